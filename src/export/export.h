@@ -1,0 +1,50 @@
+/* export.h - the output formats, and writing a snapshot in one of them. */
+#ifndef LUATOP_EXPORT_EXPORT_H
+#define LUATOP_EXPORT_EXPORT_H
+
+#include <stdio.h>
+
+#include "profile/columns.h"
+#include "util/error.h"
+
+struct report {
+    const struct snapshot *snapshot;
+    const struct column *sort; /* the order of tables */
+    bool reversed;
+    size_t max_rows; /* in tables; SIZE_MAX for all */
+};
+
+struct format {
+    const char *name;
+    const char *patterns[3]; /* file names that pick it, as fnmatch takes them; ends with NULL */
+    const char *help;
+    /* False only when memory runs out; the caller looks for errors on the stream. */
+    bool (*write)(FILE *out, const struct report *report);
+};
+
+/* The first is text; the last entry has no name. */
+extern const struct format formats[];
+
+/* NULL if no format has that name. */
+const struct format *format_named(const char *name);
+
+/* The format that a file's name picks: text if no other. */
+const struct format *format_of_path(const char *path);
+
+/* Writes and flushes; `name` is what an error calls the stream. */
+bool export_stream(FILE *out, const char *name, const struct format *format,
+                   const struct report *report, struct error *error);
+
+/* Writes a file whole or not at all, over any that is there. */
+bool export_file(const char *path, const struct format *format, const struct report *report,
+                 struct error *error);
+
+enum {
+    EXPORT_DATED_NAME_SIZE = 64
+};
+
+/* Writes the text table to a new luatop-DATE-TIME.txt in the working directory. */
+bool export_dated(const struct report *report, char name[EXPORT_DATED_NAME_SIZE],
+                  struct error *error);
+
+#endif

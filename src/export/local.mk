@@ -1,0 +1,4 @@
+libluatop_a_SOURCES += \
+	src/export/csv.c src/export/text.c src/export/writers.h \
+	src/export/export.c src/export/export.h \
+	src/export/file.c src/export/file.h

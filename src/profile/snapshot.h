@@ -1,0 +1,126 @@
+/*
+ * snapshot.h - the profile at one moment, as plain data.
+ *
+ * Every view and format reads a snapshot and nothing else. Costs are nanoseconds, with the hook's
+ * own cost already subtracted. These hold in every snapshot:
+ *
+ *   - the exclusive costs of the functions add up to total_ns, and so do those of the nodes;
+ *   - excl_ns <= incl_ns <= total_ns for every function;
+ *   - unless NOTICE_TREE_FULL is set, the nodes of a function add up to its calls and costs;
+ *   - names, files and the command are cleaned (text_clean) and never empty.
+ *
+ * Between snapshots of one run, function indexes are stable. So are node indexes, for as long as
+ * `resets` stays the same.
+ */
+#ifndef LUATOP_PROFILE_SNAPSHOT_H
+#define LUATOP_PROFILE_SNAPSHOT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    SNAPSHOT_NAME_SIZE = 256,  /* bytes in a function's name, with the terminator */
+    SNAPSHOT_FILE_SIZE = 4096, /* likewise in a file's name or the command */
+    SNAPSHOT_POSITION_SIZE = SNAPSHOT_FILE_SIZE + 16,
+};
+
+/* A chunk of Lua, or "[C]". Two sources may have one name, as when a file changed between loads. */
+struct source {
+    const char *file;
+    const char *text; /* raw bytes, not cleaned; NULL when the text could not be had */
+    size_t length;
+};
+
+enum function_kind {
+    FUNCTION_LUA, /* a chunk's line is 0 */
+    FUNCTION_C,
+    FUNCTION_MARKER, /* no real function: it has no line, and its name is in parentheses */
+};
+
+/* The markers come first in every snapshot. They have rows only when they have costs. */
+enum {
+    FUNCTION_ROOT,            /* the tree's root; it has no cost of its own */
+    FUNCTION_OTHER_PATHS,     /* in the tree only: what a node called once the tree was full */
+    FUNCTION_OTHER_FUNCTIONS, /* all functions past the limit */
+    FUNCTION_FIRST_REAL,
+};
+
+struct function {
+    const char *name; /* not unique, not even together with the position */
+    const struct source *source;
+    uint32_t line, last_line;
+    enum function_kind kind;
+    bool on_stack;
+    uint64_t calls; /* 0 with a cost: the call began before a reset, or before collection did */
+    uint64_t excl_ns, incl_ns;
+    uint64_t max_ns;     /* the longest single call, open ones included */
+    uint64_t lap_max_ns; /* the same, among calls that were open since the last lap began */
+};
+
+/* One call path. Node 0 is the root, and every other node comes after its parent. */
+struct node {
+    uint32_t parent;
+    uint32_t function;
+    uint64_t calls; /* 0 with a cost also where a coroutine was resumed beneath a new caller */
+    uint64_t excl_ns;
+};
+
+/* `node` ran from the end of the previous span, or from 0, on the clock that total_ns reads. */
+struct span {
+    uint64_t end_ns;
+    uint32_t node;
+};
+
+/* What the reader of the numbers must be told. */
+enum notice {
+    NOTICE_FUNCTIONS_FULL = 1 << 0,
+    NOTICE_TREE_FULL = 1 << 1,
+    NOTICE_HOOK_LOST = 1 << 2,
+    NOTICE_DAMAGED = 1 << 3,
+    NOTICE_NO_MEMORY = 1 << 4,
+    NOTICE_END = 1 << 5,
+};
+
+struct snapshot {
+    const char *command;
+    int64_t started_at;   /* seconds since the epoch */
+    uint64_t elapsed_ns;  /* wall time since the start or the last reset */
+    uint64_t total_ns;    /* the part of it charged to functions */
+    uint64_t overhead_ns; /* the part that luatop caused and subtracted */
+    uint64_t calls;
+    uint64_t heap_bytes;
+    uint32_t resets;
+    unsigned notices;
+
+    struct function *functions;
+    size_t function_count;
+    struct node *nodes;
+    size_t node_count;
+    uint32_t *stack; /* the functions now running, outermost first */
+    size_t stack_depth;
+    struct span *timeline; /* exact for a short run, thinned evenly for a long one */
+    size_t span_count;
+
+    /*
+     * The four arrays belong to the snapshot. Strings and sources belong to the profile that it
+     * was taken from, or else live in this one block, which is freed with it.
+     */
+    void *storage;
+};
+
+void snapshot_free(struct snapshot *snapshot);
+
+/* One sentence for one notice. */
+const char *snapshot_notice_text(enum notice notice);
+
+/* Whether a function has a row: it ran, or is running, since the last reset. */
+bool function_has_row(const struct function *function);
+
+/* How many functions have a row. */
+size_t snapshot_row_count(const struct snapshot *snapshot);
+
+/* Writes "file:line", or the file alone where there is no line, and returns `out`. */
+const char *function_position(const struct function *function, char out[SNAPSHOT_POSITION_SIZE]);
+
+#endif

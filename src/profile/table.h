@@ -1,0 +1,21 @@
+/* table.h - the rows of a snapshot, in a chosen order. */
+#ifndef LUATOP_PROFILE_TABLE_H
+#define LUATOP_PROFILE_TABLE_H
+
+#include "profile/columns.h"
+
+struct table {
+    uint32_t *rows; /* function indexes */
+    size_t count;
+};
+
+/*
+ * Lists the functions that have a row. Figures fall and text rises, unless reversed; ties keep the
+ * order in which the functions first ran. False when memory runs out.
+ */
+bool table_build(struct table *table, const struct snapshot *snapshot, const struct column *sort,
+                 bool reversed);
+
+void table_free(struct table *table);
+
+#endif

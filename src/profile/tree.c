@@ -1,0 +1,86 @@
+/* Trees can be a million levels deep, so nothing here recurses. */
+#include "profile/tree.h"
+
+#include <stdlib.h>
+
+static bool mark_outermost(const struct snapshot *snapshot, struct branch *branches)
+{
+    bool *open = calloc(snapshot->function_count, sizeof *open);
+    if (!open)
+        return false;
+    uint32_t node = TREE_ROOT;
+    do {
+        const uint32_t function = snapshot->nodes[node].function;
+        branches[node].outermost = !open[function];
+        open[function] = true;
+
+        uint32_t next = branches[node].first_child;
+        for (; next == TREE_NONE && node != TREE_ROOT; node = snapshot->nodes[node].parent) {
+            if (branches[node].outermost)
+                open[snapshot->nodes[node].function] = false;
+            next = branches[node].next_sibling;
+        }
+        node = next;
+    } while (node != TREE_NONE);
+    free(open);
+    return true;
+}
+
+struct branch *tree_build(const struct snapshot *snapshot)
+{
+    struct branch *branches = calloc(snapshot->node_count, sizeof *branches);
+    if (!branches)
+        return NULL;
+    for (uint32_t node = (uint32_t)snapshot->node_count - 1; node > TREE_ROOT; node--) {
+        struct branch *parent = &branches[snapshot->nodes[node].parent];
+        branches[node].incl_ns += snapshot->nodes[node].excl_ns;
+        branches[node].next_sibling = parent->first_child;
+        parent->first_child = node;
+        parent->incl_ns += branches[node].incl_ns;
+    }
+    for (size_t node = 1; node < snapshot->node_count; node++)
+        branches[node].depth = branches[snapshot->nodes[node].parent].depth + 1;
+
+    if (mark_outermost(snapshot, branches))
+        return branches;
+    free(branches);
+    return NULL;
+}
+
+static int compare_edges(const void *left, const void *right)
+{
+    const struct edge *a = left, *b = right;
+    if (a->caller != b->caller)
+        return a->caller < b->caller ? -1 : 1;
+    return (a->callee > b->callee) - (a->callee < b->callee);
+}
+
+struct edge *tree_edges(const struct snapshot *snapshot, const struct branch *branches,
+                        size_t *count)
+{
+    struct edge *edges = calloc(snapshot->node_count, sizeof *edges);
+    if (!edges)
+        return NULL;
+    const size_t unmerged = snapshot->node_count - 1;
+    for (size_t i = 0; i < unmerged; i++) {
+        const struct node *node = &snapshot->nodes[i + 1];
+        edges[i] = (struct edge){
+            .caller = snapshot->nodes[node->parent].function,
+            .callee = node->function,
+            .calls = node->calls,
+            .incl_ns = branches[i + 1].outermost ? branches[i + 1].incl_ns : 0,
+        };
+    }
+    qsort(edges, unmerged, sizeof *edges, compare_edges);
+
+    *count = 0;
+    for (size_t i = 0; i < unmerged; i++) {
+        if (*count > 0 && compare_edges(&edges[*count - 1], &edges[i]) == 0) {
+            edges[*count - 1].calls += edges[i].calls;
+            edges[*count - 1].incl_ns += edges[i].incl_ns;
+        } else {
+            edges[(*count)++] = edges[i];
+        }
+    }
+    return edges;
+}

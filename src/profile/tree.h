@@ -1,0 +1,36 @@
+/* tree.h - what follows from a snapshot's nodes: children, inclusive costs and call edges. */
+#ifndef LUATOP_PROFILE_TREE_H
+#define LUATOP_PROFILE_TREE_H
+
+#include "profile/snapshot.h"
+
+/* The root is nobody's child or sibling, so its index also means "none". */
+enum {
+    TREE_ROOT = 0,
+    TREE_NONE = 0
+};
+
+struct branch {
+    uint64_t incl_ns;
+    uint32_t first_child, next_sibling; /* in the order in which they first ran */
+    uint32_t depth;                     /* 0 for the root */
+    bool outermost;                     /* no ancestor is of the same function */
+};
+
+/* One branch per node, to be freed by the caller; NULL when memory runs out. */
+struct branch *tree_build(const struct snapshot *snapshot);
+
+/*
+ * All calls from one function to another. The cost counts only calls into the callee's outermost
+ * frame, so the edges into a function add up to its inclusive cost, recursion or not.
+ */
+struct edge {
+    uint32_t caller, callee;
+    uint64_t calls, incl_ns;
+};
+
+/* Every edge, by caller and then callee, to be freed by the caller; NULL when memory runs out. */
+struct edge *tree_edges(const struct snapshot *snapshot, const struct branch *branches,
+                        size_t *count);
+
+#endif

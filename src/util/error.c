@@ -1,0 +1,18 @@
+#include "util/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/text.h"
+
+void error_describe(struct error *error, int exit_status, const char *format, ...)
+{
+    char raw[sizeof error->text];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(raw, sizeof raw, format, arguments);
+    va_end(arguments);
+    text_clean(error->text, sizeof error->text, raw, strlen(raw));
+    error->exit_status = exit_status;
+}

@@ -1,0 +1,120 @@
+#include "command.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "suite.h"
+#include "util/array.h"
+
+enum {
+    MOMENT_NS = 5000000,
+    MOST_MOMENTS = 6000
+};
+
+/* Keeps the text reachable, so that a leak checker reports only the product's leaks. */
+static const char *keep(char *text)
+{
+    static char **kept;
+    static size_t count, capacity;
+    ck_assert(array_reserve(kept, capacity, count + 1));
+    kept[count++] = text;
+    return text;
+}
+
+__attribute__((format(printf, 1, 0))) static const char *text_of_list(const char *format,
+                                                                      va_list arguments)
+{
+    char *text;
+    ck_assert_int_ge(vasprintf(&text, format, arguments), 0);
+    return keep(text);
+}
+
+const char *text_of(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = text_of_list(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+const char *read_file(const char *path)
+{
+    FILE *in = fopen(path, "r");
+    ck_assert_msg(in, "cannot open %s", path);
+    char *text;
+    size_t length;
+    FILE *copy = open_memstream(&text, &length);
+    char block[BUFSIZ];
+    for (size_t got; (got = fread(block, 1, sizeof block, in)) > 0;)
+        fwrite(block, 1, got, copy);
+    fclose(copy);
+    fclose(in);
+    return keep(text);
+}
+
+void write_file(const char *path, const char *text)
+{
+    FILE *out = fopen(path, "w");
+    ck_assert_msg(out && fputs(text, out) >= 0 && fclose(out) == 0, "cannot write %s", path);
+}
+
+static const char *capture_path(pid_t pid, int fd)
+{
+    return text_of("../%d.%d", (int)pid, fd);
+}
+
+static void redirect(int fd, const char *path, int flags)
+{
+    const int opened = open(path, flags, 0600);
+    if (opened < 0 || dup2(opened, fd) < 0 || close(opened) != 0)
+        _exit(EXIT_FAILURE);
+}
+
+pid_t start_command(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *line = text_of_list(format, arguments);
+    va_end(arguments);
+
+    const pid_t pid = fork();
+    ck_assert_int_ge(pid, 0);
+    setpgid(pid, pid);
+    if (pid > 0)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGINT, SIG_DFL);
+    redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+    redirect(STDOUT_FILENO, capture_path(getpid(), STDOUT_FILENO), O_WRONLY | O_CREAT | O_TRUNC);
+    redirect(STDERR_FILENO, capture_path(getpid(), STDERR_FILENO), O_WRONLY | O_CREAT | O_TRUNC);
+    setenv("LUATOP", LUATOP, 1);
+    setenv("LUA", LUA_PROGRAM, 1);
+    setenv("SOURCE", SOURCE_DIR, 1);
+    execl("/bin/sh", "sh", "-c", line, (char *)NULL);
+    _exit(EXIT_FAILURE);
+}
+
+struct outcome finish_command(pid_t pid)
+{
+    int status;
+    ck_assert_int_eq(waitpid(pid, &status, 0), pid);
+    return (struct outcome){
+        .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+        .out = read_file(capture_path(pid, STDOUT_FILENO)),
+        .err = read_file(capture_path(pid, STDERR_FILENO)),
+    };
+}
+
+void wait_a_moment(unsigned *tries, const char *condition)
+{
+    ck_assert_msg(++*tries < MOST_MOMENTS, "gave up waiting until %s", condition);
+    nanosleep(&(struct timespec){ .tv_nsec = MOMENT_NS }, NULL);
+}

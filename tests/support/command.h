@@ -1,0 +1,40 @@
+/*
+ * command.h - files and shell commands for tests.
+ *
+ * Whatever goes wrong here fails the test. Returned strings live until the test's process ends.
+ */
+#ifndef LUATOP_TESTS_COMMAND_H
+#define LUATOP_TESTS_COMMAND_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+
+struct outcome {
+    int status; /* 128 + N after signal N */
+    const char *out, *err;
+};
+
+const char *text_of(const char *format, ...) PRINTF_LIKE;
+const char *read_file(const char *path);
+void write_file(const char *path, const char *text);
+
+/*
+ * Starts a command line under sh, in a process group of its own, with no input and with its output
+ * captured. $LUATOP is the program, $LUA the plain interpreter and $SOURCE the source tree.
+ */
+pid_t start_command(const char *format, ...) PRINTF_LIKE;
+struct outcome finish_command(pid_t pid);
+#define run_command(...) finish_command(start_command(__VA_ARGS__))
+
+/* Sleeps briefly; fails the test once the wait that began with *tries == 0 has taken too long. */
+void wait_a_moment(unsigned *tries, const char *condition);
+#define WAIT_UNTIL(condition)               \
+    for (unsigned tries = 0; !(condition);) \
+    wait_a_moment(&tries, #condition)
+
+#define assert_contains(text, part) \
+    ck_assert_msg(strstr(text, part), "no \"%s\" in:\n%.1500s", part, text)
+
+#endif

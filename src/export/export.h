@@ -11,7 +11,8 @@ struct report {
     const struct snapshot *snapshot;
     const struct column *sort; /* the order of tables */
     bool reversed;
-    size_t max_rows; /* in tables; SIZE_MAX for all */
+    size_t max_rows;             /* in tables; SIZE_MAX for all */
+    const struct snapshot *base; /* what to compare the snapshot with; NULL for no comparison */
 };
 
 struct format {

@@ -8,11 +8,11 @@ struct order {
     int direction;
 };
 
-static int compare_values(const struct order *order, uint64_t a, uint64_t b)
+int table_compare_values(uint64_t a, uint64_t b, int direction)
 {
     if (a == COLUMN_ABSENT || b == COLUMN_ABSENT)
         return (a > b) - (a < b);
-    return order->direction * ((a < b) - (a > b));
+    return direction * ((a < b) - (a > b));
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -21,8 +21,9 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct column *column = order->column;
     const struct function *a = &order->functions[*(const uint32_t *)left];
     const struct function *b = &order->functions[*(const uint32_t *)right];
-    const int result = column->value ? compare_values(order, column->value(a), column->value(b))
-                                     : order->direction * column->compare(a, b);
+    const int result =
+        column->value ? table_compare_values(column->value(a), column->value(b), order->direction)
+                      : order->direction * column->compare(a, b);
     return result ? result : (a > b) - (a < b);
 }
 

@@ -18,4 +18,7 @@ bool table_build(struct table *table, const struct snapshot *snapshot, const str
 
 void table_free(struct table *table);
 
+/* The order of two figures: falling for direction 1, rising for -1, and absent ones last. */
+int table_compare_values(uint64_t a, uint64_t b, int direction);
+
 #endif

@@ -9,8 +9,15 @@
 #include "export/writers.h"
 
 const struct format formats[] = {
-    { "text", { "*.txt" }, "an aligned table", text_write },
-    { "csv", { "*.csv" }, "one row per function, in nanoseconds", csv_write },
+    { "text", { "*.txt" }, "an aligned table", text_write, text_write_comparison },
+    { "csv", { "*.csv" }, "one row per function, in nanoseconds", csv_write, csv_write_comparison },
+    { "folded", { "*.folded" }, "stacks for flamegraph.pl and speedscope", folded_write, NULL },
+    { "svg", { "*.svg" }, "a flame graph with zoom and search", svg_write, NULL },
+    { "cpuprofile", { "*.cpuprofile" }, "a timeline for Chrome DevTools", cpuprofile_write, NULL },
+    { "pprof", { "*.pb.gz", "*.pprof" }, "for pprof", pprof_write, NULL },
+    { "luatop", { "*.luatop" }, "the whole profile, for --read", saved_write, NULL },
+    /* Last, so that callgrind.out.svg goes by its suffix. */
+    { "callgrind", { "*.callgrind", "callgrind.out*" }, "for KCachegrind", callgrind_write, NULL },
     { 0 },
 };
 
@@ -32,10 +39,20 @@ const struct format *format_of_path(const char *path)
     return &formats[0];
 }
 
+bool export_check(const char *name, const struct format *format, const struct report *report,
+                  struct error *error)
+{
+    return !report->base || format->write_comparison ||
+           error_set(error, "cannot write %s: a comparison can be text or csv, not %s", name,
+                     format->name);
+}
+
 bool export_stream(FILE *out, const char *name, const struct format *format,
                    const struct report *report, struct error *error)
 {
-    if (!format->write(out, report))
+    if (!export_check(name, format, report, error))
+        return false;
+    if (!(report->base ? format->write_comparison : format->write)(out, report))
         return error_set(error, "cannot write %s: out of memory", name);
     if (fflush(out) != 0 || ferror(out))
         return error_set(error, "cannot write %s: %s", name, strerror(errno));

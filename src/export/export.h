@@ -21,6 +21,8 @@ struct format {
     const char *help;
     /* False only when memory runs out; the caller looks for errors on the stream. */
     bool (*write)(FILE *out, const struct report *report);
+    /* The same for a report with a base; NULL if the format cannot hold a comparison. */
+    bool (*write_comparison)(FILE *out, const struct report *report);
 };
 
 /* The first is text; the last entry has no name. */
@@ -31,6 +33,10 @@ const struct format *format_named(const char *name);
 
 /* The format that a file's name picks: text if no other. */
 const struct format *format_of_path(const char *path);
+
+/* Whether the format can hold the report; `name` is what an error calls the output. */
+bool export_check(const char *name, const struct format *format, const struct report *report,
+                  struct error *error);
 
 /* Writes and flushes; `name` is what an error calls the stream. */
 bool export_stream(FILE *out, const char *name, const struct format *format,

@@ -1,87 +1,126 @@
-/* text.c - a header and the function table, aligned for reading. */
-#include "util/text.h"
-
+/* text.c - a header and the function table, or a comparison, aligned for reading. */
+#include "export/grid.h"
 #include "export/writers.h"
+#include "profile/compare.h"
 #include "profile/table.h"
 
-/* A longer cell is printed whole and pushes only its own row out of line. */
 enum {
-    WIDEST_COLUMN = 72
+    SHARE_COLUMN = COLUMN_COUNT
 };
 
-static void write_header(FILE *out, const struct report *report, size_t shown, size_t rows)
+static void write_notices(FILE *out, const char *prefix, const struct snapshot *snapshot)
+{
+    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
+        if (snapshot->notices & notice)
+            fprintf(out, "%s: %s\n", prefix, snapshot_notice_text(notice));
+}
+
+/* Ends the header's last line and writes the rows that the report has room for. */
+static void write_rows(FILE *out, const struct report *report, struct grid *grid)
+{
+    if (grid->row_count > report->max_rows) {
+        grid->row_count = report->max_rows;
+        fprintf(out, ", first %s shown", units_format(UNIT_COUNT, grid->row_count).text);
+    }
+    putc('\n', out);
+    write_notices(out, "Note", report->snapshot);
+    if (report->base)
+        write_notices(out, "Note on the base", report->base);
+    putc('\n', out);
+    grid_write(out, grid);
+}
+
+struct listing {
+    const struct snapshot *snapshot;
+    struct table table;
+};
+
+static const char *function_cell(const void *context, size_t row, size_t column,
+                                 char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    const struct listing *listing = context;
+    const struct function *function = &listing->snapshot->functions[listing->table.rows[row]];
+    if (column != SHARE_COLUMN)
+        return column_cell(&columns[column], function, buffer);
+    const uint64_t share = units_share(function->excl_ns, listing->snapshot->total_ns);
+    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%6s", units_format(UNIT_SHARE, share).text);
+    return buffer;
+}
+
+bool text_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
+    struct listing listing = { .snapshot = snapshot };
+    if (!table_build(&listing.table, snapshot, report->sort, report->reversed))
+        return false;
+    struct grid grid = { .row_count = listing.table.count,
+                         .cell = function_cell,
+                         .context = &listing };
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        grid_add_column(&grid, columns[i].title, columns[i].text != NULL, i);
+    grid_add_column(&grid, " SHARE", false, SHARE_COLUMN);
+
     fprintf(out, "luatop profile of %s\n", snapshot->command);
     fprintf(out, "Elapsed %s: %s in functions, %s of overhead subtracted\n",
             units_format(UNIT_TIME, snapshot->elapsed_ns).text,
             units_format(UNIT_TIME, snapshot->total_ns).text,
             units_format(UNIT_TIME, snapshot->overhead_ns).text);
     fprintf(out, "Calls %s, functions %s, Lua heap %s; sorted by %s",
-            units_format(UNIT_COUNT, snapshot->calls).text, units_format(UNIT_COUNT, rows).text,
+            units_format(UNIT_COUNT, snapshot->calls).text,
+            units_format(UNIT_COUNT, listing.table.count).text,
             units_format(UNIT_BYTES, snapshot->heap_bytes).text, report->sort->name);
-    if (shown < rows)
-        fprintf(out, ", first %s shown", units_format(UNIT_COUNT, shown).text);
+    write_rows(out, report, &grid);
+    table_free(&listing.table);
+    return true;
+}
+
+static const char *change_cell(const void *context, size_t row, size_t column,
+                               char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    const struct comparison *comparison = context;
+    return compare_cell(&compare_columns[column], &comparison->rows[row], buffer);
+}
+
+static void write_total(FILE *out, const char *title, enum unit unit, struct difference total)
+{
+    fprintf(out, "%s %s, was %s: %s", title, units_format(unit, total.now).text,
+            units_format(unit, total.base).text, difference_format(total, unit).text);
+    if (total.base)
+        fprintf(out, " (%s)", difference_format_share(total).text);
     putc('\n', out);
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            fprintf(out, "Note: %s\n", snapshot_notice_text(notice));
-    putc('\n', out);
 }
 
-/* With no function, the title. */
-static const char *cell(const struct column *column, const struct function *function,
-                        char buffer[SNAPSHOT_POSITION_SIZE])
+bool text_write_comparison(FILE *out, const struct report *report)
 {
-    return function ? column_cell(column, function, buffer) : column->title;
-}
-
-static void widen(size_t widths[COLUMN_COUNT], const struct function *function)
-{
-    char buffer[SNAPSHOT_POSITION_SIZE];
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        const size_t width = text_width(cell(&columns[i], function, buffer));
-        if (width > widths[i] && width <= WIDEST_COLUMN)
-            widths[i] = width;
-    }
-}
-
-static void write_row(FILE *out, const size_t widths[COLUMN_COUNT], const struct function *function,
-                      const char *share)
-{
-    char buffer[SNAPSHOT_POSITION_SIZE];
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        const char *text = cell(&columns[i], function, buffer);
-        const size_t width = text_width(text);
-        const int padding = width < widths[i] ? (int)(widths[i] - width) : 0;
-        if (columns[i].text)
-            fprintf(out, "%s%*s  ", text, padding, "");
-        else
-            fprintf(out, "%*s%s  ", padding, "", text);
-    }
-    fprintf(out, "%6s\n", share);
-}
-
-bool text_write(FILE *out, const struct report *report)
-{
-    const struct snapshot *snapshot = report->snapshot;
-    struct table table;
-    if (!table_build(&table, snapshot, report->sort, report->reversed))
+    const struct snapshot *base = report->base, *now = report->snapshot;
+    struct comparison comparison;
+    if (!compare_build(&comparison, base, now))
         return false;
-    const size_t shown = table.count < report->max_rows ? table.count : report->max_rows;
-    write_header(out, report, shown, table.count);
-
-    size_t widths[COLUMN_COUNT] = { 0 };
-    widen(widths, NULL);
-    for (size_t i = 0; i < shown; i++)
-        widen(widths, &snapshot->functions[table.rows[i]]);
-
-    write_row(out, widths, NULL, "SHARE");
-    for (size_t i = 0; i < shown; i++) {
-        const struct function *function = &snapshot->functions[table.rows[i]];
-        const uint64_t share = units_share(function->excl_ns, snapshot->total_ns);
-        write_row(out, widths, function, units_format(UNIT_SHARE, share).text);
+    compare_sort(&comparison, report->sort, report->reversed);
+    struct grid grid = { .row_count = comparison.count,
+                         .cell = change_cell,
+                         .context = &comparison };
+    for (size_t i = 0; i < COMPARE_COLUMN_COUNT; i++) {
+        const struct compare_column *column = &compare_columns[i];
+        if (compare_column_is_shown(column, report->sort))
+            grid_add_column(&grid, column->title,
+                            column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK, i);
     }
-    table_free(&table);
+
+    size_t added = 0, gone = 0;
+    for (size_t i = 0; i < comparison.count; i++) {
+        added += !comparison.rows[i].base;
+        gone += !comparison.rows[i].now;
+    }
+    fprintf(out, "luatop comparison of %s\nwith the base %s\n", now->command, base->command);
+    write_total(out, "Time in functions", UNIT_TIME,
+                (struct difference){ base->total_ns, now->total_ns });
+    write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
+    fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",
+            units_format(UNIT_COUNT, comparison.count).text, units_format(UNIT_COUNT, added).text,
+            units_format(UNIT_COUNT, gone).text, report->sort->value ? "the change in " : "",
+            report->sort->name);
+    write_rows(out, report, &grid);
+    compare_free(&comparison);
     return true;
 }

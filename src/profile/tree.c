@@ -47,6 +47,36 @@ struct branch *tree_build(const struct snapshot *snapshot)
     return NULL;
 }
 
+uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branches, uint32_t node)
+{
+    uint32_t next = branches[node].first_child;
+    for (; next == TREE_NONE && node != TREE_ROOT; node = snapshot->nodes[node].parent)
+        next = branches[node].next_sibling;
+    return next;
+}
+
+bool tree_sort(const struct snapshot *snapshot, struct branch *branches,
+               int (*compare)(const void *left, const void *right, void *context), void *context)
+{
+    uint32_t *children = calloc(snapshot->node_count, sizeof *children);
+    if (!children)
+        return false;
+    for (size_t node = 0; node < snapshot->node_count; node++) {
+        size_t count = 0;
+        uint32_t *link = &branches[node].first_child;
+        for (uint32_t child = *link; child != TREE_NONE; child = branches[child].next_sibling)
+            children[count++] = child;
+        qsort_r(children, count, sizeof *children, compare, context);
+        for (size_t i = 0; i < count; i++) {
+            *link = children[i];
+            link = &branches[children[i]].next_sibling;
+        }
+        *link = TREE_NONE;
+    }
+    free(children);
+    return true;
+}
+
 static int compare_edges(const void *left, const void *right)
 {
     const struct edge *a = left, *b = right;

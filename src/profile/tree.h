@@ -12,13 +12,20 @@ enum {
 
 struct branch {
     uint64_t incl_ns;
-    uint32_t first_child, next_sibling; /* in the order in which they first ran */
+    uint32_t first_child, next_sibling; /* in the order in which they first ran, until sorted */
     uint32_t depth;                     /* 0 for the root */
     bool outermost;                     /* no ancestor is of the same function */
 };
 
 /* One branch per node, to be freed by the caller; NULL when memory runs out. */
 struct branch *tree_build(const struct snapshot *snapshot);
+
+/* The node that follows `node` depth first; TREE_NONE after the last. */
+uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branches, uint32_t node);
+
+/* Reorders all siblings; `compare` gets pointers to node indexes. False when memory runs out. */
+bool tree_sort(const struct snapshot *snapshot, struct branch *branches,
+               int (*compare)(const void *left, const void *right, void *context), void *context);
 
 /*
  * All calls from one function to another. The cost counts only calls into the callee's outermost

@@ -1,0 +1,198 @@
+#include "export/outline.h"
+
+#include <stdlib.h>
+
+#include "export/numbering.h"
+#include "util/array.h"
+
+/* Tried in turn until the outline fits. */
+static const struct detail {
+    uint32_t exact_depth;
+    uint32_t finest_share; /* paths under this fraction of the total are gathered; 0 for none */
+} details[] = {
+    { OUTLINE_EXACT_DEPTH, 0 },
+    { 0, 0 },
+    { 0, 1 << 19 },
+    { 0, 1 << 16 },
+    { 0, 1 << 13 },
+    { 0, 1 << 10 },
+    { 0, 1 << 6 },
+    { 0, 1 },
+};
+
+struct extent {
+    uint64_t path_bytes;
+    uint32_t depth;
+    bool gathers; /* an (other paths) node of the outline's own making */
+};
+
+struct builder {
+    struct outline *outline;
+    const struct snapshot *snapshot;
+    const struct branch *branches; /* the snapshot's */
+    const struct outline_budget *budget;
+    uint32_t *frame_bytes; /* per function */
+    uint32_t *anchors; /* for each node of the snapshot, the node here that its callees go under */
+
+    struct numbering children; /* numbers the nodes here by their parent and function */
+    struct extent *extents;
+    size_t node_capacity, extent_capacity;
+    uint64_t bytes;
+};
+
+static bool find_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
+{
+    struct snapshot *tree = &builder->outline->tree;
+    if (!numbering_get(&builder->children, (uint64_t)parent << 32 | function, child))
+        return false;
+    if (*child < tree->node_count)
+        return true;
+    if (!array_reserve(tree->nodes, builder->node_capacity, tree->node_count + 1) ||
+        !array_reserve(builder->extents, builder->extent_capacity, tree->node_count + 1))
+        return false;
+    tree->nodes[tree->node_count++] = (struct node){ .parent = parent, .function = function };
+
+    struct extent extent = { 0 };
+    if (*child != TREE_ROOT) {
+        extent.depth = builder->extents[parent].depth + 1;
+        extent.path_bytes = builder->extents[parent].path_bytes + builder->frame_bytes[function];
+        const bool repeats = builder->budget && builder->budget->repeats_callers;
+        builder->bytes += repeats ? extent.path_bytes : builder->frame_bytes[function];
+    }
+    builder->extents[*child] = extent;
+    return true;
+}
+
+static void absorb(struct node *into, const struct node *node)
+{
+    into->calls += node->calls;
+    into->excl_ns += node->excl_ns;
+}
+
+static bool place_node(struct builder *builder, uint32_t index, uint32_t exact_depth,
+                       uint64_t cheapest_ns)
+{
+    const struct node *node = &builder->snapshot->nodes[index];
+    const struct branch *branch = &builder->branches[index];
+    struct snapshot *tree = &builder->outline->tree;
+    uint32_t anchor = builder->anchors[node->parent];
+
+    bool keeps_frame = branch->outermost || branch->depth <= exact_depth;
+    if (builder->extents[anchor].gathers) {
+        keeps_frame = false;
+    } else if (keeps_frame && (branch->incl_ns < cheapest_ns ||
+                               builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
+        if (!find_child(builder, anchor, FUNCTION_OTHER_PATHS, &anchor))
+            return false;
+        builder->extents[anchor].gathers = true;
+        keeps_frame = false;
+    }
+
+    uint32_t place = anchor;
+    if ((keeps_frame || tree->nodes[anchor].function != node->function) &&
+        !find_child(builder, anchor, node->function, &place))
+        return false;
+    absorb(&tree->nodes[place], node);
+    builder->outline->places[index] = place;
+    builder->anchors[index] = keeps_frame ? place : anchor;
+    return true;
+}
+
+/* Stops as soon as the outline is over `most_bytes`. */
+static bool attempt(struct builder *builder, const struct detail *detail, uint64_t most_bytes)
+{
+    const struct snapshot *snapshot = builder->snapshot;
+    const uint64_t cheapest_ns =
+        detail->finest_share ? snapshot->total_ns / detail->finest_share + 1 : 0;
+    numbering_free(&builder->children);
+    builder->outline->tree.node_count = 0;
+    builder->bytes = 0;
+    if (!find_child(builder, TREE_ROOT, FUNCTION_ROOT, &builder->anchors[TREE_ROOT]))
+        return false;
+    for (uint32_t i = 1; i < snapshot->node_count && builder->bytes <= most_bytes; i++)
+        if (!place_node(builder, i, detail->exact_depth, cheapest_ns))
+            return false;
+    return true;
+}
+
+static bool fit(struct builder *builder)
+{
+    const struct outline_budget *budget = builder->budget;
+    for (size_t i = 0; budget && i < builder->snapshot->function_count; i++)
+        builder->frame_bytes[i] = (uint32_t)budget->frame_bytes(&builder->snapshot->functions[i],
+                                                                &builder->outline->labels[i]);
+    for (size_t i = 0;; i++) {
+        const bool is_last = !budget || i + 1 == ARRAY_LENGTH(details);
+        const uint64_t most_bytes = is_last ? UINT64_MAX : budget->bytes;
+        if (!attempt(builder, &details[i], most_bytes))
+            return false;
+        if (builder->bytes <= most_bytes)
+            return true;
+    }
+}
+
+bool outline_build(struct outline *outline, const struct snapshot *snapshot,
+                   const struct outline_budget *budget)
+{
+    *outline = (struct outline){
+        .tree = *snapshot,
+        .labels = labels_build(snapshot),
+        .places = calloc(snapshot->node_count, sizeof *outline->places),
+    };
+    outline->tree.nodes = NULL;
+    outline->tree.timeline = NULL;
+    outline->tree.span_count = 0;
+
+    struct branch *branches = tree_build(snapshot);
+    struct builder builder = {
+        .outline = outline,
+        .snapshot = snapshot,
+        .branches = branches,
+        .budget = budget,
+        .frame_bytes = calloc(snapshot->function_count, sizeof *builder.frame_bytes),
+        .anchors = calloc(snapshot->node_count, sizeof *builder.anchors),
+    };
+    const bool built = outline->labels && outline->places && branches && builder.frame_bytes &&
+                       builder.anchors && fit(&builder);
+    free(branches);
+    free(builder.frame_bytes);
+    free(builder.anchors);
+    free(builder.extents);
+    numbering_free(&builder.children);
+
+    outline->branches = built ? tree_build(&outline->tree) : NULL;
+    return outline->branches != NULL;
+}
+
+void outline_free(struct outline *outline)
+{
+    free(outline->tree.nodes);
+    free(outline->branches);
+    labels_free(outline->labels);
+    free(outline->places);
+    *outline = (struct outline){ 0 };
+}
+
+/* As if the nodes were laid end to end, function by function, and each counted the marks it covers.
+ */
+uint64_t *outline_microseconds(const struct outline *outline)
+{
+    const struct snapshot *tree = &outline->tree;
+    uint64_t *starts = calloc(tree->function_count + 1, sizeof *starts);
+    uint64_t *microseconds = starts ? calloc(tree->node_count, sizeof *microseconds) : NULL;
+    if (microseconds) {
+        starts[0] = OUTLINE_NS_PER_US / 2;
+        for (size_t i = 0; i < tree->node_count; i++)
+            starts[tree->nodes[i].function + 1] += tree->nodes[i].excl_ns;
+        for (size_t i = 1; i < tree->function_count; i++)
+            starts[i] += starts[i - 1];
+        for (size_t i = 0; i < tree->node_count; i++) {
+            uint64_t *start = &starts[tree->nodes[i].function];
+            microseconds[i] =
+                (*start + tree->nodes[i].excl_ns) / OUTLINE_NS_PER_US - *start / OUTLINE_NS_PER_US;
+            *start += tree->nodes[i].excl_ns;
+        }
+    }
+    free(starts);
+    return microseconds;
+}

@@ -1,0 +1,235 @@
+/* svg.c - a flame graph in one file, with the root at the top and the dearest callee leftmost. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "export/numbering.h"
+#include "export/outline.h"
+#include "export/svg_page.h"
+#include "export/writers.h"
+#include "util/text.h"
+
+enum {
+    MOST_FRAMES = 20000,   /* more would make a browser slow to zoom */
+    FINEST_SHARE = 100000, /* a narrower frame would take two zooms to show */
+    LINE_HEIGHT = 18,
+    HUNDREDTHS = 100, /* positions are printed to a hundredth of a pixel */
+};
+
+struct picture {
+    FILE *out;
+    struct outline outline;
+    uint64_t lightest; /* the least weight that is drawn */
+    uint32_t depth;
+    bool is_complete; /* no frame with a weight was too narrow to draw */
+};
+
+/* What a frame's width stands for. */
+static uint64_t weight_of(const struct outline *outline, uint32_t node)
+{
+    return outline->branches[node].incl_ns;
+}
+
+static int compare_weights(const void *left, const void *right, void *outline)
+{
+    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    const uint64_t first = weight_of(outline, a), second = weight_of(outline, b);
+    return first == second ? (a > b) - (a < b) : (first < second) - (first > second);
+}
+
+static void choose_frames(struct picture *picture)
+{
+    const struct outline *outline = &picture->outline;
+    for (picture->lightest = weight_of(outline, TREE_ROOT) / FINEST_SHARE + 1;;
+         picture->lightest *= 2) {
+        size_t count = 0;
+        picture->depth = 0;
+        picture->is_complete = true;
+        for (uint32_t node = 1; node < outline->tree.node_count; node++) {
+            if (weight_of(outline, node) < picture->lightest) {
+                picture->is_complete &= weight_of(outline, node) == 0;
+                continue;
+            }
+            count++;
+            if (outline->branches[node].depth > picture->depth)
+                picture->depth = outline->branches[node].depth;
+        }
+        if (count <= MOST_FRAMES)
+            return;
+    }
+}
+
+static void write_escaped(FILE *out, const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        if (strchr("&<>\"'", text[i]))
+            fprintf(out, "&#%d;", text[i]);
+        else
+            putc(text[i], out);
+    }
+}
+
+/* As much of the text as fits in `cells`, cut between characters. */
+static void write_fitted(FILE *out, const char *text, size_t cells)
+{
+    const size_t length = strlen(text);
+    if (text_width(text) <= cells) {
+        write_escaped(out, text, length);
+        return;
+    }
+    if (cells < SVG_FEWEST_CELLS)
+        return;
+    size_t kept = 0;
+    for (size_t width = 1;;) {
+        uint32_t character;
+        const size_t taken = text_decode(text + kept, length - kept, &character);
+        width += (size_t)text_character_width(character);
+        if (width > cells)
+            break;
+        kept += taken;
+    }
+    write_escaped(out, text, kept);
+    fputs("\u2026", out);
+}
+
+static size_t cells_in(unsigned hundredths)
+{
+    const unsigned padding = 2 * SVG_PADDING * HUNDREDTHS;
+    return hundredths > padding ? (hundredths - padding) / SVG_CELL_HUNDREDTHS : 0;
+}
+
+static void write_length(FILE *out, const char *attribute, unsigned hundredths)
+{
+    fprintf(out, " %s=\"%u.%02u\"", attribute, hundredths / HUNDREDTHS, hundredths % HUNDREDTHS);
+}
+
+/* Warm for Lua, blue for C and grey for markers; the shade follows the name. */
+static void write_fill(FILE *out, const struct function *function)
+{
+    static const struct {
+        unsigned char from[3], range[3];
+    } palettes[] = {
+        [FUNCTION_LUA] = { { 240, 145, 80 }, { 15, 80, 45 } },
+        [FUNCTION_C] = { { 130, 185, 225 }, { 45, 30, 25 } },
+        [FUNCTION_MARKER] = { { 208, 208, 208 }, { 1, 1, 1 } },
+    };
+    uint64_t shade = numbering_text_key(function->name) + function->line;
+    fputs(" fill=\"#", out);
+    for (size_t i = 0; i < 3; i++, shade >>= 16)
+        fprintf(out, "%02x",
+                palettes[function->kind].from[i] +
+                    (unsigned)(shade % palettes[function->kind].range[i]));
+    putc('"', out);
+}
+
+static unsigned scaled(uint64_t weight, uint64_t total)
+{
+    return (unsigned)((double)weight / (double)total * SVG_GRAPH_WIDTH * HUNDREDTHS + 0.5);
+}
+
+static void write_frame(const struct picture *picture, uint32_t index, uint64_t start, unsigned top)
+{
+    FILE *out = picture->out;
+    const struct outline *outline = &picture->outline;
+    const struct node *node = &outline->tree.nodes[index];
+    const uint64_t weight = weight_of(outline, index), total = weight_of(outline, TREE_ROOT);
+    const char *label = index == TREE_ROOT ? "all" : outline->labels[node->function].text;
+
+    fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", start,
+            weight);
+    write_escaped(out, label, strlen(label));
+    fprintf(out, "\n%s (%s)", units_format(UNIT_TIME, weight).text,
+            units_format(UNIT_SHARE, units_share(weight, total)).text);
+    if (index != TREE_ROOT)
+        fprintf(out, ", exclusive %s", units_format(UNIT_TIME, node->excl_ns).text);
+    if (node->calls)
+        fprintf(out, ", %s call%s", units_format(UNIT_COUNT, node->calls).text,
+                node->calls == 1 ? "" : "s");
+
+    const unsigned x = SVG_MARGIN * HUNDREDTHS + scaled(start, total);
+    const unsigned y = top + outline->branches[index].depth * LINE_HEIGHT;
+    const unsigned width = scaled(weight, total);
+    fputs("</title><rect", out);
+    write_length(out, "x", x);
+    write_length(out, "width", width);
+    fprintf(out, " y=\"%u\" height=\"%d\"", y, LINE_HEIGHT - 1);
+    write_fill(out, &outline->tree.functions[node->function]);
+    fputs("/><text", out);
+    write_length(out, "x", x + SVG_PADDING * HUNDREDTHS);
+    fprintf(out, " y=\"%u\">", y + LINE_HEIGHT - 5);
+    write_fitted(out, label, cells_in(width));
+    fputs("</text></g>\n", out);
+}
+
+/* Frames are siblings, in depth-first order: XML readers refuse deep nesting. */
+static void write_frames(const struct picture *picture, unsigned top)
+{
+    const struct outline *outline = &picture->outline;
+    uint64_t starts[OUTLINE_DEEPEST + 2] = { 0 }; /* of the next frame at each depth */
+    fprintf(picture->out, "<g id=\"frames\" data-complete=\"%d\">\n", picture->is_complete);
+    uint32_t node = TREE_ROOT;
+    do {
+        const uint32_t depth = outline->branches[node].depth;
+        if (weight_of(outline, node) >= picture->lightest)
+            write_frame(picture, node, starts[depth], top);
+        starts[depth + 1] = starts[depth];
+        starts[depth] += weight_of(outline, node);
+        node = tree_next(&outline->tree, outline->branches, node);
+    } while (node != TREE_NONE);
+    fputs("</g>\n", picture->out);
+}
+
+/* Leaves the right-hand side to the script's controls. */
+static void write_heading(FILE *out, const char *class, unsigned *y, const char *text)
+{
+    *y += LINE_HEIGHT;
+    fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, SVG_MARGIN, *y);
+    write_fitted(out, text, cells_in((SVG_GRAPH_WIDTH - SVG_CONTROLS_WIDTH) * HUNDREDTHS));
+    fputs("</text>\n", out);
+}
+
+static void write_picture(const struct picture *picture)
+{
+    FILE *out = picture->out;
+    const struct snapshot *tree = &picture->outline.tree;
+    const unsigned width = SVG_GRAPH_WIDTH + 2 * SVG_MARGIN;
+    const unsigned headings = 2 + (unsigned)__builtin_popcount(tree->notices);
+    const unsigned top = headings * LINE_HEIGHT + 2 * SVG_MARGIN;
+    const unsigned height = top + (picture->depth + 1) * LINE_HEIGHT + SVG_MARGIN;
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" "
+            "viewBox=\"0 0 %u %u\">\n<title>",
+            width, height, width, height);
+    write_escaped(out, tree->command, strlen(tree->command));
+    fprintf(out, "</title>\n<style>%s</style>\n", svg_style);
+    fputs("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
+
+    char summary[128];
+    snprintf(summary, sizeof summary, "%s in functions, %s calls. Lua is orange, C is blue.",
+             units_format(UNIT_TIME, tree->total_ns).text,
+             units_format(UNIT_COUNT, tree->calls).text);
+    unsigned y = SVG_MARGIN / 2;
+    write_heading(out, "command", &y, tree->command);
+    write_heading(out, "summary", &y, tree->total_ns ? summary : "No time was spent in functions.");
+    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
+        if (tree->notices & notice)
+            write_heading(out, "notice", &y, snapshot_notice_text(notice));
+
+    write_frames(picture, top);
+    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
+}
+
+bool svg_write(FILE *out, const struct report *report)
+{
+    struct picture picture = { .out = out };
+    struct outline *outline = &picture.outline;
+    const bool ready = outline_build(outline, report->snapshot, NULL) &&
+                       tree_sort(&outline->tree, outline->branches, compare_weights, outline);
+    if (ready) {
+        choose_frames(&picture);
+        write_picture(&picture);
+    }
+    outline_free(outline);
+    return ready;
+}

@@ -20,3 +20,23 @@ libluatop_a_SOURCES += \
 	src/profile/compare.c src/profile/compare.h \
 	src/profile/match.c src/profile/match.h \
 	src/profile/verify.c src/profile/verify.h
+
+libtests_a_SOURCES += \
+	tests/support/readers.c tests/support/readers.h \
+	tests/support/sketch.c tests/support/sketch.h \
+	tests/support/specimens.c tests/support/specimens.h
+SUITES += \
+	tests/test_callgrind \
+	tests/test_cpuprofile \
+	tests/test_folded \
+	tests/test_pprof \
+	tests/test_pprof_schema \
+	tests/test_svg \
+	tests/test_svg_browser
+
+EXTRA_PROGRAMS += tests/bench/export
+BENCHMARKS += tests/bench/export
+
+EXTRA_DIST += \
+	tests/readers/browse.mjs tests/readers/devtools.mjs \
+	tests/readers/package.json tests/readers/package-lock.json

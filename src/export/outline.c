@@ -80,8 +80,9 @@ static bool place_node(struct builder *builder, uint32_t index, uint32_t exact_d
     bool keeps_frame = branch->outermost || branch->depth <= exact_depth;
     if (builder->extents[anchor].gathers) {
         keeps_frame = false;
-    } else if (keeps_frame && (branch->incl_ns < cheapest_ns ||
-                               builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
+    } else if (keeps_frame && branch->first_child != TREE_NONE &&
+               (branch->incl_ns < cheapest_ns ||
+                builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
         if (!find_child(builder, anchor, FUNCTION_OTHER_PATHS, &anchor))
             return false;
         builder->extents[anchor].gathers = true;

@@ -1,0 +1,144 @@
+#include "sketch.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "export/numbering.h"
+#include "profile/tree.h"
+#include "util/array.h"
+#include "util/text.h"
+
+struct sketch {
+    struct snapshot snapshot;
+    size_t function_capacity, node_capacity, span_capacity;
+};
+
+static const struct source c_source = { .file = "[C]" }, no_source = { .file = "[luatop]" };
+
+static void need(bool satisfied)
+{
+    if (!satisfied)
+        abort();
+}
+
+/* Keeps the block reachable, so that a leak checker reports only the product's leaks. */
+static void *keep(void *block)
+{
+    static void **kept;
+    static size_t count, capacity;
+    need(block && array_reserve(kept, capacity, count + 1));
+    return kept[count++] = block;
+}
+
+static const char *cleaned(const char *text, size_t size)
+{
+    char clean[SNAPSHOT_FILE_SIZE];
+    text_clean(clean, size, text, strlen(text));
+    return keep(strdup(clean));
+}
+
+struct snapshot *sketch_new(void)
+{
+    static const char *const markers[] = { "(root)", "(other paths)", "(other functions)" };
+    struct sketch *whole = keep(calloc(1, sizeof *whole));
+    struct snapshot *sketch = &whole->snapshot;
+    sketch->command = "lua main.lua";
+    sketch->started_at = 1700000000;
+    for (size_t i = 0; i < ARRAY_LENGTH(markers); i++) {
+        sketch_function(sketch, markers[i], &no_source, 0);
+        sketch->functions[i].kind = FUNCTION_MARKER;
+    }
+    sketch_call(sketch, TREE_ROOT, FUNCTION_ROOT, 0, 0);
+    return sketch;
+}
+
+const struct source *sketch_source(const char *file, const char *text)
+{
+    struct source *source = keep(malloc(sizeof *source));
+    *source = (struct source){ cleaned(file, SNAPSHOT_FILE_SIZE), text, text ? strlen(text) : 0 };
+    return source;
+}
+
+uint32_t sketch_function(struct snapshot *sketch, const char *name, const struct source *source,
+                         uint32_t line)
+{
+    struct sketch *whole = (struct sketch *)sketch;
+    need(array_reserve(sketch->functions, whole->function_capacity, sketch->function_count + 1));
+    sketch->functions[sketch->function_count] = (struct function){
+        .name = cleaned(name, SNAPSHOT_NAME_SIZE),
+        .source = source ? source : &c_source,
+        .kind = source ? FUNCTION_LUA : FUNCTION_C,
+        .line = line,
+        .last_line = line,
+    };
+    return (uint32_t)sketch->function_count++;
+}
+
+uint32_t sketch_call(struct snapshot *sketch, uint32_t parent, uint32_t function, uint64_t calls,
+                     uint64_t excl_ns)
+{
+    struct sketch *whole = (struct sketch *)sketch;
+    need(array_reserve(sketch->nodes, whole->node_capacity, sketch->node_count + 1) &&
+         array_reserve(sketch->timeline, whole->span_capacity, sketch->span_count + 1));
+    const uint32_t node = (uint32_t)sketch->node_count++;
+    sketch->nodes[node] =
+        (struct node){ .parent = parent, .function = function, .calls = calls, .excl_ns = excl_ns };
+    sketch->calls += calls;
+    sketch->total_ns += excl_ns;
+    if (excl_ns)
+        sketch->timeline[sketch->span_count++] = (struct span){ sketch->total_ns, node };
+    return node;
+}
+
+struct snapshot *sketch_finish(struct snapshot *sketch)
+{
+    struct branch *branches = tree_build(sketch);
+    need(branches != NULL);
+    for (size_t i = 1; i < sketch->node_count; i++) {
+        const struct node *node = &sketch->nodes[i];
+        struct function *function = &sketch->functions[node->function];
+        function->calls += node->calls;
+        function->excl_ns += node->excl_ns;
+        function->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+        const uint64_t average_ns = branches[i].incl_ns / (node->calls ? node->calls : 1);
+        if (average_ns > function->max_ns)
+            function->max_ns = average_ns;
+    }
+    free(branches);
+    sketch->overhead_ns = sketch->total_ns / 4;
+    sketch->elapsed_ns = sketch->total_ns + sketch->overhead_ns;
+    return sketch;
+}
+
+struct snapshot *sketch_random(struct sketch_shape shape, unsigned seed)
+{
+    const uint32_t functions_per_file = 40;
+    struct snapshot *sketch = sketch_new();
+    const struct source *source = NULL;
+    for (uint32_t i = 0; i < shape.functions; i++) {
+        char name[64];
+        snprintf(name, sizeof name, "src/package/module_%u.lua", i / functions_per_file);
+        if (i % functions_per_file == 0)
+            source = sketch_source(name, NULL);
+        snprintf(name, sizeof name, "Object:method_%u", i);
+        sketch_function(sketch, name, i % 8 == 7 ? NULL : source,
+                        i % 8 == 7 ? 0 : i % functions_per_file * 10);
+    }
+
+    struct numbering paths = { 0 };
+    while (paths.count < shape.paths) {
+        const uint32_t last = paths.count, choices = last < shape.reach ? last + 1 : shape.reach;
+        const uint32_t parent = last - (uint32_t)rand_r(&seed) % choices;
+        const uint32_t function = FUNCTION_FIRST_REAL + (uint32_t)rand_r(&seed) % shape.functions;
+        uint32_t number;
+        need(numbering_get(&paths, (uint64_t)parent << 32 | function, &number));
+        if (number != last)
+            continue;
+        const uint64_t calls = 1 + (uint64_t)rand_r(&seed) % 50;
+        const uint64_t size = 100 + (uint64_t)rand_r(&seed) % 900;
+        sketch_call(sketch, parent, function, calls, size << rand_r(&seed) % 12);
+    }
+    numbering_free(&paths);
+    return sketch_finish(sketch);
+}

@@ -1,0 +1,94 @@
+#include "specimens.h"
+
+#include "command.h"
+#include "profile/tree.h"
+#include "sketch.h"
+#include "suite.h"
+#include "util/array.h"
+
+static const uint64_t ms = 1000000;
+
+static struct snapshot *small(void)
+{
+    struct snapshot *sketch = sketch_new();
+    const struct source *source = sketch_source("main.lua", "local jobs = require 'jobs'\n"
+                                                            "local function walk() end\n"
+                                                            "local function start() end\n"
+                                                            "local function continue() end\n");
+    const uint32_t chunk = sketch_function(sketch, "<main>", source, 0);
+    const uint32_t walk = sketch_function(sketch, "walk", source, 2);
+    const uint32_t rep = sketch_function(sketch, "string.rep", NULL, 0);
+    const uint32_t start = sketch_function(sketch, "start", source, 3);
+    const uint32_t worker = sketch_function(sketch, "worker", sketch_source("jobs.lua", NULL), 7);
+    const uint32_t resume = sketch_function(sketch, "continue", source, 4);
+
+    const uint32_t top = sketch_call(sketch, TREE_ROOT, chunk, 1, 10 * ms);
+    const uint32_t outer = sketch_call(sketch, top, walk, 1, 20 * ms);
+    sketch_call(sketch, sketch_call(sketch, outer, walk, 2, 30 * ms), rep, 4, 40 * ms);
+    sketch_call(sketch, sketch_call(sketch, top, start, 1, 0), worker, 1, 60 * ms);
+    sketch_call(sketch, sketch_call(sketch, top, resume, 1, 5 * ms), worker, 0, 35 * ms);
+    return sketch_finish(sketch);
+}
+
+/* Each text serves as a function's name and as a file's, twice over. */
+static struct snapshot *odd_names(void)
+{
+    const char *const texts[] = {
+        "with space/ü/日本語",
+        "a,b\"c'd\\",
+        "semi;colon 2",
+        "\x1b[2J\n",
+        "bad\xff\xfe\xef\xbf\xbf",
+        "=1+2",
+        "<svg>&amp;]]>",
+        "(1) x",
+        "(idle)",
+        "(root)",
+        "a::b<c>(d)",
+        "x_[k]",
+        " ",
+        "%s%n",
+        text_of("%01500d日本語%0115d", 1, 2),
+    };
+    struct snapshot *sketch = sketch_new();
+    sketch->command = "lua <odd> & \"names\" ]]>";
+    for (size_t i = 0; i < 2 * ARRAY_LENGTH(texts); i++) {
+        const char *text = texts[i / 2];
+        const uint32_t in_lua = sketch_function(sketch, text, sketch_source(text, NULL), 3);
+        const uint32_t caller = sketch_call(sketch, TREE_ROOT, in_lua, 1, (i + 1) * ms);
+        sketch_call(sketch, caller, sketch_function(sketch, text, NULL, 0), i + 1, 3 * ms);
+    }
+    return sketch_finish(sketch);
+}
+
+struct snapshot *specimen_made_up(enum specimen specimen)
+{
+    switch (specimen) {
+    case SPECIMEN_SMALL:
+        return small();
+    case SPECIMEN_ODD_NAMES:
+        return odd_names();
+    case SPECIMEN_DEEP:
+        return sketch_random((struct sketch_shape){ 12, 100000, 2 }, 1);
+    case SPECIMEN_TANGLED:
+        return sketch_random((struct sketch_shape){ 60, 3000, 300 }, 2);
+    default:
+        return sketch_finish(sketch_new());
+    }
+}
+
+void write_snapshot(const struct snapshot *snapshot, const char *path)
+{
+    const struct report report = { .snapshot = snapshot,
+                                   .sort = &columns[COLUMN_EXCL],
+                                   .max_rows = SIZE_MAX };
+    struct error error;
+    ck_assert_msg(export_file(path, format_of_path(path), &report, &error), "%s", error.text);
+}
+
+const struct snapshot *specimen_write(enum specimen specimen, const char *path)
+{
+    const struct snapshot *snapshot = specimen_made_up(specimen);
+    write_snapshot(snapshot, path);
+    return snapshot;
+}

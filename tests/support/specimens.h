@@ -1,0 +1,33 @@
+/* specimens.h - the profiles that every format is tested with. */
+#ifndef LUATOP_TESTS_SPECIMENS_H
+#define LUATOP_TESTS_SPECIMENS_H
+
+#include "export/export.h"
+
+enum specimen {
+    SPECIMEN_SMALL,
+    SPECIMEN_ODD_NAMES,
+    SPECIMEN_EMPTY,
+    SPECIMEN_DEEP,
+    SPECIMEN_TANGLED,
+    SPECIMEN_MADE_UP_COUNT,
+    SPECIMEN_COUNT = SPECIMEN_MADE_UP_COUNT,
+};
+
+/*
+ * SPECIMEN_SMALL, with each path's calls and exclusive milliseconds:
+ *
+ *     <main> 1 10
+ *         walk 1 20 > walk 2 30 > string.rep 4 40
+ *         start 1 0 > worker 1 60
+ *         continue 1 5 > worker 0 35    (the same coroutine, resumed from elsewhere)
+ */
+struct snapshot *specimen_made_up(enum specimen specimen);
+
+/* Writes a specimen in the format that `path` picks, and returns its profile. */
+const struct snapshot *specimen_write(enum specimen specimen, const char *path);
+
+/* Writes a snapshot likewise, sorted by exclusive time. */
+void write_snapshot(const struct snapshot *snapshot, const char *path);
+
+#endif

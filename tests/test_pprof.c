@@ -1,0 +1,52 @@
+/* The pprof format, as pprof reads it. */
+#include <string.h>
+
+#include "export/labels.h"
+#include "support/readers.h"
+#include "support/specimens.h"
+#include "support/suite.h"
+
+SUITE_NEEDS("pprof (.ci/readers)", "test -x " READERS "/pprof")
+
+static const char *pprof(const char *options)
+{
+    return output_of(READERS "/pprof -nodefraction=0 %s ./p.pb.gz", options);
+}
+
+START_TEST(figures_agree_with_the_table)
+{
+    const struct snapshot *snapshot = specimen_write(_i, "p.pb.gz");
+    ck_assert_uint_lt(size_of_file("p.pb.gz"), 1 << 20);
+    const char *times = pprof("-top -unit=ns");
+    const char *calls = pprof("-top -sample_index=calls");
+    assert_contains(times, "Type: wall");
+    ck_assert_uint_eq(number_in(line_ending(times, " total"), 7), snapshot->total_ns);
+
+    struct label *labels = labels_build(snapshot);
+    for (size_t i = FUNCTION_FIRST_REAL; i < snapshot->function_count; i++) {
+        const char *ending = text_of("%%  %s", labels[i].text);
+        ck_assert_uint_eq(number_in(line_ending(times, ending), 0), snapshot->functions[i].excl_ns);
+        ck_assert_uint_eq(number_in(line_ending(times, ending), 3), snapshot->functions[i].incl_ns);
+        ck_assert_uint_eq(number_in(line_ending(calls, ending), 0), snapshot->functions[i].calls);
+    }
+    labels_free(labels);
+}
+END_TEST
+
+START_TEST(stacks_and_lines_are_right)
+{
+    const struct snapshot *snapshot = specimen_write(SPECIMEN_SMALL, "p.pb.gz");
+    assert_contains(pprof("-traces"), "      40ms   string.rep [C]\n"
+                                      "             walk (main.lua:2)\n"
+                                      "             walk (main.lua:2)\n"
+                                      "             <main> (main.lua:0)\n");
+    write_file("main.lua", snapshot->functions[FUNCTION_FIRST_REAL].source->text);
+    assert_contains(pprof("-list=walk"), "50ms       90ms      2:local function walk() end");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, figures_agree_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, stacks_and_lines_are_right);
+}

@@ -18,6 +18,19 @@ bool table_build(struct table *table, const struct snapshot *snapshot, const str
 
 void table_free(struct table *table);
 
+/* What the rows of a table stand for, where they are not a snapshot's functions. */
+struct table_source {
+    const void *context;
+    size_t row_limit; /* every row is below it */
+    const struct function *(*function)(const void *context, uint32_t row);
+    /* The figure to sort by; NULL for the function's own. */
+    uint64_t (*value)(const void *context, uint32_t row, const struct column *column);
+};
+
+/* Orders rows as table_build does; ties keep their order. False when memory runs out. */
+bool table_sort(struct table *table, const struct table_source *source, const struct column *sort,
+                bool reversed);
+
 /* The order of two figures: falling for direction 1, rising for -1, and absent ones last. */
 int table_compare_values(uint64_t a, uint64_t b, int direction);
 

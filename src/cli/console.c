@@ -1,0 +1,179 @@
+#include "cli/console.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "cli/worker.h"
+#include "ui/input.h"
+#include "util/text.h"
+
+enum {
+    BLOCK_SIZE = 1 << 16,
+    MOST_SHOWN = 1 << 20,
+    LAST_READS = 64, /* more than a terminal holds, in case a child of the script writes on */
+};
+
+/* The user's terminal adds the carriage returns, when the output is replayed. */
+static bool open_pair(struct console *console, const struct tty *tty)
+{
+    char name[PATH_MAX];
+    console->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    if (console->master < 0 || grantpt(console->master) != 0 || unlockpt(console->master) != 0 ||
+        ptsname_r(console->master, name, sizeof name) != 0)
+        return false;
+    console->script.fd = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    struct termios modes = tty->modes;
+    modes.c_oflag &= ~(tcflag_t)OPOST;
+    return console->script.fd >= 0 && tcsetattr(console->script.fd, TCSANOW, &modes) == 0;
+}
+
+bool console_open(struct console *console, const struct tty *tty, struct error *error)
+{
+    *console = (struct console){ .master = -1, .script.fd = -1 };
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        console->script.replaces[fd] = tty_is_at(fd);
+    spool_open(&console->spool);
+    console->output_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    console->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (console->output_fd < 0 || console->stop_fd < 0 || !open_pair(console, tty))
+        return error_set(error, "cannot make a terminal for the script: %s; try --batch",
+                         strerror(errno));
+    console_resize(console, tty);
+    return true;
+}
+
+void console_close(struct console *console)
+{
+    console_stop(console);
+    spool_close(&console->spool);
+    const int fds[] = { console->master, console->script.fd, console->output_fd, console->stop_fd };
+    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+}
+
+/* False when nothing was waiting, or there is no room for it. */
+static bool spool_block(struct console *console)
+{
+    char block[BLOCK_SIZE];
+    console->full = !spool_reserve(&console->spool, sizeof block);
+    const ssize_t got = console->full ? 0 : read(console->master, block, sizeof block);
+    if (got > 0)
+        spool_append(&console->spool, block, (size_t)got);
+    if (!atomic_exchange(&console->announced, true))
+        eventfd_write(console->output_fd, 1);
+    return got > 0;
+}
+
+static void *pump(void *argument)
+{
+    struct console *console = argument;
+    struct pollfd fds[] = { { .fd = console->stop_fd, .events = POLLIN },
+                            { .fd = console->master, .events = POLLIN } };
+    while (!fds[0].revents)
+        if (poll(fds, console->full ? 1 : 2, -1) > 0 && fds[1].revents)
+            spool_block(console);
+    for (int i = 0; i < LAST_READS && spool_block(console); i++)
+        continue;
+    return NULL;
+}
+
+void console_start(struct console *console)
+{
+    console->pumping = worker_start(&console->pump, pump, console);
+    if (!console->pumping)
+        console->full = true;
+}
+
+void console_stop(struct console *console)
+{
+    if (!console->pumping)
+        return;
+    eventfd_write(console->stop_fd, 1);
+    pthread_join(console->pump, NULL);
+    console->pumping = false;
+}
+
+void console_resize(const struct console *console, const struct tty *tty)
+{
+    struct winsize size;
+    if (ioctl(tty->fd, TIOCGWINSZ, &size) == 0)
+        ioctl(console->master, TIOCSWINSZ, &size);
+}
+
+void console_show(struct console *console, struct scrollback *scrollback)
+{
+    eventfd_t count;
+    eventfd_read(console->output_fd, &count);
+    console->announced = false;
+
+    const uint64_t end = console->spool.size;
+    if (end > console->shown + MOST_SHOWN) {
+        static const char gap[] = "\n[output skipped here is printed when luatop leaves]\n";
+        scrollback_feed(scrollback, gap, strlen(gap));
+        console->shown = end - MOST_SHOWN;
+    }
+    char block[BLOCK_SIZE];
+    for (size_t got = 1; got > 0 && console->shown < end; console->shown += got) {
+        got = spool_read(&console->spool, console->shown, block, sizeof block);
+        scrollback_feed(scrollback, block, got);
+    }
+}
+
+void console_type(const struct console *console, int key)
+{
+    static const char *const sequences[] = { "\033[A",  "\033[B",  "\033[D", "\033[C",
+                                             "\033[5~", "\033[6~", "\033[H", "\033[F" };
+    char byte = (char)key;
+    struct termios modes;
+    if (key == INPUT_BACKSPACE && tcgetattr(console->script.fd, &modes) == 0)
+        byte = (char)modes.c_cc[VERASE];
+
+    /* Like any terminal, it drops what is typed while its buffer is full. */
+    if (key < INPUT_UP)
+        (void)!write(console->master, &byte, 1);
+    else if (key <= INPUT_END)
+        (void)!write(console->master, sequences[key - INPUT_UP], strlen(sequences[key - INPUT_UP]));
+}
+
+/*
+ * The interpreter starts its message with its own name, which may follow an unfinished line of the
+ * script's. Returns the message if the line has one. "main.lua: " is no such name.
+ */
+static const char *message_in(const char *line, const char *end, const char *name)
+{
+    for (const char *at = line; (at = memmem(at, (size_t)(end - at), name, strlen(name))); at++) {
+        const char *after = at + strlen(name);
+        while (after < end && (isdigit((unsigned char)*after) || *after == '.' || *after == '-'))
+            after++;
+        const bool is_suffix = at > line && at[-1] == '.' && after == at + strlen(name);
+        if (!is_suffix && end - after >= 2 && memcmp(after, ": ", 2) == 0)
+            return after + 2;
+    }
+    return NULL;
+}
+
+void console_find_failure(struct console *console, const char *interpreter, char *out, size_t size)
+{
+    char tail[BLOCK_SIZE];
+    const uint64_t start = console->spool.size - MIN(console->spool.size, sizeof tail);
+    size_t length = 0;
+    for (size_t got = 1; got > 0; length += got)
+        got = spool_read(&console->spool, start + length, tail + length, sizeof tail - length);
+
+    *out = '\0';
+    for (const char *line = tail, *end; line < tail + length; line = end + 1) {
+        end = memchr(line, '\n', (size_t)(tail + length - line));
+        end = end ? end : tail + length;
+        const char *message = message_in(line, end, interpreter ? basename(interpreter) : "lua");
+        if (message)
+            text_clean(out, size, message, (size_t)(end - message) - (end[-1] == '\r'));
+    }
+}

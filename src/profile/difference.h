@@ -1,0 +1,16 @@
+/* difference.h - what happened between two snapshots of one run, as a snapshot of its own. */
+#ifndef LUATOP_PROFILE_DIFFERENCE_H
+#define LUATOP_PROFILE_DIFFERENCE_H
+
+#include "profile/snapshot.h"
+
+/* The copy shares the original's strings and sources. NULL when memory runs out. */
+struct snapshot *snapshot_copy(const struct snapshot *snapshot);
+
+/*
+ * Takes away all that `earlier` had counted, which must be from after the same reset. The longest
+ * calls cannot be subtracted, and stay as they are.
+ */
+void snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier);
+
+#endif

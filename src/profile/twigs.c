@@ -1,0 +1,140 @@
+#include "profile/twigs.h"
+
+#include <stdlib.h>
+
+#include "profile/sort.h"
+
+static uint64_t node_time(const struct node *node)
+{
+    return node->excl_ns;
+}
+
+const struct weight weight_time = { node_time, &columns[COLUMN_EXCL], &columns[COLUMN_INCL] };
+
+/*
+ * A node's children are all of different functions, so two can meet only beneath a twig that
+ * stands for several nodes. Only the children of those twigs are hashed.
+ */
+struct folding {
+    const struct node *nodes;
+    struct twig *twigs;
+    uint32_t *twig_of; /* by node */
+    bool *shared;      /* by twig */
+    uint32_t *slots;
+    size_t slot_count;
+};
+
+static uint32_t *slot_of(const struct folding *folding, uint32_t parent, uint32_t function)
+{
+    const uint64_t hash = ((uint64_t)parent << 32 | function) * 0x9E3779B97F4A7C15U;
+    for (size_t i = (hash >> 32) % folding->slot_count;; i = (i + 1) % folding->slot_count) {
+        const uint32_t twig = folding->slots[i];
+        if (twig == TREE_NONE ||
+            (folding->twigs[twig].parent == parent && folding->nodes[twig].function == function))
+            return &folding->slots[i];
+    }
+}
+
+static uint32_t share_twig(struct folding *folding, uint32_t twig)
+{
+    if (!folding->shared[twig])
+        for (uint32_t child = folding->twigs[twig].first_child; child != TREE_NONE;
+             child = folding->twigs[child].next_sibling)
+            *slot_of(folding, twig, folding->nodes[child].function) = child;
+    folding->shared[twig] = true;
+    return twig;
+}
+
+static void adopt(struct twig *twigs, uint32_t child)
+{
+    struct twig *parent = &twigs[twigs[child].parent];
+    twigs[child].next_sibling = parent->first_child;
+    parent->first_child = child;
+}
+
+static uint32_t place_node(struct folding *folding, uint32_t node)
+{
+    const uint32_t function = folding->nodes[node].function;
+    const uint32_t parent = folding->twig_of[folding->nodes[node].parent];
+    if (parent != TREE_ROOT && folding->nodes[parent].function == function) {
+        folding->twigs[parent].recursive = true;
+        return share_twig(folding, parent);
+    }
+    if (folding->shared[parent]) {
+        uint32_t *slot = slot_of(folding, parent, function);
+        if (*slot != TREE_NONE)
+            return share_twig(folding, *slot);
+        *slot = node;
+    }
+    folding->twigs[node].parent = parent;
+    folding->twigs[node].depth = folding->twigs[parent].depth + 1;
+    adopt(folding->twigs, node);
+    return node;
+}
+
+static bool fold(struct twig *twigs, const struct snapshot *snapshot, const struct weight *weight)
+{
+    const size_t count = snapshot->node_count;
+    struct folding folding = {
+        .nodes = snapshot->nodes,
+        .twigs = twigs,
+        .twig_of = calloc(count, sizeof *folding.twig_of),
+        .shared = calloc(count, sizeof *folding.shared),
+        .slots = calloc(2 * count, sizeof *folding.slots),
+        .slot_count = 2 * count,
+    };
+    const bool allocated = folding.twig_of && folding.shared && folding.slots;
+    for (uint32_t node = 1; allocated && node < count; node++) {
+        folding.twig_of[node] = place_node(&folding, node);
+        struct twig *twig = &twigs[folding.twig_of[node]];
+        twig->own += weight->of_node(&snapshot->nodes[node]);
+        twig->calls += snapshot->nodes[node].calls;
+    }
+    free(folding.twig_of);
+    free(folding.shared);
+    free(folding.slots);
+    return allocated;
+}
+
+/* Adds up the totals, then links the present twigs again, the lightest and latest first. */
+static bool rank(struct twig *twigs, size_t count)
+{
+    struct keyed *items = sort_allocate(count);
+    if (!items)
+        return false;
+    size_t present = 0;
+    for (uint32_t i = (uint32_t)count - 1; i > TREE_ROOT; i--) {
+        struct twig *twig = &twigs[i];
+        twig->total += twig->own;
+        twig->present |= twig->total || twig->calls;
+        twig->first_child = twig->next_sibling = TREE_NONE;
+        if (twig->present) {
+            twigs[twig->parent].total += twig->total;
+            twigs[twig->parent].present = true;
+            items[present++] = (struct keyed){ twig->total, i };
+        }
+    }
+    twigs[TREE_ROOT].first_child = TREE_NONE;
+    sort_keyed(items, present, items + present);
+    for (size_t i = 0; i < present; i++)
+        adopt(twigs, items[i].index);
+    free(items);
+    return true;
+}
+
+struct twig *twigs_build(const struct snapshot *snapshot, const struct weight *weight)
+{
+    struct twig *twigs = calloc(snapshot->node_count, sizeof *twigs);
+    if (twigs && fold(twigs, snapshot, weight) && rank(twigs, snapshot->node_count))
+        return twigs;
+    free(twigs);
+    return NULL;
+}
+
+uint32_t twigs_next(const struct twig *twigs, uint32_t node, bool descend)
+{
+    uint32_t next = descend ? twigs[node].first_child : TREE_NONE;
+    for (; next == TREE_NONE && node != TREE_ROOT; node = twigs[node].parent)
+        next = twigs[node].next_sibling;
+    return next;
+}

@@ -1,0 +1,35 @@
+/* twigs.h - the call tree as people browse it: direct recursion folded, heaviest child first. */
+#ifndef LUATOP_PROFILE_TWIGS_H
+#define LUATOP_PROFILE_TWIGS_H
+
+#include "profile/columns.h"
+#include "profile/tree.h"
+
+/* What a node weighs, and the columns that give the same for a function. */
+struct weight {
+    uint64_t (*of_node)(const struct node *node);
+    const struct column *own, *total;
+};
+
+extern const struct weight weight_time;
+
+/*
+ * Nodes that folding brings together share the twig of the first of them, so a twig's index is a
+ * node's, and as stable. The twigs of the others, and of paths that did not run, are not `present`.
+ */
+struct twig {
+    uint64_t own, total;
+    uint64_t calls; /* the recursive ones too */
+    uint32_t parent, first_child, next_sibling;
+    uint32_t depth; /* 0 for the root */
+    bool present;
+    bool recursive;
+};
+
+/* One twig per node, to be freed by the caller; NULL when memory runs out. */
+struct twig *twigs_build(const struct snapshot *snapshot, const struct weight *weight);
+
+/* The twig after `node` from top to bottom, its children skipped unless `descend`; or TREE_NONE. */
+uint32_t twigs_next(const struct twig *twigs, uint32_t node, bool descend);
+
+#endif

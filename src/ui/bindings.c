@@ -1,0 +1,250 @@
+/* Handlers change the state or leave a request, and never draw. */
+#include "ui/bindings.h"
+
+#include "ui/state.h"
+#include "util/array.h"
+
+static void request(struct ui *ui, int wanted)
+{
+    ui->request = (enum request)wanted;
+}
+
+static void prompt(struct ui *ui, int mode)
+{
+    prompt_open(ui, (enum mode)mode);
+}
+
+static void move(struct ui *ui, int motion)
+{
+    views[ui->view]->move(ui, (enum motion)motion);
+}
+
+static void enter(struct ui *ui, int unused)
+{
+    (void)unused;
+    if (views[ui->view]->enter)
+        views[ui->view]->enter(ui);
+}
+
+static void back(struct ui *ui, int unused)
+{
+    (void)unused;
+    const enum view_id home = ui_has_view(ui, VIEW_CHANGES) ? VIEW_CHANGES : VIEW_FUNCTIONS;
+    if (views[ui->view]->back && views[ui->view]->back(ui))
+        return;
+    if (ui->view == VIEW_HELP)
+        ui->view = ui->under_help;
+    else if (ui->view != ui->tab)
+        ui->view = ui->tab;
+    else if (*ui->model.filter)
+        model_set_filter(&ui->model, "");
+    else if (ui->view != home)
+        ui_open(ui, home);
+    else
+        ui->model.chosen = ui->model.node = NO_FUNCTION;
+}
+
+/* The key that opened a view with no tab also closes it. */
+static void open_view(struct ui *ui, int view)
+{
+    if (view >= TAB_COUNT && ui->view == (enum view_id)view)
+        back(ui, 0);
+    else
+        ui_open(ui, (enum view_id)view);
+}
+
+static void next_tab(struct ui *ui, int step)
+{
+    int tab = (int)ui->tab;
+    do
+        tab = (tab + TAB_COUNT + step) % TAB_COUNT;
+    while (!ui_has_view(ui, (enum view_id)tab));
+    ui_open(ui, (enum view_id)tab);
+}
+
+/* Only tables have an order, so sorting leads to one. */
+static void sort(struct ui *ui, int column)
+{
+    model_sort(&ui->model, &columns[column]);
+    ui_open(ui, ui->tab == VIEW_CHANGES ? VIEW_CHANGES : VIEW_FUNCTIONS);
+}
+
+static void sort_neighbour(struct ui *ui, int step)
+{
+    sort(ui, (int)(ui->model.sort - columns + COLUMN_COUNT + step) % COLUMN_COUNT);
+}
+
+static void toggle_recent(struct ui *ui, int unused)
+{
+    (void)unused;
+    model_show_recent(&ui->model, !ui->model.recent);
+}
+
+static void toggle_freeze(struct ui *ui, int unused)
+{
+    (void)unused;
+    ui->frozen = !ui->frozen;
+}
+
+static void change_delay(struct ui *ui, int step)
+{
+    static const uint64_t delays_ms[] = { 50, 100, 250, 500, 1000, 2000, 5000, 10000 };
+    const size_t count = ARRAY_LENGTH(delays_ms);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t delay_ns = delays_ms[step > 0 ? i : count - 1 - i] * 1000000;
+        if (step > 0 ? delay_ns > ui->delay_ns : delay_ns < ui->delay_ns) {
+            ui->delay_ns = delay_ns;
+            break;
+        }
+    }
+    char text[64];
+    snprintf(text, sizeof text, "refresh every %s", units_format(UNIT_TIME, ui->delay_ns).text);
+    ui_tell(ui, false, text);
+}
+
+static void quit(struct ui *ui, int unused)
+{
+    (void)unused;
+    if (ui->view == VIEW_HELP)
+        back(ui, 0);
+    else if (ui_script_is_alive(ui))
+        prompt_open(ui, MODE_QUIT);
+    else
+        ui->request = REQUEST_QUIT;
+}
+
+static void interrupt(struct ui *ui, int unused)
+{
+    (void)unused;
+    ui->request = ui_script_is_alive(ui) ? REQUEST_INTERRUPT : REQUEST_QUIT;
+}
+
+/* clang-format off */
+const struct binding bindings[] = {
+    { { '?', INPUT_F1 }, open_view, VIEW_HELP, NEED_VIEW, "Help", "this help" },
+    { { 'q' }, quit, .label = "Quit", .help = "quit; asks first while the script runs" },
+    { { INPUT_ENTER }, enter, .help = "callers and callees; fold; zoom; type to the script" },
+    { { INPUT_ESCAPE }, back, .help = "go back; clear the filter" },
+    { { '/' }, prompt, MODE_FILTER, .label = "Filter", .help = "filter by name or file" },
+    { { '>' }, sort_neighbour, +1, .label = "Sort", .help = "sort by the next or previous column" },
+    { { '<' }, sort_neighbour, .argument = -1 },
+    { { 'e' }, sort, COLUMN_EXCL, .help = "sort by exclusive, inclusive time; again to reverse" },
+    { { 'i' }, sort, .argument = COLUMN_INCL },
+    { { 'E' }, sort, COLUMN_AVG_EXCL, .help = "sort by average exclusive, inclusive time" },
+    { { 'I' }, sort, .argument = COLUMN_AVG_INCL },
+    { { 'c' }, sort, COLUMN_CALLS, .help = "sort by calls, longest call, name" },
+    { { 'm' }, sort, .argument = COLUMN_MAX },
+    { { 'n' }, sort, .argument = COLUMN_NAME },
+    { { 't' }, toggle_recent, 0, NEED_RUN, "Recent", "totals, or the last few seconds" },
+    { { 'p', ' ' }, toggle_freeze, 0, NEED_RUN, "Pause", "freeze the display; collection goes on" },
+    { { 'w' }, request, REQUEST_WRITE, .label = "Write", .help = "write luatop-DATE-TIME.txt" },
+    { { 'r' }, request, REQUEST_RESET, NEED_SCRIPT, "Reset", "reset the counters" },
+    { { 'W' }, prompt, MODE_SAVE, .label = "Save as",
+      .help = "save as; the suffix picks the format" },
+    { { 's' }, open_view, VIEW_STACK, NEED_VIEW, "Stack", "the whole stack as it is now" },
+    { { 'P' }, request, REQUEST_TOGGLE_COLLECTION, NEED_SCRIPT, "Collect",
+      "suspend or resume collection" },
+    { { '0' }, open_view, VIEW_CHANGES, NEED_VIEW, .help = "changes from the base profile" },
+    { { '1' }, open_view, VIEW_FUNCTIONS, NEED_VIEW,
+      .help = "functions, call tree, flame graph, source" },
+    { { '2' }, open_view, VIEW_TREE, .need = NEED_VIEW },
+    { { '3' }, open_view, VIEW_FLAME, .need = NEED_VIEW },
+    { { '4' }, open_view, VIEW_SOURCE, .need = NEED_VIEW },
+    { { '6' }, open_view, VIEW_OUTPUT, NEED_VIEW, .help = "the script's output" },
+    { { INPUT_TAB }, next_tab, +1, .help = "the next or previous view" },
+    { { INPUT_BACK_TAB }, next_tab, .argument = -1 },
+    { { INPUT_UP, 'k' }, move, MOVE_UP, .help = "move; so do the wheel and a click" },
+    { { INPUT_DOWN, 'j' }, move, .argument = MOVE_DOWN },
+    { { INPUT_LEFT, 'h' }, move, MOVE_LEFT, .help = "fold and unfold; move sideways" },
+    { { INPUT_RIGHT, 'l' }, move, .argument = MOVE_RIGHT },
+    { { INPUT_PAGE_UP }, move, MOVE_PAGE_UP, .help = "move by a page, or to either end" },
+    { { INPUT_PAGE_DOWN }, move, .argument = MOVE_PAGE_DOWN },
+    { { INPUT_HOME }, move, .argument = MOVE_HOME },
+    { { INPUT_END }, move, .argument = MOVE_END },
+    { { '+' }, change_delay, -1, NEED_RUN, .help = "refresh faster or slower" },
+    { { '-' }, change_delay, +1, .need = NEED_RUN },
+    { { CONTROL('C') }, interrupt, .help = "interrupt the script; quit once it has ended" },
+    { { CONTROL('Z') }, request, REQUEST_SUSPEND, .help = "suspend luatop and the script" },
+    { { CONTROL('L') }, request, REQUEST_REPAINT, .help = "repaint the screen" },
+    { .run = NULL },
+};
+/* clang-format on */
+
+struct key_name key_name(int key)
+{
+    static const struct {
+        int key;
+        struct key_name name;
+    } names[] = {
+        { ' ', { "Space" } },
+        { INPUT_TAB, { "Tab" } },
+        { INPUT_BACK_TAB, { "Shift-Tab" } },
+        { INPUT_ENTER, { "Enter" } },
+        { INPUT_ESCAPE, { "Esc" } },
+        { INPUT_UP, { "Up" } },
+        { INPUT_DOWN, { "Down" } },
+        { INPUT_LEFT, { "Left" } },
+        { INPUT_RIGHT, { "Right" } },
+        { INPUT_PAGE_UP, { "PgUp" } },
+        { INPUT_PAGE_DOWN, { "PgDn" } },
+        { INPUT_HOME, { "Home" } },
+        { INPUT_END, { "End" } },
+        { INPUT_F1, { "F1" } },
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (names[i].key == key)
+            return names[i].name;
+    struct key_name name;
+    snprintf(name.text, sizeof name.text, "%s%c", key < ' ' ? "Ctrl-" : "",
+             key < ' ' ? key + '@' : key);
+    return name;
+}
+
+bool binding_applies(const struct binding *binding, const struct ui *ui)
+{
+    if (binding->need == NEED_VIEW)
+        return ui_has_view(ui, (enum view_id)binding->argument);
+    return binding->need == NEED_NOTHING || ui->run.state != RUN_SAVED;
+}
+
+static bool is_too_late(const struct binding *binding, const struct ui *ui)
+{
+    return binding->need == NEED_SCRIPT && !ui_script_is_alive(ui);
+}
+
+const char *binding_label(const struct binding *binding, const struct ui *ui)
+{
+    if (!binding_applies(binding, ui) || is_too_late(binding, ui))
+        return NULL;
+    if (binding->run == enter)
+        return ui->view == VIEW_OUTPUT && !ui_script_is_alive(ui) ? NULL
+                                                                  : views[ui->view]->enter_label;
+    if (binding->run == back)
+        return ui->view != ui->tab ? "Back" : NULL;
+    if (binding->run == toggle_recent && ui->model.recent)
+        return "Totals";
+    if (binding->run == toggle_freeze && ui->frozen)
+        return "Resume";
+    return binding->label;
+}
+
+int binding_key_of_view(int view)
+{
+    const struct binding *binding = bindings;
+    while (binding->run && (binding->run != open_view || binding->argument != view))
+        binding++;
+    return binding->keys[0];
+}
+
+void binding_dispatch(struct ui *ui, int key)
+{
+    for (const struct binding *binding = bindings; binding->run; binding++) {
+        if ((binding->keys[0] != key && binding->keys[1] != key) || !binding_applies(binding, ui))
+            continue;
+        if (is_too_late(binding, ui))
+            ui_tell(ui, false, "the script has ended");
+        else
+            binding->run(ui, binding->argument);
+        return;
+    }
+}

@@ -1,0 +1,179 @@
+/* header.c - the lines above every view: the run, its figures, the stack, notices and the tabs. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "ui/bindings.h"
+#include "ui/state.h"
+#include "util/text.h"
+
+/* On a low screen the lines give way to the view, from these heights down. */
+enum {
+    STACK_LEAST_HEIGHT = 11,
+    FIGURES_LEAST_HEIGHT = 9,
+    TABS_LEAST_HEIGHT = 7,
+    FAILURE_ROWS = 3,
+};
+
+static void describe_state(const struct ui *ui, char *text, size_t size)
+{
+    const struct run *run = &ui->run;
+    switch (run->state) {
+    case RUN_SAVED:
+        snprintf(text, size, " saved profile ");
+        break;
+    case RUN_RUNNING:
+        snprintf(text, size, " running%s ", run->collecting ? "" : ", not collecting");
+        break;
+    case RUN_STOPPED:
+        snprintf(text, size, " stopped ");
+        break;
+    case RUN_EXITED:
+        snprintf(text, size, " exited with status %d ", run->code);
+        break;
+    case RUN_KILLED:
+        snprintf(text, size, " killed by signal %d (%s) ", run->code, strsignal(run->code));
+    }
+}
+
+static void draw_banner(const struct ui *ui, struct pen line)
+{
+    char state[80];
+    describe_state(ui, state, sizeof state);
+    pen_restyle(line, STYLE_BANNER);
+    pen_right(&line, STYLE_BANNER, state);
+    if (ui->frozen)
+        pen_right(&line, STYLE_ON_BAR, " paused ");
+    pen_text(&line, STYLE_BANNER, " luatop  ");
+    pen_elide(&line, STYLE_BANNER, ui->model.shown->command);
+}
+
+static void draw_figure(struct pen *line, const char *label, const char *figure, const char *suffix)
+{
+    if ((int)(strlen(label) + strlen(figure) + strlen(suffix)) + 2 > pen_room(line)) {
+        line->x = line->end;
+        return;
+    }
+    pen_format(line, STYLE_ACCENT, " %s ", label);
+    pen_format(line, STYLE_STRONG, "%s%s", figure, suffix);
+    pen_repeat(line, STYLE_PLAIN, ' ', 1);
+}
+
+static struct figure clock_time(uint64_t ns)
+{
+    const uint64_t seconds = ns / 1000000000;
+    struct figure figure = units_format(UNIT_TIME, ns);
+    if (seconds >= 100)
+        snprintf(figure.text, sizeof figure.text, "%" PRIu64 ":%02u:%02u", seconds / 3600,
+                 (unsigned)(seconds / 60 % 60), (unsigned)(seconds % 60));
+    return figure;
+}
+
+static void draw_figures(const struct ui *ui, struct pen line)
+{
+    const struct snapshot *whole = ui->model.history.latest;
+    uint64_t rate = ui->model.history.calls_per_second;
+    if (!ui_script_is_alive(ui) && whole->elapsed_ns)
+        rate = (uint64_t)((double)whole->calls * 1e9 / (double)whole->elapsed_ns + 0.5);
+    const uint64_t overhead = units_share(whole->overhead_ns, whole->elapsed_ns);
+
+    draw_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
+    draw_figure(&line, "Calls", units_format(UNIT_SHORT_COUNT, rate).text, "/s");
+    draw_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text, "");
+    draw_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");
+    draw_figure(&line, "Overhead", units_format(UNIT_SHARE, overhead).text, "");
+    draw_figure(&line, "All calls", units_format(UNIT_COUNT, whole->calls).text, "");
+}
+
+/* How many frames below `end` are of one function. */
+static size_t run_below(const uint32_t *stack, size_t end)
+{
+    size_t start = end - 1;
+    while (start > 0 && stack[start - 1] == stack[end - 1])
+        start--;
+    return end - start;
+}
+
+/* Builds the text from the innermost frame outwards, since that end matters most. */
+static void draw_stack(struct ui *ui, struct pen line)
+{
+    const struct snapshot *snapshot = ui->model.shown;
+    pen_text(&line, STYLE_ACCENT, ui_script_is_alive(ui) ? " Now " : " End ");
+    ui_add_button(ui, &line, 0, binding_key_of_view(VIEW_STACK));
+
+    char text[4096] = "", *start = text + sizeof text - 1;
+    for (size_t end = snapshot->stack_depth, frames; end > 0; end -= frames) {
+        frames = run_below(snapshot->stack, end);
+        char count[24] = "", piece[SNAPSHOT_NAME_SIZE + 32];
+        if (frames > 1)
+            snprintf(count, sizeof count, " (%zu)", frames);
+        const int length = snprintf(piece, sizeof piece, "%s%s%s", end > frames ? " › " : "",
+                                    snapshot->functions[snapshot->stack[end - 1]].name, count);
+        if (length > start - text)
+            break;
+        start = memcpy(start - length, piece, (size_t)length);
+    }
+    pen_tail(&line, STYLE_PLAIN, start);
+}
+
+static void draw_failure(const struct ui *ui, struct area *area)
+{
+    const char *text = ui->run.failure;
+    for (int row = 0; *text && row < FAILURE_ROWS; row++) {
+        struct pen line = pen_part(area_next_line(area), 1, SHEET_ALL);
+        const bool is_last = row == FAILURE_ROWS - 1 || area->height < STACK_LEAST_HEIGHT;
+        const size_t length = is_last ? strlen(text) : canvas_fitting(text, pen_room(&line));
+        pen_bytes(&line, STYLE_ERROR, text, length);
+        text += length;
+    }
+}
+
+static void draw_scope(struct ui *ui, struct pen *line)
+{
+    char text[4 * FILTER_SIZE];
+    if (ui->model.recent) {
+        snprintf(text, sizeof text, " last %s ", clock_time(ui->model.recent->elapsed_ns).text);
+        pen_right(line, STYLE_ON_BAR, text);
+    }
+    if (*ui->model.filter) {
+        text[0] = '/';
+        text_clean(text + 1, sizeof text - 1, ui->model.filter, strlen(ui->model.filter));
+        pen_right(line, STYLE_PLAIN, " ");
+        pen_right(line, STYLE_MATCH, text);
+    }
+}
+
+static void draw_tabs(struct ui *ui, struct pen line)
+{
+    draw_scope(ui, &line);
+    for (int tab = 0; tab < TAB_COUNT; tab++) {
+        if (!ui_has_view(ui, (enum view_id)tab))
+            continue;
+        const int key = binding_key_of_view(tab), x = line.x;
+        const bool is_open = ui->tab == (enum view_id)tab;
+        pen_format(&line, is_open ? STYLE_BANNER : STYLE_STRONG, " %c ", key);
+        pen_format(&line, is_open ? STYLE_BANNER : STYLE_FAINT, "%s ", views[tab]->title);
+        ui_add_button(ui, &line, x, key);
+    }
+    if (ui->view != ui->tab)
+        pen_format(&line, STYLE_STRONG, " › %s", views[ui->view]->title);
+}
+
+void header_draw(struct ui *ui, struct area *area)
+{
+    const int height = area->canvas->height;
+    draw_banner(ui, area_next_line(area));
+    if (height >= FIGURES_LEAST_HEIGHT)
+        draw_figures(ui, area_next_line(area));
+    if (height >= STACK_LEAST_HEIGHT &&
+        (ui_script_is_alive(ui) || (ui->run.state != RUN_SAVED && ui->model.shown->stack_depth)))
+        draw_stack(ui, area_next_line(area));
+    draw_failure(ui, area);
+    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1) {
+        if (ui->model.shown->notices & notice) {
+            struct pen line = area_next_line(area);
+            pen_format(&line, STYLE_WARNING, " %s", snapshot_notice_text(notice));
+        }
+    }
+    if (height >= TABS_LEAST_HEIGHT)
+        draw_tabs(ui, area_next_line(area));
+}

@@ -1,0 +1,182 @@
+#include "ui/model.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void forget_matches(struct model *model)
+{
+    free(model->matches);
+    model->matches = NULL;
+    model->match_count = 0;
+}
+
+static void forget_rows(struct model *model)
+{
+    table_free(&model->rows);
+    if (model->chosen == NO_FUNCTION)
+        model->node = TREE_NONE;
+}
+
+static void forget_figures(struct model *model)
+{
+    forget_rows(model);
+    table_free(&model->sorted);
+    free(model->branches);
+    free(model->twigs);
+    snapshot_free(model->recent);
+    model->branches = NULL;
+    model->twigs = NULL;
+    model->recent = NULL;
+    model->version++;
+}
+
+void model_show_recent(struct model *model, bool recent)
+{
+    forget_figures(model);
+    model->recent = recent ? history_recent(&model->history) : NULL;
+    model->starved |= recent && !model->recent;
+    model->shown = model->recent ? model->recent : model->history.latest;
+    model->row_count = snapshot_row_count(model->shown);
+}
+
+bool model_update(struct model *model, struct snapshot *snapshot)
+{
+    const bool was_reset = model->shown && model->shown->resets != snapshot->resets;
+    if (!history_add(&model->history, snapshot))
+        return false;
+    if (was_reset)
+        model->node = TREE_NONE;
+    forget_matches(model); /* a function may have got a better name */
+    model_show_recent(model, model->recent != NULL);
+    return true;
+}
+
+void model_free(struct model *model)
+{
+    forget_figures(model);
+    forget_matches(model);
+    history_free(&model->history);
+}
+
+void model_set_filter(struct model *model, const char *filter)
+{
+    snprintf(model->filter, sizeof model->filter, "%s", filter);
+    forget_matches(model);
+    if (!model_matches(model, model->chosen))
+        model->chosen = NO_FUNCTION;
+    forget_rows(model);
+    model->version++;
+}
+
+void model_sort(struct model *model, const struct column *column)
+{
+    model->reversed = column == model->sort && !model->reversed;
+    model->sort = column;
+    table_free(&model->sorted);
+    forget_rows(model);
+}
+
+static void find_matches(struct model *model)
+{
+    const struct snapshot *snapshot = model->shown;
+    model->matches = calloc(snapshot->function_count, sizeof *model->matches);
+    model->starved |= !model->matches;
+    model->match_count = model->matches ? snapshot->function_count : 0;
+
+    /* Many functions share a file, which is searched once for as long as it stays in this cache. */
+    struct verdict {
+        const struct source *source;
+        bool matches;
+    } files[1021] = { 0 };
+    for (size_t i = FUNCTION_ROOT + 1; i < model->match_count; i++) {
+        const struct source *source = snapshot->functions[i].source;
+        struct verdict *file = &files[(uintptr_t)source % (sizeof files / sizeof *files)];
+        if (file->source != source)
+            *file = (struct verdict){ source, strcasestr(source->file, model->filter) != NULL };
+        model->matches[i] = file->matches || strcasestr(snapshot->functions[i].name, model->filter);
+    }
+}
+
+bool model_matches(struct model *model, uint32_t function)
+{
+    if (!*model->filter)
+        return true;
+    if (!model->matches)
+        find_matches(model);
+    return function < model->match_count && model->matches[function];
+}
+
+const struct table *model_rows(struct model *model)
+{
+    if (!model->sorted.rows &&
+        !table_build(&model->sorted, model->shown, model->sort, model->reversed))
+        model->starved = true;
+    if (!*model->filter || !model->sorted.rows)
+        return &model->sorted;
+    if (!model->rows.rows) {
+        model->rows.rows = calloc(model->sorted.count + 1, sizeof *model->rows.rows);
+        model->starved |= !model->rows.rows;
+        for (size_t i = 0; model->rows.rows && i < model->sorted.count; i++)
+            if (model_matches(model, model->sorted.rows[i]))
+                model->rows.rows[model->rows.count++] = model->sorted.rows[i];
+    }
+    return &model->rows;
+}
+
+const struct branch *model_branches(struct model *model)
+{
+    if (!model->branches)
+        model->branches = tree_build(model->shown);
+    model->starved |= !model->branches;
+    return model->branches;
+}
+
+const struct twig *model_twigs(struct model *model)
+{
+    if (!model->twigs)
+        model->twigs = twigs_build(model->shown, model->weight);
+    model->starved |= !model->twigs;
+    return model->twigs;
+}
+
+uint32_t model_selected(struct model *model)
+{
+    if (model->chosen != NO_FUNCTION && function_has_row(&model->shown->functions[model->chosen]))
+        return model->chosen;
+    const struct table *table = model_rows(model);
+    return table->count ? table->rows[0] : NO_FUNCTION;
+}
+
+uint32_t model_selected_node(struct model *model)
+{
+    const struct twig *twigs = model_twigs(model);
+    if (!twigs)
+        return TREE_NONE;
+    const struct node *nodes = model->shown->nodes;
+    if (model->node != TREE_NONE && twigs[model->node].present &&
+        (model->chosen == NO_FUNCTION || model->chosen == nodes[model->node].function))
+        return model->node;
+
+    const uint32_t function = model_selected(model);
+    uint32_t best = TREE_NONE;
+    for (uint32_t node = 1; node < model->shown->node_count; node++)
+        if (nodes[node].function == function && twigs[node].present &&
+            (best == TREE_NONE || twigs[node].total > twigs[best].total))
+            best = node;
+    model->node = best != TREE_NONE ? best : twigs[TREE_ROOT].first_child;
+    return model->node;
+}
+
+void model_choose_node(struct model *model, uint32_t node)
+{
+    if (node == TREE_NONE)
+        return;
+    model->node = node;
+    model->chosen = model->shown->nodes[node].function;
+}
+
+const struct function *model_node_function(const struct model *model, uint32_t node)
+{
+    return &model->shown->functions[model->shown->nodes[node].function];
+}

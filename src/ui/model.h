@@ -1,0 +1,70 @@
+/*
+ * model.h - what every view shares: the snapshot, the order, the filter and the selection.
+ *
+ * Whatever follows from these is worked out when a view first asks for it, and kept until they
+ * change. When memory runs out for that, the answer is empty and `starved` is set.
+ */
+#ifndef LUATOP_UI_MODEL_H
+#define LUATOP_UI_MODEL_H
+
+#include "profile/history.h"
+#include "profile/table.h"
+#include "profile/twigs.h"
+
+enum {
+    FILTER_SIZE = 128,
+    NO_FUNCTION = FUNCTION_ROOT
+};
+
+struct model {
+    struct history history;
+    struct snapshot *recent;      /* NULL while totals are shown */
+    const struct snapshot *shown; /* `recent`, or the history's latest */
+    size_t row_count;             /* in `shown`, before the filter */
+    const struct column *sort;
+    bool reversed;
+    const struct weight *weight;
+    char filter[FILTER_SIZE];
+
+    uint32_t chosen;  /* NO_FUNCTION until the user picks one: the top row is selected meanwhile */
+    uint32_t node;    /* the selected call path, if it is known */
+    unsigned version; /* counts changes of the snapshot and the filter */
+    bool starved;
+
+    struct table sorted, rows;
+    bool *matches;
+    size_t match_count;
+    struct branch *branches;
+    struct twig *twigs;
+};
+
+/* Takes over the snapshot. False, with the model unchanged, when memory runs out. */
+bool model_update(struct model *model, struct snapshot *snapshot);
+void model_free(struct model *model);
+
+void model_show_recent(struct model *model, bool recent);
+void model_set_filter(struct model *model, const char *filter);
+
+/* Sorting by the present column again reverses the order. */
+void model_sort(struct model *model, const struct column *column);
+
+/* Whether the filter is in a function's name or file, in either case. An empty filter is. */
+bool model_matches(struct model *model, uint32_t function);
+
+/* The rows that match, in order. */
+const struct table *model_rows(struct model *model);
+
+/* NULL when memory runs out. */
+const struct branch *model_branches(struct model *model);
+const struct twig *model_twigs(struct model *model);
+
+/* NO_FUNCTION if there is none to select. */
+uint32_t model_selected(struct model *model);
+
+/* The selected path, or else the selected function's heaviest; TREE_NONE in an empty tree. */
+uint32_t model_selected_node(struct model *model);
+void model_choose_node(struct model *model, uint32_t node);
+
+const struct function *model_node_function(const struct model *model, uint32_t node);
+
+#endif

@@ -1,0 +1,167 @@
+/* prompt.c - the last line while it asks for text or an answer. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "ui/state.h"
+#include "util/text.h"
+
+void prompt_open(struct ui *ui, enum mode mode)
+{
+    ui->mode = mode;
+    *ui->typed = '\0';
+    if (mode != MODE_FILTER)
+        return;
+    model_set_filter(&ui->model, "");
+    if (ui->view >= VIEW_OUTPUT)
+        ui_open(ui, ui->tab == VIEW_OUTPUT ? VIEW_FUNCTIONS : ui->tab);
+}
+
+static void draw_entry(const struct ui *ui, struct pen line, const char *title, const char *hint)
+{
+    char text[sizeof ui->typed];
+    text_clean(text, sizeof text, ui->typed, strlen(ui->typed));
+    pen_format(&line, STYLE_STRONG, " %s: ", title);
+    if ((int)(text_width(text) + strlen(hint)) + 2 < pen_room(&line))
+        pen_right(&line, STYLE_FAINT, hint);
+    struct pen entry = pen_part(line, line.x, pen_room(&line) - 1);
+    pen_tail(&entry, STYLE_PLAIN, text);
+    line.x = entry.x;
+    pen_repeat(&line, STYLE_SELECTED, ' ', 1);
+}
+
+static void draw_question(struct pen line, const char *question, const char *answers)
+{
+    pen_format(&line, STYLE_WARNING, " %s ", question);
+    pen_text(&line, STYLE_PLAIN, answers);
+}
+
+/* The suffixes while there is no name, and then the format that it picks. */
+static void describe_formats(const struct ui *ui, char *hint, size_t size)
+{
+    if (*ui->typed) {
+        snprintf(hint, size, "Enter writes %s, Esc cancels ", format_of_path(ui->typed)->name);
+        return;
+    }
+    size_t length = 0;
+    for (const struct format *format = formats; format->name && length < size; format++)
+        length += (size_t)snprintf(hint + length, size - length, "%s ", format->patterns[0] + 1);
+}
+
+void prompt_draw(struct ui *ui, struct pen line)
+{
+    char hint[256] = "";
+    switch (ui->mode) {
+    case MODE_FILTER:
+        draw_entry(ui, line, "Filter", "Enter keeps it, Esc clears it ");
+        break;
+    case MODE_SAVE:
+        describe_formats(ui, hint, sizeof hint);
+        draw_entry(ui, line, "Save as", hint);
+        break;
+    case MODE_OVERWRITE:
+        draw_question(line, "That file exists.", "y replaces it, Esc keeps it");
+        break;
+    case MODE_QUIT:
+        draw_question(line, "The script is running.",
+                      "q stops it, d lets it finish off screen, Esc stays");
+        break;
+    case MODE_TYPING:
+        draw_question(line, "Typing to the script.", "Esc returns, Ctrl-D ends its input");
+        break;
+    case MODE_KEYS:
+        break;
+    }
+}
+
+/* False for a key that is not for editing. */
+static bool edit(char *text, size_t size, int key)
+{
+    size_t length = strlen(text);
+    if (key == INPUT_BACKSPACE) {
+        while (length > 0 && ((unsigned char)text[--length] & 0xC0) == 0x80)
+            continue;
+    } else if (key == CONTROL('U')) {
+        length = 0;
+    } else if (key < ' ' || key >= INPUT_UP) {
+        return false;
+    } else if (length + 1 < size) {
+        text[length++] = (char)key;
+    }
+    text[length] = '\0';
+    return true;
+}
+
+static bool filter_input(struct ui *ui, int key)
+{
+    if (key == INPUT_ESCAPE)
+        *ui->typed = '\0';
+    if (key == INPUT_ESCAPE || key == INPUT_ENTER)
+        ui->mode = MODE_KEYS;
+    else if (!edit(ui->typed, FILTER_SIZE, key))
+        return false;
+    if (key != INPUT_ENTER)
+        model_set_filter(&ui->model, ui->typed);
+    return true;
+}
+
+static void submit_path(struct ui *ui)
+{
+    const char *home = strncmp(ui->typed, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    struct stat status;
+    if (snprintf(ui->path, sizeof ui->path, "%s%s", home ? home : "", ui->typed + (home != NULL)) >=
+        (int)sizeof ui->path)
+        ui_tell(ui, true, "that file name is too long");
+    else if (stat(ui->path, &status) == 0 && S_ISREG(status.st_mode))
+        ui->mode = MODE_OVERWRITE;
+    else
+        ui->request = REQUEST_SAVE;
+}
+
+static void save_input(struct ui *ui, int key)
+{
+    if (key == INPUT_ESCAPE || key == INPUT_ENTER)
+        ui->mode = MODE_KEYS;
+    else
+        edit(ui->typed, sizeof ui->typed, key);
+    if (key == INPUT_ENTER && *ui->typed)
+        submit_path(ui);
+}
+
+bool prompt_input(struct ui *ui, int key)
+{
+    if (key == CONTROL('Z') || key == CONTROL('L'))
+        return false;
+    if (key == CONTROL('C')) {
+        if (ui->mode == MODE_TYPING || ui->mode == MODE_QUIT)
+            return false;
+        key = INPUT_ESCAPE;
+    }
+    switch (ui->mode) {
+    case MODE_FILTER:
+        return filter_input(ui, key);
+    case MODE_SAVE:
+        save_input(ui, key);
+        break;
+    case MODE_OVERWRITE:
+        ui->request = key == 'y' ? REQUEST_SAVE : REQUEST_NONE;
+        ui->mode = MODE_KEYS;
+        break;
+    case MODE_QUIT:
+        ui->request = key == 'q' ? REQUEST_STOP : key == 'd' ? REQUEST_DETACH : REQUEST_NONE;
+        ui->mode = MODE_KEYS;
+        break;
+    case MODE_TYPING:
+        if (key == INPUT_PAGE_UP || key == INPUT_PAGE_DOWN)
+            return false;
+        if (key == INPUT_ESCAPE)
+            ui->mode = MODE_KEYS;
+        else
+            ui->request = REQUEST_TYPE;
+        ui->output.scrolled = false;
+        break;
+    case MODE_KEYS:
+        return false;
+    }
+    return true;
+}

@@ -1,0 +1,44 @@
+/*
+ * scrollback.h - the last rows of the script's output, as plain text wrapped to a width.
+ *
+ * Escape sequences are dropped. A carriage return starts its row afresh, as progress bars expect.
+ */
+#ifndef LUATOP_UI_SCROLLBACK_H
+#define LUATOP_UI_SCROLLBACK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    SCROLLBACK_ROWS = 10000
+};
+
+/* All zeros is a scrollback that keeps nothing. */
+struct scrollback {
+    char *rows; /* a ring of strings */
+    size_t row_size;
+    int width;
+    size_t last; /* the number of the row being written, counted from the start */
+    size_t length;
+    int column;
+    bool returned; /* the next character starts the row afresh */
+    int escape;    /* the state within an escape sequence */
+    char partial[4];
+    size_t partial_length;
+};
+
+/* Empties it and sets its width. False when memory runs out. */
+bool scrollback_restart(struct scrollback *scrollback, int width);
+void scrollback_free(struct scrollback *scrollback);
+
+void scrollback_feed(struct scrollback *scrollback, const char *bytes, size_t length);
+
+/* The numbers of the rows that are kept run from `first` up to but not including `end`. */
+size_t scrollback_first(const struct scrollback *scrollback);
+size_t scrollback_end(const struct scrollback *scrollback);
+
+/* Not cleaned. */
+const char *scrollback_row(const struct scrollback *scrollback, size_t number);
+
+#endif

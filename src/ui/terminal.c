@@ -1,0 +1,253 @@
+#include "ui/terminal.h"
+
+#define NCURSES_WIDECHAR 1
+#include <curses.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <term.h>
+#include <termios.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#include "ui/palette.h"
+#include "util/array.h"
+#include "util/text.h"
+
+enum {
+    ESCAPE_DELAY_MS = 15,
+    FAREWELL_SIZE = 256
+};
+
+static FILE *stream;
+static SCREEN *screen;
+static enum depth depth;
+static char farewell[FAREWELL_SIZE];
+
+/* Terminals often send other sequences than the terminfo entry that they claim lists. */
+static const struct {
+    int code, key;
+    const char *sequences[3];
+} special_keys[] = {
+    { KEY_UP, INPUT_UP, { "\033[A", "\033OA" } },
+    { KEY_DOWN, INPUT_DOWN, { "\033[B", "\033OB" } },
+    { KEY_RIGHT, INPUT_RIGHT, { "\033[C", "\033OC" } },
+    { KEY_LEFT, INPUT_LEFT, { "\033[D", "\033OD" } },
+    { KEY_HOME, INPUT_HOME, { "\033[H", "\033OH", "\033[1~" } },
+    { KEY_END, INPUT_END, { "\033[F", "\033OF", "\033[4~" } },
+    { KEY_PPAGE, INPUT_PAGE_UP, { "\033[5~" } },
+    { KEY_NPAGE, INPUT_PAGE_DOWN, { "\033[6~" } },
+    { KEY_BTAB, INPUT_BACK_TAB, { "\033[Z" } },
+    { KEY_F(1), INPUT_F1, { "\033OP" } },
+    { KEY_ENTER, INPUT_ENTER, { 0 } },
+    { '\n', INPUT_ENTER, { 0 } },
+    { KEY_BACKSPACE, INPUT_BACKSPACE, { 0 } },
+    { '\b', INPUT_BACKSPACE, { 0 } },
+};
+
+bool terminal_is_capable(int fd)
+{
+    int found;
+    if (setupterm(NULL, fd, &found) != OK)
+        return false;
+    const bool capable = cursor_address != NULL;
+    del_curterm(cur_term);
+    return capable;
+}
+
+static void choose_colours(void)
+{
+    const char *no_color = getenv("NO_COLOR");
+    depth = DEPTH_NONE;
+    if ((no_color && *no_color) || !has_colors() || start_color() != OK ||
+        use_default_colors() != OK || COLORS < 8 || COLOR_PAIRS <= STYLE_COUNT)
+        return;
+    /* Terminals with direct colour number only the first eight as the palette does. */
+    depth = COLORS == 256 ? DEPTH_256 : DEPTH_8;
+    for (int style = STYLE_PLAIN + 1; style < STYLE_COUNT; style++)
+        init_pair((short)style, palette[style][depth].foreground, palette[style][depth].background);
+}
+
+static void set_up_keys(void)
+{
+    cbreak();
+    noecho();
+    nonl();
+    struct termios modes;
+    if (tcgetattr(fileno(stream), &modes) == 0) {
+        modes.c_cc[VINTR] = modes.c_cc[VSUSP] = _POSIX_VDISABLE;
+        tcsetattr(fileno(stream), TCSANOW, &modes);
+        def_prog_mode();
+    }
+    keypad(stdscr, TRUE);
+    nodelay(stdscr, TRUE);
+    typeahead(-1);
+    set_escdelay(ESCAPE_DELAY_MS);
+    mouseinterval(0);
+    mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+    for (size_t i = 0; i < ARRAY_LENGTH(special_keys); i++)
+        for (size_t j = 0; j < ARRAY_LENGTH(special_keys[i].sequences); j++)
+            if (special_keys[i].sequences[j] && !key_defined(special_keys[i].sequences[j]))
+                define_key(special_keys[i].sequences[j], special_keys[i].code);
+}
+
+static int add_to_farewell(int byte)
+{
+    const size_t length = strlen(farewell);
+    if (length + 1 < sizeof farewell)
+        farewell[length] = (char)byte;
+    return byte;
+}
+
+static void compose_farewell(void)
+{
+    const char *const parts[] = { has_mouse() ? "\033[?1006;1000l" : NULL, exit_attribute_mode,
+                                  cursor_normal, keypad_local, exit_ca_mode };
+    memset(farewell, 0, sizeof farewell);
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        if (parts[i])
+            tputs(parts[i], 1, add_to_farewell);
+}
+
+bool terminal_open(int fd, struct error *error)
+{
+    const int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    stream = own < 0 ? NULL : fdopen(own, "r+");
+    if (!stream) {
+        error_describe(error, EXIT_LUATOP_FAILED, "cannot use the terminal: %s", strerror(errno));
+        if (own >= 0)
+            close(own);
+        return false;
+    }
+    screen = newterm(NULL, stream, stream);
+    if (!screen) {
+        fclose(stream);
+        return error_set(error, "cannot set up the terminal");
+    }
+    choose_colours();
+    set_up_keys();
+    curs_set(0);
+    compose_farewell();
+    return true;
+}
+
+void terminal_leave(void)
+{
+    if (!isendwin())
+        endwin();
+}
+
+void terminal_return(void)
+{
+    reset_prog_mode();
+    clearok(curscr, TRUE);
+    doupdate();
+}
+
+void terminal_close(void)
+{
+    terminal_leave();
+    delscreen(screen);
+    fclose(stream);
+}
+
+const char *terminal_farewell(void)
+{
+    return farewell;
+}
+
+bool terminal_fit(struct canvas *canvas)
+{
+    struct winsize size;
+    if (ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0 &&
+        is_term_resized(size.ws_row, size.ws_col)) {
+        resize_term(size.ws_row, size.ws_col);
+        clearok(curscr, TRUE);
+    }
+    return canvas_resize(canvas, COLS, LINES);
+}
+
+static void show_cell(const struct cell *cell)
+{
+    const unsigned emphasis = palette[cell->style][depth].emphasis;
+    const attr_t attributes = (emphasis & EMPHASIS_BOLD ? A_BOLD : 0) |
+                              (emphasis & EMPHASIS_REVERSE ? A_REVERSE : 0) |
+                              (emphasis & EMPHASIS_UNDERLINE ? A_UNDERLINE : 0);
+    wchar_t text[] = { (wchar_t)cell->character, 0, 0 };
+    if (cell->combining && wcwidth((wchar_t)cell->combining) == 0)
+        text[1] = (wchar_t)cell->combining;
+
+    int copies = 1;
+    const int width = text_character_width(cell->character);
+    if (wcwidth(text[0]) != width) {
+        text[0] = (unsigned char)palette_ascii(cell->character);
+        copies = width;
+    }
+    cchar_t shown;
+    setcchar(&shown, text, attributes, (short)(depth == DEPTH_NONE ? 0 : cell->style), NULL);
+    while (copies-- > 0)
+        add_wch(&shown);
+}
+
+void terminal_show(const struct canvas *canvas)
+{
+    const struct cell *cell = canvas->cells;
+    for (int y = 0; y < canvas->height; y++) {
+        move(y, 0);
+        for (int x = 0; x < canvas->width; x++, cell++)
+            if (cell->character)
+                show_cell(cell);
+    }
+    refresh();
+}
+
+static int read_mouse(struct input *input)
+{
+    MEVENT event;
+    if (getmouse(&event) != OK)
+        return 0;
+    input->x = event.x;
+    input->y = event.y;
+    return event.bstate & BUTTON4_PRESSED   ? INPUT_WHEEL_UP
+           : event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN
+           : event.bstate & BUTTON1_PRESSED ? INPUT_CLICK
+                                            : 0;
+}
+
+/* The bytes of a sequence that curses does not know must not act as commands. */
+static int read_escape(void)
+{
+    int next = getch();
+    if (next != '[') {
+        if (next != ERR)
+            ungetch(next);
+        return INPUT_ESCAPE;
+    }
+    do
+        next = getch();
+    while (next >= ' ' && next < '@');
+    return 0;
+}
+
+/* 0 for a code that means nothing here. */
+static int translate(int code, struct input *input)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(special_keys); i++)
+        if (special_keys[i].code == code)
+            return special_keys[i].key;
+    if (code == KEY_MOUSE)
+        return read_mouse(input);
+    if (code == INPUT_ESCAPE)
+        return read_escape();
+    return code < INPUT_UP ? code : 0;
+}
+
+bool terminal_read(struct input *input)
+{
+    *input = (struct input){ 0 };
+    for (int code; !input->key && (code = getch()) != ERR;)
+        input->key = translate(code, input);
+    return input->key != 0;
+}

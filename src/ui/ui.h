@@ -1,0 +1,77 @@
+/*
+ * ui.h - the interactive screen as a state machine: snapshots and keys go in, a canvas comes out.
+ *
+ * It knows no terminal, clock or process. What a key asks of those comes back as a request.
+ */
+#ifndef LUATOP_UI_UI_H
+#define LUATOP_UI_UI_H
+
+#include "export/export.h"
+#include "ui/canvas.h"
+#include "ui/input.h"
+#include "ui/scrollback.h"
+
+enum run_state {
+    RUN_SAVED, /* a profile from a file: there is no script */
+    RUN_RUNNING,
+    RUN_STOPPED,
+    RUN_EXITED,
+    RUN_KILLED,
+};
+
+struct run {
+    enum run_state state;
+    int code; /* the exit status or the signal */
+    bool collecting;
+    char failure[512]; /* Lua's error message, cleaned; may be empty */
+};
+
+enum request {
+    REQUEST_NONE,
+    REQUEST_QUIT,      /* the script is not running */
+    REQUEST_STOP,      /* end the script, and quit */
+    REQUEST_DETACH,    /* let the script finish without the screen */
+    REQUEST_INTERRUPT, /* Ctrl-C */
+    REQUEST_SUSPEND,   /* Ctrl-Z */
+    REQUEST_REPAINT,
+    REQUEST_RESET,
+    REQUEST_TOGGLE_COLLECTION,
+    REQUEST_WRITE, /* ui_report, to a dated file */
+    REQUEST_SAVE,  /* ui_report, to ui_path */
+    REQUEST_TYPE,  /* the key is the script's */
+};
+
+struct ui;
+
+/* It takes over the snapshot, whatever the result. NULL when memory runs out. */
+struct ui *ui_new(struct snapshot *snapshot, const struct column *sort, uint64_t delay_ns);
+void ui_free(struct ui *ui);
+
+/*
+ * Adds the view of what changed from `base` to `now`, of which the ui has a copy, and opens it.
+ * Both must outlive the ui. False when memory runs out.
+ */
+bool ui_compare(struct ui *ui, const struct snapshot *base, const struct snapshot *now);
+
+/* Takes over a later snapshot of the run, which began a lap; NULL says that memory ran out. */
+void ui_update(struct ui *ui, struct snapshot *snapshot);
+
+void ui_set_run(struct ui *ui, const struct run *run);
+struct scrollback *ui_scrollback(struct ui *ui);
+
+/* Shows a line until the next key; NULL takes it away unless it is an error. */
+void ui_tell(struct ui *ui, bool is_error, const char *text);
+
+void ui_draw(struct ui *ui, struct canvas *canvas);
+
+/* Keys act on what was drawn last, so draw after every change and before the next key. */
+enum request ui_input(struct ui *ui, struct input input);
+
+bool ui_is_frozen(const struct ui *ui);
+uint64_t ui_delay_ns(const struct ui *ui);
+
+/* All rows of what is on screen, in its order; valid until the next update or key. */
+struct report ui_report(const struct ui *ui);
+const char *ui_path(const struct ui *ui);
+
+#endif

@@ -7,15 +7,64 @@ ARFLAGS = cr
 # Everything in luatop's own process but main, so that the tests link what users run.
 noinst_LIBRARIES = libluatop.a
 libluatop_a_SOURCES = \
+	src/cli/interpreter.c src/cli/interpreter.h \
+	src/cli/launch.c src/cli/launch.h \
+	src/cli/options.c src/cli/options.h \
+	src/cli/outputs.c src/cli/outputs.h \
+	src/cli/session.c src/cli/session.h \
+	src/profile/catalog.c src/profile/catalog.h \
 	src/profile/columns.c src/profile/columns.h \
+	src/profile/drain.c src/profile/drain.h \
+	src/profile/fold.c \
+	src/profile/ledger.c src/profile/ledger.h \
+	src/profile/meter.c src/profile/meter.h \
+	src/profile/paths.c src/profile/paths.h \
+	src/profile/profile.c src/profile/profile.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
+	src/profile/source_names.c src/profile/source_names.h \
 	src/profile/table.c src/profile/table.h \
+	src/profile/timeline.c src/profile/timeline.h \
 	src/profile/tree.c src/profile/tree.h \
+	src/ring/clock.c src/ring/clock.h \
+	src/ring/peek.c src/ring/peek.h \
+	src/ring/records.h \
+	src/ring/ring.c src/ring/ring.h \
 	src/util/array.c src/util/array.h \
 	src/util/error.c src/util/error.h \
+	src/util/map.c src/util/map.h \
 	src/util/text.c src/util/text.h \
+	src/util/thread.c src/util/thread.h \
 	src/util/units.c src/util/units.h
 LUATOP_LIBS = libluatop.a $(CURSES_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
+
+bin_PROGRAMS = luatop
+luatop_SOURCES = src/cli/main.c
+luatop_LDADD = $(LUATOP_LIBS)
+
+# Loaded into the user's interpreter, which provides Lua's symbols. It is never unloaded, because
+# Lua frees memory through it after closing its libraries.
+pkglibexec_PROGRAMS = luatop-collector.so
+luatop_collector_so_SOURCES = \
+	src/collector/attach.c \
+	src/collector/c_names.c src/collector/c_names.h \
+	src/collector/calibration.c src/collector/calibration.h \
+	src/collector/collector.c src/collector/collector.h \
+	src/collector/events.c src/collector/events.h \
+	src/collector/functions.c src/collector/functions.h \
+	src/collector/hooks.c src/collector/hooks.h \
+	src/collector/interrupt.c src/collector/interrupt.h \
+	src/collector/pause.c src/collector/pause.h \
+	src/collector/stacks.c src/collector/stacks.h \
+	src/collector/stream.c src/collector/stream.h \
+	src/collector/threads.c src/collector/threads.h \
+	src/vm/check.c src/vm/check.h \
+	src/vm/definitions.c src/vm/definitions.h \
+	src/vm/layout.h \
+	src/vm/opcodes.h \
+	src/ring/clock.c src/ring/ring.c src/util/array.c src/util/map.c
+luatop_collector_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+luatop_collector_so_LDFLAGS = -shared -Wl,-z,nodelete
+luatop_collector_so_LDADD =
 
 EXTRA_DIST = README.md
 

@@ -6,6 +6,7 @@
 
 enum action {
     ACTION_RUN,
+    ACTION_READ,
     ACTION_HELP,
     ACTION_VERSION,
 };
@@ -19,6 +20,7 @@ struct options {
     enum action action;
     char **script; /* the script and its arguments; ends with NULL */
     const char *interpreter;
+    const char *read_path, *base_path;
     bool batch;
     bool paused;
     struct output *outputs;

@@ -16,3 +16,9 @@ void error_describe(struct error *error, int exit_status, const char *format, ..
     text_clean(error->text, sizeof error->text, raw, strlen(raw));
     error->exit_status = exit_status;
 }
+
+int error_print(const struct error *error)
+{
+    fprintf(stderr, "luatop: %s\n", error->text);
+    return error->exit_status;
+}

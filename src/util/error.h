@@ -19,6 +19,9 @@ struct error {
 void error_describe(struct error *error, int exit_status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* For the command only: prints the line on stderr, and returns the exit status. */
+int error_print(const struct error *error);
+
 /* These evaluate to false, so that a failing function can return them. */
 #define error_exit(error, status, ...) (error_describe(error, status, __VA_ARGS__), false)
 #define error_set(error, ...) error_exit(error, EXIT_LUATOP_FAILED, __VA_ARGS__)

@@ -1,0 +1,111 @@
+#include "cli/interpreter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "util/array.h"
+
+enum {
+    PATIENCE_MS = 10000,
+    BANNER_SIZE = 64
+};
+
+/* `lua -v` runs LUA_INIT, and the user's must run only once. NULL when memory runs out. */
+static char **environment_without_init(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **kept = calloc(count + 1, sizeof *kept);
+    for (size_t from = 0, to = 0; kept && from < count; from++)
+        if (strncmp(environ[from], "LUA_INIT", strlen("LUA_INIT")) != 0)
+            kept[to++] = environ[from];
+    return kept;
+}
+
+/* Returns 0 or an error number. */
+static int start_version_query(const char *name, int output, pid_t *pid)
+{
+    char **environment = environment_without_init();
+    if (!environment)
+        return ENOMEM;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    char *const arguments[] = { (char *)name, (char *)"-v", NULL };
+    const int failure = posix_spawnp(pid, name, &actions, NULL, arguments, environment);
+    posix_spawn_file_actions_destroy(&actions);
+    free(environment);
+    return failure;
+}
+
+/* The start of what `name -v` prints. Returns 0 or an error number. */
+static int read_banner(const char *name, char banner[BANNER_SIZE])
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return errno;
+    pid_t pid;
+    const int failure = start_version_query(name, ends[1], &pid);
+    close(ends[1]);
+    memset(banner, 0, BANNER_SIZE);
+    if (!failure) {
+        struct pollfd output = { .fd = ends[0], .events = POLLIN };
+        if (poll(&output, 1, PATIENCE_MS) > 0 && read(ends[0], banner, BANNER_SIZE - 1) > 0)
+            banner[strcspn(banner, "\r\n")] = '\0';
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    }
+    close(ends[0]);
+    return failure;
+}
+
+bool interpreter_cannot_run(const char *name, int reason, struct error *error)
+{
+    return error_exit(error, reason == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN,
+                      "cannot run %s: %s", name, strerror(reason));
+}
+
+static bool check(const char *name, struct error *error)
+{
+    char banner[BANNER_SIZE];
+    const int failure = read_banner(name, banner);
+    if (failure)
+        return interpreter_cannot_run(name, failure, error);
+    if (strncmp(banner, "Lua 5.4", strlen("Lua 5.4")) == 0)
+        return true;
+    const char *space = strchr(banner, ' ');
+    if (strncmp(banner, "Lua", strlen("Lua")) != 0 || !space)
+        return error_set(error, "%s is not a Lua interpreter; luatop needs Lua 5.4", name);
+    const int length = (int)(space + 1 - banner) + (int)strcspn(space + 1, " ");
+    return error_set(error, "%s is %.*s; luatop needs Lua 5.4 (name it with --lua)", name, length,
+                     banner);
+}
+
+const char *interpreter_find(const char *chosen, struct error *error)
+{
+    if (chosen)
+        return check(chosen, error) ? chosen : NULL;
+
+    static const char *const names[] = { "lua5.4", "lua54", "lua-5.4", "lua" };
+    error_describe(
+        error, EXIT_NOT_FOUND,
+        "no Lua 5.4 on PATH (tried lua5.4, lua54, lua-5.4 and lua); name one with --lua");
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        struct error refusal;
+        if (check(names[i], &refusal))
+            return names[i];
+        if (refusal.exit_status != EXIT_NOT_FOUND)
+            *error = refusal;
+    }
+    return NULL;
+}

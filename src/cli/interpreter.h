@@ -1,0 +1,17 @@
+/* interpreter.h - finds the user's Lua 5.4. */
+#ifndef LUATOP_CLI_INTERPRETER_H
+#define LUATOP_CLI_INTERPRETER_H
+
+#include "util/error.h"
+
+/*
+ * The name to run: `chosen`, or if that is NULL the first usual name on PATH that is Lua 5.4. Each
+ * is asked for its version first, since any other Lua would run the script without the collector.
+ * NULL on failure.
+ */
+const char *interpreter_find(const char *chosen, struct error *error);
+
+/* Describes a failure to execute a program, with the exit status that env would give it. */
+bool interpreter_cannot_run(const char *name, int reason, struct error *error);
+
+#endif

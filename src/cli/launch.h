@@ -1,0 +1,25 @@
+/* launch.h - starts the script under its interpreter, with the collector loaded first. */
+#ifndef LUATOP_CLI_LAUNCH_H
+#define LUATOP_CLI_LAUNCH_H
+
+#include <signal.h>
+
+#include "cli/session.h"
+
+struct launch {
+    const char *interpreter;
+    char **script; /* and its arguments */
+    int ring_fd;
+    const struct script_terminal *terminal; /* NULL for none */
+    /* As luatop inherited them. */
+    sigset_t signal_mask;
+    struct sigaction child_action;
+};
+
+/* Refuses a script that Lua could not open. */
+bool launch_check_script(const char *path, struct error *error);
+
+/* The script's process, or -1. Call it while luatop has one thread. */
+pid_t launch_script(const struct launch *launch, struct error *error);
+
+#endif

@@ -1,0 +1,48 @@
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/session.h"
+
+static int finish_printing(void)
+{
+    if (fflush(stdout) == 0)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "luatop: cannot write standard output: %s\n", strerror(errno));
+    return EXIT_LUATOP_FAILED;
+}
+
+static int run_script(const struct options *options)
+{
+    struct error error;
+    struct session *session = session_start(options, NULL, &error);
+    return session ? session_finish(session, true) : error_print(&error);
+}
+
+static int act(const struct options *options)
+{
+    switch (options->action) {
+    case ACTION_HELP:
+        options_print_help(stdout);
+        return finish_printing();
+    case ACTION_VERSION:
+        puts(PACKAGE_STRING);
+        return finish_printing();
+    case ACTION_READ:
+    case ACTION_RUN:
+        break;
+    }
+    return run_script(options);
+}
+
+int main(int argc, char **argv)
+{
+    /* Unbuffered, a table would take a system call for every cell. */
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    struct options options;
+    struct error error;
+    const int status =
+        options_parse(&options, argc, argv, &error) ? act(&options) : error_print(&error);
+    options_free(&options);
+    return status;
+}

@@ -1,0 +1,101 @@
+#include "collector/c_names.h"
+
+#include <lauxlib.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/array.h"
+#include "vm/definitions.h"
+
+/* A larger module is data, and would be walked again for every nameless function. */
+enum {
+    MOST_FIELDS = 8192
+};
+
+bool c_names_init(struct c_names *names)
+{
+    *names = (struct c_names){ 0 };
+    return map_init(&names->by_function);
+}
+
+void c_names_free(struct c_names *names)
+{
+    for (size_t i = 0; i < names->count; i++)
+        free(names->names[i]);
+    free(names->names);
+    map_free(&names->by_function);
+}
+
+/* A total order, so that the choice does not depend on the order of a Lua table. */
+static bool is_better(const char *name, const char *other)
+{
+    const bool in_module = strchr(name, '.'), other_in_module = strchr(other, '.');
+    if (in_module != other_in_module)
+        return in_module;
+    if (strlen(name) != strlen(other))
+        return strlen(name) < strlen(other);
+    return strcmp(name, other) < 0;
+}
+
+/* Names past the first `settled` come from this search, and may still give way to better ones. */
+static void note(struct c_names *names, size_t settled, lua_CFunction function, const char *module,
+                 const char *field)
+{
+    const uint32_t known = map_get(&names->by_function, (uintptr_t)function);
+    if (known && known <= settled)
+        return;
+    char name[VM_NAME_SIZE];
+    snprintf(name, sizeof name, "%s%s%s", module, *module && *field ? "." : "", field);
+    if (known && !is_better(name, names->names[known - 1]))
+        return;
+
+    char *copy = strdup(name);
+    if (copy && known) {
+        free(names->names[known - 1]);
+        names->names[known - 1] = copy;
+    } else if (copy && array_reserve(names->names, names->capacity, names->count + 1) &&
+               map_put(&names->by_function, (uintptr_t)function, (uint32_t)names->count + 1)) {
+        names->names[names->count++] = copy;
+    } else {
+        free(copy);
+    }
+}
+
+/* The module's name and value are on top of the stack. */
+static void search_module(struct c_names *names, size_t settled, lua_State *L)
+{
+    const char *module = lua_tostring(L, -2);
+    if (lua_iscfunction(L, -1))
+        note(names, settled, lua_tocfunction(L, -1), module, "");
+    if (!lua_istable(L, -1))
+        return;
+    if (strcmp(module, LUA_GNAME) == 0)
+        module = "";
+
+    const int table = lua_gettop(L);
+    lua_pushnil(L);
+    for (int seen = 0; seen < MOST_FIELDS && lua_next(L, table); seen++) {
+        if (lua_iscfunction(L, -1) && lua_type(L, -2) == LUA_TSTRING)
+            note(names, settled, lua_tocfunction(L, -1), module, lua_tostring(L, -2));
+        lua_pop(L, 1);
+    }
+    lua_settop(L, table);
+}
+
+void c_names_search(struct c_names *names, lua_State *L)
+{
+    const size_t settled = names->count;
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE) {
+        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+            if (lua_type(L, -2) == LUA_TSTRING)
+                search_module(names, settled, L);
+    }
+    lua_pop(L, 1);
+}
+
+const char *c_names_get(const struct c_names *names, lua_CFunction function)
+{
+    const uint32_t known = map_get(&names->by_function, (uintptr_t)function);
+    return known ? names->names[known - 1] : NULL;
+}

@@ -1,0 +1,189 @@
+#include "collector/calibration.h"
+
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdlib.h>
+
+#include "collector/collector.h"
+#include "collector/events.h"
+
+enum {
+    ROUNDS_KEPT = 7,
+    FIRST_ROUNDS = 3,
+    WARM_UP_REPEATS = 40,
+    REPEATS = 160,
+    PERIOD_MS = 16,
+    PERIOD_WORDS = 16 * 1024, /* a script with fewer events has little to subtract */
+};
+
+/* Its results are the loops, in the order of enum hook_cost. */
+static const char loops[] = "local c_function, wrap, yield = ...\n"
+                            "local function lua_function(x) return x + 1 end\n"
+                            "local step = wrap(function() while true do yield() end end)\n"
+                            "return function(n) for i = 1, n do n = lua_function(i) end end,\n"
+                            "  function(n) for i = 1, n do n = c_function(i) end end,\n"
+                            "  function(n) for _ = 1, n do step() end end\n";
+
+struct calibration {
+    lua_State *state;
+    lua_State *plain, *hooked; /* each holds its own copy of the loops */
+    struct ring *ring;         /* read by nobody */
+    struct collector *collector;
+    uint32_t rounds[COST_COUNT][ROUNDS_KEPT];
+    size_t round_count;
+    uint64_t last_ns, last_head;
+};
+
+static int c_function(lua_State *L)
+{
+    lua_pushinteger(L, luaL_checkinteger(L, 1) + 1);
+    return 1;
+}
+
+/* The coroutine library is at index 2. */
+static bool load_loops(lua_State *L, lua_State *thread)
+{
+    if (luaL_loadstring(thread, loops) != LUA_OK)
+        return false;
+    lua_pushcfunction(L, c_function);
+    lua_getfield(L, 2, "wrap");
+    lua_getfield(L, 2, "yield");
+    lua_xmove(L, thread, 3);
+    return lua_pcall(thread, 3, LUA_MULTRET, 0) == LUA_OK;
+}
+
+/* Runs protected. The two threads stay alive as its results. */
+static int set_up(lua_State *L)
+{
+    struct calibration *calibration = lua_touserdata(L, 1);
+    luaopen_coroutine(L);
+    lua_getfield(L, 2, "yield");
+    calibration->collector->functions.yield = lua_tocfunction(L, -1);
+    calibration->plain = lua_newthread(L);
+    calibration->hooked = lua_newthread(L);
+    lua_sethook(calibration->hooked, events_hook, EVENTS_MASK, 0);
+    if (!load_loops(L, calibration->plain) || !load_loops(L, calibration->hooked))
+        lua_error(L);
+    return 2;
+}
+
+static bool prepare(struct calibration *calibration, const struct vm_facts *facts, bool tsc)
+{
+    calibration->ring = ring_map_private();
+    calibration->state = luaL_newstate();
+    if (!calibration->ring || !calibration->state)
+        return false;
+    calibration->ring->tsc = tsc;
+    calibration->ring->collecting = true;
+    calibration->collector = collector_create(calibration->state, calibration->ring, facts, NULL);
+    if (!calibration->collector)
+        return false;
+    calibration->collector->state = COLLECTOR_COLLECTING;
+    calibration->collector->stream.touched = RING_WORDS;
+
+    struct collector *real = collector_current;
+    collector_current = calibration->collector;
+    lua_pushcfunction(calibration->state, set_up);
+    lua_pushlightuserdata(calibration->state, calibration);
+    const bool ready = lua_pcall(calibration->state, 1, 2, 0) == LUA_OK;
+    collector_current = real;
+    return ready;
+}
+
+struct calibration *calibration_create(const struct vm_facts *facts, bool tsc)
+{
+    struct calibration *calibration = calloc(1, sizeof *calibration);
+    if (calibration && prepare(calibration, facts, tsc))
+        return calibration;
+    calibration_destroy(calibration);
+    return NULL;
+}
+
+void calibration_destroy(struct calibration *calibration)
+{
+    if (!calibration)
+        return;
+    if (calibration->state)
+        lua_close(calibration->state);
+    collector_destroy(calibration->collector);
+    if (calibration->ring)
+        ring_unmap(calibration->ring);
+    free(calibration);
+}
+
+static int64_t time_loop(const struct calibration *calibration, lua_State *thread,
+                         enum hook_cost loop, int repeats)
+{
+    calibration->ring->head = 0;
+    lua_pushvalue(thread, (int)loop + 1);
+    lua_pushinteger(thread, repeats);
+    const uint64_t start = clock_read(calibration->ring->tsc);
+    if (lua_pcall(thread, 1, 0, 0) != LUA_OK)
+        lua_pop(thread, 1);
+    return (int64_t)(clock_read(calibration->ring->tsc) - start);
+}
+
+/* Of one repeat, times COST_SCALE. The difference of two runs leaves out the cost of starting. */
+static int64_t cost_of(const struct calibration *calibration, lua_State *thread,
+                       enum hook_cost loop, uint16_t stopwatch_intervals)
+{
+    functions_set_budgets(&calibration->collector->functions, stopwatch_intervals);
+    time_loop(calibration, thread, loop, WARM_UP_REPEATS);
+    const int64_t starting = time_loop(calibration, thread, loop, 0);
+    return (time_loop(calibration, thread, loop, REPEATS) - starting) * COST_SCALE / REPEATS;
+}
+
+static void measure_round(struct calibration *calibration)
+{
+    struct collector *real = collector_current;
+    collector_current = calibration->collector;
+    int64_t hooked[COST_COUNT], costs[COST_COUNT];
+    for (enum hook_cost loop = 0; loop < COST_STAMP; loop++) {
+        hooked[loop] = cost_of(calibration, calibration->hooked, loop, 0);
+        costs[loop] = hooked[loop] - cost_of(calibration, calibration->plain, loop, 0);
+    }
+    costs[COST_SWITCH] -= 2 * costs[COST_C_CALL];
+    const int64_t stamped =
+        cost_of(calibration, calibration->hooked, COST_LUA_CALL, BUDGET_INTERVALS);
+    costs[COST_STAMP] = (stamped - hooked[COST_LUA_CALL]) / 2;
+    collector_current = real;
+
+    const size_t slot = calibration->round_count++ % ROUNDS_KEPT;
+    for (size_t i = 0; i < COST_COUNT; i++)
+        calibration->rounds[i][slot] = costs[i] < 0           ? 0
+                                       : costs[i] > INT32_MAX ? INT32_MAX
+                                                              : (uint32_t)costs[i];
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static uint32_t median(const uint32_t rounds[ROUNDS_KEPT], size_t round_count)
+{
+    const size_t count = round_count < ROUNDS_KEPT ? round_count : ROUNDS_KEPT;
+    uint32_t sorted[ROUNDS_KEPT];
+    memcpy(sorted, rounds, sizeof sorted);
+    qsort(sorted, count, sizeof *sorted, compare_costs);
+    return sorted[(count - 1) / 2];
+}
+
+void calibration_keep_current(struct calibration *calibration, struct stream *stream)
+{
+    const uint64_t now = clock_monotonic_ns();
+    if (calibration->round_count > 0 && (now - calibration->last_ns < PERIOD_MS * NS_PER_MS ||
+                                         stream->head - calibration->last_head < PERIOD_WORDS))
+        return;
+    calibration->last_ns = now;
+    calibration->last_head = stream->head;
+    do
+        measure_round(calibration);
+    while (calibration->round_count < FIRST_ROUNDS);
+
+    struct costs_message message = { .type = MESSAGE_COSTS };
+    for (size_t i = 0; i < COST_COUNT; i++)
+        message.costs[i] = median(calibration->rounds[i], calibration->round_count);
+    stream_send(stream, &(struct message_part){ &message, sizeof message }, 1);
+}

@@ -1,0 +1,177 @@
+/*
+ * Nearly all events take the fast path: the frame is where the mirror expects it, the ring has
+ * room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
+ * Whatever needs more makes one of those compares fail.
+ */
+#include "collector/events.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "collector/calibration.h"
+#include "collector/collector.h"
+#include "collector/hooks.h"
+#include "collector/interrupt.h"
+#include "collector/pause.h"
+
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Timing an interval longer than this, in clock steps, costs nothing worth saving. */
+enum {
+    LONG_INTERVAL = 8192
+};
+
+/* Done at the ring's limit: every few thousand events, and when the reader asks. */
+__attribute__((noinline)) static void attend(struct collector *collector)
+{
+    const int script_errno = errno;
+    struct ring *ring = collector->stream.ring;
+    if (stream_attend(&collector->stream, 0) & REQUEST_STOPWATCHES)
+        functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
+    atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
+                          memory_order_relaxed);
+    atomic_store_explicit(&ring->writer_cpu, sched_getcpu(), memory_order_relaxed);
+    if (!collector->stream.broken && !ring->collecting)
+        pause_begin(collector);
+    else if (collector->calibration)
+        calibration_keep_current(collector->calibration, &collector->stream);
+    errno = script_errno;
+}
+
+/* Whether collection goes on with this event. */
+__attribute__((noinline)) static bool change_state(struct collector *collector, lua_State *L,
+                                                   const lua_Debug *event)
+{
+    switch (collector->state) {
+    case COLLECTOR_STARTING:
+        if (event->event != LUA_HOOKCALL || vm_event_frame(event)->previous != collector->floor)
+            return false;
+        interrupt_watch(collector);
+        collector->state = COLLECTOR_COLLECTING;
+        return true;
+    case COLLECTOR_WAKING:
+        pause_end(collector, L);
+        return true;
+    default:
+        hooks_disarm(L);
+        return false;
+    }
+}
+
+static void record(struct collector *collector, lua_State *L, int event,
+                   const struct vm_frame *frame)
+{
+    struct stacks *stacks = &collector->stacks;
+    struct stream *stream = &collector->stream;
+    const bool is_call = event == LUA_HOOKCALL;
+    const struct vm_frame *anchor = is_call ? frame->previous : frame;
+    const bool expected = stacks_frame(*stacks->position.top) == anchor && !stacks_is_empty(stacks);
+    if (!expected && !stacks_follow(collector, L, anchor, is_call))
+        return;
+
+    if (event == LUA_HOOKRET) {
+        stream_put(stream, RECORD_RETURN, 0);
+        stacks->position.top--;
+        if (stacks_is_empty(stacks) && stacks->running->reentry)
+            stacks_suspend(collector);
+    } else if (is_call) {
+        const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+        stream_put(stream, RECORD_CALL, id);
+        stacks_push(collector, stacks, frame);
+        /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
+        if (id == collector->functions.yield_id)
+            stacks_suspend(collector);
+    } else if (event == LUA_HOOKTAILCALL) {
+        const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+        stream_put(stream, RECORD_TAIL_CALL, id);
+        *stacks->position.top |= RING_FRAME_MARK;
+    }
+}
+
+/* A frame stays marked for as long as its function is timed by stopwatch. */
+static enum timing choose_timing(struct collector *collector)
+{
+    struct ring_position *position = &collector->stacks.position;
+    if (!(*position->top & RING_FRAME_MARK) || position->top == position->floor ||
+        !collector->stacks.running->L)
+        return TIMING_TICKS;
+    collector->watched = functions_known(&collector->functions, stacks_frame(*position->top));
+    if (collector->functions.budgets[collector->watched] & ~BUDGET_SPECIAL)
+        return TIMING_STOPWATCH;
+    *position->top &= ~RING_FRAME_MARK;
+    return TIMING_TICKS;
+}
+
+__attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Debug *event)
+{
+    struct collector *collector = collector_current;
+    struct stream *stream = &collector->stream;
+    /* C code that makes a second state may copy the hook into it. */
+    if (unlikely(vm_thread(L)->global != collector->global)) {
+        hooks_disarm(L);
+        return;
+    }
+    if (unlikely(collector->state != COLLECTOR_COLLECTING) && !change_state(collector, L, event))
+        return;
+
+    const uint64_t interval_began = stream->stamped_at;
+    stream_open(stream);
+    if (stream->open_stamp && stream->stamped_at - interval_began < LONG_INTERVAL)
+        collector->functions.budgets[collector->watched]--;
+    if (unlikely(stream->head >=
+                 atomic_load_explicit(&stream->ring->limit, memory_order_relaxed))) {
+        attend(collector);
+        if (collector->state != COLLECTOR_COLLECTING)
+            return;
+    }
+    record(collector, L, event->event, vm_event_frame(event));
+    if (unlikely(stream->broken))
+        collector_stop(collector);
+    else
+        stream_close(stream, choose_timing(collector));
+}
+
+/* The event's record, with the mirror updated; or 0, with nothing changed. */
+static inline uint32_t try_fast_path(struct collector *collector, const lua_Debug *event)
+{
+    const struct vm_frame *frame = vm_event_frame(event);
+    uintptr_t *top = collector->stacks.position.top;
+    if (event->event == LUA_HOOKRET) {
+        if (unlikely(top[0] != (uintptr_t)frame || top[-1] != (uintptr_t)frame->previous))
+            return 0;
+        collector->stacks.position.top = top - 1;
+        return record_word(RECORD_RETURN, 0);
+    }
+    const bool is_call = event->event == LUA_HOOKCALL;
+    if (unlikely(top[0] != (uintptr_t)(is_call ? frame->previous : frame)))
+        return 0;
+    const uint32_t id = functions_known(&collector->functions, frame);
+    if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last))
+        return 0;
+    if (!is_call)
+        return record_word(RECORD_TAIL_CALL, id);
+    top[1] = (uintptr_t)frame;
+    collector->stacks.position.top = top + 1;
+    return record_word(RECORD_CALL, id);
+}
+
+void events_hook(lua_State *L, lua_Debug *event)
+{
+    struct collector *collector = collector_current;
+    struct ring *ring = collector->stream.ring;
+    const uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+    const uint32_t word = unlikely(head >= atomic_load_explicit(&ring->limit, memory_order_relaxed))
+                              ? 0
+                              : try_fast_path(collector, event);
+    if (unlikely(!word)) {
+        take_slow_path(L, event);
+        return;
+    }
+    *ring_at(ring, head) = word;
+    atomic_store_explicit(&ring->head, head + 1, memory_order_release);
+}
+
+void events_waking_hook(lua_State *L, lua_Debug *event)
+{
+    take_slow_path(L, event);
+}

@@ -1,0 +1,79 @@
+/*
+ * functions.h - gives each function an id, and tells the reader about it once.
+ *
+ * A Lua function is known by its definition: source, lines, name, place among its neighbours and
+ * code. So closures and reloads share an id, and two definitions on one line do not.
+ */
+#ifndef LUATOP_COLLECTOR_FUNCTIONS_H
+#define LUATOP_COLLECTOR_FUNCTIONS_H
+
+#include "collector/c_names.h"
+#include "collector/stream.h"
+#include "vm/layout.h"
+
+enum {
+    /*
+     * A function's first short intervals are timed by stopwatch, so that a rare one gets real
+     * figures. By the time they are used up, it is frequent enough for the reader's ticks.
+     */
+    BUDGET_INTERVALS = 16384,
+    BUDGET_SPECIAL = 0x8000, /* never by stopwatch, and never on the hook's fast path */
+};
+
+/* What a parent's code says about a function defined in it. */
+struct definition {
+    uint64_t key;
+    uint32_t source;
+    uint32_t name; /* an offset into `names` */
+};
+
+struct functions {
+    struct map by_c_function;
+    struct map by_key;
+    uint32_t count;
+    lua_CFunction yield;
+    uint32_t yield_id;
+
+    struct map sources_by_key;
+    uint32_t source_count;
+    struct map definitions_by_key; /* to an index into `definitions`, plus 1 */
+    struct definition *definitions;
+    size_t definition_count, definition_capacity;
+    char *names;
+    size_t names_length, names_capacity;
+    struct c_names c_names;
+    uint64_t scanned_instructions; /* by Lua, in search of the names at call sites */
+
+    uint16_t budgets[FUNCTION_ID_LIMIT];
+};
+
+/* `functions` must be zeroed. Call functions_free afterwards, whatever the result. */
+bool functions_init(struct functions *functions, lua_CFunction yield);
+void functions_free(struct functions *functions);
+
+/* FUNCTION_ID_NONE for a function that has no id yet. */
+static inline uint32_t functions_known(const struct functions *functions,
+                                       const struct vm_frame *frame)
+{
+    const struct vm_proto *proto = vm_frame_proto(frame);
+    if (proto)
+        return __builtin_expect(proto->marks & VM_SPARE_MARK, VM_SPARE_MARK) ? proto->spare_word
+                                                                             : FUNCTION_ID_NONE;
+    return map_get(&functions->by_c_function, (uintptr_t)vm_frame_c_function(frame));
+}
+
+/* Gives an id to a function that has none. `L` is the thread whose hook is running. */
+uint32_t functions_define(struct functions *functions, struct stream *stream, lua_State *L,
+                          const struct vm_frame *frame);
+
+static inline uint32_t functions_identify(struct functions *functions, struct stream *stream,
+                                          lua_State *L, const struct vm_frame *frame)
+{
+    const uint32_t id = functions_known(functions, frame);
+    return id != FUNCTION_ID_NONE ? id : functions_define(functions, stream, L, frame);
+}
+
+/* Gives every function this many stopwatch intervals. */
+void functions_set_budgets(struct functions *functions, uint16_t intervals);
+
+#endif

@@ -1,0 +1,48 @@
+/* paths.h - the call tree while it grows: finds the node for a call. */
+#ifndef LUATOP_PROFILE_PATHS_H
+#define LUATOP_PROFILE_PATHS_H
+
+#include "profile/snapshot.h"
+#include "util/map.h"
+
+enum {
+    PATHS_LIMIT = 1 << 20
+};
+
+struct paths {
+    struct node *nodes;
+    size_t count, capacity;
+    uint32_t *slots; /* node indexes, open-addressed by parent and function; 0 is empty */
+    size_t mask;
+    bool full;
+};
+
+/* Call paths_free afterwards, whatever the result. */
+bool paths_init(struct paths *paths);
+void paths_free(struct paths *paths);
+
+/* Leaves only the root. */
+void paths_clear(struct paths *paths);
+
+static inline uint32_t *paths_slot(const struct paths *paths, uint32_t parent, uint32_t function)
+{
+    size_t slot = (size_t)((((uint64_t)function << 32 | parent) * MAP_MULTIPLIER) >> 36);
+    for (;; slot++) {
+        uint32_t *entry = &paths->slots[slot & paths->mask];
+        const struct node *node = &paths->nodes[*entry];
+        if (__builtin_expect(node->parent == parent && node->function == function, 1) || !*entry)
+            return entry;
+    }
+}
+
+/* For a path that is not there. */
+uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function);
+
+/* Past the limit, new paths share one (other paths) node per parent. 0 when memory runs out. */
+static inline uint32_t paths_child(struct paths *paths, uint32_t parent, uint32_t function)
+{
+    const uint32_t node = *paths_slot(paths, parent, function);
+    return __builtin_expect(node != 0, 1) ? node : paths_add(paths, parent, function);
+}
+
+#endif

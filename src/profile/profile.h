@@ -1,0 +1,47 @@
+/*
+ * profile.h - folds records into a profile, and takes snapshots of it.
+ *
+ * Records are untrusted. At the first that makes no sense, or when memory runs out, the profile
+ * stops growing, keeps what it had, and says so in a notice. Not thread-safe.
+ */
+#ifndef LUATOP_PROFILE_PROFILE_H
+#define LUATOP_PROFILE_PROFILE_H
+
+#include "profile/catalog.h"
+#include "profile/meter.h"
+
+struct profile {
+    struct meter meter;
+    struct catalog catalog;
+    unsigned notices;
+    uint32_t resets;
+    struct ledger ledger;
+};
+
+/* Its clock steps are nanoseconds until meter.rate is set. NULL when memory runs out. */
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+
+static inline bool profile_has_stopped(const struct profile *profile)
+{
+    return profile->notices & (NOTICE_DAMAGED | NOTICE_NO_MEMORY);
+}
+
+/*
+ * Folds whole records from `count` words, until at least `enough` words are used. Returns how many
+ * were: all of them once the profile has stopped.
+ */
+size_t profile_fold(struct profile *profile, const uint32_t *words, size_t count, size_t enough);
+
+/* The script was at the last record folded when the clock read `now`. */
+void profile_tick(struct profile *profile, uint64_t now, enum activity activity);
+
+void profile_reset(struct profile *profile);
+
+/*
+ * Valid for as long as the profile lives. The caller fills in the command, the start, the elapsed
+ * time and the heap. NULL when memory runs out.
+ */
+struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap);
+
+#endif

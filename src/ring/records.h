@@ -1,0 +1,127 @@
+/*
+ * records.h - what the collector tells the profile.
+ *
+ * A record starts with one 32-bit word: its kind in the low bits, an operand in the rest. Records
+ * carry no time. Time comes from stamps, and from the reader noting how far the writer had got at
+ * each of its own ticks.
+ */
+#ifndef LUATOP_RING_RECORDS_H
+#define LUATOP_RING_RECORDS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum record_kind {
+    RECORD_RETURN = 1, /* the top frame ends, with its chain of tail calls */
+    RECORD_CALL,       /* operand: function */
+    RECORD_TAIL_CALL,  /* operand: function; the top frame's chain grows */
+    RECORD_ENTER,      /* operand: function; a frame whose call was not seen, so not counted */
+    RECORD_UNWIND,     /* operand: how many frames an error ended */
+    RECORD_START,      /* operand: thread; it runs, with no frames, beneath the top frame */
+    RECORD_RESUME,     /* operand: thread; likewise, with the frames that it had */
+    RECORD_SUSPEND,    /* the running thread stops, and the one beneath it runs */
+    RECORD_STAMP,      /* operand: the timing from here on; then a 64-bit clock reading */
+    RECORD_MESSAGE,    /* operand: length in bytes; then a message, padded to whole words */
+};
+
+enum {
+    RECORD_KIND_BITS = 4,
+    RECORD_STAMP_WORDS = 3,
+};
+
+static inline uint32_t record_word(enum record_kind kind, uint32_t operand)
+{
+    return operand << RECORD_KIND_BITS | (uint32_t)kind;
+}
+
+static inline enum record_kind record_kind(uint32_t word)
+{
+    return (enum record_kind)(word & ((1U << RECORD_KIND_BITS) - 1));
+}
+
+static inline uint32_t record_operand(uint32_t word)
+{
+    return word >> RECORD_KIND_BITS;
+}
+
+static inline size_t record_message_words(size_t length)
+{
+    return 1 + (length + sizeof(uint32_t) - 1) / sizeof(uint32_t);
+}
+
+/* Whose the time is, from one stamp to the next. */
+enum timing {
+    TIMING_UNSEEN,    /* nobody's: collection is off */
+    TIMING_OVERHEAD,  /* luatop's */
+    TIMING_STOPWATCH, /* the top function's; the next event comes with a stamp */
+    TIMING_TICKS,     /* shared among the functions that are on top at the reader's ticks */
+};
+
+/*
+ * Functions and sources are numbered in the order of their messages, threads in the order of their
+ * first start. Source 0 is C, thread 0 is the host program, and the first function ids are kept.
+ */
+enum {
+    FUNCTION_ID_NONE = 0,
+    FUNCTION_ID_EXCESS = 2, /* every function past the limit */
+    FUNCTION_ID_FIRST = 3,
+    FUNCTION_ID_LIMIT = 1 << 18,
+    SOURCE_ID_C = 0,
+    SOURCE_ID_LIMIT = 1 << 19,
+    THREAD_ID_HOST = 0,
+};
+
+enum message_type {
+    MESSAGE_SOURCE = 1,
+    MESSAGE_FUNCTION,
+    MESSAGE_COSTS,
+};
+
+enum {
+    MESSAGE_LONGEST_CHUNK_NAME = 256 * 1024
+};
+
+/* Followed by the chunk's name as Lua has it, then for a file by the working directory. */
+struct source_message {
+    uint32_t type;
+    uint32_t name_length;
+    uint32_t name_is_cut; /* it was longer than MESSAGE_LONGEST_CHUNK_NAME */
+    uint32_t file_found;  /* the rest says which version of the file was there */
+    uint64_t file_size;
+    uint64_t file_modified_ns;
+};
+
+enum name_origin {
+    NAME_FROM_DEFINITION, /* the code around it; `t.f = function(self)` reads as t:f there */
+    NAME_FINAL,           /* nothing better can be had */
+    NAME_STOPGAP,         /* the code around it was not seen, so the source may know better */
+};
+
+/* Followed by the name, which may be empty. */
+struct function_message {
+    uint32_t type;
+    uint32_t source;
+    uint32_t line, last_line;
+    uint32_t name_origin;
+};
+
+enum hook_cost {
+    COST_LUA_CALL, /* a call and its return */
+    COST_C_CALL,
+    COST_SWITCH, /* a resume and its yield, beyond their two calls */
+    COST_STAMP,
+    COST_COUNT,
+};
+
+/* Costs are finer than any clock's step. */
+enum {
+    COST_SCALE = 256
+};
+
+/* What the hook now adds to the script's time, in clock steps times COST_SCALE. */
+struct costs_message {
+    uint32_t type;
+    uint32_t costs[COST_COUNT];
+};
+
+#endif

@@ -1,0 +1,169 @@
+#include "ring/ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+
+enum {
+    WORDS_SIZE = RING_WORDS * sizeof(uint32_t),
+    SHARED_SIZE = RING_HEADER_SIZE + WORDS_SIZE,
+    /* The writer attends this often. It sleeps till the ring is half empty, to sleep seldom. */
+    STRIDE_WORDS = 32 * 1024,
+    WAKING_BACKLOG = RING_WORDS / 2,
+    LIVENESS_CHECK_MS = 50,
+};
+
+_Static_assert(offsetof(struct ring, words) == RING_HEADER_SIZE, "the words follow the header");
+
+static void futex_sleep(atomic_uint *asleep, uint64_t ns)
+{
+    const struct timespec timeout = clock_ns_timespec(ns);
+    syscall(SYS_futex, asleep, FUTEX_WAIT, 1, &timeout, NULL, 0);
+}
+
+static void futex_wake(atomic_uint *asleep)
+{
+    if (atomic_load(asleep) && atomic_exchange(asleep, 0))
+        syscall(SYS_futex, asleep, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+struct ring *ring_map_private(void)
+{
+    /* Room to align the start, as the type demands; the rest of it is given back. */
+    const size_t reserved = sizeof(struct ring) + RING_HEADER_SIZE;
+    char *area = mmap(NULL, reserved, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        return NULL;
+    const size_t lead = -(uintptr_t)area % RING_HEADER_SIZE;
+    char *start = area + lead;
+    if (lead)
+        munmap(area, lead);
+    munmap(start + sizeof(struct ring), RING_HEADER_SIZE - lead);
+    return (struct ring *)start;
+}
+
+struct ring *ring_map(int fd)
+{
+    char *start = (char *)ring_map_private();
+    if (!start)
+        return NULL;
+    const int access = PROT_READ | PROT_WRITE, flags = MAP_SHARED | MAP_FIXED;
+    if (mmap(start, SHARED_SIZE, access, flags, fd, 0) != MAP_FAILED &&
+        mmap(start + SHARED_SIZE, WORDS_SIZE, access, flags, fd, RING_HEADER_SIZE) != MAP_FAILED)
+        return (struct ring *)start;
+    munmap(start, sizeof(struct ring));
+    return NULL;
+}
+
+void ring_unmap(struct ring *ring)
+{
+    munmap(ring, sizeof *ring);
+}
+
+struct ring *ring_create(int *fd)
+{
+    *fd = memfd_create("luatop-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (*fd < 0)
+        return NULL;
+    /* Sealed, because a file that shrank would kill the reader with SIGBUS. */
+    const bool sized =
+        ftruncate(*fd, SHARED_SIZE) == 0 && fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
+    struct ring *ring = sized ? ring_map(*fd) : NULL;
+    if (!ring) {
+        close(*fd);
+        return NULL;
+    }
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&ring->reader_alive, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+    /* Never unlocked: the kernel marks it when this thread ends, however that happens. */
+    pthread_mutex_lock(&ring->reader_alive);
+    ring->tsc = clock_has_tsc();
+    ring->collecting = true;
+    return ring;
+}
+
+static bool reader_is_gone(struct ring *ring)
+{
+    const int result = pthread_mutex_trylock(&ring->reader_alive);
+    if (result == 0 || result == EOWNERDEAD)
+        pthread_mutex_unlock(&ring->reader_alive);
+    return result == EOWNERDEAD || result == ENOTRECOVERABLE;
+}
+
+static uint64_t backlog(struct ring *ring)
+{
+    return atomic_load(&ring->head) - atomic_load(&ring->tail);
+}
+
+void ring_release(struct ring *ring, uint64_t tail)
+{
+    atomic_store(&ring->tail, tail);
+    if (atomic_load(&ring->writer_asleep) && backlog(ring) <= WAKING_BACKLOG)
+        futex_wake(&ring->writer_asleep);
+}
+
+void ring_request(struct ring *ring, enum ring_request request)
+{
+    atomic_fetch_or(&ring->requests, request);
+    atomic_store(&ring->limit, 0);
+}
+
+void ring_doze(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event)
+{
+    atomic_store(&ring->reader_asleep, 1);
+    if (until_event)
+        ring_request(ring, REQUEST_WAKE);
+    if (!atomic_load(&ring->closed) && (!until_event || atomic_load(&ring->head) == tail))
+        futex_sleep(&ring->reader_asleep, ns);
+    atomic_store(&ring->reader_asleep, 0);
+}
+
+void ring_close(struct ring *ring)
+{
+    atomic_store(&ring->closed, true);
+    ring_request(ring, REQUEST_ATTENTION);
+    futex_wake(&ring->writer_asleep);
+    futex_wake(&ring->reader_asleep);
+}
+
+void ring_wake_reader(struct ring *ring)
+{
+    futex_wake(&ring->reader_asleep);
+}
+
+static bool wait_for_room(struct ring *ring, size_t words)
+{
+    while (!atomic_load(&ring->closed)) {
+        if (backlog(ring) <= RING_WORDS - words)
+            return true;
+        if (reader_is_gone(ring))
+            return false;
+        ring_wake_reader(ring);
+        atomic_store(&ring->writer_asleep, 1);
+        if (backlog(ring) > WAKING_BACKLOG)
+            futex_sleep(&ring->writer_asleep, LIVENESS_CHECK_MS * NS_PER_MS);
+        atomic_store(&ring->writer_asleep, 0);
+    }
+    return false;
+}
+
+int ring_reserve(struct ring *ring, size_t words)
+{
+    if (!wait_for_room(ring, words + STRIDE_WORDS + RING_SLACK_WORDS))
+        return -1;
+    /* In this order, so that a request made meanwhile is either returned or lowers the limit. */
+    atomic_store(&ring->limit, atomic_load(&ring->head) + words + STRIDE_WORDS);
+    const unsigned requests = atomic_exchange(&ring->requests, 0);
+    if (requests & REQUEST_WAKE)
+        ring_wake_reader(ring);
+    return (int)(requests & INT32_MAX);
+}

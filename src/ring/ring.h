@@ -1,0 +1,134 @@
+/*
+ * ring.h - carries records from the profiled program to the viewer.
+ *
+ * One writer, one reader, no locks. No record is dropped: a writer that finds the ring full sleeps
+ * until there is room or the reader is gone. The words are mapped twice in a row, so that a run of
+ * them is contiguous wherever it starts. The reader trusts nothing that the writer can change.
+ */
+#ifndef LUATOP_RING_RING_H
+#define LUATOP_RING_RING_H
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    RING_WORDS = 1 << 20,
+    RING_SLACK_WORDS = 1024,  /* free beyond the limit, so that one check serves a whole event */
+    RING_HEADER_SIZE = 65536, /* whole pages on every system */
+    RING_CACHE_LINE = 128,
+    RING_RESUME_SIGNAL = SIGURG, /* ignored by default, so it cannot hurt if it comes late */
+};
+
+/* What the reader asks of the writer, which answers at its next event. */
+enum ring_request {
+    REQUEST_ATTENTION = 1 << 0,   /* look at `collecting` and `closed` */
+    REQUEST_WAKE = 1 << 1,        /* the reader sleeps: stamp the event and wake it */
+    REQUEST_STOPWATCHES = 1 << 2, /* the counters were reset: time every function afresh */
+};
+
+enum ring_trouble {
+    TROUBLE_HOOK_LOST = 1 << 0,
+    TROUBLE_NO_MEMORY = 1 << 1,
+};
+
+enum {
+    RING_HOOKS = 8
+};
+
+/* Where in the writer's process the reader can see what a silent script is doing; see peek.h. */
+struct ring_landmarks {
+    uint64_t position; /* a struct ring_position */
+    uint64_t heap;     /* two signed 64-bit counters, whose sum is the heap's size */
+    uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
+    uint64_t hooks[RING_HOOKS];                        /* the collector's hook functions */
+};
+
+/* The frames of the running thread that the reader has been told of. */
+struct ring_position {
+    uintptr_t *top;
+    uintptr_t *floor; /* the entry beneath the first frame */
+    void *thread;     /* NULL while no Lua runs */
+};
+
+/* Set in the entry of a frame whose events cannot take the hook's fast path. */
+#define RING_FRAME_MARK ((uintptr_t)1)
+
+struct ring {
+    /* The hook touches only this line. Both count words since the start. */
+    _Atomic uint64_t head;
+    _Atomic uint64_t limit; /* the writer stops to attend here; a request lowers it to 0 */
+
+    /* Written by the reader. */
+    alignas(RING_CACHE_LINE) _Atomic uint64_t tail;
+    atomic_uint requests;
+    atomic_bool collecting;
+    atomic_bool closed;
+    bool tsc;
+    pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
+
+    /* Futex words, nonzero while that side sleeps. */
+    alignas(RING_CACHE_LINE) atomic_uint reader_asleep;
+    alignas(RING_CACHE_LINE) atomic_uint writer_asleep;
+
+    /* Written by the writer. */
+    alignas(RING_CACHE_LINE) atomic_int writer_pid; /* 0 until it is there */
+    atomic_int writer_tid;
+    atomic_int writer_cpu;
+    atomic_bool paused; /* it has no hook, and waits for RING_RESUME_SIGNAL */
+    atomic_uint troubles;
+    atomic_uint interrupts; /* SIGINTs that reached it */
+    _Atomic uint64_t heap_bytes;
+    _Atomic uint64_t ended_at; /* a clock reading; 0 while Lua lives */
+    struct ring_landmarks landmarks;
+
+    alignas(RING_HEADER_SIZE) uint32_t words[2 * RING_WORDS];
+};
+
+static inline uint32_t *ring_at(struct ring *ring, uint64_t position)
+{
+    return &ring->words[position & (RING_WORDS - 1)];
+}
+
+void ring_unmap(struct ring *ring);
+
+/* The reader's side. */
+
+/*
+ * A new ring, and a close-on-exec descriptor for the writer to map. The reader counts as gone once
+ * the calling thread has ended. NULL, with errno, on failure.
+ */
+struct ring *ring_create(int *fd);
+
+/* Gives back the words before `tail`. */
+void ring_release(struct ring *ring, uint64_t tail);
+
+void ring_request(struct ring *ring, enum ring_request request);
+
+/* Sleeps until the time is up, the writer fills the ring, or it answers REQUEST_WAKE. */
+void ring_doze(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event);
+
+/* Lets the writer go on without a reader. */
+void ring_close(struct ring *ring);
+
+/* The writer's side. */
+
+/* NULL, with errno, on failure. */
+struct ring *ring_map(int fd);
+
+/* A ring that nobody reads, and that must not wrap. */
+struct ring *ring_map_private(void);
+
+void ring_wake_reader(struct ring *ring);
+
+/*
+ * Waits until `words` more fit with slack to spare, and moves the limit past them. Returns the
+ * requests made since the last call, or -1 if the reader is gone.
+ */
+int ring_reserve(struct ring *ring, size_t words);
+
+#endif

@@ -1,0 +1,166 @@
+/*
+ * layout.h - the private structures of PUC Lua 5.4 on 64-bit systems.
+ *
+ * Only the fields that luatop uses have names. Nothing here may be used on a running VM until
+ * vm_check has agreed. The few offsets that moved within 5.4 are found by vm_check instead.
+ */
+#ifndef LUATOP_VM_LAYOUT_H
+#define LUATOP_VM_LAYOUT_H
+
+#include <lua.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+_Static_assert(sizeof(void *) == 8, "luatop knows Lua's layout on 64-bit systems only");
+
+enum vm_type {
+    VM_SHORT_STRING = 4,
+    VM_LONG_STRING = 20,
+    VM_THREAD = 8,
+    VM_PROTO = 10,
+};
+
+/* A value's tag: its type, with a bit for those that the collector manages. */
+enum vm_tag {
+    VM_TAG_INTEGER = 3,
+    VM_TAG_FLOAT = 19,
+    VM_TAG_SHORT_STRING = 68,
+    VM_TAG_LONG_STRING = 84,
+    VM_TAG_LUA_CLOSURE = 70,
+    VM_TAG_LIGHT_C_FUNCTION = 22,
+    VM_TAG_C_CLOSURE = 102,
+};
+
+struct vm_object {
+    struct vm_object *next;
+    uint8_t type;
+};
+
+struct vm_string {
+    struct vm_object *next;
+    uint8_t type, marks, extra, short_length;
+    uint32_t hash;
+    size_t long_length;
+    char bytes[];
+};
+
+struct vm_closure {
+    uint64_t unused[3];
+    union {
+        struct vm_proto *proto;
+        lua_CFunction function;
+    };
+};
+
+struct vm_value {
+    union {
+        uint64_t bits;
+        const struct vm_string *string;
+        const struct vm_closure *closure;
+        lua_CFunction light_function;
+    };
+    uint8_t tag;
+};
+
+struct vm_upvalue_name {
+    const struct vm_string *name; /* NULL when stripped */
+    uint64_t unused;
+};
+
+struct vm_local {
+    const struct vm_string *name;
+    int start_pc, end_pc;
+};
+
+/*
+ * Lua clears this bit of `marks` in a new object and then leaves it alone. Set in a prototype, it
+ * says that the two spare fields, which are padding to Lua, hold the collector's values. So a
+ * prototype needs no look-up, and one that reuses an address cannot be taken for the old one.
+ */
+enum {
+    VM_SPARE_MARK = 0x80
+};
+
+struct vm_proto {
+    struct vm_object *next;
+    uint8_t type, marks, parameter_count, is_vararg, register_count;
+    uint8_t spare_bytes[3];
+    int upvalue_count, constant_count, code_count, line_delta_count;
+    int child_count, local_count, absolute_line_count;
+    int line, last_line;
+    uint32_t spare_word;
+    const struct vm_value *constants;
+    const uint32_t *code;
+    struct vm_proto **children;
+    const struct vm_upvalue_name *upvalues;
+    const int8_t *line_deltas;
+    const void *absolute_lines;
+    const struct vm_local *locals;
+    const struct vm_string *source; /* NULL when stripped */
+    void *unused;
+};
+
+/* A live frame never moves; a dead one may be reused or freed at any time. */
+struct vm_frame {
+    const struct vm_value *function;
+    void *top;
+    const struct vm_frame *previous, *next; /* a thread's base frame has no previous */
+    const uint32_t *next_instruction;       /* of a Lua function */
+};
+
+struct vm_global {
+    uint64_t unused_allocator[2];
+    int64_t heap_counters[2]; /* their sum is the heap's size */
+    uint64_t unused[10];
+    const struct vm_object *objects; /* all without a finalizer, but for the main thread */
+};
+
+struct vm_thread {
+    struct vm_object *next;
+    uint8_t type, marks, status;
+    void *top;
+    const struct vm_global *global;
+    const struct vm_frame *frame;
+};
+
+static inline const struct vm_thread *vm_thread(const lua_State *L)
+{
+    return (const struct vm_thread *)L;
+}
+
+static inline const struct vm_frame *vm_event_frame(const lua_Debug *event)
+{
+    return (const struct vm_frame *)event->i_ci;
+}
+
+/* NULL for a C function. */
+static inline struct vm_proto *vm_frame_proto(const struct vm_frame *frame)
+{
+    return frame->function->tag == VM_TAG_LUA_CLOSURE ? frame->function->closure->proto : NULL;
+}
+
+static inline lua_CFunction vm_frame_c_function(const struct vm_frame *frame)
+{
+    const struct vm_value *value = frame->function;
+    return value->tag == VM_TAG_C_CLOSURE ? value->closure->function : value->light_function;
+}
+
+static inline size_t vm_string_length(const struct vm_string *string)
+{
+    return string->type == VM_SHORT_STRING ? string->short_length : string->long_length;
+}
+
+/* NULL if the value is no string. */
+static inline const struct vm_string *vm_value_string(const struct vm_value *value)
+{
+    const bool is_string = value->tag == VM_TAG_SHORT_STRING || value->tag == VM_TAG_LONG_STRING;
+    return is_string ? value->string : NULL;
+}
+
+static inline uint64_t vm_heap_bytes(const struct vm_global *global)
+{
+    return (uint64_t)(global->heap_counters[0] + global->heap_counters[1]);
+}
+
+#endif

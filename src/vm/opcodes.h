@@ -1,0 +1,65 @@
+/* opcodes.h - Lua 5.4's instructions. */
+#ifndef LUATOP_VM_OPCODES_H
+#define LUATOP_VM_OPCODES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum vm_opcode {
+    OP_MOVE = 0,
+    OP_LOADK = 3,
+    OP_LOADKX = 4,
+    OP_GETUPVAL = 9,
+    OP_SETUPVAL = 10,
+    OP_GETTABUP = 11,
+    OP_GETTABLE = 12,
+    OP_GETFIELD = 14,
+    OP_SETTABUP = 15,
+    OP_SETTABLE = 16,
+    OP_SETI = 17,
+    OP_SETFIELD = 18,
+    OP_MMBIN = 46,
+    OP_MMBINK = 48,
+    OP_CLOSE = 54,
+    OP_TEST = 66,
+    OP_CLOSURE = 79,
+    OP_EXTRAARG = 82,
+};
+
+static inline unsigned vm_opcode(uint32_t instruction)
+{
+    return instruction & 0x7F;
+}
+
+static inline unsigned vm_operand_a(uint32_t instruction)
+{
+    return instruction >> 7 & 0xFF;
+}
+
+/* In a store: operand C is a constant, not a register. */
+static inline bool vm_operand_k(uint32_t instruction)
+{
+    return instruction >> 15 & 1;
+}
+
+static inline unsigned vm_operand_b(uint32_t instruction)
+{
+    return instruction >> 16 & 0xFF;
+}
+
+static inline unsigned vm_operand_c(uint32_t instruction)
+{
+    return instruction >> 24;
+}
+
+static inline unsigned vm_operand_bx(uint32_t instruction)
+{
+    return instruction >> 15;
+}
+
+static inline unsigned vm_operand_ax(uint32_t instruction)
+{
+    return instruction >> 7;
+}
+
+#endif

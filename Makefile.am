@@ -81,7 +81,9 @@ EXTRA_PROGRAMS =
 BENCHMARKS =
 
 include src/export/local.mk
+include src/sampler/local.mk
 include src/ui/local.mk
+include tests/local.mk
 
 # For .ci/lint.
 print-cppflags:

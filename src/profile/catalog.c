@@ -71,6 +71,12 @@ static struct source *append_source(struct catalog *catalog, struct bytes file)
     return &added->source;
 }
 
+bool catalog_add_marker(struct catalog *catalog, const char *name)
+{
+    const struct function marker = { .source = &marker_source, .kind = FUNCTION_MARKER };
+    return append_function(catalog, marker, bytes_of(name));
+}
+
 bool catalog_init(struct catalog *catalog)
 {
     static const char *const markers[FUNCTION_FIRST_REAL] = {
@@ -79,9 +85,8 @@ bool catalog_init(struct catalog *catalog)
         [FUNCTION_OTHER_FUNCTIONS] = "(other functions)",
     };
     *catalog = (struct catalog){ 0 };
-    const struct function marker = { .source = &marker_source, .kind = FUNCTION_MARKER };
     for (size_t i = 0; i < ARRAY_LENGTH(markers); i++)
-        if (!append_function(catalog, marker, bytes_of(markers[i])))
+        if (!catalog_add_marker(catalog, markers[i]))
             return false;
     return append_source(catalog, bytes_of("[C]")) != NULL;
 }

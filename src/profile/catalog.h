@@ -30,6 +30,9 @@ void catalog_free(struct catalog *catalog);
 bool catalog_add_source(struct catalog *catalog, const struct source_message *message,
                         struct bytes name, struct bytes folder);
 
+/* A row that stands for no real function; its name is in parentheses. */
+bool catalog_add_marker(struct catalog *catalog, const char *name);
+
 /* The message's source must exist. */
 bool catalog_add_function(struct catalog *catalog, const struct function_message *message,
                           struct bytes name);

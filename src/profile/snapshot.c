@@ -12,6 +12,12 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->nodes);
     free(snapshot->stack);
     free(snapshot->timeline);
+    free(snapshot->lines);
+    free(snapshot->path_lines);
+    free(snapshot->opcodes);
+    free(snapshot->pairs);
+    free(snapshot->node_memory);
+    free(snapshot->node_samples);
     free(snapshot->storage);
     free(snapshot);
 }

@@ -46,6 +46,21 @@ enum {
     FUNCTION_FIRST_REAL,
 };
 
+/* What a snapshot holds besides costs. */
+enum content {
+    CONTENT_LINES = 1 << 0,
+    CONTENT_OPCODES = 1 << 1,
+    CONTENT_MEMORY = 1 << 2,
+    CONTENT_SAMPLES = 1 << 3, /* costs are estimates; calls and longest calls are unknown, and 0 */
+};
+
+/* What a function or a call path allocated itself, in Lua's heap. */
+struct memory {
+    uint64_t alloc_bytes; /* a block that grows counts by its growth */
+    uint64_t allocs;
+    uint64_t live_bytes; /* not yet freed */
+};
+
 struct function {
     const char *name; /* not unique, not even together with the position */
     const struct source *source;
@@ -56,6 +71,8 @@ struct function {
     uint64_t excl_ns, incl_ns;
     uint64_t max_ns;     /* the longest single call, open ones included */
     uint64_t lap_max_ns; /* the same, among calls that were open since the last lap began */
+    struct memory memory;
+    uint64_t samples; /* with the function on top */
 };
 
 /* One call path. Node 0 is the root, and every other node comes after its parent. */
@@ -70,6 +87,38 @@ struct node {
 struct span {
     uint64_t end_ns;
     uint32_t node;
+};
+
+/* A line of one function. A function's lines add up to at most its exclusive cost. */
+struct line {
+    uint32_t function, line;
+    uint64_t hits; /* Lua's line events */
+    uint64_t excl_ns;
+    uint64_t fallbacks; /* instructions that called a metamethod */
+    uint64_t c_calls;
+};
+
+/* The same time, split by call path. A node's lines add up to at most its exclusive cost. */
+struct path_line {
+    uint32_t node, line;
+    uint64_t excl_ns;
+};
+
+enum {
+    SNAPSHOT_OPCODES = 83
+}; /* numbered as in Lua 5.4 */
+
+/* An opcode in one function. Its time does not include the functions that it calls. */
+struct opcode {
+    uint32_t function, opcode;
+    uint64_t count, excl_ns;
+};
+
+/* Two opcodes that ran one after the other in the same call of a function. */
+struct opcode_pair {
+    uint32_t function;
+    uint16_t first, second;
+    uint64_t count;
 };
 
 /* What the reader of the numbers must be told. */
@@ -102,8 +151,24 @@ struct snapshot {
     struct span *timeline; /* exact for a short run, thinned evenly for a long one */
     size_t span_count;
 
+    /* What follows is empty without its bit in `contents`. The lists have no repeats and no order.
+     */
+    unsigned contents;
+    struct line *lines;
+    size_t line_count;
+    struct path_line *path_lines;
+    size_t path_line_count;
+    struct opcode *opcodes;
+    size_t opcode_count;
+    struct opcode_pair *pairs;
+    size_t pair_count;
+    struct memory *node_memory; /* one per node; the root's is what no function allocated */
+    uint64_t *node_samples;     /* one per node */
+    uint64_t samples, samples_discarded;
+    uint64_t collector_ns; /* the part of total_ns that samples found in the garbage collector */
+
     /*
-     * The four arrays belong to the snapshot. Strings and sources belong to the profile that it
+     * The arrays belong to the snapshot. Strings and sources belong to the profile that it
      * was taken from, or else live in this one block, which is freed with it.
      */
     void *storage;

@@ -31,6 +31,13 @@ enum ring_request {
     REQUEST_STOPWATCHES = 1 << 2, /* the counters were reset: time every function afresh */
 };
 
+/* What the writer is to report besides calls. Lines and opcodes exclude each other. */
+enum ring_extra {
+    EXTRA_LINES = 1 << 0,
+    EXTRA_OPCODES = 1 << 1,
+    EXTRA_MEMORY = 1 << 2,
+};
+
 enum ring_trouble {
     TROUBLE_HOOK_LOST = 1 << 0,
     TROUBLE_NO_MEMORY = 1 << 1,
@@ -69,6 +76,7 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
+    unsigned extras; /* enum ring_extra; set before the writer starts */
     pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */

@@ -77,8 +77,25 @@ LDADD = libtests.a $(LUATOP_LIBS) $(CHECK_LIBS)
 SUITES = tests/test_formatting
 check_PROGRAMS = $(SUITES)
 TESTS = $(SUITES)
-EXTRA_PROGRAMS =
-BENCHMARKS =
+
+BENCHMARKS = tests/bench/overhead tests/bench/accuracy tests/bench/footprint
+EXTRA_PROGRAMS = tests/bench/overhead tests/bench/accuracy tests/bench/footprint tests/bench/empty_hook.so
+EXTRA_LIBRARIES = libbench.a
+libbench_a_SOURCES = tests/bench/support.c tests/bench/support.h
+BENCH_LIBS = libbench.a $(LUATOP_LIBS) -lm
+tests_bench_overhead_LDADD = $(BENCH_LIBS)
+tests_bench_accuracy_LDADD = $(BENCH_LIBS)
+tests_bench_footprint_LDADD = $(BENCH_LIBS)
+tests_bench_empty_hook_so_SOURCES = tests/bench/empty_hook.c
+tests_bench_empty_hook_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_bench_empty_hook_so_LDFLAGS = -shared
+tests_bench_empty_hook_so_LDADD =
+EXTRA_DIST += tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/workloads
+CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
+
+.PHONY: bench print-cppflags
+bench: all libtests.a $(EXTRA_PROGRAMS)
+	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done
 
 include src/export/local.mk
 include src/sampler/local.mk

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/live.h"
 #include "cli/session.h"
 
 static int finish_printing(void)
@@ -15,6 +16,10 @@ static int finish_printing(void)
 static int run_script(const struct options *options)
 {
     struct error error;
+    if (!options->batch && live_possible()) {
+        const int status = live_run(options, &error);
+        return status >= 0 ? status : error_print(&error);
+    }
     struct session *session = session_start(options, NULL, &error);
     return session ? session_finish(session, true) : error_print(&error);
 }

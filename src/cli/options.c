@@ -9,8 +9,20 @@
 
 enum {
     DEFAULT_DELAY_MS = 500,
+    DEFAULT_RATE_HZ = 1000,
+    MAX_RATE_HZ = 10000,
     HELP_INDENT = 26,
     FIRST_LONG_CODE = 256, /* what getopt returns for the first option, when spelled out */
+};
+
+static const struct {
+    const char *name;
+    unsigned contents;
+} modes[] = {
+    [MODE_CALLS] = { "calls", 0 },
+    [MODE_LINES] = { "lines", CONTENT_LINES },
+    [MODE_OPCODES] = { "opcodes", CONTENT_OPCODES },
+    [MODE_SAMPLE] = { "sample", CONTENT_SAMPLES },
 };
 
 static bool set_batch(struct options *options, const char *argument, struct error *error)
@@ -23,6 +35,12 @@ static bool set_paused(struct options *options, const char *argument, struct err
 {
     (void)argument, (void)error;
     return options->paused = true;
+}
+
+static bool set_memory(struct options *options, const char *argument, struct error *error)
+{
+    (void)argument, (void)error;
+    return options->memory = true;
 }
 
 static bool ask_for_help(struct options *options, const char *argument, struct error *error)
@@ -76,6 +94,19 @@ static bool set_sort(struct options *options, const char *name, struct error *er
     return options->sort || error_set(error, "--sort %s: choose from %s", name, choices.text);
 }
 
+static bool set_mode(struct options *options, const char *name, struct error *error)
+{
+    struct choices choices = { "" };
+    for (enum mode mode = 0; mode < ARRAY_LENGTH(modes); mode++) {
+        if (strcmp(name, modes[mode].name) == 0) {
+            options->mode = mode;
+            return options->mode_given = true;
+        }
+        add_choice(&choices, modes[mode].name);
+    }
+    return error_set(error, "--mode %s: choose from %s", name, choices.text);
+}
+
 static bool parse_number(const char *option, const char *text, long most, long *number,
                          struct error *error)
 {
@@ -91,6 +122,24 @@ static bool set_rows(struct options *options, const char *text, struct error *er
     if (!parse_number("rows", text, INT32_MAX, &rows, error))
         return false;
     options->max_rows = (size_t)rows;
+    return true;
+}
+
+static bool set_rate(struct options *options, const char *text, struct error *error)
+{
+    long rate;
+    if (!parse_number("rate", text, MAX_RATE_HZ, &rate, error))
+        return false;
+    options->rate_hz = (unsigned)rate;
+    return true;
+}
+
+static bool set_pid(struct options *options, const char *text, struct error *error)
+{
+    long pid;
+    if (!parse_number("pid", text, INT32_MAX, &pid, error))
+        return false;
+    options->pid = (pid_t)pid;
     return true;
 }
 
@@ -145,8 +194,12 @@ const struct option_spec option_specs[] = {
     { "delay", 'd', "SECONDS", "time between refreshes (default 0.5)", set_delay },
     { "duration", 't', "SECONDS", "stop collecting and write the outputs after this long",
       set_duration },
+    { "mode", 'm', "MODE", "calls (default), lines, opcodes or sample", set_mode },
+    { "memory", 0, NULL, "track allocations too", set_memory },
+    { "rate", 0, "HZ", "samples a second (default 1000)", set_rate },
     { "paused", 0, NULL, "collect nothing until told to", set_paused },
     { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", set_interpreter },
+    { "pid", 'p', "PID", "sample a process that is already running", set_pid },
     { "read", 'r', "PROFILE", "open a saved .luatop profile", set_read },
     { "base", 0, "PROFILE", "with --read: show the change from this profile", set_base },
     { "help", 'h', NULL, "print this help", ask_for_help },
@@ -206,19 +259,70 @@ static bool read_options(struct options *options, int argc, char **argv, struct 
     return true;
 }
 
-static bool choose_action(struct options *options, struct error *error)
+/* One of the given options that say how to collect, or NULL. */
+static const char *collecting_option(const struct options *options)
 {
-    if (options->base_path && !options->read_path)
-        return error_set(error, "--base needs --read");
-    if (!options->read_path)
-        return *options->script || error_set(error, "no script given; see luatop --help");
+    const struct {
+        const char *name;
+        bool given;
+    } uses[] = {
+        { "duration", options->duration_ns }, { "mode", options->mode_given },
+        { "memory", options->memory },        { "rate", options->rate_hz },
+        { "paused", options->paused },        { "lua", options->interpreter },
+        { "pid", options->pid },
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
+        if (uses[i].given)
+            return uses[i].name;
+    return NULL;
+}
+
+static bool settle_reading(struct options *options, struct error *error)
+{
     if (*options->script)
         return error_set(error, "--read runs no script, but %s follows it", *options->script);
-    if (options->interpreter || options->paused || options->duration_ns)
-        return error_set(error,
-                         "--read runs no script, so --lua, --paused and --duration do not apply");
+    const char *name = collecting_option(options);
+    if (name)
+        return error_set(error, "--read collects nothing, so --%s does not apply", name);
     options->action = ACTION_READ;
     return true;
+}
+
+static bool settle_attaching(struct options *options, struct error *error)
+{
+    if (*options->script)
+        return error_set(error, "--pid runs no script, but %s follows it", *options->script);
+    if (options->interpreter)
+        return error_set(error, "--pid runs no script, so --lua does not apply");
+    if (options->mode_given && options->mode != MODE_SAMPLE)
+        return error_set(error, "--pid can only sample, so --mode %s does not apply",
+                         modes[options->mode].name);
+    options->mode = MODE_SAMPLE;
+    return true;
+}
+
+static bool settle_mode(struct options *options, struct error *error)
+{
+    if (options->mode != MODE_SAMPLE)
+        return !options->rate_hz || error_set(error, "--rate needs --mode sample or --pid");
+    if (options->memory)
+        return error_set(error, "samples cannot see allocations, so --memory does not apply");
+    if (options->paused && options->batch)
+        return error_set(error, "only a key can start paused sampling, and --batch has no keys");
+    if (!options->rate_hz)
+        options->rate_hz = DEFAULT_RATE_HZ;
+    return true;
+}
+
+static bool choose_action(struct options *options, struct error *error)
+{
+    if (options->read_path)
+        return settle_reading(options, error);
+    if (options->base_path)
+        return error_set(error, "--base needs --read");
+    if (!options->pid && !*options->script)
+        return error_set(error, "no script given; see luatop --help");
+    return (!options->pid || settle_attaching(options, error)) && settle_mode(options, error);
 }
 
 bool options_parse(struct options *options, int argc, char **argv, struct error *error)
@@ -239,6 +343,11 @@ void options_free(struct options *options)
     free(options->outputs);
 }
 
+unsigned options_contents(const struct options *options)
+{
+    return modes[options->mode].contents | (options->memory ? CONTENT_MEMORY : 0);
+}
+
 static void print_help_row(FILE *out, int written, const char *help)
 {
     fprintf(out, "%*s%s\n", HELP_INDENT - written, "", help);
@@ -247,6 +356,7 @@ static void print_help_row(FILE *out, int written, const char *help)
 void options_print_help(FILE *out)
 {
     fputs("Usage: luatop [OPTION]... SCRIPT [ARG]...\n"
+          "       luatop [OPTION]... --pid PID\n"
           "       luatop [OPTION]... --read PROFILE [--base PROFILE]\n"
           "Run a Lua 5.4 script and show, live, where its time goes.\n\nOptions:\n",
           out);

@@ -2,6 +2,8 @@
 #ifndef LUATOP_CLI_OPTIONS_H
 #define LUATOP_CLI_OPTIONS_H
 
+#include <sys/types.h>
+
 #include "export/export.h"
 
 enum action {
@@ -11,6 +13,13 @@ enum action {
     ACTION_VERSION,
 };
 
+enum mode {
+    MODE_CALLS,
+    MODE_LINES,
+    MODE_OPCODES,
+    MODE_SAMPLE,
+};
+
 struct output {
     const char *path; /* "-" is stdout */
     const struct format *format;
@@ -18,7 +27,12 @@ struct output {
 
 struct options {
     enum action action;
-    char **script; /* the script and its arguments; ends with NULL */
+    char **script; /* the script and its arguments; ends with NULL, and is empty with --pid */
+    pid_t pid;     /* 0 without --pid */
+    enum mode mode;
+    bool mode_given;
+    bool memory;
+    unsigned rate_hz; /* of samples; 0 in the other modes */
     const char *interpreter;
     const char *read_path, *base_path;
     bool batch;
@@ -47,6 +61,9 @@ extern const struct option_spec option_specs[];
 /* Call options_free afterwards, whatever the result. */
 bool options_parse(struct options *options, int argc, char **argv, struct error *error);
 void options_free(struct options *options);
+
+/* What the snapshots of a run will hold, as enum content. */
+unsigned options_contents(const struct options *options);
 
 void options_print_help(FILE *out);
 

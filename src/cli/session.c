@@ -293,6 +293,9 @@ static bool start(struct session *session, struct launch *launch, struct error *
     if (!session->ring)
         return cannot_start(errno, error);
     session->ring->collecting = session->status.collecting = !options->paused;
+    session->ring->extras = (options->mode == MODE_LINES ? EXTRA_LINES : 0) |
+                            (options->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
+                            (options->memory ? EXTRA_MEMORY : 0);
 
     session->script = launch_script(launch, error);
     close(launch->ring_fd);
@@ -322,6 +325,10 @@ static void destroy(struct session *session)
 struct session *session_start(const struct options *options, const struct script_terminal *terminal,
                               struct error *error)
 {
+    if (options->mode == MODE_SAMPLE) {
+        cannot_start(ENOSYS, error);
+        return NULL;
+    }
     if (!launch_check_script(options->script[0], error) || !outputs_check(options, error))
         return NULL;
     struct launch launch = {

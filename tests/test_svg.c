@@ -57,7 +57,7 @@ START_TEST(frames_are_limited)
     const uint64_t frames = number_in(xpath("count(" FRAMES ")"), 0);
     ck_assert_uint_le(frames, 20001);
     ck_assert_uint_gt(frames, 5000);
-    ck_assert_str_eq(xpath("string(//@data-complete)"), "0\n");
+    ck_assert_str_eq(xpath("//@data-unseen > 0"), "true\n");
 }
 END_TEST
 

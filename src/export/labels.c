@@ -37,7 +37,7 @@ static void compose(char out[LABEL_SIZE], const struct function *function, uint3
 
 static bool fill(struct label *labels, const struct snapshot *snapshot)
 {
-    struct numbering seen = { 0 };
+    struct map seen = { 0 };
     uint32_t *uses = calloc(snapshot->function_count, sizeof *uses);
     size_t i = 0;
     for (; uses && i < snapshot->function_count; i++) {
@@ -54,7 +54,7 @@ static bool fill(struct label *labels, const struct snapshot *snapshot)
             break;
     }
     free(uses);
-    numbering_free(&seen);
+    map_free(&seen);
     return i == snapshot->function_count;
 }
 

@@ -27,16 +27,22 @@ libtests_a_SOURCES += \
 	tests/support/specimens.c tests/support/specimens.h
 SUITES += \
 	tests/test_callgrind \
+	tests/test_compare \
 	tests/test_cpuprofile \
 	tests/test_folded \
+	tests/test_formats \
+	tests/test_outline \
 	tests/test_pprof \
 	tests/test_pprof_schema \
+	tests/test_saved \
 	tests/test_svg \
 	tests/test_svg_browser
+tests_test_formats_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup
 
 EXTRA_PROGRAMS += tests/bench/export
 BENCHMARKS += tests/bench/export
 
 EXTRA_DIST += \
+	docs/formats.md docs/saved-format.md \
 	tests/readers/browse.mjs tests/readers/devtools.mjs \
 	tests/readers/package.json tests/readers/package-lock.json

@@ -2,21 +2,13 @@
 #ifndef LUATOP_EXPORT_NUMBERING_H
 #define LUATOP_EXPORT_NUMBERING_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "util/map.h"
 
-/* Starts out as all zeros. */
-struct numbering {
-    struct numbering_slot *slots;
-    size_t capacity; /* a power of two, at least twice `count` */
-    uint32_t count;
-};
-
-/* A new key gets the number that `count` had. False when memory runs out. */
-bool numbering_get(struct numbering *numbering, uint64_t key, uint32_t *number);
-
-void numbering_free(struct numbering *numbering);
+/*
+ * The map starts out as all zeros and ends with map_free. A new key, which must not be 0, gets the
+ * number that the map's `count` had. False when memory runs out.
+ */
+bool numbering_get(struct map *numbers, uint64_t key, uint32_t *number);
 
 /* A key for text. Two texts share one as rarely as two random numbers are equal. */
 uint64_t numbering_text_key(const char *text);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "export/numbering.h"
 #include "util/array.h"
+#include "util/map.h"
 
 /* Tried in turn until the outline fits. */
 static const struct detail {
@@ -34,23 +34,20 @@ struct builder {
     uint32_t *frame_bytes; /* per function */
     uint32_t *anchors; /* for each node of the snapshot, the node here that its callees go under */
 
-    struct numbering children; /* numbers the nodes here by their parent and function */
+    struct map children; /* the merged nodes, by their parent and function */
     struct extent *extents;
     size_t node_capacity, extent_capacity;
     uint64_t bytes;
 };
 
-static bool find_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
+static bool add_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
 {
     struct snapshot *tree = &builder->outline->tree;
-    if (!numbering_get(&builder->children, (uint64_t)parent << 32 | function, child))
-        return false;
-    if (*child < tree->node_count)
-        return true;
     if (!array_reserve(tree->nodes, builder->node_capacity, tree->node_count + 1) ||
         !array_reserve(builder->extents, builder->extent_capacity, tree->node_count + 1))
         return false;
-    tree->nodes[tree->node_count++] = (struct node){ .parent = parent, .function = function };
+    *child = (uint32_t)tree->node_count++;
+    tree->nodes[*child] = (struct node){ .parent = parent, .function = function };
 
     struct extent extent = { 0 };
     if (*child != TREE_ROOT) {
@@ -63,39 +60,51 @@ static bool find_child(struct builder *builder, uint32_t parent, uint32_t functi
     return true;
 }
 
+static bool find_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
+{
+    const uint64_t key = hash_word(0, (uint64_t)parent << 32 | function);
+    *child = map_get(&builder->children, key);
+    return *child != TREE_NONE || (add_child(builder, parent, function, child) &&
+                                   map_put(&builder->children, key, *child));
+}
+
 static void absorb(struct node *into, const struct node *node)
 {
     into->calls += node->calls;
     into->excl_ns += node->excl_ns;
 }
 
-static bool place_node(struct builder *builder, uint32_t index, uint32_t exact_depth,
-                       uint64_t cheapest_ns)
+/* Below the exact depth, where several paths of the snapshot may become one. */
+static bool merge_node(struct builder *builder, uint32_t index, uint64_t cheapest_ns)
 {
     const struct node *node = &builder->snapshot->nodes[index];
     const struct branch *branch = &builder->branches[index];
-    struct snapshot *tree = &builder->outline->tree;
+    uint32_t *place = &builder->outline->places[index];
     uint32_t anchor = builder->anchors[node->parent];
 
-    bool keeps_frame = branch->outermost || branch->depth <= exact_depth;
-    if (builder->extents[anchor].gathers) {
-        keeps_frame = false;
-    } else if (keeps_frame && branch->first_child != TREE_NONE &&
-               (branch->incl_ns < cheapest_ns ||
-                builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
+    bool keeps_frame = branch->outermost && !builder->extents[anchor].gathers;
+    if (keeps_frame && branch->first_child != TREE_NONE &&
+        (branch->incl_ns < cheapest_ns || builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
         if (!find_child(builder, anchor, FUNCTION_OTHER_PATHS, &anchor))
             return false;
         builder->extents[anchor].gathers = true;
         keeps_frame = false;
     }
-
-    uint32_t place = anchor;
-    if ((keeps_frame || tree->nodes[anchor].function != node->function) &&
-        !find_child(builder, anchor, node->function, &place))
+    *place = anchor;
+    if (builder->outline->tree.nodes[anchor].function != node->function &&
+        !find_child(builder, anchor, node->function, place))
         return false;
-    absorb(&tree->nodes[place], node);
-    builder->outline->places[index] = place;
-    builder->anchors[index] = keeps_frame ? place : anchor;
+    builder->anchors[index] = keeps_frame ? *place : anchor;
+    return true;
+}
+
+static bool copy_node(struct builder *builder, uint32_t index)
+{
+    const struct node *node = &builder->snapshot->nodes[index];
+    if (!add_child(builder, builder->anchors[node->parent], node->function,
+                   &builder->anchors[index]))
+        return false;
+    builder->outline->places[index] = builder->anchors[index];
     return true;
 }
 
@@ -105,14 +114,17 @@ static bool attempt(struct builder *builder, const struct detail *detail, uint64
     const struct snapshot *snapshot = builder->snapshot;
     const uint64_t cheapest_ns =
         detail->finest_share ? snapshot->total_ns / detail->finest_share + 1 : 0;
-    numbering_free(&builder->children);
-    builder->outline->tree.node_count = 0;
+    struct outline *outline = builder->outline;
+    map_clear(&builder->children);
+    outline->tree.node_count = 0;
     builder->bytes = 0;
-    if (!find_child(builder, TREE_ROOT, FUNCTION_ROOT, &builder->anchors[TREE_ROOT]))
-        return false;
-    for (uint32_t i = 1; i < snapshot->node_count && builder->bytes <= most_bytes; i++)
-        if (!place_node(builder, i, detail->exact_depth, cheapest_ns))
+    for (uint32_t i = 0; i < snapshot->node_count && builder->bytes <= most_bytes; i++) {
+        if (builder->branches[i].depth <= detail->exact_depth
+                ? !copy_node(builder, i)
+                : !merge_node(builder, i, cheapest_ns))
             return false;
+        absorb(&outline->tree.nodes[outline->places[i]], &snapshot->nodes[i]);
+    }
     return true;
 }
 
@@ -154,12 +166,12 @@ bool outline_build(struct outline *outline, const struct snapshot *snapshot,
         .anchors = calloc(snapshot->node_count, sizeof *builder.anchors),
     };
     const bool built = outline->labels && outline->places && branches && builder.frame_bytes &&
-                       builder.anchors && fit(&builder);
+                       builder.anchors && map_init(&builder.children) && fit(&builder);
     free(branches);
     free(builder.frame_bytes);
     free(builder.anchors);
     free(builder.extents);
-    numbering_free(&builder.children);
+    map_free(&builder.children);
 
     outline->branches = built ? tree_build(&outline->tree) : NULL;
     return outline->branches != NULL;

@@ -82,7 +82,7 @@ static const struct outline_budget budget = { 32 << 20, frame_bytes, true };
 /* Fields may come in any order, so a string joins the table when it is first needed. */
 struct encoder {
     struct bytes profile, message, inner;
-    struct numbering strings;
+    struct map strings;
 };
 
 static void add_number(struct bytes *message, enum field field, uint64_t value)
@@ -99,7 +99,7 @@ static void add_part(struct bytes *message, enum field field, struct bytes *part
 
 static uint32_t string_index(struct encoder *encoder, const char *text)
 {
-    const uint32_t unused = encoder->strings.count;
+    const size_t unused = encoder->strings.count;
     uint32_t index = 0;
     if (!numbering_get(&encoder->strings, numbering_text_key(text), &index)) {
         encoder->profile.failed = true;
@@ -214,7 +214,7 @@ bool pprof_write(FILE *out, const struct report *report)
     bytes_free(&encoder.profile);
     bytes_free(&encoder.message);
     bytes_free(&encoder.inner);
-    numbering_free(&encoder.strings);
+    map_free(&encoder.strings);
     outline_free(&outline);
     return written;
 }

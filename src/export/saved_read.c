@@ -51,14 +51,19 @@ static bool read_header(FILE *in, size_t *body_length, struct error *cause)
     return true;
 }
 
+struct inflater {
+    z_stream stream;
+    unsigned char input[BUFSIZ];
+};
+
 /* The stream has room for one byte more than `length`, so that a longer body shows. */
-static bool inflate_body(FILE *in, z_stream *stream, size_t length, struct error *cause)
+static bool inflate_body(FILE *in, struct inflater *inflater, size_t length, struct error *cause)
 {
-    unsigned char block[BUFSIZ];
+    z_stream *stream = &inflater->stream;
     int status = Z_OK;
     while (status == Z_OK && stream->avail_out > 0) {
-        stream->next_in = block;
-        stream->avail_in = (unsigned)fread(block, 1, sizeof block, in);
+        stream->next_in = inflater->input;
+        stream->avail_in = (unsigned)fread(inflater->input, 1, sizeof inflater->input, in);
         if (stream->avail_in == 0)
             return cut_short(in, cause);
         status = inflate(stream, Z_NO_FLUSH);
@@ -80,11 +85,12 @@ static bool read_into(struct snapshot *snapshot, FILE *in, struct error *cause)
     if (!read_header(in, &length, cause))
         return false;
     snapshot->storage = malloc(length + 1);
-    z_stream stream = { .next_out = snapshot->storage, .avail_out = (unsigned)length + 1 };
-    if (!snapshot->storage || inflateInit2(&stream, gzip_window) != Z_OK)
+    struct inflater inflater = { .stream = { .next_out = snapshot->storage,
+                                             .avail_out = (unsigned)length + 1 } };
+    if (!snapshot->storage || inflateInit2(&inflater.stream, gzip_window) != Z_OK)
         return error_no_memory(cause);
-    const bool inflated = inflate_body(in, &stream, length, cause);
-    inflateEnd(&stream);
+    const bool inflated = inflate_body(in, &inflater, length, cause);
+    inflateEnd(&inflater.stream);
     return inflated && saved_sections_read(snapshot, length, cause);
 }
 

@@ -6,7 +6,7 @@
 
 uint32_t *sources_number(const struct snapshot *snapshot)
 {
-    struct numbering seen = { 0 };
+    struct map seen = { 0 };
     uint32_t *numbers = calloc(snapshot->function_count, sizeof *numbers);
     for (size_t i = 0; numbers && i < snapshot->function_count; i++) {
         if (!numbering_get(&seen, (uintptr_t)snapshot->functions[i].source, &numbers[i])) {
@@ -14,6 +14,6 @@ uint32_t *sources_number(const struct snapshot *snapshot)
             numbers = NULL;
         }
     }
-    numbering_free(&seen);
+    map_free(&seen);
     return numbers;
 }

@@ -21,7 +21,7 @@ struct picture {
     struct outline outline;
     uint64_t lightest; /* the least weight that is drawn */
     uint32_t depth;
-    bool is_complete; /* no frame with a weight was too narrow to draw */
+    uint64_t unseen; /* the weight that has frames which are gathered or too narrow to draw */
 };
 
 /* What a frame's width stands for. */
@@ -44,15 +44,16 @@ static void choose_frames(struct picture *picture)
          picture->lightest *= 2) {
         size_t count = 0;
         picture->depth = 0;
-        picture->is_complete = true;
-        for (uint32_t node = 1; node < outline->tree.node_count; node++) {
-            if (weight_of(outline, node) < picture->lightest) {
-                picture->is_complete &= weight_of(outline, node) == 0;
-                continue;
-            }
-            count++;
-            if (outline->branches[node].depth > picture->depth)
-                picture->depth = outline->branches[node].depth;
+        picture->unseen = 0;
+        for (uint32_t i = 1; i < outline->tree.node_count; i++) {
+            const struct node *node = &outline->tree.nodes[i];
+            const bool is_drawn = weight_of(outline, i) >= picture->lightest;
+            if (is_drawn ? node->function == FUNCTION_OTHER_PATHS
+                         : weight_of(outline, node->parent) >= picture->lightest)
+                picture->unseen += weight_of(outline, i);
+            count += is_drawn;
+            if (is_drawn && outline->branches[i].depth > picture->depth)
+                picture->depth = outline->branches[i].depth;
         }
         if (count <= MOST_FRAMES)
             return;
@@ -166,7 +167,7 @@ static void write_frames(const struct picture *picture, unsigned top)
 {
     const struct outline *outline = &picture->outline;
     uint64_t starts[OUTLINE_DEEPEST + 2] = { 0 }; /* of the next frame at each depth */
-    fprintf(picture->out, "<g id=\"frames\" data-complete=\"%d\">\n", picture->is_complete);
+    fprintf(picture->out, "<g id=\"frames\" data-unseen=\"%" PRIu64 "\">\n", picture->unseen);
     uint32_t node = TREE_ROOT;
     do {
         const uint32_t depth = outline->branches[node].depth;

@@ -85,7 +85,7 @@ const char svg_script[] =
     "    group.classList.toggle('match', matches);\n"
     "    if (matches && start >= end) { sum += weight; end = start + weight; }\n"
     "  }\n"
-    "  const bound = +graph.dataset.complete ? '' : 'at least ';\n"
+    "  const bound = graph.dataset.unseen / frames[0].weight < 0.0005 ? '' : 'at least ';\n"
     "  const share = (100 * sum / frames[0].weight).toFixed(1);\n"
     "  matched.textContent =\n"
     "    wanted ? `Matched ${bound}${share}%` : 'Click a frame to zoom; Esc resets';\n"

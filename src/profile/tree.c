@@ -3,27 +3,47 @@
 
 #include <stdlib.h>
 
+/* A node at its place in a depth-first order. Its descendants follow it, up to `end`. */
+struct visit {
+    uint32_t node, function, end;
+};
+
+/* From subtree sizes, since following links through a large tree waits on memory at every step. */
+static struct visit *list_visits(const struct snapshot *snapshot)
+{
+    const struct node *nodes = snapshot->nodes;
+    /* First the number of each node's descendants, then the place for its next child. */
+    uint32_t *counts = calloc(snapshot->node_count, sizeof *counts);
+    struct visit *visits = counts ? calloc(snapshot->node_count, sizeof *visits) : NULL;
+    if (visits) {
+        for (size_t node = snapshot->node_count - 1; node > TREE_ROOT; node--)
+            counts[nodes[node].parent] += counts[node] + 1;
+        for (uint32_t node = 0; node < snapshot->node_count; node++) {
+            const uint32_t place = node == TREE_ROOT ? 0 : counts[nodes[node].parent];
+            visits[place] = (struct visit){ node, nodes[node].function, place + 1 + counts[node] };
+            counts[nodes[node].parent] = visits[place].end;
+            counts[node] = place + 1;
+        }
+    }
+    free(counts);
+    return visits;
+}
+
 static bool mark_outermost(const struct snapshot *snapshot, struct branch *branches)
 {
-    bool *open = calloc(snapshot->function_count, sizeof *open);
-    if (!open)
-        return false;
-    uint32_t node = TREE_ROOT;
-    do {
-        const uint32_t function = snapshot->nodes[node].function;
-        branches[node].outermost = !open[function];
-        open[function] = true;
-
-        uint32_t next = branches[node].first_child;
-        for (; next == TREE_NONE && node != TREE_ROOT; node = snapshot->nodes[node].parent) {
-            if (branches[node].outermost)
-                open[snapshot->nodes[node].function] = false;
-            next = branches[node].next_sibling;
+    struct visit *visits = list_visits(snapshot);
+    uint32_t *open_until = visits ? calloc(snapshot->function_count, sizeof *open_until) : NULL;
+    for (uint32_t place = 0; open_until && place < snapshot->node_count; place++) {
+        const struct visit *visit = &visits[place];
+        if (place >= open_until[visit->function]) {
+            branches[visit->node].outermost = true;
+            open_until[visit->function] = visit->end;
         }
-        node = next;
-    } while (node != TREE_NONE);
-    free(open);
-    return true;
+    }
+    const bool marked = open_until != NULL;
+    free(open_until);
+    free(visits);
+    return marked;
 }
 
 struct branch *tree_build(const struct snapshot *snapshot)

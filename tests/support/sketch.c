@@ -114,6 +114,7 @@ struct snapshot *sketch_finish(struct snapshot *sketch)
 struct snapshot *sketch_random(struct sketch_shape shape, unsigned seed)
 {
     const uint32_t functions_per_file = 40;
+    need(shape.functions > 0 && shape.reach > 0);
     struct snapshot *sketch = sketch_new();
     const struct source *source = NULL;
     for (uint32_t i = 0; i < shape.functions; i++) {
@@ -126,9 +127,10 @@ struct snapshot *sketch_random(struct sketch_shape shape, unsigned seed)
                         i % 8 == 7 ? 0 : i % functions_per_file * 10);
     }
 
-    struct numbering paths = { 0 };
+    struct map paths = { 0 };
     while (paths.count < shape.paths) {
-        const uint32_t last = paths.count, choices = last < shape.reach ? last + 1 : shape.reach;
+        const uint32_t last = (uint32_t)paths.count,
+                       choices = last < shape.reach ? last + 1 : shape.reach;
         const uint32_t parent = last - (uint32_t)rand_r(&seed) % choices;
         const uint32_t function = FUNCTION_FIRST_REAL + (uint32_t)rand_r(&seed) % shape.functions;
         uint32_t number;
@@ -139,6 +141,6 @@ struct snapshot *sketch_random(struct sketch_shape shape, unsigned seed)
         const uint64_t size = 100 + (uint64_t)rand_r(&seed) % 900;
         sketch_call(sketch, parent, function, calls, size << rand_r(&seed) % 12);
     }
-    numbering_free(&paths);
+    map_free(&paths);
     return sketch_finish(sketch);
 }

@@ -1,6 +1,7 @@
 #include "specimens.h"
 
 #include "command.h"
+#include "export/saved.h"
 #include "profile/tree.h"
 #include "sketch.h"
 #include "suite.h"
@@ -84,6 +85,14 @@ void write_snapshot(const struct snapshot *snapshot, const char *path)
                                    .max_rows = SIZE_MAX };
     struct error error;
     ck_assert_msg(export_file(path, format_of_path(path), &report, &error), "%s", error.text);
+}
+
+struct snapshot *read_snapshot(const char *path)
+{
+    struct error error;
+    struct snapshot *snapshot = saved_read_file(path, &error);
+    ck_assert_msg(snapshot, "%s", error.text);
+    return snapshot;
 }
 
 const struct snapshot *specimen_write(enum specimen specimen, const char *path)

@@ -30,4 +30,7 @@ const struct snapshot *specimen_write(enum specimen specimen, const char *path);
 /* Writes a snapshot likewise, sorted by exclusive time. */
 void write_snapshot(const struct snapshot *snapshot, const char *path);
 
+/* Reads a saved profile, which the caller frees. */
+struct snapshot *read_snapshot(const char *path);
+
 #endif

@@ -1,0 +1,27 @@
+/* replay.h - saved profiles: --read, and --base to compare with. */
+#ifndef LUATOP_CLI_REPLAY_H
+#define LUATOP_CLI_REPLAY_H
+
+#include "cli/options.h"
+
+struct replay {
+    struct snapshot *snapshot;
+    struct snapshot *base; /* NULL without --base */
+};
+
+/*
+ * Reads the profiles, and refuses any output that could not hold them or would overwrite one of
+ * them. Call replay_close afterwards, whatever the result.
+ */
+bool replay_open(struct replay *replay, const struct options *options, struct error *error);
+
+/*
+ * Writes every output, or with `print_table` and no output the batch table, to stdout. It goes on
+ * past an output that fails, and reports the first.
+ */
+bool replay_write(const struct replay *replay, const struct options *options, bool print_table,
+                  struct error *error);
+
+void replay_close(struct replay *replay);
+
+#endif

@@ -16,7 +16,7 @@ SUITE_NEEDS("the DevTools profile model (.ci/readers)",
 static const char *identity(const struct function *function, const struct label *label)
 {
     const char *name = *function->name == '(' ? label->text : function->name;
-    if (function->kind == FUNCTION_C)
+    if (function->kind != FUNCTION_LUA)
         return text_of("  %s@:-1:%d", name, (int)label->namesakes - 1);
     return text_of("  %s@%s:%u:%u", name, function->source->file,
                    function->line ? function->line - 1 : 0, label->namesakes);
@@ -24,14 +24,14 @@ static const char *identity(const struct function *function, const struct label 
 
 START_TEST(costs_agree_with_the_table)
 {
-    const struct snapshot *snapshot = specimen_write(_i, "p.cpuprofile");
+    const struct snapshot *snapshot = as_traced(specimen_write(_i, "p.cpuprofile"));
     ck_assert_uint_lt(size_of_file("p.cpuprofile"), 4 << 20);
     const char *rows = output_of(DEVTOOLS);
     assert_within(number_in(line_ending(rows, "  (root)@:-1:-1"), 1), snapshot->total_ns, 1);
 
     uint64_t timeline_us = 0;
     struct label *labels = labels_build(snapshot);
-    for (size_t i = FUNCTION_FIRST_REAL; i < snapshot->function_count; i++) {
+    for (size_t i = FUNCTION_OTHER_PATHS; i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
         const char *line = line_ending(rows, identity(function, &labels[i]));
         assert_within(number_in(line, 0), function->excl_ns, 1);

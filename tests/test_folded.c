@@ -38,7 +38,7 @@ END_TEST
 
 START_TEST(costs_agree_with_the_table)
 {
-    const struct snapshot *snapshot = specimen_write(_i, "p.folded");
+    const struct snapshot *snapshot = as_traced(specimen_write(_i, "p.folded"));
     ck_assert_uint_lt(size_of_file("p.folded"), 4 << 20);
     if (snapshot->total_ns == 0) {
         ck_assert_str_eq(read_file("p.folded"), "");
@@ -51,7 +51,7 @@ START_TEST(costs_agree_with_the_table)
 
     const char *sums = output_of(ADD_UP " p.folded");
     struct label *labels = labels_build(snapshot);
-    for (size_t i = FUNCTION_FIRST_REAL; i < snapshot->function_count; i++) {
+    for (size_t i = FUNCTION_OTHER_PATHS; i < snapshot->function_count; i++) {
         const char *line = line_ending(sums, text_of("|%s", labels[i].text));
         assert_within(number_in(line, 0), snapshot->functions[i].excl_ns, 1);
         assert_within(number_in(line, 1), snapshot->functions[i].incl_ns, snapshot->function_count);

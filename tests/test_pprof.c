@@ -15,7 +15,7 @@ static const char *pprof(const char *options)
 
 START_TEST(figures_agree_with_the_table)
 {
-    const struct snapshot *snapshot = specimen_write(_i, "p.pb.gz");
+    const struct snapshot *snapshot = as_traced(specimen_write(_i, "p.pb.gz"));
     ck_assert_uint_lt(size_of_file("p.pb.gz"), 1 << 20);
     const char *times = pprof("-top -unit=ns");
     const char *calls = pprof("-top -sample_index=calls");
@@ -23,7 +23,7 @@ START_TEST(figures_agree_with_the_table)
     ck_assert_uint_eq(number_in(line_ending(times, " total"), 7), snapshot->total_ns);
 
     struct label *labels = labels_build(snapshot);
-    for (size_t i = FUNCTION_FIRST_REAL; i < snapshot->function_count; i++) {
+    for (size_t i = FUNCTION_OTHER_PATHS; i < snapshot->function_count; i++) {
         const char *ending = text_of("%%  %s", labels[i].text);
         ck_assert_uint_eq(number_in(line_ending(times, ending), 0), snapshot->functions[i].excl_ns);
         ck_assert_uint_eq(number_in(line_ending(times, ending), 3), snapshot->functions[i].incl_ns);

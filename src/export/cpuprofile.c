@@ -12,6 +12,7 @@
 #include "export/outline.h"
 #include "export/sources.h"
 #include "export/writers.h"
+#include "ring/clock.h"
 
 enum {
     START_US = 1000000,    /* to DevTools, a time of 0 is no time */
@@ -59,8 +60,7 @@ static char *encode_frame(const struct writer *writer, uint32_t index)
         asprintf(&frame,
                  "{\"functionName\":%s,\"scriptId\":\"%" PRIu32 "\",\"url\":%s,"
                  "\"lineNumber\":%" PRId64 ",\"columnNumber\":%" PRId64 "}",
-                 index == FUNCTION_ROOT ? "\"(root)\"" : name,
-                 is_lua ? writer->sources[index] + 1 : 0, url,
+                 name, is_lua ? writer->sources[index] + 1 : 0, url,
                  (int64_t)labels_first_line(function) - 1, (int64_t)label->namesakes - !is_lua) < 0)
         frame = NULL;
     free(name);
@@ -108,7 +108,7 @@ struct sample {
 
 static uint64_t in_microseconds(uint64_t ns)
 {
-    return (ns + OUTLINE_NS_PER_US / 2) / OUTLINE_NS_PER_US;
+    return (ns + NS_PER_US / 2) / NS_PER_US;
 }
 
 /* A sample lasts until the next, so a closing one on the root gives the last its length. */

@@ -93,9 +93,11 @@ static void write_change(FILE *out, const struct change *change)
 bool csv_write_comparison(FILE *out, const struct report *report)
 {
     struct comparison comparison;
-    if (!compare_build(&comparison, report->base, report->snapshot))
+    if (!compare_build(&comparison, report->base, report->snapshot) ||
+        !compare_sort(&comparison, report->sort, report->reversed)) {
+        compare_free(&comparison);
         return false;
-    compare_sort(&comparison, report->sort, report->reversed);
+    }
     fputs("function,file,line,base_line,mark", out);
     for (size_t i = 0; i < ARRAY_LENGTH(figures); i++) {
         const char *title = columns[figures[i]].csv_title;

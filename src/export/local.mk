@@ -1,4 +1,5 @@
 libluatop_a_SOURCES += \
+	src/cli/replay.c src/cli/replay.h \
 	src/export/bytes.c src/export/bytes.h \
 	src/export/callgrind.c \
 	src/export/cpuprofile.c \

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "ring/clock.h"
 #include "util/array.h"
 #include "util/map.h"
 
@@ -194,15 +195,14 @@ uint64_t *outline_microseconds(const struct outline *outline)
     uint64_t *starts = calloc(tree->function_count + 1, sizeof *starts);
     uint64_t *microseconds = starts ? calloc(tree->node_count, sizeof *microseconds) : NULL;
     if (microseconds) {
-        starts[0] = OUTLINE_NS_PER_US / 2;
+        starts[0] = NS_PER_US / 2;
         for (size_t i = 0; i < tree->node_count; i++)
             starts[tree->nodes[i].function + 1] += tree->nodes[i].excl_ns;
         for (size_t i = 1; i < tree->function_count; i++)
             starts[i] += starts[i - 1];
         for (size_t i = 0; i < tree->node_count; i++) {
             uint64_t *start = &starts[tree->nodes[i].function];
-            microseconds[i] =
-                (*start + tree->nodes[i].excl_ns) / OUTLINE_NS_PER_US - *start / OUTLINE_NS_PER_US;
+            microseconds[i] = (*start + tree->nodes[i].excl_ns) / NS_PER_US - *start / NS_PER_US;
             *start += tree->nodes[i].excl_ns;
         }
     }

@@ -19,7 +19,6 @@
 enum {
     OUTLINE_EXACT_DEPTH = 128,
     OUTLINE_DEEPEST = 512,
-    OUTLINE_NS_PER_US = 1000,
 };
 
 /* The budget gives way only to the least that can be written: one path for each function. */

@@ -6,6 +6,7 @@
 #include "export/numbering.h"
 #include "export/outline.h"
 #include "export/writers.h"
+#include "ring/clock.h"
 #include "util/array.h"
 
 /* The field numbers of profile.proto. */
@@ -120,7 +121,6 @@ static void add_value_type(struct encoder *encoder, enum field field,
 
 static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
 {
-    const uint64_t ns_per_second = 1000000000;
     struct bytes *profile = &encoder->profile, *message = &encoder->message;
     string_index(encoder, "");
     for (size_t i = 0; i < ARRAY_LENGTH(sample_types); i++)
@@ -128,7 +128,7 @@ static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
     add_number(profile, PROFILE_DEFAULT_TYPE, string_index(encoder, sample_types[TYPE_WALL].name));
     add_value_type(encoder, PROFILE_PERIOD_TYPE, &sample_types[TYPE_WALL]);
     add_number(profile, PROFILE_PERIOD, 1);
-    add_number(profile, PROFILE_TIME, (uint64_t)snapshot->started_at * ns_per_second);
+    add_number(profile, PROFILE_TIME, (uint64_t)snapshot->started_at * NS_PER_SECOND);
     add_number(profile, PROFILE_DURATION, snapshot->elapsed_ns);
 
     add_number(profile, PROFILE_COMMENT, string_index(encoder, snapshot->command));

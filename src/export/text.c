@@ -94,9 +94,11 @@ bool text_write_comparison(FILE *out, const struct report *report)
 {
     const struct snapshot *base = report->base, *now = report->snapshot;
     struct comparison comparison;
-    if (!compare_build(&comparison, base, now))
+    if (!compare_build(&comparison, base, now) ||
+        !compare_sort(&comparison, report->sort, report->reversed)) {
+        compare_free(&comparison);
         return false;
-    compare_sort(&comparison, report->sort, report->reversed);
+    }
     struct grid grid = { .row_count = comparison.count,
                          .cell = change_cell,
                          .context = &comparison };

@@ -44,24 +44,13 @@ static const char *name_text(const struct function *function, char buffer[SNAPSH
     return function->name;
 }
 
-static int compare_names(const struct function *a, const struct function *b)
-{
-    return strcmp(a->name, b->name);
-}
-
-static int compare_positions(const struct function *a, const struct function *b)
-{
-    const int by_file = a->source == b->source ? 0 : strcmp(a->source->file, b->source->file);
-    return by_file ? by_file : (a->line > b->line) - (a->line < b->line);
-}
-
 /* clang-format off */
 const struct column columns[COLUMN_COUNT] = {
     [COLUMN_POSITION] = { .name = "position", .title = "POSITION",
-        .text = function_position, .compare = compare_positions,
+        .text = function_position,
         .help = "file and line of the definition" },
     [COLUMN_NAME] = { .name = "name", .title = "FUNCTION",
-        .text = name_text, .compare = compare_names,
+        .text = name_text,
         .help = "the name at the definition" },
     [COLUMN_CALLS] = { .name = "calls", .title = "CALLS", .csv_title = "calls",
         .unit = UNIT_COUNT, .value = calls,

@@ -20,7 +20,7 @@ enum column_id {
     COLUMN_COUNT,
 };
 
-/* A column has either `value` and `unit`, or `text` and `compare`. */
+/* A column has either `value` and `unit`, or `text`. */
 struct column {
     const char *name; /* as --sort takes it */
     const char *title;
@@ -29,7 +29,6 @@ struct column {
     enum unit unit;
     uint64_t (*value)(const struct function *function);
     const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
-    int (*compare)(const struct function *a, const struct function *b);
 };
 
 extern const struct column columns[COLUMN_COUNT];

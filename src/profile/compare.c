@@ -26,17 +26,36 @@ const struct compare_column compare_columns[COMPARE_COLUMN_COUNT] = {
     { "MAX+/-", &columns[COLUMN_MAX], COMPARE_DIFFERENCE, true },
 };
 
+/* As the functions first ran, with the vanished ones last. */
+static int compare_first_runs(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    if (!a->now != !b->now)
+        return a->now ? -1 : 1;
+    return (change_function(a) > change_function(b)) - (change_function(a) < change_function(b));
+}
+
 bool compare_build(struct comparison *comparison, const struct snapshot *base,
                    const struct snapshot *now)
 {
-    *comparison = (struct comparison){ .base = base, .now = now };
-    comparison->rows = match_functions(base, now, &comparison->count);
-    return comparison->rows != NULL;
+    size_t count;
+    struct change *matches = match_functions(base, now, &count);
+    struct change *rows = matches ? calloc(count + 1, sizeof *rows) : NULL;
+    if (!rows) {
+        free(matches);
+        *comparison = (struct comparison){ 0 };
+        return false;
+    }
+    qsort(matches, count, sizeof *matches, compare_first_runs);
+    memcpy(rows, matches, count * sizeof *rows);
+    *comparison = (struct comparison){ base, now, rows, count, matches };
+    return true;
 }
 
 void compare_free(struct comparison *comparison)
 {
     free(comparison->rows);
+    free(comparison->unsorted);
     *comparison = (struct comparison){ 0 };
 }
 
@@ -92,33 +111,28 @@ struct figure difference_format_share(struct difference difference)
     return with_sign(difference, UNIT_SHARE, units_share(size, difference.base));
 }
 
-struct order {
-    const struct column *column;
-    int direction;
-};
-
-static int compare_changes(const void *left, const void *right, void *context)
+static const struct function *row_function(const void *changes, uint32_t row)
 {
-    const struct order *order = context;
-    const struct column *column = order->column;
-    const struct change *a = left, *b = right;
-    const struct function *first = change_function(a), *second = change_function(b);
-    const int result =
-        column->value
-            ? table_compare_values(difference_size(change_difference(a, column)),
-                                   difference_size(change_difference(b, column)), order->direction)
-            : order->direction * column->compare(first, second);
-    if (result)
-        return result;
-    if (!a->now != !b->now)
-        return a->now ? -1 : 1;
-    return (first > second) - (first < second);
+    return change_function((const struct change *)changes + row);
 }
 
-void compare_sort(struct comparison *comparison, const struct column *sort, bool reversed)
+static uint64_t row_value(const void *changes, uint32_t row, const struct column *column)
 {
-    struct order order = { sort, reversed ? -1 : 1 };
-    qsort_r(comparison->rows, comparison->count, sizeof *comparison->rows, compare_changes, &order);
+    return difference_size(change_difference((const struct change *)changes + row, column));
+}
+
+bool compare_sort(struct comparison *comparison, const struct column *sort, bool reversed)
+{
+    const struct table_source source = { comparison->unsorted, comparison->count, row_function,
+                                         row_value };
+    struct table table = { calloc(comparison->count + 1, sizeof *table.rows), comparison->count };
+    for (uint32_t i = 0; table.rows && i < table.count; i++)
+        table.rows[i] = i;
+    const bool sorted = table.rows && table_sort(&table, &source, sort, reversed);
+    for (size_t i = 0; sorted && i < table.count; i++)
+        comparison->rows[i] = comparison->unsorted[table.rows[i]];
+    table_free(&table);
+    return sorted;
 }
 
 bool compare_column_is_shown(const struct compare_column *column, const struct column *sort)

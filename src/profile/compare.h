@@ -18,6 +18,7 @@ struct comparison {
     const struct snapshot *base, *now;
     struct change *rows;
     size_t count;
+    struct change *unsorted; /* the same rows, in the order that breaks ties */
 };
 
 /* Gives every row of either profile one row here, in no order yet. False when memory runs out. */
@@ -26,8 +27,11 @@ bool compare_build(struct comparison *comparison, const struct snapshot *base,
 
 void compare_free(struct comparison *comparison);
 
-/* Figures go by the size of their change, largest first, and text rises, unless reversed. */
-void compare_sort(struct comparison *comparison, const struct column *sort, bool reversed);
+/*
+ * Figures go by the size of their change, largest first, and text rises, unless reversed. False,
+ * with the order unchanged, when memory runs out.
+ */
+bool compare_sort(struct comparison *comparison, const struct column *sort, bool reversed);
 
 /* The function that gives a row its name and position: `now`, unless it vanished. */
 const struct function *change_function(const struct change *change);

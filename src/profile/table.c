@@ -151,10 +151,3 @@ void table_free(struct table *table)
     free(table->rows);
     *table = (struct table){ 0 };
 }
-
-int table_compare_values(uint64_t a, uint64_t b, int direction)
-{
-    if (a == COLUMN_ABSENT || b == COLUMN_ABSENT)
-        return (a > b) - (a < b);
-    return direction * ((a < b) - (a > b));
-}

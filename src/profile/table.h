@@ -31,7 +31,4 @@ struct table_source {
 bool table_sort(struct table *table, const struct table_source *source, const struct column *sort,
                 bool reversed);
 
-/* The order of two figures: falling for direction 1, rising for -1, and absent ones last. */
-int table_compare_values(uint64_t a, uint64_t b, int direction);
-
 #endif

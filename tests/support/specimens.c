@@ -1,8 +1,10 @@
 #include "specimens.h"
 
-#include "command.h"
+#include <stdlib.h>
+
 #include "export/saved.h"
 #include "profile/tree.h"
+#include "readers.h"
 #include "sketch.h"
 #include "suite.h"
 #include "util/array.h"
@@ -97,7 +99,35 @@ struct snapshot *read_snapshot(const char *path)
 
 const struct snapshot *specimen_write(enum specimen specimen, const char *path)
 {
-    const struct snapshot *snapshot = specimen_made_up(specimen);
-    write_snapshot(snapshot, path);
+    static const char *const scripts[SPECIMEN_COUNT - SPECIMEN_MADE_UP_COUNT] = {
+        "odd_names",
+        "deep",
+        "recursion",
+        "coroutines",
+    };
+    static const struct snapshot *snapshot; /* stays reachable for a leak checker */
+    if (specimen < SPECIMEN_MADE_UP_COUNT) {
+        snapshot = specimen_made_up(specimen);
+        write_snapshot(snapshot, path);
+    } else {
+        output_of("cp \"$SOURCE/tests/cases/%s.lua\" case.lua && $LUATOP -b -o run.luatop -o %s "
+                  "case.lua 2>notices",
+                  scripts[specimen - SPECIMEN_MADE_UP_COUNT], path);
+        snapshot = read_snapshot("run.luatop");
+    }
     return snapshot;
+}
+
+const struct snapshot *as_traced(const struct snapshot *snapshot)
+{
+    static struct snapshot traced;
+    traced = *snapshot;
+    traced.functions = calloc(snapshot->function_count, sizeof *traced.functions);
+    ck_assert(traced.functions);
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        struct function *function = &traced.functions[i];
+        *function = snapshot->functions[i];
+        function->calls = function->excl_ns = function->incl_ns = 0;
+    }
+    return snapshot->notices & NOTICE_TREE_FULL ? sketch_finish(&traced) : snapshot;
 }

@@ -11,7 +11,7 @@ enum specimen {
     SPECIMEN_DEEP,
     SPECIMEN_TANGLED,
     SPECIMEN_MADE_UP_COUNT,
-    SPECIMEN_COUNT = SPECIMEN_MADE_UP_COUNT,
+    SPECIMEN_COUNT = SPECIMEN_MADE_UP_COUNT + 4, /* the rest are runs of scripts in tests/cases */
 };
 
 /*
@@ -26,6 +26,9 @@ struct snapshot *specimen_made_up(enum specimen specimen);
 
 /* Writes a specimen in the format that `path` picks, and returns its profile. */
 const struct snapshot *specimen_write(enum specimen specimen, const char *path);
+
+/* The snapshot with the table that its call paths add up to, which differs if the tree was full. */
+const struct snapshot *as_traced(const struct snapshot *snapshot);
 
 /* Writes a snapshot likewise, sorted by exclusive time. */
 void write_snapshot(const struct snapshot *snapshot, const char *path);

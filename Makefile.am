@@ -66,7 +66,7 @@ luatop_collector_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 luatop_collector_so_LDFLAGS = -shared -Wl,-z,nodelete
 luatop_collector_so_LDADD =
 
-EXTRA_DIST = README.md
+EXTRA_DIST = README.md NEWS quickstart docs
 
 # A test program is one Check suite; tests/support/main.c runs it.
 check_LIBRARIES = libtests.a
@@ -77,6 +77,13 @@ LDADD = libtests.a $(LUATOP_LIBS) $(CHECK_LIBS)
 SUITES = tests/test_formatting
 check_PROGRAMS = $(SUITES)
 TESTS = $(SUITES)
+
+if !HAVE_CHECK
+$(libtests_a_OBJECTS): check-is-missing
+check-is-missing:
+	@echo "the tests need Check (Debian: check; Fedora: check-devel); then configure again" >&2
+	@false
+endif
 
 BENCHMARKS = tests/bench/overhead tests/bench/accuracy tests/bench/footprint
 EXTRA_PROGRAMS = tests/bench/overhead tests/bench/accuracy tests/bench/footprint tests/bench/empty_hook.so
@@ -93,8 +100,9 @@ tests_bench_empty_hook_so_LDADD =
 EXTRA_DIST += tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/workloads
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 
-.PHONY: bench print-cppflags
-bench: all libtests.a $(EXTRA_PROGRAMS)
+.PHONY: bench benchmarks print-cppflags
+benchmarks: all libtests.a $(EXTRA_PROGRAMS)
+bench: benchmarks
 	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done
 
 include src/export/local.mk

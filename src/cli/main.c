@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/live.h"
+#include "cli/replay.h"
 #include "cli/session.h"
 
 static int finish_printing(void)
@@ -24,6 +25,18 @@ static int run_script(const struct options *options)
     return session ? session_finish(session, true) : error_print(&error);
 }
 
+static int read_profile(const struct options *options)
+{
+    const bool on_screen = !options->batch && options->output_count == 0 && live_possible();
+    struct replay replay;
+    struct error error;
+    const bool done = replay_open(&replay, options, &error) &&
+                      (on_screen ? live_browse(options, replay.snapshot, replay.base, &error)
+                                 : replay_write(&replay, options, true, &error));
+    replay_close(&replay);
+    return done ? EXIT_SUCCESS : error_print(&error);
+}
+
 static int act(const struct options *options)
 {
     switch (options->action) {
@@ -34,6 +47,7 @@ static int act(const struct options *options)
         puts(PACKAGE_STRING);
         return finish_printing();
     case ACTION_READ:
+        return read_profile(options);
     case ACTION_RUN:
         break;
     }

@@ -131,44 +131,70 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Deb
         stream_close(stream, choose_timing(collector));
 }
 
-/* The event's record, with the mirror updated; or 0, with nothing changed. */
-static inline uint32_t try_fast_path(struct collector *collector, const lua_Debug *event)
+/* Each kind of event has a small function of its own, so that none has registers to save. */
+
+static inline bool try_to_put(struct collector *collector, enum record_kind kind, uint32_t operand)
+{
+    struct ring *ring = collector->stream.ring;
+    const uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+    if (unlikely(head >= atomic_load_explicit(&ring->limit, memory_order_relaxed)))
+        return false;
+    *ring_at(ring, head) = record_word(kind, operand);
+    atomic_store_explicit(&ring->head, head + 1, memory_order_release);
+    return true;
+}
+
+static inline void on_call(lua_State *L, const lua_Debug *event, struct collector *collector,
+                           uint32_t id)
+{
+    uintptr_t *top = collector->stacks.position.top;
+    if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
+                 !try_to_put(collector, RECORD_CALL, id))) {
+        take_slow_path(L, event);
+        return;
+    }
+    top[1] = (uintptr_t)vm_event_frame(event);
+    collector->stacks.position.top = top + 1;
+}
+
+__attribute__((noinline)) static void on_c_call(lua_State *L, const lua_Debug *event,
+                                                struct collector *collector)
+{
+    on_call(L, event, collector, functions_known_c(&collector->functions, vm_event_frame(event)));
+}
+
+__attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug *event,
+                                                   struct collector *collector)
 {
     const struct vm_frame *frame = vm_event_frame(event);
-    uintptr_t *top = collector->stacks.position.top;
-    if (event->event == LUA_HOOKRET) {
-        if (unlikely(top[0] != (uintptr_t)frame || top[-1] != (uintptr_t)frame->previous))
-            return 0;
-        collector->stacks.position.top = top - 1;
-        return record_word(RECORD_RETURN, 0);
+    if (*collector->stacks.position.top == (uintptr_t)frame) {
+        const uint32_t id = functions_known_lua(frame->function->closure->proto);
+        if (collector->functions.budgets[id] == 0 && try_to_put(collector, RECORD_TAIL_CALL, id))
+            return;
     }
-    const bool is_call = event->event == LUA_HOOKCALL;
-    if (unlikely(top[0] != (uintptr_t)(is_call ? frame->previous : frame)))
-        return 0;
-    const uint32_t id = functions_known(&collector->functions, frame);
-    if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last))
-        return 0;
-    if (!is_call)
-        return record_word(RECORD_TAIL_CALL, id);
-    top[1] = (uintptr_t)frame;
-    collector->stacks.position.top = top + 1;
-    return record_word(RECORD_CALL, id);
+    take_slow_path(L, event);
 }
 
 void events_hook(lua_State *L, lua_Debug *event)
 {
     struct collector *collector = collector_current;
-    struct ring *ring = collector->stream.ring;
-    const uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
-    const uint32_t word = unlikely(head >= atomic_load_explicit(&ring->limit, memory_order_relaxed))
-                              ? 0
-                              : try_fast_path(collector, event);
-    if (unlikely(!word)) {
+    const struct vm_frame *frame = vm_event_frame(event);
+    uintptr_t *top = collector->stacks.position.top;
+    if (event->event == LUA_HOOKRET) {
+        if (unlikely(top[0] != (uintptr_t)frame || top[-1] != (uintptr_t)frame->previous ||
+                     !try_to_put(collector, RECORD_RETURN, 0)))
+            take_slow_path(L, event);
+        else
+            collector->stacks.position.top = top - 1;
+    } else if (unlikely(event->event != LUA_HOOKCALL)) {
+        on_tail_call(L, event, collector);
+    } else if (unlikely(top[0] != (uintptr_t)frame->previous)) {
         take_slow_path(L, event);
-        return;
+    } else if (frame->function->tag == VM_TAG_LUA_CLOSURE) {
+        on_call(L, event, collector, functions_known_lua(frame->function->closure->proto));
+    } else {
+        on_c_call(L, event, collector);
     }
-    *ring_at(ring, head) = word;
-    atomic_store_explicit(&ring->head, head + 1, memory_order_release);
 }
 
 void events_waking_hook(lua_State *L, lua_Debug *event)

@@ -16,7 +16,7 @@ enum {
      * A function's first short intervals are timed by stopwatch, so that a rare one gets real
      * figures. By the time they are used up, it is frequent enough for the reader's ticks.
      */
-    BUDGET_INTERVALS = 16384,
+    BUDGET_INTERVALS = 8192,
     BUDGET_SPECIAL = 0x8000, /* never by stopwatch, and never on the hook's fast path */
 };
 
@@ -51,15 +51,25 @@ struct functions {
 bool functions_init(struct functions *functions, lua_CFunction yield);
 void functions_free(struct functions *functions);
 
-/* FUNCTION_ID_NONE for a function that has no id yet. */
+/* These three give FUNCTION_ID_NONE for a function that has no id yet. */
+
+static inline uint32_t functions_known_lua(const struct vm_proto *proto)
+{
+    return __builtin_expect(proto->marks & VM_SPARE_MARK, VM_SPARE_MARK) ? proto->spare_word
+                                                                         : FUNCTION_ID_NONE;
+}
+
+static inline uint32_t functions_known_c(const struct functions *functions,
+                                         const struct vm_frame *frame)
+{
+    return map_get(&functions->by_c_function, (uintptr_t)vm_frame_c_function(frame));
+}
+
 static inline uint32_t functions_known(const struct functions *functions,
                                        const struct vm_frame *frame)
 {
     const struct vm_proto *proto = vm_frame_proto(frame);
-    if (proto)
-        return __builtin_expect(proto->marks & VM_SPARE_MARK, VM_SPARE_MARK) ? proto->spare_word
-                                                                             : FUNCTION_ID_NONE;
-    return map_get(&functions->by_c_function, (uintptr_t)vm_frame_c_function(frame));
+    return proto ? functions_known_lua(proto) : functions_known_c(functions, frame);
 }
 
 /* Gives an id to a function that has none. `L` is the thread whose hook is running. */

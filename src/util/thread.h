@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-/* The new thread blocks every signal. Returns 0 or an error number. */
+/* The new thread blocks every signal but those of its own crashes. Returns 0 or an error number. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
 #endif

@@ -32,6 +32,13 @@ libluatop_a_SOURCES += \
 	src/ui/view_tree.c \
 	src/ui/input.h src/ui/state.h
 
-libtests_a_SOURCES += tests/support/screen.c tests/support/screen.h
+libtests_a_SOURCES += \
+	tests/support/screen.c tests/support/screen.h \
+	tests/support/tmux.c tests/support/tmux.h
+SUITES += \
+	tests/test_derived \
+	tests/test_table_view \
+	tests/test_terminal \
+	tests/test_views
 
 EXTRA_DIST += docs/screenshot.lua examples/orders.lua

@@ -1,0 +1,392 @@
+/* The real program on real scripts in a real terminal. */
+#include <glob.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "support/suite.h"
+#include "support/tmux.h"
+#include "util/array.h"
+
+/* Scripts run until the test creates the file "go". */
+static const char prelude[] =
+    "function spin() for _ = 1, 2e4 do end end\n"
+    "function wait() while not io.open('go') do spin() end end\n"
+    "function note(name, text) local f = io.open(name .. '.new', 'w'); f:write(text); f:close();\n"
+    "  os.rename(name .. '.new', name) end\n"
+    "note('pids', io.open('/proc/self/stat'):read():gsub(' .*%) . (%d+).*', ' %1'))\n";
+
+static void type_command(const char *command)
+{
+    tmux_enter(text_of("stty -g > modes; %s; echo \"status $?.\"", command));
+}
+
+static void start(const char *script, const char *command)
+{
+    write_file("s.lua", text_of("%s%s\n", prelude, script));
+    tmux_open(80, 24);
+    type_command(command);
+}
+
+static void start_script(const char *script)
+{
+    start(script, "$LUATOP -d 0.05 s.lua");
+}
+
+enum process {
+    SCRIPT,
+    VIEWER
+};
+
+static pid_t pid_of(enum process process)
+{
+    WAIT_UNTIL(access("pids", F_OK) == 0);
+    char *rest;
+    const long script = strtol(read_file("pids"), &rest, 10);
+    return (pid_t)(process == SCRIPT ? script : strtol(rest, NULL, 10));
+}
+
+static bool is_stopped(enum process process)
+{
+    return strstr(read_file(text_of("/proc/%d/stat", (int)pid_of(process))), ") T ");
+}
+
+static void expect_terminal_restored(void)
+{
+    tmux_enter("stty -g | cmp - modes && echo modes restored.");
+    tmux_expect("^(\\$ )?modes restored");
+    ck_assert_str_eq(tmux_ask("display -p '#{alternate_on}#{mouse_any_flag}#{cursor_flag}'"),
+                     "001\n");
+}
+
+static void expect_status(int status)
+{
+    tmux_expect(text_of("status %d\\.$", status));
+    expect_terminal_restored();
+}
+
+START_TEST(short_script_leaves_its_table_and_then_its_output)
+{
+    start_script("local function add(a) return a end\n"
+                 "for i = 1, 123 do add(i) end print('out') io.stderr:write('err\\n') os.exit(7)");
+    const char *text = tmux_expect("exited with status 7");
+    assert_contains(text, "\nout\nerr\n");
+    tmux_press("c");
+    tmux_expect("s.lua:6 +add +123 ");
+    tmux_press("q");
+    tmux_expect("^out\nerr\nstatus 7");
+    expect_status(7);
+}
+END_TEST
+
+static const struct {
+    const char *script, *shown;
+    int status;
+} endings[] = {
+    { "io.write('half a line'):flush() error('cannot open main.lua: gone')",
+      "^ s.lua:6: cannot open main.lua: gone$", 1 },
+    { "x = = 1", "^ s.lua:6: unexpected symbol", 1 },
+    { "os.execute('kill -9 $PPID')", "killed by signal 9", 137 },
+};
+
+START_TEST(screen_says_how_the_script_ended)
+{
+    start_script(endings[_i].script);
+    tmux_expect(endings[_i].shown);
+    tmux_press("q");
+    expect_status(endings[_i].status);
+}
+END_TEST
+
+START_TEST(redirected_streams_pass_through)
+{
+    start("io.write(io.read('a'):upper()) io.stderr:write('seen\\n')",
+          "printf 'q\\033q\\r\\n' | $LUATOP s.lua > out");
+    assert_contains(tmux_expect("exited with status 0"), "\nseen\n");
+    tmux_press("q");
+    expect_status(0);
+    ck_assert_str_eq(read_file("out"), "Q\033Q\r\n");
+}
+END_TEST
+
+START_TEST(typing_reaches_a_prompting_script)
+{
+    start_script("io.write('name? ') print('hello ' .. io.read()) print(io.read() or 'end')");
+    tmux_expect("Now <main> › io.read");
+    tmux_press("6 Enter q é x BSpace Enter");
+    tmux_expect("^name\\? qé\nhello qé$");
+    tmux_press("C-d");
+    assert_contains(tmux_expect("exited with status 0"), "\nend\n");
+}
+END_TEST
+
+START_TEST(second_q_stops_the_script)
+{
+    start("wait()", _i ? "(trap '' TERM; $LUATOP -o p.csv s.lua)" : "$LUATOP -o p.csv s.lua");
+    tmux_expect(" spin ");
+    tmux_press("q");
+    tmux_expect("The script is running");
+    tmux_press("q");
+    expect_status(128 + (_i ? SIGKILL : SIGTERM));
+    assert_contains(read_file("p.csv"), "spin,s.lua,1,");
+}
+END_TEST
+
+START_TEST(d_lets_the_script_finish_on_the_terminal)
+{
+    start("print('early') print('got ' .. io.read())", "$LUATOP -n 2 s.lua");
+    tmux_expect("^early");
+    tmux_press("q d");
+    tmux_expect_no("Functions");
+    WAIT_UNTIL(strstr(run_command("stty -a < %s", tmux_ask("display -p '#{pane_tty}'")).out, "-isig"));
+    tmux_enter("late");
+    tmux_expect("^early\nlate\ngot late\nluatop profile of");
+    expect_status(0);
+}
+END_TEST
+
+START_TEST(ctrl_c_interrupts_as_lua_would)
+{
+    start_script("wait()");
+    tmux_expect(" spin ");
+    tmux_press("C-c");
+    tmux_expect("status 1.*\n(.*\n){1,2} .*interrupted!");
+    tmux_press("C-c");
+    expect_status(1);
+}
+END_TEST
+
+START_TEST(ctrl_z_suspends_both)
+{
+    start("wait() print('done')", "sh -c '$LUATOP -d 0.05 s.lua; exit $?'");
+    tmux_expect(" spin ");
+    tmux_press("C-z");
+    expect_status(128 + SIGTSTP);
+    WAIT_UNTIL(is_stopped(SCRIPT) && is_stopped(VIEWER));
+    if (_i) {
+        tmux_enter("bg");
+        WAIT_UNTIL(!is_stopped(SCRIPT) && !is_stopped(VIEWER));
+    }
+    tmux_enter("fg; echo \"status $?.\"");
+    tmux_expect("luatop .* running");
+    write_file("go", "");
+    tmux_expect("exited with status 0");
+    tmux_press("q");
+    expect_status(0);
+}
+END_TEST
+
+static const int ending_signals[] = { SIGTERM, SIGHUP };
+
+START_TEST(signal_closes_the_screen_and_writes_outputs)
+{
+    start("print('early') wait()", "$LUATOP -o p.csv s.lua");
+    tmux_expect(" spin ");
+    kill(pid_of(VIEWER), ending_signals[_i]);
+    expect_status(128 + ending_signals[_i]);
+    assert_contains(tmux_screen(), "\nearly\n");
+    assert_contains(read_file("p.csv"), "spin,s.lua,1,");
+}
+END_TEST
+
+START_TEST(crash_restores_the_terminal)
+{
+    start("wait()", "ulimit -c 0; $LUATOP s.lua");
+    tmux_expect(" spin ");
+    kill(pid_of(VIEWER), SIGABRT);
+    expect_status(128 + SIGABRT);
+}
+END_TEST
+
+START_TEST(hung_up_terminal_ends_the_run)
+{
+    start("wait()", "$LUATOP -o p.csv s.lua");
+    tmux_expect(" spin ");
+    tmux_ask("kill-session");
+    WAIT_UNTIL(access("p.csv", F_OK) == 0);
+    WAIT_UNTIL(run_command("grep -v ') Z ' /proc/%d/stat", (int)pid_of(VIEWER)).status != 0);
+}
+END_TEST
+
+START_TEST(keys_write_files_and_report_failures)
+{
+    start_script("wait()");
+    tmux_expect(" spin ");
+    tmux_press("w w");
+    tmux_expect("wrote luatop-[0-9-]+.txt");
+    tmux_press("W /dev/full Enter");
+    tmux_expect("cannot write /dev/full: No space left");
+    tmux_press("W 'a b.folded' Enter");
+    tmux_expect("wrote a b.folded");
+    assert_contains(read_file("a b.folded"), "spin");
+    tmux_press("q q");
+    expect_status(128 + SIGTERM);
+
+    glob_t files;
+    ck_assert_int_eq(glob("luatop-*.txt", 0, NULL, &files), 0);
+    ck_assert_uint_eq(files.gl_pathc, 2);
+    assert_contains(read_file(files.gl_pathv[1]), "spin");
+    globfree(&files);
+}
+END_TEST
+
+START_TEST(collection_starts_mid_stack_and_resets)
+{
+    start("function first() end first() note('ready', '') wait()\n"
+          "function second() end second() while not io.open('on') do spin() end",
+          "$LUATOP --paused -d 0.05 s.lua");
+    tmux_expect("Collection is suspended");
+    WAIT_UNTIL(access("ready", F_OK) == 0);
+    tmux_press("P");
+    ck_assert(!strstr(tmux_expect("Now <main> › wait"), " first "));
+    write_file("go", "");
+    tmux_expect(" second +1 ");
+    tmux_press("r");
+    tmux_expect_no(" second ");
+    tmux_press("P");
+    tmux_expect("not collecting");
+}
+END_TEST
+
+START_TEST(frozen_display_keeps_collecting)
+{
+    start_script("wait() function late() end late()");
+    tmux_expect(" spin ");
+    tmux_press("p");
+    tmux_expect(" paused ");
+    write_file("go", "");
+    ck_assert(!strstr(tmux_expect("exited with status 0"), " late "));
+    tmux_press("Space");
+    tmux_expect(" late +1 ");
+}
+END_TEST
+
+START_TEST(screen_and_script_follow_the_size)
+{
+    start_script("wait() os.execute('stty size')");
+    tmux_expect(" spin ");
+    tmux_ask("resize-window -x 1 -y 1");
+    tmux_press("2 3 4 6 '?' 1");
+    tmux_ask("resize-window -x 130 -y 40");
+    tmux_expect("TREND");
+    write_file("go", "");
+    tmux_expect("^40 130$");
+}
+END_TEST
+
+START_TEST(mouse_clicks_arrive)
+{
+    start_script("");
+    tmux_expect("exited with status 0");
+    tmux_press("-l \"$(printf '\\033[M 1#\\033[M#1#')\"");
+    tmux_expect("▾ <main>");
+}
+END_TEST
+
+static const char *const spools[] = { "", "ulimit -f 100;", "export TMPDIR=/nowhere;" };
+
+/* The terminal is stopped with Ctrl-S meanwhile, and the spool file may be full or missing. */
+START_TEST(flood_is_neither_blocked_nor_cut_short)
+{
+    const char *flood = "for i = 1, 30000 do io.write(i, (' '):rep(60), '\\n') end";
+    start(text_of("wait() %s io.flush() note('done', '')", flood),
+          text_of("(%s $LUATOP -d 0.05 s.lua)", spools[_i]));
+    tmux_expect(" spin ");
+    tmux_press("C-s");
+    write_file("go", "");
+    WAIT_UNTIL(access("done", F_OK) == 0);
+    tmux_press("C-q");
+    tmux_expect("exited with status 0(.*\n)*30000$");
+    tmux_ask("pipe-pane \"cat > $PWD/seen\"");
+    tmux_press("q");
+    expect_status(0);
+    WAIT_UNTIL(strstr(read_file("seen"), "status 0."));
+    write_file("flood.lua", flood);
+    const struct outcome seen = run_command("tr -d '\\r' < seen");
+    ck_assert(strstr(seen.out, run_command("$LUA flood.lua").out));
+}
+END_TEST
+
+static const struct {
+    const char *environment, *title;
+    const char *has, *lacks; /* among the attributes */
+} terminals[] = {
+    { "", "▼EXCL", "[48;5;", "[42m" },
+    { "TERM=screen", "▼EXCL", "[42m", "[48;5;" },
+    { "NO_COLOR=1", "▼EXCL", "7m", "[4[0-8][m;]" },
+    { "TERM=vt100 LC_ALL=C", "vEXCL", "7m", "[4[0-8][m;]" },
+};
+
+START_TEST(screen_suits_the_terminal)
+{
+    start("load('for _ = 1, 1e6 do end', '=日本')()",
+          text_of("%s $LUATOP s.lua", terminals[_i].environment));
+    const char *text = tmux_expect("exited with status 0");
+    assert_contains(text, terminals[_i].title);
+    assert_contains(text, *terminals[_i].title == 'v' ? " ????:0 " : " 日本:0 ");
+    write_file("styled", tmux_ask("capture-pane -e -p"));
+    assert_contains(read_file("styled"), terminals[_i].has);
+    ck_assert_int_eq(run_command("grep -q '\\%s' styled", terminals[_i].lacks).status, 1);
+}
+END_TEST
+
+static const char *const no_screen[] = { "TERM=dumb $LUATOP s.lua", "TERM=unheard-of $LUATOP s.lua",
+                                         "$LUATOP s.lua & wait" };
+
+START_TEST(unusable_terminal_gets_the_batch_table)
+{
+    start("", no_screen[_i]);
+    tmux_expect("^luatop profile of");
+    expect_status(0);
+}
+END_TEST
+
+START_TEST(saved_profiles_open_and_compare)
+{
+    start("if arg[1] then function extra() for _ = 1, 1e7 do end end extra() end",
+          "$LUATOP -bo old.luatop s.lua; $LUATOP -bo new.luatop s.lua more; "
+          "$LUATOP -r new.luatop --base old.luatop");
+    tmux_expect("extra +new ");
+    tmux_press("W change.csv Enter");
+    tmux_expect("wrote change.csv");
+    tmux_press("/ extra Enter 4");
+    tmux_expect("6 ┃ if arg");
+    tmux_press("q");
+    expect_status(0);
+    assert_contains(read_file("change.csv"), "new");
+}
+END_TEST
+
+START_TEST(example_shows_its_hot_spot)
+{
+    start("", "$LUATOP $SOURCE/examples/orders.lua 0");
+    tmux_expect("exited with status 0(.*\n)*.*FUNCTION.*\n.*orders.lua:23 +Catalog:find");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, short_script_leaves_its_table_and_then_its_output);
+    tcase_add_loop_test(tests, screen_says_how_the_script_ended, 0, ARRAY_LENGTH(endings));
+    tcase_add_test(tests, redirected_streams_pass_through);
+    tcase_add_test(tests, typing_reaches_a_prompting_script);
+    tcase_add_loop_test(tests, second_q_stops_the_script, 0, 2);
+    tcase_add_test(tests, d_lets_the_script_finish_on_the_terminal);
+    tcase_add_test(tests, ctrl_c_interrupts_as_lua_would);
+    tcase_add_loop_test(tests, ctrl_z_suspends_both, 0, 2);
+    tcase_add_loop_test(tests, signal_closes_the_screen_and_writes_outputs, 0,
+                        ARRAY_LENGTH(ending_signals));
+    tcase_add_test(tests, crash_restores_the_terminal);
+    tcase_add_test(tests, hung_up_terminal_ends_the_run);
+    tcase_add_test(tests, keys_write_files_and_report_failures);
+    tcase_add_test(tests, collection_starts_mid_stack_and_resets);
+    tcase_add_test(tests, frozen_display_keeps_collecting);
+    tcase_add_test(tests, screen_and_script_follow_the_size);
+    tcase_add_test(tests, mouse_clicks_arrive);
+    tcase_add_loop_test(tests, flood_is_neither_blocked_nor_cut_short, 0, ARRAY_LENGTH(spools));
+    tcase_add_loop_test(tests, screen_suits_the_terminal, 0, ARRAY_LENGTH(terminals));
+    tcase_add_loop_test(tests, unusable_terminal_gets_the_batch_table, 0, ARRAY_LENGTH(no_screen));
+    tcase_add_test(tests, saved_profiles_open_and_compare);
+    tcase_add_test(tests, example_shows_its_hot_spot);
+}

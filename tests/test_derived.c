@@ -50,7 +50,8 @@ END_TEST
 
 START_TEST(twigs_keep_every_cost_and_repeat_no_function)
 {
-    const struct snapshot *profile = sketch_random((struct sketch_shape){ 4, 600, 40 }, (unsigned)_i);
+    const struct snapshot *profile =
+        sketch_random((struct sketch_shape){ 4, 600, 40 }, (unsigned)_i);
     struct twig *twigs = twigs_build(profile, &weight_time);
     ck_assert_ptr_nonnull(twigs);
     ck_assert_uint_eq(twigs[TREE_ROOT].total, profile->total_ns);
@@ -81,7 +82,8 @@ END_TEST
 
 START_TEST(neighbours_are_the_edges_that_files_get)
 {
-    const struct snapshot *profile = sketch_random((struct sketch_shape){ 12, 300, 20 }, (unsigned)_i);
+    const struct snapshot *profile =
+        sketch_random((struct sketch_shape){ 12, 300, 20 }, (unsigned)_i);
     struct branch *branches = tree_build(profile);
     size_t edge_count, count;
     struct edge *edges = tree_edges(profile, branches, &edge_count);
@@ -105,7 +107,8 @@ END_TEST
 /* The same seed gives the same first paths, so the smaller sketch is the larger one's past. */
 START_TEST(a_difference_is_a_sound_snapshot)
 {
-    const struct snapshot *earlier = sketch_random((struct sketch_shape){ 9, 100, 20 }, (unsigned)_i);
+    const struct snapshot *earlier =
+        sketch_random((struct sketch_shape){ 9, 100, 20 }, (unsigned)_i);
     const struct snapshot *later = sketch_random((struct sketch_shape){ 9, 300, 20 }, (unsigned)_i);
     struct snapshot *difference = snapshot_copy(later);
     snapshot_subtract(difference, earlier);

@@ -50,12 +50,18 @@ END_TEST
 static const struct {
     const char *keys, *title, *first;
 } orders[] = {
-    { "c", "▼CALLS", "string.match" },    { "c c", "▲CALLS", "<main>" },
-    { "e", "▲EXCL", "walk" },             { "i", "▼INCL", "<main>" },
-    { "E", "▼AVG-EXCL", "<main>" },       { "I I", "▲AVG-INCL", "string.match" },
-    { "n", "▲FUNCTION", "<main>" },       { "n n", "▼FUNCTION", "walk" },
-    { ">", "▼AVG-INCL", "<main>" },       { "< <", "▼CALLS", "string.match" },
-    { "m >", "▲POSITION", "string.match" }, { "3 c", "▼CALLS", "string.match" },
+    { "c", "▼CALLS", "string.match" },
+    { "c c", "▲CALLS", "<main>" },
+    { "e", "▲EXCL", "walk" },
+    { "i", "▼INCL", "<main>" },
+    { "E", "▼AVG-EXCL", "<main>" },
+    { "I I", "▲AVG-INCL", "string.match" },
+    { "n", "▲FUNCTION", "<main>" },
+    { "n n", "▼FUNCTION", "walk" },
+    { ">", "▼AVG-INCL", "<main>" },
+    { "< <", "▼CALLS", "string.match" },
+    { "m >", "▲POSITION", "string.match" },
+    { "3 c", "▼CALLS", "string.match" },
 };
 
 START_TEST(key_sorts)
@@ -110,7 +116,7 @@ START_TEST(filter_works_as_you_type)
     screen_type("/P");
     assert_contains(screen_text(), "<main>"); /* by its file, shop.lua */
     screen_type("ARx\x7F");
-    assert_lines(5, 2, " shop.lua:6     parse         1,000  200 ms  360 ms █  10.0%\n\n");
+    assert_lines(5, 2, " shop.lua:6     parse         1,000  200 ms  360 ms ▊  10.0%\n\n");
     assert_contains(screen_lines(10, 1), " Filter: PAR ");
     screen_press("Enter");
     ck_assert_str_eq(screen_styled(STYLE_MATCH), "/PAR");
@@ -203,7 +209,8 @@ START_TEST(saving_asks_before_it_replaces)
 {
     screen_open(shop_profile(), 80, 12);
     setenv("HOME", "/home/me", 1);
-    screen_type("W~/né\x7F" "ew.csv");
+    screen_type("W~/né\x7F"
+                "ew.csv");
     assert_contains(screen_lines(11, 1), "Enter writes csv");
     ck_assert_int_eq(screen_press("Enter"), REQUEST_SAVE);
     ck_assert_str_eq(ui_path(screen.ui), "/home/me/new.csv");
@@ -233,8 +240,8 @@ START_TEST(wide_and_odd_names_keep_the_columns)
     screen_open(sketch_finish(profile), 33, 12);
     assert_lines(4, 3,
                  " POSITION FUNCTION          ▼EXCL\n"
-                 " …/\uFFFD.lua:1 日本語の関数の…     3 ns\n"
-                 " …/\uFFFD.lua:2 e\u0301\\x1B[2J%s          2 ns\n");
+                 " \uFFFD.lua:1  日本語の関数の…    3 ns\n"
+                 " \uFFFD.lua:2  e\u0301\\x1B[2J%s         2 ns\n");
 }
 END_TEST
 
@@ -248,7 +255,13 @@ START_TEST(changes_come_largest_first)
     screen_open(now, 80, 12);
     ui_set_run(screen.ui, &(struct run){ .state = RUN_SAVED });
     ck_assert(ui_compare(screen.ui, base, now));
-    assert_lines(2, 6, "");
+    assert_lines(2, 6,
+" 0 Changes  1 Functions  2 Tree  3 Flame  4 Source\n"
+" Total 600 ms, was 2.00 s: -1.40 s (-70.0%)  Base lua shop.lua\n"
+" POSITION            FUNCTION     MARK CALLS+/-    EXCL ▼EXCL+/-   EXCL% INCL+/-\n"
+" lib…/catalog.lua:23 Catalog:find             0 70.0 ms  -1.40 s  -95.2%    0 ns\n"
+" shop.lua:70         visit         new       +3 30.0 ms +30.0 ms       - +300 ms\n"
+" shop.lua:7          walk         gone       -3       - -30.0 ms -100.0% -300 ms\n");
     ck_assert_ptr_eq(ui_report(screen.ui).base, base);
     screen_press("j j Enter");
     assert_contains(screen_text(), "only in the base");

@@ -139,7 +139,8 @@ START_TEST(d_lets_the_script_finish_on_the_terminal)
     tmux_expect("^early");
     tmux_press("q d");
     tmux_expect_no("Functions");
-    WAIT_UNTIL(strstr(run_command("stty -a < %s", tmux_ask("display -p '#{pane_tty}'")).out, "-isig"));
+    WAIT_UNTIL(
+        strstr(run_command("stty -a < %s", tmux_ask("display -p '#{pane_tty}'")).out, "-isig"));
     tmux_enter("late");
     tmux_expect("^early\nlate\ngot late\nluatop profile of");
     expect_status(0);

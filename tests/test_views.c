@@ -30,7 +30,7 @@ START_TEST(callers_walk_on_and_back)
         " walk           shop.lua:7               2                                itself\n"
         "\n"
         " CALLEES        POSITION             CALLS AVG-INCL    INCL                SHARE\n"
-        "●Catalog:find   …/catalog.lua:23         6  45.0 ms  270 ms ███████████████90.0%\n"
+        "●Catalog:find   lib…/catalog.lua:23      6  45.0 ms  270 ms ███████████████90.0%\n"
         " walk           shop.lua:7               2                                itself\n");
     screen_press("Right Esc");
     assert_contains(screen_lines(4, 1), "Catalog:find");

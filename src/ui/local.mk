@@ -42,3 +42,6 @@ SUITES += \
 	tests/test_views
 
 EXTRA_DIST += docs/screenshot.lua examples/orders.lua
+
+EXTRA_PROGRAMS += tests/bench/screen
+BENCHMARKS += tests/bench/screen

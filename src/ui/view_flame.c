@@ -11,7 +11,8 @@
 #include "util/array.h"
 
 enum {
-    FIGURE_ROWS = 3
+    FIGURE_ROWS = 3,
+    CLOSE_UP_PARTS = 4 /* a selection too narrow to draw gets one such part of the width */
 };
 
 static bool is_within(const struct twig *twigs, uint32_t node, uint32_t ancestor)
@@ -21,7 +22,7 @@ static bool is_within(const struct twig *twigs, uint32_t node, uint32_t ancestor
     return node == ancestor;
 }
 
-/* The user's zoom, or one that is as close as it takes for the selection to be drawn. */
+/* The user's zoom, or a closer one if the selection would not be drawn. */
 static uint32_t effective_zoom(struct ui *ui, const struct twig *twigs, uint32_t selected,
                                int width)
 {
@@ -32,7 +33,9 @@ static uint32_t effective_zoom(struct ui *ui, const struct twig *twigs, uint32_t
     if (!is_within(twigs, selected, state->zoom))
         state->zoom = is_within(twigs, state->zoom, selected) ? selected : TREE_ROOT;
 
-    const double reach = (double)twigs[selected].total * width;
+    if ((double)twigs[selected].total * width >= (double)twigs[state->zoom].total)
+        return state->zoom;
+    const double reach = (double)twigs[selected].total * CLOSE_UP_PARTS;
     uint32_t zoom = selected;
     while (zoom != state->zoom && reach > 0 && (double)twigs[twigs[zoom].parent].total <= reach)
         zoom = twigs[zoom].parent;

@@ -10,9 +10,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "cli/worker.h"
 #include "ui/input.h"
 #include "util/text.h"
+#include "util/thread.h"
 
 enum {
     BLOCK_SIZE = 1 << 16,
@@ -87,7 +87,7 @@ static void *pump(void *argument)
 
 void console_start(struct console *console)
 {
-    console->pumping = worker_start(&console->pump, pump, console);
+    console->pumping = thread_start(&console->pump, pump, console) == 0;
     if (!console->pumping)
         console->full = true;
 }

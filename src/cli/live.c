@@ -8,19 +8,19 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "cli/relay.h"
 #include "cli/saver.h"
 #include "profile/difference.h"
+#include "ring/clock.h"
 #include "ui/terminal.h"
 #include "ui/ui.h"
 
 static const uint64_t never = TTY_FOREVER;
-static const uint64_t first_refresh_ns = 100000000, longest_rest_ns = 5000000000;
-static const uint64_t output_interval_ns = 30000000, foreground_check_ns = 200000000;
-static const uint64_t message_ns = 6000000000, kill_after_ns = 2000000000;
+static const uint64_t first_refresh_ns = 100 * NS_PER_MS, longest_rest_ns = 5 * NS_PER_SECOND;
+static const uint64_t output_interval_ns = 30 * NS_PER_MS;
+static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
 
 /* However large the profile or the output, showing it takes at most one part in so many. */
 enum {
@@ -47,13 +47,6 @@ struct live {
     bool stopping;
 };
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 bool live_possible(void)
 {
     return isatty(STDERR_FILENO) && tty_in_foreground(STDERR_FILENO) &&
@@ -63,7 +56,7 @@ bool live_possible(void)
 static void tell(struct live *live, bool is_error, const char *text)
 {
     ui_tell(live->ui, is_error, text);
-    live->forget_at = now_ns() + message_ns;
+    live->forget_at = clock_monotonic_ns() + message_ns;
 }
 
 static bool has_ended(const struct live *live)
@@ -73,9 +66,9 @@ static bool has_ended(const struct live *live)
 
 static void show_output(struct live *live)
 {
-    const uint64_t start = now_ns();
+    const uint64_t start = clock_monotonic_ns();
     console_show(&live->console, ui_scrollback(live->ui));
-    live->output_at = start + MAX(output_interval_ns, (now_ns() - start) * BUSY_PARTS);
+    live->output_at = start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * BUSY_PARTS);
     if (live->console.full && !has_ended(live))
         tell(live, true, "no room for more output, so the script waits; q, then d lets it go on");
 }
@@ -97,13 +90,13 @@ static void fit_screen(struct live *live)
 
 static void refresh(struct live *live)
 {
-    const uint64_t start = now_ns();
+    const uint64_t start = clock_monotonic_ns();
     struct snapshot *snapshot = session_snapshot(live->session, true);
     const bool is_idle = snapshot && snapshot->calls == live->calls;
     live->calls = snapshot ? snapshot->calls : 0;
     ui_update(live->ui, snapshot);
     ui_draw(live->ui, &live->canvas);
-    const uint64_t rest = (now_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
+    const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
     live->refresh_at =
         has_ended(live) ? never : start + MAX(ui_delay_ns(live->ui), MIN(rest, longest_rest_ns));
 }
@@ -177,7 +170,7 @@ static void stop_script(struct live *live)
 {
     session_signal(live->session, SIGTERM);
     session_signal(live->session, SIGCONT);
-    live->kill_at = MIN(live->kill_at, now_ns() + kill_after_ns);
+    live->kill_at = MIN(live->kill_at, clock_monotonic_ns() + kill_after_ns);
     live->stopping = true;
     tell(live, false, "stopping the script...");
 }
@@ -186,9 +179,9 @@ static void answer(struct live *live, struct input input)
 {
     const uint64_t delay_ns = ui_delay_ns(live->ui);
     const enum request request = ui_input(live->ui, input);
-    live->forget_at = now_ns() + message_ns;
+    live->forget_at = clock_monotonic_ns() + message_ns;
     if (ui_delay_ns(live->ui) < delay_ns && !has_ended(live))
-        live->refresh_at = MIN(live->refresh_at, now_ns() + ui_delay_ns(live->ui));
+        live->refresh_at = MIN(live->refresh_at, clock_monotonic_ns() + ui_delay_ns(live->ui));
 
     switch (request) {
     case REQUEST_NONE:
@@ -213,7 +206,7 @@ static void answer(struct live *live, struct input input)
     case REQUEST_RESET:
         session_reset(live->session);
         refresh(live);
-        live->refresh_at = MIN(live->refresh_at, now_ns() + first_refresh_ns);
+        live->refresh_at = MIN(live->refresh_at, clock_monotonic_ns() + first_refresh_ns);
         tell(live, false, "counters reset");
         break;
     case REQUEST_TOGGLE_COLLECTION:
@@ -245,7 +238,7 @@ static bool is_updating(const struct live *live)
 
 static void keep_time(struct live *live)
 {
-    const uint64_t now = now_ns();
+    const uint64_t now = clock_monotonic_ns();
     if (is_updating(live) && now >= live->refresh_at)
         refresh(live);
     if (now >= live->forget_at) {
@@ -268,7 +261,7 @@ enum {
 
 static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_COUNT])
 {
-    const uint64_t now = now_ns();
+    const uint64_t now = clock_monotonic_ns();
     const bool takes_output = is_updating(live) && now >= live->output_at;
     const int sources[POLL_COUNT] = {
         [POLL_KEYS] = live->on_screen ? live->tty.fd : -1,
@@ -282,9 +275,8 @@ static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_C
     uint64_t until = MIN(live->forget_at, live->kill_at);
     if (is_updating(live))
         until = MIN(until, MIN(live->refresh_at, takes_output ? never : live->output_at));
-    /* A shell sends no signal when it brings a running job to the foreground. */
     if (!live->on_screen)
-        until = MIN(until, now + foreground_check_ns);
+        until = MIN(until, now + TTY_FOREGROUND_CHECK_NS);
     return tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
 }
 
@@ -365,10 +357,10 @@ static void watch_script(struct live *live)
     tty_watch_signals(&live->tty);
     console_start(&live->console);
     live->ui = ui_new(session_snapshot(live->session, true), options->sort, options->delay_ns);
-    live->refresh_at = now_ns() + MIN(first_refresh_ns, options->delay_ns);
+    live->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, options->delay_ns);
     struct error error;
     if (!run_screen(live, &error)) {
-        fprintf(stderr, "luatop: %s\n", error.text);
+        error_print(&error);
         live->wants_table = true;
     }
     relay_run(live->session, &live->console, &live->tty);
@@ -387,7 +379,7 @@ int live_run(const struct options *options, struct error *error)
     close_live(&live);
     if (!live.session)
         return -1;
-    return session_finish(live.session, live.wants_table && options->output_count == 0);
+    return session_finish(live.session, live.wants_table);
 }
 
 bool live_browse(const struct options *options, const struct snapshot *snapshot,

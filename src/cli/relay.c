@@ -11,7 +11,6 @@ enum {
     LAST_READS = 64,
     STOP_CHECKS = 100,
     STOP_CHECK_NS = 2000000,
-    FOREGROUND_CHECK_NS = 200000000,
 };
 
 struct relay {
@@ -121,8 +120,8 @@ void relay_run(struct session *session, struct console *console, const struct tt
         struct pollfd fds[] = { { .fd = console->master, .events = POLLIN },
                                 { .fd = session_change_fd(session), .events = POLLIN },
                                 { .fd = relay.has_keys ? tty->fd : -1, .events = POLLIN } };
-        const unsigned notes =
-            tty_wait(fds, ARRAY_LENGTH(fds), relay.has_keys ? TTY_FOREVER : FOREGROUND_CHECK_NS);
+        const unsigned notes = tty_wait(fds, ARRAY_LENGTH(fds),
+                                        relay.has_keys ? TTY_FOREVER : TTY_FOREGROUND_CHECK_NS);
         if (notes & TTY_RESIZED)
             console_resize(console, tty);
         if (notes & TTY_CONTINUED)

@@ -8,8 +8,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "cli/worker.h"
 #include "profile/difference.h"
+#include "util/thread.h"
 
 struct saving {
     struct saving *next;
@@ -53,7 +53,7 @@ bool saver_start(struct saver *saver, const struct report *report, const char *p
     job->report = *report;
     job->report.snapshot = job->snapshot = snapshot_copy(report->snapshot);
     snprintf(job->path, sizeof job->path, "%s", path ? path : "");
-    if (job->snapshot && worker_start(&job->thread, save, job)) {
+    if (job->snapshot && thread_start(&job->thread, save, job) == 0) {
         saver->jobs = job;
         return true;
     }
@@ -90,7 +90,7 @@ void saver_close(struct saver *saver)
     while (saver->jobs) {
         const struct saved saved = finish(&saver->jobs);
         if (!saved.written)
-            fprintf(stderr, "luatop: %s\n", saved.message.text);
+            error_print(&saved.message);
     }
     if (saver->done_fd >= 0)
         close(saver->done_fd);

@@ -109,8 +109,7 @@ unsigned tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++)
         sigdelset(&mask, noted_signals[i]);
-    const struct timespec timeout = { (time_t)(timeout_ns / 1000000000),
-                                      (long)(timeout_ns % 1000000000) };
+    const struct timespec timeout = clock_ns_timespec(timeout_ns);
     /* ppoll delivers no signal when a descriptor is ready at once, hence the second call. */
     if (ppoll(fds, count, timeout_ns == TTY_FOREVER ? NULL : &timeout, &mask) > 0)
         ppoll(NULL, 0, &(struct timespec){ 0 }, &mask);

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <termios.h>
 
+#include "ring/clock.h"
 #include "util/error.h"
 
 struct tty {
@@ -41,6 +42,9 @@ enum tty_note {
 };
 
 #define TTY_FOREVER UINT64_MAX
+
+/* A shell sends no signal when it brings a running job to the foreground, so luatop looks. */
+#define TTY_FOREGROUND_CHECK_NS (200 * NS_PER_MS)
 
 /* Polls until a descriptor is ready, a note arrives or the time is over; returns the notes. */
 unsigned tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns);

@@ -3,11 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void *copy_array(const void *items, size_t count, size_t item_size)
+/* Replaces the array at `items_address` with a copy of it; false, with NULL, when that fails. */
+static bool copy_array(void *items_address, size_t count, size_t item_size)
 {
+    void *items;
+    memcpy(&items, items_address, sizeof items);
+    if (!items)
+        return true;
     void *copy = reallocarray(NULL, count + 1, item_size);
-    return copy && count ? memcpy(copy, items, count * item_size) : copy;
+    if (copy)
+        memcpy(copy, items, count * item_size);
+    memcpy(items_address, &copy, sizeof copy);
+    return copy != NULL;
 }
+
+#define COPY(items, count) copy_array(&(items), count, sizeof *(items))
 
 struct snapshot *snapshot_copy(const struct snapshot *snapshot)
 {
@@ -16,11 +26,17 @@ struct snapshot *snapshot_copy(const struct snapshot *snapshot)
         return NULL;
     *copy = *snapshot;
     copy->storage = NULL;
-    copy->functions = copy_array(copy->functions, copy->function_count, sizeof *copy->functions);
-    copy->nodes = copy_array(copy->nodes, copy->node_count, sizeof *copy->nodes);
-    copy->stack = copy_array(copy->stack, copy->stack_depth, sizeof *copy->stack);
-    copy->timeline = copy_array(copy->timeline, copy->span_count, sizeof *copy->timeline);
-    if (copy->functions && copy->nodes && copy->stack && copy->timeline)
+    bool copied = COPY(copy->functions, copy->function_count);
+    copied &= COPY(copy->nodes, copy->node_count);
+    copied &= COPY(copy->stack, copy->stack_depth);
+    copied &= COPY(copy->timeline, copy->span_count);
+    copied &= COPY(copy->lines, copy->line_count);
+    copied &= COPY(copy->path_lines, copy->path_line_count);
+    copied &= COPY(copy->opcodes, copy->opcode_count);
+    copied &= COPY(copy->pairs, copy->pair_count);
+    copied &= COPY(copy->node_memory, copy->node_count);
+    copied &= COPY(copy->node_samples, copy->node_count);
+    if (copied)
         return copy;
     snapshot_free(copy);
     return NULL;

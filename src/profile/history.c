@@ -8,9 +8,10 @@
 #include <string.h>
 
 #include "profile/difference.h"
+#include "ring/clock.h"
 #include "util/array.h"
 
-static const uint64_t second_ns = 1000000000, mark_spacing_ns = 2000000000, window_ns = 4000000000;
+static const uint64_t mark_spacing_ns = 2 * NS_PER_SECOND, window_ns = 4 * NS_PER_SECOND;
 
 static void drop_first_mark(struct history *history)
 {
@@ -58,7 +59,7 @@ static void record_interval(struct history *history, const struct snapshot *befo
     const uint64_t interval_ns = growth(before->elapsed_ns, after->elapsed_ns);
     const double calls = (double)growth(before->calls, after->calls);
     history->calls_per_second =
-        interval_ns ? (uint64_t)(calls * (double)second_ns / (double)interval_ns + 0.5) : 0;
+        interval_ns ? (uint64_t)(calls * (double)NS_PER_SECOND / (double)interval_ns + 0.5) : 0;
 }
 
 static void extend_lap(struct snapshot *snapshot, const struct snapshot *earlier)

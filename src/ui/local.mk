@@ -5,7 +5,6 @@ libluatop_a_SOURCES += \
 	src/cli/saver.c src/cli/saver.h \
 	src/cli/spool.c src/cli/spool.h \
 	src/cli/tty.c src/cli/tty.h \
-	src/cli/worker.c src/cli/worker.h \
 	src/profile/difference.c src/profile/difference.h \
 	src/profile/history.c src/profile/history.h \
 	src/profile/neighbours.c src/profile/neighbours.h \

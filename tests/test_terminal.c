@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "support/suite.h"
@@ -282,18 +283,24 @@ START_TEST(mouse_clicks_arrive)
     tmux_expect("exited with status 0");
     tmux_press("-l \"$(printf '\\033[M 1#\\033[M#1#')\"");
     tmux_expect("▾ <main>");
+    tmux_press("-l \"$(printf '\\033[<0;24;3M\\033[<0;24;3m')\"");
+    tmux_expect("This path");
 }
 END_TEST
 
-static const char *const spools[] = { "", "ulimit -f 100;", "export TMPDIR=/nowhere;" };
+static const char *const spools[] = { "", "TMPDIR=.", "TMPDIR=/nowhere" };
 
 /* The terminal is stopped with Ctrl-S meanwhile, and the spool file may be full or missing. */
 START_TEST(flood_is_neither_blocked_nor_cut_short)
 {
     const char *flood = "for i = 1, 30000 do io.write(i, (' '):rep(60), '\\n') end";
     start(text_of("wait() %s io.flush() note('done', '')", flood),
-          text_of("(%s $LUATOP -d 0.05 s.lua)", spools[_i]));
+          text_of("%s $LUATOP -d 0.05 s.lua", spools[_i]));
     tmux_expect(" spin ");
+    ck_assert_str_eq(run_command("ls -A").out, "modes\npids\ns.lua\n");
+    if (_i == 1)
+        ck_assert(prlimit(pid_of(VIEWER), RLIMIT_FSIZE, &(struct rlimit){ 99999, 99999 }, NULL) ==
+                  0);
     tmux_press("C-s");
     write_file("go", "");
     WAIT_UNTIL(access("done", F_OK) == 0);
@@ -332,13 +339,14 @@ START_TEST(screen_suits_the_terminal)
 }
 END_TEST
 
-static const char *const no_screen[] = { "TERM=dumb $LUATOP s.lua", "TERM=unheard-of $LUATOP s.lua",
-                                         "$LUATOP s.lua & wait" };
+static const char *const no_screen[] = { "TERM=dumb $LUATOP -n 1 s.lua",
+                                         "TERM=unheard-of $LUATOP -n 1 s.lua",
+                                         "$LUATOP -n 1 s.lua & wait" };
 
 START_TEST(unusable_terminal_gets_the_batch_table)
 {
     start("", no_screen[_i]);
-    tmux_expect("^luatop profile of");
+    tmux_expect("^POSITION  FUNCTION");
     expect_status(0);
 }
 END_TEST

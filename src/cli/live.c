@@ -118,8 +118,10 @@ static void follow_session(struct live *live)
             console_find_failure(&live->console, live->options->interpreter, live->run.failure,
                                  sizeof live->run.failure);
         live->refresh_at = 0;
-        if (!ui_is_frozen(live->ui))
+        if (!ui_is_frozen(live->ui)) {
             show_output(live);
+            refresh(live);
+        }
     }
     ui_set_run(live->ui, &live->run);
     if (status.message_number != live->message_number)

@@ -36,11 +36,13 @@ libtests_a_SOURCES += \
 	tests/support/tmux.c tests/support/tmux.h
 SUITES += \
 	tests/test_derived \
+	tests/test_manual \
 	tests/test_table_view \
 	tests/test_terminal \
 	tests/test_views
 
-EXTRA_DIST += docs/screenshot.lua examples/orders.lua
+dist_man_MANS = man/luatop.1
+EXTRA_DIST += docs/screenshot.lua docs/screenshot.svg examples/orders.lua
 
 EXTRA_PROGRAMS += tests/bench/screen
 BENCHMARKS += tests/bench/screen

@@ -4,6 +4,7 @@
 #include <curses.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -20,6 +21,16 @@ enum {
     ESCAPE_DELAY_MS = 15,
     FAREWELL_SIZE = 256
 };
+
+enum {
+    MOUSE_NUMBERS = 3, /* button, column and row */
+    MOUSE_MODIFIERS = 4 | 8 | 16,
+    MOUSE_LEFT = 0,
+    MOUSE_WHEEL_UP = 64,
+    MOUSE_WHEEL_DOWN = 65,
+};
+
+static const char mouse_on[] = "\033[?1000h\033[?1006h", mouse_off[] = "\033[?1006l\033[?1000l";
 
 static FILE *stream;
 static SCREEN *screen;
@@ -85,8 +96,7 @@ static void set_up_keys(void)
     nodelay(stdscr, TRUE);
     typeahead(-1);
     set_escdelay(ESCAPE_DELAY_MS);
-    mouseinterval(0);
-    mousemask(BUTTON1_PRESSED | BUTTON1_RELEASED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
+    keyok(KEY_MOUSE, FALSE);
     for (size_t i = 0; i < ARRAY_LENGTH(special_keys); i++)
         for (size_t j = 0; j < ARRAY_LENGTH(special_keys[i].sequences); j++)
             if (special_keys[i].sequences[j] && !key_defined(special_keys[i].sequences[j]))
@@ -103,12 +113,18 @@ static int add_to_farewell(int byte)
 
 static void compose_farewell(void)
 {
-    const char *const parts[] = { has_mouse() ? "\033[?1006;1000l" : NULL, exit_attribute_mode,
-                                  cursor_normal, keypad_local, exit_ca_mode };
+    const char *const parts[] = { key_mouse ? mouse_off : NULL, exit_attribute_mode, cursor_normal,
+                                  keypad_local, exit_ca_mode };
     memset(farewell, 0, sizeof farewell);
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
         if (parts[i])
             tputs(parts[i], 1, add_to_farewell);
+}
+
+static void report_mouse(const char *request)
+{
+    if (key_mouse)
+        dprintf(fileno(stream), "%s", request);
 }
 
 bool terminal_open(int fd, struct error *error)
@@ -130,13 +146,16 @@ bool terminal_open(int fd, struct error *error)
     set_up_keys();
     curs_set(0);
     compose_farewell();
+    report_mouse(mouse_on);
     return true;
 }
 
 void terminal_leave(void)
 {
-    if (!isendwin())
-        endwin();
+    if (isendwin())
+        return;
+    report_mouse(mouse_off);
+    endwin();
 }
 
 void terminal_return(void)
@@ -144,6 +163,7 @@ void terminal_return(void)
     reset_prog_mode();
     clearok(curscr, TRUE);
     doupdate();
+    report_mouse(mouse_on);
 }
 
 void terminal_close(void)
@@ -203,32 +223,43 @@ void terminal_show(const struct canvas *canvas)
     refresh();
 }
 
-static int read_mouse(struct input *input)
+static int mouse_key(struct input *input, const int report[MOUSE_NUMBERS])
 {
-    MEVENT event;
-    if (getmouse(&event) != OK)
-        return 0;
-    input->x = event.x;
-    input->y = event.y;
-    return event.bstate & BUTTON4_PRESSED   ? INPUT_WHEEL_UP
-           : event.bstate & BUTTON5_PRESSED ? INPUT_WHEEL_DOWN
-           : event.bstate & BUTTON1_PRESSED ? INPUT_CLICK
-                                            : 0;
+    input->x = report[1] - 1;
+    input->y = report[2] - 1;
+    const int button = report[0] & ~MOUSE_MODIFIERS;
+    return button == MOUSE_LEFT         ? INPUT_CLICK
+           : button == MOUSE_WHEEL_UP   ? INPUT_WHEEL_UP
+           : button == MOUSE_WHEEL_DOWN ? INPUT_WHEEL_DOWN
+                                        : 0;
 }
 
-/* The bytes of a sequence that curses does not know must not act as commands. */
-static int read_escape(void)
+/*
+ * Reads a mouse report, in the old form or the new; curses would lose a press that arrives together
+ * with its release. The bytes of any other unknown sequence must not act as commands.
+ */
+static int read_escape(struct input *input)
 {
-    int next = getch();
+    const int next = getch();
     if (next != '[') {
         if (next != ERR)
             ungetch(next);
         return INPUT_ESCAPE;
     }
-    do
-        next = getch();
-    while (next >= ' ' && next < '@');
-    return 0;
+    int report[MOUSE_NUMBERS] = { 0 };
+    const int first = getch();
+    if (first == 'M') {
+        for (size_t i = 0; i < MOUSE_NUMBERS; i++)
+            report[i] = getch() - ' ';
+        return mouse_key(input, report);
+    }
+    int byte = first;
+    for (size_t i = 0; byte >= ' ' && byte < '@'; byte = getch()) {
+        i += byte == ';';
+        if (byte >= '0' && byte <= '9' && i < MOUSE_NUMBERS && report[i] < SHRT_MAX)
+            report[i] = report[i] * 10 + byte - '0';
+    }
+    return first == '<' && byte == 'M' ? mouse_key(input, report) : 0;
 }
 
 /* 0 for a code that means nothing here. */
@@ -237,10 +268,8 @@ static int translate(int code, struct input *input)
     for (size_t i = 0; i < ARRAY_LENGTH(special_keys); i++)
         if (special_keys[i].code == code)
             return special_keys[i].key;
-    if (code == KEY_MOUSE)
-        return read_mouse(input);
     if (code == INPUT_ESCAPE)
-        return read_escape();
+        return read_escape(input);
     return code < INPUT_UP ? code : 0;
 }
 

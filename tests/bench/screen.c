@@ -232,7 +232,8 @@ int main(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     time_made_up("100,000 functions on 300,000 paths",
                  (struct sketch_shape){ 100000, 300000, 30000 }, false);
-    time_made_up("two such profiles compared", (struct sketch_shape){ 100000, 300000, 30000 }, true);
+    time_made_up("two such profiles compared", (struct sketch_shape){ 100000, 300000, 30000 },
+                 true);
     time_made_up("1,000,000 paths, wide", (struct sketch_shape){ 250000, 1000000, 1000000 }, false);
     time_made_up("1,000,000 paths, deep", (struct sketch_shape){ 1000, 1000000, 1 }, false);
     time_real_keys();

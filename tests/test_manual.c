@@ -49,7 +49,7 @@ END_TEST
 START_TEST(manual_describes_every_view)
 {
     for (size_t i = 0; i < VIEW_COUNT; i++)
-        assert_entry("VIEWS", views[i]->title);
+        assert_entry("THE SCREEN", views[i]->title);
 }
 END_TEST
 

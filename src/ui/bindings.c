@@ -9,9 +9,9 @@ static void request(struct ui *ui, int wanted)
     ui->request = (enum request)wanted;
 }
 
-static void prompt(struct ui *ui, int mode)
+static void prompt(struct ui *ui, int kind)
 {
-    prompt_open(ui, (enum mode)mode);
+    prompt_open(ui, (enum prompt)kind);
 }
 
 static void move(struct ui *ui, int motion)
@@ -108,7 +108,7 @@ static void quit(struct ui *ui, int unused)
     if (ui->view == VIEW_HELP)
         back(ui, 0);
     else if (ui_script_is_alive(ui))
-        prompt_open(ui, MODE_QUIT);
+        prompt_open(ui, PROMPT_QUIT);
     else
         ui->request = REQUEST_QUIT;
 }
@@ -125,7 +125,7 @@ const struct binding bindings[] = {
     { { 'q' }, quit, .label = "Quit", .help = "quit; asks first while the script runs" },
     { { INPUT_ENTER }, enter, .help = "callers and callees; fold; zoom; type to the script" },
     { { INPUT_ESCAPE }, back, .help = "go back; clear the filter" },
-    { { '/' }, prompt, MODE_FILTER, .label = "Filter", .help = "filter by name or file" },
+    { { '/' }, prompt, PROMPT_FILTER, .label = "Filter", .help = "filter by name or file" },
     { { '>' }, sort_neighbour, +1, .label = "Sort", .help = "sort by the next or previous column" },
     { { '<' }, sort_neighbour, .argument = -1 },
     { { 'e' }, sort, COLUMN_EXCL, .help = "sort by exclusive, inclusive time; again to reverse" },
@@ -139,7 +139,7 @@ const struct binding bindings[] = {
     { { 'p', ' ' }, toggle_freeze, 0, NEED_RUN, "Pause", "freeze the display; collection goes on" },
     { { 'w' }, request, REQUEST_WRITE, .label = "Write", .help = "write luatop-DATE-TIME.txt" },
     { { 'r' }, request, REQUEST_RESET, NEED_SCRIPT, "Reset", "reset the counters" },
-    { { 'W' }, prompt, MODE_SAVE, .label = "Save as",
+    { { 'W' }, prompt, PROMPT_SAVE, .label = "Save as",
       .help = "save as; the suffix picks the format" },
     { { 's' }, open_view, VIEW_STACK, NEED_VIEW, "Stack", "the whole stack as it is now" },
     { { 'P' }, request, REQUEST_TOGGLE_COLLECTION, NEED_SCRIPT, "Collect",

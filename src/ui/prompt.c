@@ -6,11 +6,11 @@
 #include "ui/state.h"
 #include "util/text.h"
 
-void prompt_open(struct ui *ui, enum mode mode)
+void prompt_open(struct ui *ui, enum prompt prompt)
 {
-    ui->mode = mode;
+    ui->prompt = prompt;
     *ui->typed = '\0';
-    if (mode != MODE_FILTER)
+    if (prompt != PROMPT_FILTER)
         return;
     model_set_filter(&ui->model, "");
     if (ui->view >= VIEW_OUTPUT)
@@ -51,25 +51,25 @@ static void describe_formats(const struct ui *ui, char *hint, size_t size)
 void prompt_draw(struct ui *ui, struct pen line)
 {
     char hint[256] = "";
-    switch (ui->mode) {
-    case MODE_FILTER:
+    switch (ui->prompt) {
+    case PROMPT_FILTER:
         draw_entry(ui, line, "Filter", "Enter keeps it, Esc clears it ");
         break;
-    case MODE_SAVE:
+    case PROMPT_SAVE:
         describe_formats(ui, hint, sizeof hint);
         draw_entry(ui, line, "Save as", hint);
         break;
-    case MODE_OVERWRITE:
+    case PROMPT_OVERWRITE:
         draw_question(line, "That file exists.", "y replaces it, Esc keeps it");
         break;
-    case MODE_QUIT:
+    case PROMPT_QUIT:
         draw_question(line, "The script is running.",
                       "q stops it, d lets it finish off screen, Esc stays");
         break;
-    case MODE_TYPING:
+    case PROMPT_TYPING:
         draw_question(line, "Typing to the script.", "Esc returns, Ctrl-D ends its input");
         break;
-    case MODE_KEYS:
+    case PROMPT_NONE:
         break;
     }
 }
@@ -97,7 +97,7 @@ static bool filter_input(struct ui *ui, int key)
     if (key == INPUT_ESCAPE)
         *ui->typed = '\0';
     if (key == INPUT_ESCAPE || key == INPUT_ENTER)
-        ui->mode = MODE_KEYS;
+        ui->prompt = PROMPT_NONE;
     else if (!edit(ui->typed, FILTER_SIZE, key))
         return false;
     if (key != INPUT_ENTER)
@@ -113,7 +113,7 @@ static void submit_path(struct ui *ui)
         (int)sizeof ui->path)
         ui_tell(ui, true, "that file name is too long");
     else if (stat(ui->path, &status) == 0 && S_ISREG(status.st_mode))
-        ui->mode = MODE_OVERWRITE;
+        ui->prompt = PROMPT_OVERWRITE;
     else
         ui->request = REQUEST_SAVE;
 }
@@ -121,7 +121,7 @@ static void submit_path(struct ui *ui)
 static void save_input(struct ui *ui, int key)
 {
     if (key == INPUT_ESCAPE || key == INPUT_ENTER)
-        ui->mode = MODE_KEYS;
+        ui->prompt = PROMPT_NONE;
     else
         edit(ui->typed, sizeof ui->typed, key);
     if (key == INPUT_ENTER && *ui->typed)
@@ -133,34 +133,34 @@ bool prompt_input(struct ui *ui, int key)
     if (key == CONTROL('Z') || key == CONTROL('L'))
         return false;
     if (key == CONTROL('C')) {
-        if (ui->mode == MODE_TYPING || ui->mode == MODE_QUIT)
+        if (ui->prompt == PROMPT_TYPING || ui->prompt == PROMPT_QUIT)
             return false;
         key = INPUT_ESCAPE;
     }
-    switch (ui->mode) {
-    case MODE_FILTER:
+    switch (ui->prompt) {
+    case PROMPT_FILTER:
         return filter_input(ui, key);
-    case MODE_SAVE:
+    case PROMPT_SAVE:
         save_input(ui, key);
         break;
-    case MODE_OVERWRITE:
+    case PROMPT_OVERWRITE:
         ui->request = key == 'y' ? REQUEST_SAVE : REQUEST_NONE;
-        ui->mode = MODE_KEYS;
+        ui->prompt = PROMPT_NONE;
         break;
-    case MODE_QUIT:
+    case PROMPT_QUIT:
         ui->request = key == 'q' ? REQUEST_STOP : key == 'd' ? REQUEST_DETACH : REQUEST_NONE;
-        ui->mode = MODE_KEYS;
+        ui->prompt = PROMPT_NONE;
         break;
-    case MODE_TYPING:
+    case PROMPT_TYPING:
         if (key == INPUT_PAGE_UP || key == INPUT_PAGE_DOWN)
             return false;
         if (key == INPUT_ESCAPE)
-            ui->mode = MODE_KEYS;
+            ui->prompt = PROMPT_NONE;
         else
             ui->request = REQUEST_TYPE;
         ui->output.scrolled = false;
         break;
-    case MODE_KEYS:
+    case PROMPT_NONE:
         return false;
     }
     return true;

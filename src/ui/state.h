@@ -136,13 +136,13 @@ struct stack_state {
     size_t cursor; /* 0 is the innermost frame */
 };
 
-enum mode {
-    MODE_KEYS,
-    MODE_FILTER,
-    MODE_SAVE,
-    MODE_OVERWRITE,
-    MODE_QUIT,
-    MODE_TYPING,
+enum prompt {
+    PROMPT_NONE,
+    PROMPT_FILTER,
+    PROMPT_SAVE,
+    PROMPT_OVERWRITE,
+    PROMPT_QUIT,
+    PROMPT_TYPING,
 };
 
 /* A place where a click acts as a key. */
@@ -161,7 +161,7 @@ struct ui {
     uint64_t delay_ns;
     bool frozen;
     enum view_id view, tab, under_help;
-    enum mode mode;
+    enum prompt prompt;
     enum request request;
     char typed[PATH_MAX], path[PATH_MAX];
     char message[sizeof((struct error *)0)->text];
@@ -210,8 +210,8 @@ void output_draw_pane(struct ui *ui, struct area *area);
 /* Opens the callers and callees of a function. */
 void callers_open(struct ui *ui, uint32_t function);
 
-/* In every mode but MODE_KEYS, a prompt has the last line and the keys. */
-void prompt_open(struct ui *ui, enum mode mode);
+/* A prompt has the last line and the keys. */
+void prompt_open(struct ui *ui, enum prompt prompt);
 void prompt_draw(struct ui *ui, struct pen line);
 
 /* False if the key is not the prompt's, and should act as usual. */

@@ -60,8 +60,8 @@ bool ui_script_is_alive(const struct ui *ui)
 void ui_set_run(struct ui *ui, const struct run *run)
 {
     ui->run = *run;
-    if (!ui_script_is_alive(ui) && (ui->mode == MODE_TYPING || ui->mode == MODE_QUIT))
-        ui->mode = MODE_KEYS;
+    if (!ui_script_is_alive(ui) && (ui->prompt == PROMPT_TYPING || ui->prompt == PROMPT_QUIT))
+        ui->prompt = PROMPT_NONE;
 }
 
 struct scrollback *ui_scrollback(struct ui *ui)
@@ -196,7 +196,7 @@ static void draw_all(struct ui *ui, struct canvas *canvas)
     ui->canvas = canvas;
     ui->button_count = 0;
     struct area area = { canvas, 0, canvas->height };
-    if (ui->mode != MODE_KEYS)
+    if (ui->prompt != PROMPT_NONE)
         prompt_draw(ui, area_pen(area_take_bottom(&area, 1), 0));
     else if (canvas->height >= KEY_BAR_LEAST_HEIGHT)
         draw_key_bar(ui, area_pen(area_take_bottom(&area, 1), 0));
@@ -234,7 +234,7 @@ enum request ui_input(struct ui *ui, struct input input)
     ui->request = REQUEST_NONE;
     *ui->message = '\0';
     if (input.key == INPUT_CLICK) {
-        ui->mode = MODE_KEYS;
+        ui->prompt = PROMPT_NONE;
         input.key = button_at(ui, input);
     }
 
@@ -244,7 +244,7 @@ enum request ui_input(struct ui *ui, struct input input)
     } else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN) {
         for (int i = 0; i < WHEEL_ROWS; i++)
             view->move(ui, input.key == INPUT_WHEEL_UP ? MOVE_UP : MOVE_DOWN);
-    } else if (ui->mode == MODE_KEYS || !prompt_input(ui, input.key)) {
+    } else if (ui->prompt == PROMPT_NONE || !prompt_input(ui, input.key)) {
         binding_dispatch(ui, input.key);
     }
     return ui->request;

@@ -34,7 +34,7 @@ static void list_rows(struct ui *ui)
     struct changes_state *state = &ui->changes;
     const struct model *model = &ui->model;
     if (state->sort != model->sort || state->reversed != model->reversed)
-        compare_sort(&state->comparison, model->sort, model->reversed);
+        ui->model.starved |= !compare_sort(&state->comparison, model->sort, model->reversed);
     else if (strcmp(state->filter, model->filter) == 0)
         return;
     state->sort = model->sort;

@@ -39,8 +39,8 @@ void output_draw_pane(struct ui *ui, struct area *area)
 static size_t row_end(const struct ui *ui)
 {
     const struct scrollback *scrollback = &ui->output.scrollback;
-    return ui->mode == MODE_TYPING && scrollback->rows ? scrollback->last + 1
-                                                       : scrollback_end(scrollback);
+    return ui->prompt == PROMPT_TYPING && scrollback->rows ? scrollback->last + 1
+                                                           : scrollback_end(scrollback);
 }
 
 static void draw(struct ui *ui, struct area area)
@@ -58,7 +58,7 @@ static void draw(struct ui *ui, struct area area)
     ui_draw_rule(rule, view_output.title, hint);
     for (size_t row = state->window.first; row < end; row++) {
         struct pen line = draw_row(&state->scrollback, window_pen(&state->window, row), row);
-        if (ui->mode == MODE_TYPING && row + 1 == count)
+        if (ui->prompt == PROMPT_TYPING && row + 1 == count)
             pen_repeat(&line, STYLE_SELECTED, ' ', 1);
     }
     if (count == 0) {
@@ -79,7 +79,7 @@ static void enter(struct ui *ui)
     ui->output.scrolled = false;
     if (!ui_script_is_alive(ui))
         return;
-    prompt_open(ui, MODE_TYPING);
+    prompt_open(ui, PROMPT_TYPING);
     ui->frozen = false;
 }
 

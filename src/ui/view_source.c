@@ -159,7 +159,7 @@ static void draw(struct ui *ui, struct area area)
         ui_draw_empty(ui, area);
         return;
     }
-    if (ui->mode != MODE_FILTER)
+    if (ui->prompt != PROMPT_FILTER)
         ui->model.chosen = selected;
     const struct function *function = &ui->model.shown->functions[selected];
     sheet_summary(&area, function, ui->model.shown->total_ns);

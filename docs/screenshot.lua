@@ -5,7 +5,7 @@
 -- Given a file written by `tmux capture-pane -e -N -p`, it draws that instead; a second argument,
 -- "light", draws it on a light background.
 
-local COLUMNS, ROWS = 112, 26
+local COLUMNS, ROWS = 120, 26
 local CELL_WIDTH, CELL_HEIGHT, MARGIN = 9, 19, 10
 local light = arg[2] == "light"
 local INK, PAPER = light and "#1c1c1c" or "#d8d8d8", light and "#ffffff" or "#16181c"

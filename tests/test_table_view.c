@@ -32,7 +32,7 @@ END_TEST
 START_TEST(columns_give_way_but_never_the_sorted_one)
 {
     screen_open(shop_profile(), 120, 12);
-    assert_contains(screen_lines(4, 1), "MAX          SHARE       TREND\n");
+    assert_contains(screen_lines(4, 1), "MAX        SHARE      TREND\n");
     assert_contains(screen_lines(5, 1), "●lib/store/stock/catalog.lua:23 ");
 
     screen_open(shop_profile(), 50, 12);
@@ -149,7 +149,7 @@ START_TEST(recent_shows_what_is_hot_now)
     screen_press("t");
     assert_contains(screen_lines(3, 1), "last 4.00 s\n");
     assert_contains(screen_lines(5, 1),
-                    "string.match    400  1.00 ms  400 ms  1.00 ms  400 ms 7.00 us");
+                    "string.match    400  1.00 ms   400 ms  1.00 ms   400 ms  7.00 us");
     ck_assert(!strstr(screen_text(), "parse"));
     ck_assert_uint_eq(ui_report(screen.ui).snapshot->calls, 400);
     screen_press("t");

@@ -134,9 +134,15 @@ void sheet_running_mark(struct pen line, const struct function *function)
 
 void sheet_select(struct pen line)
 {
-    for (; line.x < line.end; line.x++)
-        if (line.row[line.x].style != STYLE_ON_BAR)
-            line.row[line.x].style = STYLE_SELECTED;
+    for (; line.x < line.end; line.x++) {
+        enum style *style = &line.row[line.x].style;
+        if (*style == STYLE_BAR)
+            *style = STYLE_SELECTED_BAR;
+        else if (*style == STYLE_SPARK)
+            *style = STYLE_SELECTED_SPARK;
+        else if (*style != STYLE_ON_BAR)
+            *style = STYLE_SELECTED;
+    }
 }
 
 void sheet_heading(struct pen line, const struct function *function)

@@ -50,9 +50,12 @@ static void fit_fields(struct ui *ui, int width)
         column_claim(ui, COLUMN_MAX),
         { TABLE_TREND, trend / 2 },
         { COLUMN_CALLS, wants->calls },
-        { TABLE_SHARE, 14 },
+        { TABLE_SHARE, 12 },
         { COLUMN_NAME, MIN(wants->name, 40) },
         { COLUMN_POSITION, MIN(wants->position, 40) },
+        { COLUMN_EXCL, SHEET_TIME_WIDTH + 1 },
+        { COLUMN_INCL, SHEET_TIME_WIDTH + 1 },
+        { COLUMN_MAX, SHEET_TIME_WIDTH + 1 },
         { TABLE_TREND, trend },
         { TABLE_SHARE, 24 },
         { COLUMN_NAME, wants->name },
@@ -65,7 +68,7 @@ static void fit_fields(struct ui *ui, int width)
 static void draw_trend(struct pen cell, const struct trend *trend)
 {
     for (int i = TREND_LENGTH - MIN(pen_room(&cell), TREND_LENGTH); i < TREND_LENGTH; i++)
-        pen_repeat(&cell, STYLE_ACCENT, trend->levels[i] ? U'▁' + trend->levels[i] - 1 : ' ', 1);
+        pen_repeat(&cell, STYLE_SPARK, trend->levels[i] ? U'▁' + trend->levels[i] - 1 : ' ', 1);
 }
 
 static void draw_row(const struct ui *ui, struct pen line, uint32_t index)

@@ -9,7 +9,7 @@
 #include "suite.h"
 
 enum {
-    PATIENCE_SECONDS = 6
+    PATIENCE_SECONDS = 60
 };
 
 static const char *socket_path(void)

@@ -5,6 +5,7 @@
 #include "cli/live.h"
 
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -19,13 +20,17 @@
 
 static const uint64_t never = TTY_FOREVER;
 static const uint64_t first_refresh_ns = 100 * NS_PER_MS, longest_rest_ns = 5 * NS_PER_SECOND;
-static const uint64_t output_interval_ns = 30 * NS_PER_MS;
+static const uint64_t output_interval_ns = 30 * NS_PER_MS, longest_wait_ns = 250 * NS_PER_MS;
 static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
 
 /* However large the profile or the output, showing it takes at most one part in so many. */
 enum {
     BUSY_PARTS = 10,
     IDLE_PARTS = 100
+};
+
+enum {
+    KEPT_BLOCK_SIZE = 32 << 20
 };
 
 struct live {
@@ -86,6 +91,7 @@ static void fit_screen(struct live *live)
     }
     if (!fits)
         tell(live, true, "out of memory: the screen does not fit the terminal");
+    ui_draw(live->ui, &live->canvas);
 }
 
 static void refresh(struct live *live)
@@ -227,8 +233,11 @@ static void answer(struct live *live, struct input input)
 
 static void answer_keys(struct live *live)
 {
-    for (struct input input; live->on_screen && !live->leaving && terminal_read(&input);) {
-        ui_draw(live->ui, &live->canvas);
+    struct input input;
+    for (bool drawn = true; live->on_screen && !live->leaving && terminal_read(&input);
+         drawn = false) {
+        if (!drawn)
+            ui_draw(live->ui, &live->canvas);
         answer(live, input);
     }
 }
@@ -303,10 +312,13 @@ static void handle_event(struct live *live)
         follow_session(live);
     if (fds[POLL_OUTPUT].revents)
         show_output(live);
-    answer_keys(live);
     for (struct saved saved; saver_collect(&live->saver, &saved);)
         tell(live, !saved.written, saved.message.text);
-    keep_time(live);
+    /* The answer to a key is shown before any refresh that is due. */
+    if (fds[POLL_KEYS].revents)
+        answer_keys(live);
+    if (!fds[POLL_KEYS].revents || clock_monotonic_ns() - longest_wait_ns > live->refresh_at)
+        keep_time(live);
 }
 
 static bool run_screen(struct live *live, struct error *error)
@@ -336,6 +348,11 @@ static bool open_live(struct live *live, const struct options *options, struct e
 {
     *live = (struct live){ .options = options, .forget_at = never, .kill_at = never };
     setlocale(LC_CTYPE, "");
+#ifdef M_TRIM_THRESHOLD
+    /* Each refresh frees and allocates the same large blocks; faulting them in would double it. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_SIZE);
+    mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BLOCK_SIZE);
+#endif
     if (!tty_open(&live->tty, error))
         return false;
     if (saver_open(&live->saver, error))

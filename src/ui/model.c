@@ -61,6 +61,8 @@ void model_free(struct model *model)
 
 void model_set_filter(struct model *model, const char *filter)
 {
+    if (strcmp(filter, model->filter) == 0)
+        return;
     snprintf(model->filter, sizeof model->filter, "%s", filter);
     forget_matches(model);
     if (!model_matches(model, model->chosen))

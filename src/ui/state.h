@@ -111,6 +111,8 @@ struct flame_frame {
 
 struct flame_state {
     uint32_t zoom, resets;
+    uint64_t matched; /* by the filter, at this version of the model */
+    unsigned version;
     struct flame_frame *frames; /* those on screen, by row and then from the left */
     size_t count, capacity;
     struct window window;

@@ -102,13 +102,21 @@ static void draw_frame(struct ui *ui, const struct twig *twigs, struct flame_fra
 /* The weight of the paths that pass through a match, each counted once. */
 static uint64_t matched_weight(struct ui *ui, const struct twig *twigs)
 {
-    uint64_t sum = 0;
-    for (uint32_t node = twigs[TREE_ROOT].first_child; node != TREE_NONE;) {
-        const bool matches = model_matches(&ui->model, ui->model.shown->nodes[node].function);
-        sum += matches ? twigs[node].total : 0;
-        node = twigs_next(twigs, node, !matches);
+    struct flame_state *state = &ui->flame;
+    struct model *model = &ui->model;
+    if (state->version == model->version)
+        return state->matched;
+    state->version = model->version;
+    state->matched = 0;
+    bool *within = calloc(model->shown->node_count, sizeof *within);
+    model->starved |= !within;
+    for (uint32_t node = 1; within && node < model->shown->node_count; node++) {
+        within[node] =
+            within[twigs[node].parent] || model_matches(model, model->shown->nodes[node].function);
+        state->matched += within[node] ? twigs[node].own : 0;
     }
-    return sum;
+    free(within);
+    return state->matched;
 }
 
 static void draw_figures(struct ui *ui, struct area area, const struct twig *twigs,

@@ -16,8 +16,9 @@ static const uint64_t second = 1000000000;
 static int plain_order(const struct column *column, const struct function *a,
                        const struct function *b, int direction)
 {
+    const int by_name = strcmp(a->name, b->name);
     if (column == &columns[COLUMN_NAME])
-        return direction * strcmp(a->name, b->name);
+        return direction * by_name;
     if (column == &columns[COLUMN_POSITION]) {
         const int by_file = strcmp(a->source->file, b->source->file);
         return direction * (by_file ? by_file : (int)a->line - (int)b->line);

@@ -255,13 +255,14 @@ START_TEST(changes_come_largest_first)
     screen_open(now, 80, 12);
     ui_set_run(screen.ui, &(struct run){ .state = RUN_SAVED });
     ck_assert(ui_compare(screen.ui, base, now));
-    assert_lines(2, 6,
-" 0 Changes  1 Functions  2 Tree  3 Flame  4 Source\n"
-" Total 600 ms, was 2.00 s: -1.40 s (-70.0%)  Base lua shop.lua\n"
-" POSITION            FUNCTION     MARK CALLS+/-    EXCL ▼EXCL+/-   EXCL% INCL+/-\n"
-" lib…/catalog.lua:23 Catalog:find             0 70.0 ms  -1.40 s  -95.2%    0 ns\n"
-" shop.lua:70         visit         new       +3 30.0 ms +30.0 ms       - +300 ms\n"
-" shop.lua:7          walk         gone       -3       - -30.0 ms -100.0% -300 ms\n");
+    assert_lines(
+        2, 6,
+        " 0 Changes  1 Functions  2 Tree  3 Flame  4 Source\n"
+        " Total 600 ms, was 2.00 s: -1.40 s (-70.0%)  Base lua shop.lua\n"
+        " POSITION            FUNCTION     MARK CALLS+/-    EXCL ▼EXCL+/-   EXCL% INCL+/-\n"
+        " lib…/catalog.lua:23 Catalog:find             0 70.0 ms  -1.40 s  -95.2%    0 ns\n"
+        " shop.lua:70         visit         new       +3 30.0 ms +30.0 ms       - +300 ms\n"
+        " shop.lua:7          walk         gone       -3       - -30.0 ms -100.0% -300 ms\n");
     ck_assert_ptr_eq(ui_report(screen.ui).base, base);
     screen_press("j j Enter");
     assert_contains(screen_text(), "only in the base");

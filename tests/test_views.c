@@ -275,7 +275,7 @@ START_TEST(random_use_draws_only_text)
     screen_open(profile, 80, 24);
     if (_i % 2)
         ck_assert(ui_compare(screen.ui, profiles[1], profile));
-    size_t binding_count = 0;
+    size_t binding_count = 1;
     while (bindings[binding_count].run)
         binding_count++;
 

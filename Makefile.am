@@ -16,12 +16,14 @@ libluatop_a_SOURCES = \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/drain.c src/profile/drain.h \
 	src/profile/fold.c \
+	src/profile/heap.c src/profile/heap.h \
 	src/profile/ledger.c src/profile/ledger.h \
 	src/profile/meter.c src/profile/meter.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/source_names.c src/profile/source_names.h \
+	src/profile/steps.c src/profile/steps.h \
 	src/profile/table.c src/profile/table.h \
 	src/profile/timeline.c src/profile/timeline.h \
 	src/profile/tree.c src/profile/tree.h \
@@ -45,9 +47,11 @@ luatop_LDADD = $(LUATOP_LIBS)
 # Lua frees memory through it after closing its libraries.
 pkglibexec_PROGRAMS = luatop-collector.so
 luatop_collector_so_SOURCES = \
+	src/collector/allocations.c src/collector/allocations.h \
 	src/collector/attach.c \
 	src/collector/c_names.c src/collector/c_names.h \
 	src/collector/calibration.c src/collector/calibration.h \
+	src/collector/code.c src/collector/code.h \
 	src/collector/collector.c src/collector/collector.h \
 	src/collector/events.c src/collector/events.h \
 	src/collector/functions.c src/collector/functions.h \

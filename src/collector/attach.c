@@ -135,6 +135,8 @@ int luatop_attach(lua_State *L)
     c_names_search(&attached->functions.c_names, L);
 
     run_users_init(L);
+    if (attached->stream.extras & EXTRA_MEMORY)
+        allocations_watch(attached);
     attached->state = COLLECTOR_STARTING;
     hooks_arm_all(attached);
     return 0;

@@ -16,13 +16,30 @@ enum {
     PERIOD_WORDS = 16 * 1024, /* a script with fewer events has little to subtract */
 };
 
-/* Its results are the loops, in the order of enum hook_cost. */
-static const char loops[] = "local c_function, wrap, yield = ...\n"
-                            "local function lua_function(x) return x + 1 end\n"
-                            "local step = wrap(function() while true do yield() end end)\n"
-                            "return function(n) for i = 1, n do n = lua_function(i) end end,\n"
-                            "  function(n) for i = 1, n do n = c_function(i) end end,\n"
-                            "  function(n) for _ = 1, n do step() end end\n";
+enum loop {
+    LOOP_LUA_CALLS = 1,
+    LOOP_C_CALLS,
+    LOOP_SWITCHES,
+    LOOP_SHORT_LINES, /* SHORT_LINES lines of one instruction */
+    LOOP_LONG_LINE,   /* one line of LONG_LINE instructions */
+};
+
+enum {
+    SHORT_LINES = 5,
+    LONG_LINE = 10
+};
+
+/* Its results are the loops, in that order. */
+static const char loops[] =
+    "local c_function, wrap, yield = ...\n"
+    "local function lua_function(x) return x + 1 end\n"
+    "local step = wrap(function() while true do yield() end end)\n"
+    "return function(n) for i = 1, n do n = lua_function(i) end end,\n"
+    "  function(n) for i = 1, n do n = c_function(i) end end,\n"
+    "  function(n) for _ = 1, n do step() end end,\n"
+    "  function(n, x) for i = 1, n do\n x = i + 1\n n = x\n x = i * 2\n n = i\n end end,\n"
+    "  function(n, x) for i = 1, n do x = i + 1 n = x x = i * 2 n = i"
+    "    x = i + 1 n = x x = i * 2 n = i x = i end end\n";
 
 struct calibration {
     lua_State *state;
@@ -61,7 +78,7 @@ static int set_up(lua_State *L)
     calibration->collector->functions.yield = lua_tocfunction(L, -1);
     calibration->plain = lua_newthread(L);
     calibration->hooked = lua_newthread(L);
-    lua_sethook(calibration->hooked, events_hook, EVENTS_MASK, 0);
+    lua_sethook(calibration->hooked, events_hook, events_mask(0), 0);
     if (!load_loops(L, calibration->plain) || !load_loops(L, calibration->hooked))
         lua_error(L);
     return 2;
@@ -111,11 +128,11 @@ void calibration_destroy(struct calibration *calibration)
     free(calibration);
 }
 
-static int64_t time_loop(const struct calibration *calibration, lua_State *thread,
-                         enum hook_cost loop, int repeats)
+static int64_t time_loop(const struct calibration *calibration, lua_State *thread, enum loop loop,
+                         int repeats)
 {
     calibration->ring->head = 0;
-    lua_pushvalue(thread, (int)loop + 1);
+    lua_pushvalue(thread, (int)loop);
     lua_pushinteger(thread, repeats);
     const uint64_t start = clock_read(calibration->ring->tsc);
     if (lua_pcall(thread, 1, 0, 0) != LUA_OK)
@@ -124,8 +141,8 @@ static int64_t time_loop(const struct calibration *calibration, lua_State *threa
 }
 
 /* Of one repeat, times COST_SCALE. The difference of two runs leaves out the cost of starting. */
-static int64_t cost_of(const struct calibration *calibration, lua_State *thread,
-                       enum hook_cost loop, uint16_t stopwatch_intervals)
+static int64_t cost_of(const struct calibration *calibration, lua_State *thread, enum loop loop,
+                       uint16_t stopwatch_intervals)
 {
     functions_set_budgets(&calibration->collector->functions, stopwatch_intervals);
     time_loop(calibration, thread, loop, WARM_UP_REPEATS);
@@ -133,19 +150,62 @@ static int64_t cost_of(const struct calibration *calibration, lua_State *thread,
     return (time_loop(calibration, thread, loop, REPEATS) - starting) * COST_SCALE / REPEATS;
 }
 
-static void measure_round(struct calibration *calibration)
+static int64_t overhead_of(const struct calibration *calibration, enum loop loop)
+{
+    return cost_of(calibration, calibration->hooked, loop, 0) -
+           cost_of(calibration, calibration->plain, loop, 0);
+}
+
+static void measure_calls(const struct calibration *calibration, int64_t costs[COST_COUNT])
+{
+    lua_sethook(calibration->hooked, events_hook, events_mask(0), 0);
+    costs[COST_LUA_CALL] = overhead_of(calibration, LOOP_LUA_CALLS);
+    costs[COST_C_CALL] = overhead_of(calibration, LOOP_C_CALLS);
+    costs[COST_SWITCH] = overhead_of(calibration, LOOP_SWITCHES) - 2 * costs[COST_C_CALL];
+    costs[COST_STAMP] =
+        (cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, BUDGET_INTERVALS) -
+         cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, 0)) /
+        2;
+}
+
+/* With opcodes every instruction is a step, and the same sums give the whole cost to that. */
+static void measure_steps(const struct calibration *calibration, unsigned extras,
+                          int64_t costs[COST_COUNT])
+{
+    lua_sethook(calibration->hooked, events_step_hook, events_mask(extras), 1);
+    const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
+    costs[COST_INSTRUCTION] =
+        (overhead_of(calibration, LOOP_LONG_LINE) - short_line) / (LONG_LINE - 1);
+    costs[COST_STEP] = short_line - costs[COST_INSTRUCTION];
+}
+
+static void *allocate_nothing(void *context, void *block, size_t old_size, size_t size)
+{
+    (void)block, (void)old_size, (void)size;
+    return context;
+}
+
+static int64_t measure_block(const struct calibration *calibration)
+{
+    struct collector *collector = calibration->collector;
+    collector->allocations = (struct allocations){ allocate_nothing, collector, 0 };
+    calibration->ring->head = 0;
+    const uint64_t start = clock_read(calibration->ring->tsc);
+    for (int i = 0; i < REPEATS; i++)
+        allocations_allocate(collector, NULL, LUA_TTABLE, sizeof(void *));
+    return (int64_t)(clock_read(calibration->ring->tsc) - start) * COST_SCALE / REPEATS;
+}
+
+static void measure_round(struct calibration *calibration, unsigned extras)
 {
     struct collector *real = collector_current;
     collector_current = calibration->collector;
-    int64_t hooked[COST_COUNT], costs[COST_COUNT];
-    for (enum hook_cost loop = 0; loop < COST_STAMP; loop++) {
-        hooked[loop] = cost_of(calibration, calibration->hooked, loop, 0);
-        costs[loop] = hooked[loop] - cost_of(calibration, calibration->plain, loop, 0);
-    }
-    costs[COST_SWITCH] -= 2 * costs[COST_C_CALL];
-    const int64_t stamped =
-        cost_of(calibration, calibration->hooked, COST_LUA_CALL, BUDGET_INTERVALS);
-    costs[COST_STAMP] = (stamped - hooked[COST_LUA_CALL]) / 2;
+    int64_t costs[COST_COUNT] = { 0 };
+    measure_calls(calibration, costs);
+    if (extras & (EXTRA_LINES | EXTRA_OPCODES))
+        measure_steps(calibration, extras, costs);
+    if (extras & EXTRA_MEMORY)
+        costs[COST_BLOCK] = measure_block(calibration);
     collector_current = real;
 
     const size_t slot = calibration->round_count++ % ROUNDS_KEPT;
@@ -179,7 +239,7 @@ void calibration_keep_current(struct calibration *calibration, struct stream *st
     calibration->last_ns = now;
     calibration->last_head = stream->head;
     do
-        measure_round(calibration);
+        measure_round(calibration, stream->extras);
     while (calibration->round_count < FIRST_ROUNDS);
 
     struct costs_message message = { .type = MESSAGE_COSTS };

@@ -17,12 +17,12 @@ struct collector *collector_create(lua_State *L, struct ring *ring, const struct
     collector->main_thread = lua_tothread(L, -1);
     lua_pop(L, 1);
     collector->global = vm_thread(L)->global;
-    collector->floor =
-        (const struct vm_frame *)((char *)collector->main_thread + facts->base_frame_offset);
-    collector->stream = (struct stream){ .ring = ring, .tsc = ring->tsc };
+    collector->floor = vm_base_frame(facts, collector->main_thread);
+    collector->stream = (struct stream){ .ring = ring, .tsc = ring->tsc, .extras = ring->extras };
     collector->os_thread = pthread_self();
     collector->facts = *facts;
-    if (stacks_init(&collector->stacks) && functions_init(&collector->functions, yield))
+    if (stacks_init(&collector->stacks) && functions_init(&collector->functions, yield) &&
+        map_init(&collector->guest_counts))
         return collector;
     collector_destroy(collector);
     return NULL;
@@ -35,6 +35,7 @@ void collector_destroy(struct collector *collector)
     calibration_destroy(collector->calibration);
     stacks_free(&collector->stacks);
     functions_free(&collector->functions);
+    map_free(&collector->guest_counts);
     free(collector);
 }
 

@@ -8,6 +8,7 @@
 #ifndef LUATOP_COLLECTOR_COLLECTOR_H
 #define LUATOP_COLLECTOR_COLLECTOR_H
 
+#include "collector/allocations.h"
 #include "collector/stacks.h"
 #include "vm/check.h"
 
@@ -25,6 +26,7 @@ struct collector {
     volatile sig_atomic_t state;
     volatile sig_atomic_t busy; /* signal handlers must keep off the threads */
     uint32_t watched;           /* the function on the stopwatch */
+    bool attention_due; /* the allocator met the ring's limit, and could not attend to all */
 
     lua_State *main_thread;
     const struct vm_global *global;
@@ -33,7 +35,10 @@ struct collector {
     struct vm_facts facts;
     lua_Alloc allocate; /* NULL until threads_watch has wrapped it */
     void *allocator_context;
+    struct allocations allocations;
     struct calibration *calibration;
+    struct map
+        guest_counts; /* by thread: instructions until its guest's count event; see hooks.c */
 
     struct functions functions;
 };

@@ -9,6 +9,7 @@
 #include <sched.h>
 
 #include "collector/calibration.h"
+#include "collector/code.h"
 #include "collector/collector.h"
 #include "collector/hooks.h"
 #include "collector/interrupt.h"
@@ -26,6 +27,7 @@ __attribute__((noinline)) static void attend(struct collector *collector)
 {
     const int script_errno = errno;
     struct ring *ring = collector->stream.ring;
+    collector->attention_due = false;
     if (stream_attend(&collector->stream, 0) & REQUEST_STOPWATCHES)
         functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
     atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
@@ -85,6 +87,8 @@ static void record(struct collector *collector, lua_State *L, int event,
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
         stream_put(stream, RECORD_TAIL_CALL, id);
         *stacks->position.top |= RING_FRAME_MARK;
+    } else if (1 << event & events_mask(stream->extras)) {
+        stream_put(stream, RECORD_STEP, code_position(frame));
     }
 }
 
@@ -118,8 +122,8 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Deb
     stream_open(stream);
     if (stream->open_stamp && stream->stamped_at - interval_began < LONG_INTERVAL)
         collector->functions.budgets[collector->watched]--;
-    if (unlikely(stream->head >=
-                 atomic_load_explicit(&stream->ring->limit, memory_order_relaxed))) {
+    if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed) ||
+                 collector->attention_due)) {
         attend(collector);
         if (collector->state != COLLECTOR_COLLECTING)
             return;
@@ -194,6 +198,42 @@ void events_hook(lua_State *L, lua_Debug *event)
         on_call(L, event, collector, functions_known_lua(frame->function->closure->proto));
     } else {
         on_c_call(L, event, collector);
+    }
+}
+
+/* The call has been recorded, and a record more still fits in the ring's slack. */
+__attribute__((noinline)) static void note_fallback(lua_State *L, struct collector *collector,
+                                                    const struct vm_frame *frame)
+{
+    const struct vm_value *handler = vm_message_handler(&collector->facts, L);
+    if (stacks_frame(*collector->stacks.position.top) != frame ||
+        (handler && handler->bits == frame->function->bits))
+        return;
+    stream_continue(&collector->stream);
+    stream_put(&collector->stream, RECORD_FALLBACK, 0);
+    stream_publish(&collector->stream);
+}
+
+__attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug *event,
+                                                        struct collector *collector)
+{
+    events_hook(L, event);
+    if (unlikely(code_calls_implicitly(vm_event_frame(event)->previous)))
+        note_fallback(L, collector, vm_event_frame(event));
+}
+
+void events_step_hook(lua_State *L, lua_Debug *event)
+{
+    struct collector *collector = collector_current;
+    const struct vm_frame *frame = vm_event_frame(event);
+    if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
+        if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
+                     !try_to_put(collector, RECORD_STEP, code_position(frame))))
+            take_slow_path(L, event);
+    } else if (event->event == LUA_HOOKCALL && collector->stream.extras & EXTRA_LINES) {
+        on_call_from_line(L, event, collector);
+    } else {
+        events_hook(L, event);
     }
 }
 

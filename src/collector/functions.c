@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "collector/code.h"
 #include "util/array.h"
 #include "vm/definitions.h"
 
@@ -257,7 +258,9 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
     const struct definition definition =
         marked ? functions->definitions[marked - 1] : define_root(functions, stream, proto);
 
-    const uint64_t key = hash_code(definition.key, proto);
+    uint64_t key = hash_code(definition.key, proto);
+    if (stream->extras & EXTRA_LINES) /* the same code may be spread over its lines differently */
+        key = hash_bytes(key, proto->line_deltas, (size_t)proto->line_delta_count);
     uint32_t id = map_get(&functions->by_key, key);
     if (!id && is_full(functions)) {
         id = FUNCTION_ID_EXCESS;
@@ -274,6 +277,8 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
         if (!*name && proto->line != 0)
             name = call_site_name(functions, L, frame);
         id = announce(functions, stream, message, name);
+        if (stream->extras & (EXTRA_LINES | EXTRA_OPCODES))
+            code_send(stream, proto);
         if (!map_put(&functions->by_key, key, id))
             stream_out_of_memory(stream);
     }

@@ -9,38 +9,107 @@
 #include "util/array.h"
 
 /*
- * A new thread inherits its creator's hook function and mask and nothing else, so those must say
- * everything. The function says which guest; the mask's upper half, which Lua stores but ignores,
- * is the guest's own mask.
+ * A new thread inherits its creator's hook function, mask and count and nothing else, so those must
+ * say everything. The function says which guest. Higher bits of the mask, which Lua stores but
+ * ignores, hold the guest's own mask and, where the count is the collector's, the guest's count.
  */
 enum {
+    GUEST_SLOTS = 3,
     GUEST_MASK_SHIFT = 4,
-    GUEST_SLOTS = 3
+    GUEST_MASK_BITS = 0xF,
+    GUEST_COUNT_SHIFT = 8,
+    GUEST_COUNT_SLOTS = 256,
 };
 
 static _Atomic(lua_Hook) guests[GUEST_SLOTS];
+static atomic_int guest_counts[GUEST_COUNT_SLOTS]; /* the latest distinct ones */
+
+struct guest {
+    lua_Hook hook; /* NULL for none */
+    int mask, count;
+};
 
 static bool wants_hook(const struct collector *collector)
 {
     return collector->state != COLLECTOR_STOPPED && collector->state != COLLECTOR_PAUSED;
 }
 
+/* 0 where the thread's count is the guest's own. */
+static int guest_count_slot(lua_State *L)
+{
+    return (lua_gethookmask(L) >> GUEST_COUNT_SHIFT) % GUEST_COUNT_SLOTS;
+}
+
+static int keep_guest_count(int count)
+{
+    static atomic_uint next;
+    for (int slot = 1; slot < GUEST_COUNT_SLOTS; slot++)
+        if (guest_counts[slot] == count)
+            return slot;
+    const int slot = 1 + (int)(next++ % (GUEST_COUNT_SLOTS - 1));
+    guest_counts[slot] = count;
+    return slot;
+}
+
+static struct guest guest_in_slot(lua_State *L, size_t slot)
+{
+    return (struct guest){
+        .hook = guests[slot],
+        .mask = lua_gethookmask(L) >> GUEST_MASK_SHIFT & GUEST_MASK_BITS,
+        .count = guest_count_slot(L) ? guest_counts[guest_count_slot(L)] : lua_gethookcount(L),
+    };
+}
+
+/*
+ * To count opcodes the collector needs a count of 1, so it counts down for the guest. Instructions
+ * within a hook use the count up too; for those, Lua's own counter is lent to the guest.
+ */
+static void call_counting_guest(struct collector *collector, lua_State *L, lua_Debug *event,
+                                struct guest guest, bool wanted)
+{
+    struct vm_hook_fields *fields = vm_hook_fields(&collector->facts, L);
+    int left = (int)map_get(&collector->guest_counts, (uintptr_t)L);
+    if (left == 0)
+        left = guest.count;
+    if (event->event == LUA_HOOKCOUNT && --left == 0)
+        left = guest.count;
+    else if (event->event == LUA_HOOKCOUNT)
+        wanted = false;
+
+    if (wanted) {
+        map_put(&collector->guest_counts, (uintptr_t)L, (uint32_t)left);
+        fields->base_count = guest.count;
+        fields->count = left;
+        guest.hook(L, event);
+        if (fields->base_count != guest.count || !guest_count_slot(L))
+            return; /* it has set another hook */
+        left = fields->count;
+    }
+    /* This also takes the counter back from a guest that left by an error. */
+    fields->base_count = fields->count = 1;
+    map_put(&collector->guest_counts, (uintptr_t)L, (uint32_t)left);
+}
+
 static void serve_guest(lua_State *L, lua_Debug *event, size_t slot)
 {
-    const lua_Hook host = lua_gethook(L);
-    const int guest_mask = lua_gethookmask(L) >> GUEST_MASK_SHIFT;
+    struct collector *collector = collector_current;
+    const unsigned extras = collector->stream.extras;
+    const struct guest guest = guest_in_slot(L, slot);
     const int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
     /* The collector goes first, because the guest may raise an error. */
-    if (bit & EVENTS_MASK)
-        events_hook(L, event);
-    else if (collector_current->state == COLLECTOR_WAKING)
+    if (bit & events_mask(extras))
+        events_hook_for(extras)(L, event);
+    else if (collector->state == COLLECTOR_WAKING)
         events_waking_hook(L, event);
-    if (!(bit & guest_mask))
-        return;
-    guests[slot](L, event);
-    if (lua_gethook(L) != host && wants_hook(collector_current) &&
-        vm_thread(L)->global == collector_current->global)
-        hooks_arm(collector_current, L);
+
+    const lua_Hook host = lua_gethook(L);
+    if (guest.mask & LUA_MASKCOUNT && guest_count_slot(L))
+        call_counting_guest(collector, L, event, guest, bit & guest.mask);
+    else if (bit & guest.mask)
+        guest.hook(L, event);
+    if (lua_gethook(L) != host && wants_hook(collector) &&
+        vm_thread(L)->global == collector->global)
+        hooks_arm(collector, L);
 }
 
 static void serve_first_guest(lua_State *L, lua_Debug *event)
@@ -60,8 +129,8 @@ static void serve_third_guest(lua_State *L, lua_Debug *event)
 
 /* The first few serve the guests of the same index. */
 static const lua_Hook own_hooks[] = {
-    serve_first_guest, serve_second_guest, serve_third_guest,
-    events_hook,       events_waking_hook, interrupt_hook,
+    serve_first_guest, serve_second_guest, serve_third_guest, events_hook,
+    events_step_hook,  events_waking_hook, interrupt_hook,
 };
 
 _Static_assert(ARRAY_LENGTH(own_hooks) <= RING_HOOKS, "the reader must know them all");
@@ -75,17 +144,11 @@ static size_t find_own(lua_Hook hook)
     return index;
 }
 
-struct guest {
-    lua_Hook hook; /* NULL for none */
-    int mask, count;
-};
-
 static struct guest guest_of(lua_State *L)
 {
     const size_t own = find_own(lua_gethook(L));
     if (own < GUEST_SLOTS)
-        return (struct guest){ guests[own], lua_gethookmask(L) >> GUEST_MASK_SHIFT,
-                               lua_gethookcount(L) };
+        return guest_in_slot(L, own);
     if (own < ARRAY_LENGTH(own_hooks))
         return (struct guest){ 0 };
     return (struct guest){ lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L) };
@@ -96,21 +159,32 @@ static void report_loss(const struct collector *collector)
     atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_HOOK_LOST);
 }
 
+static void host_guest(struct collector *collector, lua_State *L, struct guest guest, size_t slot)
+{
+    const int own_mask = events_mask(collector->stream.extras);
+    const bool counts = own_mask & LUA_MASKCOUNT;
+    lua_sethook(L, own_hooks[slot], own_mask | guest.mask | guest.mask << GUEST_MASK_SHIFT,
+                counts ? 1 : guest.count);
+    if (counts)
+        vm_hook_fields(&collector->facts, L)->mask |= keep_guest_count(guest.count)
+                                                      << GUEST_COUNT_SHIFT;
+}
+
 void hooks_arm(struct collector *collector, lua_State *L)
 {
     if (lua_gethook(L) == interrupt_hook)
         return;
     const struct guest guest = guest_of(L);
     if (!guest.hook) {
-        lua_sethook(L, events_hook, EVENTS_MASK, 0);
+        const unsigned extras = collector->stream.extras;
+        lua_sethook(L, events_hook_for(extras), events_mask(extras), 1);
         return;
     }
     for (size_t slot = 0; slot < GUEST_SLOTS; slot++) {
         lua_Hook there = NULL;
         if (atomic_compare_exchange_strong(&guests[slot], &there, guest.hook) ||
             there == guest.hook) {
-            lua_sethook(L, own_hooks[slot],
-                        EVENTS_MASK | guest.mask | guest.mask << GUEST_MASK_SHIFT, guest.count);
+            host_guest(collector, L, guest, slot);
             return;
         }
     }
@@ -122,7 +196,7 @@ void hooks_arm_to_wake(struct collector *collector, lua_State *L)
     if (lua_gethook(L))
         hooks_arm(collector, L);
     else
-        lua_sethook(L, events_waking_hook, EVENTS_MASK | LUA_MASKCOUNT, 1);
+        lua_sethook(L, events_waking_hook, events_mask(EXTRA_OPCODES), 1);
 }
 
 void hooks_disarm(lua_State *L)
@@ -177,6 +251,7 @@ static int sethook(lua_State *L)
     lua_State *target = target_thread(L);
     void *running = hide_running_thread(collector);
     const int results = stock_sethook(L);
+    map_remove(&collector->guest_counts, (uintptr_t)target);
     if (wants_hook(collector))
         hooks_arm(collector, target);
     if (running == collector->stacks.running->L)
@@ -190,9 +265,9 @@ static int gethook(lua_State *L)
     struct collector *collector = collector_current;
     lua_State *target = target_thread(L);
     volatile lua_Hook *hook = (lua_Hook *)((char *)target + collector->facts.hook_offset);
-    volatile int *mask = (int *)((char *)target + collector->facts.hook_mask_offset);
+    struct vm_hook_fields *fields = vm_hook_fields(&collector->facts, target);
     const lua_Hook own_hook = *hook;
-    const int own_mask = *mask;
+    const int own_mask = fields->mask, own_count = fields->base_count;
     const struct guest guest = guest_of(target);
     if (!guest.hook) {
         luaL_pushfail(L);
@@ -203,11 +278,13 @@ static int gethook(lua_State *L)
 
     void *running = hide_running_thread(collector);
     *hook = guest.hook;
-    *mask = guest.mask;
+    fields->mask = guest.mask;
+    fields->base_count = guest.count;
     const int results = stock_gethook(L);
     if (*hook == guest.hook) {
         *hook = own_hook;
-        *mask = own_mask;
+        fields->mask = own_mask;
+        fields->base_count = own_count;
     }
     if (running == collector->stacks.running->L)
         collector->stacks.position.thread = running;

@@ -14,12 +14,13 @@ static void (*interpreter_handler)(int);
 void interrupt_hook(lua_State *L, lua_Debug *event)
 {
     (void)event;
+    const unsigned extras = interrupted->stream.extras;
     const int state = interrupted->state;
     /* In one step, so that the reader never finds the thread without a hook. */
     if (state == COLLECTOR_STOPPED || state == COLLECTOR_PAUSED)
         lua_sethook(L, NULL, 0, 0);
     else
-        lua_sethook(L, events_hook, EVENTS_MASK, 0);
+        lua_sethook(L, events_hook_for(extras), events_mask(extras), 1);
     luaL_error(L, "interrupted!");
 }
 

@@ -143,7 +143,7 @@ static bool rebuild(struct collector *collector, lua_State *L, const struct vm_f
 
 static const struct vm_frame *base_frame(const struct collector *collector, const lua_State *L)
 {
-    return (const struct vm_frame *)((const char *)L + collector->facts.base_frame_offset);
+    return vm_base_frame(&collector->facts, L);
 }
 
 static bool has_frames(const lua_State *L, const struct vm_frame *floor)

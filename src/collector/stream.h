@@ -17,6 +17,7 @@ struct stream {
     struct ring *ring;
     uint64_t head; /* ahead of the ring's, by what is not yet published */
     enum timing timing;
+    unsigned extras; /* enum ring_extra */
     bool tsc;
     bool broken;          /* the reader is gone or memory ran out: nothing more is published */
     uint32_t *open_stamp; /* not yet published, so its timing can still be set */
@@ -48,10 +49,16 @@ static inline void stream_publish(struct stream *stream)
         atomic_store_explicit(&stream->ring->head, stream->head, memory_order_release);
 }
 
+/* For records that leave the top function and the timing as they are. */
+static inline void stream_continue(struct stream *stream)
+{
+    stream->head = atomic_load_explicit(&stream->ring->head, memory_order_relaxed);
+}
+
 /* Begins an event. A running stopwatch stops here, before the top function changes. */
 static inline void stream_open(struct stream *stream)
 {
-    stream->head = atomic_load_explicit(&stream->ring->head, memory_order_relaxed);
+    stream_continue(stream);
     if (stream->timing == TIMING_STOPWATCH)
         stream->open_stamp = stream_stamp(stream, TIMING_OVERHEAD);
 }

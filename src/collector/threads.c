@@ -31,6 +31,7 @@ __attribute__((noinline)) static void *free_possible_thread(struct collector *co
         hooks_check(collector, L);
         collector_set_busy(collector, true);
         stacks_forget_thread(&collector->stacks, L);
+        map_remove(&collector->guest_counts, (uintptr_t)L);
         collector_set_busy(collector, false);
     }
     return collector->allocate(collector->allocator_context, block, old_size, 0);

@@ -236,8 +236,13 @@ struct drain *drain_start(struct ring *ring, pid_t child, const char *command)
         .started_at = time(NULL),
     };
     drain->began_ns = drain->ticked_ns = drain->random = drain->origin.ns;
-    if (drain->profile)
+    if (drain->profile) {
         drain->profile->meter.paused = !ring->collecting;
+        profile_set_contents(drain->profile,
+                             (ring->extras & EXTRA_LINES ? CONTENT_LINES : 0) |
+                                 (ring->extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
+                                 (ring->extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0));
+    }
     const int failure = drain->profile ? thread_start(&drain->thread, run, drain) : ENOMEM;
     if (!failure)
         return drain;
@@ -292,6 +297,7 @@ struct snapshot *drain_snapshot(struct drain *drain, bool begin_lap)
         snapshot->elapsed_ns =
             (drain->ended_ns ? drain->ended_ns : clock_monotonic_ns()) - drain->began_ns;
         snapshot->heap_bytes = peek_heap_bytes(drain->ring, drain->ended_ns ? 0 : drain->writer);
+        heap_read_remainder(snapshot);
         /* Nothing runs in a script that has ended or is not watched. */
         if (drain->ended_ns || drain->profile->meter.paused)
             for (; snapshot->stack_depth > 0; snapshot->stack_depth--)

@@ -26,14 +26,16 @@ static inline unsigned fold_call(struct profile *profile, uint32_t function)
     struct ledger *ledger = &profile->ledger;
     if (unlikely(!can_call(ledger, function)))
         return NOTICE_DAMAGED;
-    struct account *caller = &ledger->accounts[ledger->top->function];
     if (unlikely(!ledger_push(ledger, function, false)))
         return NOTICE_NO_MEMORY;
     ledger_count(ledger);
     struct account *callee = &ledger->accounts[function];
     const uint64_t half_cost = profile->meter.half_costs[callee->cost];
     callee->debt += half_cost;
-    caller->debt += half_cost;
+    const struct frame *caller = ledger->top - 1;
+    *ledger_debt(ledger, caller) += half_cost;
+    if (caller->step)
+        ledger->steps.rows[caller->step].c_calls += callee->cost == COST_C_CALL;
     return GO_ON;
 }
 
@@ -63,7 +65,7 @@ static unsigned fold_tail_call(struct profile *profile, uint32_t function)
     if (!can_call(ledger, function) || ledger->top == ledger->frames)
         return NOTICE_DAMAGED;
     const uint64_t quarter_cost = profile->meter.half_costs[COST_LUA_CALL] / 2; /* one event */
-    ledger->accounts[ledger->top->function].debt += quarter_cost;
+    *ledger_debt(ledger, ledger->top) += quarter_cost;
     ledger->accounts[function].debt += quarter_cost;
 
     const struct frame *earlier = find_in_chain(ledger, function);
@@ -112,6 +114,46 @@ static unsigned fold_suspend(struct ledger *ledger)
     ledger_suspend(ledger);
     ledger->accounts[ledger->top->function].debt += debt;
     return GO_ON;
+}
+
+static inline unsigned fold_step(struct profile *profile, uint32_t position)
+{
+    struct ledger *ledger = &profile->ledger;
+    struct frame *top = ledger->top;
+    if (unlikely(top == ledger->frames))
+        return NOTICE_DAMAGED;
+    const uint64_t *half_costs = profile->meter.half_costs;
+    const struct step_site *site = steps_take(&ledger->steps, top->function, position);
+    const uint32_t length = site ? site->length : 1;
+    top->step = site ? site->row : 0;
+    *ledger_debt(ledger, top) +=
+        2 * (half_costs[COST_STEP] + length * half_costs[COST_INSTRUCTION]);
+    return GO_ON;
+}
+
+static unsigned fold_fallback(struct ledger *ledger)
+{
+    if (ledger->top == ledger->frames)
+        return NOTICE_DAMAGED;
+    ledger->steps.rows[ledger->top[-1].step].fallbacks++;
+    return GO_ON;
+}
+
+static inline unsigned fold_block(struct profile *profile, enum record_kind kind,
+                                  const uint32_t *words, size_t count)
+{
+    if (unlikely(count < RECORD_BLOCK_WORDS))
+        return NOTICE_DAMAGED;
+    const struct block block = record_get_block(words);
+    const struct frame *top = profile->ledger.top;
+    *ledger_debt(&profile->ledger, top) += 2 * profile->meter.half_costs[COST_BLOCK];
+    if (kind == RECORD_FREE) {
+        heap_release(&profile->heap, block);
+        return GO_ON;
+    }
+    const uint32_t function = profile->meter.paused ? FUNCTION_ROOT : top->function;
+    return unless_memory_ran_out(
+        heap_allocate(&profile->heap, block, kind == RECORD_RESIZE, function, top->node));
 }
 
 static unsigned fold_stamp(struct profile *profile, uint32_t timing, const uint32_t *words,
@@ -168,11 +210,19 @@ static unsigned fold_message(struct profile *profile, uint32_t length, const uin
         return NOTICE_DAMAGED;
     struct bytes message = { (const char *)&words[1], length };
     struct costs_message costs;
+    struct code_message code;
     switch (words[1]) {
     case MESSAGE_SOURCE:
         return fold_source(&profile->catalog, message);
     case MESSAGE_FUNCTION:
         return fold_function(profile, message);
+    case MESSAGE_CODE:
+        if (!take(&message, &code, sizeof code) ||
+            !(profile->contents & (CONTENT_LINES | CONTENT_OPCODES)))
+            return NOTICE_DAMAGED;
+        steps_add_code(&profile->ledger.steps, (uint32_t)profile->catalog.function_count - 1,
+                       message.start, message.length / sizeof(struct instruction));
+        return GO_ON;
     case MESSAGE_COSTS:
         if (!take(&message, &costs, sizeof costs))
             return NOTICE_DAMAGED;
@@ -183,7 +233,7 @@ static unsigned fold_message(struct profile *profile, uint32_t length, const uin
     }
 }
 
-/* Everything but calls and returns. `*used` is 1 on entry. */
+/* Everything but calls, returns and steps. `*used` is 1 on entry. */
 __attribute__((noinline)) static unsigned fold_other(struct profile *profile, uint32_t word,
                                                      const uint32_t *words, size_t count,
                                                      size_t *used)
@@ -204,6 +254,16 @@ __attribute__((noinline)) static unsigned fold_other(struct profile *profile, ui
         return fold_resume(profile, operand, record_kind(word) == RECORD_START);
     case RECORD_SUSPEND:
         return fold_suspend(&profile->ledger);
+    case RECORD_FALLBACK:
+        return fold_fallback(&profile->ledger);
+    case RECORD_ALLOCATE:
+    case RECORD_FREE:
+    case RECORD_RESIZE:
+        *used = RECORD_BLOCK_WORDS;
+        return fold_block(profile, record_kind(word), words, count);
+    case RECORD_RETRACT:
+        heap_retract(&profile->heap);
+        return GO_ON;
     case RECORD_MESSAGE:
         *used = record_message_words(operand);
         return fold_message(profile, operand, words, count);
@@ -224,6 +284,8 @@ static size_t fold_records(struct profile *profile, const uint32_t *words, size_
             verdict = fold_return(&profile->ledger);
         else if (record_kind(word) == RECORD_CALL)
             verdict = fold_call(profile, record_operand(word));
+        else if (record_kind(word) == RECORD_STEP)
+            verdict = fold_step(profile, record_operand(word));
         else
             verdict = fold_other(profile, word, &words[at], count - at, &used);
         at += used;

@@ -46,7 +46,7 @@ static bool add_thread(struct ledger *ledger)
 
 bool ledger_init(struct ledger *ledger)
 {
-    if (!paths_init(&ledger->paths) || !add_thread(ledger))
+    if (!paths_init(&ledger->paths) || !steps_init(&ledger->steps) || !add_thread(ledger))
         return false;
     ledger->threads[LEDGER_HOST].running = true;
     make_running(ledger, LEDGER_HOST);
@@ -60,6 +60,7 @@ void ledger_free(struct ledger *ledger)
     free(ledger->threads);
     free(ledger->accounts);
     paths_free(&ledger->paths);
+    steps_free(&ledger->steps);
 }
 
 bool ledger_add_account(struct ledger *ledger, uint8_t cost)
@@ -171,6 +172,8 @@ void ledger_charge(struct ledger *ledger, const struct frame *frame, uint64_t ns
     ledger->accounts[frame->function].excl_ns += ns;
     ledger->paths.nodes[frame->node].excl_ns += ns;
     timeline_note(&ledger->timeline, frame->node, ledger->now_ns);
+    if (frame->step)
+        steps_charge(&ledger->steps, frame->step, frame->node, ns);
     if (is_tick)
         discount_first_tick(ledger, frame, ns);
     if (frame == ledger->top)
@@ -206,6 +209,7 @@ bool ledger_reset(struct ledger *ledger)
         *account = (struct account){ .holder = account->holder, .cost = account->cost };
     }
     paths_clear(&ledger->paths);
+    steps_clear(&ledger->steps);
     timeline_clear(&ledger->timeline);
 
     save_running(ledger);
@@ -219,12 +223,6 @@ bool ledger_reset(struct ledger *ledger)
         }
     }
     return hang_running_threads(ledger);
-}
-
-static void *copy_of(const void *items, size_t count, size_t size)
-{
-    void *copy = malloc(count * size + 1);
-    return copy ? memcpy(copy, items, count * size) : NULL;
 }
 
 /* Also brings the longest calls up to date with those still open. */
@@ -276,9 +274,9 @@ bool ledger_read(struct ledger *ledger, struct snapshot *snapshot, const struct 
 {
     const struct paths *paths = &ledger->paths;
     const struct timeline *timeline = &ledger->timeline;
-    snapshot->nodes = copy_of(paths->nodes, paths->count, sizeof *paths->nodes);
+    snapshot->nodes = array_copy(paths->nodes, paths->count, sizeof *paths->nodes);
     snapshot->node_count = paths->count;
-    snapshot->timeline = copy_of(timeline->spans, timeline->count, sizeof *timeline->spans);
+    snapshot->timeline = array_copy(timeline->spans, timeline->count, sizeof *timeline->spans);
     snapshot->span_count = timeline->count;
     if (!snapshot->nodes || !snapshot->timeline || !read_stack(ledger, snapshot, top))
         return false;

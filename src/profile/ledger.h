@@ -12,6 +12,7 @@
 #define LUATOP_PROFILE_LEDGER_H
 
 #include "profile/paths.h"
+#include "profile/steps.h"
 #include "profile/timeline.h"
 
 struct account {
@@ -31,6 +32,7 @@ struct frame {
     uint32_t outer_holder; /* the function's holder before this frame */
     uint32_t last_first;   /* the nearest frame, at or below this, that is its function's first */
     uint64_t began_ns;     /* on the thread's clock; kept in first frames only */
+    uint32_t step;         /* the row of the line or opcode that it is at, or 0 */
     bool is_tail;
     bool ticked; /* a tick has been charged during this call */
 };
@@ -61,6 +63,7 @@ struct ledger {
     struct ledger_thread *threads;
     size_t thread_count, thread_capacity;
     struct paths paths;
+    struct steps steps;
     struct timeline timeline;
 };
 
@@ -103,6 +106,13 @@ static inline bool ledger_push(struct ledger *ledger, uint32_t function, bool is
     account->holder = ledger->thread;
     account->incl_ns -= holder == LEDGER_HOST ? ledger->now_ns : 0;
     return true;
+}
+
+/* Where the hook's cost is noted while this frame is on top. */
+static inline uint64_t *ledger_debt(struct ledger *ledger, const struct frame *frame)
+{
+    return frame->step ? &ledger->steps.rows[frame->step].debt
+                       : &ledger->accounts[frame->function].debt;
 }
 
 /* Counts a call of the top frame. */

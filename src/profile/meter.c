@@ -28,11 +28,11 @@ static void charge(struct meter *meter, struct ledger *ledger, uint64_t time, bo
         meter->frames_gone ? ledger_frame_beneath(ledger, meter->frames_gone) : ledger->top;
     if (frame->function == FUNCTION_ROOT)
         return;
-    struct account *account = &ledger->accounts[frame->function];
-    const uint64_t paid = account->debt < time ? account->debt : time;
-    account->debt -= paid;
-    if (account->debt / LONGEST_CREDIT > time)
-        account->debt = time * LONGEST_CREDIT;
+    uint64_t *debt = ledger_debt(ledger, frame);
+    const uint64_t paid = *debt < time ? *debt : time;
+    *debt -= paid;
+    if (*debt / LONGEST_CREDIT > time)
+        *debt = time * LONGEST_CREDIT;
     meter->overhead += paid;
     ledger_charge(ledger, frame, (time - paid + COST_SCALE / 2) / COST_SCALE, is_tick);
 }
@@ -71,7 +71,7 @@ void meter_stamp(struct meter *meter, struct ledger *ledger, uint64_t now, enum 
     /* Half of a stamp's cost falls on each side of it. */
     const uint64_t half_cost = meter->half_costs[COST_STAMP];
     if (meter->timing == TIMING_STOPWATCH)
-        ledger->accounts[ledger->top->function].debt += 2 * half_cost;
+        *ledger_debt(ledger, ledger->top) += 2 * half_cost;
     if (meter->timing == TIMING_TICKS || next == TIMING_TICKS) {
         meter->pool -= (int64_t)half_cost;
         meter->overhead += half_cost;

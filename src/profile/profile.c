@@ -10,7 +10,8 @@ struct profile *profile_create(void)
         return NULL;
     profile->meter.rate = METER_RATE_ONE;
     profile->meter.latest_possible = UINT64_MAX;
-    bool ready = catalog_init(&profile->catalog) && ledger_init(&profile->ledger);
+    bool ready = catalog_init(&profile->catalog) && heap_init(&profile->heap) &&
+                 ledger_init(&profile->ledger);
     while (ready && profile->ledger.account_count < FUNCTION_FIRST_REAL)
         ready = ledger_add_account(&profile->ledger, COST_LUA_CALL);
     if (ready)
@@ -24,8 +25,15 @@ void profile_destroy(struct profile *profile)
     if (!profile)
         return;
     catalog_free(&profile->catalog);
+    heap_free(&profile->heap);
     ledger_free(&profile->ledger);
     free(profile);
+}
+
+void profile_set_contents(struct profile *profile, unsigned contents)
+{
+    profile->contents = contents;
+    profile->ledger.steps.are_opcodes = contents & CONTENT_OPCODES;
 }
 
 void profile_tick(struct profile *profile, uint64_t now, enum activity activity)
@@ -39,6 +47,7 @@ void profile_reset(struct profile *profile)
     profile->resets++;
     profile->meter.pool = 0;
     profile->meter.overhead = 0;
+    heap_clear(&profile->heap);
     if (!ledger_reset(&profile->ledger))
         profile->notices |= NOTICE_NO_MEMORY;
 }
@@ -55,6 +64,7 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .overhead_ns = profile->meter.overhead / COST_SCALE,
         .resets = profile->resets,
         .notices = profile->notices,
+        .contents = profile->contents,
         .functions = malloc(count * sizeof *snapshot->functions),
         .function_count = count,
     };
@@ -64,7 +74,8 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         const bool stack_is_known = !profile_has_stopped(profile) && !profile->meter.hook_lost;
         const struct frame *top =
             stack_is_known ? ledger_frame_beneath(ledger, profile->meter.frames_gone) : NULL;
-        if (ledger_read(ledger, snapshot, top, begin_lap)) {
+        if (ledger_read(ledger, snapshot, top, begin_lap) && steps_read(&ledger->steps, snapshot) &&
+            heap_read(&profile->heap, snapshot)) {
             if (function_has_row(&snapshot->functions[FUNCTION_OTHER_FUNCTIONS]))
                 snapshot->notices |= NOTICE_FUNCTIONS_FULL;
             return snapshot;

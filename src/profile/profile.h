@@ -8,11 +8,14 @@
 #define LUATOP_PROFILE_PROFILE_H
 
 #include "profile/catalog.h"
+#include "profile/heap.h"
 #include "profile/meter.h"
 
 struct profile {
     struct meter meter;
     struct catalog catalog;
+    struct heap heap;
+    unsigned contents; /* enum content */
     unsigned notices;
     uint32_t resets;
     struct ledger ledger;
@@ -21,6 +24,9 @@ struct profile {
 /* Its clock steps are nanoseconds until meter.rate is set. NULL when memory runs out. */
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
+
+/* Says what the records will hold besides calls. Call it before the first of them. */
+void profile_set_contents(struct profile *profile, unsigned contents);
 
 static inline bool profile_has_stopped(const struct profile *profile)
 {

@@ -35,6 +35,8 @@ const char *snapshot_notice_text(enum notice notice)
         return "the script's process damaged the event stream: counting stopped there";
     case NOTICE_NO_MEMORY:
         return "out of memory: counting stopped there";
+    case NOTICE_CODE_FULL:
+        return "too much code: some lines or opcodes are not counted; the table is exact";
     case NOTICE_END:
         break;
     }

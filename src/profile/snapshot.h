@@ -114,7 +114,7 @@ struct opcode {
     uint64_t count, excl_ns;
 };
 
-/* Two opcodes that ran one after the other in the same call of a function. */
+/* Two opcodes that ran one after the other. Across a call or return, `function` is the second's. */
 struct opcode_pair {
     uint32_t function;
     uint16_t first, second;
@@ -128,7 +128,8 @@ enum notice {
     NOTICE_HOOK_LOST = 1 << 2,
     NOTICE_DAMAGED = 1 << 3,
     NOTICE_NO_MEMORY = 1 << 4,
-    NOTICE_END = 1 << 5,
+    NOTICE_CODE_FULL = 1 << 5,
+    NOTICE_END = 1 << 6,
 };
 
 struct snapshot {

@@ -10,6 +10,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum record_kind {
     RECORD_RETURN = 1, /* the top frame ends, with its chain of tail calls */
@@ -22,11 +23,20 @@ enum record_kind {
     RECORD_SUSPEND,    /* the running thread stops, and the one beneath it runs */
     RECORD_STAMP,      /* operand: the timing from here on; then a 64-bit clock reading */
     RECORD_MESSAGE,    /* operand: length in bytes; then a message, padded to whole words */
+    RECORD_STEP,     /* operand: the index of the top function's instruction that is about to run */
+    RECORD_FALLBACK, /* the call just made was of a metamethod */
+    RECORD_ALLOCATE, /* a block, as record_put_block writes it */
+    RECORD_FREE,     /* likewise */
+    RECORD_RESIZE,   /* likewise: what has become of the block just freed */
+    RECORD_RETRACT,  /* the latest allocation was C code's own, and no part of Lua's heap */
 };
 
 enum {
-    RECORD_KIND_BITS = 4,
+    RECORD_KIND_BITS = 5,
+    RECORD_OPERAND_BITS = 32 - RECORD_KIND_BITS,
     RECORD_STAMP_WORDS = 3,
+    RECORD_BLOCK_WORDS = 3,
+    RECORD_ADDRESS_BITS = 48,
 };
 
 static inline uint32_t record_word(enum record_kind kind, uint32_t operand)
@@ -47,6 +57,29 @@ static inline uint32_t record_operand(uint32_t word)
 static inline size_t record_message_words(size_t length)
 {
     return 1 + (length + sizeof(uint32_t) - 1) / sizeof(uint32_t);
+}
+
+struct block {
+    uint64_t address, size;
+};
+
+/* The operand holds the low bits of the size, and the rest of it lies above the address. */
+static inline void record_put_block(uint32_t words[RECORD_BLOCK_WORDS], enum record_kind kind,
+                                    struct block block)
+{
+    const uint64_t rest = (block.address & ((UINT64_C(1) << RECORD_ADDRESS_BITS) - 1)) |
+                          block.size >> RECORD_OPERAND_BITS << RECORD_ADDRESS_BITS;
+    words[0] = record_word(kind, (uint32_t)block.size);
+    memcpy(&words[1], &rest, sizeof rest);
+}
+
+static inline struct block record_get_block(const uint32_t words[RECORD_BLOCK_WORDS])
+{
+    uint64_t rest;
+    memcpy(&rest, &words[1], sizeof rest);
+    return (struct block){ rest & ((UINT64_C(1) << RECORD_ADDRESS_BITS) - 1),
+                           rest >> RECORD_ADDRESS_BITS << RECORD_OPERAND_BITS |
+                               record_operand(words[0]) };
 }
 
 /* Whose the time is, from one stamp to the next. */
@@ -75,6 +108,7 @@ enum message_type {
     MESSAGE_SOURCE = 1,
     MESSAGE_FUNCTION,
     MESSAGE_COSTS,
+    MESSAGE_CODE,
 };
 
 enum {
@@ -105,11 +139,24 @@ struct function_message {
     uint32_t name_origin;
 };
 
+/* Followed by the next few instructions of the latest function. */
+struct code_message {
+    uint32_t type;
+};
+
+struct instruction {
+    uint32_t key;    /* its line, or its opcode, as the mode has it */
+    uint32_t length; /* about how many instructions run from here until the next step */
+};
+
 enum hook_cost {
     COST_LUA_CALL, /* a call and its return */
     COST_C_CALL,
     COST_SWITCH, /* a resume and its yield, beyond their two calls */
     COST_STAMP,
+    COST_STEP,
+    COST_INSTRUCTION, /* of those that make up a step */
+    COST_BLOCK,
     COST_COUNT,
 };
 

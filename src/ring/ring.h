@@ -44,7 +44,7 @@ enum ring_trouble {
 };
 
 enum {
-    RING_HOOKS = 8
+    RING_HOOKS = 12
 };
 
 /* Where in the writer's process the reader can see what a silent script is doing; see peek.h. */
@@ -76,7 +76,7 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
-    unsigned extras; /* enum ring_extra; set before the writer starts */
+    unsigned extras;              /* enum ring_extra; set before the writer starts */
     pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */

@@ -21,3 +21,9 @@ bool array_grow(void *items_address, size_t *capacity, size_t wanted, size_t ite
     *capacity = grown;
     return true;
 }
+
+void *array_copy(const void *items, size_t count, size_t item_size)
+{
+    void *copy = malloc(count * item_size + 1);
+    return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
+}

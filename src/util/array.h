@@ -7,6 +7,9 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+/* To be freed by the caller. NULL only when memory runs out, even for no items. */
+void *array_copy(const void *items, size_t count, size_t item_size);
+
 bool array_grow(void *items_address, size_t *capacity, size_t wanted, size_t item_size);
 
 /*

@@ -132,7 +132,10 @@ static bool threads_match(lua_State *L, const struct births *births, struct vm_f
 
     const uint64_t heap_bytes =
         (uint64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (uint64_t)lua_gc(L, LUA_GCCOUNTB);
-    return facts->hook_offset && facts->hook_mask_offset && vm_heap_bytes(global) == heap_bytes &&
+    return facts->hook_offset && facts->hook_mask_offset &&
+           vm_hook_fields(facts, thread)->base_count == ODD_HOOK_COUNT &&
+           vm_hook_fields(facts, thread)->count == ODD_HOOK_COUNT &&
+           vm_heap_bytes(global) == heap_bytes &&
            global->objects == (const struct vm_object *)thread;
 }
 

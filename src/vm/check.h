@@ -13,6 +13,33 @@ struct vm_facts {
     size_t hook_mask_offset;
 };
 
+/* These end every release's lua_State. */
+struct vm_hook_fields {
+    volatile int base_count, count, mask;
+};
+
+static inline struct vm_hook_fields *vm_hook_fields(const struct vm_facts *facts, lua_State *L)
+{
+    return (struct vm_hook_fields *)((char *)L + facts->hook_mask_offset -
+                                     offsetof(struct vm_hook_fields, mask));
+}
+
+static inline const struct vm_frame *vm_base_frame(const struct vm_facts *facts, const lua_State *L)
+{
+    return (const struct vm_frame *)((const char *)L + facts->base_frame_offset);
+}
+
+/* The value that xpcall or its like has set to handle errors, or NULL. */
+static inline const struct vm_value *vm_message_handler(const struct vm_facts *facts,
+                                                        const lua_State *L)
+{
+    const ptrdiff_t offset =
+        *(const ptrdiff_t *)((const char *)L + facts->hook_offset + sizeof(lua_Hook));
+    return offset
+               ? (const struct vm_value *)((const char *)vm_base_frame(facts, L)->function + offset)
+               : NULL;
+}
+
 /* Runs a small program in a state of its own. Returns NULL, or what does not match. */
 const char *vm_check(struct vm_facts *facts);
 

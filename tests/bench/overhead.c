@@ -34,6 +34,9 @@ static const struct contender own[] = {
     { "screen", BENCH_LUATOP " -o /dev/fd/3", BENCH_SCREEN },
     { "one-core", BATCH, BENCH_ONE_CORE },
     { "paused", BATCH " --paused", 0 },
+    { "lines", BATCH " --mode lines", 0 },
+    { "opcodes", BATCH " --mode opcodes", 0 },
+    { "memory", BATCH " --memory", 0 },
 };
 
 static size_t choose(struct contender chosen[MOST_COLUMNS], char *const names[])

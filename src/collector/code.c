@@ -1,0 +1,79 @@
+#include "collector/code.h"
+
+#include <stdlib.h>
+
+#include "util/array.h"
+
+enum {
+    INSTRUCTIONS_PER_MESSAGE = 8192,
+    ABSOLUTE_LINE = INT8_MIN
+};
+
+/* Lines are stored as differences, with an absolute one now and then. Stripped code has none. */
+static void find_lines(const struct vm_proto *proto, struct instruction *instructions)
+{
+    const struct {
+        int position, line;
+    } *absolute = proto->absolute_lines;
+    int line = proto->line;
+    for (int i = 0; i < proto->line_delta_count && i < proto->code_count; i++) {
+        line = proto->line_deltas[i] == ABSOLUTE_LINE ? absolute++->line
+                                                      : line + proto->line_deltas[i];
+        instructions[i].key = (uint32_t)line;
+    }
+}
+
+static bool is_part_of_previous(const uint32_t *code, int position)
+{
+    const unsigned opcode = vm_opcode(code[position]);
+    const unsigned previous = position > 0 ? vm_opcode(code[position - 1]) : OP_MOVE;
+    return (opcode >= OP_MMBIN && opcode <= OP_MMBINK) || opcode == OP_EXTRAARG ||
+           (opcode == OP_JMP && previous >= OP_EQ && previous <= OP_TESTSET);
+}
+
+static bool leaves_straight_line(unsigned opcode)
+{
+    return opcode == OP_JMP || (opcode >= OP_TAILCALL && opcode <= OP_FORLOOP) ||
+           opcode == OP_TFORPREP || opcode == OP_TFORCALL;
+}
+
+/* A line hook slows every instruction, so a line's overhead depends on how many it has. */
+static void measure_lines(const struct vm_proto *proto, struct instruction *instructions)
+{
+    for (int i = proto->code_count - 1; i >= 0; i--) {
+        const bool skipped = is_part_of_previous(proto->code, i);
+        const bool goes_on = i + 1 < proto->code_count &&
+                             instructions[i + 1].key == instructions[i].key &&
+                             (skipped || !leaves_straight_line(vm_opcode(proto->code[i])));
+        instructions[i].length = !skipped + (goes_on ? instructions[i + 1].length : 0);
+    }
+}
+
+void code_send(struct stream *stream, const struct vm_proto *proto)
+{
+    const size_t count = (size_t)proto->code_count;
+    struct instruction *instructions = calloc(count, sizeof *instructions);
+    if (!instructions) {
+        stream_out_of_memory(stream);
+        return;
+    }
+    if (stream->extras & EXTRA_LINES) {
+        find_lines(proto, instructions);
+        measure_lines(proto, instructions);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            instructions[i] = (struct instruction){ vm_opcode(proto->code[i]), 1 };
+    }
+
+    const struct code_message message = { MESSAGE_CODE };
+    for (size_t sent = 0; sent < count; sent += INSTRUCTIONS_PER_MESSAGE) {
+        const size_t some =
+            count - sent < INSTRUCTIONS_PER_MESSAGE ? count - sent : INSTRUCTIONS_PER_MESSAGE;
+        const struct message_part parts[] = {
+            { &message, sizeof message },
+            { &instructions[sent], some * sizeof *instructions },
+        };
+        stream_send(stream, parts, ARRAY_LENGTH(parts));
+    }
+    free(instructions);
+}

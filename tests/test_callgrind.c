@@ -20,8 +20,8 @@ static const char *annotate(const char *options)
 
 static void assert_agrees(const struct snapshot *snapshot)
 {
-    const char *exclusive = annotate("--auto=no");
-    const char *inclusive = annotate("--auto=no --inclusive=yes");
+    const char *exclusive = annotate("--auto=no --show=ns");
+    const char *inclusive = annotate("--auto=no --show=ns --inclusive=yes");
     if (snapshot->total_ns)
         ck_assert_uint_eq(number_in(line_ending(exclusive, "PROGRAM TOTALS"), 0),
                           snapshot->total_ns);
@@ -86,10 +86,48 @@ START_TEST(full_tree_still_agrees_with_the_table)
 }
 END_TEST
 
+START_TEST(lines_have_their_events_beside_the_source)
+{
+    const struct snapshot *sketch = small_with(CONTENT_LINES);
+    write_snapshot(sketch, "callgrind.out");
+    write_file("main.lua",
+               text_of("%s-- last\n", sketch->functions[FUNCTION_FIRST_REAL].source->text));
+    const char *listing = annotate("");
+    assert_contains(listing, "Events recorded:  ns Regular Fallback VmExit\n");
+    /* The second line of walk, and the first of start. */
+    const char *line = line_ending(listing, "local function start() end");
+    ck_assert_uint_eq(number_in(line, 0), 12500000);
+    ck_assert_uint_eq(number_in(line, 1), 9 + 1);
+    ck_assert_uint_eq(number_in(line, 2), 3);
+    ck_assert_uint_eq(number_in(line, 3), 6);
+    const char *inclusive = annotate("--auto=no --inclusive=yes --show=Regular");
+    ck_assert_uint_eq(number_in(line_ending(inclusive, ":<main> (main.lua:0)"), 0),
+                      4 * UINT64_C(7));
+    ck_assert_uint_eq(number_in(line_ending(inclusive, ":worker (jobs.lua:7)"), 0), 4);
+}
+END_TEST
+
+START_TEST(memory_and_samples_are_events)
+{
+    write_snapshot(small_with(CONTENT_MEMORY), "callgrind.out");
+    const char *walk = line_ending(annotate("--auto=no --inclusive=yes"), ":walk (main.lua:2)");
+    ck_assert_uint_eq(number_in(walk, 1), 7 * UINT64_C(1024));
+    ck_assert_uint_eq(number_in(walk, 2), 14);
+    ck_assert_uint_eq(number_in(walk, 3), 7 * UINT64_C(256));
+
+    write_snapshot(small_with(CONTENT_SAMPLES), "callgrind.out");
+    const char *sampled = annotate("--auto=no --inclusive=yes --show=Samples");
+    ck_assert_uint_eq(number_in(line_ending(sampled, ":walk (main.lua:2)"), 0), 90);
+    assert_contains(sampled, "sampling does not count calls");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, edges_have_their_calls);
     tcase_add_test(tests, source_under_the_working_directory_is_annotated_once);
     tcase_add_test(tests, full_tree_still_agrees_with_the_table);
+    tcase_add_test(tests, lines_have_their_events_beside_the_source);
+    tcase_add_test(tests, memory_and_samples_are_events);
 }

@@ -167,6 +167,24 @@ START_TEST(csv_has_both_sides)
 }
 END_TEST
 
+START_TEST(only_figures_of_both_are_compared)
+{
+    struct report report = { .snapshot = small_with(CONTENT_MEMORY),
+                             .base = small_with(CONTENT_MEMORY),
+                             .sort = &columns[COLUMN_ALLOC],
+                             .max_rows = SIZE_MAX };
+    const char *csv = written("p.csv", report), *text = written("p.txt", report);
+    assert_contains(csv, ",live_bytes,base_live_bytes,change_live_bytes\r\n");
+    assert_contains(text, "ALLOC+/-");
+
+    report.base = small_with(CONTENT_SAMPLES);
+    report.sort = &columns[COLUMN_EXCL];
+    csv = written("p.csv", report);
+    assert_contains(csv, "change_max_ns\r\n<main>,main.lua,0,0,,,,,10000000,10000000,0,");
+    ck_assert_ptr_null(strcasestr(written("p.txt", report), "calls"));
+}
+END_TEST
+
 START_TEST(other_formats_refuse_a_comparison)
 {
     ck_assert_str_eq(written("p.svg", edited()),
@@ -182,5 +200,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, text_has_the_largest_change_first);
     tcase_add_test(tests, text_shows_the_sorted_column);
     tcase_add_test(tests, csv_has_both_sides);
+    tcase_add_test(tests, only_figures_of_both_are_compared);
     tcase_add_test(tests, other_formats_refuse_a_comparison);
 }

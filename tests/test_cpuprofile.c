@@ -70,9 +70,18 @@ START_TEST(very_many_callees_open)
 }
 END_TEST
 
+START_TEST(nodes_have_their_lines)
+{
+    write_snapshot(small_with(CONTENT_LINES), "p.cpuprofile");
+    ck_assert_str_eq(output_of(DEVTOOLS " lines | grep walk"),
+                     "walk:2 10000\nwalk:3 5000\nwalk:2 15000\nwalk:3 7500\n");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, timeline_says_what_ran_when);
     tcase_add_test(tests, very_many_callees_open);
+    tcase_add_test(tests, nodes_have_their_lines);
 }

@@ -60,8 +60,19 @@ START_TEST(costs_agree_with_the_table)
 }
 END_TEST
 
+START_TEST(memory_column_is_the_weight)
+{
+    written_by(small_with(CONTENT_MEMORY), COLUMN_ALLOC, "p.folded");
+    const char *graph = output_of("perl " FLAMEGRAPH " p.folded");
+    assert_contains(graph, "<title>all (11,776 samples");
+    assert_contains(graph, "<title>walk (main.lua:2) (7,168 samples");
+    assert_contains(graph, "<title>(root) (512 samples");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, small_profile_is_as_expected);
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, memory_column_is_the_weight);
 }

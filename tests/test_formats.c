@@ -7,6 +7,7 @@
 
 #include "export/saved.h"
 #include "support/readers.h"
+#include "support/sketch.h"
 #include "support/specimens.h"
 #include "support/suite.h"
 #include "util/array.h"
@@ -33,6 +34,8 @@ MAY_FAIL(char *, strdup, (const char *text), (text))
 static const struct {
     const char *path, *format;
 } paths[] = {
+    { "a.lines.csv", "lines" },     { "a.opcodes.csv", "opcodes" },
+    { "a.pairs.csv", "pairs" },     { "lines.csv", "csv" },
     { "a.folded", "folded" },       { "a.SVG", "svg" },
     { "a.callgrind", "callgrind" }, { "dir/callgrind.out.12", "callgrind" },
     { "callgrind.out.svg", "svg" }, { "a.cpuprofile", "cpuprofile" },
@@ -70,7 +73,8 @@ END_TEST
 
 static struct report odd_report(void)
 {
-    return (struct report){ .snapshot = specimen_made_up(SPECIMEN_ODD_NAMES),
+    return (struct report){ .snapshot = sketch_detail(specimen_made_up(SPECIMEN_ODD_NAMES),
+                                                      SKETCH_TRACED_DETAILS | CONTENT_SAMPLES),
                             .sort = &columns[COLUMN_NAME],
                             .max_rows = SIZE_MAX };
 }
@@ -132,7 +136,7 @@ END_TEST
 
 START_TEST(reading_survives_any_failed_allocation)
 {
-    specimen_write(SPECIMEN_SMALL, "p.luatop");
+    write_snapshot(odd_report().snapshot, "p.luatop");
     struct snapshot *snapshot = NULL;
     for (long failing = 0; !snapshot; failing++) {
         struct error error;

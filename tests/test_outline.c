@@ -84,8 +84,8 @@ START_TEST(any_budget_keeps_the_totals)
     const uint64_t least = 2 * sketch->function_count;
     for (uint64_t bytes = 1; bytes < 1 << 21; bytes *= 4) {
         struct outline outline;
-        ck_assert(
-            outline_build(&outline, sketch, &(struct outline_budget){ bytes, one_byte, true }));
+        ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL],
+                                &(struct outline_budget){ bytes, one_byte, true }));
         assert_keeps_totals(&outline, sketch);
         uint64_t frames = 0;
         for (size_t i = 0; i < outline.tree.node_count; i++)
@@ -100,7 +100,7 @@ START_TEST(ordinary_tree_is_unchanged)
 {
     const struct snapshot *sketch = specimen_made_up(SPECIMEN_TANGLED);
     struct outline outline;
-    ck_assert(outline_build(&outline, sketch, NULL));
+    ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL], NULL));
     ck_assert_uint_eq(outline.tree.node_count, sketch->node_count);
     ck_assert_mem_eq(outline.tree.nodes, sketch->nodes, sketch->node_count * sizeof(struct node));
     outline_free(&outline);
@@ -111,7 +111,7 @@ START_TEST(deep_recursion_is_folded_with_no_loss)
 {
     const struct snapshot *sketch = sketch_random((struct sketch_shape){ 30, 200000, 1 }, 7);
     struct outline outline;
-    ck_assert(outline_build(&outline, sketch, NULL));
+    ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL], NULL));
     ck_assert(!assert_keeps_totals(&outline, sketch));
     ck_assert_uint_lt(outline.tree.node_count, OUTLINE_EXACT_DEPTH + 30 * 30);
     outline_free(&outline);

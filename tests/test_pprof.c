@@ -18,7 +18,8 @@ START_TEST(figures_agree_with_the_table)
     const struct snapshot *snapshot = as_traced(specimen_write(_i, "p.pb.gz"));
     ck_assert_uint_lt(size_of_file("p.pb.gz"), 1 << 20);
     const char *times = pprof("-top -unit=ns");
-    const char *calls = pprof("-top -sample_index=calls");
+    const bool sampled = snapshot->contents & CONTENT_SAMPLES;
+    const char *counts = pprof(sampled ? "-top -sample_index=samples" : "-top -sample_index=calls");
     assert_contains(times, "Type: wall");
     ck_assert_uint_eq(number_in(line_ending(times, " total"), 7), snapshot->total_ns);
 
@@ -27,7 +28,8 @@ START_TEST(figures_agree_with_the_table)
         const char *ending = text_of("%%  %s", labels[i].text);
         ck_assert_uint_eq(number_in(line_ending(times, ending), 0), snapshot->functions[i].excl_ns);
         ck_assert_uint_eq(number_in(line_ending(times, ending), 3), snapshot->functions[i].incl_ns);
-        ck_assert_uint_eq(number_in(line_ending(calls, ending), 0), snapshot->functions[i].calls);
+        ck_assert_uint_eq(number_in(line_ending(counts, ending), 0),
+                          snapshot->functions[i].calls + snapshot->functions[i].samples);
     }
     labels_free(labels);
 }
@@ -45,8 +47,33 @@ START_TEST(stacks_and_lines_are_right)
 }
 END_TEST
 
+START_TEST(time_is_on_its_lines)
+{
+    write_snapshot(small_with(CONTENT_LINES), "p.pb.gz");
+    const char *lines = pprof("-top -lines -unit=us");
+    ck_assert_uint_eq(number_in(line_ending(lines, "walk (main.lua:2) main.lua:2"), 0), 37500);
+    ck_assert_uint_eq(number_in(line_ending(lines, "walk (main.lua:2) main.lua:3"), 0), 12500);
+}
+END_TEST
+
+START_TEST(memory_has_the_usual_sample_types)
+{
+    written_by(small_with(CONTENT_MEMORY), COLUMN_LIVE, "p.pb.gz");
+    const char *live = pprof("-top -unit=B");
+    assert_contains(live, "Type: inuse_space");
+    ck_assert_uint_eq(number_in(line_ending(live, " total"), 7), 11 * 256 + 512);
+    const char *walk = line_ending(pprof("-top -unit=B -alloc_space"), "walk (main.lua:2)");
+    ck_assert_uint_eq(number_in(walk, 0), 3072);
+    ck_assert_uint_eq(number_in(walk, 3), 7168);
+    ck_assert_uint_eq(number_in(line_ending(pprof("-top -alloc_objects"), "walk (main.lua:2)"), 0),
+                      6);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, figures_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, stacks_and_lines_are_right);
+    tcase_add_test(tests, time_is_on_its_lines);
+    tcase_add_test(tests, memory_has_the_usual_sample_types);
 }

@@ -1,5 +1,4 @@
 /* The pprof format against its schema: protoc is stricter than pprof about fields and UTF-8. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "support/readers.h"
@@ -14,16 +13,15 @@ SUITE_NEEDS("protobuf-compiler and golang-github-google-pprof-dev",
 START_TEST(file_follows_the_schema)
 {
     const struct snapshot *snapshot = specimen_write(_i, "p.pprof");
-    uint64_t calls = 0;
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        calls += snapshot->nodes[i].calls;
     output_of("gzip -dc <p.pprof >raw && protoc -I " SCHEMA_DIR
               " --decode=perftools.profiles.Profile profile.proto <raw >decoded");
     ck_assert_str_eq(output_of("grep -m1 string_table decoded"), "string_table: \"\"\n");
     ck_assert_msg(run_command("grep -E '^ *[0-9]' decoded").status == 1, "a field is unknown");
-    ck_assert_str_eq(output_of("perl -ne '$sum[$n++ %% 2] += $1 if /^  value: (.*)/;"
-                               "END { print 0 + $sum[0], q( ), 0 + $sum[1] }' decoded"),
-                     text_of("%" PRIu64 " %" PRIu64, calls, snapshot->total_ns));
+    /* The second value of each sample is its time. */
+    const char *time =
+        output_of("perl -ne '$n = 0 if /^sample/; $sum += $1 if /^  value: (.*)/ && $n++ == 1;"
+                  "END { print 0 + $sum }' decoded");
+    ck_assert_uint_eq(number_in(time, 0), snapshot->total_ns);
 }
 END_TEST
 

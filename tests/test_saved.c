@@ -30,7 +30,7 @@ static struct snapshot *complete_snapshot(void)
     static const struct source raw = { "raw.lua", text, sizeof text - 1 },
                                empty = { "e.lua", "", 0 };
     static uint32_t stack[] = { FUNCTION_FIRST_REAL, FUNCTION_FIRST_REAL + 1 };
-    struct snapshot *sketch = specimen_made_up(SPECIMEN_SMALL);
+    struct snapshot *sketch = small_with(SKETCH_TRACED_DETAILS | CONTENT_SAMPLES);
     sketch_function(sketch, "unused", &raw, UINT32_MAX);
     sketch_function(sketch, "<main>", &empty, 0);
     sketch->functions[FUNCTION_FIRST_REAL].on_stack = true;
@@ -45,14 +45,14 @@ static struct snapshot *complete_snapshot(void)
     return sketch;
 }
 
+/* Straight from the writer, so that nothing checks the snapshot. */
 static struct blob file_of(const struct snapshot *snapshot)
 {
-    write_snapshot(snapshot, "p.luatop");
     struct blob file;
-    FILE *in = fopen("p.luatop", "r");
-    ck_assert(in);
-    file.length = fread(file.data, 1, sizeof file.data, in);
-    fclose(in);
+    FILE *out = fmemopen(file.data, sizeof file.data, "w");
+    ck_assert(format_named("luatop")->write(out, &(struct report){ .snapshot = snapshot }));
+    file.length = (size_t)ftell(out);
+    fclose(out);
     return file;
 }
 
@@ -117,6 +117,26 @@ static void assert_same_function(const struct function *a, const struct function
         ck_assert(!column->value || column->value(a) == column->value(b));
 }
 
+/* For lists whose items have no padding. */
+#define assert_same_list(items, count)                                                         \
+    ck_assert_msg(a->count == b->count && !a->items == !b->items &&                            \
+                      (!a->items || !memcmp(a->items, b->items, a->count * sizeof *a->items)), \
+                  #items " differ")
+
+static void assert_same_details(const struct snapshot *a, const struct snapshot *b)
+{
+    assert_same(contents);
+    assert_same_list(lines, line_count);
+    assert_same_list(path_lines, path_line_count);
+    assert_same_list(opcodes, opcode_count);
+    assert_same_list(pairs, pair_count);
+    assert_same_list(node_memory, node_count);
+    assert_same_list(node_samples, node_count);
+    assert_same(samples);
+    assert_same(samples_discarded);
+    assert_same(collector_ns);
+}
+
 static void assert_same_snapshot(const struct snapshot *a, const struct snapshot *b)
 {
     ck_assert_str_eq(a->command, b->command);
@@ -131,8 +151,8 @@ static void assert_same_snapshot(const struct snapshot *a, const struct snapshot
     assert_same(function_count);
     for (size_t i = 0; i < a->function_count; i++)
         assert_same_function(&a->functions[i], &b->functions[i]);
-    assert_same(node_count);
-    ck_assert_int_eq(memcmp(a->nodes, b->nodes, a->node_count * sizeof *a->nodes), 0);
+    assert_same_list(nodes, node_count);
+    assert_same_details(a, b);
     assert_same(stack_depth);
     for (size_t i = 0; i < a->stack_depth; i++)
         assert_same(stack[i]);
@@ -222,7 +242,7 @@ static const struct {
 
 START_TEST(sections_are_skipped_or_refused)
 {
-    struct blob body = unpacked(file_of(complete_snapshot()));
+    struct blob body = unpacked(file_of(small_with(0)));
     char *timeline = memmem(body.data, body.length, "TIME", SAVED_TAG_SIZE);
     body.length = (size_t)(stpcpy(timeline, last_sections[_i].section) - (char *)body.data);
     struct blob file = packed(body);
@@ -258,6 +278,14 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 12: sketch->nodes[2].function = 99; return "a call path leads nowhere";
     case 13: sketch->nodes[2].excl_ns++; return "the call paths do not add up to the total";
     case 14: sketch->stack[0] = 99; return "the stack holds an unknown function";
+    case 15: sketch->lines[0].function = 99; return "a line is of an unknown function";
+    case 16: sketch->lines[0].excl_ns *= 3; return "lines took longer than their function";
+    case 17: sketch->lines[1] = sketch->lines[0]; return "a line or an opcode is listed twice";
+    case 18: sketch->path_lines[0].node = 99; return "a line is of an unknown call path";
+    case 19: sketch->path_lines[0].excl_ns *= 2; return "lines took longer than their call path";
+    case 20: sketch->opcodes[0].opcode = SNAPSHOT_OPCODES; return "an opcode or its function is";
+    case 21: sketch->pairs[0].second = SNAPSHOT_OPCODES; return "an opcode or its function is";
+    case 22: sketch->node_memory[1].live_bytes = UINT64_MAX; return "a figure is too large";
     default: sketch->notices = NOTICE_END; return "it needs a newer luatop";
     }
     /* clang-format on */
@@ -269,6 +297,17 @@ START_TEST(broken_promise_is_named)
     const char *cause = break_promise(sketch, _i);
     const char *text = refusal(file_of(sketch));
     assert_contains(text, cause);
+}
+END_TEST
+
+START_TEST(file_that_would_be_refused_is_not_written)
+{
+    struct snapshot *sketch = complete_snapshot();
+    sketch->total_ns++;
+    struct error error;
+    ck_assert(
+        !export_file("p", format_named("luatop"), &(struct report){ .snapshot = sketch }, &error));
+    ck_assert_str_eq(error.text, "cannot write p: the functions do not add up to the total");
 }
 END_TEST
 
@@ -310,6 +349,8 @@ START_TEST(fuzzed_body_is_refused_or_usable)
                                  .sort = &columns[round % COLUMN_COUNT],
                                  .max_rows = SIZE_MAX };
         for (const struct format *format = formats; read && format->name; format++) {
+            if (format->needs & ~read->contents)
+                continue;
             report.base = format->write_comparison && round % 2 ? sketch : NULL;
             ck_assert_msg(export_stream(out, format->name, format, &report, &error), "%s",
                           error.text);
@@ -330,6 +371,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, bad_header_is_named, 0, ARRAY_LENGTH(bad_headers));
     tcase_add_test(tests, no_flipped_bit_changes_a_figure);
     tcase_add_loop_test(tests, sections_are_skipped_or_refused, 0, ARRAY_LENGTH(last_sections));
-    tcase_add_loop_test(tests, broken_promise_is_named, 0, 16);
+    tcase_add_loop_test(tests, broken_promise_is_named, 0, 24);
+    tcase_add_test(tests, file_that_would_be_refused_is_not_written);
     tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 4);
 }

@@ -61,10 +61,24 @@ START_TEST(frames_are_limited)
 }
 END_TEST
 
+START_TEST(memory_and_samples_are_shown)
+{
+    const char *walk = "string(" FRAMES "[starts-with(*, \"walk\")]/*)";
+    const char *svg = written_by(small_with(CONTENT_MEMORY), COLUMN_ALLOC, "p.svg");
+    assert_contains(svg, "11.5 KiB allocated");
+    ck_assert_str_eq(xpath(walk),
+                     "walk (main.lua:2)\n7.00 KiB (60.9%), exclusive 1.00 KiB, 1 call\n");
+    specimen_write(SPECIMEN_SAMPLED, "p.svg");
+    ck_assert_str_eq(xpath(walk),
+                     "walk (main.lua:2)\n90.0 ms (45.0%), exclusive 20.0 ms, 20 samples\n");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, frames_are_to_scale, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, tooltips_give_the_figures);
     tcase_add_test(tests, names_stay_text);
     tcase_add_test(tests, frames_are_limited);
+    tcase_add_test(tests, memory_and_samples_are_shown);
 }

@@ -32,7 +32,7 @@ static int read_profile(const struct options *options)
     struct error error;
     const bool done = replay_open(&replay, options, &error) &&
                       (on_screen ? live_browse(options, replay.snapshot, replay.base, &error)
-                                 : replay_write(&replay, options, true, &error));
+                                 : replay_write(&replay, options, &error));
     replay_close(&replay);
     return done ? EXIT_SUCCESS : error_print(&error);
 }

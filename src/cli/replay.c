@@ -21,6 +21,9 @@ bool replay_open(struct replay *replay, const struct options *options, struct er
     if (!replay->snapshot || (options->base_path && !replay->base))
         return false;
 
+    if (!column_check(options->sort, replay->snapshot->contents, error) ||
+        (replay->base && !column_check(options->sort, replay->base->contents, error)))
+        return false;
     const struct report report = report_of(replay, options);
     for (size_t i = 0; i < options->output_count; i++)
         if (!export_check(options->outputs[i].path, options->outputs[i].format, &report, error))
@@ -28,12 +31,11 @@ bool replay_open(struct replay *replay, const struct options *options, struct er
     return true;
 }
 
-bool replay_write(const struct replay *replay, const struct options *options, bool print_table,
-                  struct error *error)
+bool replay_write(const struct replay *replay, const struct options *options, struct error *error)
 {
     const struct report report = report_of(replay, options);
     if (options->output_count == 0)
-        return !print_table || outputs_print_table(options, &report, stdout, error);
+        return outputs_print_table(options, &report, stdout, error);
     struct error later_error;
     const bool wrote_files = outputs_write_files(options, &report, error);
     return outputs_write_stdout(options, &report, wrote_files ? error : &later_error) &&

@@ -15,12 +15,9 @@ struct replay {
  */
 bool replay_open(struct replay *replay, const struct options *options, struct error *error);
 
-/*
- * Writes every output, or with `print_table` and no output the batch table, to stdout.
- * It goes on past an output that fails, and reports the first.
- */
-bool replay_write(const struct replay *replay, const struct options *options, bool print_table,
-                  struct error *error);
+/* Writes the outputs, or with none the batch table to stdout. Tries all, and reports the first
+ * failure. */
+bool replay_write(const struct replay *replay, const struct options *options, struct error *error);
 
 void replay_close(struct replay *replay);
 

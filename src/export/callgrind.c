@@ -2,30 +2,26 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "export/call_graph.h"
 #include "export/labels.h"
 #include "export/sources.h"
 #include "export/writers.h"
-#include "profile/tree.h"
-
-/* One figure per event, in the order of the `events:` line. */
-struct cost {
-    uint64_t ns;
-};
 
 struct writer {
     FILE *out;
     const struct snapshot *snapshot;
+    struct call_graph graph;
     struct label *labels;
     uint32_t *sources;
     bool *function_named, *source_named; /* a name is written once, and its id from then on */
-    struct edge *edges;
-    size_t edge_count;
-    struct edge *untraced; /* by callee: what the table has of it and a full tree has not */
 };
 
-static void write_cost(FILE *out, struct cost cost)
+/* Ends a line with one figure per event. */
+static void write_costs(const struct writer *writer, const uint64_t *costs)
 {
-    fprintf(out, " %" PRIu64 "\n", cost.ns);
+    for (size_t i = 0; i < writer->graph.event_count; i++)
+        fprintf(writer->out, " %" PRIu64, costs[i]);
+    putc('\n', writer->out);
 }
 
 static void write_name(FILE *out, const char *key, uint32_t number, bool *named, const char *name)
@@ -56,81 +52,102 @@ static void write_function(const struct writer *writer, const char *file_key, co
 }
 
 /* After `calls=0`, callgrind_annotate would take the edge's cost for the caller's own. */
-static void write_edge(const struct writer *writer, const struct edge *edge)
+static void write_edge(const struct writer *writer, size_t index)
 {
     const struct function *functions = writer->snapshot->functions;
-    if (!edge->calls && !edge->incl_ns)
-        return;
+    const struct edge *edge = &writer->graph.edges[index];
     write_function(writer, "cfi", "cfn", edge->callee);
     fprintf(writer->out, "calls=%" PRIu64 " %" PRIu32 "\n%" PRIu32, edge->calls ? edge->calls : 1,
             labels_first_line(&functions[edge->callee]),
             labels_first_line(&functions[edge->caller]));
-    write_cost(writer->out, (struct cost){ edge->incl_ns });
+    write_costs(writer, &writer->graph.edge_costs[index * writer->graph.event_count]);
+}
+
+static void write_notes(const struct writer *writer)
+{
+    FILE *out = writer->out;
+    const struct snapshot *snapshot = writer->snapshot;
+    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
+        if (snapshot->notices & notice)
+            fprintf(out, "desc: Note: %s\n", snapshot_notice_text(notice));
+    bool has_uncounted_edge = false;
+    for (size_t i = 0; i < writer->graph.edge_count; i++)
+        has_uncounted_edge |= writer->graph.edges[i].calls == 0;
+    if (snapshot->contents & CONTENT_SAMPLES)
+        fputs("desc: Note: sampling does not count calls, so each is given as 1\n", out);
+    else if (has_uncounted_edge)
+        fputs("desc: Note: a call that was only continued, as by a coroutine's next resumer, "
+              "counts as 1 there\n",
+              out);
+    if (snapshot->contents & CONTENT_LINES)
+        fputs("desc: Note: Regular, Fallback and VmExit are exact on lines, and are shared out to "
+              "callers by time\n",
+              out);
 }
 
 static void write_header(const struct writer *writer)
 {
     FILE *out = writer->out;
-    const struct snapshot *snapshot = writer->snapshot;
+    const struct call_graph *graph = &writer->graph;
     fprintf(out, "# callgrind format\nversion: 1\ncreator: " PACKAGE_STRING "\ncmd: %s\n",
-            snapshot->command);
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            fprintf(out, "desc: Note: %s\n", snapshot_notice_text(notice));
-    for (size_t i = 0; i < writer->edge_count; i++) {
-        if (!writer->edges[i].calls && writer->edges[i].incl_ns) {
-            fputs("desc: Note: a call that was only continued, as by a coroutine's next resumer, "
-                  "counts as 1 there\n",
-                  out);
-            break;
-        }
+            writer->snapshot->command);
+    write_notes(writer);
+    fputs("positions: line\n", out);
+    for (size_t i = 0; i < graph->event_count; i++)
+        fprintf(out, "event: %s : %s\n", graph->events[i]->name, graph->events[i]->title);
+    fputs("events:", out);
+    for (size_t i = 0; i < graph->event_count; i++)
+        fprintf(out, " %s", graph->events[i]->name);
+    fputs("\nsummary:", out);
+    write_costs(writer, graph->totals);
+}
+
+/* What a function's lines do not account for goes to its first line. */
+static void write_own_costs(const struct writer *writer, uint32_t index)
+{
+    const struct call_graph *graph = &writer->graph;
+    const struct line *lines = writer->snapshot->lines;
+    const struct keyed *first = graph->lines + graph->first_lines[index];
+    const struct keyed *end = graph->lines + graph->first_lines[index + 1];
+    uint64_t costs[CALL_GRAPH_MOST_EVENTS] = { 0 };
+    for (size_t i = 0; i < graph->event_count; i++) {
+        const struct event *event = graph->events[i];
+        costs[i] = graph->own_costs[index * graph->event_count + i];
+        for (const struct keyed *line = first; event->of_line && line < end; line++)
+            costs[i] -= event->of_line(&lines[line->index]);
     }
-    fputs("positions: line\nevent: ns : Wall time (ns)\nevents: ns\nsummary:", out);
-    write_cost(out, (struct cost){ snapshot->total_ns });
+    fprintf(writer->out, "%" PRIu32, labels_first_line(&writer->snapshot->functions[index]));
+    write_costs(writer, costs);
+
+    for (const struct keyed *line = first; line < end; line++) {
+        for (size_t i = 0; i < graph->event_count; i++)
+            costs[i] =
+                graph->events[i]->of_line ? graph->events[i]->of_line(&lines[line->index]) : 0;
+        fprintf(writer->out, "%" PRIu32, lines[line->index].line);
+        write_costs(writer, costs);
+    }
 }
 
 /* The root is written too: readers add up incoming edges, so every function needs a caller. */
 static void write_body(const struct writer *writer)
 {
-    const struct snapshot *snapshot = writer->snapshot;
-    const struct edge *edge = writer->edges, *end = edge + writer->edge_count;
-    for (uint32_t i = 0; i < snapshot->function_count; i++) {
-        const struct function *function = &snapshot->functions[i];
-        const bool calls_untraced =
-            i == FUNCTION_OTHER_PATHS && (snapshot->notices & NOTICE_TREE_FULL);
-        if (!function_has_row(function) && !calls_untraced && !(edge < end && edge->caller == i))
+    const struct call_graph *graph = &writer->graph;
+    size_t edge = 0;
+    for (uint32_t i = 0; i < writer->snapshot->function_count; i++) {
+        const size_t first_edge = edge;
+        while (edge < graph->edge_count && graph->edges[edge].caller == i)
+            edge++;
+        if (!function_has_row(&writer->snapshot->functions[i]) && edge == first_edge &&
+            graph->first_lines[i] == graph->first_lines[i + 1])
             continue;
         putc('\n', writer->out);
         write_function(writer, "fl", "fn", i);
-        fprintf(writer->out, "%" PRIu32, labels_first_line(function));
-        write_cost(writer->out, (struct cost){ function->excl_ns });
-        for (; edge < end && edge->caller == i; edge++)
-            write_edge(writer, edge);
-        for (size_t j = FUNCTION_OTHER_FUNCTIONS; calls_untraced && j < snapshot->function_count;
-             j++)
-            write_edge(writer, &writer->untraced[j]);
+        write_own_costs(writer, i);
+        for (size_t j = first_edge; j < edge; j++)
+            write_edge(writer, j);
     }
     fputs("\ntotals:", writer->out);
-    write_cost(writer->out, (struct cost){ snapshot->total_ns });
-}
-
-static void subtract(uint64_t *from, uint64_t amount)
-{
-    *from -= amount < *from ? amount : *from;
-}
-
-static void find_untraced(const struct writer *writer)
-{
-    for (uint32_t i = 0; i < writer->snapshot->function_count; i++) {
-        const struct function *function = &writer->snapshot->functions[i];
-        writer->untraced[i] =
-            (struct edge){ FUNCTION_OTHER_PATHS, i, function->calls, function->incl_ns };
-    }
-    for (size_t i = 0; i < writer->edge_count; i++) {
-        const struct edge *edge = &writer->edges[i];
-        subtract(&writer->untraced[edge->callee].calls, edge->calls);
-        subtract(&writer->untraced[edge->callee].incl_ns, edge->incl_ns);
-    }
+    write_costs(writer, graph->totals);
 }
 
 bool callgrind_write(FILE *out, const struct report *report)
@@ -143,24 +160,17 @@ bool callgrind_write(FILE *out, const struct report *report)
         .sources = sources_number(snapshot),
         .function_named = calloc(snapshot->function_count, sizeof *writer.function_named),
         .source_named = calloc(snapshot->function_count, sizeof *writer.source_named),
-        .untraced = calloc(snapshot->function_count, sizeof *writer.untraced),
     };
-    struct branch *branches = tree_build(snapshot);
-    writer.edges = branches ? tree_edges(snapshot, branches, &writer.edge_count) : NULL;
-    free(branches);
-
     const bool ready = writer.labels && writer.sources && writer.function_named &&
-                       writer.source_named && writer.untraced && writer.edges;
+                       writer.source_named && call_graph_build(&writer.graph, snapshot);
     if (ready) {
-        find_untraced(&writer);
         write_header(&writer);
         write_body(&writer);
     }
+    call_graph_free(&writer.graph);
     labels_free(writer.labels);
     free(writer.sources);
     free(writer.function_named);
     free(writer.source_named);
-    free(writer.untraced);
-    free(writer.edges);
     return ready;
 }

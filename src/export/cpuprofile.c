@@ -73,6 +73,30 @@ static size_t id_of(size_t node)
     return node + 1;
 }
 
+static uint64_t in_microseconds(uint64_t ns)
+{
+    return (ns + NS_PER_US / 2) / NS_PER_US;
+}
+
+/* Lines count from 1 here, and their ticks add up to no more than the node's hits. */
+static void write_lines(const struct writer *writer, uint32_t node)
+{
+    const struct outline *outline = &writer->outline;
+    uint64_t ns = 0, given = 0;
+    for (uint32_t i = outline->first_lines[node]; i < outline->first_lines[node + 1]; i++) {
+        const struct path_line *line = &outline->tree.path_lines[i];
+        ns += line->excl_ns;
+        const uint64_t due =
+            in_microseconds(ns) < writer->hits[node] ? in_microseconds(ns) : writer->hits[node];
+        if (due > given)
+            fprintf(writer->out, "%s{\"line\":%" PRIu32 ",\"ticks\":%" PRIu64 "}",
+                    given ? "," : "\"positionTicks\":[", line->line, due - given);
+        given = due;
+    }
+    if (given)
+        fputs("],", writer->out);
+}
+
 /* Children past the limit go under an (other paths) node, and so on. */
 static bool write_node(const struct writer *writer, uint32_t node)
 {
@@ -85,9 +109,11 @@ static bool write_node(const struct writer *writer, uint32_t node)
             writer->frames[function] = encode_frame(writer, function);
         if (!writer->frames[function])
             return false;
-        fprintf(writer->out,
-                "%s\n{\"id\":%zu,\"callFrame\":%s,\"hitCount\":%" PRIu64 ",\"children\":[",
+        fprintf(writer->out, "%s\n{\"id\":%zu,\"callFrame\":%s,\"hitCount\":%" PRIu64 ",",
                 id == id_of(TREE_ROOT) ? "" : ",", id, writer->frames[function], hits);
+        if (id == id_of(node))
+            write_lines(writer, node);
+        fputs("\"children\":[", writer->out);
         for (size_t count = 0; child != TREE_NONE && count < MOST_CHILDREN; count++) {
             fprintf(writer->out, "%s%zu", count ? "," : "", id_of(child));
             child = outline->branches[child].next_sibling;
@@ -105,11 +131,6 @@ struct sample {
     uint64_t start_us;
     uint32_t node;
 };
-
-static uint64_t in_microseconds(uint64_t ns)
-{
-    return (ns + NS_PER_US / 2) / NS_PER_US;
-}
 
 /* A sample lasts until the next, so a closing one on the root gives the last its length. */
 static size_t list_samples(struct sample *samples, const struct snapshot *snapshot,
@@ -171,7 +192,7 @@ bool cpuprofile_write(FILE *out, const struct report *report)
         .sources = sources_number(snapshot),
         .frames = calloc(snapshot->function_count, sizeof *writer.frames),
     };
-    if (outline_build(&writer.outline, snapshot, &budget))
+    if (outline_build(&writer.outline, snapshot, &columns[COLUMN_EXCL], &budget))
         writer.hits = outline_microseconds(&writer.outline);
     const bool written =
         writer.sources && writer.frames && writer.hits && write_profile(&writer, snapshot);

@@ -1,14 +1,16 @@
-/* csv.c - the function table, or a comparison, as RFC 4180 CSV. */
+/* csv.c - the tables, or a comparison, as RFC 4180 CSV. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "export/writers.h"
 #include "profile/compare.h"
 #include "profile/table.h"
+#include "profile/tally.h"
 #include "util/array.h"
 
 static const enum column_id figures[] = {
-    COLUMN_CALLS, COLUMN_EXCL, COLUMN_INCL, COLUMN_AVG_EXCL, COLUMN_AVG_INCL, COLUMN_MAX,
+    COLUMN_CALLS, COLUMN_EXCL,  COLUMN_INCL,   COLUMN_AVG_EXCL, COLUMN_AVG_INCL,
+    COLUMN_MAX,   COLUMN_ALLOC, COLUMN_ALLOCS, COLUMN_LIVE,     COLUMN_SAMPLES,
 };
 
 /* An apostrophe keeps a spreadsheet from reading the text as a formula. */
@@ -48,38 +50,58 @@ static void write_name_and_file(FILE *out, const struct function *function)
     write_text(out, function->source->file);
 }
 
-static void write_row(FILE *out, const struct function *function)
+struct selection {
+    const struct column *columns[ARRAY_LENGTH(figures)];
+    size_t count;
+};
+
+/* Counts and averages keep their place under sampling, as empty fields. */
+static struct selection select_figures(unsigned contents)
 {
-    write_name_and_file(out, function);
-    write_line(out, function);
+    struct selection selection = { .count = 0 };
     for (size_t i = 0; i < ARRAY_LENGTH(figures); i++)
-        write_figure(out, columns[figures[i]].value(function));
-    fputs("\r\n", out);
+        if (!(columns[figures[i]].needs & ~contents))
+            selection.columns[selection.count++] = &columns[figures[i]];
+    return selection;
 }
 
 bool csv_write(FILE *out, const struct report *report)
 {
+    const struct snapshot *snapshot = report->snapshot;
+    const struct selection selection = select_figures(snapshot->contents);
     struct table table;
-    if (!table_build(&table, report->snapshot, report->sort, report->reversed))
+    if (!table_build(&table, snapshot, report->sort, report->reversed))
         return false;
     fputs("function,file,line", out);
-    for (size_t i = 0; i < ARRAY_LENGTH(figures); i++)
-        fprintf(out, ",%s", columns[figures[i]].csv_title);
+    for (size_t i = 0; i < selection.count; i++)
+        fprintf(out, ",%s", selection.columns[i]->csv_title);
     fputs("\r\n", out);
-    for (size_t i = 0; i < table.count && i < report->max_rows; i++)
-        write_row(out, &report->snapshot->functions[table.rows[i]]);
+    for (size_t row = 0; row < table.count && row < report->max_rows; row++) {
+        const struct function *function = &snapshot->functions[table.rows[row]];
+        write_name_and_file(out, function);
+        write_line(out, function);
+        for (size_t i = 0; i < selection.count; i++) {
+            const struct column *column = selection.columns[i];
+            write_figure(out, column_is_shown(column, snapshot->contents) ? column->value(function)
+                                                                          : COLUMN_ABSENT);
+        }
+        fputs("\r\n", out);
+    }
     table_free(&table);
     return true;
 }
 
-static void write_change(FILE *out, const struct change *change)
+static void write_change(FILE *out, const struct comparison *comparison,
+                         const struct change *change, const struct selection *selection)
 {
     write_name_and_file(out, change_function(change));
     write_line(out, change->now);
     write_line(out, change->base);
     fprintf(out, ",%s", change_mark(change));
-    for (size_t i = 0; i < ARRAY_LENGTH(figures); i++) {
-        const struct difference difference = change_difference(change, &columns[figures[i]]);
+    for (size_t i = 0; i < selection->count; i++) {
+        struct difference difference = { COLUMN_ABSENT, COLUMN_ABSENT };
+        if (compare_has(comparison, selection->columns[i]))
+            difference = change_difference(change, selection->columns[i]);
         const uint64_t size = difference_size(difference);
         write_figure(out, difference.now);
         write_figure(out, difference.base);
@@ -92,6 +114,8 @@ static void write_change(FILE *out, const struct change *change)
 
 bool csv_write_comparison(FILE *out, const struct report *report)
 {
+    const struct selection selection =
+        select_figures(report->base->contents & report->snapshot->contents);
     struct comparison comparison;
     if (!compare_build(&comparison, report->base, report->snapshot) ||
         !compare_sort(&comparison, report->sort, report->reversed)) {
@@ -99,13 +123,92 @@ bool csv_write_comparison(FILE *out, const struct report *report)
         return false;
     }
     fputs("function,file,line,base_line,mark", out);
-    for (size_t i = 0; i < ARRAY_LENGTH(figures); i++) {
-        const char *title = columns[figures[i]].csv_title;
+    for (size_t i = 0; i < selection.count; i++) {
+        const char *title = selection.columns[i]->csv_title;
         fprintf(out, ",%s,base_%s,change_%s", title, title, title);
     }
     fputs("\r\n", out);
     for (size_t i = 0; i < comparison.count && i < report->max_rows; i++)
-        write_change(out, &comparison.rows[i]);
+        write_change(out, &comparison, &comparison.rows[i], &selection);
     compare_free(&comparison);
     return true;
+}
+
+static bool write_tally(FILE *out, const struct report *report, const struct tally_kind *kind,
+                        const char *titles,
+                        void (*write_row)(FILE *out, const struct tally *tally,
+                                          const struct tally_row *row))
+{
+    struct tally tally;
+    if (!tally_build(&tally, kind, report->snapshot, TALLY_ALL_FUNCTIONS))
+        return false;
+    fprintf(out, "%s\r\n", titles);
+    if (kind == &tally_opcodes)
+        write_row(out, &tally, &tally.total);
+    for (size_t i = 0; i < tally.count && i < report->max_rows; i++)
+        write_row(out, &tally, &tally.rows[i]);
+    tally_free(&tally);
+    return true;
+}
+
+static void write_line_row(FILE *out, const struct tally *tally, const struct tally_row *row)
+{
+    const struct function *function = &tally->snapshot->functions[row->function];
+    write_text(out, function->source->file);
+    fprintf(out, ",%" PRIu32 ",", row->line);
+    write_text(out, function->name);
+    write_figure(out, row->count);
+    write_figure(out, row->excl_ns);
+    write_figure(out, row->fallbacks);
+    write_figure(out, row->c_calls);
+    fputs("\r\n", out);
+}
+
+bool csv_write_lines(FILE *out, const struct report *report)
+{
+    return write_tally(out, report, &tally_lines,
+                       "file,line,function,hits,excl_ns,fallbacks,c_calls", write_line_row);
+}
+
+/* An opcode takes a few nanoseconds, so its average has decimals. */
+static void write_ratio(FILE *out, uint64_t part, uint64_t whole, int decimals)
+{
+    uint64_t one = 1;
+    for (int i = 0; i < decimals; i++)
+        one *= 10;
+    putc(',', out);
+    if (whole) {
+        const uint64_t fraction =
+            (uint64_t)((double)(part % whole) / (double)whole * (double)one + 0.5);
+        fprintf(out, "%" PRIu64 ".%0*" PRIu64, part / whole + fraction / one, decimals,
+                fraction % one);
+    }
+}
+
+static void write_opcode_row(FILE *out, const struct tally *tally, const struct tally_row *row)
+{
+    fputs(row == &tally->total ? "TOTAL" : opcode_names[row->opcode], out);
+    write_figure(out, row->count);
+    write_figure(out, row->excl_ns);
+    write_ratio(out, row->excl_ns, row->count, 2);
+    fputs("\r\n", out);
+}
+
+bool csv_write_opcodes(FILE *out, const struct report *report)
+{
+    return write_tally(out, report, &tally_opcodes, "opcode,count,total_ns,avg_ns",
+                       write_opcode_row);
+}
+
+static void write_pair_row(FILE *out, const struct tally *tally, const struct tally_row *row)
+{
+    fprintf(out, "%s,%s", opcode_names[row->opcode], opcode_names[row->next_opcode]);
+    write_figure(out, row->count);
+    write_ratio(out, row->count, tally->total.count, 6);
+    fputs("\r\n", out);
+}
+
+bool csv_write_pairs(FILE *out, const struct report *report)
+{
+    return write_tally(out, report, &tally_pairs, "first,second,count,share", write_pair_row);
 }

@@ -7,19 +7,32 @@
 
 #include "export/file.h"
 #include "export/writers.h"
+#include "profile/verify.h"
 
+/* The first whose pattern matches is picked, so a.lines.csv and callgrind.out.svg come out right.
+ */
+/* clang-format off */
 const struct format formats[] = {
-    { "text", { "*.txt" }, "an aligned table", text_write, text_write_comparison },
-    { "csv", { "*.csv" }, "one row per function, in nanoseconds", csv_write, csv_write_comparison },
-    { "folded", { "*.folded" }, "stacks for flamegraph.pl and speedscope", folded_write, NULL },
-    { "svg", { "*.svg" }, "a flame graph with zoom and search", svg_write, NULL },
-    { "cpuprofile", { "*.cpuprofile" }, "a timeline for Chrome DevTools", cpuprofile_write, NULL },
-    { "pprof", { "*.pb.gz", "*.pprof" }, "for pprof", pprof_write, NULL },
-    { "luatop", { "*.luatop" }, "the whole profile, for --read", saved_write, NULL },
-    /* Last, so that callgrind.out.svg goes by its suffix. */
-    { "callgrind", { "*.callgrind", "callgrind.out*" }, "for KCachegrind", callgrind_write, NULL },
+    { "text", { "*.txt" }, "an aligned table",
+      .write = text_write, .write_comparison = text_write_comparison },
+    { "lines", { "*.lines.csv" }, "one row per source line (--mode lines)",
+      .needs = CONTENT_LINES, .write = csv_write_lines },
+    { "opcodes", { "*.opcodes.csv" }, "one row per opcode (--mode opcodes)",
+      .needs = CONTENT_OPCODES, .write = csv_write_opcodes },
+    { "pairs", { "*.pairs.csv" }, "one row per pair of opcodes (--mode opcodes)",
+      .needs = CONTENT_OPCODES, .write = csv_write_pairs },
+    { "csv", { "*.csv" }, "one row per function, in nanoseconds",
+      .write = csv_write, .write_comparison = csv_write_comparison },
+    { "folded", { "*.folded" }, "stacks for flamegraph.pl and speedscope", .write = folded_write },
+    { "svg", { "*.svg" }, "a flame graph with zoom and search", .write = svg_write },
+    { "cpuprofile", { "*.cpuprofile" }, "for Chrome DevTools", .write = cpuprofile_write },
+    { "pprof", { "*.pb.gz", "*.pprof" }, "for pprof", .write = pprof_write },
+    { "luatop", { "*.luatop" }, "the whole profile, for --read", .write = saved_write },
+    { "callgrind", { "*.callgrind", "callgrind.out*" }, "for KCachegrind",
+      .write = callgrind_write },
     { 0 },
 };
+/* clang-format on */
 
 const struct format *format_named(const char *name)
 {
@@ -39,18 +52,37 @@ const struct format *format_of_path(const char *path)
     return &formats[0];
 }
 
+bool format_check(const char *name, const struct format *format, unsigned contents,
+                  struct error *error)
+{
+    return !(format->needs & ~contents) ||
+           error_set(error, "cannot write %s: the %s format needs a profile made with %s", name,
+                     format->name, snapshot_content_option(format->needs));
+}
+
 bool export_check(const char *name, const struct format *format, const struct report *report,
                   struct error *error)
 {
-    return !report->base || format->write_comparison ||
-           error_set(error, "cannot write %s: a comparison can be text or csv, not %s", name,
-                     format->name);
+    if (report->base && !format->write_comparison)
+        return error_set(error, "cannot write %s: a comparison can be text or csv, not %s", name,
+                         format->name);
+    return format_check(name, format, report->snapshot->contents, error);
+}
+
+/* The reader would refuse such a file, perhaps long after the run. */
+static bool check_consistent(const char *name, const struct snapshot *snapshot, struct error *error)
+{
+    const char *fault;
+    if (!snapshot_verify(snapshot, &fault))
+        return error_set(error, "cannot write %s: out of memory", name);
+    return !fault || error_set(error, "cannot write %s: %s", name, fault);
 }
 
 bool export_stream(FILE *out, const char *name, const struct format *format,
                    const struct report *report, struct error *error)
 {
-    if (!export_check(name, format, report, error))
+    if (!export_check(name, format, report, error) ||
+        (format->write == saved_write && !check_consistent(name, report->snapshot, error)))
         return false;
     if (!(report->base ? format->write_comparison : format->write)(out, report))
         return error_set(error, "cannot write %s: out of memory", name);

@@ -19,6 +19,7 @@ struct format {
     const char *name;
     const char *patterns[3]; /* file names that pick it, as fnmatch takes them; ends with NULL */
     const char *help;
+    unsigned needs; /* what a snapshot must contain */
     /* False only when memory runs out; the caller looks for errors on the stream. */
     bool (*write)(FILE *out, const struct report *report);
     /* The same for a report with a base; NULL if the format cannot hold a comparison. */
@@ -33,6 +34,10 @@ const struct format *format_named(const char *name);
 
 /* The format that a file's name picks: text if no other. */
 const struct format *format_of_path(const char *path);
+
+/* Whether a snapshot with these contents can fill the format; `name` is the output's. */
+bool format_check(const char *name, const struct format *format, unsigned contents,
+                  struct error *error);
 
 /* Whether the format can hold the report; `name` is what an error calls the output. */
 bool export_check(const char *name, const struct format *format, const struct report *report,

@@ -57,12 +57,26 @@ static bool write_paths(FILE *out, const struct outline *outline, const uint64_t
     return written;
 }
 
+/* Each node's own weight: time in microseconds, anything else as it is. */
+static uint64_t *own_weights(const struct outline *outline, const struct column *weight)
+{
+    if (weight->unit == UNIT_TIME)
+        return outline_microseconds(outline);
+    uint64_t *weights = calloc(outline->tree.node_count, sizeof *weights);
+    for (size_t i = 0; weights && i < outline->tree.node_count; i++)
+        weights[i] = weight->of_node(&outline->tree, i);
+    return weights;
+}
+
 bool folded_write(FILE *out, const struct report *report)
 {
+    const struct column *weight = column_weight(report->sort, report->snapshot->contents);
     struct outline outline;
-    const bool sorted = outline_build(&outline, report->snapshot, &budget) &&
+    const bool sorted = outline_build(&outline, report->snapshot, weight, &budget) &&
                         tree_sort(&outline.tree, outline.branches, compare_labels, &outline);
-    uint64_t *weights = sorted ? outline_microseconds(&outline) : NULL;
+    uint64_t *weights = sorted ? own_weights(&outline, weight) : NULL;
+    if (weights && weights[TREE_ROOT])
+        fprintf(out, "%s %" PRIu64 "\n", outline.labels[FUNCTION_ROOT].text, weights[TREE_ROOT]);
     const bool written = weights && write_paths(out, &outline, weights);
     free(weights);
     outline_free(&outline);

@@ -38,8 +38,12 @@ void grid_write(FILE *out, const struct grid *grid)
             const size_t width = text_width(text);
             const size_t padding = width < widths[i] ? widths[i] - width : 0;
             const bool is_text = grid->columns[i].is_text;
-            fprintf(out, "%*s%s", (int)(spaces + (is_text ? 0 : padding)), "", text);
-            spaces = 2 + (is_text ? padding : 0);
+            spaces += is_text ? 0 : padding;
+            if (*text) {
+                fprintf(out, "%*s%s", (int)spaces, "", text);
+                spaces = 0;
+            }
+            spaces += 2 + (is_text ? padding : 0);
         }
         putc('\n', out);
     }

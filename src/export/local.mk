@@ -1,6 +1,7 @@
 libluatop_a_SOURCES += \
 	src/cli/replay.c src/cli/replay.h \
 	src/export/bytes.c src/export/bytes.h \
+	src/export/call_graph.c src/export/call_graph.h \
 	src/export/callgrind.c \
 	src/export/cpuprofile.c \
 	src/export/csv.c \
@@ -20,6 +21,7 @@ libluatop_a_SOURCES += \
 	src/export/writers.h \
 	src/profile/compare.c src/profile/compare.h \
 	src/profile/match.c src/profile/match.h \
+	src/profile/tally.c src/profile/tally.h \
 	src/profile/verify.c src/profile/verify.h
 
 libtests_a_SOURCES += \
@@ -35,9 +37,11 @@ SUITES += \
 	tests/test_outline \
 	tests/test_pprof \
 	tests/test_pprof_schema \
+	tests/test_replay \
 	tests/test_saved \
 	tests/test_svg \
-	tests/test_svg_browser
+	tests/test_svg_browser \
+	tests/test_tallies
 tests_test_formats_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup
 
 EXTRA_PROGRAMS += tests/bench/export
@@ -45,5 +49,6 @@ BENCHMARKS += tests/bench/export
 
 EXTRA_DIST += \
 	docs/formats.md docs/saved-format.md \
+	tests/fixtures/version-1.luatop tests/fixtures/version-1.csv \
 	tests/readers/browse.mjs tests/readers/devtools.mjs \
 	tests/readers/package.json tests/readers/package-lock.json

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "profile/sort.h"
 #include "ring/clock.h"
 #include "util/array.h"
 #include "util/map.h"
@@ -31,6 +32,7 @@ struct builder {
     struct outline *outline;
     const struct snapshot *snapshot;
     const struct branch *branches; /* the snapshot's */
+    const uint64_t *weights;       /* likewise; inclusive */
     const struct outline_budget *budget;
     uint32_t *frame_bytes; /* per function */
     uint32_t *anchors; /* for each node of the snapshot, the node here that its callees go under */
@@ -69,14 +71,8 @@ static bool find_child(struct builder *builder, uint32_t parent, uint32_t functi
                                    map_put(&builder->children, key, *child));
 }
 
-static void absorb(struct node *into, const struct node *node)
-{
-    into->calls += node->calls;
-    into->excl_ns += node->excl_ns;
-}
-
 /* Below the exact depth, where several paths of the snapshot may become one. */
-static bool merge_node(struct builder *builder, uint32_t index, uint64_t cheapest_ns)
+static bool merge_node(struct builder *builder, uint32_t index, uint64_t lightest)
 {
     const struct node *node = &builder->snapshot->nodes[index];
     const struct branch *branch = &builder->branches[index];
@@ -85,7 +81,8 @@ static bool merge_node(struct builder *builder, uint32_t index, uint64_t cheapes
 
     bool keeps_frame = branch->outermost && !builder->extents[anchor].gathers;
     if (keeps_frame && branch->first_child != TREE_NONE &&
-        (branch->incl_ns < cheapest_ns || builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
+        (builder->weights[index] < lightest ||
+         builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
         if (!find_child(builder, anchor, FUNCTION_OTHER_PATHS, &anchor))
             return false;
         builder->extents[anchor].gathers = true;
@@ -113,18 +110,16 @@ static bool copy_node(struct builder *builder, uint32_t index)
 static bool attempt(struct builder *builder, const struct detail *detail, uint64_t most_bytes)
 {
     const struct snapshot *snapshot = builder->snapshot;
-    const uint64_t cheapest_ns =
-        detail->finest_share ? snapshot->total_ns / detail->finest_share + 1 : 0;
+    const uint64_t lightest =
+        detail->finest_share ? builder->weights[TREE_ROOT] / detail->finest_share + 1 : 0;
     struct outline *outline = builder->outline;
     map_clear(&builder->children);
     outline->tree.node_count = 0;
     builder->bytes = 0;
     for (uint32_t i = 0; i < snapshot->node_count && builder->bytes <= most_bytes; i++) {
-        if (builder->branches[i].depth <= detail->exact_depth
-                ? !copy_node(builder, i)
-                : !merge_node(builder, i, cheapest_ns))
+        if (builder->branches[i].depth <= detail->exact_depth ? !copy_node(builder, i)
+                                                              : !merge_node(builder, i, lightest))
             return false;
-        absorb(&outline->tree.nodes[outline->places[i]], &snapshot->nodes[i]);
     }
     return true;
 }
@@ -145,45 +140,125 @@ static bool fit(struct builder *builder)
     }
 }
 
+static bool gather_figures(struct outline *outline, const struct snapshot *snapshot)
+{
+    struct snapshot *tree = &outline->tree;
+    if (snapshot->node_memory)
+        tree->node_memory = calloc(tree->node_count, sizeof *tree->node_memory);
+    if (snapshot->node_samples)
+        tree->node_samples = calloc(tree->node_count, sizeof *tree->node_samples);
+    if (!snapshot->node_memory != !tree->node_memory ||
+        !snapshot->node_samples != !tree->node_samples)
+        return false;
+    for (size_t i = 0; i < snapshot->node_count; i++) {
+        const uint32_t place = outline->places[i];
+        tree->nodes[place].calls += snapshot->nodes[i].calls;
+        tree->nodes[place].excl_ns += snapshot->nodes[i].excl_ns;
+        if (snapshot->node_memory)
+            memory_add(&tree->node_memory[place], &snapshot->node_memory[i]);
+        if (snapshot->node_samples)
+            tree->node_samples[place] += snapshot->node_samples[i];
+    }
+    return true;
+}
+
+/* The lines of (other paths) are of no one function, and are dropped. */
+static void merge_lines(struct outline *outline, const struct snapshot *snapshot,
+                        struct keyed *order)
+{
+    struct snapshot *tree = &outline->tree;
+    size_t count = 0;
+    for (uint32_t i = 0; i < snapshot->path_line_count; i++) {
+        const struct path_line *line = &snapshot->path_lines[i];
+        if (line->excl_ns &&
+            snapshot->functions[snapshot->nodes[line->node].function].kind == FUNCTION_LUA)
+            order[count++] =
+                (struct keyed){ (uint64_t)outline->places[line->node] << 32 | line->line, i };
+    }
+    sort_keyed(order, count, order + count);
+    for (size_t i = 0; i < count; i++) {
+        const struct path_line *line = &snapshot->path_lines[order[i].index];
+        if (i == 0 || order[i].key != order[i - 1].key) {
+            const uint32_t place = outline->places[line->node];
+            tree->path_lines[tree->path_line_count++] = (struct path_line){ place, line->line, 0 };
+            outline->first_lines[place + 1]++;
+        }
+        tree->path_lines[tree->path_line_count - 1].excl_ns += line->excl_ns;
+    }
+    for (size_t i = 0; i < tree->node_count; i++)
+        outline->first_lines[i + 1] += outline->first_lines[i];
+}
+
+static bool gather_lines(struct outline *outline, const struct snapshot *snapshot)
+{
+    struct snapshot *tree = &outline->tree;
+    struct keyed *order = sort_allocate(snapshot->path_line_count);
+    tree->path_lines = calloc(snapshot->path_line_count + 1, sizeof *tree->path_lines);
+    outline->first_lines = calloc(tree->node_count + 1, sizeof *outline->first_lines);
+    const bool allocated = order && tree->path_lines && outline->first_lines;
+    if (allocated)
+        merge_lines(outline, snapshot, order);
+    free(order);
+    return allocated;
+}
+
+static bool place_nodes(struct outline *outline, const struct snapshot *snapshot,
+                        const struct column *weight, const struct outline_budget *budget)
+{
+    struct branch *branches = tree_build(snapshot);
+    uint64_t *weights = tree_weigh(snapshot, weight);
+    struct builder builder = {
+        .outline = outline,
+        .snapshot = snapshot,
+        .branches = branches,
+        .weights = weights,
+        .budget = budget,
+        .frame_bytes = calloc(snapshot->function_count, sizeof *builder.frame_bytes),
+        .anchors = calloc(snapshot->node_count, sizeof *builder.anchors),
+    };
+    const bool placed = branches && weights && builder.frame_bytes && builder.anchors &&
+                        map_init(&builder.children) && fit(&builder);
+    free(branches);
+    free(weights);
+    free(builder.frame_bytes);
+    free(builder.anchors);
+    free(builder.extents);
+    map_free(&builder.children);
+    return placed;
+}
+
 bool outline_build(struct outline *outline, const struct snapshot *snapshot,
-                   const struct outline_budget *budget)
+                   const struct column *weight, const struct outline_budget *budget)
 {
     *outline = (struct outline){
         .tree = *snapshot,
         .labels = labels_build(snapshot),
         .places = calloc(snapshot->node_count, sizeof *outline->places),
     };
-    outline->tree.nodes = NULL;
-    outline->tree.timeline = NULL;
-    outline->tree.span_count = 0;
+    struct snapshot *tree = &outline->tree;
+    tree->nodes = NULL;
+    tree->node_memory = NULL;
+    tree->node_samples = NULL;
+    tree->path_lines = NULL;
+    tree->timeline = NULL;
+    tree->path_line_count = tree->span_count = 0;
 
-    struct branch *branches = tree_build(snapshot);
-    struct builder builder = {
-        .outline = outline,
-        .snapshot = snapshot,
-        .branches = branches,
-        .budget = budget,
-        .frame_bytes = calloc(snapshot->function_count, sizeof *builder.frame_bytes),
-        .anchors = calloc(snapshot->node_count, sizeof *builder.anchors),
-    };
-    const bool built = outline->labels && outline->places && branches && builder.frame_bytes &&
-                       builder.anchors && map_init(&builder.children) && fit(&builder);
-    free(branches);
-    free(builder.frame_bytes);
-    free(builder.anchors);
-    free(builder.extents);
-    map_free(&builder.children);
-
-    outline->branches = built ? tree_build(&outline->tree) : NULL;
+    if (outline->labels && outline->places && place_nodes(outline, snapshot, weight, budget) &&
+        gather_figures(outline, snapshot) && gather_lines(outline, snapshot))
+        outline->branches = tree_build(tree);
     return outline->branches != NULL;
 }
 
 void outline_free(struct outline *outline)
 {
     free(outline->tree.nodes);
+    free(outline->tree.node_memory);
+    free(outline->tree.node_samples);
+    free(outline->tree.path_lines);
     free(outline->branches);
     labels_free(outline->labels);
     free(outline->places);
+    free(outline->first_lines);
     *outline = (struct outline){ 0 };
 }
 

@@ -29,16 +29,20 @@ struct outline_budget {
 };
 
 struct outline {
-    struct snapshot tree; /* the snapshot with other nodes and no timeline; it borrows the rest */
+    /* The snapshot with other nodes, their figures, and no timeline. It borrows the rest. */
+    struct snapshot tree;
     struct branch *branches;
     struct label *labels;
-    uint32_t *places; /* for each node of the snapshot, the node here that has its own cost */
+    uint32_t *places;      /* for each node of the snapshot, the node here that has its own cost */
+    uint32_t *first_lines; /* node n has the path lines from [n] to [n + 1], sorted by line */
 };
 
-/* With no budget, only depth is limited. False when memory runs out; free the outline either way.
+/*
+ * A path is cheap by `weight`, a column with `of_node`. With no budget, only depth is limited.
+ * False when memory runs out; free the outline either way.
  */
 bool outline_build(struct outline *outline, const struct snapshot *snapshot,
-                   const struct outline_budget *budget);
+                   const struct column *weight, const struct outline_budget *budget);
 
 void outline_free(struct outline *outline);
 

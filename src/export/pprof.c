@@ -47,29 +47,17 @@ enum {
     WIRE_VARINT = 0,
     WIRE_LENGTH = 2,
     ONLY_MAPPING = 1,
+    MOST_BYTES = 32 << 20, /* of stacks, before they are compressed */
 };
 
-static uint64_t calls_of(const struct node *node)
-{
-    return node->calls;
-}
-
-static uint64_t time_of(const struct node *node)
-{
-    return node->excl_ns;
-}
-
-enum {
-    TYPE_CALLS,
-    TYPE_WALL,
-};
-
+/* Under the names that tools for Go's profiles know. */
 static const struct sample_type {
+    enum column_id column;
     const char *name, *unit;
-    uint64_t (*value)(const struct node *node);
 } sample_types[] = {
-    [TYPE_CALLS] = { "calls", "count", calls_of },
-    [TYPE_WALL] = { "wall", "nanoseconds", time_of },
+    { COLUMN_SAMPLES, "samples", "count" },   { COLUMN_CALLS, "calls", "count" },
+    { COLUMN_EXCL, "wall", "nanoseconds" },   { COLUMN_ALLOCS, "alloc_objects", "count" },
+    { COLUMN_ALLOC, "alloc_space", "bytes" }, { COLUMN_LIVE, "inuse_space", "bytes" },
 };
 
 static size_t frame_bytes(const struct function *function, const struct label *label)
@@ -78,12 +66,14 @@ static size_t frame_bytes(const struct function *function, const struct label *l
     return 2; /* a typical location id */
 }
 
-static const struct outline_budget budget = { 32 << 20, frame_bytes, true };
-
-/* Fields may come in any order, so a string joins the table when it is first needed. */
+/* Fields may come in any order, so a string or a location is added when it is first needed. */
 struct encoder {
+    struct outline outline;
+    const struct column *types[ARRAY_LENGTH(sample_types)]; /* those that the snapshot has */
+    size_t type_count;
     struct bytes profile, message, inner;
-    struct map strings;
+    struct bytes callers; /* the locations above the node at hand */
+    struct map strings, line_locations;
 };
 
 static void add_number(struct bytes *message, enum field field, uint64_t value)
@@ -119,15 +109,27 @@ static void add_value_type(struct encoder *encoder, enum field field,
     add_part(&encoder->profile, field, &encoder->message);
 }
 
+static void add_types(struct encoder *encoder, const struct column *default_type)
+{
+    for (const struct sample_type *type = sample_types;
+         type < sample_types + ARRAY_LENGTH(sample_types); type++) {
+        const struct column *column = &columns[type->column];
+        if (!column_is_shown(column, encoder->outline.tree.contents))
+            continue;
+        encoder->types[encoder->type_count++] = column;
+        add_value_type(encoder, PROFILE_SAMPLE_TYPE, type);
+        if (column == default_type)
+            add_number(&encoder->profile, PROFILE_DEFAULT_TYPE, string_index(encoder, type->name));
+        if (type->column == COLUMN_EXCL)
+            add_value_type(encoder, PROFILE_PERIOD_TYPE, type);
+    }
+}
+
 static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
 {
     struct bytes *profile = &encoder->profile, *message = &encoder->message;
-    string_index(encoder, "");
-    for (size_t i = 0; i < ARRAY_LENGTH(sample_types); i++)
-        add_value_type(encoder, PROFILE_SAMPLE_TYPE, &sample_types[i]);
-    add_number(profile, PROFILE_DEFAULT_TYPE, string_index(encoder, sample_types[TYPE_WALL].name));
-    add_value_type(encoder, PROFILE_PERIOD_TYPE, &sample_types[TYPE_WALL]);
-    add_number(profile, PROFILE_PERIOD, 1);
+    add_number(profile, PROFILE_PERIOD,
+               snapshot->samples ? snapshot->total_ns / snapshot->samples : 1);
     add_number(profile, PROFILE_TIME, (uint64_t)snapshot->started_at * NS_PER_SECOND);
     add_number(profile, PROFILE_DURATION, snapshot->elapsed_ns);
 
@@ -146,9 +148,15 @@ static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
     add_part(profile, PROFILE_MAPPING, message);
 }
 
+/* A function's id, and that of the location at its first line. pprof reserves 0. */
+static uint64_t id_of(uint32_t function)
+{
+    return (uint64_t)function + 1;
+}
+
 static void add_location(struct encoder *encoder, uint64_t id, uint32_t function, uint32_t line)
 {
-    add_number(&encoder->inner, LINE_FUNCTION, function);
+    add_number(&encoder->inner, LINE_FUNCTION, id_of(function));
     add_number(&encoder->inner, LINE_NUMBER, line);
     add_number(&encoder->message, LOCATION_ID, id);
     add_number(&encoder->message, LOCATION_MAPPING, ONLY_MAPPING);
@@ -156,65 +164,114 @@ static void add_location(struct encoder *encoder, uint64_t id, uint32_t function
     add_part(&encoder->profile, PROFILE_LOCATION, &encoder->message);
 }
 
-/*
- * A function's index is its id and that of its location; 0, which pprof reserves, is the root's.
- * There is no system name: given one, pprof strips what is in brackets and merges what is left.
- */
-static void add_functions(struct encoder *encoder, const struct outline *outline)
+static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32_t line)
 {
+    const size_t unused = encoder->line_locations.count;
+    uint32_t number = 0;
+    encoder->profile.failed |= !numbering_get(&encoder->line_locations,
+                                              hash_word(function, (uint64_t)line << 32), &number);
+    const uint64_t id = encoder->outline.tree.function_count + id_of(number);
+    if (number == unused)
+        add_location(encoder, id, function, line);
+    return id;
+}
+
+/* There is no system name: given one, pprof strips what is in brackets and merges what is left. */
+static void add_functions(struct encoder *encoder)
+{
+    const struct outline *outline = &encoder->outline;
     const struct source *source = NULL;
     uint32_t file = 0;
-    for (uint32_t id = FUNCTION_ROOT + 1; id < outline->tree.function_count; id++) {
-        const struct function *function = &outline->tree.functions[id];
+    for (uint32_t i = 0; i < outline->tree.function_count; i++) {
+        const struct function *function = &outline->tree.functions[i];
         if (!source || function->source != source) {
             source = function->source;
             file = string_index(encoder, source->file);
         }
         const uint32_t line = labels_first_line(function);
-        add_number(&encoder->message, FUNCTION_ID, id);
+        add_number(&encoder->message, FUNCTION_ID, id_of(i));
         add_number(&encoder->message, FUNCTION_NAME,
-                   string_index(encoder, outline->labels[id].text));
+                   string_index(encoder, outline->labels[i].text));
         add_number(&encoder->message, FUNCTION_FILE, file);
         add_number(&encoder->message, FUNCTION_START_LINE, line);
         add_part(&encoder->profile, PROFILE_FUNCTION, &encoder->message);
-        add_location(encoder, id, id, line);
+        add_location(encoder, id_of(i), i, line);
     }
 }
 
-static void add_sample(struct encoder *encoder, const struct node *nodes, uint32_t leaf)
+/* The sample has `ns` of the node's time and, unless it is a line's, all its other figures. */
+static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location, uint64_t ns,
+                       bool is_line)
 {
-    bool has_value = false;
-    for (size_t i = 0; i < ARRAY_LENGTH(sample_types); i++)
-        has_value |= sample_types[i].value(&nodes[leaf]) != 0;
-    if (!has_value)
+    uint64_t any = 0;
+    for (size_t i = 0; i < encoder->type_count; i++) {
+        const struct column *type = encoder->types[i];
+        uint64_t value = ns;
+        if (type != &columns[COLUMN_EXCL])
+            value = is_line ? 0 : type->of_node(&encoder->outline.tree, node);
+        bytes_add_varint(&encoder->inner, value);
+        any |= value;
+    }
+    if (!any) {
+        encoder->inner.length = 0;
         return;
-    for (uint32_t node = leaf; node != TREE_ROOT; node = nodes[node].parent)
-        bytes_add_varint(&encoder->inner, nodes[node].function);
-    add_part(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);
-    for (size_t i = 0; i < ARRAY_LENGTH(sample_types); i++)
-        bytes_add_varint(&encoder->inner, sample_types[i].value(&nodes[leaf]));
+    }
     add_part(&encoder->message, SAMPLE_VALUES, &encoder->inner);
+    bytes_add_varint(&encoder->inner, location);
+    bytes_add(&encoder->inner, encoder->callers.data, encoder->callers.length);
+    add_part(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);
     add_part(&encoder->profile, PROFILE_SAMPLE, &encoder->message);
+}
+
+static void add_samples(struct encoder *encoder, uint32_t node)
+{
+    const struct outline *outline = &encoder->outline;
+    const struct node *nodes = outline->tree.nodes;
+    encoder->callers.length = 0;
+    for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
+        bytes_add_varint(&encoder->callers, id_of(nodes[above].function));
+
+    uint64_t rest_ns = nodes[node].excl_ns;
+    for (uint32_t i = outline->first_lines[node]; i < outline->first_lines[node + 1]; i++) {
+        const struct path_line *line = &outline->tree.path_lines[i];
+        add_sample(encoder, node, line_location(encoder, nodes[node].function, line->line),
+                   line->excl_ns, true);
+        rest_ns -= line->excl_ns;
+    }
+    add_sample(encoder, node, id_of(nodes[node].function), rest_ns, false);
+}
+
+static bool encode(struct encoder *encoder, const struct column *weight)
+{
+    const struct outline *outline = &encoder->outline;
+    string_index(encoder, "");
+    add_types(encoder, weight);
+    add_header(encoder, &outline->tree);
+    add_functions(encoder);
+    /* Depth first, so that neighbours share their callers and compress well. */
+    uint32_t node = TREE_ROOT;
+    do {
+        add_samples(encoder, node);
+        node = tree_next(&outline->tree, outline->branches, node);
+    } while (node != TREE_NONE);
+    return !encoder->callers.failed && !encoder->inner.failed;
 }
 
 bool pprof_write(FILE *out, const struct report *report)
 {
-    struct outline outline;
+    const struct snapshot *snapshot = report->snapshot;
+    const struct column *weight = column_weight(report->sort, snapshot->contents);
+    const size_t samples_per_node = 1 + snapshot->path_line_count / snapshot->node_count;
+    const struct outline_budget budget = { MOST_BYTES / samples_per_node, frame_bytes, true };
     struct encoder encoder = { 0 };
-    bool written = outline_build(&outline, report->snapshot, &budget);
-    if (written) {
-        add_header(&encoder, report->snapshot);
-        add_functions(&encoder, &outline);
-        /* Depth first, so that neighbours share their callers and compress well. */
-        for (uint32_t node = outline.branches[TREE_ROOT].first_child; node != TREE_NONE;
-             node = tree_next(&outline.tree, outline.branches, node))
-            add_sample(&encoder, outline.tree.nodes, node);
-        written = bytes_write_gzip(&encoder.profile, out);
-    }
+    const bool written = outline_build(&encoder.outline, snapshot, weight, &budget) &&
+                         encode(&encoder, weight) && bytes_write_gzip(&encoder.profile, out);
     bytes_free(&encoder.profile);
     bytes_free(&encoder.message);
     bytes_free(&encoder.inner);
+    bytes_free(&encoder.callers);
     map_free(&encoder.strings);
-    outline_free(&outline);
+    map_free(&encoder.line_locations);
+    outline_free(&encoder.outline);
     return written;
 }

@@ -89,17 +89,19 @@ static size_t take_count(struct reader *reader, size_t most, const char *items)
     return reader->failed ? 0 : (size_t)count;
 }
 
-/* On failure, *count is 0. */
+static void *allocate(struct reader *reader, size_t count, size_t item_size)
+{
+    void *array = calloc(count ? count : 1, item_size);
+    if (!array)
+        fail(reader, "out of memory");
+    return array;
+}
+
 static void *take_array(struct reader *reader, size_t *count, size_t item_size, size_t most,
                         const char *items)
 {
     *count = take_count(reader, most, items);
-    void *array = calloc(*count ? *count : 1, item_size);
-    if (!array) {
-        fail(reader, "out of memory");
-        *count = 0;
-    }
-    return array;
+    return allocate(reader, *count, item_size);
 }
 
 /* The sources go behind the body, in the same block. As that moves it, they are read first. */
@@ -198,14 +200,98 @@ static void read_timeline(struct reader *reader)
     }
 }
 
+static void read_lines(struct reader *reader)
+{
+    struct snapshot *snapshot = reader->snapshot;
+    snapshot->contents |= CONTENT_LINES;
+    snapshot->lines =
+        take_array(reader, &snapshot->line_count, sizeof(struct line), SAVED_MOST_ITEMS, "lines");
+    for (size_t i = 0; i < snapshot->line_count && !reader->failed; i++) {
+        struct line *line = &snapshot->lines[i];
+        line->function = take_32(reader);
+        line->line = take_32(reader);
+        line->hits = take_64(reader);
+        line->excl_ns = take_64(reader);
+        line->fallbacks = take_64(reader);
+        line->c_calls = take_64(reader);
+    }
+    snapshot->path_lines = take_array(reader, &snapshot->path_line_count, sizeof(struct path_line),
+                                      SAVED_MOST_ITEMS, "lines in call paths");
+    for (size_t i = 0; i < snapshot->path_line_count && !reader->failed; i++) {
+        struct path_line *line = &snapshot->path_lines[i];
+        line->node = take_32(reader);
+        line->line = take_32(reader);
+        line->excl_ns = take_64(reader);
+    }
+}
+
+static void read_opcodes(struct reader *reader)
+{
+    struct snapshot *snapshot = reader->snapshot;
+    snapshot->contents |= CONTENT_OPCODES;
+    snapshot->opcodes = take_array(reader, &snapshot->opcode_count, sizeof(struct opcode),
+                                   SAVED_MOST_ITEMS, "opcodes");
+    for (size_t i = 0; i < snapshot->opcode_count && !reader->failed; i++) {
+        struct opcode *opcode = &snapshot->opcodes[i];
+        opcode->function = take_32(reader);
+        opcode->opcode = take_32(reader);
+        opcode->count = take_64(reader);
+        opcode->excl_ns = take_64(reader);
+    }
+    snapshot->pairs = take_array(reader, &snapshot->pair_count, sizeof(struct opcode_pair),
+                                 SAVED_MOST_ITEMS, "opcode pairs");
+    for (size_t i = 0; i < snapshot->pair_count && !reader->failed; i++) {
+        struct opcode_pair *pair = &snapshot->pairs[i];
+        pair->function = take_32(reader);
+        pair->first = (uint16_t)take_up_to(reader, UINT16_MAX);
+        pair->second = (uint16_t)take_up_to(reader, UINT16_MAX);
+        pair->count = take_64(reader);
+    }
+}
+
+static void take_memory(struct reader *reader, struct memory *memory)
+{
+    memory->alloc_bytes = take_64(reader);
+    memory->allocs = take_64(reader);
+    memory->live_bytes = take_64(reader);
+}
+
+static void read_heap(struct reader *reader)
+{
+    struct snapshot *snapshot = reader->snapshot;
+    snapshot->contents |= CONTENT_MEMORY;
+    snapshot->node_memory = allocate(reader, snapshot->node_count, sizeof *snapshot->node_memory);
+    for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
+        take_memory(reader, &snapshot->functions[i].memory);
+    for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++)
+        take_memory(reader, &snapshot->node_memory[i]);
+}
+
+static void read_samples(struct reader *reader)
+{
+    struct snapshot *snapshot = reader->snapshot;
+    snapshot->contents |= CONTENT_SAMPLES;
+    snapshot->samples = take_64(reader);
+    snapshot->samples_discarded = take_64(reader);
+    snapshot->collector_ns = take_64(reader);
+    snapshot->node_samples = allocate(reader, snapshot->node_count, sizeof *snapshot->node_samples);
+    for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
+        snapshot->functions[i].samples = take_64(reader);
+    for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++)
+        snapshot->node_samples[i] = take_64(reader);
+}
+
 /* Read in this order, whatever their order in the file. */
 static const struct {
     const char *tag;
     void (*read)(struct reader *reader);
     bool required;
 } sections[] = {
-    { "SRCS", read_sources, true }, { "INFO", read_info, true },   { "FUNC", read_functions, true },
-    { "TREE", read_tree, true },    { "STCK", read_stack, false }, { "TIME", read_timeline, false },
+    { "SRCS", read_sources, true },   { "INFO", read_info, true },
+    { "FUNC", read_functions, true }, { "TREE", read_tree, true },
+    { "STCK", read_stack, false },    { "TIME", read_timeline, false },
+    { "line", read_lines, false },    { "opcd", read_opcodes, false },
+    { "heap", read_heap, false },     { "SMPL", read_samples, false },
 };
 
 /* Where a section's contents are; `end` is 0 if the file has no such section. */

@@ -109,12 +109,92 @@ static void add_timeline(struct bytes *section, const struct contents *contents)
     }
 }
 
+static void add_lines(struct bytes *section, const struct contents *contents)
+{
+    const struct snapshot *snapshot = contents->snapshot;
+    bytes_add_varint(section, snapshot->line_count);
+    for (size_t i = 0; i < snapshot->line_count; i++) {
+        const struct line *line = &snapshot->lines[i];
+        bytes_add_varint(section, line->function);
+        bytes_add_varint(section, line->line);
+        bytes_add_varint(section, line->hits);
+        bytes_add_varint(section, line->excl_ns);
+        bytes_add_varint(section, line->fallbacks);
+        bytes_add_varint(section, line->c_calls);
+    }
+    bytes_add_varint(section, snapshot->path_line_count);
+    for (size_t i = 0; i < snapshot->path_line_count; i++) {
+        const struct path_line *line = &snapshot->path_lines[i];
+        bytes_add_varint(section, line->node);
+        bytes_add_varint(section, line->line);
+        bytes_add_varint(section, line->excl_ns);
+    }
+}
+
+static void add_opcodes(struct bytes *section, const struct contents *contents)
+{
+    const struct snapshot *snapshot = contents->snapshot;
+    bytes_add_varint(section, snapshot->opcode_count);
+    for (size_t i = 0; i < snapshot->opcode_count; i++) {
+        const struct opcode *opcode = &snapshot->opcodes[i];
+        bytes_add_varint(section, opcode->function);
+        bytes_add_varint(section, opcode->opcode);
+        bytes_add_varint(section, opcode->count);
+        bytes_add_varint(section, opcode->excl_ns);
+    }
+    bytes_add_varint(section, snapshot->pair_count);
+    for (size_t i = 0; i < snapshot->pair_count; i++) {
+        const struct opcode_pair *pair = &snapshot->pairs[i];
+        bytes_add_varint(section, pair->function);
+        bytes_add_varint(section, pair->first);
+        bytes_add_varint(section, pair->second);
+        bytes_add_varint(section, pair->count);
+    }
+}
+
+static void add_memory(struct bytes *section, const struct memory *memory)
+{
+    bytes_add_varint(section, memory->alloc_bytes);
+    bytes_add_varint(section, memory->allocs);
+    bytes_add_varint(section, memory->live_bytes);
+}
+
+static void add_heap(struct bytes *section, const struct contents *contents)
+{
+    const struct snapshot *snapshot = contents->snapshot;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        add_memory(section, &snapshot->functions[i].memory);
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        add_memory(section, &snapshot->node_memory[i]);
+}
+
+static void add_samples(struct bytes *section, const struct contents *contents)
+{
+    const struct snapshot *snapshot = contents->snapshot;
+    bytes_add_varint(section, snapshot->samples);
+    bytes_add_varint(section, snapshot->samples_discarded);
+    bytes_add_varint(section, snapshot->collector_ns);
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        bytes_add_varint(section, snapshot->functions[i].samples);
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        bytes_add_varint(section, snapshot->node_samples[i]);
+}
+
 static const struct {
     const char *tag;
     void (*add)(struct bytes *section, const struct contents *contents);
+    unsigned needs;
 } sections[] = {
-    { "INFO", add_info }, { "SRCS", add_sources }, { "FUNC", add_functions },
-    { "TREE", add_tree }, { "STCK", add_stack },   { "TIME", add_timeline },
+    { "INFO", add_info, 0 },
+    { "SRCS", add_sources, 0 },
+    { "FUNC", add_functions, 0 },
+    { "TREE", add_tree, 0 },
+    { "STCK", add_stack, 0 },
+    { "TIME", add_timeline, 0 },
+    { "line", add_lines, CONTENT_LINES },
+    { "opcd", add_opcodes, CONTENT_OPCODES },
+    { "heap", add_heap, CONTENT_MEMORY },
+    { "SMPL", add_samples, CONTENT_SAMPLES },
 };
 
 static void write_little_endian(FILE *out, uint64_t value, size_t size)
@@ -131,6 +211,8 @@ bool saved_write(FILE *out, const struct report *report)
     const struct contents contents = { report->snapshot, sources };
     struct bytes body = { 0 }, section = { 0 };
     for (size_t i = 0; i < ARRAY_LENGTH(sections); i++) {
+        if (sections[i].needs & ~report->snapshot->contents)
+            continue;
         sections[i].add(&section, &contents);
         bytes_add(&body, sections[i].tag, SAVED_TAG_SIZE);
         bytes_add_part(&body, &section);

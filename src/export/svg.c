@@ -19,38 +19,34 @@ enum {
 struct picture {
     FILE *out;
     struct outline outline;
-    uint64_t lightest; /* the least weight that is drawn */
+    const struct column *weight; /* what widths stand for */
+    uint64_t *weights;           /* of each node with its descendants */
+    uint64_t lightest;           /* the least weight that is drawn */
     uint32_t depth;
     uint64_t unseen; /* the weight that has frames which are gathered or too narrow to draw */
 };
 
-/* What a frame's width stands for. */
-static uint64_t weight_of(const struct outline *outline, uint32_t node)
-{
-    return outline->branches[node].incl_ns;
-}
-
-static int compare_weights(const void *left, const void *right, void *outline)
+static int compare_weights(const void *left, const void *right, void *weights)
 {
     const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const uint64_t first = weight_of(outline, a), second = weight_of(outline, b);
+    const uint64_t first = ((const uint64_t *)weights)[a], second = ((const uint64_t *)weights)[b];
     return first == second ? (a > b) - (a < b) : (first < second) - (first > second);
 }
 
 static void choose_frames(struct picture *picture)
 {
     const struct outline *outline = &picture->outline;
-    for (picture->lightest = weight_of(outline, TREE_ROOT) / FINEST_SHARE + 1;;
+    for (picture->lightest = picture->weights[TREE_ROOT] / FINEST_SHARE + 1;;
          picture->lightest *= 2) {
         size_t count = 0;
         picture->depth = 0;
         picture->unseen = 0;
         for (uint32_t i = 1; i < outline->tree.node_count; i++) {
             const struct node *node = &outline->tree.nodes[i];
-            const bool is_drawn = weight_of(outline, i) >= picture->lightest;
+            const bool is_drawn = picture->weights[i] >= picture->lightest;
             if (is_drawn ? node->function == FUNCTION_OTHER_PATHS
-                         : weight_of(outline, node->parent) >= picture->lightest)
-                picture->unseen += weight_of(outline, i);
+                         : picture->weights[node->parent] >= picture->lightest)
+                picture->unseen += picture->weights[i];
             count += is_drawn;
             if (is_drawn && outline->branches[i].depth > picture->depth)
                 picture->depth = outline->branches[i].depth;
@@ -133,19 +129,23 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
     FILE *out = picture->out;
     const struct outline *outline = &picture->outline;
     const struct node *node = &outline->tree.nodes[index];
-    const uint64_t weight = weight_of(outline, index), total = weight_of(outline, TREE_ROOT);
+    const uint64_t weight = picture->weights[index], total = picture->weights[TREE_ROOT];
     const char *label = index == TREE_ROOT ? "all" : outline->labels[node->function].text;
 
     fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", start,
             weight);
     write_escaped(out, label, strlen(label));
-    fprintf(out, "\n%s (%s)", units_format(UNIT_TIME, weight).text,
+    fprintf(out, "\n%s (%s)", units_format(picture->weight->unit, weight).text,
             units_format(UNIT_SHARE, units_share(weight, total)).text);
     if (index != TREE_ROOT)
-        fprintf(out, ", exclusive %s", units_format(UNIT_TIME, node->excl_ns).text);
-    if (node->calls)
-        fprintf(out, ", %s call%s", units_format(UNIT_COUNT, node->calls).text,
-                node->calls == 1 ? "" : "s");
+        fprintf(out, ", exclusive %s",
+                units_format(picture->weight->unit, picture->weight->of_node(&outline->tree, index))
+                    .text);
+    const bool sampled = outline->tree.contents & CONTENT_SAMPLES;
+    const uint64_t count = sampled ? outline->tree.node_samples[index] : node->calls;
+    if (count)
+        fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
+                count == 1 ? "" : "s");
 
     const unsigned x = SVG_MARGIN * HUNDREDTHS + scaled(start, total);
     const unsigned y = top + outline->branches[index].depth * LINE_HEIGHT;
@@ -171,10 +171,10 @@ static void write_frames(const struct picture *picture, unsigned top)
     uint32_t node = TREE_ROOT;
     do {
         const uint32_t depth = outline->branches[node].depth;
-        if (weight_of(outline, node) >= picture->lightest)
+        if (picture->weights[node] >= picture->lightest)
             write_frame(picture, node, starts[depth], top);
         starts[depth + 1] = starts[depth];
-        starts[depth] += weight_of(outline, node);
+        starts[depth] += picture->weights[node];
         node = tree_next(&outline->tree, outline->branches, node);
     } while (node != TREE_NONE);
     fputs("</g>\n", picture->out);
@@ -187,6 +187,25 @@ static void write_heading(FILE *out, const char *class, unsigned *y, const char 
     fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, SVG_MARGIN, *y);
     write_fitted(out, text, cells_in((SVG_GRAPH_WIDTH - SVG_CONTROLS_WIDTH) * HUNDREDTHS));
     fputs("</text>\n", out);
+}
+
+static void write_summary(const struct picture *picture, unsigned *y)
+{
+    static const char *const meanings[COLUMN_COUNT] = {
+        [COLUMN_EXCL] = "in functions",
+        [COLUMN_ALLOC] = "allocated",
+        [COLUMN_ALLOCS] = "allocations",
+        [COLUMN_LIVE] = "still live",
+    };
+    const struct snapshot *tree = &picture->outline.tree;
+    const bool sampled = tree->contents & CONTENT_SAMPLES;
+    char summary[160];
+    snprintf(summary, sizeof summary, "%s %s, %s %s. Lua is orange, C is blue.",
+             units_format(picture->weight->unit, picture->weights[TREE_ROOT]).text,
+             meanings[picture->weight - columns],
+             units_format(UNIT_COUNT, sampled ? tree->samples : tree->calls).text,
+             sampled ? "samples" : "calls");
+    write_heading(picture->out, "summary", y, summary);
 }
 
 static void write_picture(const struct picture *picture)
@@ -206,13 +225,9 @@ static void write_picture(const struct picture *picture)
     fprintf(out, "</title>\n<style>%s</style>\n", svg_style);
     fputs("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
 
-    char summary[128];
-    snprintf(summary, sizeof summary, "%s in functions, %s calls. Lua is orange, C is blue.",
-             units_format(UNIT_TIME, tree->total_ns).text,
-             units_format(UNIT_COUNT, tree->calls).text);
     unsigned y = SVG_MARGIN / 2;
     write_heading(out, "command", &y, tree->command);
-    write_heading(out, "summary", &y, tree->total_ns ? summary : "No time was spent in functions.");
+    write_summary(picture, &y);
     for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
         if (tree->notices & notice)
             write_heading(out, "notice", &y, snapshot_notice_text(notice));
@@ -223,14 +238,18 @@ static void write_picture(const struct picture *picture)
 
 bool svg_write(FILE *out, const struct report *report)
 {
-    struct picture picture = { .out = out };
+    struct picture picture = { .out = out,
+                               .weight = column_weight(report->sort, report->snapshot->contents) };
     struct outline *outline = &picture.outline;
-    const bool ready = outline_build(outline, report->snapshot, NULL) &&
-                       tree_sort(&outline->tree, outline->branches, compare_weights, outline);
+    if (outline_build(outline, report->snapshot, picture.weight, NULL))
+        picture.weights = tree_weigh(&outline->tree, picture.weight);
+    const bool ready = picture.weights && tree_sort(&outline->tree, outline->branches,
+                                                    compare_weights, picture.weights);
     if (ready) {
         choose_frames(&picture);
         write_picture(&picture);
     }
+    free(picture.weights);
     outline_free(outline);
     return ready;
 }

@@ -1,11 +1,18 @@
-/* text.c - a header and the function table, or a comparison, aligned for reading. */
+/* text.c - a header and the tables, or a comparison, aligned for reading. */
+#include "util/text.h"
+
 #include "export/grid.h"
 #include "export/writers.h"
 #include "profile/compare.h"
 #include "profile/table.h"
+#include "profile/tally.h"
+#include "util/array.h"
 
 enum {
-    SHARE_COLUMN = COLUMN_COUNT
+    SHARE_COLUMN = COLUMN_COUNT,
+    SOURCE_COLUMN = TALLY_MOST_COLUMNS,
+    MOST_TALLY_ROWS = 100, /* the CSV formats have them all */
+    SOURCE_SIZE = 64,
 };
 
 static void write_notices(FILE *out, const char *prefix, const struct snapshot *snapshot)
@@ -15,14 +22,20 @@ static void write_notices(FILE *out, const char *prefix, const struct snapshot *
             fprintf(out, "%s: %s\n", prefix, snapshot_notice_text(notice));
 }
 
-/* Ends the header's last line and writes the rows that the report has room for. */
-static void write_rows(FILE *out, const struct report *report, struct grid *grid)
+/* Ends the line that counts the rows. */
+static void limit_rows(FILE *out, struct grid *grid, size_t most)
 {
-    if (grid->row_count > report->max_rows) {
-        grid->row_count = report->max_rows;
-        fprintf(out, ", first %s shown", units_format(UNIT_COUNT, grid->row_count).text);
+    if (grid->row_count > most) {
+        grid->row_count = most;
+        fprintf(out, ", first %s shown", units_format(UNIT_COUNT, most).text);
     }
     putc('\n', out);
+}
+
+/* Ends the header and writes the rows that the report has room for. */
+static void write_rows(FILE *out, const struct report *report, struct grid *grid)
+{
+    limit_rows(out, grid, report->max_rows);
     write_notices(out, "Note", report->snapshot);
     if (report->base)
         write_notices(out, "Note on the base", report->base);
@@ -47,8 +60,102 @@ static const char *function_cell(const void *context, size_t row, size_t column,
     return buffer;
 }
 
+/* Without its indentation; "" if there is no such text. */
+static const char *line_text(const struct source *source, uint32_t number,
+                             char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    size_t offset = 0, length = 0;
+    const char *line = NULL;
+    for (uint32_t i = 0; i < number && (i == 0 || line); i++)
+        line = source_next_line(source, &offset, &length);
+    if (!line)
+        return "";
+    char spaced[2 * SOURCE_SIZE];
+    size_t kept = 0;
+    for (size_t i = 0; i < length && kept < sizeof spaced; i++)
+        if (kept > 0 || (line[i] != ' ' && line[i] != '\t'))
+            spaced[kept++] = (char)(line[i] == '\t' ? ' ' : line[i]);
+    text_clean(buffer, SOURCE_SIZE, spaced, kept);
+    return buffer;
+}
+
+struct tally_listing {
+    const struct tally_kind *kind;
+    struct tally tally;
+    size_t total_rows; /* 1 if the total comes first */
+};
+
+static const char *tally_listing_cell(const void *context, size_t index, size_t column,
+                                      char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    const struct tally_listing *listing = context;
+    const struct tally *tally = &listing->tally;
+    const struct tally_row *row =
+        index < listing->total_rows ? &tally->total : &tally->rows[index - listing->total_rows];
+    if (column == SOURCE_COLUMN)
+        return line_text(tally->snapshot->functions[row->function].source, row->line, buffer);
+    return tally_cell(tally, listing->kind->columns[column], row, buffer);
+}
+
+static bool write_tally(FILE *out, const struct report *report, const struct tally_kind *kind)
+{
+    struct tally_listing listing = { .kind = kind, .total_rows = kind == &tally_opcodes };
+    if (!tally_build(&listing.tally, kind, report->snapshot, TALLY_ALL_FUNCTIONS))
+        return false;
+    const size_t most = report->max_rows < MOST_TALLY_ROWS ? report->max_rows : MOST_TALLY_ROWS;
+    struct grid grid = { .row_count = listing.tally.count,
+                         .cell = tally_listing_cell,
+                         .context = &listing };
+    for (size_t i = 0; i < kind->column_count; i++)
+        grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
+    if (kind == &tally_lines)
+        grid_add_column(&grid, "SOURCE", true, SOURCE_COLUMN);
+
+    fprintf(out, "\n%s %s", kind->title, units_format(UNIT_COUNT, grid.row_count).text);
+    limit_rows(out, &grid, most);
+    putc('\n', out);
+    grid.row_count += listing.total_rows;
+    grid_write(out, &grid);
+    tally_free(&listing.tally);
+    return true;
+}
+
+static void write_memory(FILE *out, const struct snapshot *snapshot)
+{
+    struct memory all = { 0 };
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        memory_add(&all, &snapshot->node_memory[i]);
+    fprintf(
+        out, "Allocated %s in %s blocks; %s live\n", units_format(UNIT_BYTES, all.alloc_bytes).text,
+        units_format(UNIT_COUNT, all.allocs).text, units_format(UNIT_BYTES, all.live_bytes).text);
+}
+
+static void write_header(FILE *out, const struct report *report, size_t rows)
+{
+    const struct snapshot *snapshot = report->snapshot;
+    fprintf(out, "luatop profile of %s\n", snapshot->command);
+    fprintf(out, "Elapsed %s: %s in functions, %s of overhead subtracted\n",
+            units_format(UNIT_TIME, snapshot->elapsed_ns).text,
+            units_format(UNIT_TIME, snapshot->total_ns).text,
+            units_format(UNIT_TIME, snapshot->overhead_ns).text);
+    if (snapshot->contents & CONTENT_MEMORY)
+        write_memory(out, snapshot);
+    if (snapshot->contents & CONTENT_SAMPLES)
+        fprintf(
+            out, "Samples %s (%s discarded), garbage collector %s",
+            units_format(UNIT_COUNT, snapshot->samples).text,
+            units_format(UNIT_COUNT, snapshot->samples_discarded).text,
+            units_format(UNIT_SHARE, units_share(snapshot->collector_ns, snapshot->total_ns)).text);
+    else
+        fprintf(out, "Calls %s", units_format(UNIT_COUNT, snapshot->calls).text);
+    fprintf(out, ", functions %s, Lua heap %s; sorted by %s", units_format(UNIT_COUNT, rows).text,
+            units_format(UNIT_BYTES, snapshot->heap_bytes).text, report->sort->name);
+}
+
 bool text_write(FILE *out, const struct report *report)
 {
+    static const struct tally_kind *const tallies[] = { &tally_lines, &tally_opcodes,
+                                                        &tally_pairs };
     const struct snapshot *snapshot = report->snapshot;
     struct listing listing = { .snapshot = snapshot };
     if (!table_build(&listing.table, snapshot, report->sort, report->reversed))
@@ -56,21 +163,19 @@ bool text_write(FILE *out, const struct report *report)
     struct grid grid = { .row_count = listing.table.count,
                          .cell = function_cell,
                          .context = &listing };
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
-        grid_add_column(&grid, columns[i].title, columns[i].text != NULL, i);
-    grid_add_column(&grid, " SHARE", false, SHARE_COLUMN);
-
-    fprintf(out, "luatop profile of %s\n", snapshot->command);
-    fprintf(out, "Elapsed %s: %s in functions, %s of overhead subtracted\n",
-            units_format(UNIT_TIME, snapshot->elapsed_ns).text,
-            units_format(UNIT_TIME, snapshot->total_ns).text,
-            units_format(UNIT_TIME, snapshot->overhead_ns).text);
-    fprintf(out, "Calls %s, functions %s, Lua heap %s; sorted by %s",
-            units_format(UNIT_COUNT, snapshot->calls).text,
-            units_format(UNIT_COUNT, listing.table.count).text,
-            units_format(UNIT_BYTES, snapshot->heap_bytes).text, report->sort->name);
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        if (column_is_shown(&columns[i], snapshot->contents))
+            grid_add_column(&grid, columns[i].title, columns[i].text != NULL, i);
+        if (i == COLUMN_SAMPLES) /* the last that is about time */
+            grid_add_column(&grid, " SHARE", false, SHARE_COLUMN);
+    }
+    write_header(out, report, listing.table.count);
     write_rows(out, report, &grid);
     table_free(&listing.table);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(tallies); i++)
+        if ((snapshot->contents & tallies[i]->needs) && !write_tally(out, report, tallies[i]))
+            return false;
     return true;
 }
 
@@ -104,7 +209,8 @@ bool text_write_comparison(FILE *out, const struct report *report)
                          .context = &comparison };
     for (size_t i = 0; i < COMPARE_COLUMN_COUNT; i++) {
         const struct compare_column *column = &compare_columns[i];
-        if (compare_column_is_shown(column, report->sort))
+        if (compare_column_is_shown(column, report->sort) &&
+            (!column->column || compare_has(&comparison, column->column)))
             grid_add_column(&grid, column->title,
                             column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK, i);
     }
@@ -117,7 +223,8 @@ bool text_write_comparison(FILE *out, const struct report *report)
     fprintf(out, "luatop comparison of %s\nwith the base %s\n", now->command, base->command);
     write_total(out, "Time in functions", UNIT_TIME,
                 (struct difference){ base->total_ns, now->total_ns });
-    write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
+    if (compare_has(&comparison, &columns[COLUMN_CALLS]))
+        write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
     fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",
             units_format(UNIT_COUNT, comparison.count).text, units_format(UNIT_COUNT, added).text,
             units_format(UNIT_COUNT, gone).text, report->sort->value ? "the change in " : "",

@@ -3,6 +3,7 @@
 #define LUATOP_PROFILE_COLUMNS_H
 
 #include "profile/snapshot.h"
+#include "util/error.h"
 #include "util/units.h"
 
 /* A figure that cannot be known, such as the average of no calls. It sorts last. */
@@ -17,6 +18,10 @@ enum column_id {
     COLUMN_AVG_INCL,
     COLUMN_INCL,
     COLUMN_MAX,
+    COLUMN_SAMPLES,
+    COLUMN_ALLOC,
+    COLUMN_ALLOCS,
+    COLUMN_LIVE,
     COLUMN_COUNT,
 };
 
@@ -26,8 +31,12 @@ struct column {
     const char *title;
     const char *csv_title;
     const char *help;
+    unsigned needs;    /* what a snapshot must contain to have the column */
+    bool counts_calls; /* so sampling cannot know it */
     enum unit unit;
     uint64_t (*value)(const struct function *function);
+    /* The same for one call path, where the figure is a sum over them; else NULL. */
+    uint64_t (*of_node)(const struct snapshot *snapshot, size_t node);
     const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
 };
 
@@ -35,6 +44,21 @@ extern const struct column columns[COLUMN_COUNT];
 
 /* NULL if no column has that name. */
 const struct column *column_named(const char *name);
+
+/* Whether a snapshot with these contents has the column's figures. */
+bool column_is_shown(const struct column *column, unsigned contents);
+
+/* The same, with the reason why one cannot sort by it. */
+bool column_check(const struct column *column, unsigned contents, struct error *error);
+
+/* What a flame graph's widths stand for: `sort` if it is a memory column, else exclusive time. */
+const struct column *column_weight(const struct column *sort, unsigned contents);
+
+/* Rounded; COLUMN_ABSENT with no count. */
+uint64_t column_average(uint64_t total, uint64_t count);
+
+/* A figure as people read it, or "-" if it is absent; the result may point into `buffer`. */
+const char *column_figure(enum unit unit, uint64_t value, char buffer[SNAPSHOT_POSITION_SIZE]);
 
 /* A function's cell as people read it; the result may point into `buffer`. */
 const char *column_cell(const struct column *column, const struct function *function,

@@ -24,6 +24,14 @@ const struct compare_column compare_columns[COMPARE_COLUMN_COUNT] = {
     { "INCL+/-", &columns[COLUMN_INCL], COMPARE_DIFFERENCE, false },
     { "MAX", &columns[COLUMN_MAX], COMPARE_NOW, true },
     { "MAX+/-", &columns[COLUMN_MAX], COMPARE_DIFFERENCE, true },
+    { "SAMPLES", &columns[COLUMN_SAMPLES], COMPARE_NOW, true },
+    { "SAMPLES+/-", &columns[COLUMN_SAMPLES], COMPARE_DIFFERENCE, true },
+    { "ALLOC", &columns[COLUMN_ALLOC], COMPARE_NOW, true },
+    { "ALLOC+/-", &columns[COLUMN_ALLOC], COMPARE_DIFFERENCE, true },
+    { "ALLOCS", &columns[COLUMN_ALLOCS], COMPARE_NOW, true },
+    { "ALLOCS+/-", &columns[COLUMN_ALLOCS], COMPARE_DIFFERENCE, true },
+    { "LIVE", &columns[COLUMN_LIVE], COMPARE_NOW, true },
+    { "LIVE+/-", &columns[COLUMN_LIVE], COMPARE_DIFFERENCE, true },
 };
 
 /* As the functions first ran, with the vanished ones last. */
@@ -57,6 +65,12 @@ void compare_free(struct comparison *comparison)
     free(comparison->rows);
     free(comparison->unsorted);
     *comparison = (struct comparison){ 0 };
+}
+
+bool compare_has(const struct comparison *comparison, const struct column *column)
+{
+    return column_is_shown(column, comparison->base->contents) &&
+           column_is_shown(column, comparison->now->contents);
 }
 
 const struct function *change_function(const struct change *change)

@@ -33,6 +33,9 @@ void compare_free(struct comparison *comparison);
  */
 bool compare_sort(struct comparison *comparison, const struct column *sort, bool reversed);
 
+/* Whether both profiles have the column's figures. */
+bool compare_has(const struct comparison *comparison, const struct column *column);
+
 /* The function that gives a row its name and position: `now`, unless it vanished. */
 const struct function *change_function(const struct change *change);
 
@@ -72,7 +75,7 @@ struct compare_column {
 };
 
 enum {
-    COMPARE_COLUMN_COUNT = 16
+    COMPARE_COLUMN_COUNT = 24
 };
 
 extern const struct compare_column compare_columns[COMPARE_COLUMN_COUNT];

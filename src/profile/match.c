@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "util/array.h"
+#include "util/map.h"
 
 /* What may tell namesakes apart, the most telling first. */
 enum clue {
@@ -34,21 +35,17 @@ static int compare_numbers(uint64_t a, uint64_t b)
 /* Blanks count for nothing, so indentation, empty lines and CRLF do not break a match. */
 static bool hash_lines(struct line_hashes *hashes, const struct source *source)
 {
-    const uint64_t multiplier = 0x9E3779B97F4A7C15;
-    uint64_t sum = 0, hash = 0;
+    size_t offset = 0, length;
     hashes->lines = 0;
-    for (size_t i = 0; source->text && i <= source->length; i++) {
-        const unsigned char byte = i < source->length ? (unsigned char)source->text[i] : '\n';
-        if (byte > ' ') {
-            hash = (hash ^ hash >> 32 ^ byte) * multiplier;
-        } else if (byte == '\n') {
-            if (!array_reserve(hashes->sums, hashes->capacity, hashes->lines + 2))
-                return false;
-            sum += hash;
-            hash = 0;
-            hashes->sums[0] = 0;
-            hashes->sums[++hashes->lines] = sum;
-        }
+    for (const char *line; (line = source_next_line(source, &offset, &length)); hashes->lines++) {
+        if (!array_reserve(hashes->sums, hashes->capacity, hashes->lines + 2))
+            return false;
+        uint64_t hash = 0;
+        for (size_t i = 0; i < length; i++)
+            if ((unsigned char)line[i] > ' ')
+                hash = hash_word(hash, (unsigned char)line[i]);
+        hashes->sums[0] = 0;
+        hashes->sums[hashes->lines + 1] = hashes->sums[hashes->lines] + hash;
     }
     return true;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void snapshot_free(struct snapshot *snapshot)
 {
@@ -43,9 +44,25 @@ const char *snapshot_notice_text(enum notice notice)
     return "";
 }
 
+const char *snapshot_content_option(enum content content)
+{
+    switch (content) {
+    case CONTENT_LINES:
+        return "--mode lines";
+    case CONTENT_OPCODES:
+        return "--mode opcodes";
+    case CONTENT_MEMORY:
+        return "--memory";
+    case CONTENT_SAMPLES:
+        return "--mode sample";
+    }
+    return "";
+}
+
 bool function_has_row(const struct function *function)
 {
-    return function->calls || function->incl_ns || function->on_stack;
+    return function->calls || function->incl_ns || function->on_stack || function->samples ||
+           function->memory.alloc_bytes || function->memory.live_bytes;
 }
 
 size_t snapshot_row_count(const struct snapshot *snapshot)
@@ -64,4 +81,26 @@ const char *function_position(const struct function *function, char out[SNAPSHOT
     else
         snprintf(out, SNAPSHOT_POSITION_SIZE, "%s", function->source->file);
     return out;
+}
+
+static bool ends_line(const struct source *source, size_t at)
+{
+    return at < source->length && (source->text[at] == '\n' || source->text[at] == '\r');
+}
+
+const char *source_next_line(const struct source *source, size_t *offset, size_t *length)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    if (!source->text || *offset >= source->length)
+        return NULL;
+    size_t start = *offset;
+    if (start == 0 && source->length >= strlen(mark) && !memcmp(source->text, mark, strlen(mark)))
+        start = strlen(mark);
+    size_t end = start;
+    while (end < source->length && !ends_line(source, end))
+        end++;
+    const bool is_pair = ends_line(source, end + 1) && source->text[end + 1] != source->text[end];
+    *length = end - start;
+    *offset = end + (end < source->length) + is_pair;
+    return source->text + start;
 }

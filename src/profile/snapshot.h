@@ -61,6 +61,13 @@ struct memory {
     uint64_t live_bytes; /* not yet freed */
 };
 
+static inline void memory_add(struct memory *sum, const struct memory *more)
+{
+    sum->alloc_bytes += more->alloc_bytes;
+    sum->allocs += more->allocs;
+    sum->live_bytes += more->live_bytes;
+}
+
 struct function {
     const char *name; /* not unique, not even together with the position */
     const struct source *source;
@@ -105,8 +112,8 @@ struct path_line {
 };
 
 enum {
-    SNAPSHOT_OPCODES = 83
-}; /* numbered as in Lua 5.4 */
+    SNAPSHOT_OPCODES = 83, /* numbered as in Lua 5.4 */
+};
 
 /* An opcode in one function. Its time does not include the functions that it calls. */
 struct opcode {
@@ -152,8 +159,7 @@ struct snapshot {
     struct span *timeline; /* exact for a short run, thinned evenly for a long one */
     size_t span_count;
 
-    /* What follows is empty without its bit in `contents`. The lists have no repeats and no order.
-     */
+    /* What follows is empty without its bit in `contents`. Lists have no repeats and no order. */
     unsigned contents;
     struct line *lines;
     size_t line_count;
@@ -180,7 +186,10 @@ void snapshot_free(struct snapshot *snapshot);
 /* One sentence for one notice. */
 const char *snapshot_notice_text(enum notice notice);
 
-/* Whether a function has a row: it ran, or is running, since the last reset. */
+/* The option that collects a kind of content, such as "--memory". */
+const char *snapshot_content_option(enum content content);
+
+/* Whether a function has a row: it ran, or is running, since the last reset, or it holds memory. */
 bool function_has_row(const struct function *function);
 
 /* How many functions have a row. */
@@ -188,5 +197,11 @@ size_t snapshot_row_count(const struct snapshot *snapshot);
 
 /* Writes "file:line", or the file alone where there is no line, and returns `out`. */
 const char *function_position(const struct function *function, char out[SNAPSHOT_POSITION_SIZE]);
+
+/*
+ * Finds the line of a source that starts at *offset, without its ending or a byte-order mark, and
+ * moves *offset to the next. Lines end as Lua's lexer ends them. NULL when no text is left.
+ */
+const char *source_next_line(const struct source *source, size_t *offset, size_t *length);
 
 #endif

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "profile/sort.h"
+
 /* A node at its place in a depth-first order. Its descendants follow it, up to `end`. */
 struct visit {
     uint32_t node, function, end;
@@ -97,40 +99,49 @@ bool tree_sort(const struct snapshot *snapshot, struct branch *branches,
     return true;
 }
 
-static int compare_edges(const void *left, const void *right)
+void tree_accumulate(const struct snapshot *snapshot, uint64_t *figures)
 {
-    const struct edge *a = left, *b = right;
-    if (a->caller != b->caller)
-        return a->caller < b->caller ? -1 : 1;
-    return (a->callee > b->callee) - (a->callee < b->callee);
+    for (size_t node = snapshot->node_count - 1; node > TREE_ROOT; node--)
+        figures[snapshot->nodes[node].parent] += figures[node];
+}
+
+uint64_t *tree_weigh(const struct snapshot *snapshot, const struct column *column)
+{
+    uint64_t *weights = calloc(snapshot->node_count, sizeof *weights);
+    if (!weights)
+        return NULL;
+    for (size_t node = 0; node < snapshot->node_count; node++)
+        weights[node] = column->of_node(snapshot, node);
+    tree_accumulate(snapshot, weights);
+    return weights;
 }
 
 struct edge *tree_edges(const struct snapshot *snapshot, const struct branch *branches,
                         size_t *count)
 {
-    struct edge *edges = calloc(snapshot->node_count, sizeof *edges);
-    if (!edges)
+    const struct node *nodes = snapshot->nodes;
+    const size_t paths = snapshot->node_count - 1;
+    struct keyed *order = sort_allocate(paths);
+    struct edge *edges = order ? calloc(snapshot->node_count, sizeof *edges) : NULL;
+    if (!edges) {
+        free(order);
         return NULL;
-    const size_t unmerged = snapshot->node_count - 1;
-    for (size_t i = 0; i < unmerged; i++) {
-        const struct node *node = &snapshot->nodes[i + 1];
-        edges[i] = (struct edge){
-            .caller = snapshot->nodes[node->parent].function,
-            .callee = node->function,
-            .calls = node->calls,
-            .incl_ns = branches[i + 1].outermost ? branches[i + 1].incl_ns : 0,
-        };
     }
-    qsort(edges, unmerged, sizeof *edges, compare_edges);
+    for (uint32_t i = 1; i <= paths; i++)
+        order[i - 1] =
+            (struct keyed){ (uint64_t)nodes[nodes[i].parent].function << 32 | nodes[i].function,
+                            i };
+    sort_keyed(order, paths, order + paths);
 
     *count = 0;
-    for (size_t i = 0; i < unmerged; i++) {
-        if (*count > 0 && compare_edges(&edges[*count - 1], &edges[i]) == 0) {
-            edges[*count - 1].calls += edges[i].calls;
-            edges[*count - 1].incl_ns += edges[i].incl_ns;
-        } else {
-            edges[(*count)++] = edges[i];
-        }
+    for (size_t i = 0; i < paths; i++) {
+        const uint32_t node = order[i].index;
+        if (i == 0 || order[i].key != order[i - 1].key)
+            edges[(*count)++] =
+                (struct edge){ (uint32_t)(order[i].key >> 32), nodes[node].function, 0, 0 };
+        edges[*count - 1].calls += nodes[node].calls;
+        edges[*count - 1].incl_ns += branches[node].outermost ? branches[node].incl_ns : 0;
     }
+    free(order);
     return edges;
 }

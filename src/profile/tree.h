@@ -2,7 +2,7 @@
 #ifndef LUATOP_PROFILE_TREE_H
 #define LUATOP_PROFILE_TREE_H
 
-#include "profile/snapshot.h"
+#include "profile/columns.h"
 
 /* The root is nobody's child or sibling, so its index also means "none". */
 enum {
@@ -26,6 +26,15 @@ uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branche
 /* Reorders all siblings; `compare` gets pointers to node indexes. False when memory runs out. */
 bool tree_sort(const struct snapshot *snapshot, struct branch *branches,
                int (*compare)(const void *left, const void *right, void *context), void *context);
+
+/*
+ * Each node's figure in a column that has `of_node`, with those of its descendants added. The
+ * caller frees the result, which is NULL when memory runs out.
+ */
+uint64_t *tree_weigh(const struct snapshot *snapshot, const struct column *column);
+
+/* Adds to each node's figure those of its descendants. */
+void tree_accumulate(const struct snapshot *snapshot, uint64_t *figures);
 
 /*
  * All calls from one function to another. The cost counts only calls into the callee's outermost

@@ -1,10 +1,11 @@
 // devtools.mjs READERS FILE: what Chrome DevTools makes of a .cpuprofile, in microseconds.
-// Prints "SELF TOTAL TIMELINE-SELF  NAME@URL:LINE:COLUMN" for each function, and with a third
-// argument "START LENGTH  NAME" for each frame of the timeline instead.
+// Prints "SELF TOTAL TIMELINE-SELF  NAME@URL:LINE:COLUMN" for each function. With `frames` as
+// a third argument it prints "START LENGTH  NAME" for each frame of the timeline instead, and with
+// `lines`, "NAME:LINE TICKS" for each line of each node.
 import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 
-const [readers, file, wantsFrames] = process.argv.slice(2);
+const [readers, file, wanted = 'rows'] = process.argv.slice(2);
 const { CPUProfileDataModel } = await import(pathToFileURL(
   `${readers}/node_modules/@paulirish/trace_engine/models/cpu_profile/CPUProfileDataModel.js`));
 const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
@@ -30,4 +31,6 @@ model.forEachFrame(() => {}, (depth, node, index, start, length, self) => {
 const rows = Array.from(functions.values(), ({ node, self, total, timeline }) =>
   `${us(self)} ${us(total)} ${us(timeline)}  ` +
   `${node.functionName}@${node.url}:${node.lineNumber}:${node.columnNumber}`);
-console.log((wantsFrames ? frames : rows).join('\n'));
+const lines = model.nodes().flatMap(node =>
+  (node.positionTicks ?? []).map(({ line, ticks }) => `${node.functionName}:${line} ${ticks}`));
+console.log({ rows, frames, lines }[wanted].join('\n'));

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "export/labels.h"
 #include "export/numbering.h"
 #include "profile/tree.h"
+#include "ring/clock.h"
 #include "util/array.h"
 #include "util/text.h"
 
@@ -108,6 +110,90 @@ struct snapshot *sketch_finish(struct snapshot *sketch)
     free(branches);
     sketch->overhead_ns = sketch->total_ns / 4;
     sketch->elapsed_ns = sketch->total_ns + sketch->overhead_ns;
+    return sketch;
+}
+
+static bool is_lua(const struct snapshot *sketch, uint32_t function)
+{
+    return sketch->functions[function].kind == FUNCTION_LUA;
+}
+
+static void add_lines(struct snapshot *sketch)
+{
+    sketch->lines = keep(calloc(2 * sketch->function_count, sizeof *sketch->lines));
+    sketch->path_lines = keep(calloc(2 * sketch->node_count, sizeof *sketch->path_lines));
+    for (uint32_t i = 0; i < sketch->function_count; i++) {
+        const uint32_t first = labels_first_line(&sketch->functions[i]);
+        const uint64_t n = sketch->functions[i].calls, ns = sketch->functions[i].excl_ns;
+        if (is_lua(sketch, i)) {
+            sketch->lines[sketch->line_count++] =
+                (struct line){ i, first + 1, 3 * n, ns / 4, n, 2 * n };
+            sketch->lines[sketch->line_count++] = (struct line){ i, first, n, ns / 2, 0, 0 };
+        }
+    }
+    for (uint32_t i = 0; i < sketch->node_count; i++) {
+        const struct node *node = &sketch->nodes[i];
+        const uint32_t first = labels_first_line(&sketch->functions[node->function]);
+        for (uint32_t j = 0; j < 2 && is_lua(sketch, node->function); j++)
+            sketch->path_lines[sketch->path_line_count++] =
+                (struct path_line){ i, first + j, node->excl_ns >> (j + 1) };
+    }
+}
+
+static void add_opcodes(struct snapshot *sketch)
+{
+    const uint16_t move = 0, leave = 70;
+    sketch->opcodes = keep(calloc(2 * sketch->function_count, sizeof *sketch->opcodes));
+    sketch->pairs = keep(calloc(2 * sketch->function_count, sizeof *sketch->pairs));
+    for (uint32_t i = 0; i < sketch->function_count; i++) {
+        const uint64_t n = sketch->functions[i].calls, ns = sketch->functions[i].excl_ns;
+        if (!is_lua(sketch, i))
+            continue;
+        sketch->opcodes[sketch->opcode_count++] = (struct opcode){ i, leave, n, ns / 4 };
+        sketch->opcodes[sketch->opcode_count++] = (struct opcode){ i, move, 3 * n, ns / 2 };
+        sketch->pairs[sketch->pair_count++] = (struct opcode_pair){ i, move, leave, n };
+        sketch->pairs[sketch->pair_count++] = (struct opcode_pair){ i, move, move, 2 * n };
+    }
+}
+
+static void add_memory(struct snapshot *sketch)
+{
+    sketch->node_memory = keep(calloc(sketch->node_count, sizeof *sketch->node_memory));
+    for (size_t i = 0; i < sketch->node_count; i++) {
+        const uint64_t n = sketch->nodes[i].calls;
+        sketch->node_memory[i] = i == TREE_ROOT ? (struct memory){ 512, 1, 512 }
+                                                : (struct memory){ 1024 * n, 2 * n, 256 * n };
+        if (i != TREE_ROOT)
+            memory_add(&sketch->functions[sketch->nodes[i].function].memory,
+                       &sketch->node_memory[i]);
+    }
+}
+
+static void add_samples(struct snapshot *sketch)
+{
+    sketch->node_samples = keep(calloc(sketch->node_count, sizeof *sketch->node_samples));
+    for (size_t i = 0; i < sketch->node_count; i++) {
+        struct function *function = &sketch->functions[sketch->nodes[i].function];
+        sketch->node_samples[i] = sketch->nodes[i].excl_ns / NS_PER_MS;
+        function->samples += sketch->node_samples[i];
+        sketch->samples += sketch->node_samples[i];
+        sketch->calls = sketch->nodes[i].calls = function->calls = function->max_ns = 0;
+    }
+    sketch->samples_discarded = 3;
+    sketch->collector_ns = sketch->total_ns / 8;
+}
+
+struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)
+{
+    sketch->contents = contents;
+    if (contents & CONTENT_LINES)
+        add_lines(sketch);
+    if (contents & CONTENT_OPCODES)
+        add_opcodes(sketch);
+    if (contents & CONTENT_MEMORY)
+        add_memory(sketch);
+    if (contents & CONTENT_SAMPLES)
+        add_samples(sketch);
     return sketch;
 }
 

@@ -8,6 +8,10 @@
 
 #include "profile/snapshot.h"
 
+enum {
+    SKETCH_TRACED_DETAILS = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY
+};
+
 /* With the markers and the root. */
 struct snapshot *sketch_new(void);
 
@@ -22,6 +26,18 @@ uint32_t sketch_call(struct snapshot *sketch, uint32_t parent, uint32_t function
 
 /* Works out the function table and the totals from the call paths. */
 struct snapshot *sketch_finish(struct snapshot *sketch);
+
+/*
+ * Adds these contents to a finished sketch. For a call path with n calls and t nanoseconds:
+ *
+ *   - a Lua function's first line has n hits and t / 2, and the next has 3n hits, n fallbacks,
+ *     2n C calls and t / 4;
+ *   - it runs MOVE 3n times in t / 2 and RETURN n times in t / 4, so MOVE is followed by MOVE 2n
+ *     times and by RETURN n times;
+ *   - it allocates 1024n bytes in 2n blocks, of which 256n bytes live; the root has 512 in 1;
+ *   - it has a sample for each whole millisecond, and then no calls.
+ */
+struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents);
 
 struct sketch_shape {
     uint32_t functions, paths;

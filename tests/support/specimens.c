@@ -64,6 +64,11 @@ static struct snapshot *odd_names(void)
     return sketch_finish(sketch);
 }
 
+struct snapshot *small_with(unsigned contents)
+{
+    return sketch_detail(small(), contents);
+}
+
 struct snapshot *specimen_made_up(enum specimen specimen)
 {
     switch (specimen) {
@@ -75,18 +80,29 @@ struct snapshot *specimen_made_up(enum specimen specimen)
         return sketch_random((struct sketch_shape){ 12, 100000, 2 }, 1);
     case SPECIMEN_TANGLED:
         return sketch_random((struct sketch_shape){ 60, 3000, 300 }, 2);
+    case SPECIMEN_DETAILED:
+        return sketch_detail(sketch_random((struct sketch_shape){ 20, 2000, 8 }, 3),
+                             SKETCH_TRACED_DETAILS);
+    case SPECIMEN_SAMPLED:
+        return small_with(CONTENT_SAMPLES);
     default:
         return sketch_finish(sketch_new());
     }
 }
 
-void write_snapshot(const struct snapshot *snapshot, const char *path)
+const char *written_by(const struct snapshot *snapshot, enum column_id sort, const char *path)
 {
     const struct report report = { .snapshot = snapshot,
-                                   .sort = &columns[COLUMN_EXCL],
+                                   .sort = &columns[sort],
                                    .max_rows = SIZE_MAX };
     struct error error;
     ck_assert_msg(export_file(path, format_of_path(path), &report, &error), "%s", error.text);
+    return read_file(path);
+}
+
+void write_snapshot(const struct snapshot *snapshot, const char *path)
+{
+    written_by(snapshot, COLUMN_EXCL, path);
 }
 
 struct snapshot *read_snapshot(const char *path)

@@ -10,6 +10,8 @@ enum specimen {
     SPECIMEN_EMPTY,
     SPECIMEN_DEEP,
     SPECIMEN_TANGLED,
+    SPECIMEN_DETAILED, /* deep, with lines, opcodes and memory */
+    SPECIMEN_SAMPLED,
     SPECIMEN_MADE_UP_COUNT,
     SPECIMEN_COUNT = SPECIMEN_MADE_UP_COUNT + 4, /* the rest are runs of scripts in tests/cases */
 };
@@ -32,6 +34,12 @@ const struct snapshot *as_traced(const struct snapshot *snapshot);
 
 /* Writes a snapshot likewise, sorted by exclusive time. */
 void write_snapshot(const struct snapshot *snapshot, const char *path);
+
+/* The same in the order of any column; returns the file's text. */
+const char *written_by(const struct snapshot *snapshot, enum column_id sort, const char *path);
+
+/* SPECIMEN_SMALL with these contents, as sketch_detail makes them up. */
+struct snapshot *small_with(unsigned contents);
 
 /* Reads a saved profile, which the caller frees. */
 struct snapshot *read_snapshot(const char *path);

@@ -1,0 +1,238 @@
+#include "export/call_graph.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "util/map.h"
+
+static uint64_t line_time(const struct line *line)
+{
+    return line->excl_ns;
+}
+
+static uint64_t line_hits(const struct line *line)
+{
+    return line->hits;
+}
+
+static uint64_t line_fallbacks(const struct line *line)
+{
+    return line->fallbacks;
+}
+
+static uint64_t line_c_calls(const struct line *line)
+{
+    return line->c_calls;
+}
+
+/* Time is first, and always there. */
+static const struct event events[CALL_GRAPH_MOST_EVENTS] = {
+    { "ns", "Wall time (ns)", 0, &columns[COLUMN_EXCL], line_time },
+    { "Regular", "Line hits", CONTENT_LINES, NULL, line_hits },
+    { "Fallback", "Metamethod fallbacks", CONTENT_LINES, NULL, line_fallbacks },
+    { "VmExit", "Calls into C", CONTENT_LINES, NULL, line_c_calls },
+    { "Bytes", "Bytes allocated", CONTENT_MEMORY, &columns[COLUMN_ALLOC], NULL },
+    { "Allocs", "Allocations", CONTENT_MEMORY, &columns[COLUMN_ALLOCS], NULL },
+    { "Live", "Bytes still live", CONTENT_MEMORY, &columns[COLUMN_LIVE], NULL },
+    { "Samples", "Samples", CONTENT_SAMPLES, &columns[COLUMN_SAMPLES], NULL },
+};
+
+static void sort_lines(struct call_graph *graph, const struct snapshot *snapshot)
+{
+    for (uint32_t i = 0; i < snapshot->line_count; i++) {
+        const struct line *line = &snapshot->lines[i];
+        graph->lines[i] = (struct keyed){ (uint64_t)line->function << 32 | line->line, i };
+        graph->first_lines[line->function + 1]++;
+    }
+    sort_keyed(graph->lines, snapshot->line_count, graph->lines + snapshot->line_count);
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        graph->first_lines[i + 1] += graph->first_lines[i];
+}
+
+static void add_up_own_costs(struct call_graph *graph, const struct snapshot *snapshot,
+                             size_t which)
+{
+    const struct event *event = graph->events[which];
+    uint64_t *costs = graph->own_costs + which;
+    for (size_t i = 0; !event->column && i < snapshot->line_count; i++)
+        costs[snapshot->lines[i].function * graph->event_count] +=
+            event->of_line(&snapshot->lines[i]);
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        if (event->column)
+            costs[i * graph->event_count] = event->column->value(&snapshot->functions[i]);
+        graph->totals[which] += costs[i * graph->event_count];
+    }
+}
+
+struct builder {
+    struct call_graph *graph;
+    const struct snapshot *snapshot;
+    struct branch *branches;
+    uint32_t *node_edges; /* the edge that leads to each node */
+};
+
+static void subtract(uint64_t *from, uint64_t amount)
+{
+    *from -= amount < *from ? amount : *from;
+}
+
+/* One edge from (other paths) to each function that can be called. They go behind the root's. */
+static bool add_untraced_edges(struct call_graph *graph, const struct snapshot *snapshot)
+{
+    const size_t added = snapshot->function_count - FUNCTION_OTHER_FUNCTIONS,
+                 traced = graph->edge_count;
+    struct edge *edges = calloc(traced + added, sizeof *edges);
+    if (!edges)
+        return false;
+    size_t of_root = 0;
+    while (of_root < traced && graph->edges[of_root].caller == FUNCTION_ROOT)
+        of_root++;
+    memcpy(edges, graph->edges, of_root * sizeof *edges);
+    memcpy(edges + of_root + added, graph->edges + of_root, (traced - of_root) * sizeof *edges);
+
+    struct edge *untraced = edges + of_root;
+    for (uint32_t i = FUNCTION_OTHER_FUNCTIONS; i < snapshot->function_count; i++)
+        untraced[i - FUNCTION_OTHER_FUNCTIONS] =
+            (struct edge){ FUNCTION_OTHER_PATHS, i, snapshot->functions[i].calls,
+                           snapshot->functions[i].incl_ns };
+    for (const struct edge *edge = graph->edges; edge < graph->edges + traced; edge++) {
+        if (edge->callee >= FUNCTION_OTHER_FUNCTIONS) {
+            subtract(&untraced[edge->callee - FUNCTION_OTHER_FUNCTIONS].calls, edge->calls);
+            subtract(&untraced[edge->callee - FUNCTION_OTHER_FUNCTIONS].incl_ns, edge->incl_ns);
+        }
+    }
+    free(graph->edges);
+    graph->edges = edges;
+    graph->edge_count += added;
+    return true;
+}
+
+static bool find_node_edges(struct builder *builder)
+{
+    const struct call_graph *graph = builder->graph;
+    const struct node *nodes = builder->snapshot->nodes;
+    struct map edges = { 0 };
+    builder->node_edges = calloc(builder->snapshot->node_count, sizeof *builder->node_edges);
+    bool found = builder->node_edges && map_init(&edges);
+    for (uint32_t i = 0; found && i < graph->edge_count; i++)
+        found = map_put(
+            &edges, hash_word(graph->edges[i].callee, (uint64_t)graph->edges[i].caller << 32), i);
+    for (size_t i = 1; found && i < builder->snapshot->node_count; i++)
+        builder->node_edges[i] = map_get(
+            &edges, hash_word(nodes[i].function, (uint64_t)nodes[nodes[i].parent].function << 32));
+    map_free(&edges);
+    return found;
+}
+
+/* Lines are counted by function alone, so each of its paths gets a share by its time. */
+static uint64_t *share_out(const struct builder *builder, size_t which)
+{
+    const struct snapshot *snapshot = builder->snapshot;
+    struct progress {
+        uint64_t ns, given;
+    } *progress = calloc(snapshot->function_count, sizeof *progress);
+    uint64_t *shares = progress ? calloc(snapshot->node_count, sizeof *shares) : NULL;
+    for (size_t i = 0; shares && i < snapshot->node_count; i++) {
+        const uint32_t function = snapshot->nodes[i].function;
+        const uint64_t whole =
+            builder->graph->own_costs[function * builder->graph->event_count + which];
+        const uint64_t whole_ns = snapshot->functions[function].excl_ns;
+        struct progress *so_far = &progress[function];
+        so_far->ns += snapshot->nodes[i].excl_ns;
+        const double due = so_far->ns < whole_ns
+                               ? (double)whole * (double)so_far->ns / (double)whole_ns
+                               : (double)whole;
+        shares[i] = (due < (double)whole ? (uint64_t)due : whole) - so_far->given;
+        so_far->given += shares[i];
+    }
+    if (shares)
+        tree_accumulate(snapshot, shares);
+    free(progress);
+    return shares;
+}
+
+static bool charge_edges(const struct builder *builder, size_t which)
+{
+    struct call_graph *graph = builder->graph;
+    const struct column *column = graph->events[which]->column;
+    uint64_t *costs = column ? tree_weigh(builder->snapshot, column) : share_out(builder, which);
+    if (!costs)
+        return false;
+    for (size_t i = 1; i < builder->snapshot->node_count; i++)
+        if (builder->branches[i].outermost)
+            graph->edge_costs[builder->node_edges[i] * graph->event_count + which] += costs[i];
+    free(costs);
+    return true;
+}
+
+static void drop_empty_edges(struct call_graph *graph)
+{
+    static const uint64_t nothing[CALL_GRAPH_MOST_EVENTS];
+    const size_t size = graph->event_count * sizeof *graph->edge_costs;
+    size_t kept = 0;
+    for (size_t i = 0; i < graph->edge_count; i++) {
+        const uint64_t *costs = &graph->edge_costs[i * graph->event_count];
+        if (graph->edges[i].calls || memcmp(costs, nothing, size) != 0) {
+            memmove(&graph->edge_costs[kept * graph->event_count], costs, size);
+            graph->edges[kept++] = graph->edges[i];
+        }
+    }
+    graph->edge_count = kept;
+}
+
+static bool cost_edges(struct builder *builder)
+{
+    struct call_graph *graph = builder->graph;
+    if ((builder->snapshot->notices & NOTICE_TREE_FULL) &&
+        !add_untraced_edges(graph, builder->snapshot))
+        return false;
+    graph->edge_costs = calloc(graph->edge_count + 1, graph->event_count * sizeof(uint64_t));
+    if (!graph->edge_costs || (graph->event_count > 1 && !find_node_edges(builder)))
+        return false;
+    for (size_t i = 0; i < graph->edge_count; i++)
+        graph->edge_costs[i * graph->event_count] = graph->edges[i].incl_ns;
+    for (size_t i = 1; i < graph->event_count; i++)
+        if (!charge_edges(builder, i))
+            return false;
+    drop_empty_edges(graph);
+    return true;
+}
+
+static bool build_edges(struct call_graph *graph, const struct snapshot *snapshot)
+{
+    struct builder builder = { graph, snapshot, tree_build(snapshot), NULL };
+    if (builder.branches)
+        graph->edges = tree_edges(snapshot, builder.branches, &graph->edge_count);
+    const bool built = graph->edges && cost_edges(&builder);
+    free(builder.branches);
+    free(builder.node_edges);
+    return built;
+}
+
+bool call_graph_build(struct call_graph *graph, const struct snapshot *snapshot)
+{
+    *graph = (struct call_graph){ .events = { &events[0] }, .event_count = 1 };
+    for (size_t i = 1; i < CALL_GRAPH_MOST_EVENTS; i++)
+        if (events[i].needs & snapshot->contents)
+            graph->events[graph->event_count++] = &events[i];
+
+    graph->own_costs = calloc(snapshot->function_count, graph->event_count * sizeof(uint64_t));
+    graph->lines = sort_allocate(snapshot->line_count);
+    graph->first_lines = calloc(snapshot->function_count + 1, sizeof *graph->first_lines);
+    if (!graph->own_costs || !graph->lines || !graph->first_lines)
+        return false;
+    sort_lines(graph, snapshot);
+    for (size_t i = 0; i < graph->event_count; i++)
+        add_up_own_costs(graph, snapshot, i);
+    return build_edges(graph, snapshot);
+}
+
+void call_graph_free(struct call_graph *graph)
+{
+    free(graph->own_costs);
+    free(graph->edges);
+    free(graph->edge_costs);
+    free(graph->lines);
+    free(graph->first_lines);
+    *graph = (struct call_graph){ 0 };
+}

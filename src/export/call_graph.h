@@ -1,0 +1,41 @@
+/* call_graph.h - a snapshot as callgrind sees it: functions and calls, with a cost per event. */
+#ifndef LUATOP_EXPORT_CALL_GRAPH_H
+#define LUATOP_EXPORT_CALL_GRAPH_H
+
+#include "profile/sort.h"
+#include "profile/tree.h"
+
+/* A figure that functions and call paths have, or lines, or both. */
+struct event {
+    const char *name, *title;
+    unsigned needs;
+    const struct column *column;
+    uint64_t (*of_line)(const struct line *line);
+};
+
+enum {
+    CALL_GRAPH_MOST_EVENTS = 8
+};
+
+/* Costs come in runs of `event_count`, one run per function or edge. */
+struct call_graph {
+    const struct event *events[CALL_GRAPH_MOST_EVENTS];
+    size_t event_count;
+    uint64_t totals[CALL_GRAPH_MOST_EVENTS];
+    uint64_t *own_costs;
+
+    /* By caller. What a full tree lacks of a function's calls and time comes from (other paths). */
+    struct edge *edges;
+    uint64_t *edge_costs;
+    size_t edge_count;
+
+    struct keyed *lines;   /* indexes of the snapshot's lines, by function and then line */
+    uint32_t *first_lines; /* function n has those from [n] to [n + 1] */
+};
+
+/* False when memory runs out; free the graph either way. */
+bool call_graph_build(struct call_graph *graph, const struct snapshot *snapshot);
+
+void call_graph_free(struct call_graph *graph);
+
+#endif

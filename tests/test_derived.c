@@ -53,7 +53,7 @@ START_TEST(twigs_keep_every_cost_and_repeat_no_function)
 {
     const struct snapshot *profile =
         sketch_random((struct sketch_shape){ 4, 600, 40 }, (unsigned)_i);
-    struct twig *twigs = twigs_build(profile, &weight_time);
+    struct twig *twigs = twigs_build(profile, &columns[COLUMN_EXCL]);
     ck_assert_ptr_nonnull(twigs);
     ck_assert_uint_eq(twigs[TREE_ROOT].total, profile->total_ns);
 
@@ -112,7 +112,7 @@ START_TEST(a_difference_is_a_sound_snapshot)
         sketch_random((struct sketch_shape){ 9, 100, 20 }, (unsigned)_i);
     const struct snapshot *later = sketch_random((struct sketch_shape){ 9, 300, 20 }, (unsigned)_i);
     struct snapshot *difference = snapshot_copy(later);
-    snapshot_subtract(difference, earlier);
+    ck_assert(snapshot_subtract(difference, earlier));
     const char *fault;
     ck_assert(snapshot_verify(difference, &fault));
     ck_assert_pstr_eq(fault, NULL);

@@ -367,6 +367,37 @@ START_TEST(saved_profiles_open_and_compare)
 }
 END_TEST
 
+static const struct {
+    const char *options, *keys, *shown;
+} modes[] = {
+    { "-m lines", "]", "^ +1.00M .* 7 ┃ for _ = 1, 1e6" },
+    { "-m opcodes", "5", "^ FORLOOP +1.00M .* FORLOOP +FORLOOP " },
+    { "--memory", "L", "FUNCTION.*\n.* string.rep .* 1.00 MiB .*1.00 MiB" },
+};
+
+START_TEST(mode_shows_its_figures)
+{
+    start("kept = ('x'):rep(1 << 20)\nfor _ = 1, 1e6 do end",
+          text_of("$LUATOP %s s.lua", modes[_i].options));
+    tmux_expect("exited with status 0");
+    tmux_press(modes[_i].keys);
+    tmux_expect(modes[_i].shown);
+}
+END_TEST
+
+/* The reader refuses a profile whose figures do not add up. */
+START_TEST(recent_figures_can_be_saved_and_read)
+{
+    start("", "$LUATOP -m lines --memory $SOURCE/examples/orders.lua");
+    tmux_expect("Time (6\\.[5-9]|[7-9]\\.|[1-9][0-9]\\.)[0-9]* s");
+    tmux_press("t W recent.luatop Enter");
+    tmux_expect("wrote recent.luatop");
+    const struct outcome outcome = run_command("$LUATOP -b -r recent.luatop");
+    ck_assert_str_eq(outcome.err, "");
+    assert_contains(outcome.out, "Catalog:find");
+}
+END_TEST
+
 START_TEST(example_shows_its_hot_spot)
 {
     start("", "$LUATOP $SOURCE/examples/orders.lua 0");
@@ -397,5 +428,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, screen_suits_the_terminal, 0, ARRAY_LENGTH(terminals));
     tcase_add_loop_test(tests, unusable_terminal_gets_the_batch_table, 0, ARRAY_LENGTH(no_screen));
     tcase_add_test(tests, saved_profiles_open_and_compare);
+    tcase_add_loop_test(tests, mode_shows_its_figures, 0, ARRAY_LENGTH(modes));
+    tcase_add_test(tests, recent_figures_can_be_saved_and_read);
     tcase_add_test(tests, example_shows_its_hot_spot);
 }

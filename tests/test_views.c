@@ -1,5 +1,4 @@
 /* Callers, tree, flame graph, source, output and help, on a fixed profile and size. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "support/command.h"
@@ -83,7 +82,7 @@ START_TEST(flame_graph_moves_zooms_and_searches)
     screen_press("3");
     assert_lines(4, 8,
                  "▏all\n"
-                 "▏<main>\n"
+                 "▏<main> shop.lua:0\n"
                  "▏price_order                           ▏parse     ▏walk\n"
                  "▏Catalog:find                          ▏str…      ▏Catalo…\n"
                  "\n"
@@ -92,7 +91,7 @@ START_TEST(flame_graph_moves_zooms_and_searches)
                  " calls 3,000  excl 1.20 s (60.0%)  incl 1.20 s (60.0%)\n");
     screen_press("Right Up Enter");
     ck_assert_str_eq(screen_styled(STYLE_FLAME_SELECTED), "▏parse");
-    assert_lines(5, 3, "▏<main>\n▏parse\n▏string.match\n");
+    assert_lines(5, 3, "▏<main> shop.lua:0\n▏parse\n▏string.match\n");
     assert_contains(screen_text(), "zoomed to 18.0%");
     screen_press("Esc");
     screen_type("/find\r");
@@ -265,40 +264,16 @@ START_TEST(a_million_levels_stay_readable)
 }
 END_TEST
 
-/* Whatever is pressed, at any size and as the profile changes, every cell can be printed. */
 START_TEST(random_use_draws_only_text)
 {
-    unsigned seed = (unsigned)_i;
+    const unsigned seed = (unsigned)_i;
     struct snapshot *profiles[] = { sketch_random((struct sketch_shape){ 30, 400, 5 }, seed),
                                     shop_profile(), sketch_finish(sketch_new()) };
     struct snapshot *profile = profiles[_i % ARRAY_LENGTH(profiles)];
     screen_open(profile, 80, 24);
     if (_i % 2)
         ck_assert(ui_compare(screen.ui, profiles[1], profile));
-    size_t binding_count = 1;
-    while (bindings[binding_count].run)
-        binding_count++;
-
-    for (int step = 0; step < 4000; step++) {
-        const int x = rand_r(&seed) % (step % 2 ? 170 : 12), y = rand_r(&seed) % 30;
-        const char output[] = { (char)rand_r(&seed), (char)rand_r(&seed), '\0' };
-        screen_print(output);
-        if (step % 37 == 0)
-            ck_assert(canvas_resize(&screen.canvas, x + 1, y + 1));
-        if (step % 23 == 0) {
-            profile->elapsed_ns += 1000000000;
-            profile->resets += x % 16 == 0;
-            screen_update(profile);
-        }
-        const int key = bindings[(size_t)rand_r(&seed) % binding_count].keys[0];
-        screen_send((struct input){ step % 5 ? key : INPUT_CLICK + step % 3 - 2, x, y });
-        const struct canvas *canvas = &screen.canvas;
-        for (int i = 0; i < canvas->width * canvas->height; i++) {
-            const uint32_t character = canvas->cells[i].character;
-            if (character ? character < ' ' || character - 0x7F <= 0x20 : i % canvas->width == 0)
-                ck_abort_msg("cell %d holds %#x at step %d", i, character, step);
-        }
-    }
+    screen_use_at_random(profile, seed);
 }
 END_TEST
 

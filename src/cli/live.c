@@ -69,8 +69,15 @@ static bool has_ended(const struct live *live)
     return live->run.state == RUN_EXITED || live->run.state == RUN_KILLED;
 }
 
+static bool has_console(const struct live *live)
+{
+    return live->session && !live->options->pid;
+}
+
 static void show_output(struct live *live)
 {
+    if (!has_console(live))
+        return;
     const uint64_t start = clock_monotonic_ns();
     console_show(&live->console, ui_scrollback(live->ui));
     live->output_at = start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * BUSY_PARTS);
@@ -82,9 +89,9 @@ static void fit_screen(struct live *live)
 {
     struct scrollback *scrollback = ui_scrollback(live->ui);
     bool fits = terminal_fit(&live->canvas);
-    if (live->session)
+    if (has_console(live))
         console_resize(&live->console, &live->tty);
-    if (live->session && scrollback->width != live->canvas.width) {
+    if (has_console(live) && scrollback->width != live->canvas.width) {
         fits &= scrollback_restart(scrollback, live->canvas.width);
         live->console.shown = 0;
         show_output(live);
@@ -117,10 +124,11 @@ static void follow_session(struct live *live)
     const bool had_ended = has_ended(live);
     live->run.state = states[status.state];
     live->run.code = status.code;
+    live->run.attached = !has_console(live);
     live->run.collecting = status.collecting;
     if (has_ended(live) && !had_ended) {
         console_stop(&live->console);
-        if (status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
+        if (has_console(live) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
             console_find_failure(&live->console, live->options->interpreter, live->run.failure,
                                  sizeof live->run.failure);
         live->refresh_at = 0;
@@ -155,7 +163,7 @@ static void suspend(struct live *live, bool whole_job)
     terminal_leave();
     tty_set_farewell(NULL);
     live->on_screen = false;
-    if (live->session)
+    if (has_console(live))
         relay_suspend(live->session, whole_job);
     else
         tty_suspend(whole_job);
@@ -273,7 +281,7 @@ enum {
 static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_COUNT])
 {
     const uint64_t now = clock_monotonic_ns();
-    const bool takes_output = is_updating(live) && now >= live->output_at;
+    const bool takes_output = has_console(live) && is_updating(live) && now >= live->output_at;
     const int sources[POLL_COUNT] = {
         [POLL_KEYS] = live->on_screen ? live->tty.fd : -1,
         [POLL_SAVER] = live->saver.done_fd,
@@ -285,7 +293,8 @@ static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_C
 
     uint64_t until = MIN(live->forget_at, live->kill_at);
     if (is_updating(live))
-        until = MIN(until, MIN(live->refresh_at, takes_output ? never : live->output_at));
+        until = MIN(until, MIN(live->refresh_at,
+                               takes_output || !has_console(live) ? never : live->output_at));
     if (!live->on_screen)
         until = MIN(until, now + TTY_FOREGROUND_CHECK_NS);
     return tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
@@ -374,7 +383,8 @@ static void watch_script(struct live *live)
 {
     const struct options *options = live->options;
     tty_watch_signals(&live->tty);
-    console_start(&live->console);
+    if (has_console(live))
+        console_start(&live->console);
     live->ui = ui_new(session_snapshot(live->session, true), options->sort, options->delay_ns);
     live->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, options->delay_ns);
     struct error error;
@@ -382,7 +392,8 @@ static void watch_script(struct live *live)
         error_print(&error);
         live->wants_table = true;
     }
-    relay_run(live->session, &live->console, &live->tty);
+    if (has_console(live))
+        relay_run(live->session, &live->console, &live->tty);
 }
 
 int live_run(const struct options *options, struct error *error)
@@ -390,11 +401,14 @@ int live_run(const struct options *options, struct error *error)
     struct live live;
     if (!open_live(&live, options, error))
         return -1;
-    if (console_open(&live.console, &live.tty, error))
+    if (options->pid)
+        live.session = session_start(options, NULL, error);
+    else if (console_open(&live.console, &live.tty, error))
         live.session = session_start(options, &live.console.script, error);
     if (live.session)
         watch_script(&live);
-    console_close(&live.console);
+    if (!options->pid)
+        console_close(&live.console);
     close_live(&live);
     if (!live.session)
         return -1;

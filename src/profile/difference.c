@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/map.h"
+
 /* Replaces the array at `items_address` with a copy of it; false, with NULL, when that fails. */
 static bool copy_array(void *items_address, size_t count, size_t item_size)
 {
@@ -48,12 +50,20 @@ static void reduce(uint64_t *value, uint64_t amount)
     *value = *value > amount ? *value - amount : 0;
 }
 
+static void subtract_memory(struct memory *memory, const struct memory *earlier)
+{
+    reduce(&memory->alloc_bytes, earlier->alloc_bytes);
+    reduce(&memory->allocs, earlier->allocs);
+}
+
 static void subtract_functions(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     for (size_t i = 0; i < earlier->function_count; i++) {
         reduce(&snapshot->functions[i].calls, earlier->functions[i].calls);
         reduce(&snapshot->functions[i].excl_ns, earlier->functions[i].excl_ns);
         reduce(&snapshot->functions[i].incl_ns, earlier->functions[i].incl_ns);
+        reduce(&snapshot->functions[i].samples, earlier->functions[i].samples);
+        subtract_memory(&snapshot->functions[i].memory, &earlier->functions[i].memory);
     }
     snapshot->total_ns = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)
@@ -78,16 +88,85 @@ static void drop_spans_before(struct snapshot *snapshot, uint64_t start_ns)
     snapshot->span_count = kept;
 }
 
-void snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier)
+/* An item of the lists below the function is one word that says what it counts, then counters. */
+_Static_assert(offsetof(struct line, hits) == sizeof(uint64_t) &&
+                   offsetof(struct path_line, excl_ns) == sizeof(uint64_t) &&
+                   offsetof(struct opcode, count) == sizeof(uint64_t) &&
+                   offsetof(struct opcode_pair, count) == sizeof(uint64_t),
+               "a key fills one word");
+
+struct list {
+    char *items;
+    size_t count, item_size;
+};
+
+static uint64_t *word_at(struct list list, size_t item, size_t word)
+{
+    return (uint64_t *)(list.items + item * list.item_size) + word;
+}
+
+/* Inverted, since a map has no key 0. */
+static uint64_t key_at(struct list list, size_t item)
+{
+    uint64_t key;
+    memcpy(&key, word_at(list, item, 0), sizeof key);
+    return ~key;
+}
+
+/* Lists mostly keep their order, so only the items that have moved are looked up. */
+static bool subtract_list(struct list list, size_t *count, struct list earlier)
+{
+    struct map moved;
+    if (!map_init(&moved))
+        return false;
+    bool fits = true;
+    for (size_t i = 0; fits && i < earlier.count; i++)
+        if (i >= list.count || key_at(earlier, i) != key_at(list, i))
+            fits = map_put(&moved, key_at(earlier, i), (uint32_t)i + 1);
+
+    *count = 0;
+    for (size_t i = 0; fits && i < list.count; i++) {
+        const bool stayed = i < earlier.count && key_at(earlier, i) == key_at(list, i);
+        const size_t number = stayed ? i + 1 : map_get(&moved, key_at(list, i));
+        uint64_t left = 0;
+        for (size_t word = 1; word < list.item_size / sizeof left; word++) {
+            reduce(word_at(list, i, word), number ? *word_at(earlier, number - 1, word) : 0);
+            left |= *word_at(list, i, word);
+        }
+        if (left)
+            memmove(word_at(list, (*count)++, 0), word_at(list, i, 0), list.item_size);
+    }
+    map_free(&moved);
+    return fits;
+}
+
+#define LIST(of, items, count)                                \
+    (struct list)                                             \
+    {                                                         \
+        (char *)(of)->items, (of)->count, sizeof *(of)->items \
+    }
+#define SUBTRACT(items, count) \
+    subtract_list(LIST(snapshot, items, count), &snapshot->count, LIST(earlier, items, count))
+
+bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     const uint64_t whole_ns = snapshot->total_ns;
     subtract_functions(snapshot, earlier);
     for (size_t i = 0; i < earlier->node_count; i++) {
         reduce(&snapshot->nodes[i].calls, earlier->nodes[i].calls);
         reduce(&snapshot->nodes[i].excl_ns, earlier->nodes[i].excl_ns);
+        if (snapshot->node_memory && earlier->node_memory)
+            subtract_memory(&snapshot->node_memory[i], &earlier->node_memory[i]);
+        if (snapshot->node_samples && earlier->node_samples)
+            reduce(&snapshot->node_samples[i], earlier->node_samples[i]);
     }
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
     reduce(&snapshot->elapsed_ns, earlier->elapsed_ns);
     reduce(&snapshot->overhead_ns, earlier->overhead_ns);
     reduce(&snapshot->calls, earlier->calls);
+    reduce(&snapshot->samples, earlier->samples);
+    reduce(&snapshot->samples_discarded, earlier->samples_discarded);
+    reduce(&snapshot->collector_ns, earlier->collector_ns);
+    return SUBTRACT(lines, line_count) && SUBTRACT(path_lines, path_line_count) &&
+           SUBTRACT(opcodes, opcode_count) && SUBTRACT(pairs, pair_count);
 }

@@ -96,6 +96,9 @@ bool history_add(struct history *history, struct snapshot *snapshot)
         forget(history);
     static const struct snapshot start;
     record_interval(history, history->latest ? history->latest : &start, snapshot);
+    memmove(history->heap_bytes, history->heap_bytes + 1,
+            sizeof history->heap_bytes - sizeof *history->heap_bytes);
+    history->heap_bytes[TREND_LENGTH - 1] = snapshot->heap_bytes;
     if (history->latest)
         retire_latest(history, snapshot);
     history->latest = snapshot;
@@ -108,7 +111,10 @@ struct snapshot *history_recent(const struct history *history)
     if (!recent || history->mark_count == 0 ||
         history->marks[0]->elapsed_ns + window_ns > recent->elapsed_ns)
         return recent;
-    snapshot_subtract(recent, history->marks[0]);
+    if (!snapshot_subtract(recent, history->marks[0])) {
+        snapshot_free(recent);
+        return NULL;
+    }
     for (size_t i = 1; i < history->mark_count; i++)
         extend_lap(recent, history->marks[i]);
     for (size_t i = 0; i < recent->function_count; i++)

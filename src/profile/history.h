@@ -25,7 +25,8 @@ struct history {
     size_t mark_count;
     struct trend *trends; /* one per function of `latest` */
     size_t trend_capacity;
-    uint64_t calls_per_second; /* in the last interval */
+    uint64_t heap_bytes[TREND_LENGTH]; /* at the last snapshots, oldest first; 0 before the first */
+    uint64_t calls_per_second;         /* in the last interval */
 };
 
 /*

@@ -4,13 +4,6 @@
 
 #include "profile/sort.h"
 
-static uint64_t node_time(const struct node *node)
-{
-    return node->excl_ns;
-}
-
-const struct weight weight_time = { node_time, &columns[COLUMN_EXCL], &columns[COLUMN_INCL] };
-
 /*
  * A node's children are all of different functions, so two can meet only beneath a twig that
  * stands for several nodes. Only the children of those twigs are hashed.
@@ -72,7 +65,7 @@ static uint32_t place_node(struct folding *folding, uint32_t node)
     return node;
 }
 
-static bool fold(struct twig *twigs, const struct snapshot *snapshot, const struct weight *weight)
+static bool fold(struct twig *twigs, const struct snapshot *snapshot, const struct column *weight)
 {
     const size_t count = snapshot->node_count;
     struct folding folding = {
@@ -87,7 +80,7 @@ static bool fold(struct twig *twigs, const struct snapshot *snapshot, const stru
     for (uint32_t node = 1; allocated && node < count; node++) {
         folding.twig_of[node] = place_node(&folding, node);
         struct twig *twig = &twigs[folding.twig_of[node]];
-        twig->own += weight->of_node(&snapshot->nodes[node]);
+        twig->own += weight->of_node(snapshot, node);
         twig->calls += snapshot->nodes[node].calls;
     }
     free(folding.twig_of);
@@ -122,7 +115,7 @@ static bool rank(struct twig *twigs, size_t count)
     return true;
 }
 
-struct twig *twigs_build(const struct snapshot *snapshot, const struct weight *weight)
+struct twig *twigs_build(const struct snapshot *snapshot, const struct column *weight)
 {
     struct twig *twigs = calloc(snapshot->node_count, sizeof *twigs);
     if (twigs && fold(twigs, snapshot, weight) && rank(twigs, snapshot->node_count))

@@ -5,14 +5,6 @@
 #include "profile/columns.h"
 #include "profile/tree.h"
 
-/* What a node weighs, and the columns that give the same for a function. */
-struct weight {
-    uint64_t (*of_node)(const struct node *node);
-    const struct column *own, *total;
-};
-
-extern const struct weight weight_time;
-
 /*
  * Nodes that folding brings together share the twig of the first of them, so a twig's index is a
  * node's, and as stable. The twigs of the others, and of paths that did not run, are not `present`.
@@ -26,8 +18,11 @@ struct twig {
     bool recursive;
 };
 
-/* One twig per node, to be freed by the caller; NULL when memory runs out. */
-struct twig *twigs_build(const struct snapshot *snapshot, const struct weight *weight);
+/*
+ * One twig per node, weighed by a column that has `of_node`. To be freed by the caller; NULL when
+ * memory runs out.
+ */
+struct twig *twigs_build(const struct snapshot *snapshot, const struct column *weight);
 
 /* The twig after `node` from top to bottom, its children skipped unless `descend`; or TREE_NONE. */
 uint32_t twigs_next(const struct twig *twigs, uint32_t node, bool descend);

@@ -62,16 +62,28 @@ static void next_tab(struct ui *ui, int step)
     ui_open(ui, (enum view_id)tab);
 }
 
-/* Only tables have an order, so sorting leads to one. */
+/* A view that has no order of its own leads to the table. */
+static void sort_table(struct ui *ui, const struct column *column)
+{
+    model_sort(&ui->model, column);
+    ui_open(ui, ui->tab == VIEW_CHANGES ? VIEW_CHANGES : VIEW_FUNCTIONS);
+}
+
 static void sort(struct ui *ui, int column)
 {
-    model_sort(&ui->model, &columns[column]);
-    ui_open(ui, ui->tab == VIEW_CHANGES ? VIEW_CHANGES : VIEW_FUNCTIONS);
+    if (!views[ui->view]->sort || !views[ui->view]->sort(ui, &columns[column], 0))
+        sort_table(ui, &columns[column]);
 }
 
 static void sort_neighbour(struct ui *ui, int step)
 {
-    sort(ui, (int)(ui->model.sort - columns + COLUMN_COUNT + step) % COLUMN_COUNT);
+    if (views[ui->view]->sort && views[ui->view]->sort(ui, NULL, step))
+        return;
+    const struct column *column = ui->model.sort;
+    do
+        column = &columns[(column - columns + COLUMN_COUNT + step) % COLUMN_COUNT];
+    while (!ui_has_column(ui, column));
+    sort_table(ui, column);
 }
 
 static void toggle_recent(struct ui *ui, int unused)
@@ -107,7 +119,7 @@ static void quit(struct ui *ui, int unused)
     (void)unused;
     if (ui->view == VIEW_HELP)
         back(ui, 0);
-    else if (ui_script_is_alive(ui))
+    else if (ui_script_is_alive(ui) && !ui->run.attached)
         prompt_open(ui, PROMPT_QUIT);
     else
         ui->request = REQUEST_QUIT;
@@ -116,7 +128,7 @@ static void quit(struct ui *ui, int unused)
 static void interrupt(struct ui *ui, int unused)
 {
     (void)unused;
-    ui->request = ui_script_is_alive(ui) ? REQUEST_INTERRUPT : REQUEST_QUIT;
+    ui->request = ui_script_is_alive(ui) && !ui->run.attached ? REQUEST_INTERRUPT : REQUEST_QUIT;
 }
 
 /* clang-format off */
@@ -130,11 +142,19 @@ const struct binding bindings[] = {
     { { '<' }, sort_neighbour, .argument = -1 },
     { { 'e' }, sort, COLUMN_EXCL, .help = "sort by exclusive, inclusive time; again to reverse" },
     { { 'i' }, sort, .argument = COLUMN_INCL },
-    { { 'E' }, sort, COLUMN_AVG_EXCL, .help = "sort by average exclusive, inclusive time" },
-    { { 'I' }, sort, .argument = COLUMN_AVG_INCL },
-    { { 'c' }, sort, COLUMN_CALLS, .help = "sort by calls, longest call, name" },
-    { { 'm' }, sort, .argument = COLUMN_MAX },
-    { { 'n' }, sort, .argument = COLUMN_NAME },
+    { { 'E' }, sort, COLUMN_AVG_EXCL, NEED_COLUMN,
+      .help = "sort by average exclusive, inclusive time" },
+    { { 'I' }, sort, COLUMN_AVG_INCL, .need = NEED_COLUMN },
+    { { 'c' }, sort, COLUMN_CALLS, NEED_COLUMN, .help = "sort by calls, longest call" },
+    { { 'm' }, sort, COLUMN_MAX, .need = NEED_COLUMN },
+    { { 'n' }, sort, COLUMN_NAME, .help = "sort by name" },
+    { { 'a' }, sort, COLUMN_ALLOC, NEED_COLUMN, "Alloc",
+      "sort or weigh by bytes, allocations, live bytes" },
+    { { 'A' }, sort, COLUMN_ALLOCS, .need = NEED_COLUMN },
+    { { 'L' }, sort, COLUMN_LIVE, NEED_COLUMN, .label = "Live" },
+    { { ']' }, hot_lines_step, +1, NEED_LINES, "Hot line",
+      "the hottest line, then the next; the one before" },
+    { { '[' }, hot_lines_step, -1, .need = NEED_LINES },
     { { 't' }, toggle_recent, 0, NEED_RUN, "Recent", "totals, or the last few seconds" },
     { { 'p', ' ' }, toggle_freeze, 0, NEED_RUN, "Pause", "freeze the display; collection goes on" },
     { { 'w' }, request, REQUEST_WRITE, .label = "Write", .help = "write luatop-DATE-TIME.txt" },
@@ -150,6 +170,7 @@ const struct binding bindings[] = {
     { { '2' }, open_view, VIEW_TREE, .need = NEED_VIEW },
     { { '3' }, open_view, VIEW_FLAME, .need = NEED_VIEW },
     { { '4' }, open_view, VIEW_SOURCE, .need = NEED_VIEW },
+    { { '5' }, open_view, VIEW_OPCODES, NEED_VIEW, .help = "opcodes and their pairs" },
     { { '6' }, open_view, VIEW_OUTPUT, NEED_VIEW, .help = "the script's output" },
     { { INPUT_TAB }, next_tab, +1, .help = "the next or previous view" },
     { { INPUT_BACK_TAB }, next_tab, .argument = -1 },
@@ -204,6 +225,10 @@ bool binding_applies(const struct binding *binding, const struct ui *ui)
 {
     if (binding->need == NEED_VIEW)
         return ui_has_view(ui, (enum view_id)binding->argument);
+    if (binding->need == NEED_COLUMN)
+        return ui_has_column(ui, &columns[binding->argument]);
+    if (binding->need == NEED_LINES)
+        return ui->model.shown->contents & CONTENT_LINES;
     return binding->need == NEED_NOTHING || ui->run.state != RUN_SAVED;
 }
 
@@ -236,15 +261,31 @@ int binding_key_of_view(int view)
     return binding->keys[0];
 }
 
+static void explain_need(const struct binding *binding, struct ui *ui)
+{
+    unsigned content = binding->need == NEED_LINES ? CONTENT_LINES : 0;
+    if (binding->need == NEED_COLUMN)
+        content = columns[binding->argument].needs;
+    if (binding->need == NEED_VIEW && binding->argument == VIEW_OPCODES)
+        content = CONTENT_OPCODES;
+    if (!content)
+        return;
+    char text[64];
+    snprintf(text, sizeof text, "that key needs %s", snapshot_content_option(content));
+    ui_tell(ui, false, text);
+}
+
 void binding_dispatch(struct ui *ui, int key)
 {
-    for (const struct binding *binding = bindings; binding->run; binding++) {
-        if ((binding->keys[0] != key && binding->keys[1] != key) || !binding_applies(binding, ui))
-            continue;
-        if (is_too_late(binding, ui))
-            ui_tell(ui, false, "the script has ended");
-        else
-            binding->run(ui, binding->argument);
+    const struct binding *binding = bindings;
+    while (binding->run && binding->keys[0] != key && binding->keys[1] != key)
+        binding++;
+    if (!binding->run)
         return;
-    }
+    if (!binding_applies(binding, ui))
+        explain_need(binding, ui);
+    else if (is_too_late(binding, ui))
+        ui_tell(ui, false, "the script has ended");
+    else
+        binding->run(ui, binding->argument);
 }

@@ -7,6 +7,8 @@
 enum need {
     NEED_NOTHING,
     NEED_VIEW,   /* the view that the argument names */
+    NEED_COLUMN, /* likewise the column */
+    NEED_LINES,
     NEED_RUN,    /* not a saved profile */
     NEED_SCRIPT, /* a script that has not ended */
 };

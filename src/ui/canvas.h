@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 enum {
-    FLAME_SHADES = 4
+    FLAME_SHADES = 4,
+    HEAT_LEVELS = 3
 };
 
 enum style {
@@ -35,8 +36,9 @@ enum style {
     STYLE_MATCH,
     STYLE_FLAME_SELECTED,
     STYLE_FLAME_C,
-    STYLE_FLAME_LUA, /* the first of FLAME_SHADES */
-    STYLE_COUNT = STYLE_FLAME_LUA + FLAME_SHADES,
+    STYLE_FLAME_LUA,                             /* the first of FLAME_SHADES */
+    STYLE_HEAT = STYLE_FLAME_LUA + FLAME_SHADES, /* the hottest of HEAT_LEVELS */
+    STYLE_COUNT = STYLE_HEAT + HEAT_LEVELS,
 };
 
 struct cell {

@@ -1,6 +1,7 @@
 /* header.c - the lines above every view: the run, its figures, the stack, notices and the tabs. */
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "ui/bindings.h"
 #include "ui/state.h"
@@ -11,7 +12,11 @@ enum {
     STACK_LEAST_HEIGHT = 11,
     FIGURES_LEAST_HEIGHT = 9,
     TABS_LEAST_HEIGHT = 7,
+};
+
+enum {
     FAILURE_ROWS = 3,
+    LONG_TREND_LEAST_WIDTH = 100,
 };
 
 static void describe_state(const struct ui *ui, char *text, size_t size)
@@ -22,13 +27,17 @@ static void describe_state(const struct ui *ui, char *text, size_t size)
         snprintf(text, size, " saved profile ");
         break;
     case RUN_RUNNING:
-        snprintf(text, size, " running%s ", run->collecting ? "" : ", not collecting");
+        snprintf(text, size, " %s%s ", run->attached ? "attached" : "running",
+                 run->collecting ? "" : ", not collecting");
         break;
     case RUN_STOPPED:
         snprintf(text, size, " stopped ");
         break;
     case RUN_EXITED:
-        snprintf(text, size, " exited with status %d ", run->code);
+        if (run->attached)
+            snprintf(text, size, " exited ");
+        else
+            snprintf(text, size, " exited with status %d ", run->code);
         break;
     case RUN_KILLED:
         snprintf(text, size, " killed by signal %d (%s) ", run->code, strsignal(run->code));
@@ -68,6 +77,32 @@ static struct figure clock_time(uint64_t ns)
     return figure;
 }
 
+/* From the lowest to the highest of the sizes shown, so that a slow leak is a visible slope. */
+static void draw_heap_trend(struct pen *line, const struct history *history)
+{
+    const int length = line->end >= LONG_TREND_LEAST_WIDTH ? TREND_LENGTH : TREND_LENGTH / 2;
+    const uint64_t *sizes = history->heap_bytes + TREND_LENGTH - length;
+    uint64_t least = UINT64_MAX, most = 0;
+    for (int i = 0; i < length; i++) {
+        least = sizes[i] ? MIN(least, sizes[i]) : least;
+        most = MAX(most, sizes[i]);
+    }
+    for (int i = 0; i < length; i++) {
+        const uint64_t rise = (sizes[i] - least) * (SPARK_LEVELS - 1) / MAX(1, most - least);
+        sheet_spark(line, sizes[i] ? 1 + (unsigned)rise : 0);
+    }
+}
+
+static void draw_samples(struct pen *line, const struct snapshot *snapshot)
+{
+    char discarded[48];
+    snprintf(discarded, sizeof discarded, " (%s discarded)",
+             units_format(UNIT_SHORT_COUNT, snapshot->samples_discarded).text);
+    draw_figure(line, "Samples", units_format(UNIT_COUNT, snapshot->samples).text, discarded);
+    const uint64_t collector = units_share(snapshot->collector_ns, snapshot->total_ns);
+    draw_figure(line, "GC", units_format(UNIT_SHARE, collector).text, "");
+}
+
 static void draw_figures(const struct ui *ui, struct pen line)
 {
     const struct snapshot *whole = ui->model.history.latest;
@@ -77,9 +112,17 @@ static void draw_figures(const struct ui *ui, struct pen line)
     const uint64_t overhead = units_share(whole->overhead_ns, whole->elapsed_ns);
 
     draw_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
-    draw_figure(&line, "Calls", units_format(UNIT_SHORT_COUNT, rate).text, "/s");
+    const bool sampled = whole->contents & CONTENT_SAMPLES;
+    if (sampled)
+        draw_samples(&line, whole);
+    else
+        draw_figure(&line, "Calls", units_format(UNIT_SHORT_COUNT, rate).text, "/s");
     draw_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text, "");
     draw_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");
+    if ((whole->contents & CONTENT_MEMORY) && ui->run.state != RUN_SAVED)
+        draw_heap_trend(&line, &ui->model.history);
+    if (sampled)
+        return;
     draw_figure(&line, "Overhead", units_format(UNIT_SHARE, overhead).text, "");
     draw_figure(&line, "All calls", units_format(UNIT_COUNT, whole->calls).text, "");
 }
@@ -103,11 +146,13 @@ static void draw_stack(struct ui *ui, struct pen line)
     char text[4096] = "", *start = text + sizeof text - 1;
     for (size_t end = snapshot->stack_depth, frames; end > 0; end -= frames) {
         frames = run_below(snapshot->stack, end);
-        char count[24] = "", piece[SNAPSHOT_NAME_SIZE + 32];
+        const struct function *function = &snapshot->functions[snapshot->stack[end - 1]];
+        char count[24] = "", label[SNAPSHOT_POSITION_SIZE], piece[sizeof label + 32];
         if (frames > 1)
             snprintf(count, sizeof count, " (%zu)", frames);
-        const int length = snprintf(piece, sizeof piece, "%s%s%s", end > frames ? " › " : "",
-                                    snapshot->functions[snapshot->stack[end - 1]].name, count);
+        const int length =
+            snprintf(piece, sizeof piece, "%s%s%s", end > frames ? " › " : "",
+                     function->line ? sheet_label(function, label) : function->name, count);
         if (length > start - text)
             break;
         start = memcpy(start - length, piece, (size_t)length);
@@ -133,6 +178,10 @@ static void draw_scope(struct ui *ui, struct pen *line)
     if (ui->model.recent) {
         snprintf(text, sizeof text, " last %s ", clock_time(ui->model.recent->elapsed_ns).text);
         pen_right(line, STYLE_ON_BAR, text);
+    }
+    if (ui->model.weight != &columns[COLUMN_EXCL]) {
+        snprintf(text, sizeof text, " by %s ", ui->model.weight->name);
+        pen_right(line, STYLE_FLAME_C, text);
     }
     if (*ui->model.filter) {
         text[0] = '/';

@@ -14,6 +14,8 @@ libluatop_a_SOURCES += \
 	src/ui/canvas.c src/ui/canvas.h \
 	src/ui/sheet.c src/ui/sheet.h \
 	src/ui/header.c \
+	src/ui/hot_lines.c \
+	src/ui/margin.c \
 	src/ui/model.c src/ui/model.h \
 	src/ui/palette.c src/ui/palette.h \
 	src/ui/prompt.c \
@@ -25,6 +27,7 @@ libluatop_a_SOURCES += \
 	src/ui/view_flame.c \
 	src/ui/view_functions.c \
 	src/ui/view_help.c \
+	src/ui/view_opcodes.c \
 	src/ui/view_output.c \
 	src/ui/view_source.c \
 	src/ui/view_stack.c \
@@ -37,6 +40,7 @@ libtests_a_SOURCES += \
 SUITES += \
 	tests/test_derived \
 	tests/test_manual \
+	tests/test_mode_views \
 	tests/test_table_view \
 	tests/test_terminal \
 	tests/test_views

@@ -31,6 +31,18 @@ static void forget_figures(struct model *model)
     model->version++;
 }
 
+static void weigh(struct model *model)
+{
+    const struct snapshot *snapshot = model->shown;
+    model->weight = column_weight(model->sort, snapshot->contents);
+    model->total_weight = snapshot->total_ns;
+    if (model->weight == &columns[COLUMN_EXCL])
+        return;
+    model->total_weight = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        model->total_weight += model->weight->value(&snapshot->functions[i]);
+}
+
 void model_show_recent(struct model *model, bool recent)
 {
     forget_figures(model);
@@ -38,6 +50,7 @@ void model_show_recent(struct model *model, bool recent)
     model->starved |= recent && !model->recent;
     model->shown = model->recent ? model->recent : model->history.latest;
     model->row_count = snapshot_row_count(model->shown);
+    weigh(model);
 }
 
 bool model_update(struct model *model, struct snapshot *snapshot)
@@ -77,6 +90,8 @@ void model_sort(struct model *model, const struct column *column)
     model->sort = column;
     table_free(&model->sorted);
     forget_rows(model);
+    if (column_weight(column, model->shown->contents) != model->weight)
+        model_show_recent(model, model->recent != NULL);
 }
 
 static void find_matches(struct model *model)

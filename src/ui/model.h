@@ -23,12 +23,13 @@ struct model {
     size_t row_count;             /* in `shown`, before the filter */
     const struct column *sort;
     bool reversed;
-    const struct weight *weight;
+    const struct column *weight; /* of shares, the tree and the flame graph; it follows `sort` */
+    uint64_t total_weight;
     char filter[FILTER_SIZE];
 
     uint32_t chosen;  /* NO_FUNCTION until the user picks one: the top row is selected meanwhile */
     uint32_t node;    /* the selected call path, if it is known */
-    unsigned version; /* counts changes of the snapshot and the filter */
+    unsigned version; /* counts changes of the snapshot, the filter and the weight */
     bool starved;
 
     struct table sorted, rows;

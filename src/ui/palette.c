@@ -51,6 +51,9 @@ const struct look palette[STYLE_COUNT][DEPTH_COUNT] = {
     [STYLE_FLAME_LUA + 1]  = { { 16, 221, 0 },     { BLACK, YELLOW, 0 },   { OWN, OWN, 0 } },
     [STYLE_FLAME_LUA + 2]  = { { 16, 209, 0 },     { BLACK, YELLOW, 0 },   { OWN, OWN, 0 } },
     [STYLE_FLAME_LUA + 3]  = { { 16, 214, 0 },     { BLACK, YELLOW, 0 },   { OWN, OWN, 0 } },
+    [STYLE_HEAT]           = { { 231, 160, BOLD }, { WHITE, RED, BOLD },   { OWN, OWN, REVERSE } },
+    [STYLE_HEAT + 1]       = { { 16, 208, 0 },     { BLACK, YELLOW, 0 },   { OWN, OWN, BOLD } },
+    [STYLE_HEAT + 2]       = { { 16, 222, 0 },     { BLACK, WHITE, 0 },    { OWN, OWN, 0 } },
 };
 /* clang-format on */
 

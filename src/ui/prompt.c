@@ -45,7 +45,9 @@ static void describe_formats(const struct ui *ui, char *hint, size_t size)
     }
     size_t length = 0;
     for (const struct format *format = formats; format->name && length < size; format++)
-        length += (size_t)snprintf(hint + length, size - length, "%s ", format->patterns[0] + 1);
+        if (!(format->needs & ~ui->model.shown->contents))
+            length +=
+                (size_t)snprintf(hint + length, size - length, "%s ", format->patterns[0] + 1);
 }
 
 void prompt_draw(struct ui *ui, struct pen line)

@@ -12,6 +12,13 @@ enum {
     WHOLE_SHARE = 1000
 };
 
+int sheet_width(enum unit unit)
+{
+    return unit == UNIT_TIME    ? SHEET_TIME_WIDTH
+           : unit == UNIT_BYTES ? SHEET_BYTES_WIDTH
+                                : SHEET_COUNT_WIDTH;
+}
+
 void sheet_fit(struct field *fields, size_t field_count, const struct claim *claims,
                size_t claim_count, int width)
 {
@@ -21,6 +28,8 @@ void sheet_fit(struct field *fields, size_t field_count, const struct claim *cla
     for (const struct claim *claim = claims; claim < claims + claim_count; claim++) {
         struct field *field = &fields[claim->field];
         const int least = MAX(claim->width, (int)strlen(field->title));
+        if (field->is_absent)
+            continue;
         if (field->width > 0) {
             const int more = MAX(0, MIN(claim->width - field->width, left));
             field->width += more;
@@ -73,6 +82,10 @@ void sheet_figure(struct pen cell, enum unit unit, uint64_t value)
         pen_right(&cell, STYLE_FAINT, "-");
         return;
     }
+    if (unit == UNIT_SHARE) {
+        sheet_share(cell, value, WHOLE_SHARE);
+        return;
+    }
     struct figure figure = units_format(unit, value);
     if (unit == UNIT_COUNT && (int)strlen(figure.text) > pen_room(&cell))
         figure = units_format(UNIT_SHORT_COUNT, value);
@@ -95,6 +108,11 @@ void sheet_share(struct pen cell, uint64_t part, uint64_t whole)
     }
 }
 
+void sheet_spark(struct pen *pen, unsigned level)
+{
+    pen_repeat(pen, STYLE_SPARK, level ? U'▁' + level - 1 : ' ', 1);
+}
+
 void sheet_name(struct pen *pen, const struct function *function)
 {
     static const enum style styles[] = {
@@ -107,6 +125,16 @@ static const char *file_and_line(const char *position)
 {
     const char *slash = strrchr(position, '/');
     return slash ? slash + 1 : position;
+}
+
+const char *sheet_label(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    if (function->kind != FUNCTION_LUA || function->name[0] != '<')
+        return function->name;
+    char position[SNAPSHOT_POSITION_SIZE];
+    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s %.*s", function->name, SNAPSHOT_NAME_SIZE,
+             file_and_line(function_position(function, position)));
+    return buffer;
 }
 
 void sheet_position(struct pen cell, const struct function *function)
@@ -153,34 +181,39 @@ void sheet_heading(struct pen line, const struct function *function)
     sheet_position(line, function);
 }
 
-void sheet_labelled(struct pen *line, const struct column *column, uint64_t value, uint64_t whole)
+void sheet_labelled(struct pen *line, const char *label, enum unit unit, uint64_t value,
+                    uint64_t whole)
 {
     char text[80];
-    const int length =
-        snprintf(text, sizeof text, "%s",
-                 value == COLUMN_ABSENT ? "-" : units_format(column->unit, value).text);
+    const int length = snprintf(text, sizeof text, "%s",
+                                value == COLUMN_ABSENT ? "-" : units_format(unit, value).text);
     if (whole)
         snprintf(text + length, sizeof text - (size_t)length, " (%s)",
                  units_format(UNIT_SHARE, units_share(value, whole)).text);
-    if ((int)(strlen(column->name) + 1 + strlen(text)) > pen_room(line)) {
+    if ((int)(strlen(label) + 1 + strlen(text)) > pen_room(line)) {
         line->x = line->end;
         return;
     }
-    pen_format(line, STYLE_ACCENT, "%s ", column->name);
+    pen_format(line, STYLE_ACCENT, "%s ", label);
     pen_text(line, STYLE_PLAIN, text);
     pen_repeat(line, STYLE_PLAIN, ' ', 2);
 }
 
-void sheet_summary(struct area *area, const struct function *function, uint64_t total_ns)
+void sheet_summary(struct area *area, const struct snapshot *snapshot, uint32_t index)
 {
-    static const enum column_id order[] = { COLUMN_CALLS, COLUMN_EXCL,     COLUMN_INCL,
-                                            COLUMN_MAX,   COLUMN_AVG_EXCL, COLUMN_AVG_INCL };
+    static const enum column_id order[] = { COLUMN_CALLS, COLUMN_SAMPLES,  COLUMN_EXCL,
+                                            COLUMN_INCL,  COLUMN_ALLOC,    COLUMN_LIVE,
+                                            COLUMN_MAX,   COLUMN_AVG_EXCL, COLUMN_AVG_INCL,
+                                            COLUMN_ALLOCS };
+    const struct function *function = &snapshot->functions[index];
     sheet_heading(area_next_line(area), function);
     struct pen line = pen_part(area_next_line(area), 1, SHEET_ALL);
     for (size_t i = 0; i < ARRAY_LENGTH(order); i++) {
         const struct column *column = &columns[order[i]];
         const bool has_share = order[i] == COLUMN_EXCL || order[i] == COLUMN_INCL;
-        sheet_labelled(&line, column, column->value(function), has_share ? total_ns : 0);
+        if (column_is_shown(column, snapshot->contents))
+            sheet_labelled(&line, column->name, column->unit, column->value(function),
+                           has_share ? snapshot->total_ns : 0);
     }
 }
 

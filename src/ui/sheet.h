@@ -9,6 +9,8 @@ enum {
     SHEET_TIME_WIDTH = 7,
     SHEET_COUNT_WIDTH = 6,
     SHEET_SHARE_WIDTH = 7,
+    SHEET_BYTES_WIDTH = 8,
+    SPARK_LEVELS = 8,
     SHEET_ALL = 4096, /* a width that takes whatever is left */
 };
 
@@ -16,6 +18,7 @@ enum {
 struct field {
     const char *title;
     bool is_text;       /* it is aligned left */
+    bool is_absent;     /* the profile has no such figures, so its claims are passed over */
     uint32_t sort_mark; /* 0 unless the rows are sorted by it */
     int x, width;       /* the width is 0 if there was no room for it */
 };
@@ -24,6 +27,9 @@ struct field {
 struct claim {
     int field, width;
 };
+
+/* The least width for a figure. */
+int sheet_width(enum unit unit);
 
 /* Meets the claims in their order, and places the fields in theirs. */
 void sheet_fit(struct field *fields, size_t field_count, const struct claim *claims,
@@ -36,11 +42,17 @@ void sheet_titles(struct pen line, const struct field *fields, size_t count);
 
 struct pen sheet_cell(struct pen line, const struct field *field);
 
-/* A count is exact where it fits and rounded where it does not. */
+/* A count is exact where it fits and rounded where it does not; a share gets its bar. */
 void sheet_figure(struct pen cell, enum unit unit, uint64_t value);
 
 /* A percentage, over a bar as long. */
 void sheet_share(struct pen cell, uint64_t part, uint64_t whole);
+
+/* Level 0 is blank, and SPARK_LEVELS the full height. */
+void sheet_spark(struct pen *pen, unsigned level);
+
+/* The name and, where that says little as <anonymous> does, the file and line; may be `buffer`. */
+const char *sheet_label(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
 
 void sheet_name(struct pen *pen, const struct function *function);
 
@@ -57,10 +69,11 @@ void sheet_select(struct pen line);
 void sheet_heading(struct pen line, const struct function *function);
 
 /* "incl 1.20 ms (45.6%)", with no share if `whole` is 0. It fills the line if it does not fit. */
-void sheet_labelled(struct pen *line, const struct column *column, uint64_t value, uint64_t whole);
+void sheet_labelled(struct pen *line, const char *label, enum unit unit, uint64_t value,
+                    uint64_t whole);
 
 /* The heading and a line of figures, cut off the top of the area. */
-void sheet_summary(struct area *area, const struct function *function, uint64_t total_ns);
+void sheet_summary(struct area *area, const struct snapshot *snapshot, uint32_t index);
 
 /* The widths that the rows seen so far would like. They only grow, so columns keep still. */
 struct wants {

@@ -6,6 +6,7 @@
 
 #include "profile/compare.h"
 #include "profile/neighbours.h"
+#include "profile/tally.h"
 #include "ui/model.h"
 #include "ui/sheet.h"
 #include "ui/ui.h"
@@ -19,6 +20,8 @@ struct view {
     /* The rest may be NULL. */
     void (*enter)(struct ui *ui);
     bool (*back)(struct ui *ui); /* false if there is nowhere to go back to within the view */
+    /* Takes a sort key, for a column or with NULL for a neighbour; false leaves it to the table. */
+    bool (*sort)(struct ui *ui, const struct column *column, int step);
     void (*click)(struct ui *ui, int x, int y);
     void (*free)(struct ui *ui);
 };
@@ -29,6 +32,7 @@ enum view_id {
     VIEW_TREE,
     VIEW_FLAME,
     VIEW_SOURCE,
+    VIEW_OPCODES,
     VIEW_OUTPUT,
     /* These have no tab: they open over one, and Esc closes them. */
     VIEW_CALLERS,
@@ -39,7 +43,7 @@ enum view_id {
 };
 
 extern const struct view view_changes, view_functions, view_tree, view_flame, view_source,
-    view_output, view_callers, view_stack, view_help;
+    view_opcodes, view_output, view_callers, view_stack, view_help;
 extern const struct view *const views[VIEW_COUNT];
 
 /* The function table has two columns of its own after those of the profile. */
@@ -120,11 +124,35 @@ struct flame_state {
 
 struct source_state {
     const struct source *source;
-    size_t *starts; /* the offset of each line, then the length of the text */
+    size_t *starts; /* the offset of each line */
     size_t line_count, capacity;
     uint32_t function;
-    int indent; /* columns scrolled off the left */
+    uint32_t marked; /* a line that a key led to; 0 for none */
+    bool placed;     /* the window is on the function or the marked line */
+    int indent;      /* columns scrolled off the left */
     struct window window;
+};
+
+enum {
+    OPCODE_TABLES = 2
+};
+
+extern const struct tally_kind *const opcode_tables[OPCODE_TABLES];
+
+struct opcodes_state {
+    struct opcode_table {
+        struct tally tally;
+        const struct tally_column *sort;
+        bool reversed;
+        struct field fields[TALLY_MOST_COLUMNS];
+        int x, width;
+        struct window window;
+        size_t cursor;
+    } tables[OPCODE_TABLES];
+    size_t active;
+    bool of_selection;
+    uint32_t function; /* what the tallies are of, with the model's version */
+    unsigned version;
 };
 
 struct output_state {
@@ -180,6 +208,7 @@ struct ui {
     struct tree_state tree;
     struct flame_state flame;
     struct source_state source;
+    struct opcodes_state opcodes;
     struct output_state output;
     struct stack_state stack;
     struct window help;
@@ -187,6 +216,7 @@ struct ui {
 
 bool ui_script_is_alive(const struct ui *ui);
 bool ui_has_view(const struct ui *ui, enum view_id view);
+bool ui_has_column(const struct ui *ui, const struct column *column);
 void ui_open(struct ui *ui, enum view_id view);
 
 /* Makes the cells from `x` up to the pen a button. */
@@ -201,6 +231,12 @@ void ui_draw_empty(struct ui *ui, struct area area);
 /* A title between rules. */
 void ui_draw_rule(struct pen line, const char *title, const char *hint);
 
+/* A column of the function table as a field, not yet placed. */
+struct field ui_field(const struct ui *ui, enum column_id column);
+
+/* For a view whose widths follow the weight: a key that picks another weight stays in it. */
+bool ui_sort_weight(struct ui *ui, const struct column *column, int step);
+
 uint32_t ui_sort_mark(const struct ui *ui, const struct column *column);
 
 /* Cuts the header off the top of the area. */
@@ -211,6 +247,15 @@ void output_draw_pane(struct ui *ui, struct area *area);
 
 /* Opens the callers and callees of a function. */
 void callers_open(struct ui *ui, uint32_t function);
+
+/* Opens the source of a function at one of its lines. */
+void source_open(struct ui *ui, uint32_t function, uint32_t line);
+
+/* Goes to the next cooler line of the program, or with a step of -1 the next hotter. */
+void hot_lines_step(struct ui *ui, int step);
+
+/* Draws the figures to the left of the source's rows, which stop at `end`; returns their width. */
+int margin_draw(struct ui *ui, struct pen titles, size_t end);
 
 /* A prompt has the last line and the keys. */
 void prompt_open(struct ui *ui, enum prompt prompt);

@@ -13,9 +13,9 @@ enum {
 const struct view *const views[VIEW_COUNT] = {
     [VIEW_CHANGES] = &view_changes, [VIEW_FUNCTIONS] = &view_functions,
     [VIEW_TREE] = &view_tree,       [VIEW_FLAME] = &view_flame,
-    [VIEW_SOURCE] = &view_source,   [VIEW_OUTPUT] = &view_output,
-    [VIEW_CALLERS] = &view_callers, [VIEW_STACK] = &view_stack,
-    [VIEW_HELP] = &view_help,
+    [VIEW_SOURCE] = &view_source,   [VIEW_OPCODES] = &view_opcodes,
+    [VIEW_OUTPUT] = &view_output,   [VIEW_CALLERS] = &view_callers,
+    [VIEW_STACK] = &view_stack,     [VIEW_HELP] = &view_help,
 };
 
 struct ui *ui_new(struct snapshot *snapshot, const struct column *sort, uint64_t delay_ns)
@@ -26,7 +26,7 @@ struct ui *ui_new(struct snapshot *snapshot, const struct column *sort, uint64_t
         return NULL;
     }
     ui->model.sort = sort;
-    ui->model.weight = &weight_time;
+
     ui->delay_ns = delay_ns;
     ui->view = ui->tab = VIEW_FUNCTIONS;
     if (model_update(&ui->model, snapshot))
@@ -105,9 +105,24 @@ const char *ui_path(const struct ui *ui)
 
 bool ui_has_view(const struct ui *ui, enum view_id view)
 {
-    if (view == VIEW_CHANGES)
+    switch (view) {
+    case VIEW_CHANGES:
         return ui->changes.comparison.base != NULL;
-    return (view != VIEW_OUTPUT && view != VIEW_STACK) || ui->run.state != RUN_SAVED;
+    case VIEW_OPCODES:
+        return ui->model.shown->contents & CONTENT_OPCODES;
+    case VIEW_OUTPUT:
+        return ui->run.state != RUN_SAVED && !ui->run.attached;
+    case VIEW_STACK:
+        return ui->run.state != RUN_SAVED;
+    default:
+        return true;
+    }
+}
+
+bool ui_has_column(const struct ui *ui, const struct column *column)
+{
+    return ui->tab == VIEW_CHANGES ? compare_has(&ui->changes.comparison, column)
+                                   : column_is_shown(column, ui->model.shown->contents);
 }
 
 void ui_open(struct ui *ui, enum view_id view)
@@ -155,6 +170,25 @@ void ui_draw_rule(struct pen line, const char *title, const char *hint)
         pen_format(&line, STYLE_FAINT, " %s ", hint);
     }
     pen_repeat(&line, STYLE_FAINT, U'─', pen_room(&line));
+}
+
+struct field ui_field(const struct ui *ui, enum column_id column)
+{
+    return (struct field){ .title = columns[column].title,
+                           .is_text = columns[column].text != NULL,
+                           .is_absent =
+                               !column_is_shown(&columns[column], ui->model.shown->contents) };
+}
+
+bool ui_sort_weight(struct ui *ui, const struct column *column, int step)
+{
+    (void)step;
+    const unsigned contents = ui->model.shown->contents;
+    if (!column || !(contents & CONTENT_MEMORY) || column_weight(column, contents) != column)
+        return false;
+    if (column != ui->model.sort)
+        model_sort(&ui->model, column);
+    return true;
 }
 
 uint32_t ui_sort_mark(const struct ui *ui, const struct column *column)

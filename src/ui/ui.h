@@ -23,12 +23,13 @@ struct run {
     enum run_state state;
     int code; /* the exit status or the signal */
     bool collecting;
+    bool attached;     /* to a process that is not luatop's to signal or to end */
     char failure[512]; /* Lua's error message, cleaned; may be empty */
 };
 
 enum request {
     REQUEST_NONE,
-    REQUEST_QUIT,      /* the script is not running */
+    REQUEST_QUIT,      /* no script is running */
     REQUEST_STOP,      /* end the script, and quit */
     REQUEST_DETACH,    /* let the script finish without the screen */
     REQUEST_INTERRUPT, /* Ctrl-C */

@@ -96,11 +96,10 @@ static void draw_row(struct ui *ui, struct pen line, const struct field *fields,
         pen_right(&note, STYLE_FAINT, "itself");
         return;
     }
-    const struct function edge = { .calls = neighbour->calls, .incl_ns = neighbour->incl_ns };
     sheet_figure(sheet_cell(line, &fields[FIELD_AVERAGE]), UNIT_TIME,
-                 columns[COLUMN_AVG_INCL].value(&edge));
-    sheet_figure(sheet_cell(line, &fields[FIELD_COST]), UNIT_TIME, edge.incl_ns);
-    sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), edge.incl_ns,
+                 column_average(neighbour->incl_ns, neighbour->calls));
+    sheet_figure(sheet_cell(line, &fields[FIELD_COST]), UNIT_TIME, neighbour->incl_ns);
+    sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), neighbour->incl_ns,
                 functions[subject(ui)].incl_ns);
 }
 
@@ -109,10 +108,10 @@ static void draw_side(struct ui *ui, enum side side, struct pen titles, size_t e
     const struct callers_state *state = &ui->callers;
     struct field fields[FIELD_COUNT] = {
         [FIELD_NAME] = { .title = side == SIDE_CALLERS ? "CALLERS" : "CALLEES", .is_text = true },
-        [FIELD_POSITION] = { .title = columns[COLUMN_POSITION].title, .is_text = true },
-        [FIELD_CALLS] = { .title = columns[COLUMN_CALLS].title },
-        [FIELD_AVERAGE] = { .title = columns[COLUMN_AVG_INCL].title },
-        [FIELD_COST] = { .title = columns[COLUMN_INCL].title },
+        [FIELD_POSITION] = ui_field(ui, COLUMN_POSITION),
+        [FIELD_CALLS] = ui_field(ui, COLUMN_CALLS),
+        [FIELD_AVERAGE] = ui_field(ui, COLUMN_AVG_INCL),
+        [FIELD_COST] = ui_field(ui, COLUMN_INCL),
         [FIELD_SHARE] = { .title = "SHARE" },
     };
     const struct claim claims[] = {
@@ -147,7 +146,7 @@ static void draw(struct ui *ui, struct area area)
     const struct snapshot *snapshot = ui->model.shown;
     list_neighbours(ui);
     find_cursor(ui);
-    sheet_summary(&area, &snapshot->functions[subject(ui)], snapshot->total_ns);
+    sheet_summary(&area, snapshot, subject(ui));
 
     /* The callers get half of the rows, and any more that the callees do not need. */
     const int callers = (int)MAX(1, state->counts[SIDE_CALLERS]) + 2;

@@ -102,7 +102,8 @@ static void fit_fields(struct ui *ui, int width, size_t end)
                 position = i;
                 least = MIN(ui->wants.file_and_line, 32);
             }
-            if (compare_column_is_shown(column, ui->model.sort))
+            if (compare_column_is_shown(column, ui->model.sort) &&
+                (!column->column || compare_has(&state->comparison, column->column)))
                 claims[count++] = (struct claim){ i, MAX(1, least) };
         }
     }

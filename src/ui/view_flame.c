@@ -91,12 +91,14 @@ static void draw_frame(struct ui *ui, const struct twig *twigs, struct flame_fra
 {
     const struct window *window = &ui->flame.window;
     struct pen pen = pen_part(window_pen(window, twigs[frame.node].depth), frame.x, frame.width);
+    char label[SNAPSHOT_POSITION_SIZE];
     pen_repeat(&pen, style, U'▏', 1);
     pen_restyle(pen, style);
     if (pen_room(&pen) > 1)
         pen_text(&pen, style,
-                 frame.node == TREE_ROOT ? "all"
-                                         : model_node_function(&ui->model, frame.node)->name);
+                 frame.node == TREE_ROOT
+                     ? "all"
+                     : sheet_label(model_node_function(&ui->model, frame.node), label));
 }
 
 /* The weight of the paths that pass through a match, each counted once. */
@@ -122,7 +124,7 @@ static uint64_t matched_weight(struct ui *ui, const struct twig *twigs)
 static void draw_figures(struct ui *ui, struct area area, const struct twig *twigs,
                          uint32_t selected, uint32_t zoom)
 {
-    const struct weight *weight = ui->model.weight;
+    const struct column *weight = ui->model.weight;
     const uint64_t whole = twigs[TREE_ROOT].total;
     char hint[64] = "";
     if (*ui->model.filter)
@@ -136,9 +138,11 @@ static void draw_figures(struct ui *ui, struct area area, const struct twig *twi
     const struct twig *twig = &twigs[selected];
     sheet_heading(area_next_line(&area), model_node_function(&ui->model, selected));
     struct pen line = pen_part(area_next_line(&area), 1, SHEET_ALL);
-    sheet_labelled(&line, &columns[COLUMN_CALLS], twig->calls, 0);
-    sheet_labelled(&line, weight->own, twig->own, whole);
-    sheet_labelled(&line, weight->total, twig->total, whole);
+    const struct column *calls = &columns[COLUMN_CALLS];
+    if (ui_has_column(ui, calls))
+        sheet_labelled(&line, calls->name, calls->unit, twig->calls, 0);
+    sheet_labelled(&line, weight->name, weight->unit, twig->own, whole);
+    sheet_labelled(&line, columns[COLUMN_INCL].name, weight->unit, twig->total, whole);
     if (twig->recursive)
         pen_text(&line, STYLE_FAINT, "recursive");
 }
@@ -263,6 +267,7 @@ const struct view view_flame = {
     .move = move,
     .enter = enter,
     .back = back,
+    .sort = ui_sort_weight,
     .click = click,
     .free = free_state,
 };

@@ -5,8 +5,8 @@
 #include "util/array.h"
 
 const struct screen_column screen_columns[] = {
-    { "share", "SHARE", "exclusive time as a part of the total" },
-    { "trend", "TREND", "that share at each recent refresh, newest last" },
+    { "share", "SHARE", "exclusive time, or sorted memory, as a part of the total" },
+    { "trend", "TREND", "share of time at each recent refresh, newest last" },
 };
 
 /* The least that a column is shown with. */
@@ -16,7 +16,7 @@ static int least_width(const struct ui *ui, int id)
         return MIN(ui->wants.file_and_line, 32);
     if (id == COLUMN_NAME)
         return MIN(ui->wants.name, 14);
-    return columns[id].unit == UNIT_COUNT ? SHEET_COUNT_WIDTH : SHEET_TIME_WIDTH;
+    return sheet_width(columns[id].unit);
 }
 
 static struct claim column_claim(const struct ui *ui, int id)
@@ -27,10 +27,10 @@ static struct claim column_claim(const struct ui *ui, int id)
 static void fit_fields(struct ui *ui, int width)
 {
     struct field *fields = ui->functions.fields;
-    for (int id = 0; id < COLUMN_COUNT; id++)
-        fields[id] = (struct field){ .title = columns[id].title,
-                                     .is_text = columns[id].text != NULL,
-                                     .sort_mark = ui_sort_mark(ui, &columns[id]) };
+    for (int id = 0; id < COLUMN_COUNT; id++) {
+        fields[id] = ui_field(ui, (enum column_id)id);
+        fields[id].sort_mark = ui_sort_mark(ui, &columns[id]);
+    }
     for (int id = COLUMN_COUNT; id < TABLE_FIELDS; id++)
         fields[id] = (struct field){ .title = screen_columns[id - COLUMN_COUNT].title };
 
@@ -42,8 +42,12 @@ static void fit_fields(struct ui *ui, int width)
         column_claim(ui, COLUMN_EXCL),
         column_claim(ui, COLUMN_POSITION),
         column_claim(ui, COLUMN_CALLS),
+        column_claim(ui, COLUMN_ALLOC),
+        column_claim(ui, COLUMN_LIVE),
         column_claim(ui, COLUMN_INCL),
         { TABLE_SHARE, SHEET_SHARE_WIDTH },
+        column_claim(ui, COLUMN_SAMPLES),
+        column_claim(ui, COLUMN_ALLOCS),
         column_claim(ui, COLUMN_AVG_EXCL),
         column_claim(ui, COLUMN_AVG_INCL),
         { COLUMN_NAME, MIN(wants->name, 20) },
@@ -58,6 +62,7 @@ static void fit_fields(struct ui *ui, int width)
         { COLUMN_MAX, SHEET_TIME_WIDTH + 1 },
         { TABLE_TREND, trend },
         { TABLE_SHARE, 24 },
+        { COLUMN_ALLOCS, 2 * SHEET_COUNT_WIDTH },
         { COLUMN_NAME, wants->name },
         { COLUMN_POSITION, wants->position },
         { COLUMN_NAME, SHEET_ALL },
@@ -68,7 +73,7 @@ static void fit_fields(struct ui *ui, int width)
 static void draw_trend(struct pen cell, const struct trend *trend)
 {
     for (int i = TREND_LENGTH - MIN(pen_room(&cell), TREND_LENGTH); i < TREND_LENGTH; i++)
-        pen_repeat(&cell, STYLE_SPARK, trend->levels[i] ? U'▁' + trend->levels[i] - 1 : ' ', 1);
+        sheet_spark(&cell, trend->levels[i] * SPARK_LEVELS / TREND_LEVELS);
 }
 
 static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
@@ -83,8 +88,8 @@ static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
         if (columns[id].value)
             sheet_figure(sheet_cell(line, &fields[id]), columns[id].unit,
                          columns[id].value(function));
-    sheet_share(sheet_cell(line, &fields[TABLE_SHARE]), function->excl_ns,
-                ui->model.shown->total_ns);
+    sheet_share(sheet_cell(line, &fields[TABLE_SHARE]), ui->model.weight->value(function),
+                ui->model.total_weight);
     draw_trend(sheet_cell(line, &fields[TABLE_TREND]), &ui->model.history.trends[index]);
 }
 
@@ -141,7 +146,7 @@ static void click(struct ui *ui, int x, int y)
     const size_t row = window_row_at(&state->window, y, SIZE_MAX);
     const size_t field = sheet_field_at(state->fields, TABLE_FIELDS, x);
     if (y == state->window.area.top - 1)
-        model_sort(&ui->model, &columns[field < COLUMN_COUNT ? field : COLUMN_EXCL]);
+        model_sort(&ui->model, field < COLUMN_COUNT ? &columns[field] : ui->model.weight);
     else if (row == state->cursor)
         enter(ui);
     else

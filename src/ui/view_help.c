@@ -42,7 +42,8 @@ static size_t list_entries(const struct ui *ui, struct entry *entries)
     count = add_entry(entries, count, "", NULL);
     count = add_entry(entries, count, "Columns", NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(columns); i++)
-        count = add_entry(entries, count, columns[i].title, columns[i].help);
+        if (ui_has_column(ui, &columns[i]))
+            count = add_entry(entries, count, columns[i].title, columns[i].help);
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         count = add_entry(entries, count, screen_columns[i].title, screen_columns[i].help);
     return add_entry(entries, count, "●", "the function is on the stack now");

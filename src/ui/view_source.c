@@ -1,4 +1,4 @@
-/* view_source.c - the selected function's text, with figures where each function is defined. */
+/* view_source.c - the selected function's text, and the lines around it. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -12,39 +12,17 @@ enum {
     TAB_WIDTH = 4,
     SIDEWAYS_STEP = 8,
     LINE_SIZE = 8192,
-    MARGIN_LEAST_WIDTH = 70, /* a narrower screen has no figures in the margin */
 };
 
-enum {
-    FIELD_CALLS,
-    FIELD_COST,
-    FIELD_LINE,
-    FIELD_TEXT,
-    FIELD_COUNT
-};
-
-static bool is_line_end(char byte)
-{
-    return byte == '\n' || byte == '\r';
-}
-
-/* Lines end as Lua's lexer ends them, at \n, \r, \r\n or \n\r, so that their numbers agree. */
 static bool index_lines(struct source_state *state, const struct source *source)
 {
-    const char *text = source->text;
     state->source = NULL;
     state->line_count = 0;
-    size_t at = source->length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    for (;; state->line_count++) {
+    for (size_t start = 0, next = 0, length; source_next_line(source, &next, &length);
+         start = next) {
         if (!array_reserve(state->starts, state->capacity, state->line_count + 1))
             return false;
-        state->starts[state->line_count] = MIN(at, source->length);
-        if (at >= source->length)
-            break;
-        while (at < source->length && !is_line_end(text[at]))
-            at++;
-        at += at + 1 < source->length && is_line_end(text[at + 1]) && text[at + 1] != text[at] ? 2
-                                                                                               : 1;
+        state->starts[state->line_count++] = start;
     }
     state->source = source;
     return true;
@@ -53,11 +31,8 @@ static bool index_lines(struct source_state *state, const struct source *source)
 static void draw_text(const struct source_state *state, struct pen cell, size_t line,
                       enum style style)
 {
-    const char *start = state->source->text + state->starts[line];
-    const char *end = state->source->text + state->starts[line + 1];
-    while (end > start && is_line_end(end[-1]))
-        end--;
-
+    size_t offset = state->starts[line], size;
+    const char *start = source_next_line(state->source, &offset, &size), *end = start + size;
     char text[LINE_SIZE] = "";
     for (size_t length = 0, width = 0;
          start < end && length < sizeof text - 2 * (size_t)TAB_WIDTH;) {
@@ -77,69 +52,49 @@ static void draw_text(const struct source_state *state, struct pen cell, size_t 
     pen_text(&cell, style, text + canvas_fitting(text, state->indent));
 }
 
-/* Where one line defines several functions, the margin has the costliest. */
-static void draw_margin(struct ui *ui, const struct field *fields, size_t end)
+static void place_window(struct source_state *state, const struct function *function, int height)
 {
-    const struct snapshot *snapshot = ui->model.shown;
-    const struct window *window = &ui->source.window;
-    uint32_t *defined = calloc(end - window->first + 1, sizeof *defined);
-    ui->model.starved |= !defined;
-    for (uint32_t i = 0; defined && i < snapshot->function_count; i++) {
-        const struct function *function = &snapshot->functions[i];
-        if (function->source != ui->source.source || function->line <= window->first ||
-            function->line > end || !function_has_row(function))
-            continue;
-        uint32_t *best = &defined[function->line - 1 - window->first];
-        if (*best == NO_FUNCTION || function->excl_ns > snapshot->functions[*best].excl_ns)
-            *best = i;
-    }
-    for (size_t row = window->first; defined && row < end; row++) {
-        if (defined[row - window->first] == NO_FUNCTION)
-            continue;
-        const struct function *function = &snapshot->functions[defined[row - window->first]];
-        const struct pen line = window_pen(window, row);
-        sheet_running_mark(line, function);
-        sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT, function->calls);
-        sheet_figure(sheet_cell(line, &fields[FIELD_COST]), UNIT_TIME, function->excl_ns);
-    }
-    free(defined);
+    const size_t line = state->marked ? state->marked : function->line;
+    const size_t above = state->marked ? (size_t)height / 2 : CONTEXT_LINES;
+    const bool is_in_sight = state->marked && line > state->window.first + CONTEXT_LINES &&
+                             line + CONTEXT_LINES <= state->window.first + (size_t)height;
+    if (!is_in_sight)
+        state->window.first = line - MIN(line, above + 1);
+    state->indent = 0;
+    state->placed = true;
 }
 
 static void draw_lines(struct ui *ui, struct area area, const struct function *function)
 {
     struct source_state *state = &ui->source;
-    struct field fields[FIELD_COUNT] = {
-        [FIELD_CALLS] = { .title = columns[COLUMN_CALLS].title },
-        [FIELD_COST] = { .title = columns[COLUMN_EXCL].title },
-        [FIELD_LINE] = { .title = "LINE" },
-        [FIELD_TEXT] = { .title = "", .is_text = true },
-    };
-    const bool has_margin = area.canvas->width >= MARGIN_LEAST_WIDTH;
-    const struct claim claims[] = {
-        { FIELD_TEXT, 12 },
-        { FIELD_LINE, snprintf(NULL, 0, "%zu", state->line_count) },
-        { FIELD_COST, has_margin ? SHEET_TIME_WIDTH : 0 },
-        { FIELD_CALLS, has_margin ? SHEET_COUNT_WIDTH : 0 },
-        { FIELD_TEXT, SHEET_ALL },
-    };
-    sheet_fit(fields, FIELD_COUNT, claims, ARRAY_LENGTH(claims), area.canvas->width);
-    sheet_titles(area_next_line(&area), fields, FIELD_COUNT);
-
+    struct pen titles = area_next_line(&area);
+    if (!state->placed)
+        place_window(state, function, area.height);
     const size_t end = window_follow(&state->window, area, state->window.first, state->line_count);
+    const int x = margin_draw(ui, titles, end) + 1;
+    const int digits = MAX((int)strlen("LINE"), snprintf(NULL, 0, "%zu", state->line_count));
+    titles = pen_part(titles, x, SHEET_ALL);
+    pen_format(&titles, STYLE_TITLE, "%*s", digits, "LINE");
+
     for (size_t row = state->window.first; row < end; row++) {
-        const struct pen line = window_pen(&state->window, row);
+        struct pen line = pen_part(window_pen(&state->window, row), x, SHEET_ALL);
+        const struct pen whole = line;
         const bool is_own =
             function->line == 0 || (row + 1 >= function->line && row < function->last_line);
-        char number[24];
-        snprintf(number, sizeof number, "%zu", row + 1);
-        struct pen cell = sheet_cell(line, &fields[FIELD_LINE]);
-        pen_right(&cell, is_own ? STYLE_ACCENT : STYLE_FAINT, number);
-        cell = sheet_cell(line, &fields[FIELD_TEXT]);
-        pen_repeat(&cell, is_own ? STYLE_BAR : STYLE_FAINT, is_own ? U'┃' : U'│', 1);
-        pen_repeat(&cell, STYLE_PLAIN, ' ', 1);
-        draw_text(state, cell, row, is_own ? STYLE_PLAIN : STYLE_FAINT);
+        pen_format(&line, is_own ? STYLE_ACCENT : STYLE_FAINT, "%*zu ", digits, row + 1);
+        pen_text(&line, is_own ? STYLE_BAR : STYLE_FAINT, is_own ? "┃ " : "│ ");
+        draw_text(state, line, row, is_own ? STYLE_PLAIN : STYLE_FAINT);
+        if (row + 1 == state->marked)
+            sheet_select(whole);
     }
-    draw_margin(ui, fields, end);
+}
+
+void source_open(struct ui *ui, uint32_t function, uint32_t line)
+{
+    ui->model.chosen = ui->source.function = function;
+    ui->source.marked = line;
+    ui->source.placed = false;
+    ui_open(ui, VIEW_SOURCE);
 }
 
 static const char *why_no_source(const struct function *function)
@@ -162,7 +117,12 @@ static void draw(struct ui *ui, struct area area)
     if (ui->prompt != PROMPT_FILTER)
         ui->model.chosen = selected;
     const struct function *function = &ui->model.shown->functions[selected];
-    sheet_summary(&area, function, ui->model.shown->total_ns);
+    if (state->function != selected) {
+        state->function = selected;
+        state->marked = 0;
+        state->placed = false;
+    }
+    sheet_summary(&area, ui->model.shown, selected);
     if (!function->source->text) {
         struct pen line = area_pen(area, 1);
         pen_format(&line, STYLE_FAINT, " %s", why_no_source(function));
@@ -171,11 +131,6 @@ static void draw(struct ui *ui, struct area area)
     if (state->source != function->source && !index_lines(state, function->source)) {
         ui->model.starved = true;
         return;
-    }
-    if (state->function != selected) {
-        state->function = selected;
-        state->indent = 0;
-        state->window.first = function->line - MIN(function->line, CONTEXT_LINES + 1);
     }
     draw_lines(ui, area, function);
 }

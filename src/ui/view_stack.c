@@ -29,8 +29,8 @@ static void draw(struct ui *ui, struct area area)
 
     struct field fields[FIELD_COUNT] = {
         [FIELD_DEPTH] = { .title = "DEPTH" },
-        [FIELD_NAME] = { .title = columns[COLUMN_NAME].title, .is_text = true },
-        [FIELD_POSITION] = { .title = columns[COLUMN_POSITION].title, .is_text = true },
+        [FIELD_NAME] = ui_field(ui, COLUMN_NAME),
+        [FIELD_POSITION] = ui_field(ui, COLUMN_POSITION),
     };
     const struct claim claims[] = {
         { FIELD_NAME, 14 },

@@ -138,20 +138,19 @@ static void draw_name(struct ui *ui, struct pen cell, const struct twig *twig, u
 
 static void fit_fields(const struct ui *ui, struct field fields[FIELD_COUNT], int width)
 {
-    const struct weight *weight = ui->model.weight;
-    fields[FIELD_NAME] = (struct field){ .title = columns[COLUMN_NAME].title, .is_text = true };
-    fields[FIELD_POSITION] =
-        (struct field){ .title = columns[COLUMN_POSITION].title, .is_text = true };
-    fields[FIELD_CALLS] = (struct field){ .title = columns[COLUMN_CALLS].title };
-    fields[FIELD_OWN] = (struct field){ .title = weight->own->title };
-    fields[FIELD_TOTAL] = (struct field){ .title = weight->total->title };
+    const struct column *weight = ui->model.weight;
+    fields[FIELD_NAME] = ui_field(ui, COLUMN_NAME);
+    fields[FIELD_POSITION] = ui_field(ui, COLUMN_POSITION);
+    fields[FIELD_CALLS] = ui_field(ui, COLUMN_CALLS);
+    fields[FIELD_OWN] = (struct field){ .title = weight->title };
+    fields[FIELD_TOTAL] = ui_field(ui, COLUMN_INCL);
     fields[FIELD_SHARE] = (struct field){ .title = "SHARE" };
     const struct claim claims[] = {
         { FIELD_NAME, 24 },
-        { FIELD_TOTAL, SHEET_TIME_WIDTH },
+        { FIELD_TOTAL, sheet_width(weight->unit) },
         { FIELD_SHARE, SHEET_SHARE_WIDTH },
         { FIELD_CALLS, SHEET_COUNT_WIDTH },
-        { FIELD_OWN, SHEET_TIME_WIDTH },
+        { FIELD_OWN, sheet_width(weight->unit) },
         { FIELD_NAME, 32 },
         { FIELD_POSITION, MIN(ui->wants.file_and_line, 32) },
         { FIELD_NAME, 44 },
@@ -183,7 +182,7 @@ static void draw(struct ui *ui, struct area area)
     const uint32_t levels = (uint32_t)MAX(1, (fields[FIELD_NAME].width - NAME_ROOM) / 2 + 2);
     const uint32_t depth = twigs[state->rows[state->cursor]].depth - 1;
     const uint32_t hidden = depth > levels ? depth - levels / 2 : 0;
-    const enum unit unit = ui->model.weight->total->unit;
+    const enum unit unit = ui->model.weight->unit;
     for (size_t row = state->window.first; row < end; row++) {
         const struct pen line = window_pen(&state->window, row);
         const uint32_t node = state->rows[row];
@@ -258,6 +257,7 @@ const struct view view_tree = {
     .draw = draw,
     .move = move,
     .enter = enter,
+    .sort = ui_sort_weight,
     .click = click,
     .free = free_state,
 };

@@ -153,3 +153,31 @@ const char *screen_styled(enum style style)
         text = text_of("%s%s", text, row_text(y, style));
     return text;
 }
+
+void screen_use_at_random(struct snapshot *profile, unsigned seed)
+{
+    size_t binding_count = 1;
+    while (bindings[binding_count].run)
+        binding_count++;
+
+    for (int step = 0; step < 4000; step++) {
+        const int x = rand_r(&seed) % (step % 2 ? 170 : 12), y = rand_r(&seed) % 30;
+        const char output[] = { (char)rand_r(&seed), (char)rand_r(&seed), '\0' };
+        screen_print(output);
+        if (step % 37 == 0)
+            ck_assert(canvas_resize(&screen.canvas, x + 1, y + 1));
+        if (step % 23 == 0) {
+            profile->elapsed_ns += 1000000000;
+            profile->resets += x % 16 == 0;
+            screen_update(profile);
+        }
+        const int key = bindings[(size_t)rand_r(&seed) % binding_count].keys[0];
+        screen_send((struct input){ step % 5 ? key : INPUT_CLICK + step % 3 - 2, x, y });
+        const struct canvas *canvas = &screen.canvas;
+        for (int i = 0; i < canvas->width * canvas->height; i++) {
+            const uint32_t character = canvas->cells[i].character;
+            if (character ? character < ' ' || character - 0x7F <= 0x20 : i % canvas->width == 0)
+                ck_abort_msg("cell %d holds %#x at step %d", i, character, step);
+        }
+    }
+}

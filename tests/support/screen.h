@@ -50,6 +50,9 @@ const char *screen_text(void);
 /* The text of the cells that have a style. */
 const char *screen_styled(enum style style);
 
+/* Presses, clicks, prints, resizes and updates; fails if any cell is then not printable. */
+void screen_use_at_random(struct snapshot *profile, unsigned seed);
+
 #define assert_lines(first, count, expected) ck_assert_str_eq(screen_lines(first, count), expected)
 
 #endif

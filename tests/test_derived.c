@@ -123,6 +123,43 @@ START_TEST(a_difference_is_a_sound_snapshot)
 }
 END_TEST
 
+static void add_lines(struct snapshot *profile, struct line *line, struct path_line *path_line,
+                      uint64_t parts)
+{
+    const uint32_t function = profile->nodes[1].function;
+    *line = (struct line){ function, 1, parts, profile->functions[function].excl_ns / parts, 0, 0 };
+    *path_line = (struct path_line){ 1, 1, profile->nodes[1].excl_ns / parts };
+    profile->contents = CONTENT_LINES;
+    profile->lines = line;
+    profile->path_lines = path_line;
+    profile->line_count = profile->path_line_count = 1;
+}
+
+/* Here the past is not quite the present's: some of its costs were higher, and its lines' lower. */
+START_TEST(a_difference_is_sound_when_costs_shrank)
+{
+    struct snapshot *earlier = sketch_random((struct sketch_shape){ 9, 100, 20 }, (unsigned)_i);
+    struct snapshot *later = sketch_random((struct sketch_shape){ 9, 110, 20 }, (unsigned)_i);
+    for (size_t i = 2; i < earlier->node_count; i += 7) {
+        earlier->nodes[i].excl_ns += 50;
+        earlier->functions[earlier->nodes[i].function].excl_ns += 50;
+    }
+    struct line lines[2];
+    struct path_line path_lines[2];
+    add_lines(earlier, &lines[0], &path_lines[0], 2);
+    add_lines(later, &lines[1], &path_lines[1], 1);
+    later->notices = _i % 2 ? NOTICE_TREE_FULL : 0;
+
+    struct snapshot *difference = snapshot_copy(later);
+    const char *fault = NULL;
+    ck_assert(snapshot_subtract(difference, earlier) && snapshot_verify(difference, &fault));
+    ck_assert_pstr_eq(fault, NULL);
+    ck_assert_uint_le(later->total_ns - earlier->total_ns - difference->total_ns,
+                      earlier->node_count * 50 / 7);
+    snapshot_free(difference);
+}
+END_TEST
+
 START_TEST(a_slow_call_is_recent_for_four_to_six_seconds)
 {
     const uint64_t step = second / 20 << _i, slow_at = 10 * second;
@@ -154,5 +191,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, twigs_keep_every_cost_and_repeat_no_function, 0, 8);
     tcase_add_loop_test(tests, neighbours_are_the_edges_that_files_get, 0, 4);
     tcase_add_loop_test(tests, a_difference_is_a_sound_snapshot, 0, 4);
+    tcase_add_loop_test(tests, a_difference_is_sound_when_costs_shrank, 0, 6);
     tcase_add_loop_test(tests, a_slow_call_is_recent_for_four_to_six_seconds, 0, 4);
 }

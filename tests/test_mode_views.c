@@ -230,8 +230,7 @@ START_TEST(recent_lines_and_memory_are_differences)
     later->lines[0].hits += 5;
     later->lines[4].line++;
     ck_assert(snapshot_subtract(later, earlier));
-    const struct line left[] = { { SHOP_PRICE, 4, 5, 0, 0, 0 },
-                                 { SHOP_FIND, 26, 90000, 150 * MS, 0, 0 } };
+    const struct line left[] = { { SHOP_PRICE, 4, 5, 0, 0, 0 }, { SHOP_FIND, 26, 90000, 0, 0, 0 } };
     ck_assert_uint_eq(later->line_count, ARRAY_LENGTH(left));
     ck_assert_mem_eq(later->lines, left, sizeof left);
     snapshot_free(later);

@@ -138,6 +138,7 @@ START_TEST(recent_shows_what_is_hot_now)
         profile->functions[SHOP_MATCH].excl_ns += second / 10;
         profile->functions[SHOP_MATCH].lap_max_ns = 7000;
         profile->functions[SHOP_MATCH].calls += 100;
+        profile->nodes[5].excl_ns += second / 10;
         profile->total_ns += second / 10;
         profile->elapsed_ns += second;
         profile->calls += 100;

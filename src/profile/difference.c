@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "profile/tree.h"
 #include "util/map.h"
 
 /* Replaces the array at `items_address` with a copy of it; false, with NULL, when that fails. */
@@ -65,16 +67,89 @@ static void subtract_functions(struct snapshot *snapshot, const struct snapshot 
         reduce(&snapshot->functions[i].samples, earlier->functions[i].samples);
         subtract_memory(&snapshot->functions[i].memory, &earlier->functions[i].memory);
     }
-    snapshot->total_ns = 0;
+}
+
+/* Returns whether any path's cost or calls shrank. */
+static bool subtract_nodes(struct snapshot *snapshot, const struct snapshot *earlier)
+{
+    bool shrank = false;
+    for (size_t i = 0; i < earlier->node_count; i++) {
+        struct node *node = &snapshot->nodes[i];
+        shrank |=
+            node->excl_ns < earlier->nodes[i].excl_ns || node->calls < earlier->nodes[i].calls;
+        reduce(&node->calls, earlier->nodes[i].calls);
+        reduce(&node->excl_ns, earlier->nodes[i].excl_ns);
+        if (snapshot->node_memory && earlier->node_memory)
+            subtract_memory(&snapshot->node_memory[i], &earlier->node_memory[i]);
+        if (snapshot->node_samples && earlier->node_samples)
+            reduce(&snapshot->node_samples[i], earlier->node_samples[i]);
+    }
+    return shrank;
+}
+
+static bool add_up_functions(struct snapshot *snapshot)
+{
+    struct branch *branches = tree_build(snapshot);
+    if (!branches)
+        return false;
+    for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
+        snapshot->functions[i].calls = snapshot->functions[i].excl_ns =
+            snapshot->functions[i].incl_ns = 0;
+    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++) {
+        struct function *function = &snapshot->functions[snapshot->nodes[i].function];
+        function->calls += snapshot->nodes[i].calls;
+        function->excl_ns += snapshot->nodes[i].excl_ns;
+        function->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+    }
+    free(branches);
+    return true;
+}
+
+/* Cuts a cost down to what is left, and takes it from that. */
+static void spend(uint64_t *cost, uint64_t *left)
+{
+    *cost = MIN(*cost, *left);
+    *left -= *cost;
+}
+
+/* A full tree cannot give the table, so the two are made to agree on the smaller total. */
+static void settle_total(struct snapshot *snapshot)
+{
+    uint64_t in_table = 0, in_tree = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)
-        snapshot->total_ns += snapshot->functions[i].excl_ns;
+        in_table += snapshot->functions[i].excl_ns;
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        in_tree += snapshot->nodes[i].excl_ns;
+    snapshot->total_ns = in_table = in_tree = MIN(in_table, in_tree);
+
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        spend(&snapshot->nodes[i].excl_ns, &in_tree);
     for (size_t i = 0; i < snapshot->function_count; i++) {
         struct function *function = &snapshot->functions[i];
-        if (function->incl_ns < function->excl_ns)
-            function->incl_ns = function->excl_ns;
-        if (function->incl_ns > snapshot->total_ns)
-            function->incl_ns = snapshot->total_ns;
+        spend(&function->excl_ns, &in_table);
+        function->incl_ns = MIN(MAX(function->incl_ns, function->excl_ns), snapshot->total_ns);
     }
+    snapshot->collector_ns = MIN(snapshot->collector_ns, snapshot->total_ns);
+}
+
+/* Lines add up to at most the cost of their function or path. */
+static bool settle_lines(struct snapshot *snapshot)
+{
+    if (snapshot->line_count == 0 && snapshot->path_line_count == 0)
+        return true;
+    uint64_t *left = calloc(MAX(snapshot->function_count, snapshot->node_count), sizeof *left);
+    if (!left)
+        return false;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        left[i] = snapshot->functions[i].excl_ns;
+    for (size_t i = 0; i < snapshot->line_count; i++)
+        spend(&snapshot->lines[i].excl_ns, &left[snapshot->lines[i].function]);
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        left[i] = snapshot->nodes[i].excl_ns;
+    for (size_t i = 0; i < snapshot->path_line_count; i++)
+        spend(&snapshot->path_lines[i].excl_ns, &left[snapshot->path_lines[i].node]);
+    free(left);
+    return true;
 }
 
 static void drop_spans_before(struct snapshot *snapshot, uint64_t start_ns)
@@ -152,21 +227,17 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
 {
     const uint64_t whole_ns = snapshot->total_ns;
     subtract_functions(snapshot, earlier);
-    for (size_t i = 0; i < earlier->node_count; i++) {
-        reduce(&snapshot->nodes[i].calls, earlier->nodes[i].calls);
-        reduce(&snapshot->nodes[i].excl_ns, earlier->nodes[i].excl_ns);
-        if (snapshot->node_memory && earlier->node_memory)
-            subtract_memory(&snapshot->node_memory[i], &earlier->node_memory[i]);
-        if (snapshot->node_samples && earlier->node_samples)
-            reduce(&snapshot->node_samples[i], earlier->node_samples[i]);
-    }
-    drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
+    if (subtract_nodes(snapshot, earlier) && !(snapshot->notices & NOTICE_TREE_FULL) &&
+        !add_up_functions(snapshot))
+        return false;
     reduce(&snapshot->elapsed_ns, earlier->elapsed_ns);
     reduce(&snapshot->overhead_ns, earlier->overhead_ns);
     reduce(&snapshot->calls, earlier->calls);
     reduce(&snapshot->samples, earlier->samples);
     reduce(&snapshot->samples_discarded, earlier->samples_discarded);
     reduce(&snapshot->collector_ns, earlier->collector_ns);
+    settle_total(snapshot);
+    drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
     return SUBTRACT(lines, line_count) && SUBTRACT(path_lines, path_line_count) &&
-           SUBTRACT(opcodes, opcode_count) && SUBTRACT(pairs, pair_count);
+           SUBTRACT(opcodes, opcode_count) && SUBTRACT(pairs, pair_count) && settle_lines(snapshot);
 }

@@ -23,7 +23,7 @@ enum {
     ROUNDS = 9,
     TARGET_MS = 30,
     PATIENCE_MS = 60000,
-    IDLE_MS = 6000,
+    IDLE_MS = 5000,
 };
 
 /* `keys` are timed; `before` and `after` lead there from the table and back. */
@@ -227,15 +227,19 @@ static void time_made_up(const char *name, struct sketch_shape shape, bool compa
     canvas_free(&canvas);
 }
 
-int main(void)
+/* With the argument "live", only the real program is timed. */
+int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    time_made_up("100,000 functions on 300,000 paths",
-                 (struct sketch_shape){ 100000, 300000, 30000 }, false);
-    time_made_up("two such profiles compared", (struct sketch_shape){ 100000, 300000, 30000 },
-                 true);
-    time_made_up("1,000,000 paths, wide", (struct sketch_shape){ 250000, 1000000, 1000000 }, false);
-    time_made_up("1,000,000 paths, deep", (struct sketch_shape){ 1000, 1000000, 1 }, false);
+    if (argc < 2 || strcmp(argv[1], "live") != 0) {
+        time_made_up("100,000 functions on 300,000 paths",
+                     (struct sketch_shape){ 100000, 300000, 30000 }, false);
+        time_made_up("two such profiles compared", (struct sketch_shape){ 100000, 300000, 30000 },
+                     true);
+        time_made_up("1,000,000 paths, wide", (struct sketch_shape){ 250000, 1000000, 1000000 },
+                     false);
+        time_made_up("1,000,000 paths, deep", (struct sketch_shape){ 1000, 1000000, 1 }, false);
+    }
     time_real_keys();
     puts("A blocked script with the screen up: luatop's part of a core");
     time_blocked("a few functions", "print('ready') io.read()");

@@ -6,6 +6,7 @@
 /* clang-format off */
 const char svg_style[] =
     "\n"
+    "svg { max-width: 100%; height: auto }\n"
     "text, input, button { font: 12px monospace }\n"
     "text { fill: #111; white-space: pre }\n"
     ".command { font-weight: bold }\n"

@@ -115,20 +115,25 @@ struct snapshot *read_snapshot(const char *path)
 
 const struct snapshot *specimen_write(enum specimen specimen, const char *path)
 {
-    static const char *const scripts[SPECIMEN_COUNT - SPECIMEN_MADE_UP_COUNT] = {
-        "odd_names",
-        "deep",
-        "recursion",
-        "coroutines",
+    static const struct {
+        const char *script, *options;
+    } runs[SPECIMEN_COUNT - SPECIMEN_MADE_UP_COUNT] = {
+        { "odd_names", "" },
+        { "deep", "" },
+        { "recursion", "" },
+        { "coroutines", "" },
+        { "odd_names", "--mode lines --memory" },
+        { "errors", "--mode opcodes --memory" },
     };
     static const struct snapshot *snapshot; /* stays reachable for a leak checker */
     if (specimen < SPECIMEN_MADE_UP_COUNT) {
         snapshot = specimen_made_up(specimen);
         write_snapshot(snapshot, path);
     } else {
-        output_of("cp \"$SOURCE/tests/cases/%s.lua\" case.lua && $LUATOP -b -o run.luatop -o %s "
+        output_of("cp \"$SOURCE/tests/cases/%s.lua\" case.lua && $LUATOP -b %s -o run.luatop -o %s "
                   "case.lua 2>notices",
-                  scripts[specimen - SPECIMEN_MADE_UP_COUNT], path);
+                  runs[specimen - SPECIMEN_MADE_UP_COUNT].script,
+                  runs[specimen - SPECIMEN_MADE_UP_COUNT].options, path);
         snapshot = read_snapshot("run.luatop");
     }
     return snapshot;

@@ -13,7 +13,7 @@ enum specimen {
     SPECIMEN_DETAILED, /* deep, with lines, opcodes and memory */
     SPECIMEN_SAMPLED,
     SPECIMEN_MADE_UP_COUNT,
-    SPECIMEN_COUNT = SPECIMEN_MADE_UP_COUNT + 4, /* the rest are runs of scripts in tests/cases */
+    SPECIMEN_COUNT = SPECIMEN_MADE_UP_COUNT + 6, /* the rest are runs of scripts in tests/cases */
 };
 
 /*

@@ -84,12 +84,13 @@ START_TEST(any_budget_keeps_the_totals)
     const uint64_t least = 2 * sketch->function_count;
     for (uint64_t bytes = 1; bytes < 1 << 21; bytes *= 4) {
         struct outline outline;
-        ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL],
-                                &(struct outline_budget){ bytes, one_byte, true }));
+        ck_assert(
+            outline_build(&outline, sketch, &columns[COLUMN_EXCL],
+                          &(struct outline_budget){ bytes, one_byte, OUTLINE_WEIGHTY_STACKS }));
         assert_keeps_totals(&outline, sketch);
         uint64_t frames = 0;
         for (size_t i = 0; i < outline.tree.node_count; i++)
-            frames += outline.branches[i].depth;
+            frames += outline.tree.nodes[i].excl_ns ? outline.branches[i].depth : 0;
         ck_assert_uint_le(frames, bytes > least ? bytes : least);
         outline_free(&outline);
     }
@@ -104,6 +105,22 @@ START_TEST(ordinary_tree_is_unchanged)
     ck_assert_uint_eq(outline.tree.node_count, sketch->node_count);
     ck_assert_mem_eq(outline.tree.nodes, sketch->nodes, sketch->node_count * sizeof(struct node));
     outline_free(&outline);
+}
+END_TEST
+
+START_TEST(paths_without_time_take_none_of_the_budget)
+{
+    struct snapshot *sketch = sketch_random(shapes[1], 1);
+    for (size_t i = 1; i < sketch->node_count - 1; i++)
+        sketch->nodes[i].excl_ns = 0;
+    for (int spelling = OUTLINE_ALL_STACKS; spelling <= OUTLINE_WEIGHTY_FRAMES; spelling++) {
+        struct outline outline;
+        const struct outline_budget budget = { OUTLINE_EXACT_DEPTH, one_byte, spelling };
+        ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL], &budget));
+        ck_assert_int_eq(outline.tree.node_count == sketch->node_count,
+                         spelling != OUTLINE_ALL_STACKS);
+        outline_free(&outline);
+    }
 }
 END_TEST
 
@@ -141,6 +158,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, branches_match_a_walk_to_the_root, 0, ARRAY_LENGTH(shapes));
     tcase_add_loop_test(tests, any_budget_keeps_the_totals, 0, ARRAY_LENGTH(shapes));
     tcase_add_test(tests, ordinary_tree_is_unchanged);
+    tcase_add_test(tests, paths_without_time_take_none_of_the_budget);
     tcase_add_test(tests, deep_recursion_is_folded_with_no_loss);
     tcase_add_test(tests, labels_tell_namesakes_apart);
 }

@@ -26,14 +26,15 @@ static size_t frame_bytes(const struct function *function, const struct label *l
     return NODE_BYTES + strlen(function->name) + strlen(function->source->file);
 }
 
-static const struct outline_budget budget = { 64 << 20, frame_bytes, false };
+static const struct outline_budget budget = { 64 << 20, frame_bytes, OUTLINE_WEIGHTY_FRAMES };
 
 struct writer {
     FILE *out;
     struct outline outline;
     uint32_t *sources;
     uint64_t *hits;
-    char **frames; /* each function's callFrame, from its first use on */
+    uint64_t *uses; /* hits and spans at or below each node; one with none is left out */
+    char **frames;  /* each function's callFrame, from its first use on */
 };
 
 static char *quote(const char *text)
@@ -97,12 +98,20 @@ static void write_lines(const struct writer *writer, uint32_t node)
         fputs("],", writer->out);
 }
 
+/* The first of a node and its later siblings that is written. */
+static uint32_t first_used(const struct writer *writer, uint32_t node)
+{
+    while (node != TREE_NONE && !writer->uses[node])
+        node = writer->outline.branches[node].next_sibling;
+    return node;
+}
+
 /* Children past the limit go under an (other paths) node, and so on. */
 static bool write_node(const struct writer *writer, uint32_t node)
 {
     const struct outline *outline = &writer->outline;
     uint32_t function = outline->tree.nodes[node].function;
-    uint32_t child = outline->branches[node].first_child;
+    uint32_t child = first_used(writer, outline->branches[node].first_child);
     uint64_t hits = writer->hits[node];
     for (size_t id = id_of(node);; function = FUNCTION_OTHER_PATHS, hits = 0) {
         if (!writer->frames[function])
@@ -116,7 +125,7 @@ static bool write_node(const struct writer *writer, uint32_t node)
         fputs("\"children\":[", writer->out);
         for (size_t count = 0; child != TREE_NONE && count < MOST_CHILDREN; count++) {
             fprintf(writer->out, "%s%zu", count ? "," : "", id_of(child));
-            child = outline->branches[child].next_sibling;
+            child = first_used(writer, outline->branches[child].next_sibling);
         }
         if (child == TREE_NONE)
             break;
@@ -176,9 +185,14 @@ static bool write_profile(const struct writer *writer, const struct snapshot *sn
     /* Readers divide by the number of hits. */
     if (in_microseconds(snapshot->total_ns) == 0)
         writer->hits[TREE_ROOT] = 1;
+    memcpy(writer->uses, writer->hits, writer->outline.tree.node_count * sizeof *writer->uses);
+    for (size_t i = 0; i < snapshot->span_count; i++)
+        writer->uses[writer->outline.places[snapshot->timeline[i].node]]++;
+    tree_accumulate(&writer->outline.tree, writer->uses);
+
     fputs("{\"nodes\":[", writer->out);
     for (uint32_t node = 0; node < writer->outline.tree.node_count; node++)
-        if (!write_node(writer, node))
+        if (writer->uses[node] && !write_node(writer, node))
             return false;
     fputs("\n],\n", writer->out);
     return write_timeline(writer, snapshot);
@@ -194,13 +208,16 @@ bool cpuprofile_write(FILE *out, const struct report *report)
     };
     if (outline_build(&writer.outline, snapshot, &columns[COLUMN_EXCL], &budget))
         writer.hits = outline_microseconds(&writer.outline);
+    if (writer.hits)
+        writer.uses = calloc(writer.outline.tree.node_count, sizeof *writer.uses);
     const bool written =
-        writer.sources && writer.frames && writer.hits && write_profile(&writer, snapshot);
+        writer.sources && writer.frames && writer.uses && write_profile(&writer, snapshot);
 
     for (size_t i = 0; writer.frames && i < snapshot->function_count; i++)
         free(writer.frames[i]);
     free(writer.frames);
     free(writer.hits);
+    free(writer.uses);
     free(writer.sources);
     outline_free(&writer.outline);
     return written;

@@ -13,7 +13,7 @@ static size_t frame_bytes(const struct function *function, const struct label *l
     return strlen(label->text) + 1;
 }
 
-static const struct outline_budget budget = { 64 << 20, frame_bytes, true };
+static const struct outline_budget budget = { 64 << 20, frame_bytes, OUTLINE_WEIGHTY_STACKS };
 
 static int compare_labels(const void *left, const void *right, void *context)
 {

@@ -25,14 +25,16 @@ static const struct detail {
 struct extent {
     uint64_t path_bytes;
     uint32_t depth;
-    bool gathers; /* an (other paths) node of the outline's own making */
+    bool is_charged; /* to the budget */
+    bool gathers;    /* an (other paths) node of the outline's own making */
 };
 
 struct builder {
     struct outline *outline;
     const struct snapshot *snapshot;
     const struct branch *branches; /* the snapshot's */
-    const uint64_t *weights;       /* likewise; inclusive */
+    const struct column *weight;
+    const uint64_t *weights; /* likewise; inclusive */
     const struct outline_budget *budget;
     uint32_t *frame_bytes; /* per function */
     uint32_t *anchors; /* for each node of the snapshot, the node here that its callees go under */
@@ -56,8 +58,6 @@ static bool add_child(struct builder *builder, uint32_t parent, uint32_t functio
     if (*child != TREE_ROOT) {
         extent.depth = builder->extents[parent].depth + 1;
         extent.path_bytes = builder->extents[parent].path_bytes + builder->frame_bytes[function];
-        const bool repeats = builder->budget && builder->budget->repeats_callers;
-        builder->bytes += repeats ? extent.path_bytes : builder->frame_bytes[function];
     }
     builder->extents[*child] = extent;
     return true;
@@ -106,6 +106,23 @@ static bool copy_node(struct builder *builder, uint32_t index)
     return true;
 }
 
+static void charge(struct builder *builder, uint32_t index)
+{
+    const enum outline_spelling spelling = builder->budget->spelling;
+    if (spelling != OUTLINE_ALL_STACKS && !builder->weight->of_node(builder->snapshot, index))
+        return;
+    const struct node *nodes = builder->outline->tree.nodes;
+    uint32_t node = builder->outline->places[index];
+    for (; node != TREE_ROOT && !builder->extents[node].is_charged; node = nodes[node].parent) {
+        builder->extents[node].is_charged = true;
+        if (spelling != OUTLINE_WEIGHTY_FRAMES) {
+            builder->bytes += builder->extents[node].path_bytes;
+            return;
+        }
+        builder->bytes += builder->frame_bytes[nodes[node].function];
+    }
+}
+
 /* Stops as soon as the outline is over `most_bytes`. */
 static bool attempt(struct builder *builder, const struct detail *detail, uint64_t most_bytes)
 {
@@ -120,6 +137,8 @@ static bool attempt(struct builder *builder, const struct detail *detail, uint64
         if (builder->branches[i].depth <= detail->exact_depth ? !copy_node(builder, i)
                                                               : !merge_node(builder, i, lightest))
             return false;
+        if (builder->budget)
+            charge(builder, i);
     }
     return true;
 }
@@ -211,6 +230,7 @@ static bool place_nodes(struct outline *outline, const struct snapshot *snapshot
         .outline = outline,
         .snapshot = snapshot,
         .branches = branches,
+        .weight = weight,
         .weights = weights,
         .budget = budget,
         .frame_bytes = calloc(snapshot->function_count, sizeof *builder.frame_bytes),

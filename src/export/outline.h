@@ -21,11 +21,18 @@ enum {
     OUTLINE_DEEPEST = 512,
 };
 
+/* What a format writes, and so what counts against its budget. */
+enum outline_spelling {
+    OUTLINE_ALL_STACKS,     /* every path, from the root */
+    OUTLINE_WEIGHTY_STACKS, /* the same, for the paths with a weight of their own */
+    OUTLINE_WEIGHTY_FRAMES, /* one frame for each path with any weight at or below it */
+};
+
 /* The budget gives way only to the least that can be written: one path for each function. */
 struct outline_budget {
     uint64_t bytes;
     size_t (*frame_bytes)(const struct function *function, const struct label *label);
-    bool repeats_callers; /* each path is written out from the root */
+    enum outline_spelling spelling;
 };
 
 struct outline {

@@ -262,7 +262,8 @@ bool pprof_write(FILE *out, const struct report *report)
     const struct snapshot *snapshot = report->snapshot;
     const struct column *weight = column_weight(report->sort, snapshot->contents);
     const size_t samples_per_node = 1 + snapshot->path_line_count / snapshot->node_count;
-    const struct outline_budget budget = { MOST_BYTES / samples_per_node, frame_bytes, true };
+    const struct outline_budget budget = { MOST_BYTES / samples_per_node, frame_bytes,
+                                           OUTLINE_ALL_STACKS };
     struct encoder encoder = { 0 };
     const bool written = outline_build(&encoder.outline, snapshot, weight, &budget) &&
                          encode(&encoder, weight) && bytes_write_gzip(&encoder.profile, out);

@@ -62,11 +62,22 @@ START_TEST(signal_saves_a_running_script)
 }
 END_TEST
 
+/* Between them they have every section. */
+static const struct {
+    const char *profile, *format, *expected;
+} fixtures[] = {
+    { "version-1.luatop", "csv", "version-1.csv" },
+    { "version-1-lines.luatop", "csv", "version-1-lines.csv" },
+    { "version-1-lines.luatop", "lines", "version-1.lines.csv" },
+    { "version-1-opcodes.luatop", "opcodes", "version-1.opcodes.csv" },
+    { "version-1-opcodes.luatop", "pairs", "version-1.pairs.csv" },
+    { "version-1-samples.luatop", "csv", "version-1-samples.csv" },
+};
+
 START_TEST(version_1_always_opens)
 {
-    ck_assert_str_eq(
-        output_of("$LUATOP --read \"$SOURCE/tests/fixtures/version-1.luatop\" -f csv -o -"),
-        read_file(SOURCE_DIR "/tests/fixtures/version-1.csv"));
+    output_of("cd \"$SOURCE/tests/fixtures\" && $LUATOP --read %s -f %s -o - | diff %s - >&2",
+              fixtures[_i].profile, fixtures[_i].format, fixtures[_i].expected);
 }
 END_TEST
 
@@ -129,7 +140,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, saved_run_converts_to_the_same_files, 0, ARRAY_LENGTH(runs));
     tcase_add_test(tests, signal_saves_a_running_script);
-    tcase_add_test(tests, version_1_always_opens);
+    tcase_add_loop_test(tests, version_1_always_opens, 0, ARRAY_LENGTH(fixtures));
     tcase_add_test(tests, edit_is_compared_across_shifted_lines);
     tcase_add_loop_test(tests, bad_request_is_refused_before_any_output, 0, ARRAY_LENGTH(refusals));
 }

@@ -187,12 +187,12 @@ static bool cost_edges(struct builder *builder)
         !add_untraced_edges(graph, builder->snapshot))
         return false;
     graph->edge_costs = calloc(graph->edge_count + 1, graph->event_count * sizeof(uint64_t));
-    if (!graph->edge_costs || (graph->event_count > 1 && !find_node_edges(builder)))
+    if (!graph->edge_costs)
         return false;
     for (size_t i = 0; i < graph->edge_count; i++)
         graph->edge_costs[i * graph->event_count] = graph->edges[i].incl_ns;
     for (size_t i = 1; i < graph->event_count; i++)
-        if (!charge_edges(builder, i))
+        if ((!builder->node_edges && !find_node_edges(builder)) || !charge_edges(builder, i))
             return false;
     drop_empty_edges(graph);
     return true;

@@ -210,8 +210,8 @@ bool cpuprofile_write(FILE *out, const struct report *report)
         writer.hits = outline_microseconds(&writer.outline);
     if (writer.hits)
         writer.uses = calloc(writer.outline.tree.node_count, sizeof *writer.uses);
-    const bool written =
-        writer.sources && writer.frames && writer.uses && write_profile(&writer, snapshot);
+    const bool written = writer.sources && writer.frames && writer.hits && writer.uses &&
+                         write_profile(&writer, snapshot);
 
     for (size_t i = 0; writer.frames && i < snapshot->function_count; i++)
         free(writer.frames[i]);

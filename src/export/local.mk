@@ -50,5 +50,10 @@ BENCHMARKS += tests/bench/export
 EXTRA_DIST += \
 	docs/formats.md docs/saved-format.md \
 	tests/fixtures/version-1.luatop tests/fixtures/version-1.csv \
+	tests/fixtures/version-1-lines.luatop tests/fixtures/version-1-lines.csv \
+	tests/fixtures/version-1.lines.csv \
+	tests/fixtures/version-1-opcodes.luatop tests/fixtures/version-1.opcodes.csv \
+	tests/fixtures/version-1.pairs.csv \
+	tests/fixtures/version-1-samples.luatop tests/fixtures/version-1-samples.csv \
 	tests/readers/browse.mjs tests/readers/devtools.mjs \
 	tests/readers/package.json tests/readers/package-lock.json

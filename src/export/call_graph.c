@@ -68,7 +68,6 @@ struct builder {
     struct call_graph *graph;
     const struct snapshot *snapshot;
     struct branch *branches;
-    uint32_t *node_edges; /* the edge that leads to each node */
 };
 
 static void subtract(uint64_t *from, uint64_t amount)
@@ -107,18 +106,18 @@ static bool add_untraced_edges(struct call_graph *graph, const struct snapshot *
     return true;
 }
 
-static bool find_node_edges(struct builder *builder)
+/* Finds the edge that leads to each node. */
+static bool find_node_edges(const struct builder *builder, uint32_t *node_edges)
 {
     const struct call_graph *graph = builder->graph;
     const struct node *nodes = builder->snapshot->nodes;
     struct map edges = { 0 };
-    builder->node_edges = calloc(builder->snapshot->node_count, sizeof *builder->node_edges);
-    bool found = builder->node_edges && map_init(&edges);
+    bool found = map_init(&edges);
     for (uint32_t i = 0; found && i < graph->edge_count; i++)
         found = map_put(
             &edges, hash_word(graph->edges[i].callee, (uint64_t)graph->edges[i].caller << 32), i);
     for (size_t i = 1; found && i < builder->snapshot->node_count; i++)
-        builder->node_edges[i] = map_get(
+        node_edges[i] = map_get(
             &edges, hash_word(nodes[i].function, (uint64_t)nodes[nodes[i].parent].function << 32));
     map_free(&edges);
     return found;
@@ -151,7 +150,7 @@ static uint64_t *share_out(const struct builder *builder, size_t which)
     return shares;
 }
 
-static bool charge_edges(const struct builder *builder, size_t which)
+static bool charge_edges(const struct builder *builder, const uint32_t *node_edges, size_t which)
 {
     struct call_graph *graph = builder->graph;
     const struct column *column = graph->events[which]->column;
@@ -160,9 +159,19 @@ static bool charge_edges(const struct builder *builder, size_t which)
         return false;
     for (size_t i = 1; i < builder->snapshot->node_count; i++)
         if (builder->branches[i].outermost)
-            graph->edge_costs[builder->node_edges[i] * graph->event_count + which] += costs[i];
+            graph->edge_costs[node_edges[i] * graph->event_count + which] += costs[i];
     free(costs);
     return true;
+}
+
+static bool charge_other_events(const struct builder *builder)
+{
+    uint32_t *node_edges = calloc(builder->snapshot->node_count, sizeof *node_edges);
+    bool charged = node_edges && find_node_edges(builder, node_edges);
+    for (size_t i = 1; charged && i < builder->graph->event_count; i++)
+        charged = charge_edges(builder, node_edges, i);
+    free(node_edges);
+    return charged;
 }
 
 static void drop_empty_edges(struct call_graph *graph)
@@ -180,7 +189,7 @@ static void drop_empty_edges(struct call_graph *graph)
     graph->edge_count = kept;
 }
 
-static bool cost_edges(struct builder *builder)
+static bool cost_edges(const struct builder *builder)
 {
     struct call_graph *graph = builder->graph;
     if ((builder->snapshot->notices & NOTICE_TREE_FULL) &&
@@ -191,21 +200,20 @@ static bool cost_edges(struct builder *builder)
         return false;
     for (size_t i = 0; i < graph->edge_count; i++)
         graph->edge_costs[i * graph->event_count] = graph->edges[i].incl_ns;
-    for (size_t i = 1; i < graph->event_count; i++)
-        if ((!builder->node_edges && !find_node_edges(builder)) || !charge_edges(builder, i))
-            return false;
+    if (graph->event_count > 1 && !charge_other_events(builder))
+        return false;
     drop_empty_edges(graph);
     return true;
 }
 
 static bool build_edges(struct call_graph *graph, const struct snapshot *snapshot)
 {
-    struct builder builder = { graph, snapshot, tree_build(snapshot), NULL };
-    if (builder.branches)
-        graph->edges = tree_edges(snapshot, builder.branches, &graph->edge_count);
+    const struct builder builder = { graph, snapshot, tree_build(snapshot) };
+    if (!builder.branches)
+        return false;
+    graph->edges = tree_edges(snapshot, builder.branches, &graph->edge_count);
     const bool built = graph->edges && cost_edges(&builder);
     free(builder.branches);
-    free(builder.node_edges);
     return built;
 }
 

@@ -248,12 +248,8 @@ static bool encode(struct encoder *encoder, const struct column *weight)
     add_types(encoder, weight);
     add_header(encoder, &outline->tree);
     add_functions(encoder);
-    /* Depth first, so that neighbours share their callers and compress well. */
-    uint32_t node = TREE_ROOT;
-    do {
+    for (uint32_t node = TREE_ROOT; node < outline->tree.node_count; node++)
         add_samples(encoder, node);
-        node = tree_next(&outline->tree, outline->branches, node);
-    } while (node != TREE_NONE);
     return !encoder->callers.failed && !encoder->inner.failed;
 }
 
@@ -261,9 +257,10 @@ bool pprof_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     const struct column *weight = column_weight(report->sort, snapshot->contents);
-    const size_t samples_per_node = 1 + snapshot->path_line_count / snapshot->node_count;
-    const struct outline_budget budget = { MOST_BYTES / samples_per_node, frame_bytes,
-                                           OUTLINE_ALL_STACKS };
+    /* Each line of a path is a sample with the whole stack, and with more values to compress. */
+    const uint64_t most_bytes = (uint64_t)MOST_BYTES * snapshot->node_count /
+                                (snapshot->node_count + 2 * snapshot->path_line_count);
+    const struct outline_budget budget = { most_bytes, frame_bytes, OUTLINE_ALL_STACKS };
     struct encoder encoder = { 0 };
     const bool written = outline_build(&encoder.outline, snapshot, weight, &budget) &&
                          encode(&encoder, weight) && bytes_write_gzip(&encoder.profile, out);

@@ -110,6 +110,7 @@ bench: benchmarks
 	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done
 
 include src/export/local.mk
+include src/module/local.mk
 include src/sampler/local.mk
 include src/ui/local.mk
 include tests/local.mk

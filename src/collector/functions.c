@@ -23,6 +23,9 @@ bool functions_init(struct functions *functions, lua_CFunction yield)
     functions->count = FUNCTION_ID_FIRST;
     functions->source_count = SOURCE_ID_C + 1;
     functions->yield = yield;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    functions->started_ns = clock_timespec_ns(now);
     functions_set_budgets(functions, BUDGET_INTERVALS);
     return map_init(&functions->by_c_function) && map_init(&functions->by_key) &&
            map_init(&functions->sources_by_key) && map_init(&functions->definitions_by_key) &&
@@ -120,13 +123,17 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
     return id;
 }
 
-/* A file is a new source whenever it has changed, since its text is then another. */
+/*
+ * A file is a new source whenever it has changed, since its text is then another. Code that was
+ * loaded unseen may be older than any change made during the run, and then has no text.
+ */
 static uint32_t find_source(struct functions *functions, struct stream *stream, const char *name,
-                            size_t length, uint64_t key)
+                            size_t length, uint64_t key, bool just_loaded)
 {
     struct source_message message = { .type = MESSAGE_SOURCE };
     struct stat file;
-    if (name[0] == '@' && stat(name + 1, &file) == 0) {
+    if (name[0] == '@' && stat(name + 1, &file) == 0 &&
+        (just_loaded || clock_timespec_ns(file.st_ctim) <= functions->started_ns)) {
         message.file_found = true;
         message.file_size = (uint64_t)file.st_size;
         message.file_modified_ns = clock_timespec_ns(file.st_mtim);
@@ -154,12 +161,16 @@ static uint32_t find_source(struct functions *functions, struct stream *stream, 
 
 /* For a chunk, or a function whose parent ran unseen: all that is known is its source. */
 static struct definition define_root(struct functions *functions, struct stream *stream,
-                                     const struct vm_proto *proto)
+                                     const struct vm_frame *frame)
 {
+    const struct vm_proto *proto = vm_frame_proto(frame);
+    /* A chunk's call event comes after its first instruction. */
+    const bool just_loaded = proto->line == 0 && frame->next_instruction <= proto->code + 2;
     const char *name = proto->source ? proto->source->bytes : "=?";
     const size_t length = proto->source ? vm_string_length(proto->source) : strlen(name);
     const uint64_t key = hash_bytes(0, name, length);
-    return (struct definition){ key, find_source(functions, stream, name, length, key), 0 };
+    return (struct definition){ key, key,
+                                find_source(functions, stream, name, length, key, just_loaded), 0 };
 }
 
 static uint64_t hash_code(uint64_t key, const struct vm_proto *proto)
@@ -205,7 +216,7 @@ static uint32_t add_definition(struct functions *functions, uint64_t key, const 
         !map_put(&functions->definitions_by_key, key, (uint32_t)count + 1))
         return 0;
     functions->definitions[count] =
-        (struct definition){ key, 0, (uint32_t)functions->names_length };
+        (struct definition){ .key = key, .name = (uint32_t)functions->names_length };
     memcpy(functions->names + functions->names_length, name, size);
     functions->names_length += size;
     return (uint32_t)++functions->definition_count;
@@ -245,8 +256,10 @@ static void mark_child(void *context, int child, const char *name)
     uint32_t definition = map_get(&functions->definitions_by_key, key);
     if (!definition && !is_full(functions))
         definition = add_definition(functions, key, name);
-    if (definition)
+    if (definition) {
         functions->definitions[definition - 1].source = family->definition.source;
+        functions->definitions[definition - 1].source_key = family->definition.source_key;
+    }
     mark(proto, definition, FUNCTION_ID_NONE);
 }
 
@@ -256,11 +269,14 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
     struct vm_proto *proto = vm_frame_proto(frame);
     const uint32_t marked = marked_definition(proto);
     const struct definition definition =
-        marked ? functions->definitions[marked - 1] : define_root(functions, stream, proto);
+        marked ? functions->definitions[marked - 1] : define_root(functions, stream, frame);
 
-    uint64_t key = hash_code(definition.key, proto);
+    uint64_t code = hash_code(0, proto);
     if (stream->extras & EXTRA_LINES) /* the same code may be spread over its lines differently */
-        key = hash_bytes(key, proto->line_deltas, (size_t)proto->line_delta_count);
+        code = hash_bytes(code, proto->line_deltas, (size_t)proto->line_delta_count);
+    const uint64_t key = hash_word(definition.key, code);
+    /* The key that it has when met without its parent: dumped alone, or reloaded unseen. */
+    const uint64_t orphan_key = hash_word(definition.source_key, code);
     uint32_t id = map_get(&functions->by_key, key);
     if (!id && is_full(functions)) {
         id = FUNCTION_ID_EXCESS;
@@ -279,7 +295,8 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
         id = announce(functions, stream, message, name);
         if (stream->extras & (EXTRA_LINES | EXTRA_OPCODES))
             code_send(stream, proto);
-        if (!map_put(&functions->by_key, key, id))
+        if (!map_put(&functions->by_key, key, id) || (!map_get(&functions->by_key, orphan_key) &&
+                                                      !map_put(&functions->by_key, orphan_key, id)))
             stream_out_of_memory(stream);
     }
     mark(proto, marked, id);

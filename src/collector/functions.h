@@ -23,6 +23,7 @@ enum {
 /* What a parent's code says about a function defined in it. */
 struct definition {
     uint64_t key;
+    uint64_t source_key;
     uint32_t source;
     uint32_t name; /* an offset into `names` */
 };
@@ -36,6 +37,7 @@ struct functions {
 
     struct map sources_by_key;
     uint32_t source_count;
+    uint64_t started_ns;           /* by the clock that dates files */
     struct map definitions_by_key; /* to an index into `definitions`, plus 1 */
     struct definition *definitions;
     size_t definition_count, definition_capacity;

@@ -193,10 +193,14 @@ void hooks_arm(struct collector *collector, lua_State *L)
 
 void hooks_arm_to_wake(struct collector *collector, lua_State *L)
 {
-    if (lua_gethook(L))
-        hooks_arm(collector, L);
-    else
+    if (!lua_gethook(L)) {
         lua_sethook(L, events_waking_hook, events_mask(EXTRA_OPCODES), 1);
+        return;
+    }
+    hooks_arm(collector, L);
+    /* Every loop makes line events, and they leave the guest's count alone. */
+    if (find_own(lua_gethook(L)) < GUEST_SLOTS)
+        lua_sethook(L, lua_gethook(L), lua_gethookmask(L) | LUA_MASKLINE, lua_gethookcount(L));
 }
 
 void hooks_disarm(lua_State *L)

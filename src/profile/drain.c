@@ -235,7 +235,8 @@ struct drain *drain_start(struct ring *ring, pid_t child, const char *command)
         .origin = clock_mark(ring->tsc),
         .started_at = time(NULL),
     };
-    drain->began_ns = drain->ticked_ns = drain->random = drain->origin.ns;
+    drain->began_ns = ring->created_ns;
+    drain->ticked_ns = drain->random = drain->origin.ns;
     if (drain->profile) {
         drain->profile->meter.paused = !ring->collecting;
         profile_set_contents(drain->profile,

@@ -67,6 +67,8 @@ static void skip_blanks(struct source_names *line)
             line->next += 2;
             if (!skip_long_brackets(line))
                 line->next = line->end;
+        } else if (starts_with(line, "<const>")) {
+            line->next += strlen("<const>");
         } else if ((unsigned char)*line->next <= ' ') {
             line->next++;
         } else {

@@ -87,6 +87,7 @@ struct ring *ring_create(int *fd)
     /* Never unlocked: the kernel marks it when this thread ends, however that happens. */
     pthread_mutex_lock(&ring->reader_alive);
     ring->tsc = clock_has_tsc();
+    ring->created_ns = clock_monotonic_ns();
     ring->collecting = true;
     return ring;
 }

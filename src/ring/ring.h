@@ -76,6 +76,7 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
+    uint64_t created_ns;          /* the writer may be well under way before the reader is */
     unsigned extras;              /* enum ring_extra; set before the writer starts */
     pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -78,6 +79,28 @@ static void redirect(int fd, const char *path, int flags)
         _exit(EXIT_FAILURE);
 }
 
+/* A member of the group that outlasts all signals sent to it, and ends it when the test ends. */
+static void guard_group(pid_t group)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t test = getpid(), guard = fork();
+    ck_assert_int_ge(guard, 0);
+    if (guard != 0) {
+        setpgid(guard, group);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        return;
+    }
+    closefrom(0);
+    if (setpgid(0, group) == 0 && prctl(PR_SET_PDEATHSIG, SIGHUP) == 0) {
+        while (getppid() == test)
+            sigwaitinfo(&all, NULL);
+        kill(0, SIGKILL);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
 pid_t start_command(const char *format, ...)
 {
     va_list arguments;
@@ -88,8 +111,10 @@ pid_t start_command(const char *format, ...)
     const pid_t pid = fork();
     ck_assert_int_ge(pid, 0);
     setpgid(pid, pid);
-    if (pid > 0)
+    if (pid > 0) {
+        guard_group(pid);
         return pid;
+    }
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_DFL);
     redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
@@ -117,4 +142,14 @@ void wait_a_moment(unsigned *tries, const char *condition)
 {
     ck_assert_msg(++*tries < MOST_MOMENTS, "gave up waiting until %s", condition);
     nanosleep(&(struct timespec){ .tv_nsec = MOMENT_NS }, NULL);
+}
+
+void assert_same_text(const char *what, const char *found, const char *expected)
+{
+    size_t line = 0;
+    for (size_t i = 0; found[i] && found[i] == expected[i]; i++)
+        if (found[i] == '\n')
+            line = i + 1;
+    ck_assert_msg(strcmp(found, expected) == 0, "%s gives\n%.600s\ninstead of\n%.600s", what,
+                  found + line, expected + line);
 }

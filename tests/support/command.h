@@ -22,7 +22,8 @@ void write_file(const char *path, const char *text);
 
 /*
  * Starts a command line under sh, in a process group of its own, with no input and with its output
- * captured. $LUATOP is the program, $LUA the plain interpreter and $SOURCE the source tree.
+ * captured. $LUATOP is the program, $LUA the plain interpreter, $SOURCE the source tree and
+ * $SCRATCH the test's directory. The group is killed when the test ends, however it ends.
  */
 pid_t start_command(const char *format, ...) PRINTF_LIKE;
 struct outcome finish_command(pid_t pid);
@@ -33,6 +34,9 @@ void wait_a_moment(unsigned *tries, const char *condition);
 #define WAIT_UNTIL(condition)               \
     for (unsigned tries = 0; !(condition);) \
     wait_a_moment(&tries, #condition)
+
+/* A failure shows the texts from the first line that differs. */
+void assert_same_text(const char *what, const char *found, const char *expected);
 
 #define assert_contains(text, part) \
     ck_assert_msg(strstr(text, part), "no \"%s\" in:\n%.1500s", part, text)

@@ -1,0 +1,15 @@
+-- A forked child and a child Lua process run unprofiled, and write nothing into the ring.
+local probe = require "probe"
+local function work() end --> calls=600000
+local function many() for _ = 1, 600000 do work() end end --> calls=1
+io.stdout:setvbuf "no"
+local child = probe.fork()
+coroutine.wrap(many)()
+if child == 0 then
+  print("child", debug.gethook())
+  os.exit(7, true)
+end
+print(probe.wait(child) >> 8)
+print(os.execute(arg[-1] .. [[ -e "print(debug.gethook(), os.getenv 'LUA_INIT_5_4')"]]))
+local function afterwards() probe.sleep(0.02) end --> calls=1 incl>0.015
+afterwards()

@@ -1,0 +1,24 @@
+-- The script's hook gets the same events, in the same order, with the same view of the stack.
+local log = {}
+local function note(event, line)
+  local info = debug.getinfo(2, "nS")
+  log[#log + 1] = ("%s %s %s %s"):format(event, line, info.name, info.linedefined)
+end
+local function leaf(...) return select("#", ...) end --> calls=24
+local function tail() return leaf(1, 2) end --> calls=12
+local function work() for _ = 1, 2 do tail() pcall(leaf) end end --> calls=6
+for _, setting in ipairs { { "c" }, { "r" }, { "l" }, { "", 3 }, { "crl", 1 } } do
+  debug.sethook(note, table.unpack(setting))
+  work()
+  print(select(2, debug.gethook()))
+  print(coroutine.wrap(debug.gethook)())
+  debug.sethook()
+end
+print(table.concat(log, "\n"))
+
+-- A hook may take itself off, and a bad call changes nothing.
+debug.sethook(function() debug.sethook() end, "l")
+print(pcall(debug.sethook, 1))
+print(pcall(debug.sethook, print))
+work()
+print(debug.gethook())

@@ -1,0 +1,11 @@
+-- A second state on another OS thread, even with this one's hook and allocator, is left alone.
+local probe = require "probe"
+local function work() coroutine.yield() end --> calls=30000
+local function many() for _ = 1, 30000 do coroutine.wrap(work)() end end --> calls=1
+coroutine.wrap(type)(1)
+print(probe.beside([[
+  local sum = 0
+  for i = 1, 30000 do sum = sum + coroutine.wrap(math.abs)(i) end
+  return sum
+]], many))
+--> [math.abs] calls=

@@ -1,0 +1,186 @@
+/* probe.c - a Lua module that does for the tests what only C modules can. */
+#include <errno.h>
+#include <lauxlib.h>
+#include <lualib.h>
+#include <pthread.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static void sleep_for(lua_Number seconds)
+{
+    const time_t whole = (time_t)seconds;
+    struct timespec left = { whole, (long)((seconds - (lua_Number)whole) * 1e9) };
+    while (seconds > 0 && nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+/* sleep(seconds) */
+static int probe_sleep(lua_State *L)
+{
+    sleep_for(luaL_checknumber(L, 1));
+    return 0;
+}
+
+/* call(f, ...): errors pass through, and yields cannot. */
+static int probe_call(lua_State *L)
+{
+    lua_call(L, lua_gettop(L) - 1, 0);
+    return 0;
+}
+
+/* catch(seconds, f, ...): calls f, ignores its error, and sleeps without making an event. */
+static int probe_catch(lua_State *L)
+{
+    lua_pcall(L, lua_gettop(L) - 2, 0, 0);
+    sleep_for(luaL_checknumber(L, 1));
+    return 0;
+}
+
+/* on_main(f, ...): a protected call on the main thread, as event loops make them. */
+static int probe_on_main(lua_State *L)
+{
+    const int count = lua_gettop(L);
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    lua_State *main_thread = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    lua_checkstack(main_thread, count);
+    lua_xmove(L, main_thread, count);
+    if (lua_pcall(main_thread, count - 1, 0, 0) != LUA_OK)
+        lua_pop(main_thread, 1);
+    return 0;
+}
+
+static int after_yield(lua_State *L, int status, lua_KContext count)
+{
+    (void)status;
+    lua_settop(L, (int)count);
+    return count > 0 ? probe_call(L) : 0;
+}
+
+/* yield([f, ...]): yields from C; the continuation calls f. */
+static int probe_yield(lua_State *L)
+{
+    return lua_yieldk(L, 0, lua_gettop(L), after_yield);
+}
+
+/* schedule(seconds, rounds, coroutine...): resumes each in turn, and sleeps after every round. */
+static int probe_schedule(lua_State *L)
+{
+    for (lua_Integer round = luaL_checkinteger(L, 2); round > 0; round--) {
+        for (int i = 3; i <= lua_gettop(L); i++) {
+            lua_State *thread = lua_tothread(L, i);
+            const int status = lua_status(thread);
+            int results;
+            if ((status == LUA_YIELD || (status == LUA_OK && lua_gettop(thread) > 0)) &&
+                lua_resume(thread, L, 0, &results) <= LUA_YIELD)
+                lua_pop(thread, results);
+        }
+        sleep_for(luaL_checknumber(L, 1));
+    }
+    return 0;
+}
+
+/* reuse(coroutine, f): resets the thread and gives it a new body. */
+static int probe_reuse(lua_State *L)
+{
+    lua_State *thread = lua_tothread(L, 1);
+#if LUA_VERSION_RELEASE_NUM == 50405
+    lua_resetthread(thread, L);
+#else
+    lua_resetthread(thread);
+#endif
+    lua_settop(thread, 0);
+    lua_xmove(L, thread, 1);
+    return 0;
+}
+
+static lua_Integer events_seen;
+
+static void count_event(lua_State *L, lua_Debug *event)
+{
+    (void)L, (void)event;
+    events_seen++;
+}
+
+/* hook(mask): sets a C hook that counts its events, or none for 0. */
+static int probe_hook(lua_State *L)
+{
+    lua_sethook(L, count_event, (int)luaL_checkinteger(L, 1), 0);
+    return 0;
+}
+
+static int probe_events(lua_State *L)
+{
+    lua_pushinteger(L, events_seen);
+    return 1;
+}
+
+static int probe_fork(lua_State *L)
+{
+    lua_pushinteger(L, fork());
+    return 1;
+}
+
+/* wait(pid): its raw status. */
+static int probe_wait(lua_State *L)
+{
+    int status = -1;
+    waitpid((pid_t)luaL_checkinteger(L, 1), &status, 0);
+    lua_pushinteger(L, status);
+    return 1;
+}
+
+static int probe_pid(lua_State *L)
+{
+    lua_pushinteger(L, getpid());
+    return 1;
+}
+
+static int probe_chdir(lua_State *L)
+{
+    return luaL_fileresult(L, chdir(luaL_checkstring(L, 1)) == 0, NULL);
+}
+
+static void *run_state(void *state)
+{
+    lua_pcall(state, 0, 1, 0);
+    return NULL;
+}
+
+/*
+ * beside(code, f): calls f while another OS thread runs the code in a second state, which has this
+ * one's allocator and hook. Returns the code's result.
+ */
+static int probe_beside(lua_State *L)
+{
+    const char *code = luaL_checkstring(L, 1);
+    void *context;
+    const lua_Alloc allocate = lua_getallocf(L, &context);
+    lua_State *other = lua_newstate(allocate, context);
+    luaL_openlibs(other);
+    lua_sethook(other, lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L));
+    pthread_t thread;
+    if (luaL_loadstring(other, code) != LUA_OK || pthread_create(&thread, NULL, run_state, other))
+        return luaL_error(L, "cannot start the second state");
+    lua_call(L, 0, 0);
+    pthread_join(thread, NULL);
+    lua_pushstring(L, lua_tostring(other, -1));
+    lua_close(other);
+    return 1;
+}
+
+int luaopen_probe(lua_State *L);
+
+int luaopen_probe(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        { "beside", probe_beside }, { "call", probe_call },         { "catch", probe_catch },
+        { "chdir", probe_chdir },   { "events", probe_events },     { "fork", probe_fork },
+        { "hook", probe_hook },     { "on_main", probe_on_main },   { "pid", probe_pid },
+        { "reuse", probe_reuse },   { "schedule", probe_schedule }, { "sleep", probe_sleep },
+        { "wait", probe_wait },     { "yield", probe_yield },       { NULL, NULL },
+    };
+    luaL_newlib(L, functions);
+    return 1;
+}

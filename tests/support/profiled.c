@@ -1,0 +1,92 @@
+#include "profiled.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "export/saved.h"
+#include "profile/verify.h"
+#include "suite.h"
+#include "util/array.h"
+
+const struct snapshot *saved_profile(void)
+{
+    static struct snapshot *kept[16];
+    static size_t count;
+    struct error error;
+    struct snapshot *snapshot = saved_read_file("run.luatop", &error);
+    ck_assert_msg(snapshot, "%s", error.text);
+    ck_assert_uint_lt(count, ARRAY_LENGTH(kept));
+    assert_sound(snapshot);
+    ck_assert_uint_le(snapshot->total_ns, snapshot->elapsed_ns);
+    return kept[count++] = snapshot;
+}
+
+struct outcome run_like_plain_lua(const char *before, const char *after)
+{
+    struct outcome plain = run_command("%s exec $LUA %s", before, after);
+    const struct outcome profiled = run_command("%s exec " PROFILED " %s", before, after);
+    const unsigned notices = access("run.luatop", F_OK) == 0 ? saved_profile()->notices : 0;
+    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
+        if (notices & notice)
+            plain.err = text_of("%sluatop: %s\n", plain.err, snapshot_notice_text(notice));
+    assert_same_text(after, profiled.err, plain.err);
+    assert_same_text(after, profiled.out, plain.out);
+    ck_assert_msg(profiled.status == plain.status, "%s exits with %d, plain Lua with %d", after,
+                  profiled.status, plain.status);
+    return profiled;
+}
+
+void assert_sound(const struct snapshot *snapshot)
+{
+    const char *fault;
+    ck_assert(snapshot && snapshot_verify(snapshot, &fault));
+    ck_assert_msg(!fault, "%s", fault);
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        if (snapshot->functions[i].max_ns > snapshot->functions[i].incl_ns)
+            ck_abort_msg("a call of %s outlasts them all", snapshot->functions[i].name);
+}
+
+bool is_called(const struct function *function, const char *name)
+{
+    char position[SNAPSHOT_POSITION_SIZE];
+    return function_has_row(function) && (strcmp(function->name, name) == 0 ||
+                                          strcmp(function_position(function, position), name) == 0);
+}
+
+const struct function *find_row(const struct snapshot *snapshot, const char *name)
+{
+    const struct function *found = NULL;
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        if (is_called(&snapshot->functions[i], name)) {
+            ck_assert_msg(!found, "%s has two rows for %s", snapshot->command, name);
+            found = &snapshot->functions[i];
+        }
+    }
+    return found;
+}
+
+const struct function *row(const struct snapshot *snapshot, const char *name)
+{
+    const struct function *found = find_row(snapshot, name);
+    ck_assert_msg(found, "%s has no row for %s", snapshot->command, name);
+    return found;
+}
+
+const char *stack_of(const struct snapshot *snapshot)
+{
+    const char *names = "";
+    for (size_t i = 0; i < snapshot->stack_depth; i++)
+        names =
+            text_of("%s%s%s", names, i ? " " : "", snapshot->functions[snapshot->stack[i]].name);
+    return names;
+}
+
+void assert_refused(struct outcome outcome, int status, const char *reason)
+{
+    assert_contains(outcome.err, reason);
+    ck_assert_msg(strncmp(outcome.err, "luatop: ", strlen("luatop: ")) == 0 &&
+                      strcmp(outcome.err + strcspn(outcome.err, "\n"), "\n") == 0,
+                  "not one line of luatop's: %.1500s", outcome.err);
+    ck_assert_str_eq(outcome.out, "");
+    ck_assert_int_eq(outcome.status, status);
+}

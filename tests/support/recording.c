@@ -1,0 +1,125 @@
+#include "recording.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "profiled.h"
+#include "suite.h"
+
+static const char names[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+/* Check's own assertions make a system call even when they hold, which is too slow here. */
+static void fold(struct recording *recording, const uint32_t *words, size_t count)
+{
+    if (profile_fold(recording->profile, words, count, count) != count)
+        ck_abort_msg("a whole record was not used");
+}
+
+void recording_stamp(struct recording *recording, enum timing timing)
+{
+    uint32_t words[RECORD_STAMP_WORDS] = { record_word(RECORD_STAMP, timing) };
+    memcpy(&words[1], &recording->now, sizeof recording->now);
+    fold(recording, words, RECORD_STAMP_WORDS);
+    recording->timing = timing;
+}
+
+static void read_stopwatch(struct recording *recording)
+{
+    if (recording->timing == TIMING_STOPWATCH)
+        recording_stamp(recording, TIMING_STOPWATCH);
+}
+
+void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand)
+{
+    read_stopwatch(recording);
+    fold(recording, &(uint32_t){ record_word(kind, operand) }, 1);
+}
+
+void recording_send(struct recording *recording, const void *fixed, size_t size, const char *rest)
+{
+    const size_t length = size + strlen(rest);
+    uint32_t words[256] = { record_word(RECORD_MESSAGE, (uint32_t)length) };
+    if (length >= sizeof words - sizeof *words)
+        ck_abort_msg("the message is too long");
+    stpcpy(mempcpy(&words[1], fixed, size), rest);
+    fold(recording, words, record_message_words(length));
+}
+
+struct recording *recording_start(void)
+{
+    static struct recording recording;
+    snapshot_free(recording.snapshot);
+    profile_destroy(recording.profile);
+    recording = (struct recording){ .profile = profile_create(), .now = 1 };
+    ck_assert(recording.profile);
+
+    const struct source_message source = { MESSAGE_SOURCE, .name_length = sizeof "=made-up" - 1 };
+    recording_send(&recording, &source, sizeof source, "=made-up");
+    for (const char *name = names; *name; name++) {
+        const struct function_message function = {
+            .type = MESSAGE_FUNCTION,
+            .source = *name >= 'a' ? SOURCE_ID_C + 1 : SOURCE_ID_C,
+            .line = recording_id(*name),
+            .name_origin = NAME_FINAL,
+        };
+        recording_send(&recording, &function, sizeof function, (char[]){ *name, '\0' });
+    }
+    recording_play(&recording, "{1 W");
+    return &recording;
+}
+
+uint32_t recording_id(char name)
+{
+    return FUNCTION_ID_FIRST + (uint32_t)(strchr(names, name) - names);
+}
+
+static void play_word(struct recording *recording, const char *word)
+{
+    static const char kinds[] = {
+        [RECORD_RETURN] = '-', [RECORD_CALL] = '+',    [RECORD_TAIL_CALL] = '>',
+        [RECORD_ENTER] = '=',  [RECORD_UNWIND] = '!',  [RECORD_START] = '{',
+        [RECORD_RESUME] = '[', [RECORD_SUSPEND] = ']',
+    };
+    static const char timings[] = { [TIMING_UNSEEN] = 'U',
+                                    [TIMING_OVERHEAD] = 'O',
+                                    [TIMING_STOPWATCH] = 'W',
+                                    [TIMING_TICKS] = 'T' };
+    static const char ticks[] = {
+        [ACTIVITY_BUSY] = '.', [ACTIVITY_QUIET] = ',', [ACTIVITY_IDLE] = 'z'
+    };
+
+    const char *found;
+    if ((found = memchr(kinds, word[0], sizeof kinds))) {
+        const uint32_t number = word[1] == ' ' ? 0 : (uint32_t)strtoul(word + 1, NULL, 10);
+        recording_put(recording, (enum record_kind)(found - kinds),
+                      word[1] >= 'A' ? recording_id(word[1]) : number);
+    } else if ((found = memchr(timings, word[0], sizeof timings))) {
+        recording_stamp(recording, (enum timing)(found - timings));
+    } else if ((found = memchr(ticks, word[0], sizeof ticks))) {
+        profile_tick(recording->profile, recording->now, (enum activity)(found - ticks));
+    } else if (word[0] == 'R') {
+        read_stopwatch(recording);
+        profile_reset(recording->profile);
+    } else {
+        recording->now += strtoull(word, NULL, 10);
+    }
+}
+
+void recording_play(struct recording *recording, const char *words)
+{
+    while (*words) {
+        play_word(recording, words);
+        words += strcspn(words, " ");
+        words += strspn(words, " ");
+    }
+}
+
+const struct snapshot *recording_snapshot(struct recording *recording, bool begin_lap)
+{
+    if (recording->timing == TIMING_STOPWATCH)
+        profile_tick(recording->profile, recording->now, ACTIVITY_QUIET);
+    snapshot_free(recording->snapshot);
+    recording->snapshot = profile_snapshot(recording->profile, begin_lap);
+    assert_sound(recording->snapshot);
+    return recording->snapshot;
+}

@@ -1,0 +1,42 @@
+/*
+ * recording.h - made-up record streams, folded into a profile as they are written.
+ *
+ * The functions are named a to z, in Lua, and A to Z, in C. The clock counts nanoseconds.
+ */
+#ifndef LUATOP_TESTS_RECORDING_H
+#define LUATOP_TESTS_RECORDING_H
+
+#include "profile/profile.h"
+
+struct recording {
+    struct profile *profile;
+    uint64_t now;
+    enum timing timing;
+    struct snapshot *snapshot;
+};
+
+/* Thread 1 runs, with no frames, and is timed by stopwatch. Only one recording is kept at a time.
+ */
+struct recording *recording_start(void);
+
+uint32_t recording_id(char name);
+
+/* As from the collector, a stamp comes first while a stopwatch runs. */
+void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand);
+void recording_stamp(struct recording *recording, enum timing timing);
+void recording_send(struct recording *recording, const void *fixed, size_t size, const char *rest);
+
+/*
+ * Plays words that have a space between them:
+ *
+ *   +f >f =f   call, tail call, frame whose call was not seen      - !N   return, unwind N frames
+ *   {N [N ]    start thread N, resume it, suspend                  N      N nanoseconds pass
+ *   W T O U    stamp: stopWatch, Ticks, Overhead, Unseen           R      reset
+ *   . , z      the reader's tick, in a busy, quiet or idle script
+ */
+void recording_play(struct recording *recording, const char *words);
+
+/* Up to this moment, and sound. Valid until the next call. */
+const struct snapshot *recording_snapshot(struct recording *recording, bool begin_lap);
+
+#endif

@@ -1,0 +1,49 @@
+/* Interpreters that luatop cannot profile are named and refused. */
+#include "support/profiled.h"
+#include "support/readers.h"
+#include "support/suite.h"
+#include "util/array.h"
+
+SUITE_NEEDS("lua5.1, lua5.3 and luajit",
+            "{ command -v lua5.1 && command -v lua5.3 && command -v luajit; } >/dev/null")
+
+static const struct {
+    const char *program, *version;
+} others[] = {
+    { "lua5.1", "Lua 5.1" },
+    { "lua5.3", "Lua 5.3" },
+    { "luajit", "LuaJIT 2" },
+};
+
+START_TEST(other_lua_is_refused)
+{
+    write_file("s.lua", "print 'ran'");
+    assert_refused(run_command("$LUATOP --lua %s s.lua", others[_i].program), 125,
+                   others[_i].version);
+    output_of("ln -s \"$(command -v %s)\" lua", others[_i].program);
+    assert_refused(run_command("PATH=$PWD $LUATOP s.lua"), 125, "luatop needs Lua 5.4");
+}
+END_TEST
+
+START_TEST(other_lua_on_the_path_is_passed_over)
+{
+    write_file("s.lua", "print(_VERSION)");
+    output_of("ln -s \"$(command -v %s)\" lua54; ln -s \"$(command -v $LUA)\" lua",
+              others[_i].program);
+    ck_assert_str_eq(output_of("PATH=$PWD " PROFILED " s.lua"), "Lua 5.4\n");
+}
+END_TEST
+
+START_TEST(script_may_run_other_lua)
+{
+    write_file("s.lua", text_of("assert(os.execute '%s -e \"print(1)\"')", others[_i].program));
+    ck_assert_str_eq(run_like_plain_lua("", "s.lua").out, "1\n");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, other_lua_is_refused, 0, ARRAY_LENGTH(others));
+    tcase_add_loop_test(tests, other_lua_on_the_path_is_passed_over, 0, ARRAY_LENGTH(others));
+    tcase_add_loop_test(tests, script_may_run_other_lua, 0, ARRAY_LENGTH(others));
+}

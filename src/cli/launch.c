@@ -97,25 +97,32 @@ static bool take_terminal(const struct script_terminal *terminal)
     return true;
 }
 
+/* In the new process. */
+static bool arrange_collector(const char *collector, int ring_fd)
+{
+    char *chunk = make_init_chunk(collector, ring_fd);
+    const bool arranged =
+        chunk && setenv(INIT_VARIABLE, chunk, true) == 0 && fcntl(ring_fd, F_SETFD, 0) == 0;
+    free(chunk);
+    return arranged;
+}
+
 /* In the new process. It returns only on failure, with errno set. */
 static void become_script(const struct launch *launch, const char *collector)
 {
-    const char *chunk = make_init_chunk(collector, launch->ring_fd);
     char **arguments = make_arguments(launch);
-    if (chunk && arguments && setenv(INIT_VARIABLE, chunk, true) == 0 &&
+    if (arguments && (launch->ring_fd < 0 || arrange_collector(collector, launch->ring_fd)) &&
         (!launch->terminal || take_terminal(launch->terminal)) &&
-        fcntl(launch->ring_fd, F_SETFD, 0) == 0 &&
         sigaction(SIGCHLD, &launch->child_action, NULL) == 0 &&
         sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL) == 0)
         execvp(launch->interpreter, arguments);
     free(arguments);
-    free((char *)chunk);
 }
 
 pid_t launch_script(const struct launch *launch, struct error *error)
 {
     char collector[PATH_MAX];
-    if (!find_collector(collector, error))
+    if (launch->ring_fd >= 0 && !find_collector(collector, error))
         return -1;
     int report[2]; /* closed by a successful exec; otherwise it carries errno */
     if (pipe2(report, O_CLOEXEC) != 0) {

@@ -1,4 +1,4 @@
-/* launch.h - starts the script under its interpreter, with the collector loaded first. */
+/* launch.h - starts the script under its interpreter, with any collector loaded first. */
 #ifndef LUATOP_CLI_LAUNCH_H
 #define LUATOP_CLI_LAUNCH_H
 
@@ -8,8 +8,8 @@
 
 struct launch {
     const char *interpreter;
-    char **script; /* and its arguments */
-    int ring_fd;
+    char **script;                          /* and its arguments */
+    int ring_fd;                            /* -1 to run without the collector */
     const struct script_terminal *terminal; /* NULL for none */
     /* As luatop inherited them. */
     sigset_t signal_mask;

@@ -266,9 +266,12 @@ static const char *collecting_option(const struct options *options)
         const char *name;
         bool given;
     } uses[] = {
-        { "duration", options->duration_ns }, { "mode", options->mode_given },
-        { "memory", options->memory },        { "rate", options->rate_hz },
-        { "paused", options->paused },        { "lua", options->interpreter },
+        { "duration", options->duration_ns },
+        { "mode", options->mode_given },
+        { "memory", options->memory },
+        { "rate", options->rate_hz },
+        { "paused", options->paused },
+        { "lua", options->interpreter },
         { "pid", options->pid },
     };
     for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)

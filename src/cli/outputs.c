@@ -21,8 +21,21 @@ static bool is_same_file(const char *path, const char *other)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+static bool can_be_filled(const struct options *options, struct error *error)
+{
+    const unsigned contents = options_contents(options);
+    for (size_t i = 0; i < options->output_count; i++)
+        if (!format_check(options->outputs[i].path, options->outputs[i].format, contents, error))
+            return false;
+    return column_check(options->sort, contents, error) &&
+           (options->output_count > 0 || !options->format ||
+            format_check("the table", options->format, contents, error));
+}
+
 bool outputs_check(const struct options *options, struct error *error)
 {
+    if (!options->read_path && !can_be_filled(options, error))
+        return false;
     for (size_t i = 0; i < options->output_count; i++) {
         const char *path = options->outputs[i].path;
         if (is_stdout(&options->outputs[i]))

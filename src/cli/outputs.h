@@ -4,7 +4,8 @@
 
 #include "cli/options.h"
 
-/* Refuses outputs that cannot be written, or that would replace the input. */
+/* Refuses outputs that cannot be written, that the mode cannot fill, or that would replace the
+ * input. */
 bool outputs_check(const struct options *options, struct error *error);
 
 /* The report for files: in the chosen order, with all rows unless --rows was given. */

@@ -1,10 +1,13 @@
 /*
  * session.h - one profiled run, from starting the script to luatop's exit status.
  *
- * A session looks after itself on threads of its own: it drains the ring, follows the script's
+ * A session looks after itself on threads of its own: it records the profile, follows the script's
  * state, keeps --duration, and writes the output files when the script ends or on SIGUSR1. It
  * takes SIGINT, SIGQUIT, SIGTERM and SIGHUP and passes them on to the script. None of that waits
  * for a terminal. Every function here may be called from any thread.
+ *
+ * With --pid it is attached to a process instead, which it never signals. Those four signals end
+ * the recording, and so does --duration where there is no screen.
  */
 #ifndef LUATOP_CLI_SESSION_H
 #define LUATOP_CLI_SESSION_H
@@ -20,7 +23,7 @@ enum script_state {
 
 struct session_status {
     enum script_state state;
-    int code; /* the exit status, or the signal that killed the script */
+    int code; /* the exit status, or the signal that killed the script; 0 if attached */
     bool collecting;
     bool told_to_leave; /* luatop got SIGTERM, SIGHUP or SIGQUIT, so no screen should stay open */
     /* The latest thing to tell the user, such as "wrote out.csv"; the number counts them. */
@@ -46,6 +49,9 @@ struct session;
 struct session *session_start(const struct options *options, const struct script_terminal *terminal,
                               struct error *error);
 
+/* Likewise for --pid beneath a screen, where session_finish ends the recording without waiting. */
+struct session *session_attach_with_screen(const struct options *options, struct error *error);
+
 /* Readable when the status has changed; session_status makes it unreadable again. */
 int session_change_fd(const struct session *session);
 struct session_status session_status(struct session *session);
@@ -58,7 +64,7 @@ struct snapshot *session_snapshot(struct session *session, bool begin_lap);
 
 void session_reset(struct session *session);
 
-/* Takes the hook off, or puts it back. */
+/* Suspends collection, or resumes it. */
 void session_collect(struct session *session, bool collecting);
 
 /* Signals the script, if it has not ended; with a terminal of its own, its whole process group. */

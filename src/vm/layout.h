@@ -30,11 +30,22 @@ enum vm_tag {
     VM_TAG_LUA_CLOSURE = 70,
     VM_TAG_LIGHT_C_FUNCTION = 22,
     VM_TAG_C_CLOSURE = 102,
+    VM_TAG_TABLE = 69,
+    VM_TAG_THREAD = 72,
 };
 
 struct vm_object {
     struct vm_object *next;
-    uint8_t type;
+    uint8_t type, marks;
+};
+
+/* In an object's marks. */
+enum {
+    VM_AGE_BITS = 0x07,
+    VM_AGE_NEW = 0,
+    VM_AGE_OLD = 4,
+    VM_WHITE_BITS = 0x18,
+    VM_COLOUR_BITS = 0x38,
 };
 
 struct vm_string {
@@ -61,6 +72,27 @@ struct vm_value {
         lua_CFunction light_function;
     };
     uint8_t tag;
+};
+
+/* A C closure's upvalues follow it. */
+struct vm_c_closure {
+    struct vm_object *next;
+    uint8_t type, marks, upvalue_count;
+    void *unused;
+    lua_CFunction function;
+};
+
+struct vm_table_node {
+    uint64_t value;
+    uint8_t value_tag, key_tag;
+    uint64_t key;
+};
+
+struct vm_table {
+    struct vm_object *next;
+    uint8_t type, marks, flags, log_node_count;
+    void *array;
+    const struct vm_table_node *nodes;
 };
 
 struct vm_upvalue_name {
@@ -107,13 +139,37 @@ struct vm_frame {
     void *top;
     const struct vm_frame *previous, *next; /* a thread's base frame has no previous */
     const uint32_t *next_instruction;       /* of a Lua function */
+    uint16_t unused[11];
+    uint16_t flags;
+};
+
+enum {
+    VM_FRAME_IS_C = 0x02,
+    VM_FRAME_IS_TAIL = 0x30, /* in a Lua function's frame; one bit before 5.4.2, the other since */
+};
+
+enum vm_collector_phase {
+    VM_PHASE_PROPAGATE = 0,
+    VM_PHASE_ATOMIC = 2,
+    VM_PHASE_SWEEP = 3,
 };
 
 struct vm_global {
     uint64_t unused_allocator[2];
     int64_t heap_counters[2]; /* their sum is the heap's size */
-    uint64_t unused[10];
+    uint64_t unused[4];
+    struct vm_value registry, nil;
+    uint32_t seed;
+    uint8_t white, phase, is_generational;
+    uint8_t in_step; /* 1 during a single step of the collector, since 5.4.3 */
+    uint64_t unused_settings;
     const struct vm_object *objects; /* all without a finalizer, but for the main thread */
+    const void *sweep_position;
+    const void *unused_lists[8];
+    const struct vm_object *first_survivor, *unused_ages[2];
+    const struct vm_object *first_newly_old; /* since 5.4.1 */
+    const void *unused_tail[4];
+    const struct vm_thread *main_thread[2]; /* the first in 5.4.0, the second since */
 };
 
 struct vm_thread {
@@ -122,6 +178,13 @@ struct vm_thread {
     void *top;
     const struct vm_global *global;
     const struct vm_frame *frame;
+    const void *stack_end, *stack; /* since 5.4.1 */
+    const void *unused[3];
+    /*
+     * The innermost protected call's record on the C stack, and right behind it the base frame,
+     * which starts with `stack`. They are words 0 and 1 in 5.4.1 and 5.4.2, otherwise 1 and 2.
+     */
+    const void *tail[3];
 };
 
 static inline const struct vm_thread *vm_thread(const lua_State *L)

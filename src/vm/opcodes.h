@@ -18,6 +18,7 @@ enum vm_opcode {
     OP_SETTABLE = 16,
     OP_SETI = 17,
     OP_SETFIELD = 18,
+    OP_SELF = 20,
     OP_MMBIN = 46,
     OP_MMBINK = 48,
     OP_CLOSE = 54,
@@ -69,6 +70,12 @@ static inline unsigned vm_operand_bx(uint32_t instruction)
 static inline unsigned vm_operand_ax(uint32_t instruction)
 {
     return instruction >> 7;
+}
+
+/* How far a jump goes, from the instruction after it. */
+static inline int vm_operand_sj(uint32_t instruction)
+{
+    return (int)vm_operand_ax(instruction) - 0xFFFFFF;
 }
 
 #endif

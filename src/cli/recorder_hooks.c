@@ -1,0 +1,101 @@
+/* recorder_hooks.c - records what the collector in the script's process writes to a ring. */
+#include "cli/recorder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/drain.h"
+
+struct hooks {
+    struct recorder recorder;
+    struct ring *ring;
+    struct drain *drain;
+};
+
+static struct hooks *hooks_of(struct recorder *recorder)
+{
+    return (struct hooks *)recorder;
+}
+
+static bool start(struct recorder *recorder, pid_t pid, const char *command)
+{
+    struct hooks *hooks = hooks_of(recorder);
+    hooks->drain = drain_start(hooks->ring, pid, command);
+    return hooks->drain;
+}
+
+static void finish(struct recorder *recorder)
+{
+    drain_finish(hooks_of(recorder)->drain);
+}
+
+static void destroy(struct recorder *recorder)
+{
+    struct hooks *hooks = hooks_of(recorder);
+    if (hooks->drain)
+        drain_destroy(hooks->drain);
+    ring_unmap(hooks->ring);
+    free(hooks);
+}
+
+static struct snapshot *snapshot(struct recorder *recorder, bool begin_lap)
+{
+    return drain_snapshot(hooks_of(recorder)->drain, begin_lap);
+}
+
+static void reset(struct recorder *recorder)
+{
+    drain_reset(hooks_of(recorder)->drain);
+}
+
+static void collect(struct recorder *recorder, bool collecting)
+{
+    drain_collect(hooks_of(recorder)->drain, collecting);
+}
+
+static bool script_is_stopped(struct recorder *recorder)
+{
+    return drain_child_is_stopped(hooks_of(recorder)->drain);
+}
+
+static unsigned interrupts(struct recorder *recorder)
+{
+    return hooks_of(recorder)->ring->interrupts;
+}
+
+static bool script_has_run(struct recorder *recorder, bool has_succeeded)
+{
+    (void)has_succeeded;
+    return hooks_of(recorder)->ring->head > 0;
+}
+
+static const char *excuse(struct recorder *recorder)
+{
+    return hooks_of(recorder)->ring->writer_pid
+               ? NULL
+               : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
+}
+
+static const struct recorder_methods methods = {
+    start,      finish,         destroy, snapshot, reset, collect, script_is_stopped,
+    interrupts, script_has_run, excuse,
+};
+
+struct recorder *recorder_for_hooks(const struct options *options, struct error *error)
+{
+    struct hooks *hooks = calloc(1, sizeof *hooks);
+    struct ring *ring = hooks ? ring_create(&hooks->recorder.ring_fd) : NULL;
+    if (!ring) {
+        error_describe(error, EXIT_LUATOP_FAILED, "cannot start profiling: %s", strerror(errno));
+        free(hooks);
+        return NULL;
+    }
+    ring->collecting = !options->paused;
+    ring->extras = (options->mode == MODE_LINES ? EXTRA_LINES : 0) |
+                   (options->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
+                   (options->memory ? EXTRA_MEMORY : 0);
+    hooks->ring = ring;
+    hooks->recorder.methods = &methods;
+    return &hooks->recorder;
+}

@@ -1,0 +1,101 @@
+/* recorder_samples.c - records samples, taken from outside a process that has no collector. */
+#include "cli/recorder.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "sampler/access.h"
+#include "sampler/procfs.h"
+#include "sampler/sampler.h"
+
+struct sampling {
+    struct recorder recorder;
+    struct sampler_settings settings;
+    struct sampler *sampler;
+};
+
+static struct sampling *sampling_of(struct recorder *recorder)
+{
+    return (struct sampling *)recorder;
+}
+
+static bool start(struct recorder *recorder, pid_t pid, const char *command)
+{
+    struct sampling *sampling = sampling_of(recorder);
+    sampling->settings.pid = pid;
+    sampling->settings.command = command;
+    sampling->sampler = sampler_start(&sampling->settings);
+    return sampling->sampler;
+}
+
+static void finish(struct recorder *recorder)
+{
+    sampler_finish(sampling_of(recorder)->sampler);
+}
+
+static void destroy(struct recorder *recorder)
+{
+    struct sampling *sampling = sampling_of(recorder);
+    if (sampling->sampler)
+        sampler_destroy(sampling->sampler);
+    free(sampling);
+}
+
+static struct snapshot *snapshot(struct recorder *recorder, bool begin_lap)
+{
+    (void)begin_lap;
+    return sampler_snapshot(sampling_of(recorder)->sampler);
+}
+
+static void reset(struct recorder *recorder)
+{
+    sampler_reset(sampling_of(recorder)->sampler);
+}
+
+static void collect(struct recorder *recorder, bool collecting)
+{
+    sampler_collect(sampling_of(recorder)->sampler, collecting);
+}
+
+static bool script_is_stopped(struct recorder *recorder)
+{
+    return procfs_status_of(sampling_of(recorder)->settings.pid).state == TASK_STOPPED;
+}
+
+/* A script can be over before the first sample. */
+static bool script_has_run(struct recorder *recorder, bool has_succeeded)
+{
+    const struct sampling *sampling = sampling_of(recorder);
+    return has_succeeded || sampling->settings.is_attached || !sampling->settings.collecting ||
+           sampler_has_seen_lua_code(sampling->sampler);
+}
+
+/* Lua handles SIGINT while it runs a script, and gives the handler up at the first. */
+static unsigned interrupts(struct recorder *recorder)
+{
+    return script_has_run(recorder, false) &&
+           !procfs_awaits_signal(sampling_of(recorder)->settings.pid, SIGINT);
+}
+
+static const struct recorder_methods methods = {
+    start,      finish,         destroy, snapshot, reset, collect, script_is_stopped,
+    interrupts, script_has_run, NULL,
+};
+
+struct recorder *recorder_for_samples(const struct options *options, struct error *error)
+{
+    if (!options->pid && !access_check_children(error))
+        return NULL;
+    struct sampling *sampling = malloc(sizeof *sampling);
+    if (!sampling) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    *sampling = (struct sampling){
+        .recorder = { &methods, -1 },
+        .settings = { .is_attached = options->pid != 0,
+                      .collecting = !options->paused,
+                      .rate_hz = options->rate_hz },
+    };
+    return &sampling->recorder;
+}

@@ -1,0 +1,138 @@
+#include "sampler/access.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "sampler/probe.h"
+#include "sampler/procfs.h"
+
+/* Returns 0 or an error number. Permission is checked before the address is. */
+static int try_reading(pid_t tid)
+{
+    char byte;
+    return remote_read(tid, 0, &byte, 1) || errno == EFAULT ? 0 : errno;
+}
+
+static int yama_scope(void)
+{
+    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+    const int digit = file ? getc(file) : '0';
+    if (file)
+        fclose(file);
+    return digit - '0';
+}
+
+static const char *remedy(pid_t pid, bool is_child)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    const int scope = yama_scope();
+    if (scope >= 3)
+        return "kernel.yama.ptrace_scope is 3, which forbids it until the next boot";
+    if (geteuid() == 0)
+        return "luatop needs CAP_SYS_PTRACE (for a container: --cap-add SYS_PTRACE)";
+    if (stat(path, &status) == 0 && status.st_uid != geteuid())
+        return "run luatop as its user or as root, or with CAP_SYS_PTRACE";
+    if (scope > is_child)
+        return "run luatop as root, or allow it with sysctl kernel.yama.ptrace_scope=0";
+    return "run luatop as root or with CAP_SYS_PTRACE";
+}
+
+bool access_check_children(struct error *error)
+{
+    const pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == parent)
+            pause();
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        return error_set(error, "cannot start sampling: %s", strerror(errno));
+    const int failure = try_reading(child);
+    if (failure == EPERM)
+        error_describe(error, EXIT_LUATOP_FAILED, "no permission to read the script's memory; %s",
+                       remedy(child, true));
+    else if (failure)
+        error_describe(error, EXIT_LUATOP_FAILED, "cannot read the script's memory: %s",
+                       strerror(failure));
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return !failure;
+}
+
+/* Stacks are small and nearly always tell. Only an idle state needs a search of the heap. */
+static bool holds_lua(const struct tasks *tasks, struct probe *probe, const struct range *mappings,
+                      size_t mapping_count)
+{
+    mirror_refresh(&probe->mirror);
+    for (size_t i = 0; i < tasks->count; i++) {
+        struct finder finder = { .stack = tasks->items[i].stack };
+        if (finder_search(&finder, &probe->mirror, false, NULL, 0) != FOUND_NOTHING)
+            return true;
+    }
+    for (size_t i = 0; i < mapping_count; i++)
+        if (states_exist_in(&probe->mirror, mappings[i]))
+            return true;
+    return false;
+}
+
+static bool check_for_lua(pid_t pid, const struct tasks *tasks, struct error *error)
+{
+    /* The first thread may have ended before the others. */
+    const struct task reader = { .tid = tasks->count > 0 ? tasks->items[0].tid : pid };
+    const int failure = try_reading(reader.tid);
+    if (failure == EPERM)
+        return error_set(error, "no permission to read process %d; %s", pid, remedy(pid, false));
+    if (failure == ESRCH)
+        return error_set(error, "process %d has ended, or is part of the kernel", pid);
+    if (failure)
+        return error_set(error, "cannot read process %d: %s", pid, strerror(failure));
+
+    struct probe *probe = probe_create(&reader);
+    struct range *mappings = NULL;
+    size_t count;
+    char name[32];
+    procfs_read(pid, "comm", name, sizeof name);
+    const bool found = probe && procfs_mappings(reader.tid, MAPPING_DATA, &mappings, &count)
+                           ? holds_lua(tasks, probe, mappings, count) ||
+                                 error_set(error, "process %d (%.*s) holds no Lua 5.4 state", pid,
+                                           (int)strcspn(name, "\n"), name)
+                           : error_no_memory(error);
+    free(mappings);
+    probe_destroy(probe);
+    return found;
+}
+
+static bool refuse_pid(pid_t pid, int reason, struct error *error)
+{
+    if (reason == ESRCH)
+        return error_set(error, "no process has the id %d", pid);
+    if (reason == EINVAL || reason == ENOENT)
+        return error_set(error, "%d is a thread; give the id of its process", pid);
+    return error_set(error, "cannot watch process %d: %s", pid, strerror(reason));
+}
+
+int access_attach(pid_t pid, struct error *error)
+{
+    const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd < 0) {
+        refuse_pid(pid, errno, error);
+        return -1;
+    }
+    struct tasks tasks = { 0 };
+    const bool is_fit =
+        tasks_update(&tasks, pid) ? check_for_lua(pid, &tasks, error) : error_no_memory(error);
+    tasks_free(&tasks);
+    if (!is_fit)
+        close(fd);
+    return is_fit ? fd : -1;
+}

@@ -1,0 +1,18 @@
+/* access.h - says whether a process can be sampled, and if not, why not. */
+#ifndef LUATOP_SAMPLER_ACCESS_H
+#define LUATOP_SAMPLER_ACCESS_H
+
+#include <sys/types.h>
+
+#include "util/error.h"
+
+/* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
+bool access_check_children(struct error *error);
+
+/*
+ * Checks that the process exists, may be read and holds a Lua 5.4 state. Returns a descriptor that
+ * becomes readable when it ends, or -1.
+ */
+int access_attach(pid_t pid, struct error *error);
+
+#endif

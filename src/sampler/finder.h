@@ -1,0 +1,40 @@
+/*
+ * finder.h - finds the Lua threads that one thread of the process is running.
+ *
+ * Lua records that nowhere, but whatever runs has its address on the C stack. A search of the whole
+ * stack is too slow for every sample, so the finder learns from each search where to look: at the
+ * main threads that it found, and at the words of the stack that held a running thread.
+ */
+#ifndef LUATOP_SAMPLER_FINDER_H
+#define LUATOP_SAMPLER_FINDER_H
+
+#include "sampler/states.h"
+
+enum {
+    FINDER_MAIN_THREADS = 4,
+    FINDER_SPOTS = 32,
+    FINDER_MOST_FOUND = FINDER_MAIN_THREADS + FINDER_SPOTS,
+};
+
+/* Zeroed, with `stack` set, it knows nothing yet. New knowledge replaces the oldest. */
+struct finder {
+    struct range stack;
+    uintptr_t main_threads[FINDER_MAIN_THREADS], spots[FINDER_SPOTS];
+    size_t main_threads_learnt, spots_learnt;
+};
+
+/* The running threads that it knows where to look for, outermost first; returns how many. */
+size_t finder_look(const struct finder *finder, struct mirror *mirror,
+                   struct lua_thread found[FINDER_MOST_FOUND]);
+
+enum finding {
+    FOUND_NOTHING,
+    FOUND_TRACES, /* of Lua, but nothing that finder_look would miss */
+    FOUND_NEWS,
+};
+
+/* Searches the whole stack. `explained` are running threads that need no spot. */
+enum finding finder_search(struct finder *finder, struct mirror *mirror, bool is_asleep,
+                           const uintptr_t *explained, size_t explained_count);
+
+#endif

@@ -1,0 +1,262 @@
+#include "sampler/lane.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "ring/clock.h"
+#include "sampler/procfs.h"
+#include "util/thread.h"
+
+enum {
+    /* Samples that cost more than this on average, as on a very deep stack, are taken less often.
+     */
+    ALLOWANCE_US = 20,
+    COSTS_AVERAGED = 64,
+    LANES_AT_FULL_RATE = 8,
+    LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
+    SLICE_US = 300,
+    MOST_MOVES = 2,
+};
+
+void course_announce(struct course *course)
+{
+    course->changes++;
+    syscall(SYS_futex, &course->changes, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+}
+
+void course_sleep(struct course *course, unsigned changes, uint64_t until_ns)
+{
+    const struct timespec until = clock_ns_timespec(until_ns);
+    syscall(SYS_futex, &course->changes, FUTEX_WAIT_BITSET_PRIVATE, changes, &until, NULL,
+            FUTEX_BITSET_MATCH_ANY);
+}
+
+/* What only the lane's own thread uses. */
+struct runner {
+    struct lane *lane;
+    struct probe *probe;
+    int status_fd, turns_fd;
+    int cpu; /* to which it is bound; -1 for none */
+    cpu_set_t first_cpus;
+    struct task_status status;
+    uint64_t turns; /* the thread's, if the last reading holds until it gets another; else 0 */
+    bool has_seen_lua;
+    uint64_t charged_ns, due_ns; /* moments */
+    uint64_t costs_ns;           /* of the latest samples, with the older ones fading */
+    uint64_t random;
+};
+
+/* A short slice lets a waking thread preempt at once; kernels before 6.12 ignore it. */
+static void ask_for_prompt_wakeups(void)
+{
+    const struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes,
+        .policy = SCHED_OTHER,
+        .nice = getpriority(PRIO_PROCESS, 0),
+        .slice_ns = SLICE_US * NS_PER_US,
+    };
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1);
+}
+
+/* Returns whether the lane has moved. A real-time thread would never give way, so it is avoided. */
+static bool follow_thread(struct runner *runner)
+{
+    const int cpu = runner->status.is_real_time ? -1 : runner->status.cpu;
+    if (cpu == runner->cpu || cpu >= CPU_SETSIZE || runner->status.state != TASK_RUNNABLE)
+        return false;
+    cpu_set_t cpus = runner->first_cpus;
+    if (cpu >= 0) {
+        CPU_ZERO(&cpus);
+        CPU_SET(cpu, &cpus);
+    }
+    runner->cpu = cpu;
+    return sched_setaffinity(0, sizeof cpus, &cpus) == 0;
+}
+
+static bool has_preempted(const struct runner *runner)
+{
+    return runner->status.state == TASK_RUNNABLE && runner->status.cpu == sched_getcpu();
+}
+
+static enum walk_result read_thread(struct runner *runner, uint64_t turns)
+{
+    runner->status = procfs_status(runner->status_fd);
+    for (int moves = 0; moves < MOST_MOVES && follow_thread(runner); moves++) {
+        turns = 0;
+        runner->status = procfs_status(runner->status_fd);
+    }
+    const enum task_state state = runner->status.state;
+    runner->turns = state != TASK_RUNNABLE || has_preempted(runner) ? turns : 0;
+    if (state == TASK_GONE || state == TASK_STOPPED)
+        return WALK_TORN;
+    const enum walk_result result = probe_read(runner->probe, state == TASK_ASLEEP);
+    if (result != WALK_WHOLE)
+        runner->turns = 0;
+    return result;
+}
+
+/* A thread counts once it has run Lua. Until any has, the first thread stands for the host. */
+static bool counts(struct runner *runner)
+{
+    struct course *course = runner->lane->course;
+    if (!runner->has_seen_lua && runner->probe->walk.thread_count > 0) {
+        runner->has_seen_lua = true;
+        course->lua_lanes++;
+    }
+    return runner->has_seen_lua || (runner->lane->task.tid == course->pid && !course->lua_lanes);
+}
+
+static void note_reading(struct runner *runner)
+{
+    struct lane *lane = runner->lane;
+    struct course *course = lane->course;
+    struct probe *probe = runner->probe;
+    if (!probe_identify(probe, &course->roster))
+        course->samples.profile->notices |= NOTICE_NO_MEMORY;
+    else
+        course->has_seen_lua_code |= probe->stack[0] != FUNCTION_HOST;
+    lane->main_thread = probe->main_thread;
+    lane->heap_bytes = probe->heap.bytes;
+}
+
+/* A sample stands for the time since the last; that of a discarded one goes to the next. */
+static void take_sample(struct runner *runner, uint64_t now)
+{
+    struct course *course = runner->lane->course;
+    const uint64_t turns = procfs_turns(runner->turns_fd);
+    const bool has_run = !turns || turns != runner->turns;
+    const enum walk_result result = has_run ? read_thread(runner, turns) : WALK_WHOLE;
+    if (runner->status.state == TASK_GONE)
+        return;
+
+    pthread_mutex_lock(&course->lock);
+    struct samples *samples = &course->samples;
+    const uint64_t from = MAX(runner->charged_ns, course->since_ns);
+    const bool is_stopped = runner->status.state == TASK_STOPPED;
+    if (result == WALK_NO_MEMORY)
+        samples->profile->notices |= NOTICE_NO_MEMORY;
+    if (result == WALK_WHOLE && has_run)
+        note_reading(runner);
+    if (!counts(runner) || !course->collecting || from >= now) {
+        runner->charged_ns = now;
+    } else if (is_stopped || now - runner->due_ns > LATEST_MS * NS_PER_MS) {
+        samples->overhead_ns += now - from;
+        runner->charged_ns = now;
+    } else if (result != WALK_WHOLE) {
+        samples->discarded++;
+        runner->charged_ns = MAX(from, now - LATEST_MS * NS_PER_MS);
+    } else {
+        samples_add(samples, runner->probe->stack, runner->probe->depth, now - from);
+        runner->charged_ns = has_preempted(runner) ? clock_monotonic_ns() : now;
+        samples->overhead_ns += runner->charged_ns - now;
+    }
+    pthread_mutex_unlock(&course->lock);
+}
+
+/* Jittered, so that no loop in the program keeps step with the samples. */
+static void plan_next_sample(struct runner *runner, uint64_t cost_ns)
+{
+    const struct course *course = runner->lane->course;
+    const uint64_t allowance = ALLOWANCE_US * NS_PER_US;
+    runner->costs_ns += cost_ns - runner->costs_ns / COSTS_AVERAGED;
+    uint64_t mean =
+        course->interval_ns * MAX(runner->costs_ns / COSTS_AVERAGED, allowance) / allowance;
+    mean = mean * MAX(course->lua_lanes, LANES_AT_FULL_RATE) / LANES_AT_FULL_RATE;
+    mean = MIN(mean, NS_PER_SECOND);
+    runner->random = hash_word(runner->random, 0);
+    const uint64_t interval = mean / 2 + runner->random % mean, now = clock_monotonic_ns();
+    runner->due_ns = MAX(runner->due_ns + interval, now + interval / 2);
+}
+
+static void run_samples(struct runner *runner)
+{
+    struct course *course = runner->lane->course;
+    for (;;) {
+        const unsigned changes = course->changes;
+        const uint64_t now = clock_monotonic_ns();
+        if (runner->lane->ending || runner->status.state == TASK_GONE)
+            return;
+        if (!course->collecting) {
+            course_sleep(course, changes, now + NS_PER_SECOND);
+            runner->due_ns = clock_monotonic_ns();
+        } else if (now < runner->due_ns) {
+            course_sleep(course, changes, runner->due_ns);
+        } else {
+            take_sample(runner, now);
+            plan_next_sample(runner, clock_monotonic_ns() - now);
+        }
+    }
+}
+
+static void *run(void *context)
+{
+    struct runner *runner = context;
+    ask_for_prompt_wakeups();
+    sched_getaffinity(0, sizeof runner->first_cpus, &runner->first_cpus);
+    run_samples(runner);
+    runner->lane->course->lua_lanes -= runner->has_seen_lua;
+    return runner;
+}
+
+static void destroy_runner(struct runner *runner)
+{
+    if (runner->status_fd >= 0)
+        close(runner->status_fd);
+    if (runner->turns_fd >= 0)
+        close(runner->turns_fd);
+    probe_destroy(runner->probe);
+    free(runner->lane);
+    free(runner);
+}
+
+struct lane *lane_start(struct course *course, const struct task *task)
+{
+    struct runner *runner = malloc(sizeof *runner);
+    if (!runner)
+        return NULL;
+    const uint64_t now = clock_monotonic_ns();
+    struct lane *lane = malloc(sizeof *lane);
+    *runner = (struct runner){
+        .lane = lane,
+        .probe = probe_create(task),
+        .turns_fd = procfs_open(task->tid, "schedstat"),
+        .cpu = -1,
+        .charged_ns = now,
+        .due_ns = now,
+        .random = hash_word(now, (uint64_t)task->tid),
+    };
+    runner->status_fd = procfs_open(task->tid, "stat");
+    int failure = runner->status_fd < 0 ? errno : lane && runner->probe ? 0 : ENOMEM;
+    if (lane && !failure) {
+        *lane = (struct lane){ .course = course, .task = *task };
+        failure = thread_start(&lane->thread, run, runner);
+    }
+    if (!failure)
+        return lane;
+    destroy_runner(runner);
+    errno = failure;
+    return NULL;
+}
+
+void lane_finish(struct lane *lane)
+{
+    lane->ending = true;
+    course_announce(lane->course);
+    void *runner;
+    pthread_join(lane->thread, &runner);
+    destroy_runner(runner);
+}

@@ -1,0 +1,37 @@
+/*
+ * roster.h - gives the frames of a walk their functions in the profile, adding those that are new.
+ *
+ * Closures and reloads of one definition share a function, in whichever state. Not thread-safe.
+ */
+#ifndef LUATOP_SAMPLER_ROSTER_H
+#define LUATOP_SAMPLER_ROSTER_H
+
+#include "sampler/samples.h"
+#include "sampler/walk.h"
+
+struct roster {
+    struct profile *profile;
+    /*
+     * For a process that was already running: when it started, in nanoseconds since the epoch. A
+     * file that has changed since may not be what it loaded. 0 for a process that luatop started.
+     */
+    uint64_t attached_start_ns;
+    struct map by_frame, by_definition, sources;
+    struct range *code; /* the executable mappings, as last seen */
+    size_t code_count;
+    char *chunk_name; /* room for the longest */
+};
+
+/* Call roster_free afterwards, whatever the result. */
+bool roster_init(struct roster *roster, struct profile *profile, uint64_t attached_start_ns);
+void roster_free(struct roster *roster);
+
+/*
+ * The function of frame `index`. FUNCTION_HOST for a frame that is to be left out: a nameless C
+ * function that the host called, or one whose place a result is just taking. When memory runs out,
+ * FUNCTION_OTHER_FUNCTIONS, and the profile has its notice.
+ */
+uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const struct walk *walk,
+                         size_t index);
+
+#endif

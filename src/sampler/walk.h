@@ -1,0 +1,57 @@
+/*
+ * walk.h - reads the Lua stack of one thread of the process, across its coroutines.
+ *
+ * The memory is untrusted and may be caught in the middle of a change: every frame is checked, and
+ * every walk is bounded.
+ */
+#ifndef LUATOP_SAMPLER_WALK_H
+#define LUATOP_SAMPLER_WALK_H
+
+#include "sampler/finder.h"
+
+enum {
+    WALK_MOST_FRAMES = 1 << 20, /* more than a Lua stack has slots */
+    WALK_MOST_THREADS = 256,    /* more than Lua lets nest */
+    WALK_RETURN_ADDRESS_BITS = 12,
+};
+
+struct walk_frame {
+    uint64_t key; /* tells the function from all others that are, or were, at its address */
+    uintptr_t global;
+    uintptr_t value; /* the closure or light C function; 0 if its code was recognised */
+    uintptr_t proto; /* 0 for a C function */
+    union {
+        uintptr_t next_instruction;
+        uintptr_t c_function;
+    };
+    uintptr_t suspects[2]; /* threads that a C function may be resuming: an upvalue, an argument */
+    bool has_call_site;    /* the frame before it made the call */
+};
+
+/* Whose code a call returns to. */
+struct return_address {
+    uintptr_t address, proto;
+    uint64_t key;
+    uint64_t first_round, trusted_until; /* in the mirror's rounds */
+};
+
+/* Zeroed, it is empty. */
+struct walk {
+    struct walk_frame *frames; /* outermost first */
+    size_t depth, capacity;
+    uintptr_t threads[WALK_MOST_THREADS];
+    size_t thread_count;
+    struct lua_thread innermost; /* if there is any */
+    struct return_address return_addresses[1 << WALK_RETURN_ADDRESS_BITS];
+};
+
+enum walk_result {
+    WALK_WHOLE,
+    WALK_TORN,
+    WALK_NO_MEMORY,
+};
+
+enum walk_result walk_stack(struct walk *walk, const struct finder *finder, struct mirror *mirror);
+void walk_free(struct walk *walk);
+
+#endif

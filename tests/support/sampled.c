@@ -1,0 +1,108 @@
+#include "sampled.h"
+
+#include <check.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "profile/verify.h"
+
+enum {
+    RATE_HZ = 2000,
+    PATH_SIZE = 1024
+};
+
+pid_t start_script(const char *code)
+{
+    write_file("s.lua", code);
+    return start_command("exec $LUA s.lua");
+}
+
+pid_t start_host(const char *arguments)
+{
+    write_file("host.out", "");
+    const pid_t pid = start_command("exec '" SAMPLED_HOST "' %s >>host.out 2>&1", arguments);
+    WAIT_UNTIL(*read_file("host.out"));
+    ck_assert_str_eq(read_file("host.out"), "ready\n");
+    return pid;
+}
+
+struct sampler *start_sampling(pid_t pid)
+{
+    const struct sampler_settings settings = {
+        .pid = pid, .is_attached = true, .collecting = true, .rate_hz = RATE_HZ, .command = "test"
+    };
+    struct sampler *sampler = sampler_start(&settings);
+    ck_assert_ptr_nonnull(sampler);
+    return sampler;
+}
+
+/* A path that is too long loses its start. */
+static const char *path_of(const struct snapshot *snapshot, uint32_t node, char out[PATH_SIZE])
+{
+    char *start = out + PATH_SIZE;
+    for (char separator = '\0'; node != 0; node = snapshot->nodes[node].parent, separator = ';') {
+        const char *name = snapshot->functions[snapshot->nodes[node].function].name;
+        const size_t size = strlen(name) + 1;
+        if (size > (size_t)(start - out))
+            break;
+        start = memcpy(start - size, name, size);
+        start[size - 1] = separator;
+    }
+    return start;
+}
+
+uint64_t count_samples(const struct snapshot *snapshot, const char *pattern)
+{
+    uint64_t count = 0;
+    char path[PATH_SIZE];
+    for (uint32_t node = 1; node < snapshot->node_count; node++)
+        if (snapshot->node_samples[node] &&
+            fnmatch(pattern, path_of(snapshot, node, path), FNM_EXTMATCH) == 0)
+            count += snapshot->node_samples[node];
+    return count;
+}
+
+const char *describe_samples(const struct snapshot *snapshot)
+{
+    const char *text = text_of("%" PRIu64 " discarded\n", snapshot->samples_discarded);
+    char path[PATH_SIZE];
+    for (uint32_t node = 1; node < snapshot->node_count && strlen(text) < PATH_SIZE; node++)
+        if (snapshot->node_samples[node])
+            text = text_of("%s%" PRIu64 " %s\n", text, snapshot->node_samples[node],
+                           path_of(snapshot, node, path));
+    return text;
+}
+
+const struct snapshot *await_samples(struct sampler *sampler, const char *pattern, uint64_t count)
+{
+    static struct snapshot *snapshot;
+    for (unsigned tries = 0;;) {
+        snapshot_free(snapshot);
+        snapshot = sampler_snapshot(sampler);
+        const char *fault;
+        ck_assert(snapshot && snapshot_verify(snapshot, &fault));
+        ck_assert_msg(!fault, "%s", fault);
+        if (count_samples(snapshot, pattern) >= count)
+            return snapshot;
+        wait_a_moment(&tries, text_of("%s is seen, in:\n%s", pattern, describe_samples(snapshot)));
+    }
+}
+
+void skip_until(struct sampler *sampler, const char *pattern)
+{
+    await_samples(sampler, pattern, 1);
+    sampler_reset(sampler);
+}
+
+void assert_share(const struct snapshot *snapshot, const char *pattern, unsigned least,
+                  unsigned most)
+{
+    const uint64_t hundredfold = 100 * count_samples(snapshot, pattern);
+    ck_assert_msg(snapshot->samples > 0 && hundredfold >= least * snapshot->samples &&
+                      hundredfold <= most * snapshot->samples,
+                  "%s has not %u%% to %u%% of:\n%s", pattern, least, most,
+                  describe_samples(snapshot));
+}

@@ -10,10 +10,10 @@
 #include "support/tmux.h"
 #include "util/array.h"
 
-/* Scripts run until the test creates the file "go". */
+/* Scripts run until the test creates the file "go"; none outlives a failed test for long. */
 static const char prelude[] =
     "function spin() for _ = 1, 2e4 do end end\n"
-    "function wait() while not io.open('go') do spin() end end\n"
+    "function wait() while not io.open('go') and os.clock() < 120 do spin() end end\n"
     "function note(name, text) local f = io.open(name .. '.new', 'w'); f:write(text); f:close();\n"
     "  os.rename(name .. '.new', name) end\n"
     "note('pids', io.open('/proc/self/stat'):read():gsub(' .*%) . (%d+).*', ' %1'))\n";
@@ -55,8 +55,9 @@ static bool is_stopped(enum process process)
 
 static void expect_terminal_restored(void)
 {
-    tmux_enter("stty -g | cmp - modes && echo modes restored.");
-    tmux_expect("^(\\$ )?modes restored");
+    static int checks;
+    tmux_enter(text_of("stty -g | cmp - modes && echo restored %d.", ++checks));
+    tmux_expect(text_of("^(\\$ )?restored %d", checks));
     ck_assert_str_eq(tmux_ask("display -p '#{alternate_on}#{mouse_any_flag}#{cursor_flag}'"),
                      "001\n");
 }
@@ -71,8 +72,7 @@ START_TEST(short_script_leaves_its_table_and_then_its_output)
 {
     start_script("local function add(a) return a end\n"
                  "for i = 1, 123 do add(i) end print('out') io.stderr:write('err\\n') os.exit(7)");
-    const char *text = tmux_expect("exited with status 7");
-    assert_contains(text, "\nout\nerr\n");
+    tmux_expect("exited with status 7(.*\n)*out\nerr$");
     tmux_press("c");
     tmux_expect("s.lua:6 +add +123 ");
     tmux_press("q");
@@ -104,7 +104,7 @@ START_TEST(redirected_streams_pass_through)
 {
     start("io.write(io.read('a'):upper()) io.stderr:write('seen\\n')",
           "printf 'q\\033q\\r\\n' | $LUATOP s.lua > out");
-    assert_contains(tmux_expect("exited with status 0"), "\nseen\n");
+    tmux_expect("exited with status 0(.*\n)*seen$");
     tmux_press("q");
     expect_status(0);
     ck_assert_str_eq(read_file("out"), "Q\033Q\r\n");
@@ -118,7 +118,7 @@ START_TEST(typing_reaches_a_prompting_script)
     tmux_press("6 Enter q é x BSpace Enter");
     tmux_expect("^name\\? qé\nhello qé$");
     tmux_press("C-d");
-    assert_contains(tmux_expect("exited with status 0"), "\nend\n");
+    tmux_expect("exited with status 0(.*\n)*end$");
 }
 END_TEST
 
@@ -330,9 +330,8 @@ START_TEST(screen_suits_the_terminal)
 {
     start("load('for _ = 1, 1e6 do end', '=日本')()",
           text_of("%s $LUATOP s.lua", terminals[_i].environment));
-    const char *text = tmux_expect("exited with status 0");
-    assert_contains(text, terminals[_i].title);
-    assert_contains(text, *terminals[_i].title == 'v' ? " ????:0 " : " 日本:0 ");
+    tmux_expect(text_of("exited with status 0(.*\n)*.*%s(.*\n)*.* %s:0 (.*\n)*.*Quit",
+                        terminals[_i].title, *terminals[_i].title == 'v' ? "\\?{4}" : "日本"));
     write_file("styled", tmux_ask("capture-pane -e -p"));
     assert_contains(read_file("styled"), terminals[_i].has);
     ck_assert_int_eq(run_command("grep -q '\\%s' styled", terminals[_i].lacks).status, 1);
@@ -385,6 +384,32 @@ START_TEST(mode_shows_its_figures)
 }
 END_TEST
 
+START_TEST(sampled_script_shows_no_counts)
+{
+    start("wait()", "$LUATOP -m sample s.lua");
+    ck_assert(!strstr(tmux_expect("Samples [1-9](.*\n)*.* spin "), "CALLS"));
+    tmux_press("q q");
+    expect_status(128 + SIGTERM);
+}
+END_TEST
+
+/* The shell becomes luatop, which is then the target's parent and may read it on any system. */
+START_TEST(attached_process_outlives_the_screen_or_leaves_its_table)
+{
+    start("wait() note('done', '')",
+          "sh -c '$LUA s.lua & until [ -e pids ]; do :; done; exec $LUATOP -p $!'");
+    tmux_expect("attached(.*\n)*.* spin ");
+    if (_i) {
+        write_file("go", "");
+        tmux_expect("exited(.*\n)*.* spin ");
+    }
+    tmux_press("q");
+    expect_status(0);
+    write_file("go", "");
+    WAIT_UNTIL(access("done", F_OK) == 0);
+}
+END_TEST
+
 /* The reader refuses a profile whose figures do not add up. */
 START_TEST(recent_figures_can_be_saved_and_read)
 {
@@ -429,6 +454,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, unusable_terminal_gets_the_batch_table, 0, ARRAY_LENGTH(no_screen));
     tcase_add_test(tests, saved_profiles_open_and_compare);
     tcase_add_loop_test(tests, mode_shows_its_figures, 0, ARRAY_LENGTH(modes));
+    tcase_add_test(tests, sampled_script_shows_no_counts);
+    tcase_add_loop_test(tests, attached_process_outlives_the_screen_or_leaves_its_table, 0, 2);
     tcase_add_test(tests, recent_figures_can_be_saved_and_read);
     tcase_add_test(tests, example_shows_its_hot_spot);
 }

@@ -402,7 +402,7 @@ int live_run(const struct options *options, struct error *error)
     if (!open_live(&live, options, error))
         return -1;
     if (options->pid)
-        live.session = session_start(options, NULL, error);
+        live.session = session_attach_with_screen(options, error);
     else if (console_open(&live.console, &live.tty, error))
         live.session = session_start(options, &live.console.script, error);
     if (live.session)

@@ -21,7 +21,10 @@ void tmux_press(const char *keys);
 
 const char *tmux_screen(void);
 
-/* These wait until the screen matches an extended regular expression, or no longer does. */
+/*
+ * These wait until the screen matches an extended regular expression, or no longer does. The rest
+ * of the screen may be half painted then.
+ */
 const char *tmux_expect(const char *pattern);
 void tmux_expect_no(const char *pattern);
 

@@ -143,6 +143,15 @@ START_TEST(full_disk_is_reported_and_loses_nothing)
 }
 END_TEST
 
+START_TEST(full_stdout_is_reported_and_loses_nothing)
+{
+    const struct outcome outcome = run_command("$LUATOP -b -o - s.lua >/dev/full");
+    ck_assert_int_eq(outcome.status, 125);
+    assert_contains(outcome.err, "No space left on device\n");
+    assert_contains(outcome.err, "1,234");
+}
+END_TEST
+
 START_TEST(folder_that_vanishes_loses_nothing)
 {
     write_file("gone.lua", "dofile 's.lua' assert(os.remove 'out')");
@@ -290,6 +299,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, sort_picks_the_first_row, 0, ARRAY_LENGTH(orders));
     tcase_add_test(tests, format_applies_to_the_outputs_after_it);
     tcase_add_test(tests, full_disk_is_reported_and_loses_nothing);
+    tcase_add_test(tests, full_stdout_is_reported_and_loses_nothing);
     tcase_add_test(tests, folder_that_vanishes_loses_nothing);
     tcase_add_test(tests, syntax_error_keeps_the_earlier_profile);
     tcase_add_test(tests, empty_script_has_one_row);

@@ -67,6 +67,20 @@ START_TEST(counting_goes_on_after_a_caught_interrupt)
 }
 END_TEST
 
+START_TEST(second_interrupt_kills_as_under_lua)
+{
+    const pid_t luatop = start_script(PROFILED, catches_interrupt);
+    hear("ready");
+    kill(addressee(luatop, _i & 1), SIGINT);
+    hear("caught");
+    kill(luatop, SIGUSR1);
+    WAIT_UNTIL(exists("run.luatop"));
+    kill(addressee(luatop, _i & 2), SIGINT);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + SIGINT);
+    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 22);
+}
+END_TEST
+
 START_TEST(uncaught_interrupt_prints_the_traceback)
 {
     const pid_t luatop = start_script(PROFILED, "say 'ready' while true do end");
@@ -222,6 +236,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, counting_goes_on_after_a_caught_interrupt, 0, 2);
+    tcase_add_loop_test(tests, second_interrupt_kills_as_under_lua, 0, 4);
     tcase_add_loop_test(tests, uncaught_interrupt_prints_the_traceback, 0, 2);
     tcase_add_loop_test(tests, termination_ends_the_script_and_keeps_the_profile, 0, 4);
     tcase_add_test(tests, crash_keeps_the_profile);

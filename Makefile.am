@@ -5,8 +5,11 @@ AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
 ARFLAGS = cr
 
 # Everything in luatop's own process but main, so that the tests link what users run.
-noinst_LIBRARIES = libluatop.a
+noinst_LIBRARIES = libluatop.a libcollector.a
+SHARED_COMPILE = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+libluatop_a_CFLAGS = $(SHARED_COMPILE)
 libluatop_a_SOURCES = \
+	src/cli/handover.c src/cli/handover.h \
 	src/cli/interpreter.c src/cli/interpreter.h \
 	src/cli/launch.c src/cli/launch.h \
 	src/cli/options.c src/cli/options.h \
@@ -18,6 +21,7 @@ libluatop_a_SOURCES = \
 	src/profile/fold.c \
 	src/profile/heap.c src/profile/heap.h \
 	src/profile/ledger.c src/profile/ledger.h \
+	src/profile/messages.c src/profile/messages.h \
 	src/profile/meter.c src/profile/meter.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \
@@ -26,8 +30,10 @@ libluatop_a_SOURCES = \
 	src/profile/steps.c src/profile/steps.h \
 	src/profile/table.c src/profile/table.h \
 	src/profile/timeline.c src/profile/timeline.h \
+	src/profile/translation.c src/profile/translation.h \
 	src/profile/tree.c src/profile/tree.h \
 	src/ring/clock.c src/ring/clock.h \
+	src/ring/handover.h \
 	src/ring/peek.c src/ring/peek.h \
 	src/ring/records.h \
 	src/ring/ring.c src/ring/ring.h \
@@ -43,19 +49,18 @@ bin_PROGRAMS = luatop
 luatop_SOURCES = src/cli/main.c
 luatop_LDADD = $(LUATOP_LIBS)
 
-# Loaded into the user's interpreter, which provides Lua's symbols. It is never unloaded, because
-# Lua frees memory through it after closing its libraries.
-pkglibexec_PROGRAMS = luatop-collector.so
-luatop_collector_so_SOURCES = \
+libcollector_a_CFLAGS = $(SHARED_COMPILE)
+libcollector_a_SOURCES = \
 	src/collector/allocations.c src/collector/allocations.h \
-	src/collector/attach.c \
 	src/collector/c_names.c src/collector/c_names.h \
 	src/collector/calibration.c src/collector/calibration.h \
 	src/collector/code.c src/collector/code.h \
 	src/collector/collector.c src/collector/collector.h \
+	src/collector/control.c src/collector/control.h \
 	src/collector/events.c src/collector/events.h \
 	src/collector/functions.c src/collector/functions.h \
 	src/collector/hooks.c src/collector/hooks.h \
+	src/collector/host.c src/collector/host.h \
 	src/collector/interrupt.c src/collector/interrupt.h \
 	src/collector/pause.c src/collector/pause.h \
 	src/collector/stacks.c src/collector/stacks.h \
@@ -64,11 +69,24 @@ luatop_collector_so_SOURCES = \
 	src/vm/check.c src/vm/check.h \
 	src/vm/definitions.c src/vm/definitions.h \
 	src/vm/layout.h \
-	src/vm/opcodes.h \
-	src/ring/clock.c src/ring/ring.c src/util/array.c src/util/map.c
-luatop_collector_so_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden
-luatop_collector_so_LDFLAGS = -shared -Wl,-z,nodelete
-luatop_collector_so_LDADD =
+	src/vm/opcodes.h
+
+# These are loaded into the user's process, which provides Lua's symbols. They are never unloaded,
+# because Lua may call a hook or an allocator after it has closed its libraries.
+SHARED_LINK = -shared -Wl,-z,nodelete
+pkglibexec_PROGRAMS = luatop-collector.so luatop-preload.so luatop.so
+luatop_collector_so_SOURCES = src/collector/attach.c
+luatop_collector_so_CFLAGS = $(SHARED_COMPILE)
+luatop_collector_so_LDFLAGS = $(SHARED_LINK)
+luatop_collector_so_LDADD = libcollector.a libluatop.a
+luatop_preload_so_SOURCES = src/collector/preload.c
+luatop_preload_so_CFLAGS = $(AM_CFLAGS) -fPIC
+luatop_preload_so_LDFLAGS = $(SHARED_LINK)
+luatop_preload_so_LDADD =
+luatop_so_SOURCES = src/module/module.c src/module/profiler.c src/module/profiler.h
+luatop_so_CFLAGS = $(SHARED_COMPILE)
+luatop_so_LDFLAGS = $(SHARED_LINK)
+luatop_so_LDADD = libcollector.a libluatop.a $(JANSSON_LIBS) $(ZLIB_LIBS)
 
 EXTRA_DIST = README.md NEWS quickstart docs
 

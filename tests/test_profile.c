@@ -211,7 +211,7 @@ END_TEST
 START_TEST(full_tree_keeps_the_table_exact_until_a_reset_empties_it)
 {
     struct recording *recording = recording_start();
-    const uint32_t depth = PATHS_LIMIT + 1000;
+    const uint32_t depth = PATHS_DEEP + PATHS_LIMIT + 1000;
     recording_play(recording, "+m");
     for (uint32_t i = 0; i < depth; i++)
         recording_play(recording, "+a 1");
@@ -222,10 +222,13 @@ START_TEST(full_tree_keeps_the_table_exact_until_a_reset_empties_it)
     ck_assert_str_eq(table_of(snapshot),
                      text_of("a:%u/%u/%u/%u b:1/5/12/12 c:1/7/7/7 d:1/9/9/9 m:1/0/%u/%u", depth,
                              depth, depth, depth, depth + 21, depth + 21));
-    const struct node *last = &snapshot->nodes[snapshot->node_count - 1];
-    ck_assert_str_eq(path_of(snapshot, (uint32_t)snapshot->node_count - 1), "m(other paths)");
-    ck_assert_uint_eq(last->calls, 3);
-    ck_assert_uint_eq(last->excl_ns, 21);
+    /* The excess is gathered in one node, and the shallow paths after it still get their own. */
+    const uint32_t last = (uint32_t)snapshot->node_count - 1;
+    ck_assert_uint_eq(snapshot->nodes[last - 3].function, FUNCTION_OTHER_PATHS);
+    ck_assert_uint_eq(snapshot->nodes[last - 3].calls, 1001);
+    ck_assert_uint_eq(snapshot->nodes[last - 3].excl_ns, 1001);
+    ck_assert_str_eq(path_of(snapshot, last - 1), "mbc");
+    ck_assert_str_eq(path_of(snapshot, last), "md");
 
     recording_play(recording, "R [2 3");
     snapshot = recording_snapshot(recording, false);

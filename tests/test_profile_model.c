@@ -260,7 +260,7 @@ START_TEST(any_words_leave_a_sound_profile)
     struct recording *recording = recording_start();
     struct profile *profile = recording->profile;
     profile_set_contents(profile, contents[_i % ARRAY_LENGTH(contents)]);
-    uint64_t random = (uint64_t)_i;
+    uint64_t random = (uint64_t)_i, calls = 0;
     for (int round = 1; round <= 40000; round++) {
         /* Exactly as long as it says, so that a sanitizer sees any read past the end. */
         const size_t count = 1 + random_below(&random, 20);
@@ -274,10 +274,10 @@ START_TEST(any_words_leave_a_sound_profile)
         /* Going on past the damage takes the decoder into deeper states. */
         profile->notices = 0;
         recording_play(recording, ",");
-        if (round % 4000 == 0)
-            recording_snapshot(recording, false);
+        if (round % 100 == 0) /* often, since a record may reset the figures */
+            calls += recording_snapshot(recording, false)->calls;
     }
-    ck_assert_uint_gt(recording_snapshot(recording, false)->calls, 0);
+    ck_assert_uint_gt(calls, 0);
 }
 END_TEST
 

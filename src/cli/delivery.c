@@ -30,6 +30,14 @@ static bool script_has_run(const struct session *session)
                                                       script_has_succeeded(session));
 }
 
+/* Why nothing was profiled, unless Lua has said so itself. */
+static const char *find_excuse(const struct session *session)
+{
+    const bool unexplained =
+        !script_has_run(session) && (script_has_succeeded(session) || session->options->exec);
+    return unexplained ? session->recorder->methods->excuse(session->recorder) : NULL;
+}
+
 /* Where an output could not be written, this table may be all that is left of the run. */
 static void print_plain_table(const struct options *options, const struct report *report)
 {
@@ -79,6 +87,9 @@ static bool write_report(struct session *session, const struct report *report,
 
 void delivery_write(struct session *session, enum occasion occasion)
 {
+    const char *excuse = occasion == ON_END ? find_excuse(session) : NULL;
+    if (excuse)
+        tell(session, true, excuse);
     if ((occasion == ON_WARNING || occasion == ON_END) &&
         (session->options->output_count == 0 || session->files_are_final ||
          !script_has_run(session)))
@@ -126,15 +137,12 @@ int delivery_finish(struct session *session, bool print_table)
     const struct session_status *status = &session->status;
     int exit_status = status->code + (status->state == SCRIPT_KILLED ? SIGNAL_STATUS_BASE : 0);
     struct error error;
-    if (script_has_run(session)) {
-        if (!print_last_words(session, print_table, &error))
-            exit_status = error_print(&error);
-    } else if (script_has_succeeded(session)) {
-        const char *excuse = session->recorder->methods->excuse(session->recorder);
-        if (excuse) {
-            error_describe(&error, EXIT_LUATOP_FAILED, "%s", excuse);
-            exit_status = error_print(&error);
-        }
+    if (script_has_run(session) && !print_last_words(session, print_table, &error))
+        exit_status = error_print(&error);
+    const char *excuse = find_excuse(session);
+    if (excuse) {
+        error_describe(&error, exit_status ? exit_status : EXIT_LUATOP_FAILED, "%s", excuse);
+        exit_status = error_print(&error);
     }
     return session->failed ? error_print(&session->failure) : exit_status;
 }

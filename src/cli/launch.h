@@ -7,7 +7,7 @@
 #include "cli/session.h"
 
 struct launch {
-    const char *interpreter;
+    const char *interpreter;                /* NULL if the script is a command by itself */
     char **script;                          /* and its arguments */
     int ring_fd;                            /* -1 to run without the collector */
     const struct script_terminal *terminal; /* NULL for none */

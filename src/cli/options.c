@@ -31,6 +31,12 @@ static bool set_batch(struct options *options, const char *argument, struct erro
     return options->batch = true;
 }
 
+static bool set_exec(struct options *options, const char *argument, struct error *error)
+{
+    (void)argument, (void)error;
+    return options->exec = true;
+}
+
 static bool set_paused(struct options *options, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
@@ -199,6 +205,7 @@ const struct option_spec option_specs[] = {
     { "rate", 0, "HZ", "samples a second (default 1000)", set_rate },
     { "paused", 0, NULL, "collect nothing until told to", set_paused },
     { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", set_interpreter },
+    { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", set_exec },
     { "pid", 'p', "PID", "sample a process that is already running", set_pid },
     { "read", 'r', "PROFILE", "open a saved .luatop profile", set_read },
     { "base", 0, "PROFILE", "with --read: show the change from this profile", set_base },
@@ -272,6 +279,7 @@ static const char *collecting_option(const struct options *options)
         { "rate", options->rate_hz },
         { "paused", options->paused },
         { "lua", options->interpreter },
+        { "exec", options->exec },
         { "pid", options->pid },
     };
     for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
@@ -295,8 +303,9 @@ static bool settle_attaching(struct options *options, struct error *error)
 {
     if (*options->script)
         return error_set(error, "--pid runs no script, but %s follows it", *options->script);
-    if (options->interpreter)
-        return error_set(error, "--pid runs no script, so --lua does not apply");
+    if (options->interpreter || options->exec)
+        return error_set(error, "--pid runs no script, so --%s does not apply",
+                         options->exec ? "exec" : "lua");
     if (options->mode_given && options->mode != MODE_SAMPLE)
         return error_set(error, "--pid can only sample, so --mode %s does not apply",
                          modes[options->mode].name);
@@ -324,7 +333,10 @@ static bool choose_action(struct options *options, struct error *error)
     if (options->base_path)
         return error_set(error, "--base needs --read");
     if (!options->pid && !*options->script)
-        return error_set(error, "no script given; see luatop --help");
+        return error_set(error, "no %s given; see luatop --help",
+                         options->exec ? "command" : "script");
+    if (options->exec && options->interpreter)
+        return error_set(error, "--exec runs the command as it is, so --lua does not apply");
     return (!options->pid || settle_attaching(options, error)) && settle_mode(options, error);
 }
 
@@ -359,6 +371,7 @@ static void print_help_row(FILE *out, int written, const char *help)
 void options_print_help(FILE *out)
 {
     fputs("Usage: luatop [OPTION]... SCRIPT [ARG]...\n"
+          "       luatop [OPTION]... --exec COMMAND [ARG]...\n"
           "       luatop [OPTION]... --pid PID\n"
           "       luatop [OPTION]... --read PROFILE [--base PROFILE]\n"
           "Run a Lua 5.4 script and show, live, where its time goes.\n\nOptions:\n",

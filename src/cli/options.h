@@ -29,6 +29,7 @@ struct options {
     enum action action;
     char **script; /* the script and its arguments; ends with NULL, and is empty with --pid */
     pid_t pid;     /* 0 without --pid */
+    bool exec;     /* the script is a command by itself */
     enum mode mode;
     bool mode_given;
     bool memory;

@@ -6,12 +6,14 @@
 #ifndef LUATOP_CLI_RECORDER_H
 #define LUATOP_CLI_RECORDER_H
 
+#include <stdatomic.h>
+
 #include "cli/options.h"
 
 struct recorder {
     const struct recorder_methods *methods;
-    int ring_fd; /* for the script to inherit and its starter to close; -1 if it needs no collector
-                  */
+    int ring_fd;                   /* -1 if the script needs no collector */
+    const atomic_bool *collecting; /* NULL unless the script, too, can start and stop collection */
 };
 
 struct recorder_methods {
@@ -33,7 +35,8 @@ struct recorder_methods {
     unsigned (*interrupts)(struct recorder *recorder);
     /* False for a script that did not even compile. `has_succeeded`: it exited with status 0. */
     bool (*script_has_run)(struct recorder *recorder, bool has_succeeded);
-    /* Called only for a script that succeeded and yet has not run: what went wrong, or NULL. */
+    /* For a script that has not run, and either succeeded or is a command: what went wrong, or
+     * NULL. */
     const char *(*excuse)(struct recorder *recorder);
 };
 

@@ -4,13 +4,19 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "cli/outputs.h"
 #include "profile/drain.h"
 
 struct hooks {
     struct recorder recorder;
     struct ring *ring;
     struct drain *drain;
+    const struct options *options;
+    int reply_fd; /* holds the snapshot that the script last asked for */
+    char reply_path[RING_PATH_SIZE];
 };
 
 static struct hooks *hooks_of(struct recorder *recorder)
@@ -18,10 +24,26 @@ static struct hooks *hooks_of(struct recorder *recorder)
     return (struct hooks *)recorder;
 }
 
+/* On failure the file is left empty or cut short, which the script's reader reports. */
+static void serve_snapshot(void *context, const struct snapshot *snapshot)
+{
+    const struct hooks *hooks = context;
+    FILE *out = fopen(hooks->reply_path, "we");
+    if (!out)
+        return;
+    const struct report report = outputs_report(hooks->options, snapshot);
+    struct error unused;
+    if (snapshot)
+        export_stream(out, hooks->reply_path, format_named("luatop"), &report, &unused);
+    fclose(out);
+}
+
 static bool start(struct recorder *recorder, pid_t pid, const char *command)
 {
     struct hooks *hooks = hooks_of(recorder);
     hooks->drain = drain_start(hooks->ring, pid, command);
+    if (hooks->drain)
+        drain_set_server(hooks->drain, serve_snapshot, hooks);
     return hooks->drain;
 }
 
@@ -36,6 +58,8 @@ static void destroy(struct recorder *recorder)
     if (hooks->drain)
         drain_destroy(hooks->drain);
     ring_unmap(hooks->ring);
+    close(recorder->ring_fd);
+    close(hooks->reply_fd);
     free(hooks);
 }
 
@@ -72,9 +96,12 @@ static bool script_has_run(struct recorder *recorder, bool has_succeeded)
 
 static const char *excuse(struct recorder *recorder)
 {
-    return hooks_of(recorder)->ring->writer_pid
-               ? NULL
-               : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
+    const struct hooks *hooks = hooks_of(recorder);
+    if (hooks->ring->writer_pid)
+        return NULL;
+    return hooks->options->exec ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
+                                  "built into it, try --pid or require \"luatop\""
+                                : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
 }
 
 static const struct recorder_methods methods = {
@@ -95,6 +122,12 @@ struct recorder *recorder_for_hooks(const struct options *options, struct error 
     ring->extras = (options->mode == MODE_LINES ? EXTRA_LINES : 0) |
                    (options->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
                    (options->memory ? EXTRA_MEMORY : 0);
+    ring->any_state = options->exec;
+    hooks->reply_fd = memfd_create("luatop-reply", MFD_CLOEXEC);
+    ring_path_of(hooks->reply_fd, hooks->reply_path);
+    memcpy(ring->reply_path, hooks->reply_path, sizeof ring->reply_path);
+    hooks->options = options;
+    hooks->recorder.collecting = &ring->collecting;
     hooks->ring = ring;
     hooks->recorder.methods = &methods;
     return &hooks->recorder;

@@ -93,20 +93,19 @@ static bool start_script(struct session *session, const struct script_terminal *
                          struct error *error)
 {
     const struct options *options = session->options;
-    if (!launch_check_script(options->script[0], error) || !outputs_check(options, error))
+    if ((!options->exec && !launch_check_script(options->script[0], error)) ||
+        !outputs_check(options, error))
         return false;
     struct launch launch = {
-        .interpreter = interpreter_find(options->interpreter, error),
+        .interpreter = options->exec ? NULL : interpreter_find(options->interpreter, error),
         .script = options->script,
         .terminal = terminal,
     };
-    if (!launch.interpreter || !prepare(session, &launch, error))
+    if ((!options->exec && !launch.interpreter) || !prepare(session, &launch, error))
         return false;
     describe_command(session->command, options->script);
     launch.ring_fd = session->recorder->ring_fd;
     session->script = launch_script(&launch, error);
-    if (launch.ring_fd >= 0)
-        close(launch.ring_fd);
     if (session->script < 0)
         return false;
     if (start_threads(session, error))
@@ -184,7 +183,9 @@ struct session_status session_status(struct session *session)
     pthread_mutex_lock(&session->lock);
     eventfd_t changes;
     eventfd_read(session->change_fd, &changes);
-    const struct session_status status = session->status;
+    struct session_status status = session->status;
+    if (session->recorder->collecting)
+        status.collecting = *session->recorder->collecting;
     pthread_mutex_unlock(&session->lock);
     return status;
 }

@@ -47,9 +47,8 @@ void *allocations_allocate(void *context, void *block, size_t old_size, size_t s
     struct allocations *allocations = &collector->allocations;
     const uintptr_t old_address = (uintptr_t)block;
     void *result = allocations->allocate(allocations->context, block, old_size, size);
-    /* Another state, on another OS thread, may have borrowed this allocator. */
     if (unlikely((size > 0 ? !result : !old_address) || collector->state <= COLLECTOR_STARTING ||
-                 !pthread_equal(collector->os_thread, pthread_self())))
+                 !collector_owns_caller(collector)))
         return result;
 
     struct stream *stream = &collector->stream;
@@ -74,4 +73,15 @@ void allocations_watch(struct collector *collector)
     struct allocations *allocations = &collector->allocations;
     allocations->allocate = lua_getallocf(collector->main_thread, &allocations->context);
     lua_setallocf(collector->main_thread, allocations_allocate, collector);
+}
+
+bool allocations_unwatch(struct collector *collector)
+{
+    struct allocations *allocations = &collector->allocations;
+    if (allocations->allocate &&
+        lua_getallocf(collector->main_thread, NULL) == allocations_allocate) {
+        lua_setallocf(collector->main_thread, allocations->allocate, allocations->context);
+        allocations->allocate = NULL;
+    }
+    return !allocations->allocate;
 }

@@ -9,6 +9,7 @@
 #define LUATOP_COLLECTOR_ALLOCATIONS_H
 
 #include <lua.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct collector;
@@ -21,6 +22,9 @@ struct allocations {
 };
 
 void allocations_watch(struct collector *collector);
+
+/* Takes the wrapper out again, and says whether it could: another may be around it. */
+bool allocations_unwatch(struct collector *collector);
 
 /* The wrapper, whose context is the collector. */
 void *allocations_allocate(void *context, void *block, size_t old_size, size_t size);

@@ -1,60 +1,149 @@
 /*
- * attach.c - the collector's entry point in an interpreter that luatop started.
+ * attach.c - the collector's entry points in a process that luatop started.
  *
- * luatop sets LUA_INIT_5_4 to a chunk that loads this library and calls luatop_attach. That puts
- * the variable back and runs whatever the user had there, so the script finds no trace of it.
+ * The stock interpreter comes through luatop_attach, called by the chunk in LUA_INIT_5_4. That puts
+ * the environment back and runs whatever the user had there, so the script finds no trace of it.
+ * Other hosts come through luatop_adopt, called by preload.c for each new state.
+ *
+ * A ring has one writer. States take turns at it, and one that finds it taken runs unprofiled.
  */
 #include <errno.h>
 #include <lauxlib.h>
-#include <lualib.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "collector/calibration.h"
 #include "collector/hooks.h"
-#include "collector/threads.h"
+#include "collector/host.h"
+#include "ring/handover.h"
 
-#define INIT_VARIABLE "LUA_INIT"
-#define VERSIONED_INIT_VARIABLE INIT_VARIABLE LUA_VERSUFFIX
+#define EXPORTED __attribute__((visibility("default")))
 
-/* Unlike collector_current, this stays the same during calibration. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these two */
+static struct ring *ring;
 static struct collector *attached;
 
-static void stop_in_forked_child(void)
+static void release_ring(const struct collector *collector)
 {
-    collector_stop(attached);
+    int owner = getpid();
+    if (collector->state == COLLECTOR_STOPPED)
+        atomic_compare_exchange_strong(&ring->owner, &owner, 0);
+}
+
+/* An owner may also have been killed, or have been this process before an exec. */
+static bool claim_ring(void)
+{
+    int owner = 0;
+    if (atomic_compare_exchange_strong(&ring->owner, &owner, getpid()))
+        return true;
+    const bool is_gone = owner == getpid() ? !attached : kill(owner, 0) != 0 && errno == ESRCH;
+    return is_gone && atomic_compare_exchange_strong(&ring->owner, &owner, getpid());
 }
 
 static void finish_at_exit(void)
 {
-    collector_finish(attached);
+    if (pthread_mutex_trylock(&lock) != 0)
+        return;
+    if (attached) {
+        collector_finish(attached);
+        release_ring(attached);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 static int finish_at_close(lua_State *L)
 {
-    (void)L;
-    collector_finish(attached);
-    threads_unwatch(attached);
+    struct collector *collector = *collector_slot(L);
+    if (!collector || !collector->has_viewer)
+        return 0;
+    pthread_mutex_lock(&lock);
+    collector_finish(collector);
+    if (attached == collector) {
+        release_ring(collector);
+        attached = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    collector_destroy(collector);
     return 0;
 }
 
-static void watch_for_the_end(lua_State *L)
+/* Made before the script's own objects, it is finalized after them. */
+static int watch_for_close(lua_State *L)
 {
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &attached) != LUA_TNIL)
+        return 0;
     lua_newuserdatauv(L, 0, 0);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, finish_at_close);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &attached);
-    atexit(finish_at_exit);
-    pthread_atfork(NULL, NULL, stop_in_forked_child);
+    return 0;
+}
+
+/* NULL if the state is to run unprofiled. */
+static struct collector *take_turn(lua_State *L, const char *ring_path)
+{
+    lua_pushcfunction(L, watch_for_close);
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
+        lua_pop(L, 1);
+        return NULL;
+    }
+    struct collector *collector = NULL;
+    pthread_mutex_lock(&lock);
+    if (!ring && (ring = ring_open(ring_path)))
+        atexit(finish_at_exit);
+    if (ring && !ring->closed && claim_ring()) {
+        attached = collector = collector_create_writer(L, ring);
+        if (collector)
+            collector->has_viewer = true;
+        else
+            atomic_fetch_or(&ring->troubles, TROUBLE_NO_MEMORY);
+    } else if (ring) {
+        atomic_fetch_or(&ring->troubles, TROUBLE_UNCOVERED);
+    }
+    pthread_mutex_unlock(&lock);
+    return collector;
+}
+
+static void await_first_call(struct collector *collector)
+{
+    collector->state = COLLECTOR_STARTING;
+    hooks_arm_all(collector);
+}
+
+EXPORTED void luatop_adopt(lua_State *L, const char *ring_path);
+
+void luatop_adopt(lua_State *L, const char *ring_path)
+{
+    struct collector *collector = collector_prepare() ? NULL : take_turn(L, ring_path);
+    if (collector)
+        await_first_call(collector);
+}
+
+static void restore_variable(const char *name, const char *value)
+{
+    if (value)
+        setenv(name, value, true);
+    else
+        unsetenv(name);
+}
+
+static void restore_environment(const char *users_init)
+{
+    restore_variable(HANDOVER_INIT, users_init);
+    const char *preload = getenv("LD_PRELOAD");
+    if (getenv(HANDOVER_RING) && preload) {
+        const char *separator = strchr(preload, ':');
+        restore_variable("LD_PRELOAD", separator ? separator + 1 : NULL);
+    }
+    unsetenv(HANDOVER_RING);
+    unsetenv(HANDOVER_COLLECTOR);
 }
 
 /* By the interpreter's own rules. */
 static void run_users_init(lua_State *L)
 {
-    const char *name =
-        getenv(VERSIONED_INIT_VARIABLE) ? "=" VERSIONED_INIT_VARIABLE : "=" INIT_VARIABLE;
+    const char *name = getenv(HANDOVER_INIT) ? "=" HANDOVER_INIT : "=LUA_INIT";
     const char *code = getenv(name + 1);
     if (!code)
         return;
@@ -65,79 +154,32 @@ static void run_users_init(lua_State *L)
     lua_call(L, 0, 0);
 }
 
-static lua_CFunction find_yield(lua_State *L)
-{
-    const int top = lua_gettop(L);
-    lua_CFunction yield = NULL;
-    if (lua_getglobal(L, LUA_COLIBNAME) == LUA_TTABLE && lua_getfield(L, -1, "yield"))
-        yield = lua_tocfunction(L, -1);
-    lua_settop(L, top);
-    return yield;
-}
-
-static void publish_landmarks(const struct collector *collector, struct ring *ring)
-{
-    ring->landmarks = (struct ring_landmarks){
-        .position = (uintptr_t)&collector->stacks.position,
-        .heap = (uintptr_t)collector->global->heap_counters,
-        .status_offset = offsetof(struct vm_thread, status),
-        .frame_offset = offsetof(struct vm_thread, frame),
-        .hook_offset = (uint32_t)collector->facts.hook_offset,
-    };
-    hooks_list(ring->landmarks.hooks);
-    ring->writer_tid = gettid();
-}
-
-static int refuse(lua_State *L, const char *what, const char *why)
-{
-    lua_pushfstring(L, "%s: %s", what, why);
-    return 1;
-}
-
-/* luatop_attach(ring's descriptor, the user's LUA_INIT_5_4 or nil): nothing, or why it failed. */
-__attribute__((visibility("default"))) int luatop_attach(lua_State *L);
+/* luatop_attach(the ring's path, the user's LUA_INIT_5_4 or nil): nothing, or why it failed. */
+EXPORTED int luatop_attach(lua_State *L);
 
 int luatop_attach(lua_State *L)
 {
-    const int fd = (int)luaL_checkinteger(L, 1);
-    if (lua_isstring(L, 2))
-        setenv(VERSIONED_INIT_VARIABLE, lua_tostring(L, 2), true);
-    else
-        unsetenv(VERSIONED_INIT_VARIABLE);
-
-    struct vm_facts facts;
-    const char *mismatch = vm_check(&facts);
-    if (mismatch)
-        return refuse(L, "cannot profile this build of Lua", mismatch);
-    struct ring *ring = ring_map(fd);
-    if (!ring)
-        return refuse(L, "cannot map the event ring", strerror(errno));
-    close(fd);
-
-    /* A wrapper script may start more than one interpreter; the ring has room for one. */
-    int nobody = 0;
-    if (!atomic_compare_exchange_strong(&ring->writer_pid, &nobody, getpid())) {
-        ring_unmap(ring);
-        run_users_init(L);
-        return 0;
+    restore_environment(lua_tostring(L, 2));
+    const char *mismatch = collector_prepare();
+    if (mismatch) {
+        lua_pushfstring(L, "cannot profile this build of Lua: %s", mismatch);
+        return 1;
     }
-
-    attached = collector_current = collector_create(L, ring, &facts, find_yield(L));
-    if (attached)
-        attached->calibration = calibration_create(&facts, ring->tsc);
-    if (!attached || !attached->calibration)
-        return refuse(L, "cannot start", "out of memory");
-    /* Beneath this function and the chunk that called it is the interpreter's own main. */
-    attached->floor = vm_thread(L)->frame->previous->previous;
-    publish_landmarks(attached, ring);
-    watch_for_the_end(L);
-    hooks_wrap_debug_library(L);
-    c_names_search(&attached->functions.c_names, L);
-
+    struct collector *collector = *collector_slot(L);
+    if (collector) { /* it was adopted at its birth */
+        collector_stop(collector);
+        hooks_disarm(L);
+    } else {
+        collector = take_turn(L, luaL_checkstring(L, 1));
+    }
+    if (collector) {
+        collector->standalone = true;
+        /* Beneath this function and the chunk that called it is the interpreter's own main. */
+        collector->floor = vm_thread(L)->frame->previous->previous;
+        host_prepare_libraries(collector, L);
+    }
     run_users_init(L);
-    if (attached->stream.extras & EXTRA_MEMORY)
-        allocations_watch(attached);
-    attached->state = COLLECTOR_STARTING;
-    hooks_arm_all(attached);
+    if (collector && !collector->forked)
+        await_first_call(collector);
     return 0;
 }

@@ -7,6 +7,7 @@
 
 #include "util/array.h"
 #include "vm/definitions.h"
+#include "vm/library.h"
 
 /* A larger module is data, and would be walked again for every nameless function. */
 enum {
@@ -27,17 +28,6 @@ void c_names_free(struct c_names *names)
     map_free(&names->by_function);
 }
 
-/* A total order, so that the choice does not depend on the order of a Lua table. */
-static bool is_better(const char *name, const char *other)
-{
-    const bool in_module = strchr(name, '.'), other_in_module = strchr(other, '.');
-    if (in_module != other_in_module)
-        return in_module;
-    if (strlen(name) != strlen(other))
-        return strlen(name) < strlen(other);
-    return strcmp(name, other) < 0;
-}
-
 /* Names past the first `settled` come from this search, and may still give way to better ones. */
 static void note(struct c_names *names, size_t settled, lua_CFunction function, const char *module,
                  const char *field)
@@ -47,7 +37,7 @@ static void note(struct c_names *names, size_t settled, lua_CFunction function, 
         return;
     char name[VM_NAME_SIZE];
     snprintf(name, sizeof name, "%s%s%s", module, *module && *field ? "." : "", field);
-    if (known && !is_better(name, names->names[known - 1]))
+    if (known && !vm_library_name_is_better(name, names->names[known - 1]))
         return;
 
     char *copy = strdup(name);

@@ -74,8 +74,6 @@ static int set_up(lua_State *L)
 {
     struct calibration *calibration = lua_touserdata(L, 1);
     luaopen_coroutine(L);
-    lua_getfield(L, 2, "yield");
-    calibration->collector->functions.yield = lua_tocfunction(L, -1);
     calibration->plain = lua_newthread(L);
     calibration->hooked = lua_newthread(L);
     lua_sethook(calibration->hooked, events_hook, events_mask(0), 0);
@@ -84,33 +82,29 @@ static int set_up(lua_State *L)
     return 2;
 }
 
-static bool prepare(struct calibration *calibration, const struct vm_facts *facts, bool tsc)
+static bool prepare(struct calibration *calibration, bool tsc)
 {
     calibration->ring = ring_map_private();
-    calibration->state = luaL_newstate();
+    calibration->state = vm_private_state();
     if (!calibration->ring || !calibration->state)
         return false;
     calibration->ring->tsc = tsc;
     calibration->ring->collecting = true;
-    calibration->collector = collector_create(calibration->state, calibration->ring, facts, NULL);
+    calibration->collector = collector_create(calibration->state, calibration->ring);
     if (!calibration->collector)
         return false;
     calibration->collector->state = COLLECTOR_COLLECTING;
     calibration->collector->stream.touched = RING_WORDS;
 
-    struct collector *real = collector_current;
-    collector_current = calibration->collector;
     lua_pushcfunction(calibration->state, set_up);
     lua_pushlightuserdata(calibration->state, calibration);
-    const bool ready = lua_pcall(calibration->state, 1, 2, 0) == LUA_OK;
-    collector_current = real;
-    return ready;
+    return lua_pcall(calibration->state, 1, 2, 0) == LUA_OK;
 }
 
-struct calibration *calibration_create(const struct vm_facts *facts, bool tsc)
+struct calibration *calibration_create(bool tsc)
 {
     struct calibration *calibration = calloc(1, sizeof *calibration);
-    if (calibration && prepare(calibration, facts, tsc))
+    if (calibration && prepare(calibration, tsc))
         return calibration;
     calibration_destroy(calibration);
     return NULL;
@@ -120,9 +114,9 @@ void calibration_destroy(struct calibration *calibration)
 {
     if (!calibration)
         return;
+    collector_destroy(calibration->collector);
     if (calibration->state)
         lua_close(calibration->state);
-    collector_destroy(calibration->collector);
     if (calibration->ring)
         ring_unmap(calibration->ring);
     free(calibration);
@@ -193,20 +187,20 @@ static int64_t measure_block(const struct calibration *calibration)
     const uint64_t start = clock_read(calibration->ring->tsc);
     for (int i = 0; i < REPEATS; i++)
         allocations_allocate(collector, NULL, LUA_TTABLE, sizeof(void *));
-    return (int64_t)(clock_read(calibration->ring->tsc) - start) * COST_SCALE / REPEATS;
+    const uint64_t end = clock_read(calibration->ring->tsc);
+    collector->allocations.allocate = NULL;
+    return (int64_t)(end - start) * COST_SCALE / REPEATS;
 }
 
 static void measure_round(struct calibration *calibration, unsigned extras)
 {
-    struct collector *real = collector_current;
-    collector_current = calibration->collector;
+    calibration->collector->os_thread = pthread_self();
     int64_t costs[COST_COUNT] = { 0 };
     measure_calls(calibration, costs);
     if (extras & (EXTRA_LINES | EXTRA_OPCODES))
         measure_steps(calibration, extras, costs);
     if (extras & EXTRA_MEMORY)
         costs[COST_BLOCK] = measure_block(calibration);
-    collector_current = real;
 
     const size_t slot = calibration->round_count++ % ROUNDS_KEPT;
     for (size_t i = 0; i < COST_COUNT; i++)

@@ -8,12 +8,11 @@
 #define LUATOP_COLLECTOR_CALIBRATION_H
 
 #include "collector/stream.h"
-#include "vm/check.h"
 
 struct calibration;
 
 /* NULL when memory runs out. */
-struct calibration *calibration_create(const struct vm_facts *facts, bool tsc);
+struct calibration *calibration_create(bool tsc);
 void calibration_destroy(struct calibration *calibration);
 
 /* Measures again if it is time to, and sends the costs. Call it during overhead. */

@@ -14,13 +14,14 @@
 
 enum collector_state {
     COLLECTOR_STOPPED,  /* not yet started, or done for good */
-    COLLECTOR_STARTING, /* waits for the first call from the floor */
+    COLLECTOR_STARTING, /* waits for the first call of Lua code */
     COLLECTOR_COLLECTING,
     COLLECTOR_PAUSED,
     COLLECTOR_WAKING, /* the next event picks up the stack */
 };
 
 struct collector {
+    const struct control *control; /* first in every release; see control.h */
     struct stacks stacks;
     struct stream stream;
     volatile sig_atomic_t state;
@@ -31,6 +32,9 @@ struct collector {
     lua_State *main_thread;
     const struct vm_global *global;
     const struct vm_frame *floor; /* of the main thread: it and what lies beneath are not shown */
+    bool standalone; /* the host is the stock interpreter, and the floor is its main function */
+    bool forked;     /* it was stopped because this process is a child */
+    bool has_viewer; /* the reader is the luatop command */
     pthread_t os_thread;
     struct vm_facts facts;
     lua_Alloc allocate; /* NULL until threads_watch has wrapped it */
@@ -40,16 +44,43 @@ struct collector {
     struct map
         guest_counts; /* by thread: instructions until its guest's count event; see hooks.c */
 
+    struct collector *next; /* of all in this process */
+
     struct functions functions;
 };
 
-/* The collector that hooks report to. */
-extern struct collector *collector_current __attribute__((visibility("hidden")));
+extern ptrdiff_t collector_slot_offset __attribute__((visibility("hidden")));
 
-/* A stopped collector for the state of `L`; NULL when memory runs out. */
-struct collector *collector_create(lua_State *L, struct ring *ring, const struct vm_facts *facts,
-                                   lua_CFunction yield);
+/* Checks this process's Lua, once. Returns NULL, or why it cannot be profiled. */
+const char *collector_prepare(void);
+
+/* Each state keeps its collector, or NULL, in a spare pointer. Valid after collector_prepare. */
+static inline struct collector **collector_slot(const lua_State *L)
+{
+    return (struct collector **)((const char *)vm_thread(L)->global + collector_slot_offset);
+}
+
+/* A stopped collector for a state that has none; NULL when memory runs out. */
+struct collector *collector_create(lua_State *L, struct ring *ring);
+
+/* The same, ready to be the ring's writer: it has its calibration and has left its landmarks. */
+struct collector *collector_create_writer(lua_State *L, struct ring *ring);
+
+/*
+ * Stops it and takes it out of its state, which must be alive. Should other code have wrapped the
+ * allocator around the collector's wrapper, that much of it has to stay.
+ */
 void collector_destroy(struct collector *collector);
+
+/* Tells the reader that a new state begins. The collector is then paused or collecting. */
+void collector_begin(struct collector *collector, enum collector_state state);
+
+/* Whether a call of the allocator comes from this state, and not from one that borrowed it. */
+static inline bool collector_owns_caller(const struct collector *collector)
+{
+    return __builtin_expect(pthread_equal(collector->os_thread, pthread_self()), 1) ||
+           !vm_thread(collector->main_thread)->frame->previous;
+}
 
 /* Stops for good; each thread drops the hook at its next event. It is async-signal-safe. */
 void collector_stop(struct collector *collector);

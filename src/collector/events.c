@@ -2,6 +2,8 @@
  * Nearly all events take the fast path: the frame is where the mirror expects it, the ring has
  * room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
  * Whatever needs more makes one of those compares fail.
+ *
+ * A hook may outlive its collector, or be copied into another state; it then takes itself off.
  */
 #include "collector/events.h"
 
@@ -12,7 +14,7 @@
 #include "collector/code.h"
 #include "collector/collector.h"
 #include "collector/hooks.h"
-#include "collector/interrupt.h"
+#include "collector/host.h"
 #include "collector/pause.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -46,15 +48,17 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
 {
     switch (collector->state) {
     case COLLECTOR_STARTING:
-        if (event->event != LUA_HOOKCALL || vm_event_frame(event)->previous != collector->floor)
+        if (event->event != LUA_HOOKCALL || !host_is_starting(collector, vm_event_frame(event)))
             return false;
-        interrupt_watch(collector);
-        collector->state = COLLECTOR_COLLECTING;
+        host_fit_in(collector, L);
+        collector_begin(collector, COLLECTOR_COLLECTING);
         return true;
     case COLLECTOR_WAKING:
         pause_end(collector, L);
         return true;
     default:
+        if (collector->forked && collector->stream.ring->any_state)
+            atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_UNCOVERED);
         hooks_disarm(L);
         return false;
     }
@@ -68,8 +72,13 @@ static void record(struct collector *collector, lua_State *L, int event,
     const bool is_call = event == LUA_HOOKCALL;
     const struct vm_frame *anchor = is_call ? frame->previous : frame;
     const bool expected = stacks_frame(*stacks->position.top) == anchor && !stacks_is_empty(stacks);
-    if (!expected && !stacks_follow(collector, L, anchor, is_call))
-        return;
+    if (!expected) {
+        /* A hidden function is not on the mirror, so its return is like a call from its caller. */
+        const bool hidden = !is_call && functions_is_hidden(&collector->functions, frame);
+        if (!stacks_follow(collector, L, hidden ? frame->previous : anchor, is_call || hidden) ||
+            hidden)
+            return;
+    }
 
     if (event == LUA_HOOKRET) {
         stream_put(stream, RECORD_RETURN, 0);
@@ -78,6 +87,8 @@ static void record(struct collector *collector, lua_State *L, int event,
             stacks_suspend(collector);
     } else if (is_call) {
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+        if (id == FUNCTION_ID_HIDDEN)
+            return;
         stream_put(stream, RECORD_CALL, id);
         stacks_push(collector, stacks, frame);
         /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
@@ -108,13 +119,8 @@ static enum timing choose_timing(struct collector *collector)
 
 __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Debug *event)
 {
-    struct collector *collector = collector_current;
+    struct collector *collector = *collector_slot(L);
     struct stream *stream = &collector->stream;
-    /* C code that makes a second state may copy the hook into it. */
-    if (unlikely(vm_thread(L)->global != collector->global)) {
-        hooks_disarm(L);
-        return;
-    }
     if (unlikely(collector->state != COLLECTOR_COLLECTING) && !change_state(collector, L, event))
         return;
 
@@ -181,7 +187,11 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug
 
 void events_hook(lua_State *L, lua_Debug *event)
 {
-    struct collector *collector = collector_current;
+    struct collector *collector = *collector_slot(L);
+    if (unlikely(!collector)) {
+        hooks_disarm(L);
+        return;
+    }
     const struct vm_frame *frame = vm_event_frame(event);
     uintptr_t *top = collector->stacks.position.top;
     if (event->event == LUA_HOOKRET) {
@@ -224,7 +234,11 @@ __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug 
 
 void events_step_hook(lua_State *L, lua_Debug *event)
 {
-    struct collector *collector = collector_current;
+    struct collector *collector = *collector_slot(L);
+    if (unlikely(!collector)) {
+        hooks_disarm(L);
+        return;
+    }
     const struct vm_frame *frame = vm_event_frame(event);
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
         if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
@@ -239,5 +253,8 @@ void events_step_hook(lua_State *L, lua_Debug *event)
 
 void events_waking_hook(lua_State *L, lua_Debug *event)
 {
-    take_slow_path(L, event);
+    if (*collector_slot(L))
+        take_slow_path(L, event);
+    else
+        hooks_disarm(L);
 }

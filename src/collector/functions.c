@@ -48,7 +48,20 @@ void functions_set_budgets(struct functions *functions, uint16_t intervals)
     for (uint32_t id = 0; id < functions->count; id++)
         functions->budgets[id] = intervals;
     functions->budgets[FUNCTION_ID_NONE] = BUDGET_SPECIAL;
+    functions->budgets[FUNCTION_ID_HIDDEN] = BUDGET_SPECIAL;
     functions->budgets[functions->yield_id] = BUDGET_SPECIAL;
+}
+
+bool functions_hide(struct functions *functions, lua_CFunction function)
+{
+    return map_put(&functions->by_c_function, (uintptr_t)function, FUNCTION_ID_HIDDEN);
+}
+
+void functions_forget_marks(const struct vm_global *global)
+{
+    for (const struct vm_object *object = global->objects; object; object = object->next)
+        if (object->type == VM_PROTO)
+            ((struct vm_proto *)object)->marks &= (uint8_t)~VM_SPARE_MARK;
 }
 
 static bool is_full(const struct functions *functions)
@@ -89,7 +102,7 @@ static const char *call_site_name(struct functions *functions, lua_State *L,
 }
 
 static const char *c_function_name(struct functions *functions, lua_State *L,
-                                   const struct vm_frame *frame)
+                                   const struct vm_frame *frame, const Dl_info *symbol)
 {
     const lua_CFunction function = vm_frame_c_function(frame);
     if (!c_names_get(&functions->c_names, function))
@@ -97,10 +110,8 @@ static const char *c_function_name(struct functions *functions, lua_State *L,
     const char *name = c_names_get(&functions->c_names, function);
     if (!name)
         name = call_site_name(functions, L, frame);
-    Dl_info symbol;
-    const void *address = (const void *)(uintptr_t)function;
-    if (!*name && dladdr(address, &symbol) && symbol.dli_sname && symbol.dli_saddr == address)
-        name = symbol.dli_sname;
+    if (!*name && symbol->dli_sname && (uintptr_t)symbol->dli_saddr == (uintptr_t)function)
+        name = symbol->dli_sname;
     return name;
 }
 
@@ -110,9 +121,16 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
     const lua_CFunction function = vm_frame_c_function(frame);
     uint32_t id = FUNCTION_ID_EXCESS;
     if (!is_full(functions)) {
-        const struct function_message message = { .source = SOURCE_ID_C,
-                                                  .name_origin = NAME_FINAL };
-        id = announce(functions, stream, message, c_function_name(functions, L, frame));
+        Dl_info symbol;
+        if (!dladdr((const void *)(uintptr_t)function, &symbol))
+            symbol = (Dl_info){ .dli_fname = "" };
+        const struct function_message message = {
+            .source = SOURCE_ID_C,
+            .name_origin = NAME_FINAL,
+            .key = hash_bytes((uintptr_t)function - (uintptr_t)symbol.dli_fbase, symbol.dli_fname,
+                              strlen(symbol.dli_fname)),
+        };
+        id = announce(functions, stream, message, c_function_name(functions, L, frame, &symbol));
         if (function == functions->yield) {
             functions->yield_id = id;
             functions->budgets[id] = BUDGET_SPECIAL;
@@ -146,6 +164,7 @@ static uint32_t find_source(struct functions *functions, struct stream *stream, 
     char folder[PATH_MAX];
     if (!message.file_found || !getcwd(folder, sizeof folder))
         folder[0] = '\0';
+    message.key = key;
     message.name_is_cut = length > MESSAGE_LONGEST_CHUNK_NAME;
     message.name_length = message.name_is_cut ? PATH_MAX : (uint32_t)length;
     const struct message_part parts[] = {
@@ -263,13 +282,19 @@ static void mark_child(void *context, int child, const char *name)
     mark(proto, definition, FUNCTION_ID_NONE);
 }
 
+static struct definition definition_of(struct functions *functions, struct stream *stream,
+                                       const struct vm_frame *frame)
+{
+    const uint32_t marked = marked_definition(vm_frame_proto(frame));
+    return marked ? functions->definitions[marked - 1] : define_root(functions, stream, frame);
+}
+
 static uint32_t define_lua_function(struct functions *functions, struct stream *stream,
                                     lua_State *L, const struct vm_frame *frame)
 {
     struct vm_proto *proto = vm_frame_proto(frame);
     const uint32_t marked = marked_definition(proto);
-    const struct definition definition =
-        marked ? functions->definitions[marked - 1] : define_root(functions, stream, frame);
+    const struct definition definition = definition_of(functions, stream, frame);
 
     uint64_t code = hash_code(0, proto);
     if (stream->extras & EXTRA_LINES) /* the same code may be spread over its lines differently */
@@ -286,6 +311,7 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
             .source = definition.source,
             .line = (uint32_t)proto->line,
             .last_line = (uint32_t)proto->last_line,
+            .key = key,
             .name_origin = *name    ? NAME_FROM_DEFINITION
                            : marked ? NAME_FINAL
                                     : NAME_STOPGAP,
@@ -315,5 +341,34 @@ uint32_t functions_define(struct functions *functions, struct stream *stream, lu
     const uint32_t id = vm_frame_proto(frame) ? define_lua_function(functions, stream, L, frame)
                                               : define_c_function(functions, stream, L, frame);
     errno = script_errno;
+    return id;
+}
+
+uint32_t functions_zone(struct functions *functions, struct stream *stream, lua_State *L,
+                        const struct vm_frame *frame, const char *name)
+{
+    const struct vm_proto *proto = vm_frame_proto(frame);
+    /* The steps that run within a zone are its own, so there it belongs to one function's code. */
+    const bool has_code = proto && stream->extras & (EXTRA_LINES | EXTRA_OPCODES);
+    const uint64_t key = hash_bytes(has_code ? functions_known_lua(proto) : 0, name, strlen(name));
+    const uint32_t known = map_get(&functions->by_key, key);
+    if (known || is_full(functions))
+        return known ? known : FUNCTION_ID_EXCESS;
+
+    stream_begin_overhead(stream);
+    struct function_message message = { .name_origin = NAME_FINAL, .key = has_code ? 0 : key };
+    if (proto) {
+        lua_Debug info = { .i_ci = (struct CallInfo *)frame };
+        lua_getinfo(L, "l", &info);
+        message.source = definition_of(functions, stream, frame).source;
+        message.line = message.last_line = info.currentline > 0 ? (uint32_t)info.currentline : 1;
+        if (proto->last_line > info.currentline)
+            message.last_line = (uint32_t)proto->last_line;
+    }
+    const uint32_t id = announce(functions, stream, message, name);
+    if (has_code)
+        code_send(stream, proto);
+    if (!map_put(&functions->by_key, key, id))
+        stream_out_of_memory(stream);
     return id;
 }

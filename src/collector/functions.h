@@ -85,6 +85,22 @@ static inline uint32_t functions_identify(struct functions *functions, struct st
     return id != FUNCTION_ID_NONE ? id : functions_define(functions, stream, L, frame);
 }
 
+/* Its calls are not recorded, and its time is its caller's. False when memory runs out. */
+bool functions_hide(struct functions *functions, lua_CFunction function);
+
+static inline bool functions_is_hidden(const struct functions *functions,
+                                       const struct vm_frame *frame)
+{
+    return !vm_frame_proto(frame) && functions_known_c(functions, frame) == FUNCTION_ID_HIDDEN;
+}
+
+/* The id of a named zone that the function in `frame` opens. */
+uint32_t functions_zone(struct functions *functions, struct stream *stream, lua_State *L,
+                        const struct vm_frame *frame, const char *name);
+
+/* Clears what an earlier collector left in a state's prototypes. */
+void functions_forget_marks(const struct vm_global *global);
+
 /* Gives every function this many stopwatch intervals. */
 void functions_set_budgets(struct functions *functions, uint16_t intervals);
 

@@ -31,7 +31,8 @@ struct guest {
 
 static bool wants_hook(const struct collector *collector)
 {
-    return collector->state != COLLECTOR_STOPPED && collector->state != COLLECTOR_PAUSED;
+    return collector && collector->state != COLLECTOR_STOPPED &&
+           collector->state != COLLECTOR_PAUSED;
 }
 
 /* 0 where the thread's count is the guest's own. */
@@ -81,7 +82,8 @@ static void call_counting_guest(struct collector *collector, lua_State *L, lua_D
         fields->base_count = guest.count;
         fields->count = left;
         guest.hook(L, event);
-        if (fields->base_count != guest.count || !guest_count_slot(L))
+        if (fields->base_count != guest.count || !guest_count_slot(L) ||
+            *collector_slot(L) != collector)
             return; /* it has set another hook */
         left = fields->count;
     }
@@ -92,23 +94,23 @@ static void call_counting_guest(struct collector *collector, lua_State *L, lua_D
 
 static void serve_guest(lua_State *L, lua_Debug *event, size_t slot)
 {
-    struct collector *collector = collector_current;
-    const unsigned extras = collector->stream.extras;
+    struct collector *collector = *collector_slot(L);
+    const unsigned extras = collector ? collector->stream.extras : 0;
     const struct guest guest = guest_in_slot(L, slot);
     const int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
     /* The collector goes first, because the guest may raise an error. */
     if (bit & events_mask(extras))
         events_hook_for(extras)(L, event);
-    else if (collector->state == COLLECTOR_WAKING)
+    else if (!collector || collector->state == COLLECTOR_WAKING)
         events_waking_hook(L, event);
 
     const lua_Hook host = lua_gethook(L);
-    if (guest.mask & LUA_MASKCOUNT && guest_count_slot(L))
+    if (collector && guest.mask & LUA_MASKCOUNT && guest_count_slot(L))
         call_counting_guest(collector, L, event, guest, bit & guest.mask);
     else if (bit & guest.mask)
         guest.hook(L, event);
-    if (lua_gethook(L) != host && wants_hook(collector) &&
-        vm_thread(L)->global == collector->global)
+    collector = *collector_slot(L); /* the guest may have used the module */
+    if (lua_gethook(L) != host && wants_hook(collector))
         hooks_arm(collector, L);
 }
 
@@ -234,7 +236,7 @@ void hooks_list(uint64_t addresses[RING_HOOKS])
 }
 
 /* The originals are called as plain C functions, so that the script sees no extra frame. */
-static lua_CFunction stock_sethook, stock_gethook;
+static _Atomic(lua_CFunction) stock_sethook, stock_gethook;
 
 static lua_State *target_thread(lua_State *L)
 {
@@ -251,7 +253,9 @@ static void *hide_running_thread(struct collector *collector)
 
 static int sethook(lua_State *L)
 {
-    struct collector *collector = collector_current;
+    struct collector *collector = *collector_slot(L);
+    if (!collector)
+        return stock_sethook(L);
     lua_State *target = target_thread(L);
     void *running = hide_running_thread(collector);
     const int results = stock_sethook(L);
@@ -266,7 +270,9 @@ static int sethook(lua_State *L)
 /* The fields are swapped directly, because lua_sethook would restart the guest's count. */
 static int gethook(lua_State *L)
 {
-    struct collector *collector = collector_current;
+    struct collector *collector = *collector_slot(L);
+    if (!collector)
+        return stock_gethook(L);
     lua_State *target = target_thread(L);
     volatile lua_Hook *hook = (lua_Hook *)((char *)target + collector->facts.hook_offset);
     struct vm_hook_fields *fields = vm_hook_fields(&collector->facts, target);
@@ -295,12 +301,18 @@ static int gethook(lua_State *L)
     return results;
 }
 
-static void wrap(lua_State *L, const char *name, lua_CFunction wrapper, lua_CFunction *stock)
+/* Only the library's own function is wrapped, which is the same in every state. */
+static void wrap(lua_State *L, const char *name, lua_CFunction wrapper,
+                 _Atomic(lua_CFunction) *stock)
 {
-    lua_getfield(L, -1, name);
-    *stock = lua_tocfunction(L, -1);
-    lua_pop(L, 1);
-    if (*stock) {
+    const int library = lua_gettop(L);
+    lua_pushstring(L, name);
+    lua_rawget(L, library);
+    lua_CFunction found = lua_tocfunction(L, -1), expected = NULL;
+    const bool is_plain = found && found != wrapper && !lua_getupvalue(L, -1, 1);
+    lua_settop(L, library);
+    if (is_plain &&
+        (atomic_compare_exchange_strong(stock, &expected, found) || expected == found)) {
         lua_pushcfunction(L, wrapper);
         lua_setfield(L, -2, name);
     }
@@ -308,10 +320,11 @@ static void wrap(lua_State *L, const char *name, lua_CFunction wrapper, lua_CFun
 
 void hooks_wrap_debug_library(lua_State *L)
 {
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
-    if (lua_getfield(L, -1, LUA_DBLIBNAME) == LUA_TTABLE) {
+    const int top = lua_gettop(L);
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
+        lua_getfield(L, -1, LUA_DBLIBNAME) == LUA_TTABLE) {
         wrap(L, "sethook", sethook, &stock_sethook);
         wrap(L, "gethook", gethook, &stock_gethook);
     }
-    lua_pop(L, 2);
+    lua_settop(L, top);
 }

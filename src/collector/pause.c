@@ -1,10 +1,12 @@
 #include "collector/pause.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "collector/hooks.h"
 #include "collector/threads.h"
 
+/* The one that waits for the signal. A process has only one collector with a viewer. */
 static struct collector *paused;
 static struct sigaction script_action;
 
@@ -14,7 +16,7 @@ static void on_resume_signal(int signal_number)
     (void)signal_number;
     struct ring *ring = paused->stream.ring;
     if (paused->state != COLLECTOR_PAUSED || paused->busy || !ring->collecting ||
-        !pthread_equal(paused->os_thread, pthread_self()))
+        !collector_owns_caller(paused))
         return;
     paused->state = COLLECTOR_WAKING;
     ring->paused = false;
@@ -30,7 +32,7 @@ static void disarm_and_note(void *context, lua_State *L)
 {
     struct collector *collector = context;
     hooks_disarm(L);
-    if (!map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
+    if (collector->has_viewer && !map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
         stream_out_of_memory(&collector->stream);
 }
 
@@ -38,21 +40,47 @@ void pause_begin(struct collector *collector)
 {
     stacks_clear(collector);
     stream_close(&collector->stream, TIMING_UNSEEN);
-    threads_watch(collector);
     threads_visit(collector, disarm_and_note, collector);
-
-    paused = collector;
     collector->state = COLLECTOR_PAUSED;
+    if (!collector->has_viewer) {
+        threads_unwatch(collector);
+        return;
+    }
+    threads_watch(collector);
+    paused = collector;
     const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
     sigaction(RING_RESUME_SIGNAL, &action, &script_action);
+    collector->stream.ring->writer_tid = gettid();
     collector->stream.ring->paused = true;
+}
+
+void pause_release_signal(const struct collector *collector)
+{
+    if (paused != collector)
+        return;
+    sigaction(RING_RESUME_SIGNAL, &script_action, NULL);
+    paused = NULL;
+}
+
+/* The C functions through which a host came to run Lua are no part of the script. */
+static const struct vm_frame *find_floor(const struct collector *collector)
+{
+    const struct vm_frame *top = vm_thread(collector->main_thread)->frame;
+    const struct vm_frame *floor = vm_base_frame(&collector->facts, collector->main_thread);
+    while (floor != top && floor->next != top && !vm_frame_proto(floor->next))
+        floor = floor->next;
+    return floor;
 }
 
 void pause_end(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
-    sigaction(RING_RESUME_SIGNAL, &script_action, NULL);
     collector->state = COLLECTOR_COLLECTING;
+    collector->stream.ring->paused = false;
+    pause_release_signal(collector);
+    collector->os_thread = pthread_self();
+    if (!collector->standalone)
+        collector->floor = find_floor(collector);
     stream_open(&collector->stream);
     stream_make_room(&collector->stream, 0);
     map_clear(&collector->stacks.by_thread);

@@ -1,7 +1,7 @@
 /*
  * pause.h - takes the hook off, so that the script runs at full speed, and puts it back.
  *
- * Without a hook the collector gets no control, so the reader ends a pause with a signal. Its
+ * Without a hook the collector gets no control, so the viewer ends a pause with a signal. Its
  * handler only arms the threads; the next event does the rest.
  */
 #ifndef LUATOP_COLLECTOR_PAUSE_H
@@ -12,7 +12,10 @@
 /* Called within an event, which it closes. */
 void pause_begin(struct collector *collector);
 
-/* Called before an event on `L` is opened. */
+/* Gives the signal back to the script, if this collector has it. */
+void pause_release_signal(const struct collector *collector);
+
+/* Called between events; `L` is the running thread. */
 void pause_end(struct collector *collector, lua_State *L);
 
 #endif

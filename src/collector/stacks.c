@@ -20,7 +20,7 @@ static void make_running(struct stacks *stacks, struct stack *stack)
     stacks->last = &stack->entries[stack->capacity - 1];
 }
 
-static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t floor)
+static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t floor, bool reentry)
 {
     if (!stacks->spare) {
         struct stack *added = calloc(1, sizeof *added);
@@ -36,7 +36,7 @@ static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t f
         return NULL;
     stacks->spare = stack->next;
     stack->L = L;
-    stack->reentry = floor & RING_FRAME_MARK;
+    stack->reentry = reentry;
     stack->entries[0] = 0;
     stack->top = &stack->entries[FLOOR];
     *stack->top = floor;
@@ -57,7 +57,7 @@ static void give_back(struct stacks *stacks, struct stack *stack)
 
 bool stacks_init(struct stacks *stacks)
 {
-    struct stack *host = take_stack(stacks, NULL, 0);
+    struct stack *host = take_stack(stacks, NULL, 0, false);
     if (host)
         make_running(stacks, host);
     return host && map_init(&stacks->by_thread);
@@ -134,6 +134,8 @@ static bool rebuild(struct collector *collector, lua_State *L, const struct vm_f
     while (frame != anchor && !stream->broken) {
         frame = frame->next;
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+        if (id == FUNCTION_ID_HIDDEN)
+            continue;
         stream_make_room(stream, 1);
         stream_put(stream, RECORD_ENTER, id);
         stacks_push(collector, stacks, frame);
@@ -144,6 +146,13 @@ static bool rebuild(struct collector *collector, lua_State *L, const struct vm_f
 static const struct vm_frame *base_frame(const struct collector *collector, const lua_State *L)
 {
     return vm_base_frame(&collector->facts, L);
+}
+
+/* Marked, so that each call from the host is seen: it may come on another OS thread. */
+static uintptr_t floor_entry(const struct collector *collector, const lua_State *L)
+{
+    return L == collector->main_thread ? (uintptr_t)collector->floor | RING_FRAME_MARK
+                                       : (uintptr_t)base_frame(collector, L);
 }
 
 static bool has_frames(const lua_State *L, const struct vm_frame *floor)
@@ -162,14 +171,12 @@ static struct stack *stack_for(struct collector *collector, lua_State *L)
         const struct stack *waiting = stacks->running;
         while (waiting->L != L)
             waiting = waiting->next;
-        return take_stack(stacks, L, *waiting->top | RING_FRAME_MARK);
+        return take_stack(stacks, L, *waiting->top | RING_FRAME_MARK, true);
     }
 
-    const bool is_main = L == collector->main_thread;
-    if (!is_main)
+    if (L != collector->main_thread)
         threads_watch(collector);
-    struct stack *stack =
-        take_stack(stacks, L, (uintptr_t)(is_main ? collector->floor : base_frame(collector, L)));
+    struct stack *stack = take_stack(stacks, L, floor_entry(collector, L), false);
     return stack && map_put(&stacks->by_thread, (uintptr_t)L, stack->id) ? stack : NULL;
 }
 
@@ -219,6 +226,8 @@ bool stacks_follow(struct collector *collector, lua_State *L, const struct vm_fr
     struct stacks *stacks = &collector->stacks;
     if (stacks->position.thread != L)
         switch_to(collector, L, anchor);
+    if (stacks->running->next == stacks->all[THREAD_ID_HOST])
+        collector->os_thread = pthread_self();
 
     while (!collector->stream.broken) {
         const bool found = unwind_to(collector, anchor) || rebuild(collector, L, anchor);
@@ -234,7 +243,7 @@ bool stacks_follow(struct collector *collector, lua_State *L, const struct vm_fr
             unwind_to(collector, stacks_frame(*stacks->position.floor));
             if (L == collector->main_thread)
                 collector->floor = base_frame(collector, L);
-            *stacks->position.floor = (uintptr_t)base_frame(collector, L);
+            *stacks->position.floor = floor_entry(collector, L);
             if (found)
                 return false;
         }

@@ -1,9 +1,5 @@
 #include "collector/stream.h"
 
-enum {
-    PAGE_WORDS = 4096 / sizeof(uint32_t)
-};
-
 void stream_begin_overhead(struct stream *stream)
 {
     if (stream->timing != TIMING_OVERHEAD)
@@ -15,7 +11,8 @@ void stream_begin_overhead(struct stream *stream)
 static void touch_pages(struct stream *stream)
 {
     const uint64_t limit = atomic_load(&stream->ring->limit);
-    for (; stream->touched < limit && stream->touched < RING_WORDS; stream->touched += PAGE_WORDS)
+    for (; stream->touched < limit && stream->touched < RING_WORDS;
+         stream->touched += STREAM_PAGE_WORDS)
         if (stream->touched >= stream->head)
             *ring_at(stream->ring, stream->touched) = 0;
 }

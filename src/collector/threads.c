@@ -11,11 +11,9 @@ void threads_visit(const struct collector *collector, thread_visitor *visit, voi
             visit(context, (lua_State *)object);
 }
 
-/* Another state, on another OS thread, may have borrowed this allocator. */
 static bool is_watching(const struct collector *collector)
 {
-    return collector->state != COLLECTOR_STOPPED &&
-           pthread_equal(collector->os_thread, pthread_self());
+    return collector->state != COLLECTOR_STOPPED && collector_owns_caller(collector);
 }
 
 static lua_State *thread_in(const struct collector *collector, void *block)
@@ -69,8 +67,11 @@ void threads_watch(struct collector *collector)
     lua_setallocf(collector->main_thread, allocate, collector);
 }
 
-void threads_unwatch(struct collector *collector)
+bool threads_unwatch(struct collector *collector)
 {
-    if (lua_getallocf(collector->main_thread, NULL) == allocate)
+    if (collector->allocate && lua_getallocf(collector->main_thread, NULL) == allocate) {
         lua_setallocf(collector->main_thread, collector->allocate, collector->allocator_context);
+        collector->allocate = NULL;
+    }
+    return !collector->allocate;
 }

@@ -8,6 +8,7 @@
 #define LUATOP_COLLECTOR_THREADS_H
 
 #include <lua.h>
+#include <stdbool.h>
 
 struct collector;
 
@@ -18,7 +19,7 @@ void threads_visit(const struct collector *collector, thread_visitor *visit, voi
 
 void threads_watch(struct collector *collector);
 
-/* Takes the wrapper out again, unless another has been put around it. */
-void threads_unwatch(struct collector *collector);
+/* Takes the wrapper out again, and says whether it could: another may be around it. */
+bool threads_unwatch(struct collector *collector);
 
 #endif

@@ -129,7 +129,7 @@ static bool is_same_version(const struct stat *file, const struct source_message
 static void read_text(struct catalog *catalog, struct source *source,
                       const struct source_message *message, struct bytes name, struct bytes folder)
 {
-    const bool relative = name.length > 0 && name.start[0] != '/';
+    const bool relative = message->folder_is_root || (name.length > 0 && name.start[0] != '/');
     char path[2 * SNAPSHOT_FILE_SIZE];
     snprintf(path, sizeof path, "%.*s%s%.*s", relative ? (int)folder.length : 0, folder.start,
              relative ? "/" : "", (int)name.length, name.start);

@@ -21,13 +21,15 @@ enum {
     SHARED_CORE_TICK_US = 1000, /* there, every tick is taken from the script */
     IDLE_TICK_US = 25000,
     QUIET_TICKS_UNTIL_IDLE = 8,
-    LATE_US = 2000, /* a tick this late may mean that job control stopped everything */
+    LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
+    CLOCK_SKEW_US = 100000, /* far more than cores ever differ by */
     SLICE_WORDS = 8192,
     MOST_SIGHTINGS = 256,
 };
 
 struct sighting {
     uint64_t now, head;
+    bool stood_still; /* the script has been kept off its core since the sighting before */
 };
 
 struct drain {
@@ -46,8 +48,9 @@ struct drain {
     uint64_t began_ns, ended_ns, ticked_ns;
     uint64_t random;
     unsigned quiet_ticks;
-    pid_t writer; /* read once, since shared memory is not trusted */
-    pid_t writer_thread;
+    pid_t writer;
+    drain_server *serve;
+    void *server_context;
     bool child_stopped;
     bool ending;
 };
@@ -72,6 +75,11 @@ static void refine_rate(struct drain *drain)
         drain->profile->meter.rate =
             (uint64_t)((double)(mark.ns - drain->origin.ns) /
                        (double)(mark.steps - drain->origin.steps) * (double)METER_RATE_ONE);
+}
+
+static uint64_t steps_in(const struct drain *drain, uint64_t microseconds)
+{
+    return microseconds * NS_PER_US * METER_RATE_ONE / (drain->profile->meter.rate + 1);
 }
 
 /* The clock is read first, so that no record before the head is much later than it. */
@@ -101,13 +109,12 @@ static void follow_job_control(struct drain *drain)
 static void follow_writer(struct drain *drain)
 {
     struct ring *ring = drain->ring;
-    if (!drain->writer && ring->writer_tid) {
-        drain->writer = ring->writer_pid;
-        drain->writer_thread = ring->writer_tid;
-    }
+    drain->writer = ring->writer_pid;
     const unsigned troubles = ring->troubles;
     if (troubles & TROUBLE_HOOK_LOST)
         drain->profile->notices |= NOTICE_HOOK_LOST;
+    if (troubles & TROUBLE_UNCOVERED)
+        drain->profile->notices |= NOTICE_UNCOVERED;
     if (troubles & TROUBLE_NO_MEMORY)
         drain->profile->notices |= NOTICE_NO_MEMORY;
     if (profile_has_stopped(drain->profile))
@@ -116,16 +123,16 @@ static void follow_writer(struct drain *drain)
 
 static bool wants_resume(const struct drain *drain)
 {
-    return !drain->profile->meter.paused && drain->ring->paused && !drain->ending;
+    return drain->ring->collecting && drain->ring->paused && !drain->ending;
 }
 
 static void look_into_silence(struct drain *drain)
 {
     struct meter *meter = &drain->profile->meter;
-    if (meter->paused || drain->ring->paused || drain->ring->ended_at)
+    if (meter->paused || meter->timing == TIMING_UNSEEN)
         return;
     const struct peek peek = peek_at_writer(drain->ring, drain->writer, drain->tail);
-    meter->hook_lost |= peek.hook_lost;
+    meter->hook_lost |= peek.hook_lost || peek.gone;
     if (peek.frames_gone)
         meter->frames_gone = peek.frames_gone;
     if (peek.hook_lost)
@@ -137,29 +144,50 @@ static bool shares_core(const struct drain *drain)
     return drain->tail > 0 && drain->ring->writer_cpu == sched_getcpu();
 }
 
+struct sightings {
+    struct sighting list[MOST_SIGHTINGS];
+    size_t count;
+};
+
+/* On the script's own core, the time in which it made no event is what the folding took from it. */
+static void sight_again(const struct drain *drain, struct sightings *sightings, bool shared)
+{
+    struct sighting *last = &sightings->list[sightings->count - 1];
+    struct sighting sighting = sight(drain);
+    sighting.stood_still = shared && sighting.head == last->head;
+    if (sighting.stood_still && last->stood_still)
+        *last = sighting;
+    else if (sightings->count < MOST_SIGHTINGS &&
+             (shared || sighting.now - last->now > steps_in(drain, TICK_US)))
+        sightings->list[sightings->count++] = sighting;
+}
+
 /* A long backlog is folded in slices, and the ticks that fall due meanwhile are kept for later. */
 static void fold_backlog(struct drain *drain, struct sighting first, bool keep_ticking)
 {
-    struct meter *meter = &drain->profile->meter;
-    const uint64_t tick_steps = TICK_US * NS_PER_US * METER_RATE_ONE / (meter->rate + 1);
-    struct sighting sightings[MOST_SIGHTINGS] = { first };
-    size_t count = 1;
-    for (size_t next = 0; next < count; next++) {
-        const uint64_t head = sightings[next].head;
-        if (head - drain->tail > RING_WORDS)
-            drain->profile->notices |= NOTICE_DAMAGED;
-        if (profile_has_stopped(drain->profile))
+    struct profile *profile = drain->profile;
+    const bool shared = keep_ticking && shares_core(drain);
+    struct sightings sightings;
+    sightings.list[0] = first;
+    sightings.count = 1;
+    for (size_t next = 0; next < sightings.count; next++) {
+        const struct sighting sighting = sightings.list[next];
+        if (sighting.head - drain->tail > RING_WORDS)
+            profile->notices |= NOTICE_DAMAGED;
+        if (profile_has_stopped(profile))
             return;
-        meter->latest_possible = clock_read(drain->tsc) + tick_steps * SHARED_CORE_TICK_US;
-        while (drain->tail != head) {
-            drain->tail += profile_fold(drain->profile, ring_at(drain->ring, drain->tail),
-                                        head - drain->tail, SLICE_WORDS);
+        profile->meter.latest_possible = clock_read(drain->tsc) + steps_in(drain, CLOCK_SKEW_US);
+        while (drain->tail != sighting.head) {
+            drain->tail += profile_fold(profile, ring_at(drain->ring, drain->tail),
+                                        sighting.head - drain->tail, SLICE_WORDS);
             ring_release(drain->ring, drain->tail);
-            if (keep_ticking && count < MOST_SIGHTINGS && !drain->waiting &&
-                clock_read(drain->tsc) - sightings[count - 1].now > tick_steps)
-                sightings[count++] = sight(drain);
+            if (keep_ticking && !drain->waiting)
+                sight_again(drain, &sightings, shared);
         }
-        profile_tick(drain->profile, sightings[next].now, ACTIVITY_BUSY);
+        if (sighting.stood_still)
+            meter_skip(&profile->meter, sighting.now);
+        else
+            profile_tick(profile, sighting.now, shared ? ACTIVITY_QUIET : ACTIVITY_BUSY);
     }
 }
 
@@ -174,14 +202,9 @@ static uint64_t tick(struct drain *drain)
         follow_job_control(drain);
     drain->ticked_ns = now_ns;
 
-    const bool shared = shares_core(drain);
     if (sighting.head != drain->tail) {
         drain->quiet_ticks = 0;
-        fold_backlog(drain, sighting, !shared);
-        if (shared) {
-            profile_tick(drain->profile, sighting.now, ACTIVITY_QUIET);
-            meter_skip(&drain->profile->meter, sight(drain).now);
-        }
+        fold_backlog(drain, sighting, true);
     } else {
         if (drain->quiet_ticks == 0 || was_idle)
             look_into_silence(drain);
@@ -192,15 +215,23 @@ static uint64_t tick(struct drain *drain)
     follow_writer(drain);
 
     if (wants_resume(drain)) {
-        tgkill(drain->writer, drain->writer_thread, RING_RESUME_SIGNAL);
+        tgkill(drain->writer, drain->ring->writer_tid, RING_RESUME_SIGNAL);
         return LATE_US * NS_PER_US;
     }
     if (drain->quiet_ticks >= QUIET_TICKS_UNTIL_IDLE)
         return IDLE_TICK_US * NS_PER_US;
     /* Jittered, so that no loop in the script keeps step with the ticks. */
-    const uint64_t mean_ns = (shared ? SHARED_CORE_TICK_US : TICK_US) * NS_PER_US;
+    const uint64_t mean_ns = (shares_core(drain) ? SHARED_CORE_TICK_US : TICK_US) * NS_PER_US;
     drain->random = hash_word(drain->random, 0);
     return mean_ns / 2 + drain->random % mean_ns;
+}
+
+static void serve(struct drain *drain, unsigned asked)
+{
+    struct snapshot *snapshot = drain_snapshot(drain, false);
+    drain->serve(drain->server_context, snapshot);
+    snapshot_free(snapshot);
+    ring_serve(drain->ring, asked);
 }
 
 static void *run(void *context)
@@ -212,8 +243,13 @@ static void *run(void *context)
         const uint64_t sleep_ns = tick(drain);
         const bool until_event = drain->quiet_ticks >= QUIET_TICKS_UNTIL_IDLE;
         const uint64_t tail = drain->tail;
+        const unsigned asked = drain->ring->snapshots_asked;
+        const bool must_serve = drain->serve && asked != drain->ring->snapshots_served;
         unlock(drain);
-        ring_doze(drain->ring, tail, sleep_ns, until_event);
+        if (must_serve)
+            serve(drain, asked);
+        else
+            ring_doze(drain->ring, tail, sleep_ns, until_event);
         pthread_mutex_lock(&drain->lock);
     }
     unlock(drain);
@@ -270,6 +306,29 @@ static void catch_up(struct drain *drain)
     }
 }
 
+void drain_set_server(struct drain *drain, drain_server *server, void *context)
+{
+    lock(drain);
+    drain->serve = server;
+    drain->server_context = context;
+    unlock(drain);
+}
+
+/* Since the start or the last reset, whichever side asked for that. */
+static uint64_t elapsed_ns(const struct drain *drain)
+{
+    const struct profile *profile = drain->profile;
+    const uint64_t steps =
+        profile->reset_at > drain->origin.steps ? profile->reset_at - drain->origin.steps : 0;
+    const uint64_t began_ns =
+        profile->resets
+            ? drain->origin.ns +
+                  (uint64_t)((double)steps * (double)profile->meter.rate / (double)METER_RATE_ONE)
+            : drain->began_ns;
+    const uint64_t now_ns = drain->ended_ns ? drain->ended_ns : clock_monotonic_ns();
+    return now_ns > began_ns ? now_ns - began_ns : 0;
+}
+
 void drain_finish(struct drain *drain)
 {
     lock(drain);
@@ -295,8 +354,7 @@ struct snapshot *drain_snapshot(struct drain *drain, bool begin_lap)
     if (snapshot) {
         snapshot->command = drain->command;
         snapshot->started_at = drain->started_at;
-        snapshot->elapsed_ns =
-            (drain->ended_ns ? drain->ended_ns : clock_monotonic_ns()) - drain->began_ns;
+        snapshot->elapsed_ns = elapsed_ns(drain);
         snapshot->heap_bytes = peek_heap_bytes(drain->ring, drain->ended_ns ? 0 : drain->writer);
         heap_read_remainder(snapshot);
         /* Nothing runs in a script that has ended or is not watched. */
@@ -313,8 +371,6 @@ void drain_reset(struct drain *drain)
     lock(drain);
     catch_up(drain);
     profile_reset(drain->profile);
-    drain->began_ns = drain->ended_ns ? drain->ended_ns : clock_monotonic_ns();
-    drain->started_at = time(NULL);
     ring_request(drain->ring, REQUEST_STOPWATCHES);
     unlock(drain);
 }
@@ -327,7 +383,7 @@ void drain_collect(struct drain *drain, bool collecting)
     drain->ring->collecting = collecting;
     ring_request(drain->ring, REQUEST_ATTENTION);
     if (wants_resume(drain))
-        tgkill(drain->writer, drain->writer_thread, RING_RESUME_SIGNAL);
+        tgkill(drain->writer, drain->ring->writer_tid, RING_RESUME_SIGNAL);
     unlock(drain);
 }
 

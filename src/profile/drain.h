@@ -20,6 +20,12 @@ struct drain;
  */
 struct drain *drain_start(struct ring *ring, pid_t child, const char *command);
 
+/* Puts a snapshot where the script can read it. It is given NULL when memory has run out. */
+typedef void drain_server(void *context, const struct snapshot *snapshot);
+
+/* The server runs on the drain's thread, while the script waits in ring_ask_for_snapshot. */
+void drain_set_server(struct drain *drain, drain_server *server, void *context);
+
 /* Folds what is left and ends the thread. Snapshots can still be taken. */
 void drain_finish(struct drain *drain);
 

@@ -1,9 +1,13 @@
 /* fold.c - decodes records, checks them, and applies them to the profile. */
 #include <string.h>
 
-#include "profile/profile.h"
+#include "profile/messages.h"
 
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+    DEEPEST_ZONES = 200
+}; /* as many as a function can have locals */
 
 /* Each step returns the notice that stops the profile, or this. */
 enum {
@@ -15,16 +19,19 @@ static unsigned unless_memory_ran_out(bool succeeded)
     return succeeded ? GO_ON : NOTICE_NO_MEMORY;
 }
 
-static inline bool can_call(const struct ledger *ledger, uint32_t function)
+/* The index of the function that a record names; 0 if it cannot be called now. */
+static inline uint32_t callee_of(const struct profile *profile, uint32_t id)
 {
-    return function >= FUNCTION_ID_EXCESS && function < ledger->account_count &&
-           ledger->thread != LEDGER_HOST;
+    const bool valid = id >= FUNCTION_ID_EXCESS && id < profile->functions.count &&
+                       profile->ledger.thread != LEDGER_HOST;
+    return __builtin_expect(valid, 1) ? profile->functions.indexes[id] : 0;
 }
 
-static inline unsigned fold_call(struct profile *profile, uint32_t function)
+static inline unsigned fold_call(struct profile *profile, uint32_t id)
 {
     struct ledger *ledger = &profile->ledger;
-    if (unlikely(!can_call(ledger, function)))
+    const uint32_t function = callee_of(profile, id);
+    if (unlikely(!function))
         return NOTICE_DAMAGED;
     if (unlikely(!ledger_push(ledger, function, false)))
         return NOTICE_NO_MEMORY;
@@ -59,10 +66,11 @@ static const struct frame *find_in_chain(const struct ledger *ledger, uint32_t f
     return frame->function == function ? frame : NULL;
 }
 
-static unsigned fold_tail_call(struct profile *profile, uint32_t function)
+static unsigned fold_tail_call(struct profile *profile, uint32_t id)
 {
     struct ledger *ledger = &profile->ledger;
-    if (!can_call(ledger, function) || ledger->top == ledger->frames)
+    const uint32_t function = callee_of(profile, id);
+    if (!function || ledger->top == ledger->frames)
         return NOTICE_DAMAGED;
     const uint64_t quarter_cost = profile->meter.half_costs[COST_LUA_CALL] / 2; /* one event */
     *ledger_debt(ledger, ledger->top) += quarter_cost;
@@ -77,9 +85,38 @@ static unsigned fold_tail_call(struct profile *profile, uint32_t function)
     return GO_ON;
 }
 
-static unsigned fold_enter(struct ledger *ledger, uint32_t function)
+/* Zones that a loop opens and never closes must not pile up. */
+static bool is_deep_in_zones(const struct ledger *ledger)
 {
-    if (!can_call(ledger, function))
+    const struct frame *frame = ledger->top;
+    while (frame->is_zone && ledger->top - frame < DEEPEST_ZONES)
+        frame--;
+    return frame->is_zone;
+}
+
+static unsigned fold_zone(struct profile *profile, uint32_t id)
+{
+    struct ledger *ledger = &profile->ledger;
+    const uint32_t function = callee_of(profile, id);
+    if (!function || ledger->top == ledger->frames)
+        return NOTICE_DAMAGED;
+    const uint64_t call_cost = 2 * profile->meter.half_costs[COST_C_CALL];
+    *ledger_debt(ledger, ledger->top) += call_cost;
+    ledger->accounts[function].debt += call_cost;
+    if (is_deep_in_zones(ledger))
+        ledger_pop(ledger);
+    if (!ledger_push(ledger, function, true))
+        return NOTICE_NO_MEMORY;
+    ledger->top->is_zone = true;
+    ledger_count(ledger);
+    return GO_ON;
+}
+
+static unsigned fold_enter(struct profile *profile, uint32_t id)
+{
+    struct ledger *ledger = &profile->ledger;
+    const uint32_t function = callee_of(profile, id);
+    if (!function)
         return NOTICE_DAMAGED;
     ledger->accounts[function].has_uncounted_call = true;
     return unless_memory_ran_out(ledger_push(ledger, function, false));
@@ -151,7 +188,9 @@ static inline unsigned fold_block(struct profile *profile, enum record_kind kind
         heap_release(&profile->heap, block);
         return GO_ON;
     }
-    const uint32_t function = profile->meter.paused ? FUNCTION_ROOT : top->function;
+    const uint32_t function = profile->meter.paused || profile->meter.timing == TIMING_UNSEEN
+                                  ? FUNCTION_ROOT
+                                  : top->function;
     return unless_memory_ran_out(
         heap_allocate(&profile->heap, block, kind == RECORD_RESIZE, function, top->node));
 }
@@ -169,68 +208,15 @@ static unsigned fold_stamp(struct profile *profile, uint32_t timing, const uint3
     return GO_ON;
 }
 
-/* Copies a message's fixed part out of shared memory, and leaves `message` at the rest. */
-static bool take(struct bytes *message, void *fixed, size_t size)
+static unsigned fold_begin(struct profile *profile)
 {
-    if (message->length < size)
-        return false;
-    memcpy(fixed, message->start, size);
-    *message = (struct bytes){ message->start + size, message->length - size };
-    return true;
-}
-
-static unsigned fold_source(struct catalog *catalog, struct bytes rest)
-{
-    struct source_message message;
-    if (!take(&rest, &message, sizeof message) || message.name_length > rest.length ||
-        catalog->source_count == SOURCE_ID_LIMIT)
-        return NOTICE_DAMAGED;
-    const struct bytes name = { rest.start, message.name_length };
-    const struct bytes folder = { rest.start + name.length, rest.length - name.length };
-    return unless_memory_ran_out(catalog_add_source(catalog, &message, name, folder));
-}
-
-static unsigned fold_function(struct profile *profile, struct bytes rest)
-{
-    struct function_message message;
-    char name[SNAPSHOT_NAME_SIZE];
-    if (!take(&rest, &message, sizeof message) || message.source >= profile->catalog.source_count ||
-        profile->catalog.function_count == FUNCTION_ID_LIMIT || rest.length > sizeof name)
-        return NOTICE_DAMAGED;
-    rest.start = memcpy(name, rest.start, rest.length);
-    const enum hook_cost cost = message.source == SOURCE_ID_C ? COST_C_CALL : COST_LUA_CALL;
-    return unless_memory_ran_out(ledger_add_account(&profile->ledger, cost) &&
-                                 catalog_add_function(&profile->catalog, &message, rest));
-}
-
-static unsigned fold_message(struct profile *profile, uint32_t length, const uint32_t *words,
-                             size_t count)
-{
-    if (length < sizeof *words || record_message_words(length) > count)
-        return NOTICE_DAMAGED;
-    struct bytes message = { (const char *)&words[1], length };
-    struct costs_message costs;
-    struct code_message code;
-    switch (words[1]) {
-    case MESSAGE_SOURCE:
-        return fold_source(&profile->catalog, message);
-    case MESSAGE_FUNCTION:
-        return fold_function(profile, message);
-    case MESSAGE_CODE:
-        if (!take(&message, &code, sizeof code) ||
-            !(profile->contents & (CONTENT_LINES | CONTENT_OPCODES)))
-            return NOTICE_DAMAGED;
-        steps_add_code(&profile->ledger.steps, (uint32_t)profile->catalog.function_count - 1,
-                       message.start, message.length / sizeof(struct instruction));
-        return GO_ON;
-    case MESSAGE_COSTS:
-        if (!take(&message, &costs, sizeof costs))
-            return NOTICE_DAMAGED;
-        meter_set_costs(&profile->meter, &costs);
-        return GO_ON;
-    default:
-        return NOTICE_DAMAGED;
-    }
+    while (profile->ledger.thread != LEDGER_HOST)
+        ledger_suspend(&profile->ledger);
+    profile->meter.timing = TIMING_UNSEEN;
+    profile->functions.count = FUNCTION_ID_FIRST;
+    profile->sources.count = SOURCE_ID_C + 1;
+    heap_release_all(&profile->heap);
+    return GO_ON;
 }
 
 /* Everything but calls, returns and steps. `*used` is 1 on entry. */
@@ -246,7 +232,7 @@ __attribute__((noinline)) static unsigned fold_other(struct profile *profile, ui
     case RECORD_TAIL_CALL:
         return fold_tail_call(profile, operand);
     case RECORD_ENTER:
-        return fold_enter(&profile->ledger, operand);
+        return fold_enter(profile, operand);
     case RECORD_UNWIND:
         return fold_unwind(&profile->ledger, operand);
     case RECORD_START:
@@ -264,9 +250,23 @@ __attribute__((noinline)) static unsigned fold_other(struct profile *profile, ui
     case RECORD_RETRACT:
         heap_retract(&profile->heap);
         return GO_ON;
+    case RECORD_BEGIN:
+        return fold_begin(profile);
+    case RECORD_RESET:
+        profile_reset(profile);
+        return profile->notices & NOTICE_NO_MEMORY;
+    case RECORD_ZONE:
+        return fold_zone(profile, operand);
+    case RECORD_ZONE_END:
+        /* An error or a pause may have ended it already. */
+        if (profile->ledger.top->is_zone)
+            ledger_pop(&profile->ledger);
+        return GO_ON;
     case RECORD_MESSAGE:
         *used = record_message_words(operand);
-        return fold_message(profile, operand, words, count);
+        return *used > count
+                   ? NOTICE_DAMAGED
+                   : messages_fold(profile, (struct bytes){ (const char *)&words[1], operand });
     default:
         return NOTICE_DAMAGED;
     }

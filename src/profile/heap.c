@@ -40,14 +40,21 @@ void heap_free(struct heap *heap)
     map_free(&heap->pages_by_number);
 }
 
-void heap_clear(struct heap *heap)
+void heap_release_all(struct heap *heap)
 {
     free_pages(heap);
-    heap->spare_page = 0;
-    heap->owner_count = 1;
-    heap->freed_owner = NOBODY;
-    map_clear(&heap->owners_by_key);
     map_clear(&heap->pages_by_number);
+    heap->spare_page = 0;
+    heap->freed_owner = NOBODY;
+    for (size_t i = 0; i < heap->owner_count; i++)
+        heap->owners[i].memory.live_bytes = 0;
+}
+
+void heap_clear(struct heap *heap)
+{
+    heap_release_all(heap);
+    heap->owner_count = 1;
+    map_clear(&heap->owners_by_key);
 }
 
 static uint64_t page_number(uint64_t address)

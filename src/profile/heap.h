@@ -38,6 +38,9 @@ struct heap {
 bool heap_init(struct heap *heap);
 void heap_free(struct heap *heap);
 
+/* For when their state has been closed. */
+void heap_release_all(struct heap *heap);
+
 /* Forgets all owners; the blocks that are live then belong to nobody. */
 void heap_clear(struct heap *heap);
 

@@ -91,7 +91,7 @@ static bool hang_beneath(struct ledger *ledger, struct ledger_thread *thread,
     frames[0].node = resumer->node;
     bool complete = true;
     for (size_t i = 1; i <= thread->top; i++) {
-        frames[i].node = paths_child(&ledger->paths, frames[i - 1].node, frames[i].function);
+        frames[i].node = paths_child(&ledger->paths, frames[i - 1].node, frames[i].function, i - 1);
         complete &= frames[i].node != 0;
     }
     return complete;

@@ -33,7 +33,8 @@ struct frame {
     uint32_t last_first;   /* the nearest frame, at or below this, that is its function's first */
     uint64_t began_ns;     /* on the thread's clock; kept in first frames only */
     uint32_t step;         /* the row of the line or opcode that it is at, or 0 */
-    bool is_tail;
+    bool is_tail;          /* it ends with the frame beneath it */
+    bool is_zone;
     bool ticked; /* a tick has been charged during this call */
 };
 
@@ -87,7 +88,8 @@ void ledger_suspend(struct ledger *ledger);
 /* Opens a frame without counting a call. The running thread must not be the host. */
 static inline bool ledger_push(struct ledger *ledger, uint32_t function, bool is_tail)
 {
-    const uint32_t node = paths_child(&ledger->paths, ledger->top->node, function);
+    const uint32_t node = paths_child(&ledger->paths, ledger->top->node, function,
+                                      (size_t)(ledger->top - ledger->frames));
     if (__builtin_expect(!node, 0) ||
         (__builtin_expect(ledger->top == ledger->last, 0) && !ledger_grow_stack(ledger)))
         return false;

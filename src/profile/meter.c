@@ -81,6 +81,8 @@ void meter_stamp(struct meter *meter, struct ledger *ledger, uint64_t now, enum 
     if (meter->timing == TIMING_TICKS && (meter->idle || meter->pool > overdue))
         empty_pool(meter, ledger);
     meter->timing = next;
+    if (next == TIMING_UNSEEN)
+        meter->paused = false;
 }
 
 void meter_tick(struct meter *meter, struct ledger *ledger, uint64_t now, enum activity activity)

@@ -31,10 +31,10 @@ struct meter {
     int64_t pool;
     uint64_t overhead;
 
-    bool paused;
+    bool paused; /* the viewer has asked for a pause, and the script has yet to begin it */
     /* These hold until the next event. */
     bool idle;
-    bool hook_lost;
+    bool hook_lost; /* or the whole process is gone */
     uint32_t frames_gone;
 };
 

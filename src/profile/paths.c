@@ -44,23 +44,28 @@ void paths_clear(struct paths *paths)
     memset(paths->slots, 0, (paths->mask + 1) * sizeof *paths->slots);
     paths->nodes[0] = (struct node){ .function = FUNCTION_ROOT };
     paths->count = 1;
+    paths->deep_count = 0;
     paths->full = false;
 }
 
-uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function)
+uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size_t depth)
 {
-    if (paths->count >= PATHS_LIMIT) {
+    if (paths->nodes[parent].function == FUNCTION_OTHER_PATHS)
+        return parent;
+    const bool is_deep = depth >= PATHS_DEEP;
+    if ((is_deep ? paths->deep_count : paths->count - paths->deep_count) >= PATHS_LIMIT) {
         paths->full = true;
-        if (paths->nodes[parent].function == FUNCTION_OTHER_PATHS)
-            return parent;
         function = FUNCTION_OTHER_PATHS;
         const uint32_t gathering = *paths_slot(paths, parent, function);
         if (gathering)
             return gathering;
-    } else if (paths->count * SLOTS_PER_NODE > paths->mask + 1 &&
-               !index_nodes(paths, (paths->mask + 1) * 2)) {
-        return 0;
     }
+    /* Once the tree is full, what it still gains is not worth a table twice the size. */
+    const size_t slots_per_node = paths->count < PATHS_LIMIT ? SLOTS_PER_NODE : 2;
+    if (paths->count * slots_per_node > paths->mask + 1 &&
+        !index_nodes(paths, (paths->mask + 1) * 2))
+        return 0;
+    paths->deep_count += is_deep;
     if (!array_reserve(paths->nodes, paths->capacity, paths->count + 1))
         return 0;
     paths->nodes[paths->count] = (struct node){ .parent = parent, .function = function };

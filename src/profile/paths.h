@@ -6,7 +6,10 @@
 #include "util/map.h"
 
 enum {
-    PATHS_LIMIT = 1 << 20
+    PATHS_LIMIT = 1 << 20,
+    /* Deeper paths have a limit of their own, so that one stack overflow leaves room for the rest.
+     */
+    PATHS_DEEP = 10000,
 };
 
 struct paths {
@@ -14,6 +17,7 @@ struct paths {
     size_t count, capacity;
     uint32_t *slots; /* node indexes, open-addressed by parent and function; 0 is empty */
     size_t mask;
+    size_t deep_count;
     bool full;
 };
 
@@ -36,13 +40,14 @@ static inline uint32_t *paths_slot(const struct paths *paths, uint32_t parent, u
 }
 
 /* For a path that is not there. */
-uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function);
+uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size_t depth);
 
 /* Past the limit, new paths share one (other paths) node per parent. 0 when memory runs out. */
-static inline uint32_t paths_child(struct paths *paths, uint32_t parent, uint32_t function)
+static inline uint32_t paths_child(struct paths *paths, uint32_t parent, uint32_t function,
+                                   size_t depth)
 {
     const uint32_t node = *paths_slot(paths, parent, function);
-    return __builtin_expect(node != 0, 1) ? node : paths_add(paths, parent, function);
+    return __builtin_expect(node != 0, 1) ? node : paths_add(paths, parent, function, depth);
 }
 
 #endif

@@ -10,8 +10,10 @@ struct profile *profile_create(void)
         return NULL;
     profile->meter.rate = METER_RATE_ONE;
     profile->meter.latest_possible = UINT64_MAX;
-    bool ready = catalog_init(&profile->catalog) && heap_init(&profile->heap) &&
-                 ledger_init(&profile->ledger);
+    bool ready = catalog_init(&profile->catalog) &&
+                 translation_init(&profile->functions, FUNCTION_ID_FIRST) &&
+                 translation_init(&profile->sources, SOURCE_ID_C + 1) &&
+                 heap_init(&profile->heap) && ledger_init(&profile->ledger);
     while (ready && profile->ledger.account_count < FUNCTION_FIRST_REAL)
         ready = ledger_add_account(&profile->ledger, COST_LUA_CALL);
     if (ready)
@@ -25,6 +27,8 @@ void profile_destroy(struct profile *profile)
     if (!profile)
         return;
     catalog_free(&profile->catalog);
+    translation_free(&profile->functions);
+    translation_free(&profile->sources);
     heap_free(&profile->heap);
     ledger_free(&profile->ledger);
     free(profile);
@@ -45,6 +49,7 @@ void profile_tick(struct profile *profile, uint64_t now, enum activity activity)
 void profile_reset(struct profile *profile)
 {
     profile->resets++;
+    profile->reset_at = profile->meter.read_at;
     profile->meter.pool = 0;
     profile->meter.overhead = 0;
     heap_clear(&profile->heap);

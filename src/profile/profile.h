@@ -10,14 +10,18 @@
 #include "profile/catalog.h"
 #include "profile/heap.h"
 #include "profile/meter.h"
+#include "profile/translation.h"
 
 struct profile {
     struct meter meter;
     struct catalog catalog;
+    struct translation functions, sources;
+    bool takes_code; /* the latest function is new, not one that an earlier state had */
     struct heap heap;
     unsigned contents; /* enum content */
     unsigned notices;
     uint32_t resets;
+    uint64_t reset_at; /* a clock reading; 0 before the first */
     struct ledger ledger;
 };
 

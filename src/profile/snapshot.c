@@ -38,6 +38,8 @@ const char *snapshot_notice_text(enum notice notice)
         return "out of memory: counting stopped there";
     case NOTICE_CODE_FULL:
         return "too much code: some lines or opcodes are not counted; the table is exact";
+    case NOTICE_UNCOVERED:
+        return "not covered: Lua states or workers that ran beside the profiled one";
     case NOTICE_END:
         break;
     }

@@ -136,7 +136,8 @@ enum notice {
     NOTICE_DAMAGED = 1 << 3,
     NOTICE_NO_MEMORY = 1 << 4,
     NOTICE_CODE_FULL = 1 << 5,
-    NOTICE_END = 1 << 6,
+    NOTICE_UNCOVERED = 1 << 6,
+    NOTICE_END = 1 << 7,
 };
 
 struct snapshot {

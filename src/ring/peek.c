@@ -1,5 +1,6 @@
 #include "ring/peek.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
 
@@ -44,8 +45,10 @@ struct peek peek_at_writer(struct ring *ring, pid_t pid, uint64_t head)
     const struct ring_landmarks landmarks = ring->landmarks;
     struct ring_position position;
     unsigned char thread[THREAD_BYTES];
-    if (!fetch(pid, landmarks.position, &position, sizeof position) || !position.thread ||
-        !fetch(pid, (uintptr_t)position.thread, thread, sizeof thread))
+    errno = 0;
+    if (!fetch(pid, landmarks.position, &position, sizeof position))
+        return (struct peek){ .gone = errno == ESRCH };
+    if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, sizeof thread))
         return nothing;
 
     struct peek peek = { .hook_lost = true };

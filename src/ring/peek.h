@@ -15,6 +15,7 @@
 #define PEEK_WHOLE_THREAD UINT32_MAX
 
 struct peek {
+    bool gone; /* the process has ended */
     bool hook_lost;
     uint32_t frames_gone; /* from the top of the running thread; or PEEK_WHOLE_THREAD */
 };

@@ -29,6 +29,11 @@ enum record_kind {
     RECORD_FREE,     /* likewise */
     RECORD_RESIZE,   /* likewise: what has become of the block just freed */
     RECORD_RETRACT,  /* the latest allocation was C code's own, and no part of Lua's heap */
+    RECORD_BEGIN, /* another Lua state takes over; it numbers functions, sources and threads afresh
+                   */
+    RECORD_RESET, /* the script has asked for the figures to be zeroed */
+    RECORD_ZONE,  /* operand: function; it joins the top frame's chain, as by a tail call */
+    RECORD_ZONE_END,
 };
 
 enum {
@@ -96,6 +101,7 @@ enum timing {
  */
 enum {
     FUNCTION_ID_NONE = 0,
+    FUNCTION_ID_HIDDEN = 1, /* luatop's own functions; never in a record */
     FUNCTION_ID_EXCESS = 2, /* every function past the limit */
     FUNCTION_ID_FIRST = 3,
     FUNCTION_ID_LIMIT = 1 << 18,
@@ -119,10 +125,12 @@ enum {
 struct source_message {
     uint32_t type;
     uint32_t name_length;
-    uint32_t name_is_cut; /* it was longer than MESSAGE_LONGEST_CHUNK_NAME */
-    uint32_t file_found;  /* the rest says which version of the file was there */
+    uint32_t folder_is_root; /* it goes before an absolute name too */
+    uint32_t name_is_cut;    /* it was longer than MESSAGE_LONGEST_CHUNK_NAME */
+    uint32_t file_found;     /* the rest says which version of the file was there */
     uint64_t file_size;
     uint64_t file_modified_ns;
+    uint64_t key; /* the same in every state and process; 0 for none */
 };
 
 enum name_origin {
@@ -137,6 +145,7 @@ struct function_message {
     uint32_t source;
     uint32_t line, last_line;
     uint32_t name_origin;
+    uint64_t key; /* as in a source message */
 };
 
 /* Followed by the next few instructions of the latest function. */

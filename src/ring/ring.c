@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -65,7 +66,25 @@ void ring_unmap(struct ring *ring)
     munmap(ring, sizeof *ring);
 }
 
-struct ring *ring_create(int *fd)
+struct ring *ring_open(const char *path)
+{
+    const int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return NULL;
+    const int seals = fcntl(fd, F_GET_SEALS);
+    const bool is_ring =
+        seals > 0 && seals & F_SEAL_SHRINK && lseek(fd, 0, SEEK_END) == SHARED_SIZE;
+    struct ring *ring = is_ring ? ring_map(fd) : NULL;
+    close(fd);
+    return ring;
+}
+
+void ring_path_of(int fd, char path[RING_PATH_SIZE])
+{
+    snprintf(path, RING_PATH_SIZE, "/proc/%d/fd/%d", (int)getpid(), fd);
+}
+
+static struct ring *create(int *fd)
 {
     *fd = memfd_create("luatop-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (*fd < 0)
@@ -78,6 +97,26 @@ struct ring *ring_create(int *fd)
         close(*fd);
         return NULL;
     }
+    ring->tsc = clock_has_tsc();
+    ring->created_ns = clock_monotonic_ns();
+    ring->collecting = true;
+    return ring;
+}
+
+struct ring *ring_create_local(void)
+{
+    int fd;
+    struct ring *ring = create(&fd);
+    if (ring)
+        close(fd);
+    return ring;
+}
+
+struct ring *ring_create(int *fd)
+{
+    struct ring *ring = create(fd);
+    if (!ring)
+        return NULL;
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
@@ -86,9 +125,6 @@ struct ring *ring_create(int *fd)
     pthread_mutexattr_destroy(&attributes);
     /* Never unlocked: the kernel marks it when this thread ends, however that happens. */
     pthread_mutex_lock(&ring->reader_alive);
-    ring->tsc = clock_has_tsc();
-    ring->created_ns = clock_monotonic_ns();
-    ring->collecting = true;
     return ring;
 }
 
@@ -167,4 +203,24 @@ int ring_reserve(struct ring *ring, size_t words)
     if (requests & REQUEST_WAKE)
         ring_wake_reader(ring);
     return (int)(requests & INT32_MAX);
+}
+
+bool ring_ask_for_snapshot(struct ring *ring)
+{
+    const unsigned asked = atomic_fetch_add(&ring->snapshots_asked, 1) + 1;
+    while (atomic_load(&ring->snapshots_served) != asked) {
+        if (atomic_load(&ring->closed) || reader_is_gone(ring))
+            return false;
+        atomic_store(&ring->writer_asleep, 1);
+        ring_wake_reader(ring);
+        futex_sleep(&ring->writer_asleep, NS_PER_MS);
+        atomic_store(&ring->writer_asleep, 0);
+    }
+    return true;
+}
+
+void ring_serve(struct ring *ring, unsigned asked)
+{
+    atomic_store(&ring->snapshots_served, asked);
+    futex_wake(&ring->writer_asleep);
 }

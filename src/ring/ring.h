@@ -21,6 +21,7 @@ enum {
     RING_SLACK_WORDS = 1024,  /* free beyond the limit, so that one check serves a whole event */
     RING_HEADER_SIZE = 65536, /* whole pages on every system */
     RING_CACHE_LINE = 128,
+    RING_PATH_SIZE = 48,
     RING_RESUME_SIGNAL = SIGURG, /* ignored by default, so it cannot hurt if it comes late */
 };
 
@@ -41,6 +42,7 @@ enum ring_extra {
 enum ring_trouble {
     TROUBLE_HOOK_LOST = 1 << 0,
     TROUBLE_NO_MEMORY = 1 << 1,
+    TROUBLE_UNCOVERED = 1 << 2, /* Lua ran where the ring's one writer could not follow */
 };
 
 enum {
@@ -76,8 +78,11 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
-    uint64_t created_ns;          /* the writer may be well under way before the reader is */
-    unsigned extras;              /* enum ring_extra; set before the writer starts */
+    uint64_t created_ns; /* the writer may be well under way before the reader is */
+    unsigned extras;     /* enum ring_extra; set before the writer starts */
+    bool any_state;      /* the user wants all Lua that a command runs, not one script */
+    char reply_path[RING_PATH_SIZE]; /* where a snapshot that the writer asked for can be read */
+    atomic_uint snapshots_served;
     pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */
@@ -86,6 +91,8 @@ struct ring {
 
     /* Written by the writer. */
     alignas(RING_CACHE_LINE) atomic_int writer_pid; /* 0 until it is there */
+    atomic_int owner; /* the process that may write; 0 between one Lua state and the next */
+    atomic_uint snapshots_asked;
     atomic_int writer_tid;
     atomic_int writer_cpu;
     atomic_bool paused; /* it has no hook, and waits for RING_RESUME_SIGNAL */
@@ -113,6 +120,15 @@ void ring_unmap(struct ring *ring);
  */
 struct ring *ring_create(int *fd);
 
+/* A ring whose reader is a thread of the writer's own process. NULL, with errno, on failure. */
+struct ring *ring_create_local(void);
+
+/* The name under which the user's other processes can open one of this one's descriptors. */
+void ring_path_of(int fd, char path[RING_PATH_SIZE]);
+
+/* Answers ring_ask_for_snapshot. */
+void ring_serve(struct ring *ring, unsigned asked);
+
 /* Gives back the words before `tail`. */
 void ring_release(struct ring *ring, uint64_t tail);
 
@@ -128,6 +144,12 @@ void ring_close(struct ring *ring);
 
 /* NULL, with errno, on failure. */
 struct ring *ring_map(int fd);
+
+/* The same by name. It refuses a file that is no ring. */
+struct ring *ring_open(const char *path);
+
+/* Waits until the reader has put a snapshot at reply_path. False if it is gone. */
+bool ring_ask_for_snapshot(struct ring *ring);
 
 /* A ring that nobody reads, and that must not wrap. */
 struct ring *ring_map_private(void);

@@ -2,6 +2,7 @@
 #include "vm/check.h"
 
 #include <lauxlib.h>
+#include <lualib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,20 +25,30 @@ struct births {
     size_t proto_size, thread_size;
 };
 
+static void *allocate(void *context, void *block, size_t old_size, size_t size)
+{
+    (void)context, (void)old_size;
+    if (size > 0)
+        return realloc(block, size);
+    free(block);
+    return NULL;
+}
+
+lua_State *vm_private_state(void)
+{
+    return lua_newstate(allocate, VM_PRIVATE_TAG);
+}
+
 static void *watch_births(void *context, void *block, size_t old_size, size_t size)
 {
-    if (size == 0) {
-        free(block);
-        return NULL;
-    }
     struct births *births = context;
     const size_t type = block ? 0 : old_size;
-    void *result = realloc(block, size);
+    void *result = allocate(NULL, block, old_size, size);
     if (type == VM_PROTO) {
         births->proto = result;
         births->proto_size = size;
     } else if (type == VM_THREAD) {
-        births->thread = result;
+        births->thread = result ? memset(result, 0, size) : NULL; /* all of it will be searched */
         births->thread_size = size;
     }
     return result;
@@ -124,6 +135,11 @@ static bool threads_match(lua_State *L, const struct births *births, struct vm_f
         (uintptr_t)global - (uintptr_t)L > births->thread_size)
         return false;
 
+    const struct vm_frame *base = vm_base_frame(facts, L);
+    facts->spare_pointer_offset = (const char *)&base->next_instruction - (const char *)global;
+    if (base->previous || base->next_instruction)
+        return false;
+
     const lua_Hook hook = idle_hook;
     const int mask = ODD_HOOK_MASK;
     lua_sethook(thread, hook, mask, ODD_HOOK_COUNT);
@@ -153,6 +169,10 @@ static int check_all(lua_State *L)
     if (!threads_match(L, births, facts))
         return 0;
 
+    luaopen_coroutine(L);
+    lua_getfield(L, -1, "yield");
+    facts->yield = lua_tocfunction(L, -1);
+
     *mismatch = "its prototypes are laid out differently";
     bool frames_match = false;
     if (luaL_loadbuffer(L, sample, strlen(sample), sample_name) != LUA_OK)
@@ -173,9 +193,10 @@ const char *vm_check(struct vm_facts *facts)
 {
     const char *mismatch = NULL;
     struct births births = { 0 };
-    lua_State *L = lua_newstate(watch_births, &births);
+    lua_State *L = vm_private_state();
     if (!L)
         return "out of memory";
+    lua_setallocf(L, watch_births, &births);
     lua_pushcfunction(L, check_all);
     lua_pushlightuserdata(L, facts);
     lua_pushlightuserdata(L, &mismatch);

@@ -11,6 +11,12 @@ struct vm_facts {
     size_t base_frame_offset;
     size_t hook_offset;
     size_t hook_mask_offset;
+    /*
+     * From the global state to a pointer that Lua sets to NULL and never uses: the continuation of
+     * the main thread's base frame.
+     */
+    ptrdiff_t spare_pointer_offset;
+    lua_CFunction yield; /* coroutine.yield */
 };
 
 /* These end every release's lua_State. */
@@ -39,6 +45,12 @@ static inline const struct vm_value *vm_message_handler(const struct vm_facts *f
                ? (const struct vm_value *)((const char *)vm_base_frame(facts, L)->function + offset)
                : NULL;
 }
+
+/* Marks a state as luatop's own, for code that watches lua_newstate. */
+#define VM_PRIVATE_TAG ((void *)0x6C7561746F70)
+
+/* A state for luatop's own use; NULL when memory runs out. */
+lua_State *vm_private_state(void);
 
 /* Runs a small program in a state of its own. Returns NULL, or what does not match. */
 const char *vm_check(struct vm_facts *facts);

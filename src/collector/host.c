@@ -1,0 +1,58 @@
+#include "collector/host.h"
+
+#include <dlfcn.h>
+#include <lauxlib.h>
+
+#include "collector/hooks.h"
+#include "collector/interrupt.h"
+#include "ring/handover.h"
+
+bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
+{
+    if (collector->standalone)
+        return frame->previous == collector->floor;
+    /* An interpreter that is linked to the shared library is about to attach by itself. */
+    const struct vm_proto *proto = vm_frame_proto(frame);
+    return proto && (!proto->source || strcmp(proto->source->bytes, "=" HANDOVER_INIT) != 0);
+}
+
+/* The __index of package.preload, which so looks as empty as before. */
+static int find_module(lua_State *L)
+{
+    Dl_info self;
+    if (lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "luatop") != 0 ||
+        !dladdr(&collector_slot_offset, &self))
+        return 0;
+    const char *slash = strrchr(self.dli_fname, '/');
+    lua_pushlstring(L, self.dli_fname, slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
+    lua_pushliteral(L, HANDOVER_MODULE_FILE);
+    lua_concat(L, 2);
+    void *module = dlopen(lua_tostring(L, -1), RTLD_NOW);
+    if (!module)
+        return 0;
+    lua_pushcfunction(L, (lua_CFunction)(uintptr_t)dlsym(module, "luaopen_luatop"));
+    return 1;
+}
+
+void host_prepare_libraries(struct collector *collector, lua_State *L)
+{
+    const int top = lua_gettop(L);
+    hooks_wrap_debug_library(L);
+    c_names_search(&collector->functions.c_names, L);
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
+        !lua_getmetatable(L, -1)) {
+        lua_createtable(L, 0, 1);
+        lua_pushcfunction(L, find_module);
+        lua_setfield(L, -2, "__index");
+        lua_setmetatable(L, -2);
+    }
+    lua_settop(L, top);
+}
+
+void host_fit_in(struct collector *collector, lua_State *L)
+{
+    if (collector->standalone)
+        interrupt_watch(collector);
+    else
+        host_prepare_libraries(collector, L);
+}

@@ -1,0 +1,16 @@
+/* host.h - what a collector under the command changes in the state, once Lua code begins to run. */
+#ifndef LUATOP_COLLECTOR_HOST_H
+#define LUATOP_COLLECTOR_HOST_H
+
+#include "collector/collector.h"
+
+/* Whether this call is the first of the user's code, and not the host setting the state up. */
+bool host_is_starting(const struct collector *collector, const struct vm_frame *frame);
+
+/* Wraps the debug library, and lets `require "luatop"` find the module beside the collector. */
+void host_prepare_libraries(struct collector *collector, lua_State *L);
+
+/* Does what had to wait for that first call. */
+void host_fit_in(struct collector *collector, lua_State *L);
+
+#endif

@@ -1,0 +1,313 @@
+/*
+ * module.c - the functions of `require "luatop"`.
+ *
+ * A bad argument raises an error; nothing here prints or exits. Whatever a function holds while it
+ * builds a Lua value is in a to-be-closed slot, since building may raise an error too.
+ */
+#include <lauxlib.h>
+#include <stdlib.h>
+
+#include "export/export.h"
+#include "module/profiler.h"
+#include "profile/table.h"
+#include "util/array.h"
+
+/* The upvalues of every function. */
+enum {
+    STATE = 1,
+    OPEN_ZONE, /* what zone returns, to end the zone */
+    NO_ZONE,   /* the same while nothing is collected */
+};
+
+struct module_state {
+    struct profiler profiler;
+    bool closed; /* a finalizer that runs after the module's own may still call it */
+};
+
+static int raise_error(lua_State *L, const struct error *error)
+{
+    return luaL_error(L, "luatop: %s", error->text);
+}
+
+static struct profiler *profiler_of(lua_State *L)
+{
+    struct module_state *state = lua_touserdata(L, lua_upvalueindex(STATE));
+    if (state->closed)
+        luaL_error(L, "luatop: the Lua state is closing");
+    return &state->profiler;
+}
+
+/* A misspelt option must not pass for its default. */
+static bool check_options(lua_State *L, const char *first, const char *second)
+{
+    if (lua_isnoneornil(L, 1))
+        return false;
+    luaL_checktype(L, 1, LUA_TTABLE);
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+        const char *key =
+            lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : luaL_typename(L, -2);
+        if (strcmp(key, first) != 0 && strcmp(key, second) != 0)
+            luaL_argerror(
+                L, 1,
+                lua_pushfstring(L, "unknown option '%s'; there are %s and %s", key, first, second));
+    }
+    return true;
+}
+
+/* Pushes the option, and says whether it was given. */
+static bool push_option(lua_State *L, const char *name, int type)
+{
+    const int found = lua_getfield(L, 1, name);
+    if (found != LUA_TNIL && found != type)
+        luaL_argerror(L, 1, lua_pushfstring(L, "%s must be a %s", name, lua_typename(L, type)));
+    return found != LUA_TNIL;
+}
+
+static unsigned read_extras(lua_State *L)
+{
+    static const struct {
+        const char *name;
+        unsigned extras;
+    } modes[] = { { "calls", 0 }, { "lines", EXTRA_LINES }, { "opcodes", EXTRA_OPCODES } };
+    const unsigned memory =
+        push_option(L, "memory", LUA_TBOOLEAN) && lua_toboolean(L, -1) ? EXTRA_MEMORY : 0;
+    const char *mode = push_option(L, "mode", LUA_TSTRING) ? lua_tostring(L, -1) : modes[0].name;
+    for (size_t i = 0; i < ARRAY_LENGTH(modes); i++)
+        if (strcmp(mode, modes[i].name) == 0)
+            return modes[i].extras | memory;
+    return (unsigned)luaL_argerror(
+        L, 1, lua_pushfstring(L, "mode '%s': choose from calls, lines, opcodes", mode));
+}
+
+static void hide_own_functions(struct collector *collector);
+
+static int start(lua_State *L)
+{
+    struct profiler *profiler = profiler_of(L);
+    const unsigned as_before = profiler->ring ? profiler->ring->extras : 0;
+    const unsigned extras = check_options(L, "mode", "memory") ? read_extras(L) : as_before;
+    struct error error;
+    if (!profiler_prepare(profiler, L, extras, &error))
+        return raise_error(L, &error);
+    struct collector *collector = *collector_slot(L);
+    hide_own_functions(collector);
+    collector->control->start(collector, L);
+    return 0;
+}
+
+static int stop(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    if (collector)
+        collector->control->stop(collector);
+    return 0;
+}
+
+static int reset(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    if (collector)
+        collector->control->reset(collector);
+    return 0;
+}
+
+static int zone(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1);
+    struct collector *collector = *collector_slot(L);
+    const bool opened = collector && collector->control->open_zone(collector, L, name);
+    lua_pushvalue(L, lua_upvalueindex(opened ? OPEN_ZONE : NO_ZONE));
+    return 1;
+}
+
+static int close_zone(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    if (collector)
+        collector->control->close_zone(collector, L);
+    return 0;
+}
+
+static int close_nothing(lua_State *L)
+{
+    (void)L;
+    return 0;
+}
+
+struct holdings {
+    struct snapshot *snapshot;
+    struct table table;
+    char *text;
+};
+
+static int release_holdings(lua_State *L)
+{
+    struct holdings *holdings = lua_touserdata(L, 1);
+    snapshot_free(holdings->snapshot);
+    table_free(&holdings->table);
+    free(holdings->text);
+    *holdings = (struct holdings){ 0 };
+    return 0;
+}
+
+static void *push_userdata(lua_State *L, size_t size, const char *event, lua_CFunction handler)
+{
+    void *bytes = memset(lua_newuserdatauv(L, size, 0), 0, size);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, handler);
+    lua_setfield(L, -2, event);
+    lua_setmetatable(L, -2);
+    return bytes;
+}
+
+/* Its snapshot is NULL on failure. */
+static struct holdings *hold_snapshot(lua_State *L, struct error *error)
+{
+    struct profiler *profiler = profiler_of(L);
+    struct holdings *holdings = push_userdata(L, sizeof *holdings, "__close", release_holdings);
+    lua_toclose(L, -1);
+    holdings->snapshot = profiler_snapshot(profiler, L, error);
+    return holdings;
+}
+
+/* Takes a snapshot, and the order and length of its table from the options. */
+static struct holdings *hold_report(lua_State *L, struct report *report)
+{
+    *report = (struct report){ .sort = &columns[COLUMN_EXCL], .max_rows = SIZE_MAX };
+    const bool has_options = check_options(L, "sort", "rows");
+    if (has_options && push_option(L, "sort", LUA_TSTRING))
+        report->sort = column_named(lua_tostring(L, -1));
+    if (!report->sort)
+        luaL_argerror(L, 1, lua_pushfstring(L, "no column '%s' to sort by", lua_tostring(L, -1)));
+    if (has_options && push_option(L, "rows", LUA_TNUMBER)) {
+        luaL_argcheck(L, lua_tointeger(L, -1) > 0, 1, "rows must be a whole number above 0");
+        report->max_rows = (size_t)lua_tointeger(L, -1);
+    }
+
+    struct error error;
+    struct holdings *holdings = hold_snapshot(L, &error);
+    report->snapshot = holdings->snapshot;
+    if (!report->snapshot || !column_check(report->sort, report->snapshot->contents, &error))
+        raise_error(L, &error);
+    return holdings;
+}
+
+static void push_row(lua_State *L, const struct snapshot *snapshot, const struct function *function)
+{
+    lua_createtable(L, 0, COLUMN_COUNT);
+    lua_pushstring(L, function->name);
+    lua_setfield(L, -2, "function");
+    lua_pushstring(L, function->source->file);
+    lua_setfield(L, -2, "file");
+    if (function->kind == FUNCTION_LUA) {
+        lua_pushinteger(L, function->line);
+        lua_setfield(L, -2, "line");
+    }
+    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
+        if (!column->csv_title || !column_is_shown(column, snapshot->contents) ||
+            column->value(function) == COLUMN_ABSENT)
+            continue;
+        lua_pushinteger(L, (lua_Integer)column->value(function));
+        lua_setfield(L, -2, column->csv_title);
+    }
+}
+
+static int rows(lua_State *L)
+{
+    struct report report;
+    struct holdings *holdings = hold_report(L, &report);
+    if (!table_build(&holdings->table, report.snapshot, report.sort, false))
+        return luaL_error(L, "luatop: out of memory");
+    lua_newtable(L);
+    for (size_t i = 0; i < holdings->table.count && i < report.max_rows; i++) {
+        push_row(L, report.snapshot, &report.snapshot->functions[holdings->table.rows[i]]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int report_text(lua_State *L)
+{
+    struct report report;
+    struct holdings *holdings = hold_report(L, &report);
+    size_t length;
+    FILE *out = open_memstream(&holdings->text, &length);
+    struct error error;
+    const bool written = out && export_stream(out, "the report", &formats[0], &report, &error);
+    if (!out || fclose(out) != 0 || !written)
+        return luaL_error(L, "luatop: out of memory");
+    lua_pushlstring(L, holdings->text, length);
+    return 1;
+}
+
+static int write_file(lua_State *L)
+{
+    size_t length;
+    const char *path = luaL_checklstring(L, 1, &length);
+    luaL_argcheck(L, strlen(path) == length, 1, "a path cannot hold a zero byte");
+    const char *name = luaL_optstring(L, 2, NULL);
+    const struct format *format = name ? format_named(name) : format_of_path(path);
+    if (!format)
+        return luaL_argerror(L, 2, lua_pushfstring(L, "no format '%s'", name));
+
+    struct error error;
+    const struct report report = {
+        .snapshot = hold_snapshot(L, &error)->snapshot,
+        .sort = &columns[COLUMN_EXCL],
+        .max_rows = SIZE_MAX,
+    };
+    if (report.snapshot && export_file(path, format, &report, &error)) {
+        lua_pushboolean(L, true);
+        return 1;
+    }
+    luaL_pushfail(L);
+    lua_pushstring(L, error.text);
+    return 2;
+}
+
+static const luaL_Reg library[] = {
+    { "start", start }, { "stop", stop },          { "reset", reset },      { "zone", zone },
+    { "rows", rows },   { "report", report_text }, { "write", write_file }, { NULL, NULL },
+};
+
+/* Without memory they merely get rows. */
+static void hide_own_functions(struct collector *collector)
+{
+    for (const luaL_Reg *entry = library; entry->name; entry++)
+        functions_hide(&collector->functions, entry->func);
+    functions_hide(&collector->functions, close_zone);
+    functions_hide(&collector->functions, close_nothing);
+    functions_hide(&collector->functions, release_holdings);
+}
+
+static int close_state(lua_State *L)
+{
+    struct module_state *state = lua_touserdata(L, 1);
+    state->closed = true;
+    profiler_close(&state->profiler);
+    return 0;
+}
+
+__attribute__((visibility("default"))) int luaopen_luatop(lua_State *L);
+
+int luaopen_luatop(lua_State *L)
+{
+    struct error error;
+    if (!profiler_check(L, &error))
+        return raise_error(L, &error);
+    if (*collector_slot(L))
+        hide_own_functions(*collector_slot(L));
+
+    luaL_newlibtable(L, library);
+    /* Kept in the registry, so that it outlives the module's table and serves a reloaded one. */
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, library) == LUA_TNIL) {
+        lua_pop(L, 1);
+        push_userdata(L, sizeof(struct module_state), "__gc", close_state);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, library);
+    }
+    push_userdata(L, 0, "__close", close_zone);
+    push_userdata(L, 0, "__close", close_nothing);
+    luaL_setfuncs(L, library, NO_ZONE);
+    return 1;
+}

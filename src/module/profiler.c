@@ -1,0 +1,103 @@
+#include "module/profiler.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "collector/hooks.h"
+#include "export/saved.h"
+#include "util/text.h"
+
+bool profiler_check(lua_State *L, struct error *error)
+{
+    const char *mismatch = collector_prepare();
+    if (mismatch)
+        return error_set(error, "cannot profile this build of Lua: %s", mismatch);
+    const struct collector *collector = *collector_slot(L);
+    return !collector || strcmp(collector->control->version, PACKAGE_VERSION) == 0 ||
+           error_set(error, "this is luatop " PACKAGE_VERSION ", but %s is running",
+                     collector->control->version);
+}
+
+static void name_command(struct profiler *profiler, lua_State *L)
+{
+    const int top = lua_gettop(L);
+    lua_pushglobaltable(L);
+    lua_pushliteral(L, "arg");
+    const bool has_script = lua_rawget(L, -2) == LUA_TTABLE && lua_rawgeti(L, -1, 0) == LUA_TSTRING;
+    const char *name = has_script ? lua_tostring(L, -1) : program_invocation_name;
+    if (!text_clean(profiler->command, sizeof profiler->command, name, strlen(name)))
+        text_clean(profiler->command, sizeof profiler->command, "?", 1);
+    lua_settop(L, top);
+}
+
+/* What raises Lua errors comes first, while there is nothing to undo. */
+static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
+{
+    name_command(profiler, L);
+    hooks_wrap_debug_library(L);
+    profiler->pid = getpid();
+    profiler->ring = ring_create_local();
+    if (profiler->ring) {
+        profiler->ring->extras = extras;
+        profiler->collector = collector_create_writer(L, profiler->ring);
+    }
+    if (profiler->collector)
+        profiler->drain = drain_start(profiler->ring, 0, profiler->command);
+    if (!profiler->drain) {
+        const int reason = errno;
+        profiler_close(profiler);
+        return error_set(error, "cannot start profiling: %s", strerror(reason));
+    }
+    c_names_search(&profiler->collector->functions.c_names, L);
+    collector_begin(profiler->collector, COLLECTOR_PAUSED);
+    return true;
+}
+
+bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
+{
+    if (profiler->collector && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
+        control.stop(profiler->collector);
+        profiler_close(profiler);
+    }
+    return *collector_slot(L) || open_own(profiler, L, extras, error);
+}
+
+static struct snapshot *ask_viewer(struct collector *collector, struct error *error)
+{
+    struct ring *ring = collector->stream.ring;
+    if (collector->state != COLLECTOR_STOPPED && ring_ask_for_snapshot(ring))
+        return saved_read_file(ring->reply_path, error);
+    error_describe(error, EXIT_LUATOP_FAILED, "luatop is not following this process");
+    return NULL;
+}
+
+struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, struct error *error)
+{
+    if (!profiler_prepare(profiler, L, profiler->ring ? profiler->ring->extras : 0, error))
+        return NULL;
+    struct collector *collector = *collector_slot(L);
+    collector->control->begin_overhead(collector);
+    if (!profiler->drain)
+        return ask_viewer(collector, error);
+    struct snapshot *snapshot = drain_snapshot(profiler->drain, false);
+    if (!snapshot)
+        error_describe(error, EXIT_LUATOP_FAILED, "out of memory");
+    return snapshot;
+}
+
+void profiler_close(struct profiler *profiler)
+{
+    if (profiler->collector)
+        collector_finish(profiler->collector);
+    /* A forked child may have caught the profile in mid-change, so there it is left alone. */
+    if (profiler->drain && profiler->pid == getpid()) {
+        drain_finish(profiler->drain);
+        drain_destroy(profiler->drain);
+    }
+    collector_destroy(profiler->collector);
+    if (profiler->ring)
+        ring_unmap(profiler->ring);
+    profiler->ring = NULL;
+    profiler->drain = NULL;
+    profiler->collector = NULL;
+}

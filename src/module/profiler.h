@@ -1,0 +1,38 @@
+/*
+ * profiler.h - the profile behind `require "luatop"`, one per Lua state.
+ *
+ * Under the command it is the live one. Anywhere else the module sets up a ring, a collector and a
+ * draining thread of its own, at the first start.
+ */
+#ifndef LUATOP_MODULE_PROFILER_H
+#define LUATOP_MODULE_PROFILER_H
+
+#include "collector/control.h"
+#include "profile/drain.h"
+#include "util/error.h"
+
+/* All NULL until it is needed, and under the command. */
+struct profiler {
+    struct ring *ring;
+    struct drain *drain;
+    struct collector *collector;
+    pid_t pid; /* in a forked child there is no draining thread */
+    char command[SNAPSHOT_FILE_SIZE];
+};
+
+/* Whether the module can work in this state. It must agree before anything else is called. */
+bool profiler_check(lua_State *L, struct error *error);
+
+/*
+ * Makes sure that the state has a collector. One of the module's own that reports other extras, or
+ * that a fork has stopped, gives way to a new one with an empty profile.
+ */
+bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras,
+                      struct error *error);
+
+/* Valid until the profiler is next prepared or closed. NULL on failure. */
+struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, struct error *error);
+
+void profiler_close(struct profiler *profiler);
+
+#endif

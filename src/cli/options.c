@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_DELAY_MS = 500,
-    DEFAULT_RATE_HZ = 1000,
+    DEFAULT_RATE_HZ = 500,
     MAX_RATE_HZ = 10000,
     HELP_INDENT = 26,
     FIRST_LONG_CODE = 256, /* what getopt returns for the first option, when spelled out */
@@ -202,7 +202,7 @@ const struct option_spec option_specs[] = {
       set_duration },
     { "mode", 'm', "MODE", "calls (default), lines, opcodes or sample", set_mode },
     { "memory", 0, NULL, "track allocations too", set_memory },
-    { "rate", 0, "HZ", "samples a second (default 1000)", set_rate },
+    { "rate", 0, "HZ", "samples a second (default 500)", set_rate },
     { "paused", 0, NULL, "collect nothing until told to", set_paused },
     { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", set_interpreter },
     { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", set_exec },

@@ -17,7 +17,7 @@
 enum {
     /* Samples that cost more than this on average, as on a very deep stack, are taken less often.
      */
-    ALLOWANCE_US = 20,
+    ALLOWANCE_US = 40,
     COSTS_AVERAGED = 64,
     LANES_AT_FULL_RATE = 8,
     LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */

@@ -24,3 +24,9 @@ SUITES += tests/test_sampled_command tests/test_sampled_corrupt tests/test_sampl
 tests_test_sampled_corrupt_LDADD = $(LDADD) $(LUA_LIBS)
 check_PROGRAMS += tests/sampled/host
 tests_sampled_host_LDADD = $(LUA_LIBS)
+
+BENCHMARKS += tests/bench/sampling
+EXTRA_PROGRAMS += tests/bench/sampling
+tests_bench_sampling_LDADD = $(BENCH_LIBS)
+EXTRA_tests_bench_sampling_DEPENDENCIES = tests/sampled/host
+EXTRA_DIST += tests/bench/job.lua tests/bench/naps.lua

@@ -12,6 +12,7 @@
 #include "profile/verify.h"
 #include "sampler/probe.h"
 #include "support/sampled.h"
+#include "support/seeded.h"
 #include "support/suite.h"
 
 enum {
@@ -38,11 +39,6 @@ static unsigned char intact[ARENA_BYTES];
 static size_t arena_used;
 static uint64_t random_state;
 
-static uint64_t random_below(uint64_t limit)
-{
-    return (hash_word(hash_word(0, ++random_state), 0) >> 11) % limit;
-}
-
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
 {
     (void)context;
@@ -55,7 +51,7 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
 
 static uint64_t *random_word(void)
 {
-    return (uint64_t *)arena + random_below(arena_used / sizeof(uint64_t));
+    return (uint64_t *)arena + random_below(&random_state, arena_used / sizeof(uint64_t));
 }
 
 static void strike(void)
@@ -66,24 +62,25 @@ static void strike(void)
     /* The frames and threads were made last. */
     uint64_t *word = random_word(), *other = random_word();
     word = word > other ? word : other;
-    switch (random_below(6)) {
+    switch (random_below(&random_state, 6)) {
     case 0:
-        *word ^= UINT64_C(1) << random_below(64);
+        *word ^= UINT64_C(1) << random_below(&random_state, 64);
         break;
     case 1:
-        *word = extremes[random_below(sizeof extremes / sizeof *extremes)];
+        *word = extremes[random_below(&random_state, sizeof extremes / sizeof *extremes)];
         break;
     case 2:
         *word = (uintptr_t)random_word();
         break;
     case 3:
-        *word = (uintptr_t)(word - random_below(4)); /* often a cycle */
+        *word = (uintptr_t)(word - random_below(&random_state, 4)); /* often a cycle */
         break;
     case 4:
         *word = *random_word();
         break;
     default:
-        ((unsigned char *)word)[random_below(sizeof *word)] = (unsigned char)random_below(256);
+        ((unsigned char *)word)[random_below(&random_state, sizeof *word)] =
+            (unsigned char)random_below(&random_state, 256);
     }
 }
 
@@ -148,7 +145,8 @@ static int fuzz(lua_State *L)
     for (int image = 0; image < IMAGES; image += IMAGES_PER_PROFILE) {
         open_reader(&reader, &task);
         for (int i = 0; i < IMAGES_PER_PROFILE; i++) {
-            for (uint64_t blows = 1 + random_below(MOST_BLOWS) * random_below(MOST_BLOWS);
+            for (uint32_t blows = 1 + random_below(&random_state, MOST_BLOWS) *
+                                          random_below(&random_state, MOST_BLOWS);
                  blows > 0; blows--)
                 strike();
             images_torn += !take_sample(&reader);
@@ -161,7 +159,7 @@ static int fuzz(lua_State *L)
 
 START_TEST(corrupt_images_do_no_harm)
 {
-    random_state = (uint64_t)_i << 32;
+    random_state = (uint64_t)_i;
     lua_State *L = lua_newstate(allocate, NULL);
     luaL_openlibs(L);
     ck_assert_int_eq(luaL_loadstring(L, script), LUA_OK);

@@ -12,7 +12,8 @@
 #define WORK "local function work(n) local x = 0 for i = 1, n do x = x + i end end\n"
 
 enum {
-    ENOUGH = 400
+    ENOUGH = 400,
+    PLENTY = 1200
 };
 
 /* Each script ends up in one place for good. */
@@ -89,7 +90,7 @@ START_TEST(calls_and_loops_get_their_shares)
                      "do end until os.clock() > t end\n"
                      "while true do calls() loops() end"));
     skip_until(sampler, "*;loops");
-    const struct snapshot *snapshot = await_samples(sampler, "*", 2 * ENOUGH);
+    const struct snapshot *snapshot = await_samples(sampler, "*", PLENTY);
     assert_share(snapshot, "<main>;calls*", 62, 88);
     assert_share(snapshot, "<main>;loops;fib*", 0, 0);
     ck_assert_uint_le(snapshot->samples_discarded * 20, snapshot->samples);
@@ -101,7 +102,7 @@ START_TEST(results_are_not_taken_for_c_functions)
     struct sampler *sampler = start_sampling(start_script(
         "local type, abs = type, math.abs\nfor i = 1 << 20, 1 << 60 do type(i) abs(i) end"));
     skip_until(sampler, "*;math.abs");
-    const struct snapshot *snapshot = await_samples(sampler, "*", 4 * ENOUGH);
+    const struct snapshot *snapshot = await_samples(sampler, "*", PLENTY);
     assert_share(snapshot, "<main>?(;type|;math.abs)", 100, 100);
     ck_assert_uint_eq(snapshot_row_count(snapshot), 3);
 }
@@ -151,7 +152,7 @@ START_TEST(resting_collector_is_not_blamed)
              "for i = 1, 1e9 do old[i %% 50 + 1][1] = {} collectgarbage('step') work(2e4) end",
         collector_modes[_i])));
     skip_until(sampler, "*;work");
-    assert_share(await_samples(sampler, "*;work", 2 * ENOUGH), "*;work;" COLLECTOR, 0, 0);
+    assert_share(await_samples(sampler, "*;work", PLENTY), "*;work;" COLLECTOR, 0, 0);
 }
 END_TEST
 

@@ -2,15 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/handover.h"
 #include "cli/interpreter.h"
+
+#define RELEASE_SIGNAL SIGRTMIN
+
+enum {
+    SCRIPT_STACK_BYTES = 1 << 20 /* until it executes the interpreter */
+};
 
 bool launch_check_script(const char *path, struct error *error)
 {
@@ -45,9 +54,10 @@ static char **make_arguments(const struct launch *launch)
     return arguments;
 }
 
+/* The session's holder has made it the controlling terminal. */
 static bool take_terminal(const struct script_terminal *terminal)
 {
-    if (setsid() < 0 || ioctl(terminal->fd, TIOCSCTTY, 0) != 0)
+    if (setpgid(0, 0) != 0 || tcsetpgrp(terminal->fd, getpid()) != 0)
         return false;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (terminal->replaces[fd] && dup2(terminal->fd, fd) < 0)
@@ -67,31 +77,96 @@ static void become_script(const struct launch *launch, const struct handover *ha
     free(arguments);
 }
 
-pid_t launch_script(const struct launch *launch, struct error *error)
-{
+struct birth {
+    const struct launch *launch;
     struct handover handover;
-    if (launch->ring_fd >= 0 &&
-        !handover_prepare(&handover, launch->ring_fd, !launch->interpreter, error))
+    pid_t luatop;
+    int reports[2]; /* a pipe, which a successful exec closes */
+};
+
+struct report_of_birth {
+    pid_t script; /* 0 if the writer does not tell */
+    int failure;  /* an error number, or 0 */
+};
+
+static bool send_report(const struct birth *birth, pid_t script, int failure)
+{
+    const struct report_of_birth report = { script, failure };
+    return write(birth->reports[1], &report, sizeof report) > 0;
+}
+
+static int run_script(void *context)
+{
+    const struct birth *birth = context;
+    become_script(birth->launch, &birth->handover);
+    _exit(send_report(birth, 0, errno) ? EXIT_CANNOT_RUN : EXIT_LUATOP_FAILED);
+}
+
+/*
+ * When a session's leader exits, the kernel hangs up on the terminal's foreground group, where the
+ * script's background children are. So this process leads the session instead, and takes the
+ * foreground back once the script, which is luatop's own child, has ended.
+ */
+static _Noreturn void hold_session(struct birth *birth)
+{
+    static alignas(max_align_t) char script_stack[SCRIPT_STACK_BYTES];
+    const int terminal = birth->launch->terminal->fd;
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pid_t script = -1;
+    if (getppid() == birth->luatop && setsid() > 0 && ioctl(terminal, TIOCSCTTY, 0) == 0)
+        script =
+            clone(run_script, script_stack + sizeof script_stack, CLONE_PARENT | SIGCHLD, birth);
+    send_report(birth, script > 0 ? script : 0, script > 0 ? 0 : errno);
+    close(birth->reports[1]);
+
+    sigemptyset(&signals);
+    sigaddset(&signals, RELEASE_SIGNAL);
+    for (siginfo_t signal = { 0 }; signal.si_pid != birth->luatop;)
+        sigwaitinfo(&signals, &signal);
+    tcsetpgrp(terminal, getpid());
+    _exit(EXIT_SUCCESS);
+}
+
+void launch_release(pid_t holder)
+{
+    if (holder <= 0)
+        return;
+    kill(holder, RELEASE_SIGNAL);
+    kill(holder, SIGCONT);
+    waitpid(holder, NULL, 0);
+}
+
+pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error)
+{
+    struct birth birth = { .launch = launch, .luatop = getpid() };
+    if (launch->ring_fd >= 0 && !handover_prepare(&birth.handover, launch->ring_fd, !launch->interpreter, error))
         return -1;
-    int report[2]; /* closed by a successful exec; otherwise it carries errno */
-    if (pipe2(report, O_CLOEXEC) != 0) {
+    if (pipe2(birth.reports, O_CLOEXEC) != 0) {
         interpreter_cannot_run(program_of(launch), errno, error);
         return -1;
     }
-    pid_t pid = fork();
-    int reason = errno;
-    if (pid == 0) {
-        become_script(launch, &handover);
-        reason = errno;
-        _exit(write(report[1], &reason, sizeof reason) > 0 ? EXIT_CANNOT_RUN : EXIT_LUATOP_FAILED);
+    const pid_t child = fork();
+    int failure = child < 0 ? errno : 0;
+    if (child == 0 && launch->terminal)
+        hold_session(&birth);
+    if (child == 0)
+        run_script(&birth);
+    close(birth.reports[1]);
+    *holder = launch->terminal ? child : 0;
+    pid_t script = launch->terminal ? 0 : child;
+    for (struct report_of_birth report; read(birth.reports[0], &report, sizeof report) > 0;) {
+        script = report.script ? report.script : script;
+        failure = report.failure ? report.failure : failure;
     }
-    close(report[1]);
-    if (pid > 0 && read(report[0], &reason, sizeof reason) > 0) {
-        waitpid(pid, NULL, 0);
-        pid = -1;
-    }
-    close(report[0]);
-    if (pid < 0)
-        interpreter_cannot_run(program_of(launch), reason, error);
-    return pid;
+    close(birth.reports[0]);
+    if (script > 0 && !failure)
+        return script;
+    if (script > 0)
+        waitpid(script, NULL, 0);
+    launch_release(*holder);
+    interpreter_cannot_run(program_of(launch), failure ? failure : ECHILD, error);
+    return -1;
 }

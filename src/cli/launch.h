@@ -19,7 +19,13 @@ struct launch {
 /* Refuses a script that Lua could not open. */
 bool launch_check_script(const char *path, struct error *error);
 
-/* The script's process, or -1. Call it while luatop has one thread. */
-pid_t launch_script(const struct launch *launch, struct error *error);
+/*
+ * The script's process, or -1. With a terminal, `holder` is a second process that leads its
+ * session; otherwise it is 0. Call it while luatop has one thread.
+ */
+pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error);
+
+/* Ends the holder, if there is one, once the script has ended. */
+void launch_release(pid_t holder);
 
 #endif

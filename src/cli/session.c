@@ -105,13 +105,14 @@ static bool start_script(struct session *session, const struct script_terminal *
         return false;
     describe_command(session->command, options->script);
     launch.ring_fd = session->recorder->ring_fd;
-    session->script = launch_script(&launch, error);
+    session->script = launch_script(&launch, &session->holder, error);
     if (session->script < 0)
         return false;
     if (start_threads(session, error))
         return true;
     kill(session->script, SIGKILL);
     waitpid(session->script, NULL, 0);
+    launch_release(session->holder);
     return false;
 }
 

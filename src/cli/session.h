@@ -32,7 +32,7 @@ struct session_status {
     char message[sizeof((struct error *)0)->text];
 };
 
-/* A pseudo-terminal for the script, which then leads a session with it as controlling terminal. */
+/* A pseudo-terminal for the script, which then runs in its foreground, in a new session. */
 struct script_terminal {
     int fd;           /* the script's end, close-on-exec; the caller closes it after the start */
     bool replaces[3]; /* which of stdin, stdout and stderr it becomes */

@@ -13,7 +13,7 @@ struct session {
     bool has_screen;
     char command[SNAPSHOT_FILE_SIZE];
     struct recorder *recorder;
-    pid_t script;
+    pid_t script, holder;
     int signal_fd, change_fd, leave_fd;
     int end_fd; /* readable once an attached process has ended; -1 for a child */
     pthread_t supervisor;
@@ -49,8 +49,8 @@ void session_end_change(struct session *session);
 /* Blocks the signals that a session takes, and returns a descriptor that reads them, or -1. */
 int supervisor_take_signals(struct launch *launch);
 
-/* A thread's body. It returns once the recording is over and `leave_fd` is readable. */
-void *supervisor_run(void *session);
+/* A thread's body, given the session. It returns when `leave_fd` is readable and it may. */
+void *supervisor_run(void *context);
 
 /* delivery.c: the outputs. */
 

@@ -27,8 +27,10 @@ static void follow_child(struct session *session)
     waitid(P_PID, (id_t)session->script, &end, WEXITED | WNOHANG | WNOWAIT);
     const bool stopped =
         !end.si_pid && session->recorder->methods->script_is_stopped(session->recorder);
-    if (end.si_pid)
+    if (end.si_pid) {
         end_recording(session);
+        launch_release(session->holder);
+    }
 
     session_begin_change(session);
     if (end.si_pid) {

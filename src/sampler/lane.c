@@ -17,13 +17,20 @@
 enum {
     /* Samples that cost more than this on average, as on a very deep stack, are taken less often.
      */
-    ALLOWANCE_US = 40,
+    ALLOWANCE_US = 45,
     COSTS_AVERAGED = 64,
     LANES_AT_FULL_RATE = 8,
     LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
     SLICE_US = 300,
     MOST_MOVES = 2,
 };
+
+uint64_t course_clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return clock_timespec_ns(now);
+}
 
 void course_announce(struct course *course)
 {
@@ -49,6 +56,8 @@ struct runner {
     uint64_t turns; /* the thread's, if the last reading holds until it gets another; else 0 */
     bool has_seen_lua;
     uint64_t charged_ns, due_ns; /* moments */
+    uint64_t delay_ns;           /* by which the last sample held the thread up */
+    uint64_t used_ns;            /* its own processor time so far */
     uint64_t costs_ns;           /* of the latest samples, with the older ones fading */
     uint64_t random;
 };
@@ -160,11 +169,22 @@ static void take_sample(struct runner *runner, uint64_t now)
         samples->discarded++;
         runner->charged_ns = MAX(from, now - LATEST_MS * NS_PER_MS);
     } else {
-        samples_add(samples, runner->probe->stack, runner->probe->depth, now - from);
-        runner->charged_ns = has_preempted(runner) ? clock_monotonic_ns() : now;
-        samples->overhead_ns += runner->charged_ns - now;
+        const uint64_t delay_ns = MIN(runner->delay_ns, now - from);
+        samples_add(samples, runner->probe->stack, runner->probe->depth, now - from - delay_ns);
+        samples->overhead_ns += delay_ns;
+        runner->charged_ns = now;
     }
     pthread_mutex_unlock(&course->lock);
+}
+
+/* What the sample has cost. The thread has waited for that long if it was preempted. */
+static uint64_t settle_cost(struct runner *runner, uint64_t began_ns)
+{
+    const uint64_t used_ns = course_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                   cost_ns = used_ns - runner->used_ns;
+    runner->used_ns = used_ns;
+    runner->delay_ns = has_preempted(runner) ? MIN(cost_ns, clock_monotonic_ns() - began_ns) : 0;
+    return cost_ns;
 }
 
 /* Jittered, so that no loop in the program keeps step with the samples. */
@@ -197,7 +217,7 @@ static void run_samples(struct runner *runner)
             course_sleep(course, changes, runner->due_ns);
         } else {
             take_sample(runner, now);
-            plan_next_sample(runner, clock_monotonic_ns() - now);
+            plan_next_sample(runner, settle_cost(runner, now));
         }
     }
 }
@@ -209,7 +229,7 @@ static void *run(void *context)
     sched_getaffinity(0, sizeof runner->first_cpus, &runner->first_cpus);
     run_samples(runner);
     runner->lane->course->lua_lanes -= runner->has_seen_lua;
-    return runner;
+    return NULL;
 }
 
 static void destroy_runner(struct runner *runner)
@@ -242,7 +262,7 @@ struct lane *lane_start(struct course *course, const struct task *task)
     runner->status_fd = procfs_open(task->tid, "stat");
     int failure = runner->status_fd < 0 ? errno : lane && runner->probe ? 0 : ENOMEM;
     if (lane && !failure) {
-        *lane = (struct lane){ .course = course, .task = *task };
+        *lane = (struct lane){ .course = course, .task = *task, .runner = runner };
         failure = thread_start(&lane->thread, run, runner);
     }
     if (!failure)
@@ -256,7 +276,6 @@ void lane_finish(struct lane *lane)
 {
     lane->ending = true;
     course_announce(lane->course);
-    void *runner;
-    pthread_join(lane->thread, &runner);
-    destroy_runner(runner);
+    pthread_join(lane->thread, NULL);
+    destroy_runner(lane->runner);
 }

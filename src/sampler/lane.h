@@ -28,6 +28,8 @@ struct course {
     struct roster roster;
 };
 
+uint64_t course_clock_ns(clockid_t clock);
+
 /* Wakes all who sleep in course_sleep, having read `changes` before this call. */
 void course_announce(struct course *course);
 void course_sleep(struct course *course, unsigned changes, uint64_t until_ns);
@@ -35,6 +37,7 @@ void course_sleep(struct course *course, unsigned changes, uint64_t until_ns);
 struct lane {
     struct course *course;
     struct task task;
+    struct runner *runner;
     pthread_t thread;
     atomic_bool ending;
     /* Under the course's lock: the state that ran last, and its heap then. */

@@ -127,22 +127,15 @@ static void survey(struct sampler *sampler)
         note_no_memory(sampler);
 }
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return clock_timespec_ns(now);
-}
-
 static void *scout(void *context)
 {
     struct sampler *sampler = context;
     for (uint64_t rest = FIRST_REST_US * NS_PER_US;;
          rest = MIN(rest * 2, USUAL_REST_MS * NS_PER_MS)) {
-        const uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        const uint64_t start = course_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (sampler->course.collecting)
             survey(sampler);
-        const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+        const uint64_t cost = course_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         const uint64_t fair_rest = MIN(cost * REST_PARTS, LONGEST_REST_MS * NS_PER_MS);
         const unsigned changes = sampler->course.changes;
         if (sampler->ending)
@@ -158,7 +151,8 @@ static void *scout(void *context)
 
 static uint64_t start_since_epoch_ns(pid_t pid)
 {
-    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + procfs_status_of(pid).started_ns;
+    return course_clock_ns(CLOCK_REALTIME) - course_clock_ns(CLOCK_BOOTTIME) +
+           procfs_status_of(pid).started_ns;
 }
 
 struct sampler *sampler_start(const struct sampler_settings *settings)

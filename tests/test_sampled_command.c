@@ -9,9 +9,9 @@
 #include "export/export.h"
 #include "export/saved.h"
 #include "sampler/access.h"
-#include "sampler/procfs.h"
 #include "support/sampled.h"
 #include "support/suite.h"
+#include "support/tmux.h"
 #include "util/array.h"
 
 #define BUSY                                                                              \
@@ -194,7 +194,8 @@ END_TEST
 /* Asks luatop to write p.luatop until that shows the script at work. */
 static void await_profile(pid_t luatop)
 {
-    WAIT_UNTIL(strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t4"));
+    /* It takes signals before it starts threads. */
+    WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
     WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
                count_samples(read_profile("p.luatop"), "*busy*") > 0);
 }
@@ -209,6 +210,32 @@ START_TEST(interrupt_reaches_the_script_once)
     const struct outcome outcome = finish_command(luatop);
     ck_assert_int_eq(outcome.status, 0);
     assert_contains(outcome.out, "interrupted!\nwent on\n");
+}
+END_TEST
+
+START_TEST(command_is_sampled_and_interrupted)
+{
+    write_file("job.lua", BUSY "return function() busy(0.01) end");
+    const pid_t luatop =
+        start_command("exec $LUATOP -b -m sample -o p.luatop -x '" SAMPLED_HOST "' pcall:job.lua");
+    await_profile(luatop);
+    kill(luatop, SIGINT);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + SIGINT);
+}
+END_TEST
+
+START_TEST(background_child_outlives_a_script_on_the_screen)
+{
+    write_file("s.lua", "os.execute('timeout --foreground 60 sh -c \"echo >ready; until test -e "
+                        "go; do sleep 0.01; done; echo >alive\" &')\n"
+                        "repeat until io.open('ready')");
+    tmux_open(100, 24);
+    tmux_enter("$LUATOP -m sample s.lua; echo status $?");
+    tmux_expect("exited with status 0");
+    tmux_press("q");
+    tmux_expect("^status 0");
+    write_file("go", "");
+    WAIT_UNTIL(exists("alive"));
 }
 END_TEST
 
@@ -301,6 +328,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, rate_bounds_the_samples);
     tcase_add_test(tests, script_that_does_not_compile_replaces_no_profile);
     tcase_add_loop_test(tests, interrupt_reaches_the_script_once, 0, 2);
+    tcase_add_test(tests, command_is_sampled_and_interrupted);
+    tcase_add_test(tests, background_child_outlives_a_script_on_the_screen);
     tcase_add_test(tests, duration_records_and_leaves);
     tcase_add_loop_test(tests, signal_ends_luatop_alone, 0, ARRAY_LENGTH(endings));
     tcase_add_test(tests, target_that_exits_leaves_its_profile);

@@ -142,7 +142,8 @@ void launch_release(pid_t holder)
 pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error)
 {
     struct birth birth = { .launch = launch, .luatop = getpid() };
-    if (launch->ring_fd >= 0 && !handover_prepare(&birth.handover, launch->ring_fd, !launch->interpreter, error))
+    if (launch->ring_fd >= 0 &&
+        !handover_prepare(&birth.handover, launch->ring_fd, !launch->interpreter, error))
         return -1;
     if (pipe2(birth.reports, O_CLOEXEC) != 0) {
         interpreter_cannot_run(program_of(launch), errno, error);

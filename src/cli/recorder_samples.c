@@ -12,6 +12,7 @@ struct sampling {
     struct recorder recorder;
     struct sampler_settings settings;
     struct sampler *sampler;
+    bool runs_interpreter; /* rather than any program */
 };
 
 static struct sampling *sampling_of(struct recorder *recorder)
@@ -70,10 +71,10 @@ static bool script_has_run(struct recorder *recorder, bool has_succeeded)
            sampler_has_seen_lua_code(sampling->sampler);
 }
 
-/* Lua handles SIGINT while it runs a script, and gives the handler up at the first. */
+/* The interpreter handles SIGINT while it runs a script, and gives the handler up at the first. */
 static unsigned interrupts(struct recorder *recorder)
 {
-    return script_has_run(recorder, false) &&
+    return sampling_of(recorder)->runs_interpreter && script_has_run(recorder, false) &&
            !procfs_awaits_signal(sampling_of(recorder)->settings.pid, SIGINT);
 }
 
@@ -93,6 +94,7 @@ struct recorder *recorder_for_samples(const struct options *options, struct erro
     }
     *sampling = (struct sampling){
         .recorder = { &methods, -1 },
+        .runs_interpreter = !options->exec,
         .settings = { .is_attached = options->pid != 0,
                       .collecting = !options->paused,
                       .rate_hz = options->rate_hz },

@@ -19,6 +19,8 @@ enum {
      */
     ALLOWANCE_US = 45,
     COSTS_AVERAGED = 64,
+    SPIKE_PARTS = 4, /* one part in so many of a sudden cost counts at once */
+    LONGEST_INTERVAL_MS = 2000,
     LANES_AT_FULL_RATE = 8,
     LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
     SLICE_US = 300,
@@ -45,9 +47,9 @@ void course_sleep(struct course *course, unsigned changes, uint64_t until_ns)
             FUTEX_BITSET_MATCH_ANY);
 }
 
-/* What only the lane's own thread uses. */
+/* A lane, with what only its own thread uses. */
 struct runner {
-    struct lane *lane;
+    struct lane lane;
     struct probe *probe;
     int status_fd, turns_fd;
     int cpu; /* to which it is bound; -1 for none */
@@ -121,17 +123,17 @@ static enum walk_result read_thread(struct runner *runner, uint64_t turns)
 /* A thread counts once it has run Lua. Until any has, the first thread stands for the host. */
 static bool counts(struct runner *runner)
 {
-    struct course *course = runner->lane->course;
+    struct course *course = runner->lane.course;
     if (!runner->has_seen_lua && runner->probe->walk.thread_count > 0) {
         runner->has_seen_lua = true;
         course->lua_lanes++;
     }
-    return runner->has_seen_lua || (runner->lane->task.tid == course->pid && !course->lua_lanes);
+    return runner->has_seen_lua || (runner->lane.task.tid == course->pid && !course->lua_lanes);
 }
 
 static void note_reading(struct runner *runner)
 {
-    struct lane *lane = runner->lane;
+    struct lane *lane = &runner->lane;
     struct course *course = lane->course;
     struct probe *probe = runner->probe;
     if (!probe_identify(probe, &course->roster))
@@ -145,7 +147,7 @@ static void note_reading(struct runner *runner)
 /* A sample stands for the time since the last; that of a discarded one goes to the next. */
 static void take_sample(struct runner *runner, uint64_t now)
 {
-    struct course *course = runner->lane->course;
+    struct course *course = runner->lane.course;
     const uint64_t turns = procfs_turns(runner->turns_fd);
     const bool has_run = !turns || turns != runner->turns;
     const enum walk_result result = has_run ? read_thread(runner, turns) : WALK_WHOLE;
@@ -167,7 +169,7 @@ static void take_sample(struct runner *runner, uint64_t now)
         runner->charged_ns = now;
     } else if (result != WALK_WHOLE) {
         samples->discarded++;
-        runner->charged_ns = MAX(from, now - LATEST_MS * NS_PER_MS);
+        runner->charged_ns = now - MIN(now - from, LONGEST_INTERVAL_MS * NS_PER_MS);
     } else {
         const uint64_t delay_ns = MIN(runner->delay_ns, now - from);
         samples_add(samples, runner->probe->stack, runner->probe->depth, now - from - delay_ns);
@@ -190,13 +192,13 @@ static uint64_t settle_cost(struct runner *runner, uint64_t began_ns)
 /* Jittered, so that no loop in the program keeps step with the samples. */
 static void plan_next_sample(struct runner *runner, uint64_t cost_ns)
 {
-    const struct course *course = runner->lane->course;
+    const struct course *course = runner->lane.course;
     const uint64_t allowance = ALLOWANCE_US * NS_PER_US;
     runner->costs_ns += cost_ns - runner->costs_ns / COSTS_AVERAGED;
-    uint64_t mean =
-        course->interval_ns * MAX(runner->costs_ns / COSTS_AVERAGED, allowance) / allowance;
+    const uint64_t usual_cost_ns = MAX(runner->costs_ns / COSTS_AVERAGED, cost_ns / SPIKE_PARTS);
+    uint64_t mean = course->interval_ns * MAX(usual_cost_ns, allowance) / allowance;
     mean = mean * MAX(course->lua_lanes, LANES_AT_FULL_RATE) / LANES_AT_FULL_RATE;
-    mean = MIN(mean, NS_PER_SECOND);
+    mean = MIN(mean, LONGEST_INTERVAL_MS * NS_PER_MS);
     runner->random = hash_word(runner->random, 0);
     const uint64_t interval = mean / 2 + runner->random % mean, now = clock_monotonic_ns();
     runner->due_ns = MAX(runner->due_ns + interval, now + interval / 2);
@@ -204,11 +206,11 @@ static void plan_next_sample(struct runner *runner, uint64_t cost_ns)
 
 static void run_samples(struct runner *runner)
 {
-    struct course *course = runner->lane->course;
+    struct course *course = runner->lane.course;
     for (;;) {
         const unsigned changes = course->changes;
         const uint64_t now = clock_monotonic_ns();
-        if (runner->lane->ending || runner->status.state == TASK_GONE)
+        if (course->ending || runner->lane.ending || runner->status.state == TASK_GONE)
             return;
         if (!course->collecting) {
             course_sleep(course, changes, now + NS_PER_SECOND);
@@ -228,7 +230,7 @@ static void *run(void *context)
     ask_for_prompt_wakeups();
     sched_getaffinity(0, sizeof runner->first_cpus, &runner->first_cpus);
     run_samples(runner);
-    runner->lane->course->lua_lanes -= runner->has_seen_lua;
+    runner->lane.course->lua_lanes -= runner->has_seen_lua;
     return NULL;
 }
 
@@ -239,7 +241,6 @@ static void destroy_runner(struct runner *runner)
     if (runner->turns_fd >= 0)
         close(runner->turns_fd);
     probe_destroy(runner->probe);
-    free(runner->lane);
     free(runner);
 }
 
@@ -249,9 +250,8 @@ struct lane *lane_start(struct course *course, const struct task *task)
     if (!runner)
         return NULL;
     const uint64_t now = clock_monotonic_ns();
-    struct lane *lane = malloc(sizeof *lane);
     *runner = (struct runner){
-        .lane = lane,
+        .lane = { .course = course, .task = *task },
         .probe = probe_create(task),
         .turns_fd = procfs_open(task->tid, "schedstat"),
         .cpu = -1,
@@ -260,13 +260,11 @@ struct lane *lane_start(struct course *course, const struct task *task)
         .random = hash_word(now, (uint64_t)task->tid),
     };
     runner->status_fd = procfs_open(task->tid, "stat");
-    int failure = runner->status_fd < 0 ? errno : lane && runner->probe ? 0 : ENOMEM;
-    if (lane && !failure) {
-        *lane = (struct lane){ .course = course, .task = *task, .runner = runner };
-        failure = thread_start(&lane->thread, run, runner);
-    }
+    const int failure = runner->status_fd < 0 ? errno
+                        : !runner->probe      ? ENOMEM
+                                              : thread_start(&runner->lane.thread, run, runner);
     if (!failure)
-        return lane;
+        return &runner->lane;
     destroy_runner(runner);
     errno = failure;
     return NULL;
@@ -275,7 +273,8 @@ struct lane *lane_start(struct course *course, const struct task *task)
 void lane_finish(struct lane *lane)
 {
     lane->ending = true;
-    course_announce(lane->course);
+    if (!lane->course->ending)
+        course_announce(lane->course);
     pthread_join(lane->thread, NULL);
-    destroy_runner(lane->runner);
+    destroy_runner((struct runner *)lane);
 }

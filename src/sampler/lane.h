@@ -18,7 +18,7 @@ struct course {
     pid_t pid;
     uint64_t interval_ns; /* between samples, on average */
     atomic_uint changes;  /* a futex word; see course_announce */
-    atomic_bool collecting;
+    atomic_bool collecting, ending;
     atomic_size_t lua_lanes; /* how many of the living lanes have seen Lua run */
 
     pthread_mutex_t lock; /* guards the rest */
@@ -37,7 +37,6 @@ void course_sleep(struct course *course, unsigned changes, uint64_t until_ns);
 struct lane {
     struct course *course;
     struct task task;
-    struct runner *runner;
     pthread_t thread;
     atomic_bool ending;
     /* Under the course's lock: the state that ran last, and its heap then. */

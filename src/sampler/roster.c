@@ -87,6 +87,7 @@ static bool describe_file(const struct roster *roster, const char *folder, const
 static void find_file(const struct roster *roster, pid_t tid, const char *name, char *folder,
                       size_t size, struct source_message *message)
 {
+    message->folder_is_root = *name == '/';
     snprintf(folder, size, "/proc/%d/%s", tid, *name == '/' ? "root" : "cwd");
     if (describe_file(roster, folder, name, message) || roster->attached_start_ns || *name == '/')
         return;

@@ -26,7 +26,6 @@ struct sampler {
     struct course course;
     const char *command;
     pthread_t scout;
-    atomic_bool ending;
     struct tasks tasks; /* the scout's own, as is the mirror */
     struct mirror mirror;
 
@@ -120,7 +119,7 @@ static void survey(struct sampler *sampler)
 {
     bool complete = tasks_update(&sampler->tasks, sampler->course.pid);
     end_stale_lanes(sampler);
-    for (size_t i = 0; complete && i < sampler->tasks.count && !sampler->ending; i++)
+    for (size_t i = 0; complete && i < sampler->tasks.count && !sampler->course.ending; i++)
         if (needs_lane(sampler, &sampler->tasks.items[i]))
             complete = add_lane(sampler, &sampler->tasks.items[i]);
     if (!complete)
@@ -138,7 +137,7 @@ static void *scout(void *context)
         const uint64_t cost = course_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         const uint64_t fair_rest = MIN(cost * REST_PARTS, LONGEST_REST_MS * NS_PER_MS);
         const unsigned changes = sampler->course.changes;
-        if (sampler->ending)
+        if (sampler->course.ending)
             break;
         const bool is_settled = rest == USUAL_REST_MS * NS_PER_MS;
         course_sleep(&sampler->course, changes,
@@ -187,7 +186,7 @@ void sampler_finish(struct sampler *sampler)
     lock(sampler);
     sampler->ended_ns = clock_monotonic_ns();
     unlock(sampler);
-    sampler->ending = true;
+    sampler->course.ending = true;
     course_announce(&sampler->course);
     pthread_join(sampler->scout, NULL);
 }

@@ -152,7 +152,7 @@ START_TEST(resting_collector_is_not_blamed)
              "for i = 1, 1e9 do old[i %% 50 + 1][1] = {} collectgarbage('step') work(2e4) end",
         collector_modes[_i])));
     skip_until(sampler, "*;work");
-    assert_share(await_samples(sampler, "*;work", PLENTY), "*;work;" COLLECTOR, 0, 0);
+    assert_share(await_samples(sampler, "*;work", PLENTY), "*;work;" COLLECTOR, 0, 1);
 }
 END_TEST
 

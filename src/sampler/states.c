@@ -56,25 +56,31 @@ static bool has_marks(struct mirror *mirror, const struct vm_object *address, un
     return mirror_get(mirror, address, &object) && (object.marks & mask) == marks;
 }
 
-/*
- * Lua keeps no flag for this, so each test is for a state of affairs that the collector never
- * leaves behind when it lets the program go on.
- */
-static bool is_collecting(struct mirror *mirror, const struct vm_global *global, uintptr_t address)
+/* Each test is for ages or colours that the collector never leaves behind when it returns. */
+static bool marks_show_collector(struct mirror *mirror, const struct vm_global *global,
+                                 uintptr_t address)
 {
-    if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC)
-        return true;
     /* The sweep of a major collection. An incremental one that got this far left all white. */
     if (!global->is_generational)
         return global->phase == VM_PHASE_SWEEP && !global->sweep_position &&
                !has_marks(mirror, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
                           global->white & VM_WHITE_BITS);
-    if (global->phase != VM_PHASE_PROPAGATE)
-        return true;
     /* A major collection starts by making all objects new, a minor one by ageing the newly old. */
     return has_marks(mirror, global->first_survivor, VM_AGE_BITS, VM_AGE_NEW) ||
            (!is_5_4_0(global, address) &&
             has_marks(mirror, global->first_newly_old, VM_AGE_BITS, VM_AGE_OLD));
+}
+
+/* Lua keeps no one flag for this. Marks count only if the thread has not run since `global`. */
+static bool is_collecting(struct mirror *mirror, const struct vm_global *global, uintptr_t address)
+{
+    if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC ||
+        (global->is_generational && global->phase != VM_PHASE_PROPAGATE))
+        return true;
+    struct vm_global again;
+    return marks_show_collector(mirror, global, address) &&
+           remote_read(mirror->tid, address, &again, sizeof again) &&
+           again.heap_counters[1] == global->heap_counters[1] && again.white == global->white;
 }
 
 struct heap_status states_heap(struct mirror *mirror, uintptr_t global)

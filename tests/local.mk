@@ -9,13 +9,15 @@ SUITES += \
 	tests/test_generated \
 	tests/test_limits \
 	tests/test_map \
+	tests/test_memory \
 	tests/test_other_luas \
 	tests/test_profile \
 	tests/test_profile_model \
 	tests/test_ring \
 	tests/test_session \
 	tests/test_signals \
-	tests/test_source_names
+	tests/test_source_names \
+	tests/test_steps
 
 check_PROGRAMS += tests/lua/probe.so
 tests_lua_probe_so_SOURCES = tests/lua/probe.c
@@ -30,4 +32,4 @@ tests/luatop-collector.so: luatop-collector.so
 mostlyclean-local:
 	rm -f tests/luatop-collector.so
 
-EXTRA_DIST += tests/cases tests/lua/generate.lua
+EXTRA_DIST += tests/cases tests/lua/count_steps.lua tests/lua/generate.lua

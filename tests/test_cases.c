@@ -1,13 +1,20 @@
 /*
- * Each script in tests/cases must print and exit as under plain Lua, and its profile must meet the
- * marks in its comments. A mark is about the function defined on its line, or the one in brackets:
+ * In every mode, each script in tests/cases must print and exit as under plain Lua, and its profile
+ * must meet the marks in its comments. A mark is about the function defined on its line, or the one
+ * in brackets:
  *
  *   --> calls=3,5 name=f            the calls of each such row, rising; the name
  *   --> [string.rep] callers=f,g    all its callers, or callees, in the order of their names
  *   --> incl>0.1 excl<g max>0.01    against seconds, or the inclusive cost of another function
  *   --> notice=hook notice=paths    the notices; there must be no others
  *
- * A loaded machine lengthens any call, so no cost has a fixed upper bound.
+ * These are about the line itself, where the mode has lines:
+ *
+ *   --> hits=3 fallbacks=0 c_calls=6
+ *   --> line_share>0.5              of its function's exclusive cost
+ *
+ * A loaded machine lengthens any call, so no cost has a fixed upper bound. With lines or opcodes,
+ * most of a timed loop is the hook's own cost, so a function's cost has no bound at all.
  */
 #include <ctype.h>
 #include <glob.h>
@@ -103,6 +110,8 @@ static void check_mark(const struct snapshot *profile, const char *place, const 
         ck_assert_msg(strcmp(found, value) == 0, "%s: %s, but it is %s", place, mark, found);
         return;
     }
+    if (profile->contents & (CONTENT_LINES | CONTENT_OPCODES))
+        return;
     const uint64_t found = figure(row(profile, place), key);
     const uint64_t bound = isdigit(*value) ? (uint64_t)(strtod(value, NULL) * NS_PER_SECOND)
                                            : row(profile, value)->incl_ns;
@@ -111,9 +120,35 @@ static void check_mark(const struct snapshot *profile, const char *place, const 
                   (uintmax_t)bound);
 }
 
-/* Returns the notices that the marks expect. */
-static unsigned check_marks(const struct snapshot *profile, const char *place, char *marks)
+/* False if the mark is not about a line. */
+static bool check_line_mark(const struct snapshot *profile, uint32_t number, const char *mark)
 {
+    uint64_t hits = 0, fallbacks = 0, c_calls = 0, line_ns = 0, function_ns = 0;
+    for (size_t i = 0; i < profile->line_count; i++) {
+        const struct line *line = &profile->lines[i];
+        if (line->line != number)
+            continue;
+        hits += line->hits;
+        fallbacks += line->fallbacks;
+        c_calls += line->c_calls;
+        line_ns += line->excl_ns;
+        function_ns += profile->functions[line->function].excl_ns;
+    }
+    const char *facts =
+        text_of(" hits=%ju fallbacks=%ju c_calls=%ju line_share%s0.5 ", (uintmax_t)hits,
+                (uintmax_t)fallbacks, (uintmax_t)c_calls, 2 * line_ns > function_ns ? ">" : "<");
+    if (!strstr(facts, text_of(" %.*s", (int)strcspn(mark, "=<>"), mark)))
+        return false;
+    ck_assert_msg(!(profile->contents & CONTENT_LINES) || strstr(facts, text_of(" %s ", mark)),
+                  "%s, line %u: %s, but it has%s", profile->command, number, mark, facts);
+    return true;
+}
+
+/* Returns the notices that the marks expect. */
+static unsigned check_marks(const struct snapshot *profile, const char *file, uint32_t number,
+                            char *marks)
+{
+    const char *place = text_of("%s:%u", file, number);
     unsigned notices = 0;
     for (char *mark; (mark = strsep(&marks, " "));) {
         if (mark[0] == '[')
@@ -122,15 +157,18 @@ static unsigned check_marks(const struct snapshot *profile, const char *place, c
             notices |= NOTICE_HOOK_LOST;
         else if (strcmp(mark, "notice=paths") == 0)
             notices |= NOTICE_TREE_FULL;
-        else
+        else if (!check_line_mark(profile, number, mark))
             check_mark(profile, place, mark);
     }
     return notices;
 }
 
+static const char *const modes[] = { "", "--mode lines", "--mode opcodes", "--memory" };
+
 START_TEST(case_runs_as_under_lua_and_meets_its_marks)
 {
-    const char *path = cases.gl_pathv[_i], *name = strrchr(path, '/') + 1;
+    const char *path = cases.gl_pathv[_i / ARRAY_LENGTH(modes)], *name = strrchr(path, '/') + 1;
+    setenv("LUATOP_TEST_OPTIONS", modes[_i % ARRAY_LENGTH(modes)], true);
     write_file("input", "redirected input\n");
     const struct outcome outcome = run_like_plain_lua("exec <input; cd \"$SOURCE/tests/cases\" &&",
                                                       text_of("%s -b 'two words' ''", name));
@@ -144,7 +182,7 @@ START_TEST(case_runs_as_under_lua_and_meets_its_marks)
         char *marks = strstr(line, "--> ");
         number++;
         if (marks)
-            notices |= check_marks(profile, text_of("%s:%u", name, number), marks + strlen("--> "));
+            notices |= check_marks(profile, name, number, marks + strlen("--> "));
     }
     ck_assert_msg(profile->notices == notices, "%s has the notices %#x", name, profile->notices);
 }
@@ -154,5 +192,6 @@ void add_tests(TCase *tests)
 {
     if (glob(SOURCE_DIR "/tests/cases/*.lua", 0, NULL, &cases) != 0)
         abort();
-    tcase_add_loop_test(tests, case_runs_as_under_lua_and_meets_its_marks, 0, (int)cases.gl_pathc);
+    tcase_add_loop_test(tests, case_runs_as_under_lua_and_meets_its_marks, 0,
+                        (int)(cases.gl_pathc * ARRAY_LENGTH(modes)));
 }

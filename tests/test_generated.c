@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "support/profiled.h"
+#include "support/seeded.h"
 #include "support/suite.h"
 #include "util/array.h"
 
 enum {
-    SEEDS = 24,
+    SEEDS = 36,
     NUMBERS = 100,
     UNNUMBERED = -1
 };
@@ -51,7 +52,8 @@ static const char *calls_by_caller(const struct snapshot *profile)
 }
 
 static const char *const modes[] = {
-    "", "--mode lines", "", "--mode opcodes", "", "--memory",
+    "",         "--mode lines",          "--mode opcodes",
+    "--memory", "--mode lines --memory", "--mode opcodes --memory",
 };
 
 START_TEST(counts_agree_with_the_programs_own)
@@ -74,7 +76,5 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    const char *seeds = getenv("LUATOP_TEST_SEEDS");
-    tcase_add_loop_test(tests, counts_agree_with_the_programs_own, 0,
-                        seeds ? (int)strtol(seeds, NULL, 10) : SEEDS);
+    tcase_add_loop_test(tests, counts_agree_with_the_programs_own, 0, seed_count(SEEDS));
 }

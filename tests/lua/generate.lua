@@ -1,10 +1,11 @@
--- generate.lua SEED: prints a program that mixes every way to enter and leave a function.
+-- generate.lua SEED [CALLS [plain]]: prints a program that mixes every way to enter and leave a
+-- function. A plain one sets no hook and never overflows the stack.
 --
 -- The program's functions are f1, f2 and so on. Each is told which of them is nearest beneath it on
 -- the stack, or 0 where `detached` is nearer. At the end the program prints "CALLER CALLEE CALLS"
 -- for every pair. Its argument is how many times to run; the default is once.
 math.randomseed(assert(tonumber(arg[1])))
-local FUNCTIONS, DEPTH, CALLS = 16, 7, 20000
+local FUNCTIONS, DEPTH, CALLS = 16, 7, tonumber(arg[2]) or 20000
 
 local prelude = [[
 probe = require "probe"
@@ -58,8 +59,8 @@ local statements = {
   "pcall(coroutine.yield)",
   "pcall(probe.yield)",
   "if calls % 16 == 0 then collectgarbage() end",
-  "if calls % 64 == 0 then pcall(overflow) end",
-  "debug.sethook(on_event, 'crl', 7) F(ARGS) debug.sethook()",
+  arg[3] and "F(ARGS)" or "if calls % 64 == 0 then pcall(overflow) end",
+  arg[3] and "F(ARGS)" or "debug.sethook(on_event, 'crl', 7) F(ARGS) debug.sethook()",
   "ping(5)",
   "redefine(N)",
 }

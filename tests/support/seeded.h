@@ -2,6 +2,8 @@
 #ifndef LUATOP_TESTS_SEEDED_H
 #define LUATOP_TESTS_SEEDED_H
 
+#include <stdlib.h>
+
 #include "util/map.h"
 
 /* `state` starts as the seed. */
@@ -9,6 +11,13 @@ static inline uint32_t random_below(uint64_t *state, size_t bound)
 {
     *state += MAP_MULTIPLIER;
     return (uint32_t)((hash_word(*state, 0) >> 16) % bound);
+}
+
+/* How many seeds a test tries: $LUATOP_TEST_SEEDS, for a longer search. */
+static inline int seed_count(int usual)
+{
+    const char *wanted = getenv("LUATOP_TEST_SEEDS");
+    return wanted ? (int)strtol(wanted, NULL, 10) : usual;
 }
 
 #endif

@@ -22,12 +22,18 @@ enum loop {
     LOOP_SWITCHES,
     LOOP_SHORT_LINES, /* SHORT_LINES lines of one instruction */
     LOOP_LONG_LINE,   /* one line of LONG_LINE instructions */
+    LOOP_LATE_LINES,  /* the short lines again, LATENESS instructions further into a function */
 };
 
 enum {
     SHORT_LINES = 5,
-    LONG_LINE = 10
+    SHORT_LINE_SEARCH = 8, /* on average, as struct instruction counts it */
+    LONG_LINE = 10,
+    LATENESS = 50,
 };
+
+#define SHORT_LINES_LOOP "for i = 1, n do\n x = i + 1\n n = x\n x = i * 2\n n = i\n end"
+#define EIGHT_MOVES "x = n x = n x = n x = n x = n x = n x = n x = n "
 
 /* Its results are the loops, in that order. */
 static const char loops[] =
@@ -35,11 +41,13 @@ static const char loops[] =
     "local function lua_function(x) return x + 1 end\n"
     "local step = wrap(function() while true do yield() end end)\n"
     "return function(n) for i = 1, n do n = lua_function(i) end end,\n"
-    "  function(n) for i = 1, n do n = c_function(i) end end,\n"
-    "  function(n) for _ = 1, n do step() end end,\n"
-    "  function(n, x) for i = 1, n do\n x = i + 1\n n = x\n x = i * 2\n n = i\n end end,\n"
-    "  function(n, x) for i = 1, n do x = i + 1 n = x x = i * 2 n = i"
-    "    x = i + 1 n = x x = i * 2 n = i x = i end end\n";
+    "function(n) for i = 1, n do n = c_function(i) end end,\n"
+    "function(n) for _ = 1, n do step() end end,\n"
+    "function(n, x) " SHORT_LINES_LOOP " end,\n"
+    "function(n, x) for i = 1, n do x = i + 1 n = x x = i * 2 n = i"
+    " x = i + 1 n = x x = i * 2 n = i x = i end end,\n"
+    "function(n, x) if x then " EIGHT_MOVES EIGHT_MOVES EIGHT_MOVES EIGHT_MOVES EIGHT_MOVES
+        EIGHT_MOVES "end " SHORT_LINES_LOOP " end\n";
 
 struct calibration {
     lua_State *state;
@@ -170,7 +178,11 @@ static void measure_steps(const struct calibration *calibration, unsigned extras
     const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
     costs[COST_INSTRUCTION] =
         (overhead_of(calibration, LOOP_LONG_LINE) - short_line) / (LONG_LINE - 1);
-    costs[COST_STEP] = short_line - costs[COST_INSTRUCTION];
+    if (extras & EXTRA_LINES)
+        costs[COST_SEARCH] =
+            (overhead_of(calibration, LOOP_LATE_LINES) / SHORT_LINES - short_line) / LATENESS;
+    costs[COST_STEP] =
+        short_line - costs[COST_INSTRUCTION] - SHORT_LINE_SEARCH * costs[COST_SEARCH];
 }
 
 static void *allocate_nothing(void *context, void *block, size_t old_size, size_t size)

@@ -15,11 +15,12 @@ static void find_lines(const struct vm_proto *proto, struct instruction *instruc
     const struct {
         int position, line;
     } *absolute = proto->absolute_lines;
-    int line = proto->line;
+    int line = proto->line, search = 0;
     for (int i = 0; i < proto->line_delta_count && i < proto->code_count; i++) {
         line = proto->line_deltas[i] == ABSOLUTE_LINE ? absolute++->line
                                                       : line + proto->line_deltas[i];
-        instructions[i].key = (uint32_t)line;
+        search = proto->line_deltas[i] == ABSOLUTE_LINE ? 0 : search + 1;
+        instructions[i] = (struct instruction){ .key = (uint32_t)line, .search = (uint16_t)search };
     }
 }
 
@@ -45,7 +46,8 @@ static void measure_lines(const struct vm_proto *proto, struct instruction *inst
         const bool goes_on = i + 1 < proto->code_count &&
                              instructions[i + 1].key == instructions[i].key &&
                              (skipped || !leaves_straight_line(vm_opcode(proto->code[i])));
-        instructions[i].length = !skipped + (goes_on ? instructions[i + 1].length : 0);
+        const int length = !skipped + (goes_on ? instructions[i + 1].length : 0);
+        instructions[i].length = length < UINT16_MAX ? (uint16_t)length : UINT16_MAX;
     }
 }
 
@@ -62,7 +64,7 @@ void code_send(struct stream *stream, const struct vm_proto *proto)
         measure_lines(proto, instructions);
     } else {
         for (size_t i = 0; i < count; i++)
-            instructions[i] = (struct instruction){ vm_opcode(proto->code[i]), 1 };
+            instructions[i] = (struct instruction){ .key = vm_opcode(proto->code[i]), .length = 1 };
     }
 
     const struct code_message message = { MESSAGE_CODE };

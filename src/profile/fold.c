@@ -38,9 +38,11 @@ static inline unsigned fold_call(struct profile *profile, uint32_t id)
     ledger_count(ledger);
     struct account *callee = &ledger->accounts[function];
     const uint64_t half_cost = profile->meter.half_costs[callee->cost];
-    callee->debt += half_cost;
+    /* With a hook, a Lua function returns by a slower path, and that runs on its caller's time. */
+    const uint64_t shifted = callee->cost == COST_LUA_CALL ? half_cost / 4 : 0;
+    callee->debt += half_cost - shifted;
     const struct frame *caller = ledger->top - 1;
-    *ledger_debt(ledger, caller) += half_cost;
+    *ledger_debt(ledger, caller) += half_cost + shifted;
     if (caller->step)
         ledger->steps.rows[caller->step].c_calls += callee->cost == COST_C_CALL;
     return GO_ON;
@@ -161,10 +163,11 @@ static inline unsigned fold_step(struct profile *profile, uint32_t position)
         return NOTICE_DAMAGED;
     const uint64_t *half_costs = profile->meter.half_costs;
     const struct step_site *site = steps_take(&ledger->steps, top->function, position);
-    const uint32_t length = site ? site->length : 1;
+    const uint32_t length = site ? site->length : 1, search = site ? site->search : 0;
     top->step = site ? site->row : 0;
     *ledger_debt(ledger, top) +=
-        2 * (half_costs[COST_STEP] + length * half_costs[COST_INSTRUCTION]);
+        2 * (half_costs[COST_STEP] + length * half_costs[COST_INSTRUCTION] +
+             search * half_costs[COST_SEARCH]);
     return GO_ON;
 }
 

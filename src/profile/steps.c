@@ -61,7 +61,8 @@ void steps_add_code(struct steps *steps, uint32_t function, const char *bytes, s
         memcpy(&instruction, bytes + i * sizeof instruction, sizeof instruction);
         steps->sites[steps->site_count++] = (struct step_site){
             .key = steps->are_opcodes ? instruction.key % SNAPSHOT_OPCODES : instruction.key,
-            .length = instruction.length < UINT16_MAX ? (uint16_t)instruction.length : UINT16_MAX,
+            .search = (uint8_t)instruction.search,
+            .length = instruction.length,
         };
     }
 }

@@ -20,7 +20,8 @@ struct step_site {
     uint32_t key;
     uint32_t row;  /* 0 until it has run */
     uint32_t pair; /* the one that it ended last time, whose first opcode is `after` */
-    uint16_t after;
+    uint8_t after;
+    uint8_t search;
     uint16_t length;
 };
 
@@ -42,7 +43,7 @@ struct steps {
     struct path_line *path_lines;
     size_t path_line_count, path_line_capacity;
     struct map rows_by_key, pairs_by_key, path_lines_by_key;
-    uint16_t previous; /* the latest opcode plus 1; 0 for none */
+    uint8_t previous; /* the latest opcode plus 1; 0 for none */
     bool are_opcodes;
     bool incomplete; /* a limit was reached, or memory ran out */
 };
@@ -77,7 +78,7 @@ static inline const struct step_site *steps_take(struct steps *steps, uint32_t f
         if (__builtin_expect(site->after != steps->previous, 0))
             steps_find_pair(steps, function, site);
         steps->pairs[site->pair].count++;
-        steps->previous = (uint16_t)(site->key + 1);
+        steps->previous = (uint8_t)(site->key + 1);
     }
     return site;
 }

@@ -155,7 +155,8 @@ struct code_message {
 
 struct instruction {
     uint32_t key;    /* its line, or its opcode, as the mode has it */
-    uint32_t length; /* about how many instructions run from here until the next step */
+    uint16_t length; /* about how many instructions run from here until the next step */
+    uint16_t search; /* how many entries Lua adds up to find its line */
 };
 
 enum hook_cost {
@@ -165,6 +166,7 @@ enum hook_cost {
     COST_STAMP,
     COST_STEP,
     COST_INSTRUCTION, /* of those that make up a step */
+    COST_SEARCH,      /* of one entry, in finding a line */
     COST_BLOCK,
     COST_COUNT,
 };

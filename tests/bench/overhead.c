@@ -31,7 +31,7 @@ struct contender {
 static const struct contender own[] = {
     { "empty", EMPTY_HOOK(3), 0 },
     { "batch", BATCH, 0 },
-    { "screen", BENCH_LUATOP " -o /dev/fd/3", BENCH_SCREEN },
+    { "screen", BENCH_LUATOP " -n 1 -o /dev/fd/3", BENCH_SCREEN },
     { "one-core", BATCH, BENCH_ONE_CORE },
     { "paused", BATCH " --paused", 0 },
     { "lines", BATCH " --mode lines", 0 },

@@ -93,7 +93,7 @@ struct recorder *recorder_for_samples(const struct options *options, struct erro
         return NULL;
     }
     *sampling = (struct sampling){
-        .recorder = { &methods, -1 },
+        .recorder = { .methods = &methods, .ring_fd = -1 },
         .runs_interpreter = !options->exec,
         .settings = { .is_attached = options->pid != 0,
                       .collecting = !options->paused,

@@ -71,27 +71,28 @@ static const struct vm_frame *watched_caller(const struct collector *collector, 
     return on_top ? caller : NULL;
 }
 
-static bool open_zone(struct collector *collector, lua_State *L, const char *name)
+static uint32_t open_zone(struct collector *collector, lua_State *L, const char *name)
 {
     const struct vm_frame *caller = watched_caller(collector, L);
     if (!caller)
-        return false;
+        return 0;
     struct stream *stream = &collector->stream;
     const enum timing timing = stream->timing;
     stream_open(stream);
-    stream_put(stream, RECORD_ZONE, functions_zone(&collector->functions, stream, L, caller, name));
+    const uint32_t id = functions_zone(&collector->functions, stream, L, caller, name);
+    stream_put(stream, RECORD_ZONE, id);
     stream_close(stream, timing);
-    return true;
+    return id;
 }
 
-static void close_zone(struct collector *collector, lua_State *L)
+static void close_zone(struct collector *collector, lua_State *L, uint32_t id)
 {
     if (!watched_caller(collector, L))
         return;
     struct stream *stream = &collector->stream;
     const enum timing timing = stream->timing;
     stream_open(stream);
-    stream_put(stream, RECORD_ZONE_END, 0);
+    stream_put(stream, RECORD_ZONE_END, id);
     stream_close(stream, timing);
 }
 

@@ -15,8 +15,9 @@ struct control {
     void (*start)(struct collector *collector, lua_State *L);
     void (*stop)(struct collector *collector);
     void (*reset)(struct collector *collector);
-    bool (*open_zone)(struct collector *collector, lua_State *L, const char *name);
-    void (*close_zone)(struct collector *collector, lua_State *L);
+    /* The zone's id, which close_zone takes; 0 if none was opened. */
+    uint32_t (*open_zone)(struct collector *collector, lua_State *L, const char *name);
+    void (*close_zone)(struct collector *collector, lua_State *L, uint32_t id);
     /* No function pays for the time until the calling C function returns. */
     void (*begin_overhead)(struct collector *collector);
 };

@@ -92,8 +92,11 @@ static void record(struct collector *collector, lua_State *L, int event,
         stream_put(stream, RECORD_CALL, id);
         stacks_push(collector, stacks, frame);
         /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
-        if (id == collector->functions.yield_id)
+        if (id == collector->functions.yield_id) {
+            if (stream->extras & EXTRA_LINES && code_calls_implicitly(frame->previous))
+                stream_put(stream, RECORD_FALLBACK, 0);
             stacks_suspend(collector);
+        }
     } else if (event == LUA_HOOKTAILCALL) {
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
         stream_put(stream, RECORD_TAIL_CALL, id);

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <lauxlib.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,17 +17,34 @@
 /* luaL_newstate may call lua_newstate, and the state is to be adopted once. */
 static _Thread_local unsigned depth;
 
-/* Lua may belong to a plug-in that was loaded privately, where only its caller can see it. */
+/* NULL if the library sees no such function, or only the one in this file. */
+static void *find_in(const char *path, const char *name)
+{
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library)
+        return NULL;
+    void *found = dlsym(library, name);
+    dlclose(library);
+    return found == dlsym(RTLD_DEFAULT, name) ? NULL : found;
+}
+
+/*
+ * Lua may belong to a plug-in that was loaded privately, where only its caller can see it. After a
+ * tail call the caller is not that plug-in, which is then the latest library to see a Lua.
+ */
 static void *find_original(const char *name, const void *caller)
 {
     Dl_info place;
     void *original = dlsym(RTLD_NEXT, name);
-    void *library = !original && dladdr(caller, &place)
-                        ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
-                        : NULL;
-    if (library) {
-        original = dlsym(library, name);
-        dlclose(library);
+    if (!original && dladdr(caller, &place))
+        original = find_in(place.dli_fname, name);
+    if (original)
+        return original;
+    struct link_map *library = NULL;
+    dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &library);
+    for (; library; library = library->l_next) {
+        void *found = find_in(library->l_name, name);
+        original = found ? found : original;
     }
     return original;
 }

@@ -15,8 +15,7 @@
 /* The upvalues of every function. */
 enum {
     STATE = 1,
-    OPEN_ZONE, /* what zone returns, to end the zone */
-    NO_ZONE,   /* the same while nothing is collected */
+    ZONES, /* by a zone's id, the value that ends it; 0 ends nothing */
 };
 
 struct module_state {
@@ -111,27 +110,36 @@ static int reset(lua_State *L)
     return 0;
 }
 
-static int zone(lua_State *L)
+static void *push_userdata(lua_State *L, size_t size, const char *event, lua_CFunction handler)
 {
-    const char *name = luaL_checkstring(L, 1);
-    struct collector *collector = *collector_slot(L);
-    const bool opened = collector && collector->control->open_zone(collector, L, name);
-    lua_pushvalue(L, lua_upvalueindex(opened ? OPEN_ZONE : NO_ZONE));
-    return 1;
+    void *bytes = memset(lua_newuserdatauv(L, size, 0), 0, size);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, handler);
+    lua_setfield(L, -2, event);
+    lua_setmetatable(L, -2);
+    return bytes;
 }
 
 static int close_zone(lua_State *L)
 {
+    const uint32_t *id = lua_touserdata(L, 1);
     struct collector *collector = *collector_slot(L);
-    if (collector)
-        collector->control->close_zone(collector, L);
+    if (collector && id && *id)
+        collector->control->close_zone(collector, L, *id);
     return 0;
 }
 
-static int close_nothing(lua_State *L)
+static int zone(lua_State *L)
 {
-    (void)L;
-    return 0;
+    const char *name = luaL_checkstring(L, 1);
+    struct collector *collector = *collector_slot(L);
+    const uint32_t id = collector ? collector->control->open_zone(collector, L, name) : 0;
+    if (lua_rawgeti(L, lua_upvalueindex(ZONES), id) == LUA_TNIL) {
+        *(uint32_t *)push_userdata(L, sizeof id, "__close", close_zone) = id;
+        lua_pushvalue(L, -1);
+        lua_rawseti(L, lua_upvalueindex(ZONES), id);
+    }
+    return 1;
 }
 
 struct holdings {
@@ -148,16 +156,6 @@ static int release_holdings(lua_State *L)
     free(holdings->text);
     *holdings = (struct holdings){ 0 };
     return 0;
-}
-
-static void *push_userdata(lua_State *L, size_t size, const char *event, lua_CFunction handler)
-{
-    void *bytes = memset(lua_newuserdatauv(L, size, 0), 0, size);
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, handler);
-    lua_setfield(L, -2, event);
-    lua_setmetatable(L, -2);
-    return bytes;
 }
 
 /* Its snapshot is NULL on failure. */
@@ -276,7 +274,6 @@ static void hide_own_functions(struct collector *collector)
     for (const luaL_Reg *entry = library; entry->name; entry++)
         functions_hide(&collector->functions, entry->func);
     functions_hide(&collector->functions, close_zone);
-    functions_hide(&collector->functions, close_nothing);
     functions_hide(&collector->functions, release_holdings);
 }
 
@@ -306,8 +303,7 @@ int luaopen_luatop(lua_State *L)
         lua_pushvalue(L, -1);
         lua_rawsetp(L, LUA_REGISTRYINDEX, library);
     }
-    push_userdata(L, 0, "__close", close_zone);
-    push_userdata(L, 0, "__close", close_nothing);
-    luaL_setfuncs(L, library, NO_ZONE);
+    lua_newtable(L);
+    luaL_setfuncs(L, library, ZONES);
     return 1;
 }

@@ -114,6 +114,16 @@ static unsigned fold_zone(struct profile *profile, uint32_t id)
     return GO_ON;
 }
 
+/* Zones left open within it end too. It may have ended already, with its opener or at a pause. */
+static void fold_zone_end(struct ledger *ledger, uint32_t function)
+{
+    const struct frame *zone = ledger->top;
+    while (zone->is_zone && zone->function != function)
+        zone--;
+    for (ptrdiff_t left = zone->is_zone ? ledger->top - zone + 1 : 0; left > 0; left--)
+        ledger_pop(ledger);
+}
+
 static unsigned fold_enter(struct profile *profile, uint32_t id)
 {
     struct ledger *ledger = &profile->ledger;
@@ -261,9 +271,7 @@ __attribute__((noinline)) static unsigned fold_other(struct profile *profile, ui
     case RECORD_ZONE:
         return fold_zone(profile, operand);
     case RECORD_ZONE_END:
-        /* An error or a pause may have ended it already. */
-        if (profile->ledger.top->is_zone)
-            ledger_pop(&profile->ledger);
+        fold_zone_end(&profile->ledger, callee_of(profile, operand));
         return GO_ON;
     case RECORD_MESSAGE:
         *used = record_message_words(operand);

@@ -33,7 +33,7 @@ enum record_kind {
                    */
     RECORD_RESET, /* the script has asked for the figures to be zeroed */
     RECORD_ZONE,  /* operand: function; it joins the top frame's chain, as by a tail call */
-    RECORD_ZONE_END,
+    RECORD_ZONE_END, /* operand: function */
 };
 
 enum {

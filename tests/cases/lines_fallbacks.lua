@@ -10,6 +10,7 @@ local chained, in_c = setmetatable({}, { __index = a }), setmetatable({}, { __in
 local function global(_ENV) return function() unknown = unknown end end --> fallbacks=20
 local function fail() return nil + 1 end --> fallbacks=0 c_calls=0
 local function two(_, n) if n < 2 then return n + 1 end end
+local function pauses() local _ = setmetatable({}, { __add = coroutine.yield }) + 1 end --> fallbacks=10
 for _ = 1, 10 do
   x = a + 1, a - b, 2 * a, a / 0.5, a % b, a ^ b, -a, a // b --> hits=10 fallbacks=80 c_calls=0
   x = a & b, a | 1, a ~ b, 1 << a, a >> 1, ~a --> fallbacks=60
@@ -29,6 +30,7 @@ for _ = 1, 10 do
   for _ in two, nil, 0 do end --> fallbacks=0 c_calls=0
   x = table.unpack(a, 1, 3) --> fallbacks=0 c_calls=10
   xpcall(fail, yes) --> fallbacks=0 c_calls=10
+  local resume = coroutine.wrap(pauses) resume() resume() --> fallbacks=0 c_calls=30
 end
 
 -- The count holds once the function is hot.

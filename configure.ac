@@ -25,10 +25,26 @@ for name in lua5.4 lua-5.4 lua54 lua; do
 done
 LUATOP_NEED([LUA], [$lua_package], [liblua5.4-dev], [lua-devel])
 
+AC_ARG_WITH([lua-module-dir],
+  [AS_HELP_STRING([--with-lua-module-dir=DIR], [where to install the Lua module @<:@LIBDIR/lua/5.4@:>@])],
+  [AS_CASE([$withval], [/* | '${'*], [], [AC_MSG_ERROR([--with-lua-module-dir needs an absolute path])])],
+  [with_lua_module_dir='${libdir}/lua/5.4'])
+AC_SUBST([luamoduledir], [$with_lua_module_dir])
+PKG_INSTALLDIR
+
 AC_CHECK_PROGS([LUA], [lua5.4 lua54 lua-5.4 lua], [lua5.4])
 AC_DEFINE_UNQUOTED([LUA_PROGRAM], ["$LUA"], [The interpreter that the tests compare with.])
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test $have_check = yes])
+
+# Some tests need a host with Lua built in.
+AC_SUBST([STATIC_LUA_LIBS], ["-Wl,-Bstatic $LUA_LIBS -Wl,-Bdynamic -lm"])
+saved_libs=$LIBS
+LIBS="$STATIC_LUA_LIBS $LIBS"
+AC_CHECK_FUNC([luaL_newstate])
+LIBS=$saved_libs
+AM_CONDITIONAL([HAVE_STATIC_LUA], [test $ac_cv_func_luaL_newstate = yes])
+AM_COND_IF([HAVE_STATIC_LUA], [AC_DEFINE([HAVE_STATIC_LUA], [1], [Lua has a static library.])])
 
 WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wstrict-prototypes"
 WARNINGS="$WARNINGS -Wwrite-strings -Wundef -Wvla"
@@ -37,5 +53,5 @@ AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
 AC_CONFIG_HEADERS([config.h:.aux/config.h.in])
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile luatop.pc:src/module/luatop.pc.in])
 AC_OUTPUT

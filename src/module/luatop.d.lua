@@ -1,0 +1,98 @@
+---@meta luatop
+-- Annotations for lua-language-server. The reference is luatop(3).
+
+---@alias luatop.Mode
+---| "calls" # every call and its time
+---| "lines" # also the hits and time of each line
+---| "opcodes" # also the count and time of each opcode
+
+---@alias luatop.Column
+---| "position"
+---| "name"
+---| "calls"
+---| "avg-excl"
+---| "excl"
+---| "avg-incl"
+---| "incl"
+---| "max"
+---| "alloc" # needs memory
+---| "allocs" # needs memory
+---| "live" # needs memory
+
+---@alias luatop.Format
+---| "text"
+---| "csv"
+---| "lines" # needs the mode "lines"
+---| "opcodes" # needs the mode "opcodes"
+---| "pairs" # needs the mode "opcodes"
+---| "folded"
+---| "svg"
+---| "callgrind"
+---| "cpuprofile"
+---| "pprof"
+---| "luatop"
+
+---@class luatop.StartOptions
+---@field mode? luatop.Mode The default is "calls".
+---@field memory? boolean Track allocations too.
+
+---@class luatop.ReportOptions
+---@field sort? luatop.Column The default is "excl".
+---@field rows? integer The most rows; the default is all.
+
+---@class luatop.Row
+---@field ["function"] string The function's name.
+---@field file string The chunk's path, or "[C]".
+---@field line? integer Where it is defined; 0 for a chunk, nil for a C function.
+---@field calls integer
+---@field excl_ns integer Time in the function's own code.
+---@field incl_ns integer Time in the function and its callees.
+---@field avg_excl_ns? integer Nil without calls.
+---@field avg_incl_ns? integer Nil without calls.
+---@field max_ns integer The longest single call.
+---@field alloc_bytes? integer With memory: bytes that its own code allocated.
+---@field allocs? integer With memory: the number of those allocations.
+---@field live_bytes? integer With memory: those bytes not yet freed.
+
+---Keep it in a `<close>` variable.
+---@class luatop.Zone
+
+---@class luatop
+local luatop = {}
+
+---Starts collecting, at any depth and in any coroutine. Without options it resumes as before;
+---other options than before begin a new profile.
+---@param options? luatop.StartOptions
+function luatop.start(options) end
+
+---Stops collecting, keeps the figures and puts back the hooks that were there.
+function luatop.stop() end
+
+---Sets every figure to zero.
+function luatop.reset() end
+
+---Opens a named region, shown like a function. It ends when it is closed, or with its opener.
+---@param name string
+---@return luatop.Zone
+function luatop.zone(name) end
+
+---One table for each function.
+---@param options? luatop.ReportOptions
+---@return luatop.Row[]
+---@nodiscard
+function luatop.rows(options) end
+
+---The text table.
+---@param options? luatop.ReportOptions
+---@return string
+---@nodiscard
+function luatop.report(options) end
+
+---Writes the profile, whole or not at all.
+---@param path string
+---@param format? luatop.Format The default follows from the file's name.
+---@return true? written
+---@return string? message Why it was not written.
+function luatop.write(path, format) end
+
+return luatop

@@ -17,7 +17,7 @@
 enum {
     /* Samples that cost more than this on average, as on a very deep stack, are taken less often.
      */
-    ALLOWANCE_US = 45,
+    ALLOWANCE_US = 40,
     COSTS_AVERAGED = 64,
     SPIKE_PARTS = 4, /* one part in so many of a sudden cost counts at once */
     LONGEST_INTERVAL_MS = 2000,
@@ -25,6 +25,7 @@ enum {
     LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
     SLICE_US = 300,
     MOST_MOVES = 2,
+    REPEATS_UNTIL_DOUBT = 32, /* a reading that stands for so long is worth a second look */
 };
 
 uint64_t course_clock_ns(clockid_t clock)
@@ -55,7 +56,8 @@ struct runner {
     int cpu; /* to which it is bound; -1 for none */
     cpu_set_t first_cpus;
     struct task_status status;
-    uint64_t turns; /* the thread's, if the last reading holds until it gets another; else 0 */
+    uint64_t turns;   /* the thread's, if the last reading holds until it gets another; else 0 */
+    uint64_t repeats; /* of that reading */
     bool has_seen_lua;
     uint64_t charged_ns, due_ns; /* moments */
     uint64_t delay_ns;           /* by which the last sample held the thread up */
@@ -149,8 +151,10 @@ static void take_sample(struct runner *runner, uint64_t now)
 {
     struct course *course = runner->lane.course;
     const uint64_t turns = procfs_turns(runner->turns_fd);
-    const bool has_run = !turns || turns != runner->turns;
-    const enum walk_result result = has_run ? read_thread(runner, turns) : WALK_WHOLE;
+    runner->repeats = turns && turns == runner->turns ? runner->repeats + 1 : 0;
+    runner->probe->is_in_doubt = runner->repeats == REPEATS_UNTIL_DOUBT;
+    const bool must_read = runner->repeats == 0 || runner->probe->is_in_doubt;
+    const enum walk_result result = must_read ? read_thread(runner, turns) : WALK_WHOLE;
     if (runner->status.state == TASK_GONE)
         return;
 
@@ -160,7 +164,7 @@ static void take_sample(struct runner *runner, uint64_t now)
     const bool is_stopped = runner->status.state == TASK_STOPPED;
     if (result == WALK_NO_MEMORY)
         samples->profile->notices |= NOTICE_NO_MEMORY;
-    if (result == WALK_WHOLE && has_run)
+    if (result == WALK_WHOLE && must_read)
         note_reading(runner);
     if (!counts(runner) || !course->collecting || from >= now) {
         runner->charged_ns = now;

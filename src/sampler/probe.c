@@ -5,8 +5,7 @@
 #include "util/array.h"
 
 enum {
-    EAGER_SEARCHES = 8,
-    SIGHTINGS_PER_LATE_SEARCH = 64,
+    SIGHTINGS_PER_LATE_SEARCH = 128
 };
 
 struct probe *probe_create(const struct task *task)
@@ -43,7 +42,7 @@ static bool learns_more(struct probe *probe, bool is_asleep)
     uint32_t *sightings = &probe->sightings[situation % PROBE_SITUATIONS];
     const uint32_t seen = (*sightings)++;
     const bool is_due =
-        seen < EAGER_SEARCHES || (seen & (seen - 1)) == 0 || seen % SIGHTINGS_PER_LATE_SEARCH == 0;
+        probe->is_in_doubt || (seen & (seen - 1)) == 0 || seen % SIGHTINGS_PER_LATE_SEARCH == 0;
     if (!is_due || finder_search(&probe->finder, &probe->mirror, is_asleep, walk->threads,
                                  walk->thread_count) != FOUND_NEWS)
         return false;

@@ -18,6 +18,7 @@ struct probe {
     uint32_t *stack; /* outermost first; never empty after probe_identify */
     size_t depth, capacity;
     uint32_t sightings[PROBE_SITUATIONS]; /* of each situation, since a search there found news */
+    bool is_in_doubt; /* set by the caller: search, however often that has been in vain */
     struct mirror mirror;
 };
 

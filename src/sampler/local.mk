@@ -30,3 +30,4 @@ EXTRA_PROGRAMS += tests/bench/sampling
 tests_bench_sampling_LDADD = $(BENCH_LIBS)
 EXTRA_tests_bench_sampling_DEPENDENCIES = tests/sampled/host
 EXTRA_DIST += tests/bench/job.lua tests/bench/naps.lua
+EXTRA_DIST += docs/sampling.md

@@ -1,7 +1,8 @@
 libtests_a_SOURCES += \
 	tests/support/profiled.c tests/support/profiled.h \
 	tests/support/recording.c tests/support/recording.h \
-	tests/support/seeded.h
+	tests/support/seeded.h \
+	tests/support/watched.c tests/support/watched.h
 SUITES += \
 	tests/test_batch \
 	tests/test_cases \
@@ -10,10 +11,12 @@ SUITES += \
 	tests/test_limits \
 	tests/test_map \
 	tests/test_memory \
+	tests/test_mishaps \
 	tests/test_other_luas \
 	tests/test_profile \
 	tests/test_profile_model \
 	tests/test_ring \
+	tests/test_screen_mishaps \
 	tests/test_session \
 	tests/test_signals \
 	tests/test_source_names \

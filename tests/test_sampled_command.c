@@ -23,11 +23,6 @@ enum {
     NOBODY = 65534
 };
 
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
 static const struct snapshot *read_profile(const char *path)
 {
     static struct snapshot *snapshot;

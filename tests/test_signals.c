@@ -23,11 +23,6 @@ static const char prelude[] = "local probe = require 'probe'\n"
                               "local function after() end\n"
                               "for _ = 1, 11 do before() end\n";
 
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
 static pid_t hear(const char *name)
 {
     WAIT_UNTIL(exists(name));
@@ -143,11 +138,6 @@ START_TEST(usr1_without_outputs_writes_a_snapshot)
 }
 END_TEST
 
-static bool is_stopped(pid_t pid)
-{
-    return strstr(read_file(text_of("/proc/%d/stat", (int)pid)), ") T ") != NULL;
-}
-
 /* Many stops, since each may find luatop at another point of its work. */
 START_TEST(time_stopped_by_job_control_is_not_charged)
 {
@@ -157,7 +147,7 @@ START_TEST(time_stopped_by_job_control_is_not_charged)
     uint64_t stopped_ns = 0;
     for (int stop = 0; stop < 12; stop++) {
         kill(stopped, SIGSTOP);
-        WAIT_UNTIL(is_stopped(script));
+        WAIT_UNTIL(process_state(script) == 'T');
         const uint64_t began_ns = clock_monotonic_ns();
         nanosleep(&(struct timespec){ .tv_nsec = (long)stop_ns }, NULL);
         stopped_ns += clock_monotonic_ns() - began_ns;
@@ -211,11 +201,6 @@ START_TEST(script_runs_on_when_luatop_is_killed)
 }
 END_TEST
 
-static bool is_asleep(pid_t pid)
-{
-    return strstr(read_file(text_of("/proc/%d/stat", (int)pid)), ") S ") != NULL;
-}
-
 START_TEST(wait_on_a_full_ring_drops_nothing_and_is_not_charged)
 {
     const uint64_t wait_ns = 300 * NS_PER_MS;
@@ -223,7 +208,7 @@ START_TEST(wait_on_a_full_ring_drops_nothing_and_is_not_charged)
     const pid_t script = hear("ready");
     kill(luatop, SIGSTOP);
     write_file("go", "");
-    WAIT_UNTIL(is_asleep(script));
+    WAIT_UNTIL(process_state(script) == 'S');
     nanosleep(&(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
     kill(luatop, SIGCONT);
     quiet_output(finish_command(luatop));

@@ -7,65 +7,17 @@
 #include <unistd.h>
 
 #include "support/suite.h"
-#include "support/tmux.h"
+#include "support/watched.h"
 #include "util/array.h"
-
-/* Scripts run until the test creates the file "go"; none outlives a failed test for long. */
-static const char prelude[] =
-    "function spin() for _ = 1, 2e4 do end end\n"
-    "function wait() while not io.open('go') and os.clock() < 120 do spin() end end\n"
-    "function note(name, text) local f = io.open(name .. '.new', 'w'); f:write(text); f:close();\n"
-    "  os.rename(name .. '.new', name) end\n"
-    "note('pids', io.open('/proc/self/stat'):read():gsub(' .*%) . (%d+).*', ' %1'))\n";
-
-static void type_command(const char *command)
-{
-    tmux_enter(text_of("stty -g > modes; %s; echo \"status $?.\"", command));
-}
-
-static void start(const char *script, const char *command)
-{
-    write_file("s.lua", text_of("%s%s\n", prelude, script));
-    tmux_open(80, 24);
-    type_command(command);
-}
 
 static void start_script(const char *script)
 {
-    start(script, "$LUATOP -d 0.05 s.lua");
-}
-
-enum process {
-    SCRIPT,
-    VIEWER
-};
-
-static pid_t pid_of(enum process process)
-{
-    WAIT_UNTIL(access("pids", F_OK) == 0);
-    char *rest;
-    const long script = strtol(read_file("pids"), &rest, 10);
-    return (pid_t)(process == SCRIPT ? script : strtol(rest, NULL, 10));
+    watch(script, "$LUATOP -d 0.05 s.lua");
 }
 
 static bool is_stopped(enum process process)
 {
-    return strstr(read_file(text_of("/proc/%d/stat", (int)pid_of(process))), ") T ");
-}
-
-static void expect_terminal_restored(void)
-{
-    static int checks;
-    tmux_enter(text_of("stty -g | cmp - modes && echo restored %d.", ++checks));
-    tmux_expect(text_of("^(\\$ )?restored %d", checks));
-    ck_assert_str_eq(tmux_ask("display -p '#{alternate_on}#{mouse_any_flag}#{cursor_flag}'"),
-                     "001\n");
-}
-
-static void expect_status(int status)
-{
-    tmux_expect(text_of("status %d\\.$", status));
-    expect_terminal_restored();
+    return process_state(pid_of(process)) == 'T';
 }
 
 START_TEST(short_script_leaves_its_table_and_then_its_output)
@@ -102,7 +54,7 @@ END_TEST
 
 START_TEST(redirected_streams_pass_through)
 {
-    start("io.write(io.read('a'):upper()) io.stderr:write('seen\\n')",
+    watch("io.write(io.read('a'):upper()) io.stderr:write('seen\\n')",
           "printf 'q\\033q\\r\\n' | $LUATOP s.lua > out");
     tmux_expect("exited with status 0(.*\n)*seen$");
     tmux_press("q");
@@ -124,7 +76,7 @@ END_TEST
 
 START_TEST(second_q_stops_the_script)
 {
-    start("wait()", _i ? "(trap '' TERM; $LUATOP -o p.csv s.lua)" : "$LUATOP -o p.csv s.lua");
+    watch("wait()", _i ? "(trap '' TERM; $LUATOP -o p.csv s.lua)" : "$LUATOP -o p.csv s.lua");
     tmux_expect(" spin ");
     tmux_press("q");
     tmux_expect("The script is running");
@@ -136,7 +88,7 @@ END_TEST
 
 START_TEST(d_lets_the_script_finish_on_the_terminal)
 {
-    start("print('early') print('got ' .. io.read())", "$LUATOP -n 2 s.lua");
+    watch("print('early') print('got ' .. io.read())", "$LUATOP -n 2 s.lua");
     tmux_expect("^early");
     tmux_press("q d");
     tmux_expect_no("Functions");
@@ -161,7 +113,7 @@ END_TEST
 
 START_TEST(ctrl_z_suspends_both)
 {
-    start("wait() print('done')", "sh -c '$LUATOP -d 0.05 s.lua; exit $?'");
+    watch("wait() print('done')", "sh -c '$LUATOP -d 0.05 s.lua; exit $?'");
     tmux_expect(" spin ");
     tmux_press("C-z");
     expect_status(128 + SIGTSTP);
@@ -183,7 +135,7 @@ static const int ending_signals[] = { SIGTERM, SIGHUP };
 
 START_TEST(signal_closes_the_screen_and_writes_outputs)
 {
-    start("print('early') wait()", "$LUATOP -o p.csv s.lua");
+    watch("print('early') wait()", "$LUATOP -o p.csv s.lua");
     tmux_expect(" spin ");
     kill(pid_of(VIEWER), ending_signals[_i]);
     expect_status(128 + ending_signals[_i]);
@@ -194,7 +146,7 @@ END_TEST
 
 START_TEST(crash_restores_the_terminal)
 {
-    start("wait()", "ulimit -c 0; $LUATOP s.lua");
+    watch("wait()", "ulimit -c 0; $LUATOP s.lua");
     tmux_expect(" spin ");
     kill(pid_of(VIEWER), SIGABRT);
     expect_status(128 + SIGABRT);
@@ -203,11 +155,11 @@ END_TEST
 
 START_TEST(hung_up_terminal_ends_the_run)
 {
-    start("wait()", "$LUATOP -o p.csv s.lua");
+    watch("wait()", "$LUATOP -o p.csv s.lua");
     tmux_expect(" spin ");
     tmux_ask("kill-session");
     WAIT_UNTIL(access("p.csv", F_OK) == 0);
-    WAIT_UNTIL(run_command("grep -v ') Z ' /proc/%d/stat", (int)pid_of(VIEWER)).status != 0);
+    WAIT_UNTIL(process_state(pid_of(VIEWER)) == 'Z');
 }
 END_TEST
 
@@ -235,7 +187,7 @@ END_TEST
 
 START_TEST(collection_starts_mid_stack_and_resets)
 {
-    start("function first() end first() note('ready', '') wait()\n"
+    watch("function first() end first() note('ready', '') wait()\n"
           "function second() end second() while not io.open('on') do spin() end",
           "$LUATOP --paused -d 0.05 s.lua");
     tmux_expect("Collection is suspended");
@@ -294,7 +246,7 @@ static const char *const spools[] = { "", "TMPDIR=.", "TMPDIR=/nowhere" };
 START_TEST(flood_is_neither_blocked_nor_cut_short)
 {
     const char *flood = "for i = 1, 30000 do io.write(i, (' '):rep(60), '\\n') end";
-    start(text_of("wait() %s io.flush() note('done', '')", flood),
+    watch(text_of("wait() %s io.flush() note('done', '')", flood),
           text_of("%s $LUATOP -d 0.05 s.lua", spools[_i]));
     tmux_expect(" spin ");
     ck_assert_str_eq(run_command("ls -A").out, "modes\npids\ns.lua\n");
@@ -328,7 +280,7 @@ static const struct {
 
 START_TEST(screen_suits_the_terminal)
 {
-    start("load('for _ = 1, 1e6 do end', '=日本')()",
+    watch("load('for _ = 1, 1e6 do end', '=日本')()",
           text_of("%s $LUATOP s.lua", terminals[_i].environment));
     tmux_expect(text_of("exited with status 0(.*\n)*.*%s(.*\n)*.* %s:0 (.*\n)*.*Quit",
                         terminals[_i].title, *terminals[_i].title == 'v' ? "\\?{4}" : "日本"));
@@ -344,7 +296,7 @@ static const char *const no_screen[] = { "TERM=dumb $LUATOP -n 1 s.lua",
 
 START_TEST(unusable_terminal_gets_the_batch_table)
 {
-    start("", no_screen[_i]);
+    watch("", no_screen[_i]);
     tmux_expect("^POSITION  FUNCTION");
     expect_status(0);
 }
@@ -352,7 +304,7 @@ END_TEST
 
 START_TEST(saved_profiles_open_and_compare)
 {
-    start("if arg[1] then function extra() for _ = 1, 1e7 do end end extra() end",
+    watch("if arg[1] then function extra() for _ = 1, 1e7 do end end extra() end",
           "$LUATOP -bo old.luatop s.lua; $LUATOP -bo new.luatop s.lua more; "
           "$LUATOP -r new.luatop --base old.luatop");
     tmux_expect("extra +new ");
@@ -376,7 +328,7 @@ static const struct {
 
 START_TEST(mode_shows_its_figures)
 {
-    start("kept = ('x'):rep(1 << 20)\nfor _ = 1, 1e6 do end",
+    watch("kept = ('x'):rep(1 << 20)\nfor _ = 1, 1e6 do end",
           text_of("$LUATOP %s s.lua", modes[_i].options));
     tmux_expect("exited with status 0");
     tmux_press(modes[_i].keys);
@@ -386,7 +338,7 @@ END_TEST
 
 START_TEST(sampled_script_shows_no_counts)
 {
-    start("wait()", "$LUATOP -m sample s.lua");
+    watch("wait()", "$LUATOP -m sample s.lua");
     ck_assert(!strstr(tmux_expect("Samples [1-9](.*\n)*.* spin "), "CALLS"));
     tmux_press("q q");
     expect_status(128 + SIGTERM);
@@ -396,7 +348,7 @@ END_TEST
 /* The shell becomes luatop, which is then the target's parent and may read it on any system. */
 START_TEST(attached_process_outlives_the_screen_or_leaves_its_table)
 {
-    start("wait() note('done', '')",
+    watch("wait() note('done', '')",
           "sh -c '$LUA s.lua & until [ -e pids ]; do :; done; exec $LUATOP -p $!'");
     tmux_expect("attached(.*\n)*.* spin ");
     if (_i) {
@@ -413,7 +365,7 @@ END_TEST
 /* The reader refuses a profile whose figures do not add up. */
 START_TEST(recent_figures_can_be_saved_and_read)
 {
-    start("", "$LUATOP -m lines --memory $SOURCE/examples/orders.lua");
+    watch("", "$LUATOP -m lines --memory $SOURCE/examples/orders.lua");
     tmux_expect("Time (6\\.[5-9]|[7-9]\\.|[1-9][0-9]\\.)[0-9]* s");
     tmux_press("t W recent.luatop Enter");
     tmux_expect("wrote recent.luatop");
@@ -425,7 +377,7 @@ END_TEST
 
 START_TEST(example_shows_its_hot_spot)
 {
-    start("", "$LUATOP $SOURCE/examples/orders.lua 0");
+    watch("", "$LUATOP $SOURCE/examples/orders.lua 0");
     tmux_expect("exited with status 0(.*\n)*.*FUNCTION.*\n.*orders.lua:23 +Catalog:find");
 }
 END_TEST

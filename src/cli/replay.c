@@ -1,5 +1,7 @@
 #include "cli/replay.h"
 
+#include <signal.h>
+
 #include "cli/outputs.h"
 #include "export/saved.h"
 
@@ -13,6 +15,8 @@ static struct report report_of(const struct replay *replay, const struct options
 bool replay_open(struct replay *replay, const struct options *options, struct error *error)
 {
     *replay = (struct replay){ 0 };
+    /* A write past the limit on file sizes then fails as on a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
     if (!outputs_check(options, error))
         return false;
     replay->snapshot = saved_read_file(options->read_path, error);

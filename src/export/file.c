@@ -8,6 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum {
+    DESCRIPTOR_PATH_SIZE = 32
+};
+
 static bool cannot_write(const char *path, struct error *error)
 {
     const int reason = errno;
@@ -23,20 +27,51 @@ static bool is_written_in_place(const char *path, const struct stat *status)
            strncmp(path, "/dev/fd/", 8) == 0 || strncmp(path, "/proc/", 6) == 0;
 }
 
-static bool open_draft(struct file *file)
+static int folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static const char *path_of_descriptor(int fd, char out[DESCRIPTOR_PATH_SIZE])
+{
+    snprintf(out, DESCRIPTOR_PATH_SIZE, "/proc/self/fd/%d", fd);
+    return out;
+}
+
+/* Takes a free name beside the target, for the open stream or else for a new one. */
+static bool name_draft(struct file *file)
 {
     static atomic_uint drafts;
-    const char *slash = strrchr(file->target, '/');
-    const int folder_length = slash ? (int)(slash + 1 - file->target) : 0;
+    char open_file[DESCRIPTOR_PATH_SIZE];
     do {
-        if (snprintf(file->draft, sizeof file->draft, "%.*s.luatop-%d-%u", folder_length,
-                     file->target, (int)getpid(), drafts++) >= (int)sizeof file->draft) {
+        if (snprintf(file->draft, sizeof file->draft, "%.*s.luatop-%d-%u",
+                     folder_length(file->target), file->target, (int)getpid(),
+                     drafts++) >= (int)sizeof file->draft) {
             errno = ENAMETOOLONG;
-            return false;
+        } else if (file->stream) {
+            if (linkat(AT_FDCWD, path_of_descriptor(fileno(file->stream), open_file), AT_FDCWD,
+                       file->draft, AT_SYMLINK_FOLLOW) == 0)
+                return true;
+        } else if ((file->stream = fopen(file->draft, "wxe"))) {
+            return true;
         }
-        file->stream = fopen(file->draft, "wxe");
-    } while (!file->stream && errno == EEXIST);
-    return file->stream != NULL;
+    } while (errno == EEXIST);
+    *file->draft = '\0';
+    return false;
+}
+
+/* Where the file system allows it, a draft has no name until it is whole, so a kill leaves none. */
+static bool open_draft(struct file *file)
+{
+    char folder[PATH_MAX + 1], open_file[DESCRIPTOR_PATH_SIZE];
+    snprintf(folder, sizeof folder, "%.*s.", folder_length(file->target), file->target);
+    const int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
+    if (fd >= 0 && access(path_of_descriptor(fd, open_file), F_OK) == 0)
+        file->stream = fdopen(fd, "w");
+    if (fd >= 0 && !file->stream)
+        close(fd);
+    return file->stream || name_draft(file);
 }
 
 bool file_replace(struct file *file, const char *path, struct error *error)
@@ -70,6 +105,11 @@ bool file_create(struct file *file, const char *path, struct error *error)
 
 bool file_commit(struct file *file, struct error *error)
 {
+    if (*file->target && !*file->draft && (fflush(file->stream) != 0 || !name_draft(file))) {
+        cannot_write(file->path, error);
+        file_abandon(file);
+        return false;
+    }
     if (fclose(file->stream) == 0 && (!*file->target || rename(file->draft, file->target) == 0))
         return true;
     cannot_write(file->path, error);

@@ -10,7 +10,7 @@
 struct file {
     FILE *stream;
     const char *path;      /* as the user gave it */
-    char draft[PATH_MAX];  /* removed if the file is abandoned; empty for a device or pipe */
+    char draft[PATH_MAX];  /* removed if the file is abandoned; empty while it has no name */
     char target[PATH_MAX]; /* what the draft is renamed to; empty if it keeps its name */
 };
 

@@ -81,7 +81,7 @@ static bool inflate_body(FILE *in, struct inflater *inflater, size_t length, str
 static bool read_into(struct snapshot *snapshot, FILE *in, struct error *cause)
 {
     const int gzip_window = MAX_WBITS + 16;
-    size_t length;
+    size_t length = 0;
     if (!read_header(in, &length, cause))
         return false;
     snapshot->storage = malloc(length + 1);

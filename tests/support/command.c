@@ -67,6 +67,21 @@ void write_file(const char *path, const char *text)
     ck_assert_msg(out && fputs(text, out) >= 0 && fclose(out) == 0, "cannot write %s", path);
 }
 
+bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+char process_state(pid_t pid)
+{
+    char line[BUFSIZ] = "";
+    FILE *in = fopen(text_of("/proc/%d/stat", (int)pid), "r");
+    const char *name_end = in && fgets(line, sizeof line, in) ? strrchr(line, ')') : NULL;
+    if (in)
+        fclose(in);
+    return (name_end ? name_end : ") Z")[2];
+}
+
 static const char *capture_path(pid_t pid, int fd)
 {
     return text_of("../%d.%d", (int)pid, fd);

@@ -19,6 +19,10 @@ struct outcome {
 const char *text_of(const char *format, ...) PRINTF_LIKE;
 const char *read_file(const char *path);
 void write_file(const char *path, const char *text);
+bool exists(const char *path);
+
+/* The letter that ps shows, such as 'T' for stopped; 'Z' too for a process that is gone. */
+char process_state(pid_t pid);
 
 /*
  * Starts a command line under sh, in a process group of its own, with no input and with its output

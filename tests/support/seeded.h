@@ -3,6 +3,7 @@
 #define LUATOP_TESTS_SEEDED_H
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "util/map.h"
 
@@ -11,6 +12,12 @@ static inline uint32_t random_below(uint64_t *state, size_t bound)
 {
     *state += MAP_MULTIPLIER;
     return (uint32_t)((hash_word(*state, 0) >> 16) % bound);
+}
+
+/* Picks a moment, and waits for nothing: a test must hold however long this really takes. */
+static inline void sleep_at_random(uint64_t *state, unsigned most_ms)
+{
+    usleep(random_below(state, (size_t)most_ms * 1000));
 }
 
 /* How many seeds a test tries: $LUATOP_TEST_SEEDS, for a longer search. */

@@ -59,6 +59,7 @@ static const struct {
     { HOST " open-own " CALL_F " close open-bare " CALL_G " close", 100, 7, 0 },
     { HOST ROUND " open close" ROUND " open-own " CALL_G " close" ROUND, 300, 7, 0 },
     { HOST " elsewhere open " CALL_F " elsewhere " CALL_F " elsewhere close" ROUND, 300, 0, 0 },
+    { LOADER " " CALL_F " " CALL_G " " CALL_F, 200, 7, 0 },
     { HOST " workers 3" ROUND, 400, 0, 0 },
     { HOST ROUND " workers 2" ROUND, 400, 0, 0 },
     { "sh -c '\"$0\" open \"$1\"; $LUA -e \"$1\"; \"$0\" open \"$1\"' " HOST " " CALL_F, 300, 0,

@@ -211,7 +211,17 @@ START_TEST(a_script_that_starts_it_runs_under_every_mode_of_the_command)
                         "luatop.stop() print(type(luatop.report()))\n");
     ck_assert_str_eq(output_of(PROFILED " %s s.lua", options[_i]), "string\n");
     ck_assert_str_eq(output_of(WITH_MODULE PROFILED " %s s.lua", options[_i]), "string\n");
-    saved_profile();
+    ck_assert(!find_row(saved_profile(), "luaopen_luatop"));
+}
+END_TEST
+
+START_TEST(under_sampling_an_installed_module_keeps_its_own_profile)
+{
+    write_file("s.lua", "local luatop, expect = require 'luatop', require 'expect'\n"
+                        "local function f() repeat until os.clock() > 0.3 end\n"
+                        "luatop.start() f() expect.calls('f', 1)\n");
+    output_of(WITH_MODULE PROFILED " --mode sample s.lua");
+    ck_assert_uint_gt(saved_profile()->samples, 0);
 }
 END_TEST
 
@@ -262,5 +272,6 @@ void add_tests(TCase *tests)
                         ARRAY_LENGTH(launches));
     tcase_add_loop_test(tests, a_script_that_starts_it_runs_under_every_mode_of_the_command, 0,
                         ARRAY_LENGTH(options));
+    tcase_add_test(tests, under_sampling_an_installed_module_keeps_its_own_profile);
     tcase_add_test(tests, the_embedding_example_profiles_its_frames);
 }

@@ -30,7 +30,10 @@ static int find_module(lua_State *L)
     void *module = dlopen(lua_tostring(L, -1), RTLD_NOW);
     if (!module)
         return 0;
-    lua_pushcfunction(L, (lua_CFunction)(uintptr_t)dlsym(module, "luaopen_luatop"));
+    const lua_CFunction open = (lua_CFunction)(uintptr_t)dlsym(module, "luaopen_luatop");
+    if (*collector_slot(L))
+        functions_hide(&(*collector_slot(L))->functions, open);
+    lua_pushcfunction(L, open);
     return 1;
 }
 
@@ -39,6 +42,7 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
     const int top = lua_gettop(L);
     hooks_wrap_debug_library(L);
     c_names_search(&collector->functions.c_names, L);
+    functions_hide(&collector->functions, find_module);
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
         !lua_getmetatable(L, -1)) {
         lua_createtable(L, 0, 1);

@@ -180,9 +180,16 @@ end
 
 function cases.any_order_keeps_the_count()
   math.randomseed(tonumber(os.getenv "SEED") or 8)
-  local running, count = false, 0
+  local running, count, mode, memory = false, 0, "calls", false
   local actions = {
     function() luatop.start() running = true end,
+    function()
+      if math.random(5) > 1 then return end
+      local options = { mode = MODES[math.random(3)], memory = math.random(2) == 1 }
+      luatop.start(options)
+      if options.mode ~= mode or options.memory ~= memory then count = 0 end
+      running, mode, memory = true, options.mode, options.memory
+    end,
     function() luatop.stop() running = false end,
     function() if math.random(3) == 1 then luatop.reset() count = 0 end end,
     function() leaf() count = count + (running and 1 or 0) end,
@@ -211,15 +218,28 @@ function cases.any_order_keeps_the_count()
       end
     end
   end
-  for _, mode in ipairs(MODES) do
-    for _, memory in ipairs { false, true } do
-      luatop.start { mode = mode, memory = memory }
-      luatop.reset()
-      running, count = true, 0
-      for _ = 1, VALGRIND and 2 or 30 do act(0) end
-      expect.calls("leaf", count)
-    end
-  end
+  for _ = 1, VALGRIND and 5 or 150 do act(0) end
+  expect.calls("leaf", count)
+end
+
+function cases.another_mode_begins_a_new_profile()
+  luatop.start { mode = "lines", memory = true }
+  leaves(6)
+  luatop.stop()
+  luatop.start()
+  leaves(1)
+  luatop.start { mode = "lines", memory = true }
+  leaves(1)
+  expect.match(expect.written "lines", ",leaf,8,")
+  expect.equal(math.type(expect.row("leaf").alloc_bytes), "integer")
+
+  luatop.start { mode = "opcodes" }
+  leaves(2)
+  luatop.stop()
+  expect.calls("leaf", 2)
+  expect.equal(expect.row("leaf").alloc_bytes, nil)
+  expect.equal(luatop.write "x.lines.csv", nil)
+  expect.match(expect.written "opcodes", "\nFORLOOP,2,")
 end
 
 function cases.memory_is_followed_after_stop()

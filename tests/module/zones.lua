@@ -84,6 +84,28 @@ function cases.a_zone_ends_with_its_opener()
   for _, name in ipairs { "forgotten", "failing", "left" } do expect.calls(name, 2) end
 end
 
+function cases.a_stale_zone_does_not_end_another()
+  local function opens() local zone = luatop.zone "stale" return zone end
+  local function closes(stale)
+    local _ <close> = luatop.zone "fresh"
+    do local _ <close> = stale end
+    inside()
+  end
+  luatop.start()
+  closes(opens())
+  expect.callers("inside", "fresh")
+end
+
+function cases.closing_a_zone_ends_those_left_open_in_it()
+  luatop.start()
+  do
+    local _ <close> = luatop.zone "closed"
+    luatop.zone "left open"
+  end
+  after()
+  expect.callers("after", "cases.closing_a_zone_ends_those_left_open_in_it")
+end
+
 function cases.a_zone_sleeps_with_its_coroutine()
   local function worker()
     local _ <close> = luatop.zone "waiting"

@@ -133,7 +133,7 @@ void collector_begin(struct collector *collector, enum collector_state state)
 {
     struct stream *stream = &collector->stream;
     stream_continue(stream);
-    stream->touched = stream->head / STREAM_PAGE_WORDS * STREAM_PAGE_WORDS;
+    stream->touched = stream->head;
     stream_put(stream, RECORD_BEGIN, 0);
     stream_publish(stream);
     stream->ring->ended_at = 0;

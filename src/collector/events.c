@@ -160,20 +160,77 @@ static inline bool try_to_put(struct collector *collector, enum record_kind kind
 static inline void on_call(lua_State *L, const lua_Debug *event, struct collector *collector,
                            uint32_t id)
 {
+    const struct vm_frame *frame = vm_event_frame(event);
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
                  !try_to_put(collector, RECORD_CALL, id))) {
         take_slow_path(L, event);
         return;
     }
-    top[1] = (uintptr_t)vm_event_frame(event);
+    top[1] = (uintptr_t)frame;
     collector->stacks.position.top = top + 1;
+}
+
+/* With no stopwatch on either side, a yield and the return from it need none of the slow path. */
+static inline bool can_switch_quickly(const struct collector *collector, uintptr_t incoming_top)
+{
+    const struct ring *ring = collector->stream.ring;
+    return !(incoming_top & RING_FRAME_MARK) &&
+           atomic_load_explicit(&ring->head, memory_order_relaxed) <
+               atomic_load_explicit(&ring->limit, memory_order_relaxed);
+}
+
+__attribute__((noinline)) static void on_yield(lua_State *L, const lua_Debug *event,
+                                               struct collector *collector)
+{
+    struct stacks *stacks = &collector->stacks;
+    struct stack *stack = stacks->running;
+    if (stacks->position.top == stacks->last || stack->reentry ||
+        !can_switch_quickly(collector, *stack->next->top)) {
+        take_slow_path(L, event);
+        return;
+    }
+    *++stacks->position.top = (uintptr_t)vm_event_frame(event);
+    stream_continue(&collector->stream);
+    stream_put(&collector->stream, RECORD_CALL, collector->functions.yield_id);
+    stream_put(&collector->stream, RECORD_SUSPEND, 0);
+    stream_publish(&collector->stream);
+    stacks_switch_out(stacks);
+}
+
+__attribute__((noinline)) static void on_unexpected_return(lua_State *L, const lua_Debug *event,
+                                                           struct collector *collector)
+{
+    struct stacks *stacks = &collector->stacks;
+    const struct vm_frame *frame = vm_event_frame(event);
+    const struct vm_thread *resumer = stacks->position.thread;
+    const bool resumer_is_as_known =
+        resumer && resumer != vm_thread(L) && resumer->status == LUA_OK &&
+        (uintptr_t)resumer->frame == *stacks->position.top && !stacks_is_empty(stacks);
+    struct stack *stack =
+        resumer_is_as_known ? stacks->all[map_get(&stacks->by_thread, (uintptr_t)L)] : NULL;
+    if (!stack || stack->running || stacks_frame(stack->top[0]) != frame ||
+        stack->top[-1] != (uintptr_t)frame->previous ||
+        !can_switch_quickly(collector, stack->top[-1])) {
+        take_slow_path(L, event);
+        return;
+    }
+    stack->top--;
+    stream_continue(&collector->stream);
+    stream_put(&collector->stream, RECORD_RESUME, stack->id);
+    stream_put(&collector->stream, RECORD_RETURN, 0);
+    stream_publish(&collector->stream);
+    stacks_switch_in(stacks, stack);
 }
 
 __attribute__((noinline)) static void on_c_call(lua_State *L, const lua_Debug *event,
                                                 struct collector *collector)
 {
-    on_call(L, event, collector, functions_known_c(&collector->functions, vm_event_frame(event)));
+    const uint32_t id = functions_known_c(&collector->functions, vm_event_frame(event));
+    if (id == collector->functions.yield_id && id != FUNCTION_ID_NONE)
+        on_yield(L, event, collector);
+    else
+        on_call(L, event, collector, id);
 }
 
 __attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug *event,
@@ -198,8 +255,10 @@ void events_hook(lua_State *L, lua_Debug *event)
     const struct vm_frame *frame = vm_event_frame(event);
     uintptr_t *top = collector->stacks.position.top;
     if (event->event == LUA_HOOKRET) {
-        if (unlikely(top[0] != (uintptr_t)frame || top[-1] != (uintptr_t)frame->previous ||
-                     !try_to_put(collector, RECORD_RETURN, 0)))
+        if (unlikely(top[0] != (uintptr_t)frame))
+            on_unexpected_return(L, event, collector);
+        else if (unlikely(top[-1] != (uintptr_t)frame->previous ||
+                          !try_to_put(collector, RECORD_RETURN, 0)))
             take_slow_path(L, event);
         else
             collector->stacks.position.top = top - 1;

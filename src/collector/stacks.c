@@ -8,17 +8,9 @@
 #include "util/array.h"
 
 enum {
-    FLOOR = 1, /* its index among the entries */
     LARGEST_SPARE = 1024,
     DEEPEST_CHAIN = 256, /* Lua allows 200 nested resumes */
 };
-
-static void make_running(struct stacks *stacks, struct stack *stack)
-{
-    stacks->running = stack;
-    stacks->position = (struct ring_position){ stack->top, &stack->entries[FLOOR], stack->L };
-    stacks->last = &stack->entries[stack->capacity - 1];
-}
 
 static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t floor, bool reentry)
 {
@@ -32,13 +24,13 @@ static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t f
         stacks->spare = stacks->all[stacks->count++] = added;
     }
     struct stack *stack = stacks->spare;
-    if (!array_reserve(stack->entries, stack->capacity, FLOOR + 1))
+    if (!array_reserve(stack->entries, stack->capacity, STACK_FLOOR + 1))
         return NULL;
     stacks->spare = stack->next;
     stack->L = L;
     stack->reentry = reentry;
     stack->entries[0] = 0;
-    stack->top = &stack->entries[FLOOR];
+    stack->top = &stack->entries[STACK_FLOOR];
     *stack->top = floor;
     return stack;
 }
@@ -58,9 +50,11 @@ static void give_back(struct stacks *stacks, struct stack *stack)
 bool stacks_init(struct stacks *stacks)
 {
     struct stack *host = take_stack(stacks, NULL, 0, false);
-    if (host)
-        make_running(stacks, host);
-    return host && map_init(&stacks->by_thread);
+    if (!host)
+        return false;
+    host->running = true;
+    stacks_make_running(stacks, host);
+    return map_init(&stacks->by_thread);
 }
 
 void stacks_free(struct stacks *stacks)
@@ -83,7 +77,7 @@ bool stacks_grow(struct collector *collector)
         return false;
     }
     stack->top = stack->entries + top;
-    make_running(stacks, stack);
+    stacks_make_running(stacks, stack);
     return true;
 }
 
@@ -92,9 +86,7 @@ void stacks_suspend(struct collector *collector)
     struct stacks *stacks = &collector->stacks;
     struct stack *stack = stacks->running;
     stream_put(&collector->stream, RECORD_SUSPEND, 0);
-    stack->top = stacks->position.top;
-    stack->running = false;
-    make_running(stacks, stack->next);
+    stacks_switch_out(stacks);
     if (stack->reentry || !stack->L)
         give_back(stacks, stack);
 }
@@ -196,13 +188,11 @@ static void run_on_top(struct collector *collector, lua_State *L, const struct v
         stream_out_of_memory(&collector->stream);
         return;
     }
-    if (anchor == stacks_frame(stack->entries[FLOOR]))
-        stack->top = &stack->entries[FLOOR]; /* whatever it held was closed or reset */
-    const bool is_empty = stack->top == &stack->entries[FLOOR];
+    if (anchor == stacks_frame(stack->entries[STACK_FLOOR]))
+        stack->top = &stack->entries[STACK_FLOOR]; /* whatever it held was closed or reset */
+    const bool is_empty = stack->top == &stack->entries[STACK_FLOOR];
     stream_put(&collector->stream, is_empty ? RECORD_START : RECORD_RESUME, stack->id);
-    stack->running = true;
-    stack->next = stacks->running;
-    make_running(stacks, stack);
+    stacks_switch_in(stacks, stack);
 }
 
 static void switch_to(struct collector *collector, lua_State *L, const struct vm_frame *anchor)
@@ -304,7 +294,7 @@ void stacks_clear(struct collector *collector)
 
 void stacks_abandon(struct stacks *stacks)
 {
-    make_running(stacks, stacks->all[THREAD_ID_HOST]);
+    stacks_make_running(stacks, stacks->all[THREAD_ID_HOST]);
 }
 
 void stacks_forget_thread(struct stacks *stacks, lua_State *L)

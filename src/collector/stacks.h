@@ -12,6 +12,10 @@
 
 struct collector;
 
+enum {
+    STACK_FLOOR = 1
+}; /* its index among the entries */
+
 struct stack {
     lua_State *L; /* NULL for the host, and once the thread is freed */
     uint32_t id;
@@ -50,6 +54,31 @@ static inline const struct vm_frame *stacks_frame(uintptr_t entry)
 static inline bool stacks_is_empty(const struct stacks *stacks)
 {
     return stacks->position.top == stacks->position.floor;
+}
+
+static inline void stacks_make_running(struct stacks *stacks, struct stack *stack)
+{
+    stacks->running = stack;
+    stacks->position = (struct ring_position){ stack->top, &stack->entries[STACK_FLOOR], stack->L };
+    stacks->last = &stack->entries[stack->capacity - 1];
+}
+
+/* These two only change the mirror. */
+
+static inline void stacks_switch_in(struct stacks *stacks, struct stack *stack)
+{
+    stacks->running->top = stacks->position.top;
+    stack->running = true;
+    stack->next = stacks->running;
+    stacks_make_running(stacks, stack);
+}
+
+static inline void stacks_switch_out(struct stacks *stacks)
+{
+    struct stack *stack = stacks->running;
+    stack->top = stacks->position.top;
+    stack->running = false;
+    stacks_make_running(stacks, stack->next);
 }
 
 /*

@@ -11,10 +11,11 @@ void stream_begin_overhead(struct stream *stream)
 static void touch_pages(struct stream *stream)
 {
     const uint64_t limit = atomic_load(&stream->ring->limit);
-    for (; stream->touched < limit && stream->touched < RING_WORDS;
-         stream->touched += STREAM_PAGE_WORDS)
-        if (stream->touched >= stream->head)
-            *ring_at(stream->ring, stream->touched) = 0;
+    const uint64_t end = limit < RING_WORDS ? limit : RING_WORDS;
+    if (stream->touched >= end)
+        return;
+    ring_populate(stream->ring, stream->touched, end);
+    stream->touched = end;
 }
 
 unsigned stream_attend(struct stream *stream, size_t words)

@@ -13,10 +13,6 @@
 #include "ring/records.h"
 #include "ring/ring.h"
 
-enum {
-    STREAM_PAGE_WORDS = 4096 / sizeof(uint32_t)
-};
-
 struct stream {
     struct ring *ring;
     uint64_t head; /* ahead of the ring's, by what is not yet published */

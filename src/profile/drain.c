@@ -23,6 +23,7 @@ enum {
     QUIET_TICKS_UNTIL_IDLE = 8,
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
     CLOCK_SKEW_US = 100000, /* far more than cores ever differ by */
+    PREPARED_WORDS = 128 * 1024,
     SLICE_WORDS = 8192,
     MOST_SIGHTINGS = 256,
 };
@@ -42,7 +43,7 @@ struct drain {
 
     pthread_mutex_t lock; /* guards the rest */
     struct profile *profile;
-    uint64_t tail;
+    uint64_t tail, prepared;
     struct clock_mark origin;
     time_t started_at;
     uint64_t began_ns, ended_ns, ticked_ns;
@@ -191,6 +192,20 @@ static void fold_backlog(struct drain *drain, struct sighting first, bool keep_t
     }
 }
 
+/* A page is dearest the first time that anyone touches it, so the reader goes ahead of the writer.
+ */
+static void prepare_pages(struct drain *drain)
+{
+    const uint64_t wanted =
+        drain->tail + PREPARED_WORDS < RING_WORDS ? drain->tail + PREPARED_WORDS : RING_WORDS;
+    if (drain->prepared >= wanted)
+        return;
+    const uint64_t end =
+        drain->prepared + SLICE_WORDS * 2 < wanted ? drain->prepared + SLICE_WORDS * 2 : wanted;
+    ring_populate(drain->ring, drain->prepared, end);
+    drain->prepared = end;
+}
+
 /* Returns how long to sleep, in nanoseconds. */
 static uint64_t tick(struct drain *drain)
 {
@@ -213,6 +228,7 @@ static uint64_t tick(struct drain *drain)
                      drain->quiet_ticks < QUIET_TICKS_UNTIL_IDLE ? ACTIVITY_QUIET : ACTIVITY_IDLE);
     }
     follow_writer(drain);
+    prepare_pages(drain);
 
     if (wants_resume(drain)) {
         tgkill(drain->writer, drain->ring->writer_tid, RING_RESUME_SIGNAL);

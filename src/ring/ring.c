@@ -10,6 +10,10 @@
 
 #include "ring/clock.h"
 
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it */
+#endif
+
 enum {
     WORDS_SIZE = RING_WORDS * sizeof(uint32_t),
     SHARED_SIZE = RING_HEADER_SIZE + WORDS_SIZE,
@@ -64,6 +68,14 @@ struct ring *ring_map(int fd)
 void ring_unmap(struct ring *ring)
 {
     munmap(ring, sizeof *ring);
+}
+
+void ring_populate(struct ring *ring, uint64_t from, uint64_t to)
+{
+    /* Read faults are served many pages at a time, and shared memory is then writable too. */
+    char *start = (char *)&ring->words[from];
+    start -= (uintptr_t)start % (uintptr_t)getpagesize();
+    madvise(start, (size_t)((char *)&ring->words[to] - start), MADV_POPULATE_READ);
 }
 
 struct ring *ring_open(const char *path)

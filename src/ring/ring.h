@@ -112,6 +112,9 @@ static inline uint32_t *ring_at(struct ring *ring, uint64_t position)
 
 void ring_unmap(struct ring *ring);
 
+/* Maps these words' pages now, all at once, if the system can. */
+void ring_populate(struct ring *ring, uint64_t from, uint64_t to);
+
 /* The reader's side. */
 
 /*

@@ -64,6 +64,7 @@ libcollector_a_SOURCES = \
 	src/collector/interrupt.c src/collector/interrupt.h \
 	src/collector/pause.c src/collector/pause.h \
 	src/collector/stacks.c src/collector/stacks.h \
+	src/collector/start_up.c src/collector/start_up.h \
 	src/collector/stream.c src/collector/stream.h \
 	src/collector/threads.c src/collector/threads.h \
 	src/vm/check.c src/vm/check.h \
@@ -123,7 +124,8 @@ EXTRA_DIST += tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/wor
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 
 .PHONY: bench benchmarks print-cppflags
-benchmarks: all libtests.a $(EXTRA_PROGRAMS)
+benchmarks: all
+	$(MAKE) $(AM_MAKEFLAGS) libtests.a $(EXTRA_PROGRAMS)
 bench: benchmarks
 	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done
 

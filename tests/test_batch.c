@@ -255,7 +255,7 @@ START_TEST(failing_start_up_code_gives_luas_message_and_status)
     ck_assert_int_ne(plain.status, 0);
     ck_assert_int_eq(profiled.status, plain.status);
     ck_assert_str_eq(profiled.out, "");
-    assert_contains(profiled.err, text_of("%.*s", (int)strcspn(plain.err, "\n"), plain.err));
+    ck_assert_str_eq(profiled.err, plain.err);
     ck_assert_int_ne(access("run.luatop", F_OK), 0);
 }
 END_TEST

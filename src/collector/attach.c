@@ -14,7 +14,7 @@
 
 #include "collector/hooks.h"
 #include "collector/host.h"
-#include "ring/handover.h"
+#include "collector/start_up.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -120,46 +120,12 @@ void luatop_adopt(lua_State *L, const char *ring_path)
         await_first_call(collector);
 }
 
-static void restore_variable(const char *name, const char *value)
-{
-    if (value)
-        setenv(name, value, true);
-    else
-        unsetenv(name);
-}
-
-static void restore_environment(const char *users_init)
-{
-    restore_variable(HANDOVER_INIT, users_init);
-    const char *preload = getenv("LD_PRELOAD");
-    if (getenv(HANDOVER_RING) && preload) {
-        const char *separator = strchr(preload, ':');
-        restore_variable("LD_PRELOAD", separator ? separator + 1 : NULL);
-    }
-    unsetenv(HANDOVER_RING);
-    unsetenv(HANDOVER_COLLECTOR);
-}
-
-/* By the interpreter's own rules. */
-static void run_users_init(lua_State *L)
-{
-    const char *name = getenv(HANDOVER_INIT) ? "=" HANDOVER_INIT : "=LUA_INIT";
-    const char *code = getenv(name + 1);
-    if (!code)
-        return;
-    const int status =
-        code[0] == '@' ? luaL_loadfile(L, code + 1) : luaL_loadbuffer(L, code, strlen(code), name);
-    if (status != LUA_OK)
-        lua_error(L);
-    lua_call(L, 0, 0);
-}
-
 /* luatop_attach(the ring's path, the user's LUA_INIT_5_4 or nil): nothing, or why it failed. */
 EXPORTED int luatop_attach(lua_State *L);
 
 int luatop_attach(lua_State *L)
 {
-    restore_environment(lua_tostring(L, 2));
+    start_up_restore_environment(lua_tostring(L, 2));
     const char *mismatch = collector_prepare();
     if (mismatch) {
         lua_pushfstring(L, "cannot profile this build of Lua: %s", mismatch);
@@ -178,7 +144,7 @@ int luatop_attach(lua_State *L)
         collector->floor = vm_thread(L)->frame->previous->previous;
         host_prepare_libraries(collector, L);
     }
-    run_users_init(L);
+    start_up_run_users_init(L);
     if (collector && !collector->forked)
         await_first_call(collector);
     return 0;

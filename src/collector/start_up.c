@@ -1,0 +1,89 @@
+#include "collector/start_up.h"
+
+#include <lauxlib.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ring/handover.h"
+
+enum {
+    OWN_FRAMES = 2
+}; /* luatop_attach, and the chunk that called it */
+
+static void restore_variable(const char *name, const char *value)
+{
+    if (value)
+        setenv(name, value, true);
+    else
+        unsetenv(name);
+}
+
+void start_up_restore_environment(const char *users_init)
+{
+    restore_variable(HANDOVER_INIT, users_init);
+    const char *preload = getenv("LD_PRELOAD");
+    if (getenv(HANDOVER_RING) && preload) {
+        const char *separator = strchr(preload, ':');
+        restore_variable("LD_PRELOAD", separator ? separator + 1 : NULL);
+    }
+    unsetenv(HANDOVER_RING);
+    unsetenv(HANDOVER_COLLECTOR);
+}
+
+static const char *line_before(const char *text, const char *end)
+{
+    const char *found = memrchr(text, '\n', (size_t)(end - text));
+    return found ? found : text;
+}
+
+/* The interpreter's message handler, less the frames above its last, which are luatop's. */
+static int describe_error(lua_State *L)
+{
+    const char *message = lua_tostring(L, 1);
+    if (!message && luaL_callmeta(L, 1, "__tostring") && lua_type(L, -1) == LUA_TSTRING)
+        return 1;
+    if (!message)
+        message = lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
+    luaL_traceback(L, L, message, 1);
+    const char *text = lua_tostring(L, -1);
+    const char *last = line_before(text, text + strlen(text)), *own = last;
+    for (int i = 0; i < OWN_FRAMES; i++)
+        own = line_before(text, own);
+    lua_pushlstring(L, text, (size_t)(own - text));
+    lua_pushstring(L, last);
+    lua_concat(L, 2);
+    return 1;
+}
+
+static int give_message(lua_State *L)
+{
+    lua_pushvalue(L, lua_upvalueindex(1));
+    return 1;
+}
+
+/* The interpreter adds no traceback to an error that can print itself. */
+static void raise_as_it_is(lua_State *L)
+{
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_pushvalue(L, -3);
+    lua_pushcclosure(L, give_message, 1);
+    lua_setfield(L, -2, "__tostring");
+    lua_setmetatable(L, -2);
+    lua_error(L);
+}
+
+void start_up_run_users_init(lua_State *L)
+{
+    const char *name = getenv(HANDOVER_INIT) ? "=" HANDOVER_INIT : "=LUA_INIT";
+    const char *code = getenv(name + 1);
+    if (!code)
+        return;
+    lua_pushcfunction(L, describe_error);
+    const int status =
+        code[0] == '@' ? luaL_loadfile(L, code + 1) : luaL_loadbuffer(L, code, strlen(code), name);
+    if (status != LUA_OK || lua_pcall(L, 0, 0, -2) != LUA_OK)
+        raise_as_it_is(L);
+    lua_pop(L, 1);
+}

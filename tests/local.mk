@@ -17,16 +17,21 @@ SUITES += \
 	tests/test_profile_model \
 	tests/test_ring \
 	tests/test_screen_mishaps \
+	tests/test_scribbling \
 	tests/test_session \
 	tests/test_signals \
 	tests/test_source_names \
 	tests/test_steps
 
-check_PROGRAMS += tests/lua/probe.so
+check_PROGRAMS += tests/lua/probe.so tests/lua/scribbler.so
 tests_lua_probe_so_SOURCES = tests/lua/probe.c
 tests_lua_probe_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_lua_probe_so_LDFLAGS = -shared
 tests_lua_probe_so_LDADD =
+tests_lua_scribbler_so_SOURCES = tests/lua/scribbler.c
+tests_lua_scribbler_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_lua_scribbler_so_LDFLAGS = -shared
+tests_lua_scribbler_so_LDADD =
 
 # A suite that starts a session looks for the collector beside itself.
 check_DATA = tests/luatop-collector.so

@@ -221,6 +221,14 @@ static void assert_counted_or_excused(struct outcome outcome)
     }
 }
 
+START_TEST(little_memory_from_the_start_is_named)
+{
+    write_file("s.lua", has_many_paths);
+    assert_counted_or_excused(run_command("ulimit -v %d; exec " PROFILED " %s s.lua",
+                                          6000 + _i * 1100, modes[_i % ARRAY_LENGTH(modes)]));
+}
+END_TEST
+
 START_TEST(luatop_out_of_memory_lets_the_script_finish)
 {
     uint64_t state = (uint64_t)_i;
@@ -249,5 +257,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, full_disk_keeps_the_old_file, 0, ARRAY_LENGTH(suffixes));
     if (SANITIZED)
         return;
+    tcase_add_loop_test(tests, little_memory_from_the_start_is_named, 0, 48);
     tcase_add_loop_test(tests, luatop_out_of_memory_lets_the_script_finish, 0, seed_count(SEEDS));
 }

@@ -91,13 +91,13 @@ static unsigned interrupts(struct recorder *recorder)
 static bool script_has_run(struct recorder *recorder, bool has_succeeded)
 {
     (void)has_succeeded;
-    return hooks_of(recorder)->ring->head > 0;
+    return drain_has_records(hooks_of(recorder)->drain);
 }
 
 static const char *excuse(struct recorder *recorder)
 {
     const struct hooks *hooks = hooks_of(recorder);
-    if (hooks->ring->writer_pid)
+    if (hooks->ring->writer_pid || drain_has_records(hooks->drain))
         return NULL;
     return hooks->options->exec ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
                                   "built into it, try --pid or require \"luatop\""

@@ -60,7 +60,9 @@ static void describe_process(char out[SNAPSHOT_FILE_SIZE], pid_t pid)
 
 static bool cannot_start(int reason, struct error *error)
 {
-    return error_set(error, "cannot start profiling: %s", strerror(reason));
+    return error_set(error, "cannot start profiling: %s",
+                     reason == EAGAIN ? "no memory for a thread, or too many processes"
+                                      : strerror(reason));
 }
 
 static bool start_threads(struct session *session, struct error *error)

@@ -107,11 +107,20 @@ static void follow_job_control(struct drain *drain)
         drain->child_stopped = change.si_code != CLD_CONTINUED;
 }
 
+/* Only this side sets `tail` and `closed`, and a wrong one would stall or stop the writer. */
+static bool header_is_damaged(const struct drain *drain)
+{
+    const struct ring *ring = drain->ring;
+    return ring->tail != drain->tail || ring->closed || ring->troubles >= TROUBLE_END;
+}
+
 static void follow_writer(struct drain *drain)
 {
     struct ring *ring = drain->ring;
     drain->writer = ring->writer_pid;
-    const unsigned troubles = ring->troubles;
+    if (!profile_has_stopped(drain->profile) && header_is_damaged(drain))
+        drain->profile->notices |= NOTICE_DAMAGED;
+    const unsigned troubles = drain->profile->notices & NOTICE_DAMAGED ? 0 : ring->troubles;
     if (troubles & TROUBLE_HOOK_LOST)
         drain->profile->notices |= NOTICE_HOOK_LOST;
     if (troubles & TROUBLE_UNCOVERED)
@@ -401,6 +410,14 @@ void drain_collect(struct drain *drain, bool collecting)
     if (wants_resume(drain))
         tgkill(drain->writer, drain->ring->writer_tid, RING_RESUME_SIGNAL);
     unlock(drain);
+}
+
+bool drain_has_records(struct drain *drain)
+{
+    lock(drain);
+    const bool has_records = drain->tail > 0 || drain->ring->head > 0;
+    unlock(drain);
+    return has_records;
 }
 
 bool drain_child_is_stopped(struct drain *drain)

@@ -41,4 +41,7 @@ void drain_collect(struct drain *drain, bool collecting);
 /* Whether the child is stopped by job control. */
 bool drain_child_is_stopped(struct drain *drain);
 
+/* Whether the writer has written anything, whatever it has done to the ring since. */
+bool drain_has_records(struct drain *drain);
+
 #endif

@@ -43,6 +43,7 @@ enum ring_trouble {
     TROUBLE_HOOK_LOST = 1 << 0,
     TROUBLE_NO_MEMORY = 1 << 1,
     TROUBLE_UNCOVERED = 1 << 2, /* Lua ran where the ring's one writer could not follow */
+    TROUBLE_END = 1 << 3,
 };
 
 enum {

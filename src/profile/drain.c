@@ -157,14 +157,31 @@ static bool shares_core(const struct drain *drain)
 struct sightings {
     struct sighting list[MOST_SIGHTINGS];
     size_t count;
+    uint64_t worked_ns; /* this thread's processor time at the last look */
 };
+
+static uint64_t worked_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return clock_timespec_ns(time);
+}
+
+/* False where other processes had the core for most of the time: the script may have slept. */
+static bool folding_took(const struct drain *drain, struct sightings *sightings, uint64_t steps)
+{
+    const uint64_t before_ns = sightings->worked_ns;
+    sightings->worked_ns = worked_ns();
+    return steps <= steps_in(drain, 2 * (sightings->worked_ns - before_ns) / NS_PER_US + TICK_US);
+}
 
 /* On the script's own core, the time in which it made no event is what the folding took from it. */
 static void sight_again(const struct drain *drain, struct sightings *sightings, bool shared)
 {
     struct sighting *last = &sightings->list[sightings->count - 1];
     struct sighting sighting = sight(drain);
-    sighting.stood_still = shared && sighting.head == last->head;
+    sighting.stood_still = shared && folding_took(drain, sightings, sighting.now - last->now) &&
+                           sighting.head == last->head;
     if (sighting.stood_still && last->stood_still)
         *last = sighting;
     else if (sightings->count < MOST_SIGHTINGS &&
@@ -180,6 +197,7 @@ static void fold_backlog(struct drain *drain, struct sighting first, bool keep_t
     struct sightings sightings;
     sightings.list[0] = first;
     sightings.count = 1;
+    sightings.worked_ns = shared ? worked_ns() : 0;
     for (size_t next = 0; next < sightings.count; next++) {
         const struct sighting sighting = sightings.list[next];
         if (sighting.head - drain->tail > RING_WORDS)

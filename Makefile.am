@@ -19,6 +19,7 @@ libluatop_a_SOURCES = \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/drain.c src/profile/drain.h \
 	src/profile/fold.c \
+	src/profile/follower.c src/profile/follower.h \
 	src/profile/heap.c src/profile/heap.h \
 	src/profile/ledger.c src/profile/ledger.h \
 	src/profile/messages.c src/profile/messages.h \

@@ -55,7 +55,7 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
 
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
-    if (profiler->collector && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
+    if (profiler->ring && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
         control.stop(profiler->collector);
         profiler_close(profiler);
     }

@@ -208,7 +208,7 @@ static bool index_lines(struct catalog_source *entry)
 /* Empty where there is none to read. */
 static struct source_names line_of(struct catalog_source *entry, uint32_t line)
 {
-    if (!entry->line_starts && !index_lines(entry))
+    if (entry->line_count == 0 && !index_lines(entry))
         entry->line_count = 0;
     if (line == 0 || line > entry->line_count)
         return (struct source_names){ 0 };

@@ -14,6 +14,7 @@ enum {
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
     CLOCK_SKEW_US = 100000, /* far more than cores ever differ by */
     PREPARED_WORDS = 128 * 1024,
+    PREPARED_AT_ONCE = 16 * 1024,
     SLICE_WORDS = 8192,
     MOST_SIGHTINGS = 256,
 };
@@ -215,8 +216,8 @@ static void prepare_pages(struct follower *follower)
         follower->tail + PREPARED_WORDS < RING_WORDS ? follower->tail + PREPARED_WORDS : RING_WORDS;
     if (follower->prepared >= wanted)
         return;
-    const uint64_t end = follower->prepared + SLICE_WORDS * 2 < wanted
-                             ? follower->prepared + SLICE_WORDS * 2
+    const uint64_t end = follower->prepared + PREPARED_AT_ONCE < wanted
+                             ? follower->prepared + PREPARED_AT_ONCE
                              : wanted;
     ring_populate(follower->ring, follower->prepared, end);
     follower->prepared = end;

@@ -12,8 +12,8 @@ enum {
 #define NO_NODE UINT32_MAX
 
 /* Visits a thread's first frames, from the top down. */
-#define FOR_FIRST_FRAMES(each, frames, top)                                     \
-    for (struct frame *each = &(frames)[(top)->last_first]; (each) != (frames); \
+#define FOR_FIRST_FRAMES(each, frames, top)                                        \
+    for (struct frame * (each) = &(frames)[(top)->last_first]; (each) != (frames); \
          (each) = &(frames)[(each)[-1].last_first])
 
 static void make_running(struct ledger *ledger, uint32_t id)

@@ -98,18 +98,18 @@ START_TEST(figures_follow_the_rule)
 }
 END_TEST
 
-/* A call's cost is shared by caller and callee. */
+/* A call's cost is shared by caller and callee: five to three, or evenly for a C function. */
 static const struct {
     enum hook_cost cost;
     uint32_t ns;
     const char *words, *table;
     uint64_t overhead_ns;
 } costings[] = {
-    { COST_LUA_CALL, 10, "+b 25 - 35", "a:1/30/50/50 b:1/20/20/20", 10 },
+    { COST_LUA_CALL, 16, "+b 25 - 35", "a:1/25/44/44 b:1/19/19/19", 16 },
     { COST_LUA_CALL, 10, "+B 25 - 35", "a:1/35/60/60 B:1/25/25/25", 0 },
     { COST_C_CALL, 20, "+B 25 - 35", "a:1/25/40/40 B:1/15/15/15", 20 },
     { COST_LUA_CALL, 10, "+b 2 - 1", "a:1/0/0/0 b:1/0/0/0", 3 },
-    { COST_LUA_CALL, 10, "T +b - +b - +b 100 . - 100 .", "a:1/85/170/170 b:3/85/85/28", 30 },
+    { COST_LUA_CALL, 16, "T +b - +b - +b 100 . - 100 .", "a:1/70/152/152 b:3/82/82/27", 48 },
     { COST_SWITCH, 30, "{2 10 +b 25 ] 35", "a:1/15/40/40 b:1/25/25/25", 30 },
     { COST_STAMP, 4, "+b 25 - 35 -", "a:1/31/52/52 b:1/21/21/21", 8 },
     { COST_STAMP, 0, "1 O 50 W 1 U 70 W", "a:1/2/2/2", 50 },

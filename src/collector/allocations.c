@@ -16,8 +16,7 @@ __attribute__((noinline)) static void make_room(struct collector *collector)
     const int script_errno = errno;
     struct stream *stream = &collector->stream;
     const enum timing timing = stream->timing;
-    if (stream_attend(stream, 0) & REQUEST_STOPWATCHES)
-        functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
+    collector_answer_requests(collector);
     stream_close(stream, timing);
     collector->attention_due = true;
     if (!stacks_is_empty(&collector->stacks))

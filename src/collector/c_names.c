@@ -1,6 +1,7 @@
 #include "collector/c_names.h"
 
 #include <lauxlib.h>
+#include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,18 @@ static void note(struct c_names *names, size_t settled, lua_CFunction function, 
     }
 }
 
+/* They compile every module, and have no call site that names them. The list is on top. */
+static void search_searchers(struct c_names *names, size_t settled, lua_State *L)
+{
+    for (int i = 1; i <= MOST_FIELDS && lua_rawgeti(L, -1, i) != LUA_TNIL; i++) {
+        char field[32];
+        snprintf(field, sizeof field, "searchers[%d]", i);
+        if (lua_iscfunction(L, -1))
+            note(names, settled, lua_tocfunction(L, -1), LUA_LOADLIBNAME, field);
+        lua_pop(L, 1);
+    }
+}
+
 /* The module's name and value are on top of the stack. */
 static void search_module(struct c_names *names, size_t settled, lua_State *L)
 {
@@ -66,9 +79,13 @@ static void search_module(struct c_names *names, size_t settled, lua_State *L)
     const int table = lua_gettop(L);
     lua_pushnil(L);
     for (int seen = 0; seen < MOST_FIELDS && lua_next(L, table); seen++) {
-        if (lua_iscfunction(L, -1) && lua_type(L, -2) == LUA_TSTRING)
-            note(names, settled, lua_tocfunction(L, -1), module, lua_tostring(L, -2));
-        lua_pop(L, 1);
+        const char *field = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : "";
+        if (lua_iscfunction(L, -1) && *field)
+            note(names, settled, lua_tocfunction(L, -1), module, field);
+        else if (lua_istable(L, -1) && strcmp(field, "searchers") == 0 &&
+                 strcmp(module, LUA_LOADLIBNAME) == 0)
+            search_searchers(names, settled, L);
+        lua_settop(L, table + 1);
     }
     lua_settop(L, table);
 }

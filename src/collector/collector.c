@@ -143,6 +143,17 @@ void collector_begin(struct collector *collector, enum collector_state state)
     collector->state = state;
 }
 
+void collector_answer_requests(struct collector *collector)
+{
+    struct stream *stream = &collector->stream;
+    const unsigned requests = stream_attend(stream, 0);
+    if (requests & REQUEST_STOPWATCHES)
+        functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
+    /* A short burst of work, as in an event loop, would be over before the first tick. */
+    if (requests & REQUEST_WAKE)
+        collector->stopwatch_until = clock_read(stream->tsc) + stream->ring->waking_steps;
+}
+
 void collector_stop(struct collector *collector)
 {
     collector->state = COLLECTOR_STOPPED;

@@ -27,6 +27,7 @@ struct collector {
     volatile sig_atomic_t state;
     volatile sig_atomic_t busy; /* signal handlers must keep off the threads */
     uint32_t watched;           /* the function on the stopwatch */
+    uint64_t stopwatch_until;   /* every function is on it until then, since the reader is waking */
     bool attention_due; /* the allocator met the ring's limit, and could not attend to all */
 
     lua_State *main_thread;
@@ -74,6 +75,9 @@ void collector_destroy(struct collector *collector);
 
 /* Tells the reader that a new state begins. The collector is then paused or collecting. */
 void collector_begin(struct collector *collector, enum collector_state state);
+
+/* Begins overhead, makes room in the ring, and takes note of what the reader has asked. */
+void collector_answer_requests(struct collector *collector);
 
 /* Whether a call of the allocator comes from this state, and not from one that borrowed it. */
 static inline bool collector_owns_caller(const struct collector *collector)

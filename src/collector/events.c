@@ -30,8 +30,7 @@ __attribute__((noinline)) static void attend(struct collector *collector)
     const int script_errno = errno;
     struct ring *ring = collector->stream.ring;
     collector->attention_due = false;
-    if (stream_attend(&collector->stream, 0) & REQUEST_STOPWATCHES)
-        functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
+    collector_answer_requests(collector);
     atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
                           memory_order_relaxed);
     atomic_store_explicit(&ring->writer_cpu, sched_getcpu(), memory_order_relaxed);
@@ -110,8 +109,14 @@ static void record(struct collector *collector, lua_State *L, int event,
 static enum timing choose_timing(struct collector *collector)
 {
     struct ring_position *position = &collector->stacks.position;
-    if (!(*position->top & RING_FRAME_MARK) || position->top == position->floor ||
-        !collector->stacks.running->L)
+    if (position->top == position->floor || !collector->stacks.running->L)
+        return TIMING_TICKS;
+    if (collector->stream.stamped_at < collector->stopwatch_until) {
+        collector->watched = FUNCTION_ID_NONE;
+        *position->top |= RING_FRAME_MARK;
+        return TIMING_STOPWATCH;
+    }
+    if (!(*position->top & RING_FRAME_MARK))
         return TIMING_TICKS;
     collector->watched = functions_known(&collector->functions, stacks_frame(*position->top));
     if (collector->functions.budgets[collector->watched] & ~BUDGET_SPECIAL)
@@ -129,7 +134,8 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Deb
 
     const uint64_t interval_began = stream->stamped_at;
     stream_open(stream);
-    if (stream->open_stamp && stream->stamped_at - interval_began < LONG_INTERVAL)
+    if (stream->open_stamp && collector->watched != FUNCTION_ID_NONE &&
+        stream->stamped_at - interval_began < LONG_INTERVAL)
         collector->functions.budgets[collector->watched]--;
     if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed) ||
                  collector->attention_due)) {

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 
 #include "profile/follower.h"
 #include "util/thread.h"
@@ -42,7 +41,7 @@ static void serve(struct drain *drain, unsigned asked)
 static void *run(void *context)
 {
     struct drain *drain = context;
-    prctl(PR_SET_TIMERSLACK, 1);
+    thread_ask_for_prompt_wakeups();
     struct follower *follower = lock(drain);
     struct ring *ring = follower->ring;
     while (!follower->ended_ns && !profile_has_stopped(follower->profile)) {

@@ -1,6 +1,5 @@
 #include "profile/follower.h"
 
-#include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@ enum {
     SHARED_CORE_TICK_US = 1000, /* there, every tick is taken from the script */
     IDLE_TICK_US = 25000,
     QUIET_TICKS_UNTIL_IDLE = 8,
+    WAKING_TICKS = 3,
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
     CLOCK_SKEW_US = 100000, /* far more than cores ever differ by */
     PREPARED_WORDS = 128 * 1024,
@@ -34,6 +34,7 @@ bool follower_init(struct follower *follower, struct ring *ring, pid_t child)
         .origin = clock_mark(ring->tsc),
         .began_ns = ring->created_ns,
     };
+    sched_getaffinity(0, sizeof follower->cores, &follower->cores);
     follower->ticked_ns = follower->random = follower->origin.ns;
     if (!follower->profile)
         return false;
@@ -141,6 +142,17 @@ static bool shares_core(const struct follower *follower)
     return follower->tail > 0 && follower->ring->writer_cpu == sched_getcpu();
 }
 
+/* The kernel likes to run a thread where the one that woke it runs. */
+static void keep_off_writers_core(const struct follower *follower)
+{
+    const int core = sched_getcpu();
+    if (core < 0 || !shares_core(follower) || CPU_COUNT(&follower->cores) < 2)
+        return;
+    cpu_set_t others = follower->cores;
+    CPU_CLR((size_t)core, &others);
+    sched_setaffinity(0, sizeof others, &others);
+}
+
 struct sightings {
     struct sighting list[MOST_SIGHTINGS];
     size_t count;
@@ -245,13 +257,17 @@ uint64_t follower_tick(struct follower *follower)
     }
     follow_writer(follower);
     prepare_pages(follower);
+    keep_off_writers_core(follower);
+    const uint64_t mean_us = shares_core(follower) ? SHARED_CORE_TICK_US : TICK_US;
 
     if (nudge_writer(follower))
         return LATE_US * NS_PER_US;
-    if (follower_is_idle(follower))
+    if (follower_is_idle(follower)) {
+        follower->ring->waking_steps = steps_in(follower, WAKING_TICKS * mean_us);
         return IDLE_TICK_US * NS_PER_US;
+    }
     /* Jittered, so that no loop in the script keeps step with the ticks. */
-    const uint64_t mean_ns = (shares_core(follower) ? SHARED_CORE_TICK_US : TICK_US) * NS_PER_US;
+    const uint64_t mean_ns = mean_us * NS_PER_US;
     follower->random = hash_word(follower->random, 0);
     return mean_ns / 2 + follower->random % mean_ns;
 }

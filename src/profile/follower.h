@@ -7,6 +7,7 @@
 #ifndef LUATOP_PROFILE_FOLLOWER_H
 #define LUATOP_PROFILE_FOLLOWER_H
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include "profile/profile.h"
@@ -24,6 +25,7 @@ struct follower {
     struct clock_mark origin;
     uint64_t began_ns, ticked_ns;
     uint64_t ended_ns; /* once it is set, the profile no longer changes */
+    cpu_set_t cores;   /* that luatop may use */
     uint64_t random;
     unsigned quiet_ticks;
     atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */

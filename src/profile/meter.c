@@ -78,7 +78,9 @@ void meter_stamp(struct meter *meter, struct ledger *ledger, uint64_t now, enum 
     }
     settle(meter, ledger, now);
     const int64_t overdue = (int64_t)(OVERDUE_MS * NS_PER_MS * COST_SCALE);
-    if (meter->timing == TIMING_TICKS && (meter->idle || meter->pool > overdue))
+    /* A stamp that starts a stopwatch comes after its event, when another function is on top. */
+    if (meter->timing == TIMING_TICKS &&
+        (meter->idle || (meter->pool > overdue && next == TIMING_OVERHEAD)))
         empty_pool(meter, ledger);
     meter->timing = next;
     if (next == TIMING_UNSEEN)

@@ -84,7 +84,8 @@ struct ring {
     bool any_state;      /* the user wants all Lua that a command runs, not one script */
     char reply_path[RING_PATH_SIZE]; /* where a snapshot that the writer asked for can be read */
     atomic_uint snapshots_served;
-    pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
+    _Atomic uint64_t waking_steps; /* after REQUEST_WAKE, until its ticks fall at random again */
+    pthread_mutex_t reader_alive;  /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */
     alignas(RING_CACHE_LINE) atomic_uint reader_asleep;

@@ -5,8 +5,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,7 +21,6 @@ enum {
     LONGEST_INTERVAL_MS = 2000,
     LANES_AT_FULL_RATE = 8,
     LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
-    SLICE_US = 300,
     MOST_MOVES = 2,
     REPEATS_UNTIL_DOUBT = 32, /* a reading that stands for so long is worth a second look */
 };
@@ -65,25 +62,6 @@ struct runner {
     uint64_t costs_ns;           /* of the latest samples, with the older ones fading */
     uint64_t random;
 };
-
-/* A short slice lets a waking thread preempt at once; kernels before 6.12 ignore it. */
-static void ask_for_prompt_wakeups(void)
-{
-    const struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t slice_ns, deadline_ns, period_ns;
-    } attributes = {
-        .size = sizeof attributes,
-        .policy = SCHED_OTHER,
-        .nice = getpriority(PRIO_PROCESS, 0),
-        .slice_ns = SLICE_US * NS_PER_US,
-    };
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-    prctl(PR_SET_TIMERSLACK, 1);
-}
 
 /* Returns whether the lane has moved. A real-time thread would never give way, so it is avoided. */
 static bool follow_thread(struct runner *runner)
@@ -231,7 +209,7 @@ static void run_samples(struct runner *runner)
 static void *run(void *context)
 {
     struct runner *runner = context;
-    ask_for_prompt_wakeups();
+    thread_ask_for_prompt_wakeups();
     sched_getaffinity(0, sizeof runner->first_cpus, &runner->first_cpus);
     run_samples(runner);
     runner->lane.course->lua_lanes -= runner->has_seen_lua;

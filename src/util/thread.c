@@ -1,6 +1,16 @@
 #include "util/thread.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <stdint.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    SLICE_NS = 300000
+};
 
 int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
@@ -15,4 +25,23 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     const int failure = pthread_create(thread, NULL, run, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return failure;
+}
+
+/* A short slice lets a waking thread preempt at once; kernels before 6.12 ignore it. */
+void thread_ask_for_prompt_wakeups(void)
+{
+    const struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes,
+        .policy = SCHED_OTHER,
+        .nice = getpriority(PRIO_PROCESS, 0),
+        .slice_ns = SLICE_NS,
+    };
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1);
 }

@@ -201,6 +201,8 @@ START_TEST(full_disk_keeps_the_old_file)
     assert_contains(said, " counted ");
     assert_old_file_is_all_there_is(path);
 
+    if (SANITIZED)
+        return; /* its runtime writes files of its own */
     said = output_of("(ulimit -f 0; $LUATOP -r run.luatop -o %s 2>&1; echo $?) | cat", path);
     ck_assert_str_eq(said, text_of("luatop: cannot write %s: File too large\n125\n", path));
     assert_old_file_is_all_there_is(path);

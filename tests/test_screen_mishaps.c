@@ -23,8 +23,11 @@ enum {
 
 static const char *const modes[] = { "-m lines --memory", "-m opcodes", "-m sample", "" };
 
+/* Should luatop die in a storm, the rest of the keys must not reach the shell. */
+static const char swallow_keys[] = "; [ $? = 7 ] || exec sleep 100; (exit 7)";
+
 /* It keeps making functions and output, and notes how often it called `counted`. */
-static void watch_busy_script(int seed)
+static void watch_busy_script(int seed, const char *afterwards)
 {
     watch("local function counted() end local n = 0\n"
           "repeat n = n + 1 counted() spin()\n"
@@ -32,7 +35,8 @@ static void watch_busy_script(int seed)
           "  if n % 20 == 0 then print(n, ('\\27[1m日\\r'):rep(n % 70)) end\n"
           "until os.rename('go', 'go') or os.clock() > 120\n"
           "note('count', n) os.exit(7)",
-          text_of("$LUATOP -d 0.05 -o run.luatop %s s.lua", modes[seed % ARRAY_LENGTH(modes)]));
+          text_of("$LUATOP -d 0.05 -o run.luatop %s s.lua%s", modes[seed % ARRAY_LENGTH(modes)],
+                  afterwards));
 }
 
 static void assert_counted(void)
@@ -51,9 +55,9 @@ static const char *random_key(uint64_t *state)
                                          "F1",   "Space", "BSpace", "C-l",   "Escape", "M-x" };
     if (random_below(state, 2))
         return text_of("send-keys %s", named[random_below(state, ARRAY_LENGTH(named))]);
-    /* A terminal sends a mouse event in one piece; a real one may name any cell. */
+    /* The wheel only: a click may land on the footer, and press any key. */
     if (random_below(state, 4) == 0)
-        return text_of("send-keys -l \"\\033[<%u;%u;%uM\"", 64 * random_below(state, 2),
+        return text_of("send-keys -l \"\\033[<%u;%u;%uM\"", 64 + random_below(state, 2),
                        1 + random_below(state, 99), 1 + random_below(state, 30));
     unsigned byte;
     do
@@ -85,7 +89,7 @@ static void close_screen(void)
 {
     write_file("go", "");
     WAIT_UNTIL(!exists(text_of("/proc/%d", (int)pid_of(SCRIPT))));
-    tmux_press("Escape Escape Escape Escape Enter Escape Escape 1 / lastkeys");
+    tmux_press("Escape Escape Escape Escape Enter Escape Escape C-l 1 / lastkeys");
     tmux_expect("lastkeys");
     kill(pid_of(VIEWER), SIGTERM);
     expect_status(7);
@@ -94,7 +98,7 @@ static void close_screen(void)
 START_TEST(storm_of_keys_and_resizes_changes_no_count)
 {
     uint64_t state = (uint64_t)_i;
-    watch_busy_script(_i);
+    watch_busy_script(_i, swallow_keys);
     tmux_expect(" spin ");
     storm(&state, 1 + _i % VIEWS);
     write_file("go", "");
@@ -107,7 +111,7 @@ END_TEST
 START_TEST(screen_tells_of_a_script_killed_at_any_moment)
 {
     uint64_t state = (uint64_t)_i;
-    watch_busy_script(_i);
+    watch_busy_script(_i, "");
     const pid_t script = pid_of(SCRIPT);
     for (unsigned stops = random_below(&state, 9); stops > 0; stops--) {
         sleep_at_random(&state, 60);
@@ -124,7 +128,7 @@ END_TEST
 START_TEST(screen_comes_back_after_a_stop_at_any_moment)
 {
     uint64_t state = (uint64_t)_i;
-    watch_busy_script(_i);
+    watch_busy_script(_i, "");
     for (int stop = 1; stop <= 3; stop++) {
         tmux_expect("luatop .* running");
         sleep_at_random(&state, 60);
@@ -141,7 +145,7 @@ END_TEST
 START_TEST(terminal_closed_at_any_moment_ends_both_and_keeps_the_profile)
 {
     uint64_t state = (uint64_t)_i;
-    watch_busy_script(_i);
+    watch_busy_script(_i, "");
     tmux_expect(" spin ");
     /* On the screen, at its question, and after it has been left. */
     tmux_press((const char *[]){ "3", "q", "q d" }[_i % 3]);
@@ -155,7 +159,7 @@ END_TEST
 START_TEST(screen_survives_without_memory)
 {
     uint64_t state = (uint64_t)_i;
-    watch_busy_script(_i);
+    watch_busy_script(_i, swallow_keys);
     tmux_expect(" spin ");
     const rlim_t used = number_in(output_of("ps -o vsz= -p %d", (int)pid_of(VIEWER)), 0);
     const struct rlimit little = { (used + random_below(&state, 400)) * 1024, RLIM_INFINITY };
@@ -164,7 +168,10 @@ START_TEST(screen_survives_without_memory)
     const struct rlimit plenty = { RLIM_INFINITY, RLIM_INFINITY };
     ck_assert_msg(prlimit(pid_of(VIEWER), RLIMIT_AS, &plenty, NULL) == 0, "%s", tmux_screen());
     close_screen();
-    if (saved_profile()->notices != NOTICE_NO_MEMORY)
+    /* Counts are right, or the user is told that they are not. */
+    if (saved_profile()->notices)
+        ck_assert_uint_eq(saved_profile()->notices & ~(NOTICE_NO_MEMORY | NOTICE_CODE_FULL), 0);
+    else
         assert_counted();
 }
 END_TEST

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,13 +65,18 @@ static void take_note(int signal_number)
             notes |= 1U << i;
 }
 
-static void restore_and_die(int signal_number)
+static void restore(void)
 {
     const char *bytes = farewell;
     if (bytes) {
         tcsetattr(watched.fd, TCSANOW, &watched.modes);
         tty_write(&watched, bytes, strlen(bytes));
     }
+}
+
+static void restore_and_die(int signal_number)
+{
+    restore();
     raise(signal_number);
 }
 
@@ -87,6 +93,7 @@ static void handle(int signal_number, void (*handler)(int), int flags)
 void tty_watch_signals(const struct tty *tty)
 {
     watched = *tty;
+    atexit(restore); /* curses may give up and exit */
     sigset_t noted;
     sigemptyset(&noted);
     for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++) {

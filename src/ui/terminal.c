@@ -19,7 +19,9 @@
 
 enum {
     ESCAPE_DELAY_MS = 15,
-    FAREWELL_SIZE = 256
+    FAREWELL_SIZE = 256,
+    CURSES_WINDOWS = 3,
+    CURSES_SCRATCH_SIZE = 1 << 16,
 };
 
 enum {
@@ -178,11 +180,23 @@ const char *terminal_farewell(void)
     return farewell;
 }
 
+/* Curses exits when it runs out of memory, so it is given no work while that is short. */
+static bool has_memory_for(size_t new_cells)
+{
+    void *volatile trial =
+        malloc(CURSES_SCRATCH_SIZE + new_cells * CURSES_WINDOWS * sizeof(cchar_t));
+    const bool had = trial != NULL;
+    free(trial);
+    return had;
+}
+
 bool terminal_fit(struct canvas *canvas)
 {
     struct winsize size;
     if (ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0 &&
         is_term_resized(size.ws_row, size.ws_col)) {
+        if (!has_memory_for((size_t)size.ws_row * size.ws_col))
+            return false;
         resize_term(size.ws_row, size.ws_col);
         clearok(curscr, TRUE);
     }
@@ -213,6 +227,8 @@ static void show_cell(const struct cell *cell)
 
 void terminal_show(const struct canvas *canvas)
 {
+    if (!has_memory_for(0))
+        return;
     const struct cell *cell = canvas->cells;
     for (int y = 0; y < canvas->height; y++) {
         move(y, 0);

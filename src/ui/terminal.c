@@ -160,11 +160,22 @@ void terminal_leave(void)
     endwin();
 }
 
+/* Curses exits when it runs out of memory, so it is given no work while that is short. */
+static bool has_memory_for(size_t new_cells)
+{
+    void *volatile trial =
+        malloc(CURSES_SCRATCH_SIZE + new_cells * CURSES_WINDOWS * sizeof(cchar_t));
+    const bool had = trial != NULL;
+    free(trial);
+    return had;
+}
+
 void terminal_return(void)
 {
     reset_prog_mode();
     clearok(curscr, TRUE);
-    doupdate();
+    if (isendwin() || has_memory_for(0))
+        doupdate();
     report_mouse(mouse_on);
 }
 
@@ -178,16 +189,6 @@ void terminal_close(void)
 const char *terminal_farewell(void)
 {
     return farewell;
-}
-
-/* Curses exits when it runs out of memory, so it is given no work while that is short. */
-static bool has_memory_for(size_t new_cells)
-{
-    void *volatile trial =
-        malloc(CURSES_SCRATCH_SIZE + new_cells * CURSES_WINDOWS * sizeof(cchar_t));
-    const bool had = trial != NULL;
-    free(trial);
-    return had;
 }
 
 bool terminal_fit(struct canvas *canvas)

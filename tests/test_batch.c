@@ -112,7 +112,7 @@ static const struct {
     { "calls", "often" },
     { "incl", "<main>" },
     { "avg-incl", "<main>" },
-    { "name", "<anonymous>" },
+    { "name", "<main>" },
 };
 
 START_TEST(sort_picks_the_first_row)

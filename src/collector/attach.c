@@ -12,9 +12,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collector/events.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/start_up.h"
+#include "collector/threads.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -62,7 +64,12 @@ static int finish_at_close(lua_State *L)
         attached = NULL;
     }
     pthread_mutex_unlock(&lock);
-    collector_destroy(collector);
+    /* Its hook and its signal handler hold on to the stock interpreter's, whose process is ending.
+     */
+    if (collector->standalone)
+        threads_unwatch(collector);
+    else
+        collector_destroy(collector);
     return 0;
 }
 
@@ -140,6 +147,7 @@ int luatop_attach(lua_State *L)
     }
     if (collector) {
         collector->standalone = true;
+        events_standalone = collector;
         /* Beneath this function and the chunk that called it is the interpreter's own main. */
         collector->floor = vm_thread(L)->frame->previous->previous;
         host_prepare_libraries(collector, L);

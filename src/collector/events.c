@@ -128,6 +128,10 @@ static enum timing choose_timing(struct collector *collector)
 __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Debug *event)
 {
     struct collector *collector = *collector_slot(L);
+    if (unlikely(!collector)) {
+        hooks_disarm(L);
+        return;
+    }
     struct stream *stream = &collector->stream;
     if (unlikely(collector->state != COLLECTOR_COLLECTING) && !change_state(collector, L, event))
         return;
@@ -251,13 +255,9 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug
     take_slow_path(L, event);
 }
 
-void events_hook(lua_State *L, lua_Debug *event)
+__attribute__((always_inline)) static inline void on_event(lua_State *L, const lua_Debug *event,
+                                                           struct collector *collector)
 {
-    struct collector *collector = *collector_slot(L);
-    if (unlikely(!collector)) {
-        hooks_disarm(L);
-        return;
-    }
     const struct vm_frame *frame = vm_event_frame(event);
     uintptr_t *top = collector->stacks.position.top;
     if (event->event == LUA_HOOKRET) {
@@ -277,6 +277,22 @@ void events_hook(lua_State *L, lua_Debug *event)
     } else {
         on_c_call(L, event, collector);
     }
+}
+
+void events_hook(lua_State *L, lua_Debug *event)
+{
+    struct collector *collector = *collector_slot(L);
+    if (unlikely(!collector))
+        hooks_disarm(L);
+    else
+        on_event(L, event, collector);
+}
+
+struct collector *events_standalone;
+
+void events_standalone_hook(lua_State *L, lua_Debug *event)
+{
+    on_event(L, event, events_standalone);
 }
 
 /* The call has been recorded, and a record more still fits in the ring's slack. */
@@ -321,8 +337,5 @@ void events_step_hook(lua_State *L, lua_Debug *event)
 
 void events_waking_hook(lua_State *L, lua_Debug *event)
 {
-    if (*collector_slot(L))
-        take_slow_path(L, event);
-    else
-        hooks_disarm(L);
+    take_slow_path(L, event);
 }

@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-#include "ring/ring.h"
+#include "collector/collector.h"
 
 /* The events to ask Lua for, given the ring's extras. The count is always 1. */
 static inline int events_mask(unsigned extras)
@@ -16,12 +16,18 @@ static inline int events_mask(unsigned extras)
 /* Takes call, tail-call and return events only. */
 void events_hook(lua_State *L, lua_Debug *event);
 
+/* The same for the stock interpreter's one state, whose collector it need not look up. */
+void events_standalone_hook(lua_State *L, lua_Debug *event);
+extern struct collector *events_standalone __attribute__((visibility("hidden")));
+
 /* Takes line or count events too. */
 void events_step_hook(lua_State *L, lua_Debug *event);
 
-static inline lua_Hook events_hook_for(unsigned extras)
+static inline lua_Hook events_hook_for(const struct collector *collector)
 {
-    return extras & (EXTRA_LINES | EXTRA_OPCODES) ? events_step_hook : events_hook;
+    if (collector->stream.extras & (EXTRA_LINES | EXTRA_OPCODES))
+        return events_step_hook;
+    return collector == events_standalone ? events_standalone_hook : events_hook;
 }
 
 /* Takes any event, and ends a pause. */

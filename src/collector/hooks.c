@@ -99,8 +99,8 @@ static void serve_guest(lua_State *L, lua_Debug *event, size_t slot)
     const struct guest guest = guest_in_slot(L, slot);
     const int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
     /* The collector goes first, because the guest may raise an error. */
-    if (bit & events_mask(extras))
-        events_hook_for(extras)(L, event);
+    if (collector && bit & events_mask(extras))
+        events_hook_for(collector)(L, event);
     else if (!collector || collector->state == COLLECTOR_WAKING)
         events_waking_hook(L, event);
 
@@ -131,8 +131,8 @@ static void serve_third_guest(lua_State *L, lua_Debug *event)
 
 /* The first few serve the guests of the same index. */
 static const lua_Hook own_hooks[] = {
-    serve_first_guest, serve_second_guest, serve_third_guest, events_hook,
-    events_step_hook,  events_waking_hook, interrupt_hook,
+    serve_first_guest,      serve_second_guest, serve_third_guest,  events_hook,
+    events_standalone_hook, events_step_hook,   events_waking_hook, interrupt_hook,
 };
 
 _Static_assert(ARRAY_LENGTH(own_hooks) <= RING_HOOKS, "the reader must know them all");
@@ -179,7 +179,7 @@ void hooks_arm(struct collector *collector, lua_State *L)
     const struct guest guest = guest_of(L);
     if (!guest.hook) {
         const unsigned extras = collector->stream.extras;
-        lua_sethook(L, events_hook_for(extras), events_mask(extras), 1);
+        lua_sethook(L, events_hook_for(collector), events_mask(extras), 1);
         return;
     }
     for (size_t slot = 0; slot < GUEST_SLOTS; slot++) {

@@ -20,7 +20,7 @@ void interrupt_hook(lua_State *L, lua_Debug *event)
     if (state == COLLECTOR_STOPPED || state == COLLECTOR_PAUSED)
         lua_sethook(L, NULL, 0, 0);
     else
-        lua_sethook(L, events_hook_for(extras), events_mask(extras), 1);
+        lua_sethook(L, events_hook_for(interrupted), events_mask(extras), 1);
     luaL_error(L, "interrupted!");
 }
 

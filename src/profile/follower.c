@@ -6,10 +6,10 @@
 #include "ring/peek.h"
 
 enum {
-    TICK_US = 100,
+    TICK_US = 200,
     SHARED_CORE_TICK_US = 1000, /* there, every tick is taken from the script */
     IDLE_TICK_US = 25000,
-    QUIET_TICKS_UNTIL_IDLE = 8,
+    QUIET_TICKS_UNTIL_IDLE = 6,
     WAKING_TICKS = 3,
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
     CLOCK_SKEW_US = 100000, /* far more than cores ever differ by */

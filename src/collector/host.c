@@ -16,37 +16,35 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
     return proto && (!proto->source || strcmp(proto->source->bytes, "=" HANDOVER_INIT) != 0);
 }
 
-/* The __index of package.preload, which so looks as empty as before. */
-static int find_module(lua_State *L)
+/* The module is large, so it is loaded only for a script that asks for it. */
+static int load_module(lua_State *L)
 {
     Dl_info self;
-    if (lua_type(L, 2) != LUA_TSTRING || strcmp(lua_tostring(L, 2), "luatop") != 0 ||
-        !dladdr(&collector_slot_offset, &self))
-        return 0;
-    const char *slash = strrchr(self.dli_fname, '/');
-    lua_pushlstring(L, self.dli_fname, slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
+    const char *slash = dladdr(&collector_slot_offset, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    lua_pushlstring(L, slash ? self.dli_fname : "",
+                    slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
     lua_pushliteral(L, HANDOVER_MODULE_FILE);
     lua_concat(L, 2);
     void *module = dlopen(lua_tostring(L, -1), RTLD_NOW);
-    if (!module)
-        return 0;
-    const lua_CFunction open = (lua_CFunction)(uintptr_t)dlsym(module, "luaopen_luatop");
-    if (*collector_slot(L))
-        functions_hide(&(*collector_slot(L))->functions, open);
-    lua_pushcfunction(L, open);
-    return 1;
+    void *open = module ? dlsym(module, "luaopen_luatop") : NULL;
+    if (!open)
+        return luaL_error(L, "luatop: %s", dlerror());
+    return ((lua_CFunction)(uintptr_t)open)(L);
 }
 
+/* Through a table in __index, package.preload looks as empty as before and calls nothing more. */
 void host_prepare_libraries(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L);
     hooks_wrap_debug_library(L);
     c_names_search(&collector->functions.c_names, L);
-    functions_hide(&collector->functions, find_module);
+    functions_hide(&collector->functions, load_module);
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
         !lua_getmetatable(L, -1)) {
         lua_createtable(L, 0, 1);
-        lua_pushcfunction(L, find_module);
+        lua_createtable(L, 0, 1);
+        lua_pushcfunction(L, load_module);
+        lua_setfield(L, -2, "luatop");
         lua_setfield(L, -2, "__index");
         lua_setmetatable(L, -2);
     }

@@ -1,6 +1,7 @@
 #include "profile/drain.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <stdlib.h>
 
 #include "profile/follower.h"
@@ -10,12 +11,39 @@ struct drain {
     const char *command;
     time_t started_at;
     pthread_t thread;
+    sem_t started;
 
     pthread_mutex_t lock; /* guards the rest */
     struct follower follower;
     drain_server *serve;
     void *server_context;
 };
+
+/*
+ * A host may fork, and not every allocator is safe in a child if another thread was inside it. So
+ * each drain holds this for reading while it ticks, and a fork waits for it.
+ */
+static pthread_rwlock_t no_fork = PTHREAD_RWLOCK_INITIALIZER;
+
+static void before_fork(void)
+{
+    pthread_rwlock_wrlock(&no_fork);
+}
+
+static void after_fork_in_parent(void)
+{
+    pthread_rwlock_unlock(&no_fork);
+}
+
+static void after_fork_in_child(void)
+{
+    pthread_rwlock_init(&no_fork, NULL);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
 
 static struct follower *lock(struct drain *drain)
 {
@@ -42,10 +70,13 @@ static void *run(void *context)
 {
     struct drain *drain = context;
     thread_ask_for_prompt_wakeups();
+    sem_post(&drain->started);
     struct follower *follower = lock(drain);
     struct ring *ring = follower->ring;
     while (!follower->ended_ns && !profile_has_stopped(follower->profile)) {
+        pthread_rwlock_rdlock(&no_fork);
         const uint64_t sleep_ns = follower_tick(follower);
+        pthread_rwlock_unlock(&no_fork);
         const bool until_event = follower_is_idle(follower);
         const uint64_t tail = follower->tail;
         const unsigned asked = ring->snapshots_asked;
@@ -71,9 +102,14 @@ struct drain *drain_start(struct ring *ring, pid_t child, const char *command)
         .started_at = time(NULL),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    sem_init(&drain->started, 0, 0);
     const int failure = follower_init(&drain->follower, ring, child)
                             ? thread_start(&drain->thread, run, drain)
                             : ENOMEM;
+    while (!failure && sem_wait(&drain->started) != 0)
+        continue;
     if (!failure)
         return drain;
     drain_destroy(drain);

@@ -115,6 +115,17 @@ static const struct {
     { COST_STAMP, 0, "1 O 50 W 1 U 70 W", "a:1/2/2/2", 50 },
 };
 
+START_TEST(stray_word_does_not_pass_for_a_reset)
+{
+    struct recording *recording = recording_start();
+    recording_play(recording, "+a 5 -");
+    recording_put(recording, RECORD_RESET, 0);
+    const struct snapshot *snapshot = recording_snapshot(recording, false);
+    ck_assert_uint_eq(snapshot->notices, NOTICE_DAMAGED);
+    ck_assert_uint_eq(snapshot->calls, 1);
+}
+END_TEST
+
 START_TEST(hook_costs_are_subtracted_and_reported)
 {
     struct recording *recording = recording_start();
@@ -253,6 +264,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, stray_word_does_not_pass_for_a_reset);
     tcase_add_loop_test(tests, figures_follow_the_rule, 0, ARRAY_LENGTH(examples));
     tcase_add_loop_test(tests, hook_costs_are_subtracted_and_reported, 0, ARRAY_LENGTH(costings));
     tcase_add_test(tests, overestimated_cost_does_not_swallow_a_later_slow_call);

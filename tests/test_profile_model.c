@@ -274,7 +274,7 @@ START_TEST(any_words_leave_a_sound_profile)
         /* Going on past the damage takes the decoder into deeper states. */
         profile->notices = 0;
         recording_play(recording, ",");
-        if (round % 100 == 0) /* often, since a record may reset the figures */
+        if (round % 100 == 0)
             calls += recording_snapshot(recording, false)->calls;
     }
     ck_assert_uint_gt(calls, 0);

@@ -54,7 +54,7 @@ static void reset(struct collector *collector)
     struct stream *stream = &collector->stream;
     stream_open(stream);
     stream_make_room(stream, 0);
-    stream_put(stream, RECORD_RESET, 0);
+    stream_put(stream, RECORD_RESET, RECORD_RESET_PROOF);
     stream_close(stream,
                  collector->state == COLLECTOR_COLLECTING ? TIMING_OVERHEAD : TIMING_UNSEEN);
     functions_set_budgets(&collector->functions, BUDGET_INTERVALS);

@@ -266,6 +266,8 @@ __attribute__((noinline)) static unsigned fold_other(struct profile *profile, ui
     case RECORD_BEGIN:
         return fold_begin(profile);
     case RECORD_RESET:
+        if (operand != RECORD_RESET_PROOF)
+            return NOTICE_DAMAGED;
         profile_reset(profile);
         return profile->notices & NOTICE_NO_MEMORY;
     case RECORD_ZONE:

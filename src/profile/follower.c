@@ -201,7 +201,8 @@ static void fold_backlog(struct follower *follower, struct sighting first, bool 
     sightings.worked_ns = shared ? worked_ns() : 0;
     for (size_t next = 0; next < sightings.count; next++) {
         const struct sighting sighting = sightings.list[next];
-        if (sighting.head - follower->tail > RING_WORDS)
+        if (!profile_has_stopped(profile) &&
+            (sighting.head - follower->tail > RING_WORDS || header_is_damaged(follower)))
             profile->notices |= NOTICE_DAMAGED;
         if (profile_has_stopped(profile))
             return;

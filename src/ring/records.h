@@ -39,6 +39,7 @@ enum record_kind {
 enum {
     RECORD_KIND_BITS = 5,
     RECORD_OPERAND_BITS = 32 - RECORD_KIND_BITS,
+    RECORD_RESET_PROOF = 0x5E5E7E5, /* the operand of a reset, so that stray words lose nothing */
     RECORD_STAMP_WORDS = 3,
     RECORD_BLOCK_WORDS = 3,
     RECORD_ADDRESS_BITS = 48,

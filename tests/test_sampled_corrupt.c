@@ -99,11 +99,14 @@ static void open_reader(struct reader *reader, const struct task *task)
 
 static bool take_sample(struct reader *reader)
 {
-    const enum walk_result result = probe_read(reader->probe, false);
+    if (random_below(&random_state, 2))
+        probe_rehearse(reader->probe);
+    enum walk_result result = probe_read(reader->probe, false);
+    if (result == WALK_WHOLE)
+        result = probe_identify(reader->probe, &reader->roster);
     ck_assert_int_ne(result, WALK_NO_MEMORY);
     if (result == WALK_TORN)
         return false;
-    ck_assert(probe_identify(reader->probe, &reader->roster));
     samples_add(&reader->samples, reader->probe->stack, reader->probe->depth, 1000);
     return true;
 }

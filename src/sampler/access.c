@@ -73,12 +73,10 @@ bool access_check_children(struct error *error)
 static bool holds_lua(const struct tasks *tasks, struct probe *probe, const struct range *mappings,
                       size_t mapping_count)
 {
-    mirror_refresh(&probe->mirror);
-    for (size_t i = 0; i < tasks->count; i++) {
-        struct finder finder = { .stack = tasks->items[i].stack };
-        if (finder_search(&finder, &probe->mirror, false, NULL, 0) != FOUND_NOTHING)
+    for (size_t i = 0; i < tasks->count; i++)
+        if (finder_sees_lua(&probe->mirror, tasks->items[i].stack))
             return true;
-    }
+    mirror_forget(&probe->mirror);
     for (size_t i = 0; i < mapping_count; i++)
         if (states_exist_in(&probe->mirror, mappings[i]))
             return true;

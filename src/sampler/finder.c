@@ -5,6 +5,7 @@
 
 #include "util/array.h"
 #include "util/map.h"
+#include "vm/layout.h"
 
 enum {
     MOST_POINTERS = 1 << 16,
@@ -136,26 +137,39 @@ static bool learn_thread(struct finder *finder, struct mirror *mirror, const str
            is_new_state;
 }
 
-enum finding finder_search(struct finder *finder, struct mirror *mirror, bool is_asleep,
-                           const uintptr_t *explained, size_t explained_count)
+/* Several functions lie between the host and any Lua code, and each keeps the thread. */
+static bool is_suspect(struct map_entry entry)
+{
+    return entry.value >= 2;
+}
+
+enum finding finder_search(struct finder *finder, struct mirror *mirror, struct finder_query query)
 {
     struct census census = { .stack = finder->stack };
     enum finding finding = FOUND_NOTHING;
     if (!map_init(&census.counts))
         return finding;
-    mirror_stop_noting(mirror);
-    remote_visit(mirror->tid, finder->stack, count_pointers, &census);
+    remote_visit(mirror->tid, query.range, count_pointers, &census);
+    const struct map_entry *entries = census.counts.entries;
+    for (size_t slot = 0; slot <= census.counts.mask; slot++)
+        if (is_suspect(entries[slot]))
+            mirror_expect(mirror, entries[slot].key, sizeof(struct vm_thread));
     for (size_t slot = 0; slot <= census.counts.mask; slot++) {
-        /* Several functions lie between the host and any Lua code, and each keeps the thread. */
-        const struct map_entry entry = census.counts.entries[slot];
         struct lua_thread thread;
-        if (entry.value < 2 || !states_read_thread(mirror, entry.key, &thread))
+        if (!is_suspect(entries[slot]) || !states_read_thread(mirror, entries[slot].key, &thread))
             continue;
-        const bool is_news = !is_among(thread.address, explained, explained_count) &&
-                             learn_thread(finder, mirror, &census, &thread, is_asleep);
+        const bool is_news = !is_among(thread.address, query.explained, query.explained_count) &&
+                             learn_thread(finder, mirror, &census, &thread, query.is_asleep);
         finding = MAX(finding, is_news ? FOUND_NEWS : FOUND_TRACES);
     }
     free(census.pointers);
     map_free(&census.counts);
     return finding;
+}
+
+bool finder_sees_lua(struct mirror *mirror, struct range stack)
+{
+    struct finder finder = { .stack = stack };
+    mirror_forget(mirror);
+    return finder_search(&finder, mirror, (struct finder_query){ .range = stack }) != FOUND_NOTHING;
 }

@@ -33,8 +33,16 @@ enum finding {
     FOUND_NEWS,
 };
 
-/* Searches the whole stack. `explained` are running threads that need no spot. */
-enum finding finder_search(struct finder *finder, struct mirror *mirror, bool is_asleep,
-                           const uintptr_t *explained, size_t explained_count);
+struct finder_query {
+    struct range range; /* the part of the stack to search */
+    bool is_asleep;
+    const uintptr_t *explained; /* running threads that need no spot */
+    size_t explained_count;
+};
+
+enum finding finder_search(struct finder *finder, struct mirror *mirror, struct finder_query query);
+
+/* Whether a stack holds any trace of Lua. It begins a round of the mirror. */
+bool finder_sees_lua(struct mirror *mirror, struct range stack);
 
 #endif

@@ -4,10 +4,15 @@ libluatop_a_SOURCES += \
 	src/cli/session_state.h \
 	src/cli/supervisor.c \
 	src/sampler/access.c src/sampler/access.h \
+	src/sampler/approach.c src/sampler/approach.h \
+	src/sampler/code.c src/sampler/code.h \
+	src/sampler/course.c src/sampler/course.h \
+	src/sampler/deputy.c src/sampler/deputy.h \
 	src/sampler/finder.c src/sampler/finder.h \
 	src/sampler/lane.c src/sampler/lane.h \
 	src/sampler/mirror.c src/sampler/mirror.h \
 	src/sampler/naming.c src/sampler/naming.h \
+	src/sampler/pace.c src/sampler/pace.h \
 	src/sampler/probe.c src/sampler/probe.h \
 	src/sampler/procfs.c src/sampler/procfs.h \
 	src/sampler/remote.c src/sampler/remote.h \

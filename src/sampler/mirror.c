@@ -8,48 +8,115 @@
 #include "util/map.h"
 #include "vm/layout.h"
 
-void mirror_refresh(struct mirror *mirror)
+enum {
+    ROUNDS_REMEMBERED = 8,
+    BLOCKS_AT_ONCE = 256,
+};
+
+static uint16_t slot_of(uintptr_t block)
 {
-    struct iovec local[MIRROR_SLOTS], remote[MIRROR_SLOTS];
-    const size_t count = mirror->used_count;
-    for (size_t i = 0; i < count; i++) {
-        const size_t slot = mirror->used[i];
-        local[i] = (struct iovec){ mirror->blocks[slot], MIRROR_BLOCK_BYTES };
-        remote[i] = (struct iovec){ (void *)mirror->slots[slot].address, MIRROR_BLOCK_BYTES };
-    }
-    mirror->round++;
-    mirror->used_count = 0;
-    mirror->is_cut_off = false;
-    mirror->is_noting = true;
-    /* It stops at a block that is no longer mapped; the rest are fetched when they are needed. */
-    const ssize_t got = count ? process_vm_readv(mirror->tid, local, count, remote, count, 0) : 0;
-    for (ssize_t i = 0; i < got / MIRROR_BLOCK_BYTES; i++)
-        mirror->slots[mirror->used[i]].fetched = mirror->round;
+    return (uint16_t)(block / MIRROR_BLOCK_BYTES * MAP_MULTIPLIER >> (64 - MIRROR_SLOT_BITS));
 }
 
-void mirror_stop_noting(struct mirror *mirror)
+/* An expected slot is marked as fetched in round 0, which is before the first. */
+static void expect_block(struct mirror *mirror, uintptr_t block)
 {
-    mirror->is_noting = false;
+    const uint16_t index = slot_of(block);
+    struct mirror_slot *slot = &mirror->slots[index];
+    if (slot->address == block && slot->fetched == mirror->round)
+        return;
+    if (slot->fetched || !slot->address)
+        mirror->expected.slots[mirror->expected.count++] = index;
+    slot->address = block;
+    slot->fetched = 0;
+}
+
+void mirror_expect(struct mirror *mirror, uintptr_t address, size_t size)
+{
+    for (uintptr_t block = address - address % MIRROR_BLOCK_BYTES;
+         block < address + size && remote_is_plausible(block); block += MIRROR_BLOCK_BYTES)
+        expect_block(mirror, block);
+}
+
+/* Returns how many it has dealt with. The kernel stops at the first that is not mapped. */
+static size_t fetch_some(struct mirror *mirror, const uint16_t *indexes, size_t count)
+{
+    struct iovec local[BLOCKS_AT_ONCE], remote[BLOCKS_AT_ONCE];
+    size_t runs = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uintptr_t block = mirror->slots[indexes[i]].address;
+        local[i] = (struct iovec){ mirror->blocks[indexes[i]], MIRROR_BLOCK_BYTES };
+        /* The kernel looks up the pages of each run anew. */
+        if (i > 0 && block == mirror->slots[indexes[i - 1]].address + MIRROR_BLOCK_BYTES)
+            remote[runs - 1].iov_len += MIRROR_BLOCK_BYTES;
+        else
+            remote[runs++] = (struct iovec){ (void *)block, MIRROR_BLOCK_BYTES };
+    }
+    const ssize_t got = process_vm_readv(mirror->tid, local, count, remote, runs, 0);
+    const size_t whole = got > 0 ? (size_t)got / MIRROR_BLOCK_BYTES : 0;
+    mirror->is_cut_off |= got < 0 && errno != EFAULT;
+    const size_t settled = mirror->is_cut_off ? count : MIN(whole + 1, count);
+    for (size_t i = 0; i < settled; i++) {
+        mirror->slots[indexes[i]].fetched = mirror->round;
+        mirror->slots[indexes[i]].is_readable = i < whole;
+    }
+    return settled;
+}
+
+static void fetch_expected(struct mirror *mirror)
+{
+    struct mirror_list *list = &mirror->expected;
+    for (size_t done = 0; done < list->count;)
+        done += fetch_some(mirror, list->slots + done, MIN(list->count - done, BLOCKS_AT_ONCE));
+    list->count = 0;
+}
+
+void mirror_forget(struct mirror *mirror)
+{
+    mirror->round++;
+    mirror->is_cut_off = mirror->is_noting = false;
+}
+
+/* The list stays in order of address, so that neighbours are fetched as one. */
+void mirror_refresh(struct mirror *mirror)
+{
+    mirror_forget(mirror);
+    mirror->is_noting = true;
+    uint16_t *usual = mirror->usual.slots;
+    size_t kept = 0;
+    for (size_t i = 0; i < mirror->usual.count; i++) {
+        const uint16_t index = usual[i];
+        struct mirror_slot *slot = &mirror->slots[index];
+        slot->is_usual = mirror->round - slot->noted <= ROUNDS_REMEMBERED;
+        if (!slot->is_usual)
+            continue;
+        size_t place = kept++;
+        for (; place > 0 && mirror->slots[usual[place - 1]].address > slot->address; place--)
+            usual[place] = usual[place - 1];
+        usual[place] = index;
+    }
+    mirror->usual.count = kept;
+    for (size_t i = 0; i < kept; i++)
+        expect_block(mirror, mirror->slots[usual[i]].address);
 }
 
 static const unsigned char *block_at(struct mirror *mirror, uintptr_t address)
 {
     if (!remote_is_plausible(address))
         return NULL;
-    const size_t index = address / MIRROR_BLOCK_BYTES * MAP_MULTIPLIER >> (64 - MIRROR_SLOT_BITS);
+    const uint16_t index = slot_of(address);
     struct mirror_slot *slot = &mirror->slots[index];
-    if (slot->address != address || slot->fetched != mirror->round) {
-        /* A block lies within one page, so a failure leaves the slot as it was. */
-        if (!remote_read(mirror->tid, address, mirror->blocks[index], MIRROR_BLOCK_BYTES)) {
-            mirror->is_cut_off |= errno != EFAULT;
-            return NULL;
-        }
-        slot->address = address;
-        slot->fetched = mirror->round;
+    expect_block(mirror, address);
+    if (!slot->fetched)
+        fetch_expected(mirror);
+    if (!slot->is_readable)
+        return NULL;
+    if (mirror->is_noting) {
+        if (!slot->is_usual)
+            mirror->usual.slots[mirror->usual.count++] = index;
+        slot->is_usual = true;
+        slot->noted = mirror->round;
     }
-    if (slot->used != mirror->round && mirror->is_noting)
-        mirror->used[mirror->used_count++] = (uint16_t)index;
-    slot->used = mirror->round;
     return mirror->blocks[index];
 }
 

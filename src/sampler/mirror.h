@@ -16,26 +16,35 @@ enum {
 
 struct mirror_slot {
     uintptr_t address;
-    uint64_t fetched, used; /* in which rounds */
+    uint64_t fetched, noted; /* in which rounds */
+    bool is_readable;
+    bool is_usual; /* it is in the mirror's list of those */
 };
 
-/* Zeroed, with `tid` set, it is ready for its first refresh. */
+struct mirror_list {
+    size_t count;
+    uint16_t slots[MIRROR_SLOTS];
+};
+
+/* Zeroed, with `tid` set, it is ready for its first round. */
 struct mirror {
     pid_t tid;
     bool is_cut_off; /* a read in this round failed because the thread is gone, or forbids it */
-    bool is_noting;
+    bool is_noting;  /* what is read now is fetched in advance for the next rounds */
     uint64_t round;
-    size_t used_count;
-    uint16_t used[MIRROR_SLOTS];
+    struct mirror_list usual, expected;
     struct mirror_slot slots[MIRROR_SLOTS];
     unsigned char blocks[MIRROR_SLOTS][MIRROR_BLOCK_BYTES];
 };
 
-/* Begins a round: nothing that was fetched earlier is read again. */
+/* Begins a round: nothing that was fetched earlier is read again. It is not noting. */
+void mirror_forget(struct mirror *mirror);
+
+/* Begins a round that is noting, and expects what the last ones noted. */
 void mirror_refresh(struct mirror *mirror);
 
-/* What this round reads from here on is not fetched in advance for the next. */
-void mirror_stop_noting(struct mirror *mirror);
+/* Has these bytes fetched together with the next that are missing. */
+void mirror_expect(struct mirror *mirror, uintptr_t address, size_t size);
 
 bool mirror_read(struct mirror *mirror, uintptr_t address, void *out, size_t size);
 

@@ -2,6 +2,7 @@
 
 #include <lauxlib.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "vm/library.h"
 #include "vm/opcodes.h"
@@ -9,6 +10,7 @@
 enum {
     LARGEST_MODULE_LOG = 13, /* a larger table is data */
     MOST_NODES = 1 << 17,
+    NODES_AT_ONCE = 2048,
     LONGEST_CALL = 4096, /* instructions, from loading a function to calling it */
     MOST_LOCALS = 1 << 15,
 };
@@ -32,8 +34,12 @@ static struct fields fields_of(struct search *search, uintptr_t address, unsigne
     struct vm_table table;
     if (!mirror_get(search->mirror, address, &table) || table.log_node_count > largest_log)
         return (struct fields){ 0 };
-    return (struct fields){ .nodes = (uintptr_t)table.nodes,
-                            .count = (size_t)1 << table.log_node_count };
+    const struct fields fields = { .nodes = (uintptr_t)table.nodes,
+                                   .count = (size_t)1 << table.log_node_count };
+    /* All at once, since the table may grow and move while the program runs. */
+    mirror_expect(search->mirror, fields.nodes,
+                  MIN(fields.count, NODES_AT_ONCE) * sizeof fields.node);
+    return fields;
 }
 
 static bool next_field(struct search *search, struct fields *fields)

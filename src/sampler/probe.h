@@ -19,17 +19,20 @@ struct probe {
     size_t depth, capacity;
     uint32_t sightings[PROBE_SITUATIONS]; /* of each situation, since a search there found news */
     bool is_in_doubt; /* set by the caller: search, however often that has been in vain */
-    struct mirror mirror;
+    struct mirror mirror, code_mirror; /* for the walk, and for what may be read after it */
 };
 
 /* NULL when memory runs out. */
 struct probe *probe_create(const struct task *task);
 void probe_destroy(struct probe *probe);
 
+/* While the thread still runs: finds out what the reading that follows at once will need. */
+void probe_rehearse(struct probe *probe);
+
 /* Reads the stack. The thread should not run meanwhile. */
 enum walk_result probe_read(struct probe *probe, bool is_asleep);
 
-/* After a whole reading: fills in `stack`. False when memory runs out. */
-bool probe_identify(struct probe *probe, struct roster *roster);
+/* After a whole reading: fills in `stack`. WALK_TORN if code on it has been freed since. */
+enum walk_result probe_identify(struct probe *probe, struct roster *roster);
 
 #endif

@@ -9,6 +9,7 @@
 
 enum {
     PIECE_BYTES = 65536, /* whole pages on every system */
+    FEW_BYTES = 16384,   /* are read sooner than the kernel says which are in use */
     PAGES_AT_ONCE = 2048,
     PAGE_IN_USE_SHIFT = 62, /* in a pagemap entry, the bits from here up: swapped, present */
 };
@@ -35,6 +36,8 @@ static bool visit_run(pid_t tid, struct range run, remote_visitor *visit, void *
 
 bool remote_visit(pid_t tid, struct range range, remote_visitor *visit, void *context)
 {
+    if (range.high - range.low <= FEW_BYTES)
+        return visit_run(tid, range, visit, context);
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/pagemap", tid);
     const int pagemap = open(path, O_RDONLY | O_CLOEXEC);

@@ -33,8 +33,8 @@ bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size);
 typedef bool remote_visitor(void *context, uintptr_t address, const uintptr_t *words, size_t count);
 
 /*
- * Visits the pages of a range that the process has used, in pieces, and leaves the others unmapped.
- * False if the visitor ended it.
+ * Visits the pages of a range that the process has used, in pieces. The others stay unmapped,
+ * unless the range is very short. False if the visitor ended it.
  */
 bool remote_visit(pid_t tid, struct range range, remote_visitor *visit, void *context);
 

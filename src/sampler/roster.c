@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "ring/clock.h"
+#include "sampler/code.h"
 #include "sampler/naming.h"
 #include "sampler/procfs.h"
 
@@ -131,9 +132,9 @@ static uint64_t hash_definition(struct mirror *mirror, const struct vm_proto *pr
 {
     key = hash_word(hash_word(key, (uint64_t)proto->line), (uint64_t)proto->last_line);
     uint32_t instruction;
-    for (int pc = 0; pc < MIN(proto->code_count, KEY_INSTRUCTIONS) &&
-                     mirror_item(mirror, proto->code, pc, &instruction);
-         pc++)
+    const size_t count = MIN((size_t)proto->code_count, KEY_INSTRUCTIONS);
+    mirror_expect(mirror, (uintptr_t)proto->code, count * sizeof instruction);
+    for (size_t pc = 0; pc < count && mirror_item(mirror, proto->code, pc, &instruction); pc++)
         key = hash_word(key, instruction);
     struct vm_value constant;
     for (int i = 0; i < MIN(proto->constant_count, KEY_CONSTANTS) &&
@@ -155,22 +156,33 @@ static void find_name(struct mirror *mirror, const struct walk_frame *frame, boo
         naming_by_call_site(mirror, frame - 1, name);
 }
 
+/* Whether all that was read of the function and its call site was still theirs. */
+static bool code_has_lasted(struct mirror *mirror, const struct walk_frame *frame)
+{
+    mirror_forget(mirror);
+    return (!frame->proto || code_stands(mirror, frame)) &&
+           (!frame->has_call_site || !frame[-1].proto || code_stands(mirror, frame - 1));
+}
+
 static uint32_t define_lua_function(struct roster *roster, struct mirror *mirror,
                                     const struct walk_frame *frame)
 {
     struct vm_proto proto;
     struct source_entry source;
     if (!mirror_get(mirror, frame->proto, &proto))
-        return FUNCTION_OTHER_FUNCTIONS;
+        return ROSTER_VANISHED;
     if (!find_source(roster, mirror, &proto, &source))
         return out_of_memory(roster);
     const uint64_t key = hash_definition(mirror, &proto, source.key);
     uint32_t id = map_get(&roster->by_definition, key);
+    char name[VM_NAME_SIZE] = "";
+    if (!id && !is_full(roster))
+        find_name(mirror, frame, !source.has_text, name);
+    if (!code_has_lasted(mirror, frame))
+        return ROSTER_VANISHED;
     if (id || is_full(roster))
         return id ? id : FUNCTION_OTHER_FUNCTIONS;
 
-    char name[VM_NAME_SIZE];
-    find_name(mirror, frame, !source.has_text, name);
     const struct function_message message = {
         .source = source.id,
         .line = (uint32_t)proto.line,
@@ -209,6 +221,8 @@ static uint32_t define_c_function(struct roster *roster, struct mirror *mirror,
         return FUNCTION_HOST;
     char name[VM_NAME_SIZE];
     find_name(mirror, frame, true, name);
+    if (mirror->is_cut_off || !code_has_lasted(mirror, frame))
+        return ROSTER_VANISHED;
     if (!*name && is_outermost)
         return FUNCTION_HOST;
     const struct function_message message = { .source = SOURCE_ID_C, .name_origin = NAME_FINAL };
@@ -226,6 +240,8 @@ uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const str
         return id;
     id = frame->proto ? define_lua_function(roster, mirror, frame)
                       : define_c_function(roster, mirror, frame, index == 0);
+    if (id == ROSTER_VANISHED)
+        return id;
     if (roster->by_frame.count == MOST_FRAME_KEYS)
         map_clear(&roster->by_frame);
     return map_put(&roster->by_frame, key, id) ? id : out_of_memory(roster);

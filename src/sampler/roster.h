@@ -26,10 +26,13 @@ struct roster {
 bool roster_init(struct roster *roster, struct profile *profile, uint64_t attached_start_ns);
 void roster_free(struct roster *roster);
 
+#define ROSTER_VANISHED UINT32_MAX
+
 /*
  * The function of frame `index`. FUNCTION_HOST for a frame that is to be left out: a nameless C
  * function that the host called, or one whose place a result is just taking. When memory runs out,
- * FUNCTION_OTHER_FUNCTIONS, and the profile has its notice.
+ * FUNCTION_OTHER_FUNCTIONS, and the profile has its notice. The thread may have run on since the
+ * walk: ROSTER_VANISHED if the function is new, and Lua has freed it meanwhile.
  */
 uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const struct walk *walk,
                          size_t index);

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "ring/clock.h"
+#include "sampler/finder.h"
 #include "sampler/lane.h"
 #include "sampler/procfs.h"
 #include "util/array.h"
@@ -95,10 +96,8 @@ static bool needs_lane(struct sampler *sampler, const struct task *task)
             return false;
     if (task->tid == sampler->course.pid)
         return task->stack.high != 0;
-    struct finder finder = { .stack = task->stack };
     sampler->mirror.tid = task->tid;
-    mirror_refresh(&sampler->mirror);
-    return finder_search(&finder, &sampler->mirror, false, NULL, 0) != FOUND_NOTHING;
+    return finder_sees_lua(&sampler->mirror, task->stack);
 }
 
 /* False if luatop lacks the resources; a thread that has just ended is no failure. */
@@ -131,10 +130,10 @@ static void *scout(void *context)
     struct sampler *sampler = context;
     for (uint64_t rest = FIRST_REST_US * NS_PER_US;;
          rest = MIN(rest * 2, USUAL_REST_MS * NS_PER_MS)) {
-        const uint64_t start = course_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        const uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (sampler->course.collecting)
             survey(sampler);
-        const uint64_t cost = course_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+        const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         const uint64_t fair_rest = MIN(cost * REST_PARTS, LONGEST_REST_MS * NS_PER_MS);
         const unsigned changes = sampler->course.changes;
         if (sampler->course.ending)
@@ -150,8 +149,7 @@ static void *scout(void *context)
 
 static uint64_t start_since_epoch_ns(pid_t pid)
 {
-    return course_clock_ns(CLOCK_REALTIME) - course_clock_ns(CLOCK_BOOTTIME) +
-           procfs_status_of(pid).started_ns;
+    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + procfs_status_of(pid).started_ns;
 }
 
 struct sampler *sampler_start(const struct sampler_settings *settings)

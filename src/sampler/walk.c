@@ -1,63 +1,9 @@
 #include "sampler/walk.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "util/array.h"
-#include "util/map.h"
 #include "vm/layout.h"
-
-enum {
-    KEY_NAME_BYTES = 256,
-    TRUST_PARTS = 16,
-    MOST_TRUSTED_ROUNDS = 512,
-};
-
-/* What the frame above had, since neighbours often share a function or a source. */
-struct memo {
-    uintptr_t closure, proto_address, source;
-    struct vm_proto proto;
-    uint64_t key, source_key;
-};
-
-static bool recall_closure(struct memo *memo, struct mirror *mirror, uintptr_t address)
-{
-    if (address == memo->closure)
-        return address != 0;
-    struct vm_closure closure;
-    struct vm_proto *proto = &memo->proto;
-    memo->closure = 0;
-    if (!mirror_get(mirror, address, &closure) || !mirror_get(mirror, closure.proto, proto) ||
-        proto->type != VM_PROTO || proto->code_count <= 0 || proto->line < 0 ||
-        proto->last_line < 0)
-        return false;
-    if ((uintptr_t)proto->source != memo->source) {
-        char name[KEY_NAME_BYTES];
-        memo->source = (uintptr_t)proto->source;
-        const size_t length = mirror_string(mirror, memo->source, name, sizeof name);
-        memo->source_key = hash_bytes(length, name, MIN(length, sizeof name - 1));
-    }
-    memo->closure = address;
-    memo->proto_address = (uintptr_t)closure.proto;
-    const uint64_t traits[] = {
-        memo->proto_address,
-        (uintptr_t)proto->code,
-        (uint64_t)proto->code_count << 32 | (uint32_t)proto->constant_count,
-        (uint64_t)proto->line << 32 | (uint32_t)proto->last_line,
-    };
-    memo->key = hash_bytes(memo->source ? memo->source_key : 0, traits, sizeof traits);
-    return true;
-}
-
-static bool read_lua_frame(struct walk_frame *frame, struct mirror *mirror, struct memo *memo)
-{
-    if (!recall_closure(memo, mirror, frame->value))
-        return false;
-    frame->key = memo->key;
-    frame->proto = memo->proto_address;
-    return frame->next_instruction - (uintptr_t)memo->proto.code <=
-           (size_t)memo->proto.code_count * sizeof *memo->proto.code;
-}
 
 /* 0 if the value at the address is no thread. */
 static uintptr_t thread_at(struct mirror *mirror, uintptr_t address)
@@ -73,7 +19,6 @@ static bool read_c_frame(struct walk_frame *frame, struct mirror *mirror,
     if (tag != VM_TAG_LIGHT_C_FUNCTION &&
         (tag != VM_TAG_C_CLOSURE || !mirror_get(mirror, frame->value, &closure)))
         return false;
-    frame->key = hash_word(0, (uintptr_t)closure.function);
     frame->c_function = (uintptr_t)closure.function;
     if (closure.upvalue_count > 0)
         frame->suspects[0] = thread_at(mirror, frame->value + sizeof closure);
@@ -81,50 +26,14 @@ static bool read_c_frame(struct walk_frame *frame, struct mirror *mirror,
     return remote_is_plausible(frame->c_function - frame->c_function % sizeof(uintptr_t));
 }
 
-static bool read_frame(struct walk_frame *frame, struct mirror *mirror, const struct vm_frame *raw,
-                       struct memo *memo)
+static bool read_frame(struct walk_frame *frame, struct mirror *mirror, const struct vm_frame *raw)
 {
     struct vm_value function;
     if (!mirror_get(mirror, raw->function, &function))
         return false;
     frame->value = function.bits;
-    if (raw->flags & VM_FRAME_IS_C)
-        return read_c_frame(frame, mirror, raw, function.tag);
-    return function.tag == VM_TAG_LUA_CLOSURE && read_lua_frame(frame, mirror, memo);
-}
-
-/*
- * Most reading is saved by knowing a caller by its place in the code. Code can be freed and its
- * memory reused, so that is believed only for a fraction of the time for which it has held, and
- * only within one round where it has ever changed.
- */
-static bool read_caller(struct walk *walk, struct walk_frame *frame, struct mirror *mirror,
-                        const struct vm_frame *raw, struct memo *memo)
-{
-    if (!frame->next_instruction)
-        return read_frame(frame, mirror, raw, memo);
-    const size_t slot = frame->next_instruction * MAP_MULTIPLIER >> (64 - WALK_RETURN_ADDRESS_BITS);
-    struct return_address *known = &walk->return_addresses[slot];
-    const bool is_known = known->address == frame->next_instruction;
-    if (is_known && mirror->round <= known->trusted_until) {
-        frame->key = known->key;
-        frame->proto = known->proto;
-        return true;
-    }
-    if (!read_frame(frame, mirror, raw, memo))
-        return false;
-    const uint64_t first_round = !is_known                  ? mirror->round
-                                 : known->key == frame->key ? known->first_round
-                                                            : UINT64_MAX;
-    const uint64_t age = mirror->round - MIN(first_round, mirror->round);
-    *known = (struct return_address){
-        .address = frame->next_instruction,
-        .proto = frame->proto,
-        .key = frame->key,
-        .first_round = first_round,
-        .trusted_until = mirror->round + MIN(age / TRUST_PARTS, MOST_TRUSTED_ROUNDS),
-    };
-    return true;
+    return raw->flags & VM_FRAME_IS_C ? read_c_frame(frame, mirror, raw, function.tag)
+                                      : function.tag == VM_TAG_LUA_CLOSURE;
 }
 
 static void reverse(struct walk_frame *frames, size_t from, size_t to)
@@ -144,7 +53,6 @@ static void reverse(struct walk_frame *frames, size_t from, size_t to)
 static enum walk_result append_frames(struct walk *walk, struct mirror *mirror,
                                       const struct lua_thread *thread)
 {
-    struct memo memo = { 0 };
     uintptr_t ceiling = UINTPTR_MAX;
     bool is_top = true;
     for (uintptr_t address = thread->frame; address != thread->base_frame; is_top = false) {
@@ -161,10 +69,11 @@ static enum walk_result append_frames(struct walk *walk, struct mirror *mirror,
             .next_instruction = is_c ? 0 : (uintptr_t)raw.next_instruction,
             .has_call_site =
                 address != thread->base_frame && (is_c || !(raw.flags & VM_FRAME_IS_TAIL)),
+            .is_top = is_top,
         };
         if (is_top)
-            walk->depth += read_frame(frame, mirror, &raw, &memo);
-        else if ((uintptr_t)raw.function < ceiling && read_caller(walk, frame, mirror, &raw, &memo))
+            walk->depth += read_frame(frame, mirror, &raw);
+        else if ((uintptr_t)raw.function < ceiling && read_frame(frame, mirror, &raw))
             walk->depth++;
         else
             return WALK_TORN;

@@ -1,6 +1,9 @@
 /*
  * walk.h - reads the Lua stack of one thread of the process, across its coroutines.
  *
+ * These are the parts that change all the time, so the thread must stand still. code.h does the
+ * rest.
+ *
  * The memory is untrusted and may be caught in the middle of a change: every frame is checked, and
  * every walk is bounded.
  */
@@ -12,27 +15,19 @@
 enum {
     WALK_MOST_FRAMES = 1 << 20, /* more than a Lua stack has slots */
     WALK_MOST_THREADS = 256,    /* more than Lua lets nest */
-    WALK_RETURN_ADDRESS_BITS = 12,
 };
 
 struct walk_frame {
-    uint64_t key; /* tells the function from all others that are, or were, at its address */
     uintptr_t global;
-    uintptr_t value; /* the closure or light C function; 0 if its code was recognised */
-    uintptr_t proto; /* 0 for a C function */
-    union {
-        uintptr_t next_instruction;
-        uintptr_t c_function;
-    };
+    uintptr_t value;            /* the closure or light C function */
+    uintptr_t c_function;       /* 0 for a Lua function */
+    uintptr_t next_instruction; /* of a Lua function */
     uintptr_t suspects[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;    /* the frame before it made the call */
-};
-
-/* Whose code a call returns to. */
-struct return_address {
-    uintptr_t address, proto;
-    uint64_t key;
-    uint64_t first_round, trusted_until; /* in the mirror's rounds */
+    bool is_top;           /* of its coroutine */
+    /* Set by code_resolve. */
+    uint64_t key;    /* tells the function from all others that are, or were, at its address */
+    uintptr_t proto; /* 0 for a C function */
 };
 
 /* Zeroed, it is empty. */
@@ -42,7 +37,6 @@ struct walk {
     uintptr_t threads[WALK_MOST_THREADS];
     size_t thread_count;
     struct lua_thread innermost; /* if there is any */
-    struct return_address return_addresses[1 << WALK_RETURN_ADDRESS_BITS];
 };
 
 enum walk_result {

@@ -1,6 +1,5 @@
 #include "util/thread.h"
 
-#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/prctl.h>
@@ -25,6 +24,22 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     const int failure = pthread_create(thread, NULL, run, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return failure;
+}
+
+bool thread_bind(pthread_t thread, int cpu)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    return pthread_setaffinity_np(thread, sizeof cpus, &cpus) == 0;
+}
+
+bool thread_avoid(const cpu_set_t *cpus, int cpu)
+{
+    cpu_set_t others = *cpus;
+    if (cpu >= 0)
+        CPU_CLR(cpu, &others);
+    return sched_setaffinity(0, sizeof others, &others) == 0;
 }
 
 /* A short slice lets a waking thread preempt at once; kernels before 6.12 ignore it. */

@@ -17,6 +17,7 @@ _Static_assert(sizeof(void *) == 8, "luatop knows Lua's layout on 64-bit systems
 enum vm_type {
     VM_SHORT_STRING = 4,
     VM_LONG_STRING = 20,
+    VM_LUA_CLOSURE = 6,
     VM_THREAD = 8,
     VM_PROTO = 10,
 };
@@ -57,7 +58,9 @@ struct vm_string {
 };
 
 struct vm_closure {
-    uint64_t unused[3];
+    struct vm_object *next;
+    uint8_t type;
+    void *unused;
     union {
         struct vm_proto *proto;
         lua_CFunction function;

@@ -99,6 +99,24 @@ START_TEST(lack_of_permission_names_the_remedy)
 }
 END_TEST
 
+static const struct {
+    struct access_facts facts;
+    const char *remedy;
+} remedies[] = {
+    { { .yama_scope = 1 }, "sysctl kernel.yama.ptrace_scope=0" },
+    { { .yama_scope = 2, .is_child = true }, "sysctl kernel.yama.ptrace_scope=0" },
+    { { .yama_scope = 1, .is_child = true }, "as root or with CAP_SYS_PTRACE" },
+    { { .yama_scope = 1, .has_other_owner = true }, "as its user" },
+    { { .yama_scope = 2, .is_root = true }, "--cap-add SYS_PTRACE" },
+    { { .yama_scope = 3, .is_root = true }, "until the next boot" },
+};
+
+START_TEST(remedy_fits_the_cause)
+{
+    assert_contains(access_remedy(remedies[_i].facts), remedies[_i].remedy);
+}
+END_TEST
+
 START_TEST(sampled_script_is_undisturbed)
 {
     write_file("s.lua",
@@ -186,22 +204,28 @@ START_TEST(script_that_does_not_compile_replaces_no_profile)
 }
 END_TEST
 
-/* Asks luatop to write p.luatop until that shows the script at work. */
-static void await_profile(pid_t luatop)
+/* Asks luatop to write p.luatop until that shows such a stack. */
+static void await_stack(pid_t luatop, const char *pattern)
 {
     /* It takes signals before it starts threads. */
     WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
     WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
-               count_samples(read_profile("p.luatop"), "*busy*") > 0);
+               count_samples(read_profile("p.luatop"), pattern) > 0);
 }
 
-/* Whether it is sent to luatop or to the whole group. */
+static void await_profile(pid_t luatop)
+{
+    await_stack(luatop, "*busy*");
+}
+
+/* Whether it is sent to luatop or to the whole group, and with or without a launcher. */
 START_TEST(interrupt_reaches_the_script_once)
 {
     write_file("s.lua", BUSY "print(pcall(busy, 100)) busy(0.2) print 'went on'");
-    const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop s.lua");
+    const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop %s s.lua",
+                                       _i & 2 ? "-x env $LUA" : "");
     await_profile(luatop);
-    kill(_i ? -luatop : luatop, SIGINT);
+    kill(_i & 1 ? -luatop : luatop, SIGINT);
     const struct outcome outcome = finish_command(luatop);
     ck_assert_int_eq(outcome.status, 0);
     assert_contains(outcome.out, "interrupted!\nwent on\n");
@@ -216,6 +240,58 @@ START_TEST(command_is_sampled_and_interrupted)
     await_profile(luatop);
     kill(luatop, SIGINT);
     ck_assert_int_eq(finish_command(luatop).status, 128 + SIGINT);
+}
+END_TEST
+
+START_TEST(command_that_fails_without_lua_replaces_no_profile)
+{
+    write_file("p.txt", "earlier");
+    const struct outcome outcome = run_command("$LUATOP -b -m sample -o p.txt -x sh -c 'exit 3'");
+    ck_assert_int_eq(outcome.status, 3);
+    ck_assert_str_eq(outcome.err, "luatop: no sample found the command running Lua 5.4\n");
+    ck_assert_str_eq(read_file("p.txt"), "earlier");
+}
+END_TEST
+
+static size_t rows_named(const struct snapshot *snapshot, const char *name)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        rows += strcmp(snapshot->functions[i].name, name) == 0;
+    return rows;
+}
+
+/* Each process runs until it has been seen, and has its C functions at other addresses. */
+START_TEST(descendants_of_a_command_are_sampled_in_turn)
+{
+    write_file("s.lua", "local text, name = ('a'):rep(1000), ...\n"
+                        "local function first() text:find('.-b') end\n"
+                        "local function second() text:find('.-b') end\n"
+                        "repeat (name == 'first' and first or second)() until io.open(name)");
+    const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop -x sh -c "
+                                       "'$LUA s.lua first; ($LUA s.lua second; true); true'");
+    await_stack(luatop, "<main>;first;string.find");
+    write_file("first", "");
+    await_stack(luatop, "<main>;second;string.find");
+    write_file("second", "");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+    const struct snapshot *snapshot = read_profile("p.luatop");
+    ck_assert_uint_eq(rows_named(snapshot, "string.find"), 1);
+    ck_assert_uint_eq(rows_named(snapshot, "<main>"), 1);
+    ck_assert_uint_le(snapshot->total_ns, snapshot->elapsed_ns);
+}
+END_TEST
+
+START_TEST(script_is_sampled_and_not_its_children)
+{
+    write_file("child.lua", BUSY UNTIL_GO);
+    write_file("s.lua", "os.execute('$LUA child.lua')");
+    const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop s.lua");
+    WAIT_UNTIL(exists("ready"));
+    await_stack(luatop, "<main>;os.execute");
+    write_file("go", "");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+    ck_assert_uint_eq(count_samples(read_profile("p.luatop"), "*busy*"), 0);
 }
 END_TEST
 
@@ -316,14 +392,18 @@ void add_tests(TCase *tests)
                         ARRAY_LENGTH(refusals));
     tcase_add_loop_test(tests, other_lua_is_refused, 0, ARRAY_LENGTH(other_luas));
     tcase_add_test(tests, lack_of_permission_names_the_remedy);
+    tcase_add_loop_test(tests, remedy_fits_the_cause, 0, ARRAY_LENGTH(remedies));
     tcase_add_test(tests, sampled_script_is_undisturbed);
     tcase_add_test(tests, no_call_is_interrupted);
     tcase_add_test(tests, every_format_takes_samples);
     tcase_add_test(tests, timeline_keeps_the_order_of_samples);
     tcase_add_test(tests, rate_bounds_the_samples);
     tcase_add_test(tests, script_that_does_not_compile_replaces_no_profile);
-    tcase_add_loop_test(tests, interrupt_reaches_the_script_once, 0, 2);
+    tcase_add_loop_test(tests, interrupt_reaches_the_script_once, 0, 4);
     tcase_add_test(tests, command_is_sampled_and_interrupted);
+    tcase_add_test(tests, command_that_fails_without_lua_replaces_no_profile);
+    tcase_add_test(tests, descendants_of_a_command_are_sampled_in_turn);
+    tcase_add_test(tests, script_is_sampled_and_not_its_children);
     tcase_add_test(tests, background_child_outlives_a_script_on_the_screen);
     tcase_add_test(tests, duration_records_and_leaves);
     tcase_add_loop_test(tests, signal_ends_luatop_alone, 0, ARRAY_LENGTH(endings));

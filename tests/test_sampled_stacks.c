@@ -224,6 +224,22 @@ START_TEST(file_changed_since_the_start_lends_no_names)
 }
 END_TEST
 
+/* The chunks are gone within microseconds of a sample. */
+START_TEST(short_lived_code_keeps_its_name)
+{
+    struct sampler *sampler = start_sampling(
+        start_script("local text = 'local function brief() for _ = 1, 5000 do end end\\nbrief()'\n"
+                     "while true do load(text)() collectgarbage() end"));
+    skip_until(sampler, "*;brief");
+    const struct snapshot *snapshot = await_samples(sampler, "*", PLENTY);
+    assert_share(snapshot, "<main>?(;load|;collectgarbage|;<main>?(;brief))?(;\\(garbage*)", 100,
+                 100);
+    assert_share(snapshot, "*;brief", 15, 85);
+    ck_assert_uint_le(snapshot_row_count(snapshot), 6);
+    ck_assert_uint_le(snapshot->samples_discarded * 20, snapshot->samples);
+}
+END_TEST
+
 START_TEST(program_executed_later_is_followed)
 {
     write_file("s.lua", SPIN "spin()");
@@ -275,6 +291,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_thread_is_sampled);
     tcase_add_test(tests, host_may_run_the_collector);
     tcase_add_test(tests, file_changed_since_the_start_lends_no_names);
+    tcase_add_test(tests, short_lived_code_keeps_its_name);
     tcase_add_test(tests, program_executed_later_is_followed);
     tcase_add_test(tests, stops_and_pauses_are_not_charged);
 }

@@ -2,19 +2,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ring/handover.h"
 #include "util/array.h"
 
 enum {
     PATIENCE_MS = 10000,
-    BANNER_SIZE = 64
+    BANNER_SIZE = 64,
+    LARGEST_INTERPRETER = 8 << 20,
 };
 
 /* `lua -v` runs LUA_INIT, and the user's must run only once. NULL when memory runs out. */
@@ -75,8 +81,47 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
                       "cannot run %s: %s", name, strerror(reason));
 }
 
+/* Only lua.c of 5.4 has this name for the chunk that it finds in its environment. */
+bool interpreter_is_stock(const char *path)
+{
+    static const char mark[] = "=" HANDOVER_INIT;
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > LARGEST_INTERPRETER)
+        return false;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const size_t size = (size_t)file.st_size;
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    close(fd);
+    if (bytes == MAP_FAILED)
+        return false;
+    const bool has_mark = memmem(bytes, size, mark, sizeof mark) != NULL;
+    munmap(bytes, size);
+    return has_mark;
+}
+
+/* Whether the file that execvp would run is that interpreter. */
+static bool leads_to_stock(const char *name)
+{
+    if (strchr(name, '/'))
+        return access(name, X_OK) == 0 && interpreter_is_stock(name);
+    for (const char *folder = getenv("PATH"), *end; folder; folder = *end ? end + 1 : NULL) {
+        char path[PATH_MAX];
+        end = strchrnul(folder, ':');
+        snprintf(path, sizeof path, "%.*s%s%s", (int)(end - folder), folder,
+                 end > folder ? "/" : "", name);
+        if (access(path, X_OK) == 0)
+            return interpreter_is_stock(path);
+    }
+    return false;
+}
+
+/* Asking takes as long as the rest of luatop's start, so it is kept for what looks different. */
 static bool check(const char *name, struct error *error)
 {
+    if (leads_to_stock(name))
+        return true;
     char banner[BANNER_SIZE];
     const int failure = read_banner(name, banner);
     if (failure)

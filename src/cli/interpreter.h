@@ -6,10 +6,14 @@
 
 /*
  * The name to run: `chosen`, or if that is NULL the first usual name on PATH that is Lua 5.4. Each
- * is asked for its version first, since any other Lua would run the script without the collector.
- * NULL on failure.
+ * is checked first, since any other Lua would run the script without the collector. NULL on
+ * failure.
  */
 const char *interpreter_find(const char *chosen, struct error *error);
+
+/* Whether a file is the stock interpreter of Lua 5.4 itself, and not a wrapper or another program.
+ */
+bool interpreter_is_stock(const char *path);
 
 /* Describes a failure to execute a program, with the exit status that env would give it. */
 bool interpreter_cannot_run(const char *name, int reason, struct error *error);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "cli/interpreter.h"
 #include "sampler/access.h"
 #include "sampler/procfs.h"
 #include "sampler/sampler.h"
@@ -12,7 +13,6 @@ struct sampling {
     struct recorder recorder;
     struct sampler_settings settings;
     struct sampler *sampler;
-    bool runs_interpreter; /* rather than any program */
 };
 
 static struct sampling *sampling_of(struct recorder *recorder)
@@ -71,16 +71,33 @@ static bool script_has_run(struct recorder *recorder, bool has_succeeded)
            sampler_has_seen_lua_code(sampling->sampler);
 }
 
+static const char *excuse(struct recorder *recorder)
+{
+    (void)recorder;
+    return "no sample found the command running Lua 5.4";
+}
+
 /* The interpreter handles SIGINT while it runs a script, and gives the handler up at the first. */
 static unsigned interrupts(struct recorder *recorder)
 {
-    return sampling_of(recorder)->runs_interpreter && script_has_run(recorder, false) &&
-           !procfs_awaits_signal(sampling_of(recorder)->settings.pid, SIGINT);
+    const pid_t pid = sampling_of(recorder)->settings.pid;
+    char program[64];
+    snprintf(program, sizeof program, "/proc/%d/exe", pid);
+    return script_has_run(recorder, false) && !procfs_awaits_signal(pid, SIGINT) &&
+           interpreter_is_stock(program);
 }
 
 static const struct recorder_methods methods = {
-    start,      finish,         destroy, snapshot, reset, collect, script_is_stopped,
-    interrupts, script_has_run, NULL,
+    .start = start,
+    .finish = finish,
+    .destroy = destroy,
+    .snapshot = snapshot,
+    .reset = reset,
+    .collect = collect,
+    .script_is_stopped = script_is_stopped,
+    .interrupts = interrupts,
+    .script_has_run = script_has_run,
+    .excuse = excuse,
 };
 
 struct recorder *recorder_for_samples(const struct options *options, struct error *error)
@@ -94,7 +111,6 @@ struct recorder *recorder_for_samples(const struct options *options, struct erro
     }
     *sampling = (struct sampling){
         .recorder = { .methods = &methods, .ring_fd = -1 },
-        .runs_interpreter = !options->exec,
         .settings = { .is_attached = options->pid != 0,
                       .collecting = !options->paused,
                       .rate_hz = options->rate_hz },

@@ -10,8 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "sampler/probe.h"
+#include "sampler/family.h"
 #include "sampler/procfs.h"
+#include "sampler/states.h"
 
 /* Returns 0 or an error number. Permission is checked before the address is. */
 static int try_reading(pid_t tid)
@@ -29,21 +30,30 @@ static int yama_scope(void)
     return digit - '0';
 }
 
+const char *access_remedy(struct access_facts facts)
+{
+    if (facts.yama_scope >= 3)
+        return "kernel.yama.ptrace_scope is 3, which forbids it until the next boot";
+    if (facts.is_root)
+        return "luatop needs CAP_SYS_PTRACE (for a container: --cap-add SYS_PTRACE)";
+    if (facts.has_other_owner)
+        return "run luatop as its user or as root, or with CAP_SYS_PTRACE";
+    if (facts.yama_scope > facts.is_child)
+        return "run luatop as root, or allow it with sysctl kernel.yama.ptrace_scope=0";
+    return "run luatop as root or with CAP_SYS_PTRACE";
+}
+
 static const char *remedy(pid_t pid, bool is_child)
 {
     char path[64];
     struct stat status;
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    const int scope = yama_scope();
-    if (scope >= 3)
-        return "kernel.yama.ptrace_scope is 3, which forbids it until the next boot";
-    if (geteuid() == 0)
-        return "luatop needs CAP_SYS_PTRACE (for a container: --cap-add SYS_PTRACE)";
-    if (stat(path, &status) == 0 && status.st_uid != geteuid())
-        return "run luatop as its user or as root, or with CAP_SYS_PTRACE";
-    if (scope > is_child)
-        return "run luatop as root, or allow it with sysctl kernel.yama.ptrace_scope=0";
-    return "run luatop as root or with CAP_SYS_PTRACE";
+    return access_remedy((struct access_facts){
+        .yama_scope = yama_scope(),
+        .is_root = geteuid() == 0,
+        .has_other_owner = stat(path, &status) == 0 && status.st_uid != geteuid(),
+        .is_child = is_child,
+    });
 }
 
 bool access_check_children(struct error *error)
@@ -70,24 +80,34 @@ bool access_check_children(struct error *error)
 }
 
 /* Stacks are small and nearly always tell. Only an idle state needs a search of the heap. */
-static bool holds_lua(const struct tasks *tasks, struct probe *probe, const struct range *mappings,
-                      size_t mapping_count)
+static bool search_for_lua(pid_t pid, pid_t reader, const struct tasks *tasks,
+                           struct mirror *mirror, struct error *error)
 {
-    for (size_t i = 0; i < tasks->count; i++)
-        if (finder_sees_lua(&probe->mirror, tasks->items[i].stack))
-            return true;
-    mirror_forget(&probe->mirror);
-    for (size_t i = 0; i < mapping_count; i++)
-        if (states_exist_in(&probe->mirror, mappings[i]))
-            return true;
-    return false;
+    if (family_shows_lua(mirror, tasks))
+        return true;
+    struct mapping *mappings;
+    size_t count;
+    const bool is_listed = procfs_mappings(reader, MAPPING_DATA, &mappings, &count);
+    bool is_found = false;
+    mirror->tid = reader;
+    mirror_forget(mirror);
+    for (size_t i = 0; !is_found && i < count; i++)
+        is_found = states_exist_in(mirror, mappings[i].range);
+    free(mappings);
+    if (is_found)
+        return true;
+    char name[32];
+    procfs_read(pid, "comm", name, sizeof name);
+    return is_listed ? error_set(error, "process %d (%.*s) holds no Lua 5.4 state", pid,
+                                 (int)strcspn(name, "\n"), name)
+                     : error_no_memory(error);
 }
 
 static bool check_for_lua(pid_t pid, const struct tasks *tasks, struct error *error)
 {
     /* The first thread may have ended before the others. */
-    const struct task reader = { .tid = tasks->count > 0 ? tasks->items[0].tid : pid };
-    const int failure = try_reading(reader.tid);
+    const pid_t reader = tasks->count > 0 ? tasks->items[0].tid : pid;
+    const int failure = try_reading(reader);
     if (failure == EPERM)
         return error_set(error, "no permission to read process %d; %s", pid, remedy(pid, false));
     if (failure == ESRCH)
@@ -95,19 +115,11 @@ static bool check_for_lua(pid_t pid, const struct tasks *tasks, struct error *er
     if (failure)
         return error_set(error, "cannot read process %d: %s", pid, strerror(failure));
 
-    struct probe *probe = probe_create(&reader);
-    struct range *mappings = NULL;
-    size_t count;
-    char name[32];
-    procfs_read(pid, "comm", name, sizeof name);
-    const bool found = probe && procfs_mappings(reader.tid, MAPPING_DATA, &mappings, &count)
-                           ? holds_lua(tasks, probe, mappings, count) ||
-                                 error_set(error, "process %d (%.*s) holds no Lua 5.4 state", pid,
-                                           (int)strcspn(name, "\n"), name)
-                           : error_no_memory(error);
-    free(mappings);
-    probe_destroy(probe);
-    return found;
+    struct mirror *mirror = calloc(1, sizeof *mirror);
+    const bool is_found =
+        mirror ? search_for_lua(pid, reader, tasks, mirror, error) : error_no_memory(error);
+    free(mirror);
+    return is_found;
 }
 
 static bool refuse_pid(pid_t pid, int reason, struct error *error)

@@ -15,4 +15,13 @@ bool access_check_children(struct error *error);
  */
 int access_attach(pid_t pid, struct error *error);
 
+struct access_facts {
+    int yama_scope;
+    bool is_root;                   /* luatop's user */
+    bool has_other_owner, is_child; /* the process */
+};
+
+/* What would grant a reading that was refused. */
+const char *access_remedy(struct access_facts facts);
+
 #endif

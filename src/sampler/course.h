@@ -8,7 +8,7 @@
 #include "sampler/roster.h"
 
 struct course {
-    pid_t pid;
+    pid_t pid;            /* it changes only while there is no lane */
     uint64_t interval_ns; /* between samples, on average */
     atomic_uint changes;  /* a futex word; see course_announce */
     atomic_bool collecting, ending;

@@ -126,7 +126,8 @@ static void *run(void *context)
     struct runner *runner = context;
     thread_ask_for_prompt_wakeups();
     run_samples(runner);
-    runner->lane.course->lua_lanes -= runner->has_seen_lua;
+    if (runner->has_seen_lua && --runner->lane.course->lua_lanes == 0)
+        course_announce(runner->lane.course);
     return NULL;
 }
 

@@ -8,6 +8,7 @@ libluatop_a_SOURCES += \
 	src/sampler/code.c src/sampler/code.h \
 	src/sampler/course.c src/sampler/course.h \
 	src/sampler/deputy.c src/sampler/deputy.h \
+	src/sampler/family.c src/sampler/family.h \
 	src/sampler/finder.c src/sampler/finder.h \
 	src/sampler/lane.c src/sampler/lane.h \
 	src/sampler/mirror.c src/sampler/mirror.h \
@@ -25,7 +26,8 @@ libluatop_a_SOURCES += \
 	src/vm/library.h
 
 libtests_a_SOURCES += tests/support/sampled.c tests/support/sampled.h
-SUITES += tests/test_sampled_command tests/test_sampled_corrupt tests/test_sampled_stacks
+SUITES += tests/test_pace tests/test_sampled_command tests/test_sampled_container \
+	tests/test_sampled_corrupt tests/test_sampled_stacks
 tests_test_sampled_corrupt_LDADD = $(LDADD) $(LUA_LIBS)
 check_PROGRAMS += tests/sampled/host
 tests_sampled_host_LDADD = $(LUA_LIBS)

@@ -9,6 +9,7 @@
 
 #include "ring/clock.h"
 #include "util/array.h"
+#include "util/map.h"
 
 /* Numbered as in proc(5). */
 enum stat_field {
@@ -109,7 +110,17 @@ bool procfs_awaits_signal(pid_t pid, int signal_number)
            !set_has(status, "\nShdPnd:", signal_number);
 }
 
-bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct range **mappings, size_t *count)
+/* `fields` follow the addresses: permissions, offset, device, inode and any name. */
+static uint64_t origin_of(const char *fields, struct range range)
+{
+    const char *inode = fields;
+    for (int skipped = 0; skipped < 3; skipped++)
+        inode += 1 + strcspn(inode + 1, " ");
+    char *end;
+    return strtoull(inode, &end, 10) ? hash_bytes(0, fields, (size_t)(end - fields)) : range.low;
+}
+
+bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct mapping **mappings, size_t *count)
 {
     *mappings = NULL;
     *count = 0;
@@ -125,13 +136,13 @@ bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct range **mappings,
     bool complete = true;
     for (size_t size = 0, capacity = 0; complete && getline(&line, &size, maps) > 0;) {
         char *at;
-        struct range mapping = { .low = strtoull(line, &at, 16) };
-        mapping.high = strtoull(at + 1, &at, 16);
+        struct range range = { .low = strtoull(line, &at, 16) };
+        range.high = strtoull(at + 1, &at, 16);
         if (fnmatch(kind == MAPPING_DATA ? " rw?p*" : " ??x*", at, 0) != 0)
             continue;
         complete = array_reserve(*mappings, capacity, *count + 1);
         if (complete)
-            (*mappings)[(*count)++] = mapping;
+            (*mappings)[(*count)++] = (struct mapping){ range, origin_of(at, range) };
     }
     free(line);
     fclose(maps);

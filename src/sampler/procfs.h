@@ -42,7 +42,12 @@ enum mapping_kind {
     MAPPING_CODE,
 };
 
+struct mapping {
+    struct range range;
+    uint64_t origin; /* the same for the same part of a file, in whichever process */
+};
+
 /* In order of address, and to be freed by the caller. False when memory runs out. */
-bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct range **mappings, size_t *count);
+bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct mapping **mappings, size_t *count);
 
 #endif

@@ -10,7 +10,6 @@
 #include "ring/clock.h"
 #include "sampler/code.h"
 #include "sampler/naming.h"
-#include "sampler/procfs.h"
 
 enum {
     MOST_FRAME_KEYS = 1 << 19,
@@ -42,6 +41,12 @@ void roster_free(struct roster *roster)
     map_free(&roster->sources);
     free(roster->code);
     free(roster->chunk_name);
+}
+
+void roster_forget_addresses(struct roster *roster)
+{
+    map_clear(&roster->by_frame);
+    roster->code_count = 0;
 }
 
 static uint32_t out_of_memory(struct roster *roster)
@@ -193,32 +198,35 @@ static uint32_t define_lua_function(struct roster *roster, struct mirror *mirror
     return map_put(&roster->by_definition, key, id) ? id : out_of_memory(roster);
 }
 
-static bool is_known_code(const struct roster *roster, uintptr_t address)
+static uint64_t key_in_known_code(const struct roster *roster, uintptr_t address)
 {
     for (size_t i = 0; i < roster->code_count; i++)
-        if (range_holds(roster->code[i], address))
-            return true;
-    return false;
+        if (range_holds(roster->code[i].range, address))
+            return hash_word(roster->code[i].origin, address - roster->code[i].range.low);
+    return 0;
 }
 
-static bool is_code(struct roster *roster, pid_t tid, uintptr_t address)
+/* 0 if no code is at the address. */
+static uint64_t key_of_c_function(struct roster *roster, pid_t tid, uintptr_t address)
 {
-    if (is_known_code(roster, address))
-        return true;
+    const uint64_t key = key_in_known_code(roster, address);
+    if (key)
+        return key;
     free(roster->code);
     if (!procfs_mappings(tid, MAPPING_CODE, &roster->code, &roster->code_count))
         out_of_memory(roster);
-    return is_known_code(roster, address);
+    return key_in_known_code(roster, address);
 }
 
 static uint32_t define_c_function(struct roster *roster, struct mirror *mirror,
                                   const struct walk_frame *frame, bool is_outermost)
 {
-    uint32_t id = map_get(&roster->by_definition, frame->key);
+    const uint64_t key = key_of_c_function(roster, mirror->tid, frame->c_function);
+    if (!key)
+        return FUNCTION_HOST;
+    uint32_t id = map_get(&roster->by_definition, key);
     if (id || is_full(roster))
         return id ? id : FUNCTION_OTHER_FUNCTIONS;
-    if (!is_code(roster, mirror->tid, frame->c_function))
-        return FUNCTION_HOST;
     char name[VM_NAME_SIZE];
     find_name(mirror, frame, true, name);
     if (mirror->is_cut_off || !code_has_lasted(mirror, frame))
@@ -227,7 +235,7 @@ static uint32_t define_c_function(struct roster *roster, struct mirror *mirror,
         return FUNCTION_HOST;
     const struct function_message message = { .source = SOURCE_ID_C, .name_origin = NAME_FINAL };
     id = add_function(roster, &message, name);
-    return map_put(&roster->by_definition, frame->key, id) ? id : out_of_memory(roster);
+    return map_put(&roster->by_definition, key, id) ? id : out_of_memory(roster);
 }
 
 uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const struct walk *walk,

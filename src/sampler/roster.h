@@ -1,11 +1,13 @@
 /*
  * roster.h - gives the frames of a walk their functions in the profile, adding those that are new.
  *
- * Closures and reloads of one definition share a function, in whichever state. Not thread-safe.
+ * Closures and reloads of one definition share a function, in whichever state or process.
+ * Not thread-safe.
  */
 #ifndef LUATOP_SAMPLER_ROSTER_H
 #define LUATOP_SAMPLER_ROSTER_H
 
+#include "sampler/procfs.h"
 #include "sampler/samples.h"
 #include "sampler/walk.h"
 
@@ -17,7 +19,7 @@ struct roster {
      */
     uint64_t attached_start_ns;
     struct map by_frame, by_definition, sources;
-    struct range *code; /* the executable mappings, as last seen */
+    struct mapping *code; /* the executable mappings, as last seen */
     size_t code_count;
     char *chunk_name; /* room for the longest */
 };
@@ -25,6 +27,9 @@ struct roster {
 /* Call roster_free afterwards, whatever the result. */
 bool roster_init(struct roster *roster, struct profile *profile, uint64_t attached_start_ns);
 void roster_free(struct roster *roster);
+
+/* For when the frames that follow are another process's. */
+void roster_forget_addresses(struct roster *roster);
 
 #define ROSTER_VANISHED UINT32_MAX
 

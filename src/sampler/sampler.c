@@ -1,6 +1,9 @@
 /*
  * The sampler's own thread is a scout. It follows the process's threads as they come and go, and
  * starts a lane for the first one and for each whose C stack shows traces of Lua.
+ *
+ * A command that luatop started may leave the Lua to its descendants. Those are sampled one at a
+ * time.
  */
 #include "sampler/sampler.h"
 
@@ -9,6 +12,7 @@
 #include <sys/param.h>
 
 #include "ring/clock.h"
+#include "sampler/family.h"
 #include "sampler/finder.h"
 #include "sampler/lane.h"
 #include "sampler/procfs.h"
@@ -19,13 +23,17 @@ enum {
     /* A process that has just been started changes quickly. */
     FIRST_REST_US = 250,
     USUAL_REST_MS = 50,
+    SEEKING_REST_MS = 4, /* while no Lua runs in a command, a short process may start at any time */
     LONGEST_REST_MS = 1000,
-    REST_PARTS = 100, /* however many threads there are, scouting takes one part in so many */
+    /* However many threads and processes there are, scouting takes one part in so many. */
+    REST_PARTS = 200,
+    SEEKING_REST_PARTS = 20,
 };
 
 struct sampler {
     struct course course;
     const char *command;
+    pid_t root; /* the command; 0 for a process that was already running */
     pthread_t scout;
     struct tasks tasks; /* the scout's own, as is the mirror */
     struct mirror mirror;
@@ -114,8 +122,33 @@ static bool add_lane(struct sampler *sampler, const struct task *task)
     return lane || is_gone;
 }
 
+static void end_all_lanes(struct sampler *sampler)
+{
+    while (sampler->lane_count > 0)
+        end_lane(sampler, 0);
+}
+
+static bool is_seeking(const struct sampler *sampler)
+{
+    return sampler->root && sampler->course.lua_lanes == 0;
+}
+
+static void choose_process(struct sampler *sampler)
+{
+    const pid_t pid = family_find_lua(&sampler->mirror, sampler->root);
+    if (pid == sampler->course.pid)
+        return;
+    end_all_lanes(sampler);
+    lock(sampler);
+    sampler->course.pid = pid;
+    roster_forget_addresses(&sampler->course.roster);
+    unlock(sampler);
+}
+
 static void survey(struct sampler *sampler)
 {
+    if (is_seeking(sampler))
+        choose_process(sampler);
     bool complete = tasks_update(&sampler->tasks, sampler->course.pid);
     end_stale_lanes(sampler);
     for (size_t i = 0; complete && i < sampler->tasks.count && !sampler->course.ending; i++)
@@ -128,22 +161,22 @@ static void survey(struct sampler *sampler)
 static void *scout(void *context)
 {
     struct sampler *sampler = context;
-    for (uint64_t rest = FIRST_REST_US * NS_PER_US;;
-         rest = MIN(rest * 2, USUAL_REST_MS * NS_PER_MS)) {
+    for (uint64_t rest = FIRST_REST_US * NS_PER_US;; rest = MIN(rest * 2, NS_PER_SECOND)) {
         const uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (sampler->course.collecting)
             survey(sampler);
         const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-        const uint64_t fair_rest = MIN(cost * REST_PARTS, LONGEST_REST_MS * NS_PER_MS);
+        const uint64_t fair_rest =
+            MIN(cost * (is_seeking(sampler) ? SEEKING_REST_PARTS : REST_PARTS),
+                LONGEST_REST_MS * NS_PER_MS);
         const unsigned changes = sampler->course.changes;
         if (sampler->course.ending)
             break;
-        const bool is_settled = rest == USUAL_REST_MS * NS_PER_MS;
+        const uint64_t usual = (is_seeking(sampler) ? SEEKING_REST_MS : USUAL_REST_MS) * NS_PER_MS;
         course_sleep(&sampler->course, changes,
-                     clock_monotonic_ns() + (is_settled ? MAX(rest, fair_rest) : rest));
+                     clock_monotonic_ns() + (rest < usual ? rest : MAX(usual, fair_rest)));
     }
-    while (sampler->lane_count > 0)
-        end_lane(sampler, 0);
+    end_all_lanes(sampler);
     return NULL;
 }
 
@@ -165,6 +198,7 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     sampler->command = settings->command;
+    sampler->root = settings->is_attached ? 0 : settings->pid;
     sampler->started_at = time(NULL);
     sampler->began_ns = clock_monotonic_ns();
     const bool ready = samples_init(&course->samples) &&

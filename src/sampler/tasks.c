@@ -87,24 +87,24 @@ static bool are_the_same(const struct tasks *a, const struct tasks *b)
 /* The first thread's mapping grows downwards. Those of others may have merged with each other. */
 static bool place_stacks(struct tasks *tasks, pid_t pid)
 {
-    struct range *mappings = NULL;
+    struct mapping *mappings = NULL;
     size_t count = 0;
     const bool complete =
         tasks->count == 0 || procfs_mappings(tasks->items[0].tid, MAPPING_DATA, &mappings, &count);
     uintptr_t floor = 0;
     for (size_t i = 0, at = 0; complete && i < tasks->count; i++) {
         struct task *task = &tasks->items[i];
-        while (at < count && mappings[at].high <= task->anchor)
+        while (at < count && mappings[at].range.high <= task->anchor)
             at++;
-        if (at == count || !range_holds(mappings[at], task->anchor))
+        if (at == count || !range_holds(mappings[at].range, task->anchor))
             continue;
         const bool shares_mapping =
-            i + 1 < tasks->count && range_holds(mappings[at], task[1].anchor);
-        const uintptr_t high = shares_mapping
-                                   ? task->anchor
-                                   : MIN(mappings[at].high, task->anchor + HIGHEST_ABOVE_ANCHOR);
+            i + 1 < tasks->count && range_holds(mappings[at].range, task[1].anchor);
+        const uintptr_t high =
+            shares_mapping ? task->anchor
+                           : MIN(mappings[at].range.high, task->anchor + HIGHEST_ABOVE_ANCHOR);
         if (task->tid != pid)
-            floor = MAX(floor, mappings[at].low);
+            floor = MAX(floor, mappings[at].range.low);
         task->stack = (struct range){ MAX(floor, high - MIN(high, DEEPEST_STACK)), high };
         floor = high;
     }

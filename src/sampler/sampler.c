@@ -21,7 +21,7 @@
 
 enum {
     /* A process that has just been started changes quickly. */
-    FIRST_REST_US = 250,
+    FIRST_REST_US = 1000,
     USUAL_REST_MS = 50,
     SEEKING_REST_MS = 4, /* while no Lua runs in a command, a short process may start at any time */
     LONGEST_REST_MS = 1000,

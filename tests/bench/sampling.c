@@ -19,21 +19,35 @@ enum {
     DEFAULT_ROUNDS = 9,
     MOST_ROUNDS = 99,
     PHASES_SCALE = 20, /* about ten seconds */
-    NAP_SECONDS = 4,
+    NAP_SECONDS = 10,
     BLOCKED_SECONDS = 3,
 };
 
 /* A command is `before`, the script and its arguments, and `after`. */
 static const struct use {
     const char *name, *before, *after;
+    unsigned flags;
 } uses[] = {
-    { "sample", "exec " BENCH_LUATOP " -b -f csv -o - -m sample", "" },
-    { "pid", LUA_PROGRAM, "& sleep 0.01; exec " BENCH_LUATOP " -b -f csv -o - -p $!" },
+    { "sample", "exec " BENCH_LUATOP " -b -f csv -o - -m sample", "", 0 },
+    { "pid", LUA_PROGRAM, "& sleep 0.01; exec " BENCH_LUATOP " -b -f csv -o - -p $!", 0 },
+    { "one core", "exec " BENCH_LUATOP " -b -f csv -o - -m sample", "", BENCH_ONE_CORE },
 };
 
 enum {
     USES = ARRAY_LENGTH(uses)
 };
+
+/* Samples a second, by the profile's own account of the time. */
+static double measure_rate(const char *workload)
+{
+    char *rate = bench_output("%s -b -m sample -f csv -o - '%s/workloads/%s.lua' | "
+                              "awk -F, 'NR > 1 { samples += $NF; ns += $(NF - 5) } END { print "
+                              "int(samples * 1e9 / ns) }'",
+                              BENCH_LUATOP, BENCH_DIR, workload);
+    const double hz = strtod(rate, NULL);
+    free(rate);
+    return hz;
+}
 
 /* Each run is compared with a plain one beside it, since the machine's speed drifts. */
 static void measure_overhead(void)
@@ -42,8 +56,10 @@ static void measure_overhead(void)
     const size_t rounds = asked ? strtoul(asked, NULL, 10) : DEFAULT_ROUNDS;
     if (rounds < 1 || rounds > MOST_ROUNDS)
         bench_fail("ROUNDS is out of range");
-    printf("Sampled run time over plain Lua's, median of %zu\n%-14s %9s %9s", rounds, "",
-           uses[0].name, uses[1].name);
+    printf("Sampled run time over plain Lua's, median of %zu\n%-14s", rounds, "");
+    for (size_t i = 0; i < USES; i++)
+        printf(" %9s", uses[i].name);
+    printf(" %9s", "Hz");
     double log_sums[USES] = { 0 };
     for (size_t workload = 0; workload < BENCH_WORKLOADS; workload++) {
         const char *name = bench_workloads[workload];
@@ -52,8 +68,8 @@ static void measure_overhead(void)
             const double plain =
                 bench_time(0, "exec %s '%s/workloads/%s.lua'", LUA_PROGRAM, BENCH_DIR, name);
             for (size_t i = 0; i < USES; i++)
-                ratios[i][round] = bench_time(0, "%s '%s/workloads/%s.lua' %s", uses[i].before,
-                                              BENCH_DIR, name, uses[i].after) /
+                ratios[i][round] = bench_time(uses[i].flags, "%s '%s/workloads/%s.lua' %s",
+                                              uses[i].before, BENCH_DIR, name, uses[i].after) /
                                    plain;
         }
         printf("\n%-14s", name);
@@ -62,6 +78,7 @@ static void measure_overhead(void)
             printf(" %9.3f", ratio);
             log_sums[i] += log(ratio);
         }
+        printf(" %9.0f", measure_rate(name));
     }
     printf("\n%-14s", "geometric mean");
     for (size_t i = 0; i < USES; i++)
@@ -84,7 +101,7 @@ static double inclusive_cost(const char *csv, const char *row_start)
 static void measure_accuracy(void)
 {
     printf("Largest error of a sampled share, in points\n%-14s %9s %9s\n", "", "phases", "naps");
-    for (const struct use *use = uses; use < uses + USES; use++) {
+    for (const struct use *use = uses; use < uses + USES && !use->flags; use++) {
         char *output = bench_output("%s '%s/phases.lua' %d %s", use->before, BENCH_DIR,
                                     PHASES_SCALE, use->after);
         const double phases =

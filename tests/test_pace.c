@@ -1,4 +1,4 @@
-/* When samples are taken, given what earlier ones cost and found. */
+/* When samples are taken, given what earlier ones cost. */
 #include "ring/clock.h"
 #include "sampler/pace.h"
 #include "support/suite.h"
@@ -12,12 +12,17 @@ enum {
 
 static struct pace pace;
 
+static void begin(void)
+{
+    pace = (struct pace){ .interval_ns = INTERVAL_US * NS_PER_US };
+    pace_begin(&pace, NS_PER_SECOND);
+}
+
 /* Returns the time until the next. */
-static uint64_t take(uint64_t cost_us, bool found_asleep, size_t lanes)
+static uint64_t take(uint64_t cost_us, size_t lanes)
 {
     const uint64_t began = pace.due_ns, cost_ns = cost_us * NS_PER_US;
-    pace.interval_ns = INTERVAL_US * NS_PER_US;
-    pace_plan(&pace, (struct pace_sample){ cost_ns, found_asleep, lanes, began + cost_ns });
+    pace_advance(&pace, began + cost_ns, cost_ns, lanes);
     return pace.due_ns - began;
 }
 
@@ -37,10 +42,10 @@ START_TEST(intervals_are_spread_about_their_mean)
 {
     const uint64_t mean = paces[_i].mean_us * NS_PER_US;
     for (int i = 0; i < SETTLING_SAMPLES; i++)
-        take(paces[_i].cost_us, false, paces[_i].lanes);
+        take(paces[_i].cost_us, paces[_i].lanes);
     uint64_t sum = 0, short_ones = 0;
     for (int i = 0; i < SAMPLES; i++) {
-        const uint64_t interval = take(paces[_i].cost_us, false, paces[_i].lanes);
+        const uint64_t interval = take(paces[_i].cost_us, paces[_i].lanes);
         sum += interval;
         short_ones += interval < mean * 3 / 4;
     }
@@ -49,36 +54,31 @@ START_TEST(intervals_are_spread_about_their_mean)
 }
 END_TEST
 
-START_TEST(late_sample_is_not_made_up_for)
+START_TEST(plan_stands_unless_a_sample_is_late)
 {
-    take(1, false, 1);
+    for (int i = 0; i < SAMPLES; i++) {
+        const uint64_t planned = pace.following_ns;
+        take(PACE_ALLOWANCE_US, 1);
+        ck_assert_uint_eq(pace.due_ns, planned);
+    }
     const uint64_t late = pace.due_ns + NS_PER_SECOND;
-    pace_plan(&pace, (struct pace_sample){ .lanes = 1, .ended_ns = late });
-    ck_assert_uint_ge(pace.due_ns, late + INTERVAL_US * NS_PER_US / 4);
+    pace_advance(&pace, late, 0, 1);
+    ck_assert_uint_ge(pace.due_ns, late + pace.interval_ns / 2);
+    ck_assert_uint_ge(pace.following_ns, pace.due_ns + pace.interval_ns / 2);
 }
 END_TEST
 
-START_TEST(thread_is_idle_only_while_it_mostly_sleeps)
+START_TEST(very_costly_sample_is_followed_by_a_rest_at_once)
 {
-    for (int i = 0; i < SETTLING_SAMPLES; i++) {
-        take(1, i % 2, 1);
-        ck_assert(!pace.is_idle);
-    }
-    for (int i = 0; i < SETTLING_SAMPLES; i++)
-        take(1, true, 1);
-    for (int i = 0; i < SETTLING_SAMPLES; i++) {
-        take(1, i % 5, 1);
-        ck_assert(pace.is_idle);
-    }
-    for (int i = 0; i < 10; i++)
-        take(1, false, 1);
-    ck_assert(!pace.is_idle);
+    const uint64_t cost_us = 10000;
+    ck_assert_uint_gt(take(cost_us, 1), 2 * cost_us * NS_PER_US);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_checked_fixture(tests, begin, NULL);
     tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(paces));
-    tcase_add_test(tests, late_sample_is_not_made_up_for);
-    tcase_add_test(tests, thread_is_idle_only_while_it_mostly_sleeps);
+    tcase_add_test(tests, plan_stands_unless_a_sample_is_late);
+    tcase_add_test(tests, very_costly_sample_is_followed_by_a_rest_at_once);
 }

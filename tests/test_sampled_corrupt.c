@@ -99,13 +99,13 @@ static void open_reader(struct reader *reader, const struct task *task)
 
 static bool take_sample(struct reader *reader)
 {
-    if (random_below(&random_state, 2))
-        probe_rehearse(reader->probe);
-    enum walk_result result = probe_read(reader->probe, false);
+    const bool is_glance = random_below(&random_state, 2);
+    enum walk_result result =
+        is_glance ? probe_glance(reader->probe) : probe_read(reader->probe, false);
     if (result == WALK_WHOLE)
         result = probe_identify(reader->probe, &reader->roster);
     ck_assert_int_ne(result, WALK_NO_MEMORY);
-    if (result == WALK_TORN)
+    if (result == WALK_TORN || probe_has_missed(reader->probe))
         return false;
     samples_add(&reader->samples, reader->probe->stack, reader->probe->depth, 1000);
     return true;

@@ -97,6 +97,17 @@ START_TEST(calls_and_loops_get_their_shares)
 }
 END_TEST
 
+/* A system call follows every few microseconds of work, and takes a small part of the time. */
+START_TEST(system_call_does_not_take_the_time_before_it)
+{
+    struct sampler *sampler = start_sampling(
+        start_script(WORK "local null = io.open('/dev/null', 'w') null:setvbuf('no')\n"
+                          "while true do work(3000) null:write('x') end"));
+    skip_until(sampler, "*;work");
+    assert_share(await_samples(sampler, "*", PLENTY), "<main>;work", 75, 100);
+}
+END_TEST
+
 START_TEST(results_are_not_taken_for_c_functions)
 {
     struct sampler *sampler = start_sampling(start_script(
@@ -282,6 +293,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, sample_finds_the_stack, 0, ARRAY_LENGTH(settlers));
     tcase_add_test(tests, very_deep_stack_is_whole);
     tcase_add_test(tests, calls_and_loops_get_their_shares);
+    tcase_add_test(tests, system_call_does_not_take_the_time_before_it);
     tcase_add_test(tests, results_are_not_taken_for_c_functions);
     tcase_add_test(tests, reused_memory_does_not_lend_names);
     tcase_add_loop_test(tests, collector_has_its_own_frame, 0, ARRAY_LENGTH(collector_modes));

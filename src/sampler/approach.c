@@ -8,6 +8,7 @@
 
 enum {
     MOST_MOVES = 2,
+    READINGS_UNTIL_REST = 8,
     /* A failure to find code raises caution by this, and each reading lowers it by one. */
     CAUTION_STEP = 200,
     REPEATS_UNTIL_DOUBT = 32, /* a reading that stands for so long is worth a second look */
@@ -28,7 +29,6 @@ int approach_open(struct approach *approach, struct course *course, const struct
 
 void approach_close(struct approach *approach)
 {
-    deputy_finish(approach->deputy);
     if (approach->status_fd >= 0)
         close(approach->status_fd);
     if (approach->turns_fd >= 0)
@@ -36,26 +36,29 @@ void approach_close(struct approach *approach)
     probe_destroy(approach->probe);
 }
 
-/* Returns whether the caller has moved. -1 frees it. */
-static bool bind_caller(struct approach *approach, int cpu)
-{
-    if (cpu == approach->cpu)
-        return false;
-    approach->cpu = cpu;
-    return cpu >= 0 ? thread_bind(pthread_self(), cpu) : thread_avoid(&approach->first_cpus, -1);
-}
-
-/* A real-time thread would never give way, so it is avoided. */
+/* Returns whether the reader has moved. A real-time thread would never give way, so it is avoided.
+ */
 static bool follow_thread(struct approach *approach)
 {
-    const struct task_status *status = &approach->status;
-    return status->state == TASK_RUNNABLE &&
-           bind_caller(approach, status->is_real_time ? -1 : status->cpu);
+    const int cpu = approach->status.is_real_time ? -1 : approach->status.cpu;
+    if (cpu == approach->cpu || approach->status.state != TASK_RUNNABLE)
+        return false;
+    approach->cpu = cpu;
+    return cpu >= 0 ? thread_bind(pthread_self(), cpu)
+                    : thread_avoid(pthread_self(), &approach->first_cpus, -1);
 }
 
 static bool is_readable(const struct task_status *status)
 {
     return status->state == TASK_RUNNABLE || status->state == TASK_ASLEEP;
+}
+
+static void note_preemption(struct approach *approach, int readers_cpu)
+{
+    const struct task_status *status = &approach->status;
+    approach->has_preempted = status->state == TASK_RUNNABLE && status->cpu == readers_cpu;
+    approach->unrest =
+        approach->has_preempted ? approach->unrest - (approach->unrest > 0) : READINGS_UNTIL_REST;
 }
 
 static void identify(struct approach *approach)
@@ -67,102 +70,65 @@ static void identify(struct approach *approach)
     pthread_mutex_unlock(&approach->course->lock);
 }
 
-/* One failure may have been a stack in the middle of a change. */
+static void read_anew(struct approach *approach, uint64_t turns)
+{
+    const struct task_status *status = &approach->status;
+    approach->status = procfs_status(approach->status_fd);
+    for (int moves = 0; moves < MOST_MOVES && follow_thread(approach); moves++) {
+        turns = 0;
+        approach->status = procfs_status(approach->status_fd);
+    }
+    note_preemption(approach, sched_getcpu());
+    approach->result =
+        is_readable(status) ? probe_read(approach->probe, status->state == TASK_ASLEEP) : WALK_TORN;
+    identify(approach);
+    const bool stood_still = status->state != TASK_RUNNABLE || approach->has_preempted;
+    approach->turns = approach->result == WALK_WHOLE && stood_still ? turns : 0;
+}
+
+void approach_read(struct approach *approach)
+{
+    const uint64_t turns = procfs_turns(approach->turns_fd);
+    approach->repeats = turns && turns == approach->turns ? approach->repeats + 1 : 0;
+    approach->probe->is_in_doubt = approach->repeats == REPEATS_UNTIL_DOUBT;
+    approach->has_preempted = false;
+    if (approach->repeats == 0 || approach->probe->is_in_doubt)
+        read_anew(approach, turns);
+}
+
+/* If every processor runs Lua, a second thread only adds to what the process loses. */
+bool approach_may_glance(const struct approach *approach)
+{
+    const size_t others = (size_t)CPU_COUNT(&approach->first_cpus) -
+                          (approach->cpu >= 0 && CPU_ISSET(approach->cpu, &approach->first_cpus));
+    return approach->has_preempted && approach->unrest == 0 && approach->cpu >= 0 &&
+           others >= MAX(approach->course->lua_lanes, 1);
+}
+
+/* One failure may have been a stack in the middle of a change; more are code that dies young. */
 static bool is_cautious(const struct approach *approach)
 {
     return approach->caution > CAUTION_STEP;
 }
 
-/* The part for which the thread must stand still. */
-static void read_stack(void *context)
+void approach_glance(struct approach *approach)
 {
-    struct approach *approach = context;
-    approach->result = probe_read(approach->probe, approach->status.state == TASK_ASLEEP);
+    approach->turns = 0;
+    approach->result = probe_glance(approach->probe);
     if (is_cautious(approach))
         identify(approach);
 }
 
-/* The rest can wait until the thread runs again, unless Lua has lately freed code too soon. */
-static void finish_reading(struct approach *approach)
+void approach_complete(struct approach *approach)
 {
     if (approach->result == WALK_WHOLE && !is_cautious(approach)) {
         identify(approach);
         approach->caution += approach->result == WALK_TORN ? CAUTION_STEP : 0;
     }
     approach->caution -= approach->caution > 0;
-}
-
-static void read_in_person(struct approach *approach)
-{
-    const struct task_status *status = &approach->status;
-    approach->has_preempted = status->state == TASK_RUNNABLE && status->cpu == sched_getcpu();
-    read_stack(approach);
-    finish_reading(approach);
-}
-
-static void read_from_beside(struct approach *approach)
-{
-    uint64_t turns = procfs_turns(approach->turns_fd);
-    approach->repeats = turns && turns == approach->turns ? approach->repeats + 1 : 0;
-    approach->probe->is_in_doubt = approach->repeats == REPEATS_UNTIL_DOUBT;
-    if (approach->repeats > 0 && !approach->probe->is_in_doubt && approach->result == WALK_WHOLE)
-        return;
     approach->status = procfs_status(approach->status_fd);
-    for (int moves = 0; moves < MOST_MOVES && follow_thread(approach); moves++) {
-        turns = 0;
-        approach->status = procfs_status(approach->status_fd);
-    }
-    approach->result = WALK_TORN;
-    if (is_readable(&approach->status))
-        read_in_person(approach);
-    const bool stood_still = approach->status.state != TASK_RUNNABLE || approach->has_preempted;
-    approach->turns = stood_still ? turns : 0;
-}
-
-/* If every processor runs Lua, a deputy only adds to what the process loses. */
-static bool has_spare_cpu(const struct approach *approach)
-{
-    return (size_t)CPU_COUNT(&approach->first_cpus) > MAX(approach->course->lua_lanes, 1) ||
-           !CPU_ISSET(approach->status.cpu, &approach->first_cpus);
-}
-
-static bool has_deputy(struct approach *approach)
-{
-    if (!approach->deputy)
-        approach->deputy = deputy_start(read_stack, approach);
-    return approach->deputy;
-}
-
-/* The deputy goes even if the thread is asleep just now, so that the moment does not depend on it.
- */
-static void read_from_afar(struct approach *approach)
-{
-    const struct task_status *status = &approach->status;
-    bind_caller(approach, -1);
-    approach->turns = 0;
-    approach->probe->is_in_doubt = false;
-    approach->status = procfs_status(approach->status_fd);
-    if (!is_readable(status)) {
+    note_preemption(approach, approach->cpu);
+    const bool has_moved = approach->status.cpu != approach->cpu;
+    if (approach->result == WALK_WHOLE && (has_moved || probe_has_missed(approach->probe)))
         approach->result = WALK_TORN;
-    } else if (status->cpu == sched_getcpu()) {
-        read_in_person(approach);
-        thread_avoid(&approach->first_cpus, status->cpu);
-    } else if (status->is_real_time || !has_deputy(approach)) {
-        read_in_person(approach);
-    } else {
-        probe_rehearse(approach->probe);
-        approach->held_ns = deputy_send(approach->deputy, status->cpu);
-        approach->has_preempted = status->state == TASK_RUNNABLE;
-        finish_reading(approach);
-    }
-}
-
-void approach_read(struct approach *approach, bool is_idle)
-{
-    approach->held_ns = 0;
-    approach->has_preempted = false;
-    if (is_idle || !has_spare_cpu(approach))
-        read_from_beside(approach);
-    else
-        read_from_afar(approach);
 }

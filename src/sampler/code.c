@@ -11,13 +11,15 @@ enum {
 
 /* What the last frame had, since neighbours often share a function or a source. */
 struct memo {
-    uintptr_t closure, proto_address, source;
+    uintptr_t proto_address, source;
     struct vm_proto proto;
     uint64_t key, source_key;
 };
 
 static bool recall_proto(struct memo *memo, struct mirror *mirror, uintptr_t address)
 {
+    if (address == memo->proto_address)
+        return address != 0;
     struct vm_proto *proto = &memo->proto;
     if (!mirror_get(mirror, address, proto) || proto->type != VM_PROTO || proto->code_count <= 0 ||
         proto->line < 0 || proto->last_line < 0)
@@ -45,16 +47,13 @@ bool code_stands(struct mirror *mirror, const struct walk_frame *frame)
     return recall_proto(&memo, mirror, frame->proto) && memo.key == frame->key;
 }
 
-static bool recall_closure(struct memo *memo, struct mirror *mirror, uintptr_t address)
+static bool recall_code(struct memo *memo, struct mirror *mirror, const struct walk_frame *frame)
 {
     struct vm_closure closure;
-    if (address != memo->closure) {
-        const bool is_sound = mirror_get(mirror, address, &closure) &&
-                              closure.type == VM_LUA_CLOSURE &&
-                              recall_proto(memo, mirror, (uintptr_t)closure.proto);
-        memo->closure = is_sound ? address : 0;
-    }
-    return memo->closure != 0;
+    if (frame->is_top)
+        return recall_proto(memo, mirror, frame->proto);
+    return mirror_get(mirror, frame->value, &closure) && closure.type == VM_LUA_CLOSURE &&
+           recall_proto(memo, mirror, (uintptr_t)closure.proto);
 }
 
 static bool is_within(const struct vm_proto *proto, uintptr_t instruction)
@@ -70,7 +69,7 @@ bool code_resolve(struct walk *walk, struct mirror *mirror)
         struct walk_frame frame = walk->frames[i];
         if (frame.c_function) {
             frame.key = hash_word(0, frame.c_function);
-        } else if (!recall_closure(&memo, mirror, frame.value)) {
+        } else if (!recall_code(&memo, mirror, &frame)) {
             return false;
         } else if (is_within(&memo.proto, frame.next_instruction)) {
             frame.key = memo.key;

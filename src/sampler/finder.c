@@ -158,9 +158,12 @@ enum finding finder_search(struct finder *finder, struct mirror *mirror, struct 
         struct lua_thread thread;
         if (!is_suspect(entries[slot]) || !states_read_thread(mirror, entries[slot].key, &thread))
             continue;
-        const bool is_news = !is_among(thread.address, query.explained, query.explained_count) &&
-                             learn_thread(finder, mirror, &census, &thread, query.is_asleep);
-        finding = MAX(finding, is_news ? FOUND_NEWS : FOUND_TRACES);
+        if (is_among(thread.address, query.explained, query.explained_count))
+            finding = MAX(finding, FOUND_EXPLAINED);
+        else if (learn_thread(finder, mirror, &census, &thread, query.is_asleep))
+            finding = FOUND_NEWS;
+        else
+            finding = MAX(finding, FOUND_STRANGERS);
     }
     free(census.pointers);
     map_free(&census.counts);

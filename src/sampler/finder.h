@@ -29,7 +29,8 @@ size_t finder_look(const struct finder *finder, struct mirror *mirror,
 
 enum finding {
     FOUND_NOTHING,
-    FOUND_TRACES, /* of Lua, but nothing that finder_look would miss */
+    FOUND_EXPLAINED, /* threads, but only those that the query names */
+    FOUND_STRANGERS, /* others, but none that finder_look would miss now */
     FOUND_NEWS,
 };
 

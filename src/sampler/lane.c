@@ -5,24 +5,33 @@
 #include <sys/param.h>
 
 #include "ring/clock.h"
+#include "sampler/alarm.h"
 #include "sampler/approach.h"
+#include "sampler/clerk.h"
 #include "sampler/pace.h"
 #include "util/thread.h"
 
 enum {
     LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
-    SPARE_PARTS = 8, /* one part in so many of the work on another processor counts as a cost */
+    GLANCE_US = 80,  /* by which one is over, from when it was due */
 };
 
-/* A lane, with what only its own thread uses. */
+/* A lane, with what only its own threads use. */
 struct runner {
     struct lane lane;
-    struct approach approach;
+    struct alarm alarm;
     struct pace pace;
+    struct clerk *clerk; /* started when first needed */
+    uint64_t used_ns;    /* the lane's own processor time so far */
+
+    /* The rest belongs to the clerk while that is busy. */
+    struct approach approach;
     bool has_seen_lua;
     uint64_t charged_ns; /* the moment up to which time is accounted for */
-    uint64_t delay_ns;   /* by which the last sample held the thread up */
-    uint64_t used_ns;    /* its own processor time so far */
+    /* Of the latest sample. */
+    uint64_t taken_ns;
+    uint64_t delay_ns; /* by which it held the thread up */
+    bool is_late;
 };
 
 /* A thread counts once it has run Lua. Until any has, the first thread stands for the host. */
@@ -38,18 +47,19 @@ static bool counts(struct runner *runner)
 
 static void note_reading(struct lane *lane, const struct probe *probe)
 {
-    lane->course->has_seen_lua_code |= probe->stack[0] != FUNCTION_HOST;
+    for (size_t i = 0; i < probe->walk.depth && !lane->course->has_seen_lua_code; i++)
+        lane->course->has_seen_lua_code = !probe->walk.frames[i].c_function;
     lane->main_thread = probe->main_thread;
     lane->heap_bytes = probe->heap.bytes;
 }
 
 /* A sample stands for the time since the last; that of a discarded one goes to the next. */
-static void account(struct runner *runner, uint64_t now)
+static void charge(struct runner *runner)
 {
     struct course *course = runner->lane.course;
     struct samples *samples = &course->samples;
     const struct approach *approach = &runner->approach;
-    const uint64_t from = MAX(runner->charged_ns, course->since_ns);
+    const uint64_t now = runner->taken_ns, from = MAX(runner->charged_ns, course->since_ns);
     runner->charged_ns = now;
     if (approach->result == WALK_NO_MEMORY)
         samples->profile->notices |= NOTICE_NO_MEMORY;
@@ -57,8 +67,7 @@ static void account(struct runner *runner, uint64_t now)
         note_reading(&runner->lane, approach->probe);
     if (!counts(runner) || !course->collecting || from >= now)
         return;
-    if (approach->status.state == TASK_STOPPED ||
-        now - runner->pace.due_ns > LATEST_MS * NS_PER_MS) {
+    if (approach->status.state == TASK_STOPPED || runner->is_late) {
         samples->overhead_ns += now - from;
     } else if (approach->result != WALK_WHOLE) {
         samples->discarded++;
@@ -70,52 +79,72 @@ static void account(struct runner *runner, uint64_t now)
     }
 }
 
-static void plan_next_sample(struct runner *runner, uint64_t began_ns)
+static void account(struct runner *runner)
 {
-    const struct approach *approach = &runner->approach;
-    const uint64_t now = clock_monotonic_ns(), used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    const uint64_t own_ns = used_ns - runner->used_ns, held_ns = approach->held_ns;
+    if (runner->approach.status.state == TASK_GONE)
+        return;
+    pthread_mutex_lock(&runner->lane.course->lock);
+    charge(runner);
+    pthread_mutex_unlock(&runner->lane.course->lock);
+}
+
+static void complete_glance(void *context)
+{
+    struct runner *runner = context;
+    approach_complete(&runner->approach);
+    account(runner);
+}
+
+static bool has_clerk(struct runner *runner)
+{
+    if (!runner->clerk)
+        runner->clerk = clerk_start(complete_glance, runner, &runner->approach.first_cpus);
+    return runner->clerk;
+}
+
+/* Returns what the lane has cost since the last call. */
+static uint64_t plan_next_sample(struct runner *runner)
+{
+    const uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = used_ns - runner->used_ns;
     runner->used_ns = used_ns;
-    runner->delay_ns = !approach->has_preempted ? 0
-                       : held_ns                ? held_ns
-                                                : MIN(own_ns, now - began_ns);
-    const struct pace_sample sample = {
-        .cost_ns = held_ns ? MAX(held_ns, own_ns / SPARE_PARTS) : own_ns,
-        .found_asleep = approach->status.state != TASK_RUNNABLE,
-        .lanes = runner->lane.course->lua_lanes,
-        .ended_ns = now,
-    };
-    pace_plan(&runner->pace, sample);
+    pace_advance(&runner->pace, clock_monotonic_ns(), cost_ns, runner->lane.course->lua_lanes);
+    return cost_ns;
 }
 
 /* False once the thread is gone. */
-static bool take_sample(struct runner *runner, uint64_t now)
+static bool take_sample(struct runner *runner)
 {
-    struct course *course = runner->lane.course;
-    approach_read(&runner->approach, runner->pace.is_idle);
-    if (runner->approach.status.state == TASK_GONE)
-        return false;
-    pthread_mutex_lock(&course->lock);
-    account(runner, now);
-    pthread_mutex_unlock(&course->lock);
-    plan_next_sample(runner, now);
-    return true;
+    struct approach *approach = &runner->approach;
+    runner->taken_ns = clock_monotonic_ns();
+    runner->is_late = runner->taken_ns > runner->pace.due_ns + LATEST_MS * NS_PER_MS;
+    const bool is_glance = approach_may_glance(approach) && has_clerk(runner);
+    if (is_glance)
+        approach_glance(approach);
+    else
+        approach_read(approach);
+    const uint64_t took_ns = clock_monotonic_ns() - runner->taken_ns;
+    const uint64_t cost_ns = plan_next_sample(runner);
+    runner->delay_ns = approach->has_preempted ? MIN(cost_ns, took_ns) : 0;
+    if (is_glance)
+        clerk_hand_over(runner->clerk, runner->pace.due_ns + GLANCE_US * NS_PER_US);
+    else
+        account(runner);
+    return is_glance || approach->status.state != TASK_GONE;
 }
 
 static void run_samples(struct runner *runner)
 {
     struct course *course = runner->lane.course;
-    for (;;) {
+    struct pace *pace = &runner->pace;
+    while (alarm_wait(&runner->alarm, pace->due_ns, pace->following_ns)) {
         const unsigned changes = course->changes;
-        const uint64_t now = clock_monotonic_ns();
-        if (course->ending || runner->lane.ending)
-            return;
         if (!course->collecting) {
-            course_sleep(course, changes, now + NS_PER_SECOND);
-            runner->pace.due_ns = clock_monotonic_ns();
-        } else if (now < runner->pace.due_ns) {
-            course_sleep(course, changes, runner->pace.due_ns);
-        } else if (!take_sample(runner, now)) {
+            if (!runner->alarm.is_cancelled)
+                course_sleep(course, changes, clock_monotonic_ns() + NS_PER_SECOND);
+            pace_begin(pace, clock_monotonic_ns());
+        } else if (runner->clerk && clerk_is_busy(runner->clerk)) {
+            plan_next_sample(runner);
+        } else if (!take_sample(runner)) {
             return;
         }
     }
@@ -126,6 +155,7 @@ static void *run(void *context)
     struct runner *runner = context;
     thread_ask_for_prompt_wakeups();
     run_samples(runner);
+    clerk_finish(runner->clerk);
     if (runner->has_seen_lua && --runner->lane.course->lua_lanes == 0)
         course_announce(runner->lane.course);
     return NULL;
@@ -133,6 +163,7 @@ static void *run(void *context)
 
 static void destroy_runner(struct runner *runner)
 {
+    alarm_close(&runner->alarm);
     approach_close(&runner->approach);
     free(runner);
 }
@@ -146,11 +177,13 @@ struct lane *lane_start(struct course *course, const struct task *task)
     *runner = (struct runner){
         .lane = { .course = course, .task = *task },
         .pace = { .interval_ns = course->interval_ns,
-                  .due_ns = now,
                   .random = hash_word(now, (uint64_t)task->tid) },
         .charged_ns = now,
     };
+    pace_begin(&runner->pace, now);
     int failure = approach_open(&runner->approach, course, task);
+    if (!alarm_open(&runner->alarm))
+        failure = errno;
     if (!failure)
         failure = thread_start(&runner->lane.thread, run, runner);
     if (!failure)
@@ -162,9 +195,9 @@ struct lane *lane_start(struct course *course, const struct task *task)
 
 void lane_finish(struct lane *lane)
 {
-    lane->ending = true;
-    if (!lane->course->ending)
-        course_announce(lane->course);
+    struct runner *runner = (struct runner *)lane;
+    alarm_cancel(&runner->alarm);
+    course_announce(lane->course);
     pthread_join(lane->thread, NULL);
-    destroy_runner((struct runner *)lane);
+    destroy_runner(runner);
 }

@@ -9,7 +9,6 @@ struct lane {
     struct course *course;
     struct task task;
     pthread_t thread;
-    atomic_bool ending;
     /* Under the course's lock: the state that ran last, and its heap then. */
     uintptr_t main_thread;
     uint64_t heap_bytes;

@@ -4,10 +4,11 @@ libluatop_a_SOURCES += \
 	src/cli/session_state.h \
 	src/cli/supervisor.c \
 	src/sampler/access.c src/sampler/access.h \
+	src/sampler/alarm.c src/sampler/alarm.h \
 	src/sampler/approach.c src/sampler/approach.h \
+	src/sampler/clerk.c src/sampler/clerk.h \
 	src/sampler/code.c src/sampler/code.h \
 	src/sampler/course.c src/sampler/course.h \
-	src/sampler/deputy.c src/sampler/deputy.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/finder.c src/sampler/finder.h \
 	src/sampler/lane.c src/sampler/lane.h \

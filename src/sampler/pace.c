@@ -8,34 +8,30 @@
 enum {
     COSTS_AVERAGED = 64,
     SPIKE_PARTS = 8, /* one part in so many of a sudden cost counts at once */
-    STATES_AVERAGED = 16,
-    /* In percent, and apart, since each change moves the lane. */
-    IDLE_ABOVE = 85,
-    BUSY_BELOW = 65,
 };
 
-static void note_state(struct pace *pace, bool is_asleep)
+static uint64_t draw_interval(struct pace *pace, uint64_t mean_ns)
 {
-    pace->idleness += (is_asleep ? 100 : 0) - pace->idleness / STATES_AVERAGED;
-    pace->is_idle = pace->idleness / STATES_AVERAGED > (pace->is_idle ? BUSY_BELOW : IDLE_ABOVE);
+    pace->random = hash_word(pace->random, 0);
+    return mean_ns / 2 + pace->random % mean_ns;
 }
 
-static uint64_t mean_interval_ns(const struct pace *pace, struct pace_sample sample)
+void pace_begin(struct pace *pace, uint64_t now_ns)
+{
+    pace->due_ns = now_ns;
+    pace->following_ns = now_ns + draw_interval(pace, pace->interval_ns);
+}
+
+void pace_advance(struct pace *pace, uint64_t now_ns, uint64_t cost_ns, size_t lanes)
 {
     const uint64_t allowance = PACE_ALLOWANCE_US * NS_PER_US;
-    const uint64_t cost = MAX(pace->costs_ns / COSTS_AVERAGED, sample.cost_ns / SPIKE_PARTS);
-    const uint64_t mean = pace->interval_ns * MAX(cost, allowance) / allowance *
-                          MAX(sample.lanes, PACE_LANES_AT_FULL_RATE) / PACE_LANES_AT_FULL_RATE;
-    return MIN(mean, PACE_LONGEST_INTERVAL_MS * NS_PER_MS);
-}
-
-/* Jittered, so that no loop in the program keeps step with the samples. */
-void pace_plan(struct pace *pace, struct pace_sample sample)
-{
-    note_state(pace, sample.found_asleep);
-    pace->costs_ns += sample.cost_ns - pace->costs_ns / COSTS_AVERAGED;
-    pace->random = hash_word(pace->random, 0);
-    const uint64_t mean = mean_interval_ns(pace, sample);
-    const uint64_t interval = mean / 2 + pace->random % mean;
-    pace->due_ns = MAX(pace->due_ns + interval, sample.ended_ns + interval / 2);
+    pace->costs_ns += cost_ns - pace->costs_ns / COSTS_AVERAGED;
+    const uint64_t usual_cost_ns = MAX(pace->costs_ns / COSTS_AVERAGED, cost_ns / SPIKE_PARTS);
+    uint64_t mean = pace->interval_ns * MAX(usual_cost_ns, allowance) / allowance;
+    mean = mean * MAX(lanes, PACE_LANES_AT_FULL_RATE) / PACE_LANES_AT_FULL_RATE;
+    mean = MIN(mean, PACE_LONGEST_INTERVAL_MS * NS_PER_MS);
+    /* The plan stands unless this sample was very late or very costly. */
+    const bool is_too_soon = pace->following_ns < now_ns + mean / 4;
+    pace->due_ns = is_too_soon ? now_ns + draw_interval(pace, mean) : pace->following_ns;
+    pace->following_ns = pace->due_ns + draw_interval(pace, mean);
 }

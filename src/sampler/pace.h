@@ -1,13 +1,12 @@
 /*
- * pace.h - decides when a lane takes its next sample, and from where.
+ * pace.h - decides when a lane takes its samples.
  *
- * Both depend on earlier samples alone. A choice that looked at what the thread is doing now would
- * favour some moments over others.
+ * The moments are jittered, so that no loop in the program keeps step with them, and further apart
+ * where samples are costly.
  */
 #ifndef LUATOP_SAMPLER_PACE_H
 #define LUATOP_SAMPLER_PACE_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,24 +16,18 @@ enum {
     PACE_LONGEST_INTERVAL_MS = 2000,
 };
 
-/* Zeroed, with the first three set, it is ready. */
+/* Zeroed, with the first two set, it is ready for pace_begin. */
 struct pace {
     uint64_t interval_ns; /* as asked for */
-    uint64_t due_ns;
     uint64_t random;
-    uint64_t costs_ns; /* of the latest samples, with the older ones fading */
-    unsigned idleness; /* likewise, of those that found the thread asleep */
-    bool is_idle;      /* the thread has mostly slept of late */
+    uint64_t due_ns, following_ns; /* the next two samples */
+    uint64_t costs_ns;             /* of the latest samples, with the older ones fading */
 };
 
-struct pace_sample {
-    uint64_t cost_ns;
-    bool found_asleep;
-    size_t lanes; /* that are sampling Lua */
-    uint64_t ended_ns;
-};
+/* Makes a sample due at once. */
+void pace_begin(struct pace *pace, uint64_t now_ns);
 
-/* Takes note of a sample, and sets `due_ns` and `is_idle` for the next. */
-void pace_plan(struct pace *pace, struct pace_sample sample);
+/* Moves on from the sample that was due. `lanes` are sampling Lua. */
+void pace_advance(struct pace *pace, uint64_t now_ns, uint64_t cost_ns, size_t lanes);
 
 #endif

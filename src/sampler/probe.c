@@ -35,35 +35,41 @@ void probe_destroy(struct probe *probe)
  * C code on top may be running a Lua thread that the finder does not know yet. It searches at once
  * where the situation is new, and ever more rarely where searching has been in vain.
  */
-static bool learns_more(struct probe *probe, bool is_asleep)
+static struct probe_search plan_search(struct probe *probe, bool is_asleep)
 {
     const struct walk *walk = &probe->walk;
     const struct walk_frame *top = walk->depth > 0 ? &walk->frames[walk->depth - 1] : NULL;
     if (top && !top->c_function)
-        return false;
-    const uint64_t situation = hash_word(
-        hash_word(top ? top->c_function : 0, top ? walk->innermost.catcher : 0), is_asleep);
+        return (struct probe_search){ 0 };
+    const uintptr_t catcher = top ? walk->innermost.catcher : 0;
+    const uint64_t situation = hash_word(hash_word(top ? top->c_function : 0, catcher), is_asleep);
     uint32_t *sightings = &probe->sightings[situation % PROBE_SITUATIONS];
     const uint32_t seen = (*sightings)++;
     const bool is_late = probe->is_in_doubt || (seen + 1) % SIGHTINGS_PER_LATE_SEARCH == 0;
     if (!is_late && (seen >= SIGHTINGS_PER_LATE_SEARCH || (seen & (seen - 1)) != 0))
-        return false;
+        return (struct probe_search){ 0 };
+
     /* Whatever runs within a known thread has its C frames beneath that thread's catcher. */
-    const uintptr_t catcher = top ? walk->innermost.catcher : 0;
-    struct finder_query query = {
-        .range = probe->finder.stack,
-        .is_asleep = is_asleep,
-        .explained = walk->threads,
-        .explained_count = walk->thread_count,
-    };
+    struct range range = probe->finder.stack;
     if (catcher)
-        query.range.high = catcher;
+        range.high = catcher;
     if (catcher && !is_asleep && !is_late && seen != SIGHTINGS_UNTIL_WIDE_SEARCH)
-        query.range.low = MAX(query.range.low, catcher - NEAR_BYTES);
-    if (finder_search(&probe->finder, &probe->mirror, query) != FOUND_NEWS)
+        range.low = MAX(range.low, catcher - NEAR_BYTES);
+    return (struct probe_search){ sightings,
+                                  { range, is_asleep, walk->threads, walk->thread_count } };
+}
+
+static bool finds_news(struct probe *probe, struct probe_search search)
+{
+    if (!search.sightings)
         return false;
-    *sightings = 0;
-    return true;
+    const enum finding finding = finder_search(&probe->finder, &probe->mirror, search.query);
+    const bool is_first_stranger =
+        finding >= FOUND_STRANGERS && search.query.explained_count > 0 && !probe->has_met_strangers;
+    probe->has_met_strangers |= is_first_stranger;
+    if (finding == FOUND_NEWS || is_first_stranger)
+        *search.sightings = 0;
+    return finding == FOUND_NEWS;
 }
 
 /* The host may run the collector itself, between its calls of Lua. */
@@ -91,19 +97,36 @@ static enum walk_result read_known_threads(struct probe *probe, bool is_asleep)
     return result;
 }
 
-void probe_rehearse(struct probe *probe)
+/* A search that comes later cannot tell what was running, but most find no other thread at all. */
+static enum walk_result read_stack(struct probe *probe, bool is_asleep, bool may_owe)
 {
     mirror_refresh(&probe->mirror);
-    walk_stack(&probe->walk, &probe->finder, &probe->mirror);
+    probe->owed.sightings = NULL;
+    const enum walk_result result = read_known_threads(probe, is_asleep);
+    if (result != WALK_WHOLE)
+        return result;
+    const struct probe_search search = plan_search(probe, is_asleep);
+    if (may_owe && probe->walk.thread_count > 0 && !probe->has_met_strangers)
+        probe->owed = search;
+    else if (finds_news(probe, search))
+        return read_known_threads(probe, is_asleep);
+    return result;
 }
 
 enum walk_result probe_read(struct probe *probe, bool is_asleep)
 {
-    mirror_refresh(&probe->mirror);
-    enum walk_result result = read_known_threads(probe, is_asleep);
-    if (result == WALK_WHOLE && learns_more(probe, is_asleep))
-        result = read_known_threads(probe, is_asleep);
-    return result;
+    return read_stack(probe, is_asleep, false);
+}
+
+enum walk_result probe_glance(struct probe *probe)
+{
+    probe->is_in_doubt = false;
+    return read_stack(probe, false, true);
+}
+
+bool probe_has_missed(struct probe *probe)
+{
+    return finds_news(probe, probe->owed);
 }
 
 enum walk_result probe_identify(struct probe *probe, struct roster *roster)

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "ring/clock.h"
 #include "sampler/family.h"
@@ -185,8 +186,19 @@ static uint64_t start_since_epoch_ns(pid_t pid)
     return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + procfs_status_of(pid).started_ns;
 }
 
+/* Each lane has four. */
+static void allow_more_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 struct sampler *sampler_start(const struct sampler_settings *settings)
 {
+    allow_more_descriptors();
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return NULL;

@@ -36,7 +36,7 @@ struct snapshot *sampler_snapshot(struct sampler *sampler);
 void sampler_reset(struct sampler *sampler);
 void sampler_collect(struct sampler *sampler, bool collecting);
 
-/* Whether any sample has found a function. */
+/* Whether any sample has found a Lua function. C functions run even if no script does. */
 bool sampler_has_seen_lua_code(struct sampler *sampler);
 
 #endif

@@ -32,8 +32,16 @@ static bool read_frame(struct walk_frame *frame, struct mirror *mirror, const st
     if (!mirror_get(mirror, raw->function, &function))
         return false;
     frame->value = function.bits;
-    return raw->flags & VM_FRAME_IS_C ? read_c_frame(frame, mirror, raw, function.tag)
-                                      : function.tag == VM_TAG_LUA_CLOSURE;
+    if (raw->flags & VM_FRAME_IS_C)
+        return read_c_frame(frame, mirror, raw, function.tag);
+    /* If a top frame's closure were freed and replaced later, the frame would pass for half made.
+     */
+    struct vm_closure closure = { 0 };
+    if (function.tag != VM_TAG_LUA_CLOSURE ||
+        (frame->is_top && !mirror_get(mirror, frame->value, &closure)))
+        return false;
+    frame->proto = (uintptr_t)closure.proto;
+    return true;
 }
 
 static void reverse(struct walk_frame *frames, size_t from, size_t to)

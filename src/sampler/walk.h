@@ -25,7 +25,7 @@ struct walk_frame {
     uintptr_t suspects[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;    /* the frame before it made the call */
     bool is_top;           /* of its coroutine */
-    /* Set by code_resolve. */
+    /* Set by code_resolve, but for the prototype of a top frame. */
     uint64_t key;    /* tells the function from all others that are, or were, at its address */
     uintptr_t proto; /* 0 for a C function */
 };

@@ -34,12 +34,12 @@ bool thread_bind(pthread_t thread, int cpu)
     return pthread_setaffinity_np(thread, sizeof cpus, &cpus) == 0;
 }
 
-bool thread_avoid(const cpu_set_t *cpus, int cpu)
+bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu)
 {
     cpu_set_t others = *cpus;
     if (cpu >= 0)
         CPU_CLR(cpu, &others);
-    return sched_setaffinity(0, sizeof others, &others) == 0;
+    return pthread_setaffinity_np(thread, sizeof others, &others) == 0;
 }
 
 /* A short slice lets a waking thread preempt at once; kernels before 6.12 ignore it. */

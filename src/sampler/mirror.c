@@ -9,7 +9,6 @@
 #include "vm/layout.h"
 
 enum {
-    ROUNDS_REMEMBERED = 8,
     BLOCKS_AT_ONCE = 256,
 };
 
@@ -27,6 +26,8 @@ static void expect_block(struct mirror *mirror, uintptr_t block)
         return;
     if (slot->fetched || !slot->address)
         mirror->expected.slots[mirror->expected.count++] = index;
+    if (slot->address != block)
+        slot->notings = 0;
     slot->address = block;
     slot->fetched = 0;
 }
@@ -77,6 +78,12 @@ void mirror_forget(struct mirror *mirror)
     mirror->is_cut_off = mirror->is_noting = false;
 }
 
+/* A block that is missing costs about three that were fetched in vain. */
+static bool is_worth_expecting(uint8_t notings)
+{
+    return notings & 1 || __builtin_popcount(notings) >= 2;
+}
+
 /* The list stays in order of address, so that neighbours are fetched as one. */
 void mirror_refresh(struct mirror *mirror)
 {
@@ -87,7 +94,7 @@ void mirror_refresh(struct mirror *mirror)
     for (size_t i = 0; i < mirror->usual.count; i++) {
         const uint16_t index = usual[i];
         struct mirror_slot *slot = &mirror->slots[index];
-        slot->is_usual = mirror->round - slot->noted <= ROUNDS_REMEMBERED;
+        slot->is_usual = slot->notings != 0;
         if (!slot->is_usual)
             continue;
         size_t place = kept++;
@@ -96,8 +103,12 @@ void mirror_refresh(struct mirror *mirror)
         usual[place] = index;
     }
     mirror->usual.count = kept;
-    for (size_t i = 0; i < kept; i++)
-        expect_block(mirror, mirror->slots[usual[i]].address);
+    for (size_t i = 0; i < kept; i++) {
+        struct mirror_slot *slot = &mirror->slots[usual[i]];
+        if (is_worth_expecting(slot->notings))
+            expect_block(mirror, slot->address);
+        slot->notings = (uint8_t)(slot->notings << 1);
+    }
 }
 
 static const unsigned char *block_at(struct mirror *mirror, uintptr_t address)
@@ -115,7 +126,7 @@ static const unsigned char *block_at(struct mirror *mirror, uintptr_t address)
         if (!slot->is_usual)
             mirror->usual.slots[mirror->usual.count++] = index;
         slot->is_usual = true;
-        slot->noted = mirror->round;
+        slot->notings |= 1;
     }
     return mirror->blocks[index];
 }

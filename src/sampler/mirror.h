@@ -16,7 +16,8 @@ enum {
 
 struct mirror_slot {
     uintptr_t address;
-    uint64_t fetched, noted; /* in which rounds */
+    uint64_t fetched; /* in which round */
+    uint8_t notings;  /* a bit for each of the last rounds, the latest lowest */
     bool is_readable;
     bool is_usual; /* it is in the mirror's list of those */
 };

@@ -1,6 +1,7 @@
 #include "sampler/probe.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "sampler/code.h"
@@ -116,6 +117,14 @@ static enum walk_result read_stack(struct probe *probe, bool is_asleep, bool may
 enum walk_result probe_read(struct probe *probe, bool is_asleep)
 {
     return read_stack(probe, is_asleep, false);
+}
+
+void probe_warm_up(struct probe *probe)
+{
+    memset(probe->mirror.blocks, 0, sizeof probe->mirror.blocks); /* for its page faults */
+    mirror_forget(&probe->mirror);
+    finder_search(&probe->finder, &probe->mirror,
+                  (struct finder_query){ .range = probe->finder.stack, .is_asleep = true });
 }
 
 enum walk_result probe_glance(struct probe *probe)

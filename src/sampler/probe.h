@@ -33,6 +33,9 @@ struct probe {
 struct probe *probe_create(const struct task *task);
 void probe_destroy(struct probe *probe);
 
+/* Does, while the thread runs, what would otherwise make the first reading slow. */
+void probe_warm_up(struct probe *probe);
+
 /* Reads the stack. The thread should not run meanwhile. */
 enum walk_result probe_read(struct probe *probe, bool is_asleep);
 

@@ -128,7 +128,8 @@ void approach_complete(struct approach *approach)
     approach->caution -= approach->caution > 0;
     approach->status = procfs_status(approach->status_fd);
     note_preemption(approach, approach->cpu);
-    const bool has_moved = approach->status.cpu != approach->cpu;
-    if (approach->result == WALK_WHOLE && (has_moved || probe_has_missed(approach->probe)))
+    /* A thread that has moved may have run all along, which matters only if its stack changed. */
+    const bool may_be_torn = approach->status.cpu != approach->cpu && approach->probe->has_changed;
+    if (approach->result == WALK_WHOLE && (may_be_torn || probe_has_missed(approach->probe)))
         approach->result = WALK_TORN;
 }

@@ -30,7 +30,7 @@ struct runner {
     uint64_t charged_ns; /* the moment up to which time is accounted for */
     /* Of the latest sample. */
     uint64_t taken_ns;
-    uint64_t delay_ns; /* by which it held the thread up */
+    uint64_t delay_ns, next_delay_ns; /* by which the one before it, and it, held the thread up */
     bool is_late;
 };
 
@@ -53,7 +53,10 @@ static void note_reading(struct lane *lane, const struct probe *probe)
     lane->heap_bytes = probe->heap.bytes;
 }
 
-/* A sample stands for the time since the last; that of a discarded one goes to the next. */
+/*
+ * A sample stands for the time since the last, less what that one took. The time of a discarded
+ * sample goes to the next.
+ */
 static void charge(struct runner *runner)
 {
     struct course *course = runner->lane.course;
@@ -124,7 +127,8 @@ static bool take_sample(struct runner *runner)
         approach_read(approach);
     const uint64_t took_ns = clock_monotonic_ns() - runner->taken_ns;
     const uint64_t cost_ns = plan_next_sample(runner);
-    runner->delay_ns = approach->has_preempted ? MIN(cost_ns, took_ns) : 0;
+    runner->delay_ns = runner->next_delay_ns;
+    runner->next_delay_ns = approach->has_preempted ? MIN(cost_ns, took_ns) : 0;
     if (is_glance)
         clerk_hand_over(runner->clerk, runner->pace.due_ns + GLANCE_US * NS_PER_US);
     else

@@ -138,25 +138,34 @@ bool probe_has_missed(struct probe *probe)
     return finds_news(probe, probe->owed);
 }
 
+static void push(struct probe *probe, uint32_t function, size_t last_depth)
+{
+    probe->has_changed |= probe->depth >= last_depth || probe->stack[probe->depth] != function;
+    probe->stack[probe->depth++] = function;
+}
+
 enum walk_result probe_identify(struct probe *probe, struct roster *roster)
 {
+    const size_t last_depth = probe->depth;
+    probe->depth = 0;
+    probe->has_changed = false;
     if (!array_reserve(probe->stack, probe->capacity, probe->walk.depth + 2))
         return WALK_NO_MEMORY;
     mirror_refresh(&probe->code_mirror);
     if (!code_resolve(&probe->walk, &probe->code_mirror))
         return WALK_TORN;
     probe->code_mirror.is_noting = false;
-    probe->depth = 0;
     for (size_t i = 0; i < probe->walk.depth; i++) {
         const uint32_t function = roster_identify(roster, &probe->code_mirror, &probe->walk, i);
         if (function == ROSTER_VANISHED)
             return WALK_TORN;
         if (function != FUNCTION_HOST)
-            probe->stack[probe->depth++] = function;
+            push(probe, function, last_depth);
     }
     if (probe->depth == 0)
-        probe->stack[probe->depth++] = FUNCTION_HOST;
+        push(probe, FUNCTION_HOST, last_depth);
     if (probe->heap.is_collecting)
-        probe->stack[probe->depth++] = FUNCTION_COLLECTOR;
+        push(probe, FUNCTION_COLLECTOR, last_depth);
+    probe->has_changed |= probe->depth != last_depth;
     return WALK_WHOLE;
 }

@@ -22,6 +22,7 @@ struct probe {
     struct heap_status heap;
     uint32_t *stack; /* outermost first; never empty after probe_identify */
     size_t depth, capacity;
+    bool has_changed;                     /* the stack is not that of the reading before */
     uint32_t sightings[PROBE_SITUATIONS]; /* of each situation, since a search there found news */
     bool is_in_doubt;         /* set by the caller: search, however often that has been in vain */
     bool has_met_strangers;   /* a search has seen a thread that the walk did not explain */

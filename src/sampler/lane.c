@@ -105,12 +105,12 @@ static bool has_clerk(struct runner *runner)
     return runner->clerk;
 }
 
-/* Returns what the lane has cost since the last call. */
-static uint64_t plan_next_sample(struct runner *runner)
+/* Returns what the lane has cost since the last call. That weighs less if the thread has not waited. */
+static uint64_t plan_next_sample(struct runner *runner, bool has_preempted)
 {
     const uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = used_ns - runner->used_ns;
     runner->used_ns = used_ns;
-    pace_advance(&runner->pace, clock_monotonic_ns(), cost_ns, runner->lane.course->lua_lanes);
+    pace_advance(&runner->pace, clock_monotonic_ns(), has_preempted ? cost_ns : cost_ns / 2, runner->lane.course->lua_lanes);
     return cost_ns;
 }
 
@@ -126,7 +126,7 @@ static bool take_sample(struct runner *runner)
     else
         approach_read(approach);
     const uint64_t took_ns = clock_monotonic_ns() - runner->taken_ns;
-    const uint64_t cost_ns = plan_next_sample(runner);
+    const uint64_t cost_ns = plan_next_sample(runner, approach->has_preempted);
     runner->delay_ns = runner->next_delay_ns;
     runner->next_delay_ns = approach->has_preempted ? MIN(cost_ns, took_ns) : 0;
     if (is_glance)
@@ -147,7 +147,7 @@ static void run_samples(struct runner *runner)
                 course_sleep(course, changes, clock_monotonic_ns() + NS_PER_SECOND);
             pace_begin(pace, clock_monotonic_ns());
         } else if (runner->clerk && clerk_is_busy(runner->clerk)) {
-            plan_next_sample(runner);
+            plan_next_sample(runner, true);
         } else if (!take_sample(runner)) {
             return;
         }

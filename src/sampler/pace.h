@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 enum {
-    PACE_ALLOWANCE_US = 50, /* samples that cost more on average are taken less often */
+    PACE_ALLOWANCE_US = 60, /* samples that cost more on average are taken less often */
     PACE_LANES_AT_FULL_RATE = 8,
     PACE_LONGEST_INTERVAL_MS = 2000,
 };

@@ -12,6 +12,7 @@ libluatop_a_SOURCES = \
 	src/cli/handover.c src/cli/handover.h \
 	src/cli/interpreter.c src/cli/interpreter.h \
 	src/cli/launch.c src/cli/launch.h \
+	src/cli/obituary.c src/cli/obituary.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/outputs.c src/cli/outputs.h \
 	src/cli/session.c src/cli/session.h \

@@ -280,6 +280,13 @@ START_TEST(wrapper_script_can_be_the_interpreter)
 }
 END_TEST
 
+START_TEST(saved_profile_is_not_taken_for_a_script)
+{
+    output_of("$LUATOP -b -o old.luatop s.lua");
+    assert_refused(run_command("$LUATOP old.luatop"), 125, "open it with --read");
+}
+END_TEST
+
 START_TEST(paused_run_collects_nothing)
 {
     ck_assert_str_eq(output_of(PROFILED " --paused s.lua"), "ran\n");
@@ -310,5 +317,6 @@ void add_tests(TCase *tests)
                         ARRAY_LENGTH(failing_start_up_code));
     tcase_add_test(tests, interpreter_is_found_among_its_usual_names);
     tcase_add_test(tests, wrapper_script_can_be_the_interpreter);
+    tcase_add_test(tests, saved_profile_is_not_taken_for_a_script);
     tcase_add_test(tests, paused_run_collects_nothing);
 }

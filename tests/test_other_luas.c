@@ -1,4 +1,6 @@
 /* Interpreters that luatop cannot profile are named and refused. */
+#include <string.h>
+
 #include "support/profiled.h"
 #include "support/readers.h"
 #include "support/suite.h"
@@ -34,6 +36,27 @@ START_TEST(other_lua_on_the_path_is_passed_over)
 }
 END_TEST
 
+/* A run that few samples saw proves nothing. */
+static const struct {
+    const char *name, *seconds;
+} modes[] = { { "calls", "0" }, { "sample", "0.6" } };
+
+START_TEST(command_for_another_lua_is_explained)
+{
+    write_file("tool", text_of("#!/usr/bin/env %s\nrepeat until os.clock() > tonumber(arg[1])\n",
+                               others[_i].program));
+    output_of("chmod +x tool");
+    for (size_t i = 0; i < ARRAY_LENGTH(modes); i++) {
+        const char *luatop = text_of("PATH=$PWD:$PATH $LUATOP -m %s -x", modes[i].name);
+        const struct outcome outcome = run_command("%s tool %s", luatop, modes[i].seconds);
+        assert_refused(outcome, 125, text_of("tool runs under %s", others[_i].version));
+        assert_contains(outcome.err, "/tool\n");
+        assert_refused(run_command("%s %s tool %s", luatop, others[_i].program, modes[i].seconds),
+                       125, text_of("%s is %s", others[_i].program, others[_i].version));
+    }
+}
+END_TEST
+
 START_TEST(script_may_run_other_lua)
 {
     write_file("s.lua", text_of("assert(os.execute '%s -e \"print(1)\"')", others[_i].program));
@@ -45,5 +68,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, other_lua_is_refused, 0, ARRAY_LENGTH(others));
     tcase_add_loop_test(tests, other_lua_on_the_path_is_passed_over, 0, ARRAY_LENGTH(others));
+    tcase_add_loop_test(tests, command_for_another_lua_is_explained, 0, ARRAY_LENGTH(others));
     tcase_add_loop_test(tests, script_may_run_other_lua, 0, ARRAY_LENGTH(others));
 }

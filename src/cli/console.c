@@ -1,23 +1,20 @@
 #include "cli/console.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "ui/input.h"
-#include "util/text.h"
+#include "util/array.h"
 #include "util/thread.h"
 
 enum {
-    BLOCK_SIZE = 1 << 16,
     MOST_SHOWN = 1 << 20,
-    LAST_READS = 64, /* more than a terminal holds, in case a child of the script writes on */
 };
 
 /* The user's terminal adds the carriage returns, when the output is replayed. */
@@ -54,7 +51,7 @@ void console_close(struct console *console)
     console_stop(console);
     spool_close(&console->spool);
     const int fds[] = { console->master, console->script.fd, console->output_fd, console->stop_fd };
-    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
+    for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
 }
@@ -62,7 +59,7 @@ void console_close(struct console *console)
 /* False when nothing was waiting, or there is no room for it. */
 static bool spool_block(struct console *console)
 {
-    char block[BLOCK_SIZE];
+    char block[CONSOLE_BLOCK_SIZE];
     console->full = !spool_reserve(&console->spool, sizeof block);
     const ssize_t got = console->full ? 0 : read(console->master, block, sizeof block);
     if (got > 0)
@@ -80,7 +77,7 @@ static void *pump(void *argument)
     while (!fds[0].revents)
         if (poll(fds, console->full ? 1 : 2, -1) > 0 && fds[1].revents)
             spool_block(console);
-    for (int i = 0; i < LAST_READS && spool_block(console); i++)
+    for (int i = 0; i < CONSOLE_LAST_READS && spool_block(console); i++)
         continue;
     return NULL;
 }
@@ -120,7 +117,7 @@ void console_show(struct console *console, struct scrollback *scrollback)
         scrollback_feed(scrollback, gap, strlen(gap));
         console->shown = end - MOST_SHOWN;
     }
-    char block[BLOCK_SIZE];
+    char block[CONSOLE_BLOCK_SIZE];
     for (size_t got = 1; got > 0 && console->shown < end; console->shown += got) {
         got = spool_read(&console->spool, console->shown, block, sizeof block);
         scrollback_feed(scrollback, block, got);
@@ -141,39 +138,4 @@ void console_type(const struct console *console, int key)
         (void)!write(console->master, &byte, 1);
     else if (key <= INPUT_END)
         (void)!write(console->master, sequences[key - INPUT_UP], strlen(sequences[key - INPUT_UP]));
-}
-
-/*
- * The interpreter starts its message with its own name, which may follow an unfinished line of the
- * script's. Returns the message if the line has one. "main.lua: " is no such name.
- */
-static const char *message_in(const char *line, const char *end, const char *name)
-{
-    for (const char *at = line; (at = memmem(at, (size_t)(end - at), name, strlen(name))); at++) {
-        const char *after = at + strlen(name);
-        while (after < end && (isdigit((unsigned char)*after) || *after == '.' || *after == '-'))
-            after++;
-        const bool is_suffix = at > line && at[-1] == '.' && after == at + strlen(name);
-        if (!is_suffix && end - after >= 2 && memcmp(after, ": ", 2) == 0)
-            return after + 2;
-    }
-    return NULL;
-}
-
-void console_find_failure(struct console *console, const char *interpreter, char *out, size_t size)
-{
-    char tail[BLOCK_SIZE];
-    const uint64_t start = console->spool.size - MIN(console->spool.size, sizeof tail);
-    size_t length = 0;
-    for (size_t got = 1; got > 0; length += got)
-        got = spool_read(&console->spool, start + length, tail + length, sizeof tail - length);
-
-    *out = '\0';
-    for (const char *line = tail, *end; line < tail + length; line = end + 1) {
-        end = memchr(line, '\n', (size_t)(tail + length - line));
-        end = end ? end : tail + length;
-        const char *message = message_in(line, end, interpreter ? basename(interpreter) : "lua");
-        if (message)
-            text_clean(out, size, message, (size_t)(end - message) - (end[-1] == '\r'));
-    }
 }

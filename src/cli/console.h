@@ -11,6 +11,12 @@
 #include "cli/tty.h"
 #include "ui/scrollback.h"
 
+enum {
+    CONSOLE_BLOCK_SIZE = 1 << 16,
+    CONSOLE_LAST_READS =
+        64, /* more than a terminal holds, in case a child of the script writes on */
+};
+
 struct console {
     int master;                    /* does not block */
     struct script_terminal script; /* its descriptor stays open, so the master never hangs up */
@@ -42,8 +48,5 @@ void console_show(struct console *console, struct scrollback *scrollback);
 
 /* A key of ui/input.h. */
 void console_type(const struct console *console, int key);
-
-/* The first line of the error that the interpreter printed last, cleaned; else "". */
-void console_find_failure(struct console *console, const char *interpreter, char *out, size_t size);
 
 #endif

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/interpreter.h"
 #include "cli/outputs.h"
 #include "cli/session_state.h"
 
@@ -30,12 +31,18 @@ static bool script_has_run(const struct session *session)
                                                       script_has_succeeded(session));
 }
 
-/* Why nothing was profiled, unless Lua has said so itself. */
-static const char *find_excuse(const struct session *session)
+/* Notes why nothing was profiled, unless Lua has said so itself. */
+static void find_excuse(struct session *session)
 {
-    const bool unexplained =
-        !script_has_run(session) && (script_has_succeeded(session) || session->options->exec);
-    return unexplained ? session->recorder->methods->excuse(session->recorder) : NULL;
+    const struct options *options = session->options;
+    if (script_has_run(session) || !(script_has_succeeded(session) || options->exec))
+        return;
+    const char *excuse = session->recorder->methods->excuse(session->recorder);
+    if (!excuse)
+        return;
+    if (!options->exec || !interpreter_is_other(options->script[0], &session->excuse))
+        error_describe(&session->excuse, EXIT_LUATOP_FAILED, "%s", excuse);
+    tell(session, true, session->excuse.text);
 }
 
 /* Where an output could not be written, this table may be all that is left of the run. */
@@ -87,9 +94,8 @@ static bool write_report(struct session *session, const struct report *report,
 
 void delivery_write(struct session *session, enum occasion occasion)
 {
-    const char *excuse = occasion == ON_END ? find_excuse(session) : NULL;
-    if (excuse)
-        tell(session, true, excuse);
+    if (occasion == ON_END)
+        find_excuse(session);
     if ((occasion == ON_WARNING || occasion == ON_END) &&
         (session->options->output_count == 0 || session->files_are_final ||
          !script_has_run(session)))
@@ -139,10 +145,9 @@ int delivery_finish(struct session *session, bool print_table)
     struct error error;
     if (script_has_run(session) && !print_last_words(session, print_table, &error))
         exit_status = error_print(&error);
-    const char *excuse = find_excuse(session);
-    if (excuse) {
-        error_describe(&error, exit_status ? exit_status : EXIT_LUATOP_FAILED, "%s", excuse);
-        exit_status = error_print(&error);
+    if (*session->excuse.text) {
+        error_print(&session->excuse);
+        exit_status = exit_status ? exit_status : session->excuse.exit_status;
     }
     return session->failed ? error_print(&session->failure) : exit_status;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -16,6 +17,8 @@
 
 #include "ring/handover.h"
 #include "util/array.h"
+
+#define WANTED_VERSION "Lua 5.4"
 
 enum {
     PATIENCE_MS = 10000,
@@ -101,39 +104,91 @@ bool interpreter_is_stock(const char *path)
     return has_mark;
 }
 
-/* Whether the file that execvp would run is that interpreter. */
-static bool leads_to_stock(const char *name)
+/* The file that execvp would run. */
+static bool find_program(const char *name, char path[PATH_MAX])
 {
-    if (strchr(name, '/'))
-        return access(name, X_OK) == 0 && interpreter_is_stock(name);
-    for (const char *folder = getenv("PATH"), *end; folder; folder = *end ? end + 1 : NULL) {
-        char path[PATH_MAX];
+    const char *folder = strchr(name, '/') ? "" : getenv("PATH");
+    for (const char *end; folder; folder = *end ? end + 1 : NULL) {
         end = strchrnul(folder, ':');
-        snprintf(path, sizeof path, "%.*s%s%s", (int)(end - folder), folder,
-                 end > folder ? "/" : "", name);
+        snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folder), folder, end > folder ? "/" : "",
+                 name);
         if (access(path, X_OK) == 0)
-            return interpreter_is_stock(path);
+            return true;
     }
     return false;
 }
 
-/* Asking takes as long as the rest of luatop's start, so it is kept for what looks different. */
+/*
+ * Such as "Lua 5.3.6"; "" for a program that is no Lua. Returns 0 or an error number. Asking takes
+ * as long as the rest of luatop's start, so the stock interpreter is known by its looks.
+ */
+static int find_version(const char *name, char version[BANNER_SIZE])
+{
+    char path[PATH_MAX];
+    if (find_program(name, path) && interpreter_is_stock(path)) {
+        snprintf(version, BANNER_SIZE, WANTED_VERSION);
+        return 0;
+    }
+    const int failure = read_banner(name, version);
+    char *space =
+        failure || strncmp(version, "Lua", strlen("Lua")) != 0 ? NULL : strchr(version, ' ');
+    *(space ? strchrnul(space + 1, ' ') : version) = '\0';
+    return failure;
+}
+
+static bool is_wanted(const char *version)
+{
+    return strncmp(version, WANTED_VERSION, strlen(WANTED_VERSION)) == 0;
+}
+
 static bool check(const char *name, struct error *error)
 {
-    if (leads_to_stock(name))
-        return true;
-    char banner[BANNER_SIZE];
-    const int failure = read_banner(name, banner);
+    char version[BANNER_SIZE];
+    const int failure = find_version(name, version);
     if (failure)
         return interpreter_cannot_run(name, failure, error);
-    if (strncmp(banner, "Lua 5.4", strlen("Lua 5.4")) == 0)
-        return true;
-    const char *space = strchr(banner, ' ');
-    if (strncmp(banner, "Lua", strlen("Lua")) != 0 || !space)
+    if (!*version)
         return error_set(error, "%s is not a Lua interpreter; luatop needs Lua 5.4", name);
-    const int length = (int)(space + 1 - banner) + (int)strcspn(space + 1, " ");
-    return error_set(error, "%s is %.*s; luatop needs Lua 5.4 (name it with --lua)", name, length,
-                     banner);
+    return is_wanted(version) ||
+           error_set(error, "%s is %s; luatop needs Lua 5.4 (name it with --lua)", name, version);
+}
+
+static bool has_name_of_lua(const char *path)
+{
+    return fnmatch("lua?(jit)*([-.0-9])", basename(path), FNM_EXTMATCH) == 0;
+}
+
+/* The word of a #! line that names a Lua, or NULL. */
+static const char *lua_in_first_line(const char *path, char *line, int size)
+{
+    FILE *script = fopen(path, "re");
+    if (!script)
+        return NULL;
+    const bool has_line = fgets(line, size, script) && strncmp(line, "#!", 2) == 0;
+    fclose(script);
+    char *rest = has_line ? line + 2 : NULL;
+    for (const char *word; (word = strsep(&rest, " \t\r\n"));)
+        if (has_name_of_lua(word))
+            return word;
+    return NULL;
+}
+
+bool interpreter_is_other(const char *command, struct error *reason)
+{
+    char path[PATH_MAX], line[PATH_MAX], version[BANNER_SIZE];
+    if (!find_program(command, path))
+        return false;
+    const char *lua =
+        has_name_of_lua(command) ? command : lua_in_first_line(path, line, sizeof line);
+    if (!lua || find_version(lua, version) != 0 || !*version || is_wanted(version))
+        return false;
+    if (lua == command)
+        error_describe(reason, EXIT_LUATOP_FAILED, "saw no Lua 5.4: %s is %s", lua, version);
+    else
+        error_describe(reason, EXIT_LUATOP_FAILED,
+                       "saw no Lua 5.4: %s runs under %s; try luatop %s", basename(command),
+                       version, path);
+    return true;
 }
 
 const char *interpreter_find(const char *chosen, struct error *error)

@@ -15,6 +15,9 @@ const char *interpreter_find(const char *chosen, struct error *error);
  */
 bool interpreter_is_stock(const char *path);
 
+/* Whether a command is another version of Lua, or a script for one. If so, it says which. */
+bool interpreter_is_other(const char *command, struct error *reason);
+
 /* Describes a failure to execute a program, with the exit status that env would give it. */
 bool interpreter_cannot_run(const char *name, int reason, struct error *error);
 

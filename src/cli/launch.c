@@ -14,12 +14,24 @@
 
 #include "cli/handover.h"
 #include "cli/interpreter.h"
+#include "export/saved.h"
 
 #define RELEASE_SIGNAL SIGRTMIN
 
 enum {
     SCRIPT_STACK_BYTES = 1 << 20 /* until it executes the interpreter */
 };
+
+static bool is_saved_profile(const char *path)
+{
+    char start[SAVED_MAGIC_SIZE];
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const bool is_whole = read(fd, start, sizeof start) == sizeof start;
+    close(fd);
+    return is_whole && memcmp(start, SAVED_MAGIC, sizeof start) == 0;
+}
 
 bool launch_check_script(const char *path, struct error *error)
 {
@@ -28,6 +40,8 @@ bool launch_check_script(const char *path, struct error *error)
         return true;
     if (access(path, R_OK) != 0 || stat(path, &status) != 0)
         return interpreter_cannot_run(path, errno, error);
+    if (S_ISREG(status.st_mode) && is_saved_profile(path))
+        return error_set(error, "%s is a saved profile; open it with --read", path);
     return !S_ISDIR(status.st_mode) || interpreter_cannot_run(path, EISDIR, error);
 }
 

@@ -16,7 +16,7 @@ struct launch {
     struct sigaction child_action;
 };
 
-/* Refuses a script that Lua could not open. */
+/* Refuses a script that Lua could not open, or that is a saved profile. */
 bool launch_check_script(const char *path, struct error *error);
 
 /*

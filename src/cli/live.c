@@ -11,6 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "cli/obituary.h"
 #include "cli/relay.h"
 #include "cli/saver.h"
 #include "profile/difference.h"
@@ -129,8 +130,8 @@ static void follow_session(struct live *live)
     if (has_ended(live) && !had_ended) {
         console_stop(&live->console);
         if (has_console(live) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
-            console_find_failure(&live->console, live->options->interpreter, live->run.failure,
-                                 sizeof live->run.failure);
+            obituary_find(&live->console.spool, live->options->interpreter, live->run.failure,
+                          sizeof live->run.failure);
         live->refresh_at = 0;
         if (!ui_is_frozen(live->ui)) {
             show_output(live);

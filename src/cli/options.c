@@ -11,7 +11,7 @@ enum {
     DEFAULT_DELAY_MS = 500,
     DEFAULT_RATE_HZ = 500,
     MAX_RATE_HZ = 10000,
-    HELP_INDENT = 26,
+    HELP_INDENT = 27,
     FIRST_LONG_CODE = 256, /* what getopt returns for the first option, when spelled out */
 };
 

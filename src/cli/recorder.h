@@ -35,8 +35,7 @@ struct recorder_methods {
     unsigned (*interrupts)(struct recorder *recorder);
     /* False for a script that did not even compile. `has_succeeded`: it exited with status 0. */
     bool (*script_has_run)(struct recorder *recorder, bool has_succeeded);
-    /* For a script that has not run, and either succeeded or is a command: what went wrong, or
-     * NULL. */
+    /* Why a command, or a script that succeeded, has not run; NULL if Lua has said so. */
     const char *(*excuse)(struct recorder *recorder);
 };
 

@@ -105,8 +105,16 @@ static const char *excuse(struct recorder *recorder)
 }
 
 static const struct recorder_methods methods = {
-    start,      finish,         destroy, snapshot, reset, collect, script_is_stopped,
-    interrupts, script_has_run, excuse,
+    .start = start,
+    .finish = finish,
+    .destroy = destroy,
+    .snapshot = snapshot,
+    .reset = reset,
+    .collect = collect,
+    .script_is_stopped = script_is_stopped,
+    .interrupts = interrupts,
+    .script_has_run = script_has_run,
+    .excuse = excuse,
 };
 
 struct recorder *recorder_for_hooks(const struct options *options, struct error *error)

@@ -9,10 +9,15 @@
 #include "sampler/procfs.h"
 #include "sampler/sampler.h"
 
+enum {
+    CONVINCING_SAMPLES = 25
+};
+
 struct sampling {
     struct recorder recorder;
     struct sampler_settings settings;
     struct sampler *sampler;
+    bool is_command; /* rather than a script */
 };
 
 static struct sampling *sampling_of(struct recorder *recorder)
@@ -63,12 +68,15 @@ static bool script_is_stopped(struct recorder *recorder)
     return procfs_status_of(sampling_of(recorder)->settings.pid).state == TASK_STOPPED;
 }
 
-/* A script can be over before the first sample. */
+/* A script can be over before a sample has found it, but a command may also have run no Lua. */
 static bool script_has_run(struct recorder *recorder, bool has_succeeded)
 {
     const struct sampling *sampling = sampling_of(recorder);
-    return has_succeeded || sampling->settings.is_attached || !sampling->settings.collecting ||
-           sampler_has_seen_lua_code(sampling->sampler);
+    if (sampling->settings.is_attached || !sampling->settings.collecting)
+        return true;
+    const struct sampler_witness witness = sampler_witness(sampling->sampler);
+    return witness.has_seen_lua_code ||
+           (has_succeeded && (!sampling->is_command || witness.samples < CONVINCING_SAMPLES));
 }
 
 static const char *excuse(struct recorder *recorder)
@@ -111,6 +119,7 @@ struct recorder *recorder_for_samples(const struct options *options, struct erro
     }
     *sampling = (struct sampling){
         .recorder = { .methods = &methods, .ring_fd = -1 },
+        .is_command = options->exec,
         .settings = { .is_attached = options->pid != 0,
                       .collecting = !options->paused,
                       .rate_hz = options->rate_hz },

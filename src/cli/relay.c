@@ -6,9 +6,7 @@
 #include "util/array.h"
 
 enum {
-    BLOCK_SIZE = 1 << 16,
     LONG_REPLAY = 1 << 20, /* from here on Ctrl-C can cut it short */
-    LAST_READS = 64,
     STOP_CHECKS = 100,
     STOP_CHECK_NS = 2000000,
 };
@@ -80,7 +78,7 @@ static unsigned char pass_key(struct relay *relay)
 
 static void replay(struct relay *relay)
 {
-    char block[BLOCK_SIZE];
+    char block[CONSOLE_BLOCK_SIZE];
     size_t got;
     for (uint64_t offset = 0;
          (got = spool_read(&relay->console->spool, offset, block, sizeof block)); offset += got) {
@@ -97,7 +95,7 @@ static void replay(struct relay *relay)
 
 static bool pass_output(const struct relay *relay)
 {
-    char block[BLOCK_SIZE];
+    char block[CONSOLE_BLOCK_SIZE];
     const ssize_t got = read(relay->console->master, block, sizeof block);
     if (got > 0)
         tty_write(relay->tty, block, (size_t)got);
@@ -131,7 +129,7 @@ void relay_run(struct session *session, struct console *console, const struct tt
         pass_key(&relay);
         pass_output(&relay);
     }
-    for (int i = 0; i < LAST_READS && pass_output(&relay); i++)
+    for (int i = 0; i < CONSOLE_LAST_READS && pass_output(&relay); i++)
         continue;
     release_keys(&relay);
 }

@@ -24,6 +24,7 @@ struct session {
     unsigned interrupts_taken;
     bool failed; /* to write an output, for this reason */
     struct error failure;
+    struct error excuse; /* why nothing was profiled; its text is empty if something was */
     atomic_bool files_are_final, streams_are_final; /* since nothing was collected afterwards */
 
     pthread_mutex_t lock; /* guards the status, and keeps the script's pid from being reused */

@@ -105,12 +105,14 @@ static bool has_clerk(struct runner *runner)
     return runner->clerk;
 }
 
-/* Returns what the lane has cost since the last call. That weighs less if the thread has not waited. */
+/* Returns what the lane has cost since the last call. That weighs less if the thread has not
+ * waited. */
 static uint64_t plan_next_sample(struct runner *runner, bool has_preempted)
 {
     const uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = used_ns - runner->used_ns;
     runner->used_ns = used_ns;
-    pace_advance(&runner->pace, clock_monotonic_ns(), has_preempted ? cost_ns : cost_ns / 2, runner->lane.course->lua_lanes);
+    pace_advance(&runner->pace, clock_monotonic_ns(), has_preempted ? cost_ns : cost_ns / 2,
+                 runner->lane.course->lua_lanes);
     return cost_ns;
 }
 

@@ -284,10 +284,11 @@ void sampler_collect(struct sampler *sampler, bool collecting)
     course_announce(&sampler->course);
 }
 
-bool sampler_has_seen_lua_code(struct sampler *sampler)
+struct sampler_witness sampler_witness(struct sampler *sampler)
 {
     lock(sampler);
-    const bool has_seen = sampler->course.has_seen_lua_code;
+    const struct sampler_witness witness = { sampler->course.has_seen_lua_code,
+                                             sampler->course.samples.taken };
     unlock(sampler);
-    return has_seen;
+    return witness;
 }

@@ -36,7 +36,11 @@ struct snapshot *sampler_snapshot(struct sampler *sampler);
 void sampler_reset(struct sampler *sampler);
 void sampler_collect(struct sampler *sampler, bool collecting);
 
-/* Whether any sample has found a Lua function. C functions run even if no script does. */
-bool sampler_has_seen_lua_code(struct sampler *sampler);
+struct sampler_witness {
+    bool has_seen_lua_code; /* ever; C functions run even if no script does */
+    uint64_t samples;       /* since the last reset */
+};
+
+struct sampler_witness sampler_witness(struct sampler *sampler);
 
 #endif

@@ -1,0 +1,10 @@
+/* obituary.h - finds, in the script's output, the error that ended it. */
+#ifndef LUATOP_CLI_OBITUARY_H
+#define LUATOP_CLI_OBITUARY_H
+
+#include "cli/spool.h"
+
+/* The first line of the error that the interpreter printed last, cleaned; else "". */
+void obituary_find(struct spool *spool, const char *interpreter, char *out, size_t size);
+
+#endif

@@ -211,7 +211,7 @@ END_TEST
 
 static const char *const unseen[] = {
     "true",
-    "lua5.3 -e " CALL_F,
+    "env lua5.3 -e " CALL_F,
     "$LUA -E -e " CALL_F,
 #ifdef HAVE_STATIC_LUA
     STATIC_HOST ROUND,

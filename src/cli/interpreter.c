@@ -61,12 +61,12 @@ static int start_version_query(const char *name, int output, pid_t *pid)
 static int read_banner(const char *name, char banner[BANNER_SIZE])
 {
     int ends[2];
+    memset(banner, 0, BANNER_SIZE);
     if (pipe2(ends, O_CLOEXEC) != 0)
         return errno;
     pid_t pid;
     const int failure = start_version_query(name, ends[1], &pid);
     close(ends[1]);
-    memset(banner, 0, BANNER_SIZE);
     if (!failure) {
         struct pollfd output = { .fd = ends[0], .events = POLLIN };
         if (poll(&output, 1, PATIENCE_MS) > 0 && read(ends[0], banner, BANNER_SIZE - 1) > 0)

@@ -67,19 +67,14 @@ bool code_resolve(struct walk *walk, struct mirror *mirror)
     size_t kept = 0;
     for (size_t i = 0; i < walk->depth; i++) {
         struct walk_frame frame = walk->frames[i];
-        if (frame.c_function) {
-            frame.key = hash_word(0, frame.c_function);
-        } else if (!recall_code(&memo, mirror, &frame)) {
+        if (!frame.c_function && !recall_code(&memo, mirror, &frame))
             return false;
-        } else if (is_within(&memo.proto, frame.next_instruction)) {
-            frame.key = memo.key;
-            frame.proto = memo.proto_address;
-        } else if (frame.is_top) {
-            continue;
-        } else {
+        frame.key = frame.c_function ? hash_word(0, frame.c_function) : memo.key;
+        frame.proto = frame.c_function ? 0 : memo.proto_address;
+        if (frame.c_function || is_within(&memo.proto, frame.next_instruction))
+            walk->frames[kept++] = frame;
+        else if (!frame.is_top)
             return false;
-        }
-        walk->frames[kept++] = frame;
     }
     walk->depth = kept;
     return !mirror->is_cut_off;

@@ -75,10 +75,22 @@ START_TEST(very_costly_sample_is_followed_by_a_rest_at_once)
 }
 END_TEST
 
+START_TEST(low_rate_leaves_room_for_costly_samples)
+{
+    const uint64_t slower = 25;
+    pace.interval_ns *= slower;
+    uint64_t sum = 0;
+    for (int i = 0; i < SAMPLES; i++)
+        sum += take(slower * PACE_ALLOWANCE_US, 1);
+    ck_assert_double_eq_tol((double)sum / SAMPLES / (double)pace.interval_ns, 1, 0.01);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, NULL);
     tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(paces));
+    tcase_add_test(tests, low_rate_leaves_room_for_costly_samples);
     tcase_add_test(tests, plan_stands_unless_a_sample_is_late);
     tcase_add_test(tests, very_costly_sample_is_followed_by_a_rest_at_once);
 }

@@ -161,6 +161,7 @@ static void *run(void *context)
     struct runner *runner = context;
     thread_ask_for_prompt_wakeups();
     probe_warm_up(runner->approach.probe);
+    runner->used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     run_samples(runner);
     clerk_finish(runner->clerk);
     if (runner->has_seen_lua && --runner->lane.course->lua_lanes == 0)

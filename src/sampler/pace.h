@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 enum {
-    PACE_ALLOWANCE_US = 60, /* samples that cost more on average are taken less often */
+    PACE_ALLOWANCE_US = 60,        /* samples that cost more on average are taken less often */
+    PACE_USUAL_INTERVAL_US = 2000, /* a longer one allows more, in proportion */
     PACE_LANES_AT_FULL_RATE = 8,
     PACE_LONGEST_INTERVAL_MS = 2000,
 };

@@ -38,6 +38,7 @@ libluatop_a_SOURCES = \
 	src/ring/peek.c src/ring/peek.h \
 	src/ring/records.h \
 	src/ring/ring.c src/ring/ring.h \
+	src/ring/writer.c src/ring/writer.h \
 	src/util/array.c src/util/array.h \
 	src/util/error.c src/util/error.h \
 	src/util/map.c src/util/map.h \

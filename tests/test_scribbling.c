@@ -1,7 +1,9 @@
 /* A script writes over its ring: it must still finish, and luatop must keep what it had. */
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-#include "ring/ring.h"
+#include "profile/follower.h"
 #include "support/profiled.h"
 #include "support/seeded.h"
 #include "support/suite.h"
@@ -70,6 +72,7 @@ static const struct {
     FIELD(reader_asleep),
     FIELD(writer_asleep),
     FIELD(writer_pid),
+    FIELD(writer_tid),
     FIELD(owner),
     { offsetof(struct ring, paused), sizeof(uint32_t) },
     FIELD(troubles),
@@ -91,8 +94,93 @@ START_TEST(garbage_in_the_switches_is_reported)
 }
 END_TEST
 
+/* A forked process has these at the same address, and so shows whether it has been read. */
+static const int64_t heap_counters[2] = { 4000, 321 };
+
+struct process {
+    pid_t pid;
+    int leash; /* closing it ends the process, with 1 if the signal to resume has reached it */
+};
+
+static struct process start_process(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, RING_RESUME_SIGNAL);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    int ends[2];
+    ck_assert_int_eq(pipe(ends), 0);
+    const pid_t pid = fork();
+    ck_assert_int_ge(pid, 0);
+    if (pid == 0) {
+        char byte;
+        close(ends[1]);
+        if (read(ends[0], &byte, 1) != 0 || sigpending(&signals) != 0)
+            _exit(2);
+        _exit(sigismember(&signals, RING_RESUME_SIGNAL));
+    }
+    close(ends[0]);
+    return (struct process){ pid, ends[1] };
+}
+
+static bool ends_signalled(struct process process)
+{
+    int status;
+    close(process.leash);
+    ck_assert_int_eq(waitpid(process.pid, &status, 0), process.pid);
+    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) <= 1);
+    return WEXITSTATUS(status);
+}
+
+/* Puts the pid forward as that of a paused writer, and returns the heap's size as luatop sees it.
+ */
+static uint64_t claim(struct follower *follower, pid_t pid)
+{
+    struct ring *ring = follower->ring;
+    ring->writer_pid = ring->writer_tid = pid;
+    ring->paused = true;
+    ring->landmarks.heap = (uintptr_t)heap_counters;
+    follower_tick(follower);
+    struct snapshot *snapshot = follower_snapshot(follower, false);
+    const uint64_t heap_bytes = snapshot->heap_bytes;
+    snapshot_free(snapshot);
+    return heap_bytes;
+}
+
+/* A process inherits the rings that exist when it is forked. */
+START_TEST(only_a_process_that_maps_the_ring_is_signalled_or_read)
+{
+    const struct process ringless = start_process();
+    ck_assert(ring_create_local());
+    const struct process of_another_ring = start_process();
+    struct ring *ring = ring_create_local();
+    ck_assert(ring);
+    const struct process child = start_process(), worker = start_process();
+
+    struct follower follower;
+    ck_assert(follower_init(&follower, ring, child.pid));
+    ck_assert_uint_eq(claim(&follower, ringless.pid), 0);
+    ck_assert_uint_eq(claim(&follower, child.pid), 4321);
+    ck_assert_uint_eq(claim(&follower, getpid()), 0);
+    ck_assert_uint_eq(claim(&follower, worker.pid), 4321);
+    ck_assert_uint_eq(claim(&follower, of_another_ring.pid), 0);
+    ck_assert_uint_eq(claim(&follower, worker.pid), 4321);
+    ck_assert(ends_signalled(worker));
+    ck_assert_uint_eq(claim(&follower, worker.pid), 0);
+
+    ring->writer_pid = child.pid;
+    ring->writer_tid = ringless.pid;
+    follower_tick(&follower);
+    follower_free(&follower);
+    ck_assert(ends_signalled(child));
+    ck_assert(!ends_signalled(of_another_ring));
+    ck_assert(!ends_signalled(ringless));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, only_a_process_that_maps_the_ring_is_signalled_or_read);
     tcase_add_loop_test(tests, garbage_in_the_switches_is_reported, 1, KINDS);
     tcase_add_loop_test(tests, garbage_among_the_records_is_reported, 0, KINDS * seed_count(3));
     tcase_add_loop_test(tests, garbage_in_the_header_loses_nothing_unnoticed, 0,

@@ -137,7 +137,7 @@ void drain_finish(struct drain *drain)
 
 void drain_destroy(struct drain *drain)
 {
-    profile_destroy(drain->follower.profile);
+    follower_free(&drain->follower);
     free(drain);
 }
 

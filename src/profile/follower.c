@@ -29,6 +29,7 @@ bool follower_init(struct follower *follower, struct ring *ring, pid_t child)
     *follower = (struct follower){
         .ring = ring,
         .child = child,
+        .writer = writer_trusting(child > 0 ? child : getpid()),
         .tsc = ring->tsc,
         .profile = profile_create(),
         .origin = clock_mark(ring->tsc),
@@ -44,6 +45,12 @@ bool follower_init(struct follower *follower, struct ring *ring, pid_t child)
                              (ring->extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
                              (ring->extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0));
     return true;
+}
+
+void follower_free(struct follower *follower)
+{
+    writer_forget(&follower->writer);
+    profile_destroy(follower->profile);
 }
 
 /* The longer the run, the better the length of a clock step is known. */
@@ -95,7 +102,6 @@ static bool header_is_damaged(const struct follower *follower)
 static void follow_writer(struct follower *follower)
 {
     struct ring *ring = follower->ring;
-    follower->writer = ring->writer_pid;
     if (!profile_has_stopped(follower->profile) && header_is_damaged(follower))
         follower->profile->notices |= NOTICE_DAMAGED;
     const unsigned troubles = follower->profile->notices & NOTICE_DAMAGED ? 0 : ring->troubles;
@@ -110,13 +116,14 @@ static void follow_writer(struct follower *follower)
 }
 
 /* Asks a paused writer to go on, if it should; says whether it had to. */
-static bool nudge_writer(const struct follower *follower)
+static bool nudge_writer(struct follower *follower)
 {
     const struct ring *ring = follower->ring;
     const bool overdue = ring->collecting && ring->paused && !follower->ended_ns;
-    if (overdue)
-        tgkill(follower->writer, ring->writer_tid, RING_RESUME_SIGNAL);
-    return overdue;
+    const pid_t pid = overdue ? writer_find(&follower->writer, ring) : 0;
+    if (pid) /* the kernel refuses a thread of any other process */
+        tgkill(pid, ring->writer_tid, RING_RESUME_SIGNAL);
+    return pid != 0;
 }
 
 bool follower_is_idle(const struct follower *follower)
@@ -129,7 +136,7 @@ static void look_into_silence(struct follower *follower)
     struct meter *meter = &follower->profile->meter;
     if (meter->paused || meter->timing == TIMING_UNSEEN)
         return;
-    const struct peek peek = peek_at_writer(follower->ring, follower->writer, follower->tail);
+    const struct peek peek = peek_at_writer(follower->ring, &follower->writer, follower->tail);
     meter->hook_lost |= peek.hook_lost || peek.gone;
     if (peek.frames_gone)
         meter->frames_gone = peek.frames_gone;
@@ -312,8 +319,8 @@ struct snapshot *follower_snapshot(struct follower *follower, bool begin_lap)
     if (!snapshot)
         return NULL;
     snapshot->elapsed_ns = elapsed_ns(follower);
-    snapshot->heap_bytes =
-        peek_heap_bytes(follower->ring, follower->ended_ns ? 0 : follower->writer);
+    snapshot->heap_bytes = follower->ended_ns ? follower->ring->heap_bytes
+                                              : peek_heap_bytes(follower->ring, &follower->writer);
     heap_read_remainder(snapshot);
     /* Nothing runs in a script that has ended or is not watched. */
     if (follower->ended_ns || follower->profile->meter.paused)

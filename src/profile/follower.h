@@ -12,13 +12,13 @@
 
 #include "profile/profile.h"
 #include "ring/clock.h"
-#include "ring/ring.h"
+#include "ring/writer.h"
 
 struct follower {
     struct ring *ring;
     struct profile *profile;
-    pid_t child; /* whose stops by job control are subtracted; 0 for none */
-    pid_t writer;
+    pid_t child; /* whose stops by job control are subtracted; 0 if this process writes */
+    struct writer writer;
     bool tsc;
     bool child_stopped;
     uint64_t tail, prepared;
@@ -31,8 +31,9 @@ struct follower {
     atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */
 };
 
-/* The caller destroys the profile. False when memory runs out. */
+/* Call follower_free afterwards, whatever the result. False when memory runs out. */
 bool follower_init(struct follower *follower, struct ring *ring, pid_t child);
+void follower_free(struct follower *follower);
 
 /* Returns the nanoseconds until the next tick is due. */
 uint64_t follower_tick(struct follower *follower);

@@ -39,13 +39,14 @@ static uint32_t frames_above(pid_t pid, const struct ring_position *position, ui
     return 0;
 }
 
-struct peek peek_at_writer(struct ring *ring, pid_t pid, uint64_t head)
+struct peek peek_at_writer(const struct ring *ring, struct writer *writer, uint64_t head)
 {
     const struct peek nothing = { 0 };
     const struct ring_landmarks landmarks = ring->landmarks;
     struct ring_position position;
     unsigned char thread[THREAD_BYTES];
     errno = 0;
+    const pid_t pid = writer_find(writer, ring);
     if (!fetch(pid, landmarks.position, &position, sizeof position))
         return (struct peek){ .gone = errno == ESRCH };
     if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, sizeof thread))
@@ -68,10 +69,11 @@ struct peek peek_at_writer(struct ring *ring, pid_t pid, uint64_t head)
     return unchanged ? peek : nothing;
 }
 
-uint64_t peek_heap_bytes(struct ring *ring, pid_t pid)
+uint64_t peek_heap_bytes(const struct ring *ring, struct writer *writer)
 {
     uint64_t counters[2];
-    if (fetch(pid, ring->landmarks.heap, counters, sizeof counters) && !ring->ended_at)
+    if (fetch(writer_find(writer, ring), ring->landmarks.heap, counters, sizeof counters) &&
+        !ring->ended_at)
         return counters[0] + counters[1];
     return ring->heap_bytes;
 }

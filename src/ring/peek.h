@@ -8,9 +8,7 @@
 #ifndef LUATOP_RING_PEEK_H
 #define LUATOP_RING_PEEK_H
 
-#include <sys/types.h>
-
-#include "ring/ring.h"
+#include "ring/writer.h"
 
 #define PEEK_WHOLE_THREAD UINT32_MAX
 
@@ -21,9 +19,9 @@ struct peek {
 };
 
 /* What has changed since the record before `head`, if that is still the last. */
-struct peek peek_at_writer(struct ring *ring, pid_t pid, uint64_t head);
+struct peek peek_at_writer(const struct ring *ring, struct writer *writer, uint64_t head);
 
 /* The size of the Lua heap now, or else as the writer last reported it. */
-uint64_t peek_heap_bytes(struct ring *ring, pid_t pid);
+uint64_t peek_heap_bytes(const struct ring *ring, struct writer *writer);
 
 #endif

@@ -1,7 +1,11 @@
 /* What the numbers mean, on streams short enough to work out by hand. */
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "support/profiled.h"
+#include "support/readers.h"
 #include "support/recording.h"
 #include "support/suite.h"
 #include "util/array.h"
@@ -262,8 +266,90 @@ START_TEST(nonsense_stops_the_profile_and_keeps_what_it_had)
 }
 END_TEST
 
+enum {
+    BATCH = 8192
+};
+
+/* Gives Z, the latest function, so many instructions, each on a line of its own. */
+static void send_code(struct recording *recording, uint32_t count)
+{
+    static struct {
+        uint32_t word;
+        struct code_message message;
+        struct instruction instructions[BATCH];
+    } record = { .message = { MESSAGE_CODE } };
+    const size_t words = sizeof record / sizeof record.word;
+    record.word = record_word(RECORD_MESSAGE, sizeof record - sizeof record.word);
+    for (uint32_t sent = 0; sent < count; sent += BATCH) {
+        for (uint32_t i = 0; i < BATCH; i++)
+            record.instructions[i] = (struct instruction){ .key = sent + i + 1, .length = 1 };
+        profile_fold(recording->profile, (const uint32_t *)&record, words, words);
+    }
+}
+
+static void step_through(struct recording *recording, uint32_t first, uint32_t end)
+{
+    for (uint32_t position = first; position < end; position++)
+        recording_put(recording, RECORD_STEP, position);
+}
+
+static struct recording *start_with_lines(void)
+{
+    struct recording *recording = recording_start();
+    profile_set_contents(recording->profile, CONTENT_LINES);
+    recording_play(recording, "+Z 5");
+    return recording;
+}
+
+START_TEST(code_past_the_limit_leaves_the_table_exact)
+{
+    const uint32_t too_much = 1 << 24;
+    struct recording *recording = start_with_lines();
+    send_code(recording, too_much);
+    step_through(recording, 0, 3);
+    step_through(recording, too_much - 3, too_much);
+    recording_play(recording, "+a 7 - -");
+    const struct snapshot *snapshot = recording_snapshot(recording, false);
+    ck_assert_uint_eq(snapshot->notices, NOTICE_CODE_FULL);
+    ck_assert_uint_eq(snapshot->line_count, 3);
+    ck_assert_str_eq(table_of(snapshot), "a:1/7/7/7 Z:1/5/12/12");
+}
+END_TEST
+
+static void limit_memory(rlim_t bytes)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_AS, &limit);
+    limit.rlim_cur = bytes < limit.rlim_max ? bytes : limit.rlim_max;
+    ck_assert_int_eq(setrlimit(RLIMIT_AS, &limit), 0);
+}
+
+/* Memory runs out for the code, or else for the lines' figures. */
+START_TEST(lack_of_memory_is_not_taken_for_too_much_code)
+{
+    const uint32_t instructions = 1 << 20;
+    struct recording *recording = start_with_lines();
+    if (_i == 1)
+        send_code(recording, instructions);
+    const rlim_t pages = strtoul(output_of("cat /proc/%d/statm", (int)getpid()), NULL, 10);
+    limit_memory(pages * (rlim_t)getpagesize() + instructions);
+    if (_i == 0)
+        send_code(recording, instructions);
+    step_through(recording, 0, instructions);
+    limit_memory(RLIM_INFINITY);
+
+    recording_play(recording, "+a 7");
+    const struct snapshot *snapshot = recording_snapshot(recording, false);
+    ck_assert_uint_eq(snapshot->notices, NOTICE_NO_MEMORY);
+    ck_assert(!find_row(snapshot, "a"));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, code_past_the_limit_leaves_the_table_exact);
+    if (!SANITIZED)
+        tcase_add_loop_test(tests, lack_of_memory_is_not_taken_for_too_much_code, 0, 2);
     tcase_add_test(tests, stray_word_does_not_pass_for_a_reset);
     tcase_add_loop_test(tests, figures_follow_the_rule, 0, ARRAY_LENGTH(examples));
     tcase_add_loop_test(tests, hook_costs_are_subtracted_and_reported, 0, ARRAY_LENGTH(costings));

@@ -170,7 +170,7 @@ START_TEST(screen_survives_without_memory)
     close_screen();
     /* Counts are right, or the user is told that they are not. */
     if (saved_profile()->notices)
-        ck_assert_uint_eq(saved_profile()->notices & ~(NOTICE_NO_MEMORY | NOTICE_CODE_FULL), 0);
+        ck_assert_uint_eq(saved_profile()->notices, NOTICE_NO_MEMORY);
     else
         assert_counted();
 }

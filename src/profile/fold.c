@@ -303,6 +303,8 @@ static size_t fold_records(struct profile *profile, const uint32_t *words, size_
             verdict = fold_other(profile, word, &words[at], count - at, &used);
         at += used;
     }
+    if (profile->ledger.steps.out_of_memory)
+        verdict |= NOTICE_NO_MEMORY;
     profile->notices |= verdict;
     return verdict == GO_ON ? at : count;
 }

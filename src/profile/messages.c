@@ -63,9 +63,10 @@ static unsigned fold_code(struct profile *profile, struct bytes rest)
     if (!take(&rest, &message, sizeof message) ||
         !(profile->contents & (CONTENT_LINES | CONTENT_OPCODES)))
         return NOTICE_DAMAGED;
-    if (profile->takes_code)
-        steps_add_code(&profile->ledger.steps, (uint32_t)profile->catalog.function_count - 1,
-                       rest.start, rest.length / sizeof(struct instruction));
+    if (profile->takes_code &&
+        !steps_add_code(&profile->ledger.steps, (uint32_t)profile->catalog.function_count - 1,
+                        rest.start, rest.length / sizeof(struct instruction)))
+        return NOTICE_NO_MEMORY;
     return 0;
 }
 

@@ -44,15 +44,16 @@ void steps_clear(struct steps *steps)
     steps->incomplete = false;
 }
 
-void steps_add_code(struct steps *steps, uint32_t function, const char *bytes, size_t count)
+bool steps_add_code(struct steps *steps, uint32_t function, const char *bytes, size_t count)
 {
     /* A function that has lost some of its code takes no more, which would be out of place. */
-    if (steps->site_count + count > MOST_SITES ||
-        !array_reserve(steps->codes, steps->code_capacity, (size_t)function + 1) ||
-        !array_reserve(steps->sites, steps->site_capacity, steps->site_count + count)) {
+    if (steps->site_count + count > MOST_SITES) {
         steps->site_count = MOST_SITES;
-        return;
+        return true;
     }
+    if (!array_reserve(steps->codes, steps->code_capacity, (size_t)function + 1) ||
+        !array_reserve(steps->sites, steps->site_capacity, steps->site_count + count))
+        return false;
     while (steps->code_count <= function)
         steps->codes[steps->code_count++] = (struct step_code){ (uint32_t)steps->site_count, 0 };
     steps->codes[function].count += (uint32_t)count;
@@ -65,18 +66,24 @@ void steps_add_code(struct steps *steps, uint32_t function, const char *bytes, s
             .length = instruction.length,
         };
     }
+    return true;
 }
 
-/* Whether a new entry, for which its array has room, may be added at `index`. */
+static bool is_within_limit(struct steps *steps, size_t count)
+{
+    steps->incomplete |= count == MOST_ENTRIES;
+    return count < MOST_ENTRIES;
+}
+
+/* Whether a new entry can be added at `index`, given whether its array could make room. */
 static bool admit(struct steps *steps, bool has_room, struct map *map, uint64_t key, size_t index)
 {
     const bool admitted = has_room && map_put(map, key, (uint32_t)index);
-    steps->incomplete |= !admitted;
+    steps->out_of_memory |= !admitted;
     return admitted;
 }
 
-#define has_room(items, capacity, count) \
-    ((count) < MOST_ENTRIES && array_reserve(items, capacity, (count) + 1))
+#define has_room(items, capacity, count) array_reserve(items, capacity, (count) + 1)
 
 void steps_find_row(struct steps *steps, uint32_t function, struct step_site *site)
 {
@@ -84,8 +91,9 @@ void steps_find_row(struct steps *steps, uint32_t function, struct step_site *si
         return; /* stripped code has no lines */
     const uint64_t key = (uint64_t)function << 32 | site->key;
     site->row = map_get(&steps->rows_by_key, key);
-    if (!site->row && admit(steps, has_room(steps->rows, steps->row_capacity, steps->row_count),
-                            &steps->rows_by_key, key, steps->row_count)) {
+    if (!site->row && is_within_limit(steps, steps->row_count) &&
+        admit(steps, has_room(steps->rows, steps->row_capacity, steps->row_count),
+              &steps->rows_by_key, key, steps->row_count)) {
         site->row = (uint32_t)steps->row_count++;
         steps->rows[site->row] = (struct step_row){ .function = function, .key = site->key };
     }
@@ -96,7 +104,7 @@ void steps_find_pair(struct steps *steps, uint32_t function, struct step_site *s
     const uint64_t key = (uint64_t)function << 32 | (uint32_t)steps->previous << 16 | site->key;
     site->after = steps->previous;
     site->pair = map_get(&steps->pairs_by_key, key);
-    if (!site->pair && steps->previous &&
+    if (!site->pair && steps->previous && is_within_limit(steps, steps->pair_count) &&
         admit(steps, has_room(steps->pairs, steps->pair_capacity, steps->pair_count),
               &steps->pairs_by_key, key, steps->pair_count)) {
         site->pair = (uint32_t)steps->pair_count++;
@@ -113,9 +121,10 @@ void steps_charge(struct steps *steps, uint32_t row, uint32_t node, uint64_t ns)
     const uint32_t line = steps->rows[row].key;
     const uint64_t key = (uint64_t)node << 32 | line;
     size_t index = map_get(&steps->path_lines_by_key, key);
-    /* Without its entry, the time is still the node's and the line's; only the link is lost. */
-    if (!index && has_room(steps->path_lines, steps->path_line_capacity, steps->path_line_count) &&
-        map_put(&steps->path_lines_by_key, key, (uint32_t)steps->path_line_count)) {
+    /* Past the limit, the time is still the node's and the line's; only the link is lost. */
+    if (!index && steps->path_line_count < MOST_ENTRIES &&
+        admit(steps, has_room(steps->path_lines, steps->path_line_capacity, steps->path_line_count),
+              &steps->path_lines_by_key, key, steps->path_line_count)) {
         index = steps->path_line_count++;
         steps->path_lines[index] = (struct path_line){ node, line, 0 };
     }

@@ -45,7 +45,8 @@ struct steps {
     struct map rows_by_key, pairs_by_key, path_lines_by_key;
     uint8_t previous; /* the latest opcode plus 1; 0 for none */
     bool are_opcodes;
-    bool incomplete; /* a limit was reached, or memory ran out */
+    bool incomplete; /* a limit was reached */
+    bool out_of_memory;
 };
 
 /* `steps` must be zeroed. Call steps_free afterwards, whatever the result. */
@@ -55,8 +56,11 @@ void steps_free(struct steps *steps);
 /* Zeroes the figures; rows keep their indexes. */
 void steps_clear(struct steps *steps);
 
-/* Appends to the code of the newest function; the bytes hold `count` struct instruction. */
-void steps_add_code(struct steps *steps, uint32_t function, const char *bytes, size_t count);
+/*
+ * Appends to the code of the newest function; the bytes hold `count` struct instruction. False when
+ * memory runs out.
+ */
+bool steps_add_code(struct steps *steps, uint32_t function, const char *bytes, size_t count);
 
 void steps_find_row(struct steps *steps, uint32_t function, struct step_site *site);
 void steps_find_pair(struct steps *steps, uint32_t function, struct step_site *site);

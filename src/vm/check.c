@@ -8,6 +8,7 @@
 
 #include "vm/opcodes.h"
 
+static const char no_memory[] = "out of memory";
 static const char sample_name[] = "=sample";
 static const char sample[] = "local callback = ...\n"
                              "local function inner(first)\n"
@@ -175,7 +176,10 @@ static int check_all(lua_State *L)
 
     *mismatch = "its prototypes are laid out differently";
     bool frames_match = false;
-    if (luaL_loadbuffer(L, sample, strlen(sample), sample_name) != LUA_OK)
+    const int status = luaL_loadbuffer(L, sample, strlen(sample), sample_name);
+    if (status == LUA_ERRMEM)
+        *mismatch = no_memory;
+    if (status != LUA_OK)
         return 0;
     lua_pushvalue(L, -1);
     lua_pushlightuserdata(L, &frames_match);
@@ -195,13 +199,13 @@ const char *vm_check(struct vm_facts *facts)
     struct births births = { 0 };
     lua_State *L = vm_private_state();
     if (!L)
-        return "out of memory";
+        return no_memory;
     lua_setallocf(L, watch_births, &births);
     lua_pushcfunction(L, check_all);
     lua_pushlightuserdata(L, facts);
     lua_pushlightuserdata(L, &mismatch);
     if (lua_pcall(L, 2, 0, 0) == LUA_ERRMEM)
-        mismatch = "out of memory";
+        mismatch = no_memory;
     lua_close(L);
     return mismatch;
 }

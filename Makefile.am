@@ -65,6 +65,7 @@ libcollector_a_SOURCES = \
 	src/collector/host.c src/collector/host.h \
 	src/collector/interrupt.c src/collector/interrupt.h \
 	src/collector/pause.c src/collector/pause.h \
+	src/collector/sources.c src/collector/sources.h \
 	src/collector/stacks.c src/collector/stacks.h \
 	src/collector/start_up.c src/collector/start_up.h \
 	src/collector/stream.c src/collector/stream.h \

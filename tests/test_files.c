@@ -1,6 +1,9 @@
 /* Names, lines and source text, for files as users save them and treat them. */
 #include <string.h>
+#include <sys/stat.h>
 
+#include "ring/clock.h"
+#include "support/hosts.h"
 #include "support/profiled.h"
 #include "support/readers.h"
 #include "support/suite.h"
@@ -115,6 +118,108 @@ START_TEST(names_survive_what_happens_to_the_file)
 }
 END_TEST
 
+static const char loaded_text[] = "function M() local right end M()";
+
+/* Each is as long as the file that was loaded, and has its date. */
+static const char *const impostors[] = {
+    "function M() local wrong end M()",
+    "function N() local right end N()",
+    "function M()\nlocal right end M()",
+    "function M() local right end M((",
+};
+
+/* What the script does between loading lib/m.lua and running it. */
+static const char *const swaps[] = {
+    "assert(os.rename('other/lib/m.lua', 'lib/m.lua'))",
+    "io.open('lib/m.lua', 'w'):write(io.open('other/lib/m.lua'):read 'a'):close()",
+    "assert(os.rename('lib', 'old')) assert(os.rename('other/lib', 'lib'))",
+    "assert(os.rename('lib', 'old')) assert(os.rename('link', 'lib'))",
+    "assert(require 'probe'.chdir 'other')",
+};
+
+static bool is_long_settled(const char *path)
+{
+    struct stat file;
+    struct timespec now;
+    ck_assert_int_eq(stat(path, &file), 0);
+    clock_gettime(CLOCK_REALTIME, &now);
+    return clock_timespec_ns(now) > clock_timespec_ns(file.st_ctim) + 50 * NS_PER_MS;
+}
+
+/* The files are old enough that only what the script does can cast doubt on them. */
+static void lay_out_files(const char *impostor)
+{
+    output_of("mkdir -p lib other/lib && ln -s other/lib link");
+    write_file("lib/m.lua", loaded_text);
+    write_file("other/lib/m.lua", impostor);
+    output_of("touch -r lib/m.lua other/lib/m.lua");
+    WAIT_UNTIL(is_long_settled("other/lib/m.lua"));
+}
+
+START_TEST(file_replaced_before_its_chunk_runs_lends_no_text)
+{
+    lay_out_files(impostors[_i % ARRAY_LENGTH(impostors)]);
+    write_file("s.lua", text_of("local chunk = loadfile 'lib/m.lua' %s chunk()",
+                                swaps[_i / ARRAY_LENGTH(impostors)]));
+    output_of(PROFILED " s.lua");
+    assert_defined(saved_profile(), "M", "lib/m.lua", 1);
+    ck_assert_pstr_eq(row(saved_profile(), "M")->source->text, NULL);
+}
+END_TEST
+
+/* In the last two rounds, the module sees the function and not its chunk. */
+START_TEST(file_replaced_before_the_module_starts_must_be_the_same)
+{
+    const bool is_same = _i % 2;
+    lay_out_files(is_same ? loaded_text : impostors[0]);
+    write_file("s.lua",
+               text_of("local luatop, chunk = require 'luatop', loadfile 'lib/m.lua' %s %s "
+                       "luatop.start() %s assert(luatop.write 'run.luatop')",
+                       _i / 2 ? "chunk()" : "", swaps[0], _i / 2 ? "M()" : "chunk()"));
+    output_of(WITH_MODULE "$LUA s.lua");
+    ck_assert_pstr_eq(row(saved_profile(), "lib/m.lua:1")->source->text,
+                      is_same ? loaded_text : NULL);
+}
+END_TEST
+
+START_TEST(file_written_during_the_run_has_its_text)
+{
+    const char *text =
+        text_of("%s%s" CALL_ALL, savings[_i].start, module_text(savings[_i].line_end));
+    write_file("draft", text);
+    write_file("s.lua", "assert(os.rename('draft', 'm.lua')) dofile 'm.lua'");
+    output_of(PROFILED " s.lua");
+    ck_assert_pstr_eq(row(saved_profile(), "M.last")->source->text, text);
+}
+END_TEST
+
+/* Versions that follow so fast may have one size and one date. */
+START_TEST(file_rewritten_at_once_never_lends_another_versions_text)
+{
+    write_file("s.lua", "for version = 100, 299 do\n"
+                        "  io.open('m.lua', 'w'):write('function v', version, '() end'):close()\n"
+                        "  dofile 'm.lua' _G['v' .. version]()\n"
+                        "end\n");
+    output_of(PROFILED " s.lua");
+    const struct snapshot *profile = saved_profile();
+    for (int version = 100; version <= 299; version++) {
+        const char *text = row(profile, text_of("v%d", version))->source->text;
+        if (text || version == 299)
+            ck_assert_pstr_eq(text, text_of("function v%d() end", version));
+    }
+}
+END_TEST
+
+/* As compilers of other languages do. */
+START_TEST(chunk_named_after_an_untouched_file_has_its_text)
+{
+    lay_out_files("(fn M [])");
+    write_file("s.lua", "load('function M() end M()', '@other/lib/m.lua')()");
+    output_of(PROFILED " s.lua");
+    ck_assert_pstr_eq(row(saved_profile(), "M")->source->text, "(fn M [])");
+}
+END_TEST
+
 START_TEST(relative_path_is_read_where_the_script_now_is)
 {
     output_of("mkdir elsewhere");
@@ -158,6 +263,12 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, odd_path_is_shown_as_it_is, 0, ARRAY_LENGTH(odd_paths));
     tcase_add_test(tests, luatop_runs_from_an_odd_folder);
     tcase_add_loop_test(tests, names_survive_what_happens_to_the_file, 0, ARRAY_LENGTH(upheavals));
+    tcase_add_loop_test(tests, file_replaced_before_its_chunk_runs_lends_no_text, 0,
+                        ARRAY_LENGTH(swaps) * ARRAY_LENGTH(impostors));
+    tcase_add_loop_test(tests, file_replaced_before_the_module_starts_must_be_the_same, 0, 4);
+    tcase_add_loop_test(tests, file_written_during_the_run_has_its_text, 0, ARRAY_LENGTH(savings));
+    tcase_add_test(tests, file_rewritten_at_once_never_lends_another_versions_text);
+    tcase_add_test(tests, chunk_named_after_an_untouched_file_has_its_text);
     tcase_add_test(tests, relative_path_is_read_where_the_script_now_is);
     tcase_add_test(tests, reloaded_file_has_new_rows_only_for_what_changed);
     tcase_add_test(tests, precompiled_script_has_names_without_its_source);

@@ -3,18 +3,40 @@
 #include <stdlib.h>
 
 #include "util/array.h"
+#include "util/map.h"
 
 enum {
     INSTRUCTIONS_PER_MESSAGE = 8192,
     ABSOLUTE_LINE = INT8_MIN
 };
 
+uint64_t code_hash(uint64_t hash, const struct vm_proto *proto)
+{
+    hash = hash_word(hash_word(hash, (uint64_t)proto->line), (uint64_t)proto->last_line);
+    hash = hash_bytes(hash, proto->code, (size_t)proto->code_count * sizeof *proto->code);
+    for (int i = 0; i < proto->constant_count; i++) {
+        const struct vm_value *constant = &proto->constants[i];
+        const struct vm_string *string = vm_value_string(constant);
+        hash = hash_word(hash, constant->tag);
+        if (string)
+            hash = hash_bytes(hash, string->bytes, vm_string_length(string));
+        else if (constant->tag == VM_TAG_INTEGER || constant->tag == VM_TAG_FLOAT)
+            hash = hash_word(hash, constant->bits);
+    }
+    return hash;
+}
+
+uint64_t code_hash_lines(uint64_t hash, const struct vm_proto *proto)
+{
+    hash = hash_bytes(hash, proto->line_deltas, (size_t)proto->line_delta_count);
+    return hash_bytes(hash, proto->absolute_lines,
+                      (size_t)proto->absolute_line_count * sizeof *proto->absolute_lines);
+}
+
 /* Lines are stored as differences, with an absolute one now and then. Stripped code has none. */
 static void find_lines(const struct vm_proto *proto, struct instruction *instructions)
 {
-    const struct {
-        int position, line;
-    } *absolute = proto->absolute_lines;
+    const struct vm_absolute_line *absolute = proto->absolute_lines;
     int line = proto->line, search = 0;
     for (int i = 0; i < proto->line_delta_count && i < proto->code_count; i++) {
         line = proto->line_deltas[i] == ABSOLUTE_LINE ? absolute++->line

@@ -1,5 +1,5 @@
 /*
- * code.h - what the lines and opcodes modes need of a function's bytecode.
+ * code.h - reads a function's bytecode: its hash, and what the lines and opcodes modes need.
  *
  * A step in either mode is just the index of an instruction. The reader is sent, once, the line or
  * opcode of each.
@@ -10,6 +10,12 @@
 #include "collector/stream.h"
 #include "vm/layout.h"
 #include "vm/opcodes.h"
+
+/* Folds into a running hash: the first and last line, instructions and constants. */
+uint64_t code_hash(uint64_t hash, const struct vm_proto *proto);
+
+/* And the line of each instruction. */
+uint64_t code_hash_lines(uint64_t hash, const struct vm_proto *proto);
 
 /* For the function that was announced last. */
 void code_send(struct stream *stream, const struct vm_proto *proto);

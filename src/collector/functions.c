@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "collector/code.h"
 #include "util/array.h"
@@ -21,14 +19,10 @@ enum {
 bool functions_init(struct functions *functions, lua_CFunction yield)
 {
     functions->count = FUNCTION_ID_FIRST;
-    functions->source_count = SOURCE_ID_C + 1;
     functions->yield = yield;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    functions->started_ns = clock_timespec_ns(now);
     functions_set_budgets(functions, BUDGET_INTERVALS);
     return map_init(&functions->by_c_function) && map_init(&functions->by_key) &&
-           map_init(&functions->sources_by_key) && map_init(&functions->definitions_by_key) &&
+           sources_init(&functions->sources) && map_init(&functions->definitions_by_key) &&
            c_names_init(&functions->c_names);
 }
 
@@ -36,7 +30,7 @@ void functions_free(struct functions *functions)
 {
     map_free(&functions->by_c_function);
     map_free(&functions->by_key);
-    map_free(&functions->sources_by_key);
+    sources_free(&functions->sources);
     map_free(&functions->definitions_by_key);
     c_names_free(&functions->c_names);
     free(functions->definitions);
@@ -66,7 +60,7 @@ void functions_forget_marks(const struct vm_global *global)
 
 static bool is_full(const struct functions *functions)
 {
-    return functions->count == FUNCTION_ID_LIMIT || functions->source_count == SOURCE_ID_LIMIT;
+    return functions->count == FUNCTION_ID_LIMIT || functions->sources.count == SOURCE_ID_LIMIT;
 }
 
 static uint32_t announce(struct functions *functions, struct stream *stream,
@@ -141,71 +135,16 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
     return id;
 }
 
-/*
- * A file is a new source whenever it has changed, since its text is then another. Code that was
- * loaded unseen may be older than any change made during the run, and then has no text.
- */
-static uint32_t find_source(struct functions *functions, struct stream *stream, const char *name,
-                            size_t length, uint64_t key, bool just_loaded)
-{
-    struct source_message message = { .type = MESSAGE_SOURCE };
-    struct stat file;
-    if (name[0] == '@' && stat(name + 1, &file) == 0 &&
-        (just_loaded || clock_timespec_ns(file.st_ctim) <= functions->started_ns)) {
-        message.file_found = true;
-        message.file_size = (uint64_t)file.st_size;
-        message.file_modified_ns = clock_timespec_ns(file.st_mtim);
-        key = hash_word(hash_word(key, message.file_size), message.file_modified_ns);
-    }
-    const uint32_t known = map_get(&functions->sources_by_key, key);
-    if (known || is_full(functions))
-        return known;
-
-    char folder[PATH_MAX];
-    if (!message.file_found || !getcwd(folder, sizeof folder))
-        folder[0] = '\0';
-    message.key = key;
-    message.name_is_cut = length > MESSAGE_LONGEST_CHUNK_NAME;
-    message.name_length = message.name_is_cut ? PATH_MAX : (uint32_t)length;
-    const struct message_part parts[] = {
-        { &message, sizeof message },
-        { name, message.name_length },
-        { folder, strlen(folder) },
-    };
-    stream_send(stream, parts, ARRAY_LENGTH(parts));
-    if (!map_put(&functions->sources_by_key, key, functions->source_count))
-        stream_out_of_memory(stream);
-    return functions->source_count++;
-}
-
 /* For a chunk, or a function whose parent ran unseen: all that is known is its source. */
 static struct definition define_root(struct functions *functions, struct stream *stream,
-                                     const struct vm_frame *frame)
+                                     const struct vm_proto *proto)
 {
-    const struct vm_proto *proto = vm_frame_proto(frame);
-    /* A chunk's call event comes after its first instruction. */
-    const bool just_loaded = proto->line == 0 && frame->next_instruction <= proto->code + 2;
-    const char *name = proto->source ? proto->source->bytes : "=?";
-    const size_t length = proto->source ? vm_string_length(proto->source) : strlen(name);
-    const uint64_t key = hash_bytes(0, name, length);
-    return (struct definition){ key, key,
-                                find_source(functions, stream, name, length, key, just_loaded), 0 };
-}
-
-static uint64_t hash_code(uint64_t key, const struct vm_proto *proto)
-{
-    key = hash_word(hash_word(key, (uint64_t)proto->line), (uint64_t)proto->last_line);
-    key = hash_bytes(key, proto->code, (size_t)proto->code_count * sizeof *proto->code);
-    for (int i = 0; i < proto->constant_count; i++) {
-        const struct vm_value *constant = &proto->constants[i];
-        const struct vm_string *string = vm_value_string(constant);
-        key = hash_word(key, constant->tag);
-        if (string)
-            key = hash_bytes(key, string->bytes, vm_string_length(string));
-        else if (constant->tag == VM_TAG_INTEGER || constant->tag == VM_TAG_FLOAT)
-            key = hash_word(key, constant->bits);
-    }
-    return key;
+    const uint64_t key = sources_name_key(proto);
+    return (struct definition){
+        .key = key,
+        .source_key = key,
+        .source = sources_find(&functions->sources, stream, proto, key, !is_full(functions)),
+    };
 }
 
 /* `definition` is an index plus 1, or 0. */
@@ -283,10 +222,10 @@ static void mark_child(void *context, int child, const char *name)
 }
 
 static struct definition definition_of(struct functions *functions, struct stream *stream,
-                                       const struct vm_frame *frame)
+                                       const struct vm_proto *proto)
 {
-    const uint32_t marked = marked_definition(vm_frame_proto(frame));
-    return marked ? functions->definitions[marked - 1] : define_root(functions, stream, frame);
+    const uint32_t marked = marked_definition(proto);
+    return marked ? functions->definitions[marked - 1] : define_root(functions, stream, proto);
 }
 
 static uint32_t define_lua_function(struct functions *functions, struct stream *stream,
@@ -294,11 +233,11 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
 {
     struct vm_proto *proto = vm_frame_proto(frame);
     const uint32_t marked = marked_definition(proto);
-    const struct definition definition = definition_of(functions, stream, frame);
+    const struct definition definition = definition_of(functions, stream, proto);
 
-    uint64_t code = hash_code(0, proto);
+    uint64_t code = code_hash(0, proto);
     if (stream->extras & EXTRA_LINES) /* the same code may be spread over its lines differently */
-        code = hash_bytes(code, proto->line_deltas, (size_t)proto->line_delta_count);
+        code = code_hash_lines(code, proto);
     const uint64_t key = hash_word(definition.key, code);
     /* The key that it has when met without its parent: dumped alone, or reloaded unseen. */
     const uint64_t orphan_key = hash_word(definition.source_key, code);
@@ -360,7 +299,7 @@ uint32_t functions_zone(struct functions *functions, struct stream *stream, lua_
     if (proto) {
         lua_Debug info = { .i_ci = (struct CallInfo *)frame };
         lua_getinfo(L, "l", &info);
-        message.source = definition_of(functions, stream, frame).source;
+        message.source = definition_of(functions, stream, proto).source;
         message.line = message.last_line = info.currentline > 0 ? (uint32_t)info.currentline : 1;
         if (proto->last_line > info.currentline)
             message.last_line = (uint32_t)proto->last_line;

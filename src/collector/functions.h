@@ -8,8 +8,7 @@
 #define LUATOP_COLLECTOR_FUNCTIONS_H
 
 #include "collector/c_names.h"
-#include "collector/stream.h"
-#include "vm/layout.h"
+#include "collector/sources.h"
 
 enum {
     /*
@@ -35,9 +34,7 @@ struct functions {
     lua_CFunction yield;
     uint32_t yield_id;
 
-    struct map sources_by_key;
-    uint32_t source_count;
-    uint64_t started_ns;           /* by the clock that dates files */
+    struct sources sources;
     struct map definitions_by_key; /* to an index into `definitions`, plus 1 */
     struct definition *definitions;
     size_t definition_count, definition_capacity;

@@ -13,7 +13,6 @@
 #include "util/text.h"
 
 enum {
-    LARGEST_TEXT = 16 << 20,
     ALL_TEXTS = 64 << 20,
     LONGEST_LABEL = 40,  /* bytes of a string chunk's first line */
     LONGEST_LINE = 2048, /* to read names from; a longer one is generated code */
@@ -108,7 +107,7 @@ void catalog_free(struct catalog *catalog)
 /* NULL past the limits, or without memory: a profile is whole without its texts. */
 static char *allocate_text(const struct catalog *catalog, uint64_t length)
 {
-    const bool fits = length <= LARGEST_TEXT && catalog->text_bytes + length <= ALL_TEXTS;
+    const bool fits = length <= SOURCE_LARGEST_TEXT && catalog->text_bytes + length <= ALL_TEXTS;
     return fits ? calloc(length + 1, 1) : NULL;
 }
 
@@ -142,7 +141,8 @@ static void read_text(struct catalog *catalog, struct source *source,
         return;
     char *text = allocate_text(catalog, message->file_size);
     if (text && read(fd, text, message->file_size) == file.st_size && fstat(fd, &file) == 0 &&
-        is_same_version(&file, message) && text[0] != '\x1b' /* not a precompiled chunk */)
+        is_same_version(&file, message) && text[0] != '\x1b' /* not a precompiled chunk */ &&
+        (!message->text_hash || message->text_hash == source_text_hash(text, message->file_size)))
         keep_text(catalog, source, text, message->file_size);
     else
         free(text);

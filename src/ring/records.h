@@ -12,6 +12,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "util/map.h"
+
 enum record_kind {
     RECORD_RETURN = 1, /* the top frame ends, with its chain of tail calls */
     RECORD_CALL,       /* operand: function */
@@ -119,7 +121,8 @@ enum message_type {
 };
 
 enum {
-    MESSAGE_LONGEST_CHUNK_NAME = 256 * 1024
+    MESSAGE_LONGEST_CHUNK_NAME = 256 * 1024,
+    SOURCE_LARGEST_TEXT = 16 << 20,
 };
 
 /* Followed by the chunk's name as Lua has it, then for a file by the working directory. */
@@ -129,10 +132,16 @@ struct source_message {
     uint32_t folder_is_root; /* it goes before an absolute name too */
     uint32_t name_is_cut;    /* it was longer than MESSAGE_LONGEST_CHUNK_NAME */
     uint32_t file_found;     /* the rest says which version of the file was there */
+    uint32_t text_hash;      /* 0 where the size and the date say enough */
     uint64_t file_size;
     uint64_t file_modified_ns;
     uint64_t key; /* the same in every state and process; 0 for none */
 };
+
+static inline uint32_t source_text_hash(const char *text, size_t length)
+{
+    return (uint32_t)hash_bytes(0, text, length) | 1;
+}
 
 enum name_origin {
     NAME_FROM_DEFINITION, /* the code around it; `t.f = function(self)` reads as t:f there */

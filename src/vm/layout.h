@@ -105,6 +105,10 @@ struct vm_local {
     int start_pc, end_pc;
 };
 
+struct vm_absolute_line {
+    int position, line;
+};
+
 /*
  * Lua clears this bit of `marks` in a new object and then leaves it alone. Set in a prototype, it
  * says that the two spare fields, which are padding to Lua, hold the collector's values. So a
@@ -127,7 +131,7 @@ struct vm_proto {
     struct vm_proto **children;
     const struct vm_upvalue_name *upvalues;
     const int8_t *line_deltas;
-    const void *absolute_lines;
+    const struct vm_absolute_line *absolute_lines;
     const struct vm_local *locals;
     const struct vm_string *source; /* NULL when stripped */
     void *unused;

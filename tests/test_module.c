@@ -126,6 +126,20 @@ START_TEST(a_forked_child_starts_a_new_profile)
 }
 END_TEST
 
+START_TEST(sethook_saved_before_require_is_reported_and_a_restart_mends_it)
+{
+    write_file("s.lua", "local sethook = debug.sethook\n"
+                        "local luatop = require 'luatop' local function f() end\n"
+                        "luatop.start() f() sethook() f() f()\n"
+                        "luatop.stop() luatop.start() f() assert(luatop.write 'run.luatop')\n"
+                        "io.write(luatop.report())\n");
+    const char *report = output_of(WITH_MODULE "$LUA s.lua");
+    assert_contains(report, snapshot_notice_text(NOTICE_HOOK_LOST));
+    ck_assert_msg(!strstr(report, "C code"), "%s", report);
+    ck_assert_uint_eq(row(saved_profile(), "f")->calls, 2);
+}
+END_TEST
+
 static const char *const endings[] = {
     "os.exit(3)",
     "os.exit(3, true)",
@@ -264,6 +278,7 @@ void add_tests(TCase *tests)
 #ifdef HAVE_STATIC_LUA
     tcase_add_test(tests, a_host_with_its_own_lua_can_require_it);
 #endif
+    tcase_add_test(tests, sethook_saved_before_require_is_reported_and_a_restart_mends_it);
     tcase_add_test(tests, a_forked_child_starts_a_new_profile);
     tcase_add_loop_test(tests, the_program_may_exit_while_it_collects, 0, ARRAY_LENGTH(endings));
     tcase_add_test(tests, it_needs_no_terminal_library);

@@ -171,7 +171,7 @@ START_TEST(header_tells_the_end_and_the_notices)
     assert_lines(2, 3,
                  " shop.lua:4: attempt to index a nil value (field 'customer') while pri\n"
                  " cing order 17\n"
-                 " C code replaced the hook: what ran without it is not counted\n");
+                 " the hook was replaced: what ran without it is not counted\n");
     ck_assert_int_eq(screen_press("r"), REQUEST_NONE);
     ck_assert_int_eq(screen_press("q"), REQUEST_QUIT);
 }

@@ -61,7 +61,7 @@
 local luatop = {}
 
 ---Starts collecting, at any depth and in any coroutine. Without options it resumes as before;
----other options than before begin a new profile.
+---other options than before discard the figures and begin a new profile.
 ---@param options? luatop.StartOptions
 function luatop.start(options) end
 

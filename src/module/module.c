@@ -7,7 +7,9 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "collector/hooks.h"
 #include "export/export.h"
+#include "module/luatop.h"
 #include "module/profiler.h"
 #include "profile/table.h"
 #include "util/array.h"
@@ -285,8 +287,6 @@ static int close_state(lua_State *L)
     return 0;
 }
 
-__attribute__((visibility("default"))) int luaopen_luatop(lua_State *L);
-
 int luaopen_luatop(lua_State *L)
 {
     struct error error;
@@ -294,6 +294,8 @@ int luaopen_luatop(lua_State *L)
         return raise_error(L, &error);
     if (*collector_slot(L))
         hide_own_functions(*collector_slot(L));
+    else /* now, because the program may save debug.sethook before it starts collecting */
+        hooks_wrap_debug_library(L);
 
     luaL_newlibtable(L, library);
     /* Kept in the registry, so that it outlives the module's table and serves a reloaded one. */

@@ -31,7 +31,7 @@ const char *snapshot_notice_text(enum notice notice)
     case NOTICE_TREE_FULL:
         return "too many call paths: the excess is in (other paths); the table is exact";
     case NOTICE_HOOK_LOST:
-        return "C code replaced the hook: what ran without it is not counted";
+        return "the hook was replaced: what ran without it is not counted";
     case NOTICE_DAMAGED:
         return "the script's process damaged the event stream: counting stopped there";
     case NOTICE_NO_MEMORY:

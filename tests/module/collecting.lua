@@ -1,5 +1,6 @@
 -- start, stop and reset.
 local luatop, expect, probe = require "luatop", require "expect", require "probe"
+local sethook, gethook = debug.sethook, debug.gethook
 local cases = {}
 
 local function leaf() end
@@ -242,6 +243,23 @@ function cases.another_mode_begins_a_new_profile()
   expect.match(expect.written "opcodes", "\nFORLOOP,2,")
 end
 
+function cases.an_option_left_out_takes_its_default()
+  luatop.start { mode = "lines" }
+  leaves(6)
+  luatop.start {}
+  leaves(1)
+  expect.calls("leaf", 1)
+  expect.equal(luatop.write "x.lines.csv", nil)
+end
+
+function cases.a_refused_start_keeps_the_profile()
+  luatop.start { mode = "lines" }
+  leaves(6)
+  expect.error("choose from", luatop.start, { mode = "line", memory = true })
+  leaves(1)
+  expect.match(expect.written "lines", ",leaf,7,")
+end
+
 function cases.memory_is_followed_after_stop()
   local kept = {}
   local function hoard() for i = 1, 100 do kept[i] = { 1, 2, 3, 4 } end end
@@ -322,6 +340,22 @@ function cases.a_hook_set_while_collecting_outlasts_stop()
   luatop.stop()
   expect.equal(debug.gethook(), hook)
   expect.calls("leaf", 2)
+end
+
+function cases.hook_functions_saved_before_start_share_the_hook()
+  local lines = 0
+  local function hook() if debug.getinfo(2, "f").func == leaf then lines = lines + 1 end end
+  luatop.start()
+  expect.equal(gethook(), nil)
+  sethook(hook, "l")
+  leaves(2)
+  expect.equal(gethook(), hook)
+  sethook()
+  leaves(3)
+  luatop.stop()
+  expect.equal(lines, 2)
+  expect.calls("leaf", 5)
+  expect.equal(luatop.report():find "not counted", nil)
 end
 
 function cases.a_hook_or_a_finalizer_may_steer()

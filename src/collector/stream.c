@@ -1,5 +1,9 @@
 #include "collector/stream.h"
 
+enum {
+    WORDS_PER_LINE = 64 / sizeof(uint32_t)
+};
+
 void stream_begin_overhead(struct stream *stream)
 {
     if (stream->timing != TIMING_OVERHEAD)
@@ -7,15 +11,21 @@ void stream_begin_overhead(struct stream *stream)
     stream_publish(stream);
 }
 
-/* On the first lap every page faults, and that must not happen on some function's time. */
-static void touch_pages(struct stream *stream)
+/*
+ * On the first lap every page faults, and on later ones every cache line must be taken back from
+ * the reader's core. Calibration sees neither, so they must not happen on some function's time.
+ */
+static void touch_ahead(struct stream *stream)
 {
     const uint64_t limit = atomic_load(&stream->ring->limit);
-    const uint64_t end = limit < RING_WORDS ? limit : RING_WORDS;
-    if (stream->touched >= end)
+    uint64_t next = stream->touched > stream->head ? stream->touched : stream->head;
+    if (next >= limit)
         return;
-    ring_populate(stream->ring, stream->touched, end);
-    stream->touched = end;
+    if (next < RING_WORDS)
+        ring_populate(stream->ring, next, limit < RING_WORDS ? limit : RING_WORDS);
+    for (; next < limit; next += WORDS_PER_LINE)
+        *ring_at(stream->ring, next) = 0; /* a mere prefetch may be dropped */
+    stream->touched = next;
 }
 
 unsigned stream_attend(struct stream *stream, size_t words)
@@ -26,7 +36,7 @@ unsigned stream_attend(struct stream *stream, size_t words)
         stream->broken = true;
         return 0;
     }
-    touch_pages(stream);
+    touch_ahead(stream);
     return (unsigned)requests;
 }
 

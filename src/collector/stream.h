@@ -22,7 +22,7 @@ struct stream {
     bool broken;          /* the reader is gone or memory ran out: nothing more is published */
     uint32_t *open_stamp; /* not yet published, so its timing can still be set */
     uint64_t stamped_at;
-    uint64_t touched; /* words whose pages are known to be mapped */
+    uint64_t touched; /* the words before this are ready to be written cheaply */
 };
 
 static inline void stream_put(struct stream *stream, enum record_kind kind, uint32_t operand)

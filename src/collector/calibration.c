@@ -170,17 +170,19 @@ static void measure_calls(const struct calibration *calibration, int64_t costs[C
         2;
 }
 
-/* With opcodes every instruction is a step, and the same sums give the whole cost to that. */
 static void measure_steps(const struct calibration *calibration, unsigned extras,
                           int64_t costs[COST_COUNT])
 {
     lua_sethook(calibration->hooked, events_step_hook, events_mask(extras), 1);
     const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
+    if (extras & EXTRA_OPCODES) { /* every instruction is a step, so the two cannot be told apart */
+        costs[COST_STEP] = short_line;
+        return;
+    }
     costs[COST_INSTRUCTION] =
         (overhead_of(calibration, LOOP_LONG_LINE) - short_line) / (LONG_LINE - 1);
-    if (extras & EXTRA_LINES)
-        costs[COST_SEARCH] =
-            (overhead_of(calibration, LOOP_LATE_LINES) / SHORT_LINES - short_line) / LATENESS;
+    costs[COST_SEARCH] =
+        (overhead_of(calibration, LOOP_LATE_LINES) / SHORT_LINES - short_line) / LATENESS;
     costs[COST_STEP] =
         short_line - costs[COST_INSTRUCTION] - SHORT_LINE_SEARCH * costs[COST_SEARCH];
 }

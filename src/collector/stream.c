@@ -14,6 +14,7 @@ void stream_begin_overhead(struct stream *stream)
 /*
  * On the first lap every page faults, and on later ones every cache line must be taken back from
  * the reader's core. Calibration sees neither, so they must not happen on some function's time.
+ * Only opcodes fill lines fast enough to wait for them; in other modes this would cost more.
  */
 static void touch_ahead(struct stream *stream)
 {
@@ -23,9 +24,9 @@ static void touch_ahead(struct stream *stream)
         return;
     if (next < RING_WORDS)
         ring_populate(stream->ring, next, limit < RING_WORDS ? limit : RING_WORDS);
-    for (; next < limit; next += WORDS_PER_LINE)
+    for (; next < limit && stream->extras & EXTRA_OPCODES; next += WORDS_PER_LINE)
         *ring_at(stream->ring, next) = 0; /* a mere prefetch may be dropped */
-    stream->touched = next;
+    stream->touched = limit;
 }
 
 unsigned stream_attend(struct stream *stream, size_t words)

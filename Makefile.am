@@ -44,7 +44,8 @@ libluatop_a_SOURCES = \
 	src/util/map.c src/util/map.h \
 	src/util/text.c src/util/text.h \
 	src/util/thread.c src/util/thread.h \
-	src/util/units.c src/util/units.h
+	src/util/units.c src/util/units.h \
+	src/util/unlikely.h
 LUATOP_LIBS = libluatop.a $(CURSES_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 
 bin_PROGRAMS = luatop

@@ -3,12 +3,11 @@
 #include <errno.h>
 
 #include "collector/collector.h"
-
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#include "util/unlikely.h"
 
 enum {
-    LARGEST_STACK_BUFFER = 1024
-}; /* of a luaL_Buffer */
+    LARGEST_STACK_BUFFER = 1024, /* of a luaL_Buffer */
+};
 
 /* The allocator is no place to pause or calibrate, so that is left to the next event. */
 __attribute__((noinline)) static void make_room(struct collector *collector)

@@ -64,8 +64,7 @@ static int finish_at_close(lua_State *L)
         attached = NULL;
     }
     pthread_mutex_unlock(&lock);
-    /* Its hook and its signal handler hold on to the stock interpreter's, whose process is ending.
-     */
+    /* The stock interpreter is ending, and its hook and signal handler still use the collector. */
     if (collector->standalone)
         threads_unwatch(collector);
     else

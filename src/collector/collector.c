@@ -173,8 +173,7 @@ void collector_finish(struct collector *collector)
     if (!collector_owns_caller(collector))
         return;
     if (collector->state == COLLECTOR_COLLECTING) {
-        for (size_t id = 0; id < collector->stacks.count; id++)
-            hooks_check(collector, collector->stacks.all[id]->L);
+        hooks_check_all(collector);
         stream_open(stream);
         stream_close(stream, TIMING_UNSEEN);
     }

@@ -42,8 +42,7 @@ struct collector {
     void *allocator_context;
     struct allocations allocations;
     struct calibration *calibration;
-    struct map
-        guest_counts; /* by thread: instructions until its guest's count event; see hooks.c */
+    struct map guest_counts; /* by thread: instructions until its guest's count event */
 
     struct collector *next; /* of all in this process */
 

@@ -42,8 +42,7 @@ static void stop(struct collector *collector)
     collector->stream.ring->collecting = false;
     if (collector->state != COLLECTOR_COLLECTING)
         return;
-    for (size_t id = 0; id < collector->stacks.count; id++)
-        hooks_check(collector, collector->stacks.all[id]->L);
+    hooks_check_all(collector);
     pause_begin(collector);
 }
 

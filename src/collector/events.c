@@ -16,8 +16,7 @@
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/pause.h"
-
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#include "util/unlikely.h"
 
 /* Timing an interval longer than this, in clock steps, costs nothing worth saving. */
 enum {

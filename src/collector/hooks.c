@@ -92,6 +92,8 @@ static void call_counting_guest(struct collector *collector, lua_State *L, lua_D
     map_put(&collector->guest_counts, (uintptr_t)L, (uint32_t)left);
 }
 
+static void arm(struct collector *collector, lua_State *L);
+
 static void serve_guest(lua_State *L, lua_Debug *event, size_t slot)
 {
     struct collector *collector = *collector_slot(L);
@@ -111,7 +113,7 @@ static void serve_guest(lua_State *L, lua_Debug *event, size_t slot)
         guest.hook(L, event);
     collector = *collector_slot(L); /* the guest may have used the module */
     if (lua_gethook(L) != host && wants_hook(collector))
-        hooks_arm(collector, L);
+        arm(collector, L);
 }
 
 static void serve_first_guest(lua_State *L, lua_Debug *event)
@@ -172,7 +174,8 @@ static void host_guest(struct collector *collector, lua_State *L, struct guest g
                                                       << GUEST_COUNT_SHIFT;
 }
 
-void hooks_arm(struct collector *collector, lua_State *L)
+/* Puts the collector's hook on a thread, around any that is there. It is async-signal-safe. */
+static void arm(struct collector *collector, lua_State *L)
 {
     if (lua_gethook(L) == interrupt_hook)
         return;
@@ -199,7 +202,7 @@ void hooks_arm_to_wake(struct collector *collector, lua_State *L)
         lua_sethook(L, events_waking_hook, events_mask(EXTRA_OPCODES), 1);
         return;
     }
-    hooks_arm(collector, L);
+    arm(collector, L);
     /* Every loop makes line events, and they leave the guest's count alone. */
     if (find_own(lua_gethook(L)) < GUEST_SLOTS)
         lua_sethook(L, lua_gethook(L), lua_gethookmask(L) | LUA_MASKLINE, lua_gethookcount(L));
@@ -214,7 +217,7 @@ void hooks_disarm(lua_State *L)
 
 static void arm_visited(void *collector, lua_State *L)
 {
-    hooks_arm(collector, L);
+    arm(collector, L);
 }
 
 void hooks_arm_all(struct collector *collector)
@@ -227,6 +230,12 @@ void hooks_check(const struct collector *collector, lua_State *L)
     if (L && collector->state == COLLECTOR_COLLECTING &&
         find_own(lua_gethook(L)) == ARRAY_LENGTH(own_hooks))
         report_loss(collector);
+}
+
+void hooks_check_all(const struct collector *collector)
+{
+    for (size_t id = 0; id < collector->stacks.count; id++)
+        hooks_check(collector, collector->stacks.all[id]->L);
 }
 
 void hooks_list(uint64_t addresses[RING_HOOKS])
@@ -261,7 +270,7 @@ static int sethook(lua_State *L)
     const int results = stock_sethook(L);
     map_remove(&collector->guest_counts, (uintptr_t)target);
     if (wants_hook(collector))
-        hooks_arm(collector, target);
+        arm(collector, target);
     if (running == collector->stacks.running->L)
         collector->stacks.position.thread = running;
     return results;

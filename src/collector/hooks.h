@@ -10,12 +10,9 @@
 
 #include "collector/collector.h"
 
-/* These three are async-signal-safe. */
+/* These two are async-signal-safe. */
 
-/* Puts the collector's hook on a thread, around any that is there. */
-void hooks_arm(struct collector *collector, lua_State *L);
-
-/* Likewise, and makes sure that there is an event soon, even in a loop without calls. */
+/* Puts the hook on a thread so that there is an event soon, even in a loop without calls. */
 void hooks_arm_to_wake(struct collector *collector, lua_State *L);
 
 /* Leaves the thread with its guest alone. */
@@ -26,6 +23,9 @@ void hooks_arm_all(struct collector *collector);
 
 /* Tells the reader if a thread that should have the hook has lost it. `L` may be NULL. */
 void hooks_check(const struct collector *collector, lua_State *L);
+
+/* The same for every thread that has run. */
+void hooks_check_all(const struct collector *collector);
 
 /* The addresses of all the collector's hook functions. */
 void hooks_list(uint64_t addresses[RING_HOOKS]);

@@ -17,17 +17,10 @@ enum {
     MOST_COMPILED = 1 << 18,
 };
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return clock_timespec_ns(now);
-}
-
 bool sources_init(struct sources *sources)
 {
     sources->count = SOURCE_ID_C + 1;
-    sources->started_ns = read_clock(CLOCK_REALTIME);
+    sources->started_ns = clock_system_ns(CLOCK_REALTIME);
     stat(".", &sources->first_folder);
     return map_init(&sources->by_key) && map_init(&sources->compiled);
 }
@@ -59,8 +52,8 @@ static uint64_t process_started_ns(uint64_t otherwise)
         field = strchr(field + 1, ' ');
     if (!field)
         return otherwise;
-    const uint64_t now_ns = read_clock(CLOCK_REALTIME);
-    return now_ns - read_clock(CLOCK_BOOTTIME) +
+    const uint64_t now_ns = clock_system_ns(CLOCK_REALTIME);
+    return now_ns - clock_system_ns(CLOCK_BOOTTIME) +
            strtoull(field, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 

@@ -13,8 +13,8 @@
 struct collector;
 
 enum {
-    STACK_FLOOR = 1
-}; /* its index among the entries */
+    STACK_FLOOR = 1, /* its index among the entries */
+};
 
 struct stack {
     lua_State *L; /* NULL for the host, and once the thread is freed */

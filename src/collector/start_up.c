@@ -8,8 +8,8 @@
 #include "ring/handover.h"
 
 enum {
-    OWN_FRAMES = 2
-}; /* luatop_attach, and the chunk that called it */
+    OWN_FRAMES = 2, /* luatop_attach, and the chunk that called it */
+};
 
 static void restore_variable(const char *name, const char *value)
 {

@@ -188,19 +188,13 @@ bool catalog_add_source(struct catalog *catalog, const struct source_message *me
     return source != NULL;
 }
 
-/* As Lua counts them: CR LF and LF CR are one line end each. */
 static bool index_lines(struct catalog_source *entry)
 {
-    const char *text = entry->source.text;
-    for (size_t at = 0; at < entry->source.length;) {
+    size_t offset = 0, length;
+    for (const char *line; (line = source_next_line(&entry->source, &offset, &length));) {
         if (!array_reserve(entry->line_starts, entry->line_capacity, entry->line_count + 1))
             return false;
-        entry->line_starts[entry->line_count++] = (uint32_t)at;
-        while (at < entry->source.length && !is_line_end(text[at]))
-            at++;
-        at += at + 1 < entry->source.length && is_line_end(text[at + 1]) && text[at + 1] != text[at]
-                  ? 2
-                  : 1;
+        entry->line_starts[entry->line_count++] = (uint32_t)(line - entry->source.text);
     }
     return true;
 }

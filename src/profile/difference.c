@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "profile/tree.h"
+#include "util/array.h"
 #include "util/map.h"
 
 /* Replaces the array at `items_address` with a copy of it; false, with NULL, when that fails. */
@@ -14,9 +15,7 @@ static bool copy_array(void *items_address, size_t count, size_t item_size)
     memcpy(&items, items_address, sizeof items);
     if (!items)
         return true;
-    void *copy = reallocarray(NULL, count + 1, item_size);
-    if (copy)
-        memcpy(copy, items, count * item_size);
+    void *copy = array_copy(items, count, item_size);
     memcpy(items_address, &copy, sizeof copy);
     return copy != NULL;
 }
@@ -85,24 +84,6 @@ static bool subtract_nodes(struct snapshot *snapshot, const struct snapshot *ear
             reduce(&snapshot->node_samples[i], earlier->node_samples[i]);
     }
     return shrank;
-}
-
-static bool add_up_functions(struct snapshot *snapshot)
-{
-    struct branch *branches = tree_build(snapshot);
-    if (!branches)
-        return false;
-    for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
-        snapshot->functions[i].calls = snapshot->functions[i].excl_ns =
-            snapshot->functions[i].incl_ns = 0;
-    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++) {
-        struct function *function = &snapshot->functions[snapshot->nodes[i].function];
-        function->calls += snapshot->nodes[i].calls;
-        function->excl_ns += snapshot->nodes[i].excl_ns;
-        function->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
-    }
-    free(branches);
-    return true;
 }
 
 /* Cuts a cost down to what is left, and takes it from that. */
@@ -228,7 +209,7 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
     const uint64_t whole_ns = snapshot->total_ns;
     subtract_functions(snapshot, earlier);
     if (subtract_nodes(snapshot, earlier) && !(snapshot->notices & NOTICE_TREE_FULL) &&
-        !add_up_functions(snapshot))
+        !tree_add_up(snapshot, snapshot->functions))
         return false;
     reduce(&snapshot->elapsed_ns, earlier->elapsed_ns);
     reduce(&snapshot->overhead_ns, earlier->overhead_ns);

@@ -2,12 +2,11 @@
 #include <string.h>
 
 #include "profile/messages.h"
-
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#include "util/unlikely.h"
 
 enum {
-    DEEPEST_ZONES = 200
-}; /* as many as a function can have locals */
+    DEEPEST_ZONES = 200, /* as many as a function can have locals */
+};
 
 /* Each step returns the notice that stops the profile, or this. */
 enum {

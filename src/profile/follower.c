@@ -1,5 +1,6 @@
 #include "profile/follower.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -166,19 +167,12 @@ struct sightings {
     uint64_t worked_ns; /* this thread's processor time at the last look */
 };
 
-static uint64_t worked_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return clock_timespec_ns(time);
-}
-
 /* False where other processes had the core for most of the time: the script may have slept. */
 static bool folding_took(const struct follower *follower, struct sightings *sightings,
                          uint64_t steps)
 {
     const uint64_t before_ns = sightings->worked_ns;
-    sightings->worked_ns = worked_ns();
+    sightings->worked_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     return steps <=
            steps_in(follower, 2 * (sightings->worked_ns - before_ns) / NS_PER_US + TICK_US);
 }
@@ -205,7 +199,7 @@ static void fold_backlog(struct follower *follower, struct sighting first, bool 
     struct sightings sightings;
     sightings.list[0] = first;
     sightings.count = 1;
-    sightings.worked_ns = shared ? worked_ns() : 0;
+    sightings.worked_ns = shared ? clock_system_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
     for (size_t next = 0; next < sightings.count; next++) {
         const struct sighting sighting = sightings.list[next];
         if (!profile_has_stopped(profile) &&
@@ -232,13 +226,10 @@ static void fold_backlog(struct follower *follower, struct sighting first, bool 
 /* A page is dearest at its first touch, so the reader goes ahead of the writer. */
 static void prepare_pages(struct follower *follower)
 {
-    const uint64_t wanted =
-        follower->tail + PREPARED_WORDS < RING_WORDS ? follower->tail + PREPARED_WORDS : RING_WORDS;
+    const uint64_t wanted = MIN(follower->tail + PREPARED_WORDS, RING_WORDS);
     if (follower->prepared >= wanted)
         return;
-    const uint64_t end = follower->prepared + PREPARED_AT_ONCE < wanted
-                             ? follower->prepared + PREPARED_AT_ONCE
-                             : wanted;
+    const uint64_t end = MIN(follower->prepared + PREPARED_AT_ONCE, wanted);
     ring_populate(follower->ring, follower->prepared, end);
     follower->prepared = end;
 }

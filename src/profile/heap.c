@@ -166,13 +166,6 @@ void heap_retract(struct heap *heap)
     heap->allocated_bytes = 0;
 }
 
-static void add(struct memory *sum, const struct memory *part)
-{
-    sum->alloc_bytes += part->alloc_bytes;
-    sum->allocs += part->allocs;
-    sum->live_bytes += part->live_bytes;
-}
-
 bool heap_read(const struct heap *heap, struct snapshot *snapshot)
 {
     if (!(snapshot->contents & CONTENT_MEMORY))
@@ -182,8 +175,8 @@ bool heap_read(const struct heap *heap, struct snapshot *snapshot)
         return false;
     for (const struct heap_owner *owner = heap->owners + 1;
          owner < heap->owners + heap->owner_count; owner++) {
-        add(&snapshot->functions[owner->function].memory, &owner->memory);
-        add(&snapshot->node_memory[owner->node], &owner->memory);
+        memory_add(&snapshot->functions[owner->function].memory, &owner->memory);
+        memory_add(&snapshot->node_memory[owner->node], &owner->memory);
     }
     return true;
 }

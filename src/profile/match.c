@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/sort.h"
 #include "util/array.h"
 #include "util/map.h"
 
@@ -26,11 +27,6 @@ struct line_hashes {
     uint64_t *sums;
     size_t lines, capacity;
 };
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
 
 /* Blanks count for nothing, so indentation, empty lines and CRLF do not break a match. */
 static bool hash_lines(struct line_hashes *hashes, const struct source *source)
@@ -59,7 +55,7 @@ static uint64_t hash_range(const struct line_hashes *hashes, uint32_t first, uin
 static int compare_sources(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    return compare_numbers((uintptr_t)a->function->source, (uintptr_t)b->function->source);
+    return sort_compare((uintptr_t)a->function->source, (uintptr_t)b->function->source);
 }
 
 static bool gather_clues(struct candidate *candidates, size_t count)
@@ -89,7 +85,7 @@ static const char *file_of(const struct function *function)
 
 static int compare_groups(const struct candidate *a, const struct candidate *b, enum clue clue)
 {
-    int result = compare_numbers(a->clues[clue], b->clues[clue]);
+    int result = sort_compare(a->clues[clue], b->clues[clue]);
     if (!result)
         result = strcmp(a->function->name, b->function->name);
     if (!result && a->function->source != b->function->source)
@@ -105,7 +101,7 @@ static int compare_candidates(const void *left, const void *right, void *clue)
     if (!result)
         result = b->in_base - a->in_base;
     if (!result)
-        result = compare_numbers(a->function->line, b->function->line);
+        result = sort_compare(a->function->line, b->function->line);
     return result ? result : (a->function > b->function) - (a->function < b->function);
 }
 

@@ -7,8 +7,7 @@
 
 enum {
     PATHS_LIMIT = 1 << 20,
-    /* Deeper paths have a limit of their own, so that one stack overflow leaves room for the rest.
-     */
+    /* Deeper paths have a limit of their own, so a stack overflow leaves room for the rest. */
     PATHS_DEEP = 10000,
 };
 

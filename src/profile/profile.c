@@ -1,7 +1,8 @@
 #include "profile/profile.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "util/array.h"
 
 struct profile *profile_create(void)
 {
@@ -70,12 +71,10 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .resets = profile->resets,
         .notices = profile->notices,
         .contents = profile->contents,
-        .functions = malloc(count * sizeof *snapshot->functions),
+        .functions = array_copy(profile->catalog.functions, count, sizeof *snapshot->functions),
         .function_count = count,
     };
     if (snapshot->functions) {
-        memcpy(snapshot->functions, profile->catalog.functions,
-               count * sizeof *snapshot->functions);
         const bool stack_is_known = !profile_has_stopped(profile) && !profile->meter.hook_lost;
         const struct frame *top =
             stack_is_known ? ledger_frame_beneath(ledger, profile->meter.frames_gone) : NULL;

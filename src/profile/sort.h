@@ -5,6 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* -1, 0 or 1, as qsort wants it. */
+static inline int sort_compare(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
 struct keyed {
     uint64_t key;
     uint32_t index;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "profile/sort.h"
+
 /* clang-format off */
 const char *const opcode_names[SNAPSHOT_OPCODES] = {
     "MOVE", "LOADI", "LOADF", "LOADK", "LOADKX", "LOADFALSE", "LFALSESKIP", "LOADTRUE", "LOADNIL",
@@ -77,11 +79,6 @@ static struct tally_row *gather_pairs(const struct snapshot *snapshot, uint32_t 
     return rows;
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static const struct function *function_of(const struct tally *tally, const struct tally_row *row)
 {
     return &tally->snapshot->functions[row->function];
@@ -100,7 +97,7 @@ static int compare_positions(const struct tally *tally, const struct tally_row *
 {
     const int by_file =
         strcmp(function_of(tally, a)->source->file, function_of(tally, b)->source->file);
-    return by_file ? by_file : compare_numbers(a->line, b->line);
+    return by_file ? by_file : sort_compare(a->line, b->line);
 }
 
 /* NOLINTBEGIN(readability-non-const-parameter): the signature is that of tally_column.text */
@@ -259,7 +256,7 @@ static int compare_cells(const struct order *order, const struct tally_row *a,
         return order->direction * column->compare(order->tally, a, b);
     const uint64_t left = column->value(order->tally, a), right = column->value(order->tally, b);
     const bool absent = left == COLUMN_ABSENT || right == COLUMN_ABSENT;
-    return compare_numbers(left, right) * (absent ? 1 : -order->direction);
+    return sort_compare(left, right) * (absent ? 1 : -order->direction);
 }
 
 /* Shares are rounded, so the figures behind them break ties before anything else does. */
@@ -269,16 +266,16 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct tally_row *a = left, *b = right;
     int result = compare_cells(order, a, b);
     if (!result && order->column == &line_share)
-        result = order->direction * compare_numbers(b->excl_ns, a->excl_ns);
+        result = order->direction * sort_compare(b->excl_ns, a->excl_ns);
     if (!result)
-        result = order->direction * compare_numbers(b->count, a->count);
+        result = order->direction * sort_compare(b->count, a->count);
     if (!result)
-        result = compare_numbers(a->function, b->function);
+        result = sort_compare(a->function, b->function);
     if (!result)
-        result = compare_numbers(a->line, b->line);
+        result = sort_compare(a->line, b->line);
     if (!result)
-        result = compare_numbers(a->opcode, b->opcode);
-    return result ? result : compare_numbers(a->next_opcode, b->next_opcode);
+        result = sort_compare(a->opcode, b->opcode);
+    return result ? result : sort_compare(a->next_opcode, b->next_opcode);
 }
 
 void tally_sort(struct tally *tally, const struct tally_column *sort, bool reversed)

@@ -69,6 +69,23 @@ struct branch *tree_build(const struct snapshot *snapshot)
     return NULL;
 }
 
+bool tree_add_up(const struct snapshot *snapshot, struct function *functions)
+{
+    struct branch *branches = tree_build(snapshot);
+    if (!branches)
+        return false;
+    for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
+        functions[i].calls = functions[i].excl_ns = functions[i].incl_ns = 0;
+    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++) {
+        struct function *function = &functions[snapshot->nodes[i].function];
+        function->calls += snapshot->nodes[i].calls;
+        function->excl_ns += snapshot->nodes[i].excl_ns;
+        function->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+    }
+    free(branches);
+    return true;
+}
+
 uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branches, uint32_t node)
 {
     uint32_t next = branches[node].first_child;

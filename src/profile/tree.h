@@ -20,6 +20,12 @@ struct branch {
 /* One branch per node, to be freed by the caller; NULL when memory runs out. */
 struct branch *tree_build(const struct snapshot *snapshot);
 
+/*
+ * Sets the calls and costs in a table like the snapshot's, or in its own, to what the nodes add up
+ * to. False when memory runs out.
+ */
+bool tree_add_up(const struct snapshot *snapshot, struct function *functions);
+
 /* The node that follows `node` depth first; TREE_NONE after the last. */
 uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branches, uint32_t node);
 

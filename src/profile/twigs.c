@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "profile/sort.h"
+#include "util/map.h"
 
 /*
  * A node's children are all of different functions, so two can meet only beneath a twig that
@@ -19,7 +20,7 @@ struct folding {
 
 static uint32_t *slot_of(const struct folding *folding, uint32_t parent, uint32_t function)
 {
-    const uint64_t hash = ((uint64_t)parent << 32 | function) * 0x9E3779B97F4A7C15U;
+    const uint64_t hash = ((uint64_t)parent << 32 | function) * MAP_MULTIPLIER;
     for (size_t i = (hash >> 32) % folding->slot_count;; i = (i + 1) % folding->slot_count) {
         const uint32_t twig = folding->slots[i];
         if (twig == TREE_NONE ||

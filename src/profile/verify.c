@@ -219,23 +219,15 @@ static bool check_lists(const struct snapshot *snapshot, const char **fault)
 
 static bool compare_tree_with_table(const struct snapshot *snapshot, const char **fault)
 {
-    struct branch *branches = tree_build(snapshot);
-    struct function *sums = branches ? calloc(snapshot->function_count, sizeof *sums) : NULL;
-    for (size_t i = 1; sums && i < snapshot->node_count; i++) {
-        struct function *sum = &sums[snapshot->nodes[i].function];
-        sum->calls += snapshot->nodes[i].calls;
-        sum->excl_ns += snapshot->nodes[i].excl_ns;
-        sum->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
-    }
-    for (size_t i = FUNCTION_ROOT + 1; sums && i < snapshot->function_count; i++) {
+    struct function *sums = calloc(snapshot->function_count, sizeof *sums);
+    const bool compared = sums && tree_add_up(snapshot, sums);
+    for (size_t i = FUNCTION_ROOT + 1; compared && i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
         if (sums[i].calls != function->calls || sums[i].excl_ns != function->excl_ns ||
             sums[i].incl_ns != function->incl_ns)
             *fault = "the call paths disagree with the functions";
     }
-    const bool compared = sums != NULL;
     free(sums);
-    free(branches);
     return compared;
 }
 

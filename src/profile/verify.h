@@ -1,5 +1,4 @@
-/* verify.h - checks that a snapshot keeps the promises of snapshot.h, which every view relies on.
- */
+/* verify.h - checks that a snapshot keeps the promises of snapshot.h, on which views rely. */
 #ifndef LUATOP_PROFILE_VERIFY_H
 #define LUATOP_PROFILE_VERIFY_H
 

@@ -4,11 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t clock_monotonic_ns(void)
+uint64_t clock_system_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return clock_timespec_ns(now);
+}
+
+uint64_t clock_monotonic_ns(void)
+{
+    return clock_system_ns(CLOCK_MONOTONIC);
 }
 
 bool clock_has_tsc(void)

@@ -31,10 +31,9 @@ enum record_kind {
     RECORD_FREE,     /* likewise */
     RECORD_RESIZE,   /* likewise: what has become of the block just freed */
     RECORD_RETRACT,  /* the latest allocation was C code's own, and no part of Lua's heap */
-    RECORD_BEGIN, /* another Lua state takes over; it numbers functions, sources and threads afresh
-                   */
-    RECORD_RESET, /* the script has asked for the figures to be zeroed */
-    RECORD_ZONE,  /* operand: function; it joins the top frame's chain, as by a tail call */
+    RECORD_BEGIN,    /* another Lua state takes over, and gives out all ids afresh */
+    RECORD_RESET,    /* the script has asked for the figures to be zeroed */
+    RECORD_ZONE,     /* operand: function; it joins the top frame's chain, as by a tail call */
     RECORD_ZONE_END, /* operand: function */
 };
 

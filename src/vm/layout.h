@@ -1,7 +1,7 @@
 /*
  * layout.h - the private structures of PUC Lua 5.4 on 64-bit systems.
  *
- * Only the fields that luatop uses have names. Nothing here may be used on a running VM until
+ * A structure goes only as far as luatop needs it. Nothing here may be used on a running VM until
  * vm_check has agreed. The few offsets that moved within 5.4 are found by vm_check instead.
  */
 #ifndef LUATOP_VM_LAYOUT_H

@@ -28,7 +28,6 @@ enum vm_opcode {
     OP_TESTSET = 67,
     OP_CALL = 68,
     OP_TAILCALL = 69,
-    OP_RETURN1 = 72,
     OP_FORLOOP = 73,
     OP_TFORPREP = 75,
     OP_TFORCALL = 76,

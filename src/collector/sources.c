@@ -94,6 +94,7 @@ static uint64_t hash_name(uint64_t hash, const struct vm_string *name)
  * Of all that the compiler made of a function and of those within it. With `notes`, each of them is
  * noted there under its own digest.
  */
+/* NOLINTNEXTLINE(misc-no-recursion): Lua's compiler nests functions at most 200 deep */
 static uint64_t digest(const struct vm_proto *proto, uint64_t version, struct map *notes,
                        uint32_t text_hash)
 {

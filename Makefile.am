@@ -39,12 +39,14 @@ libluatop_a_SOURCES = \
 	src/ring/peek.c src/ring/peek.h \
 	src/ring/records.h \
 	src/ring/ring.c src/ring/ring.h \
+	src/ring/writer.c src/ring/writer.h \
 	src/util/array.c src/util/array.h \
 	src/util/error.c src/util/error.h \
 	src/util/map.c src/util/map.h \
 	src/util/text.c src/util/text.h \
 	src/util/thread.c src/util/thread.h \
-	src/util/units.c src/util/units.h
+	src/util/units.c src/util/units.h \
+	src/util/unlikely.h
 LUATOP_LIBS = libluatop.a $(CURSES_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
 
 bin_PROGRAMS = luatop
@@ -65,6 +67,7 @@ libcollector_a_SOURCES = \
 	src/collector/host.c src/collector/host.h \
 	src/collector/interrupt.c src/collector/interrupt.h \
 	src/collector/pause.c src/collector/pause.h \
+	src/collector/sources.c src/collector/sources.h \
 	src/collector/stacks.c src/collector/stacks.h \
 	src/collector/start_up.c src/collector/start_up.h \
 	src/collector/stream.c src/collector/stream.h \

@@ -13,7 +13,6 @@
 #include "util/text.h"
 
 enum {
-    LARGEST_TEXT = 16 << 20,
     ALL_TEXTS = 64 << 20,
     LONGEST_LABEL = 40,  /* bytes of a string chunk's first line */
     LONGEST_LINE = 2048, /* to read names from; a longer one is generated code */
@@ -108,7 +107,7 @@ void catalog_free(struct catalog *catalog)
 /* NULL past the limits, or without memory: a profile is whole without its texts. */
 static char *allocate_text(const struct catalog *catalog, uint64_t length)
 {
-    const bool fits = length <= LARGEST_TEXT && catalog->text_bytes + length <= ALL_TEXTS;
+    const bool fits = length <= SOURCE_LARGEST_TEXT && catalog->text_bytes + length <= ALL_TEXTS;
     return fits ? calloc(length + 1, 1) : NULL;
 }
 
@@ -142,7 +141,8 @@ static void read_text(struct catalog *catalog, struct source *source,
         return;
     char *text = allocate_text(catalog, message->file_size);
     if (text && read(fd, text, message->file_size) == file.st_size && fstat(fd, &file) == 0 &&
-        is_same_version(&file, message) && text[0] != '\x1b' /* not a precompiled chunk */)
+        is_same_version(&file, message) && text[0] != '\x1b' /* not a precompiled chunk */ &&
+        (!message->text_hash || message->text_hash == source_text_hash(text, message->file_size)))
         keep_text(catalog, source, text, message->file_size);
     else
         free(text);
@@ -188,19 +188,13 @@ bool catalog_add_source(struct catalog *catalog, const struct source_message *me
     return source != NULL;
 }
 
-/* As Lua counts them: CR LF and LF CR are one line end each. */
 static bool index_lines(struct catalog_source *entry)
 {
-    const char *text = entry->source.text;
-    for (size_t at = 0; at < entry->source.length;) {
+    size_t offset = 0, length;
+    for (const char *line; (line = source_next_line(&entry->source, &offset, &length));) {
         if (!array_reserve(entry->line_starts, entry->line_capacity, entry->line_count + 1))
             return false;
-        entry->line_starts[entry->line_count++] = (uint32_t)at;
-        while (at < entry->source.length && !is_line_end(text[at]))
-            at++;
-        at += at + 1 < entry->source.length && is_line_end(text[at + 1]) && text[at + 1] != text[at]
-                  ? 2
-                  : 1;
+        entry->line_starts[entry->line_count++] = (uint32_t)(line - entry->source.text);
     }
     return true;
 }

@@ -2,12 +2,11 @@
 #include <string.h>
 
 #include "profile/messages.h"
-
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#include "util/unlikely.h"
 
 enum {
-    DEEPEST_ZONES = 200
-}; /* as many as a function can have locals */
+    DEEPEST_ZONES = 200, /* as many as a function can have locals */
+};
 
 /* Each step returns the notice that stops the profile, or this. */
 enum {
@@ -303,6 +302,8 @@ static size_t fold_records(struct profile *profile, const uint32_t *words, size_
             verdict = fold_other(profile, word, &words[at], count - at, &used);
         at += used;
     }
+    if (profile->ledger.steps.out_of_memory)
+        verdict |= NOTICE_NO_MEMORY;
     profile->notices |= verdict;
     return verdict == GO_ON ? at : count;
 }

@@ -1,5 +1,6 @@
 #include "profile/follower.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ bool follower_init(struct follower *follower, struct ring *ring, pid_t child)
     *follower = (struct follower){
         .ring = ring,
         .child = child,
+        .writer = writer_trusting(child > 0 ? child : getpid()),
         .tsc = ring->tsc,
         .profile = profile_create(),
         .origin = clock_mark(ring->tsc),
@@ -44,6 +46,12 @@ bool follower_init(struct follower *follower, struct ring *ring, pid_t child)
                              (ring->extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
                              (ring->extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0));
     return true;
+}
+
+void follower_free(struct follower *follower)
+{
+    writer_forget(&follower->writer);
+    profile_destroy(follower->profile);
 }
 
 /* The longer the run, the better the length of a clock step is known. */
@@ -95,7 +103,6 @@ static bool header_is_damaged(const struct follower *follower)
 static void follow_writer(struct follower *follower)
 {
     struct ring *ring = follower->ring;
-    follower->writer = ring->writer_pid;
     if (!profile_has_stopped(follower->profile) && header_is_damaged(follower))
         follower->profile->notices |= NOTICE_DAMAGED;
     const unsigned troubles = follower->profile->notices & NOTICE_DAMAGED ? 0 : ring->troubles;
@@ -110,13 +117,14 @@ static void follow_writer(struct follower *follower)
 }
 
 /* Asks a paused writer to go on, if it should; says whether it had to. */
-static bool nudge_writer(const struct follower *follower)
+static bool nudge_writer(struct follower *follower)
 {
     const struct ring *ring = follower->ring;
     const bool overdue = ring->collecting && ring->paused && !follower->ended_ns;
-    if (overdue)
-        tgkill(follower->writer, ring->writer_tid, RING_RESUME_SIGNAL);
-    return overdue;
+    const pid_t pid = overdue ? writer_find(&follower->writer, ring) : 0;
+    if (pid) /* the kernel refuses a thread of any other process */
+        tgkill(pid, ring->writer_tid, RING_RESUME_SIGNAL);
+    return pid != 0;
 }
 
 bool follower_is_idle(const struct follower *follower)
@@ -129,7 +137,7 @@ static void look_into_silence(struct follower *follower)
     struct meter *meter = &follower->profile->meter;
     if (meter->paused || meter->timing == TIMING_UNSEEN)
         return;
-    const struct peek peek = peek_at_writer(follower->ring, follower->writer, follower->tail);
+    const struct peek peek = peek_at_writer(follower->ring, &follower->writer, follower->tail);
     meter->hook_lost |= peek.hook_lost || peek.gone;
     if (peek.frames_gone)
         meter->frames_gone = peek.frames_gone;
@@ -159,19 +167,12 @@ struct sightings {
     uint64_t worked_ns; /* this thread's processor time at the last look */
 };
 
-static uint64_t worked_ns(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return clock_timespec_ns(time);
-}
-
 /* False where other processes had the core for most of the time: the script may have slept. */
 static bool folding_took(const struct follower *follower, struct sightings *sightings,
                          uint64_t steps)
 {
     const uint64_t before_ns = sightings->worked_ns;
-    sightings->worked_ns = worked_ns();
+    sightings->worked_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     return steps <=
            steps_in(follower, 2 * (sightings->worked_ns - before_ns) / NS_PER_US + TICK_US);
 }
@@ -198,7 +199,7 @@ static void fold_backlog(struct follower *follower, struct sighting first, bool 
     struct sightings sightings;
     sightings.list[0] = first;
     sightings.count = 1;
-    sightings.worked_ns = shared ? worked_ns() : 0;
+    sightings.worked_ns = shared ? clock_system_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
     for (size_t next = 0; next < sightings.count; next++) {
         const struct sighting sighting = sightings.list[next];
         if (!profile_has_stopped(profile) &&
@@ -225,13 +226,10 @@ static void fold_backlog(struct follower *follower, struct sighting first, bool 
 /* A page is dearest at its first touch, so the reader goes ahead of the writer. */
 static void prepare_pages(struct follower *follower)
 {
-    const uint64_t wanted =
-        follower->tail + PREPARED_WORDS < RING_WORDS ? follower->tail + PREPARED_WORDS : RING_WORDS;
+    const uint64_t wanted = MIN(follower->tail + PREPARED_WORDS, RING_WORDS);
     if (follower->prepared >= wanted)
         return;
-    const uint64_t end = follower->prepared + PREPARED_AT_ONCE < wanted
-                             ? follower->prepared + PREPARED_AT_ONCE
-                             : wanted;
+    const uint64_t end = MIN(follower->prepared + PREPARED_AT_ONCE, wanted);
     ring_populate(follower->ring, follower->prepared, end);
     follower->prepared = end;
 }
@@ -312,8 +310,8 @@ struct snapshot *follower_snapshot(struct follower *follower, bool begin_lap)
     if (!snapshot)
         return NULL;
     snapshot->elapsed_ns = elapsed_ns(follower);
-    snapshot->heap_bytes =
-        peek_heap_bytes(follower->ring, follower->ended_ns ? 0 : follower->writer);
+    snapshot->heap_bytes = follower->ended_ns ? follower->ring->heap_bytes
+                                              : peek_heap_bytes(follower->ring, &follower->writer);
     heap_read_remainder(snapshot);
     /* Nothing runs in a script that has ended or is not watched. */
     if (follower->ended_ns || follower->profile->meter.paused)

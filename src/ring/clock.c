@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t clock_ns(clockid_t clock)
+uint64_t clock_system_ns(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
@@ -13,7 +13,7 @@ uint64_t clock_ns(clockid_t clock)
 
 uint64_t clock_monotonic_ns(void)
 {
-    return clock_ns(CLOCK_MONOTONIC);
+    return clock_system_ns(CLOCK_MONOTONIC);
 }
 
 bool clock_has_tsc(void)

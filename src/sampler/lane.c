@@ -109,7 +109,7 @@ static bool has_clerk(struct runner *runner)
  * waited. */
 static uint64_t plan_next_sample(struct runner *runner, bool has_preempted)
 {
-    const uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = used_ns - runner->used_ns;
+    const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = used_ns - runner->used_ns;
     runner->used_ns = used_ns;
     pace_advance(&runner->pace, clock_monotonic_ns(), has_preempted ? cost_ns : cost_ns / 2,
                  runner->lane.course->lua_lanes);
@@ -161,7 +161,7 @@ static void *run(void *context)
     struct runner *runner = context;
     thread_ask_for_prompt_wakeups();
     probe_warm_up(runner->approach.probe);
-    runner->used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    runner->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     run_samples(runner);
     clerk_finish(runner->clerk);
     if (runner->has_seen_lua && --runner->lane.course->lua_lanes == 0)

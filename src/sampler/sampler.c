@@ -163,10 +163,10 @@ static void *scout(void *context)
 {
     struct sampler *sampler = context;
     for (uint64_t rest = FIRST_REST_US * NS_PER_US;; rest = MIN(rest * 2, NS_PER_SECOND)) {
-        const uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        const uint64_t start = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
         if (sampler->course.collecting)
             survey(sampler);
-        const uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+        const uint64_t cost = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         const uint64_t fair_rest =
             MIN(cost * (is_seeking(sampler) ? SEEKING_REST_PARTS : REST_PARTS),
                 LONGEST_REST_MS * NS_PER_MS);
@@ -183,7 +183,7 @@ static void *scout(void *context)
 
 static uint64_t start_since_epoch_ns(pid_t pid)
 {
-    return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + procfs_status_of(pid).started_ns;
+    return clock_system_ns(CLOCK_REALTIME) - clock_system_ns(CLOCK_BOOTTIME) + procfs_status_of(pid).started_ns;
 }
 
 /* Each lane has four. */

@@ -1,7 +1,7 @@
 /*
  * layout.h - the private structures of PUC Lua 5.4 on 64-bit systems.
  *
- * Only the fields that luatop uses have names. Nothing here may be used on a running VM until
+ * A structure goes only as far as luatop needs it. Nothing here may be used on a running VM until
  * vm_check has agreed. The few offsets that moved within 5.4 are found by vm_check instead.
  */
 #ifndef LUATOP_VM_LAYOUT_H
@@ -108,6 +108,10 @@ struct vm_local {
     int start_pc, end_pc;
 };
 
+struct vm_absolute_line {
+    int position, line;
+};
+
 /*
  * Lua clears this bit of `marks` in a new object and then leaves it alone. Set in a prototype, it
  * says that the two spare fields, which are padding to Lua, hold the collector's values. So a
@@ -130,7 +134,7 @@ struct vm_proto {
     struct vm_proto **children;
     const struct vm_upvalue_name *upvalues;
     const int8_t *line_deltas;
-    const void *absolute_lines;
+    const struct vm_absolute_line *absolute_lines;
     const struct vm_local *locals;
     const struct vm_string *source; /* NULL when stripped */
     void *unused;

@@ -27,6 +27,7 @@ libluatop_a_SOURCES = \
 	src/profile/meter.c src/profile/meter.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \
+	src/profile/renames.c src/profile/renames.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/source_names.c src/profile/source_names.h \
 	src/profile/steps.c src/profile/steps.h \

@@ -65,6 +65,94 @@ START_TEST(namesakes_are_told_apart)
 }
 END_TEST
 
+#define TEXT "one\ntwo\nthree\nfour\n"
+#define EDITED "one\n  two\r\nthree\n4\n5\n"
+#define OTHER "one\n2\n3\n4\n"
+
+struct file {
+    const char *name, *text;
+};
+
+/* Each file has one function. */
+static const struct snapshot *project(const struct file *files)
+{
+    struct snapshot *sketch = sketch_new();
+    for (; files->name; files++)
+        sketch_call(sketch, TREE_ROOT,
+                    sketch_function(sketch, "f", sketch_source(files->name, files->text), 1), 1, 1);
+    return sketch_finish(sketch);
+}
+
+/* The pairs, by position. */
+static const struct {
+    struct file base[3], now[3];
+    const char *pairs;
+} copies[] = {
+    { { { "old.lua", TEXT } }, { { "new.lua", EDITED } }, "old.lua>new.lua " },
+    { { { "old.lua", TEXT } }, { { "new.lua", OTHER } }, "" },
+    { { { "old/a.lua", TEXT } }, { { "new/a.lua", OTHER } }, "" },
+    { { { "old/a.lua", NULL } }, { { "new/a.lua", NULL } }, "" },
+    { { { "a", TEXT }, { "b", OTHER } }, { { "c", OTHER }, { "d", TEXT } }, "b>c a>d " },
+    { { { "1/a/init", TEXT }, { "1/b/init", TEXT } },
+      { { "2/b/init", EDITED }, { "2/a/init", EDITED } },
+      "1/a/init>2/a/init 1/b/init>2/b/init " },
+    { { { "1/a", TEXT }, { "1/b", TEXT } }, { { "2/b", EDITED } }, "1/b>2/b " },
+    { { { "a", TEXT }, { "b", TEXT } }, { { "c", TEXT } }, "" },
+    { { { "a", TEXT } }, { { "a", OTHER }, { "b", TEXT } }, "a>a " },
+};
+
+START_TEST(copied_files_are_recognised)
+{
+    struct comparison comparison;
+    ck_assert(compare_build(&comparison, project(copies[_i].base), project(copies[_i].now)));
+    ck_assert(compare_sort(&comparison, &columns[COLUMN_POSITION], false));
+    const char *pairs = "";
+    for (const struct change *row = comparison.rows; row < comparison.rows + comparison.count;
+         row++)
+        if (row->base && row->now)
+            pairs = text_of("%s%s>%s ", pairs, row->base->source->file, row->now->source->file);
+    ck_assert_str_eq(pairs, copies[_i].pairs);
+    compare_free(&comparison);
+}
+END_TEST
+
+static const struct snapshot *iterators(const unsigned *calls)
+{
+    struct snapshot *sketch = sketch_new();
+    for (; *calls; calls++)
+        sketch_call(sketch, TREE_ROOT, sketch_function(sketch, "for iterator", NULL, 0), *calls, 1);
+    return sketch_finish(sketch);
+}
+
+/* Each row as BASE-CALLS>CALLS, the largest change first. */
+static const struct {
+    unsigned base[4], now[4];
+    const char *rows;
+} c_namesakes[] = {
+    { { 2, 2000 }, { 1900, 3 }, "2000>1900 2>3 " },
+    { { 2, 2000 }, { 1900 }, "2000>1900 2>0 " },
+    { { 2, 2000 }, { 3 }, "2000>0 2>3 " },
+    { { 50 }, { 7000, 60, 2 }, "0>7000 50>60 0>2 " },
+    { { 0 }, { 5, 9 }, "0>9 0>5 " },
+};
+
+START_TEST(namesakes_in_c_go_by_their_calls)
+{
+    struct comparison comparison;
+    ck_assert(compare_build(&comparison, iterators(c_namesakes[_i].base),
+                            iterators(c_namesakes[_i].now)));
+    ck_assert(compare_sort(&comparison, &columns[COLUMN_CALLS], false));
+    const char *rows = "";
+    for (size_t i = 0; i < comparison.count; i++) {
+        const struct difference calls =
+            change_difference(&comparison.rows[i], &columns[COLUMN_CALLS]);
+        rows = text_of("%s%u>%u ", rows, (unsigned)calls.base, (unsigned)calls.now);
+    }
+    ck_assert_str_eq(rows, c_namesakes[_i].rows);
+    compare_free(&comparison);
+}
+END_TEST
+
 START_TEST(changes_add_up_and_fall)
 {
     const struct snapshot *base =
@@ -196,6 +284,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, namesakes_are_told_apart, 0, ARRAY_LENGTH(matches));
+    tcase_add_loop_test(tests, copied_files_are_recognised, 0, ARRAY_LENGTH(copies));
+    tcase_add_loop_test(tests, namesakes_in_c_go_by_their_calls, 0, ARRAY_LENGTH(c_namesakes));
     tcase_add_loop_test(tests, changes_add_up_and_fall, 0, 4);
     tcase_add_test(tests, text_has_the_largest_change_first);
     tcase_add_test(tests, text_shows_the_sorted_column);

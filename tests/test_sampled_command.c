@@ -282,6 +282,21 @@ START_TEST(descendants_of_a_command_are_sampled_in_turn)
 }
 END_TEST
 
+/* A change within the first moments cannot be told from one before the start. */
+START_TEST(file_edited_during_the_run_lends_no_names)
+{
+    write_file("s.lua", "local function old() repeat until io.open('go') end\n"
+                        "repeat until os.clock() > 0.3\n"
+                        "local file = io.open('s.lua', 'w')\n"
+                        "file:write('local function new() end') file:close() old()");
+    const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop s.lua");
+    await_stack(luatop, "<main>;@(old|new)*");
+    write_file("go", "");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+    ck_assert_uint_eq(rows_named(read_profile("p.luatop"), "new"), 0);
+}
+END_TEST
+
 START_TEST(script_is_sampled_and_not_its_children)
 {
     write_file("child.lua", BUSY UNTIL_GO);
@@ -403,6 +418,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, command_is_sampled_and_interrupted);
     tcase_add_test(tests, command_that_fails_without_lua_replaces_no_profile);
     tcase_add_test(tests, descendants_of_a_command_are_sampled_in_turn);
+    tcase_add_test(tests, file_edited_during_the_run_lends_no_names);
     tcase_add_test(tests, script_is_sampled_and_not_its_children);
     tcase_add_test(tests, background_child_outlives_a_script_on_the_screen);
     tcase_add_test(tests, duration_records_and_leaves);

@@ -94,7 +94,8 @@ static void open_reader(struct reader *reader, const struct task *task)
 {
     reader->probe = probe_create(task);
     ck_assert(reader->probe && samples_init(&reader->samples) &&
-              roster_init(&reader->roster, reader->samples.profile, 0));
+              roster_init(&reader->roster, reader->samples.profile, false));
+    roster_begin_process(&reader->roster, getpid());
 }
 
 static bool take_sample(struct reader *reader)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "ring/peek.h"
+#include "util/thread.h"
 
 enum {
     TICK_US = 200,
@@ -154,11 +155,8 @@ static bool shares_core(const struct follower *follower)
 static void keep_off_writers_core(const struct follower *follower)
 {
     const int core = sched_getcpu();
-    if (core < 0 || !shares_core(follower) || CPU_COUNT(&follower->cores) < 2)
-        return;
-    cpu_set_t others = follower->cores;
-    CPU_CLR((size_t)core, &others);
-    sched_setaffinity(0, sizeof others, &others);
+    if (shares_core(follower) && CPU_COUNT(&follower->cores) > 1)
+        thread_avoid(pthread_self(), &follower->cores, core);
 }
 
 struct sightings {

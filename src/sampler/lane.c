@@ -109,7 +109,8 @@ static bool has_clerk(struct runner *runner)
  * waited. */
 static uint64_t plan_next_sample(struct runner *runner, bool has_preempted)
 {
-    const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID), cost_ns = used_ns - runner->used_ns;
+    const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID),
+                   cost_ns = used_ns - runner->used_ns;
     runner->used_ns = used_ns;
     pace_advance(&runner->pace, clock_monotonic_ns(), has_preempted ? cost_ns : cost_ns / 2,
                  runner->lane.course->lua_lanes);

@@ -26,9 +26,9 @@ struct source_entry {
     bool has_text;
 };
 
-bool roster_init(struct roster *roster, struct profile *profile, uint64_t attached_start_ns)
+bool roster_init(struct roster *roster, struct profile *profile, bool is_attached)
 {
-    *roster = (struct roster){ .profile = profile, .attached_start_ns = attached_start_ns };
+    *roster = (struct roster){ .profile = profile, .is_attached = is_attached };
     roster->chunk_name = malloc(MESSAGE_LONGEST_CHUNK_NAME + 1);
     return roster->chunk_name && map_init(&roster->by_frame) && map_init(&roster->by_definition) &&
            map_init(&roster->sources);
@@ -43,8 +43,10 @@ void roster_free(struct roster *roster)
     free(roster->chunk_name);
 }
 
-void roster_forget_addresses(struct roster *roster)
+void roster_begin_process(struct roster *roster, pid_t pid)
 {
+    roster->started_ns = clock_system_ns(CLOCK_REALTIME) - clock_system_ns(CLOCK_BOOTTIME) +
+                         procfs_status_of(pid).started_ns;
     map_clear(&roster->by_frame);
     roster->code_count = 0;
 }
@@ -84,8 +86,7 @@ static bool describe_file(const struct roster *roster, const char *folder, const
     message->file_size = (uint64_t)file.st_size;
     message->file_modified_ns = clock_timespec_ns(file.st_mtim);
     message->file_found =
-        !roster->attached_start_ns ||
-        clock_timespec_ns(file.st_ctim) <= roster->attached_start_ns + START_SLACK_MS * NS_PER_MS;
+        clock_timespec_ns(file.st_ctim) <= roster->started_ns + START_SLACK_MS * NS_PER_MS;
     return true;
 }
 
@@ -95,7 +96,7 @@ static void find_file(const struct roster *roster, pid_t tid, const char *name, 
 {
     message->folder_is_root = *name == '/';
     snprintf(folder, size, "/proc/%d/%s", tid, *name == '/' ? "root" : "cwd");
-    if (describe_file(roster, folder, name, message) || roster->attached_start_ns || *name == '/')
+    if (describe_file(roster, folder, name, message) || roster->is_attached || *name == '/')
         return;
     snprintf(folder, size, ".");
     describe_file(roster, folder, name, message);

@@ -13,11 +13,9 @@
 
 struct roster {
     struct profile *profile;
-    /*
-     * For a process that was already running: when it started, in nanoseconds since the epoch. A
-     * file that has changed since may not be what it loaded. 0 for a process that luatop started.
-     */
-    uint64_t attached_start_ns;
+    bool is_attached; /* the process was running before luatop */
+    uint64_t
+        started_ns; /* since the epoch; a file that has changed since may not be what it loaded */
     struct map by_frame, by_definition, sources;
     struct mapping *code; /* the executable mappings, as last seen */
     size_t code_count;
@@ -25,11 +23,11 @@ struct roster {
 };
 
 /* Call roster_free afterwards, whatever the result. */
-bool roster_init(struct roster *roster, struct profile *profile, uint64_t attached_start_ns);
+bool roster_init(struct roster *roster, struct profile *profile, bool is_attached);
 void roster_free(struct roster *roster);
 
-/* For when the frames that follow are another process's. */
-void roster_forget_addresses(struct roster *roster);
+/* Says whose frames follow. */
+void roster_begin_process(struct roster *roster, pid_t pid);
 
 #define ROSTER_VANISHED UINT32_MAX
 

@@ -142,7 +142,7 @@ static void choose_process(struct sampler *sampler)
     end_all_lanes(sampler);
     lock(sampler);
     sampler->course.pid = pid;
-    roster_forget_addresses(&sampler->course.roster);
+    roster_begin_process(&sampler->course.roster, pid);
     unlock(sampler);
 }
 
@@ -181,11 +181,6 @@ static void *scout(void *context)
     return NULL;
 }
 
-static uint64_t start_since_epoch_ns(pid_t pid)
-{
-    return clock_system_ns(CLOCK_REALTIME) - clock_system_ns(CLOCK_BOOTTIME) + procfs_status_of(pid).started_ns;
-}
-
 /* Each lane has four. */
 static void allow_more_descriptors(void)
 {
@@ -214,8 +209,9 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     sampler->started_at = time(NULL);
     sampler->began_ns = clock_monotonic_ns();
     const bool ready = samples_init(&course->samples) &&
-                       roster_init(&course->roster, course->samples.profile,
-                                   settings->is_attached ? start_since_epoch_ns(settings->pid) : 0);
+                       roster_init(&course->roster, course->samples.profile, settings->is_attached);
+    if (ready)
+        roster_begin_process(&course->roster, course->pid);
     const int failure = ready ? thread_start(&sampler->scout, scout, sampler) : ENOMEM;
     if (!failure)
         return sampler;

@@ -50,3 +50,5 @@ EXTRA_DIST += docs/screenshot.lua docs/screenshot.svg examples/orders.lua
 
 EXTRA_PROGRAMS += tests/bench/screen
 BENCHMARKS += tests/bench/screen
+tests_bench_screen_LDADD = $(BENCH_LIBS)
+EXTRA_DIST += tests/bench/large.lua

@@ -1,21 +1,21 @@
 /*
- * Times the screen: how soon a key is answered at 100,000 functions (target: 30 ms), in the real
- * program on a terminal and on made-up profiles, and what a blocked script costs (target: 2%).
+ * Times the real program's screen on a terminal, with the programs of large.lua: how soon a key is
+ * answered (target: 30 ms at 100,000 functions), and what a blocked script costs (target: 2%).
+ * An argument picks the scenes whose names contain it.
  */
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
+#include <pty.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../support/sketch.h"
-#include "profile/difference.h"
 #include "ring/clock.h"
-#include "ui/ui.h"
+#include "support.h"
 #include "util/array.h"
+
+#define LARGE "'" BENCH_DIR "/large.lua'"
 
 enum {
     WIDTH = 160,
@@ -23,75 +23,95 @@ enum {
     ROUNDS = 9,
     TARGET_MS = 30,
     PATIENCE_MS = 60000,
+    SETTLING_MS = 1000,
     IDLE_MS = 5000,
+    LONGEST_SIGN = 32,
 };
 
-/* `keys` are timed; `before` and `after` lead there from the table and back. */
+/* What a scene has to show. */
+enum {
+    TABLE = 1 << 0,
+    PATHS = 1 << 1,
+    LIVE = 1 << 2,
+    LINES = 1 << 3,
+    OPCODES = 1 << 4,
+    CHANGES = 1 << 5,
+};
+
+/* `keys` are timed; `before` and `after` lead there from the first view and back. */
 static const struct trial {
+    unsigned shows;
     const char *name, *before, *keys, *after;
 } trials[] = {
-    { "move", "", "j", "" },
-    { "sort by calls", "", "c", "e" },
-    { "sort by average", "", "I", "e" },
-    { "sort by name", "", "n", "e" },
-    { "sort by position", "m", ">", "e" },
-    { "filter", "", "/7\r", "/\r" },
-    { "recent", "", "t", "t" },
-    { "callers", "", "\r", "1" },
-    { "open the tree", "", "2", "1" },
-    { "fold the tree", "2k", "\r", "\r1" },
-    { "open the flame graph", "", "3", "1" },
-    { "move in the flame graph", "3", "l", "1" },
-    { "search the flame graph", "3", "/7\r", "/\r1" },
-    { "source", "", "4", "1" },
-    { "output", "", "6", "1" },
+    { TABLE | CHANGES, "move", "", "j", "" },
+    { TABLE | CHANGES, "sort by calls", "", "c", "e" },
+    { TABLE | CHANGES, "sort by average", "", "I", "e" },
+    { TABLE | CHANGES, "sort by name", "", "n", "e" },
+    { TABLE | CHANGES, "sort by position", "n", "<", "e" },
+    { TABLE | CHANGES, "filter", "", "/7\r", "/\r" },
+    { TABLE, "source", "", "4", "1" },
+    { PATHS, "callers", "", "\r", "1" },
+    { PATHS, "open the tree", "", "2", "1" },
+    { PATHS, "fold the tree", "2k", "\r", "\r1" },
+    { PATHS, "search the tree", "2", "/7\r", "/\r1" },
+    { PATHS, "open the flame graph", "", "3", "1" },
+    { PATHS, "move in the flame graph", "3", "l", "1" },
+    { PATHS, "search the flame graph", "3", "/7\r", "/\r1" },
+    { LIVE, "recent", "", "t", "t" },
+    { LIVE, "stack", "", "s", "1" },
+    { LIVE, "output", "", "6", "1" },
+    { LINES, "the hottest line", "", "]", "1" },
+    { LINES, "the next hot line", "]", "]", "1" },
+    { LINES, "scroll the lines", "]", "j", "1" },
+    { LINES, "search the lines", "]", "/7\r", "/\r1" },
+    { OPCODES, "open the opcodes", "", "5", "1" },
+    { OPCODES, "sort the pairs", "5l", "n", "c1" },
+    { OPCODES, "one function's opcodes", "5", "\r", "\r1" },
+    { OPCODES, "the program's opcodes", "5\r", "\r", "1" },
 };
 
-static const char crowd[] =
-    "local all = {}\n"
-    "for file = 1, 1000 do\n"
-    "  local lines = { 'local M = {}' }\n"
-    "  for i = 1, 100 do\n"
-    "    lines[i + 1] = ('function M.step_%d(n) return n + 1 end'):format(i * 7919 + file)\n"
-    "  end\n"
-    "  local module = load(table.concat(lines, '\\n') .. ' return M',\n"
-    "    ('=src/package/module_%d.lua'):format(file))()\n"
-    "  for _, step in pairs(module) do all[#all + 1] = step end\n"
-    "end\n"
-    "local function round() for i = 1, #all do all[i](i) end end\n"
-    "round() print('ready')\n"
-    "while arg[1] == 'busy' do round() end io.read()\n";
-
-static void need(bool satisfied, const char *what)
-{
-    if (!satisfied) {
-        fprintf(stderr, "screen: %s failed\n", what);
-        exit(EXIT_FAILURE);
-    }
-}
-
-static int compare_times(const void *left, const void *right)
-{
-    const uint64_t *a = left, *b = right;
-    return (*a > *b) - (*a < *b);
-}
-
-static void print_times(const char *name, uint64_t times[ROUNDS], bool has_target)
-{
-    qsort(times, ROUNDS, sizeof *times, compare_times);
-    const uint64_t median = times[ROUNDS / 2], worst = times[ROUNDS - 1];
-    printf("  %-24s %6.1f ms %6.1f ms%s\n", name, (double)median / NS_PER_MS,
-           (double)worst / NS_PER_MS,
-           has_target && worst > TARGET_MS * NS_PER_MS ? "  MISSED" : "");
-}
+static const struct scene {
+    const char *name;
+    const char *saved[2]; /* the arguments of the runs that make 0.luatop and 1.luatop */
+    const char *arguments;
+    const char *sign; /* is on the screen once the scene is up */
+    unsigned shows;
+    bool has_target;
+} scenes[] = {
+    /* clang-format off */
+    { "a busy script, 100,000 functions in 5,000 files", { 0 },
+      LARGE " files busy", "ready", TABLE | PATHS | LIVE, true },
+    { "--mode lines, 100,000 functions in one file", { 0 },
+      "-m lines " LARGE " monolith busy", "ready", TABLE | LIVE | LINES, true },
+    { "--mode opcodes, 100,000 functions", { 0 },
+      "-m opcodes " LARGE " files busy", "ready", LIVE | OPCODES, true },
+    { "--read, 100,000 functions with lines and memory", { "-m lines --memory " LARGE " files" },
+      "-r 0.luatop", "Quit", TABLE | PATHS | LINES, true },
+    { "--base, 100,000 functions", { LARGE " monolith", LARGE " monolith edited" },
+      "-r 1.luatop --base 0.luatop", "Quit", CHANGES, true },
+    { "a flood of output", { 0 },
+      LARGE " output busy", "parse parse", TABLE | LIVE, true },
+    { "recursion 150,000 deep", { 0 },
+      LARGE " deep busy", "ready", PATHS | LIVE, true },
+    { "a busy script, 1,000,000 call paths", { 0 },
+      LARGE " paths busy", "ready", PATHS | LIVE, false },
+    { "--read, 1,000,000 call paths", { LARGE " paths" },
+      "-r 0.luatop", "Quit", PATHS, false },
+    /* clang-format on */
+};
 
 struct viewer {
     pid_t pid;
     int terminal;
 };
 
-/* Reads the screen until it has had `text`, or with none for the given time. */
-static void watch(struct viewer viewer, const char *text, uint64_t limit_ms)
+static double milliseconds_since(uint64_t start)
+{
+    return (double)(clock_monotonic_ns() - start) / NS_PER_MS;
+}
+
+/* Reads the screen until it has had `sign`, or with none for the given time. */
+static void watch(struct viewer viewer, const char *sign, uint64_t limit_ms)
 {
     char seen[8192];
     size_t kept = 0;
@@ -101,39 +121,33 @@ static void watch(struct viewer viewer, const char *text, uint64_t limit_ms)
         if (poll(&ready, 1, (int)((end - now) / NS_PER_MS) + 1) <= 0)
             continue;
         const ssize_t got = read(viewer.terminal, seen + kept, sizeof seen - kept);
-        need(got > 0, "reading the screen");
+        if (got <= 0)
+            bench_fail("reading the screen");
         const size_t length = kept + (size_t)got;
-        if (text && memmem(seen, length, text, strlen(text)))
+        if (sign && memmem(seen, length, sign, strlen(sign)))
             return;
-        kept = length < 32 ? length : 32;
+        kept = length < LONGEST_SIGN ? length : LONGEST_SIGN;
         memmove(seen, seen + length - kept, kept);
     }
-    need(!text, "waiting for the screen");
+    if (sign)
+        bench_fail("waiting for the screen");
 }
 
-static struct viewer start_viewer(const char *script, const char *argument)
+static struct viewer start_viewer(const char *arguments, const char *sign)
 {
-    char path[] = "/tmp/luatop-bench-XXXXXX";
-    const int file = mkstemp(path), terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    need(file >= 0 && dprintf(file, "%s", script) > 0 && close(file) == 0, "writing the script");
-    need(terminal >= 0 && unlockpt(terminal) == 0 &&
-             ioctl(terminal, TIOCSWINSZ, &(struct winsize){ HEIGHT, WIDTH, 0, 0 }) == 0,
-         "opening a terminal");
-    const struct viewer viewer = { fork(), terminal };
-    need(viewer.pid >= 0, "fork");
+    struct viewer viewer;
+    viewer.pid = forkpty(&viewer.terminal, NULL, NULL, &(struct winsize){ HEIGHT, WIDTH, 0, 0 });
+    if (viewer.pid < 0)
+        bench_fail("opening a terminal");
     if (viewer.pid == 0) {
-        setsid();
-        const int own = open(ptsname(terminal), O_RDWR);
-        for (int fd = STDIN_FILENO; own >= 0 && fd <= STDERR_FILENO; fd++)
-            dup2(own, fd);
-        setenv("TERM", "xterm-256color", 1);
-        setenv("LC_ALL", "C.UTF-8", 1);
-        execl(BUILD_DIR "/luatop", "luatop", path, argument, (char *)NULL);
+        char *command;
+        setenv("TERM", "xterm-256color", true);
+        setenv("LC_ALL", "C.UTF-8", true);
+        if (asprintf(&command, "exec " BENCH_LUATOP " %s", arguments) > 0)
+            execl("/bin/sh", "sh", "-c", command, (char *)NULL);
         _exit(EXIT_FAILURE);
     }
-    watch(viewer, "ready", PATIENCE_MS);
-    unlink(path);
-    watch(viewer, NULL, 1000);
+    watch(viewer, sign, PATIENCE_MS);
     return viewer;
 }
 
@@ -143,46 +157,62 @@ static void stop_viewer(struct viewer viewer)
     waitpid(viewer.pid, NULL, 0);
 }
 
-/* The question that `q` brings up shows that the keys before it have been answered. */
-static uint64_t time_answer(struct viewer viewer, const char *keys)
+/* The prompt that `W` brings up shows that the keys before it have been answered. */
+static double time_answer(struct viewer viewer, const char *keys)
 {
     const uint64_t start = clock_monotonic_ns();
-    dprintf(viewer.terminal, "%sq", keys);
-    watch(viewer, "running.", PATIENCE_MS);
-    const uint64_t taken = clock_monotonic_ns() - start;
-    dprintf(viewer.terminal, "x");
+    dprintf(viewer.terminal, "%sW", keys);
+    watch(viewer, ".callgrind", PATIENCE_MS);
+    const double taken = milliseconds_since(start);
+    dprintf(viewer.terminal, "\r");
     watch(viewer, "Quit", PATIENCE_MS);
     return taken;
 }
 
-static void time_real_keys(void)
+/* The rounds are spread over more than one refresh, after which nothing is worked out yet. */
+static void time_trial(struct viewer viewer, const struct scene *scene, const struct trial *trial)
 {
-    printf("Keys, a busy script with 100,000 functions: median and worst of %d\n", ROUNDS);
-    const struct viewer viewer = start_viewer(crowd, "busy");
-    for (const struct trial *trial = trials; trial < trials + ARRAY_LENGTH(trials); trial++) {
-        uint64_t times[ROUNDS];
-        for (size_t round = 0; round < ROUNDS; round++) {
-            time_answer(viewer, trial->before);
-            watch(viewer, NULL, 17 + 13 * round);
-            times[round] = time_answer(viewer, trial->keys);
-            time_answer(viewer, trial->after);
-        }
-        print_times(trial->name, times, true);
+    double times[ROUNDS];
+    for (size_t round = 0; round < ROUNDS; round++) {
+        time_answer(viewer, trial->before);
+        watch(viewer, NULL, scene->saved[0] ? 0 : 17 + 13 * round);
+        times[round] = time_answer(viewer, trial->keys);
+        time_answer(viewer, trial->after);
     }
+    const double median = bench_median(times, ROUNDS), worst = times[ROUNDS - 1];
+    printf("  %-24s %6.1f ms %6.1f ms%s\n", trial->name, median, worst,
+           scene->has_target && worst > TARGET_MS ? "  MISSED" : "");
+}
+
+static void time_scene(const struct scene *scene)
+{
+    printf("Keys, %s: median and worst of %d\n", scene->name, ROUNDS);
+    for (size_t i = 0; i < ARRAY_LENGTH(scene->saved) && scene->saved[i]; i++)
+        bench_time(0, BENCH_LUATOP " -b -o %zu.luatop %s", i, scene->saved[i]);
+    const uint64_t start = clock_monotonic_ns();
+    const struct viewer viewer = start_viewer(scene->arguments, scene->sign);
+    if (scene->saved[0])
+        printf("  %-24s %6.1f ms\n", "the first screen", milliseconds_since(start));
+    watch(viewer, NULL, SETTLING_MS);
+    for (const struct trial *trial = trials; trial < trials + ARRAY_LENGTH(trials); trial++)
+        if (trial->shows & scene->shows)
+            time_trial(viewer, scene, trial);
     stop_viewer(viewer);
 }
 
 static uint64_t cpu_ns(pid_t pid)
 {
     clockid_t clock;
-    struct timespec time = { 0 };
-    need(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0, "a CPU clock");
+    struct timespec time;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+        bench_fail("reading a CPU clock");
     return clock_timespec_ns(time);
 }
 
-static void time_blocked(const char *name, const char *script)
+static void time_blocked(const char *name, const char *arguments)
 {
-    const struct viewer viewer = start_viewer(script, NULL);
+    const struct viewer viewer = start_viewer(arguments, "ready");
+    watch(viewer, NULL, SETTLING_MS);
     const uint64_t before = cpu_ns(viewer.pid);
     watch(viewer, NULL, IDLE_MS);
     const double percent = (double)(cpu_ns(viewer.pid) - before) * 100 / (IDLE_MS * NS_PER_MS);
@@ -190,59 +220,22 @@ static void time_blocked(const char *name, const char *script)
     stop_viewer(viewer);
 }
 
-static uint64_t press(struct ui *ui, struct canvas *canvas, const char *keys)
-{
-    const uint64_t start = clock_monotonic_ns();
-    for (; *keys; keys++) {
-        ui_input(ui, (struct input){ .key = *keys });
-        ui_draw(ui, canvas);
-    }
-    return clock_monotonic_ns() - start;
-}
-
-/* A new snapshot before each round leaves the key nothing that was worked out earlier. */
-static void time_made_up(const char *name, struct sketch_shape shape, bool compared)
-{
-    printf("Keys, %s, without a terminal\n", name);
-    const struct snapshot *profile = sketch_random(shape, 1);
-    struct ui *ui = ui_new(snapshot_copy(profile), &columns[COLUMN_EXCL], NS_PER_SECOND);
-    struct canvas canvas = { 0 };
-    need(ui && canvas_resize(&canvas, WIDTH, HEIGHT), "opening the screen");
-    need(!compared || ui_compare(ui, sketch_random(shape, 2), profile), "comparing");
-    ui_set_run(ui, &(struct run){ .state = RUN_EXITED });
-    for (const struct trial *trial = trials; trial < trials + ARRAY_LENGTH(trials); trial++) {
-        if (compared && strchr(trial->after, '1'))
-            continue;
-        uint64_t times[ROUNDS];
-        for (size_t round = 0; round < ROUNDS; round++) {
-            ui_update(ui, snapshot_copy(profile));
-            ui_draw(ui, &canvas);
-            press(ui, &canvas, trial->before);
-            times[round] = press(ui, &canvas, trial->keys);
-            press(ui, &canvas, trial->after);
-        }
-        print_times(trial->name, times, shape.paths < 1000000);
-    }
-    ui_free(ui);
-    canvas_free(&canvas);
-}
-
-/* With the argument "live", only the real program is timed. */
 int main(int argc, char **argv)
 {
+    static const char blocked[] = "A blocked script with the screen up: luatop's part of a core";
+    const char *wanted = argc > 1 ? argv[1] : "";
+    char folder[] = "/tmp/luatop-bench-XXXXXX";
+    if (!mkdtemp(folder) || chdir(folder) != 0)
+        bench_fail("making a folder");
     setvbuf(stdout, NULL, _IOLBF, 0);
-    if (argc < 2 || strcmp(argv[1], "live") != 0) {
-        time_made_up("100,000 functions on 300,000 paths",
-                     (struct sketch_shape){ 100000, 300000, 30000 }, false);
-        time_made_up("two such profiles compared", (struct sketch_shape){ 100000, 300000, 30000 },
-                     true);
-        time_made_up("1,000,000 paths, wide", (struct sketch_shape){ 250000, 1000000, 1000000 },
-                     false);
-        time_made_up("1,000,000 paths, deep", (struct sketch_shape){ 1000, 1000000, 1 }, false);
+    for (const struct scene *scene = scenes; scene < scenes + ARRAY_LENGTH(scenes); scene++)
+        if (strstr(scene->name, wanted))
+            time_scene(scene);
+    if (strstr(blocked, wanted)) {
+        puts(blocked);
+        time_blocked("a few functions", LARGE " output blocked");
+        time_blocked("100,000 functions", LARGE " files blocked");
     }
-    time_real_keys();
-    puts("A blocked script with the screen up: luatop's part of a core");
-    time_blocked("a few functions", "print('ready') io.read()");
-    time_blocked("100,000 functions", crowd);
+    bench_time(0, "rm -r %s", folder);
     return EXIT_SUCCESS;
 }

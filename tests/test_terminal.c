@@ -240,6 +240,30 @@ START_TEST(mouse_clicks_arrive)
 }
 END_TEST
 
+static const struct {
+    const char *start, *rest, *shown;
+} sequences[] = {
+    { "\\033O", "P", "› Help" },           /* F1 */
+    { "\\033[<0;1", "7;4M", "▾ <main>" },  /* a click on the second tab */
+    { "\\033[M ", "1$", "▾ <main>" },      /* the same, in the old form */
+    { "\\033Or\\033O", "q2", "▾ <main>" }, /* the keypad's 2 and 1, and then a key */
+};
+
+/* The script's answer is shown only after luatop has stopped waiting for the rest. */
+START_TEST(sequence_that_arrives_in_parts_presses_no_other_key)
+{
+    start_script("function early() end early() wait() print('seen') io.read()");
+    tmux_expect(" spin ");
+    tmux_press(text_of("-l \"$(printf '%s')\"", sequences[_i].start));
+    write_file("go", "");
+    tmux_expect("Now <main> › io.read(.*\n)*seen$");
+    tmux_press(text_of("-l '%s'", sequences[_i].rest));
+    tmux_expect(sequences[_i].shown);
+    tmux_press("1 / early Enter");
+    tmux_expect(" running *\n(.*\n)*.*/early(.*\n)*.* early +1 ");
+}
+END_TEST
+
 static const char *const spools[] = { "", "TMPDIR=.", "TMPDIR=/nowhere" };
 
 /* The terminal is stopped with Ctrl-S meanwhile, and the spool file may be full or missing. */
@@ -401,6 +425,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, frozen_display_keeps_collecting);
     tcase_add_test(tests, screen_and_script_follow_the_size);
     tcase_add_test(tests, mouse_clicks_arrive);
+    tcase_add_loop_test(tests, sequence_that_arrives_in_parts_presses_no_other_key, 0,
+                        ARRAY_LENGTH(sequences));
     tcase_add_loop_test(tests, flood_is_neither_blocked_nor_cut_short, 0, ARRAY_LENGTH(spools));
     tcase_add_loop_test(tests, screen_suits_the_terminal, 0, ARRAY_LENGTH(terminals));
     tcase_add_loop_test(tests, unusable_terminal_gets_the_batch_table, 0, ARRAY_LENGTH(no_screen));

@@ -19,6 +19,7 @@
 
 enum {
     ESCAPE_DELAY_MS = 15,
+    SEQUENCE_SIZE = 32,
     FAREWELL_SIZE = 256,
     CURSES_WINDOWS = 3,
     CURSES_SCRATCH_SIZE = 1 << 16,
@@ -33,11 +34,18 @@ enum {
 };
 
 static const char mouse_on[] = "\033[?1000h\033[?1006h", mouse_off[] = "\033[?1006l\033[?1000l";
+static const char old_mouse_report[] = "\033[M", new_mouse_report[] = "\033[<";
 
 static FILE *stream;
 static SCREEN *screen;
 static enum depth depth;
 static char farewell[FAREWELL_SIZE];
+
+/* An escape sequence that curses does not know, or gave up waiting for; empty outside one. */
+static struct sequence {
+    char bytes[SEQUENCE_SIZE];
+    size_t length;
+} unfinished;
 
 /* Terminals often send other sequences than the terminfo entry that they claim lists. */
 static const struct {
@@ -54,7 +62,7 @@ static const struct {
     { KEY_NPAGE, INPUT_PAGE_DOWN, { "\033[6~" } },
     { KEY_BTAB, INPUT_BACK_TAB, { "\033[Z" } },
     { KEY_F(1), INPUT_F1, { "\033OP" } },
-    { KEY_ENTER, INPUT_ENTER, { 0 } },
+    { KEY_ENTER, INPUT_ENTER, { "\033OM" } },
     { '\n', INPUT_ENTER, { 0 } },
     { KEY_BACKSPACE, INPUT_BACKSPACE, { 0 } },
     { '\b', INPUT_BACKSPACE, { 0 } },
@@ -251,43 +259,71 @@ static int mouse_key(struct input *input, const int report[MOUSE_NUMBERS])
                                         : 0;
 }
 
-/*
- * Reads a mouse report, in the old form or the new; curses would lose a press that arrives together
- * with its release. The bytes of any other unknown sequence must not act as commands.
- */
-static int read_escape(struct input *input)
-{
-    const int next = getch();
-    if (next != '[') {
-        if (next != ERR)
-            ungetch(next);
-        return INPUT_ESCAPE;
-    }
-    int report[MOUSE_NUMBERS] = { 0 };
-    const int first = getch();
-    if (first == 'M') {
-        for (size_t i = 0; i < MOUSE_NUMBERS; i++)
-            report[i] = getch() - ' ';
-        return mouse_key(input, report);
-    }
-    int byte = first;
-    for (size_t i = 0; byte >= ' ' && byte < '@'; byte = getch()) {
-        i += byte == ';';
-        if (byte >= '0' && byte <= '9' && i < MOUSE_NUMBERS && report[i] < SHRT_MAX)
-            report[i] = report[i] * 10 + byte - '0';
-    }
-    return first == '<' && byte == 'M' ? mouse_key(input, report) : 0;
-}
-
 /* 0 for a code that means nothing here. */
-static int translate(int code, struct input *input)
+static int plain_key(int code)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(special_keys); i++)
         if (special_keys[i].code == code)
             return special_keys[i].key;
-    if (code == INPUT_ESCAPE)
-        return read_escape(input);
-    return code < INPUT_UP ? code : 0;
+    return code > 0 && code < INPUT_UP ? code : 0;
+}
+
+static bool starts_with(const struct sequence *sequence, const char *start)
+{
+    return strncmp(sequence->bytes, start, strlen(start)) == 0;
+}
+
+/* Mouse reports are read here, since curses would lose a press that arrives with its release. */
+static int sequence_key(const struct sequence *sequence, struct input *input)
+{
+    int report[MOUSE_NUMBERS] = { 0 };
+    if (starts_with(sequence, old_mouse_report)) {
+        for (size_t i = 0; i < MOUSE_NUMBERS; i++)
+            report[i] = (unsigned char)sequence->bytes[strlen(old_mouse_report) + i] - ' ';
+        return mouse_key(input, report);
+    }
+    if (!starts_with(sequence, new_mouse_report))
+        return plain_key(key_defined(sequence->bytes));
+    const char *byte = sequence->bytes + strlen(new_mouse_report);
+    for (size_t i = 0; i < MOUSE_NUMBERS; i++) {
+        for (; *byte >= '0' && *byte <= '9' && report[i] < SHRT_MAX; byte++)
+            report[i] = report[i] * 10 + *byte - '0';
+        byte += *byte == ';';
+    }
+    return *byte == 'M' ? mouse_key(input, report) : 0;
+}
+
+static int continue_sequence(int code, struct input *input)
+{
+    if (unfinished.length + 1 < sizeof unfinished.bytes)
+        unfinished.bytes[unfinished.length++] = (char)code;
+    if (starts_with(&unfinished, old_mouse_report)
+            ? unfinished.length < strlen(old_mouse_report) + MOUSE_NUMBERS
+            : code < '@')
+        return 0;
+    const struct sequence whole = unfinished;
+    unfinished = (struct sequence){ 0 };
+    return sequence_key(&whole, input);
+}
+
+/*
+ * No byte of a sequence may act as a command, however late it comes: F1 ends in `P`, and a keypad's
+ * 2 in `r`. A control character or a special key cuts a sequence short.
+ */
+static int translate(int code, struct input *input)
+{
+    if (starts_with(&unfinished, old_mouse_report) ||
+        (unfinished.length > 0 && code >= ' ' && code < INPUT_UP))
+        return continue_sequence(code, input);
+    unfinished = (struct sequence){ 0 };
+    const int next = code == INPUT_ESCAPE ? getch() : ERR;
+    if (next == '[' || next == 'O') {
+        unfinished = (struct sequence){ { INPUT_ESCAPE, (char)next }, 2 };
+        return 0;
+    }
+    if (next != ERR)
+        ungetch(next);
+    return plain_key(code);
 }
 
 bool terminal_read(struct input *input)

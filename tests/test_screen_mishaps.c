@@ -43,6 +43,7 @@ static void assert_counted(void)
 {
     const struct snapshot *profile = saved_profile();
     ck_assert_uint_eq(profile->notices, 0);
+    ck_assert_msg(profile->resets == 0, "some input acted as the key r");
     if (!(profile->contents & CONTENT_SAMPLES))
         ck_assert_uint_eq(row(profile, "counted")->calls, number_in(read_file("count"), 0));
 }

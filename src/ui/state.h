@@ -100,7 +100,8 @@ struct tree_state {
     size_t flag_count, flag_capacity;
     uint32_t *rows;
     size_t count, capacity, cursor;
-    bool listed, touched;
+    uint32_t unlisted; /* the node after the last row; TREE_NONE once all are listed */
+    bool touched;      /* the user has moved or folded */
     unsigned version;
     uint32_t resets;
     char filter[FILTER_SIZE];

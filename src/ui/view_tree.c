@@ -43,10 +43,10 @@ static void mark_matches(struct ui *ui, const struct twig *twigs)
         if (twigs[node].present && model_matches(model, model->shown->nodes[node].function))
             flags[node] |= IN_MATCH;
     }
-    for (uint32_t node = count - 1; *model->filter && node > TREE_ROOT; node--)
+    for (uint32_t node = count - 1; node > TREE_ROOT; node--)
         if (flags[node] & (IN_MATCH | ABOVE_MATCH))
             flags[twigs[node].parent] |= ABOVE_MATCH;
-    for (uint32_t node = 1; *model->filter && node < count; node++)
+    for (uint32_t node = 1; node < count; node++)
         flags[node] |= flags[twigs[node].parent] & IN_MATCH;
 }
 
@@ -66,41 +66,64 @@ static bool update_flags(struct ui *ui, const struct twig *twigs)
     const size_t kept = state->touched ? state->flag_count : 0;
     memset(state->flags + kept, 0, count - kept);
     state->flag_count = count;
-    if (!state->touched && !*model->filter)
+    if (*model->filter)
+        mark_matches(ui, twigs);
+    else if (!state->touched)
         for (uint32_t node = twigs->first_child; node != TREE_NONE; node = twigs[node].first_child)
             state->flags[node] = OPEN;
-    mark_matches(ui, twigs);
     return true;
 }
 
-static void list_rows(struct tree_state *state, const struct twig *twigs)
+static bool is_shown(const struct tree_state *state, uint32_t node)
+{
+    return !*state->filter || (state->flags[node] & (IN_MATCH | ABOVE_MATCH));
+}
+
+static void forget_rows(struct tree_state *state, const struct twig *twigs)
 {
     state->count = 0;
-    for (uint32_t node = twigs[TREE_ROOT].first_child; node != TREE_NONE;) {
-        const bool is_shown = state->flags[node] & (IN_MATCH | ABOVE_MATCH);
-        if (is_shown)
+    state->unlisted = twigs[TREE_ROOT].first_child;
+}
+
+/* Rows are listed only as far as they are needed. Returns whether there are that many. */
+static bool list_rows(struct tree_state *state, const struct twig *twigs, size_t wanted)
+{
+    while (state->count < wanted && state->unlisted != TREE_NONE) {
+        const uint32_t node = state->unlisted;
+        if (is_shown(state, node))
             state->rows[state->count++] = node;
-        node = twigs_next(twigs, node, is_shown && is_open(state->flags[node]));
+        state->unlisted =
+            twigs_next(twigs, node, is_shown(state, node) && is_open(state->flags[node]));
     }
-    state->listed = true;
+    return state->count >= wanted;
 }
 
 static void reveal(struct tree_state *state, const struct twig *twigs, uint32_t node)
 {
     for (node = twigs[node].parent; node != TREE_ROOT; node = twigs[node].parent) {
-        state->listed &= is_open(state->flags[node]);
+        if (!is_open(state->flags[node]))
+            forget_rows(state, twigs);
         state->flags[node] = (state->flags[node] | OPEN) & ~CLOSED;
     }
 }
 
-/* Brings the rows and the cursor up to date; NULL, with no rows, when memory runs out. */
-static const struct twig *prepare(struct ui *ui)
+/* The first row for a node that has none. */
+static size_t find_row(struct tree_state *state, const struct twig *twigs, uint32_t node)
+{
+    for (size_t row = 0; is_shown(state, node) && list_rows(state, twigs, row + 1); row++)
+        if (state->rows[row] == node)
+            return row;
+    return 0;
+}
+
+/* Finds the cursor, and lists the rows to a page below it; NULL, with none, when memory runs out.
+ */
+static const struct twig *prepare(struct ui *ui, size_t page)
 {
     struct tree_state *state = &ui->tree;
     struct model *model = &ui->model;
     const struct twig *twigs = model_twigs(model);
     if (state->version != model->version) {
-        state->listed = false;
         if (!twigs || !update_flags(ui, twigs) ||
             !array_reserve(state->rows, state->capacity, model->shown->node_count)) {
             model->starved = true;
@@ -108,15 +131,12 @@ static const struct twig *prepare(struct ui *ui)
             return NULL;
         }
         state->version = model->version;
+        forget_rows(state, twigs);
     }
     const uint32_t selected = model_selected_node(model);
     reveal(state, twigs, selected);
-    if (!state->listed)
-        list_rows(state, twigs);
-    state->cursor = 0;
-    for (size_t row = 0; row < state->count; row++)
-        if (state->rows[row] == selected)
-            state->cursor = row;
+    state->cursor = find_row(state, twigs, selected);
+    list_rows(state, twigs, state->cursor + 1 + page);
     return twigs;
 }
 
@@ -166,7 +186,7 @@ static void fit_fields(const struct ui *ui, struct field fields[FIELD_COUNT], in
 static void draw(struct ui *ui, struct area area)
 {
     struct tree_state *state = &ui->tree;
-    const struct twig *twigs = prepare(ui);
+    const struct twig *twigs = prepare(ui, (size_t)area.height);
     const struct pen titles = area_next_line(&area);
     const size_t end = window_follow(&state->window, area, state->cursor, state->count);
     for (size_t row = state->window.first; row < end; row++)
@@ -211,9 +231,11 @@ static void enter(struct ui *ui)
     if (state->count == 0)
         return;
     choose(ui, state->cursor);
-    uint8_t *flags = &state->flags[state->rows[state->cursor]];
+    const uint32_t node = state->rows[state->cursor];
+    uint8_t *flags = &state->flags[node];
     *flags = (*flags & ~(OPEN | CLOSED)) | (is_open(*flags) ? CLOSED : OPEN);
-    state->listed = false;
+    state->count = state->cursor + 1;
+    state->unlisted = twigs_next(model_twigs(&ui->model), node, is_open(*flags));
 }
 
 static void move(struct ui *ui, enum motion motion)
@@ -222,7 +244,7 @@ static void move(struct ui *ui, enum motion motion)
     if (state->count == 0)
         return;
     const uint32_t node = state->rows[state->cursor];
-    const struct twig *twig = &model_twigs(&ui->model)[node];
+    const struct twig *twigs = model_twigs(&ui->model), *twig = &twigs[node];
     const bool can_fold = twig->first_child != TREE_NONE;
     if (can_fold && motion == (is_open(state->flags[node]) ? MOVE_LEFT : MOVE_RIGHT)) {
         enter(ui);
@@ -230,6 +252,7 @@ static void move(struct ui *ui, enum motion motion)
     }
     if (can_fold && motion == MOVE_RIGHT)
         motion = MOVE_DOWN;
+    list_rows(state, twigs, motion == MOVE_END ? SIZE_MAX : state->cursor + 2);
     choose(ui, window_step(&state->window, state->cursor, state->count, motion));
     if (motion == MOVE_LEFT)
         model_choose_node(&ui->model, twig->parent);

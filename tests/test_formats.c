@@ -71,6 +71,25 @@ START_TEST(csv_agrees_with_the_table)
 }
 END_TEST
 
+START_TEST(hot_lines_are_quoted_from_their_own_sources)
+{
+    struct snapshot *sketch = sketch_new();
+    const struct source *a = sketch_source("a.lua", "a1\n  a2\na3\n"),
+                        *b = sketch_source("b.lua", "b1\nb2"), *c = sketch_source("c.lua", NULL);
+    const struct {
+        const struct source *source;
+        uint32_t line;
+    } places[] = { { a, 3 }, { b, 1 }, { c, 1 }, { a, 1 }, { b, 2 } };
+    for (uint32_t i = 0; i < ARRAY_LENGTH(places); i++)
+        sketch_call(sketch, 0, sketch_function(sketch, "f", places[i].source, places[i].line), 1,
+                    1000000 >> 2 * i);
+    write_snapshot(sketch_detail(sketch_finish(sketch), CONTENT_LINES), "p.txt");
+    ck_assert_str_eq(output_of("awk 'lines { print $1, $9 } /SOURCE/ { lines = 1 }' p.txt"),
+                     "a.lua:3 a3\na.lua:4 \nb.lua:1 b1\nb.lua:2 b2\nc.lua:1 \nc.lua:2 \n"
+                     "a.lua:1 a1\na.lua:2 a2\nb.lua:2 b2\nb.lua:3 \n");
+}
+END_TEST
+
 static struct report odd_report(void)
 {
     return (struct report){ .snapshot = sketch_detail(specimen_made_up(SPECIMEN_ODD_NAMES),
@@ -156,6 +175,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, name_picks_the_format, 0, ARRAY_LENGTH(paths));
     tcase_add_test(tests, manual_lists_every_format);
     tcase_add_loop_test(tests, csv_agrees_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, hot_lines_are_quoted_from_their_own_sources);
     tcase_add_test(tests, locale_changes_no_byte);
     tcase_add_test(tests, writing_survives_any_failed_allocation);
     tcase_add_test(tests, reading_survives_any_failed_allocation);

@@ -1,5 +1,5 @@
 /* text.c - a header and the tables, or a comparison, aligned for reading. */
-#include "util/text.h"
+#include <stdlib.h>
 
 #include "export/grid.h"
 #include "export/writers.h"
@@ -7,6 +7,7 @@
 #include "profile/table.h"
 #include "profile/tally.h"
 #include "util/array.h"
+#include "util/text.h"
 
 enum {
     SHARE_COLUMN = COLUMN_COUNT,
@@ -60,40 +61,68 @@ static const char *function_cell(const void *context, size_t row, size_t column,
     return buffer;
 }
 
-/* Without its indentation; "" if there is no such text. */
-static const char *line_text(const struct source *source, uint32_t number,
-                             char buffer[SNAPSHOT_POSITION_SIZE])
+/* The start of a line, without its indentation. */
+static void quote_line(char out[SOURCE_SIZE], const char *line, size_t length)
 {
-    size_t offset = 0, length = 0;
-    const char *line = NULL;
-    for (uint32_t i = 0; i < number && (i == 0 || line); i++)
-        line = source_next_line(source, &offset, &length);
-    if (!line)
-        return "";
     char spaced[2 * SOURCE_SIZE];
     size_t kept = 0;
     for (size_t i = 0; i < length && kept < sizeof spaced; i++)
         if (kept > 0 || (line[i] != ' ' && line[i] != '\t'))
             spaced[kept++] = (char)(line[i] == '\t' ? ' ' : line[i]);
-    text_clean(buffer, SOURCE_SIZE, spaced, kept);
-    return buffer;
+    text_clean(out, SOURCE_SIZE, spaced, kept);
 }
 
 struct tally_listing {
     const struct tally_kind *kind;
     struct tally tally;
-    size_t total_rows; /* 1 if the total comes first */
+    size_t total_rows;                         /* 1 if the total comes first */
+    char quotes[MOST_TALLY_ROWS][SOURCE_SIZE]; /* "" where there is no such text */
 };
+
+struct place {
+    const struct source *source;
+    uint32_t line, row;
+};
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    if (a->source != b->source)
+        return (uintptr_t)a->source < (uintptr_t)b->source ? -1 : 1;
+    return (a->line > b->line) - (a->line < b->line);
+}
+
+/* In the order of their places, so that each source is read once. */
+static void quote_rows(struct tally_listing *listing, size_t count)
+{
+    const struct tally *tally = &listing->tally;
+    struct place places[MOST_TALLY_ROWS];
+    for (uint32_t i = 0; i < count; i++)
+        places[i] = (struct place){ tally->snapshot->functions[tally->rows[i].function].source,
+                                    tally->rows[i].line, i };
+    qsort(places, count, sizeof *places, compare_places);
+
+    const char *line = NULL;
+    size_t offset = 0, length = 0, number = 0;
+    for (const struct place *place = places; place < places + count; place++) {
+        if (place > places && place->source != place[-1].source)
+            offset = number = 0;
+        for (; number < place->line && (number == 0 || line); number++)
+            line = source_next_line(place->source, &offset, &length);
+        if (number > 0 && line)
+            quote_line(listing->quotes[place->row], line, length);
+    }
+}
 
 static const char *tally_listing_cell(const void *context, size_t index, size_t column,
                                       char buffer[SNAPSHOT_POSITION_SIZE])
 {
     const struct tally_listing *listing = context;
+    if (column == SOURCE_COLUMN)
+        return listing->quotes[index];
     const struct tally *tally = &listing->tally;
     const struct tally_row *row =
         index < listing->total_rows ? &tally->total : &tally->rows[index - listing->total_rows];
-    if (column == SOURCE_COLUMN)
-        return line_text(tally->snapshot->functions[row->function].source, row->line, buffer);
     return tally_cell(tally, listing->kind->columns[column], row, buffer);
 }
 
@@ -108,12 +137,14 @@ static bool write_tally(FILE *out, const struct report *report, const struct tal
                          .context = &listing };
     for (size_t i = 0; i < kind->column_count; i++)
         grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
-    if (kind == &tally_lines)
-        grid_add_column(&grid, "SOURCE", true, SOURCE_COLUMN);
 
     fprintf(out, "\n%s %s", kind->title, units_format(UNIT_COUNT, grid.row_count).text);
     limit_rows(out, &grid, most);
     putc('\n', out);
+    if (kind == &tally_lines) {
+        grid_add_column(&grid, "SOURCE", true, SOURCE_COLUMN);
+        quote_rows(&listing, grid.row_count);
+    }
     grid.row_count += listing.total_rows;
     grid_write(out, &grid);
     tally_free(&listing.tally);

@@ -246,6 +246,27 @@ START_TEST(recent_lines_and_memory_are_differences)
 }
 END_TEST
 
+START_TEST(help_explains_the_columns_of_the_mode)
+{
+    screen_open(with_lines(), 80, 24);
+    screen_press("? End");
+    assert_contains(screen_text(), " FALLBACKS           instructions that called a metamethod\n");
+    ck_assert(!strstr(screen_text(), "OPCODE") && !strstr(screen_text(), "…"));
+    screen_open(with_opcodes(), 80, 24);
+    screen_press("? End");
+    assert_contains(screen_text(), " SECOND              the opcode that ran next\n");
+    ck_assert(!strstr(screen_text(), "FALLBACKS") && !strstr(screen_text(), "…"));
+}
+END_TEST
+
+START_TEST(save_prompt_lists_as_many_suffixes_as_fit)
+{
+    screen_open(with_opcodes(), 60, 14);
+    screen_press("W");
+    assert_lines(13, 1, " Save as:    .txt .opcodes.csv .pairs.csv .csv .folded .svg…\n");
+}
+END_TEST
+
 static struct snapshot *(*const profiles[])(void) = { with_lines, with_opcodes, with_memory };
 
 START_TEST(random_use_draws_only_text)
@@ -267,5 +288,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, key_names_the_option_that_it_needs);
     tcase_add_test(tests, attached_process_is_left_alone);
     tcase_add_test(tests, recent_lines_and_memory_are_differences);
+    tcase_add_test(tests, help_explains_the_columns_of_the_mode);
+    tcase_add_test(tests, save_prompt_lists_as_many_suffixes_as_fit);
     tcase_add_loop_test(tests, random_use_draws_only_text, 0, ARRAY_LENGTH(profiles));
 }

@@ -265,7 +265,9 @@ START_TEST(changes_come_largest_first)
         " shop.lua:70         visit         new       +3 30.0 ms +30.0 ms       - +300 ms\n"
         " shop.lua:7          walk         gone       -3       - -30.0 ms -100.0% -300 ms\n");
     ck_assert_ptr_eq(ui_report(screen.ui).base, base);
-    screen_press("j j Enter");
+    screen_press("W");
+    assert_contains(screen_lines(11, 1), "  .txt .csv\n");
+    screen_press("Esc j j Enter");
     assert_contains(screen_text(), "only in the base");
     screen_type("/wal\r");
     assert_contains(screen_lines(5, 1), "gone");

@@ -255,8 +255,10 @@ START_TEST(a_million_levels_stay_readable)
     sketch_function(profile, "odd", NULL, 0);
     for (uint32_t depth = 0; depth < 1000000; depth++)
         sketch_call(profile, depth, even + depth % 2, 1, 1);
-    screen_open(sketch_finish(profile), 60, 14);
-    screen_press("2 End");
+    screen_open(sketch_finish(profile), 60, 20);
+    screen_press("2 Home");
+    assert_contains(screen_lines(18, 1), " 14 ");
+    screen_press("End");
     assert_contains(screen_styled(STYLE_SELECTED), " 1000000 ");
     assert_contains(screen_styled(STYLE_SELECTED), " odd ");
     screen_press("3 Up");

@@ -45,11 +45,14 @@ void hot_lines_step(struct ui *ui, int step)
     size_t rank = 1, all = 0;
     for (const struct line *line = snapshot->lines; line < snapshot->lines + snapshot->line_count;
          line++) {
-        all += counts(ui, line);
-        rank += counts(ui, line) && is_hotter(line, best);
+        if (counts(ui, line)) {
+            all++;
+            rank += is_hotter(line, best);
+        }
     }
     char text[128];
-    snprintf(text, sizeof text, "hot line %zu of %zu: line %" PRIu32, rank, all, best->line);
+    snprintf(text, sizeof text, "hot line %s of %s: line %" PRIu32,
+             units_format(UNIT_COUNT, rank).text, units_format(UNIT_COUNT, all).text, best->line);
     ui_tell(ui, false, text);
     source_open(ui, best->function, best->line);
 }

@@ -17,13 +17,23 @@ void prompt_open(struct ui *ui, enum prompt prompt)
         ui_open(ui, ui->tab == VIEW_OUTPUT ? VIEW_FUNCTIONS : ui->tab);
 }
 
+enum {
+    HINT_SIZE = 256,
+    HINT_GAP = 3, /* the cursor, and blanks before the hint */
+};
+
 static void draw_entry(const struct ui *ui, struct pen line, const char *title, const char *hint)
 {
     char text[sizeof ui->typed];
     text_clean(text, sizeof text, ui->typed, strlen(ui->typed));
     pen_format(&line, STYLE_STRONG, " %s: ", title);
-    if ((int)(text_width(text) + strlen(hint)) + 2 < pen_room(&line))
+    const int room = pen_room(&line) - (int)text_width(text) - HINT_GAP;
+    if ((int)strlen(hint) <= room) {
         pen_right(&line, STYLE_FAINT, hint);
+    } else if (!*text) {
+        struct pen rest = pen_part(line, line.x + HINT_GAP, room);
+        pen_text(&rest, STYLE_FAINT, hint);
+    }
     struct pen entry = pen_part(line, line.x, pen_room(&line) - 1);
     pen_tail(&entry, STYLE_PLAIN, text);
     line.x = entry.x;
@@ -43,16 +53,18 @@ static void describe_formats(const struct ui *ui, char *hint, size_t size)
         snprintf(hint, size, "Enter writes %s, Esc cancels ", format_of_path(ui->typed)->name);
         return;
     }
+    const struct report report = ui_report(ui);
+    struct error refusal;
     size_t length = 0;
     for (const struct format *format = formats; format->name && length < size; format++)
-        if (!(format->needs & ~ui->model.shown->contents))
+        if (export_check(format->name, format, &report, &refusal))
             length +=
                 (size_t)snprintf(hint + length, size - length, "%s ", format->patterns[0] + 1);
 }
 
 void prompt_draw(struct ui *ui, struct pen line)
 {
-    char hint[256] = "";
+    char hint[HINT_SIZE] = "";
     switch (ui->prompt) {
     case PROMPT_FILTER:
         draw_entry(ui, line, "Filter", "Enter keeps it, Esc clears it ");

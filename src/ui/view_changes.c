@@ -76,7 +76,7 @@ static int rank_of(const struct ui *ui, const struct compare_column *column)
 static void fit_fields(struct ui *ui, int width, size_t end)
 {
     struct changes_state *state = &ui->changes;
-    struct claim claims[COMPARE_COLUMN_COUNT + 2];
+    struct claim claims[COMPARE_COLUMN_COUNT + 3];
     size_t count = 0;
     int name = 0, position = 0;
     for (int rank = 0; rank <= 4; rank++) {
@@ -107,6 +107,7 @@ static void fit_fields(struct ui *ui, int width, size_t end)
                 claims[count++] = (struct claim){ i, MAX(1, least) };
         }
     }
+    claims[count++] = (struct claim){ name, MIN(ui->wants.name, 40) };
     claims[count++] = (struct claim){ position, MIN(ui->wants.position, 40) };
     claims[count++] = (struct claim){ name, SHEET_ALL };
     sheet_fit(state->fields, COMPARE_COLUMN_COUNT, claims, count, width);

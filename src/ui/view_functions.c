@@ -5,7 +5,7 @@
 #include "util/array.h"
 
 const struct screen_column screen_columns[] = {
-    { "share", "SHARE", "exclusive time, or sorted memory, as a part of the total" },
+    { "share", "SHARE", "its part of all exclusive time, or of sorted memory" },
     { "trend", "TREND", "share of time at each recent refresh, newest last" },
 };
 

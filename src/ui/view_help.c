@@ -26,6 +26,24 @@ static size_t add_entry(struct entry *entries, size_t count, const char *term, c
     return count + 1;
 }
 
+static size_t add_heading(struct entry *entries, size_t count, const char *title)
+{
+    return add_entry(entries, add_entry(entries, count, "", NULL), title, NULL);
+}
+
+/* Beside the source, a line has only its figures. */
+static size_t add_tally(const struct ui *ui, struct entry *entries, size_t count,
+                        const struct tally_kind *kind)
+{
+    if (!(ui->model.shown->contents & kind->needs))
+        return count;
+    count = add_heading(entries, count, kind->title);
+    for (size_t i = 0; i < kind->column_count; i++)
+        if (kind->columns[i]->value || kind != &tally_lines)
+            count = add_entry(entries, count, kind->columns[i]->title, kind->columns[i]->help);
+    return count;
+}
+
 static size_t list_entries(const struct ui *ui, struct entry *entries)
 {
     size_t count = add_entry(entries, 0, "Keys", NULL);
@@ -39,14 +57,16 @@ static size_t list_entries(const struct ui *ui, struct entry *entries)
             snprintf(term + strlen(term), sizeof entries->term - strlen(term), "%s ",
                      key_name(binding->keys[i]).text);
     }
-    count = add_entry(entries, count, "", NULL);
-    count = add_entry(entries, count, "Columns", NULL);
+    count = add_heading(entries, count, "Columns");
     for (size_t i = 0; i < ARRAY_LENGTH(columns); i++)
         if (ui_has_column(ui, &columns[i]))
             count = add_entry(entries, count, columns[i].title, columns[i].help);
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         count = add_entry(entries, count, screen_columns[i].title, screen_columns[i].help);
-    return add_entry(entries, count, "●", "the function is on the stack now");
+    count = add_entry(entries, count, "●", "the function is on the stack now");
+    count = add_tally(ui, entries, count, &tally_lines);
+    count = add_tally(ui, entries, count, &tally_opcodes);
+    return add_tally(ui, entries, count, &tally_pairs);
 }
 
 static void draw_entry(struct pen line, const struct entry *entry)

@@ -140,13 +140,13 @@ static const struct twig *prepare(struct ui *ui, size_t page)
     return twigs;
 }
 
-/* Levels up to `hidden` get no indentation, so the rows then carry their depth as a number. */
+/* Levels up to `hidden` get no indentation. A row that lacks some of its own tells its depth. */
 static void draw_name(struct ui *ui, struct pen cell, const struct twig *twig, uint32_t node,
                       uint32_t hidden)
 {
-    if (hidden)
-        pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", twig->depth);
     const uint32_t levels = twig->depth - 1 - MIN(twig->depth - 1, hidden);
+    if (hidden || levels > (uint32_t)MAX(0, pen_room(&cell) - NAME_ROOM / 2 + 1) / 2)
+        pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", twig->depth);
     for (uint32_t level = 0; level < levels && pen_room(&cell) > NAME_ROOM / 2; level++)
         pen_text(&cell, STYLE_FAINT, "  ");
     const char *mark = is_open(ui->tree.flags[node]) ? "▾ " : "▸ ";

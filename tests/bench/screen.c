@@ -162,7 +162,7 @@ static double time_answer(struct viewer viewer, const char *keys)
 {
     const uint64_t start = clock_monotonic_ns();
     dprintf(viewer.terminal, "%sW", keys);
-    watch(viewer, ".callgrind", PATIENCE_MS);
+    watch(viewer, ".txt", PATIENCE_MS);
     const double taken = milliseconds_since(start);
     dprintf(viewer.terminal, "\r");
     watch(viewer, "Quit", PATIENCE_MS);

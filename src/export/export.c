@@ -9,8 +9,7 @@
 #include "export/writers.h"
 #include "profile/verify.h"
 
-/* The first whose pattern matches is picked, so a.lines.csv and callgrind.out.svg come out right.
- */
+/* The first that matches is picked, so a.lines.csv and callgrind.out.svg come out right. */
 /* clang-format off */
 const struct format formats[] = {
     { "text", { "*.txt" }, "an aligned table",

@@ -282,8 +282,7 @@ void outline_free(struct outline *outline)
     *outline = (struct outline){ 0 };
 }
 
-/* As if the nodes were laid end to end, function by function, and each counted the marks it covers.
- */
+/* As if the nodes lay end to end, function by function, and each counted the marks it covers. */
 uint64_t *outline_microseconds(const struct outline *outline)
 {
     const struct snapshot *tree = &outline->tree;

@@ -16,7 +16,6 @@ enum {
 };
 
 enum emphasis {
-    EMPHASIS_NONE = 0,
     EMPHASIS_BOLD = 1 << 0,
     EMPHASIS_REVERSE = 1 << 1,
     EMPHASIS_UNDERLINE = 1 << 2,

@@ -12,13 +12,6 @@ enum {
     LONGEST_CHARACTER = 4
 };
 
-enum {
-    OUTSIDE,
-    AFTER_ESCAPE,
-    IN_CONTROL, /* ESC [, up to a final byte */
-    IN_STRING,  /* ESC ] and its like, up to a bell or ESC \ */
-};
-
 bool scrollback_restart(struct scrollback *scrollback, int width)
 {
     scrollback_free(scrollback);
@@ -96,19 +89,19 @@ static void add_partial(struct scrollback *scrollback, char byte)
         flush_partial(scrollback);
 }
 
-static int state_after(int state, unsigned char byte)
+static enum escape state_after(enum escape state, unsigned char byte)
 {
     switch (state) {
-    case AFTER_ESCAPE:
+    case ESCAPE_BEGUN:
         if (byte == '[')
-            return IN_CONTROL;
+            return ESCAPE_CONTROL;
         if (byte && strchr("]PX^_", byte))
-            return IN_STRING;
-        return byte >= ' ' && byte < '0' ? AFTER_ESCAPE : OUTSIDE;
-    case IN_CONTROL:
-        return byte >= '@' ? OUTSIDE : IN_CONTROL;
+            return ESCAPE_STRING;
+        return byte >= ' ' && byte < '0' ? ESCAPE_BEGUN : ESCAPE_NONE;
+    case ESCAPE_CONTROL:
+        return byte >= '@' ? ESCAPE_NONE : ESCAPE_CONTROL;
     default:
-        return byte == '\a' ? OUTSIDE : IN_STRING;
+        return byte == '\a' ? ESCAPE_NONE : ESCAPE_STRING;
     }
 }
 
@@ -120,11 +113,11 @@ static void feed_byte(struct scrollback *scrollback, char byte)
 
     if (byte == '\n') {
         /* It ends any sequence, so that a broken one hides no more than a line. */
-        scrollback->escape = OUTSIDE;
+        scrollback->escape = ESCAPE_NONE;
         start_row(scrollback, scrollback->last + 1);
     } else if (code == ESCAPE) {
-        scrollback->escape = AFTER_ESCAPE;
-    } else if (scrollback->escape != OUTSIDE) {
+        scrollback->escape = ESCAPE_BEGUN;
+    } else if (scrollback->escape != ESCAPE_NONE) {
         scrollback->escape = state_after(scrollback->escape, code);
     } else if (code > DELETE) {
         add_partial(scrollback, byte);

@@ -8,10 +8,17 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 enum {
     SCROLLBACK_ROWS = 10000
+};
+
+/* Where the output is within an escape sequence. */
+enum escape {
+    ESCAPE_NONE,
+    ESCAPE_BEGUN,
+    ESCAPE_CONTROL, /* ESC [, up to a final byte */
+    ESCAPE_STRING,  /* ESC ] and its like, up to a bell or ESC \ */
 };
 
 /* All zeros is a scrollback that keeps nothing. */
@@ -23,7 +30,7 @@ struct scrollback {
     size_t length;
     int column;
     bool returned; /* the next character starts the row afresh */
-    int escape;    /* the state within an escape sequence */
+    enum escape escape;
     char partial[4];
     size_t partial_length;
 };

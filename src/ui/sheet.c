@@ -61,6 +61,11 @@ struct pen sheet_cell(struct pen line, const struct field *field)
     return pen_part(line, field->x, field->width);
 }
 
+uint32_t sheet_sort_mark(bool is_text, bool reversed)
+{
+    return is_text == reversed ? U'▼' : U'▲';
+}
+
 void sheet_titles(struct pen line, const struct field *fields, size_t count)
 {
     pen_restyle(line, STYLE_TITLE);

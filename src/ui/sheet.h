@@ -38,6 +38,9 @@ void sheet_fit(struct field *fields, size_t field_count, const struct claim *cla
 /* The field at a screen column; `count` if there is none. */
 size_t sheet_field_at(const struct field *fields, size_t count, int x);
 
+/* Figures fall and text rises, unless reversed. */
+uint32_t sheet_sort_mark(bool is_text, bool reversed);
+
 void sheet_titles(struct pen line, const struct field *fields, size_t count);
 
 struct pen sheet_cell(struct pen line, const struct field *field);

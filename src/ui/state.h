@@ -138,8 +138,6 @@ enum {
     OPCODE_TABLES = 2
 };
 
-extern const struct tally_kind *const opcode_tables[OPCODE_TABLES];
-
 struct opcodes_state {
     struct opcode_table {
         struct tally tally;

@@ -26,7 +26,6 @@ struct ui *ui_new(struct snapshot *snapshot, const struct column *sort, uint64_t
         return NULL;
     }
     ui->model.sort = sort;
-
     ui->delay_ns = delay_ns;
     ui->view = ui->tab = VIEW_FUNCTIONS;
     if (model_update(&ui->model, snapshot))
@@ -193,9 +192,7 @@ bool ui_sort_weight(struct ui *ui, const struct column *column, int step)
 
 uint32_t ui_sort_mark(const struct ui *ui, const struct column *column)
 {
-    if (column != ui->model.sort)
-        return 0;
-    return (column->value != NULL) != ui->model.reversed ? U'▼' : U'▲';
+    return column == ui->model.sort ? sheet_sort_mark(!column->value, ui->model.reversed) : 0;
 }
 
 static void draw_key_bar(struct ui *ui, struct pen line)

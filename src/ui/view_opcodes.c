@@ -9,7 +9,8 @@ enum {
     LEFT_PERCENT = 54,
 };
 
-const struct tally_kind *const opcode_tables[OPCODE_TABLES] = { &tally_opcodes, &tally_pairs };
+static const struct tally_kind *const opcode_tables[OPCODE_TABLES] = { &tally_opcodes,
+                                                                       &tally_pairs };
 
 static void update_tallies(struct ui *ui, uint32_t function)
 {
@@ -35,10 +36,9 @@ static void fit_fields(struct opcode_table *table, const struct tally_kind *kind
     struct claim claims[2 * TALLY_MOST_COLUMNS] = { 0 };
     for (size_t i = 0; i < count; i++) {
         const struct tally_column *column = kind->columns[i];
-        const bool falls = (column->value != NULL) != table->reversed;
         table->fields[i] = (struct field){ .title = column->title, .is_text = !column->value };
         if (column == table->sort)
-            table->fields[i].sort_mark = falls ? U'▼' : U'▲';
+            table->fields[i].sort_mark = sheet_sort_mark(!column->value, table->reversed);
         const int least = column->value ? sheet_width(column->unit) : OPCODE_WIDTH;
         const bool can_grow = column->value && column->unit != UNIT_TIME;
         claims[i] = (struct claim){ (int)i, least };

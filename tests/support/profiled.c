@@ -1,10 +1,9 @@
 #include "profiled.h"
 
 #include <string.h>
-#include <unistd.h>
 
-#include "export/saved.h"
 #include "profile/verify.h"
+#include "specimens.h"
 #include "suite.h"
 #include "util/array.h"
 
@@ -12,9 +11,7 @@ const struct snapshot *saved_profile(void)
 {
     static struct snapshot *kept[16];
     static size_t count;
-    struct error error;
-    struct snapshot *snapshot = saved_read_file("run.luatop", &error);
-    ck_assert_msg(snapshot, "%s", error.text);
+    struct snapshot *snapshot = read_snapshot("run.luatop");
     ck_assert_uint_lt(count, ARRAY_LENGTH(kept));
     assert_sound(snapshot);
     ck_assert_uint_le(snapshot->total_ns, snapshot->elapsed_ns);
@@ -25,7 +22,7 @@ struct outcome run_like_plain_lua(const char *before, const char *after)
 {
     struct outcome plain = run_command("%s exec $LUA %s", before, after);
     const struct outcome profiled = run_command("%s exec " PROFILED " %s", before, after);
-    const unsigned notices = access("run.luatop", F_OK) == 0 ? saved_profile()->notices : 0;
+    const unsigned notices = exists("run.luatop") ? saved_profile()->notices : 0;
     for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
         if (notices & notice)
             plain.err = text_of("%sluatop: %s\n", plain.err, snapshot_notice_text(notice));

@@ -5,8 +5,7 @@
 #include "command.h"
 #include "profile/snapshot.h"
 
-/* The start of a command line that saves a profile where saved_profile finds it;
- * $LUATOP_TEST_OPTIONS may add to it. */
+/* Starts a command line that saves for saved_profile; $LUATOP_TEST_OPTIONS may add to it. */
 #define PROFILED "$LUATOP --batch $LUATOP_TEST_OPTIONS --output \"$SCRATCH/run.luatop\""
 
 /* It has passed assert_sound, and lives until the test's process ends. */

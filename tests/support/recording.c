@@ -8,6 +8,11 @@
 
 static const char names[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
+static uint32_t id_of(char name)
+{
+    return FUNCTION_ID_FIRST + (uint32_t)(strchr(names, name) - names);
+}
+
 /* Check's own assertions make a system call even when they hold, which is too slow here. */
 static void fold(struct recording *recording, const uint32_t *words, size_t count)
 {
@@ -15,7 +20,7 @@ static void fold(struct recording *recording, const uint32_t *words, size_t coun
         ck_abort_msg("a whole record was not used");
 }
 
-void recording_stamp(struct recording *recording, enum timing timing)
+static void stamp(struct recording *recording, enum timing timing)
 {
     uint32_t words[RECORD_STAMP_WORDS] = { record_word(RECORD_STAMP, timing) };
     memcpy(&words[1], &recording->now, sizeof recording->now);
@@ -26,7 +31,7 @@ void recording_stamp(struct recording *recording, enum timing timing)
 static void read_stopwatch(struct recording *recording)
 {
     if (recording->timing == TIMING_STOPWATCH)
-        recording_stamp(recording, TIMING_STOPWATCH);
+        stamp(recording, TIMING_STOPWATCH);
 }
 
 void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand)
@@ -59,18 +64,13 @@ struct recording *recording_start(void)
         const struct function_message function = {
             .type = MESSAGE_FUNCTION,
             .source = *name >= 'a' ? SOURCE_ID_C + 1 : SOURCE_ID_C,
-            .line = recording_id(*name),
+            .line = id_of(*name),
             .name_origin = NAME_FINAL,
         };
         recording_send(&recording, &function, sizeof function, (char[]){ *name, '\0' });
     }
     recording_play(&recording, "{1 W");
     return &recording;
-}
-
-uint32_t recording_id(char name)
-{
-    return FUNCTION_ID_FIRST + (uint32_t)(strchr(names, name) - names);
 }
 
 static void play_word(struct recording *recording, const char *word)
@@ -92,9 +92,9 @@ static void play_word(struct recording *recording, const char *word)
     if ((found = memchr(kinds, word[0], sizeof kinds))) {
         const uint32_t number = word[1] == ' ' ? 0 : (uint32_t)strtoul(word + 1, NULL, 10);
         recording_put(recording, (enum record_kind)(found - kinds),
-                      word[1] >= 'A' ? recording_id(word[1]) : number);
+                      word[1] >= 'A' ? id_of(word[1]) : number);
     } else if ((found = memchr(timings, word[0], sizeof timings))) {
-        recording_stamp(recording, (enum timing)(found - timings));
+        stamp(recording, (enum timing)(found - timings));
     } else if ((found = memchr(ticks, word[0], sizeof ticks))) {
         profile_tick(recording->profile, recording->now, (enum activity)(found - ticks));
     } else if (word[0] == 'R') {

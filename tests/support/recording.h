@@ -15,15 +15,11 @@ struct recording {
     struct snapshot *snapshot;
 };
 
-/* Thread 1 runs, with no frames, and is timed by stopwatch. Only one recording is kept at a time.
- */
+/* Thread 1 runs, with no frames, and is timed by stopwatch. One recording is kept at a time. */
 struct recording *recording_start(void);
-
-uint32_t recording_id(char name);
 
 /* As from the collector, a stamp comes first while a stopwatch runs. */
 void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand);
-void recording_stamp(struct recording *recording, enum timing timing);
 void recording_send(struct recording *recording, const void *fixed, size_t size, const char *rest);
 
 /*

@@ -27,7 +27,7 @@ pid_t pid_of(enum process process)
     return (pid_t)(process == SCRIPT ? script : strtol(rest, NULL, 10));
 }
 
-void expect_terminal_restored(void)
+static void expect_terminal_restored(void)
 {
     static int checks;
     tmux_enter(text_of("stty -g | cmp - modes && echo restored %d.", ++checks));

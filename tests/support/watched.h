@@ -19,9 +19,6 @@ enum process {
 /* Waits until the script has started. */
 pid_t pid_of(enum process process);
 
-/* The shell must have the terminal. */
-void expect_terminal_restored(void);
-
 /* The command ends with this status, and the terminal is restored. */
 void expect_status(int status);
 

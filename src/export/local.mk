@@ -46,6 +46,7 @@ tests_test_formats_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wr
 
 EXTRA_PROGRAMS += tests/bench/export
 BENCHMARKS += tests/bench/export
+tests_bench_export_LDADD = libtests.a $(BENCH_LIBS)
 
 EXTRA_DIST += \
 	docs/formats.md docs/saved-format.md \

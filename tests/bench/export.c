@@ -1,5 +1,10 @@
-/* Times every format, reading and comparing at 1,000,000 call paths. Each should take under 2 s. */
+/*
+ * Times every format, reading and comparing; each should take under 2 s. The real program converts
+ * runs of large.lua, and the library alone takes made-up trees of shapes that those do not have.
+ * With the argument "real" or "made-up", only that half is timed.
+ */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,9 +12,33 @@
 #include "export/export.h"
 #include "export/saved.h"
 #include "ring/clock.h"
+#include "support.h"
 #include "util/array.h"
 
-static const struct {
+#define LARGE "'" BENCH_DIR "/large.lua'"
+
+enum {
+    TARGET_SECONDS = 2
+};
+
+static const char output[] = "out";
+
+static const struct run {
+    const char *name, *options, *shape;
+    unsigned contents;
+} runs[] = {
+    /* clang-format off */
+    { "1,000,000 call paths", "", "paths", 0 },
+    { "1,000,000 call paths, with lines and memory", "-m lines --memory", "paths", CONTENT_LINES },
+    { "100,000 functions in 5,000 files, with lines and memory",
+      "-m lines --memory", "files", CONTENT_LINES },
+    { "100,000 functions in one file, with lines", "-m lines", "monolith", CONTENT_LINES },
+    { "100,000 functions in one file, with opcodes", "-m opcodes", "monolith", CONTENT_OPCODES },
+    { "recursion 150,000 deep, with lines", "-m lines", "deep", CONTENT_LINES },
+    /* clang-format on */
+};
+
+static const struct shape {
     const char *name;
     struct sketch_shape shape;
     unsigned contents;
@@ -24,69 +53,84 @@ static const struct {
     { "deep: 250,000 functions in one chain", { 250000, 1000000, 1 }, 0 },
 };
 
-static void print_row(const char *name, uint64_t start, const char *path)
+static void print_row(const char *name, double seconds, const char *path)
 {
-    const double target = 2, taken = (double)(clock_monotonic_ns() - start) / (double)NS_PER_SECOND;
     struct stat status = { 0 };
     stat(path, &status);
-    printf("  %-12s %5.2f s %10s%s\n", name, taken,
+    printf("  %-12s %5.2f s %10s%s\n", name, seconds,
            units_format(UNIT_BYTES, (uint64_t)status.st_size).text,
-           taken < target ? "" : "  MISSED");
+           seconds < TARGET_SECONDS ? "" : "  MISSED");
 }
 
-static bool time_writing(const char *name, const char *path, const struct format *format,
-                         const struct report *report, struct error *error)
+/* Every time includes start-up and reading the saved profile, which the first row has alone. */
+static void time_run(const struct run *run)
 {
-    const uint64_t start = clock_monotonic_ns();
-    if (!export_file(path, format, report, error))
-        return false;
-    print_row(name, start, path);
-    return true;
+    static const char convert[] = BENCH_LUATOP " -b --read new.luatop";
+    printf("The real program: %s\n", run->name);
+    bench_time(0, BENCH_LUATOP " -b %s -o old.luatop " LARGE " %s edited", run->options,
+               run->shape);
+    bench_time(0, BENCH_LUATOP " -b %s -o new.luatop " LARGE " %s", run->options, run->shape);
+    print_row("--read", bench_time(0, "%s -n 1 -f csv", convert), "new.luatop");
+    for (const struct format *format = formats; format->name; format++)
+        if (!(format->needs & ~run->contents))
+            print_row(format->name, bench_time(0, "%s -f %s -o %s", convert, format->name, output),
+                      output);
+    print_row("--base", bench_time(0, "%s --base old.luatop -o %s", convert, output), output);
 }
 
-static bool time_reading(const char *path, struct error *error)
+static double seconds_since(uint64_t start)
 {
-    const uint64_t start = clock_monotonic_ns();
-    struct snapshot *snapshot = saved_read_file(path, error);
-    if (!snapshot)
-        return false;
-    print_row("--read", start, path);
-    snapshot_free(snapshot);
-    return true;
+    return (double)(clock_monotonic_ns() - start) / NS_PER_SECOND;
 }
 
-static bool time_shape(struct sketch_shape shape, unsigned contents, const char *path,
-                       struct error *error)
+static void time_writing(const char *name, const struct format *format, const struct report *report)
 {
-    struct report report = { .snapshot = sketch_detail(sketch_random(shape, 1), contents),
-                             .sort = &columns[COLUMN_EXCL],
-                             .max_rows = SIZE_MAX };
-    for (const struct format *format = formats; format->name; format++) {
-        if (format->needs & ~contents)
-            continue;
-        if (!time_writing(format->name, path, format, &report, error) ||
-            (format == format_named("luatop") && !time_reading(path, error)))
-            return false;
-    }
-    report.base = sketch_random(shape, 2);
-    return time_writing("--base", path, format_named("text"), &report, error);
-}
-
-int main(void)
-{
-    char path[] = "/tmp/luatop-bench-XXXXXX";
-    if (close(mkstemp(path)) != 0) {
-        perror(path);
-        return EXIT_FAILURE;
-    }
     struct error error;
-    bool timed = true;
-    for (size_t i = 0; timed && i < ARRAY_LENGTH(shapes); i++) {
-        printf("1,000,000 call paths, %s\n", shapes[i].name);
-        timed = time_shape(shapes[i].shape, shapes[i].contents, path, &error);
+    const uint64_t start = clock_monotonic_ns();
+    if (!export_file(output, format, report, &error))
+        bench_fail(error.text);
+    print_row(name, seconds_since(start), output);
+}
+
+static void time_reading(void)
+{
+    struct error error;
+    const uint64_t start = clock_monotonic_ns();
+    struct snapshot *snapshot = saved_read_file(output, &error);
+    if (!snapshot)
+        bench_fail(error.text);
+    print_row("--read", seconds_since(start), output);
+    snapshot_free(snapshot);
+}
+
+static void time_shape(const struct shape *shape)
+{
+    printf("1,000,000 made-up call paths, %s\n", shape->name);
+    struct report report = {
+        .snapshot = sketch_detail(sketch_random(shape->shape, 1), shape->contents),
+        .sort = &columns[COLUMN_EXCL],
+        .max_rows = SIZE_MAX,
+    };
+    for (const struct format *format = formats; format->name; format++) {
+        if (!(format->needs & ~shape->contents))
+            time_writing(format->name, format, &report);
+        if (format == format_named("luatop"))
+            time_reading();
     }
-    unlink(path);
-    if (!timed)
-        fprintf(stderr, "%s\n", error.text);
-    return timed ? EXIT_SUCCESS : EXIT_FAILURE;
+    report.base = sketch_random(shape->shape, 2);
+    time_writing("--base", format_named("text"), &report);
+}
+
+int main(int argc, char **argv)
+{
+    const char *wanted = argc > 1 ? argv[1] : "";
+    char folder[] = "/tmp/luatop-bench-XXXXXX";
+    if (!mkdtemp(folder) || chdir(folder) != 0)
+        bench_fail("making a folder");
+    for (size_t i = 0; strstr("real", wanted) && i < ARRAY_LENGTH(runs); i++)
+        time_run(&runs[i]);
+    for (size_t i = 0; strstr("made-up", wanted) && i < ARRAY_LENGTH(shapes); i++)
+        time_shape(&shapes[i]);
+    bench_time(0, "rm -r %s", folder);
+    return EXIT_SUCCESS;
 }

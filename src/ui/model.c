@@ -1,8 +1,11 @@
 #include "ui/model.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "util/array.h"
 
 static void forget_matches(struct model *model)
 {
@@ -94,6 +97,17 @@ void model_sort(struct model *model, const struct column *column)
         model_show_recent(model, model->recent != NULL);
 }
 
+/* strcasestr takes longer to prepare than a name takes to search. */
+bool model_filter_is_in(const struct model *model, const char *text)
+{
+    const unsigned char first = (unsigned char)*model->filter;
+    const char starts[] = { (char)tolower(first), (char)toupper(first), '\0' };
+    for (; first && (text = strpbrk(text, starts)); text++)
+        if (strncasecmp(text, model->filter, strlen(model->filter)) == 0)
+            return true;
+    return !first;
+}
+
 static void find_matches(struct model *model)
 {
     const struct snapshot *snapshot = model->shown;
@@ -108,10 +122,10 @@ static void find_matches(struct model *model)
     } files[1021] = { 0 };
     for (size_t i = FUNCTION_ROOT + 1; i < model->match_count; i++) {
         const struct source *source = snapshot->functions[i].source;
-        struct verdict *file = &files[(uintptr_t)source % (sizeof files / sizeof *files)];
+        struct verdict *file = &files[(uintptr_t)source % ARRAY_LENGTH(files)];
         if (file->source != source)
-            *file = (struct verdict){ source, strcasestr(source->file, model->filter) != NULL };
-        model->matches[i] = file->matches || strcasestr(snapshot->functions[i].name, model->filter);
+            *file = (struct verdict){ source, model_filter_is_in(model, source->file) };
+        model->matches[i] = file->matches || model_filter_is_in(model, snapshot->functions[i].name);
     }
 }
 

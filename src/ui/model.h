@@ -49,7 +49,10 @@ void model_set_filter(struct model *model, const char *filter);
 /* Sorting by the present column again reverses the order. */
 void model_sort(struct model *model, const struct column *column);
 
-/* Whether the filter is in a function's name or file, in either case. An empty filter is. */
+/* In upper or lower case. An empty filter is in every text. */
+bool model_filter_is_in(const struct model *model, const char *text);
+
+/* Whether the filter is in a function's name or file. */
 bool model_matches(struct model *model, uint32_t function);
 
 /* The rows that match, in order. */

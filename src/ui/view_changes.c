@@ -25,8 +25,8 @@ static bool matches(struct ui *ui, const struct change *change)
 {
     if (change->now)
         return model_matches(&ui->model, index_now(ui, change));
-    return strcasestr(change->base->name, ui->model.filter) ||
-           strcasestr(change->base->source->file, ui->model.filter);
+    return model_filter_is_in(&ui->model, change->base->name) ||
+           model_filter_is_in(&ui->model, change->base->source->file);
 }
 
 static void list_rows(struct ui *ui)

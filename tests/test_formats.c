@@ -53,7 +53,7 @@ START_TEST(manual_lists_every_format)
 {
     const char *manual = read_file(SOURCE_DIR "/docs/formats.md");
     for (const struct format *format = formats; format->name; format++) {
-        const char *row = text_of("\n| `%s` |", format->name);
+        const char *row = text_of("\n| `%s` | `%s`", format->name, format->patterns[0]);
         assert_contains(manual, row);
     }
 }

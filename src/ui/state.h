@@ -100,7 +100,8 @@ struct tree_state {
     size_t flag_count, flag_capacity;
     uint32_t *rows;
     size_t count, capacity, cursor;
-    bool listed, touched;
+    uint32_t unlisted; /* the node after the last row; TREE_NONE once all are listed */
+    bool touched;      /* the user has moved or folded */
     unsigned version;
     uint32_t resets;
     char filter[FILTER_SIZE];
@@ -136,8 +137,6 @@ struct source_state {
 enum {
     OPCODE_TABLES = 2
 };
-
-extern const struct tally_kind *const opcode_tables[OPCODE_TABLES];
 
 struct opcodes_state {
     struct opcode_table {

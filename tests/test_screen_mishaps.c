@@ -157,17 +157,42 @@ START_TEST(terminal_closed_at_any_moment_ends_both_and_keeps_the_profile)
 }
 END_TEST
 
+/* It may have so many KiB more than it has. */
+static void limit_memory(rlim_t spare)
+{
+    const rlim_t used = number_in(output_of("ps -o vsz= -p %d", (int)pid_of(VIEWER)), 0);
+    const struct rlimit little = { (used + spare) * 1024, RLIM_INFINITY };
+    ck_assert_int_eq(prlimit(pid_of(VIEWER), RLIMIT_AS, &little, NULL), 0);
+}
+
+static void lift_limit(void)
+{
+    const struct rlimit plenty = { RLIM_INFINITY, RLIM_INFINITY };
+    ck_assert_msg(prlimit(pid_of(VIEWER), RLIMIT_AS, &plenty, NULL) == 0, "%s", tmux_screen());
+}
+
+/* With no file to spool to, the output needs more than malloc may have reserved for a thread. */
+START_TEST(output_goes_on_once_memory_is_back)
+{
+    watch("wait() for i = 1, 600 do print(('x'):rep(65000)) end print('last')",
+          "TMPDIR=/nowhere $LUATOP -d 0.05 s.lua");
+    tmux_expect(" spin ");
+    limit_memory(2048);
+    write_file("go", "");
+    tmux_expect("no room for more output");
+    lift_limit();
+    tmux_expect("exited with status 0(.*\n)*last$");
+}
+END_TEST
+
 START_TEST(screen_survives_without_memory)
 {
     uint64_t state = (uint64_t)_i;
     watch_busy_script(_i, swallow_keys);
     tmux_expect(" spin ");
-    const rlim_t used = number_in(output_of("ps -o vsz= -p %d", (int)pid_of(VIEWER)), 0);
-    const struct rlimit little = { (used + random_below(&state, 400)) * 1024, RLIM_INFINITY };
-    ck_assert_int_eq(prlimit(pid_of(VIEWER), RLIMIT_AS, &little, NULL), 0);
+    limit_memory(random_below(&state, 400));
     storm(&state, 1 + _i % VIEWS);
-    const struct rlimit plenty = { RLIM_INFINITY, RLIM_INFINITY };
-    ck_assert_msg(prlimit(pid_of(VIEWER), RLIMIT_AS, &plenty, NULL) == 0, "%s", tmux_screen());
+    lift_limit();
     close_screen();
     /* Counts are right, or the user is told that they are not. */
     if (saved_profile()->notices)
@@ -225,6 +250,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, terminal_closed_at_any_moment_ends_both_and_keeps_the_profile, 0,
                         seeds);
     tcase_add_test(tests, shared_memory_and_spool_are_private_and_gone_afterwards);
-    if (!SANITIZED)
-        tcase_add_loop_test(tests, screen_survives_without_memory, 0, seeds);
+    if (SANITIZED)
+        return;
+    tcase_add_test(tests, output_goes_on_once_memory_is_back);
+    tcase_add_loop_test(tests, screen_survives_without_memory, 0, seeds);
 }

@@ -15,6 +15,7 @@
 
 enum {
     MOST_SHOWN = 1 << 20,
+    RETRY_MS = 250, /* while the spool is full, which it may be for lack of memory */
 };
 
 /* The user's terminal adds the carriage returns, when the output is replayed. */
@@ -75,7 +76,7 @@ static void *pump(void *argument)
     struct pollfd fds[] = { { .fd = console->stop_fd, .events = POLLIN },
                             { .fd = console->master, .events = POLLIN } };
     while (!fds[0].revents)
-        if (poll(fds, console->full ? 1 : 2, -1) > 0 && fds[1].revents)
+        if (console->full ? poll(fds, 1, RETRY_MS) == 0 : poll(fds, 2, -1) > 0 && fds[1].revents)
             spool_block(console);
     for (int i = 0; i < CONSOLE_LAST_READS && spool_block(console); i++)
         continue;

@@ -11,6 +11,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "cli/fetcher.h"
 #include "cli/obituary.h"
 #include "cli/relay.h"
 #include "cli/saver.h"
@@ -46,6 +47,7 @@ struct live {
 
     struct session *session; /* NULL for a saved profile, which needs none of the rest */
     struct console console;
+    struct fetcher fetcher;
     struct run run;
     unsigned message_number;
     uint64_t refresh_at, output_at, kill_at;
@@ -102,10 +104,9 @@ static void fit_screen(struct live *live)
     ui_draw(live->ui, &live->canvas);
 }
 
-static void refresh(struct live *live)
+/* The work on this snapshot counts from `start`. */
+static void show_snapshot(struct live *live, struct snapshot *snapshot, uint64_t start)
 {
-    const uint64_t start = clock_monotonic_ns();
-    struct snapshot *snapshot = session_snapshot(live->session, true);
     const bool is_idle = snapshot && snapshot->calls == live->calls;
     live->calls = snapshot ? snapshot->calls : 0;
     ui_update(live->ui, snapshot);
@@ -113,6 +114,32 @@ static void refresh(struct live *live)
     const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
     live->refresh_at =
         has_ended(live) ? never : start + MAX(ui_delay_ns(live->ui), MIN(rest, longest_rest_ns));
+}
+
+/* Shows the profile as it is now, however long that takes. */
+static void refresh(struct live *live)
+{
+    if (live->fetcher.busy)
+        ui_update(live->ui, fetcher_finish(&live->fetcher));
+    const uint64_t start = clock_monotonic_ns();
+    show_snapshot(live, session_snapshot(live->session, true), start);
+}
+
+static void begin_refresh(struct live *live)
+{
+    if (has_ended(live) || !fetcher_start(&live->fetcher, live->session))
+        refresh(live);
+}
+
+/* The script may have ended while the display was frozen, and after the snapshot was taken. */
+static void end_refresh(struct live *live)
+{
+    if (has_ended(live)) {
+        refresh(live);
+        return;
+    }
+    struct snapshot *snapshot = fetcher_finish(&live->fetcher);
+    show_snapshot(live, snapshot, clock_monotonic_ns() - live->fetcher.taken_ns);
 }
 
 static void follow_session(struct live *live)
@@ -259,8 +286,8 @@ static bool is_updating(const struct live *live)
 static void keep_time(struct live *live)
 {
     const uint64_t now = clock_monotonic_ns();
-    if (is_updating(live) && now >= live->refresh_at)
-        refresh(live);
+    if (is_updating(live) && !live->fetcher.busy && now >= live->refresh_at)
+        begin_refresh(live);
     if (now >= live->forget_at) {
         ui_tell(live->ui, false, NULL);
         live->forget_at = never;
@@ -276,6 +303,7 @@ enum {
     POLL_SAVER,
     POLL_SESSION,
     POLL_OUTPUT,
+    POLL_FETCHER,
     POLL_COUNT
 };
 
@@ -288,14 +316,16 @@ static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_C
         [POLL_SAVER] = live->saver.done_fd,
         [POLL_SESSION] = live->session ? session_change_fd(live->session) : -1,
         [POLL_OUTPUT] = takes_output ? live->console.output_fd : -1,
+        [POLL_FETCHER] = is_updating(live) && live->fetcher.busy ? live->fetcher.done_fd : -1,
     };
     for (size_t i = 0; i < POLL_COUNT; i++)
         fds[i] = (struct pollfd){ .fd = sources[i], .events = POLLIN };
 
     uint64_t until = MIN(live->forget_at, live->kill_at);
-    if (is_updating(live))
-        until = MIN(until, MIN(live->refresh_at,
-                               takes_output || !has_console(live) ? never : live->output_at));
+    if (is_updating(live) && !live->fetcher.busy)
+        until = MIN(until, live->refresh_at);
+    if (is_updating(live) && has_console(live) && !takes_output)
+        until = MIN(until, live->output_at);
     if (!live->on_screen)
         until = MIN(until, now + TTY_FOREGROUND_CHECK_NS);
     return tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
@@ -327,8 +357,11 @@ static void handle_event(struct live *live)
     /* The answer to a key is shown before any refresh that is due. */
     if (fds[POLL_KEYS].revents)
         answer_keys(live);
-    if (!fds[POLL_KEYS].revents || clock_monotonic_ns() - longest_wait_ns > live->refresh_at)
-        keep_time(live);
+    if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= live->refresh_at)
+        return;
+    if (fds[POLL_FETCHER].revents && live->fetcher.busy && is_updating(live))
+        end_refresh(live);
+    keep_time(live);
 }
 
 static bool run_screen(struct live *live, struct error *error)
@@ -373,6 +406,8 @@ static bool open_live(struct live *live, const struct options *options, struct e
 
 static void close_live(struct live *live)
 {
+    if (live->fetcher.busy)
+        snapshot_free(fetcher_finish(&live->fetcher));
     saver_close(&live->saver);
     ui_free(live->ui);
     canvas_free(&live->canvas);

@@ -1,5 +1,6 @@
 libluatop_a_SOURCES += \
 	src/cli/console.c src/cli/console.h \
+	src/cli/fetcher.c src/cli/fetcher.h \
 	src/cli/live.c src/cli/live.h \
 	src/cli/relay.c src/cli/relay.h \
 	src/cli/saver.c src/cli/saver.h \

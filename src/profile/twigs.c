@@ -90,14 +90,10 @@ static bool fold(struct twig *twigs, const struct snapshot *snapshot, const stru
     return allocated;
 }
 
-/* Adds up the totals, then links the present twigs again, the lightest and latest first. */
-static bool rank(struct twig *twigs, size_t count)
+/* Also counts each twig's present children, in `ends`. */
+static void add_up(struct twig *twigs, size_t count, uint32_t *ends)
 {
-    struct keyed *items = sort_allocate(count);
-    if (!items)
-        return false;
-    size_t present = 0;
-    for (uint32_t i = (uint32_t)count - 1; i > TREE_ROOT; i--) {
+    for (size_t i = count - 1; i > TREE_ROOT; i--) {
         struct twig *twig = &twigs[i];
         twig->total += twig->own;
         twig->present |= twig->total || twig->calls;
@@ -105,15 +101,47 @@ static bool rank(struct twig *twigs, size_t count)
         if (twig->present) {
             twigs[twig->parent].total += twig->total;
             twigs[twig->parent].present = true;
-            items[present++] = (struct keyed){ twig->total, i };
+            ends[twig->parent]++;
         }
     }
     twigs[TREE_ROOT].first_child = TREE_NONE;
-    sort_keyed(items, present, items + present);
-    for (size_t i = 0; i < present; i++)
-        adopt(twigs, items[i].index);
+}
+
+/* Most families are tiny, so sorting each is far cheaper than sorting all twigs together. */
+static void link_by_weight(struct twig *twigs, size_t count, uint32_t *ends, struct keyed *items)
+{
+    for (uint32_t i = 0, start = 0; i < count; i++) {
+        const uint32_t children = ends[i];
+        ends[i] = start;
+        start += children;
+    }
+    for (uint32_t i = 1; i < count; i++)
+        if (twigs[i].present)
+            items[ends[twigs[i].parent]++] = (struct keyed){ ~twigs[i].total, i };
+    for (uint32_t i = 0, start = 0; i < count; start = ends[i++]) {
+        if (ends[i] - start > 1)
+            sort_keyed(items + start, ends[i] - start, items + count);
+        uint32_t *link = &twigs[i].first_child;
+        for (uint32_t j = start; j < ends[i]; j++) {
+            *link = items[j].index;
+            link = &twigs[*link].next_sibling;
+        }
+    }
+}
+
+/* Adds up the totals, then links the present twigs again, the heaviest and earliest first. */
+static bool rank(struct twig *twigs, size_t count)
+{
+    struct keyed *items = sort_allocate(count);
+    uint32_t *ends = calloc(count, sizeof *ends);
+    const bool allocated = items && ends;
+    if (allocated) {
+        add_up(twigs, count, ends);
+        link_by_weight(twigs, count, ends, items);
+    }
     free(items);
-    return true;
+    free(ends);
+    return allocated;
 }
 
 struct twig *twigs_build(const struct snapshot *snapshot, const struct column *weight)

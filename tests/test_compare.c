@@ -264,12 +264,14 @@ START_TEST(only_figures_of_both_are_compared)
     const char *csv = written("p.csv", report), *text = written("p.txt", report);
     assert_contains(csv, ",live_bytes,base_live_bytes,change_live_bytes\r\n");
     assert_contains(text, "ALLOC+/-");
+    ck_assert_ptr_null(strstr(text, "--mode"));
 
     report.base = small_with(CONTENT_SAMPLES);
     report.sort = &columns[COLUMN_EXCL];
     csv = written("p.csv", report);
     assert_contains(csv, "change_max_ns\r\n<main>,main.lua,0,0,,,,,10000000,10000000,0,");
     ck_assert_ptr_null(strcasestr(written("p.txt", report), "calls"));
+    assert_contains(read_file("p.txt"), "\nNote: the base was taken with another --mode");
 }
 END_TEST
 

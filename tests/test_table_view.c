@@ -277,6 +277,28 @@ START_TEST(changes_come_largest_first)
 }
 END_TEST
 
+START_TEST(changes_keep_their_positions_and_tell_of_another_mode)
+{
+    static const struct source deep = {
+        .file = "/usr/local/share/lua/5.4/a-project/stages/a-rather-long-file-name.lua"
+    };
+    struct snapshot *base = shop_profile(), *now = shop_profile();
+    base->functions[SHOP_FIND].source = now->functions[SHOP_FIND].source = &deep;
+    base->contents |= CONTENT_LINES;
+    screen_open(now, 80, 14);
+    ck_assert(ui_compare(screen.ui, base, now));
+    assert_contains(screen_text(), "another --mode");
+    assert_contains(screen_text(), " POSITION ");
+    screen_open(now, 200, 14);
+    ck_assert(ui_compare(screen.ui, base, now));
+    assert_contains(screen_text(), deep.file);
+    screen_open(now, 130, 14);
+    ck_assert(ui_compare(screen.ui, base, now));
+    assert_contains(screen_text(), "/stages/a-rather-long-file-name.lua:23");
+    assert_contains(screen_text(), " …/");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, table_fills_80_columns);
@@ -292,5 +314,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, saving_asks_before_it_replaces);
     tcase_add_test(tests, refresh_interval_steps);
     tcase_add_test(tests, wide_and_odd_names_keep_the_columns);
+    tcase_add_test(tests, changes_keep_their_positions_and_tell_of_another_mode);
     tcase_add_test(tests, changes_come_largest_first);
 }

@@ -76,16 +76,7 @@ static void write_fitted(FILE *out, const char *text, size_t cells)
     }
     if (cells < SVG_FEWEST_CELLS)
         return;
-    size_t kept = 0;
-    for (size_t width = 1;;) {
-        uint32_t character;
-        const size_t taken = text_decode(text + kept, length - kept, &character);
-        width += (size_t)text_character_width(character);
-        if (width > cells)
-            break;
-        kept += taken;
-    }
-    write_escaped(out, text, kept);
+    write_escaped(out, text, text_fitting(text, (int)cells - 1));
     fputs("\u2026", out);
 }
 

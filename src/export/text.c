@@ -4,6 +4,7 @@
 #include "export/grid.h"
 #include "export/writers.h"
 #include "profile/compare.h"
+#include "profile/sort.h"
 #include "profile/table.h"
 #include "profile/tally.h"
 #include "util/array.h"
@@ -88,8 +89,8 @@ static int compare_places(const void *left, const void *right)
 {
     const struct place *a = left, *b = right;
     if (a->source != b->source)
-        return (uintptr_t)a->source < (uintptr_t)b->source ? -1 : 1;
-    return (a->line > b->line) - (a->line < b->line);
+        return sort_compare((uintptr_t)a->source, (uintptr_t)b->source);
+    return sort_compare(a->line, b->line);
 }
 
 /* In the order of their places, so that each source is read once. */
@@ -252,6 +253,8 @@ bool text_write_comparison(FILE *out, const struct report *report)
         gone += !comparison.rows[i].now;
     }
     fprintf(out, "luatop comparison of %s\nwith the base %s\n", now->command, base->command);
+    if (compare_caveat(&comparison))
+        fprintf(out, "Note: %s\n", compare_caveat(&comparison));
     write_total(out, "Time in functions", UNIT_TIME,
                 (struct difference){ base->total_ns, now->total_ns });
     if (compare_has(&comparison, &columns[COLUMN_CALLS]))

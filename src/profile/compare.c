@@ -73,6 +73,14 @@ bool compare_has(const struct comparison *comparison, const struct column *colum
            column_is_shown(column, comparison->now->contents);
 }
 
+const char *compare_caveat(const struct comparison *comparison)
+{
+    const unsigned modes = CONTENT_LINES | CONTENT_OPCODES | CONTENT_SAMPLES;
+    return (comparison->base->contents ^ comparison->now->contents) & modes
+               ? "the base was taken with another --mode, which alone can change the times"
+               : NULL;
+}
+
 const struct function *change_function(const struct change *change)
 {
     return change->now ? change->now : change->base;

@@ -36,6 +36,9 @@ bool compare_sort(struct comparison *comparison, const struct column *sort, bool
 /* Whether both profiles have the column's figures. */
 bool compare_has(const struct comparison *comparison, const struct column *column);
 
+/* Why the times may differ though the program does not; NULL if there is no such reason. */
+const char *compare_caveat(const struct comparison *comparison);
+
 /* The function that gives a row its name and position: `now`, unless it vanished. */
 const struct function *change_function(const struct change *change);
 

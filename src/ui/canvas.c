@@ -34,20 +34,6 @@ void canvas_free(struct canvas *canvas)
     *canvas = (struct canvas){ 0 };
 }
 
-size_t canvas_fitting(const char *text, int width)
-{
-    size_t length = 0;
-    for (const size_t all = strlen(text); length < all;) {
-        uint32_t character;
-        const size_t taken = text_decode(text + length, all - length, &character);
-        width -= text_character_width(character);
-        if (width < 0)
-            break;
-        length += taken;
-    }
-    return length;
-}
-
 static int clamp(int value, int least, int most)
 {
     return value < least ? least : value > most ? most : value;
@@ -156,9 +142,9 @@ void pen_tail(struct pen *pen, enum style style, const char *text)
     const int excess = (int)text_width(text) - pen_room(pen);
     if (excess > 0) {
         pen_repeat(pen, style, U'…', 1);
-        const char *tail = text + canvas_fitting(text, excess + 1);
+        const char *tail = text + text_fitting(text, excess + 1);
         const bool splits_wide = (int)text_width(tail) > pen_room(pen);
-        text = splits_wide ? text + canvas_fitting(text, excess + 2) : tail;
+        text = splits_wide ? text + text_fitting(text, excess + 2) : tail;
     }
     pen_text(pen, style, text);
 }

@@ -70,9 +70,6 @@ bool canvas_resize(struct canvas *canvas, int width, int height);
 void canvas_clear(struct canvas *canvas);
 void canvas_free(struct canvas *canvas);
 
-/* How many bytes at the start of a clean text fit in `width` cells. */
-size_t canvas_fitting(const char *text, int width);
-
 /* These cut rows off an area, as many as it has, and return them. */
 struct area area_take_top(struct area *area, int rows);
 struct area area_take_bottom(struct area *area, int rows);

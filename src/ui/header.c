@@ -166,7 +166,7 @@ static void draw_failure(const struct ui *ui, struct area *area)
     for (int row = 0; *text && row < FAILURE_ROWS; row++) {
         struct pen line = pen_part(area_next_line(area), 1, SHEET_ALL);
         const bool is_last = row == FAILURE_ROWS - 1 || area->height < STACK_LEAST_HEIGHT;
-        const size_t length = is_last ? strlen(text) : canvas_fitting(text, pen_room(&line));
+        const size_t length = is_last ? strlen(text) : text_fitting(text, pen_room(&line));
         pen_bytes(&line, STYLE_ERROR, text, length);
         text += length;
     }

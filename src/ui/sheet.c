@@ -148,8 +148,14 @@ void sheet_position(struct pen cell, const struct function *function)
     function_position(function, position);
     const char *end = file_and_line(position);
     const int spare = pen_room(&cell) - (int)text_width(end);
+    const char *folders = strchr(position, '/');
+    while (folders && (int)text_width(folders) >= pen_room(&cell))
+        folders = strchr(folders + 1, '/');
     if ((int)text_width(position) <= pen_room(&cell)) {
         end = position;
+    } else if (folders && (folders + 1 < end || *position == '/')) {
+        pen_text(&cell, STYLE_FAINT, "…");
+        end = folders;
     } else if (spare >= 2) {
         struct pen start = pen_part(cell, cell.x, spare - 1);
         pen_text(&start, STYLE_FAINT, position);

@@ -59,7 +59,7 @@ const char *sheet_label(const struct function *function, char buffer[SNAPSHOT_PO
 
 void sheet_name(struct pen *pen, const struct function *function);
 
-/* A long path loses its middle; the file's name and the line go last. */
+/* A long path loses its first folders, or else its middle; the file's name and the line go last. */
 void sheet_position(struct pen cell, const struct function *function);
 
 /* Marks the row of a function that is on the stack. */

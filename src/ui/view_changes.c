@@ -76,7 +76,7 @@ static int rank_of(const struct ui *ui, const struct compare_column *column)
 static void fit_fields(struct ui *ui, int width, size_t end)
 {
     struct changes_state *state = &ui->changes;
-    struct claim claims[COMPARE_COLUMN_COUNT + 3];
+    struct claim claims[COMPARE_COLUMN_COUNT + 6];
     size_t count = 0;
     int name = 0, position = 0;
     for (int rank = 0; rank <= 4; rank++) {
@@ -91,7 +91,8 @@ static void fit_fields(struct ui *ui, int width, size_t end)
                 .is_text = column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK,
                 .sort_mark = has_mark ? ui_sort_mark(ui, column->column) : 0,
             };
-            int least = 1;
+            /* A sort mark must not join two titles. */
+            int least = (int)strlen(column->title) + (state->fields[i].sort_mark != 0);
             char buffer[SNAPSHOT_POSITION_SIZE];
             for (size_t row = state->window.first; row < end; row++)
                 least = MAX(least, (int)strlen(compare_cell(column, change_at(ui, row), buffer)));
@@ -100,15 +101,18 @@ static void fit_fields(struct ui *ui, int width, size_t end)
                 least = MIN(ui->wants.name, 18);
             } else if (column->aspect == COMPARE_TEXT) {
                 position = i;
-                least = MIN(ui->wants.file_and_line, 32);
+                least = MIN(ui->wants.file_and_line, 14);
             }
             if (compare_column_is_shown(column, ui->model.sort) &&
                 (!column->column || compare_has(&state->comparison, column->column)))
                 claims[count++] = (struct claim){ i, MAX(1, least) };
         }
     }
+    claims[count++] = (struct claim){ position, MIN(ui->wants.file_and_line, 32) };
     claims[count++] = (struct claim){ name, MIN(ui->wants.name, 40) };
     claims[count++] = (struct claim){ position, MIN(ui->wants.position, 40) };
+    claims[count++] = (struct claim){ name, ui->wants.name };
+    claims[count++] = (struct claim){ position, ui->wants.position };
     claims[count++] = (struct claim){ name, SHEET_ALL };
     sheet_fit(state->fields, COMPARE_COLUMN_COUNT, claims, count, width);
 }
@@ -159,6 +163,10 @@ static void draw(struct ui *ui, struct area area)
     list_rows(ui);
     state->cursor = find_cursor(ui);
     draw_totals(&state->comparison, area_next_line(&area));
+    if (compare_caveat(&state->comparison)) {
+        struct pen line = area_next_line(&area);
+        pen_format(&line, STYLE_WARNING, " %s", compare_caveat(&state->comparison));
+    }
 
     const struct pen titles = area_next_line(&area);
     const size_t end = window_follow(&state->window, area, state->cursor, state->count);

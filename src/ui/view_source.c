@@ -49,7 +49,7 @@ static void draw_text(const struct source_state *state, struct pen cell, size_t 
         text[length] = '\0';
         start = tab + 1;
     }
-    pen_text(&cell, style, text + canvas_fitting(text, state->indent));
+    pen_text(&cell, style, text + text_fitting(text, state->indent));
 }
 
 static void place_window(struct source_state *state, const struct function *function, int height)

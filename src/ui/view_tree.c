@@ -172,6 +172,7 @@ static void fit_fields(const struct ui *ui, struct field fields[FIELD_COUNT], in
         { FIELD_CALLS, SHEET_COUNT_WIDTH },
         { FIELD_OWN, sheet_width(weight->unit) },
         { FIELD_NAME, 32 },
+        { FIELD_POSITION, MIN(ui->wants.file_and_line, 14) },
         { FIELD_POSITION, MIN(ui->wants.file_and_line, 32) },
         { FIELD_NAME, 44 },
         { FIELD_CALLS, ui->wants.calls },
@@ -186,8 +187,12 @@ static void fit_fields(const struct ui *ui, struct field fields[FIELD_COUNT], in
 static void draw(struct ui *ui, struct area area)
 {
     struct tree_state *state = &ui->tree;
+    const size_t last_cursor = state->cursor;
     const struct twig *twigs = prepare(ui, (size_t)area.height);
     const struct pen titles = area_next_line(&area);
+    /* A selection that comes from elsewhere is shown with what lies on either side of it. */
+    if (state->cursor != last_cursor && state->cursor >= state->window.first + (size_t)area.height)
+        state->window.first = state->cursor - (size_t)area.height / 2;
     const size_t end = window_follow(&state->window, area, state->cursor, state->count);
     for (size_t row = state->window.first; row < end; row++)
         sheet_measure(&ui->wants, model_node_function(&ui->model, state->rows[row]));

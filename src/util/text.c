@@ -60,6 +60,20 @@ size_t text_width(const char *text)
     return width;
 }
 
+size_t text_fitting(const char *text, int width)
+{
+    size_t length = 0;
+    for (const size_t all = strlen(text); length < all;) {
+        uint32_t character;
+        const size_t taken = text_decode(text + length, all - length, &character);
+        width -= text_character_width(character);
+        if (width < 0)
+            break;
+        length += taken;
+    }
+    return length;
+}
+
 /* Line separators and direction overrides, which would rearrange the text around a name. */
 static bool changes_layout(uint32_t character)
 {

@@ -21,6 +21,9 @@ int text_character_width(uint32_t character);
 /* The terminal cells that cleaned text fills. */
 size_t text_width(const char *text);
 
+/* How many bytes at the start of a clean text fit in `width` cells. */
+size_t text_fitting(const char *text, int width);
+
 /*
  * Copies bytes to `out` as valid UTF-8, with control characters as visible escapes (\x1B). What
  * does not fit in `size` (at least 4) is cut between characters and ends in "...".

@@ -1,0 +1,33 @@
+BENCHMARKS = \
+	tests/bench/overhead \
+	tests/bench/accuracy \
+	tests/bench/footprint \
+	tests/bench/module \
+	tests/bench/sampling \
+	tests/bench/screen \
+	tests/bench/export
+EXTRA_PROGRAMS = $(BENCHMARKS) tests/bench/empty_hook.so
+EXTRA_LIBRARIES = libbench.a
+libbench_a_SOURCES = tests/bench/support.c tests/bench/support.h
+BENCH_LIBS = libbench.a $(LUATOP_LIBS) -lm
+tests_bench_overhead_LDADD = $(BENCH_LIBS)
+tests_bench_accuracy_LDADD = $(BENCH_LIBS)
+tests_bench_footprint_LDADD = $(BENCH_LIBS)
+tests_bench_module_LDADD = $(BENCH_LIBS)
+tests_bench_sampling_LDADD = $(BENCH_LIBS)
+tests_bench_screen_LDADD = $(BENCH_LIBS)
+tests_bench_export_LDADD = libtests.a $(BENCH_LIBS)
+tests_bench_empty_hook_so_SOURCES = tests/bench/empty_hook.c
+tests_bench_empty_hook_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_bench_empty_hook_so_LDFLAGS = -shared
+tests_bench_empty_hook_so_LDADD =
+EXTRA_DIST += \
+	tests/bench/job.lua tests/bench/large.lua tests/bench/naps.lua \
+	tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/workloads
+CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
+
+.PHONY: bench benchmarks
+benchmarks: all
+	$(MAKE) $(AM_MAKEFLAGS) libtests.a tests/hosts/host tests/sampled/host $(EXTRA_PROGRAMS)
+bench: benchmarks
+	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done

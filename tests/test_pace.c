@@ -71,7 +71,15 @@ END_TEST
 START_TEST(very_costly_sample_is_followed_by_a_rest_at_once)
 {
     const uint64_t cost_us = 10000;
-    ck_assert_uint_gt(take(cost_us, 1), 2 * cost_us * NS_PER_US);
+    ck_assert_uint_ge(take(cost_us, 1), (cost_us + cost_us / 2) * NS_PER_US);
+}
+END_TEST
+
+START_TEST(one_costly_sample_does_not_skip_its_phase)
+{
+    uint64_t sum = take(INTERVAL_US, 1);
+    sum += take(1, 1);
+    ck_assert_uint_le(sum, 4 * pace.interval_ns);
 }
 END_TEST
 
@@ -90,6 +98,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, NULL);
     tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(paces));
+    tcase_add_test(tests, one_costly_sample_does_not_skip_its_phase);
     tcase_add_test(tests, low_rate_leaves_room_for_costly_samples);
     tcase_add_test(tests, plan_stands_unless_a_sample_is_late);
     tcase_add_test(tests, very_costly_sample_is_followed_by_a_rest_at_once);

@@ -8,6 +8,7 @@
 
 #include "export/export.h"
 #include "export/saved.h"
+#include "ring/clock.h"
 #include "sampler/access.h"
 #include "support/sampled.h"
 #include "support/suite.h"
@@ -379,6 +380,28 @@ START_TEST(signal_ends_luatop_alone)
 }
 END_TEST
 
+/* At this rate, most stops catch luatop in the middle of a sample. */
+START_TEST(time_that_luatop_was_stopped_is_nobody_s)
+{
+    const uint64_t stops = 8, stop_ns = 150 * NS_PER_MS;
+    const pid_t luatop =
+        start_command("exec $LUATOP -b --rate 10000 -o p.luatop -p %d", start_target());
+    for (uint64_t i = 0; i <= stops; i++) {
+        const uint64_t samples = i > 0 ? read_profile("p.luatop")->samples : 0;
+        await_profile(luatop);
+        WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && read_profile("p.luatop")->samples > samples + 200);
+        kill(luatop, i < stops ? SIGSTOP : SIGTERM);
+        WAIT_UNTIL(strchr("TZ", process_state(luatop)));
+        const uint64_t until = clock_monotonic_ns() + stop_ns;
+        WAIT_UNTIL(clock_monotonic_ns() > until);
+        kill(luatop, SIGCONT);
+    }
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+    const struct snapshot *snapshot = read_profile("p.luatop");
+    ck_assert_uint_le(snapshot->total_ns + stops * stop_ns, snapshot->elapsed_ns);
+}
+END_TEST
+
 START_TEST(target_that_exits_leaves_its_profile)
 {
     const pid_t target = start_target();
@@ -423,6 +446,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, background_child_outlives_a_script_on_the_screen);
     tcase_add_test(tests, duration_records_and_leaves);
     tcase_add_loop_test(tests, signal_ends_luatop_alone, 0, ARRAY_LENGTH(endings));
+    tcase_add_test(tests, time_that_luatop_was_stopped_is_nobody_s);
     tcase_add_test(tests, target_that_exits_leaves_its_profile);
     tcase_add_test(tests, state_that_never_runs_is_found);
 }

@@ -1,7 +1,9 @@
 /* What samples find in running programs: stacks, names, the collector and the host. */
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "support/sampled.h"
 #include "support/suite.h"
@@ -235,6 +237,32 @@ START_TEST(file_changed_since_the_start_lends_no_names)
 }
 END_TEST
 
+/* Only root can have rights that the process lacks. */
+START_TEST(process_cannot_have_a_private_file_read)
+{
+    write_file("secret", "local function secret() end\n");
+    ck_assert_int_eq(chmod("secret", _i ? 0644 : 0640), 0);
+    const pid_t pid = start_command(
+        "exec setpriv --reuid=65534 --regid=65534 --clear-groups /usr/bin/env -i "
+        "PATH=/usr/local/bin:/usr/bin:/bin $LUA -e \"load('while true do end', '@secret')()\"");
+    const struct snapshot *snapshot = await_samples(start_sampling(pid), "<main>;<main>", 1);
+    const struct function *chunk = &snapshot->functions[snapshot->stack[1]];
+    ck_assert_str_eq(chunk->source->file, "secret");
+    ck_assert_int_eq(chunk->source->text != NULL, _i);
+}
+END_TEST
+
+START_TEST(stack_of_thousands_of_functions_is_named_in_parts)
+{
+    struct sampler *sampler = start_sampling(start_script(
+        SPIN
+        "local f = spin\n"
+        "for i = 1, 2000 do f = load('local f = ... return function() f(' .. i .. ') end')(f) end\n"
+        "f()"));
+    ck_assert_uint_eq(await_samples(sampler, "*;spin", 1)->stack_depth, 2002);
+}
+END_TEST
+
 /* The chunks are gone within microseconds of a sample. */
 START_TEST(short_lived_code_keeps_its_name)
 {
@@ -303,6 +331,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_thread_is_sampled);
     tcase_add_test(tests, host_may_run_the_collector);
     tcase_add_test(tests, file_changed_since_the_start_lends_no_names);
+    if (geteuid() == 0)
+        tcase_add_loop_test(tests, process_cannot_have_a_private_file_read, 0, 2);
+    tcase_add_test(tests, stack_of_thousands_of_functions_is_named_in_parts);
     tcase_add_test(tests, short_lived_code_keeps_its_name);
     tcase_add_test(tests, program_executed_later_is_followed);
     tcase_add_test(tests, stops_and_pauses_are_not_charged);

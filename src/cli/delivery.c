@@ -85,7 +85,6 @@ static bool write_report(struct session *session, const struct report *report,
     if (options->output_count > 0 && strcmp(options->outputs[0].path, "-") != 0)
         error_describe(message, 0, "wrote %s%s", options->outputs[0].path,
                        options->output_count > 1 ? " and the other outputs" : "");
-    session->files_are_final = occasion == ON_DEADLINE || occasion == ON_END;
     if (session->has_screen || occasion == ON_WARNING || occasion == ON_END)
         return true;
     session->streams_are_final = occasion == ON_DEADLINE;
@@ -100,12 +99,19 @@ void delivery_write(struct session *session, enum occasion occasion)
         (session->options->output_count == 0 || session->files_are_final ||
          !script_has_run(session)))
         return;
+    /* Before the snapshot, so that a user who resumes collection meanwhile has the last word. */
+    pthread_mutex_lock(&session->lock);
+    session->files_are_final =
+        occasion == ON_END || (occasion == ON_DEADLINE && !session->status.collecting);
+    pthread_mutex_unlock(&session->lock);
     struct error message = { "", 0 };
     struct snapshot *snapshot = session_snapshot(session, false);
     const struct report report = outputs_report(session->options, snapshot);
     const bool written =
         snapshot ? write_report(session, &report, occasion, &message) : error_no_memory(&message);
     snapshot_free(snapshot);
+    if (!written)
+        session->files_are_final = false;
     if (*message.text)
         tell(session, !written, message.text);
     if (occasion == ON_END) {

@@ -51,7 +51,7 @@ struct live {
     struct run run;
     unsigned message_number;
     uint64_t refresh_at, output_at, kill_at;
-    uint64_t calls; /* at the last refresh */
+    uint64_t events; /* calls or samples, at the last refresh */
     bool stopping;
 };
 
@@ -107,8 +107,8 @@ static void fit_screen(struct live *live)
 /* The work on this snapshot counts from `start`. */
 static void show_snapshot(struct live *live, struct snapshot *snapshot, uint64_t start)
 {
-    const bool is_idle = snapshot && snapshot->calls == live->calls;
-    live->calls = snapshot ? snapshot->calls : 0;
+    const bool is_idle = snapshot && snapshot->calls + snapshot->samples == live->events;
+    live->events = snapshot ? snapshot->calls + snapshot->samples : 0;
     ui_update(live->ui, snapshot);
     ui_draw(live->ui, &live->canvas);
     const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);

@@ -102,7 +102,7 @@ bool approach_may_glance(const struct approach *approach)
     const size_t others = (size_t)CPU_COUNT(&approach->first_cpus) -
                           (approach->cpu >= 0 && CPU_ISSET(approach->cpu, &approach->first_cpus));
     return approach->has_preempted && approach->unrest == 0 && approach->cpu >= 0 &&
-           others >= MAX(approach->course->lua_lanes, 1);
+           !approach->status.is_real_time && others >= MAX(approach->course->lua_lanes, 1);
 }
 
 /* One failure may have been a stack in the middle of a change; more are code that dies young. */

@@ -12,7 +12,7 @@ struct course {
     uint64_t interval_ns; /* between samples, on average */
     atomic_uint changes;  /* a futex word; see course_announce */
     atomic_bool collecting, ending;
-    atomic_size_t lua_lanes; /* how many of the living lanes have seen Lua run */
+    atomic_size_t lanes, lua_lanes; /* those that are alive, and have also seen Lua run */
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since_ns;    /* no sample stands for any time before this */

@@ -9,6 +9,7 @@
 
 enum {
     MOST_POINTERS = 1 << 16,
+    MOST_RUNNING = 256,   /* threads on one stack; more than Lua lets nest */
     SPOTS_PER_THREAD = 2, /* since one may be a leftover in a buffer */
 };
 
@@ -154,16 +155,15 @@ enum finding finder_search(struct finder *finder, struct mirror *mirror, struct 
     for (size_t slot = 0; slot <= census.counts.mask; slot++)
         if (is_suspect(entries[slot]))
             mirror_expect(mirror, entries[slot].key, sizeof(struct vm_thread));
-    for (size_t slot = 0; slot <= census.counts.mask; slot++) {
+    for (size_t slot = 0, running = 0; slot <= census.counts.mask && running < MOST_RUNNING;
+         slot++) {
         struct lua_thread thread;
-        if (!is_suspect(entries[slot]) || !states_read_thread(mirror, entries[slot].key, &thread))
+        if (!is_suspect(entries[slot]) || !states_read_thread(mirror, entries[slot].key, &thread) ||
+            is_among(thread.address, query.explained, query.explained_count))
             continue;
-        if (is_among(thread.address, query.explained, query.explained_count))
-            finding = MAX(finding, FOUND_EXPLAINED);
-        else if (learn_thread(finder, mirror, &census, &thread, query.is_asleep))
-            finding = FOUND_NEWS;
-        else
-            finding = MAX(finding, FOUND_STRANGERS);
+        running += states_runs_on(&thread, finder->stack);
+        const bool is_news = learn_thread(finder, mirror, &census, &thread, query.is_asleep);
+        finding = MAX(finding, is_news ? FOUND_NEWS : FOUND_STRANGERS);
     }
     free(census.pointers);
     map_free(&census.counts);

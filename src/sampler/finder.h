@@ -29,8 +29,8 @@ size_t finder_look(const struct finder *finder, struct mirror *mirror,
 
 enum finding {
     FOUND_NOTHING,
-    FOUND_EXPLAINED, /* threads, but only those that the query names */
-    FOUND_STRANGERS, /* others, but none that finder_look would miss now */
+    FOUND_STRANGERS, /* threads that the query does not explain, but none that finder_look would
+                        miss now */
     FOUND_NEWS,
 };
 

@@ -22,6 +22,7 @@ struct runner {
     struct alarm alarm;
     struct pace pace;
     struct clerk *clerk; /* started when first needed */
+    bool has_stalled;    /* since the last sample, for longer than LATEST_MS */
     uint64_t used_ns;    /* the lane's own processor time so far */
 
     /* The rest belongs to the clerk while that is busy. */
@@ -34,7 +35,7 @@ struct runner {
     bool is_late;
 };
 
-/* A thread counts once it has run Lua. Until any has, the first thread stands for the host. */
+/* A thread counts once it has run Lua. While none does, the first thread stands for the host. */
 static bool counts(struct runner *runner)
 {
     struct course *course = runner->lane.course;
@@ -105,15 +106,18 @@ static bool has_clerk(struct runner *runner)
     return runner->clerk;
 }
 
-/* Returns what the lane has cost since the last call. That weighs less if the thread has not
- * waited. */
-static uint64_t plan_next_sample(struct runner *runner, bool has_preempted)
+/*
+ * Returns what the lane has cost since the last call. That weighs less if the thread has not
+ * waited. The new plan would hide a stop since `since_ns`, so that is noted first.
+ */
+static uint64_t plan_next_sample(struct runner *runner, uint64_t since_ns, bool has_preempted)
 {
-    const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID),
-                   cost_ns = used_ns - runner->used_ns;
+    const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    const uint64_t cost_ns = used_ns - runner->used_ns, now = clock_monotonic_ns();
     runner->used_ns = used_ns;
-    pace_advance(&runner->pace, clock_monotonic_ns(), has_preempted ? cost_ns : cost_ns / 2,
-                 runner->lane.course->lua_lanes);
+    runner->has_stalled |= now > since_ns + cost_ns + LATEST_MS * NS_PER_MS;
+    pace_advance(&runner->pace, now, has_preempted ? cost_ns : cost_ns / 2,
+                 runner->lane.course->lanes);
     return cost_ns;
 }
 
@@ -122,14 +126,16 @@ static bool take_sample(struct runner *runner)
 {
     struct approach *approach = &runner->approach;
     runner->taken_ns = clock_monotonic_ns();
-    runner->is_late = runner->taken_ns > runner->pace.due_ns + LATEST_MS * NS_PER_MS;
+    runner->is_late =
+        runner->has_stalled || runner->taken_ns > runner->pace.due_ns + LATEST_MS * NS_PER_MS;
+    runner->has_stalled = false;
     const bool is_glance = approach_may_glance(approach) && has_clerk(runner);
     if (is_glance)
         approach_glance(approach);
     else
         approach_read(approach);
     const uint64_t took_ns = clock_monotonic_ns() - runner->taken_ns;
-    const uint64_t cost_ns = plan_next_sample(runner, approach->has_preempted);
+    const uint64_t cost_ns = plan_next_sample(runner, runner->taken_ns, approach->has_preempted);
     runner->delay_ns = runner->next_delay_ns;
     runner->next_delay_ns = approach->has_preempted ? MIN(cost_ns, took_ns) : 0;
     if (is_glance)
@@ -150,7 +156,7 @@ static void run_samples(struct runner *runner)
                 course_sleep(course, changes, clock_monotonic_ns() + NS_PER_SECOND);
             pace_begin(pace, clock_monotonic_ns());
         } else if (runner->clerk && clerk_is_busy(runner->clerk)) {
-            plan_next_sample(runner, true);
+            plan_next_sample(runner, pace->due_ns, true);
         } else if (!take_sample(runner)) {
             return;
         }
@@ -163,7 +169,9 @@ static void *run(void *context)
     thread_ask_for_prompt_wakeups();
     probe_warm_up(runner->approach.probe);
     runner->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    runner->lane.course->lanes++;
     run_samples(runner);
+    runner->lane.course->lanes--;
     clerk_finish(runner->clerk);
     if (runner->has_seen_lua && --runner->lane.course->lua_lanes == 0)
         course_announce(runner->lane.course);

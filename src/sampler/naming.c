@@ -89,7 +89,7 @@ static uintptr_t loaded_modules(struct search *search, uintptr_t global_address)
     return 0;
 }
 
-bool naming_by_library(struct mirror *mirror, const struct walk_frame *frame,
+void naming_by_library(struct mirror *mirror, const struct walk_frame *frame,
                        char name[VM_NAME_SIZE])
 {
     struct search search = { mirror, MOST_NODES, frame->value, name };
@@ -106,7 +106,6 @@ bool naming_by_library(struct mirror *mirror, const struct walk_frame *frame,
             if (is_wanted(&search, &module.node))
                 consider(&search, modules.node.key, module.node.key);
     }
-    return *name;
 }
 
 /* These three give the address of a name, or 0. */
@@ -183,21 +182,20 @@ static uintptr_t callee_name(struct mirror *mirror, const struct vm_proto *proto
     return 0;
 }
 
-bool naming_by_call_site(struct mirror *mirror, const struct walk_frame *caller,
+void naming_by_call_site(struct mirror *mirror, const struct walk_frame *caller,
                          char name[VM_NAME_SIZE])
 {
     struct vm_proto proto;
     uint32_t call;
     *name = '\0';
     if (!mirror_get(mirror, caller->proto, &proto))
-        return false;
+        return;
     const size_t pc = (caller->next_instruction - (uintptr_t)proto.code) / sizeof call - 1;
     if (proto.code_count < 0 || pc >= (size_t)proto.code_count ||
         !mirror_item(mirror, proto.code, pc, &call))
-        return false;
+        return;
     if (vm_opcode(call) == OP_TFORCALL)
         snprintf(name, VM_NAME_SIZE, "for iterator");
     else if (vm_opcode(call) == OP_CALL || vm_opcode(call) == OP_TAILCALL)
         mirror_string(mirror, callee_name(mirror, &proto, (int)pc, call), name, VM_NAME_SIZE);
-    return *name;
 }

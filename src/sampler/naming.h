@@ -5,14 +5,14 @@
 #include "sampler/walk.h"
 #include "vm/definitions.h"
 
-/* Each returns whether it found a name, and otherwise leaves "". Names are raw bytes. */
+/* Each leaves "" if it finds no name. Names are raw bytes. */
 
 /* By its place in package.loaded, such as string.rep. */
-bool naming_by_library(struct mirror *mirror, const struct walk_frame *frame,
+void naming_by_library(struct mirror *mirror, const struct walk_frame *frame,
                        char name[VM_NAME_SIZE]);
 
 /* By the variable or field through which `caller` is calling. */
-bool naming_by_call_site(struct mirror *mirror, const struct walk_frame *caller,
+void naming_by_call_site(struct mirror *mirror, const struct walk_frame *caller,
                          char name[VM_NAME_SIZE]);
 
 #endif

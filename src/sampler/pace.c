@@ -6,8 +6,8 @@
 #include "util/map.h"
 
 enum {
-    COSTS_AVERAGED = 64,
-    SPIKE_PARTS = 8, /* one part in so many of a sudden cost counts at once */
+    /* Many, since a rest that followed each costly sample would skip the rest of that phase. */
+    COSTS_AVERAGED = 64
 };
 
 static uint64_t draw_interval(struct pace *pace, uint64_t mean_ns)
@@ -26,11 +26,11 @@ void pace_advance(struct pace *pace, uint64_t now_ns, uint64_t cost_ns, size_t l
 {
     const uint64_t allowance = PACE_ALLOWANCE_US * NS_PER_US;
     pace->costs_ns += cost_ns - pace->costs_ns / COSTS_AVERAGED;
-    const uint64_t usual_cost_ns = MAX(pace->costs_ns / COSTS_AVERAGED, cost_ns / SPIKE_PARTS);
+    const uint64_t usual_cost_ns = pace->costs_ns / COSTS_AVERAGED;
     uint64_t mean = MIN(pace->interval_ns, PACE_USUAL_INTERVAL_US * NS_PER_US);
     mean = mean * MAX(usual_cost_ns, allowance) / allowance;
     mean = mean * MAX(lanes, PACE_LANES_AT_FULL_RATE) / PACE_LANES_AT_FULL_RATE;
-    mean = MIN(MAX(mean, pace->interval_ns), PACE_LONGEST_INTERVAL_MS * NS_PER_MS);
+    mean = MIN(MAX(mean, MAX(pace->interval_ns, cost_ns)), PACE_LONGEST_INTERVAL_MS * NS_PER_MS);
     /* The plan stands unless this sample was very late or very costly. */
     const bool is_too_soon = pace->following_ns < now_ns + mean / 4;
     pace->due_ns = is_too_soon ? now_ns + draw_interval(pace, mean) : pace->following_ns;

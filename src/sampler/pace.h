@@ -28,7 +28,7 @@ struct pace {
 /* Makes a sample due at once. */
 void pace_begin(struct pace *pace, uint64_t now_ns);
 
-/* Moves on from the sample that was due. `lanes` are sampling Lua. */
+/* Moves on from the sample that was due. `lanes` are sampling the process. */
 void pace_advance(struct pace *pace, uint64_t now_ns, uint64_t cost_ns, size_t lanes);
 
 #endif

@@ -10,7 +10,8 @@
 enum {
     SIGHTINGS_PER_LATE_SEARCH = 128,
     SIGHTINGS_UNTIL_WIDE_SEARCH = 16,
-    NEAR_BYTES = 8192, /* of the C stack; few C functions use more before they resume */
+    MOST_LOOK_UPS = 512, /* of new functions in one sample; the next one goes on from there */
+    NEAR_BYTES = 8192,   /* of the C stack; few C functions use more before they resume */
 };
 
 struct probe *probe_create(const struct task *task)
@@ -155,9 +156,10 @@ enum walk_result probe_identify(struct probe *probe, struct roster *roster)
     if (!code_resolve(&probe->walk, &probe->code_mirror))
         return WALK_TORN;
     probe->code_mirror.is_noting = false;
+    const uint64_t allowed = roster->look_ups + MOST_LOOK_UPS;
     for (size_t i = 0; i < probe->walk.depth; i++) {
         const uint32_t function = roster_identify(roster, &probe->code_mirror, &probe->walk, i);
-        if (function == ROSTER_VANISHED)
+        if (function == ROSTER_VANISHED || roster->look_ups > allowed)
             return WALK_TORN;
         if (function != FUNCTION_HOST)
             push(probe, function, last_depth);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,10 @@
 #include "ring/clock.h"
 #include "util/array.h"
 #include "util/map.h"
+
+enum {
+    STATUS_SIZE = 8192
+};
 
 /* Numbered as in proc(5). */
 enum stat_field {
@@ -104,10 +109,33 @@ static bool set_has(const char *status, const char *label, int signal_number)
 
 bool procfs_awaits_signal(pid_t pid, int signal_number)
 {
-    char status[8192];
+    char status[STATUS_SIZE];
     procfs_read(pid, "status", status, sizeof status);
     return set_has(status, "\nSigCgt:", signal_number) &&
            !set_has(status, "\nShdPnd:", signal_number);
+}
+
+/* Whether a line of numbers in a status has this one. */
+static bool list_has(const char *status, const char *label, unsigned long number)
+{
+    const char *line = strstr(status, label);
+    for (char *at = line ? (char *)line + strlen(label) : NULL, *end; at; at = end) {
+        const unsigned long next = strtoul(at, &end, 10);
+        if (end == at || next == number)
+            return end != at;
+    }
+    return false;
+}
+
+bool procfs_may_read(pid_t tid, const struct stat *file)
+{
+    if (file->st_mode & S_IROTH)
+        return true;
+    char status[STATUS_SIZE];
+    procfs_read(tid, "status", status, sizeof status);
+    return list_has(status, "\nUid:", 0) || list_has(status, "\nUid:", file->st_uid) ||
+           (file->st_mode & S_IRGRP && (list_has(status, "\nGid:", file->st_gid) ||
+                                        list_has(status, "\nGroups:", file->st_gid)));
 }
 
 /* `fields` follow the addresses: permissions, offset, device, inode and any name. */

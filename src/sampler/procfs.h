@@ -2,7 +2,7 @@
 #ifndef LUATOP_SAMPLER_PROCFS_H
 #define LUATOP_SAMPLER_PROCFS_H
 
-#include <stdio.h>
+#include <sys/stat.h>
 
 #include "sampler/remote.h"
 
@@ -36,6 +36,9 @@ uint64_t procfs_turns(int fd);
 
 /* Whether a handler is installed for the signal, and none is waiting for it. */
 bool procfs_awaits_signal(pid_t pid, int signal_number);
+
+/* Whether the modes of a file let the process read it, as its owner, in its group or as anyone. */
+bool procfs_may_read(pid_t tid, const struct stat *file);
 
 enum mapping_kind {
     MAPPING_DATA, /* writable and private */

@@ -1,11 +1,11 @@
 #include "sampler/remote.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#include "sampler/procfs.h"
 
 enum {
     PIECE_BYTES = 65536, /* whole pages on every system */
@@ -38,9 +38,7 @@ bool remote_visit(pid_t tid, struct range range, remote_visitor *visit, void *co
 {
     if (range.high - range.low <= FEW_BYTES)
         return visit_run(tid, range, visit, context);
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/pagemap", tid);
-    const int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    const int pagemap = procfs_open(tid, "pagemap");
     if (pagemap < 0)
         return visit_run(tid, range, visit, context);
 

@@ -75,8 +75,8 @@ static uint32_t add_function(struct roster *roster, const struct function_messag
     return (uint32_t)profile->catalog.function_count - 1;
 }
 
-static bool describe_file(const struct roster *roster, const char *folder, const char *name,
-                          struct source_message *message)
+static bool describe_file(const struct roster *roster, pid_t tid, const char *folder,
+                          const char *name, struct source_message *message)
 {
     char path[2 * PATH_MAX];
     struct stat file;
@@ -85,7 +85,9 @@ static bool describe_file(const struct roster *roster, const char *folder, const
         return false;
     message->file_size = (uint64_t)file.st_size;
     message->file_modified_ns = clock_timespec_ns(file.st_mtim);
+    /* The process chooses the name, and luatop may have more rights than it has. */
     message->file_found =
+        procfs_may_read(tid, &file) &&
         clock_timespec_ns(file.st_ctim) <= roster->started_ns + START_SLACK_MS * NS_PER_MS;
     return true;
 }
@@ -96,10 +98,10 @@ static void find_file(const struct roster *roster, pid_t tid, const char *name, 
 {
     message->folder_is_root = *name == '/';
     snprintf(folder, size, "/proc/%d/%s", tid, *name == '/' ? "root" : "cwd");
-    if (describe_file(roster, folder, name, message) || roster->is_attached || *name == '/')
+    if (describe_file(roster, tid, folder, name, message) || roster->is_attached || *name == '/')
         return;
     snprintf(folder, size, ".");
-    describe_file(roster, folder, name, message);
+    describe_file(roster, tid, folder, name, message);
 }
 
 /* False when memory runs out. */
@@ -158,7 +160,9 @@ static void find_name(struct mirror *mirror, const struct walk_frame *frame, boo
                       char name[VM_NAME_SIZE])
 {
     *name = '\0';
-    if (!(try_library && naming_by_library(mirror, frame, name)) && frame->has_call_site)
+    if (try_library)
+        naming_by_library(mirror, frame, name);
+    if (!*name && frame->has_call_site)
         naming_by_call_site(mirror, frame - 1, name);
 }
 
@@ -224,7 +228,7 @@ static uint32_t define_c_function(struct roster *roster, struct mirror *mirror,
 {
     const uint64_t key = key_of_c_function(roster, mirror->tid, frame->c_function);
     if (!key)
-        return FUNCTION_HOST;
+        return roster->code_count > 0 ? FUNCTION_HOST : ROSTER_VANISHED;
     uint32_t id = map_get(&roster->by_definition, key);
     if (id || is_full(roster))
         return id ? id : FUNCTION_OTHER_FUNCTIONS;
@@ -247,6 +251,7 @@ uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const str
     uint32_t id = map_get(&roster->by_frame, key);
     if (id)
         return id;
+    roster->look_ups++;
     id = frame->proto ? define_lua_function(roster, mirror, frame)
                       : define_c_function(roster, mirror, frame, index == 0);
     if (id == ROSTER_VANISHED)

@@ -19,7 +19,8 @@ struct roster {
     struct map by_frame, by_definition, sources;
     struct mapping *code; /* the executable mappings, as last seen */
     size_t code_count;
-    char *chunk_name; /* room for the longest */
+    uint64_t look_ups; /* of frames that it did not know, each of which may be slow */
+    char *chunk_name;  /* room for the longest */
 };
 
 /* Call roster_free afterwards, whatever the result. */

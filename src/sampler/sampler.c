@@ -131,7 +131,7 @@ static void end_all_lanes(struct sampler *sampler)
 
 static bool is_seeking(const struct sampler *sampler)
 {
-    return sampler->root && sampler->course.lua_lanes == 0;
+    return sampler->root && sampler->course.collecting && sampler->course.lua_lanes == 0;
 }
 
 static void choose_process(struct sampler *sampler)

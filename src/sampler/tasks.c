@@ -1,6 +1,7 @@
 #include "sampler/tasks.h"
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

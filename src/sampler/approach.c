@@ -70,19 +70,41 @@ static void identify(struct approach *approach)
     pthread_mutex_unlock(&approach->course->lock);
 }
 
+static void read_here(struct approach *approach)
+{
+    const struct task_status *status = &approach->status;
+    approach->result =
+        is_readable(status) ? probe_read(approach->probe, status->state == TASK_ASLEEP) : WALK_TORN;
+    identify(approach);
+}
+
+/*
+ * A thread that wakes along with the reader does so on another processor, and would be at work by
+ * the time that the reader got there. So a stack that is still in C is taken from here.
+ */
+static bool is_in_c_elsewhere(struct approach *approach)
+{
+    const struct walk *walk = &approach->probe->walk;
+    read_here(approach);
+    return approach->result == WALK_WHOLE &&
+           (walk->depth == 0 || walk->frames[walk->depth - 1].c_function);
+}
+
 static void read_anew(struct approach *approach, uint64_t turns)
 {
     const struct task_status *status = &approach->status;
     approach->status = procfs_status(approach->status_fd);
-    for (int moves = 0; moves < MOST_MOVES && follow_thread(approach); moves++) {
+    const bool is_read = status->state == TASK_RUNNABLE && !status->is_real_time &&
+                         status->cpu != approach->cpu && is_in_c_elsewhere(approach);
+    for (int moves = 0; moves < MOST_MOVES && follow_thread(approach) && !is_read; moves++) {
         turns = 0;
         approach->status = procfs_status(approach->status_fd);
     }
     note_preemption(approach, sched_getcpu());
-    approach->result =
-        is_readable(status) ? probe_read(approach->probe, status->state == TASK_ASLEEP) : WALK_TORN;
-    identify(approach);
-    const bool stood_still = status->state != TASK_RUNNABLE || approach->has_preempted;
+    if (!is_read)
+        read_here(approach);
+    const bool stood_still =
+        status->state != TASK_RUNNABLE || (approach->has_preempted && !is_read);
     approach->turns = approach->result == WALK_WHOLE && stood_still ? turns : 0;
 }
 

@@ -1,7 +1,7 @@
 /*
  * sampling [PART]... - what --mode sample and --pid cost, and how right they are.
  *
- * The parts are overhead, accuracy and attaching; all of them by default. ROUNDS (default 9) sets
+ * The parts are overhead, accuracy and attaching; all of them by default. ROUNDS (default 21) sets
  * the rounds of the first.
  */
 #include <math.h>
@@ -16,11 +16,11 @@
 #define HOST "'" BUILD_DIR "/tests/sampled/host'"
 
 enum {
-    DEFAULT_ROUNDS = 9,
+    DEFAULT_ROUNDS = 21,
     MOST_ROUNDS = 99,
     PHASES_SCALE = 20, /* about ten seconds */
     NAP_SECONDS = 10,
-    BLOCKED_SECONDS = 3,
+    BLOCKED_SECONDS = 10,
 };
 
 /* A command is `before`, the script and its arguments, and `after`. */

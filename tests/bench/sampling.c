@@ -17,7 +17,6 @@
 
 enum {
     DEFAULT_ROUNDS = 21,
-    MOST_ROUNDS = 99,
     PHASES_SCALE = 20, /* about ten seconds */
     NAP_SECONDS = 10,
     BLOCKED_SECONDS = 10,
@@ -49,32 +48,32 @@ static double measure_rate(const char *workload)
     return hz;
 }
 
-/* Each run is compared with a plain one beside it, since the machine's speed drifts. */
+/* The machine's speed drifts by more than sampling costs, so many runs take turns. */
 static void measure_overhead(void)
 {
     const char *asked = getenv("ROUNDS");
     const size_t rounds = asked ? strtoul(asked, NULL, 10) : DEFAULT_ROUNDS;
-    if (rounds < 1 || rounds > MOST_ROUNDS)
+    if (rounds < 1)
         bench_fail("ROUNDS is out of range");
-    printf("Sampled run time over plain Lua's, median of %zu\n%-14s", rounds, "");
+    printf("Sampled run time over plain Lua's, best of %zu\n%-14s", rounds, "");
     for (size_t i = 0; i < USES; i++)
         printf(" %9s", uses[i].name);
     printf(" %9s", "Hz");
     double log_sums[USES] = { 0 };
     for (size_t workload = 0; workload < BENCH_WORKLOADS; workload++) {
         const char *name = bench_workloads[workload];
-        double ratios[USES][MOST_ROUNDS];
+        double plain = INFINITY, best[USES] = { 0 };
         for (size_t round = 0; round < rounds; round++) {
-            const double plain =
-                bench_time(0, "exec %s '%s/workloads/%s.lua'", LUA_PROGRAM, BENCH_DIR, name);
+            plain = fmin(plain, bench_time(0, "exec %s '%s/workloads/%s.lua'", LUA_PROGRAM,
+                                           BENCH_DIR, name));
             for (size_t i = 0; i < USES; i++)
-                ratios[i][round] = bench_time(uses[i].flags, "%s '%s/workloads/%s.lua' %s",
-                                              uses[i].before, BENCH_DIR, name, uses[i].after) /
-                                   plain;
+                best[i] = fmin(round ? best[i] : INFINITY,
+                               bench_time(uses[i].flags, "%s '%s/workloads/%s.lua' %s",
+                                          uses[i].before, BENCH_DIR, name, uses[i].after));
         }
         printf("\n%-14s", name);
         for (size_t i = 0; i < USES; i++) {
-            const double ratio = bench_median(ratios[i], rounds);
+            const double ratio = best[i] / plain;
             printf(" %9.3f", ratio);
             log_sums[i] += log(ratio);
         }

@@ -1,4 +1,5 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -DCOLLECTOR_DIR='"$(pkglibexecdir)"' \
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -I$(srcdir)/tests \
+	-DCOLLECTOR_DIR='"$(pkglibexecdir)"' \
 	$(CURSES_CFLAGS) $(JANSSON_CFLAGS) $(LUA_CFLAGS) $(ZLIB_CFLAGS) $(CHECK_CFLAGS) \
 	-DSOURCE_DIR='"$(abs_srcdir)"' -DBUILD_DIR='"$(abs_builddir)"'
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS)

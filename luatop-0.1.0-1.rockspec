@@ -21,7 +21,8 @@ build = {
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
     -Isrc -I'$(LUA_INCDIR)' -I'$(JANSSON_INCDIR)' -I'$(ZLIB_INCDIR)' \
-    src/module/*.c src/export/*.c src/profile/*.c src/ring/*.c src/util/*.c src/vm/*.c \
+    src/module/*.c src/analysis/*.c src/base/*.c src/export/*.c src/os/*.c src/profile/*.c \
+    src/ring/*.c src/trace/*.c src/vm/*.c \
     `find src/collector -name '*.c' ! -name attach.c ! -name preload.c` \
     -Wl,--gc-sections,-z,nodelete -L'$(JANSSON_LIBDIR)' -L'$(ZLIB_LIBDIR)' -ljansson -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },

@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/live.h"
-#include "cli/replay.h"
-#include "cli/session.h"
+#include "session/live.h"
+#include "session/replay.h"
+#include "session/session.h"
 
 static int finish_printing(void)
 {

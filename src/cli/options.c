@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ring/clock.h"
-#include "util/array.h"
+#include "base/array.h"
+#include "base/clock.h"
 
 enum {
     DEFAULT_DELAY_MS = 500,

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "base/unlikely.h"
 #include "collector/collector.h"
-#include "util/unlikely.h"
 
 enum {
     LARGEST_STACK_BUFFER = 1024, /* of a luaL_Buffer */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/array.h"
+#include "base/array.h"
 #include "vm/definitions.h"
 #include "vm/library.h"
 

@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-#include "util/map.h"
+#include "base/map.h"
 
 struct c_names {
     struct map by_function; /* to an index into `names`, plus 1 */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "util/array.h"
-#include "util/map.h"
+#include "base/array.h"
+#include "base/map.h"
 
 enum {
     INSTRUCTIONS_PER_MESSAGE = 8192,

@@ -10,13 +10,13 @@
 #include <errno.h>
 #include <sched.h>
 
+#include "base/unlikely.h"
 #include "collector/calibration.h"
 #include "collector/code.h"
 #include "collector/collector.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/pause.h"
-#include "util/unlikely.h"
 
 /* Timing an interval longer than this, in clock steps, costs nothing worth saving. */
 enum {

@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "collector/code.h"
-#include "util/array.h"
 #include "vm/definitions.h"
 
 enum {

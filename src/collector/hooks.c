@@ -3,10 +3,10 @@
 #include <lauxlib.h>
 #include <lualib.h>
 
+#include "base/array.h"
 #include "collector/events.h"
 #include "collector/interrupt.h"
 #include "collector/threads.h"
-#include "util/array.h"
 
 /*
  * A new thread inherits its creator's hook function, mask and count and nothing else, so those must

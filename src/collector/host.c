@@ -4,8 +4,8 @@
 #include <lauxlib.h>
 
 #include "collector/hooks.h"
+#include "collector/injection_names.h"
 #include "collector/interrupt.h"
-#include "ring/handover.h"
 
 bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
 {

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ring/handover.h"
+#include "collector/injection_names.h"
 #include "vm/check.h"
 
 /* luaL_newstate may call lua_newstate, and the state is to be adopted once. */

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "collector/code.h"
-#include "util/array.h"
 #include "vm/check.h"
 
 enum {

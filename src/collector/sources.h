@@ -10,8 +10,8 @@
 
 #include <sys/stat.h>
 
+#include "base/map.h"
 #include "collector/stream.h"
-#include "util/map.h"
 #include "vm/layout.h"
 
 struct sources {

@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "collector/collector.h"
 #include "collector/hooks.h"
 #include "collector/threads.h"
-#include "util/array.h"
 
 enum {
     LARGEST_SPARE = 1024,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ring/handover.h"
+#include "collector/injection_names.h"
 
 enum {
     OWN_FRAMES = 2, /* luatop_attach, and the chunk that called it */

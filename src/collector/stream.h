@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-#include "ring/clock.h"
+#include "base/clock.h"
 #include "ring/records.h"
 #include "ring/ring.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/map.h"
+#include "base/map.h"
 
 static uint64_t line_time(const struct line *line)
 {

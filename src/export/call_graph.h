@@ -2,8 +2,8 @@
 #ifndef LUATOP_EXPORT_CALL_GRAPH_H
 #define LUATOP_EXPORT_CALL_GRAPH_H
 
-#include "profile/sort.h"
-#include "profile/tree.h"
+#include "analysis/tree.h"
+#include "base/sort.h"
 
 /* A figure that functions and call paths have, or lines, or both. */
 struct event {

@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/outline.h"
+#include "analysis/pruned_tree.h"
+#include "base/clock.h"
 #include "export/sources.h"
 #include "export/writers.h"
-#include "ring/clock.h"
 
 enum {
     START_US = 1000000,    /* to DevTools, a time of 0 is no time */

@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "analysis/compare.h"
+#include "analysis/line_tables.h"
+#include "analysis/table.h"
+#include "base/array.h"
 #include "export/writers.h"
-#include "profile/compare.h"
-#include "profile/table.h"
-#include "profile/tally.h"
-#include "util/array.h"
 
 static const enum column_id figures[] = {
     COLUMN_CALLS, COLUMN_EXCL,  COLUMN_INCL,   COLUMN_AVG_EXCL, COLUMN_AVG_INCL,

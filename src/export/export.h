@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "profile/columns.h"
-#include "util/error.h"
+#include "analysis/columns.h"
+#include "base/error.h"
 
 struct report {
     const struct snapshot *snapshot;

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "util/error.h"
+#include "base/error.h"
 
 struct file {
     FILE *stream;

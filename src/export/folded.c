@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/bytes.h"
-#include "export/outline.h"
+#include "analysis/pruned_tree.h"
+#include "export/byte_buffer.h"
 #include "export/writers.h"
 
 static size_t frame_bytes(const struct function *function, const struct label *label)

@@ -1,6 +1,6 @@
 #include "export/grid.h"
 
-#include "util/text.h"
+#include "base/text.h"
 
 /* A longer cell is printed whole and pushes only its own row out of line. */
 enum {

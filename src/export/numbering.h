@@ -2,7 +2,7 @@
 #ifndef LUATOP_EXPORT_NUMBERING_H
 #define LUATOP_EXPORT_NUMBERING_H
 
-#include "util/map.h"
+#include "base/map.h"
 
 /*
  * The map starts out as all zeros and ends with map_free. A new key, which must not be 0, gets the

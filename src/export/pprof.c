@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/bytes.h"
+#include "analysis/pruned_tree.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "export/byte_buffer.h"
 #include "export/numbering.h"
-#include "export/outline.h"
 #include "export/writers.h"
-#include "ring/clock.h"
-#include "util/array.h"
 
 /* The field numbers of profile.proto. */
 enum field {

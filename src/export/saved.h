@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "profile/snapshot.h"
-#include "util/error.h"
 
 #define SAVED_MAGIC "\x89luatop\n"
 

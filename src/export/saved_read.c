@@ -5,8 +5,8 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/units.h"
 #include "export/saved_sections.h"
-#include "util/units.h"
 
 static bool cut_short(FILE *in, struct error *cause)
 {

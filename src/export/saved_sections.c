@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "profile/verify.h"
-#include "util/array.h"
 
 /* After the first failure, `error` keeps its cause and every value read is 0 or empty. */
 struct reader {

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/bytes.h"
+#include "base/array.h"
+#include "export/byte_buffer.h"
 #include "export/saved.h"
 #include "export/sources.h"
 #include "export/writers.h"
-#include "util/array.h"
 
 struct contents {
     const struct snapshot *snapshot;

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/pruned_tree.h"
+#include "base/text.h"
 #include "export/numbering.h"
-#include "export/outline.h"
 #include "export/svg_page.h"
 #include "export/writers.h"
-#include "util/text.h"
 
 enum {
     MOST_FRAMES = 20000,   /* more would make a browser slow to zoom */

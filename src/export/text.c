@@ -1,14 +1,14 @@
 /* text.c - a header and the tables, or a comparison, aligned for reading. */
 #include <stdlib.h>
 
+#include "analysis/compare.h"
+#include "analysis/line_tables.h"
+#include "analysis/table.h"
+#include "base/array.h"
+#include "base/sort.h"
+#include "base/text.h"
 #include "export/grid.h"
 #include "export/writers.h"
-#include "profile/compare.h"
-#include "profile/sort.h"
-#include "profile/table.h"
-#include "profile/tally.h"
-#include "util/array.h"
-#include "util/text.h"
 
 enum {
     SHARE_COLUMN = COLUMN_COUNT,

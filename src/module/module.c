@@ -7,12 +7,12 @@
 #include <lauxlib.h>
 #include <stdlib.h>
 
+#include "analysis/table.h"
+#include "base/array.h"
 #include "collector/hooks.h"
 #include "export/export.h"
 #include "module/luatop.h"
 #include "module/profiler.h"
-#include "profile/table.h"
-#include "util/array.h"
 
 /* The upvalues of every function. */
 enum {

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "collector/hooks.h"
 #include "export/saved.h"
-#include "util/text.h"
 
 bool profiler_check(lua_State *L, struct error *error)
 {

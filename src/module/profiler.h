@@ -7,9 +7,9 @@
 #ifndef LUATOP_MODULE_PROFILER_H
 #define LUATOP_MODULE_PROFILER_H
 
+#include "base/error.h"
 #include "collector/control.h"
-#include "profile/drain.h"
-#include "util/error.h"
+#include "trace/reader_thread.h"
 
 /* All NULL until it is needed, and under the command. */
 struct profiler {

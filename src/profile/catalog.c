@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "profile/source_names.h"
-#include "ring/clock.h"
-#include "util/array.h"
-#include "util/text.h"
 
 enum {
     ALL_TEXTS = 64 << 20,

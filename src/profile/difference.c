@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "profile/tree.h"
-#include "util/array.h"
-#include "util/map.h"
+#include "analysis/tree.h"
+#include "base/array.h"
+#include "base/map.h"
 
 /* Replaces the array at `items_address` with a copy of it; false, with NULL, when that fails. */
 static bool copy_array(void *items_address, size_t count, size_t item_size)

@@ -7,9 +7,9 @@
 #ifndef LUATOP_PROFILE_HEAP_H
 #define LUATOP_PROFILE_HEAP_H
 
+#include "base/map.h"
 #include "profile/snapshot.h"
 #include "ring/records.h"
-#include "util/map.h"
 
 /* Both are kept, because a full tree no longer has a node for each function. */
 struct heap_owner {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "util/array.h"
+#include "base/array.h"
 
 /* Sparse, because a second probe is a mispredicted branch and a slot is only four bytes. */
 enum {

@@ -2,8 +2,8 @@
 #ifndef LUATOP_PROFILE_PATHS_H
 #define LUATOP_PROFILE_PATHS_H
 
+#include "base/map.h"
 #include "profile/snapshot.h"
-#include "util/map.h"
 
 enum {
     PATHS_LIMIT = 1 << 20,

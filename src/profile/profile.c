@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "util/array.h"
+#include "base/array.h"
 
 struct profile *profile_create(void)
 {

@@ -9,8 +9,8 @@
 
 #include "profile/catalog.h"
 #include "profile/heap.h"
-#include "profile/meter.h"
-#include "profile/translation.h"
+#include "trace/id_map.h"
+#include "trace/time_attribution.h"
 
 struct profile {
     struct meter meter;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "ring/records.h"
-#include "util/array.h"
 
 enum {
     MOST_SITES = 1 << 23,

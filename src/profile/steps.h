@@ -6,8 +6,8 @@
 #ifndef LUATOP_PROFILE_STEPS_H
 #define LUATOP_PROFILE_STEPS_H
 
+#include "base/map.h"
 #include "profile/snapshot.h"
-#include "util/map.h"
 
 struct step_row {
     uint32_t function, key;

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "profile/sort.h"
-#include "profile/tree.h"
-#include "util/array.h"
-#include "util/text.h"
+#include "analysis/tree.h"
+#include "base/array.h"
+#include "base/sort.h"
+#include "base/text.h"
 
 /* Over a century of nanoseconds, and small enough that adding two figures cannot overflow. */
 static const uint64_t largest_figure = UINT64_MAX / 4;

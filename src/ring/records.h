@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "util/map.h"
+#include "base/map.h"
 
 enum record_kind {
     RECORD_RETURN = 1, /* the top frame ends, with its chain of tail calls */

@@ -92,7 +92,7 @@ struct ring {
     alignas(RING_CACHE_LINE) atomic_uint writer_asleep;
 
     /* Written by the writer. */
-    alignas(RING_CACHE_LINE) atomic_int writer_pid; /* 0 until it is there; see writer.h */
+    alignas(RING_CACHE_LINE) atomic_int writer_pid; /* 0 until it is there; see writer_process.h */
     atomic_int owner; /* the process that may write; 0 between one Lua state and the next */
     atomic_uint snapshots_asked;
     atomic_int writer_tid;

@@ -1,8 +1,8 @@
 /* Handlers change the state or leave a request, and never draw. */
 #include "ui/bindings.h"
 
+#include "base/array.h"
 #include "ui/state.h"
-#include "util/array.h"
 
 static void request(struct ui *ui, int wanted)
 {

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "ui/bindings.h"
 #include "ui/state.h"
-#include "util/text.h"
 
 /* On a low screen the lines give way to the view, from these heights down. */
 enum {

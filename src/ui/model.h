@@ -7,9 +7,9 @@
 #ifndef LUATOP_UI_MODEL_H
 #define LUATOP_UI_MODEL_H
 
-#include "profile/history.h"
-#include "profile/table.h"
-#include "profile/twigs.h"
+#include "analysis/display_tree.h"
+#include "analysis/history.h"
+#include "analysis/table.h"
 
 enum {
     FILTER_SIZE = 128,

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "ui/state.h"
-#include "util/text.h"
 
 void prompt_open(struct ui *ui, enum prompt prompt)
 {

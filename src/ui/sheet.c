@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "util/array.h"
-#include "util/text.h"
+#include "base/array.h"
+#include "base/text.h"
 
 enum {
     EIGHTHS = 8,

@@ -2,7 +2,7 @@
 #ifndef LUATOP_UI_SHEET_H
 #define LUATOP_UI_SHEET_H
 
-#include "profile/columns.h"
+#include "analysis/columns.h"
 #include "ui/canvas.h"
 
 enum {

@@ -4,9 +4,9 @@
 
 #include <limits.h>
 
-#include "profile/compare.h"
-#include "profile/neighbours.h"
-#include "profile/tally.h"
+#include "analysis/callers.h"
+#include "analysis/compare.h"
+#include "analysis/line_tables.h"
 #include "ui/model.h"
 #include "ui/sheet.h"
 #include "ui/ui.h"

@@ -1,9 +1,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ui/bindings.h"
 #include "ui/state.h"
-#include "util/text.h"
 
 enum {
     WHEEL_ROWS = 3,

@@ -9,11 +9,11 @@
 #include <unistd.h>
 
 #include "../support/sketch.h"
+#include "base/array.h"
+#include "base/clock.h"
 #include "export/export.h"
 #include "export/saved.h"
-#include "ring/clock.h"
 #include "support.h"
-#include "util/array.h"
 
 #define LARGE "'" BENCH_DIR "/large.lua'"
 

@@ -28,6 +28,6 @@ CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 
 .PHONY: bench benchmarks
 benchmarks: all
-	$(MAKE) $(AM_MAKEFLAGS) libtests.a tests/hosts/host tests/sampled/host $(EXTRA_PROGRAMS)
+	$(MAKE) $(AM_MAKEFLAGS) libtests.a tests/hosts/host tests/sample/host $(EXTRA_PROGRAMS)
 bench: benchmarks
 	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "support.h"
-#include "util/array.h"
 
 #define EMPTY_HOOK(mask)                            \
     LUA_PROGRAM " -e 'package.loadlib(\"" BUILD_DIR \

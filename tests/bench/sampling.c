@@ -10,10 +10,10 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "base/array.h"
 #include "support.h"
-#include "util/array.h"
 
-#define HOST "'" BUILD_DIR "/tests/sampled/host'"
+#define HOST "'" BUILD_DIR "/tests/sample/host'"
 
 enum {
     DEFAULT_ROUNDS = 21,

@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ring/clock.h"
+#include "base/array.h"
+#include "base/clock.h"
 #include "support.h"
-#include "util/array.h"
 
 #define LARGE "'" BENCH_DIR "/large.lua'"
 

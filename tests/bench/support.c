@@ -13,7 +13,7 @@
 #include <unistd.h>
 #include <utmp.h>
 
-#include "ring/clock.h"
+#include "base/clock.h"
 
 enum {
     DONE_FD = 3,

@@ -11,8 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "suite.h"
-#include "util/array.h"
 
 enum {
     MOMENT_NS = 5000000,

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "profile/verify.h"
 #include "specimens.h"
 #include "suite.h"
-#include "util/array.h"
 
 const struct snapshot *saved_profile(void)
 {

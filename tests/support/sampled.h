@@ -8,9 +8,9 @@
 #define LUATOP_TESTS_SAMPLED_H
 
 #include "command.h"
-#include "sampler/sampler.h"
+#include "sample/sampler.h"
 
-#define SAMPLED_HOST BUILD_DIR "/tests/sampled/host"
+#define SAMPLED_HOST BUILD_DIR "/tests/sample/host"
 
 /* Runs the code as s.lua, under the plain interpreter. */
 pid_t start_script(const char *code);

@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/tree.h"
+#include "base/text.h"
 #include "command.h"
 #include "profile/difference.h"
-#include "profile/tree.h"
 #include "sketch.h"
 #include "suite.h"
 #include "ui/bindings.h"
-#include "util/text.h"
 
 struct screen screen;
 

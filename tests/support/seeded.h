@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "util/map.h"
+#include "base/map.h"
 
 /* `state` starts as the seed. */
 static inline uint32_t random_below(uint64_t *state, size_t bound)

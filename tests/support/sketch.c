@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/tree.h"
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
 #include "export/labels.h"
 #include "export/numbering.h"
-#include "profile/tree.h"
-#include "ring/clock.h"
-#include "util/array.h"
-#include "util/text.h"
 
 struct sketch {
     struct snapshot snapshot;

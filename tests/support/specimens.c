@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
+#include "analysis/tree.h"
+#include "base/array.h"
 #include "export/saved.h"
-#include "profile/tree.h"
 #include "readers.h"
 #include "sketch.h"
 #include "suite.h"
-#include "util/array.h"
 
 static const uint64_t ms = 1000000;
 

@@ -1,0 +1,46 @@
+#include "analysis/callers.h"
+
+#include <stdlib.h>
+
+#include "base/sort.h"
+
+static struct neighbour *costliest_first(const struct neighbour *found, size_t count)
+{
+    struct keyed *items = sort_allocate(count);
+    struct neighbour *sorted = items ? calloc(count + 1, sizeof *sorted) : NULL;
+    if (sorted) {
+        for (uint32_t i = 0; i < count; i++)
+            items[i] = (struct keyed){ ~found[i].incl_ns, i };
+        sort_keyed(items, count, items + count);
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = found[items[i].index];
+    }
+    free(items);
+    return sorted;
+}
+
+struct neighbour *neighbours_find(const struct snapshot *snapshot, const struct branch *branches,
+                                  uint32_t function, enum side side, size_t *count)
+{
+    struct neighbour *sums = calloc(snapshot->function_count, sizeof *sums);
+    if (!sums)
+        return NULL;
+    for (size_t i = 1; i < snapshot->node_count; i++) {
+        const struct node *node = &snapshot->nodes[i];
+        const uint32_t ends[SIDE_COUNT] = { snapshot->nodes[node->parent].function,
+                                            node->function };
+        if (ends[!side] != function || !(node->calls || branches[i].incl_ns))
+            continue;
+        struct neighbour *sum = &sums[ends[side]];
+        sum->function = ends[side];
+        sum->calls += node->calls;
+        sum->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+    }
+    *count = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        if (sums[i].function != FUNCTION_ROOT)
+            sums[(*count)++] = sums[i];
+    struct neighbour *sorted = costliest_first(sums, *count);
+    free(sums);
+    return sorted;
+}

@@ -1,0 +1,180 @@
+#include "analysis/compare.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/match.h"
+#include "analysis/table.h"
+
+const struct compare_column compare_columns[COMPARE_COLUMN_COUNT] = {
+    { "POSITION", &columns[COLUMN_POSITION], COMPARE_TEXT, false },
+    { "FUNCTION", &columns[COLUMN_NAME], COMPARE_TEXT, false },
+    { "MARK", NULL, COMPARE_MARK, false },
+    { "CALLS", &columns[COLUMN_CALLS], COMPARE_NOW, false },
+    { "CALLS+/-", &columns[COLUMN_CALLS], COMPARE_DIFFERENCE, false },
+    { "AVG-EXCL", &columns[COLUMN_AVG_EXCL], COMPARE_NOW, true },
+    { "AVG-EXCL+/-", &columns[COLUMN_AVG_EXCL], COMPARE_DIFFERENCE, true },
+    { "EXCL", &columns[COLUMN_EXCL], COMPARE_NOW, false },
+    { "EXCL+/-", &columns[COLUMN_EXCL], COMPARE_DIFFERENCE, false },
+    { "EXCL%", &columns[COLUMN_EXCL], COMPARE_SHARE, false },
+    { "AVG-INCL", &columns[COLUMN_AVG_INCL], COMPARE_NOW, true },
+    { "AVG-INCL+/-", &columns[COLUMN_AVG_INCL], COMPARE_DIFFERENCE, true },
+    { "INCL", &columns[COLUMN_INCL], COMPARE_NOW, false },
+    { "INCL+/-", &columns[COLUMN_INCL], COMPARE_DIFFERENCE, false },
+    { "MAX", &columns[COLUMN_MAX], COMPARE_NOW, true },
+    { "MAX+/-", &columns[COLUMN_MAX], COMPARE_DIFFERENCE, true },
+    { "SAMPLES", &columns[COLUMN_SAMPLES], COMPARE_NOW, true },
+    { "SAMPLES+/-", &columns[COLUMN_SAMPLES], COMPARE_DIFFERENCE, true },
+    { "ALLOC", &columns[COLUMN_ALLOC], COMPARE_NOW, true },
+    { "ALLOC+/-", &columns[COLUMN_ALLOC], COMPARE_DIFFERENCE, true },
+    { "ALLOCS", &columns[COLUMN_ALLOCS], COMPARE_NOW, true },
+    { "ALLOCS+/-", &columns[COLUMN_ALLOCS], COMPARE_DIFFERENCE, true },
+    { "LIVE", &columns[COLUMN_LIVE], COMPARE_NOW, true },
+    { "LIVE+/-", &columns[COLUMN_LIVE], COMPARE_DIFFERENCE, true },
+};
+
+/* As the functions first ran, with the vanished ones last. */
+static int compare_first_runs(const void *left, const void *right)
+{
+    const struct change *a = left, *b = right;
+    if (!a->now != !b->now)
+        return a->now ? -1 : 1;
+    return (change_function(a) > change_function(b)) - (change_function(a) < change_function(b));
+}
+
+bool compare_build(struct comparison *comparison, const struct snapshot *base,
+                   const struct snapshot *now)
+{
+    size_t count;
+    struct change *matches = match_functions(base, now, &count);
+    struct change *rows = matches ? calloc(count + 1, sizeof *rows) : NULL;
+    if (!rows) {
+        free(matches);
+        *comparison = (struct comparison){ 0 };
+        return false;
+    }
+    qsort(matches, count, sizeof *matches, compare_first_runs);
+    memcpy(rows, matches, count * sizeof *rows);
+    *comparison = (struct comparison){ base, now, rows, count, matches };
+    return true;
+}
+
+void compare_free(struct comparison *comparison)
+{
+    free(comparison->rows);
+    free(comparison->unsorted);
+    *comparison = (struct comparison){ 0 };
+}
+
+bool compare_has(const struct comparison *comparison, const struct column *column)
+{
+    return column_is_shown(column, comparison->base->contents) &&
+           column_is_shown(column, comparison->now->contents);
+}
+
+const char *compare_caveat(const struct comparison *comparison)
+{
+    const unsigned modes = CONTENT_LINES | CONTENT_OPCODES | CONTENT_SAMPLES;
+    return (comparison->base->contents ^ comparison->now->contents) & modes
+               ? "the base was taken with another --mode, which alone can change the times"
+               : NULL;
+}
+
+const struct function *change_function(const struct change *change)
+{
+    return change->now ? change->now : change->base;
+}
+
+const char *change_mark(const struct change *change)
+{
+    if (!change->base)
+        return "new";
+    return change->now ? "" : "gone";
+}
+
+struct difference change_difference(const struct change *change, const struct column *column)
+{
+    static const struct function never_ran;
+    return (struct difference){ column->value(change->base ? change->base : &never_ran),
+                                column->value(change->now ? change->now : &never_ran) };
+}
+
+uint64_t difference_size(struct difference difference)
+{
+    if (difference.base == COLUMN_ABSENT || difference.now == COLUMN_ABSENT)
+        return COLUMN_ABSENT;
+    return difference.now > difference.base ? difference.now - difference.base
+                                            : difference.base - difference.now;
+}
+
+static struct figure with_sign(struct difference difference, enum unit unit, uint64_t size)
+{
+    const char *sign = difference.now > difference.base ? "+" : "-";
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%s%.30s", size ? sign : "",
+             units_format(unit, size).text);
+    return figure;
+}
+
+struct figure difference_format(struct difference difference, enum unit unit)
+{
+    const uint64_t size = difference_size(difference);
+    return size == COLUMN_ABSENT ? (struct figure){ "-" } : with_sign(difference, unit, size);
+}
+
+struct figure difference_format_share(struct difference difference)
+{
+    /* Past this factor a percentage says nothing, and at last it would overflow. */
+    const uint64_t largest_factor = 1000000000;
+    const uint64_t size = difference_size(difference);
+    if (size == COLUMN_ABSENT || size / largest_factor >= difference.base)
+        return (struct figure){ "-" };
+    return with_sign(difference, UNIT_SHARE, units_share(size, difference.base));
+}
+
+static const struct function *row_function(const void *changes, uint32_t row)
+{
+    return change_function((const struct change *)changes + row);
+}
+
+static uint64_t row_value(const void *changes, uint32_t row, const struct column *column)
+{
+    return difference_size(change_difference((const struct change *)changes + row, column));
+}
+
+bool compare_sort(struct comparison *comparison, const struct column *sort, bool reversed)
+{
+    const struct table_source source = { comparison->unsorted, comparison->count, row_function,
+                                         row_value };
+    struct table table = { calloc(comparison->count + 1, sizeof *table.rows), comparison->count };
+    for (uint32_t i = 0; table.rows && i < table.count; i++)
+        table.rows[i] = i;
+    const bool sorted = table.rows && table_sort(&table, &source, sort, reversed);
+    for (size_t i = 0; sorted && i < table.count; i++)
+        comparison->rows[i] = comparison->unsorted[table.rows[i]];
+    table_free(&table);
+    return sorted;
+}
+
+bool compare_column_is_shown(const struct compare_column *column, const struct column *sort)
+{
+    return !column->only_when_sorted || column->column == sort;
+}
+
+const char *compare_cell(const struct compare_column *column, const struct change *change,
+                         char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    if (column->aspect == COMPARE_MARK)
+        return change_mark(change);
+    if (column->aspect == COMPARE_TEXT)
+        return column_cell(column->column, change_function(change), buffer);
+    if (column->aspect == COMPARE_NOW)
+        return change->now ? column_cell(column->column, change->now, buffer) : "-";
+
+    const struct difference difference = change_difference(change, column->column);
+    const struct figure figure = column->aspect == COMPARE_SHARE
+                                     ? difference_format_share(difference)
+                                     : difference_format(difference, column->column->unit);
+    return memcpy(buffer, figure.text, sizeof figure.text);
+}

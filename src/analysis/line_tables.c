@@ -1,0 +1,292 @@
+#include "analysis/line_tables.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sort.h"
+
+/* clang-format off */
+const char *const opcode_names[SNAPSHOT_OPCODES] = {
+    "MOVE", "LOADI", "LOADF", "LOADK", "LOADKX", "LOADFALSE", "LFALSESKIP", "LOADTRUE", "LOADNIL",
+    "GETUPVAL", "SETUPVAL", "GETTABUP", "GETTABLE", "GETI", "GETFIELD", "SETTABUP", "SETTABLE",
+    "SETI", "SETFIELD", "NEWTABLE", "SELF", "ADDI", "ADDK", "SUBK", "MULK", "MODK", "POWK", "DIVK",
+    "IDIVK", "BANDK", "BORK", "BXORK", "SHRI", "SHLI", "ADD", "SUB", "MUL", "MOD", "POW", "DIV",
+    "IDIV", "BAND", "BOR", "BXOR", "SHL", "SHR", "MMBIN", "MMBINI", "MMBINK", "UNM", "BNOT", "NOT",
+    "LEN", "CONCAT", "CLOSE", "TBC", "JMP", "EQ", "LT", "LE", "EQK", "EQI", "LTI", "LEI", "GTI",
+    "GEI", "TEST", "TESTSET", "CALL", "TAILCALL", "RETURN", "RETURN0", "RETURN1", "FORLOOP",
+    "FORPREP", "TFORPREP", "TFORCALL", "TFORLOOP", "SETLIST", "CLOSURE", "VARARG", "VARARGPREP",
+    "EXTRAARG",
+};
+/* clang-format on */
+
+static bool is_chosen(uint32_t function, uint32_t chosen)
+{
+    return chosen == TALLY_ALL_FUNCTIONS || function == chosen;
+}
+
+static struct tally_row *gather_lines(const struct snapshot *snapshot, uint32_t function,
+                                      size_t *count)
+{
+    struct tally_row *rows = calloc(snapshot->line_count + 1, sizeof *rows);
+    for (size_t i = 0; rows && i < snapshot->line_count; i++) {
+        const struct line *line = &snapshot->lines[i];
+        if (is_chosen(line->function, function))
+            rows[(*count)++] = (struct tally_row){
+                .function = line->function,
+                .line = line->line,
+                .count = line->hits,
+                .excl_ns = line->excl_ns,
+                .fallbacks = line->fallbacks,
+                .c_calls = line->c_calls,
+            };
+    }
+    return rows;
+}
+
+static struct tally_row *gather_opcodes(const struct snapshot *snapshot, uint32_t function,
+                                        size_t *count)
+{
+    *count = SNAPSHOT_OPCODES;
+    struct tally_row *rows = calloc(*count, sizeof *rows);
+    for (size_t i = 0; rows && i < snapshot->opcode_count; i++) {
+        const struct opcode *opcode = &snapshot->opcodes[i];
+        if (!is_chosen(opcode->function, function))
+            continue;
+        struct tally_row *row = &rows[opcode->opcode];
+        row->opcode = (uint16_t)opcode->opcode;
+        row->count += opcode->count;
+        row->excl_ns += opcode->excl_ns;
+    }
+    return rows;
+}
+
+static struct tally_row *gather_pairs(const struct snapshot *snapshot, uint32_t function,
+                                      size_t *count)
+{
+    *count = (size_t)SNAPSHOT_OPCODES * SNAPSHOT_OPCODES;
+    struct tally_row *rows = calloc(*count, sizeof *rows);
+    for (size_t i = 0; rows && i < snapshot->pair_count; i++) {
+        const struct opcode_pair *pair = &snapshot->pairs[i];
+        if (!is_chosen(pair->function, function))
+            continue;
+        struct tally_row *row = &rows[pair->first * SNAPSHOT_OPCODES + pair->second];
+        row->opcode = pair->first;
+        row->next_opcode = pair->second;
+        row->count += pair->count;
+    }
+    return rows;
+}
+
+static const struct function *function_of(const struct tally *tally, const struct tally_row *row)
+{
+    return &tally->snapshot->functions[row->function];
+}
+
+static const char *position_text(const struct tally *tally, const struct tally_row *row,
+                                 char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32, function_of(tally, row)->source->file,
+             row->line);
+    return buffer;
+}
+
+static int compare_positions(const struct tally *tally, const struct tally_row *a,
+                             const struct tally_row *b)
+{
+    const int by_file =
+        strcmp(function_of(tally, a)->source->file, function_of(tally, b)->source->file);
+    return by_file ? by_file : sort_compare(a->line, b->line);
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): the signature is that of tally_column.text */
+static const char *function_text(const struct tally *tally, const struct tally_row *row,
+                                 char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    (void)buffer;
+    return function_of(tally, row)->name;
+}
+
+static const char *opcode_text(const struct tally *tally, const struct tally_row *row,
+                               char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    (void)buffer;
+    return row == &tally->total ? "TOTAL" : opcode_names[row->opcode];
+}
+
+static const char *next_opcode_text(const struct tally *tally, const struct tally_row *row,
+                                    char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    (void)buffer;
+    return row == &tally->total ? "" : opcode_names[row->next_opcode];
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
+static int compare_functions(const struct tally *tally, const struct tally_row *a,
+                             const struct tally_row *b)
+{
+    return strcmp(function_of(tally, a)->name, function_of(tally, b)->name);
+}
+
+static int compare_opcodes(const struct tally *tally, const struct tally_row *a,
+                           const struct tally_row *b)
+{
+    (void)tally;
+    return strcmp(opcode_names[a->opcode], opcode_names[b->opcode]);
+}
+
+static int compare_next_opcodes(const struct tally *tally, const struct tally_row *a,
+                                const struct tally_row *b)
+{
+    (void)tally;
+    return strcmp(opcode_names[a->next_opcode], opcode_names[b->next_opcode]);
+}
+
+static uint64_t count_of(const struct tally *tally, const struct tally_row *row)
+{
+    (void)tally;
+    return row->count;
+}
+
+static uint64_t time_of(const struct tally *tally, const struct tally_row *row)
+{
+    (void)tally;
+    return row->excl_ns;
+}
+
+static uint64_t fallbacks_of(const struct tally *tally, const struct tally_row *row)
+{
+    (void)tally;
+    return row->fallbacks;
+}
+
+static uint64_t c_calls_of(const struct tally *tally, const struct tally_row *row)
+{
+    (void)tally;
+    return row->c_calls;
+}
+
+static uint64_t average_of(const struct tally *tally, const struct tally_row *row)
+{
+    (void)tally;
+    return column_average(row->excl_ns, row->count);
+}
+
+static uint64_t share_of_count(const struct tally *tally, const struct tally_row *row)
+{
+    return units_share(row->count, tally->total.count);
+}
+
+static uint64_t share_of_run(const struct tally *tally, const struct tally_row *row)
+{
+    return units_share(row->excl_ns, tally->snapshot->total_ns);
+}
+
+/* clang-format off */
+static const struct tally_column
+    position = { "POSITION", "file and line", .text = position_text, .compare = compare_positions },
+    function_name = { "FUNCTION", "the function that the line belongs to",
+        .text = function_text, .compare = compare_functions },
+    hits = { "HITS", "how often the line was entered", UNIT_COUNT, .value = count_of },
+    line_time = { "EXCL", "time in the line's own code", UNIT_TIME, .value = time_of },
+    line_share = { "SHARE", "that time as a part of the total", UNIT_SHARE, .value = share_of_run },
+    fallbacks = { "FALLBACKS", "instructions that called a metamethod",
+        UNIT_COUNT, .value = fallbacks_of },
+    c_calls = { "C-CALLS", "calls into a C function", UNIT_COUNT, .value = c_calls_of },
+    opcode_name = { "OPCODE", "as luac -l names it",
+        .text = opcode_text, .compare = compare_opcodes },
+    first = { "FIRST", "an opcode", .text = opcode_text, .compare = compare_opcodes },
+    second = { "SECOND", "the opcode that ran next",
+        .text = next_opcode_text, .compare = compare_next_opcodes },
+    runs = { "COUNT", "how often it ran", UNIT_COUNT, .value = count_of },
+    run_share = { "SHARE", "that count as a part of all", UNIT_SHARE, .value = share_of_count },
+    opcode_time = { "TIME", "its time, without the functions it calls",
+        UNIT_TIME, .value = time_of },
+    average = { "AVG", "that time per run", UNIT_TIME, .value = average_of };
+
+const struct tally_kind
+    tally_lines = { "Lines", CONTENT_LINES, &line_time,
+        7, { &position, &function_name, &hits, &line_time, &line_share, &fallbacks, &c_calls },
+        gather_lines },
+    tally_opcodes = { "Opcodes", CONTENT_OPCODES, &runs,
+        5, { &opcode_name, &runs, &run_share, &opcode_time, &average }, gather_opcodes },
+    tally_pairs = { "Opcode pairs", CONTENT_OPCODES, &runs,
+        4, { &first, &second, &runs, &run_share }, gather_pairs };
+/* clang-format on */
+
+bool tally_build(struct tally *tally, const struct tally_kind *kind,
+                 const struct snapshot *snapshot, uint32_t function)
+{
+    size_t gathered = 0;
+    *tally =
+        (struct tally){ .snapshot = snapshot, .rows = kind->gather(snapshot, function, &gathered) };
+    if (!tally->rows)
+        return false;
+    for (const struct tally_row *row = tally->rows; row < tally->rows + gathered; row++) {
+        if (!row->count && !row->excl_ns && !row->fallbacks && !row->c_calls)
+            continue;
+        tally->total.count += row->count;
+        tally->total.excl_ns += row->excl_ns;
+        tally->total.fallbacks += row->fallbacks;
+        tally->total.c_calls += row->c_calls;
+        tally->rows[tally->count++] = *row;
+    }
+    tally_sort(tally, kind->sort, false);
+    return true;
+}
+
+void tally_free(struct tally *tally)
+{
+    free(tally->rows);
+    *tally = (struct tally){ 0 };
+}
+
+struct order {
+    const struct tally *tally;
+    const struct tally_column *column;
+    int direction;
+};
+
+static int compare_cells(const struct order *order, const struct tally_row *a,
+                         const struct tally_row *b)
+{
+    const struct tally_column *column = order->column;
+    if (!column->value)
+        return order->direction * column->compare(order->tally, a, b);
+    const uint64_t left = column->value(order->tally, a), right = column->value(order->tally, b);
+    const bool absent = left == COLUMN_ABSENT || right == COLUMN_ABSENT;
+    return sort_compare(left, right) * (absent ? 1 : -order->direction);
+}
+
+/* Shares are rounded, so the figures behind them break ties before anything else does. */
+static int compare_rows(const void *left, const void *right, void *context)
+{
+    const struct order *order = context;
+    const struct tally_row *a = left, *b = right;
+    int result = compare_cells(order, a, b);
+    if (!result && order->column == &line_share)
+        result = order->direction * sort_compare(b->excl_ns, a->excl_ns);
+    if (!result)
+        result = order->direction * sort_compare(b->count, a->count);
+    if (!result)
+        result = sort_compare(a->function, b->function);
+    if (!result)
+        result = sort_compare(a->line, b->line);
+    if (!result)
+        result = sort_compare(a->opcode, b->opcode);
+    return result ? result : sort_compare(a->next_opcode, b->next_opcode);
+}
+
+void tally_sort(struct tally *tally, const struct tally_column *sort, bool reversed)
+{
+    struct order order = { tally, sort, reversed ? -1 : 1 };
+    qsort_r(tally->rows, tally->count, sizeof *tally->rows, compare_rows, &order);
+}
+
+const char *tally_cell(const struct tally *tally, const struct tally_column *column,
+                       const struct tally_row *row, char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    return column->text ? column->text(tally, row, buffer)
+                        : column_figure(column->unit, column->value(tally, row), buffer);
+}

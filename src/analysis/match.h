@@ -1,0 +1,16 @@
+/* match.h - finds each function of one profile in another. */
+#ifndef LUATOP_ANALYSIS_MATCH_H
+#define LUATOP_ANALYSIS_MATCH_H
+
+#include "analysis/compare.h"
+
+/*
+ * Pairs the rows of two profiles by file, which may have been renamed, and name. Namesakes in one
+ * file are told apart by their text, else their first line's text, else their order, else their
+ * line; those that none of these decides stay unpaired. Namesakes in C go by their calls, or time.
+ * The caller frees the result, which is NULL when memory runs out.
+ */
+struct change *match_functions(const struct snapshot *base, const struct snapshot *now,
+                               size_t *count);
+
+#endif

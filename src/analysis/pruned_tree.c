@@ -1,0 +1,305 @@
+#include "analysis/pruned_tree.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/sort.h"
+
+/* Tried in turn until the outline fits. */
+static const struct detail {
+    uint32_t exact_depth;
+    uint32_t finest_share; /* paths under this fraction of the total are gathered; 0 for none */
+} details[] = {
+    { OUTLINE_EXACT_DEPTH, 0 },
+    { 0, 0 },
+    { 0, 1 << 19 },
+    { 0, 1 << 16 },
+    { 0, 1 << 13 },
+    { 0, 1 << 10 },
+    { 0, 1 << 6 },
+    { 0, 1 },
+};
+
+struct extent {
+    uint64_t path_bytes;
+    uint32_t depth;
+    bool is_charged; /* to the budget */
+    bool gathers;    /* an (other paths) node of the outline's own making */
+};
+
+struct builder {
+    struct outline *outline;
+    const struct snapshot *snapshot;
+    const struct branch *branches; /* the snapshot's */
+    const struct column *weight;
+    const uint64_t *weights; /* likewise; inclusive */
+    const struct outline_budget *budget;
+    uint32_t *frame_bytes; /* per function */
+    uint32_t *anchors; /* for each node of the snapshot, the node here that its callees go under */
+
+    struct map children; /* the merged nodes, by their parent and function */
+    struct extent *extents;
+    size_t node_capacity, extent_capacity;
+    uint64_t bytes;
+};
+
+static bool add_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
+{
+    struct snapshot *tree = &builder->outline->tree;
+    if (!array_reserve(tree->nodes, builder->node_capacity, tree->node_count + 1) ||
+        !array_reserve(builder->extents, builder->extent_capacity, tree->node_count + 1))
+        return false;
+    *child = (uint32_t)tree->node_count++;
+    tree->nodes[*child] = (struct node){ .parent = parent, .function = function };
+
+    struct extent extent = { 0 };
+    if (*child != TREE_ROOT) {
+        extent.depth = builder->extents[parent].depth + 1;
+        extent.path_bytes = builder->extents[parent].path_bytes + builder->frame_bytes[function];
+    }
+    builder->extents[*child] = extent;
+    return true;
+}
+
+static bool find_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
+{
+    const uint64_t key = hash_word(0, (uint64_t)parent << 32 | function);
+    *child = map_get(&builder->children, key);
+    return *child != TREE_NONE || (add_child(builder, parent, function, child) &&
+                                   map_put(&builder->children, key, *child));
+}
+
+/* Below the exact depth, where several paths of the snapshot may become one. */
+static bool merge_node(struct builder *builder, uint32_t index, uint64_t lightest)
+{
+    const struct node *node = &builder->snapshot->nodes[index];
+    const struct branch *branch = &builder->branches[index];
+    uint32_t *place = &builder->outline->places[index];
+    uint32_t anchor = builder->anchors[node->parent];
+
+    bool keeps_frame = branch->outermost && !builder->extents[anchor].gathers;
+    if (keeps_frame && branch->first_child != TREE_NONE &&
+        (builder->weights[index] < lightest ||
+         builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
+        if (!find_child(builder, anchor, FUNCTION_OTHER_PATHS, &anchor))
+            return false;
+        builder->extents[anchor].gathers = true;
+        keeps_frame = false;
+    }
+    *place = anchor;
+    if (builder->outline->tree.nodes[anchor].function != node->function &&
+        !find_child(builder, anchor, node->function, place))
+        return false;
+    builder->anchors[index] = keeps_frame ? *place : anchor;
+    return true;
+}
+
+static bool copy_node(struct builder *builder, uint32_t index)
+{
+    const struct node *node = &builder->snapshot->nodes[index];
+    if (!add_child(builder, builder->anchors[node->parent], node->function,
+                   &builder->anchors[index]))
+        return false;
+    builder->outline->places[index] = builder->anchors[index];
+    return true;
+}
+
+static void charge(struct builder *builder, uint32_t index)
+{
+    const enum outline_spelling spelling = builder->budget->spelling;
+    if (spelling != OUTLINE_ALL_STACKS && !builder->weight->of_node(builder->snapshot, index))
+        return;
+    const struct node *nodes = builder->outline->tree.nodes;
+    uint32_t node = builder->outline->places[index];
+    for (; node != TREE_ROOT && !builder->extents[node].is_charged; node = nodes[node].parent) {
+        builder->extents[node].is_charged = true;
+        if (spelling != OUTLINE_WEIGHTY_FRAMES) {
+            builder->bytes += builder->extents[node].path_bytes;
+            return;
+        }
+        builder->bytes += builder->frame_bytes[nodes[node].function];
+    }
+}
+
+/* Stops as soon as the outline is over `most_bytes`. */
+static bool attempt(struct builder *builder, const struct detail *detail, uint64_t most_bytes)
+{
+    const struct snapshot *snapshot = builder->snapshot;
+    const uint64_t lightest =
+        detail->finest_share ? builder->weights[TREE_ROOT] / detail->finest_share + 1 : 0;
+    struct outline *outline = builder->outline;
+    map_clear(&builder->children);
+    outline->tree.node_count = 0;
+    builder->bytes = 0;
+    for (uint32_t i = 0; i < snapshot->node_count && builder->bytes <= most_bytes; i++) {
+        if (builder->branches[i].depth <= detail->exact_depth ? !copy_node(builder, i)
+                                                              : !merge_node(builder, i, lightest))
+            return false;
+        if (builder->budget)
+            charge(builder, i);
+    }
+    return true;
+}
+
+static bool fit(struct builder *builder)
+{
+    const struct outline_budget *budget = builder->budget;
+    for (size_t i = 0; budget && i < builder->snapshot->function_count; i++)
+        builder->frame_bytes[i] = (uint32_t)budget->frame_bytes(&builder->snapshot->functions[i],
+                                                                &builder->outline->labels[i]);
+    for (size_t i = 0;; i++) {
+        const bool is_last = !budget || i + 1 == ARRAY_LENGTH(details);
+        const uint64_t most_bytes = is_last ? UINT64_MAX : budget->bytes;
+        if (!attempt(builder, &details[i], most_bytes))
+            return false;
+        if (builder->bytes <= most_bytes)
+            return true;
+    }
+}
+
+static bool gather_figures(struct outline *outline, const struct snapshot *snapshot)
+{
+    struct snapshot *tree = &outline->tree;
+    if (snapshot->node_memory)
+        tree->node_memory = calloc(tree->node_count, sizeof *tree->node_memory);
+    if (snapshot->node_samples)
+        tree->node_samples = calloc(tree->node_count, sizeof *tree->node_samples);
+    if (!snapshot->node_memory != !tree->node_memory ||
+        !snapshot->node_samples != !tree->node_samples)
+        return false;
+    for (size_t i = 0; i < snapshot->node_count; i++) {
+        const uint32_t place = outline->places[i];
+        tree->nodes[place].calls += snapshot->nodes[i].calls;
+        tree->nodes[place].excl_ns += snapshot->nodes[i].excl_ns;
+        if (snapshot->node_memory)
+            memory_add(&tree->node_memory[place], &snapshot->node_memory[i]);
+        if (snapshot->node_samples)
+            tree->node_samples[place] += snapshot->node_samples[i];
+    }
+    return true;
+}
+
+/* The lines of (other paths) are of no one function, and are dropped. */
+static void merge_lines(struct outline *outline, const struct snapshot *snapshot,
+                        struct keyed *order)
+{
+    struct snapshot *tree = &outline->tree;
+    size_t count = 0;
+    for (uint32_t i = 0; i < snapshot->path_line_count; i++) {
+        const struct path_line *line = &snapshot->path_lines[i];
+        if (line->excl_ns &&
+            snapshot->functions[snapshot->nodes[line->node].function].kind == FUNCTION_LUA)
+            order[count++] =
+                (struct keyed){ (uint64_t)outline->places[line->node] << 32 | line->line, i };
+    }
+    sort_keyed(order, count, order + count);
+    for (size_t i = 0; i < count; i++) {
+        const struct path_line *line = &snapshot->path_lines[order[i].index];
+        if (i == 0 || order[i].key != order[i - 1].key) {
+            const uint32_t place = outline->places[line->node];
+            tree->path_lines[tree->path_line_count++] = (struct path_line){ place, line->line, 0 };
+            outline->first_lines[place + 1]++;
+        }
+        tree->path_lines[tree->path_line_count - 1].excl_ns += line->excl_ns;
+    }
+    for (size_t i = 0; i < tree->node_count; i++)
+        outline->first_lines[i + 1] += outline->first_lines[i];
+}
+
+static bool gather_lines(struct outline *outline, const struct snapshot *snapshot)
+{
+    struct snapshot *tree = &outline->tree;
+    struct keyed *order = sort_allocate(snapshot->path_line_count);
+    tree->path_lines = calloc(snapshot->path_line_count + 1, sizeof *tree->path_lines);
+    outline->first_lines = calloc(tree->node_count + 1, sizeof *outline->first_lines);
+    const bool allocated = order && tree->path_lines && outline->first_lines;
+    if (allocated)
+        merge_lines(outline, snapshot, order);
+    free(order);
+    return allocated;
+}
+
+static bool place_nodes(struct outline *outline, const struct snapshot *snapshot,
+                        const struct column *weight, const struct outline_budget *budget)
+{
+    struct branch *branches = tree_build(snapshot);
+    uint64_t *weights = tree_weigh(snapshot, weight);
+    struct builder builder = {
+        .outline = outline,
+        .snapshot = snapshot,
+        .branches = branches,
+        .weight = weight,
+        .weights = weights,
+        .budget = budget,
+        .frame_bytes = calloc(snapshot->function_count, sizeof *builder.frame_bytes),
+        .anchors = calloc(snapshot->node_count, sizeof *builder.anchors),
+    };
+    const bool placed = branches && weights && builder.frame_bytes && builder.anchors &&
+                        map_init(&builder.children) && fit(&builder);
+    free(branches);
+    free(weights);
+    free(builder.frame_bytes);
+    free(builder.anchors);
+    free(builder.extents);
+    map_free(&builder.children);
+    return placed;
+}
+
+bool outline_build(struct outline *outline, const struct snapshot *snapshot,
+                   const struct column *weight, const struct outline_budget *budget)
+{
+    *outline = (struct outline){
+        .tree = *snapshot,
+        .labels = labels_build(snapshot),
+        .places = calloc(snapshot->node_count, sizeof *outline->places),
+    };
+    struct snapshot *tree = &outline->tree;
+    tree->nodes = NULL;
+    tree->node_memory = NULL;
+    tree->node_samples = NULL;
+    tree->path_lines = NULL;
+    tree->timeline = NULL;
+    tree->path_line_count = tree->span_count = 0;
+
+    if (outline->labels && outline->places && place_nodes(outline, snapshot, weight, budget) &&
+        gather_figures(outline, snapshot) && gather_lines(outline, snapshot))
+        outline->branches = tree_build(tree);
+    return outline->branches != NULL;
+}
+
+void outline_free(struct outline *outline)
+{
+    free(outline->tree.nodes);
+    free(outline->tree.node_memory);
+    free(outline->tree.node_samples);
+    free(outline->tree.path_lines);
+    free(outline->branches);
+    labels_free(outline->labels);
+    free(outline->places);
+    free(outline->first_lines);
+    *outline = (struct outline){ 0 };
+}
+
+/* As if the nodes lay end to end, function by function, and each counted the marks it covers. */
+uint64_t *outline_microseconds(const struct outline *outline)
+{
+    const struct snapshot *tree = &outline->tree;
+    uint64_t *starts = calloc(tree->function_count + 1, sizeof *starts);
+    uint64_t *microseconds = starts ? calloc(tree->node_count, sizeof *microseconds) : NULL;
+    if (microseconds) {
+        starts[0] = NS_PER_US / 2;
+        for (size_t i = 0; i < tree->node_count; i++)
+            starts[tree->nodes[i].function + 1] += tree->nodes[i].excl_ns;
+        for (size_t i = 1; i < tree->function_count; i++)
+            starts[i] += starts[i - 1];
+        for (size_t i = 0; i < tree->node_count; i++) {
+            uint64_t *start = &starts[tree->nodes[i].function];
+            microseconds[i] = (*start + tree->nodes[i].excl_ns) / NS_PER_US - *start / NS_PER_US;
+            *start += tree->nodes[i].excl_ns;
+        }
+    }
+    free(starts);
+    return microseconds;
+}

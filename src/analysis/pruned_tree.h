@@ -1,0 +1,62 @@
+/*
+ * pruned_tree.h - the call tree, cut down to what a file can hold and its readers can open.
+ *
+ * A tree of ordinary size comes through unchanged. Otherwise:
+ *
+ *   - Recursion is folded, below OUTLINE_EXACT_DEPTH or, to fit the budget, everywhere: a frame
+ *     stays only if it is its function's outermost one or the last of its path. Every function
+ *     keeps its calls and its exclusive and inclusive costs.
+ *   - Paths that are still too deep or, to fit the budget, cheap are gathered: `a;b;c;d` becomes
+ *     `a;(other paths);d`. Every function keeps its calls and exclusive cost, but b and c lose that
+ *     much of their inclusive cost.
+ */
+#ifndef LUATOP_ANALYSIS_PRUNED_TREE_H
+#define LUATOP_ANALYSIS_PRUNED_TREE_H
+
+#include "analysis/tree.h"
+#include "export/labels.h"
+
+enum {
+    OUTLINE_EXACT_DEPTH = 128,
+    OUTLINE_DEEPEST = 512,
+};
+
+/* What a format writes, and so what counts against its budget. */
+enum outline_spelling {
+    OUTLINE_ALL_STACKS,     /* every path, from the root */
+    OUTLINE_WEIGHTY_STACKS, /* the same, for the paths with a weight of their own */
+    OUTLINE_WEIGHTY_FRAMES, /* one frame for each path with any weight at or below it */
+};
+
+/* The budget gives way only to the least that can be written: one path for each function. */
+struct outline_budget {
+    uint64_t bytes;
+    size_t (*frame_bytes)(const struct function *function, const struct label *label);
+    enum outline_spelling spelling;
+};
+
+struct outline {
+    /* The snapshot with other nodes, their figures, and no timeline. It borrows the rest. */
+    struct snapshot tree;
+    struct branch *branches;
+    struct label *labels;
+    uint32_t *places;      /* for each node of the snapshot, the node here that has its own cost */
+    uint32_t *first_lines; /* node n has the path lines from [n] to [n + 1], sorted by line */
+};
+
+/*
+ * A path is cheap by `weight`, a column with `of_node`. With no budget, only depth is limited.
+ * False when memory runs out; free the outline either way.
+ */
+bool outline_build(struct outline *outline, const struct snapshot *snapshot,
+                   const struct column *weight, const struct outline_budget *budget);
+
+void outline_free(struct outline *outline);
+
+/*
+ * Each node's own time in whole microseconds, rounded so that the total and each function's sum
+ * are off by less than one. The caller frees the result, which is NULL when memory runs out.
+ */
+uint64_t *outline_microseconds(const struct outline *outline);
+
+#endif

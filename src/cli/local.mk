@@ -1,0 +1,2 @@
+libluatop_a_SOURCES += \
+	src/cli/options.c src/cli/options.h

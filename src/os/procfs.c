@@ -1,0 +1,178 @@
+#include "os/procfs.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/map.h"
+
+enum {
+    STATUS_SIZE = 8192
+};
+
+/* Numbered as in proc(5). */
+enum stat_field {
+    FIELD_STATE = 3,
+    FIELD_START_TIME = 22,
+    FIELD_STACK_START = 28,
+    FIELD_PROCESSOR = 39,
+    FIELD_POLICY = 41,
+};
+
+int procfs_open(pid_t tid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static size_t read_text(int fd, char *out, size_t size)
+{
+    const ssize_t got = pread(fd, out, size - 1, 0);
+    const size_t length = got > 0 ? (size_t)got : 0;
+    out[length] = '\0';
+    return length;
+}
+
+size_t procfs_read(pid_t tid, const char *name, char *out, size_t size)
+{
+    const int fd = procfs_open(tid, name);
+    const size_t length = read_text(fd, out, size);
+    if (fd >= 0)
+        close(fd);
+    return length;
+}
+
+static enum task_state state_of(char letter)
+{
+    if (letter == 'R')
+        return TASK_RUNNABLE;
+    if (letter == 'T' || letter == 't')
+        return TASK_STOPPED;
+    return letter == 'Z' || letter == 'X' ? TASK_GONE : TASK_ASLEEP;
+}
+
+static struct task_status parse_status(const char *text)
+{
+    const char *fields[FIELD_POLICY + 1];
+    const char *at = strrchr(text, ')'); /* the name before it may hold anything */
+    for (int field = FIELD_STATE; field <= FIELD_POLICY; field++) {
+        at = at ? strchr(at, ' ') : NULL;
+        if (!at)
+            return (struct task_status){ .state = TASK_GONE };
+        fields[field] = ++at;
+    }
+    const long policy = strtol(fields[FIELD_POLICY], NULL, 10);
+    return (struct task_status){
+        .state = state_of(*fields[FIELD_STATE]),
+        .cpu = (int)strtol(fields[FIELD_PROCESSOR], NULL, 10),
+        .is_real_time = policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE,
+        .started_ns = strtoull(fields[FIELD_START_TIME], NULL, 10) *
+                      (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
+        .stack_start = strtoull(fields[FIELD_STACK_START], NULL, 10),
+    };
+}
+
+struct task_status procfs_status(int fd)
+{
+    char text[1024];
+    read_text(fd, text, sizeof text);
+    return parse_status(text);
+}
+
+struct task_status procfs_status_of(pid_t tid)
+{
+    char text[1024];
+    procfs_read(tid, "stat", text, sizeof text);
+    return parse_status(text);
+}
+
+uint64_t procfs_turns(int fd)
+{
+    char text[96];
+    read_text(fd, text, sizeof text);
+    const char *last = strrchr(text, ' ');
+    return last ? strtoull(last, NULL, 10) : 0;
+}
+
+static bool set_has(const char *status, const char *label, int signal_number)
+{
+    const char *line = strstr(status, label);
+    return line && strtoull(line + strlen(label), NULL, 16) >> (signal_number - 1) & 1;
+}
+
+bool procfs_awaits_signal(pid_t pid, int signal_number)
+{
+    char status[STATUS_SIZE];
+    procfs_read(pid, "status", status, sizeof status);
+    return set_has(status, "\nSigCgt:", signal_number) &&
+           !set_has(status, "\nShdPnd:", signal_number);
+}
+
+/* Whether a line of numbers in a status has this one. */
+static bool list_has(const char *status, const char *label, unsigned long number)
+{
+    const char *line = strstr(status, label);
+    for (char *at = line ? (char *)line + strlen(label) : NULL, *end; at; at = end) {
+        const unsigned long next = strtoul(at, &end, 10);
+        if (end == at || next == number)
+            return end != at;
+    }
+    return false;
+}
+
+bool procfs_may_read(pid_t tid, const struct stat *file)
+{
+    if (file->st_mode & S_IROTH)
+        return true;
+    char status[STATUS_SIZE];
+    procfs_read(tid, "status", status, sizeof status);
+    return list_has(status, "\nUid:", 0) || list_has(status, "\nUid:", file->st_uid) ||
+           (file->st_mode & S_IRGRP && (list_has(status, "\nGid:", file->st_gid) ||
+                                        list_has(status, "\nGroups:", file->st_gid)));
+}
+
+/* `fields` follow the addresses: permissions, offset, device, inode and any name. */
+static uint64_t origin_of(const char *fields, struct range range)
+{
+    const char *inode = fields;
+    for (int skipped = 0; skipped < 3; skipped++)
+        inode += 1 + strcspn(inode + 1, " ");
+    char *end;
+    return strtoull(inode, &end, 10) ? hash_bytes(0, fields, (size_t)(end - fields)) : range.low;
+}
+
+bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct mapping **mappings, size_t *count)
+{
+    *mappings = NULL;
+    *count = 0;
+    const int fd = procfs_open(tid, "maps");
+    if (fd < 0)
+        return true;
+    FILE *maps = fdopen(fd, "r");
+    if (!maps) {
+        close(fd);
+        return false;
+    }
+    char *line = NULL;
+    bool complete = true;
+    for (size_t size = 0, capacity = 0; complete && getline(&line, &size, maps) > 0;) {
+        char *at;
+        struct range range = { .low = strtoull(line, &at, 16) };
+        range.high = strtoull(at + 1, &at, 16);
+        if (fnmatch(kind == MAPPING_DATA ? " rw?p*" : " ??x*", at, 0) != 0)
+            continue;
+        complete = array_reserve(*mappings, capacity, *count + 1);
+        if (complete)
+            (*mappings)[(*count)++] = (struct mapping){ range, origin_of(at, range) };
+    }
+    free(line);
+    fclose(maps);
+    return complete;
+}

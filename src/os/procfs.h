@@ -1,0 +1,56 @@
+/* procfs.h - what the kernel tells about a process and its threads. */
+#ifndef LUATOP_OS_PROCFS_H
+#define LUATOP_OS_PROCFS_H
+
+#include <sys/stat.h>
+
+#include "os/remote.h"
+
+/* Opens a file of one thread; -1, with errno, on failure. It fails to read once the thread ends. */
+int procfs_open(pid_t tid, const char *name);
+
+/* Reads a short file, with a terminator, and returns its length: 0 on failure. */
+size_t procfs_read(pid_t tid, const char *name, char *out, size_t size);
+
+enum task_state {
+    TASK_RUNNABLE,
+    TASK_ASLEEP,
+    TASK_STOPPED, /* by job control or a debugger */
+    TASK_GONE,
+};
+
+struct task_status {
+    enum task_state state;
+    int cpu; /* where it runs, waits or last ran */
+    bool is_real_time;
+    uint64_t started_ns;   /* since the machine started */
+    uintptr_t stack_start; /* of the process's first thread; 0 without permission */
+};
+
+/* `fd` is the thread's "stat". */
+struct task_status procfs_status(int fd);
+struct task_status procfs_status_of(pid_t tid);
+
+/* How often a thread has been given a processor; 0 if unknown. `fd` is its "schedstat". */
+uint64_t procfs_turns(int fd);
+
+/* Whether a handler is installed for the signal, and none is waiting for it. */
+bool procfs_awaits_signal(pid_t pid, int signal_number);
+
+/* Whether the modes of a file let the process read it, as its owner, in its group or as anyone. */
+bool procfs_may_read(pid_t tid, const struct stat *file);
+
+enum mapping_kind {
+    MAPPING_DATA, /* writable and private */
+    MAPPING_CODE,
+};
+
+struct mapping {
+    struct range range;
+    uint64_t origin; /* the same for the same part of a file, in whichever process */
+};
+
+/* In order of address, and to be freed by the caller. False when memory runs out. */
+bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct mapping **mappings, size_t *count);
+
+#endif

@@ -1,0 +1,21 @@
+/* thread.h - starts threads that leave signals to others, and places them. */
+#ifndef LUATOP_OS_THREAD_H
+#define LUATOP_OS_THREAD_H
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdbool.h>
+
+/* The new thread blocks every signal but those of its own crashes. Returns 0 or an error number. */
+int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+
+/* Keeps a thread to one processor. False if that is refused. */
+bool thread_bind(pthread_t thread, int cpu);
+
+/* Lets a thread use all of `cpus` but one; -1 spares none. False if that is refused. */
+bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu);
+
+/* For a thread whose timers must fire on time, even on a busy processor. */
+void thread_ask_for_prompt_wakeups(void);
+
+#endif

@@ -1,0 +1,12 @@
+libluatop_a_SOURCES += \
+	src/profile/accumulator.c src/profile/accumulator.h \
+	src/profile/catalog.c src/profile/catalog.h \
+	src/profile/difference.c src/profile/difference.h \
+	src/profile/heap.c src/profile/heap.h \
+	src/profile/paths.c src/profile/paths.h \
+	src/profile/profile.c src/profile/profile.h \
+	src/profile/snapshot.c src/profile/snapshot.h \
+	src/profile/source_names.c src/profile/source_names.h \
+	src/profile/steps.c src/profile/steps.h \
+	src/profile/timeline.c src/profile/timeline.h \
+	src/profile/verify.c src/profile/verify.h

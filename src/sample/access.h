@@ -1,0 +1,27 @@
+/* access.h - says whether a process can be sampled, and if not, why not. */
+#ifndef LUATOP_SAMPLE_ACCESS_H
+#define LUATOP_SAMPLE_ACCESS_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
+bool access_check_children(struct error *error);
+
+/*
+ * Checks that the process exists, may be read and holds a Lua 5.4 state. Returns a descriptor that
+ * becomes readable when it ends, or -1.
+ */
+int access_attach(pid_t pid, struct error *error);
+
+struct access_facts {
+    int yama_scope;
+    bool is_root;                   /* luatop's user */
+    bool has_other_owner, is_child; /* the process */
+};
+
+/* What would grant a reading that was refused. */
+const char *access_remedy(struct access_facts facts);
+
+#endif

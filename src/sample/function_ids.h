@@ -1,0 +1,45 @@
+/*
+ * function_ids.h - gives the frames of a walk their functions in the profile, adding those that are
+ * new.
+ *
+ * Closures and reloads of one definition share a function, in whichever state or process.
+ * Not thread-safe.
+ */
+#ifndef LUATOP_SAMPLE_FUNCTION_IDS_H
+#define LUATOP_SAMPLE_FUNCTION_IDS_H
+
+#include "os/procfs.h"
+#include "sample/samples.h"
+#include "sample/walk.h"
+
+struct roster {
+    struct profile *profile;
+    bool is_attached; /* the process was running before luatop */
+    uint64_t
+        started_ns; /* since the epoch; a file that has changed since may not be what it loaded */
+    struct map by_frame, by_definition, sources;
+    struct mapping *code; /* the executable mappings, as last seen */
+    size_t code_count;
+    uint64_t look_ups; /* of frames that it did not know, each of which may be slow */
+    char *chunk_name;  /* room for the longest */
+};
+
+/* Call roster_free afterwards, whatever the result. */
+bool roster_init(struct roster *roster, struct profile *profile, bool is_attached);
+void roster_free(struct roster *roster);
+
+/* Says whose frames follow. */
+void roster_begin_process(struct roster *roster, pid_t pid);
+
+#define ROSTER_VANISHED UINT32_MAX
+
+/*
+ * The function of frame `index`. FUNCTION_HOST for a frame that is to be left out: a nameless C
+ * function that the host called, or one whose place a result is just taking. When memory runs out,
+ * FUNCTION_OTHER_FUNCTIONS, and the profile has its notice. The thread may have run on since the
+ * walk: ROSTER_VANISHED if the function is new, and Lua has freed it meanwhile.
+ */
+uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const struct walk *walk,
+                         size_t index);
+
+#endif

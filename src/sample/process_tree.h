@@ -1,0 +1,14 @@
+/* process_tree.h - looks through a process and its descendants for one that runs Lua. */
+#ifndef LUATOP_SAMPLE_PROCESS_TREE_H
+#define LUATOP_SAMPLE_PROCESS_TREE_H
+
+#include "os/memory_cache.h"
+#include "os/tasks.h"
+
+/* Whether the stack of any of these threads shows traces of Lua. It sets the mirror's thread. */
+bool family_shows_lua(struct mirror *mirror, const struct tasks *tasks);
+
+/* The nearest to `root` of those that do, or else `root` itself. */
+pid_t family_find_lua(struct mirror *mirror, pid_t root);
+
+#endif

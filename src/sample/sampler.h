@@ -1,0 +1,46 @@
+/*
+ * sampler.h - samples the Lua stacks of another process into a profile.
+ *
+ * It only reads: the process is never signalled, traced or written to, so nothing needs undoing
+ * however luatop ends. All functions here may be called from any thread.
+ */
+#ifndef LUATOP_SAMPLE_SAMPLER_H
+#define LUATOP_SAMPLE_SAMPLER_H
+
+#include <sys/types.h>
+
+#include "profile/snapshot.h"
+
+struct sampler;
+
+struct sampler_settings {
+    pid_t pid;
+    bool is_attached; /* it was running before luatop */
+    bool collecting;
+    unsigned rate_hz;
+    const char *command; /* clean, and outlives the snapshots */
+};
+
+/* Its threads block all signals. NULL, with errno, on failure. */
+struct sampler *sampler_start(const struct sampler_settings *settings);
+
+/* Ends the threads. Snapshots can still be taken. */
+void sampler_finish(struct sampler *sampler);
+
+/* After sampler_finish. It invalidates the snapshots. */
+void sampler_destroy(struct sampler *sampler);
+
+/* NULL when memory runs out. */
+struct snapshot *sampler_snapshot(struct sampler *sampler);
+
+void sampler_reset(struct sampler *sampler);
+void sampler_collect(struct sampler *sampler, bool collecting);
+
+struct sampler_witness {
+    bool has_seen_lua_code; /* ever; C functions run even if no script does */
+    uint64_t samples;       /* since the last reset */
+};
+
+struct sampler_witness sampler_witness(struct sampler *sampler);
+
+#endif

@@ -1,0 +1,107 @@
+#include "sample/samples.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+
+static bool add_marker(struct profile *profile, const char *name)
+{
+    return ledger_add_account(&profile->ledger, 0) && catalog_add_marker(&profile->catalog, name);
+}
+
+bool samples_init(struct samples *samples)
+{
+    struct profile *profile = profile_create();
+    *samples = (struct samples){ .profile = profile };
+    if (!profile)
+        return false;
+    profile_set_contents(profile, CONTENT_SAMPLES);
+    /* To the ledger, all samples are one thread that jumps from stack to stack. */
+    return add_marker(profile, "(host)") && add_marker(profile, "(garbage collector)") &&
+           ledger_resume(&profile->ledger, LEDGER_HOST + 1, true);
+}
+
+void samples_free(struct samples *samples)
+{
+    profile_destroy(samples->profile);
+    free(samples->by_function.items);
+    free(samples->by_node.items);
+}
+
+static bool make_room(struct counts *counts, size_t index)
+{
+    if (!array_reserve(counts->items, counts->capacity, index + 1))
+        return false;
+    while (counts->count <= index)
+        counts->items[counts->count++] = 0;
+    return true;
+}
+
+static bool move_to(struct ledger *ledger, const uint32_t *stack, size_t depth)
+{
+    size_t common = 0;
+    while (common < depth && ledger->frames + common < ledger->top &&
+           ledger->frames[common + 1].function == stack[common])
+        common++;
+    while (ledger->top > ledger->frames + common)
+        ledger_pop(ledger);
+    for (; common < depth; common++)
+        if (!ledger_push(ledger, stack[common], false))
+            return false;
+    return true;
+}
+
+void samples_add(struct samples *samples, const uint32_t *stack, size_t depth, uint64_t ns)
+{
+    struct ledger *ledger = &samples->profile->ledger;
+    if (profile_has_stopped(samples->profile))
+        return;
+    if (!move_to(ledger, stack, depth) ||
+        !make_room(&samples->by_function, ledger->top->function) ||
+        !make_room(&samples->by_node, ledger->top->node)) {
+        samples->profile->notices |= NOTICE_NO_MEMORY;
+        return;
+    }
+    ledger_charge(ledger, ledger->top, ns, false);
+    samples->by_function.items[ledger->top->function]++;
+    samples->by_node.items[ledger->top->node]++;
+    samples->taken++;
+}
+
+void samples_clear_stack(struct samples *samples)
+{
+    move_to(&samples->profile->ledger, NULL, 0);
+}
+
+void samples_reset(struct samples *samples)
+{
+    samples_clear_stack(samples);
+    profile_reset(samples->profile);
+    samples->by_function.count = samples->by_node.count = 0;
+    samples->taken = samples->discarded = samples->overhead_ns = 0;
+}
+
+struct snapshot *samples_snapshot(struct samples *samples)
+{
+    struct snapshot *snapshot = profile_snapshot(samples->profile, false);
+    if (!snapshot)
+        return NULL;
+    snapshot->node_samples = calloc(snapshot->node_count, sizeof *snapshot->node_samples);
+    if (!snapshot->node_samples) {
+        snapshot_free(snapshot);
+        return NULL;
+    }
+    for (size_t i = 0; i < samples->by_node.count; i++)
+        snapshot->node_samples[i] = samples->by_node.items[i];
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        struct function *function = &snapshot->functions[i];
+        function->samples = i < samples->by_function.count ? samples->by_function.items[i] : 0;
+        function->max_ns = function->lap_max_ns = 0;
+    }
+    snapshot->samples = samples->taken;
+    snapshot->samples_discarded = samples->discarded;
+    snapshot->overhead_ns = samples->overhead_ns;
+    snapshot->collector_ns = snapshot->functions[FUNCTION_COLLECTOR].excl_ns;
+    return snapshot;
+}

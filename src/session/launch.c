@@ -1,0 +1,187 @@
+#include "session/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "export/saved.h"
+#include "session/injection.h"
+#include "session/interpreter.h"
+
+#define RELEASE_SIGNAL SIGRTMIN
+
+enum {
+    SCRIPT_STACK_BYTES = 1 << 20 /* until it executes the interpreter */
+};
+
+static bool is_saved_profile(const char *path)
+{
+    char start[SAVED_MAGIC_SIZE];
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const bool is_whole = read(fd, start, sizeof start) == sizeof start;
+    close(fd);
+    return is_whole && memcmp(start, SAVED_MAGIC, sizeof start) == 0;
+}
+
+bool launch_check_script(const char *path, struct error *error)
+{
+    struct stat status;
+    if (strcmp(path, "-") == 0)
+        return true;
+    if (access(path, R_OK) != 0 || stat(path, &status) != 0)
+        return interpreter_cannot_run(path, errno, error);
+    if (S_ISREG(status.st_mode) && is_saved_profile(path))
+        return error_set(error, "%s is a saved profile; open it with --read", path);
+    return !S_ISDIR(status.st_mode) || interpreter_cannot_run(path, EISDIR, error);
+}
+
+static const char *program_of(const struct launch *launch)
+{
+    return launch->interpreter ? launch->interpreter : launch->script[0];
+}
+
+static char **make_arguments(const struct launch *launch)
+{
+    size_t count = 0;
+    while (launch->script[count])
+        count++;
+    char **arguments = calloc(count + 3, sizeof *arguments);
+    if (!arguments)
+        return NULL;
+    char **next = arguments;
+    if (launch->interpreter)
+        *next++ = (char *)launch->interpreter;
+    if (launch->interpreter && count > 0 && launch->script[0][0] == '-' &&
+        launch->script[0][1] != '\0')
+        *next++ = (char *)"--";
+    memcpy(next, launch->script, count * sizeof *arguments);
+    return arguments;
+}
+
+/* The session's holder has made it the controlling terminal. */
+static bool take_terminal(const struct script_terminal *terminal)
+{
+    if (setpgid(0, 0) != 0 || tcsetpgrp(terminal->fd, getpid()) != 0)
+        return false;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (terminal->replaces[fd] && dup2(terminal->fd, fd) < 0)
+            return false;
+    return true;
+}
+
+/* In the new process. It returns only on failure, with errno set. */
+static void become_script(const struct launch *launch, const struct handover *handover)
+{
+    char **arguments = make_arguments(launch);
+    if (arguments && (launch->ring_fd < 0 || handover_apply(handover)) &&
+        (!launch->terminal || take_terminal(launch->terminal)) &&
+        sigaction(SIGCHLD, &launch->child_action, NULL) == 0 &&
+        sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL) == 0)
+        execvp(program_of(launch), arguments);
+    free(arguments);
+}
+
+struct birth {
+    const struct launch *launch;
+    struct handover handover;
+    pid_t luatop;
+    int reports[2]; /* a pipe, which a successful exec closes */
+};
+
+struct report_of_birth {
+    pid_t script; /* 0 if the writer does not tell */
+    int failure;  /* an error number, or 0 */
+};
+
+static bool send_report(const struct birth *birth, pid_t script, int failure)
+{
+    const struct report_of_birth report = { script, failure };
+    return write(birth->reports[1], &report, sizeof report) > 0;
+}
+
+static int run_script(void *context)
+{
+    const struct birth *birth = context;
+    become_script(birth->launch, &birth->handover);
+    _exit(send_report(birth, 0, errno) ? EXIT_CANNOT_RUN : EXIT_LUATOP_FAILED);
+}
+
+/*
+ * When a session's leader exits, the kernel hangs up on the terminal's foreground group, where the
+ * script's background children are. So this process leads the session instead, and takes the
+ * foreground back once the script, which is luatop's own child, has ended.
+ */
+static _Noreturn void hold_session(struct birth *birth)
+{
+    static alignas(max_align_t) char script_stack[SCRIPT_STACK_BYTES];
+    const int terminal = birth->launch->terminal->fd;
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    pid_t script = -1;
+    if (getppid() == birth->luatop && setsid() > 0 && ioctl(terminal, TIOCSCTTY, 0) == 0)
+        script =
+            clone(run_script, script_stack + sizeof script_stack, CLONE_PARENT | SIGCHLD, birth);
+    send_report(birth, script > 0 ? script : 0, script > 0 ? 0 : errno);
+    close(birth->reports[1]);
+
+    sigemptyset(&signals);
+    sigaddset(&signals, RELEASE_SIGNAL);
+    for (siginfo_t signal = { 0 }; signal.si_pid != birth->luatop;)
+        sigwaitinfo(&signals, &signal);
+    tcsetpgrp(terminal, getpid());
+    _exit(EXIT_SUCCESS);
+}
+
+void launch_release(pid_t holder)
+{
+    if (holder <= 0)
+        return;
+    kill(holder, RELEASE_SIGNAL);
+    kill(holder, SIGCONT);
+    waitpid(holder, NULL, 0);
+}
+
+pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error)
+{
+    struct birth birth = { .launch = launch, .luatop = getpid() };
+    if (launch->ring_fd >= 0 &&
+        !handover_prepare(&birth.handover, launch->ring_fd, !launch->interpreter, error))
+        return -1;
+    if (pipe2(birth.reports, O_CLOEXEC) != 0) {
+        interpreter_cannot_run(program_of(launch), errno, error);
+        return -1;
+    }
+    const pid_t child = fork();
+    int failure = child < 0 ? errno : 0;
+    if (child == 0 && launch->terminal)
+        hold_session(&birth);
+    if (child == 0)
+        run_script(&birth);
+    close(birth.reports[1]);
+    *holder = launch->terminal ? child : 0;
+    pid_t script = launch->terminal ? 0 : child;
+    for (struct report_of_birth report; read(birth.reports[0], &report, sizeof report) > 0;) {
+        script = report.script ? report.script : script;
+        failure = report.failure ? report.failure : failure;
+    }
+    close(birth.reports[0]);
+    if (script > 0 && !failure)
+        return script;
+    if (script > 0)
+        waitpid(script, NULL, 0);
+    launch_release(*holder);
+    interpreter_cannot_run(program_of(launch), failure ? failure : ECHILD, error);
+    return -1;
+}

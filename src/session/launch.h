@@ -1,0 +1,31 @@
+/* launch.h - starts the script under its interpreter, with any collector loaded first. */
+#ifndef LUATOP_SESSION_LAUNCH_H
+#define LUATOP_SESSION_LAUNCH_H
+
+#include <signal.h>
+
+#include "session/session.h"
+
+struct launch {
+    const char *interpreter;                /* NULL if the script is a command by itself */
+    char **script;                          /* and its arguments */
+    int ring_fd;                            /* -1 to run without the collector */
+    const struct script_terminal *terminal; /* NULL for none */
+    /* As luatop inherited them. */
+    sigset_t signal_mask;
+    struct sigaction child_action;
+};
+
+/* Refuses a script that Lua could not open, or that is a saved profile. */
+bool launch_check_script(const char *path, struct error *error);
+
+/*
+ * The script's process, or -1. With a terminal, `holder` is a second process that leads its
+ * session; otherwise it is 0. Call it while luatop has one thread.
+ */
+pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error);
+
+/* Ends the holder, if there is one, once the script has ended. */
+void launch_release(pid_t holder);
+
+#endif

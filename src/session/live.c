@@ -1,0 +1,467 @@
+/*
+ * One thread waits for keys, signals and timers, and draws. It is the only one that can be held up
+ * by the terminal, and the script needs nothing from it.
+ */
+#include "session/live.h"
+
+#include <locale.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "profile/difference.h"
+#include "session/last_error.h"
+#include "session/relay.h"
+#include "session/save_jobs.h"
+#include "session/snapshot_job.h"
+#include "ui/curses.h"
+#include "ui/ui.h"
+
+static const uint64_t never = TTY_FOREVER;
+static const uint64_t first_refresh_ns = 100 * NS_PER_MS, longest_rest_ns = 5 * NS_PER_SECOND;
+static const uint64_t output_interval_ns = 30 * NS_PER_MS, longest_wait_ns = 250 * NS_PER_MS;
+static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
+
+/* However large the profile or the output, showing it takes at most one part in so many. */
+enum {
+    BUSY_PARTS = 10,
+    IDLE_PARTS = 100
+};
+
+enum {
+    KEPT_BLOCK_SIZE = 32 << 20
+};
+
+struct live {
+    const struct options *options;
+    struct tty tty;
+    struct saver saver;
+    struct canvas canvas;
+    struct ui *ui;
+    bool on_screen; /* not while luatop is suspended or in the background */
+    bool leaving, wants_table;
+    uint64_t forget_at; /* the message */
+
+    struct session *session; /* NULL for a saved profile, which needs none of the rest */
+    struct console console;
+    struct fetcher fetcher;
+    struct run run;
+    unsigned message_number;
+    uint64_t refresh_at, output_at, kill_at;
+    uint64_t events; /* calls or samples, at the last refresh */
+    bool stopping;
+};
+
+bool live_possible(void)
+{
+    return isatty(STDERR_FILENO) && tty_in_foreground(STDERR_FILENO) &&
+           terminal_is_capable(STDERR_FILENO);
+}
+
+static void tell(struct live *live, bool is_error, const char *text)
+{
+    ui_tell(live->ui, is_error, text);
+    live->forget_at = clock_monotonic_ns() + message_ns;
+}
+
+static bool has_ended(const struct live *live)
+{
+    return live->run.state == RUN_EXITED || live->run.state == RUN_KILLED;
+}
+
+static bool has_console(const struct live *live)
+{
+    return live->session && !live->options->pid;
+}
+
+static void show_output(struct live *live)
+{
+    if (!has_console(live))
+        return;
+    const uint64_t start = clock_monotonic_ns();
+    console_show(&live->console, ui_scrollback(live->ui));
+    live->output_at = start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * BUSY_PARTS);
+    if (live->console.full && !has_ended(live))
+        tell(live, true, "no room for more output, so the script waits; q, then d lets it go on");
+}
+
+static void fit_screen(struct live *live)
+{
+    struct scrollback *scrollback = ui_scrollback(live->ui);
+    bool fits = terminal_fit(&live->canvas);
+    if (has_console(live))
+        console_resize(&live->console, &live->tty);
+    if (has_console(live) && scrollback->width != live->canvas.width) {
+        fits &= scrollback_restart(scrollback, live->canvas.width);
+        live->console.shown = 0;
+        show_output(live);
+    }
+    if (!fits)
+        tell(live, true, "out of memory: the screen does not fit the terminal");
+    ui_draw(live->ui, &live->canvas);
+}
+
+/* The work on this snapshot counts from `start`. */
+static void show_snapshot(struct live *live, struct snapshot *snapshot, uint64_t start)
+{
+    const bool is_idle = snapshot && snapshot->calls + snapshot->samples == live->events;
+    live->events = snapshot ? snapshot->calls + snapshot->samples : 0;
+    ui_update(live->ui, snapshot);
+    ui_draw(live->ui, &live->canvas);
+    const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
+    live->refresh_at =
+        has_ended(live) ? never : start + MAX(ui_delay_ns(live->ui), MIN(rest, longest_rest_ns));
+}
+
+/* Shows the profile as it is now, however long that takes. */
+static void refresh(struct live *live)
+{
+    if (live->fetcher.busy)
+        ui_update(live->ui, fetcher_finish(&live->fetcher));
+    const uint64_t start = clock_monotonic_ns();
+    show_snapshot(live, session_snapshot(live->session, true), start);
+}
+
+static void begin_refresh(struct live *live)
+{
+    if (has_ended(live) || !fetcher_start(&live->fetcher, live->session))
+        refresh(live);
+}
+
+/* The script may have ended while the display was frozen, and after the snapshot was taken. */
+static void end_refresh(struct live *live)
+{
+    if (has_ended(live)) {
+        refresh(live);
+        return;
+    }
+    struct snapshot *snapshot = fetcher_finish(&live->fetcher);
+    show_snapshot(live, snapshot, clock_monotonic_ns() - live->fetcher.taken_ns);
+}
+
+static void follow_session(struct live *live)
+{
+    static const enum run_state states[] = { [SCRIPT_RUNNING] = RUN_RUNNING,
+                                             [SCRIPT_STOPPED] = RUN_STOPPED,
+                                             [SCRIPT_EXITED] = RUN_EXITED,
+                                             [SCRIPT_KILLED] = RUN_KILLED };
+    const struct session_status status = session_status(live->session);
+    const bool had_ended = has_ended(live);
+    live->run.state = states[status.state];
+    live->run.code = status.code;
+    live->run.attached = !has_console(live);
+    live->run.collecting = status.collecting;
+    if (has_ended(live) && !had_ended) {
+        console_stop(&live->console);
+        if (has_console(live) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
+            obituary_find(&live->console.spool, live->options->interpreter, live->run.failure,
+                          sizeof live->run.failure);
+        live->refresh_at = 0;
+        if (!ui_is_frozen(live->ui)) {
+            show_output(live);
+            refresh(live);
+        }
+    }
+    ui_set_run(live->ui, &live->run);
+    if (status.message_number != live->message_number)
+        tell(live, status.message_is_error, status.message);
+    live->message_number = status.message_number;
+    live->leaving |= status.told_to_leave || (live->stopping && has_ended(live));
+}
+
+static void take_screen(struct live *live)
+{
+    if (!tty_in_foreground(live->tty.fd)) {
+        /* No one would see the table of a script that ends in the background. */
+        live->on_screen = false;
+        live->leaving = live->wants_table = has_ended(live);
+        return;
+    }
+    tty_set_farewell(terminal_farewell());
+    terminal_return();
+    live->on_screen = true;
+    fit_screen(live);
+}
+
+static void suspend(struct live *live, bool whole_job)
+{
+    terminal_leave();
+    tty_set_farewell(NULL);
+    live->on_screen = false;
+    if (has_console(live))
+        relay_suspend(live->session, whole_job);
+    else
+        tty_suspend(whole_job);
+    take_screen(live);
+}
+
+static void save(struct live *live, const char *path)
+{
+    struct report report = ui_report(live->ui);
+    if (live->options->max_rows)
+        report.max_rows = live->options->max_rows;
+    struct error error;
+    if (saver_start(&live->saver, &report, path, &error))
+        tell(live, false, "writing...");
+    else
+        tell(live, true, error.text);
+}
+
+static void stop_script(struct live *live)
+{
+    session_signal(live->session, SIGTERM);
+    session_signal(live->session, SIGCONT);
+    live->kill_at = MIN(live->kill_at, clock_monotonic_ns() + kill_after_ns);
+    live->stopping = true;
+    tell(live, false, "stopping the script...");
+}
+
+static void answer(struct live *live, struct input input)
+{
+    const uint64_t delay_ns = ui_delay_ns(live->ui);
+    const enum request request = ui_input(live->ui, input);
+    live->forget_at = clock_monotonic_ns() + message_ns;
+    if (ui_delay_ns(live->ui) < delay_ns && !has_ended(live))
+        live->refresh_at = MIN(live->refresh_at, clock_monotonic_ns() + ui_delay_ns(live->ui));
+
+    switch (request) {
+    case REQUEST_NONE:
+        break;
+    case REQUEST_DETACH:
+    case REQUEST_QUIT:
+        live->wants_table = request == REQUEST_DETACH;
+        live->leaving = true;
+        break;
+    case REQUEST_STOP:
+        stop_script(live);
+        break;
+    case REQUEST_INTERRUPT:
+        session_signal(live->session, SIGINT);
+        break;
+    case REQUEST_SUSPEND:
+        suspend(live, true);
+        break;
+    case REQUEST_REPAINT:
+        take_screen(live);
+        break;
+    case REQUEST_RESET:
+        session_reset(live->session);
+        refresh(live);
+        live->refresh_at = MIN(live->refresh_at, clock_monotonic_ns() + first_refresh_ns);
+        tell(live, false, "counters reset");
+        break;
+    case REQUEST_TOGGLE_COLLECTION:
+        session_collect(live->session, !live->run.collecting);
+        follow_session(live);
+        break;
+    case REQUEST_WRITE:
+    case REQUEST_SAVE:
+        save(live, request == REQUEST_SAVE ? ui_path(live->ui) : NULL);
+        break;
+    case REQUEST_TYPE:
+        console_type(&live->console, input.key);
+        break;
+    }
+}
+
+static void answer_keys(struct live *live)
+{
+    struct input input;
+    for (bool drawn = true; live->on_screen && !live->leaving && terminal_read(&input);
+         drawn = false) {
+        if (!drawn)
+            ui_draw(live->ui, &live->canvas);
+        answer(live, input);
+    }
+}
+
+static bool is_updating(const struct live *live)
+{
+    return live->session && live->on_screen && !ui_is_frozen(live->ui);
+}
+
+static void keep_time(struct live *live)
+{
+    const uint64_t now = clock_monotonic_ns();
+    if (is_updating(live) && !live->fetcher.busy && now >= live->refresh_at)
+        begin_refresh(live);
+    if (now >= live->forget_at) {
+        ui_tell(live->ui, false, NULL);
+        live->forget_at = never;
+    }
+    if (now >= live->kill_at) {
+        session_signal(live->session, SIGKILL);
+        live->kill_at = never;
+    }
+}
+
+enum {
+    POLL_KEYS,
+    POLL_SAVER,
+    POLL_SESSION,
+    POLL_OUTPUT,
+    POLL_FETCHER,
+    POLL_COUNT
+};
+
+static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_COUNT])
+{
+    const uint64_t now = clock_monotonic_ns();
+    const bool takes_output = has_console(live) && is_updating(live) && now >= live->output_at;
+    const int sources[POLL_COUNT] = {
+        [POLL_KEYS] = live->on_screen ? live->tty.fd : -1,
+        [POLL_SAVER] = live->saver.done_fd,
+        [POLL_SESSION] = live->session ? session_change_fd(live->session) : -1,
+        [POLL_OUTPUT] = takes_output ? live->console.output_fd : -1,
+        [POLL_FETCHER] = is_updating(live) && live->fetcher.busy ? live->fetcher.done_fd : -1,
+    };
+    for (size_t i = 0; i < POLL_COUNT; i++)
+        fds[i] = (struct pollfd){ .fd = sources[i], .events = POLLIN };
+
+    uint64_t until = MIN(live->forget_at, live->kill_at);
+    if (is_updating(live) && !live->fetcher.busy)
+        until = MIN(until, live->refresh_at);
+    if (is_updating(live) && has_console(live) && !takes_output)
+        until = MIN(until, live->output_at);
+    if (!live->on_screen)
+        until = MIN(until, now + TTY_FOREGROUND_CHECK_NS);
+    return tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
+}
+
+static void handle_event(struct live *live)
+{
+    struct pollfd fds[POLL_COUNT];
+    const unsigned notes = wait_for_event(live, fds);
+    if (fds[POLL_KEYS].revents & (POLLHUP | POLLERR)) {
+        if (live->session)
+            session_signal(live->session, SIGHUP);
+        live->leaving = true;
+        return;
+    }
+    if (notes & TTY_TOLD_TO_SUSPEND)
+        suspend(live, false);
+    else if (notes & TTY_CONTINUED || !live->on_screen)
+        take_screen(live);
+    else if (notes & TTY_RESIZED)
+        fit_screen(live);
+
+    if (live->session)
+        follow_session(live);
+    if (fds[POLL_OUTPUT].revents)
+        show_output(live);
+    for (struct saved saved; saver_collect(&live->saver, &saved);)
+        tell(live, !saved.written, saved.message.text);
+    /* The answer to a key is shown before any refresh that is due. */
+    if (fds[POLL_KEYS].revents)
+        answer_keys(live);
+    if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= live->refresh_at)
+        return;
+    if (fds[POLL_FETCHER].revents && live->fetcher.busy && is_updating(live))
+        end_refresh(live);
+    keep_time(live);
+}
+
+static bool run_screen(struct live *live, struct error *error)
+{
+    if (!live->ui || !canvas_resize(&live->canvas, 0, 0))
+        return error_no_memory(error);
+    if (!terminal_open(live->tty.fd, error))
+        return false;
+    tty_set_farewell(terminal_farewell());
+    live->on_screen = true;
+    fit_screen(live);
+    if (live->session)
+        follow_session(live);
+    while (!live->leaving) {
+        if (live->on_screen) {
+            ui_draw(live->ui, &live->canvas);
+            terminal_show(&live->canvas);
+        }
+        handle_event(live);
+    }
+    terminal_close();
+    tty_set_farewell(NULL);
+    return true;
+}
+
+static bool open_live(struct live *live, const struct options *options, struct error *error)
+{
+    *live = (struct live){ .options = options, .forget_at = never, .kill_at = never };
+    setlocale(LC_CTYPE, "");
+#ifdef M_TRIM_THRESHOLD
+    /* Each refresh frees and allocates the same large blocks; faulting them in would double it. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_SIZE);
+    mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BLOCK_SIZE);
+#endif
+    if (!tty_open(&live->tty, error))
+        return false;
+    if (saver_open(&live->saver, error))
+        return true;
+    tty_close(&live->tty);
+    return false;
+}
+
+static void close_live(struct live *live)
+{
+    if (live->fetcher.busy)
+        snapshot_free(fetcher_finish(&live->fetcher));
+    saver_close(&live->saver);
+    ui_free(live->ui);
+    canvas_free(&live->canvas);
+    tty_close(&live->tty);
+}
+
+/* Once the script has started, a screen that cannot open is no reason to end it. */
+static void watch_script(struct live *live)
+{
+    const struct options *options = live->options;
+    tty_watch_signals(&live->tty);
+    if (has_console(live))
+        console_start(&live->console);
+    live->ui = ui_new(session_snapshot(live->session, true), options->sort, options->delay_ns);
+    live->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, options->delay_ns);
+    struct error error;
+    if (!run_screen(live, &error)) {
+        error_print(&error);
+        live->wants_table = true;
+    }
+    if (has_console(live))
+        relay_run(live->session, &live->console, &live->tty);
+}
+
+int live_run(const struct options *options, struct error *error)
+{
+    struct live live;
+    if (!open_live(&live, options, error))
+        return -1;
+    if (options->pid)
+        live.session = session_attach_with_screen(options, error);
+    else if (console_open(&live.console, &live.tty, error))
+        live.session = session_start(options, &live.console.script, error);
+    if (live.session)
+        watch_script(&live);
+    if (!options->pid)
+        console_close(&live.console);
+    close_live(&live);
+    if (!live.session)
+        return -1;
+    return session_finish(live.session, live.wants_table);
+}
+
+bool live_browse(const struct options *options, const struct snapshot *snapshot,
+                 const struct snapshot *base, struct error *error)
+{
+    struct live live;
+    if (!open_live(&live, options, error))
+        return false;
+    tty_watch_signals(&live.tty);
+    live.ui = ui_new(snapshot_copy(snapshot), options->sort, options->delay_ns);
+    const bool shown = live.ui && base && !ui_compare(live.ui, base, snapshot)
+                           ? error_no_memory(error)
+                           : run_screen(&live, error);
+    close_live(&live);
+    return shown;
+}

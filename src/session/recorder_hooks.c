@@ -1,0 +1,142 @@
+/* recorder_hooks.c - records what the collector in the script's process writes to a ring. */
+#include "session/recorder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "session/outputs.h"
+#include "trace/reader_thread.h"
+
+struct hooks {
+    struct recorder recorder;
+    struct ring *ring;
+    struct drain *drain;
+    const struct options *options;
+    int reply_fd; /* holds the snapshot that the script last asked for */
+    char reply_path[RING_PATH_SIZE];
+};
+
+static struct hooks *hooks_of(struct recorder *recorder)
+{
+    return (struct hooks *)recorder;
+}
+
+/* On failure the file is left empty or cut short, which the script's reader reports. */
+static void serve_snapshot(void *context, const struct snapshot *snapshot)
+{
+    const struct hooks *hooks = context;
+    FILE *out = fopen(hooks->reply_path, "we");
+    if (!out)
+        return;
+    const struct report report = outputs_report(hooks->options, snapshot);
+    struct error unused;
+    if (snapshot)
+        export_stream(out, hooks->reply_path, format_named("luatop"), &report, &unused);
+    fclose(out);
+}
+
+static bool start(struct recorder *recorder, pid_t pid, const char *command)
+{
+    struct hooks *hooks = hooks_of(recorder);
+    hooks->drain = drain_start(hooks->ring, pid, command);
+    if (hooks->drain)
+        drain_set_server(hooks->drain, serve_snapshot, hooks);
+    return hooks->drain;
+}
+
+static void finish(struct recorder *recorder)
+{
+    drain_finish(hooks_of(recorder)->drain);
+}
+
+static void destroy(struct recorder *recorder)
+{
+    struct hooks *hooks = hooks_of(recorder);
+    if (hooks->drain)
+        drain_destroy(hooks->drain);
+    ring_unmap(hooks->ring);
+    close(recorder->ring_fd);
+    close(hooks->reply_fd);
+    free(hooks);
+}
+
+static struct snapshot *snapshot(struct recorder *recorder, bool begin_lap)
+{
+    return drain_snapshot(hooks_of(recorder)->drain, begin_lap);
+}
+
+static void reset(struct recorder *recorder)
+{
+    drain_reset(hooks_of(recorder)->drain);
+}
+
+static void collect(struct recorder *recorder, bool collecting)
+{
+    drain_collect(hooks_of(recorder)->drain, collecting);
+}
+
+static bool script_is_stopped(struct recorder *recorder)
+{
+    return drain_child_is_stopped(hooks_of(recorder)->drain);
+}
+
+static unsigned interrupts(struct recorder *recorder)
+{
+    return hooks_of(recorder)->ring->interrupts;
+}
+
+static bool script_has_run(struct recorder *recorder, bool has_succeeded)
+{
+    (void)has_succeeded;
+    return drain_has_records(hooks_of(recorder)->drain);
+}
+
+static const char *excuse(struct recorder *recorder)
+{
+    const struct hooks *hooks = hooks_of(recorder);
+    if (hooks->ring->writer_pid || drain_has_records(hooks->drain))
+        return NULL;
+    return hooks->options->exec ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
+                                  "built into it, try --pid or require \"luatop\""
+                                : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
+}
+
+static const struct recorder_methods methods = {
+    .start = start,
+    .finish = finish,
+    .destroy = destroy,
+    .snapshot = snapshot,
+    .reset = reset,
+    .collect = collect,
+    .script_is_stopped = script_is_stopped,
+    .interrupts = interrupts,
+    .script_has_run = script_has_run,
+    .excuse = excuse,
+};
+
+struct recorder *recorder_for_hooks(const struct options *options, struct error *error)
+{
+    struct hooks *hooks = calloc(1, sizeof *hooks);
+    struct ring *ring = hooks ? ring_create(&hooks->recorder.ring_fd) : NULL;
+    if (!ring) {
+        error_describe(error, EXIT_LUATOP_FAILED, "cannot start profiling: %s", strerror(errno));
+        free(hooks);
+        return NULL;
+    }
+    ring->collecting = !options->paused;
+    ring->extras = (options->mode == MODE_LINES ? EXTRA_LINES : 0) |
+                   (options->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
+                   (options->memory ? EXTRA_MEMORY : 0);
+    ring->any_state = options->exec;
+    hooks->reply_fd = memfd_create("luatop-reply", MFD_CLOEXEC);
+    ring_path_of(hooks->reply_fd, hooks->reply_path);
+    memcpy(ring->reply_path, hooks->reply_path, sizeof ring->reply_path);
+    hooks->options = options;
+    hooks->recorder.collecting = &ring->collecting;
+    hooks->ring = ring;
+    hooks->recorder.methods = &methods;
+    return &hooks->recorder;
+}

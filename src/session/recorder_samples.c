@@ -1,0 +1,128 @@
+/* recorder_samples.c - records samples, taken from outside a process that has no collector. */
+#include "session/recorder.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "os/procfs.h"
+#include "sample/access.h"
+#include "sample/sampler.h"
+#include "session/interpreter.h"
+
+enum {
+    CONVINCING_SAMPLES = 25
+};
+
+struct sampling {
+    struct recorder recorder;
+    struct sampler_settings settings;
+    struct sampler *sampler;
+    bool is_command; /* rather than a script */
+};
+
+static struct sampling *sampling_of(struct recorder *recorder)
+{
+    return (struct sampling *)recorder;
+}
+
+static bool start(struct recorder *recorder, pid_t pid, const char *command)
+{
+    struct sampling *sampling = sampling_of(recorder);
+    sampling->settings.pid = pid;
+    sampling->settings.command = command;
+    sampling->sampler = sampler_start(&sampling->settings);
+    return sampling->sampler;
+}
+
+static void finish(struct recorder *recorder)
+{
+    sampler_finish(sampling_of(recorder)->sampler);
+}
+
+static void destroy(struct recorder *recorder)
+{
+    struct sampling *sampling = sampling_of(recorder);
+    if (sampling->sampler)
+        sampler_destroy(sampling->sampler);
+    free(sampling);
+}
+
+static struct snapshot *snapshot(struct recorder *recorder, bool begin_lap)
+{
+    (void)begin_lap;
+    return sampler_snapshot(sampling_of(recorder)->sampler);
+}
+
+static void reset(struct recorder *recorder)
+{
+    sampler_reset(sampling_of(recorder)->sampler);
+}
+
+static void collect(struct recorder *recorder, bool collecting)
+{
+    sampler_collect(sampling_of(recorder)->sampler, collecting);
+}
+
+static bool script_is_stopped(struct recorder *recorder)
+{
+    return procfs_status_of(sampling_of(recorder)->settings.pid).state == TASK_STOPPED;
+}
+
+/* A script can be over before a sample has found it, but a command may also have run no Lua. */
+static bool script_has_run(struct recorder *recorder, bool has_succeeded)
+{
+    const struct sampling *sampling = sampling_of(recorder);
+    if (sampling->settings.is_attached || !sampling->settings.collecting)
+        return true;
+    const struct sampler_witness witness = sampler_witness(sampling->sampler);
+    return witness.has_seen_lua_code ||
+           (has_succeeded && (!sampling->is_command || witness.samples < CONVINCING_SAMPLES));
+}
+
+static const char *excuse(struct recorder *recorder)
+{
+    (void)recorder;
+    return "no sample found the command running Lua 5.4";
+}
+
+/* The interpreter handles SIGINT while it runs a script, and gives the handler up at the first. */
+static unsigned interrupts(struct recorder *recorder)
+{
+    const pid_t pid = sampling_of(recorder)->settings.pid;
+    char program[64];
+    snprintf(program, sizeof program, "/proc/%d/exe", pid);
+    return script_has_run(recorder, false) && !procfs_awaits_signal(pid, SIGINT) &&
+           interpreter_is_stock(program);
+}
+
+static const struct recorder_methods methods = {
+    .start = start,
+    .finish = finish,
+    .destroy = destroy,
+    .snapshot = snapshot,
+    .reset = reset,
+    .collect = collect,
+    .script_is_stopped = script_is_stopped,
+    .interrupts = interrupts,
+    .script_has_run = script_has_run,
+    .excuse = excuse,
+};
+
+struct recorder *recorder_for_samples(const struct options *options, struct error *error)
+{
+    if (!options->pid && !access_check_children(error))
+        return NULL;
+    struct sampling *sampling = malloc(sizeof *sampling);
+    if (!sampling) {
+        (void)error_no_memory(error);
+        return NULL;
+    }
+    *sampling = (struct sampling){
+        .recorder = { .methods = &methods, .ring_fd = -1 },
+        .is_command = options->exec,
+        .settings = { .is_attached = options->pid != 0,
+                      .collecting = !options->paused,
+                      .rate_hz = options->rate_hz },
+    };
+    return &sampling->recorder;
+}

@@ -1,0 +1,13 @@
+/* relay.h - joins the script's terminal to the user's, once the screen is gone. */
+#ifndef LUATOP_SESSION_RELAY_H
+#define LUATOP_SESSION_RELAY_H
+
+#include "session/script_pty.h"
+
+/* Prints the spooled output, then passes output and keys along until the script ends. */
+void relay_run(struct session *session, struct console *console, const struct tty *tty);
+
+/* Stops the script and luatop, or luatop's whole job, until `fg` or `bg`. */
+void relay_suspend(struct session *session, bool whole_job);
+
+#endif

@@ -1,0 +1,79 @@
+/*
+ * session.h - one profiled run, from starting the script to luatop's exit status.
+ *
+ * A session looks after itself on threads of its own: it records the profile, follows the script's
+ * state, keeps --duration, and writes the output files when the script ends or on SIGUSR1. It
+ * takes SIGINT, SIGQUIT, SIGTERM and SIGHUP and passes them on to the script. None of that waits
+ * for a terminal. Every function here may be called from any thread.
+ *
+ * With --pid it is attached to a process instead, which it never signals. Those four signals end
+ * the recording, and so does --duration where there is no screen.
+ */
+#ifndef LUATOP_SESSION_SESSION_H
+#define LUATOP_SESSION_SESSION_H
+
+#include "cli/options.h"
+
+enum script_state {
+    SCRIPT_RUNNING,
+    SCRIPT_STOPPED, /* by job control */
+    SCRIPT_EXITED,
+    SCRIPT_KILLED,
+};
+
+struct session_status {
+    enum script_state state;
+    int code; /* the exit status, or the signal that killed the script; 0 if attached */
+    bool collecting;
+    bool told_to_leave; /* luatop got SIGTERM, SIGHUP or SIGQUIT, so no screen should stay open */
+    /* The latest thing to tell the user, such as "wrote out.csv"; the number counts them. */
+    unsigned message_number;
+    bool message_is_error;
+    char message[sizeof((struct error *)0)->text];
+};
+
+/* A pseudo-terminal for the script, which then runs in its foreground, in a new session. */
+struct script_terminal {
+    int fd;           /* the script's end, close-on-exec; the caller closes it after the start */
+    bool replaces[3]; /* which of stdin, stdout and stderr it becomes */
+};
+
+struct session;
+
+/*
+ * Checks the outputs, the script and the interpreter, then starts the script; with no terminal, on
+ * luatop's own descriptors. Call it before creating any thread or changing any signal's action: it
+ * blocks the signals that it takes and SIGPIPE, and the script gets the mask from before that.
+ * The session's threads block every signal.
+ */
+struct session *session_start(const struct options *options, const struct script_terminal *terminal,
+                              struct error *error);
+
+/* Likewise for --pid beneath a screen, where session_finish ends the recording without waiting. */
+struct session *session_attach_with_screen(const struct options *options, struct error *error);
+
+/* Readable when the status has changed; session_status makes it unreadable again. */
+int session_change_fd(const struct session *session);
+struct session_status session_status(struct session *session);
+
+/*
+ * The profile now, valid until session_finish; NULL when memory runs out. With `begin_lap`,
+ * lap_max_ns starts afresh for the next snapshot.
+ */
+struct snapshot *session_snapshot(struct session *session, bool begin_lap);
+
+void session_reset(struct session *session);
+
+/* Suspends collection, or resumes it. */
+void session_collect(struct session *session, bool collecting);
+
+/* Signals the script, if it has not ended; with a terminal of its own, its whole process group. */
+void session_signal(struct session *session, int signal_number);
+
+/*
+ * Waits for the script, prints what belongs on stdout and stderr (`-o -`, the batch table if
+ * `print_table`, notices, failed outputs), frees the session and returns luatop's exit status.
+ */
+int session_finish(struct session *session, bool print_table);
+
+#endif

@@ -1,0 +1,156 @@
+#include "session/user_tty.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/array.h"
+
+static const int noted_signals[] = { SIGWINCH, SIGTSTP, SIGCONT }; /* in the order of tty_note */
+static const int fatal_signals[] = {
+    SIGABRT, SIGALRM, SIGBUS,  SIGFPE,  SIGHUP,    SIGILL,  SIGINT,
+    SIGIO,   SIGPIPE, SIGPROF, SIGPWR,  SIGQUIT,   SIGSEGV, SIGSYS,
+    SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU, SIGXFSZ
+};
+
+static struct tty watched;
+static _Atomic(const char *) farewell;
+static atomic_uint notes;
+
+bool tty_open(struct tty *tty, struct error *error)
+{
+    const bool is_readable = (fcntl(STDERR_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
+    tty->fd = is_readable ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                          : open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (tty->fd >= 0 && tcgetattr(tty->fd, &tty->modes) == 0)
+        return true;
+    error_describe(error, EXIT_LUATOP_FAILED, "cannot use the terminal: %s; try --batch",
+                   strerror(errno));
+    tty_close(tty);
+    return false;
+}
+
+void tty_close(struct tty *tty)
+{
+    if (tty->fd >= 0)
+        close(tty->fd);
+    tty->fd = -1;
+}
+
+bool tty_is_at(int fd)
+{
+    struct stat here, there;
+    if (!isatty(fd) || fstat(fd, &here) != 0 || fstat(STDERR_FILENO, &there) != 0)
+        return false;
+    /* /dev/tty is a device of its own, but only the controlling terminal tells its session. */
+    return here.st_rdev == there.st_rdev ||
+           (tcgetsid(fd) != -1 && tcgetsid(fd) == tcgetsid(STDERR_FILENO));
+}
+
+bool tty_in_foreground(int fd)
+{
+    const pid_t group = tcgetpgrp(fd);
+    return group == -1 || group == getpgrp();
+}
+
+static void take_note(int signal_number)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++)
+        if (noted_signals[i] == signal_number)
+            notes |= 1U << i;
+}
+
+static void restore(void)
+{
+    const char *bytes = farewell;
+    if (bytes) {
+        tcsetattr(watched.fd, TCSANOW, &watched.modes);
+        tty_write(&watched, bytes, strlen(bytes));
+    }
+}
+
+static void restore_and_die(int signal_number)
+{
+    restore();
+    raise(signal_number);
+}
+
+/* A signal that is ignored, or that has a handler, keeps its action. */
+static void handle(int signal_number, void (*handler)(int), int flags)
+{
+    struct sigaction action;
+    if (sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(signal_number, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags },
+                  NULL);
+}
+
+/* The noted signals are blocked except within tty_wait, so none can slip in just before it. */
+void tty_watch_signals(const struct tty *tty)
+{
+    watched = *tty;
+    atexit(restore); /* curses may give up and exit */
+    sigset_t noted;
+    sigemptyset(&noted);
+    for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++) {
+        sigaddset(&noted, noted_signals[i]);
+        handle(noted_signals[i], take_note, SA_RESTART);
+    }
+    pthread_sigmask(SIG_BLOCK, &noted, NULL);
+    for (size_t i = 0; i < ARRAY_LENGTH(fatal_signals); i++)
+        handle(fatal_signals[i], restore_and_die, SA_RESETHAND);
+}
+
+void tty_set_farewell(const char *bytes)
+{
+    farewell = bytes;
+}
+
+unsigned tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++)
+        sigdelset(&mask, noted_signals[i]);
+    const struct timespec timeout = clock_ns_timespec(timeout_ns);
+    /* ppoll delivers no signal when a descriptor is ready at once, hence the second call. */
+    if (ppoll(fds, count, timeout_ns == TTY_FOREVER ? NULL : &timeout, &mask) > 0)
+        ppoll(NULL, 0, &(struct timespec){ 0 }, &mask);
+    return atomic_exchange(&notes, 0);
+}
+
+void tty_suspend(bool whole_job)
+{
+    sigset_t stop, mask;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    struct sigaction action;
+    sigaction(SIGTSTP, NULL, &action);
+    if (action.sa_handler == SIG_IGN)
+        return;
+    signal(SIGTSTP, SIG_DFL);
+    kill(whole_job ? 0 : getpid(), SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    sigaction(SIGTSTP, &action, NULL);
+}
+
+bool tty_write(const struct tty *tty, const char *bytes, size_t length)
+{
+    while (length > 0) {
+        const ssize_t written = write(tty->fd, bytes, length);
+        if (written >= 0) {
+            bytes += written;
+            length -= (size_t)written;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){ .fd = tty->fd, .events = POLLOUT }, 1, -1);
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,27 @@
+/*
+ * id_map.h - from the ids of the state now being profiled to the profile's indexes.
+ *
+ * States that follow one another each count from the start. Their keys say what is the same.
+ */
+#ifndef LUATOP_TRACE_ID_MAP_H
+#define LUATOP_TRACE_ID_MAP_H
+
+#include "base/map.h"
+
+struct translation {
+    uint32_t *indexes; /* by id */
+    size_t count, capacity;
+    struct map by_key;
+};
+
+/* The first few ids stand for themselves. Call translation_free afterwards, whatever the result. */
+bool translation_init(struct translation *translation, uint32_t reserved);
+void translation_free(struct translation *translation);
+
+/* The index that an earlier state gave this key, or 0. */
+uint32_t translation_recall(const struct translation *translation, uint64_t key);
+
+/* Gives the next id this index. The key may be 0. False when memory runs out. */
+bool translation_add(struct translation *translation, uint64_t key, uint32_t index);
+
+#endif

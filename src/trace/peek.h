@@ -1,0 +1,27 @@
+/*
+ * peek.h - looks into the writer's process while it sends nothing.
+ *
+ * Three things happen without an event: C code catches an error and runs on, a C function yields to
+ * a scheduler in C, or C code takes the hook away. Reading a few words of the script's memory tells
+ * them from a slow function. Where the system forbids that, nothing is found.
+ */
+#ifndef LUATOP_TRACE_PEEK_H
+#define LUATOP_TRACE_PEEK_H
+
+#include "trace/writer_process.h"
+
+#define PEEK_WHOLE_THREAD UINT32_MAX
+
+struct peek {
+    bool gone; /* the process has ended */
+    bool hook_lost;
+    uint32_t frames_gone; /* from the top of the running thread; or PEEK_WHOLE_THREAD */
+};
+
+/* What has changed since the record before `head`, if that is still the last. */
+struct peek peek_at_writer(const struct ring *ring, struct writer *writer, uint64_t head);
+
+/* The size of the Lua heap now, or else as the writer last reported it. */
+uint64_t peek_heap_bytes(const struct ring *ring, struct writer *writer);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * reader.h - keeps a profile up with a ring's writer, one tick at a time. Not thread-safe.
+ *
+ * A tick is a look at the clock and at the ring's head: whatever function is on top at that place
+ * in the stream was running then. So the hook need not read any clock for it.
+ */
+#ifndef LUATOP_TRACE_READER_H
+#define LUATOP_TRACE_READER_H
+
+#include <sched.h>
+#include <sys/types.h>
+
+#include "base/clock.h"
+#include "profile/profile.h"
+#include "trace/writer_process.h"
+
+struct follower {
+    struct ring *ring;
+    struct profile *profile;
+    pid_t child; /* whose stops by job control are subtracted; 0 if this process writes */
+    struct writer writer;
+    bool tsc;
+    bool child_stopped;
+    uint64_t tail, prepared;
+    struct clock_mark origin;
+    uint64_t began_ns, ticked_ns;
+    uint64_t ended_ns; /* once it is set, the profile no longer changes */
+    cpu_set_t cores;   /* that luatop may use */
+    uint64_t random;
+    unsigned quiet_ticks;
+    atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */
+};
+
+/* Call follower_free afterwards, whatever the result. False when memory runs out. */
+bool follower_init(struct follower *follower, struct ring *ring, pid_t child);
+void follower_free(struct follower *follower);
+
+/* Returns the nanoseconds until the next tick is due. */
+uint64_t follower_tick(struct follower *follower);
+
+/* Whether the ticks have slowed down, so that the writer's next event must wake the reader. */
+bool follower_is_idle(const struct follower *follower);
+
+/* Brings the profile up to this moment, between ticks. */
+void follower_catch_up(struct follower *follower);
+
+/* Updates child_stopped. */
+void follower_check_child(struct follower *follower);
+
+/* Catches up first. The caller fills in the command and the start. NULL when memory runs out. */
+struct snapshot *follower_snapshot(struct follower *follower, bool begin_lap);
+
+void follower_collect(struct follower *follower, bool collecting);
+
+#endif

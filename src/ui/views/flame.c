@@ -1,0 +1,273 @@
+/*
+ * flame.c - the flame graph, with callers above their callees and the widest on the left.
+ *
+ * A frame is drawn if it is at least one cell wide, so a row has no more frames than the screen
+ * has columns, however wide the tree is.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "ui/state.h"
+
+enum {
+    FIGURE_ROWS = 3,
+    CLOSE_UP_PARTS = 4 /* a selection too narrow to draw gets one such part of the width */
+};
+
+static bool is_within(const struct twig *twigs, uint32_t node, uint32_t ancestor)
+{
+    while (twigs[node].depth > twigs[ancestor].depth)
+        node = twigs[node].parent;
+    return node == ancestor;
+}
+
+/* The user's zoom, or a closer one if the selection would not be drawn. */
+static uint32_t effective_zoom(struct ui *ui, const struct twig *twigs, uint32_t selected,
+                               int width)
+{
+    struct flame_state *state = &ui->flame;
+    if (state->resets != ui->model.shown->resets || !twigs[state->zoom].present)
+        state->zoom = TREE_ROOT;
+    state->resets = ui->model.shown->resets;
+    if (!is_within(twigs, selected, state->zoom))
+        state->zoom = is_within(twigs, state->zoom, selected) ? selected : TREE_ROOT;
+
+    if ((double)twigs[selected].total * width >= (double)twigs[state->zoom].total)
+        return state->zoom;
+    const double reach = (double)twigs[selected].total * CLOSE_UP_PARTS;
+    uint32_t zoom = selected;
+    while (zoom != state->zoom && reach > 0 && (double)twigs[twigs[zoom].parent].total <= reach)
+        zoom = twigs[zoom].parent;
+    return zoom;
+}
+
+static bool add_frame(struct flame_state *state, uint32_t node, double start, double width)
+{
+    if (!array_reserve(state->frames, state->capacity, state->count + 1))
+        return false;
+    const int x = (int)(start + 0.5);
+    state->frames[state->count++] =
+        (struct flame_frame){ node, x, (int)(start + width + 0.5) - x, start };
+    return true;
+}
+
+/* Lays out the levels from the zoomed frame down to depth `last`. */
+static bool lay_out(struct flame_state *state, const struct twig *twigs, uint32_t zoom, int width,
+                    size_t last)
+{
+    state->count = 0;
+    const double whole = (double)MAX(1, twigs[zoom].total);
+    bool fits = add_frame(state, zoom, 0, width);
+    for (size_t i = 0; fits && i < state->count && twigs[state->frames[i].node].depth < last; i++) {
+        double start = state->frames[i].start;
+        for (uint32_t child = twigs[state->frames[i].node].first_child; fits && child != TREE_NONE;
+             child = twigs[child].next_sibling) {
+            const double cells = (double)twigs[child].total * width / whole;
+            if (cells < 1)
+                break;
+            fits = add_frame(state, child, start, cells);
+            start += cells;
+        }
+    }
+    return fits;
+}
+
+static enum style style_of(struct ui *ui, uint32_t node)
+{
+    const uint32_t function = ui->model.shown->nodes[node].function;
+    if (node == TREE_ROOT)
+        return STYLE_FLAME_OUTER;
+    if (*ui->model.filter && model_matches(&ui->model, function))
+        return STYLE_MATCH;
+    if (model_node_function(&ui->model, node)->kind != FUNCTION_LUA)
+        return STYLE_FLAME_C;
+    return STYLE_FLAME_LUA + function % FLAME_SHADES;
+}
+
+/* The edge tells frames apart where there are no colours to. */
+static void draw_frame(struct ui *ui, const struct twig *twigs, struct flame_frame frame,
+                       enum style style)
+{
+    const struct window *window = &ui->flame.window;
+    struct pen pen = pen_part(window_pen(window, twigs[frame.node].depth), frame.x, frame.width);
+    char label[SNAPSHOT_POSITION_SIZE];
+    pen_repeat(&pen, style, U'▏', 1);
+    pen_restyle(pen, style);
+    if (pen_room(&pen) > 1)
+        pen_text(&pen, style,
+                 frame.node == TREE_ROOT
+                     ? "all"
+                     : sheet_label(model_node_function(&ui->model, frame.node), label));
+}
+
+/* The weight of the paths that pass through a match, each counted once. */
+static uint64_t matched_weight(struct ui *ui, const struct twig *twigs)
+{
+    struct flame_state *state = &ui->flame;
+    struct model *model = &ui->model;
+    if (state->version == model->version)
+        return state->matched;
+    state->version = model->version;
+    state->matched = 0;
+    bool *within = calloc(model->shown->node_count, sizeof *within);
+    model->starved |= !within;
+    for (uint32_t node = 1; within && node < model->shown->node_count; node++) {
+        within[node] =
+            within[twigs[node].parent] || model_matches(model, model->shown->nodes[node].function);
+        state->matched += within[node] ? twigs[node].own : 0;
+    }
+    free(within);
+    return state->matched;
+}
+
+static void draw_figures(struct ui *ui, struct area area, const struct twig *twigs,
+                         uint32_t selected, uint32_t zoom)
+{
+    const struct column *weight = ui->model.weight;
+    const uint64_t whole = twigs[TREE_ROOT].total;
+    char hint[64] = "";
+    if (*ui->model.filter)
+        snprintf(hint, sizeof hint, "%s matches",
+                 units_format(UNIT_SHARE, units_share(matched_weight(ui, twigs), whole)).text);
+    else if (zoom != TREE_ROOT)
+        snprintf(hint, sizeof hint, "zoomed to %s",
+                 units_format(UNIT_SHARE, units_share(twigs[zoom].total, whole)).text);
+    ui_draw_rule(area_next_line(&area), "This path", hint);
+
+    const struct twig *twig = &twigs[selected];
+    sheet_heading(area_next_line(&area), model_node_function(&ui->model, selected));
+    struct pen line = pen_part(area_next_line(&area), 1, SHEET_ALL);
+    const struct column *calls = &columns[COLUMN_CALLS];
+    if (ui_has_column(ui, calls))
+        sheet_labelled(&line, calls->name, calls->unit, twig->calls, 0);
+    sheet_labelled(&line, weight->name, weight->unit, twig->own, whole);
+    sheet_labelled(&line, columns[COLUMN_INCL].name, weight->unit, twig->total, whole);
+    if (twig->recursive)
+        pen_text(&line, STYLE_FAINT, "recursive");
+}
+
+static void draw(struct ui *ui, struct area area)
+{
+    struct flame_state *state = &ui->flame;
+    const int width = area.canvas->width;
+    const struct twig *twigs = model_twigs(&ui->model);
+    const uint32_t selected = model_selected_node(&ui->model);
+    state->count = 0;
+    if (selected == TREE_NONE) {
+        ui_draw_empty(ui, area);
+        return;
+    }
+    const uint32_t zoom = effective_zoom(ui, twigs, selected, width);
+    if (area.height > FIGURE_ROWS)
+        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), twigs, selected, zoom);
+
+    /* A few of the selection's callees stay in sight, and then as many callers as fit. */
+    const size_t depth = twigs[selected].depth, below = (size_t)area.height / 3;
+    const size_t end = window_follow(&state->window, area, depth + below, depth + below + 1);
+    const size_t last = MAX(end, (size_t)area.height);
+    ui->model.starved |= !lay_out(state, twigs, zoom, width, last);
+
+    for (uint32_t node = zoom; node != TREE_ROOT && twigs[node].depth > state->window.first;) {
+        node = twigs[node].parent;
+        draw_frame(ui, twigs, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
+    }
+    for (size_t i = state->count; i-- > 0;) {
+        const struct flame_frame frame = state->frames[i];
+        if (twigs[frame.node].depth < state->window.first)
+            break;
+        draw_frame(ui, twigs, frame,
+                   frame.node == selected ? STYLE_FLAME_SELECTED : style_of(ui, frame.node));
+    }
+}
+
+/* The frame drawn beside the selection; past the last of them, a sibling too narrow to be drawn. */
+static uint32_t beside(const struct ui *ui, const struct twig *twigs, uint32_t node, int step)
+{
+    const struct flame_state *state = &ui->flame;
+    for (size_t i = 0; i < state->count; i++) {
+        const size_t other = i + (size_t)step;
+        if (state->frames[i].node == node && other < state->count &&
+            twigs[state->frames[other].node].depth == twigs[node].depth)
+            return state->frames[other].node;
+    }
+    if (step > 0)
+        return twigs[node].next_sibling;
+    uint32_t sibling = twigs[twigs[node].parent].first_child;
+    while (sibling != TREE_NONE && twigs[sibling].next_sibling != node)
+        sibling = twigs[sibling].next_sibling;
+    return sibling;
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    const struct twig *twigs = model_twigs(&ui->model);
+    uint32_t node = model_selected_node(&ui->model);
+    if (node == TREE_NONE)
+        return;
+    if (motion == MOVE_LEFT || motion == MOVE_RIGHT) {
+        node = beside(ui, twigs, node, motion == MOVE_LEFT ? -1 : 1);
+    } else {
+        const size_t depth = window_step(&ui->flame.window, twigs[node].depth, SIZE_MAX, motion);
+        while (twigs[node].depth > MAX(depth, 1))
+            node = twigs[node].parent;
+        while (twigs[node].depth < depth && twigs[node].first_child != TREE_NONE)
+            node = twigs[node].first_child;
+    }
+    model_choose_node(&ui->model, node);
+}
+
+static void enter(struct ui *ui)
+{
+    const uint32_t node = model_selected_node(&ui->model);
+    model_choose_node(&ui->model, node);
+    ui->flame.zoom = ui->flame.zoom == node ? TREE_ROOT : node;
+}
+
+static bool back(struct ui *ui)
+{
+    const bool was_zoomed = ui->flame.zoom != TREE_ROOT;
+    ui->flame.zoom = TREE_ROOT;
+    return was_zoomed;
+}
+
+static void click(struct ui *ui, int x, int y)
+{
+    const struct flame_state *state = &ui->flame;
+    const size_t depth = window_row_at(&state->window, y, SIZE_MAX);
+    if (state->count == 0)
+        return;
+    const struct twig *twigs = model_twigs(&ui->model);
+    uint32_t node = state->frames[0].node;
+    if (depth < twigs[node].depth) {
+        while (twigs[node].depth > depth)
+            node = twigs[node].parent;
+        ui->flame.zoom = node;
+        model_choose_node(&ui->model, node);
+    }
+    for (const struct flame_frame *frame = state->frames; frame < state->frames + state->count;
+         frame++) {
+        if (twigs[frame->node].depth != depth || x < frame->x || x >= frame->x + frame->width)
+            continue;
+        if (frame->node == model_selected_node(&ui->model))
+            enter(ui);
+        model_choose_node(&ui->model, frame->node);
+    }
+}
+
+static void free_state(struct ui *ui)
+{
+    free(ui->flame.frames);
+}
+
+const struct view view_flame = {
+    .title = "Flame",
+    .enter_label = "Zoom",
+    .draw = draw,
+    .move = move,
+    .enter = enter,
+    .back = back,
+    .sort = ui_sort_weight,
+    .click = click,
+    .free = free_state,
+};

@@ -1,0 +1,5 @@
+SUITES += \
+	tests/analysis/test_compare \
+	tests/analysis/test_derived \
+	tests/analysis/test_line_tables \
+	tests/analysis/test_pruned_tree

@@ -1,0 +1,131 @@
+/* Lines, opcodes, memory and samples in the tables, as text and as CSV. */
+#include <string.h>
+
+#include "analysis/line_tables.h"
+#include "base/array.h"
+#include "support/readers.h"
+#include "support/sketch.h"
+#include "support/specimens.h"
+#include "support/suite.h"
+
+static const struct {
+    unsigned contents;
+    const char *path, *part;
+} outputs[] = {
+    /* clang-format off */
+    { CONTENT_LINES, "p.lines.csv",
+      "file,line,function,hits,excl_ns,fallbacks,c_calls\r\n"
+      "jobs.lua,7,worker,1,47500000,0,0\r\n"
+      "main.lua,2,walk,3,25000000,0,0\r\n"
+      "jobs.lua,8,worker,3,23750000,1,2\r\n" },
+    { CONTENT_OPCODES, "p.opcodes.csv",
+      "opcode,count,total_ns,avg_ns\r\n"
+      "TOTAL,28,120000000,4285714.29\r\n"
+      "MOVE,21,80000000,3809523.81\r\n"
+      "RETURN,7,40000000,5714285.71\r\n" },
+    { CONTENT_OPCODES, "p.pairs.csv",
+      "first,second,count,share\r\nMOVE,MOVE,14,0.666667\r\nMOVE,RETURN,7,0.333333\r\n" },
+    { CONTENT_MEMORY, "p.csv",
+      "max_ns,alloc_bytes,allocs,live_bytes\r\n"
+      "worker,jobs.lua,7,1,95000000,95000000,95000000,95000000,60000000,1024,2,256\r\n" },
+    { CONTENT_SAMPLES, "p.csv",
+      "max_ns,samples\r\nworker,jobs.lua,7,,95000000,95000000,,,,95\r\n" },
+    { CONTENT_LINES, "p.txt",
+      "\nLines 10\n\n"
+      "POSITION    FUNCTION  HITS     EXCL  SHARE  FALLBACKS  C-CALLS  SOURCE\n"
+      "jobs.lua:7  worker       1  47.5 ms  23.8%          0        0\n"
+      "main.lua:2  walk         3  25.0 ms  12.5%          0        0  local function walk() end\n" },
+    { CONTENT_OPCODES, "p.txt",
+      "\nOpcodes 2\n\n"
+      "OPCODE  COUNT   SHARE     TIME      AVG\n"
+      "TOTAL      28  100.0%   120 ms  4.29 ms\n"
+      "MOVE       21   75.0%  80.0 ms  3.81 ms\n"
+      "RETURN      7   25.0%  40.0 ms  5.71 ms\n"
+      "\nOpcode pairs 2\n\n"
+      "FIRST  SECOND  COUNT  SHARE\n"
+      "MOVE   MOVE       14  66.7%\n" },
+    { CONTENT_MEMORY, "p.txt", "\nAllocated 11.5 KiB in 23 blocks; 3.25 KiB live\n" },
+    { CONTENT_MEMORY, "p.txt", "47.5%  1.00 KiB       2     256 B\n" },
+    { CONTENT_SAMPLES, "p.txt",
+      "Samples 200 (3 discarded), garbage collector 12.5%, functions 6, Lua heap 0 B; "
+      "sorted by excl\n\n"
+      "POSITION    FUNCTION       EXCL     INCL  SAMPLES   SHARE\n"
+      "jobs.lua:7  worker      95.0 ms  95.0 ms       95   47.5%\n" },
+    /* clang-format on */
+};
+
+START_TEST(output_has_the_figures)
+{
+    const char *text = written_by(small_with(outputs[_i].contents), COLUMN_EXCL, outputs[_i].path);
+    assert_contains(text, outputs[_i].part);
+}
+END_TEST
+
+START_TEST(tally_covers_one_function)
+{
+    const uint32_t walk = FUNCTION_FIRST_REAL + 1;
+    const struct snapshot *sketch = small_with(SKETCH_TRACED_DETAILS);
+    static const struct tally_kind *const kinds[] = { &tally_lines, &tally_opcodes, &tally_pairs };
+    static const uint64_t counts[] = { 12, 12, 9 };
+    struct tally tally;
+    ck_assert(tally_build(&tally, kinds[_i], sketch, walk));
+    ck_assert_uint_eq(tally.count, 2);
+    ck_assert_uint_eq(tally.total.count, counts[_i]);
+    tally_free(&tally);
+
+    ck_assert(
+        tally_build(&tally, kinds[_i], specimen_made_up(SPECIMEN_DETAILED), TALLY_ALL_FUNCTIONS));
+    for (size_t i = 0; i < 2 * kinds[_i]->column_count; i++) {
+        const struct tally_column *column = kinds[_i]->columns[i / 2];
+        const bool reversed = i % 2;
+        tally_sort(&tally, column, reversed);
+        for (size_t row = 1; row < tally.count; row++) {
+            const struct tally_row *a = &tally.rows[row - !reversed],
+                                   *b = &tally.rows[row - reversed];
+            ck_assert(column->value ? column->value(&tally, a) >= column->value(&tally, b)
+                                    : column->compare(&tally, a, b) <= 0);
+        }
+    }
+    tally_free(&tally);
+}
+END_TEST
+
+/* Lua's compiler lists a chunk whose instructions are replaced by each opcode in turn. */
+START_TEST(opcodes_are_named_as_luac_names_them)
+{
+    write_file("all.lua",
+               "local chunk = string.dump(load(('x = 0.5 '):rep(90) .. 'function f() end'))\n"
+               "local start = chunk:find(string.pack('I4', 81), 1, true)\n"
+               "io.write(chunk:sub(1, start - 1))\n"
+               "for opcode = 0, 82 do io.write(string.pack('I4', opcode)) end\n"
+               "io.write(chunk:sub(start + 4 * 83))\n");
+    const char *expected = "";
+    for (size_t i = 0; i < SNAPSHOT_OPCODES; i++)
+        expected = text_of("%s%s\n", expected, opcode_names[i]);
+    ck_assert_str_eq(output_of("$LUA all.lua >all.luac && luac${LUA#lua} -p -l all.luac |"
+                               "awk '$1 ~ /^[0-9]+$/ && n++ < 83 { print $3 }'"),
+                     expected);
+}
+END_TEST
+
+START_TEST(source_lines_end_as_in_lua)
+{
+    static const char *const expected[] = { "a", "b", "c", "d", "", "e" };
+    const struct source *source = sketch_source("a.lua", "\xEF\xBB\xBF"
+                                                         "a\r\nb\n\rc\rd\n\ne");
+    size_t offset = 0, length;
+    for (size_t i = 0; i < ARRAY_LENGTH(expected); i++) {
+        const char *line = source_next_line(source, &offset, &length);
+        ck_assert_str_eq(text_of("%.*s", (int)length, line), expected[i]);
+    }
+    ck_assert_ptr_null(source_next_line(source, &offset, &length));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, output_has_the_figures, 0, ARRAY_LENGTH(outputs));
+    tcase_add_loop_test(tests, tally_covers_one_function, 0, 3);
+    tcase_add_test(tests, opcodes_are_named_as_luac_names_them);
+    tcase_add_test(tests, source_lines_end_as_in_lua);
+}

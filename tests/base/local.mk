@@ -1,0 +1,3 @@
+SUITES += \
+	tests/base/test_formatting \
+	tests/base/test_map

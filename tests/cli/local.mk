@@ -1,0 +1,4 @@
+SUITES += \
+	tests/cli/test_batch \
+	tests/cli/test_completion \
+	tests/cli/test_manual

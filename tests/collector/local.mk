@@ -1,0 +1,7 @@
+SUITES += \
+	tests/collector/test_cases \
+	tests/collector/test_exec \
+	tests/collector/test_files \
+	tests/collector/test_generated \
+	tests/collector/test_memory \
+	tests/collector/test_steps

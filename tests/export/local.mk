@@ -1,0 +1,12 @@
+SUITES += \
+	tests/export/test_callgrind \
+	tests/export/test_cpuprofile \
+	tests/export/test_folded \
+	tests/export/test_formats \
+	tests/export/test_pprof \
+	tests/export/test_pprof_schema \
+	tests/export/test_saved \
+	tests/export/test_svg \
+	tests/export/test_svg_browser
+
+tests_export_test_formats_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=strdup

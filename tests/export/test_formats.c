@@ -1,0 +1,182 @@
+/* What holds for every format. The program is linked so that any allocation of luatop's can fail.
+ */
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "export/saved.h"
+#include "support/readers.h"
+#include "support/sketch.h"
+#include "support/specimens.h"
+#include "support/suite.h"
+
+SUITE_NEEDS("sqlite3 and the locale sources (locales)",
+            "command -v sqlite3 >/dev/null && test -f /usr/share/i18n/locales/de_DE")
+
+static long allocations_until_failure = -1;
+
+#define MAY_FAIL(type, name, parameters, arguments)                               \
+    type __real_##name parameters;                                                \
+    type __wrap_##name parameters;                                                \
+    type __wrap_##name parameters                                                 \
+    {                                                                             \
+        return allocations_until_failure-- == 0 ? NULL : __real_##name arguments; \
+    }
+
+MAY_FAIL(void *, malloc, (size_t size), (size))
+MAY_FAIL(void *, calloc, (size_t count, size_t size), (count, size))
+MAY_FAIL(void *, realloc, (void *block, size_t size), (block, size))
+MAY_FAIL(void *, reallocarray, (void *block, size_t count, size_t size), (block, count, size))
+MAY_FAIL(char *, strdup, (const char *text), (text))
+
+static const struct {
+    const char *path, *format;
+} paths[] = {
+    { "a.lines.csv", "lines" },     { "a.opcodes.csv", "opcodes" },
+    { "a.pairs.csv", "pairs" },     { "lines.csv", "csv" },
+    { "a.folded", "folded" },       { "a.SVG", "svg" },
+    { "a.callgrind", "callgrind" }, { "dir/callgrind.out.12", "callgrind" },
+    { "callgrind.out.svg", "svg" }, { "a.cpuprofile", "cpuprofile" },
+    { "a.pb.gz", "pprof" },         { "a.pprof", "pprof" },
+    { "a.luatop", "luatop" },       { "a.svg/b", "text" },
+};
+
+START_TEST(name_picks_the_format)
+{
+    ck_assert_str_eq(format_of_path(paths[_i].path)->name, paths[_i].format);
+}
+END_TEST
+
+START_TEST(manual_lists_every_format)
+{
+    const char *manual = read_file(SOURCE_DIR "/docs/formats.md");
+    for (const struct format *format = formats; format->name; format++) {
+        const char *row = text_of("\n| `%s` | `%s`", format->name, format->patterns[0]);
+        assert_contains(manual, row);
+    }
+}
+END_TEST
+
+START_TEST(csv_agrees_with_the_table)
+{
+    const struct snapshot *snapshot = specimen_write(_i, "p.csv");
+    const char *sums = output_of(
+        "sqlite3 -separator ' ' :memory: '.import --csv p.csv t' "
+        "'select count(*), ifnull(sum(calls), 0), ifnull(sum(excl_ns), 0) from t' | tr , ' '");
+    ck_assert_uint_eq(number_in(sums, 0), snapshot_row_count(snapshot));
+    ck_assert_uint_eq(number_in(sums, 1), snapshot->calls);
+    ck_assert_uint_eq(number_in(sums, 2), snapshot->total_ns);
+}
+END_TEST
+
+START_TEST(hot_lines_are_quoted_from_their_own_sources)
+{
+    struct snapshot *sketch = sketch_new();
+    const struct source *a = sketch_source("a.lua", "a1\n  a2\na3\n"),
+                        *b = sketch_source("b.lua", "b1\nb2"), *c = sketch_source("c.lua", NULL);
+    const struct {
+        const struct source *source;
+        uint32_t line;
+    } places[] = { { a, 3 }, { b, 1 }, { c, 1 }, { a, 1 }, { b, 2 } };
+    for (uint32_t i = 0; i < ARRAY_LENGTH(places); i++)
+        sketch_call(sketch, 0, sketch_function(sketch, "f", places[i].source, places[i].line), 1,
+                    1000000 >> 2 * i);
+    write_snapshot(sketch_detail(sketch_finish(sketch), CONTENT_LINES), "p.txt");
+    ck_assert_str_eq(output_of("awk 'lines { print $1, $9 } /SOURCE/ { lines = 1 }' p.txt"),
+                     "a.lua:3 a3\na.lua:4 \nb.lua:1 b1\nb.lua:2 b2\nc.lua:1 \nc.lua:2 \n"
+                     "a.lua:1 a1\na.lua:2 a2\nb.lua:2 b2\nb.lua:3 \n");
+}
+END_TEST
+
+static struct report odd_report(void)
+{
+    return (struct report){ .snapshot = sketch_detail(specimen_made_up(SPECIMEN_ODD_NAMES),
+                                                      SKETCH_TRACED_DETAILS | CONTENT_SAMPLES),
+                            .sort = &columns[COLUMN_NAME],
+                            .max_rows = SIZE_MAX };
+}
+
+static void write_all(const char *folder, const struct report *report)
+{
+    output_of("mkdir %s", folder);
+    struct error error;
+    for (const struct format *format = formats; format->name; format++)
+        ck_assert(export_file(text_of("%s/%s", folder, format->name), format, report, &error));
+}
+
+START_TEST(locale_changes_no_byte)
+{
+    const struct report report = odd_report();
+    write_all("plain", &report);
+    output_of("localedef -i de_DE -f ISO-8859-1 ./comma");
+    char folder[SNAPSHOT_FILE_SIZE];
+    ck_assert(getcwd(folder, sizeof folder));
+    setenv("LOCPATH", folder, 1);
+    ck_assert(setlocale(LC_ALL, "comma"));
+    ck_assert_str_eq(text_of("%.1f", 0.5), "0,5");
+    write_all("local", &report);
+    output_of("diff -r plain local >&2");
+}
+END_TEST
+
+static void assert_survives_failures(const struct format *format, const struct report *report)
+{
+    struct error error;
+    ck_assert(export_file("whole", format, report, &error));
+    for (long failing = 0;; failing++) {
+        allocations_until_failure = failing;
+        const bool written = export_file("out", format, report, &error);
+        const bool one_failed = allocations_until_failure < 0;
+        allocations_until_failure = -1;
+        ck_assert_int_eq(written, !one_failed);
+        if (written)
+            break;
+        ck_assert_str_eq(error.text, "cannot write out: out of memory");
+        ck_assert_int_ne(access("out", F_OK), 0);
+    }
+    output_of("cmp whole out && rm out");
+}
+
+START_TEST(writing_survives_any_failed_allocation)
+{
+    struct report report = odd_report();
+    const struct snapshot *base = specimen_made_up(SPECIMEN_SMALL);
+    for (const struct format *format = formats; format->name; format++) {
+        report.base = NULL;
+        assert_survives_failures(format, &report);
+        report.base = base;
+        if (format->write_comparison)
+            assert_survives_failures(format, &report);
+    }
+}
+END_TEST
+
+START_TEST(reading_survives_any_failed_allocation)
+{
+    write_snapshot(odd_report().snapshot, "p.luatop");
+    struct snapshot *snapshot = NULL;
+    for (long failing = 0; !snapshot; failing++) {
+        struct error error;
+        allocations_until_failure = failing;
+        snapshot = saved_read_file("p.luatop", &error);
+        const bool one_failed = allocations_until_failure < 0;
+        allocations_until_failure = -1;
+        ck_assert_pstr_eq(snapshot ? NULL : error.text,
+                          one_failed ? "cannot read p.luatop: out of memory" : NULL);
+    }
+    snapshot_free(snapshot);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, name_picks_the_format, 0, ARRAY_LENGTH(paths));
+    tcase_add_test(tests, manual_lists_every_format);
+    tcase_add_loop_test(tests, csv_agrees_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, hot_lines_are_quoted_from_their_own_sources);
+    tcase_add_test(tests, locale_changes_no_byte);
+    tcase_add_test(tests, writing_survives_any_failed_allocation);
+    tcase_add_test(tests, reading_survives_any_failed_allocation);
+}

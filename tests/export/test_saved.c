@@ -1,0 +1,377 @@
+/* Saved profiles: nothing is lost, and a bad file is refused with its cause. */
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "analysis/compare.h"
+#include "base/array.h"
+#include "export/byte_buffer.h"
+#include "export/saved.h"
+#include "support/command.h"
+#include "support/sketch.h"
+#include "support/specimens.h"
+#include "support/suite.h"
+
+enum {
+    LARGEST_FILE = 8192,
+    LENGTH_OFFSET = SAVED_MAGIC_SIZE + SAVED_VERSION_SIZE,
+};
+
+/* A small file, or the unpacked body of one. */
+struct blob {
+    unsigned char data[LARGEST_FILE];
+    size_t length;
+};
+
+/* With every field of a snapshot in use. */
+static struct snapshot *complete_snapshot(void)
+{
+    static const char text[] = "\xEF\xBB\xBF-- \0\xFF\r\n";
+    static const struct source raw = { "raw.lua", text, sizeof text - 1 },
+                               empty = { "e.lua", "", 0 };
+    static uint32_t stack[] = { FUNCTION_FIRST_REAL, FUNCTION_FIRST_REAL + 1 };
+    struct snapshot *sketch = small_with(SKETCH_TRACED_DETAILS | CONTENT_SAMPLES);
+    sketch_function(sketch, "unused", &raw, UINT32_MAX);
+    sketch_function(sketch, "<main>", &empty, 0);
+    sketch->functions[FUNCTION_FIRST_REAL].on_stack = true;
+    sketch->functions[FUNCTION_FIRST_REAL].lap_max_ns = 77;
+    sketch->functions[FUNCTION_FIRST_REAL + 1].last_line = 3;
+    sketch->started_at = -5;
+    sketch->heap_bytes = UINT64_C(1) << 40;
+    sketch->resets = 2;
+    sketch->notices = NOTICE_HOOK_LOST | NOTICE_DAMAGED;
+    sketch->stack = stack;
+    sketch->stack_depth = ARRAY_LENGTH(stack);
+    return sketch;
+}
+
+/* Straight from the writer, so that nothing checks the snapshot. */
+static struct blob file_of(const struct snapshot *snapshot)
+{
+    struct blob file;
+    FILE *out = fmemopen(file.data, sizeof file.data, "w");
+    ck_assert(format_named("luatop")->write(out, &(struct report){ .snapshot = snapshot }));
+    file.length = (size_t)ftell(out);
+    fclose(out);
+    return file;
+}
+
+static struct blob unpacked(struct blob file)
+{
+    struct blob body;
+    z_stream stream = { .next_in = file.data + SAVED_HEADER_SIZE,
+                        .avail_in = (unsigned)file.length - SAVED_HEADER_SIZE,
+                        .next_out = body.data,
+                        .avail_out = sizeof body.data };
+    ck_assert_int_eq(inflateInit2(&stream, MAX_WBITS + 16), Z_OK);
+    ck_assert_int_eq(inflate(&stream, Z_FINISH), Z_STREAM_END);
+    body.length = stream.total_out;
+    inflateEnd(&stream);
+    return body;
+}
+
+static struct blob packed(struct blob body)
+{
+    struct blob file;
+    FILE *out = fmemopen(file.data, sizeof file.data, "w");
+    fprintf(out, SAVED_MAGIC "\1%c%c%c", 0, 0, 0);
+    for (size_t i = 0; i < SAVED_LENGTH_SIZE; i++)
+        putc((int)((uint64_t)body.length >> 8 * i & 0xFF), out);
+    ck_assert(bytes_write_gzip(&(struct bytes){ .data = body.data, .length = body.length }, out));
+    file.length = (size_t)ftell(out);
+    fclose(out);
+    return file;
+}
+
+static struct snapshot *read_blob(struct blob *file, struct error *error)
+{
+    FILE *in = fmemopen(file->data, file->length, "r");
+    struct snapshot *snapshot = saved_read(in, "p", error);
+    fclose(in);
+    return snapshot;
+}
+
+static const char *refusal(struct blob file)
+{
+    struct error error;
+    ck_assert_ptr_null(read_blob(&file, &error));
+    return text_of("%s", error.text);
+}
+
+#define assert_same(field) ck_assert_msg(a->field == b->field, #field " differs")
+
+static void assert_same_function(const struct function *a, const struct function *b)
+{
+    ck_assert_str_eq(a->name, b->name);
+    ck_assert_str_eq(a->source->file, b->source->file);
+    assert_same(source->length);
+    ck_assert_int_eq(!a->source->text, !b->source->text);
+    if (a->source->text && b->source->text)
+        ck_assert_mem_eq(a->source->text, b->source->text, a->source->length);
+    assert_same(line);
+    assert_same(last_line);
+    assert_same(kind);
+    assert_same(on_stack);
+    assert_same(lap_max_ns);
+    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++)
+        ck_assert(!column->value || column->value(a) == column->value(b));
+}
+
+/* For lists whose items have no padding. */
+#define assert_same_list(items, count)                                                         \
+    ck_assert_msg(a->count == b->count && !a->items == !b->items &&                            \
+                      (!a->items || !memcmp(a->items, b->items, a->count * sizeof *a->items)), \
+                  #items " differ")
+
+static void assert_same_details(const struct snapshot *a, const struct snapshot *b)
+{
+    assert_same(contents);
+    assert_same_list(lines, line_count);
+    assert_same_list(path_lines, path_line_count);
+    assert_same_list(opcodes, opcode_count);
+    assert_same_list(pairs, pair_count);
+    assert_same_list(node_memory, node_count);
+    assert_same_list(node_samples, node_count);
+    assert_same(samples);
+    assert_same(samples_discarded);
+    assert_same(collector_ns);
+}
+
+static void assert_same_snapshot(const struct snapshot *a, const struct snapshot *b)
+{
+    ck_assert_str_eq(a->command, b->command);
+    assert_same(started_at);
+    assert_same(elapsed_ns);
+    assert_same(total_ns);
+    assert_same(overhead_ns);
+    assert_same(calls);
+    assert_same(heap_bytes);
+    assert_same(resets);
+    assert_same(notices);
+    assert_same(function_count);
+    for (size_t i = 0; i < a->function_count; i++)
+        assert_same_function(&a->functions[i], &b->functions[i]);
+    assert_same_list(nodes, node_count);
+    assert_same_details(a, b);
+    assert_same(stack_depth);
+    for (size_t i = 0; i < a->stack_depth; i++)
+        assert_same(stack[i]);
+    assert_same(span_count);
+    bool same_timeline = true;
+    for (size_t i = 0; i < a->span_count; i++)
+        same_timeline &= a->timeline[i].end_ns == b->timeline[i].end_ns &&
+                         a->timeline[i].node == b->timeline[i].node;
+    ck_assert(same_timeline);
+}
+
+START_TEST(everything_comes_back)
+{
+    const struct snapshot *saved =
+        _i < SPECIMEN_MADE_UP_COUNT ? specimen_made_up(_i) : complete_snapshot();
+    write_snapshot(saved, "a b ü.luatop");
+    struct snapshot *read = read_snapshot("a b ü.luatop");
+    assert_same_snapshot(saved, read);
+    snapshot_free(read);
+}
+END_TEST
+
+START_TEST(every_truncation_is_named)
+{
+    struct blob file = file_of(complete_snapshot());
+    while (--file.length > 0)
+        ck_assert_str_eq(refusal(file), "cannot read p: it is truncated");
+    ck_assert_str_eq(refusal(file), "cannot read p: it is empty");
+}
+END_TEST
+
+static const struct {
+    size_t offset;
+    unsigned char byte;
+    const char *cause;
+} bad_headers[] = {
+    { 0, '#', "it is not a saved profile, such as -o FILE.luatop writes" },
+    { SAVED_MAGIC_SIZE, 2,
+      "it needs a newer luatop: it has format version 2, and this one reads version 1" },
+    { SAVED_MAGIC_SIZE, 0, "it is damaged: its format version is 0" },
+    { LENGTH_OFFSET + 4, 1, "it is too large: 4.00 GiB unpacked, and the limit is 1.00 GiB" },
+    { LENGTH_OFFSET + 1, 0, "it is damaged: its length is not what its header says" },
+    { LENGTH_OFFSET + 3, 1, "it is damaged: its length is not what its header says" },
+    { SAVED_HEADER_SIZE, 0, "it is damaged: incorrect header check" },
+};
+
+START_TEST(bad_header_is_named)
+{
+    struct blob file = file_of(complete_snapshot());
+    file.data[bad_headers[_i].offset] = bad_headers[_i].byte;
+    ck_assert_str_eq(refusal(file), text_of("cannot read p: %s", bad_headers[_i].cause));
+}
+END_TEST
+
+START_TEST(no_flipped_bit_changes_a_figure)
+{
+    const struct snapshot *saved = complete_snapshot();
+    struct blob file = file_of(saved);
+    for (size_t bit = 0; bit < file.length * 8; bit++) {
+        struct error error;
+        file.data[bit / 8] ^= 1 << bit % 8;
+        struct snapshot *read = read_blob(&file, &error);
+        if (read)
+            assert_same_snapshot(saved, read);
+        snapshot_free(read);
+        file.data[bit / 8] ^= 1 << bit % 8;
+    }
+    file.data[file.length++] = 0;
+    assert_contains(refusal(file), "something follows its end");
+}
+END_TEST
+
+/* Each takes the place of the timeline, which is last. */
+static const struct {
+    const char *section, *cause;
+} last_sections[] = {
+    { "", NULL },
+    { "hint\3abc", NULL },
+    { "MORE\3abc", "it needs a newer luatop: this one does not know its MORE section" },
+    { "STCK\1\1", "it is damaged: it has two STCK sections" },
+    { "TIME\4\377\377\377\177",
+      "it is too large: 268435455 spans in the timeline, and the limit is 16777216" },
+    { "TIME\4\1\1\1\1", "it is damaged: its TIME section is too long" },
+    { "TIME\11\1", "it is damaged: a section ends too soon" },
+    { "TIME\3\1\1\177", "it is damaged: the timeline holds an unknown call path" },
+};
+
+START_TEST(sections_are_skipped_or_refused)
+{
+    struct blob body = unpacked(file_of(small_with(0)));
+    char *timeline = memmem(body.data, body.length, "TIME", SAVED_TAG_SIZE);
+    body.length = (size_t)(stpcpy(timeline, last_sections[_i].section) - (char *)body.data);
+    struct blob file = packed(body);
+    struct error error;
+    struct snapshot *read = read_blob(&file, &error);
+    if (last_sections[_i].cause)
+        ck_assert_pstr_eq(read ? NULL : error.text,
+                          text_of("cannot read p: %s", last_sections[_i].cause));
+    else
+        ck_assert(read && read->total_ns == 200000000 && read->span_count == 0);
+    snapshot_free(read);
+}
+END_TEST
+
+/* Returns what the refusal must say. */
+static const char *break_promise(struct snapshot *sketch, int promise)
+{
+    struct function *function = &sketch->functions[FUNCTION_FIRST_REAL + 1];
+    /* clang-format off */
+    switch (promise) {
+    case 0: function->name = "\x1b[2J"; return "a name is not clean text";
+    case 1: function->name = ""; return "a name is not clean text";
+    case 2: function->name = text_of("%0256d", 1); return "a name is not clean text";
+    case 3: sketch->command = "\xff"; return "the command is not clean text";
+    case 4: function->kind = FUNCTION_MARKER; return "a function is of the wrong kind";
+    case 5: sketch->function_count = 2; return "the markers are missing";
+    case 6: function->incl_ns = sketch->total_ns + 1; return "a function's costs are impossible";
+    case 7: function->calls = UINT64_MAX; return "a figure is too large";
+    case 8: function->excl_ns++; return "the functions do not add up to the total";
+    case 9: function->incl_ns++; return "the call paths disagree with the functions";
+    case 10: sketch->node_count = 0; return "the call tree has no proper root";
+    case 11: sketch->nodes[2].parent = 2; return "a call path leads nowhere";
+    case 12: sketch->nodes[2].function = 99; return "a call path leads nowhere";
+    case 13: sketch->nodes[2].excl_ns++; return "the call paths do not add up to the total";
+    case 14: sketch->stack[0] = 99; return "the stack holds an unknown function";
+    case 15: sketch->lines[0].function = 99; return "a line is of an unknown function";
+    case 16: sketch->lines[0].excl_ns *= 3; return "lines took longer than their function";
+    case 17: sketch->lines[1] = sketch->lines[0]; return "a line or an opcode is listed twice";
+    case 18: sketch->path_lines[0].node = 99; return "a line is of an unknown call path";
+    case 19: sketch->path_lines[0].excl_ns *= 2; return "lines took longer than their call path";
+    case 20: sketch->opcodes[0].opcode = SNAPSHOT_OPCODES; return "an opcode or its function is";
+    case 21: sketch->pairs[0].second = SNAPSHOT_OPCODES; return "an opcode or its function is";
+    case 22: sketch->node_memory[1].live_bytes = UINT64_MAX; return "a figure is too large";
+    default: sketch->notices = NOTICE_END; return "it needs a newer luatop";
+    }
+    /* clang-format on */
+}
+
+START_TEST(broken_promise_is_named)
+{
+    struct snapshot *sketch = complete_snapshot();
+    const char *cause = break_promise(sketch, _i);
+    const char *text = refusal(file_of(sketch));
+    assert_contains(text, cause);
+}
+END_TEST
+
+START_TEST(file_that_would_be_refused_is_not_written)
+{
+    struct snapshot *sketch = complete_snapshot();
+    sketch->total_ns++;
+    struct error error;
+    ck_assert(
+        !export_file("p", format_named("luatop"), &(struct report){ .snapshot = sketch }, &error));
+    ck_assert_str_eq(error.text, "cannot write p: the functions do not add up to the total");
+}
+END_TEST
+
+static void mutate(struct blob *body, unsigned *seed)
+{
+    static const unsigned char edges[] = { 0, 1, 2, 3, 0x7F, 0x80, 0xFF };
+    unsigned char *at = body->data + (size_t)rand_r(seed) % body->length;
+    const size_t rest = body->length - (size_t)(at - body->data);
+    const int kind = rand_r(seed) % 16;
+    if (kind == 0) {
+        memmove(at, at + 1, rest - 1);
+        body->length--;
+    } else if (kind == 1) {
+        memmove(at + 1, at, rest);
+        body->length++;
+    } else if (kind < 6) {
+        *at = edges[(size_t)rand_r(seed) % sizeof edges];
+    } else {
+        *at += kind < 11 ? rand_r(seed) % 5 - 2 : rand_r(seed);
+    }
+}
+
+/* Whatever the reader lets through, every format can write. */
+START_TEST(fuzzed_body_is_refused_or_usable)
+{
+    struct snapshot *sketch = complete_snapshot();
+    sketch->notices = _i % 2 ? NOTICE_TREE_FULL : 0;
+    const struct blob original = unpacked(file_of(sketch));
+    FILE *out = fopen("/dev/null", "w");
+    unsigned seed = (unsigned)_i, accepted = 0;
+    for (int round = 0; round < 3000; round++) {
+        struct blob body = original;
+        for (int edits = 1 + rand_r(&seed) % 3; edits > 0; edits--)
+            mutate(&body, &seed);
+        struct blob file = packed(body);
+        struct error error;
+        struct snapshot *read = read_blob(&file, &error);
+        struct report report = { .snapshot = read,
+                                 .sort = &columns[round % COLUMN_COUNT],
+                                 .max_rows = SIZE_MAX };
+        for (const struct format *format = formats; read && format->name; format++) {
+            if (format->needs & ~read->contents)
+                continue;
+            report.base = format->write_comparison && round % 2 ? sketch : NULL;
+            ck_assert_msg(export_stream(out, format->name, format, &report, &error), "%s",
+                          error.text);
+        }
+        accepted += read != NULL;
+        snapshot_free(read);
+    }
+    fclose(out);
+    ck_assert_uint_gt(accepted, 100);
+    ck_assert_uint_lt(accepted, 2000);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, everything_comes_back, 0, SPECIMEN_MADE_UP_COUNT + 1);
+    tcase_add_test(tests, every_truncation_is_named);
+    tcase_add_loop_test(tests, bad_header_is_named, 0, ARRAY_LENGTH(bad_headers));
+    tcase_add_test(tests, no_flipped_bit_changes_a_figure);
+    tcase_add_loop_test(tests, sections_are_skipped_or_refused, 0, ARRAY_LENGTH(last_sections));
+    tcase_add_loop_test(tests, broken_promise_is_named, 0, 24);
+    tcase_add_test(tests, file_that_would_be_refused_is_not_written);
+    tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 4);
+}

@@ -1,0 +1,15 @@
+# C programs that the tests profile.
+check_PROGRAMS += tests/hosts/host tests/hosts/loader tests/hosts/plugin.so
+tests_hosts_host_LDADD = $(LUA_LIBS)
+tests_hosts_loader_LDADD =
+tests_hosts_plugin_so_SOURCES = tests/hosts/plugin.c
+tests_hosts_plugin_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_hosts_plugin_so_LDFLAGS = -shared
+tests_hosts_plugin_so_LDADD = $(LUA_LIBS)
+
+if HAVE_STATIC_LUA
+check_PROGRAMS += tests/hosts/static_host
+tests_hosts_static_host_SOURCES = tests/hosts/host.c
+tests_hosts_static_host_LDFLAGS = -Wl,-E
+tests_hosts_static_host_LDADD = $(STATIC_LUA_LIBS)
+endif

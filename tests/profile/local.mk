@@ -1,0 +1,2 @@
+SUITES += \
+	tests/profile/test_source_names

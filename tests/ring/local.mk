@@ -1,0 +1,2 @@
+SUITES += \
+	tests/ring/test_ring

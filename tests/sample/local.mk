@@ -1,0 +1,11 @@
+SUITES += \
+	tests/sample/test_command \
+	tests/sample/test_container \
+	tests/sample/test_corrupt_state \
+	tests/sample/test_schedule \
+	tests/sample/test_stacks
+
+tests_sample_test_corrupt_state_LDADD = $(LDADD) $(LUA_LIBS)
+
+check_PROGRAMS += tests/sample/host
+tests_sample_host_LDADD = $(LUA_LIBS)

@@ -1,0 +1,181 @@
+/*
+ * The sampler reads this very process, from inside a Lua call, while the state's memory is damaged
+ * in seeded ways. It must end, stay within its own memory and keep the profile sound.
+ */
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "profile/verify.h"
+#include "sample/stack_reader.h"
+#include "support/sampled.h"
+#include "support/seeded.h"
+#include "support/suite.h"
+
+enum {
+    ARENA_BYTES = 1 << 18,
+    SEEDS = 4,
+    IMAGES = 1500,
+    IMAGES_PER_PROFILE = 3, /* a new one must name every function again */
+    MOST_BLOWS = 24,
+};
+
+static const char script[] =
+    "local fuzz = ...\n"
+    "local t = {}\n"
+    "function t:leaf(...) fuzz() end\n"
+    "local function down(n) if n == 0 then t:leaf(1.5, 'x') else down(n - 1) end end\n"
+    "local function inner() for _ in down, 2 do end end\n"
+    "local function outer() local step = coroutine.wrap(inner) step() end\n"
+    "assert(coroutine.resume(coroutine.create(pcall), outer))";
+static const char true_path[] =
+    "<main>;coroutine.resume;pcall;outer;step;inner;down;down;down;t:leaf;fuzz";
+
+static alignas(MIRROR_BLOCK_BYTES) unsigned char arena[ARENA_BYTES];
+static unsigned char intact[ARENA_BYTES];
+static size_t arena_used;
+static uint64_t random_state;
+
+static void *allocate(void *context, void *block, size_t old_size, size_t size)
+{
+    (void)context;
+    if (size == 0 || arena_used + size > ARENA_BYTES)
+        return NULL;
+    void *fresh = arena + arena_used;
+    arena_used += (size + 7) & ~(size_t)7;
+    return block ? memcpy(fresh, block, old_size < size ? old_size : size) : fresh;
+}
+
+static uint64_t *random_word(void)
+{
+    return (uint64_t *)arena + random_below(&random_state, arena_used / sizeof(uint64_t));
+}
+
+static void strike(void)
+{
+    static const uint64_t extremes[] = { 0,          1,         INT32_MAX,
+                                         UINT32_MAX, INT64_MAX, UINT64_MAX - 7,
+                                         UINT64_MAX };
+    /* The frames and threads were made last. */
+    uint64_t *word = random_word(), *other = random_word();
+    word = word > other ? word : other;
+    switch (random_below(&random_state, 6)) {
+    case 0:
+        *word ^= UINT64_C(1) << random_below(&random_state, 64);
+        break;
+    case 1:
+        *word = extremes[random_below(&random_state, sizeof extremes / sizeof *extremes)];
+        break;
+    case 2:
+        *word = (uintptr_t)random_word();
+        break;
+    case 3:
+        *word = (uintptr_t)(word - random_below(&random_state, 4)); /* often a cycle */
+        break;
+    case 4:
+        *word = *random_word();
+        break;
+    default:
+        ((unsigned char *)word)[random_below(&random_state, sizeof *word)] =
+            (unsigned char)random_below(&random_state, 256);
+    }
+}
+
+struct reader {
+    struct probe *probe;
+    struct samples samples;
+    struct roster roster;
+};
+
+static void open_reader(struct reader *reader, const struct task *task)
+{
+    reader->probe = probe_create(task);
+    ck_assert(reader->probe && samples_init(&reader->samples) &&
+              roster_init(&reader->roster, reader->samples.profile, false));
+    roster_begin_process(&reader->roster, getpid());
+}
+
+static bool take_sample(struct reader *reader)
+{
+    const bool is_glance = random_below(&random_state, 2);
+    enum walk_result result =
+        is_glance ? probe_glance(reader->probe) : probe_read(reader->probe, false);
+    if (result == WALK_WHOLE)
+        result = probe_identify(reader->probe, &reader->roster);
+    ck_assert_int_ne(result, WALK_NO_MEMORY);
+    if (result == WALK_TORN || probe_has_missed(reader->probe))
+        return false;
+    samples_add(&reader->samples, reader->probe->stack, reader->probe->depth, 1000);
+    return true;
+}
+
+/* Returns how many of its samples found the true stack. */
+static uint64_t close_reader(struct reader *reader)
+{
+    struct snapshot *snapshot = samples_snapshot(&reader->samples);
+    const char *fault;
+    ck_assert(snapshot && snapshot_verify(snapshot, &fault));
+    ck_assert_msg(!fault, "%s", fault);
+    ck_assert_uint_eq(snapshot->notices, 0);
+    const uint64_t right = count_samples(snapshot, true_path);
+    snapshot_free(snapshot);
+    roster_free(&reader->roster);
+    samples_free(&reader->samples);
+    probe_destroy(reader->probe);
+    return right;
+}
+
+static unsigned images_torn, images_right;
+
+static int fuzz(lua_State *L)
+{
+    (void)L;
+    struct tasks tasks = { 0 };
+    ck_assert(tasks_update(&tasks, getpid()));
+    struct task task = *tasks_find(&tasks, getpid());
+    tasks_free(&tasks);
+    task.stack.low =
+        (uintptr_t)__builtin_frame_address(0); /* the reader's own frames hold copies */
+
+    struct reader reader;
+    open_reader(&reader, &task);
+    ck_assert(take_sample(&reader));
+    ck_assert_uint_eq(close_reader(&reader), 1);
+
+    memcpy(intact, arena, arena_used);
+    for (int image = 0; image < IMAGES; image += IMAGES_PER_PROFILE) {
+        open_reader(&reader, &task);
+        for (int i = 0; i < IMAGES_PER_PROFILE; i++) {
+            for (uint32_t blows = 1 + random_below(&random_state, MOST_BLOWS) *
+                                          random_below(&random_state, MOST_BLOWS);
+                 blows > 0; blows--)
+                strike();
+            images_torn += !take_sample(&reader);
+            memcpy(arena, intact, arena_used);
+        }
+        images_right += (unsigned)close_reader(&reader);
+    }
+    return 0;
+}
+
+START_TEST(corrupt_images_do_no_harm)
+{
+    random_state = (uint64_t)_i;
+    lua_State *L = lua_newstate(allocate, NULL);
+    luaL_openlibs(L);
+    ck_assert_int_eq(luaL_loadstring(L, script), LUA_OK);
+    lua_pushcfunction(L, fuzz);
+    ck_assert_int_eq(lua_pcall(L, 1, 0, 0), LUA_OK);
+    /* The damage must be neither too light nor too heavy to test anything. */
+    ck_assert_uint_gt(images_torn, IMAGES / 20);
+    ck_assert_uint_gt(images_right, IMAGES / 20);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, corrupt_images_do_no_harm, 0, SEEDS);
+}

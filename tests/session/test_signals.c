@@ -1,0 +1,235 @@
+/* Signals, --duration and the death of luatop, in batch mode. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "support/profiled.h"
+#include "support/readers.h"
+#include "support/suite.h"
+
+/* say(name) makes a file that holds the script's pid; await(name) works until there is one. */
+static const char prelude[] = "local probe = require 'probe'\n"
+                              "local function say(name)\n"
+                              "  io.open('draft', 'w'):write(probe.pid()):close()\n"
+                              "  os.rename('draft', name)\n"
+                              "end\n"
+                              "local function hot() end\n"
+                              "local function await(name)\n"
+                              "  repeat for _ = 1, 2000 do hot() end until os.rename(name, name)\n"
+                              "end\n"
+                              "local function before() end\n"
+                              "local function after() end\n"
+                              "for _ = 1, 11 do before() end\n";
+
+static pid_t hear(const char *name)
+{
+    WAIT_UNTIL(exists(name));
+    return (pid_t)number_in(read_file(name), 0);
+}
+
+static pid_t start_script(const char *command, const char *code)
+{
+    write_file("s.lua", text_of("%s%s", prelude, code));
+    return start_command("exec %s s.lua", command);
+}
+
+/* For a test's index: luatop alone, or its whole process group. */
+static pid_t addressee(pid_t luatop, int to_group)
+{
+    return to_group ? -luatop : luatop;
+}
+
+static const char catches_interrupt[] =
+    "print(pcall(function() say 'ready' while true do end end))\n"
+    "for _ = 1, 22 do after() end\n"
+    "say 'caught' await 'go'\n";
+
+START_TEST(counting_goes_on_after_a_caught_interrupt)
+{
+    const pid_t luatop = start_script(PROFILED, catches_interrupt);
+    hear("ready");
+    kill(addressee(luatop, _i), SIGINT);
+    hear("caught");
+    /* luatop takes signals in order, so once it has answered this one it has sent no other. */
+    kill(luatop, SIGUSR1);
+    WAIT_UNTIL(exists("run.luatop"));
+    write_file("go", "");
+    assert_contains(quiet_output(finish_command(luatop)), "interrupted!\n");
+    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 22);
+    ck_assert_uint_eq(saved_profile()->notices, 0);
+}
+END_TEST
+
+START_TEST(second_interrupt_kills_as_under_lua)
+{
+    const pid_t luatop = start_script(PROFILED, catches_interrupt);
+    hear("ready");
+    kill(addressee(luatop, _i & 1), SIGINT);
+    hear("caught");
+    kill(luatop, SIGUSR1);
+    WAIT_UNTIL(exists("run.luatop"));
+    kill(addressee(luatop, _i & 2), SIGINT);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + SIGINT);
+    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 22);
+}
+END_TEST
+
+START_TEST(uncaught_interrupt_prints_the_traceback)
+{
+    const pid_t luatop = start_script(PROFILED, "say 'ready' while true do end");
+    hear("ready");
+    kill(addressee(luatop, _i), SIGINT);
+    const struct outcome outcome = finish_command(luatop);
+    ck_assert_int_eq(outcome.status, 1);
+    assert_contains(outcome.err, "interrupted!\nstack traceback:\n");
+    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+}
+END_TEST
+
+START_TEST(termination_ends_the_script_and_keeps_the_profile)
+{
+    const int number = _i & 2 ? SIGHUP : SIGTERM;
+    signal(number, SIG_DFL);
+    const pid_t luatop = start_script(PROFILED, "say 'ready' await 'go'");
+    const pid_t script = hear("ready");
+    kill(addressee(luatop, _i & 1), number);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + number);
+    ck_assert(!exists(text_of("/proc/%d", (int)script)));
+    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+}
+END_TEST
+
+START_TEST(crash_keeps_the_profile)
+{
+    const pid_t luatop =
+        start_script("sh -c 'ulimit -c 0; exec \"$@\"' - " PROFILED, "say 'ready' await 'go'");
+    kill(hear("ready"), SIGABRT);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + SIGABRT);
+    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+}
+END_TEST
+
+START_TEST(usr1_writes_the_outputs_now_and_again_at_the_end)
+{
+    const pid_t luatop = start_script(PROFILED, "say 'ready' await 'go' after()");
+    hear("ready");
+    kill(luatop, SIGUSR1);
+    WAIT_UNTIL(exists("run.luatop"));
+    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+    ck_assert(!find_row(saved_profile(), "after"));
+    write_file("go", "");
+    ck_assert_str_eq(quiet_output(finish_command(luatop)), "");
+    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 1);
+}
+END_TEST
+
+START_TEST(usr1_without_outputs_writes_a_snapshot)
+{
+    const pid_t luatop = start_script("$LUATOP --batch", "say 'ready' await 'go'");
+    hear("ready");
+    kill(luatop, SIGUSR1);
+    WAIT_UNTIL(run_command("grep -q before luatop-*.txt").status == 0);
+    write_file("go", "");
+    const struct outcome outcome = finish_command(luatop);
+    ck_assert_int_eq(outcome.status, 0);
+    assert_contains(outcome.err, output_of("ls luatop-*.txt"));
+}
+END_TEST
+
+/* Many stops, since each may find luatop at another point of its work. */
+START_TEST(time_stopped_by_job_control_is_not_charged)
+{
+    const uint64_t stop_ns = 40 * NS_PER_MS;
+    const pid_t luatop = start_script(PROFILED, "say 'ready' await 'go'");
+    const pid_t script = hear("ready"), stopped = _i ? -luatop : script;
+    uint64_t stopped_ns = 0;
+    for (int stop = 0; stop < 12; stop++) {
+        kill(stopped, SIGSTOP);
+        WAIT_UNTIL(process_state(script) == 'T');
+        const uint64_t began_ns = clock_monotonic_ns();
+        nanosleep(&(struct timespec){ .tv_nsec = (long)stop_ns }, NULL);
+        stopped_ns += clock_monotonic_ns() - began_ns;
+        kill(stopped, SIGCONT);
+        nanosleep(&(struct timespec){ .tv_nsec = 3 * NS_PER_MS }, NULL);
+    }
+    write_file("go", "");
+    quiet_output(finish_command(luatop));
+    const struct snapshot *profile = saved_profile();
+    ck_assert_uint_lt(profile->total_ns, profile->elapsed_ns - stopped_ns + stop_ns / 2);
+    ck_assert_uint_gt(row(profile, "await")->incl_ns, 0);
+}
+END_TEST
+
+START_TEST(duration_writes_early_and_the_script_runs_on)
+{
+    const pid_t luatop =
+        start_script(PROFILED " --duration 0.3", "await 'go' after() print 'on' os.exit(9)");
+    WAIT_UNTIL(exists("run.luatop"));
+    const struct snapshot *early = saved_profile();
+    ck_assert_uint_ge(early->elapsed_ns, 290 * NS_PER_MS);
+    write_file("go", "");
+    const struct outcome outcome = finish_command(luatop);
+    ck_assert_int_eq(outcome.status, 9);
+    ck_assert_str_eq(outcome.out, "on\n");
+    ck_assert_str_eq(outcome.err, "");
+    ck_assert_uint_eq(saved_profile()->total_ns, early->total_ns);
+    ck_assert(!find_row(saved_profile(), "after"));
+}
+END_TEST
+
+START_TEST(script_that_ends_first_does_not_wait_for_the_duration)
+{
+    quiet_output(finish_command(start_script(PROFILED " --duration 1000", "")));
+    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+}
+END_TEST
+
+static const char fills_the_ring[] = "say 'ready' await 'go'\n"
+                                     "for _ = 1, 1500000 do after() end\n"
+                                     "say 'done'\n";
+
+START_TEST(script_runs_on_when_luatop_is_killed)
+{
+    const pid_t luatop = start_script(PROFILED, fills_the_ring);
+    hear("ready");
+    kill(luatop, SIGKILL);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + SIGKILL);
+    write_file("go", "");
+    hear("done");
+}
+END_TEST
+
+START_TEST(wait_on_a_full_ring_drops_nothing_and_is_not_charged)
+{
+    const uint64_t wait_ns = 300 * NS_PER_MS;
+    const pid_t luatop = start_script(PROFILED, fills_the_ring);
+    const pid_t script = hear("ready");
+    kill(luatop, SIGSTOP);
+    write_file("go", "");
+    WAIT_UNTIL(process_state(script) == 'S');
+    nanosleep(&(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
+    kill(luatop, SIGCONT);
+    quiet_output(finish_command(luatop));
+    const struct snapshot *profile = saved_profile();
+    ck_assert_uint_eq(row(profile, "after")->calls, 1500000);
+    ck_assert_uint_lt(profile->total_ns, profile->elapsed_ns - wait_ns * 9 / 10);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, counting_goes_on_after_a_caught_interrupt, 0, 2);
+    tcase_add_loop_test(tests, second_interrupt_kills_as_under_lua, 0, 4);
+    tcase_add_loop_test(tests, uncaught_interrupt_prints_the_traceback, 0, 2);
+    tcase_add_loop_test(tests, termination_ends_the_script_and_keeps_the_profile, 0, 4);
+    tcase_add_test(tests, crash_keeps_the_profile);
+    tcase_add_test(tests, usr1_writes_the_outputs_now_and_again_at_the_end);
+    tcase_add_test(tests, usr1_without_outputs_writes_a_snapshot);
+    tcase_add_loop_test(tests, time_stopped_by_job_control_is_not_charged, 0, 2);
+    tcase_add_test(tests, duration_writes_early_and_the_script_runs_on);
+    tcase_add_test(tests, script_that_ends_first_does_not_wait_for_the_duration);
+    tcase_add_test(tests, script_runs_on_when_luatop_is_killed);
+    tcase_add_test(tests, wait_on_a_full_ring_drops_nothing_and_is_not_charged);
+}

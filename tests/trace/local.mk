@@ -1,0 +1,5 @@
+SUITES += \
+	tests/trace/test_corrupt_ring \
+	tests/trace/test_decode \
+	tests/trace/test_decode_model \
+	tests/trace/test_limits

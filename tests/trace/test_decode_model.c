@@ -1,0 +1,289 @@
+/* Random streams: sensible ones against a naive model, and senseless ones against the decoder. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "support/profiled.h"
+#include "support/recording.h"
+#include "support/seeded.h"
+#include "support/suite.h"
+
+enum {
+    FUNCTIONS = 6,
+    THREADS = 5,
+    DEEPEST = 10,
+    STEPS = 6000,
+    STEPS_PER_LOOK = 300,
+};
+
+struct figures {
+    uint64_t calls, excl_ns, incl_ns, max_ns;
+};
+
+struct call {
+    uint32_t function;
+    bool is_tail;
+    uint64_t ns;
+};
+
+struct thread {
+    struct call calls[DEEPEST];
+    size_t depth;
+    bool running;
+};
+
+/* It walks every running frame at every step. Its thread N is the stream's N + 1. */
+static struct {
+    struct thread threads[THREADS];
+    size_t thread_count;
+    struct thread *chain[THREADS];
+    size_t chain_length;
+    struct figures functions[FUNCTION_ID_FIRST + FUNCTIONS];
+    struct map paths_by_hash;
+    struct figures paths[2 * STEPS];
+} model;
+
+static struct thread *running(void)
+{
+    return model.chain[model.chain_length - 1];
+}
+
+/* Outermost first; returns how many. */
+static size_t list_running_calls(struct call *calls[THREADS * DEEPEST])
+{
+    size_t count = 0;
+    for (size_t link = 0; link < model.chain_length; link++)
+        for (size_t i = 0; i < model.chain[link]->depth; i++)
+            calls[count++] = &model.chain[link]->calls[i];
+    return count;
+}
+
+static void add_to_top(uint64_t calls_made, uint64_t ns)
+{
+    struct call *calls[THREADS * DEEPEST];
+    const size_t count = list_running_calls(calls);
+    if (count == 0)
+        return;
+    uint64_t hash = 0;
+    bool seen[ARRAY_LENGTH(model.functions)] = { false };
+    for (size_t i = 0; i < count; i++) {
+        struct figures *function = &model.functions[calls[i]->function];
+        hash = hash_word(hash, calls[i]->function);
+        function->incl_ns += seen[calls[i]->function] ? 0 : ns;
+        seen[calls[i]->function] = true;
+        calls[i]->ns += ns;
+        if (calls[i]->ns > function->max_ns)
+            function->max_ns = calls[i]->ns;
+    }
+    if (!map_get(&model.paths_by_hash, hash))
+        map_put(&model.paths_by_hash, hash, (uint32_t)model.paths_by_hash.count + 1);
+    struct figures *tops[] = { &model.functions[calls[count - 1]->function],
+                               &model.paths[map_get(&model.paths_by_hash, hash)] };
+    for (size_t i = 0; i < ARRAY_LENGTH(tops); i++) {
+        tops[i]->calls += calls_made;
+        tops[i]->excl_ns += ns;
+    }
+}
+
+static void call(struct recording *recording, enum record_kind kind, uint32_t function)
+{
+    struct thread *thread = running();
+    if (thread->depth == DEEPEST || (kind == RECORD_TAIL_CALL && thread->depth == 0))
+        return;
+    recording_put(recording, kind, function);
+    size_t earlier = kind == RECORD_TAIL_CALL ? thread->depth : 0;
+    while (earlier > 0 && thread->calls[earlier - 1].function != function)
+        earlier = thread->calls[earlier - 1].is_tail ? earlier - 1 : 0;
+    if (earlier > 0)
+        thread->depth = earlier;
+    else
+        thread->calls[thread->depth++] = (struct call){ function, kind == RECORD_TAIL_CALL, 0 };
+    add_to_top(kind != RECORD_ENTER, 0);
+}
+
+static void leave(struct recording *recording, uint32_t most)
+{
+    struct thread *thread = running();
+    uint32_t left = 0;
+    while (left < most && thread->depth > 0)
+        left += !thread->calls[--thread->depth].is_tail;
+    if (left > 0)
+        recording_put(recording, most == 1 ? RECORD_RETURN : RECORD_UNWIND, most == 1 ? 0 : left);
+}
+
+static void resume(struct recording *recording, uint32_t index, bool afresh)
+{
+    struct thread *thread = &model.threads[index];
+    if (index > model.thread_count || thread->running)
+        return;
+    afresh |= index == model.thread_count;
+    model.thread_count += index == model.thread_count;
+    recording_put(recording, afresh ? RECORD_START : RECORD_RESUME, index + 1);
+    thread->depth = afresh ? 0 : thread->depth;
+    thread->running = true;
+    model.chain[model.chain_length++] = thread;
+}
+
+static void suspend(struct recording *recording)
+{
+    if (model.chain_length == 1)
+        return;
+    recording_put(recording, RECORD_SUSPEND, 0);
+    running()->running = false;
+    model.chain_length--;
+}
+
+static void reset(struct recording *recording)
+{
+    recording_play(recording, "R");
+    memset(model.functions, 0, sizeof model.functions);
+    memset(model.paths, 0, sizeof model.paths);
+    for (size_t thread = 0; thread < THREADS; thread++)
+        for (size_t i = 0; i < DEEPEST; i++)
+            model.threads[thread].calls[i].ns = 0;
+}
+
+static void take_random_step(struct recording *recording, uint64_t *random)
+{
+    const uint32_t choice = random_below(random, 1000);
+    const uint32_t function = FUNCTION_ID_FIRST + random_below(random, FUNCTIONS);
+    if (choice < 300)
+        call(recording, choice < 10 ? RECORD_ENTER : RECORD_CALL, function);
+    else if (choice < 450)
+        call(recording, RECORD_TAIL_CALL, function);
+    else if (choice < 750)
+        leave(recording, choice < 720 ? 1 : 3);
+    else if (choice < 900)
+        resume(recording, random_below(random, THREADS), choice < 770);
+    else if (choice < 999)
+        suspend(recording);
+    else
+        reset(recording);
+}
+
+static struct recording *start_model(void)
+{
+    ck_assert(map_init(&model.paths_by_hash));
+    model.chain[model.chain_length++] = &model.threads[model.thread_count++];
+    running()->running = true;
+    return recording_start();
+}
+
+static void compare_with_model(const struct snapshot *snapshot, bool with_longest_calls)
+{
+    ck_assert_uint_eq(snapshot->notices, 0);
+    for (size_t i = 0; i < ARRAY_LENGTH(model.functions); i++) {
+        const struct function *function = &snapshot->functions[i];
+        ck_assert_uint_eq(function->calls, model.functions[i].calls);
+        ck_assert_uint_eq(function->excl_ns, model.functions[i].excl_ns);
+        ck_assert_uint_eq(function->incl_ns, model.functions[i].incl_ns);
+        if (with_longest_calls)
+            ck_assert_uint_eq(function->max_ns, model.functions[i].max_ns);
+    }
+    static uint64_t hashes[STEPS * DEEPEST];
+    for (size_t i = 1; i < snapshot->node_count; i++) {
+        const struct node *node = &snapshot->nodes[i];
+        hashes[i] = hash_word(hashes[node->parent], node->function);
+        const struct figures *path = &model.paths[map_get(&model.paths_by_hash, hashes[i])];
+        if (node->calls != path->calls || node->excl_ns != path->excl_ns)
+            ck_abort_msg("node %zu differs from the model", i);
+    }
+    struct call *calls[THREADS * DEEPEST];
+    const size_t depth = list_running_calls(calls);
+    ck_assert_uint_eq(snapshot->stack_depth, depth);
+    for (size_t i = 0; i < depth; i++)
+        ck_assert_uint_eq(snapshot->stack[i], calls[i]->function);
+}
+
+/* With a tick after every step, the two clocks must give the same costs. */
+START_TEST(profile_agrees_with_the_model)
+{
+    struct recording *recording = start_model();
+    uint64_t random = (uint64_t)_i;
+    const bool both_clocks = _i % 2;
+    for (int step = 1; step <= STEPS; step++) {
+        take_random_step(recording, &random);
+        if (both_clocks)
+            recording_play(recording, random_below(&random, 2) ? "T" : "W");
+        const uint64_t ns = random_below(&random, 1000);
+        recording->now += ns;
+        add_to_top(0, ns);
+        recording_play(recording, ".");
+        if (step % STEPS_PER_LOOK == 0)
+            compare_with_model(recording_snapshot(recording, step % 2), !both_clocks);
+    }
+}
+END_TEST
+
+START_TEST(snapshots_stay_sound_whatever_the_timing)
+{
+    static const char *const timings[] = { "W", "T", "T", "O", "U", ".", ".", ",", "z" };
+    struct recording *recording = start_model();
+    uint64_t random = (uint64_t)_i;
+    struct costs_message costs = { .type = MESSAGE_COSTS };
+    for (size_t i = 0; i < COST_COUNT; i++)
+        costs.costs[i] = random_below(&random, (size_t)200 * COST_SCALE);
+    recording_send(recording, &costs, sizeof costs, "");
+    for (int step = 1; step <= STEPS; step++) {
+        take_random_step(recording, &random);
+        if (random_below(&random, 8) == 0)
+            recording->profile->meter.frames_gone = random_below(&random, DEEPEST);
+        recording->now += random_below(&random, 2000);
+        recording_play(recording, timings[random_below(&random, ARRAY_LENGTH(timings))]);
+        if (step % STEPS_PER_LOOK == 0)
+            ck_assert_uint_eq(recording_snapshot(recording, step % 2)->notices, 0);
+    }
+}
+END_TEST
+
+/* Mostly small numbers and known kinds, or the first word would nearly always be refused. */
+static uint32_t plausible_word(uint64_t *random)
+{
+    const uint32_t small = random_below(random, 8);
+    switch (random_below(random, 8)) {
+    case 0:
+        return random_below(random, UINT32_MAX);
+    case 1:
+    case 2:
+    case 3:
+        return small;
+    case 4:
+        return record_word(RECORD_MESSAGE, random_below(random, 64));
+    default:
+        return record_word(random_below(random, 1U << RECORD_KIND_BITS) / (1 + small % 2), small);
+    }
+}
+
+START_TEST(any_words_leave_a_sound_profile)
+{
+    static const unsigned contents[] = { 0, CONTENT_LINES | CONTENT_MEMORY, CONTENT_OPCODES };
+    struct recording *recording = recording_start();
+    struct profile *profile = recording->profile;
+    profile_set_contents(profile, contents[_i % ARRAY_LENGTH(contents)]);
+    uint64_t random = (uint64_t)_i, calls = 0;
+    for (int round = 1; round <= 40000; round++) {
+        /* Exactly as long as it says, so that a sanitizer sees any read past the end. */
+        const size_t count = 1 + random_below(&random, 20);
+        uint32_t *words = malloc(count * sizeof *words);
+        for (size_t i = 0; words && i < count; i++)
+            words[i] = plausible_word(&random);
+        profile->meter.latest_possible = recording->now += 1000;
+        if (!words || profile_fold(profile, words, count, count) != count)
+            ck_abort_msg("round %d did not use its words", round);
+        free(words);
+        /* Going on past the damage takes the decoder into deeper states. */
+        profile->notices = 0;
+        recording_play(recording, ",");
+        if (round % 100 == 0)
+            calls += recording_snapshot(recording, false)->calls;
+    }
+    ck_assert_uint_gt(calls, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, profile_agrees_with_the_model, 0, 24);
+    tcase_add_loop_test(tests, snapshots_stay_sound_whatever_the_timing, 0, 24);
+    tcase_add_loop_test(tests, any_words_leave_a_sound_profile, 0, 12);
+}

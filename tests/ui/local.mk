@@ -1,0 +1,4 @@
+SUITES += \
+	tests/ui/test_mode_views \
+	tests/ui/test_table_view \
+	tests/ui/test_views

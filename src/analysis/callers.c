@@ -4,10 +4,10 @@
 
 #include "base/sort.h"
 
-static struct neighbour *costliest_first(const struct neighbour *found, size_t count)
+static struct call_edge *costliest_first(const struct call_edge *found, size_t count)
 {
     struct keyed *items = sort_allocate(count);
-    struct neighbour *sorted = items ? calloc(count + 1, sizeof *sorted) : NULL;
+    struct call_edge *sorted = items ? calloc(count + 1, sizeof *sorted) : NULL;
     if (sorted) {
         for (uint32_t i = 0; i < count; i++)
             items[i] = (struct keyed){ ~found[i].incl_ns, i };
@@ -19,10 +19,10 @@ static struct neighbour *costliest_first(const struct neighbour *found, size_t c
     return sorted;
 }
 
-struct neighbour *neighbours_find(const struct snapshot *snapshot, const struct branch *branches,
-                                  uint32_t function, enum side side, size_t *count)
+struct call_edge *callers_find(const struct snapshot *snapshot, const struct branch *branches,
+                               uint32_t function, enum side side, size_t *count)
 {
-    struct neighbour *sums = calloc(snapshot->function_count, sizeof *sums);
+    struct call_edge *sums = calloc(snapshot->function_count, sizeof *sums);
     if (!sums)
         return NULL;
     for (size_t i = 1; i < snapshot->node_count; i++) {
@@ -31,7 +31,7 @@ struct neighbour *neighbours_find(const struct snapshot *snapshot, const struct 
                                             node->function };
         if (ends[!side] != function || !(node->calls || branches[i].incl_ns))
             continue;
-        struct neighbour *sum = &sums[ends[side]];
+        struct call_edge *sum = &sums[ends[side]];
         sum->function = ends[side];
         sum->calls += node->calls;
         sum->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
@@ -40,7 +40,7 @@ struct neighbour *neighbours_find(const struct snapshot *snapshot, const struct 
     for (size_t i = 0; i < snapshot->function_count; i++)
         if (sums[i].function != FUNCTION_ROOT)
             sums[(*count)++] = sums[i];
-    struct neighbour *sorted = costliest_first(sums, *count);
+    struct call_edge *sorted = costliest_first(sums, *count);
     free(sums);
     return sorted;
 }

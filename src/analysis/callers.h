@@ -11,7 +11,7 @@ enum side {
 };
 
 /* The function at the other end of an edge, with the figures of struct edge. */
-struct neighbour {
+struct call_edge {
     uint32_t function;
     uint64_t calls, incl_ns;
 };
@@ -20,7 +20,7 @@ struct neighbour {
  * The costliest comes first, and the root is nobody's caller. To be freed by the caller; NULL when
  * memory runs out.
  */
-struct neighbour *neighbours_find(const struct snapshot *snapshot, const struct branch *branches,
-                                  uint32_t function, enum side side, size_t *count);
+struct call_edge *callers_find(const struct snapshot *snapshot, const struct branch *branches,
+                               uint32_t function, enum side side, size_t *count);
 
 #endif

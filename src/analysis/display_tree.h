@@ -7,10 +7,11 @@
 #include "analysis/tree.h"
 
 /*
- * Nodes that folding brings together share the twig of the first of them, so a twig's index is a
- * node's, and as stable. The twigs of the others, and of paths that did not run, are not `present`.
+ * Nodes that folding brings together share the display node of the first of them, so a display
+ * node's index is a node's, and as stable. The display nodes of the others, and of paths that did
+ * not run, are not `present`.
  */
-struct twig {
+struct display_node {
     uint64_t own, total;
     uint64_t calls; /* the recursive ones too */
     uint32_t parent, first_child, next_sibling;
@@ -20,12 +21,14 @@ struct twig {
 };
 
 /*
- * One twig per node, weighed by a column that has `of_node`. To be freed by the caller; NULL when
- * memory runs out.
+ * One display node per node, weighed by a column that has `of_node`. To be freed by the caller;
+ * NULL when memory runs out.
  */
-struct twig *twigs_build(const struct snapshot *snapshot, const struct column *weight);
+struct display_node *display_tree_build(const struct snapshot *snapshot,
+                                        const struct column *weight);
 
-/* The twig after `node` from top to bottom, its children skipped unless `descend`; or TREE_NONE. */
-uint32_t twigs_next(const struct twig *twigs, uint32_t node, bool descend);
+/* The display node after `node` from top to bottom, its children skipped unless `descend`; or
+ * TREE_NONE. */
+uint32_t display_tree_next(const struct display_node *display_tree, uint32_t node, bool descend);
 
 #endif

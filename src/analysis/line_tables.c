@@ -23,17 +23,17 @@ const char *const opcode_names[SNAPSHOT_OPCODES] = {
 
 static bool is_chosen(uint32_t function, uint32_t chosen)
 {
-    return chosen == TALLY_ALL_FUNCTIONS || function == chosen;
+    return chosen == LINE_TABLE_ALL_FUNCTIONS || function == chosen;
 }
 
-static struct tally_row *gather_lines(const struct snapshot *snapshot, uint32_t function,
-                                      size_t *count)
+static struct line_table_row *gather_lines(const struct snapshot *snapshot, uint32_t function,
+                                           size_t *count)
 {
-    struct tally_row *rows = calloc(snapshot->line_count + 1, sizeof *rows);
+    struct line_table_row *rows = calloc(snapshot->line_count + 1, sizeof *rows);
     for (size_t i = 0; rows && i < snapshot->line_count; i++) {
         const struct line *line = &snapshot->lines[i];
         if (is_chosen(line->function, function))
-            rows[(*count)++] = (struct tally_row){
+            rows[(*count)++] = (struct line_table_row){
                 .function = line->function,
                 .line = line->line,
                 .count = line->hits,
@@ -45,16 +45,16 @@ static struct tally_row *gather_lines(const struct snapshot *snapshot, uint32_t 
     return rows;
 }
 
-static struct tally_row *gather_opcodes(const struct snapshot *snapshot, uint32_t function,
-                                        size_t *count)
+static struct line_table_row *gather_opcodes(const struct snapshot *snapshot, uint32_t function,
+                                             size_t *count)
 {
     *count = SNAPSHOT_OPCODES;
-    struct tally_row *rows = calloc(*count, sizeof *rows);
+    struct line_table_row *rows = calloc(*count, sizeof *rows);
     for (size_t i = 0; rows && i < snapshot->opcode_count; i++) {
         const struct opcode *opcode = &snapshot->opcodes[i];
         if (!is_chosen(opcode->function, function))
             continue;
-        struct tally_row *row = &rows[opcode->opcode];
+        struct line_table_row *row = &rows[opcode->opcode];
         row->opcode = (uint16_t)opcode->opcode;
         row->count += opcode->count;
         row->excl_ns += opcode->excl_ns;
@@ -62,16 +62,16 @@ static struct tally_row *gather_opcodes(const struct snapshot *snapshot, uint32_
     return rows;
 }
 
-static struct tally_row *gather_pairs(const struct snapshot *snapshot, uint32_t function,
-                                      size_t *count)
+static struct line_table_row *gather_pairs(const struct snapshot *snapshot, uint32_t function,
+                                           size_t *count)
 {
     *count = (size_t)SNAPSHOT_OPCODES * SNAPSHOT_OPCODES;
-    struct tally_row *rows = calloc(*count, sizeof *rows);
+    struct line_table_row *rows = calloc(*count, sizeof *rows);
     for (size_t i = 0; rows && i < snapshot->pair_count; i++) {
         const struct opcode_pair *pair = &snapshot->pairs[i];
         if (!is_chosen(pair->function, function))
             continue;
-        struct tally_row *row = &rows[pair->first * SNAPSHOT_OPCODES + pair->second];
+        struct line_table_row *row = &rows[pair->first * SNAPSHOT_OPCODES + pair->second];
         row->opcode = pair->first;
         row->next_opcode = pair->second;
         row->count += pair->count;
@@ -79,112 +79,118 @@ static struct tally_row *gather_pairs(const struct snapshot *snapshot, uint32_t 
     return rows;
 }
 
-static const struct function *function_of(const struct tally *tally, const struct tally_row *row)
+static const struct function *function_of(const struct line_table *line_table,
+                                          const struct line_table_row *row)
 {
-    return &tally->snapshot->functions[row->function];
+    return &line_table->snapshot->functions[row->function];
 }
 
-static const char *position_text(const struct tally *tally, const struct tally_row *row,
+static const char *position_text(const struct line_table *line_table,
+                                 const struct line_table_row *row,
                                  char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32, function_of(tally, row)->source->file,
-             row->line);
+    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32,
+             function_of(line_table, row)->source->file, row->line);
     return buffer;
 }
 
-static int compare_positions(const struct tally *tally, const struct tally_row *a,
-                             const struct tally_row *b)
+static int compare_positions(const struct line_table *line_table, const struct line_table_row *a,
+                             const struct line_table_row *b)
 {
     const int by_file =
-        strcmp(function_of(tally, a)->source->file, function_of(tally, b)->source->file);
+        strcmp(function_of(line_table, a)->source->file, function_of(line_table, b)->source->file);
     return by_file ? by_file : sort_compare(a->line, b->line);
 }
 
-/* NOLINTBEGIN(readability-non-const-parameter): the signature is that of tally_column.text */
-static const char *function_text(const struct tally *tally, const struct tally_row *row,
+/* NOLINTBEGIN(readability-non-const-parameter): the signature is that of line_table_column.text */
+static const char *function_text(const struct line_table *line_table,
+                                 const struct line_table_row *row,
                                  char buffer[SNAPSHOT_POSITION_SIZE])
 {
     (void)buffer;
-    return function_of(tally, row)->name;
+    return function_of(line_table, row)->name;
 }
 
-static const char *opcode_text(const struct tally *tally, const struct tally_row *row,
+static const char *opcode_text(const struct line_table *line_table,
+                               const struct line_table_row *row,
                                char buffer[SNAPSHOT_POSITION_SIZE])
 {
     (void)buffer;
-    return row == &tally->total ? "TOTAL" : opcode_names[row->opcode];
+    return row == &line_table->total ? "TOTAL" : opcode_names[row->opcode];
 }
 
-static const char *next_opcode_text(const struct tally *tally, const struct tally_row *row,
+static const char *next_opcode_text(const struct line_table *line_table,
+                                    const struct line_table_row *row,
                                     char buffer[SNAPSHOT_POSITION_SIZE])
 {
     (void)buffer;
-    return row == &tally->total ? "" : opcode_names[row->next_opcode];
+    return row == &line_table->total ? "" : opcode_names[row->next_opcode];
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
-static int compare_functions(const struct tally *tally, const struct tally_row *a,
-                             const struct tally_row *b)
+static int compare_functions(const struct line_table *line_table, const struct line_table_row *a,
+                             const struct line_table_row *b)
 {
-    return strcmp(function_of(tally, a)->name, function_of(tally, b)->name);
+    return strcmp(function_of(line_table, a)->name, function_of(line_table, b)->name);
 }
 
-static int compare_opcodes(const struct tally *tally, const struct tally_row *a,
-                           const struct tally_row *b)
+static int compare_opcodes(const struct line_table *line_table, const struct line_table_row *a,
+                           const struct line_table_row *b)
 {
-    (void)tally;
+    (void)line_table;
     return strcmp(opcode_names[a->opcode], opcode_names[b->opcode]);
 }
 
-static int compare_next_opcodes(const struct tally *tally, const struct tally_row *a,
-                                const struct tally_row *b)
+static int compare_next_opcodes(const struct line_table *line_table, const struct line_table_row *a,
+                                const struct line_table_row *b)
 {
-    (void)tally;
+    (void)line_table;
     return strcmp(opcode_names[a->next_opcode], opcode_names[b->next_opcode]);
 }
 
-static uint64_t count_of(const struct tally *tally, const struct tally_row *row)
+static uint64_t count_of(const struct line_table *line_table, const struct line_table_row *row)
 {
-    (void)tally;
+    (void)line_table;
     return row->count;
 }
 
-static uint64_t time_of(const struct tally *tally, const struct tally_row *row)
+static uint64_t time_of(const struct line_table *line_table, const struct line_table_row *row)
 {
-    (void)tally;
+    (void)line_table;
     return row->excl_ns;
 }
 
-static uint64_t fallbacks_of(const struct tally *tally, const struct tally_row *row)
+static uint64_t fallbacks_of(const struct line_table *line_table, const struct line_table_row *row)
 {
-    (void)tally;
+    (void)line_table;
     return row->fallbacks;
 }
 
-static uint64_t c_calls_of(const struct tally *tally, const struct tally_row *row)
+static uint64_t c_calls_of(const struct line_table *line_table, const struct line_table_row *row)
 {
-    (void)tally;
+    (void)line_table;
     return row->c_calls;
 }
 
-static uint64_t average_of(const struct tally *tally, const struct tally_row *row)
+static uint64_t average_of(const struct line_table *line_table, const struct line_table_row *row)
 {
-    (void)tally;
+    (void)line_table;
     return column_average(row->excl_ns, row->count);
 }
 
-static uint64_t share_of_count(const struct tally *tally, const struct tally_row *row)
+static uint64_t share_of_count(const struct line_table *line_table,
+                               const struct line_table_row *row)
 {
-    return units_share(row->count, tally->total.count);
+    return units_share(row->count, line_table->total.count);
 }
 
-static uint64_t share_of_run(const struct tally *tally, const struct tally_row *row)
+static uint64_t share_of_run(const struct line_table *line_table, const struct line_table_row *row)
 {
-    return units_share(row->excl_ns, tally->snapshot->total_ns);
+    return units_share(row->excl_ns, line_table->snapshot->total_ns);
 }
 
 /* clang-format off */
-static const struct tally_column
+static const struct line_table_column
     position = { "POSITION", "file and line", .text = position_text, .compare = compare_positions },
     function_name = { "FUNCTION", "the function that the line belongs to",
         .text = function_text, .compare = compare_functions },
@@ -205,56 +211,58 @@ static const struct tally_column
         UNIT_TIME, .value = time_of },
     average = { "AVG", "that time per run", UNIT_TIME, .value = average_of };
 
-const struct tally_kind
-    tally_lines = { "Lines", CONTENT_LINES, &line_time,
+const struct line_table_kind
+    line_table_of_lines = { "Lines", CONTENT_LINES, &line_time,
         7, { &position, &function_name, &hits, &line_time, &line_share, &fallbacks, &c_calls },
         gather_lines },
-    tally_opcodes = { "Opcodes", CONTENT_OPCODES, &runs,
+    line_table_of_opcodes = { "Opcodes", CONTENT_OPCODES, &runs,
         5, { &opcode_name, &runs, &run_share, &opcode_time, &average }, gather_opcodes },
-    tally_pairs = { "Opcode pairs", CONTENT_OPCODES, &runs,
+    line_table_of_pairs = { "Opcode pairs", CONTENT_OPCODES, &runs,
         4, { &first, &second, &runs, &run_share }, gather_pairs };
 /* clang-format on */
 
-bool tally_build(struct tally *tally, const struct tally_kind *kind,
-                 const struct snapshot *snapshot, uint32_t function)
+bool line_table_build(struct line_table *line_table, const struct line_table_kind *kind,
+                      const struct snapshot *snapshot, uint32_t function)
 {
     size_t gathered = 0;
-    *tally =
-        (struct tally){ .snapshot = snapshot, .rows = kind->gather(snapshot, function, &gathered) };
-    if (!tally->rows)
+    *line_table = (struct line_table){ .snapshot = snapshot,
+                                       .rows = kind->gather(snapshot, function, &gathered) };
+    if (!line_table->rows)
         return false;
-    for (const struct tally_row *row = tally->rows; row < tally->rows + gathered; row++) {
+    for (const struct line_table_row *row = line_table->rows; row < line_table->rows + gathered;
+         row++) {
         if (!row->count && !row->excl_ns && !row->fallbacks && !row->c_calls)
             continue;
-        tally->total.count += row->count;
-        tally->total.excl_ns += row->excl_ns;
-        tally->total.fallbacks += row->fallbacks;
-        tally->total.c_calls += row->c_calls;
-        tally->rows[tally->count++] = *row;
+        line_table->total.count += row->count;
+        line_table->total.excl_ns += row->excl_ns;
+        line_table->total.fallbacks += row->fallbacks;
+        line_table->total.c_calls += row->c_calls;
+        line_table->rows[line_table->count++] = *row;
     }
-    tally_sort(tally, kind->sort, false);
+    line_table_sort(line_table, kind->sort, false);
     return true;
 }
 
-void tally_free(struct tally *tally)
+void line_table_free(struct line_table *line_table)
 {
-    free(tally->rows);
-    *tally = (struct tally){ 0 };
+    free(line_table->rows);
+    *line_table = (struct line_table){ 0 };
 }
 
 struct order {
-    const struct tally *tally;
-    const struct tally_column *column;
+    const struct line_table *line_table;
+    const struct line_table_column *column;
     int direction;
 };
 
-static int compare_cells(const struct order *order, const struct tally_row *a,
-                         const struct tally_row *b)
+static int compare_cells(const struct order *order, const struct line_table_row *a,
+                         const struct line_table_row *b)
 {
-    const struct tally_column *column = order->column;
+    const struct line_table_column *column = order->column;
     if (!column->value)
-        return order->direction * column->compare(order->tally, a, b);
-    const uint64_t left = column->value(order->tally, a), right = column->value(order->tally, b);
+        return order->direction * column->compare(order->line_table, a, b);
+    const uint64_t left = column->value(order->line_table, a),
+                   right = column->value(order->line_table, b);
     const bool absent = left == COLUMN_ABSENT || right == COLUMN_ABSENT;
     return sort_compare(left, right) * (absent ? 1 : -order->direction);
 }
@@ -263,7 +271,7 @@ static int compare_cells(const struct order *order, const struct tally_row *a,
 static int compare_rows(const void *left, const void *right, void *context)
 {
     const struct order *order = context;
-    const struct tally_row *a = left, *b = right;
+    const struct line_table_row *a = left, *b = right;
     int result = compare_cells(order, a, b);
     if (!result && order->column == &line_share)
         result = order->direction * sort_compare(b->excl_ns, a->excl_ns);
@@ -278,15 +286,17 @@ static int compare_rows(const void *left, const void *right, void *context)
     return result ? result : sort_compare(a->next_opcode, b->next_opcode);
 }
 
-void tally_sort(struct tally *tally, const struct tally_column *sort, bool reversed)
+void line_table_sort(struct line_table *line_table, const struct line_table_column *sort,
+                     bool reversed)
 {
-    struct order order = { tally, sort, reversed ? -1 : 1 };
-    qsort_r(tally->rows, tally->count, sizeof *tally->rows, compare_rows, &order);
+    struct order order = { line_table, sort, reversed ? -1 : 1 };
+    qsort_r(line_table->rows, line_table->count, sizeof *line_table->rows, compare_rows, &order);
 }
 
-const char *tally_cell(const struct tally *tally, const struct tally_column *column,
-                       const struct tally_row *row, char buffer[SNAPSHOT_POSITION_SIZE])
+const char *line_table_cell(const struct line_table *line_table,
+                            const struct line_table_column *column,
+                            const struct line_table_row *row, char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    return column->text ? column->text(tally, row, buffer)
-                        : column_figure(column->unit, column->value(tally, row), buffer);
+    return column->text ? column->text(line_table, row, buffer)
+                        : column_figure(column->unit, column->value(line_table, row), buffer);
 }

@@ -7,12 +7,12 @@
 #include "base/map.h"
 #include "base/sort.h"
 
-/* Tried in turn until the outline fits. */
+/* Tried in turn until the pruned tree fits. */
 static const struct detail {
     uint32_t exact_depth;
     uint32_t finest_share; /* paths under this fraction of the total are gathered; 0 for none */
 } details[] = {
-    { OUTLINE_EXACT_DEPTH, 0 },
+    { PRUNED_TREE_EXACT_DEPTH, 0 },
     { 0, 0 },
     { 0, 1 << 19 },
     { 0, 1 << 16 },
@@ -26,16 +26,16 @@ struct extent {
     uint64_t path_bytes;
     uint32_t depth;
     bool is_charged; /* to the budget */
-    bool gathers;    /* an (other paths) node of the outline's own making */
+    bool gathers;    /* an (other paths) node of the pruned tree's own making */
 };
 
 struct builder {
-    struct outline *outline;
+    struct pruned_tree *pruned_tree;
     const struct snapshot *snapshot;
     const struct branch *branches; /* the snapshot's */
     const struct column *weight;
     const uint64_t *weights; /* likewise; inclusive */
-    const struct outline_budget *budget;
+    const struct pruned_tree_budget *budget;
     uint32_t *frame_bytes; /* per function */
     uint32_t *anchors; /* for each node of the snapshot, the node here that its callees go under */
 
@@ -47,7 +47,7 @@ struct builder {
 
 static bool add_child(struct builder *builder, uint32_t parent, uint32_t function, uint32_t *child)
 {
-    struct snapshot *tree = &builder->outline->tree;
+    struct snapshot *tree = &builder->pruned_tree->tree;
     if (!array_reserve(tree->nodes, builder->node_capacity, tree->node_count + 1) ||
         !array_reserve(builder->extents, builder->extent_capacity, tree->node_count + 1))
         return false;
@@ -76,20 +76,20 @@ static bool merge_node(struct builder *builder, uint32_t index, uint64_t lightes
 {
     const struct node *node = &builder->snapshot->nodes[index];
     const struct branch *branch = &builder->branches[index];
-    uint32_t *place = &builder->outline->places[index];
+    uint32_t *place = &builder->pruned_tree->places[index];
     uint32_t anchor = builder->anchors[node->parent];
 
     bool keeps_frame = branch->outermost && !builder->extents[anchor].gathers;
     if (keeps_frame && branch->first_child != TREE_NONE &&
         (builder->weights[index] < lightest ||
-         builder->extents[anchor].depth + 2 >= OUTLINE_DEEPEST)) {
+         builder->extents[anchor].depth + 2 >= PRUNED_TREE_DEEPEST)) {
         if (!find_child(builder, anchor, FUNCTION_OTHER_PATHS, &anchor))
             return false;
         builder->extents[anchor].gathers = true;
         keeps_frame = false;
     }
     *place = anchor;
-    if (builder->outline->tree.nodes[anchor].function != node->function &&
+    if (builder->pruned_tree->tree.nodes[anchor].function != node->function &&
         !find_child(builder, anchor, node->function, place))
         return false;
     builder->anchors[index] = keeps_frame ? *place : anchor;
@@ -102,20 +102,20 @@ static bool copy_node(struct builder *builder, uint32_t index)
     if (!add_child(builder, builder->anchors[node->parent], node->function,
                    &builder->anchors[index]))
         return false;
-    builder->outline->places[index] = builder->anchors[index];
+    builder->pruned_tree->places[index] = builder->anchors[index];
     return true;
 }
 
 static void charge(struct builder *builder, uint32_t index)
 {
-    const enum outline_spelling spelling = builder->budget->spelling;
-    if (spelling != OUTLINE_ALL_STACKS && !builder->weight->of_node(builder->snapshot, index))
+    const enum pruned_tree_spelling spelling = builder->budget->spelling;
+    if (spelling != PRUNED_TREE_ALL_STACKS && !builder->weight->of_node(builder->snapshot, index))
         return;
-    const struct node *nodes = builder->outline->tree.nodes;
-    uint32_t node = builder->outline->places[index];
+    const struct node *nodes = builder->pruned_tree->tree.nodes;
+    uint32_t node = builder->pruned_tree->places[index];
     for (; node != TREE_ROOT && !builder->extents[node].is_charged; node = nodes[node].parent) {
         builder->extents[node].is_charged = true;
-        if (spelling != OUTLINE_WEIGHTY_FRAMES) {
+        if (spelling != PRUNED_TREE_WEIGHTY_FRAMES) {
             builder->bytes += builder->extents[node].path_bytes;
             return;
         }
@@ -123,15 +123,15 @@ static void charge(struct builder *builder, uint32_t index)
     }
 }
 
-/* Stops as soon as the outline is over `most_bytes`. */
+/* Stops as soon as the pruned tree is over `most_bytes`. */
 static bool attempt(struct builder *builder, const struct detail *detail, uint64_t most_bytes)
 {
     const struct snapshot *snapshot = builder->snapshot;
     const uint64_t lightest =
         detail->finest_share ? builder->weights[TREE_ROOT] / detail->finest_share + 1 : 0;
-    struct outline *outline = builder->outline;
+    struct pruned_tree *pruned_tree = builder->pruned_tree;
     map_clear(&builder->children);
-    outline->tree.node_count = 0;
+    pruned_tree->tree.node_count = 0;
     builder->bytes = 0;
     for (uint32_t i = 0; i < snapshot->node_count && builder->bytes <= most_bytes; i++) {
         if (builder->branches[i].depth <= detail->exact_depth ? !copy_node(builder, i)
@@ -145,10 +145,10 @@ static bool attempt(struct builder *builder, const struct detail *detail, uint64
 
 static bool fit(struct builder *builder)
 {
-    const struct outline_budget *budget = builder->budget;
+    const struct pruned_tree_budget *budget = builder->budget;
     for (size_t i = 0; budget && i < builder->snapshot->function_count; i++)
         builder->frame_bytes[i] = (uint32_t)budget->frame_bytes(&builder->snapshot->functions[i],
-                                                                &builder->outline->labels[i]);
+                                                                &builder->pruned_tree->labels[i]);
     for (size_t i = 0;; i++) {
         const bool is_last = !budget || i + 1 == ARRAY_LENGTH(details);
         const uint64_t most_bytes = is_last ? UINT64_MAX : budget->bytes;
@@ -159,9 +159,9 @@ static bool fit(struct builder *builder)
     }
 }
 
-static bool gather_figures(struct outline *outline, const struct snapshot *snapshot)
+static bool gather_figures(struct pruned_tree *pruned_tree, const struct snapshot *snapshot)
 {
-    struct snapshot *tree = &outline->tree;
+    struct snapshot *tree = &pruned_tree->tree;
     if (snapshot->node_memory)
         tree->node_memory = calloc(tree->node_count, sizeof *tree->node_memory);
     if (snapshot->node_samples)
@@ -170,7 +170,7 @@ static bool gather_figures(struct outline *outline, const struct snapshot *snaps
         !snapshot->node_samples != !tree->node_samples)
         return false;
     for (size_t i = 0; i < snapshot->node_count; i++) {
-        const uint32_t place = outline->places[i];
+        const uint32_t place = pruned_tree->places[i];
         tree->nodes[place].calls += snapshot->nodes[i].calls;
         tree->nodes[place].excl_ns += snapshot->nodes[i].excl_ns;
         if (snapshot->node_memory)
@@ -182,52 +182,52 @@ static bool gather_figures(struct outline *outline, const struct snapshot *snaps
 }
 
 /* The lines of (other paths) are of no one function, and are dropped. */
-static void merge_lines(struct outline *outline, const struct snapshot *snapshot,
+static void merge_lines(struct pruned_tree *pruned_tree, const struct snapshot *snapshot,
                         struct keyed *order)
 {
-    struct snapshot *tree = &outline->tree;
+    struct snapshot *tree = &pruned_tree->tree;
     size_t count = 0;
     for (uint32_t i = 0; i < snapshot->path_line_count; i++) {
         const struct path_line *line = &snapshot->path_lines[i];
         if (line->excl_ns &&
             snapshot->functions[snapshot->nodes[line->node].function].kind == FUNCTION_LUA)
             order[count++] =
-                (struct keyed){ (uint64_t)outline->places[line->node] << 32 | line->line, i };
+                (struct keyed){ (uint64_t)pruned_tree->places[line->node] << 32 | line->line, i };
     }
     sort_keyed(order, count, order + count);
     for (size_t i = 0; i < count; i++) {
         const struct path_line *line = &snapshot->path_lines[order[i].index];
         if (i == 0 || order[i].key != order[i - 1].key) {
-            const uint32_t place = outline->places[line->node];
+            const uint32_t place = pruned_tree->places[line->node];
             tree->path_lines[tree->path_line_count++] = (struct path_line){ place, line->line, 0 };
-            outline->first_lines[place + 1]++;
+            pruned_tree->first_lines[place + 1]++;
         }
         tree->path_lines[tree->path_line_count - 1].excl_ns += line->excl_ns;
     }
     for (size_t i = 0; i < tree->node_count; i++)
-        outline->first_lines[i + 1] += outline->first_lines[i];
+        pruned_tree->first_lines[i + 1] += pruned_tree->first_lines[i];
 }
 
-static bool gather_lines(struct outline *outline, const struct snapshot *snapshot)
+static bool gather_lines(struct pruned_tree *pruned_tree, const struct snapshot *snapshot)
 {
-    struct snapshot *tree = &outline->tree;
+    struct snapshot *tree = &pruned_tree->tree;
     struct keyed *order = sort_allocate(snapshot->path_line_count);
     tree->path_lines = calloc(snapshot->path_line_count + 1, sizeof *tree->path_lines);
-    outline->first_lines = calloc(tree->node_count + 1, sizeof *outline->first_lines);
-    const bool allocated = order && tree->path_lines && outline->first_lines;
+    pruned_tree->first_lines = calloc(tree->node_count + 1, sizeof *pruned_tree->first_lines);
+    const bool allocated = order && tree->path_lines && pruned_tree->first_lines;
     if (allocated)
-        merge_lines(outline, snapshot, order);
+        merge_lines(pruned_tree, snapshot, order);
     free(order);
     return allocated;
 }
 
-static bool place_nodes(struct outline *outline, const struct snapshot *snapshot,
-                        const struct column *weight, const struct outline_budget *budget)
+static bool place_nodes(struct pruned_tree *pruned_tree, const struct snapshot *snapshot,
+                        const struct column *weight, const struct pruned_tree_budget *budget)
 {
     struct branch *branches = tree_build(snapshot);
     uint64_t *weights = tree_weigh(snapshot, weight);
     struct builder builder = {
-        .outline = outline,
+        .pruned_tree = pruned_tree,
         .snapshot = snapshot,
         .branches = branches,
         .weight = weight,
@@ -247,15 +247,15 @@ static bool place_nodes(struct outline *outline, const struct snapshot *snapshot
     return placed;
 }
 
-bool outline_build(struct outline *outline, const struct snapshot *snapshot,
-                   const struct column *weight, const struct outline_budget *budget)
+bool pruned_tree_build(struct pruned_tree *pruned_tree, const struct snapshot *snapshot,
+                       const struct column *weight, const struct pruned_tree_budget *budget)
 {
-    *outline = (struct outline){
+    *pruned_tree = (struct pruned_tree){
         .tree = *snapshot,
         .labels = labels_build(snapshot),
-        .places = calloc(snapshot->node_count, sizeof *outline->places),
+        .places = calloc(snapshot->node_count, sizeof *pruned_tree->places),
     };
-    struct snapshot *tree = &outline->tree;
+    struct snapshot *tree = &pruned_tree->tree;
     tree->nodes = NULL;
     tree->node_memory = NULL;
     tree->node_samples = NULL;
@@ -263,29 +263,30 @@ bool outline_build(struct outline *outline, const struct snapshot *snapshot,
     tree->timeline = NULL;
     tree->path_line_count = tree->span_count = 0;
 
-    if (outline->labels && outline->places && place_nodes(outline, snapshot, weight, budget) &&
-        gather_figures(outline, snapshot) && gather_lines(outline, snapshot))
-        outline->branches = tree_build(tree);
-    return outline->branches != NULL;
+    if (pruned_tree->labels && pruned_tree->places &&
+        place_nodes(pruned_tree, snapshot, weight, budget) &&
+        gather_figures(pruned_tree, snapshot) && gather_lines(pruned_tree, snapshot))
+        pruned_tree->branches = tree_build(tree);
+    return pruned_tree->branches != NULL;
 }
 
-void outline_free(struct outline *outline)
+void pruned_tree_free(struct pruned_tree *pruned_tree)
 {
-    free(outline->tree.nodes);
-    free(outline->tree.node_memory);
-    free(outline->tree.node_samples);
-    free(outline->tree.path_lines);
-    free(outline->branches);
-    labels_free(outline->labels);
-    free(outline->places);
-    free(outline->first_lines);
-    *outline = (struct outline){ 0 };
+    free(pruned_tree->tree.nodes);
+    free(pruned_tree->tree.node_memory);
+    free(pruned_tree->tree.node_samples);
+    free(pruned_tree->tree.path_lines);
+    free(pruned_tree->branches);
+    labels_free(pruned_tree->labels);
+    free(pruned_tree->places);
+    free(pruned_tree->first_lines);
+    *pruned_tree = (struct pruned_tree){ 0 };
 }
 
 /* As if the nodes lay end to end, function by function, and each counted the marks it covers. */
-uint64_t *outline_microseconds(const struct outline *outline)
+uint64_t *pruned_tree_microseconds(const struct pruned_tree *pruned_tree)
 {
-    const struct snapshot *tree = &outline->tree;
+    const struct snapshot *tree = &pruned_tree->tree;
     uint64_t *starts = calloc(tree->function_count + 1, sizeof *starts);
     uint64_t *microseconds = starts ? calloc(tree->node_count, sizeof *microseconds) : NULL;
     if (microseconds) {

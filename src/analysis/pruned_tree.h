@@ -3,7 +3,7 @@
  *
  * A tree of ordinary size comes through unchanged. Otherwise:
  *
- *   - Recursion is folded, below OUTLINE_EXACT_DEPTH or, to fit the budget, everywhere: a frame
+ *   - Recursion is folded, below PRUNED_TREE_EXACT_DEPTH or, to fit the budget, everywhere: a frame
  *     stays only if it is its function's outermost one or the last of its path. Every function
  *     keeps its calls and its exclusive and inclusive costs.
  *   - Paths that are still too deep or, to fit the budget, cheap are gathered: `a;b;c;d` becomes
@@ -17,25 +17,25 @@
 #include "export/labels.h"
 
 enum {
-    OUTLINE_EXACT_DEPTH = 128,
-    OUTLINE_DEEPEST = 512,
+    PRUNED_TREE_EXACT_DEPTH = 128,
+    PRUNED_TREE_DEEPEST = 512,
 };
 
 /* What a format writes, and so what counts against its budget. */
-enum outline_spelling {
-    OUTLINE_ALL_STACKS,     /* every path, from the root */
-    OUTLINE_WEIGHTY_STACKS, /* the same, for the paths with a weight of their own */
-    OUTLINE_WEIGHTY_FRAMES, /* one frame for each path with any weight at or below it */
+enum pruned_tree_spelling {
+    PRUNED_TREE_ALL_STACKS,     /* every path, from the root */
+    PRUNED_TREE_WEIGHTY_STACKS, /* the same, for the paths with a weight of their own */
+    PRUNED_TREE_WEIGHTY_FRAMES, /* one frame for each path with any weight at or below it */
 };
 
 /* The budget gives way only to the least that can be written: one path for each function. */
-struct outline_budget {
+struct pruned_tree_budget {
     uint64_t bytes;
     size_t (*frame_bytes)(const struct function *function, const struct label *label);
-    enum outline_spelling spelling;
+    enum pruned_tree_spelling spelling;
 };
 
-struct outline {
+struct pruned_tree {
     /* The snapshot with other nodes, their figures, and no timeline. It borrows the rest. */
     struct snapshot tree;
     struct branch *branches;
@@ -46,17 +46,17 @@ struct outline {
 
 /*
  * A path is cheap by `weight`, a column with `of_node`. With no budget, only depth is limited.
- * False when memory runs out; free the outline either way.
+ * False when memory runs out; free the pruned tree either way.
  */
-bool outline_build(struct outline *outline, const struct snapshot *snapshot,
-                   const struct column *weight, const struct outline_budget *budget);
+bool pruned_tree_build(struct pruned_tree *pruned_tree, const struct snapshot *snapshot,
+                       const struct column *weight, const struct pruned_tree_budget *budget);
 
-void outline_free(struct outline *outline);
+void pruned_tree_free(struct pruned_tree *pruned_tree);
 
 /*
  * Each node's own time in whole microseconds, rounded so that the total and each function's sum
  * are off by less than one. The caller frees the result, which is NULL when memory runs out.
  */
-uint64_t *outline_microseconds(const struct outline *outline);
+uint64_t *pruned_tree_microseconds(const struct pruned_tree *pruned_tree);
 
 #endif

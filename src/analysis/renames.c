@@ -19,7 +19,7 @@ enum clue {
     CLUE_COUNT,
 };
 
-struct file {
+struct profiled_file {
     const struct source *source;
     bool in_base;
     uint64_t clue;
@@ -41,25 +41,25 @@ uint64_t renames_hash_line(const char *line, size_t length)
 }
 
 /* Neighbouring functions mostly share a source; other repeats are dropped later. */
-static size_t list_files(struct file *out, const struct snapshot *snapshot, bool in_base)
+static size_t list_files(struct profiled_file *out, const struct snapshot *snapshot, bool in_base)
 {
     size_t count = 0;
     for (size_t i = 0; i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
         if (function_has_row(function) && (count == 0 || out[count - 1].source != function->source))
-            out[count++] = (struct file){ function->source, in_base, 0 };
+            out[count++] = (struct profiled_file){ function->source, in_base, 0 };
     }
     return count;
 }
 
 static int by_name(const void *left, const void *right)
 {
-    const struct file *a = left, *b = right;
+    const struct profiled_file *a = left, *b = right;
     return a->source == b->source ? 0 : strcmp(name_of(a->source), name_of(b->source));
 }
 
 /* Keeps one file of each name that only one profile has, if there is text to go by. */
-static size_t keep_orphans(struct file *files, size_t count)
+static size_t keep_orphans(struct profiled_file *files, size_t count)
 {
     qsort(files, count, sizeof *files, by_name);
     size_t kept = 0;
@@ -90,7 +90,7 @@ static uint64_t read_clue(const struct source *source, enum clue clue)
 
 static int by_clue(const void *left, const void *right)
 {
-    const struct file *a = left, *b = right;
+    const struct profiled_file *a = left, *b = right;
     return a->clue != b->clue ? sort_compare(a->clue, b->clue) : b->in_base - a->in_base;
 }
 
@@ -126,14 +126,15 @@ static bool pair_if_alike(struct renames *renames, const struct source *old,
 }
 
 /* Leaves the files that it has not paired. False when memory runs out. */
-static bool pair_off(struct renames *renames, struct file *files, size_t *count, enum clue clue)
+static bool pair_off(struct renames *renames, struct profiled_file *files, size_t *count,
+                     enum clue clue)
 {
     for (size_t i = 0; i < *count; i++)
         files[i].clue = read_clue(files[i].source, clue);
     qsort(files, *count, sizeof *files, by_clue);
     size_t left = 0;
     for (size_t start = 0, size; start < *count; start += size) {
-        const struct file *group = &files[start];
+        const struct profiled_file *group = &files[start];
         for (size = 1; start + size < *count && group[size].clue == group->clue;)
             size++;
         const size_t paired = renames->count;
@@ -157,7 +158,7 @@ static int by_old_name(const void *left, const void *right)
 bool renames_find(struct renames *renames, const struct snapshot *base, const struct snapshot *now)
 {
     *renames = (struct renames){ 0 };
-    struct file *files = calloc(base->function_count + now->function_count, sizeof *files);
+    struct profiled_file *files = calloc(base->function_count + now->function_count, sizeof *files);
     if (!files)
         return false;
     size_t count = list_files(files, base, true);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/options.h"
 #include "session/live.h"
 #include "session/replay.h"
 #include "session/session.h"
@@ -14,32 +15,32 @@ static int finish_printing(void)
     return EXIT_LUATOP_FAILED;
 }
 
-static int run_script(const struct options *options)
+static int run_script(const struct settings *settings)
 {
     struct error error;
-    if (!options->batch && live_possible()) {
-        const int status = live_run(options, &error);
+    if (!settings->batch && live_possible()) {
+        const int status = live_run(settings, &error);
         return status >= 0 ? status : error_print(&error);
     }
-    struct session *session = session_start(options, NULL, &error);
+    struct session *session = session_start(settings, NULL, &error);
     return session ? session_finish(session, true) : error_print(&error);
 }
 
-static int read_profile(const struct options *options)
+static int read_profile(const struct settings *settings)
 {
-    const bool on_screen = !options->batch && options->output_count == 0 && live_possible();
+    const bool on_screen = !settings->batch && settings->output_count == 0 && live_possible();
     struct replay replay;
     struct error error;
-    const bool done = replay_open(&replay, options, &error) &&
-                      (on_screen ? live_browse(options, replay.snapshot, replay.base, &error)
-                                 : replay_write(&replay, options, &error));
+    const bool done = replay_open(&replay, settings, &error) &&
+                      (on_screen ? live_browse(settings, replay.snapshot, replay.base, &error)
+                                 : replay_write(&replay, settings, &error));
     replay_close(&replay);
     return done ? EXIT_SUCCESS : error_print(&error);
 }
 
-static int act(const struct options *options)
+static int act(const struct settings *settings)
 {
-    switch (options->action) {
+    switch (settings->action) {
     case ACTION_HELP:
         options_print_help(stdout);
         return finish_printing();
@@ -47,21 +48,21 @@ static int act(const struct options *options)
         puts(PACKAGE_STRING);
         return finish_printing();
     case ACTION_READ:
-        return read_profile(options);
+        return read_profile(settings);
     case ACTION_RUN:
         break;
     }
-    return run_script(options);
+    return run_script(settings);
 }
 
 int main(int argc, char **argv)
 {
     /* Unbuffered, a table would take a system call for every cell. */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
-    struct options options;
+    struct settings settings;
     struct error error;
     const int status =
-        options_parse(&options, argc, argv, &error) ? act(&options) : error_print(&error);
-    options_free(&options);
+        options_parse(&settings, argc, argv, &error) ? act(&settings) : error_print(&error);
+    options_free(&settings);
     return status;
 }

@@ -15,59 +15,56 @@ enum {
     FIRST_LONG_CODE = 256, /* what getopt returns for the first option, when spelled out */
 };
 
-static const struct {
-    const char *name;
-    unsigned contents;
-} modes[] = {
-    [MODE_CALLS] = { "calls", 0 },
-    [MODE_LINES] = { "lines", CONTENT_LINES },
-    [MODE_OPCODES] = { "opcodes", CONTENT_OPCODES },
-    [MODE_SAMPLE] = { "sample", CONTENT_SAMPLES },
+static const char *const modes[] = {
+    [MODE_CALLS] = "calls",
+    [MODE_LINES] = "lines",
+    [MODE_OPCODES] = "opcodes",
+    [MODE_SAMPLE] = "sample",
 };
 
-static bool set_batch(struct options *options, const char *argument, struct error *error)
+static bool set_batch(struct settings *settings, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
-    return options->batch = true;
+    return settings->batch = true;
 }
 
-static bool set_exec(struct options *options, const char *argument, struct error *error)
+static bool set_exec(struct settings *settings, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
-    return options->exec = true;
+    return settings->exec = true;
 }
 
-static bool set_paused(struct options *options, const char *argument, struct error *error)
+static bool set_paused(struct settings *settings, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
-    return options->paused = true;
+    return settings->paused = true;
 }
 
-static bool set_memory(struct options *options, const char *argument, struct error *error)
+static bool set_memory(struct settings *settings, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
-    return options->memory = true;
+    return settings->memory = true;
 }
 
-static bool ask_for_help(struct options *options, const char *argument, struct error *error)
+static bool ask_for_help(struct settings *settings, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
-    options->action = ACTION_HELP;
+    settings->action = ACTION_HELP;
     return true;
 }
 
-static bool ask_for_version(struct options *options, const char *argument, struct error *error)
+static bool ask_for_version(struct settings *settings, const char *argument, struct error *error)
 {
     (void)argument, (void)error;
-    options->action = ACTION_VERSION;
+    settings->action = ACTION_VERSION;
     return true;
 }
 
-static bool add_output(struct options *options, const char *path, struct error *error)
+static bool add_output(struct settings *settings, const char *path, struct error *error)
 {
     (void)error;
-    const struct format *format = options->format ? options->format : format_of_path(path);
-    options->outputs[options->output_count++] = (struct output){ path, format };
+    const struct format *format = settings->format ? settings->format : format_of_path(path);
+    settings->outputs[settings->output_count++] = (struct output){ path, format };
     return true;
 }
 
@@ -82,33 +79,33 @@ static void add_choice(struct choices *choices, const char *name)
              name);
 }
 
-static bool set_format(struct options *options, const char *name, struct error *error)
+static bool set_format(struct settings *settings, const char *name, struct error *error)
 {
-    options->format = format_named(name);
+    settings->format = format_named(name);
     struct choices choices = { "" };
     for (const struct format *format = formats; format->name; format++)
         add_choice(&choices, format->name);
-    return options->format || error_set(error, "--format %s: choose from %s", name, choices.text);
+    return settings->format || error_set(error, "--format %s: choose from %s", name, choices.text);
 }
 
-static bool set_sort(struct options *options, const char *name, struct error *error)
+static bool set_sort(struct settings *settings, const char *name, struct error *error)
 {
-    options->sort = column_named(name);
+    settings->sort = column_named(name);
     struct choices choices = { "" };
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         add_choice(&choices, columns[i].name);
-    return options->sort || error_set(error, "--sort %s: choose from %s", name, choices.text);
+    return settings->sort || error_set(error, "--sort %s: choose from %s", name, choices.text);
 }
 
-static bool set_mode(struct options *options, const char *name, struct error *error)
+static bool set_mode(struct settings *settings, const char *name, struct error *error)
 {
     struct choices choices = { "" };
     for (enum mode mode = 0; mode < ARRAY_LENGTH(modes); mode++) {
-        if (strcmp(name, modes[mode].name) == 0) {
-            options->mode = mode;
-            return options->mode_given = true;
+        if (strcmp(name, modes[mode]) == 0) {
+            settings->mode = mode;
+            return settings->mode_given = true;
         }
-        add_choice(&choices, modes[mode].name);
+        add_choice(&choices, modes[mode]);
     }
     return error_set(error, "--mode %s: choose from %s", name, choices.text);
 }
@@ -122,30 +119,30 @@ static bool parse_number(const char *option, const char *text, long most, long *
            error_set(error, "--%s %s: give a whole number from 1 to %ld", option, text, most);
 }
 
-static bool set_rows(struct options *options, const char *text, struct error *error)
+static bool set_rows(struct settings *settings, const char *text, struct error *error)
 {
     long rows;
     if (!parse_number("rows", text, INT32_MAX, &rows, error))
         return false;
-    options->max_rows = (size_t)rows;
+    settings->max_rows = (size_t)rows;
     return true;
 }
 
-static bool set_rate(struct options *options, const char *text, struct error *error)
+static bool set_rate(struct settings *settings, const char *text, struct error *error)
 {
     long rate;
     if (!parse_number("rate", text, MAX_RATE_HZ, &rate, error))
         return false;
-    options->rate_hz = (unsigned)rate;
+    settings->rate_hz = (unsigned)rate;
     return true;
 }
 
-static bool set_pid(struct options *options, const char *text, struct error *error)
+static bool set_pid(struct settings *settings, const char *text, struct error *error)
 {
     long pid;
     if (!parse_number("pid", text, INT32_MAX, &pid, error))
         return false;
-    options->pid = (pid_t)pid;
+    settings->pid = (pid_t)pid;
     return true;
 }
 
@@ -160,34 +157,34 @@ static bool parse_seconds(const char *option, const char *text, double least, do
     return true;
 }
 
-static bool set_delay(struct options *options, const char *text, struct error *error)
+static bool set_delay(struct settings *settings, const char *text, struct error *error)
 {
-    return parse_seconds("delay", text, 0.01, 3600, &options->delay_ns, error);
+    return parse_seconds("delay", text, 0.01, 3600, &settings->delay_ns, error);
 }
 
-static bool set_duration(struct options *options, const char *text, struct error *error)
+static bool set_duration(struct settings *settings, const char *text, struct error *error)
 {
-    return parse_seconds("duration", text, 0.001, 1e9, &options->duration_ns, error);
+    return parse_seconds("duration", text, 0.001, 1e9, &settings->duration_ns, error);
 }
 
-static bool set_interpreter(struct options *options, const char *path, struct error *error)
+static bool set_interpreter(struct settings *settings, const char *path, struct error *error)
 {
     (void)error;
-    options->interpreter = path;
+    settings->interpreter = path;
     return true;
 }
 
-static bool set_read(struct options *options, const char *path, struct error *error)
+static bool set_read(struct settings *settings, const char *path, struct error *error)
 {
     (void)error;
-    options->read_path = path;
+    settings->read_path = path;
     return true;
 }
 
-static bool set_base(struct options *options, const char *path, struct error *error)
+static bool set_base(struct settings *settings, const char *path, struct error *error)
 {
     (void)error;
-    options->base_path = path;
+    settings->base_path = path;
     return true;
 }
 
@@ -239,7 +236,7 @@ static bool refuse_option(const char *word, struct error *error)
     return error_set(error, "unknown option %s; see luatop --help", word);
 }
 
-static bool read_options(struct options *options, int argc, char **argv, struct error *error)
+static bool read_options(struct settings *settings, int argc, char **argv, struct error *error)
 {
     struct option names[SPEC_COUNT + 1] = { 0 };
     char letters[2 * SPEC_COUNT + 2] = "+"; /* the first other word ends the options */
@@ -254,33 +251,33 @@ static bool read_options(struct options *options, int argc, char **argv, struct 
     }
 
     opterr = optind = 0;
-    for (int code; options->action == ACTION_RUN &&
+    for (int code; settings->action == ACTION_RUN &&
                    (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
         const struct option_spec *spec = spec_of(code);
         if (!spec)
             return refuse_option(argv[optind - 1], error);
-        if (!spec->apply(options, optarg, error))
+        if (!spec->apply(settings, optarg, error))
             return false;
     }
-    options->script = argv + optind;
+    settings->script = argv + optind;
     return true;
 }
 
 /* One of the given options that say how to collect, or NULL. */
-static const char *collecting_option(const struct options *options)
+static const char *collecting_option(const struct settings *settings)
 {
     const struct {
         const char *name;
         bool given;
     } uses[] = {
-        { "duration", options->duration_ns },
-        { "mode", options->mode_given },
-        { "memory", options->memory },
-        { "rate", options->rate_hz },
-        { "paused", options->paused },
-        { "lua", options->interpreter },
-        { "exec", options->exec },
-        { "pid", options->pid },
+        { "duration", settings->duration_ns },
+        { "mode", settings->mode_given },
+        { "memory", settings->memory },
+        { "rate", settings->rate_hz },
+        { "paused", settings->paused },
+        { "lua", settings->interpreter },
+        { "exec", settings->exec },
+        { "pid", settings->pid },
     };
     for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
         if (uses[i].given)
@@ -288,79 +285,74 @@ static const char *collecting_option(const struct options *options)
     return NULL;
 }
 
-static bool settle_reading(struct options *options, struct error *error)
+static bool settle_reading(struct settings *settings, struct error *error)
 {
-    if (*options->script)
-        return error_set(error, "--read runs no script, but %s follows it", *options->script);
-    const char *name = collecting_option(options);
+    if (*settings->script)
+        return error_set(error, "--read runs no script, but %s follows it", *settings->script);
+    const char *name = collecting_option(settings);
     if (name)
         return error_set(error, "--read collects nothing, so --%s does not apply", name);
-    options->action = ACTION_READ;
+    settings->action = ACTION_READ;
     return true;
 }
 
-static bool settle_attaching(struct options *options, struct error *error)
+static bool settle_attaching(struct settings *settings, struct error *error)
 {
-    if (*options->script)
-        return error_set(error, "--pid runs no script, but %s follows it", *options->script);
-    if (options->interpreter || options->exec)
+    if (*settings->script)
+        return error_set(error, "--pid runs no script, but %s follows it", *settings->script);
+    if (settings->interpreter || settings->exec)
         return error_set(error, "--pid runs no script, so --%s does not apply",
-                         options->exec ? "exec" : "lua");
-    if (options->mode_given && options->mode != MODE_SAMPLE)
+                         settings->exec ? "exec" : "lua");
+    if (settings->mode_given && settings->mode != MODE_SAMPLE)
         return error_set(error, "--pid can only sample, so --mode %s does not apply",
-                         modes[options->mode].name);
-    options->mode = MODE_SAMPLE;
+                         modes[settings->mode]);
+    settings->mode = MODE_SAMPLE;
     return true;
 }
 
-static bool settle_mode(struct options *options, struct error *error)
+static bool settle_mode(struct settings *settings, struct error *error)
 {
-    if (options->mode != MODE_SAMPLE)
-        return !options->rate_hz || error_set(error, "--rate needs --mode sample or --pid");
-    if (options->memory)
+    if (settings->mode != MODE_SAMPLE)
+        return !settings->rate_hz || error_set(error, "--rate needs --mode sample or --pid");
+    if (settings->memory)
         return error_set(error, "samples cannot see allocations, so --memory does not apply");
-    if (options->paused && options->batch)
+    if (settings->paused && settings->batch)
         return error_set(error, "only a key can start paused sampling, and --batch has no keys");
-    if (!options->rate_hz)
-        options->rate_hz = DEFAULT_RATE_HZ;
+    if (!settings->rate_hz)
+        settings->rate_hz = DEFAULT_RATE_HZ;
     return true;
 }
 
-static bool choose_action(struct options *options, struct error *error)
+static bool choose_action(struct settings *settings, struct error *error)
 {
-    if (options->read_path)
-        return settle_reading(options, error);
-    if (options->base_path)
+    if (settings->read_path)
+        return settle_reading(settings, error);
+    if (settings->base_path)
         return error_set(error, "--base needs --read");
-    if (!options->pid && !*options->script)
+    if (!settings->pid && !*settings->script)
         return error_set(error, "no %s given; see luatop --help",
-                         options->exec ? "command" : "script");
-    if (options->exec && options->interpreter)
+                         settings->exec ? "command" : "script");
+    if (settings->exec && settings->interpreter)
         return error_set(error, "--exec runs the command as it is, so --lua does not apply");
-    return (!options->pid || settle_attaching(options, error)) && settle_mode(options, error);
+    return (!settings->pid || settle_attaching(settings, error)) && settle_mode(settings, error);
 }
 
-bool options_parse(struct options *options, int argc, char **argv, struct error *error)
+bool options_parse(struct settings *settings, int argc, char **argv, struct error *error)
 {
-    *options = (struct options){
-        .outputs = calloc((size_t)argc + 1, sizeof *options->outputs),
+    *settings = (struct settings){
+        .outputs = calloc((size_t)argc + 1, sizeof *settings->outputs),
         .sort = &columns[COLUMN_EXCL],
         .delay_ns = DEFAULT_DELAY_MS * NS_PER_MS,
     };
-    if (!options->outputs)
+    if (!settings->outputs)
         return error_no_memory(error);
-    return read_options(options, argc, argv, error) &&
-           (options->action != ACTION_RUN || choose_action(options, error));
+    return read_options(settings, argc, argv, error) &&
+           (settings->action != ACTION_RUN || choose_action(settings, error));
 }
 
-void options_free(struct options *options)
+void options_free(struct settings *settings)
 {
-    free(options->outputs);
-}
-
-unsigned options_contents(const struct options *options)
-{
-    return modes[options->mode].contents | (options->memory ? CONTENT_MEMORY : 0);
+    free(settings->outputs);
 }
 
 static void print_help_row(FILE *out, int written, const char *help)

@@ -13,7 +13,7 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
         return frame->previous == collector->floor;
     /* An interpreter that is linked to the shared library is about to attach by itself. */
     const struct vm_proto *proto = vm_frame_proto(frame);
-    return proto && (!proto->source || strcmp(proto->source->bytes, "=" HANDOVER_INIT) != 0);
+    return proto && (!proto->source || strcmp(proto->source->bytes, "=" INJECTION_INIT) != 0);
 }
 
 /* The module is large, so it is loaded only for a script that asks for it. */
@@ -23,7 +23,7 @@ static int load_module(lua_State *L)
     const char *slash = dladdr(&collector_slot_offset, &self) ? strrchr(self.dli_fname, '/') : NULL;
     lua_pushlstring(L, slash ? self.dli_fname : "",
                     slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
-    lua_pushliteral(L, HANDOVER_MODULE_FILE);
+    lua_pushliteral(L, INJECTION_MODULE_FILE);
     lua_concat(L, 2);
     void *module = dlopen(lua_tostring(L, -1), RTLD_NOW);
     void *open = module ? dlsym(module, "luaopen_luatop") : NULL;

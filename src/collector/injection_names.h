@@ -2,15 +2,15 @@
 #ifndef LUATOP_COLLECTOR_INJECTION_NAMES_H
 #define LUATOP_COLLECTOR_INJECTION_NAMES_H
 
-#define HANDOVER_COLLECTOR_FILE "luatop-collector.so"
-#define HANDOVER_PRELOAD_FILE "luatop-preload.so"
-#define HANDOVER_MODULE_FILE "luatop.so"
+#define INJECTION_COLLECTOR_FILE "luatop-collector.so"
+#define INJECTION_PRELOAD_FILE "luatop-preload.so"
+#define INJECTION_MODULE_FILE "luatop.so"
 
 /* The stock interpreter runs this variable's code before any other. */
-#define HANDOVER_INIT "LUA_INIT_5_4"
+#define INJECTION_INIT "LUA_INIT_5_4"
 
 /* For other hosts. luatop's library comes first in LD_PRELOAD, and reads these paths. */
-#define HANDOVER_RING "LUATOP_RING"
-#define HANDOVER_COLLECTOR "LUATOP_COLLECTOR"
+#define INJECTION_RING "LUATOP_RING"
+#define INJECTION_COLLECTOR "LUATOP_COLLECTOR"
 
 #endif

@@ -68,7 +68,7 @@ static bool share_lua(const void *function)
 static lua_State *adopted(lua_State *L, const void *original)
 {
     const int host_errno = errno;
-    const char *ring = getenv(HANDOVER_RING), *path = getenv(HANDOVER_COLLECTOR);
+    const char *ring = getenv(INJECTION_RING), *path = getenv(INJECTION_COLLECTOR);
     void *collector =
         L && depth == 0 && ring && path && share_lua(original) ? dlopen(path, RTLD_NOW) : NULL;
     void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;

@@ -21,14 +21,14 @@ static void restore_variable(const char *name, const char *value)
 
 void start_up_restore_environment(const char *users_init)
 {
-    restore_variable(HANDOVER_INIT, users_init);
+    restore_variable(INJECTION_INIT, users_init);
     const char *preload = getenv("LD_PRELOAD");
-    if (getenv(HANDOVER_RING) && preload) {
+    if (getenv(INJECTION_RING) && preload) {
         const char *separator = strchr(preload, ':');
         restore_variable("LD_PRELOAD", separator ? separator + 1 : NULL);
     }
-    unsetenv(HANDOVER_RING);
-    unsetenv(HANDOVER_COLLECTOR);
+    unsetenv(INJECTION_RING);
+    unsetenv(INJECTION_COLLECTOR);
 }
 
 static const char *line_before(const char *text, const char *end)
@@ -76,7 +76,7 @@ static void raise_as_it_is(lua_State *L)
 
 void start_up_run_users_init(lua_State *L)
 {
-    const char *name = getenv(HANDOVER_INIT) ? "=" HANDOVER_INIT : "=LUA_INIT";
+    const char *name = getenv(INJECTION_INIT) ? "=" INJECTION_INIT : "=LUA_INIT";
     const char *code = getenv(name + 1);
     if (!code)
         return;

@@ -7,14 +7,14 @@
 
 #include "base/array.h"
 
-static bool make_room(struct bytes *bytes, size_t length)
+static bool make_room(struct byte_buffer *bytes, size_t length)
 {
     if (!bytes->failed && !array_reserve(bytes->data, bytes->capacity, bytes->length + length))
         bytes->failed = true;
     return !bytes->failed;
 }
 
-void bytes_add(struct bytes *bytes, const void *data, size_t length)
+void byte_buffer_add(struct byte_buffer *bytes, const void *data, size_t length)
 {
     if (length == 0 || !make_room(bytes, length))
         return;
@@ -22,9 +22,9 @@ void bytes_add(struct bytes *bytes, const void *data, size_t length)
     bytes->length += length;
 }
 
-void bytes_add_varint(struct bytes *bytes, uint64_t value)
+void byte_buffer_add_varint(struct byte_buffer *bytes, uint64_t value)
 {
-    if (!make_room(bytes, BYTES_LONGEST_VARINT))
+    if (!make_room(bytes, BYTE_BUFFER_LONGEST_VARINT))
         return;
     unsigned char *out = bytes->data + bytes->length;
     for (; value >= 0x80; value >>= 7)
@@ -33,15 +33,15 @@ void bytes_add_varint(struct bytes *bytes, uint64_t value)
     bytes->length = (size_t)(out - bytes->data);
 }
 
-void bytes_add_part(struct bytes *bytes, struct bytes *part)
+void byte_buffer_add_part(struct byte_buffer *bytes, struct byte_buffer *part)
 {
     bytes->failed |= part->failed;
-    bytes_add_varint(bytes, part->length);
-    bytes_add(bytes, part->data, part->length);
+    byte_buffer_add_varint(bytes, part->length);
+    byte_buffer_add(bytes, part->data, part->length);
     part->length = 0;
 }
 
-bool bytes_write_gzip(const struct bytes *bytes, FILE *out)
+bool byte_buffer_write_gzip(const struct byte_buffer *bytes, FILE *out)
 {
     const int gzip_window = MAX_WBITS + 16, memory_level = 8;
     z_stream stream = { .next_in = bytes->data };
@@ -62,8 +62,8 @@ bool bytes_write_gzip(const struct bytes *bytes, FILE *out)
     return status == Z_STREAM_END;
 }
 
-void bytes_free(struct bytes *bytes)
+void byte_buffer_free(struct byte_buffer *bytes)
 {
     free(bytes->data);
-    *bytes = (struct bytes){ 0 };
+    *bytes = (struct byte_buffer){ 0 };
 }

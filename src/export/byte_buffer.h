@@ -7,27 +7,27 @@
 #include <stdio.h>
 
 /* Starts out as all zeros. Once memory has run out, `failed` stays set. */
-struct bytes {
+struct byte_buffer {
     unsigned char *data;
     size_t length, capacity;
     bool failed;
 };
 
 enum {
-    BYTES_LONGEST_VARINT = 10
+    BYTE_BUFFER_LONGEST_VARINT = 10
 };
 
-void bytes_add(struct bytes *bytes, const void *data, size_t length);
+void byte_buffer_add(struct byte_buffer *bytes, const void *data, size_t length);
 
 /* Seven bits to a byte, the lowest first; the top bit says that more follow. */
-void bytes_add_varint(struct bytes *bytes, uint64_t value);
+void byte_buffer_add_varint(struct byte_buffer *bytes, uint64_t value);
 
 /* Adds the length of `part` as a varint and then `part`, which is left empty for its next use. */
-void bytes_add_part(struct bytes *bytes, struct bytes *part);
+void byte_buffer_add_part(struct byte_buffer *bytes, struct byte_buffer *part);
 
 /* Writes the bytes as one gzip member. False when memory runs out, or ran out earlier. */
-bool bytes_write_gzip(const struct bytes *bytes, FILE *out);
+bool byte_buffer_write_gzip(const struct byte_buffer *bytes, FILE *out);
 
-void bytes_free(struct bytes *bytes);
+void byte_buffer_free(struct byte_buffer *bytes);
 
 #endif

@@ -26,11 +26,12 @@ static size_t frame_bytes(const struct function *function, const struct label *l
     return NODE_BYTES + strlen(function->name) + strlen(function->source->file);
 }
 
-static const struct outline_budget budget = { 64 << 20, frame_bytes, OUTLINE_WEIGHTY_FRAMES };
+static const struct pruned_tree_budget budget = { 64 << 20, frame_bytes,
+                                                  PRUNED_TREE_WEIGHTY_FRAMES };
 
 struct writer {
     FILE *out;
-    struct outline outline;
+    struct pruned_tree pruned_tree;
     uint32_t *sources;
     uint64_t *hits;
     uint64_t *uses; /* hits and spans at or below each node; one with none is left out */
@@ -51,8 +52,8 @@ static char *quote(const char *text)
  */
 static char *encode_frame(const struct writer *writer, uint32_t index)
 {
-    const struct function *function = &writer->outline.tree.functions[index];
-    const struct label *label = &writer->outline.labels[index];
+    const struct function *function = &writer->pruned_tree.tree.functions[index];
+    const struct label *label = &writer->pruned_tree.labels[index];
     const bool is_lua = function->kind == FUNCTION_LUA;
     char *name = quote(*function->name == '(' ? label->text : function->name);
     char *url = quote(is_lua ? function->source->file : "");
@@ -82,10 +83,10 @@ static uint64_t in_microseconds(uint64_t ns)
 /* Lines count from 1 here, and their ticks add up to no more than the node's hits. */
 static void write_lines(const struct writer *writer, uint32_t node)
 {
-    const struct outline *outline = &writer->outline;
+    const struct pruned_tree *pruned_tree = &writer->pruned_tree;
     uint64_t ns = 0, given = 0;
-    for (uint32_t i = outline->first_lines[node]; i < outline->first_lines[node + 1]; i++) {
-        const struct path_line *line = &outline->tree.path_lines[i];
+    for (uint32_t i = pruned_tree->first_lines[node]; i < pruned_tree->first_lines[node + 1]; i++) {
+        const struct path_line *line = &pruned_tree->tree.path_lines[i];
         ns += line->excl_ns;
         const uint64_t due =
             in_microseconds(ns) < writer->hits[node] ? in_microseconds(ns) : writer->hits[node];
@@ -102,16 +103,16 @@ static void write_lines(const struct writer *writer, uint32_t node)
 static uint32_t first_used(const struct writer *writer, uint32_t node)
 {
     while (node != TREE_NONE && !writer->uses[node])
-        node = writer->outline.branches[node].next_sibling;
+        node = writer->pruned_tree.branches[node].next_sibling;
     return node;
 }
 
 /* Children past the limit go under an (other paths) node, and so on. */
 static bool write_node(const struct writer *writer, uint32_t node)
 {
-    const struct outline *outline = &writer->outline;
-    uint32_t function = outline->tree.nodes[node].function;
-    uint32_t child = first_used(writer, outline->branches[node].first_child);
+    const struct pruned_tree *pruned_tree = &writer->pruned_tree;
+    uint32_t function = pruned_tree->tree.nodes[node].function;
+    uint32_t child = first_used(writer, pruned_tree->branches[node].first_child);
     uint64_t hits = writer->hits[node];
     for (size_t id = id_of(node);; function = FUNCTION_OTHER_PATHS, hits = 0) {
         if (!writer->frames[function])
@@ -125,11 +126,11 @@ static bool write_node(const struct writer *writer, uint32_t node)
         fputs("\"children\":[", writer->out);
         for (size_t count = 0; child != TREE_NONE && count < MOST_CHILDREN; count++) {
             fprintf(writer->out, "%s%zu", count ? "," : "", id_of(child));
-            child = first_used(writer, outline->branches[child].next_sibling);
+            child = first_used(writer, pruned_tree->branches[child].next_sibling);
         }
         if (child == TREE_NONE)
             break;
-        id = id_of(outline->tree.node_count + child);
+        id = id_of(pruned_tree->tree.node_count + child);
         fprintf(writer->out, ",%zu]}", id);
     }
     fputs("]}", writer->out);
@@ -167,7 +168,7 @@ static bool write_timeline(const struct writer *writer, const struct snapshot *s
     struct sample *samples = calloc(snapshot->span_count + 2, sizeof *samples);
     if (!samples)
         return false;
-    const size_t count = list_samples(samples, snapshot, writer->outline.places);
+    const size_t count = list_samples(samples, snapshot, writer->pruned_tree.places);
     fprintf(writer->out, "\"startTime\":%d,\"endTime\":%" PRIu64 ",\n\"samples\":[", START_US,
             START_US + samples[count - 1].start_us);
     for (size_t i = 0; i < count; i++)
@@ -185,13 +186,13 @@ static bool write_profile(const struct writer *writer, const struct snapshot *sn
     /* Readers divide by the number of hits. */
     if (in_microseconds(snapshot->total_ns) == 0)
         writer->hits[TREE_ROOT] = 1;
-    memcpy(writer->uses, writer->hits, writer->outline.tree.node_count * sizeof *writer->uses);
+    memcpy(writer->uses, writer->hits, writer->pruned_tree.tree.node_count * sizeof *writer->uses);
     for (size_t i = 0; i < snapshot->span_count; i++)
-        writer->uses[writer->outline.places[snapshot->timeline[i].node]]++;
-    tree_accumulate(&writer->outline.tree, writer->uses);
+        writer->uses[writer->pruned_tree.places[snapshot->timeline[i].node]]++;
+    tree_accumulate(&writer->pruned_tree.tree, writer->uses);
 
     fputs("{\"nodes\":[", writer->out);
-    for (uint32_t node = 0; node < writer->outline.tree.node_count; node++)
+    for (uint32_t node = 0; node < writer->pruned_tree.tree.node_count; node++)
         if (writer->uses[node] && !write_node(writer, node))
             return false;
     fputs("\n],\n", writer->out);
@@ -206,10 +207,10 @@ bool cpuprofile_write(FILE *out, const struct report *report)
         .sources = sources_number(snapshot),
         .frames = calloc(snapshot->function_count, sizeof *writer.frames),
     };
-    if (outline_build(&writer.outline, snapshot, &columns[COLUMN_EXCL], &budget))
-        writer.hits = outline_microseconds(&writer.outline);
+    if (pruned_tree_build(&writer.pruned_tree, snapshot, &columns[COLUMN_EXCL], &budget))
+        writer.hits = pruned_tree_microseconds(&writer.pruned_tree);
     if (writer.hits)
-        writer.uses = calloc(writer.outline.tree.node_count, sizeof *writer.uses);
+        writer.uses = calloc(writer.pruned_tree.tree.node_count, sizeof *writer.uses);
     const bool written = writer.sources && writer.frames && writer.hits && writer.uses &&
                          write_profile(&writer, snapshot);
 
@@ -219,6 +220,6 @@ bool cpuprofile_write(FILE *out, const struct report *report)
     free(writer.hits);
     free(writer.uses);
     free(writer.sources);
-    outline_free(&writer.outline);
+    pruned_tree_free(&writer.pruned_tree);
     return written;
 }

@@ -134,26 +134,27 @@ bool csv_write_comparison(FILE *out, const struct report *report)
     return true;
 }
 
-static bool write_tally(FILE *out, const struct report *report, const struct tally_kind *kind,
-                        const char *titles,
-                        void (*write_row)(FILE *out, const struct tally *tally,
-                                          const struct tally_row *row))
+static bool write_line_table(FILE *out, const struct report *report,
+                             const struct line_table_kind *kind, const char *titles,
+                             void (*write_row)(FILE *out, const struct line_table *line_table,
+                                               const struct line_table_row *row))
 {
-    struct tally tally;
-    if (!tally_build(&tally, kind, report->snapshot, TALLY_ALL_FUNCTIONS))
+    struct line_table line_table;
+    if (!line_table_build(&line_table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
         return false;
     fprintf(out, "%s\r\n", titles);
-    if (kind == &tally_opcodes)
-        write_row(out, &tally, &tally.total);
-    for (size_t i = 0; i < tally.count && i < report->max_rows; i++)
-        write_row(out, &tally, &tally.rows[i]);
-    tally_free(&tally);
+    if (kind == &line_table_of_opcodes)
+        write_row(out, &line_table, &line_table.total);
+    for (size_t i = 0; i < line_table.count && i < report->max_rows; i++)
+        write_row(out, &line_table, &line_table.rows[i]);
+    line_table_free(&line_table);
     return true;
 }
 
-static void write_line_row(FILE *out, const struct tally *tally, const struct tally_row *row)
+static void write_line_row(FILE *out, const struct line_table *line_table,
+                           const struct line_table_row *row)
 {
-    const struct function *function = &tally->snapshot->functions[row->function];
+    const struct function *function = &line_table->snapshot->functions[row->function];
     write_text(out, function->source->file);
     fprintf(out, ",%" PRIu32 ",", row->line);
     write_text(out, function->name);
@@ -166,8 +167,8 @@ static void write_line_row(FILE *out, const struct tally *tally, const struct ta
 
 bool csv_write_lines(FILE *out, const struct report *report)
 {
-    return write_tally(out, report, &tally_lines,
-                       "file,line,function,hits,excl_ns,fallbacks,c_calls", write_line_row);
+    return write_line_table(out, report, &line_table_of_lines,
+                            "file,line,function,hits,excl_ns,fallbacks,c_calls", write_line_row);
 }
 
 /* An opcode takes a few nanoseconds, so its average has decimals. */
@@ -185,9 +186,10 @@ static void write_ratio(FILE *out, uint64_t part, uint64_t whole, int decimals)
     }
 }
 
-static void write_opcode_row(FILE *out, const struct tally *tally, const struct tally_row *row)
+static void write_opcode_row(FILE *out, const struct line_table *line_table,
+                             const struct line_table_row *row)
 {
-    fputs(row == &tally->total ? "TOTAL" : opcode_names[row->opcode], out);
+    fputs(row == &line_table->total ? "TOTAL" : opcode_names[row->opcode], out);
     write_figure(out, row->count);
     write_figure(out, row->excl_ns);
     write_ratio(out, row->excl_ns, row->count, 2);
@@ -196,19 +198,21 @@ static void write_opcode_row(FILE *out, const struct tally *tally, const struct 
 
 bool csv_write_opcodes(FILE *out, const struct report *report)
 {
-    return write_tally(out, report, &tally_opcodes, "opcode,count,total_ns,avg_ns",
-                       write_opcode_row);
+    return write_line_table(out, report, &line_table_of_opcodes, "opcode,count,total_ns,avg_ns",
+                            write_opcode_row);
 }
 
-static void write_pair_row(FILE *out, const struct tally *tally, const struct tally_row *row)
+static void write_pair_row(FILE *out, const struct line_table *line_table,
+                           const struct line_table_row *row)
 {
     fprintf(out, "%s,%s", opcode_names[row->opcode], opcode_names[row->next_opcode]);
     write_figure(out, row->count);
-    write_ratio(out, row->count, tally->total.count, 6);
+    write_ratio(out, row->count, line_table->total.count, 6);
     fputs("\r\n", out);
 }
 
 bool csv_write_pairs(FILE *out, const struct report *report)
 {
-    return write_tally(out, report, &tally_pairs, "first,second,count,share", write_pair_row);
+    return write_line_table(out, report, &line_table_of_pairs, "first,second,count,share",
+                            write_pair_row);
 }

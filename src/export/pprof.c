@@ -68,24 +68,24 @@ static size_t frame_bytes(const struct function *function, const struct label *l
 
 /* Fields may come in any order, so a string or a location is added when it is first needed. */
 struct encoder {
-    struct outline outline;
+    struct pruned_tree pruned_tree;
     const struct column *types[ARRAY_LENGTH(sample_types)]; /* those that the snapshot has */
     size_t type_count;
-    struct bytes profile, message, inner;
-    struct bytes callers; /* the locations above the node at hand */
+    struct byte_buffer profile, message, inner;
+    struct byte_buffer callers; /* the locations above the node at hand */
     struct map strings, line_locations;
 };
 
-static void add_number(struct bytes *message, enum field field, uint64_t value)
+static void add_number(struct byte_buffer *message, enum field field, uint64_t value)
 {
-    bytes_add_varint(message, (uint64_t)field << 3 | WIRE_VARINT);
-    bytes_add_varint(message, value);
+    byte_buffer_add_varint(message, (uint64_t)field << 3 | WIRE_VARINT);
+    byte_buffer_add_varint(message, value);
 }
 
-static void add_part(struct bytes *message, enum field field, struct bytes *part)
+static void add_part(struct byte_buffer *message, enum field field, struct byte_buffer *part)
 {
-    bytes_add_varint(message, (uint64_t)field << 3 | WIRE_LENGTH);
-    bytes_add_part(message, part);
+    byte_buffer_add_varint(message, (uint64_t)field << 3 | WIRE_LENGTH);
+    byte_buffer_add_part(message, part);
 }
 
 static uint32_t string_index(struct encoder *encoder, const char *text)
@@ -95,7 +95,7 @@ static uint32_t string_index(struct encoder *encoder, const char *text)
     if (!numbering_get(&encoder->strings, numbering_text_key(text), &index)) {
         encoder->profile.failed = true;
     } else if (index == unused) {
-        bytes_add(&encoder->inner, text, strlen(text));
+        byte_buffer_add(&encoder->inner, text, strlen(text));
         add_part(&encoder->profile, PROFILE_STRING, &encoder->inner);
     }
     return index;
@@ -114,7 +114,7 @@ static void add_types(struct encoder *encoder, const struct column *default_type
     for (const struct sample_type *type = sample_types;
          type < sample_types + ARRAY_LENGTH(sample_types); type++) {
         const struct column *column = &columns[type->column];
-        if (!column_is_shown(column, encoder->outline.tree.contents))
+        if (!column_is_shown(column, encoder->pruned_tree.tree.contents))
             continue;
         encoder->types[encoder->type_count++] = column;
         add_value_type(encoder, PROFILE_SAMPLE_TYPE, type);
@@ -127,7 +127,7 @@ static void add_types(struct encoder *encoder, const struct column *default_type
 
 static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
 {
-    struct bytes *profile = &encoder->profile, *message = &encoder->message;
+    struct byte_buffer *profile = &encoder->profile, *message = &encoder->message;
     add_number(profile, PROFILE_PERIOD,
                snapshot->samples ? snapshot->total_ns / snapshot->samples : 1);
     add_number(profile, PROFILE_TIME, (uint64_t)snapshot->started_at * NS_PER_SECOND);
@@ -170,7 +170,7 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
     uint32_t number = 0;
     encoder->profile.failed |= !numbering_get(&encoder->line_locations,
                                               hash_word(function, (uint64_t)line << 32), &number);
-    const uint64_t id = encoder->outline.tree.function_count + id_of(number);
+    const uint64_t id = encoder->pruned_tree.tree.function_count + id_of(number);
     if (number == unused)
         add_location(encoder, id, function, line);
     return id;
@@ -179,11 +179,11 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
 /* There is no system name: given one, pprof strips what is in brackets and merges what is left. */
 static void add_functions(struct encoder *encoder)
 {
-    const struct outline *outline = &encoder->outline;
+    const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
     const struct source *source = NULL;
     uint32_t file = 0;
-    for (uint32_t i = 0; i < outline->tree.function_count; i++) {
-        const struct function *function = &outline->tree.functions[i];
+    for (uint32_t i = 0; i < pruned_tree->tree.function_count; i++) {
+        const struct function *function = &pruned_tree->tree.functions[i];
         if (!source || function->source != source) {
             source = function->source;
             file = string_index(encoder, source->file);
@@ -191,7 +191,7 @@ static void add_functions(struct encoder *encoder)
         const uint32_t line = labels_first_line(function);
         add_number(&encoder->message, FUNCTION_ID, id_of(i));
         add_number(&encoder->message, FUNCTION_NAME,
-                   string_index(encoder, outline->labels[i].text));
+                   string_index(encoder, pruned_tree->labels[i].text));
         add_number(&encoder->message, FUNCTION_FILE, file);
         add_number(&encoder->message, FUNCTION_START_LINE, line);
         add_part(&encoder->profile, PROFILE_FUNCTION, &encoder->message);
@@ -208,8 +208,8 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
         const struct column *type = encoder->types[i];
         uint64_t value = ns;
         if (type != &columns[COLUMN_EXCL])
-            value = is_line ? 0 : type->of_node(&encoder->outline.tree, node);
-        bytes_add_varint(&encoder->inner, value);
+            value = is_line ? 0 : type->of_node(&encoder->pruned_tree.tree, node);
+        byte_buffer_add_varint(&encoder->inner, value);
         any |= value;
     }
     if (!any) {
@@ -217,23 +217,23 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
         return;
     }
     add_part(&encoder->message, SAMPLE_VALUES, &encoder->inner);
-    bytes_add_varint(&encoder->inner, location);
-    bytes_add(&encoder->inner, encoder->callers.data, encoder->callers.length);
+    byte_buffer_add_varint(&encoder->inner, location);
+    byte_buffer_add(&encoder->inner, encoder->callers.data, encoder->callers.length);
     add_part(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);
     add_part(&encoder->profile, PROFILE_SAMPLE, &encoder->message);
 }
 
 static void add_samples(struct encoder *encoder, uint32_t node)
 {
-    const struct outline *outline = &encoder->outline;
-    const struct node *nodes = outline->tree.nodes;
+    const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
+    const struct node *nodes = pruned_tree->tree.nodes;
     encoder->callers.length = 0;
     for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
-        bytes_add_varint(&encoder->callers, id_of(nodes[above].function));
+        byte_buffer_add_varint(&encoder->callers, id_of(nodes[above].function));
 
     uint64_t rest_ns = nodes[node].excl_ns;
-    for (uint32_t i = outline->first_lines[node]; i < outline->first_lines[node + 1]; i++) {
-        const struct path_line *line = &outline->tree.path_lines[i];
+    for (uint32_t i = pruned_tree->first_lines[node]; i < pruned_tree->first_lines[node + 1]; i++) {
+        const struct path_line *line = &pruned_tree->tree.path_lines[i];
         add_sample(encoder, node, line_location(encoder, nodes[node].function, line->line),
                    line->excl_ns, true);
         rest_ns -= line->excl_ns;
@@ -243,12 +243,12 @@ static void add_samples(struct encoder *encoder, uint32_t node)
 
 static bool encode(struct encoder *encoder, const struct column *weight)
 {
-    const struct outline *outline = &encoder->outline;
+    const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
     string_index(encoder, "");
     add_types(encoder, weight);
-    add_header(encoder, &outline->tree);
+    add_header(encoder, &pruned_tree->tree);
     add_functions(encoder);
-    for (uint32_t node = TREE_ROOT; node < outline->tree.node_count; node++)
+    for (uint32_t node = TREE_ROOT; node < pruned_tree->tree.node_count; node++)
         add_samples(encoder, node);
     return !encoder->callers.failed && !encoder->inner.failed;
 }
@@ -260,16 +260,16 @@ bool pprof_write(FILE *out, const struct report *report)
     /* Each line of a path is a sample with the whole stack, and with more values to compress. */
     const uint64_t most_bytes = (uint64_t)MOST_BYTES * snapshot->node_count /
                                 (snapshot->node_count + 2 * snapshot->path_line_count);
-    const struct outline_budget budget = { most_bytes, frame_bytes, OUTLINE_ALL_STACKS };
+    const struct pruned_tree_budget budget = { most_bytes, frame_bytes, PRUNED_TREE_ALL_STACKS };
     struct encoder encoder = { 0 };
-    const bool written = outline_build(&encoder.outline, snapshot, weight, &budget) &&
-                         encode(&encoder, weight) && bytes_write_gzip(&encoder.profile, out);
-    bytes_free(&encoder.profile);
-    bytes_free(&encoder.message);
-    bytes_free(&encoder.inner);
-    bytes_free(&encoder.callers);
+    const bool written = pruned_tree_build(&encoder.pruned_tree, snapshot, weight, &budget) &&
+                         encode(&encoder, weight) && byte_buffer_write_gzip(&encoder.profile, out);
+    byte_buffer_free(&encoder.profile);
+    byte_buffer_free(&encoder.message);
+    byte_buffer_free(&encoder.inner);
+    byte_buffer_free(&encoder.callers);
     map_free(&encoder.strings);
     map_free(&encoder.line_locations);
-    outline_free(&encoder.outline);
+    pruned_tree_free(&encoder.pruned_tree);
     return written;
 }

@@ -273,7 +273,7 @@ static void read_samples(struct reader *reader)
     snapshot->contents |= CONTENT_SAMPLES;
     snapshot->samples = take_64(reader);
     snapshot->samples_discarded = take_64(reader);
-    snapshot->collector_ns = take_64(reader);
+    snapshot->gc_ns = take_64(reader);
     snapshot->node_samples = allocate(reader, snapshot->node_count, sizeof *snapshot->node_samples);
     for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
         snapshot->functions[i].samples = take_64(reader);

@@ -18,7 +18,7 @@ enum {
 
 struct picture {
     FILE *out;
-    struct outline outline;
+    struct pruned_tree pruned_tree;
     const struct column *weight; /* what widths stand for */
     uint64_t *weights;           /* of each node with its descendants */
     uint64_t lightest;           /* the least weight that is drawn */
@@ -35,21 +35,21 @@ static int compare_weights(const void *left, const void *right, void *weights)
 
 static void choose_frames(struct picture *picture)
 {
-    const struct outline *outline = &picture->outline;
+    const struct pruned_tree *pruned_tree = &picture->pruned_tree;
     for (picture->lightest = picture->weights[TREE_ROOT] / FINEST_SHARE + 1;;
          picture->lightest *= 2) {
         size_t count = 0;
         picture->depth = 0;
         picture->unseen = 0;
-        for (uint32_t i = 1; i < outline->tree.node_count; i++) {
-            const struct node *node = &outline->tree.nodes[i];
+        for (uint32_t i = 1; i < pruned_tree->tree.node_count; i++) {
+            const struct node *node = &pruned_tree->tree.nodes[i];
             const bool is_drawn = picture->weights[i] >= picture->lightest;
             if (is_drawn ? node->function == FUNCTION_OTHER_PATHS
                          : picture->weights[node->parent] >= picture->lightest)
                 picture->unseen += picture->weights[i];
             count += is_drawn;
-            if (is_drawn && outline->branches[i].depth > picture->depth)
-                picture->depth = outline->branches[i].depth;
+            if (is_drawn && pruned_tree->branches[i].depth > picture->depth)
+                picture->depth = pruned_tree->branches[i].depth;
         }
         if (count <= MOST_FRAMES)
             return;
@@ -118,10 +118,10 @@ static unsigned scaled(uint64_t weight, uint64_t total)
 static void write_frame(const struct picture *picture, uint32_t index, uint64_t start, unsigned top)
 {
     FILE *out = picture->out;
-    const struct outline *outline = &picture->outline;
-    const struct node *node = &outline->tree.nodes[index];
+    const struct pruned_tree *pruned_tree = &picture->pruned_tree;
+    const struct node *node = &pruned_tree->tree.nodes[index];
     const uint64_t weight = picture->weights[index], total = picture->weights[TREE_ROOT];
-    const char *label = index == TREE_ROOT ? "all" : outline->labels[node->function].text;
+    const char *label = index == TREE_ROOT ? "all" : pruned_tree->labels[node->function].text;
 
     fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", start,
             weight);
@@ -129,23 +129,24 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
     fprintf(out, "\n%s (%s)", units_format(picture->weight->unit, weight).text,
             units_format(UNIT_SHARE, units_share(weight, total)).text);
     if (index != TREE_ROOT)
-        fprintf(out, ", exclusive %s",
-                units_format(picture->weight->unit, picture->weight->of_node(&outline->tree, index))
-                    .text);
-    const bool sampled = outline->tree.contents & CONTENT_SAMPLES;
-    const uint64_t count = sampled ? outline->tree.node_samples[index] : node->calls;
+        fprintf(
+            out, ", exclusive %s",
+            units_format(picture->weight->unit, picture->weight->of_node(&pruned_tree->tree, index))
+                .text);
+    const bool sampled = pruned_tree->tree.contents & CONTENT_SAMPLES;
+    const uint64_t count = sampled ? pruned_tree->tree.node_samples[index] : node->calls;
     if (count)
         fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
                 count == 1 ? "" : "s");
 
     const unsigned x = SVG_MARGIN * HUNDREDTHS + scaled(start, total);
-    const unsigned y = top + outline->branches[index].depth * LINE_HEIGHT;
+    const unsigned y = top + pruned_tree->branches[index].depth * LINE_HEIGHT;
     const unsigned width = scaled(weight, total);
     fputs("</title><rect", out);
     write_length(out, "x", x);
     write_length(out, "width", width);
     fprintf(out, " y=\"%u\" height=\"%d\"", y, LINE_HEIGHT - 1);
-    write_fill(out, &outline->tree.functions[node->function]);
+    write_fill(out, &pruned_tree->tree.functions[node->function]);
     fputs("/><text", out);
     write_length(out, "x", x + SVG_PADDING * HUNDREDTHS);
     fprintf(out, " y=\"%u\">", y + LINE_HEIGHT - 5);
@@ -156,17 +157,17 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
 /* Frames are siblings, in depth-first order: XML readers refuse deep nesting. */
 static void write_frames(const struct picture *picture, unsigned top)
 {
-    const struct outline *outline = &picture->outline;
-    uint64_t starts[OUTLINE_DEEPEST + 2] = { 0 }; /* of the next frame at each depth */
+    const struct pruned_tree *pruned_tree = &picture->pruned_tree;
+    uint64_t starts[PRUNED_TREE_DEEPEST + 2] = { 0 }; /* of the next frame at each depth */
     fprintf(picture->out, "<g id=\"frames\" data-unseen=\"%" PRIu64 "\">\n", picture->unseen);
     uint32_t node = TREE_ROOT;
     do {
-        const uint32_t depth = outline->branches[node].depth;
+        const uint32_t depth = pruned_tree->branches[node].depth;
         if (picture->weights[node] >= picture->lightest)
             write_frame(picture, node, starts[depth], top);
         starts[depth + 1] = starts[depth];
         starts[depth] += picture->weights[node];
-        node = tree_next(&outline->tree, outline->branches, node);
+        node = tree_next(&pruned_tree->tree, pruned_tree->branches, node);
     } while (node != TREE_NONE);
     fputs("</g>\n", picture->out);
 }
@@ -188,7 +189,7 @@ static void write_summary(const struct picture *picture, unsigned *y)
         [COLUMN_ALLOCS] = "allocations",
         [COLUMN_LIVE] = "still live",
     };
-    const struct snapshot *tree = &picture->outline.tree;
+    const struct snapshot *tree = &picture->pruned_tree.tree;
     const bool sampled = tree->contents & CONTENT_SAMPLES;
     char summary[160];
     snprintf(summary, sizeof summary, "%s %s, %s %s. Lua is orange, C is blue.",
@@ -202,7 +203,7 @@ static void write_summary(const struct picture *picture, unsigned *y)
 static void write_picture(const struct picture *picture)
 {
     FILE *out = picture->out;
-    const struct snapshot *tree = &picture->outline.tree;
+    const struct snapshot *tree = &picture->pruned_tree.tree;
     const unsigned width = SVG_GRAPH_WIDTH + 2 * SVG_MARGIN;
     const unsigned headings = 2 + (unsigned)__builtin_popcount(tree->notices);
     const unsigned top = headings * LINE_HEIGHT + 2 * SVG_MARGIN;
@@ -231,16 +232,16 @@ bool svg_write(FILE *out, const struct report *report)
 {
     struct picture picture = { .out = out,
                                .weight = column_weight(report->sort, report->snapshot->contents) };
-    struct outline *outline = &picture.outline;
-    if (outline_build(outline, report->snapshot, picture.weight, NULL))
-        picture.weights = tree_weigh(&outline->tree, picture.weight);
-    const bool ready = picture.weights && tree_sort(&outline->tree, outline->branches,
+    struct pruned_tree *pruned_tree = &picture.pruned_tree;
+    if (pruned_tree_build(pruned_tree, report->snapshot, picture.weight, NULL))
+        picture.weights = tree_weigh(&pruned_tree->tree, picture.weight);
+    const bool ready = picture.weights && tree_sort(&pruned_tree->tree, pruned_tree->branches,
                                                     compare_weights, picture.weights);
     if (ready) {
         choose_frames(&picture);
         write_picture(&picture);
     }
     free(picture.weights);
-    outline_free(outline);
+    pruned_tree_free(pruned_tree);
     return ready;
 }

@@ -12,8 +12,8 @@
 
 enum {
     SHARE_COLUMN = COLUMN_COUNT,
-    SOURCE_COLUMN = TALLY_MOST_COLUMNS,
-    MOST_TALLY_ROWS = 100, /* the CSV formats have them all */
+    SOURCE_COLUMN = LINE_TABLE_MOST_COLUMNS,
+    MOST_LINE_TABLE_ROWS = 100, /* the CSV formats have them all */
     SOURCE_SIZE = 64,
 };
 
@@ -73,11 +73,11 @@ static void quote_line(char out[SOURCE_SIZE], const char *line, size_t length)
     text_clean(out, SOURCE_SIZE, spaced, kept);
 }
 
-struct tally_listing {
-    const struct tally_kind *kind;
-    struct tally tally;
-    size_t total_rows;                         /* 1 if the total comes first */
-    char quotes[MOST_TALLY_ROWS][SOURCE_SIZE]; /* "" where there is no such text */
+struct line_table_listing {
+    const struct line_table_kind *kind;
+    struct line_table line_table;
+    size_t total_rows;                              /* 1 if the total comes first */
+    char quotes[MOST_LINE_TABLE_ROWS][SOURCE_SIZE]; /* "" where there is no such text */
 };
 
 struct place {
@@ -94,13 +94,14 @@ static int compare_places(const void *left, const void *right)
 }
 
 /* In the order of their places, so that each source is read once. */
-static void quote_rows(struct tally_listing *listing, size_t count)
+static void quote_rows(struct line_table_listing *listing, size_t count)
 {
-    const struct tally *tally = &listing->tally;
-    struct place places[MOST_TALLY_ROWS];
+    const struct line_table *line_table = &listing->line_table;
+    struct place places[MOST_LINE_TABLE_ROWS];
     for (uint32_t i = 0; i < count; i++)
-        places[i] = (struct place){ tally->snapshot->functions[tally->rows[i].function].source,
-                                    tally->rows[i].line, i };
+        places[i] =
+            (struct place){ line_table->snapshot->functions[line_table->rows[i].function].source,
+                            line_table->rows[i].line, i };
     qsort(places, count, sizeof *places, compare_places);
 
     const char *line = NULL;
@@ -115,26 +116,30 @@ static void quote_rows(struct tally_listing *listing, size_t count)
     }
 }
 
-static const char *tally_listing_cell(const void *context, size_t index, size_t column,
-                                      char buffer[SNAPSHOT_POSITION_SIZE])
+static const char *line_table_listing_cell(const void *context, size_t index, size_t column,
+                                           char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    const struct tally_listing *listing = context;
+    const struct line_table_listing *listing = context;
     if (column == SOURCE_COLUMN)
         return listing->quotes[index];
-    const struct tally *tally = &listing->tally;
-    const struct tally_row *row =
-        index < listing->total_rows ? &tally->total : &tally->rows[index - listing->total_rows];
-    return tally_cell(tally, listing->kind->columns[column], row, buffer);
+    const struct line_table *line_table = &listing->line_table;
+    const struct line_table_row *row = index < listing->total_rows
+                                           ? &line_table->total
+                                           : &line_table->rows[index - listing->total_rows];
+    return line_table_cell(line_table, listing->kind->columns[column], row, buffer);
 }
 
-static bool write_tally(FILE *out, const struct report *report, const struct tally_kind *kind)
+static bool write_line_table(FILE *out, const struct report *report,
+                             const struct line_table_kind *kind)
 {
-    struct tally_listing listing = { .kind = kind, .total_rows = kind == &tally_opcodes };
-    if (!tally_build(&listing.tally, kind, report->snapshot, TALLY_ALL_FUNCTIONS))
+    struct line_table_listing listing = { .kind = kind,
+                                          .total_rows = kind == &line_table_of_opcodes };
+    if (!line_table_build(&listing.line_table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
         return false;
-    const size_t most = report->max_rows < MOST_TALLY_ROWS ? report->max_rows : MOST_TALLY_ROWS;
-    struct grid grid = { .row_count = listing.tally.count,
-                         .cell = tally_listing_cell,
+    const size_t most =
+        report->max_rows < MOST_LINE_TABLE_ROWS ? report->max_rows : MOST_LINE_TABLE_ROWS;
+    struct grid grid = { .row_count = listing.line_table.count,
+                         .cell = line_table_listing_cell,
                          .context = &listing };
     for (size_t i = 0; i < kind->column_count; i++)
         grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
@@ -142,13 +147,13 @@ static bool write_tally(FILE *out, const struct report *report, const struct tal
     fprintf(out, "\n%s %s", kind->title, units_format(UNIT_COUNT, grid.row_count).text);
     limit_rows(out, &grid, most);
     putc('\n', out);
-    if (kind == &tally_lines) {
+    if (kind == &line_table_of_lines) {
         grid_add_column(&grid, "SOURCE", true, SOURCE_COLUMN);
         quote_rows(&listing, grid.row_count);
     }
     grid.row_count += listing.total_rows;
     grid_write(out, &grid);
-    tally_free(&listing.tally);
+    line_table_free(&listing.line_table);
     return true;
 }
 
@@ -173,11 +178,10 @@ static void write_header(FILE *out, const struct report *report, size_t rows)
     if (snapshot->contents & CONTENT_MEMORY)
         write_memory(out, snapshot);
     if (snapshot->contents & CONTENT_SAMPLES)
-        fprintf(
-            out, "Samples %s (%s discarded), garbage collector %s",
-            units_format(UNIT_COUNT, snapshot->samples).text,
-            units_format(UNIT_COUNT, snapshot->samples_discarded).text,
-            units_format(UNIT_SHARE, units_share(snapshot->collector_ns, snapshot->total_ns)).text);
+        fprintf(out, "Samples %s (%s discarded), garbage collector %s",
+                units_format(UNIT_COUNT, snapshot->samples).text,
+                units_format(UNIT_COUNT, snapshot->samples_discarded).text,
+                units_format(UNIT_SHARE, units_share(snapshot->gc_ns, snapshot->total_ns)).text);
     else
         fprintf(out, "Calls %s", units_format(UNIT_COUNT, snapshot->calls).text);
     fprintf(out, ", functions %s, Lua heap %s; sorted by %s", units_format(UNIT_COUNT, rows).text,
@@ -186,8 +190,9 @@ static void write_header(FILE *out, const struct report *report, size_t rows)
 
 bool text_write(FILE *out, const struct report *report)
 {
-    static const struct tally_kind *const tallies[] = { &tally_lines, &tally_opcodes,
-                                                        &tally_pairs };
+    static const struct line_table_kind *const line_tables[] = { &line_table_of_lines,
+                                                                 &line_table_of_opcodes,
+                                                                 &line_table_of_pairs };
     const struct snapshot *snapshot = report->snapshot;
     struct listing listing = { .snapshot = snapshot };
     if (!table_build(&listing.table, snapshot, report->sort, report->reversed))
@@ -205,8 +210,9 @@ bool text_write(FILE *out, const struct report *report)
     write_rows(out, report, &grid);
     table_free(&listing.table);
 
-    for (size_t i = 0; i < ARRAY_LENGTH(tallies); i++)
-        if ((snapshot->contents & tallies[i]->needs) && !write_tally(out, report, tallies[i]))
+    for (size_t i = 0; i < ARRAY_LENGTH(line_tables); i++)
+        if ((snapshot->contents & line_tables[i]->needs) &&
+            !write_line_table(out, report, line_tables[i]))
             return false;
     return true;
 }

@@ -42,8 +42,8 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
         profiler->collector = collector_create_writer(L, profiler->ring);
     }
     if (profiler->collector)
-        profiler->drain = drain_start(profiler->ring, 0, profiler->command);
-    if (!profiler->drain) {
+        profiler->reader_thread = reader_thread_start(profiler->ring, 0, profiler->command);
+    if (!profiler->reader_thread) {
         const int reason = errno;
         profiler_close(profiler);
         return error_set(error, "cannot start profiling: %s", strerror(reason));
@@ -77,9 +77,9 @@ struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, stru
         return NULL;
     struct collector *collector = *collector_slot(L);
     collector->control->begin_overhead(collector);
-    if (!profiler->drain)
+    if (!profiler->reader_thread)
         return ask_viewer(collector, error);
-    struct snapshot *snapshot = drain_snapshot(profiler->drain, false);
+    struct snapshot *snapshot = reader_thread_snapshot(profiler->reader_thread, false);
     if (!snapshot)
         error_describe(error, EXIT_LUATOP_FAILED, "out of memory");
     return snapshot;
@@ -90,14 +90,14 @@ void profiler_close(struct profiler *profiler)
     if (profiler->collector)
         collector_finish(profiler->collector);
     /* A forked child may have caught the profile in mid-change, so there it is left alone. */
-    if (profiler->drain && profiler->pid == getpid()) {
-        drain_finish(profiler->drain);
-        drain_destroy(profiler->drain);
+    if (profiler->reader_thread && profiler->pid == getpid()) {
+        reader_thread_finish(profiler->reader_thread);
+        reader_thread_destroy(profiler->reader_thread);
     }
     collector_destroy(profiler->collector);
     if (profiler->ring)
         ring_unmap(profiler->ring);
     profiler->ring = NULL;
-    profiler->drain = NULL;
+    profiler->reader_thread = NULL;
     profiler->collector = NULL;
 }

@@ -2,7 +2,7 @@
  * profiler.h - the profile behind `require "luatop"`, one per Lua state.
  *
  * Under the command it is the live one. Anywhere else the module sets up a ring, a collector and a
- * draining thread of its own, at the first start.
+ * reader thread of its own, at the first start.
  */
 #ifndef LUATOP_MODULE_PROFILER_H
 #define LUATOP_MODULE_PROFILER_H
@@ -14,9 +14,9 @@
 /* All NULL until it is needed, and under the command. */
 struct profiler {
     struct ring *ring;
-    struct drain *drain;
+    struct reader_thread *reader_thread;
     struct collector *collector;
-    pid_t pid; /* in a forked child there is no draining thread */
+    pid_t pid; /* in a forked child there is no reader thread */
     char command[SNAPSHOT_FILE_SIZE];
 };
 

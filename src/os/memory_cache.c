@@ -14,68 +14,69 @@ enum {
 
 static uint16_t slot_of(uintptr_t block)
 {
-    return (uint16_t)(block / MIRROR_BLOCK_BYTES * MAP_MULTIPLIER >> (64 - MIRROR_SLOT_BITS));
+    return (uint16_t)(block / MEMORY_CACHE_BLOCK_BYTES * MAP_MULTIPLIER >>
+                      (64 - MEMORY_CACHE_SLOT_BITS));
 }
 
 /* An expected slot is marked as fetched in round 0, which is before the first. */
-static void expect_block(struct mirror *mirror, uintptr_t block)
+static void expect_block(struct memory_cache *cache, uintptr_t block)
 {
     const uint16_t index = slot_of(block);
-    struct mirror_slot *slot = &mirror->slots[index];
-    if (slot->address == block && slot->fetched == mirror->round)
+    struct memory_cache_slot *slot = &cache->slots[index];
+    if (slot->address == block && slot->fetched == cache->round)
         return;
     if (slot->fetched || !slot->address)
-        mirror->expected.slots[mirror->expected.count++] = index;
+        cache->expected.slots[cache->expected.count++] = index;
     if (slot->address != block)
         slot->notings = 0;
     slot->address = block;
     slot->fetched = 0;
 }
 
-void mirror_expect(struct mirror *mirror, uintptr_t address, size_t size)
+void memory_cache_expect(struct memory_cache *cache, uintptr_t address, size_t size)
 {
-    for (uintptr_t block = address - address % MIRROR_BLOCK_BYTES;
-         block < address + size && remote_is_plausible(block); block += MIRROR_BLOCK_BYTES)
-        expect_block(mirror, block);
+    for (uintptr_t block = address - address % MEMORY_CACHE_BLOCK_BYTES;
+         block < address + size && remote_is_plausible(block); block += MEMORY_CACHE_BLOCK_BYTES)
+        expect_block(cache, block);
 }
 
 /* Returns how many it has dealt with. The kernel stops at the first that is not mapped. */
-static size_t fetch_some(struct mirror *mirror, const uint16_t *indexes, size_t count)
+static size_t fetch_some(struct memory_cache *cache, const uint16_t *indexes, size_t count)
 {
     struct iovec local[BLOCKS_AT_ONCE], remote[BLOCKS_AT_ONCE];
     size_t runs = 0;
     for (size_t i = 0; i < count; i++) {
-        const uintptr_t block = mirror->slots[indexes[i]].address;
-        local[i] = (struct iovec){ mirror->blocks[indexes[i]], MIRROR_BLOCK_BYTES };
+        const uintptr_t block = cache->slots[indexes[i]].address;
+        local[i] = (struct iovec){ cache->blocks[indexes[i]], MEMORY_CACHE_BLOCK_BYTES };
         /* The kernel looks up the pages of each run anew. */
-        if (i > 0 && block == mirror->slots[indexes[i - 1]].address + MIRROR_BLOCK_BYTES)
-            remote[runs - 1].iov_len += MIRROR_BLOCK_BYTES;
+        if (i > 0 && block == cache->slots[indexes[i - 1]].address + MEMORY_CACHE_BLOCK_BYTES)
+            remote[runs - 1].iov_len += MEMORY_CACHE_BLOCK_BYTES;
         else
-            remote[runs++] = (struct iovec){ (void *)block, MIRROR_BLOCK_BYTES };
+            remote[runs++] = (struct iovec){ (void *)block, MEMORY_CACHE_BLOCK_BYTES };
     }
-    const ssize_t got = process_vm_readv(mirror->tid, local, count, remote, runs, 0);
-    const size_t whole = got > 0 ? (size_t)got / MIRROR_BLOCK_BYTES : 0;
-    mirror->is_cut_off |= got < 0 && errno != EFAULT;
-    const size_t settled = mirror->is_cut_off ? count : MIN(whole + 1, count);
+    const ssize_t got = process_vm_readv(cache->tid, local, count, remote, runs, 0);
+    const size_t whole = got > 0 ? (size_t)got / MEMORY_CACHE_BLOCK_BYTES : 0;
+    cache->is_cut_off |= got < 0 && errno != EFAULT;
+    const size_t settled = cache->is_cut_off ? count : MIN(whole + 1, count);
     for (size_t i = 0; i < settled; i++) {
-        mirror->slots[indexes[i]].fetched = mirror->round;
-        mirror->slots[indexes[i]].is_readable = i < whole;
+        cache->slots[indexes[i]].fetched = cache->round;
+        cache->slots[indexes[i]].is_readable = i < whole;
     }
     return settled;
 }
 
-static void fetch_expected(struct mirror *mirror)
+static void fetch_expected(struct memory_cache *cache)
 {
-    struct mirror_list *list = &mirror->expected;
+    struct memory_cache_list *list = &cache->expected;
     for (size_t done = 0; done < list->count;)
-        done += fetch_some(mirror, list->slots + done, MIN(list->count - done, BLOCKS_AT_ONCE));
+        done += fetch_some(cache, list->slots + done, MIN(list->count - done, BLOCKS_AT_ONCE));
     list->count = 0;
 }
 
-void mirror_forget(struct mirror *mirror)
+void memory_cache_forget(struct memory_cache *cache)
 {
-    mirror->round++;
-    mirror->is_cut_off = mirror->is_noting = false;
+    cache->round++;
+    cache->is_cut_off = cache->is_noting = false;
 }
 
 /* A block that is missing costs about three that were fetched in vain. */
@@ -85,59 +86,59 @@ static bool is_worth_expecting(uint8_t notings)
 }
 
 /* The list stays in order of address, so that neighbours are fetched as one. */
-void mirror_refresh(struct mirror *mirror)
+void memory_cache_refresh(struct memory_cache *cache)
 {
-    mirror_forget(mirror);
-    mirror->is_noting = true;
-    uint16_t *usual = mirror->usual.slots;
+    memory_cache_forget(cache);
+    cache->is_noting = true;
+    uint16_t *usual = cache->usual.slots;
     size_t kept = 0;
-    for (size_t i = 0; i < mirror->usual.count; i++) {
+    for (size_t i = 0; i < cache->usual.count; i++) {
         const uint16_t index = usual[i];
-        struct mirror_slot *slot = &mirror->slots[index];
+        struct memory_cache_slot *slot = &cache->slots[index];
         slot->is_usual = slot->notings != 0;
         if (!slot->is_usual)
             continue;
         size_t place = kept++;
-        for (; place > 0 && mirror->slots[usual[place - 1]].address > slot->address; place--)
+        for (; place > 0 && cache->slots[usual[place - 1]].address > slot->address; place--)
             usual[place] = usual[place - 1];
         usual[place] = index;
     }
-    mirror->usual.count = kept;
+    cache->usual.count = kept;
     for (size_t i = 0; i < kept; i++) {
-        struct mirror_slot *slot = &mirror->slots[usual[i]];
+        struct memory_cache_slot *slot = &cache->slots[usual[i]];
         if (is_worth_expecting(slot->notings))
-            expect_block(mirror, slot->address);
+            expect_block(cache, slot->address);
         slot->notings = (uint8_t)(slot->notings << 1);
     }
 }
 
-static const unsigned char *block_at(struct mirror *mirror, uintptr_t address)
+static const unsigned char *block_at(struct memory_cache *cache, uintptr_t address)
 {
     if (!remote_is_plausible(address))
         return NULL;
     const uint16_t index = slot_of(address);
-    struct mirror_slot *slot = &mirror->slots[index];
-    expect_block(mirror, address);
+    struct memory_cache_slot *slot = &cache->slots[index];
+    expect_block(cache, address);
     if (!slot->fetched)
-        fetch_expected(mirror);
+        fetch_expected(cache);
     if (!slot->is_readable)
         return NULL;
-    if (mirror->is_noting) {
+    if (cache->is_noting) {
         if (!slot->is_usual)
-            mirror->usual.slots[mirror->usual.count++] = index;
+            cache->usual.slots[cache->usual.count++] = index;
         slot->is_usual = true;
         slot->notings |= 1;
     }
-    return mirror->blocks[index];
+    return cache->blocks[index];
 }
 
-bool mirror_read(struct mirror *mirror, uintptr_t address, void *out, size_t size)
+bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out, size_t size)
 {
     size_t done = 0;
     do {
-        const size_t offset = (address + done) % MIRROR_BLOCK_BYTES;
-        const size_t part = MIN(size - done, MIRROR_BLOCK_BYTES - offset);
-        const unsigned char *block = block_at(mirror, address + done - offset);
+        const size_t offset = (address + done) % MEMORY_CACHE_BLOCK_BYTES;
+        const size_t part = MIN(size - done, MEMORY_CACHE_BLOCK_BYTES - offset);
+        const unsigned char *block = block_at(cache, address + done - offset);
         if (!block)
             return false;
         memcpy((char *)out + done, block + offset, part);
@@ -146,14 +147,14 @@ bool mirror_read(struct mirror *mirror, uintptr_t address, void *out, size_t siz
     return true;
 }
 
-size_t mirror_string(struct mirror *mirror, uintptr_t string, char *out, size_t size)
+size_t memory_cache_string(struct memory_cache *cache, uintptr_t string, char *out, size_t size)
 {
     struct vm_string header;
     size_t length = 0;
-    if (mirror_get(mirror, string, &header) &&
+    if (memory_cache_get(cache, string, &header) &&
         (header.type == VM_SHORT_STRING || header.type == VM_LONG_STRING))
         length = vm_string_length(&header);
-    if (length > 0 && !mirror_read(mirror, string + sizeof header, out, MIN(length, size - 1)))
+    if (length > 0 && !memory_cache_read(cache, string + sizeof header, out, MIN(length, size - 1)))
         length = 0;
     out[MIN(length, size - 1)] = '\0';
     return length;

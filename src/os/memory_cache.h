@@ -9,56 +9,56 @@
 #include "os/remote.h"
 
 enum {
-    MIRROR_BLOCK_BYTES = 512,
-    MIRROR_SLOT_BITS = 10,
-    MIRROR_SLOTS = 1 << MIRROR_SLOT_BITS,
+    MEMORY_CACHE_BLOCK_BYTES = 512,
+    MEMORY_CACHE_SLOT_BITS = 10,
+    MEMORY_CACHE_SLOTS = 1 << MEMORY_CACHE_SLOT_BITS,
 };
 
-struct mirror_slot {
+struct memory_cache_slot {
     uintptr_t address;
     uint64_t fetched; /* in which round */
     uint8_t notings;  /* a bit for each of the last rounds, the latest lowest */
     bool is_readable;
-    bool is_usual; /* it is in the mirror's list of those */
+    bool is_usual; /* it is in the cache's list of those */
 };
 
-struct mirror_list {
+struct memory_cache_list {
     size_t count;
-    uint16_t slots[MIRROR_SLOTS];
+    uint16_t slots[MEMORY_CACHE_SLOTS];
 };
 
 /* Zeroed, with `tid` set, it is ready for its first round. */
-struct mirror {
+struct memory_cache {
     pid_t tid;
     bool is_cut_off; /* a read in this round failed because the thread is gone, or forbids it */
     bool is_noting;  /* what is read now is fetched in advance for the next rounds */
     uint64_t round;
-    struct mirror_list usual, expected;
-    struct mirror_slot slots[MIRROR_SLOTS];
-    unsigned char blocks[MIRROR_SLOTS][MIRROR_BLOCK_BYTES];
+    struct memory_cache_list usual, expected;
+    struct memory_cache_slot slots[MEMORY_CACHE_SLOTS];
+    unsigned char blocks[MEMORY_CACHE_SLOTS][MEMORY_CACHE_BLOCK_BYTES];
 };
 
 /* Begins a round: nothing that was fetched earlier is read again. It is not noting. */
-void mirror_forget(struct mirror *mirror);
+void memory_cache_forget(struct memory_cache *cache);
 
 /* Begins a round that is noting, and expects what the last ones noted. */
-void mirror_refresh(struct mirror *mirror);
+void memory_cache_refresh(struct memory_cache *cache);
 
 /* Has these bytes fetched together with the next that are missing. */
-void mirror_expect(struct mirror *mirror, uintptr_t address, size_t size);
+void memory_cache_expect(struct memory_cache *cache, uintptr_t address, size_t size);
 
-bool mirror_read(struct mirror *mirror, uintptr_t address, void *out, size_t size);
+bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out, size_t size);
 
 /* Reads item `index` of a remote array whose items have the type of `*out`. */
-#define mirror_item(mirror, array, index, out)                                                  \
-    mirror_read(mirror, (uintptr_t)(array) + (size_t)(index) * sizeof(__typeof__(*(out))), out, \
-                sizeof(__typeof__(*(out))))
-#define mirror_get(mirror, address, out) mirror_item(mirror, address, 0, out)
+#define memory_cache_item(cache, array, index, out)                                             \
+    memory_cache_read(cache, (uintptr_t)(array) + (size_t)(index) * sizeof(__typeof__(*(out))), \
+                      out, sizeof(__typeof__(*(out))))
+#define memory_cache_get(cache, address, out) memory_cache_item(cache, address, 0, out)
 
 /*
  * Copies as much of a Lua string as fits before a terminator, and returns its whole length. What is
  * no string reads as empty.
  */
-size_t mirror_string(struct mirror *mirror, uintptr_t string, char *out, size_t size);
+size_t memory_cache_string(struct memory_cache *cache, uintptr_t string, char *out, size_t size);
 
 #endif

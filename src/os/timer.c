@@ -6,19 +6,19 @@
 
 #include "base/clock.h"
 
-bool alarm_open(struct alarm *alarm)
+bool timer_open(struct timer *timer)
 {
-    *alarm = (struct alarm){ .fds = { timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), -1 } };
-    if (alarm->fds[0] >= 0)
-        alarm->fds[1] = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    return alarm->fds[1] >= 0;
+    *timer = (struct timer){ .fds = { timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), -1 } };
+    if (timer->fds[0] >= 0)
+        timer->fds[1] = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    return timer->fds[1] >= 0;
 }
 
-void alarm_close(struct alarm *alarm)
+void timer_close(struct timer *timer)
 {
     for (size_t i = 0; i < 2; i++)
-        if (alarm->fds[i] >= 0)
-            close(alarm->fds[i]);
+        if (timer->fds[i] >= 0)
+            close(timer->fds[i]);
 }
 
 static void set_timer(int fd, uint64_t moment_ns)
@@ -27,25 +27,25 @@ static void set_timer(int fd, uint64_t moment_ns)
     timerfd_settime(fd, TFD_TIMER_ABSTIME, &setting, NULL);
 }
 
-bool alarm_wait(struct alarm *alarm, uint64_t due_ns, uint64_t following_ns)
+bool timer_wait(struct timer *timer, uint64_t due_ns, uint64_t following_ns)
 {
-    const int fd = alarm->fds[alarm->turn], cpu = sched_getcpu();
-    if (due_ns != alarm->following_ns || cpu != alarm->cpu)
+    const int fd = timer->fds[timer->turn], cpu = sched_getcpu();
+    if (due_ns != timer->following_ns || cpu != timer->cpu)
         set_timer(fd, due_ns);
-    alarm->turn = !alarm->turn;
-    alarm->following_ns = following_ns;
-    alarm->cpu = cpu;
-    set_timer(alarm->fds[alarm->turn], following_ns);
+    timer->turn = !timer->turn;
+    timer->following_ns = following_ns;
+    timer->cpu = cpu;
+    set_timer(timer->fds[timer->turn], following_ns);
     /* Checked after the settings, which would undo a cancellation. */
     uint64_t expiries;
-    if (!alarm->is_cancelled)
+    if (!timer->is_cancelled)
         (void)!read(fd, &expiries, sizeof expiries);
-    return !alarm->is_cancelled;
+    return !timer->is_cancelled;
 }
 
-void alarm_cancel(struct alarm *alarm)
+void timer_cancel(struct timer *timer)
 {
-    alarm->is_cancelled = true;
+    timer->is_cancelled = true;
     for (size_t i = 0; i < 2; i++)
-        set_timer(alarm->fds[i], 1);
+        set_timer(timer->fds[i], 1);
 }

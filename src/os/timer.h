@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct alarm {
+struct timer {
     int fds[2];
     unsigned turn; /* which of them is set for the following moment */
     uint64_t following_ns;
@@ -19,14 +19,14 @@ struct alarm {
     atomic_bool is_cancelled;
 };
 
-/* False, with errno, on failure. Call alarm_close afterwards, whatever the result. */
-bool alarm_open(struct alarm *alarm);
-void alarm_close(struct alarm *alarm);
+/* False, with errno, on failure. Call timer_close afterwards, whatever the result. */
+bool timer_open(struct timer *timer);
+void timer_close(struct timer *timer);
 
 /* Sleeps until `due_ns`. False once the alarm is cancelled. */
-bool alarm_wait(struct alarm *alarm, uint64_t due_ns, uint64_t following_ns);
+bool timer_wait(struct timer *timer, uint64_t due_ns, uint64_t following_ns);
 
 /* From any thread. */
-void alarm_cancel(struct alarm *alarm);
+void timer_cancel(struct timer *timer);
 
 #endif

@@ -110,7 +110,7 @@ static void settle_total(struct snapshot *snapshot)
         spend(&function->excl_ns, &in_table);
         function->incl_ns = MIN(MAX(function->incl_ns, function->excl_ns), snapshot->total_ns);
     }
-    snapshot->collector_ns = MIN(snapshot->collector_ns, snapshot->total_ns);
+    snapshot->gc_ns = MIN(snapshot->gc_ns, snapshot->total_ns);
 }
 
 /* Lines add up to at most the cost of their function or path. */
@@ -216,7 +216,7 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
     reduce(&snapshot->calls, earlier->calls);
     reduce(&snapshot->samples, earlier->samples);
     reduce(&snapshot->samples_discarded, earlier->samples_discarded);
-    reduce(&snapshot->collector_ns, earlier->collector_ns);
+    reduce(&snapshot->gc_ns, earlier->gc_ns);
     settle_total(snapshot);
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
     return SUBTRACT(lines, line_count) && SUBTRACT(path_lines, path_line_count) &&

@@ -13,19 +13,19 @@
 #include "trace/time_attribution.h"
 
 struct profile {
-    struct meter meter;
+    struct time_attribution attribution;
     struct catalog catalog;
-    struct translation functions, sources;
+    struct id_map functions, sources;
     bool takes_code; /* the latest function is new, not one that an earlier state had */
     struct heap heap;
     unsigned contents; /* enum content */
     unsigned notices;
     uint32_t resets;
     uint64_t reset_at; /* a clock reading; 0 before the first */
-    struct ledger ledger;
+    struct accumulator accumulator;
 };
 
-/* Its clock steps are nanoseconds until meter.rate is set. NULL when memory runs out. */
+/* Its clock steps are nanoseconds until time attribution.rate is set. NULL when memory runs out. */
 struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 
@@ -41,7 +41,7 @@ static inline bool profile_has_stopped(const struct profile *profile)
  * Folds whole records from `count` words, until at least `enough` words are used. Returns how many
  * were: all of them once the profile has stopped.
  */
-size_t profile_fold(struct profile *profile, const uint32_t *words, size_t count, size_t enough);
+size_t decode_records(struct profile *profile, const uint32_t *words, size_t count, size_t enough);
 
 /* The script was at the last record folded when the clock read `now`. */
 void profile_tick(struct profile *profile, uint64_t now, enum activity activity);

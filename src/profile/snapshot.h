@@ -173,7 +173,7 @@ struct snapshot {
     struct memory *node_memory; /* one per node; the root's is what no function allocated */
     uint64_t *node_samples;     /* one per node */
     uint64_t samples, samples_discarded;
-    uint64_t collector_ns; /* the part of total_ns that samples found in the garbage collector */
+    uint64_t gc_ns; /* the part of total_ns that samples found in the garbage collector */
 
     /*
      * The arrays belong to the snapshot. Strings and sources belong to the profile that it

@@ -12,7 +12,7 @@
 struct step_row {
     uint32_t function, key;
     uint64_t count, excl_ns;
-    uint64_t debt; /* as in struct account */
+    uint64_t pending_overhead; /* as in struct function_totals */
     uint64_t fallbacks, c_calls;
 };
 

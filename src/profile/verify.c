@@ -112,8 +112,7 @@ static const char *columns_fault(const struct snapshot *snapshot)
             if (!add(&in_tree, column->of_node(snapshot, i)))
                 return too_large;
     }
-    return snapshot->collector_ns > snapshot->total_ns ? "the collector's time is impossible"
-                                                       : NULL;
+    return snapshot->gc_ns > snapshot->total_ns ? "the collector's time is impossible" : NULL;
 }
 
 /* Room to check one of the lists that go below the function. */

@@ -82,18 +82,18 @@ bool access_check_children(struct error *error)
 
 /* Stacks are small and nearly always tell. Only an idle state needs a search of the heap. */
 static bool search_for_lua(pid_t pid, pid_t reader, const struct tasks *tasks,
-                           struct mirror *mirror, struct error *error)
+                           struct memory_cache *cache, struct error *error)
 {
-    if (family_shows_lua(mirror, tasks))
+    if (process_tree_shows_lua(cache, tasks))
         return true;
     struct mapping *mappings;
     size_t count;
     const bool is_listed = procfs_mappings(reader, MAPPING_DATA, &mappings, &count);
     bool is_found = false;
-    mirror->tid = reader;
-    mirror_forget(mirror);
+    cache->tid = reader;
+    memory_cache_forget(cache);
     for (size_t i = 0; !is_found && i < count; i++)
-        is_found = states_exist_in(mirror, mappings[i].range);
+        is_found = states_exist_in(cache, mappings[i].range);
     free(mappings);
     if (is_found)
         return true;
@@ -116,10 +116,10 @@ static bool check_for_lua(pid_t pid, const struct tasks *tasks, struct error *er
     if (failure)
         return error_set(error, "cannot read process %d: %s", pid, strerror(failure));
 
-    struct mirror *mirror = calloc(1, sizeof *mirror);
+    struct memory_cache *cache = calloc(1, sizeof *cache);
     const bool is_found =
-        mirror ? search_for_lua(pid, reader, tasks, mirror, error) : error_no_memory(error);
-    free(mirror);
+        cache ? search_for_lua(pid, reader, tasks, cache, error) : error_no_memory(error);
+    free(cache);
     return is_found;
 }
 

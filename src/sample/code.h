@@ -12,9 +12,9 @@
  * Sets each frame's `key` and `proto`, and removes a top frame that is only half made. False if a
  * frame has no such code, or no longer has it.
  */
-bool code_resolve(struct walk *walk, struct mirror *mirror);
+bool code_resolve(struct walk *walk, struct memory_cache *cache);
 
-/* Whether a resolved Lua frame's code is still what it was, in the mirror's present round. */
-bool code_stands(struct mirror *mirror, const struct walk_frame *frame);
+/* Whether a resolved Lua frame's code is still what it was, in the cache's present round. */
+bool code_stands(struct memory_cache *cache, const struct walk_frame *frame);
 
 #endif

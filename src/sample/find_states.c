@@ -28,7 +28,7 @@ static bool runs_unprotected(const struct lua_thread *thread)
            thread->frame != thread->base_frame;
 }
 
-size_t finder_look(const struct finder *finder, struct mirror *mirror,
+size_t finder_look(const struct finder *finder, struct memory_cache *cache,
                    struct lua_thread found[FINDER_MOST_FOUND])
 {
     uintptr_t tried[FINDER_MOST_FOUND], entries[FINDER_MOST_FOUND];
@@ -38,15 +38,15 @@ size_t finder_look(const struct finder *finder, struct mirror *mirror,
         const bool is_main = i < FINDER_MAIN_THREADS;
         tried[i] = is_main ? finder->main_threads[i] : 0;
         if (!is_main)
-            mirror_get(mirror, finder->spots[i - FINDER_MAIN_THREADS], &tried[i]);
+            memory_cache_get(cache, finder->spots[i - FINDER_MAIN_THREADS], &tried[i]);
         struct lua_thread *thread = &found[count];
-        if (!is_among(tried[i], tried, i) && states_read_thread(mirror, tried[i], thread))
+        if (!is_among(tried[i], tried, i) && states_read_thread(cache, tried[i], thread))
             count += states_runs_on(thread, finder->stack) || (is_main && runs_unprotected(thread));
     }
 
     for (size_t i = 0; count > 1 && i < count; i++) {
         const struct lua_thread thread = found[i];
-        const uintptr_t entry = states_entry(mirror, &thread);
+        const uintptr_t entry = states_entry(cache, &thread);
         size_t place = i;
         for (; place > 0 && entries[place - 1] < entry; place--) {
             found[place] = found[place - 1];
@@ -123,8 +123,9 @@ static bool learn_spots(struct finder *finder, const struct census *census, uint
     return is_news;
 }
 
-static bool learn_thread(struct finder *finder, struct mirror *mirror, const struct census *census,
-                         const struct lua_thread *thread, bool is_asleep)
+static bool learn_thread(struct finder *finder, struct memory_cache *cache,
+                         const struct census *census, const struct lua_thread *thread,
+                         bool is_asleep)
 {
     const bool is_protected = states_runs_on(thread, finder->stack);
     /* A sleeper may only have made the state that another thread now runs. */
@@ -134,7 +135,7 @@ static bool learn_thread(struct finder *finder, struct mirror *mirror, const str
     const bool is_new_state = learn(thread->main_thread, finder->main_threads, FINDER_MAIN_THREADS,
                                     &finder->main_threads_learnt);
     return (is_protected &&
-            learn_spots(finder, census, thread->address, states_entry(mirror, thread))) ||
+            learn_spots(finder, census, thread->address, states_entry(cache, thread))) ||
            is_new_state;
 }
 
@@ -144,25 +145,26 @@ static bool is_suspect(struct map_entry entry)
     return entry.value >= 2;
 }
 
-enum finding finder_search(struct finder *finder, struct mirror *mirror, struct finder_query query)
+enum finding finder_search(struct finder *finder, struct memory_cache *cache,
+                           struct finder_query query)
 {
     struct census census = { .stack = finder->stack };
     enum finding finding = FOUND_NOTHING;
     if (!map_init(&census.counts))
         return finding;
-    remote_visit(mirror->tid, query.range, count_pointers, &census);
+    remote_visit(cache->tid, query.range, count_pointers, &census);
     const struct map_entry *entries = census.counts.entries;
     for (size_t slot = 0; slot <= census.counts.mask; slot++)
         if (is_suspect(entries[slot]))
-            mirror_expect(mirror, entries[slot].key, sizeof(struct vm_thread));
+            memory_cache_expect(cache, entries[slot].key, sizeof(struct vm_thread));
     for (size_t slot = 0, running = 0; slot <= census.counts.mask && running < MOST_RUNNING;
          slot++) {
         struct lua_thread thread;
-        if (!is_suspect(entries[slot]) || !states_read_thread(mirror, entries[slot].key, &thread) ||
+        if (!is_suspect(entries[slot]) || !states_read_thread(cache, entries[slot].key, &thread) ||
             is_among(thread.address, query.explained, query.explained_count))
             continue;
         running += states_runs_on(&thread, finder->stack);
-        const bool is_news = learn_thread(finder, mirror, &census, &thread, query.is_asleep);
+        const bool is_news = learn_thread(finder, cache, &census, &thread, query.is_asleep);
         finding = MAX(finding, is_news ? FOUND_NEWS : FOUND_STRANGERS);
     }
     free(census.pointers);
@@ -170,9 +172,9 @@ enum finding finder_search(struct finder *finder, struct mirror *mirror, struct 
     return finding;
 }
 
-bool finder_sees_lua(struct mirror *mirror, struct range stack)
+bool finder_sees_lua(struct memory_cache *cache, struct range stack)
 {
     struct finder finder = { .stack = stack };
-    mirror_forget(mirror);
-    return finder_search(&finder, mirror, (struct finder_query){ .range = stack }) != FOUND_NOTHING;
+    memory_cache_forget(cache);
+    return finder_search(&finder, cache, (struct finder_query){ .range = stack }) != FOUND_NOTHING;
 }

@@ -24,7 +24,7 @@ struct finder {
 };
 
 /* The running threads that it knows where to look for, outermost first; returns how many. */
-size_t finder_look(const struct finder *finder, struct mirror *mirror,
+size_t finder_look(const struct finder *finder, struct memory_cache *cache,
                    struct lua_thread found[FINDER_MOST_FOUND]);
 
 enum finding {
@@ -41,9 +41,10 @@ struct finder_query {
     size_t explained_count;
 };
 
-enum finding finder_search(struct finder *finder, struct mirror *mirror, struct finder_query query);
+enum finding finder_search(struct finder *finder, struct memory_cache *cache,
+                           struct finder_query query);
 
-/* Whether a stack holds any trace of Lua. It begins a round of the mirror. */
-bool finder_sees_lua(struct mirror *mirror, struct range stack);
+/* Whether a stack holds any trace of Lua. It begins a round of the cache. */
+bool finder_sees_lua(struct memory_cache *cache, struct range stack);
 
 #endif

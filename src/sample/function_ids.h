@@ -12,7 +12,7 @@
 #include "sample/samples.h"
 #include "sample/walk.h"
 
-struct roster {
+struct function_ids {
     struct profile *profile;
     bool is_attached; /* the process was running before luatop */
     uint64_t
@@ -24,22 +24,22 @@ struct roster {
     char *chunk_name;  /* room for the longest */
 };
 
-/* Call roster_free afterwards, whatever the result. */
-bool roster_init(struct roster *roster, struct profile *profile, bool is_attached);
-void roster_free(struct roster *roster);
+/* Call function_ids_free afterwards, whatever the result. */
+bool function_ids_init(struct function_ids *ids, struct profile *profile, bool is_attached);
+void function_ids_free(struct function_ids *ids);
 
 /* Says whose frames follow. */
-void roster_begin_process(struct roster *roster, pid_t pid);
+void function_ids_begin_process(struct function_ids *ids, pid_t pid);
 
-#define ROSTER_VANISHED UINT32_MAX
+#define FUNCTION_VANISHED UINT32_MAX
 
 /*
  * The function of frame `index`. FUNCTION_HOST for a frame that is to be left out: a nameless C
  * function that the host called, or one whose place a result is just taking. When memory runs out,
  * FUNCTION_OTHER_FUNCTIONS, and the profile has its notice. The thread may have run on since the
- * walk: ROSTER_VANISHED if the function is new, and Lua has freed it meanwhile.
+ * walk: FUNCTION_VANISHED if the function is new, and Lua has freed it meanwhile.
  */
-uint32_t roster_identify(struct roster *roster, struct mirror *mirror, const struct walk *walk,
-                         size_t index);
+uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *cache,
+                               const struct walk *walk, size_t index);
 
 #endif

@@ -14,38 +14,38 @@ enum {
     REPEATS_UNTIL_DOUBT = 32, /* a reading that stands for so long is worth a second look */
 };
 
-int approach_open(struct approach *approach, struct course *course, const struct task *task)
+int preempt_open(struct preempt *preempt, struct sampling *sampling, const struct task *task)
 {
-    *approach = (struct approach){
-        .course = course,
-        .probe = probe_create(task),
+    *preempt = (struct preempt){
+        .sampling = sampling,
+        .reader = stack_reader_create(task),
         .turns_fd = procfs_open(task->tid, "schedstat"),
         .cpu = -1,
     };
-    sched_getaffinity(0, sizeof approach->first_cpus, &approach->first_cpus);
-    approach->status_fd = procfs_open(task->tid, "stat");
-    return approach->status_fd < 0 ? errno : approach->probe ? 0 : ENOMEM;
+    sched_getaffinity(0, sizeof preempt->first_cpus, &preempt->first_cpus);
+    preempt->status_fd = procfs_open(task->tid, "stat");
+    return preempt->status_fd < 0 ? errno : preempt->reader ? 0 : ENOMEM;
 }
 
-void approach_close(struct approach *approach)
+void preempt_close(struct preempt *preempt)
 {
-    if (approach->status_fd >= 0)
-        close(approach->status_fd);
-    if (approach->turns_fd >= 0)
-        close(approach->turns_fd);
-    probe_destroy(approach->probe);
+    if (preempt->status_fd >= 0)
+        close(preempt->status_fd);
+    if (preempt->turns_fd >= 0)
+        close(preempt->turns_fd);
+    stack_reader_destroy(preempt->reader);
 }
 
 /* Returns whether the reader has moved. A real-time thread would never give way, so it is avoided.
  */
-static bool follow_thread(struct approach *approach)
+static bool follow_thread(struct preempt *preempt)
 {
-    const int cpu = approach->status.is_real_time ? -1 : approach->status.cpu;
-    if (cpu == approach->cpu || approach->status.state != TASK_RUNNABLE)
+    const int cpu = preempt->status.is_real_time ? -1 : preempt->status.cpu;
+    if (cpu == preempt->cpu || preempt->status.state != TASK_RUNNABLE)
         return false;
-    approach->cpu = cpu;
+    preempt->cpu = cpu;
     return cpu >= 0 ? thread_bind(pthread_self(), cpu)
-                    : thread_avoid(pthread_self(), &approach->first_cpus, -1);
+                    : thread_avoid(pthread_self(), &preempt->first_cpus, -1);
 }
 
 static bool is_readable(const struct task_status *status)
@@ -53,105 +53,105 @@ static bool is_readable(const struct task_status *status)
     return status->state == TASK_RUNNABLE || status->state == TASK_ASLEEP;
 }
 
-static void note_preemption(struct approach *approach, int readers_cpu)
+static void note_preemption(struct preempt *preempt, int readers_cpu)
 {
-    const struct task_status *status = &approach->status;
-    approach->has_preempted = status->state == TASK_RUNNABLE && status->cpu == readers_cpu;
-    approach->unrest =
-        approach->has_preempted ? approach->unrest - (approach->unrest > 0) : READINGS_UNTIL_REST;
+    const struct task_status *status = &preempt->status;
+    preempt->has_preempted = status->state == TASK_RUNNABLE && status->cpu == readers_cpu;
+    preempt->unrest =
+        preempt->has_preempted ? preempt->unrest - (preempt->unrest > 0) : READINGS_UNTIL_REST;
 }
 
-static void identify(struct approach *approach)
+static void identify(struct preempt *preempt)
 {
-    if (approach->result != WALK_WHOLE)
+    if (preempt->result != WALK_WHOLE)
         return;
-    pthread_mutex_lock(&approach->course->lock);
-    approach->result = probe_identify(approach->probe, &approach->course->roster);
-    pthread_mutex_unlock(&approach->course->lock);
+    pthread_mutex_lock(&preempt->sampling->lock);
+    preempt->result = stack_reader_identify(preempt->reader, &preempt->sampling->ids);
+    pthread_mutex_unlock(&preempt->sampling->lock);
 }
 
-static void read_here(struct approach *approach)
+static void read_here(struct preempt *preempt)
 {
-    const struct task_status *status = &approach->status;
-    approach->result =
-        is_readable(status) ? probe_read(approach->probe, status->state == TASK_ASLEEP) : WALK_TORN;
-    identify(approach);
+    const struct task_status *status = &preempt->status;
+    preempt->result = is_readable(status)
+                          ? stack_reader_read(preempt->reader, status->state == TASK_ASLEEP)
+                          : WALK_TORN;
+    identify(preempt);
 }
 
 /*
  * A thread that wakes along with the reader does so on another processor, and would be at work by
  * the time that the reader got there. So a stack that is still in C is taken from here.
  */
-static bool is_in_c_elsewhere(struct approach *approach)
+static bool is_in_c_elsewhere(struct preempt *preempt)
 {
-    const struct walk *walk = &approach->probe->walk;
-    read_here(approach);
-    return approach->result == WALK_WHOLE &&
+    const struct walk *walk = &preempt->reader->walk;
+    read_here(preempt);
+    return preempt->result == WALK_WHOLE &&
            (walk->depth == 0 || walk->frames[walk->depth - 1].c_function);
 }
 
-static void read_anew(struct approach *approach, uint64_t turns)
+static void read_anew(struct preempt *preempt, uint64_t turns)
 {
-    const struct task_status *status = &approach->status;
-    approach->status = procfs_status(approach->status_fd);
+    const struct task_status *status = &preempt->status;
+    preempt->status = procfs_status(preempt->status_fd);
     const bool is_read = status->state == TASK_RUNNABLE && !status->is_real_time &&
-                         status->cpu != approach->cpu && is_in_c_elsewhere(approach);
-    for (int moves = 0; moves < MOST_MOVES && follow_thread(approach) && !is_read; moves++) {
+                         status->cpu != preempt->cpu && is_in_c_elsewhere(preempt);
+    for (int moves = 0; moves < MOST_MOVES && follow_thread(preempt) && !is_read; moves++) {
         turns = 0;
-        approach->status = procfs_status(approach->status_fd);
+        preempt->status = procfs_status(preempt->status_fd);
     }
-    note_preemption(approach, sched_getcpu());
+    note_preemption(preempt, sched_getcpu());
     if (!is_read)
-        read_here(approach);
-    const bool stood_still =
-        status->state != TASK_RUNNABLE || (approach->has_preempted && !is_read);
-    approach->turns = approach->result == WALK_WHOLE && stood_still ? turns : 0;
+        read_here(preempt);
+    const bool stood_still = status->state != TASK_RUNNABLE || (preempt->has_preempted && !is_read);
+    preempt->turns = preempt->result == WALK_WHOLE && stood_still ? turns : 0;
 }
 
-void approach_read(struct approach *approach)
+void preempt_read(struct preempt *preempt)
 {
-    const uint64_t turns = procfs_turns(approach->turns_fd);
-    approach->repeats = turns && turns == approach->turns ? approach->repeats + 1 : 0;
-    approach->probe->is_in_doubt = approach->repeats == REPEATS_UNTIL_DOUBT;
-    approach->has_preempted = false;
-    if (approach->repeats == 0 || approach->probe->is_in_doubt)
-        read_anew(approach, turns);
+    const uint64_t turns = procfs_turns(preempt->turns_fd);
+    preempt->repeats = turns && turns == preempt->turns ? preempt->repeats + 1 : 0;
+    preempt->reader->is_in_doubt = preempt->repeats == REPEATS_UNTIL_DOUBT;
+    preempt->has_preempted = false;
+    if (preempt->repeats == 0 || preempt->reader->is_in_doubt)
+        read_anew(preempt, turns);
 }
 
 /* If every processor runs Lua, a second thread only adds to what the process loses. */
-bool approach_may_glance(const struct approach *approach)
+bool preempt_may_glance(const struct preempt *preempt)
 {
-    const size_t others = (size_t)CPU_COUNT(&approach->first_cpus) -
-                          (approach->cpu >= 0 && CPU_ISSET(approach->cpu, &approach->first_cpus));
-    return approach->has_preempted && approach->unrest == 0 && approach->cpu >= 0 &&
-           !approach->status.is_real_time && others >= MAX(approach->course->lua_lanes, 1);
+    const size_t others = (size_t)CPU_COUNT(&preempt->first_cpus) -
+                          (preempt->cpu >= 0 && CPU_ISSET(preempt->cpu, &preempt->first_cpus));
+    return preempt->has_preempted && preempt->unrest == 0 && preempt->cpu >= 0 &&
+           !preempt->status.is_real_time && others >= MAX(preempt->sampling->lua_threads, 1);
 }
 
 /* One failure may have been a stack in the middle of a change; more are code that dies young. */
-static bool is_cautious(const struct approach *approach)
+static bool is_cautious(const struct preempt *preempt)
 {
-    return approach->caution > CAUTION_STEP;
+    return preempt->caution > CAUTION_STEP;
 }
 
-void approach_glance(struct approach *approach)
+void preempt_glance(struct preempt *preempt)
 {
-    approach->turns = 0;
-    approach->result = probe_glance(approach->probe);
-    if (is_cautious(approach))
-        identify(approach);
+    preempt->turns = 0;
+    preempt->result = stack_reader_glance(preempt->reader);
+    if (is_cautious(preempt))
+        identify(preempt);
 }
 
-void approach_complete(struct approach *approach)
+void preempt_complete(struct preempt *preempt)
 {
-    if (approach->result == WALK_WHOLE && !is_cautious(approach)) {
-        identify(approach);
-        approach->caution += approach->result == WALK_TORN ? CAUTION_STEP : 0;
+    if (preempt->result == WALK_WHOLE && !is_cautious(preempt)) {
+        identify(preempt);
+        preempt->caution += preempt->result == WALK_TORN ? CAUTION_STEP : 0;
     }
-    approach->caution -= approach->caution > 0;
-    approach->status = procfs_status(approach->status_fd);
-    note_preemption(approach, approach->cpu);
+    preempt->caution -= preempt->caution > 0;
+    preempt->status = procfs_status(preempt->status_fd);
+    note_preemption(preempt, preempt->cpu);
     /* A thread that has moved may have run all along, which matters only if its stack changed. */
-    const bool may_be_torn = approach->status.cpu != approach->cpu && approach->probe->has_changed;
-    if (approach->result == WALK_WHOLE && (may_be_torn || probe_has_missed(approach->probe)))
-        approach->result = WALK_TORN;
+    const bool may_be_torn = preempt->status.cpu != preempt->cpu && preempt->reader->has_changed;
+    if (preempt->result == WALK_WHOLE && (may_be_torn || stack_reader_has_missed(preempt->reader)))
+        preempt->result = WALK_TORN;
 }

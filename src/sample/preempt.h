@@ -17,14 +17,14 @@
 #include "sample/sampling.h"
 #include "sample/stack_reader.h"
 
-struct approach {
-    /* Of the last reading. If it is whole, the probe has the stack's functions. */
+struct preempt {
+    /* Of the last reading. If it is whole, the stack reader has the stack's functions. */
     struct task_status status;
     enum walk_result result;
     bool has_preempted;
 
-    struct course *course;
-    struct probe *probe;
+    struct sampling *sampling;
+    struct stack_reader *reader;
     int status_fd, turns_fd;
     int cpu; /* to which the reader is bound; -1 for none */
     cpu_set_t first_cpus;
@@ -34,21 +34,21 @@ struct approach {
     unsigned caution; /* while it is high, a glance reads the code as well as the frames */
 };
 
-/* Returns 0 or an error number. Call approach_close afterwards, whatever the result. */
-int approach_open(struct approach *approach, struct course *course, const struct task *task);
-void approach_close(struct approach *approach);
+/* Returns 0 or an error number. Call preempt_close afterwards, whatever the result. */
+int preempt_open(struct preempt *preempt, struct sampling *sampling, const struct task *task);
+void preempt_close(struct preempt *preempt);
 
 /* All that follow are called without the course's lock. */
 
 /* A whole reading. The reader is always the same thread, which this moves between processors. */
-void approach_read(struct approach *approach);
+void preempt_read(struct preempt *preempt);
 
 /*
  * A reading in two parts, of which the second can be done on another processor while the thread
  * runs on. Whether that is worth it depends on earlier readings alone, so it favours no moment.
  */
-bool approach_may_glance(const struct approach *approach);
-void approach_glance(struct approach *approach);
-void approach_complete(struct approach *approach);
+bool preempt_may_glance(const struct preempt *preempt);
+void preempt_glance(struct preempt *preempt);
+void preempt_complete(struct preempt *preempt);
 
 #endif

@@ -14,11 +14,11 @@ struct members {
     size_t count;
 };
 
-bool family_shows_lua(struct mirror *mirror, const struct tasks *tasks)
+bool process_tree_shows_lua(struct memory_cache *cache, const struct tasks *tasks)
 {
     for (size_t i = 0; i < tasks->count; i++) {
-        mirror->tid = tasks->items[i].tid;
-        if (finder_sees_lua(mirror, tasks->items[i].stack))
+        cache->tid = tasks->items[i].tid;
+        if (finder_sees_lua(cache, tasks->items[i].stack))
             return true;
     }
     return false;
@@ -37,7 +37,7 @@ static void add_children(struct members *members, pid_t tid)
     }
 }
 
-pid_t family_find_lua(struct mirror *mirror, pid_t root)
+pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root)
 {
     struct members members = { { root }, 1 };
     for (size_t i = 0; i < members.count; i++) {
@@ -46,7 +46,7 @@ pid_t family_find_lua(struct mirror *mirror, pid_t root)
         for (size_t j = 0; j < tasks.count; j++)
             add_children(&members, tasks.items[j].tid);
         /* A root without children is the answer either way. */
-        const bool is_found = members.count > 1 && family_shows_lua(mirror, &tasks);
+        const bool is_found = members.count > 1 && process_tree_shows_lua(cache, &tasks);
         tasks_free(&tasks);
         if (is_found)
             return members.pids[i];

@@ -5,10 +5,10 @@
 #include "os/memory_cache.h"
 #include "os/tasks.h"
 
-/* Whether the stack of any of these threads shows traces of Lua. It sets the mirror's thread. */
-bool family_shows_lua(struct mirror *mirror, const struct tasks *tasks);
+/* Whether the stack of any of these threads shows traces of Lua. It sets the cache's thread. */
+bool process_tree_shows_lua(struct memory_cache *cache, const struct tasks *tasks);
 
 /* The nearest to `root` of those that do, or else `root` itself. */
-pid_t family_find_lua(struct mirror *mirror, pid_t root);
+pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root);
 
 #endif

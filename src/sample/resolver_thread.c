@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "os/thread.h"
 
-struct clerk {
+struct resolver_thread {
     void (*job)(void *);
     void *context;
     pthread_t thread;
@@ -20,84 +20,85 @@ struct clerk {
 
 static void *serve(void *context)
 {
-    struct clerk *clerk = context;
+    struct resolver_thread *resolver = context;
     thread_ask_for_prompt_wakeups();
-    pthread_mutex_lock(&clerk->lock);
-    while (clerk->is_busy || !clerk->ending) {
-        const struct timespec expected = clock_ns_timespec(clerk->expected_ns);
-        clerk->needs_call = !clerk->is_busy && clock_monotonic_ns() >= clerk->expected_ns;
-        if (clerk->is_busy) {
-            pthread_mutex_unlock(&clerk->lock);
-            clerk->job(clerk->context);
-            pthread_mutex_lock(&clerk->lock);
-            clerk->is_busy = false;
-        } else if (clerk->needs_call) {
-            pthread_cond_wait(&clerk->call, &clerk->lock);
+    pthread_mutex_lock(&resolver->lock);
+    while (resolver->is_busy || !resolver->ending) {
+        const struct timespec expected = clock_ns_timespec(resolver->expected_ns);
+        resolver->needs_call = !resolver->is_busy && clock_monotonic_ns() >= resolver->expected_ns;
+        if (resolver->is_busy) {
+            pthread_mutex_unlock(&resolver->lock);
+            resolver->job(resolver->context);
+            pthread_mutex_lock(&resolver->lock);
+            resolver->is_busy = false;
+        } else if (resolver->needs_call) {
+            pthread_cond_wait(&resolver->call, &resolver->lock);
         } else {
-            pthread_cond_timedwait(&clerk->call, &clerk->lock, &expected);
+            pthread_cond_timedwait(&resolver->call, &resolver->lock, &expected);
         }
     }
-    pthread_mutex_unlock(&clerk->lock);
+    pthread_mutex_unlock(&resolver->lock);
     return NULL;
 }
 
-static void destroy(struct clerk *clerk)
+static void destroy(struct resolver_thread *resolver)
 {
-    pthread_cond_destroy(&clerk->call);
-    free(clerk);
+    pthread_cond_destroy(&resolver->call);
+    free(resolver);
 }
 
-struct clerk *clerk_start(void (*job)(void *), void *context, const cpu_set_t *cpus)
+struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context,
+                                              const cpu_set_t *cpus)
 {
-    struct clerk *clerk = malloc(sizeof *clerk);
-    if (!clerk)
+    struct resolver_thread *resolver = malloc(sizeof *resolver);
+    if (!resolver)
         return NULL;
-    *clerk = (struct clerk){ .job = job,
-                             .context = context,
-                             .cpus = *cpus,
-                             .avoided_cpu = -1,
-                             .lock = PTHREAD_MUTEX_INITIALIZER };
+    *resolver = (struct resolver_thread){ .job = job,
+                                          .context = context,
+                                          .cpus = *cpus,
+                                          .avoided_cpu = -1,
+                                          .lock = PTHREAD_MUTEX_INITIALIZER };
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&clerk->call, &attributes);
+    pthread_cond_init(&resolver->call, &attributes);
     pthread_condattr_destroy(&attributes);
-    if (thread_start(&clerk->thread, serve, clerk) == 0)
-        return clerk;
-    destroy(clerk);
+    if (thread_start(&resolver->thread, serve, resolver) == 0)
+        return resolver;
+    destroy(resolver);
     return NULL;
 }
 
-bool clerk_is_busy(struct clerk *clerk)
+bool resolver_thread_is_busy(struct resolver_thread *resolver)
 {
-    pthread_mutex_lock(&clerk->lock);
-    const bool is_busy = clerk->is_busy;
-    pthread_mutex_unlock(&clerk->lock);
+    pthread_mutex_lock(&resolver->lock);
+    const bool is_busy = resolver->is_busy;
+    pthread_mutex_unlock(&resolver->lock);
     return is_busy;
 }
 
-void clerk_hand_over(struct clerk *clerk, uint64_t next_expected_ns)
+void resolver_thread_hand_over(struct resolver_thread *resolver, uint64_t next_expected_ns)
 {
     const int cpu = sched_getcpu();
-    if (cpu != clerk->avoided_cpu)
-        thread_avoid(clerk->thread, &clerk->cpus, cpu);
-    clerk->avoided_cpu = cpu;
-    pthread_mutex_lock(&clerk->lock);
-    clerk->is_busy = true;
-    clerk->expected_ns = next_expected_ns;
-    if (clerk->needs_call)
-        pthread_cond_signal(&clerk->call);
-    pthread_mutex_unlock(&clerk->lock);
+    if (cpu != resolver->avoided_cpu)
+        thread_avoid(resolver->thread, &resolver->cpus, cpu);
+    resolver->avoided_cpu = cpu;
+    pthread_mutex_lock(&resolver->lock);
+    resolver->is_busy = true;
+    resolver->expected_ns = next_expected_ns;
+    if (resolver->needs_call)
+        pthread_cond_signal(&resolver->call);
+    pthread_mutex_unlock(&resolver->lock);
 }
 
-void clerk_finish(struct clerk *clerk)
+void resolver_thread_finish(struct resolver_thread *resolver)
 {
-    if (!clerk)
+    if (!resolver)
         return;
-    pthread_mutex_lock(&clerk->lock);
-    clerk->ending = true;
-    pthread_cond_signal(&clerk->call);
-    pthread_mutex_unlock(&clerk->lock);
-    pthread_join(clerk->thread, NULL);
-    destroy(clerk);
+    pthread_mutex_lock(&resolver->lock);
+    resolver->ending = true;
+    pthread_cond_signal(&resolver->call);
+    pthread_mutex_unlock(&resolver->lock);
+    pthread_join(resolver->thread, NULL);
+    destroy(resolver);
 }

@@ -1,6 +1,6 @@
 /*
  * The sampler's own thread is a scout. It follows the process's threads as they come and go, and
- * starts a lane for the first one and for each whose C stack shows traces of Lua.
+ * starts a thread sampler for the first one and for each whose C stack shows traces of Lua.
  *
  * A command that luatop started may leave the Lua to its descendants. Those are sampled one at a
  * time.
@@ -32,16 +32,16 @@ enum {
 };
 
 struct sampler {
-    struct course course;
+    struct sampling sampling;
     const char *command;
     pid_t root; /* the command; 0 for a process that was already running */
     pthread_t scout;
-    struct tasks tasks; /* the scout's own, as is the mirror */
-    struct mirror mirror;
+    struct tasks tasks; /* the scout's own, as is the cache */
+    struct memory_cache cache;
 
-    /* Under the course's lock; only the scout changes the lanes. */
-    struct lane **lanes;
-    size_t lane_count, lane_capacity;
+    /* Under the course's lock; only the scout changes the thread samplers. */
+    struct thread_sampler **threads;
+    size_t thread_count, thread_capacity;
     time_t started_at;
     uint64_t began_ns, ended_ns;
     uint64_t last_heap_bytes;
@@ -49,100 +49,102 @@ struct sampler {
 
 static void lock(struct sampler *sampler)
 {
-    pthread_mutex_lock(&sampler->course.lock);
+    pthread_mutex_lock(&sampler->sampling.lock);
 }
 
 static void unlock(struct sampler *sampler)
 {
-    pthread_mutex_unlock(&sampler->course.lock);
+    pthread_mutex_unlock(&sampler->sampling.lock);
 }
 
 static void note_no_memory(struct sampler *sampler)
 {
     lock(sampler);
-    sampler->course.samples.profile->notices |= NOTICE_NO_MEMORY;
+    sampler->sampling.samples.profile->notices |= NOTICE_NO_MEMORY;
     unlock(sampler);
 }
 
-/* Of the state that each lane saw last. Once all lanes are gone, their last sum stands. */
+/* Of the state that each thread sampler saw last. Once all thread samplers are gone, their last sum
+ * stands. */
 static uint64_t heap_bytes(struct sampler *sampler)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < sampler->lane_count; i++) {
+    for (size_t i = 0; i < sampler->thread_count; i++) {
         size_t first = 0;
-        while (sampler->lanes[first]->main_thread != sampler->lanes[i]->main_thread)
+        while (sampler->threads[first]->main_thread != sampler->threads[i]->main_thread)
             first++;
-        sum += first == i ? sampler->lanes[i]->heap_bytes : 0;
+        sum += first == i ? sampler->threads[i]->heap_bytes : 0;
     }
     return sum ? sum : sampler->last_heap_bytes;
 }
 
-static void end_lane(struct sampler *sampler, size_t index)
+static void end_thread(struct sampler *sampler, size_t index)
 {
     lock(sampler);
-    struct lane *lane = sampler->lanes[index];
+    struct thread_sampler *thread = sampler->threads[index];
     sampler->last_heap_bytes = heap_bytes(sampler);
-    sampler->lanes[index] = sampler->lanes[--sampler->lane_count];
+    sampler->threads[index] = sampler->threads[--sampler->thread_count];
     unlock(sampler);
-    lane_finish(lane);
+    thread_sampler_finish(thread);
 }
 
 /* A stack moves when the process executes another program. */
-static void end_stale_lanes(struct sampler *sampler)
+static void end_stale_threads(struct sampler *sampler)
 {
-    for (size_t i = sampler->lane_count; i-- > 0;) {
-        const struct task *known = &sampler->lanes[i]->task;
+    for (size_t i = sampler->thread_count; i-- > 0;) {
+        const struct task *known = &sampler->threads[i]->task;
         const struct task *task = tasks_find(&sampler->tasks, known->tid);
         if (!task || task->anchor != known->anchor || task->stack.low > known->stack.low)
-            end_lane(sampler, i);
+            end_thread(sampler, i);
     }
 }
 
-static bool needs_lane(struct sampler *sampler, const struct task *task)
+static bool needs_thread(struct sampler *sampler, const struct task *task)
 {
-    for (size_t i = 0; i < sampler->lane_count; i++)
-        if (sampler->lanes[i]->task.tid == task->tid)
+    for (size_t i = 0; i < sampler->thread_count; i++)
+        if (sampler->threads[i]->task.tid == task->tid)
             return false;
-    if (task->tid == sampler->course.pid)
+    if (task->tid == sampler->sampling.pid)
         return task->stack.high != 0;
-    sampler->mirror.tid = task->tid;
-    return finder_sees_lua(&sampler->mirror, task->stack);
+    sampler->cache.tid = task->tid;
+    return finder_sees_lua(&sampler->cache, task->stack);
 }
 
 /* False if luatop lacks the resources; a thread that has just ended is no failure. */
-static bool add_lane(struct sampler *sampler, const struct task *task)
+static bool add_thread(struct sampler *sampler, const struct task *task)
 {
     lock(sampler);
     const bool has_room =
-        array_reserve(sampler->lanes, sampler->lane_capacity, sampler->lane_count + 1);
-    struct lane *lane = has_room ? lane_start(&sampler->course, task) : NULL;
-    const bool is_gone = has_room && !lane && (errno == ENOENT || errno == ESRCH);
-    if (lane)
-        sampler->lanes[sampler->lane_count++] = lane;
+        array_reserve(sampler->threads, sampler->thread_capacity, sampler->thread_count + 1);
+    struct thread_sampler *thread =
+        has_room ? thread_sampler_start(&sampler->sampling, task) : NULL;
+    const bool is_gone = has_room && !thread && (errno == ENOENT || errno == ESRCH);
+    if (thread)
+        sampler->threads[sampler->thread_count++] = thread;
     unlock(sampler);
-    return lane || is_gone;
+    return thread || is_gone;
 }
 
-static void end_all_lanes(struct sampler *sampler)
+static void end_all_threads(struct sampler *sampler)
 {
-    while (sampler->lane_count > 0)
-        end_lane(sampler, 0);
+    while (sampler->thread_count > 0)
+        end_thread(sampler, 0);
 }
 
 static bool is_seeking(const struct sampler *sampler)
 {
-    return sampler->root && sampler->course.collecting && sampler->course.lua_lanes == 0;
+    return sampler->root && sampler->sampling.collecting && sampler->sampling.lua_threads == 0;
 }
 
 static void choose_process(struct sampler *sampler)
 {
-    const pid_t pid = family_find_lua(&sampler->mirror, sampler->root);
-    if (pid == sampler->course.pid)
+    const pid_t pid = process_tree_find_lua(&sampler->cache, sampler->root);
+    if (pid == sampler->sampling.pid)
         return;
-    end_all_lanes(sampler);
+    end_all_threads(sampler);
     lock(sampler);
-    sampler->course.pid = pid;
-    roster_begin_process(&sampler->course.roster, pid);
+    sampler->sampling.pid = pid;
+    function_ids_begin_process(&sampler->sampling.ids, pid);
     unlock(sampler);
 }
 
@@ -150,11 +152,11 @@ static void survey(struct sampler *sampler)
 {
     if (is_seeking(sampler))
         choose_process(sampler);
-    bool complete = tasks_update(&sampler->tasks, sampler->course.pid);
-    end_stale_lanes(sampler);
-    for (size_t i = 0; complete && i < sampler->tasks.count && !sampler->course.ending; i++)
-        if (needs_lane(sampler, &sampler->tasks.items[i]))
-            complete = add_lane(sampler, &sampler->tasks.items[i]);
+    bool complete = tasks_update(&sampler->tasks, sampler->sampling.pid);
+    end_stale_threads(sampler);
+    for (size_t i = 0; complete && i < sampler->tasks.count && !sampler->sampling.ending; i++)
+        if (needs_thread(sampler, &sampler->tasks.items[i]))
+            complete = add_thread(sampler, &sampler->tasks.items[i]);
     if (!complete)
         note_no_memory(sampler);
 }
@@ -164,24 +166,24 @@ static void *scout(void *context)
     struct sampler *sampler = context;
     for (uint64_t rest = FIRST_REST_US * NS_PER_US;; rest = MIN(rest * 2, NS_PER_SECOND)) {
         const uint64_t start = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-        if (sampler->course.collecting)
+        if (sampler->sampling.collecting)
             survey(sampler);
         const uint64_t cost = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start;
         const uint64_t fair_rest =
             MIN(cost * (is_seeking(sampler) ? SEEKING_REST_PARTS : REST_PARTS),
                 LONGEST_REST_MS * NS_PER_MS);
-        const unsigned changes = sampler->course.changes;
-        if (sampler->course.ending)
+        const unsigned changes = sampler->sampling.changes;
+        if (sampler->sampling.ending)
             break;
         const uint64_t usual = (is_seeking(sampler) ? SEEKING_REST_MS : USUAL_REST_MS) * NS_PER_MS;
-        course_sleep(&sampler->course, changes,
-                     clock_monotonic_ns() + (rest < usual ? rest : MAX(usual, fair_rest)));
+        sampling_sleep(&sampler->sampling, changes,
+                       clock_monotonic_ns() + (rest < usual ? rest : MAX(usual, fair_rest)));
     }
-    end_all_lanes(sampler);
+    end_all_threads(sampler);
     return NULL;
 }
 
-/* Each lane has four. */
+/* Each thread sampler has four. */
 static void allow_more_descriptors(void)
 {
     struct rlimit limit;
@@ -197,8 +199,8 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return NULL;
-    struct course *course = &sampler->course;
-    *course = (struct course){
+    struct sampling *sampling = &sampler->sampling;
+    *sampling = (struct sampling){
         .pid = settings->pid,
         .interval_ns = NS_PER_SECOND / settings->rate_hz,
         .collecting = settings->collecting,
@@ -208,10 +210,11 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     sampler->root = settings->is_attached ? 0 : settings->pid;
     sampler->started_at = time(NULL);
     sampler->began_ns = clock_monotonic_ns();
-    const bool ready = samples_init(&course->samples) &&
-                       roster_init(&course->roster, course->samples.profile, settings->is_attached);
+    const bool ready =
+        samples_init(&sampling->samples) &&
+        function_ids_init(&sampling->ids, sampling->samples.profile, settings->is_attached);
     if (ready)
-        roster_begin_process(&course->roster, course->pid);
+        function_ids_begin_process(&sampling->ids, sampling->pid);
     const int failure = ready ? thread_start(&sampler->scout, scout, sampler) : ENOMEM;
     if (!failure)
         return sampler;
@@ -226,17 +229,17 @@ void sampler_finish(struct sampler *sampler)
     lock(sampler);
     sampler->ended_ns = clock_monotonic_ns();
     unlock(sampler);
-    sampler->course.ending = true;
-    course_announce(&sampler->course);
+    sampler->sampling.ending = true;
+    sampling_announce(&sampler->sampling);
     pthread_join(sampler->scout, NULL);
 }
 
 void sampler_destroy(struct sampler *sampler)
 {
-    roster_free(&sampler->course.roster);
-    samples_free(&sampler->course.samples);
+    function_ids_free(&sampler->sampling.ids);
+    samples_free(&sampler->sampling.samples);
     tasks_free(&sampler->tasks);
-    free(sampler->lanes);
+    free(sampler->threads);
     free(sampler);
 }
 
@@ -248,7 +251,7 @@ static uint64_t clock_of(const struct sampler *sampler)
 struct snapshot *sampler_snapshot(struct sampler *sampler)
 {
     lock(sampler);
-    struct snapshot *snapshot = samples_snapshot(&sampler->course.samples);
+    struct snapshot *snapshot = samples_snapshot(&sampler->sampling.samples);
     if (snapshot) {
         snapshot->command = sampler->command;
         snapshot->started_at = sampler->started_at;
@@ -262,8 +265,8 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
 void sampler_reset(struct sampler *sampler)
 {
     lock(sampler);
-    samples_reset(&sampler->course.samples);
-    sampler->course.since_ns = sampler->began_ns = clock_of(sampler);
+    samples_reset(&sampler->sampling.samples);
+    sampler->sampling.since_ns = sampler->began_ns = clock_of(sampler);
     sampler->started_at = time(NULL);
     unlock(sampler);
 }
@@ -271,20 +274,20 @@ void sampler_reset(struct sampler *sampler)
 void sampler_collect(struct sampler *sampler, bool collecting)
 {
     lock(sampler);
-    if (collecting != sampler->course.collecting) {
-        sampler->course.collecting = collecting;
-        sampler->course.since_ns = clock_monotonic_ns();
-        samples_clear_stack(&sampler->course.samples);
+    if (collecting != sampler->sampling.collecting) {
+        sampler->sampling.collecting = collecting;
+        sampler->sampling.since_ns = clock_monotonic_ns();
+        samples_clear_stack(&sampler->sampling.samples);
     }
     unlock(sampler);
-    course_announce(&sampler->course);
+    sampling_announce(&sampler->sampling);
 }
 
 struct sampler_witness sampler_witness(struct sampler *sampler)
 {
     lock(sampler);
-    const struct sampler_witness witness = { sampler->course.has_seen_lua_code,
-                                             sampler->course.samples.taken };
+    const struct sampler_witness witness = { sampler->sampling.has_seen_lua_code,
+                                             sampler->sampling.samples.taken };
     unlock(sampler);
     return witness;
 }

@@ -7,7 +7,8 @@
 
 static bool add_marker(struct profile *profile, const char *name)
 {
-    return ledger_add_account(&profile->ledger, 0) && catalog_add_marker(&profile->catalog, name);
+    return accumulator_add_function(&profile->accumulator, 0) &&
+           catalog_add_marker(&profile->catalog, name);
 }
 
 bool samples_init(struct samples *samples)
@@ -17,9 +18,9 @@ bool samples_init(struct samples *samples)
     if (!profile)
         return false;
     profile_set_contents(profile, CONTENT_SAMPLES);
-    /* To the ledger, all samples are one thread that jumps from stack to stack. */
+    /* To the accumulator, all samples are one thread that jumps from stack to stack. */
     return add_marker(profile, "(host)") && add_marker(profile, "(garbage collector)") &&
-           ledger_resume(&profile->ledger, LEDGER_HOST + 1, true);
+           accumulator_resume(&profile->accumulator, ACCUMULATOR_HOST + 1, true);
 }
 
 void samples_free(struct samples *samples)
@@ -38,40 +39,40 @@ static bool make_room(struct counts *counts, size_t index)
     return true;
 }
 
-static bool move_to(struct ledger *ledger, const uint32_t *stack, size_t depth)
+static bool move_to(struct accumulator *accumulator, const uint32_t *stack, size_t depth)
 {
     size_t common = 0;
-    while (common < depth && ledger->frames + common < ledger->top &&
-           ledger->frames[common + 1].function == stack[common])
+    while (common < depth && accumulator->frames + common < accumulator->top &&
+           accumulator->frames[common + 1].function == stack[common])
         common++;
-    while (ledger->top > ledger->frames + common)
-        ledger_pop(ledger);
+    while (accumulator->top > accumulator->frames + common)
+        accumulator_pop(accumulator);
     for (; common < depth; common++)
-        if (!ledger_push(ledger, stack[common], false))
+        if (!accumulator_push(accumulator, stack[common], false))
             return false;
     return true;
 }
 
 void samples_add(struct samples *samples, const uint32_t *stack, size_t depth, uint64_t ns)
 {
-    struct ledger *ledger = &samples->profile->ledger;
+    struct accumulator *accumulator = &samples->profile->accumulator;
     if (profile_has_stopped(samples->profile))
         return;
-    if (!move_to(ledger, stack, depth) ||
-        !make_room(&samples->by_function, ledger->top->function) ||
-        !make_room(&samples->by_node, ledger->top->node)) {
+    if (!move_to(accumulator, stack, depth) ||
+        !make_room(&samples->by_function, accumulator->top->function) ||
+        !make_room(&samples->by_node, accumulator->top->node)) {
         samples->profile->notices |= NOTICE_NO_MEMORY;
         return;
     }
-    ledger_charge(ledger, ledger->top, ns, false);
-    samples->by_function.items[ledger->top->function]++;
-    samples->by_node.items[ledger->top->node]++;
+    accumulator_charge(accumulator, accumulator->top, ns, false);
+    samples->by_function.items[accumulator->top->function]++;
+    samples->by_node.items[accumulator->top->node]++;
     samples->taken++;
 }
 
 void samples_clear_stack(struct samples *samples)
 {
-    move_to(&samples->profile->ledger, NULL, 0);
+    move_to(&samples->profile->accumulator, NULL, 0);
 }
 
 void samples_reset(struct samples *samples)
@@ -102,6 +103,6 @@ struct snapshot *samples_snapshot(struct samples *samples)
     snapshot->samples = samples->taken;
     snapshot->samples_discarded = samples->discarded;
     snapshot->overhead_ns = samples->overhead_ns;
-    snapshot->collector_ns = snapshot->functions[FUNCTION_COLLECTOR].excl_ns;
+    snapshot->gc_ns = snapshot->functions[FUNCTION_GC].excl_ns;
     return snapshot;
 }

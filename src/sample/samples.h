@@ -7,7 +7,7 @@
 /* The markers that follow those of every profile. */
 enum {
     FUNCTION_HOST = FUNCTION_FIRST_REAL,
-    FUNCTION_COLLECTOR,
+    FUNCTION_GC,
 };
 
 struct counts {

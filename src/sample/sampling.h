@@ -7,22 +7,22 @@
 
 #include "sample/function_ids.h"
 
-struct course {
-    pid_t pid;            /* it changes only while there is no lane */
+struct sampling {
+    pid_t pid;            /* it changes only while there is no thread sampler */
     uint64_t interval_ns; /* between samples, on average */
-    atomic_uint changes;  /* a futex word; see course_announce */
+    atomic_uint changes;  /* a futex word; see sampling_announce */
     atomic_bool collecting, ending;
-    atomic_size_t lanes, lua_lanes; /* those that are alive, and have also seen Lua run */
+    atomic_size_t threads, lua_threads; /* those that are alive, and have also seen Lua run */
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since_ns;    /* no sample stands for any time before this */
     bool has_seen_lua_code;
     struct samples samples;
-    struct roster roster;
+    struct function_ids ids;
 };
 
-/* Wakes all who sleep in course_sleep, having read `changes` before this call. */
-void course_announce(struct course *course);
-void course_sleep(struct course *course, unsigned changes, uint64_t until_ns);
+/* Wakes all who sleep in sampling_sleep, having read `changes` before this call. */
+void sampling_announce(struct sampling *sampling);
+void sampling_sleep(struct sampling *sampling, unsigned changes, uint64_t until_ns);
 
 #endif

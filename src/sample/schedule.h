@@ -1,5 +1,5 @@
 /*
- * schedule.h - decides when a lane takes its samples.
+ * schedule.h - decides when a thread sampler takes its samples.
  *
  * The moments are jittered, so that no loop in the program keeps step with them, and further apart
  * where samples are costly.
@@ -11,14 +11,14 @@
 #include <stdint.h>
 
 enum {
-    PACE_ALLOWANCE_US = 60,        /* samples that cost more on average are taken less often */
-    PACE_USUAL_INTERVAL_US = 2000, /* a longer one allows more, in proportion */
-    PACE_LANES_AT_FULL_RATE = 8,
-    PACE_LONGEST_INTERVAL_MS = 2000,
+    SCHEDULE_ALLOWANCE_US = 60,        /* samples that cost more on average are taken less often */
+    SCHEDULE_USUAL_INTERVAL_US = 2000, /* a longer one allows more, in proportion */
+    SCHEDULE_THREADS_AT_FULL_RATE = 8,
+    SCHEDULE_LONGEST_INTERVAL_MS = 2000,
 };
 
-/* Zeroed, with the first two set, it is ready for pace_begin. */
-struct pace {
+/* Zeroed, with the first two set, it is ready for schedule_begin. */
+struct schedule {
     uint64_t interval_ns; /* as asked for */
     uint64_t random;
     uint64_t due_ns, following_ns; /* the next two samples */
@@ -26,9 +26,9 @@ struct pace {
 };
 
 /* Makes a sample due at once. */
-void pace_begin(struct pace *pace, uint64_t now_ns);
+void schedule_begin(struct schedule *schedule, uint64_t now_ns);
 
-/* Moves on from the sample that was due. `lanes` are sampling the process. */
-void pace_advance(struct pace *pace, uint64_t now_ns, uint64_t cost_ns, size_t lanes);
+/* Moves on from the sample that was due. `thread samplers` are sampling the process. */
+void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads);
 
 #endif

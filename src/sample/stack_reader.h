@@ -8,46 +8,47 @@
 #include "sample/function_ids.h"
 
 enum {
-    PROBE_SITUATIONS = 1024
+    STACK_READER_SITUATIONS = 1024
 };
 
-struct probe_search {
+struct stack_reader_search {
     uint32_t *sightings; /* of the situation that calls for it; NULL if none does */
     struct finder_query query;
 };
 
-struct probe {
+struct stack_reader {
     struct finder finder;
     struct walk walk;
     uintptr_t main_thread; /* of the state that ran last; 0 before any did */
     struct heap_status heap;
-    uint32_t *stack; /* outermost first; never empty after probe_identify */
+    uint32_t *stack; /* outermost first; never empty after stack_reader_identify */
     size_t depth, capacity;
-    bool has_changed;                     /* the stack is not that of the reading before */
-    uint32_t sightings[PROBE_SITUATIONS]; /* of each situation, since a search there found news */
-    bool is_in_doubt;         /* set by the caller: search, however often that has been in vain */
-    bool has_met_strangers;   /* a search has seen a thread that the walk did not explain */
-    struct probe_search owed; /* by the last glance */
-    struct mirror mirror, code_mirror; /* for the walk, and for what may be read after it */
+    bool has_changed; /* the stack is not that of the reading before */
+    uint32_t
+        sightings[STACK_READER_SITUATIONS]; /* of each situation, since a search there found news */
+    bool is_in_doubt;       /* set by the caller: search, however often that has been in vain */
+    bool has_met_strangers; /* a search has seen a thread that the walk did not explain */
+    struct stack_reader_search owed;       /* by the last glance */
+    struct memory_cache cache, code_cache; /* for the walk, and for what may be read after it */
 };
 
 /* NULL when memory runs out. */
-struct probe *probe_create(const struct task *task);
-void probe_destroy(struct probe *probe);
+struct stack_reader *stack_reader_create(const struct task *task);
+void stack_reader_destroy(struct stack_reader *reader);
 
 /* Does, while the thread runs, what would otherwise make the first reading slow. */
-void probe_warm_up(struct probe *probe);
+void stack_reader_warm_up(struct stack_reader *reader);
 
 /* Reads the stack. The thread should not run meanwhile. */
-enum walk_result probe_read(struct probe *probe, bool is_asleep);
+enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep);
 
-/* The same for a thread that is at work, but it may leave a search to probe_has_missed. */
-enum walk_result probe_glance(struct probe *probe);
+/* The same for a thread that is at work, but it may leave a search to stack_reader_has_missed. */
+enum walk_result stack_reader_glance(struct stack_reader *reader);
 
 /* After a glance, while the thread may run: whether that has overlooked a coroutine. */
-bool probe_has_missed(struct probe *probe);
+bool stack_reader_has_missed(struct stack_reader *reader);
 
 /* After a whole reading: fills in `stack`. WALK_TORN if code on it has been freed since. */
-enum walk_result probe_identify(struct probe *probe, struct roster *roster);
+enum walk_result stack_reader_identify(struct stack_reader *reader, struct function_ids *ids);
 
 #endif

@@ -19,12 +19,12 @@ static bool is_5_4_0(const struct vm_global *global, uintptr_t address)
     return lies_before((uintptr_t)global->main_thread[0], address);
 }
 
-bool states_read_thread(struct mirror *mirror, uintptr_t address, struct lua_thread *thread)
+bool states_read_thread(struct memory_cache *cache, uintptr_t address, struct lua_thread *thread)
 {
     struct vm_thread raw;
     struct vm_global global;
-    if (!remote_is_plausible(address) || !mirror_get(mirror, address, &raw) ||
-        raw.type != VM_THREAD || !mirror_get(mirror, raw.global, &global) ||
+    if (!remote_is_plausible(address) || !memory_cache_get(cache, address, &raw) ||
+        raw.type != VM_THREAD || !memory_cache_get(cache, raw.global, &global) ||
         global.registry.tag != VM_TAG_TABLE)
         return false;
     const size_t catcher = raw.tail[1] == raw.stack ? 0 : 1;
@@ -40,56 +40,58 @@ bool states_read_thread(struct mirror *mirror, uintptr_t address, struct lua_thr
     return lies_before(thread->main_thread, thread->global);
 }
 
-uintptr_t states_entry(struct mirror *mirror, const struct lua_thread *thread)
+uintptr_t states_entry(struct memory_cache *cache, const struct lua_thread *thread)
 {
     /* Each record starts with the address of the one around it. */
     uintptr_t entry = thread->catcher, outer;
-    for (int i = 0; i < MOST_CATCHERS && mirror_get(mirror, entry, &outer) && outer > entry; i++)
+    for (int i = 0; i < MOST_CATCHERS && memory_cache_get(cache, entry, &outer) && outer > entry;
+         i++)
         entry = outer;
     return entry ? entry : UINTPTR_MAX;
 }
 
-static bool has_marks(struct mirror *mirror, const struct vm_object *address, unsigned mask,
+static bool has_marks(struct memory_cache *cache, const struct vm_object *address, unsigned mask,
                       unsigned marks)
 {
     struct vm_object object;
-    return mirror_get(mirror, address, &object) && (object.marks & mask) == marks;
+    return memory_cache_get(cache, address, &object) && (object.marks & mask) == marks;
 }
 
-/* Each test is for ages or colours that the collector never leaves behind when it returns. */
-static bool marks_show_collector(struct mirror *mirror, const struct vm_global *global,
-                                 uintptr_t address)
+/* Each test is for ages or colours that the gc never leaves behind when it returns. */
+static bool marks_show_gc(struct memory_cache *cache, const struct vm_global *global,
+                          uintptr_t address)
 {
     /* The sweep of a major collection. An incremental one that got this far left all white. */
     if (!global->is_generational)
         return global->phase == VM_PHASE_SWEEP && !global->sweep_position &&
-               !has_marks(mirror, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
+               !has_marks(cache, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
                           global->white & VM_WHITE_BITS);
     /* A major collection starts by making all objects new, a minor one by ageing the newly old. */
-    return has_marks(mirror, global->first_survivor, VM_AGE_BITS, VM_AGE_NEW) ||
+    return has_marks(cache, global->first_survivor, VM_AGE_BITS, VM_AGE_NEW) ||
            (!is_5_4_0(global, address) &&
-            has_marks(mirror, global->first_newly_old, VM_AGE_BITS, VM_AGE_OLD));
+            has_marks(cache, global->first_newly_old, VM_AGE_BITS, VM_AGE_OLD));
 }
 
 /* Lua keeps no one flag for this. Marks count only if the thread has not run since `global`. */
-static bool is_collecting(struct mirror *mirror, const struct vm_global *global, uintptr_t address)
+static bool is_collecting(struct memory_cache *cache, const struct vm_global *global,
+                          uintptr_t address)
 {
     if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC ||
         (global->is_generational && global->phase != VM_PHASE_PROPAGATE))
         return true;
     struct vm_global again;
-    return marks_show_collector(mirror, global, address) &&
-           remote_read(mirror->tid, address, &again, sizeof again) &&
+    return marks_show_gc(cache, global, address) &&
+           remote_read(cache->tid, address, &again, sizeof again) &&
            again.heap_counters[1] == global->heap_counters[1] && again.white == global->white;
 }
 
-struct heap_status states_heap(struct mirror *mirror, uintptr_t global)
+struct heap_status states_heap(struct memory_cache *cache, uintptr_t global)
 {
     struct vm_global raw;
-    if (!mirror_get(mirror, global, &raw))
+    if (!memory_cache_get(cache, global, &raw))
         return (struct heap_status){ 0 };
     const uint64_t bytes = (uint64_t)raw.heap_counters[0] + (uint64_t)raw.heap_counters[1];
-    return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_collecting(mirror, &raw, global) };
+    return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_collecting(cache, &raw, global) };
 }
 
 static bool finds_no_state(void *context, uintptr_t address, const uintptr_t *words, size_t count)
@@ -107,7 +109,7 @@ static bool finds_no_state(void *context, uintptr_t address, const uintptr_t *wo
     return true;
 }
 
-bool states_exist_in(struct mirror *mirror, struct range range)
+bool states_exist_in(struct memory_cache *cache, struct range range)
 {
-    return !remote_visit(mirror->tid, range, finds_no_state, mirror);
+    return !remote_visit(cache->tid, range, finds_no_state, cache);
 }

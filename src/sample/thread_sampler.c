@@ -12,21 +12,22 @@
 #include "sample/schedule.h"
 
 enum {
-    LATEST_MS = 100, /* a lane that wakes later was stopped, and knows nothing of that time */
-    GLANCE_US = 80,  /* by which one is over, from when it was due */
+    LATEST_MS =
+        100, /* a thread sampler that wakes later was stopped, and knows nothing of that time */
+    GLANCE_US = 80, /* by which one is over, from when it was due */
 };
 
-/* A lane, with what only its own threads use. */
+/* A thread sampler, with what only its own threads use. */
 struct runner {
-    struct lane lane;
-    struct alarm alarm;
-    struct pace pace;
-    struct clerk *clerk; /* started when first needed */
-    bool has_stalled;    /* since the last sample, for longer than LATEST_MS */
-    uint64_t used_ns;    /* the lane's own processor time so far */
+    struct thread_sampler thread;
+    struct timer timer;
+    struct schedule schedule;
+    struct resolver_thread *resolver; /* started when first needed */
+    bool has_stalled;                 /* since the last sample, for longer than LATEST_MS */
+    uint64_t used_ns;                 /* the thread sampler's own processor time so far */
 
-    /* The rest belongs to the clerk while that is busy. */
-    struct approach approach;
+    /* The rest belongs to the resolver while that is busy. */
+    struct preempt preempt;
     bool has_seen_lua;
     uint64_t charged_ns; /* the moment up to which time is accounted for */
     /* Of the latest sample. */
@@ -38,20 +39,21 @@ struct runner {
 /* A thread counts once it has run Lua. While none does, the first thread stands for the host. */
 static bool counts(struct runner *runner)
 {
-    struct course *course = runner->lane.course;
-    if (!runner->has_seen_lua && runner->approach.probe->walk.thread_count > 0) {
+    struct sampling *sampling = runner->thread.sampling;
+    if (!runner->has_seen_lua && runner->preempt.reader->walk.thread_count > 0) {
         runner->has_seen_lua = true;
-        course->lua_lanes++;
+        sampling->lua_threads++;
     }
-    return runner->has_seen_lua || (runner->lane.task.tid == course->pid && !course->lua_lanes);
+    return runner->has_seen_lua ||
+           (runner->thread.task.tid == sampling->pid && !sampling->lua_threads);
 }
 
-static void note_reading(struct lane *lane, const struct probe *probe)
+static void note_reading(struct thread_sampler *thread, const struct stack_reader *reader)
 {
-    for (size_t i = 0; i < probe->walk.depth && !lane->course->has_seen_lua_code; i++)
-        lane->course->has_seen_lua_code = !probe->walk.frames[i].c_function;
-    lane->main_thread = probe->main_thread;
-    lane->heap_bytes = probe->heap.bytes;
+    for (size_t i = 0; i < reader->walk.depth && !thread->sampling->has_seen_lua_code; i++)
+        thread->sampling->has_seen_lua_code = !reader->walk.frames[i].c_function;
+    thread->main_thread = reader->main_thread;
+    thread->heap_bytes = reader->heap.bytes;
 }
 
 /*
@@ -60,55 +62,56 @@ static void note_reading(struct lane *lane, const struct probe *probe)
  */
 static void charge(struct runner *runner)
 {
-    struct course *course = runner->lane.course;
-    struct samples *samples = &course->samples;
-    const struct approach *approach = &runner->approach;
-    const uint64_t now = runner->taken_ns, from = MAX(runner->charged_ns, course->since_ns);
+    struct sampling *sampling = runner->thread.sampling;
+    struct samples *samples = &sampling->samples;
+    const struct preempt *preempt = &runner->preempt;
+    const uint64_t now = runner->taken_ns, from = MAX(runner->charged_ns, sampling->since_ns);
     runner->charged_ns = now;
-    if (approach->result == WALK_NO_MEMORY)
+    if (preempt->result == WALK_NO_MEMORY)
         samples->profile->notices |= NOTICE_NO_MEMORY;
-    if (approach->result == WALK_WHOLE)
-        note_reading(&runner->lane, approach->probe);
-    if (!counts(runner) || !course->collecting || from >= now)
+    if (preempt->result == WALK_WHOLE)
+        note_reading(&runner->thread, preempt->reader);
+    if (!counts(runner) || !sampling->collecting || from >= now)
         return;
-    if (approach->status.state == TASK_STOPPED || runner->is_late) {
+    if (preempt->status.state == TASK_STOPPED || runner->is_late) {
         samples->overhead_ns += now - from;
-    } else if (approach->result != WALK_WHOLE) {
+    } else if (preempt->result != WALK_WHOLE) {
         samples->discarded++;
-        runner->charged_ns -= MIN(now - from, PACE_LONGEST_INTERVAL_MS * NS_PER_MS);
+        runner->charged_ns -= MIN(now - from, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
     } else {
         const uint64_t delay_ns = MIN(runner->delay_ns, now - from);
-        samples_add(samples, approach->probe->stack, approach->probe->depth, now - from - delay_ns);
+        samples_add(samples, preempt->reader->stack, preempt->reader->depth, now - from - delay_ns);
         samples->overhead_ns += delay_ns;
     }
 }
 
-static void account(struct runner *runner)
+static void totals(struct runner *runner)
 {
-    if (runner->approach.status.state == TASK_GONE)
+    if (runner->preempt.status.state == TASK_GONE)
         return;
-    pthread_mutex_lock(&runner->lane.course->lock);
+    pthread_mutex_lock(&runner->thread.sampling->lock);
     charge(runner);
-    pthread_mutex_unlock(&runner->lane.course->lock);
+    pthread_mutex_unlock(&runner->thread.sampling->lock);
 }
 
 static void complete_glance(void *context)
 {
     struct runner *runner = context;
-    approach_complete(&runner->approach);
-    account(runner);
+    preempt_complete(&runner->preempt);
+    totals(runner);
 }
 
-static bool has_clerk(struct runner *runner)
+static bool has_resolver(struct runner *runner)
 {
-    if (!runner->clerk)
-        runner->clerk = clerk_start(complete_glance, runner, &runner->approach.first_cpus);
-    return runner->clerk;
+    if (!runner->resolver)
+        runner->resolver =
+            resolver_thread_start(complete_glance, runner, &runner->preempt.first_cpus);
+    return runner->resolver;
 }
 
 /*
- * Returns what the lane has cost since the last call. That weighs less if the thread has not
- * waited. The new plan would hide a stop since `since_ns`, so that is noted first.
+ * Returns what the thread sampler has cost since the last call. That weighs less if the thread has
+ * not waited. The new plan would hide a stop since `since_ns`, so that is noted first.
  */
 static uint64_t plan_next_sample(struct runner *runner, uint64_t since_ns, bool has_preempted)
 {
@@ -116,47 +119,48 @@ static uint64_t plan_next_sample(struct runner *runner, uint64_t since_ns, bool 
     const uint64_t cost_ns = used_ns - runner->used_ns, now = clock_monotonic_ns();
     runner->used_ns = used_ns;
     runner->has_stalled |= now > since_ns + cost_ns + LATEST_MS * NS_PER_MS;
-    pace_advance(&runner->pace, now, has_preempted ? cost_ns : cost_ns / 2,
-                 runner->lane.course->lanes);
+    schedule_advance(&runner->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
+                     runner->thread.sampling->threads);
     return cost_ns;
 }
 
 /* False once the thread is gone. */
 static bool take_sample(struct runner *runner)
 {
-    struct approach *approach = &runner->approach;
+    struct preempt *preempt = &runner->preempt;
     runner->taken_ns = clock_monotonic_ns();
     runner->is_late =
-        runner->has_stalled || runner->taken_ns > runner->pace.due_ns + LATEST_MS * NS_PER_MS;
+        runner->has_stalled || runner->taken_ns > runner->schedule.due_ns + LATEST_MS * NS_PER_MS;
     runner->has_stalled = false;
-    const bool is_glance = approach_may_glance(approach) && has_clerk(runner);
+    const bool is_glance = preempt_may_glance(preempt) && has_resolver(runner);
     if (is_glance)
-        approach_glance(approach);
+        preempt_glance(preempt);
     else
-        approach_read(approach);
+        preempt_read(preempt);
     const uint64_t took_ns = clock_monotonic_ns() - runner->taken_ns;
-    const uint64_t cost_ns = plan_next_sample(runner, runner->taken_ns, approach->has_preempted);
+    const uint64_t cost_ns = plan_next_sample(runner, runner->taken_ns, preempt->has_preempted);
     runner->delay_ns = runner->next_delay_ns;
-    runner->next_delay_ns = approach->has_preempted ? MIN(cost_ns, took_ns) : 0;
+    runner->next_delay_ns = preempt->has_preempted ? MIN(cost_ns, took_ns) : 0;
     if (is_glance)
-        clerk_hand_over(runner->clerk, runner->pace.due_ns + GLANCE_US * NS_PER_US);
+        resolver_thread_hand_over(runner->resolver,
+                                  runner->schedule.due_ns + GLANCE_US * NS_PER_US);
     else
-        account(runner);
-    return is_glance || approach->status.state != TASK_GONE;
+        totals(runner);
+    return is_glance || preempt->status.state != TASK_GONE;
 }
 
 static void run_samples(struct runner *runner)
 {
-    struct course *course = runner->lane.course;
-    struct pace *pace = &runner->pace;
-    while (alarm_wait(&runner->alarm, pace->due_ns, pace->following_ns)) {
-        const unsigned changes = course->changes;
-        if (!course->collecting) {
-            if (!runner->alarm.is_cancelled)
-                course_sleep(course, changes, clock_monotonic_ns() + NS_PER_SECOND);
-            pace_begin(pace, clock_monotonic_ns());
-        } else if (runner->clerk && clerk_is_busy(runner->clerk)) {
-            plan_next_sample(runner, pace->due_ns, true);
+    struct sampling *sampling = runner->thread.sampling;
+    struct schedule *schedule = &runner->schedule;
+    while (timer_wait(&runner->timer, schedule->due_ns, schedule->following_ns)) {
+        const unsigned changes = sampling->changes;
+        if (!sampling->collecting) {
+            if (!runner->timer.is_cancelled)
+                sampling_sleep(sampling, changes, clock_monotonic_ns() + NS_PER_SECOND);
+            schedule_begin(schedule, clock_monotonic_ns());
+        } else if (runner->resolver && resolver_thread_is_busy(runner->resolver)) {
+            plan_next_sample(runner, schedule->due_ns, true);
         } else if (!take_sample(runner)) {
             return;
         }
@@ -167,54 +171,54 @@ static void *run(void *context)
 {
     struct runner *runner = context;
     thread_ask_for_prompt_wakeups();
-    probe_warm_up(runner->approach.probe);
+    stack_reader_warm_up(runner->preempt.reader);
     runner->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    runner->lane.course->lanes++;
+    runner->thread.sampling->threads++;
     run_samples(runner);
-    runner->lane.course->lanes--;
-    clerk_finish(runner->clerk);
-    if (runner->has_seen_lua && --runner->lane.course->lua_lanes == 0)
-        course_announce(runner->lane.course);
+    runner->thread.sampling->threads--;
+    resolver_thread_finish(runner->resolver);
+    if (runner->has_seen_lua && --runner->thread.sampling->lua_threads == 0)
+        sampling_announce(runner->thread.sampling);
     return NULL;
 }
 
 static void destroy_runner(struct runner *runner)
 {
-    alarm_close(&runner->alarm);
-    approach_close(&runner->approach);
+    timer_close(&runner->timer);
+    preempt_close(&runner->preempt);
     free(runner);
 }
 
-struct lane *lane_start(struct course *course, const struct task *task)
+struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task)
 {
     struct runner *runner = malloc(sizeof *runner);
     if (!runner)
         return NULL;
     const uint64_t now = clock_monotonic_ns();
     *runner = (struct runner){
-        .lane = { .course = course, .task = *task },
-        .pace = { .interval_ns = course->interval_ns,
-                  .random = hash_word(now, (uint64_t)task->tid) },
+        .thread = { .sampling = sampling, .task = *task },
+        .schedule = { .interval_ns = sampling->interval_ns,
+                      .random = hash_word(now, (uint64_t)task->tid) },
         .charged_ns = now,
     };
-    pace_begin(&runner->pace, now);
-    int failure = approach_open(&runner->approach, course, task);
-    if (!alarm_open(&runner->alarm))
+    schedule_begin(&runner->schedule, now);
+    int failure = preempt_open(&runner->preempt, sampling, task);
+    if (!timer_open(&runner->timer))
         failure = errno;
     if (!failure)
-        failure = thread_start(&runner->lane.thread, run, runner);
+        failure = thread_start(&runner->thread.thread, run, runner);
     if (!failure)
-        return &runner->lane;
+        return &runner->thread;
     destroy_runner(runner);
     errno = failure;
     return NULL;
 }
 
-void lane_finish(struct lane *lane)
+void thread_sampler_finish(struct thread_sampler *thread)
 {
-    struct runner *runner = (struct runner *)lane;
-    alarm_cancel(&runner->alarm);
-    course_announce(lane->course);
-    pthread_join(lane->thread, NULL);
+    struct runner *runner = (struct runner *)thread;
+    timer_cancel(&runner->timer);
+    sampling_announce(thread->sampling);
+    pthread_join(thread->thread, NULL);
     destroy_runner(runner);
 }

@@ -6,8 +6,8 @@
 #include "os/tasks.h"
 #include "sample/sampling.h"
 
-struct lane {
-    struct course *course;
+struct thread_sampler {
+    struct sampling *sampling;
     struct task task;
     pthread_t thread;
     /* Under the course's lock: the state that ran last, and its heap then. */
@@ -16,9 +16,9 @@ struct lane {
 };
 
 /* Its thread blocks all signals. NULL, with errno, on failure. */
-struct lane *lane_start(struct course *course, const struct task *task);
+struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task);
 
 /* Ends and frees it. The caller must not hold the course's lock. */
-void lane_finish(struct lane *lane);
+void thread_sampler_finish(struct thread_sampler *thread);
 
 #endif

@@ -45,7 +45,8 @@ enum walk_result {
     WALK_NO_MEMORY,
 };
 
-enum walk_result walk_stack(struct walk *walk, const struct finder *finder, struct mirror *mirror);
+enum walk_result walk_stack(struct walk *walk, const struct finder *finder,
+                            struct memory_cache *cache);
 void walk_free(struct walk *walk);
 
 #endif

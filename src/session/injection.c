@@ -34,14 +34,14 @@ static bool make_preloadable(char path[PATH_MAX], struct error *error)
     return true;
 }
 
-bool handover_prepare(struct handover *handover, int ring_fd, bool for_any_host,
-                      struct error *error)
+bool injection_prepare(struct injection *injection, int ring_fd, bool for_any_host,
+                       struct error *error)
 {
-    ring_path_of(ring_fd, handover->ring);
-    handover->preload[0] = '\0';
-    return find_library(HANDOVER_COLLECTOR_FILE, handover->collector, error) &&
-           (!for_any_host || (find_library(HANDOVER_PRELOAD_FILE, handover->preload, error) &&
-                              make_preloadable(handover->preload, error)));
+    ring_path_of(ring_fd, injection->ring);
+    injection->preload[0] = '\0';
+    return find_library(INJECTION_COLLECTOR_FILE, injection->collector, error) &&
+           (!for_any_host || (find_library(INJECTION_PRELOAD_FILE, injection->preload, error) &&
+                              make_preloadable(injection->preload, error)));
 }
 
 static void write_lua_value(FILE *out, const char *text)
@@ -57,7 +57,7 @@ static void write_lua_value(FILE *out, const char *text)
 }
 
 /* The chunk that the interpreter runs before the script; NULL when memory runs out. */
-static char *make_init_chunk(const struct handover *handover)
+static char *make_init_chunk(const struct injection *injection)
 {
     char *chunk = NULL;
     size_t length;
@@ -65,9 +65,9 @@ static char *make_init_chunk(const struct handover *handover)
     if (!out)
         return NULL;
     fputs("local attach, why = package.loadlib(", out);
-    write_lua_value(out, handover->collector);
-    fprintf(out, ", 'luatop_attach') if attach then why = attach('%s', ", handover->ring);
-    write_lua_value(out, getenv(HANDOVER_INIT));
+    write_lua_value(out, injection->collector);
+    fprintf(out, ", 'luatop_attach') if attach then why = attach('%s', ", injection->ring);
+    write_lua_value(out, getenv(INJECTION_INIT));
     fprintf(out, ") end if why then io.stderr:write('luatop: ', why, '\\n') os.exit(%d) end",
             EXIT_LUATOP_FAILED);
     if (fclose(out) == 0)
@@ -76,24 +76,24 @@ static char *make_init_chunk(const struct handover *handover)
     return NULL;
 }
 
-static bool arrange_preload(const struct handover *handover)
+static bool arrange_preload(const struct injection *injection)
 {
     const char *others = getenv("LD_PRELOAD");
     char *list;
-    if (asprintf(&list, "%s%s%s", handover->preload, others ? ":" : "", others ? others : "") < 0)
+    if (asprintf(&list, "%s%s%s", injection->preload, others ? ":" : "", others ? others : "") < 0)
         return false;
     const bool arranged = setenv("LD_PRELOAD", list, true) == 0 &&
-                          setenv(HANDOVER_RING, handover->ring, true) == 0 &&
-                          setenv(HANDOVER_COLLECTOR, handover->collector, true) == 0;
+                          setenv(INJECTION_RING, injection->ring, true) == 0 &&
+                          setenv(INJECTION_COLLECTOR, injection->collector, true) == 0;
     free(list);
     return arranged;
 }
 
-bool handover_apply(const struct handover *handover)
+bool injection_apply(const struct injection *injection)
 {
-    char *chunk = make_init_chunk(handover);
-    const bool applied = chunk && setenv(HANDOVER_INIT, chunk, true) == 0 &&
-                         (!*handover->preload || arrange_preload(handover));
+    char *chunk = make_init_chunk(injection);
+    const bool applied = chunk && setenv(INJECTION_INIT, chunk, true) == 0 &&
+                         (!*injection->preload || arrange_preload(injection));
     free(chunk);
     return applied;
 }

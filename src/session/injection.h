@@ -7,17 +7,17 @@
 #include "base/error.h"
 #include "ring/ring.h"
 
-struct handover {
+struct injection {
     char ring[RING_PATH_SIZE];
     char collector[PATH_MAX];
     char preload[PATH_MAX]; /* empty where only the stock interpreter is to be profiled */
 };
 
 /* Finds luatop's libraries. The ring's descriptor must stay open for as long as the run lasts. */
-bool handover_prepare(struct handover *handover, int ring_fd, bool for_any_host,
-                      struct error *error);
+bool injection_prepare(struct injection *injection, int ring_fd, bool for_any_host,
+                       struct error *error);
 
 /* In the new process. False, with errno, on failure. */
-bool handover_apply(const struct handover *handover);
+bool injection_apply(const struct injection *injection);
 
 #endif

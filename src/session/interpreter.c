@@ -87,7 +87,7 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
 /* Only lua.c of 5.4 has this name for the chunk that it finds in its environment. */
 bool interpreter_is_stock(const char *path)
 {
-    static const char mark[] = "=" HANDOVER_INIT;
+    static const char mark[] = "=" INJECTION_INIT;
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > LARGEST_INTERPRETER)
         return false;

@@ -27,7 +27,7 @@ static const char *message_in(const char *line, const char *end, const char *nam
     return NULL;
 }
 
-void obituary_find(struct spool *spool, const char *interpreter, char *out, size_t size)
+void last_error_find(struct spool *spool, const char *interpreter, char *out, size_t size)
 {
     char tail[TAIL_SIZE];
     const uint64_t start = spool->size - MIN(spool->size, sizeof tail);

@@ -5,6 +5,6 @@
 #include "session/spool.h"
 
 /* The first line of the error that the interpreter printed last, cleaned; else "". */
-void obituary_find(struct spool *spool, const char *interpreter, char *out, size_t size);
+void last_error_find(struct spool *spool, const char *interpreter, char *out, size_t size);
 
 #endif

@@ -80,10 +80,10 @@ static bool take_terminal(const struct script_terminal *terminal)
 }
 
 /* In the new process. It returns only on failure, with errno set. */
-static void become_script(const struct launch *launch, const struct handover *handover)
+static void become_script(const struct launch *launch, const struct injection *injection)
 {
     char **arguments = make_arguments(launch);
-    if (arguments && (launch->ring_fd < 0 || handover_apply(handover)) &&
+    if (arguments && (launch->ring_fd < 0 || injection_apply(injection)) &&
         (!launch->terminal || take_terminal(launch->terminal)) &&
         sigaction(SIGCHLD, &launch->child_action, NULL) == 0 &&
         sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL) == 0)
@@ -93,7 +93,7 @@ static void become_script(const struct launch *launch, const struct handover *ha
 
 struct birth {
     const struct launch *launch;
-    struct handover handover;
+    struct injection injection;
     pid_t luatop;
     int reports[2]; /* a pipe, which a successful exec closes */
 };
@@ -112,7 +112,7 @@ static bool send_report(const struct birth *birth, pid_t script, int failure)
 static int run_script(void *context)
 {
     const struct birth *birth = context;
-    become_script(birth->launch, &birth->handover);
+    become_script(birth->launch, &birth->injection);
     _exit(send_report(birth, 0, errno) ? EXIT_CANNOT_RUN : EXIT_LUATOP_FAILED);
 }
 
@@ -157,7 +157,7 @@ pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *er
 {
     struct birth birth = { .launch = launch, .luatop = getpid() };
     if (launch->ring_fd >= 0 &&
-        !handover_prepare(&birth.handover, launch->ring_fd, !launch->interpreter, error))
+        !injection_prepare(&birth.injection, launch->ring_fd, !launch->interpreter, error))
         return -1;
     if (pipe2(birth.reports, O_CLOEXEC) != 0) {
         interpreter_cannot_run(program_of(launch), errno, error);

@@ -20,7 +20,7 @@
 #include "ui/curses.h"
 #include "ui/ui.h"
 
-static const uint64_t never = TTY_FOREVER;
+static const uint64_t never = USER_TTY_FOREVER;
 static const uint64_t first_refresh_ns = 100 * NS_PER_MS, longest_rest_ns = 5 * NS_PER_SECOND;
 static const uint64_t output_interval_ns = 30 * NS_PER_MS, longest_wait_ns = 250 * NS_PER_MS;
 static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
@@ -36,9 +36,9 @@ enum {
 };
 
 struct live {
-    const struct options *options;
-    struct tty tty;
-    struct saver saver;
+    const struct settings *settings;
+    struct user_tty tty;
+    struct save_jobs save_jobs;
     struct canvas canvas;
     struct ui *ui;
     bool on_screen; /* not while luatop is suspended or in the background */
@@ -46,8 +46,8 @@ struct live {
     uint64_t forget_at; /* the message */
 
     struct session *session; /* NULL for a saved profile, which needs none of the rest */
-    struct console console;
-    struct fetcher fetcher;
+    struct script_pty script_pty;
+    struct snapshot_job snapshot_job;
     struct run run;
     unsigned message_number;
     uint64_t refresh_at, output_at, kill_at;
@@ -57,8 +57,8 @@ struct live {
 
 bool live_possible(void)
 {
-    return isatty(STDERR_FILENO) && tty_in_foreground(STDERR_FILENO) &&
-           terminal_is_capable(STDERR_FILENO);
+    return isatty(STDERR_FILENO) && user_tty_in_foreground(STDERR_FILENO) &&
+           curses_is_capable(STDERR_FILENO);
 }
 
 static void tell(struct live *live, bool is_error, const char *text)
@@ -72,31 +72,31 @@ static bool has_ended(const struct live *live)
     return live->run.state == RUN_EXITED || live->run.state == RUN_KILLED;
 }
 
-static bool has_console(const struct live *live)
+static bool has_script_pty(const struct live *live)
 {
-    return live->session && !live->options->pid;
+    return live->session && !live->settings->pid;
 }
 
 static void show_output(struct live *live)
 {
-    if (!has_console(live))
+    if (!has_script_pty(live))
         return;
     const uint64_t start = clock_monotonic_ns();
-    console_show(&live->console, ui_scrollback(live->ui));
+    script_pty_show(&live->script_pty, ui_scrollback(live->ui));
     live->output_at = start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * BUSY_PARTS);
-    if (live->console.full && !has_ended(live))
+    if (live->script_pty.full && !has_ended(live))
         tell(live, true, "no room for more output, so the script waits; q, then d lets it go on");
 }
 
 static void fit_screen(struct live *live)
 {
     struct scrollback *scrollback = ui_scrollback(live->ui);
-    bool fits = terminal_fit(&live->canvas);
-    if (has_console(live))
-        console_resize(&live->console, &live->tty);
-    if (has_console(live) && scrollback->width != live->canvas.width) {
+    bool fits = curses_fit(&live->canvas);
+    if (has_script_pty(live))
+        script_pty_resize(&live->script_pty, &live->tty);
+    if (has_script_pty(live) && scrollback->width != live->canvas.width) {
         fits &= scrollback_restart(scrollback, live->canvas.width);
-        live->console.shown = 0;
+        live->script_pty.shown = 0;
         show_output(live);
     }
     if (!fits)
@@ -119,15 +119,15 @@ static void show_snapshot(struct live *live, struct snapshot *snapshot, uint64_t
 /* Shows the profile as it is now, however long that takes. */
 static void refresh(struct live *live)
 {
-    if (live->fetcher.busy)
-        ui_update(live->ui, fetcher_finish(&live->fetcher));
+    if (live->snapshot_job.busy)
+        ui_update(live->ui, snapshot_job_finish(&live->snapshot_job));
     const uint64_t start = clock_monotonic_ns();
     show_snapshot(live, session_snapshot(live->session, true), start);
 }
 
 static void begin_refresh(struct live *live)
 {
-    if (has_ended(live) || !fetcher_start(&live->fetcher, live->session))
+    if (has_ended(live) || !snapshot_job_start(&live->snapshot_job, live->session))
         refresh(live);
 }
 
@@ -138,8 +138,8 @@ static void end_refresh(struct live *live)
         refresh(live);
         return;
     }
-    struct snapshot *snapshot = fetcher_finish(&live->fetcher);
-    show_snapshot(live, snapshot, clock_monotonic_ns() - live->fetcher.taken_ns);
+    struct snapshot *snapshot = snapshot_job_finish(&live->snapshot_job);
+    show_snapshot(live, snapshot, clock_monotonic_ns() - live->snapshot_job.taken_ns);
 }
 
 static void follow_session(struct live *live)
@@ -152,13 +152,13 @@ static void follow_session(struct live *live)
     const bool had_ended = has_ended(live);
     live->run.state = states[status.state];
     live->run.code = status.code;
-    live->run.attached = !has_console(live);
+    live->run.attached = !has_script_pty(live);
     live->run.collecting = status.collecting;
     if (has_ended(live) && !had_ended) {
-        console_stop(&live->console);
-        if (has_console(live) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
-            obituary_find(&live->console.spool, live->options->interpreter, live->run.failure,
-                          sizeof live->run.failure);
+        script_pty_stop(&live->script_pty);
+        if (has_script_pty(live) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
+            last_error_find(&live->script_pty.spool, live->settings->interpreter, live->run.failure,
+                            sizeof live->run.failure);
         live->refresh_at = 0;
         if (!ui_is_frozen(live->ui)) {
             show_output(live);
@@ -174,37 +174,37 @@ static void follow_session(struct live *live)
 
 static void take_screen(struct live *live)
 {
-    if (!tty_in_foreground(live->tty.fd)) {
+    if (!user_tty_in_foreground(live->tty.fd)) {
         /* No one would see the table of a script that ends in the background. */
         live->on_screen = false;
         live->leaving = live->wants_table = has_ended(live);
         return;
     }
-    tty_set_farewell(terminal_farewell());
-    terminal_return();
+    user_tty_set_farewell(curses_farewell());
+    curses_return();
     live->on_screen = true;
     fit_screen(live);
 }
 
 static void suspend(struct live *live, bool whole_job)
 {
-    terminal_leave();
-    tty_set_farewell(NULL);
+    curses_leave();
+    user_tty_set_farewell(NULL);
     live->on_screen = false;
-    if (has_console(live))
+    if (has_script_pty(live))
         relay_suspend(live->session, whole_job);
     else
-        tty_suspend(whole_job);
+        user_tty_suspend(whole_job);
     take_screen(live);
 }
 
 static void save(struct live *live, const char *path)
 {
     struct report report = ui_report(live->ui);
-    if (live->options->max_rows)
-        report.max_rows = live->options->max_rows;
+    if (live->settings->max_rows)
+        report.max_rows = live->settings->max_rows;
     struct error error;
-    if (saver_start(&live->saver, &report, path, &error))
+    if (save_jobs_start(&live->save_jobs, &report, path, &error))
         tell(live, false, "writing...");
     else
         tell(live, true, error.text);
@@ -262,7 +262,7 @@ static void answer(struct live *live, struct input input)
         save(live, request == REQUEST_SAVE ? ui_path(live->ui) : NULL);
         break;
     case REQUEST_TYPE:
-        console_type(&live->console, input.key);
+        script_pty_type(&live->script_pty, input.key);
         break;
     }
 }
@@ -270,7 +270,7 @@ static void answer(struct live *live, struct input input)
 static void answer_keys(struct live *live)
 {
     struct input input;
-    for (bool drawn = true; live->on_screen && !live->leaving && terminal_read(&input);
+    for (bool drawn = true; live->on_screen && !live->leaving && curses_read(&input);
          drawn = false) {
         if (!drawn)
             ui_draw(live->ui, &live->canvas);
@@ -286,7 +286,7 @@ static bool is_updating(const struct live *live)
 static void keep_time(struct live *live)
 {
     const uint64_t now = clock_monotonic_ns();
-    if (is_updating(live) && !live->fetcher.busy && now >= live->refresh_at)
+    if (is_updating(live) && !live->snapshot_job.busy && now >= live->refresh_at)
         begin_refresh(live);
     if (now >= live->forget_at) {
         ui_tell(live->ui, false, NULL);
@@ -300,35 +300,36 @@ static void keep_time(struct live *live)
 
 enum {
     POLL_KEYS,
-    POLL_SAVER,
+    POLL_SAVE_JOBS,
     POLL_SESSION,
     POLL_OUTPUT,
-    POLL_FETCHER,
+    POLL_SNAPSHOT_JOB,
     POLL_COUNT
 };
 
 static unsigned wait_for_event(const struct live *live, struct pollfd fds[POLL_COUNT])
 {
     const uint64_t now = clock_monotonic_ns();
-    const bool takes_output = has_console(live) && is_updating(live) && now >= live->output_at;
+    const bool takes_output = has_script_pty(live) && is_updating(live) && now >= live->output_at;
     const int sources[POLL_COUNT] = {
         [POLL_KEYS] = live->on_screen ? live->tty.fd : -1,
-        [POLL_SAVER] = live->saver.done_fd,
+        [POLL_SAVE_JOBS] = live->save_jobs.done_fd,
         [POLL_SESSION] = live->session ? session_change_fd(live->session) : -1,
-        [POLL_OUTPUT] = takes_output ? live->console.output_fd : -1,
-        [POLL_FETCHER] = is_updating(live) && live->fetcher.busy ? live->fetcher.done_fd : -1,
+        [POLL_OUTPUT] = takes_output ? live->script_pty.output_fd : -1,
+        [POLL_SNAPSHOT_JOB] =
+            is_updating(live) && live->snapshot_job.busy ? live->snapshot_job.done_fd : -1,
     };
     for (size_t i = 0; i < POLL_COUNT; i++)
         fds[i] = (struct pollfd){ .fd = sources[i], .events = POLLIN };
 
     uint64_t until = MIN(live->forget_at, live->kill_at);
-    if (is_updating(live) && !live->fetcher.busy)
+    if (is_updating(live) && !live->snapshot_job.busy)
         until = MIN(until, live->refresh_at);
-    if (is_updating(live) && has_console(live) && !takes_output)
+    if (is_updating(live) && has_script_pty(live) && !takes_output)
         until = MIN(until, live->output_at);
     if (!live->on_screen)
-        until = MIN(until, now + TTY_FOREGROUND_CHECK_NS);
-    return tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
+        until = MIN(until, now + USER_TTY_FOREGROUND_CHECK_NS);
+    return user_tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
 }
 
 static void handle_event(struct live *live)
@@ -341,25 +342,25 @@ static void handle_event(struct live *live)
         live->leaving = true;
         return;
     }
-    if (notes & TTY_TOLD_TO_SUSPEND)
+    if (notes & USER_TTY_TOLD_TO_SUSPEND)
         suspend(live, false);
-    else if (notes & TTY_CONTINUED || !live->on_screen)
+    else if (notes & USER_TTY_CONTINUED || !live->on_screen)
         take_screen(live);
-    else if (notes & TTY_RESIZED)
+    else if (notes & USER_TTY_RESIZED)
         fit_screen(live);
 
     if (live->session)
         follow_session(live);
     if (fds[POLL_OUTPUT].revents)
         show_output(live);
-    for (struct saved saved; saver_collect(&live->saver, &saved);)
+    for (struct saved saved; save_jobs_collect(&live->save_jobs, &saved);)
         tell(live, !saved.written, saved.message.text);
     /* The answer to a key is shown before any refresh that is due. */
     if (fds[POLL_KEYS].revents)
         answer_keys(live);
     if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= live->refresh_at)
         return;
-    if (fds[POLL_FETCHER].revents && live->fetcher.busy && is_updating(live))
+    if (fds[POLL_SNAPSHOT_JOB].revents && live->snapshot_job.busy && is_updating(live))
         end_refresh(live);
     keep_time(live);
 }
@@ -368,9 +369,9 @@ static bool run_screen(struct live *live, struct error *error)
 {
     if (!live->ui || !canvas_resize(&live->canvas, 0, 0))
         return error_no_memory(error);
-    if (!terminal_open(live->tty.fd, error))
+    if (!curses_open(live->tty.fd, error))
         return false;
-    tty_set_farewell(terminal_farewell());
+    user_tty_set_farewell(curses_farewell());
     live->on_screen = true;
     fit_screen(live);
     if (live->session)
@@ -378,87 +379,87 @@ static bool run_screen(struct live *live, struct error *error)
     while (!live->leaving) {
         if (live->on_screen) {
             ui_draw(live->ui, &live->canvas);
-            terminal_show(&live->canvas);
+            curses_show(&live->canvas);
         }
         handle_event(live);
     }
-    terminal_close();
-    tty_set_farewell(NULL);
+    curses_close();
+    user_tty_set_farewell(NULL);
     return true;
 }
 
-static bool open_live(struct live *live, const struct options *options, struct error *error)
+static bool open_live(struct live *live, const struct settings *settings, struct error *error)
 {
-    *live = (struct live){ .options = options, .forget_at = never, .kill_at = never };
+    *live = (struct live){ .settings = settings, .forget_at = never, .kill_at = never };
     setlocale(LC_CTYPE, "");
 #ifdef M_TRIM_THRESHOLD
     /* Each refresh frees and allocates the same large blocks; faulting them in would double it. */
     mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_SIZE);
     mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BLOCK_SIZE);
 #endif
-    if (!tty_open(&live->tty, error))
+    if (!user_tty_open(&live->tty, error))
         return false;
-    if (saver_open(&live->saver, error))
+    if (save_jobs_open(&live->save_jobs, error))
         return true;
-    tty_close(&live->tty);
+    user_tty_close(&live->tty);
     return false;
 }
 
 static void close_live(struct live *live)
 {
-    if (live->fetcher.busy)
-        snapshot_free(fetcher_finish(&live->fetcher));
-    saver_close(&live->saver);
+    if (live->snapshot_job.busy)
+        snapshot_free(snapshot_job_finish(&live->snapshot_job));
+    save_jobs_close(&live->save_jobs);
     ui_free(live->ui);
     canvas_free(&live->canvas);
-    tty_close(&live->tty);
+    user_tty_close(&live->tty);
 }
 
 /* Once the script has started, a screen that cannot open is no reason to end it. */
 static void watch_script(struct live *live)
 {
-    const struct options *options = live->options;
-    tty_watch_signals(&live->tty);
-    if (has_console(live))
-        console_start(&live->console);
-    live->ui = ui_new(session_snapshot(live->session, true), options->sort, options->delay_ns);
-    live->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, options->delay_ns);
+    const struct settings *settings = live->settings;
+    user_tty_watch_signals(&live->tty);
+    if (has_script_pty(live))
+        script_pty_start(&live->script_pty);
+    live->ui = ui_new(session_snapshot(live->session, true), settings->sort, settings->delay_ns);
+    live->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, settings->delay_ns);
     struct error error;
     if (!run_screen(live, &error)) {
         error_print(&error);
         live->wants_table = true;
     }
-    if (has_console(live))
-        relay_run(live->session, &live->console, &live->tty);
+    if (has_script_pty(live))
+        relay_run(live->session, &live->script_pty, &live->tty);
 }
 
-int live_run(const struct options *options, struct error *error)
+int live_run(const struct settings *settings, struct error *error)
 {
     struct live live;
-    if (!open_live(&live, options, error))
+    if (!open_live(&live, settings, error))
         return -1;
-    if (options->pid)
-        live.session = session_attach_with_screen(options, error);
-    else if (console_open(&live.console, &live.tty, error))
-        live.session = session_start(options, &live.console.script, error);
+    if (settings->pid)
+        live.session = session_attach_with_screen(settings, error);
+    else if (script_pty_open(&live.script_pty, &live.tty, error))
+        live.session = session_start(settings, &live.script_pty.script, error);
     if (live.session)
         watch_script(&live);
-    if (!options->pid)
-        console_close(&live.console);
+    if (!settings->pid)
+        script_pty_close(&live.script_pty);
     close_live(&live);
     if (!live.session)
         return -1;
     return session_finish(live.session, live.wants_table);
 }
 
-bool live_browse(const struct options *options, const struct snapshot *snapshot,
+bool live_browse(const struct settings *settings, const struct snapshot *snapshot,
                  const struct snapshot *base, struct error *error)
 {
     struct live live;
-    if (!open_live(&live, options, error))
+    if (!open_live(&live, settings, error))
         return false;
-    tty_watch_signals(&live.tty);
-    live.ui = ui_new(snapshot_copy(snapshot), options->sort, options->delay_ns);
+    user_tty_watch_signals(&live.tty);
+    live.ui = ui_new(snapshot_copy(snapshot), settings->sort, settings->delay_ns);
     const bool shown = live.ui && base && !ui_compare(live.ui, base, snapshot)
                            ? error_no_memory(error)
                            : run_screen(&live, error);

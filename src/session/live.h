@@ -2,16 +2,16 @@
 #ifndef LUATOP_SESSION_LIVE_H
 #define LUATOP_SESSION_LIVE_H
 
-#include "cli/options.h"
+#include "session/settings.h"
 
 /* Whether stderr is a terminal that can show the screen, with luatop in its foreground. */
 bool live_possible(void);
 
 /* Runs a session with the screen. Returns luatop's exit status, or -1 with the error set. */
-int live_run(const struct options *options, struct error *error);
+int live_run(const struct settings *settings, struct error *error);
 
 /* Shows a saved profile until the user quits; `base`, unless NULL, is one to compare it with. */
-bool live_browse(const struct options *options, const struct snapshot *snapshot,
+bool live_browse(const struct settings *settings, const struct snapshot *snapshot,
                  const struct snapshot *base, struct error *error);
 
 #endif

@@ -15,6 +15,7 @@ libluatop_a_SOURCES += \
 	src/session/script_pty.c src/session/script_pty.h \
 	src/session/session.c src/session/session.h \
 	src/session/session_state.h \
+	src/session/settings.h \
 	src/session/snapshot_job.c src/session/snapshot_job.h \
 	src/session/spool.c src/session/spool.h \
 	src/session/supervisor.c \

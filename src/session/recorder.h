@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "cli/options.h"
+#include "session/settings.h"
 
 struct recorder {
     const struct recorder_methods *methods;
@@ -36,11 +36,11 @@ struct recorder_methods {
     /* False for a script that did not even compile. `has_succeeded`: it exited with status 0. */
     bool (*script_has_run)(struct recorder *recorder, bool has_succeeded);
     /* Why a command, or a script that succeeded, has not run; NULL if Lua has said so. */
-    const char *(*excuse)(struct recorder *recorder);
+    const char *(*shortfall)(struct recorder *recorder);
 };
 
 /* Call these while luatop has one thread. NULL on failure. */
-struct recorder *recorder_for_hooks(const struct options *options, struct error *error);
-struct recorder *recorder_for_samples(const struct options *options, struct error *error);
+struct recorder *recorder_for_hooks(const struct settings *settings, struct error *error);
+struct recorder *recorder_for_samples(const struct settings *settings, struct error *error);
 
 #endif

@@ -13,8 +13,8 @@
 struct hooks {
     struct recorder recorder;
     struct ring *ring;
-    struct drain *drain;
-    const struct options *options;
+    struct reader_thread *reader_thread;
+    const struct settings *settings;
     int reply_fd; /* holds the snapshot that the script last asked for */
     char reply_path[RING_PATH_SIZE];
 };
@@ -31,7 +31,7 @@ static void serve_snapshot(void *context, const struct snapshot *snapshot)
     FILE *out = fopen(hooks->reply_path, "we");
     if (!out)
         return;
-    const struct report report = outputs_report(hooks->options, snapshot);
+    const struct report report = outputs_report(hooks->settings, snapshot);
     struct error unused;
     if (snapshot)
         export_stream(out, hooks->reply_path, format_named("luatop"), &report, &unused);
@@ -41,22 +41,22 @@ static void serve_snapshot(void *context, const struct snapshot *snapshot)
 static bool start(struct recorder *recorder, pid_t pid, const char *command)
 {
     struct hooks *hooks = hooks_of(recorder);
-    hooks->drain = drain_start(hooks->ring, pid, command);
-    if (hooks->drain)
-        drain_set_server(hooks->drain, serve_snapshot, hooks);
-    return hooks->drain;
+    hooks->reader_thread = reader_thread_start(hooks->ring, pid, command);
+    if (hooks->reader_thread)
+        reader_thread_set_server(hooks->reader_thread, serve_snapshot, hooks);
+    return hooks->reader_thread;
 }
 
 static void finish(struct recorder *recorder)
 {
-    drain_finish(hooks_of(recorder)->drain);
+    reader_thread_finish(hooks_of(recorder)->reader_thread);
 }
 
 static void destroy(struct recorder *recorder)
 {
     struct hooks *hooks = hooks_of(recorder);
-    if (hooks->drain)
-        drain_destroy(hooks->drain);
+    if (hooks->reader_thread)
+        reader_thread_destroy(hooks->reader_thread);
     ring_unmap(hooks->ring);
     close(recorder->ring_fd);
     close(hooks->reply_fd);
@@ -65,22 +65,22 @@ static void destroy(struct recorder *recorder)
 
 static struct snapshot *snapshot(struct recorder *recorder, bool begin_lap)
 {
-    return drain_snapshot(hooks_of(recorder)->drain, begin_lap);
+    return reader_thread_snapshot(hooks_of(recorder)->reader_thread, begin_lap);
 }
 
 static void reset(struct recorder *recorder)
 {
-    drain_reset(hooks_of(recorder)->drain);
+    reader_thread_reset(hooks_of(recorder)->reader_thread);
 }
 
 static void collect(struct recorder *recorder, bool collecting)
 {
-    drain_collect(hooks_of(recorder)->drain, collecting);
+    reader_thread_collect(hooks_of(recorder)->reader_thread, collecting);
 }
 
 static bool script_is_stopped(struct recorder *recorder)
 {
-    return drain_child_is_stopped(hooks_of(recorder)->drain);
+    return reader_thread_child_is_stopped(hooks_of(recorder)->reader_thread);
 }
 
 static unsigned interrupts(struct recorder *recorder)
@@ -91,17 +91,17 @@ static unsigned interrupts(struct recorder *recorder)
 static bool script_has_run(struct recorder *recorder, bool has_succeeded)
 {
     (void)has_succeeded;
-    return drain_has_records(hooks_of(recorder)->drain);
+    return reader_thread_has_records(hooks_of(recorder)->reader_thread);
 }
 
-static const char *excuse(struct recorder *recorder)
+static const char *shortfall(struct recorder *recorder)
 {
     const struct hooks *hooks = hooks_of(recorder);
-    if (hooks->ring->writer_pid || drain_has_records(hooks->drain))
+    if (hooks->ring->writer_pid || reader_thread_has_records(hooks->reader_thread))
         return NULL;
-    return hooks->options->exec ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
-                                  "built into it, try --pid or require \"luatop\""
-                                : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
+    return hooks->settings->exec ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
+                                   "built into it, try --pid or require \"luatop\""
+                                 : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
 }
 
 static const struct recorder_methods methods = {
@@ -114,10 +114,10 @@ static const struct recorder_methods methods = {
     .script_is_stopped = script_is_stopped,
     .interrupts = interrupts,
     .script_has_run = script_has_run,
-    .excuse = excuse,
+    .shortfall = shortfall,
 };
 
-struct recorder *recorder_for_hooks(const struct options *options, struct error *error)
+struct recorder *recorder_for_hooks(const struct settings *settings, struct error *error)
 {
     struct hooks *hooks = calloc(1, sizeof *hooks);
     struct ring *ring = hooks ? ring_create(&hooks->recorder.ring_fd) : NULL;
@@ -126,15 +126,15 @@ struct recorder *recorder_for_hooks(const struct options *options, struct error 
         free(hooks);
         return NULL;
     }
-    ring->collecting = !options->paused;
-    ring->extras = (options->mode == MODE_LINES ? EXTRA_LINES : 0) |
-                   (options->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
-                   (options->memory ? EXTRA_MEMORY : 0);
-    ring->any_state = options->exec;
+    ring->collecting = !settings->paused;
+    ring->extras = (settings->mode == MODE_LINES ? EXTRA_LINES : 0) |
+                   (settings->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
+                   (settings->memory ? EXTRA_MEMORY : 0);
+    ring->any_state = settings->exec;
     hooks->reply_fd = memfd_create("luatop-reply", MFD_CLOEXEC);
     ring_path_of(hooks->reply_fd, hooks->reply_path);
     memcpy(ring->reply_path, hooks->reply_path, sizeof ring->reply_path);
-    hooks->options = options;
+    hooks->settings = settings;
     hooks->recorder.collecting = &ring->collecting;
     hooks->ring = ring;
     hooks->recorder.methods = &methods;

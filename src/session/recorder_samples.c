@@ -79,7 +79,7 @@ static bool script_has_run(struct recorder *recorder, bool has_succeeded)
            (has_succeeded && (!sampling->is_command || witness.samples < CONVINCING_SAMPLES));
 }
 
-static const char *excuse(struct recorder *recorder)
+static const char *shortfall(struct recorder *recorder)
 {
     (void)recorder;
     return "no sample found the command running Lua 5.4";
@@ -105,12 +105,12 @@ static const struct recorder_methods methods = {
     .script_is_stopped = script_is_stopped,
     .interrupts = interrupts,
     .script_has_run = script_has_run,
-    .excuse = excuse,
+    .shortfall = shortfall,
 };
 
-struct recorder *recorder_for_samples(const struct options *options, struct error *error)
+struct recorder *recorder_for_samples(const struct settings *settings, struct error *error)
 {
-    if (!options->pid && !access_check_children(error))
+    if (!settings->pid && !access_check_children(error))
         return NULL;
     struct sampling *sampling = malloc(sizeof *sampling);
     if (!sampling) {
@@ -119,10 +119,10 @@ struct recorder *recorder_for_samples(const struct options *options, struct erro
     }
     *sampling = (struct sampling){
         .recorder = { .methods = &methods, .ring_fd = -1 },
-        .is_command = options->exec,
-        .settings = { .is_attached = options->pid != 0,
-                      .collecting = !options->paused,
-                      .rate_hz = options->rate_hz },
+        .is_command = settings->exec,
+        .settings = { .is_attached = settings->pid != 0,
+                      .collecting = !settings->paused,
+                      .rate_hz = settings->rate_hz },
     };
     return &sampling->recorder;
 }

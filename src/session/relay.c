@@ -13,8 +13,8 @@ enum {
 
 struct relay {
     struct session *session;
-    struct console *console;
-    const struct tty *tty;
+    struct script_pty *script_pty;
+    const struct user_tty *tty;
     bool has_keys; /* the terminal is in the relay's modes */
     bool hung_up;
 };
@@ -25,29 +25,29 @@ void relay_suspend(struct session *session, bool whole_job)
     session_signal(session, SIGSTOP);
     for (int i = 0; i < STOP_CHECKS && session_status(session).state == SCRIPT_RUNNING; i++)
         nanosleep(&(struct timespec){ .tv_nsec = STOP_CHECK_NS }, NULL);
-    tty_suspend(whole_job);
+    user_tty_suspend(whole_job);
     session_signal(session, SIGCONT);
 }
 
 /* Editing, echo and Ctrl-C are the business of the script's terminal, which gets every byte. */
 static void take_keys(struct relay *relay)
 {
-    if (relay->has_keys || relay->hung_up || !tty_in_foreground(relay->tty->fd))
+    if (relay->has_keys || relay->hung_up || !user_tty_in_foreground(relay->tty->fd))
         return;
     struct termios modes = relay->tty->modes;
     modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ISIG | IEXTEN);
     modes.c_iflag &= ~(tcflag_t)ICRNL;
     modes.c_cc[VMIN] = 1;
     modes.c_cc[VTIME] = 0;
-    tty_set_farewell("");
+    user_tty_set_farewell("");
     relay->has_keys = tcsetattr(relay->tty->fd, TCSANOW, &modes) == 0;
 }
 
 static void release_keys(struct relay *relay)
 {
-    if (relay->has_keys && tty_in_foreground(relay->tty->fd))
+    if (relay->has_keys && user_tty_in_foreground(relay->tty->fd))
         tcsetattr(relay->tty->fd, TCSANOW, &relay->tty->modes);
-    tty_set_farewell(NULL);
+    user_tty_set_farewell(NULL);
     relay->has_keys = false;
 }
 
@@ -71,18 +71,19 @@ static unsigned char pass_key(struct relay *relay)
     } else if (key && key == relay->tty->modes.c_cc[VSUSP]) {
         suspend(relay, true);
     } else {
-        console_type(relay->console, key);
+        script_pty_type(relay->script_pty, key);
     }
     return key;
 }
 
 static void replay(struct relay *relay)
 {
-    char block[CONSOLE_BLOCK_SIZE];
+    char block[SCRIPT_PTY_BLOCK_SIZE];
     size_t got;
     for (uint64_t offset = 0;
-         (got = spool_read(&relay->console->spool, offset, block, sizeof block)); offset += got) {
-        if (!tty_write(relay->tty, block, got))
+         (got = spool_read(&relay->script_pty->spool, offset, block, sizeof block));
+         offset += got) {
+        if (!user_tty_write(relay->tty, block, got))
             return;
         if (offset < LONG_REPLAY)
             continue;
@@ -95,10 +96,10 @@ static void replay(struct relay *relay)
 
 static bool pass_output(const struct relay *relay)
 {
-    char block[CONSOLE_BLOCK_SIZE];
-    const ssize_t got = read(relay->console->master, block, sizeof block);
+    char block[SCRIPT_PTY_BLOCK_SIZE];
+    const ssize_t got = read(relay->script_pty->master, block, sizeof block);
     if (got > 0)
-        tty_write(relay->tty, block, (size_t)got);
+        user_tty_write(relay->tty, block, (size_t)got);
     return got > 0;
 }
 
@@ -108,28 +109,29 @@ static bool script_is_alive(struct session *session)
     return state == SCRIPT_RUNNING || state == SCRIPT_STOPPED;
 }
 
-void relay_run(struct session *session, struct console *console, const struct tty *tty)
+void relay_run(struct session *session, struct script_pty *script_pty, const struct user_tty *tty)
 {
-    struct relay relay = { .session = session, .console = console, .tty = tty };
-    console_stop(console);
+    struct relay relay = { .session = session, .script_pty = script_pty, .tty = tty };
+    script_pty_stop(script_pty);
     replay(&relay);
     while (script_is_alive(session)) {
         take_keys(&relay);
-        struct pollfd fds[] = { { .fd = console->master, .events = POLLIN },
+        struct pollfd fds[] = { { .fd = script_pty->master, .events = POLLIN },
                                 { .fd = session_change_fd(session), .events = POLLIN },
                                 { .fd = relay.has_keys ? tty->fd : -1, .events = POLLIN } };
-        const unsigned notes = tty_wait(fds, ARRAY_LENGTH(fds),
-                                        relay.has_keys ? TTY_FOREVER : TTY_FOREGROUND_CHECK_NS);
-        if (notes & TTY_RESIZED)
-            console_resize(console, tty);
-        if (notes & TTY_CONTINUED)
+        const unsigned notes =
+            user_tty_wait(fds, ARRAY_LENGTH(fds),
+                          relay.has_keys ? USER_TTY_FOREVER : USER_TTY_FOREGROUND_CHECK_NS);
+        if (notes & USER_TTY_RESIZED)
+            script_pty_resize(script_pty, tty);
+        if (notes & USER_TTY_CONTINUED)
             release_keys(&relay);
-        if (notes & TTY_TOLD_TO_SUSPEND)
+        if (notes & USER_TTY_TOLD_TO_SUSPEND)
             suspend(&relay, false);
         pass_key(&relay);
         pass_output(&relay);
     }
-    for (int i = 0; i < CONSOLE_LAST_READS && pass_output(&relay); i++)
+    for (int i = 0; i < SCRIPT_PTY_LAST_READS && pass_output(&relay); i++)
         continue;
     release_keys(&relay);
 }

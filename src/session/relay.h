@@ -5,7 +5,7 @@
 #include "session/script_pty.h"
 
 /* Prints the spooled output, then passes output and keys along until the script ends. */
-void relay_run(struct session *session, struct console *console, const struct tty *tty);
+void relay_run(struct session *session, struct script_pty *script_pty, const struct user_tty *tty);
 
 /* Stops the script and luatop, or luatop's whole job, until `fg` or `bg`. */
 void relay_suspend(struct session *session, bool whole_job);

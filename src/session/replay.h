@@ -2,7 +2,7 @@
 #ifndef LUATOP_SESSION_REPLAY_H
 #define LUATOP_SESSION_REPLAY_H
 
-#include "cli/options.h"
+#include "session/settings.h"
 
 struct replay {
     struct snapshot *snapshot;
@@ -13,11 +13,12 @@ struct replay {
  * Reads the profiles, and refuses any output that could not hold them or would overwrite one of
  * them. Call replay_close afterwards, whatever the result.
  */
-bool replay_open(struct replay *replay, const struct options *options, struct error *error);
+bool replay_open(struct replay *replay, const struct settings *settings, struct error *error);
 
 /* Writes the outputs, or with none the batch table to stdout. Tries all, and reports the first
  * failure. */
-bool replay_write(const struct replay *replay, const struct options *options, struct error *error);
+bool replay_write(const struct replay *replay, const struct settings *settings,
+                  struct error *error);
 
 void replay_close(struct replay *replay);
 

@@ -32,23 +32,23 @@ static bool script_has_run(const struct session *session)
 }
 
 /* Notes why nothing was profiled, unless Lua has said so itself. */
-static void find_excuse(struct session *session)
+static void find_shortfall(struct session *session)
 {
-    const struct options *options = session->options;
-    if (script_has_run(session) || !(script_has_succeeded(session) || options->exec))
+    const struct settings *settings = session->settings;
+    if (script_has_run(session) || !(script_has_succeeded(session) || settings->exec))
         return;
-    const char *excuse = session->recorder->methods->excuse(session->recorder);
-    if (!excuse)
+    const char *shortfall = session->recorder->methods->shortfall(session->recorder);
+    if (!shortfall)
         return;
-    if (!options->exec || !interpreter_is_other(options->script[0], &session->excuse))
-        error_describe(&session->excuse, EXIT_LUATOP_FAILED, "%s", excuse);
-    tell(session, true, session->excuse.text);
+    if (!settings->exec || !interpreter_is_other(settings->script[0], &session->shortfall))
+        error_describe(&session->shortfall, EXIT_LUATOP_FAILED, "%s", shortfall);
+    tell(session, true, session->shortfall.text);
 }
 
 /* Where an output could not be written, this table may be all that is left of the run. */
-static void print_plain_table(const struct options *options, const struct report *report)
+static void print_plain_table(const struct settings *settings, const struct report *report)
 {
-    struct options plain = *options;
+    struct settings plain = *settings;
     plain.format = NULL;
     struct error later_error;
     outputs_print_table(&plain, report, stderr, &later_error);
@@ -58,20 +58,20 @@ static void print_plain_table(const struct options *options, const struct report
 static bool write_streams(const struct session *session, const struct report *report,
                           bool print_table, struct error *error)
 {
-    const struct options *options = session->options;
+    const struct settings *settings = session->settings;
     FILE *table = session_is_attached(session) ? stdout : stderr;
-    const bool written = outputs_write_stdout(options, report, error) &&
-                         (!print_table || outputs_print_table(options, report, table, error));
+    const bool written = outputs_write_stdout(settings, report, error) &&
+                         (!print_table || outputs_print_table(settings, report, table, error));
     if (!written && (!print_table || table != stderr))
-        print_plain_table(options, report);
+        print_plain_table(settings, report);
     return written;
 }
 
 static bool write_report(struct session *session, const struct report *report,
                          enum occasion occasion, struct error *message)
 {
-    const struct options *options = session->options;
-    if (options->output_count == 0 && occasion == ON_REQUEST) {
+    const struct settings *settings = session->settings;
+    if (settings->output_count == 0 && occasion == ON_REQUEST) {
         char name[EXPORT_DATED_NAME_SIZE];
         if (!export_dated(report, name, message))
             return false;
@@ -80,23 +80,23 @@ static bool write_report(struct session *session, const struct report *report,
             error_print(message);
         return true;
     }
-    if (!outputs_write_files(options, report, message))
+    if (!outputs_write_files(settings, report, message))
         return false;
-    if (options->output_count > 0 && strcmp(options->outputs[0].path, "-") != 0)
-        error_describe(message, 0, "wrote %s%s", options->outputs[0].path,
-                       options->output_count > 1 ? " and the other outputs" : "");
+    if (settings->output_count > 0 && strcmp(settings->outputs[0].path, "-") != 0)
+        error_describe(message, 0, "wrote %s%s", settings->outputs[0].path,
+                       settings->output_count > 1 ? " and the other outputs" : "");
     if (session->has_screen || occasion == ON_WARNING || occasion == ON_END)
         return true;
     session->streams_are_final = occasion == ON_DEADLINE;
-    return write_streams(session, report, options->output_count == 0, message);
+    return write_streams(session, report, settings->output_count == 0, message);
 }
 
-void delivery_write(struct session *session, enum occasion occasion)
+void reporting_write(struct session *session, enum occasion occasion)
 {
     if (occasion == ON_END)
-        find_excuse(session);
+        find_shortfall(session);
     if ((occasion == ON_WARNING || occasion == ON_END) &&
-        (session->options->output_count == 0 || session->files_are_final ||
+        (session->settings->output_count == 0 || session->files_are_final ||
          !script_has_run(session)))
         return;
     /* Before the snapshot, so that a user who resumes collection meanwhile has the last word. */
@@ -106,7 +106,7 @@ void delivery_write(struct session *session, enum occasion occasion)
     pthread_mutex_unlock(&session->lock);
     struct error message = { "", 0 };
     struct snapshot *snapshot = session_snapshot(session, false);
-    const struct report report = outputs_report(session->options, snapshot);
+    const struct report report = outputs_report(session->settings, snapshot);
     const bool written =
         snapshot ? write_report(session, &report, occasion, &message) : error_no_memory(&message);
     snapshot_free(snapshot);
@@ -124,19 +124,19 @@ void delivery_write(struct session *session, enum occasion occasion)
 
 static bool print_last_words(struct session *session, bool print_table, struct error *error)
 {
-    const struct options *options = session->options;
+    const struct settings *settings = session->settings;
     struct snapshot *snapshot = session_snapshot(session, false);
     if (!snapshot)
         return error_no_memory(error);
-    print_table = print_table && options->output_count == 0;
-    const struct report report = outputs_report(options, snapshot);
+    print_table = print_table && settings->output_count == 0;
+    const struct report report = outputs_report(settings, snapshot);
     const bool written =
         session->streams_are_final || write_streams(session, &report, print_table, error);
     if (session->failed && written)
-        print_plain_table(options, &report);
+        print_plain_table(settings, &report);
 
     const bool in_table = session->failed || !written ||
-                          (print_table && (!options->format || options->format == &formats[0]));
+                          (print_table && (!settings->format || settings->format == &formats[0]));
     for (unsigned notice = 1; notice < NOTICE_END && !in_table; notice <<= 1)
         if (snapshot->notices & notice)
             fprintf(stderr, "luatop: %s\n", snapshot_notice_text(notice));
@@ -144,16 +144,16 @@ static bool print_last_words(struct session *session, bool print_table, struct e
     return written;
 }
 
-int delivery_finish(struct session *session, bool print_table)
+int reporting_finish(struct session *session, bool print_table)
 {
     const struct session_status *status = &session->status;
     int exit_status = status->code + (status->state == SCRIPT_KILLED ? SIGNAL_STATUS_BASE : 0);
     struct error error;
     if (script_has_run(session) && !print_last_words(session, print_table, &error))
         exit_status = error_print(&error);
-    if (*session->excuse.text) {
-        error_print(&session->excuse);
-        exit_status = exit_status ? exit_status : session->excuse.exit_status;
+    if (*session->shortfall.text) {
+        error_print(&session->shortfall);
+        exit_status = exit_status ? exit_status : session->shortfall.exit_status;
     }
     return session->failed ? error_print(&session->failure) : exit_status;
 }

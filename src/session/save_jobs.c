@@ -22,10 +22,12 @@ struct saving {
     struct saved saved;
 };
 
-bool saver_open(struct saver *saver, struct error *error)
+bool save_jobs_open(struct save_jobs *save_jobs, struct error *error)
 {
-    *saver = (struct saver){ .done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE) };
-    return saver->done_fd >= 0 || error_set(error, "cannot open the screen: %s", strerror(errno));
+    *save_jobs =
+        (struct save_jobs){ .done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE) };
+    return save_jobs->done_fd >= 0 ||
+           error_set(error, "cannot open the screen: %s", strerror(errno));
 }
 
 static void *save(void *argument)
@@ -42,19 +44,19 @@ static void *save(void *argument)
     return NULL;
 }
 
-bool saver_start(struct saver *saver, const struct report *report, const char *path,
-                 struct error *error)
+bool save_jobs_start(struct save_jobs *save_jobs, const struct report *report, const char *path,
+                     struct error *error)
 {
     struct saving *job = calloc(1, sizeof *job);
     if (!job)
         return error_no_memory(error);
-    job->next = saver->jobs;
-    job->done_fd = saver->done_fd;
+    job->next = save_jobs->jobs;
+    job->done_fd = save_jobs->done_fd;
     job->report = *report;
     job->report.snapshot = job->snapshot = snapshot_copy(report->snapshot);
     snprintf(job->path, sizeof job->path, "%s", path ? path : "");
     if (job->snapshot && thread_start(&job->thread, save, job) == 0) {
-        saver->jobs = job;
+        save_jobs->jobs = job;
         return true;
     }
     snapshot_free(job->snapshot);
@@ -73,25 +75,25 @@ static struct saved finish(struct saving **link)
     return saved;
 }
 
-bool saver_collect(struct saver *saver, struct saved *saved)
+bool save_jobs_collect(struct save_jobs *save_jobs, struct saved *saved)
 {
     eventfd_t one;
-    if (eventfd_read(saver->done_fd, &one) != 0)
+    if (eventfd_read(save_jobs->done_fd, &one) != 0)
         return false;
-    struct saving **link = &saver->jobs;
+    struct saving **link = &save_jobs->jobs;
     while (!(*link)->done)
         link = &(*link)->next;
     *saved = finish(link);
     return true;
 }
 
-void saver_close(struct saver *saver)
+void save_jobs_close(struct save_jobs *save_jobs)
 {
-    while (saver->jobs) {
-        const struct saved saved = finish(&saver->jobs);
+    while (save_jobs->jobs) {
+        const struct saved saved = finish(&save_jobs->jobs);
         if (!saved.written)
             error_print(&saved.message);
     }
-    if (saver->done_fd >= 0)
-        close(saver->done_fd);
+    if (save_jobs->done_fd >= 0)
+        close(save_jobs->done_fd);
 }

@@ -6,19 +6,19 @@
 
 #include "export/export.h"
 
-struct saver {
+struct save_jobs {
     int done_fd; /* readable when a file is finished */
     struct saving *jobs;
 };
 
-bool saver_open(struct saver *saver, struct error *error);
+bool save_jobs_open(struct save_jobs *save_jobs, struct error *error);
 
 /* Waits for the files still being written, and prints a line for each that fails. */
-void saver_close(struct saver *saver);
+void save_jobs_close(struct save_jobs *save_jobs);
 
 /* Writes a copy of the report's snapshot; with no path, to a new dated file. */
-bool saver_start(struct saver *saver, const struct report *report, const char *path,
-                 struct error *error);
+bool save_jobs_start(struct save_jobs *save_jobs, const struct report *report, const char *path,
+                     struct error *error);
 
 struct saved {
     bool written;
@@ -26,6 +26,6 @@ struct saved {
 };
 
 /* Takes the outcome of a finished file; false if there is none. */
-bool saver_collect(struct saver *saver, struct saved *saved);
+bool save_jobs_collect(struct save_jobs *save_jobs, struct saved *saved);
 
 #endif

@@ -19,124 +19,126 @@ enum {
 };
 
 /* The user's terminal adds the carriage returns, when the output is replayed. */
-static bool open_pair(struct console *console, const struct tty *tty)
+static bool open_pair(struct script_pty *script_pty, const struct user_tty *tty)
 {
     char name[PATH_MAX];
-    console->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
-    if (console->master < 0 || grantpt(console->master) != 0 || unlockpt(console->master) != 0 ||
-        ptsname_r(console->master, name, sizeof name) != 0)
+    script_pty->master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    if (script_pty->master < 0 || grantpt(script_pty->master) != 0 ||
+        unlockpt(script_pty->master) != 0 || ptsname_r(script_pty->master, name, sizeof name) != 0)
         return false;
-    console->script.fd = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC);
+    script_pty->script.fd = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC);
     struct termios modes = tty->modes;
     modes.c_oflag &= ~(tcflag_t)OPOST;
-    return console->script.fd >= 0 && tcsetattr(console->script.fd, TCSANOW, &modes) == 0;
+    return script_pty->script.fd >= 0 && tcsetattr(script_pty->script.fd, TCSANOW, &modes) == 0;
 }
 
-bool console_open(struct console *console, const struct tty *tty, struct error *error)
+bool script_pty_open(struct script_pty *script_pty, const struct user_tty *tty, struct error *error)
 {
-    *console = (struct console){ .master = -1, .script.fd = -1 };
+    *script_pty = (struct script_pty){ .master = -1, .script.fd = -1 };
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        console->script.replaces[fd] = tty_is_at(fd);
-    spool_open(&console->spool);
-    console->output_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    console->stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (console->output_fd < 0 || console->stop_fd < 0 || !open_pair(console, tty))
+        script_pty->script.replaces[fd] = user_tty_is_at(fd);
+    spool_open(&script_pty->spool);
+    script_pty->output_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    script_pty->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (script_pty->output_fd < 0 || script_pty->stop_fd < 0 || !open_pair(script_pty, tty))
         return error_set(error, "cannot make a terminal for the script: %s; try --batch",
                          strerror(errno));
-    console_resize(console, tty);
+    script_pty_resize(script_pty, tty);
     return true;
 }
 
-void console_close(struct console *console)
+void script_pty_close(struct script_pty *script_pty)
 {
-    console_stop(console);
-    spool_close(&console->spool);
-    const int fds[] = { console->master, console->script.fd, console->output_fd, console->stop_fd };
+    script_pty_stop(script_pty);
+    spool_close(&script_pty->spool);
+    const int fds[] = { script_pty->master, script_pty->script.fd, script_pty->output_fd,
+                        script_pty->stop_fd };
     for (size_t i = 0; i < ARRAY_LENGTH(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
 }
 
 /* False when nothing was waiting, or there is no room for it. */
-static bool spool_block(struct console *console)
+static bool spool_block(struct script_pty *script_pty)
 {
-    char block[CONSOLE_BLOCK_SIZE];
-    console->full = !spool_reserve(&console->spool, sizeof block);
-    const ssize_t got = console->full ? 0 : read(console->master, block, sizeof block);
+    char block[SCRIPT_PTY_BLOCK_SIZE];
+    script_pty->full = !spool_reserve(&script_pty->spool, sizeof block);
+    const ssize_t got = script_pty->full ? 0 : read(script_pty->master, block, sizeof block);
     if (got > 0)
-        spool_append(&console->spool, block, (size_t)got);
-    if (!atomic_exchange(&console->announced, true))
-        eventfd_write(console->output_fd, 1);
+        spool_append(&script_pty->spool, block, (size_t)got);
+    if (!atomic_exchange(&script_pty->announced, true))
+        eventfd_write(script_pty->output_fd, 1);
     return got > 0;
 }
 
 static void *pump(void *argument)
 {
-    struct console *console = argument;
-    struct pollfd fds[] = { { .fd = console->stop_fd, .events = POLLIN },
-                            { .fd = console->master, .events = POLLIN } };
+    struct script_pty *script_pty = argument;
+    struct pollfd fds[] = { { .fd = script_pty->stop_fd, .events = POLLIN },
+                            { .fd = script_pty->master, .events = POLLIN } };
     while (!fds[0].revents)
-        if (console->full ? poll(fds, 1, RETRY_MS) == 0 : poll(fds, 2, -1) > 0 && fds[1].revents)
-            spool_block(console);
-    for (int i = 0; i < CONSOLE_LAST_READS && spool_block(console); i++)
+        if (script_pty->full ? poll(fds, 1, RETRY_MS) == 0 : poll(fds, 2, -1) > 0 && fds[1].revents)
+            spool_block(script_pty);
+    for (int i = 0; i < SCRIPT_PTY_LAST_READS && spool_block(script_pty); i++)
         continue;
     return NULL;
 }
 
-void console_start(struct console *console)
+void script_pty_start(struct script_pty *script_pty)
 {
-    console->pumping = thread_start(&console->pump, pump, console) == 0;
-    if (!console->pumping)
-        console->full = true;
+    script_pty->pumping = thread_start(&script_pty->pump, pump, script_pty) == 0;
+    if (!script_pty->pumping)
+        script_pty->full = true;
 }
 
-void console_stop(struct console *console)
+void script_pty_stop(struct script_pty *script_pty)
 {
-    if (!console->pumping)
+    if (!script_pty->pumping)
         return;
-    eventfd_write(console->stop_fd, 1);
-    pthread_join(console->pump, NULL);
-    console->pumping = false;
+    eventfd_write(script_pty->stop_fd, 1);
+    pthread_join(script_pty->pump, NULL);
+    script_pty->pumping = false;
 }
 
-void console_resize(const struct console *console, const struct tty *tty)
+void script_pty_resize(const struct script_pty *script_pty, const struct user_tty *tty)
 {
     struct winsize size;
     if (ioctl(tty->fd, TIOCGWINSZ, &size) == 0)
-        ioctl(console->master, TIOCSWINSZ, &size);
+        ioctl(script_pty->master, TIOCSWINSZ, &size);
 }
 
-void console_show(struct console *console, struct scrollback *scrollback)
+void script_pty_show(struct script_pty *script_pty, struct scrollback *scrollback)
 {
     eventfd_t count;
-    eventfd_read(console->output_fd, &count);
-    console->announced = false;
+    eventfd_read(script_pty->output_fd, &count);
+    script_pty->announced = false;
 
-    const uint64_t end = console->spool.size;
-    if (end > console->shown + MOST_SHOWN) {
+    const uint64_t end = script_pty->spool.size;
+    if (end > script_pty->shown + MOST_SHOWN) {
         static const char gap[] = "\n[output skipped here is printed when luatop leaves]\n";
         scrollback_feed(scrollback, gap, strlen(gap));
-        console->shown = end - MOST_SHOWN;
+        script_pty->shown = end - MOST_SHOWN;
     }
-    char block[CONSOLE_BLOCK_SIZE];
-    for (size_t got = 1; got > 0 && console->shown < end; console->shown += got) {
-        got = spool_read(&console->spool, console->shown, block, sizeof block);
+    char block[SCRIPT_PTY_BLOCK_SIZE];
+    for (size_t got = 1; got > 0 && script_pty->shown < end; script_pty->shown += got) {
+        got = spool_read(&script_pty->spool, script_pty->shown, block, sizeof block);
         scrollback_feed(scrollback, block, got);
     }
 }
 
-void console_type(const struct console *console, int key)
+void script_pty_type(const struct script_pty *script_pty, int key)
 {
     static const char *const sequences[] = { "\033[A",  "\033[B",  "\033[D", "\033[C",
                                              "\033[5~", "\033[6~", "\033[H", "\033[F" };
     char byte = (char)key;
     struct termios modes;
-    if (key == INPUT_BACKSPACE && tcgetattr(console->script.fd, &modes) == 0)
+    if (key == INPUT_BACKSPACE && tcgetattr(script_pty->script.fd, &modes) == 0)
         byte = (char)modes.c_cc[VERASE];
 
     /* Like any terminal, it drops what is typed while its buffer is full. */
     if (key < INPUT_UP)
-        (void)!write(console->master, &byte, 1);
+        (void)!write(script_pty->master, &byte, 1);
     else if (key <= INPUT_END)
-        (void)!write(console->master, sequences[key - INPUT_UP], strlen(sequences[key - INPUT_UP]));
+        (void)!write(script_pty->master, sequences[key - INPUT_UP],
+                     strlen(sequences[key - INPUT_UP]));
 }

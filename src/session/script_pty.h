@@ -12,16 +12,16 @@
 #include "ui/scrollback.h"
 
 enum {
-    CONSOLE_BLOCK_SIZE = 1 << 16,
-    CONSOLE_LAST_READS =
+    SCRIPT_PTY_BLOCK_SIZE = 1 << 16,
+    SCRIPT_PTY_LAST_READS =
         64, /* more than a terminal holds, in case a child of the script writes on */
 };
 
-struct console {
+struct script_pty {
     int master;                    /* does not block */
     struct script_terminal script; /* its descriptor stays open, so the master never hangs up */
     struct spool spool;
-    uint64_t shown; /* how far console_show has come */
+    uint64_t shown; /* how far script_pty_show has come */
     int output_fd;  /* readable when there is more to show */
     int stop_fd;
     atomic_bool announced; /* output_fd is readable */
@@ -30,23 +30,24 @@ struct console {
     bool pumping;
 };
 
-/* Call console_close afterwards, whatever the result. */
-bool console_open(struct console *console, const struct tty *tty, struct error *error);
-void console_close(struct console *console);
+/* Call script_pty_close afterwards, whatever the result. */
+bool script_pty_open(struct script_pty *script_pty, const struct user_tty *tty,
+                     struct error *error);
+void script_pty_close(struct script_pty *script_pty);
 
 /* If there is no thread to be had, the console counts as full. */
-void console_start(struct console *console);
+void script_pty_start(struct script_pty *script_pty);
 
 /* Spools what is waiting and ends the thread; later output stays in the master. */
-void console_stop(struct console *console);
+void script_pty_stop(struct script_pty *script_pty);
 
 /* Gives the script's terminal the size of the user's. */
-void console_resize(const struct console *console, const struct tty *tty);
+void script_pty_resize(const struct script_pty *script_pty, const struct user_tty *tty);
 
 /* Adds the new output to the scrollback; of a flood, only the end. */
-void console_show(struct console *console, struct scrollback *scrollback);
+void script_pty_show(struct script_pty *script_pty, struct scrollback *scrollback);
 
 /* A key of ui/input.h. */
-void console_type(const struct console *console, int key);
+void script_pty_type(const struct script_pty *script_pty, int key);
 
 #endif

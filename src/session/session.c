@@ -68,8 +68,8 @@ static bool cannot_start(int reason, struct error *error)
 static bool start_threads(struct session *session, struct error *error)
 {
     struct recorder *recorder = session->recorder;
-    if (session->options->duration_ns)
-        session->deadline_ns = clock_monotonic_ns() + session->options->duration_ns;
+    if (session->settings->duration_ns)
+        session->deadline_ns = clock_monotonic_ns() + session->settings->duration_ns;
     if (!recorder->methods->start(recorder, session->script, session->command))
         return cannot_start(errno, error);
     const int failure = thread_start(&session->supervisor, supervisor_run, session);
@@ -80,32 +80,32 @@ static bool start_threads(struct session *session, struct error *error)
 
 static bool prepare(struct session *session, struct launch *launch, struct error *error)
 {
-    const struct options *options = session->options;
+    const struct settings *settings = session->settings;
     session->signal_fd = supervisor_take_signals(launch);
     session->change_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     session->leave_fd = eventfd(0, EFD_CLOEXEC);
     if (session->signal_fd < 0 || session->change_fd < 0 || session->leave_fd < 0)
         return cannot_start(errno, error);
-    session->recorder = options->mode == MODE_SAMPLE ? recorder_for_samples(options, error)
-                                                     : recorder_for_hooks(options, error);
+    session->recorder = settings->mode == MODE_SAMPLE ? recorder_for_samples(settings, error)
+                                                      : recorder_for_hooks(settings, error);
     return session->recorder;
 }
 
 static bool start_script(struct session *session, const struct script_terminal *terminal,
                          struct error *error)
 {
-    const struct options *options = session->options;
-    if ((!options->exec && !launch_check_script(options->script[0], error)) ||
-        !outputs_check(options, error))
+    const struct settings *settings = session->settings;
+    if ((!settings->exec && !launch_check_script(settings->script[0], error)) ||
+        !outputs_check(settings, error))
         return false;
     struct launch launch = {
-        .interpreter = options->exec ? NULL : interpreter_find(options->interpreter, error),
-        .script = options->script,
+        .interpreter = settings->exec ? NULL : interpreter_find(settings->interpreter, error),
+        .script = settings->script,
         .terminal = terminal,
     };
-    if ((!options->exec && !launch.interpreter) || !prepare(session, &launch, error))
+    if ((!settings->exec && !launch.interpreter) || !prepare(session, &launch, error))
         return false;
-    describe_command(session->command, options->script);
+    describe_command(session->command, settings->script);
     launch.ring_fd = session->recorder->ring_fd;
     session->script = launch_script(&launch, &session->holder, error);
     if (session->script < 0)
@@ -120,9 +120,9 @@ static bool start_script(struct session *session, const struct script_terminal *
 
 static bool attach(struct session *session, struct error *error)
 {
-    if (!outputs_check(session->options, error))
+    if (!outputs_check(session->settings, error))
         return false;
-    session->script = session->options->pid;
+    session->script = session->settings->pid;
     session->end_fd = access_attach(session->script, error);
     if (session->end_fd < 0)
         return false;
@@ -141,7 +141,7 @@ static void destroy(struct session *session)
     free(session);
 }
 
-static struct session *open_session(const struct options *options, bool has_screen,
+static struct session *open_session(const struct settings *settings, bool has_screen,
                                     const struct script_terminal *terminal, struct error *error)
 {
     struct session *session = malloc(sizeof *session);
@@ -150,30 +150,30 @@ static struct session *open_session(const struct options *options, bool has_scre
         return NULL;
     }
     *session = (struct session){
-        .options = options,
+        .settings = settings,
         .has_screen = has_screen,
         .signal_fd = -1,
         .change_fd = -1,
         .leave_fd = -1,
         .end_fd = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .status.collecting = !options->paused,
+        .status.collecting = !settings->paused,
     };
-    if (options->pid ? attach(session, error) : start_script(session, terminal, error))
+    if (settings->pid ? attach(session, error) : start_script(session, terminal, error))
         return session;
     destroy(session);
     return NULL;
 }
 
-struct session *session_start(const struct options *options, const struct script_terminal *terminal,
-                              struct error *error)
+struct session *session_start(const struct settings *settings,
+                              const struct script_terminal *terminal, struct error *error)
 {
-    return open_session(options, terminal != NULL, terminal, error);
+    return open_session(settings, terminal != NULL, terminal, error);
 }
 
-struct session *session_attach_with_screen(const struct options *options, struct error *error)
+struct session *session_attach_with_screen(const struct settings *settings, struct error *error)
 {
-    return open_session(options, true, NULL, error);
+    return open_session(settings, true, NULL, error);
 }
 
 int session_change_fd(const struct session *session)
@@ -226,7 +226,7 @@ int session_finish(struct session *session, bool print_table)
 {
     eventfd_write(session->leave_fd, 1);
     pthread_join(session->supervisor, NULL);
-    const int exit_status = delivery_finish(session, print_table);
+    const int exit_status = reporting_finish(session, print_table);
     destroy(session);
     return exit_status;
 }

@@ -12,7 +12,7 @@
 #ifndef LUATOP_SESSION_SESSION_H
 #define LUATOP_SESSION_SESSION_H
 
-#include "cli/options.h"
+#include "session/settings.h"
 
 enum script_state {
     SCRIPT_RUNNING,
@@ -46,11 +46,11 @@ struct session;
  * blocks the signals that it takes and SIGPIPE, and the script gets the mask from before that.
  * The session's threads block every signal.
  */
-struct session *session_start(const struct options *options, const struct script_terminal *terminal,
-                              struct error *error);
+struct session *session_start(const struct settings *settings,
+                              const struct script_terminal *terminal, struct error *error);
 
 /* Likewise for --pid beneath a screen, where session_finish ends the recording without waiting. */
-struct session *session_attach_with_screen(const struct options *options, struct error *error);
+struct session *session_attach_with_screen(const struct settings *settings, struct error *error);
 
 /* Readable when the status has changed; session_status makes it unreadable again. */
 int session_change_fd(const struct session *session);

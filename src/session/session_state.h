@@ -9,7 +9,7 @@
 #include "session/recorder.h"
 
 struct session {
-    const struct options *options;
+    const struct settings *settings;
     bool has_screen;
     char command[SNAPSHOT_FILE_SIZE];
     struct recorder *recorder;
@@ -24,7 +24,7 @@ struct session {
     unsigned interrupts_taken;
     bool failed; /* to write an output, for this reason */
     struct error failure;
-    struct error excuse; /* why nothing was profiled; its text is empty if something was */
+    struct error shortfall; /* why nothing was profiled; its text is empty if something was */
     atomic_bool files_are_final, streams_are_final; /* since nothing was collected afterwards */
 
     pthread_mutex_t lock; /* guards the status, and keeps the script's pid from being reused */
@@ -33,7 +33,7 @@ struct session {
 
 static inline bool session_is_attached(const struct session *session)
 {
-    return session->options->pid != 0;
+    return session->settings->pid != 0;
 }
 
 static inline bool session_script_has_ended(const struct session *session)
@@ -63,9 +63,9 @@ enum occasion {
 };
 
 /* Writes the outputs that the occasion calls for, and tells the user how that went. */
-void delivery_write(struct session *session, enum occasion occasion);
+void reporting_write(struct session *session, enum occasion occasion);
 
 /* Prints what is left for stdout and stderr, and returns luatop's exit status. */
-int delivery_finish(struct session *session, bool print_table);
+int reporting_finish(struct session *session, bool print_table);
 
 #endif

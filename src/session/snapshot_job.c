@@ -8,30 +8,30 @@
 
 static void *fetch(void *argument)
 {
-    struct fetcher *fetcher = argument;
+    struct snapshot_job *snapshot_job = argument;
     const uint64_t start = clock_monotonic_ns();
-    fetcher->snapshot = session_snapshot(fetcher->session, true);
-    fetcher->taken_ns = clock_monotonic_ns() - start;
-    eventfd_write(fetcher->done_fd, 1);
+    snapshot_job->snapshot = session_snapshot(snapshot_job->session, true);
+    snapshot_job->taken_ns = clock_monotonic_ns() - start;
+    eventfd_write(snapshot_job->done_fd, 1);
     return NULL;
 }
 
-bool fetcher_start(struct fetcher *fetcher, struct session *session)
+bool snapshot_job_start(struct snapshot_job *snapshot_job, struct session *session)
 {
-    fetcher->session = session;
-    fetcher->done_fd = eventfd(0, EFD_CLOEXEC);
-    if (fetcher->done_fd < 0)
+    snapshot_job->session = session;
+    snapshot_job->done_fd = eventfd(0, EFD_CLOEXEC);
+    if (snapshot_job->done_fd < 0)
         return false;
-    fetcher->busy = thread_start(&fetcher->thread, fetch, fetcher) == 0;
-    if (!fetcher->busy)
-        close(fetcher->done_fd);
-    return fetcher->busy;
+    snapshot_job->busy = thread_start(&snapshot_job->thread, fetch, snapshot_job) == 0;
+    if (!snapshot_job->busy)
+        close(snapshot_job->done_fd);
+    return snapshot_job->busy;
 }
 
-struct snapshot *fetcher_finish(struct fetcher *fetcher)
+struct snapshot *snapshot_job_finish(struct snapshot_job *snapshot_job)
 {
-    pthread_join(fetcher->thread, NULL);
-    close(fetcher->done_fd);
-    fetcher->busy = false;
-    return fetcher->snapshot;
+    pthread_join(snapshot_job->thread, NULL);
+    close(snapshot_job->done_fd);
+    snapshot_job->busy = false;
+    return snapshot_job->snapshot;
 }

@@ -11,10 +11,10 @@
 
 #include "session/session.h"
 
-/* All zeros is an idle fetcher. The rest holds while it is busy. */
-struct fetcher {
+/* All zeros is an idle snapshot job. The rest holds while it is busy. */
+struct snapshot_job {
     bool busy;
-    int done_fd; /* readable once fetcher_finish need not wait */
+    int done_fd; /* readable once snapshot_job_finish need not wait */
     pthread_t thread;
     struct session *session;
     struct snapshot *snapshot;
@@ -22,9 +22,9 @@ struct fetcher {
 };
 
 /* The snapshot begins a lap. False if there is no thread or descriptor to be had. */
-bool fetcher_start(struct fetcher *fetcher, struct session *session);
+bool snapshot_job_start(struct snapshot_job *snapshot_job, struct session *session);
 
-/* Waits for a busy fetcher's snapshot, which the caller frees; NULL if memory ran out. */
-struct snapshot *fetcher_finish(struct fetcher *fetcher);
+/* Waits for a busy snapshot job's snapshot, which the caller frees; NULL if memory ran out. */
+struct snapshot *snapshot_job_finish(struct snapshot_job *snapshot_job);
 
 #endif

@@ -42,7 +42,7 @@ static void follow_child(struct session *session)
     }
     session_end_change(session);
     if (end.si_pid)
-        delivery_write(session, ON_END);
+        reporting_write(session, ON_END);
 }
 
 /* Ends the recording of an attached process, which runs on unless it has exited. */
@@ -55,7 +55,7 @@ static void detach(struct session *session, bool has_exited)
     if (has_exited)
         session->status.state = SCRIPT_EXITED;
     session_end_change(session);
-    delivery_write(session, ON_END);
+    reporting_write(session, ON_END);
 }
 
 static void tell_to_leave(struct session *session)
@@ -96,13 +96,13 @@ static void pass_on(struct session *session, const struct signalfd_siginfo *sign
     session_signal(session, SIGCONT);
     tell_to_leave(session);
     /* The script may take its time, and the next signal may be SIGKILL. */
-    delivery_write(session, ON_WARNING);
+    reporting_write(session, ON_WARNING);
 }
 
 static void take_signal(struct session *session, const struct signalfd_siginfo *signal)
 {
     if (signal->ssi_signo == SIGUSR1) {
-        delivery_write(session, ON_REQUEST);
+        reporting_write(session, ON_REQUEST);
     } else if (signal->ssi_signo == SIGCHLD) {
         if (!session_is_attached(session))
             follow_child(session);
@@ -123,7 +123,7 @@ static void keep_deadline(struct session *session)
         detach(session, false);
     } else {
         session_collect(session, false);
-        delivery_write(session, ON_DEADLINE);
+        reporting_write(session, ON_DEADLINE);
     }
 }
 

@@ -11,18 +11,19 @@
 
 #include "base/array.h"
 
-static const int noted_signals[] = { SIGWINCH, SIGTSTP, SIGCONT }; /* in the order of tty_note */
+static const int noted_signals[] = { SIGWINCH, SIGTSTP,
+                                     SIGCONT }; /* in the order of user_tty_note */
 static const int fatal_signals[] = {
     SIGABRT, SIGALRM, SIGBUS,  SIGFPE,  SIGHUP,    SIGILL,  SIGINT,
     SIGIO,   SIGPIPE, SIGPROF, SIGPWR,  SIGQUIT,   SIGSEGV, SIGSYS,
     SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU, SIGXFSZ
 };
 
-static struct tty watched;
+static struct user_tty watched;
 static _Atomic(const char *) farewell;
 static atomic_uint notes;
 
-bool tty_open(struct tty *tty, struct error *error)
+bool user_tty_open(struct user_tty *tty, struct error *error)
 {
     const bool is_readable = (fcntl(STDERR_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
     tty->fd = is_readable ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
@@ -31,18 +32,18 @@ bool tty_open(struct tty *tty, struct error *error)
         return true;
     error_describe(error, EXIT_LUATOP_FAILED, "cannot use the terminal: %s; try --batch",
                    strerror(errno));
-    tty_close(tty);
+    user_tty_close(tty);
     return false;
 }
 
-void tty_close(struct tty *tty)
+void user_tty_close(struct user_tty *tty)
 {
     if (tty->fd >= 0)
         close(tty->fd);
     tty->fd = -1;
 }
 
-bool tty_is_at(int fd)
+bool user_tty_is_at(int fd)
 {
     struct stat here, there;
     if (!isatty(fd) || fstat(fd, &here) != 0 || fstat(STDERR_FILENO, &there) != 0)
@@ -52,7 +53,7 @@ bool tty_is_at(int fd)
            (tcgetsid(fd) != -1 && tcgetsid(fd) == tcgetsid(STDERR_FILENO));
 }
 
-bool tty_in_foreground(int fd)
+bool user_tty_in_foreground(int fd)
 {
     const pid_t group = tcgetpgrp(fd);
     return group == -1 || group == getpgrp();
@@ -70,7 +71,7 @@ static void restore(void)
     const char *bytes = farewell;
     if (bytes) {
         tcsetattr(watched.fd, TCSANOW, &watched.modes);
-        tty_write(&watched, bytes, strlen(bytes));
+        user_tty_write(&watched, bytes, strlen(bytes));
     }
 }
 
@@ -89,8 +90,8 @@ static void handle(int signal_number, void (*handler)(int), int flags)
                   NULL);
 }
 
-/* The noted signals are blocked except within tty_wait, so none can slip in just before it. */
-void tty_watch_signals(const struct tty *tty)
+/* The noted signals are blocked except within user_tty_wait, so none can slip in just before it. */
+void user_tty_watch_signals(const struct user_tty *tty)
 {
     watched = *tty;
     atexit(restore); /* curses may give up and exit */
@@ -105,12 +106,12 @@ void tty_watch_signals(const struct tty *tty)
         handle(fatal_signals[i], restore_and_die, SA_RESETHAND);
 }
 
-void tty_set_farewell(const char *bytes)
+void user_tty_set_farewell(const char *bytes)
 {
     farewell = bytes;
 }
 
-unsigned tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
+unsigned user_tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
 {
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
@@ -118,12 +119,12 @@ unsigned tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
         sigdelset(&mask, noted_signals[i]);
     const struct timespec timeout = clock_ns_timespec(timeout_ns);
     /* ppoll delivers no signal when a descriptor is ready at once, hence the second call. */
-    if (ppoll(fds, count, timeout_ns == TTY_FOREVER ? NULL : &timeout, &mask) > 0)
+    if (ppoll(fds, count, timeout_ns == USER_TTY_FOREVER ? NULL : &timeout, &mask) > 0)
         ppoll(NULL, 0, &(struct timespec){ 0 }, &mask);
     return atomic_exchange(&notes, 0);
 }
 
-void tty_suspend(bool whole_job)
+void user_tty_suspend(bool whole_job)
 {
     sigset_t stop, mask;
     sigemptyset(&stop);
@@ -139,7 +140,7 @@ void tty_suspend(bool whole_job)
     sigaction(SIGTSTP, &action, NULL);
 }
 
-bool tty_write(const struct tty *tty, const char *bytes, size_t length)
+bool user_tty_write(const struct user_tty *tty, const char *bytes, size_t length)
 {
     while (length > 0) {
         const ssize_t written = write(tty->fd, bytes, length);

@@ -10,49 +10,49 @@
 #include "base/clock.h"
 #include "base/error.h"
 
-struct tty {
+struct user_tty {
     int fd;
     struct termios modes; /* as luatop found them */
 };
 
 /* The terminal that stderr is, for reading and writing. */
-bool tty_open(struct tty *tty, struct error *error);
-void tty_close(struct tty *tty);
+bool user_tty_open(struct user_tty *tty, struct error *error);
+void user_tty_close(struct user_tty *tty);
 
 /* Whether a descriptor leads to the same terminal as stderr. */
-bool tty_is_at(int fd);
+bool user_tty_is_at(int fd);
 
 /* A terminal with no job control has no background either. */
-bool tty_in_foreground(int fd);
+bool user_tty_in_foreground(int fd);
 
 /*
- * From now on tty_wait reports the notes below, and a signal that kills luatop first puts the
+ * From now on user_tty_wait reports the notes below, and a signal that kills luatop first puts the
  * terminal's modes back. Call it before the terminal is given to curses, which then adds no
  * handlers of its own.
  */
-void tty_watch_signals(const struct tty *tty);
+void user_tty_watch_signals(const struct user_tty *tty);
 
 /* What a fatal signal writes besides; NULL while the modes are the user's own. */
-void tty_set_farewell(const char *bytes);
+void user_tty_set_farewell(const char *bytes);
 
-enum tty_note {
-    TTY_RESIZED = 1 << 0,
-    TTY_TOLD_TO_SUSPEND = 1 << 1,
-    TTY_CONTINUED = 1 << 2,
+enum user_tty_note {
+    USER_TTY_RESIZED = 1 << 0,
+    USER_TTY_TOLD_TO_SUSPEND = 1 << 1,
+    USER_TTY_CONTINUED = 1 << 2,
 };
 
-#define TTY_FOREVER UINT64_MAX
+#define USER_TTY_FOREVER UINT64_MAX
 
 /* A shell sends no signal when it brings a running job to the foreground, so luatop looks. */
-#define TTY_FOREGROUND_CHECK_NS (200 * NS_PER_MS)
+#define USER_TTY_FOREGROUND_CHECK_NS (200 * NS_PER_MS)
 
 /* Polls until a descriptor is ready, a note arrives or the time is over; returns the notes. */
-unsigned tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns);
+unsigned user_tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns);
 
 /* Stops luatop, or its whole job as Ctrl-Z would, and returns when it is continued. */
-void tty_suspend(bool whole_job);
+void user_tty_suspend(bool whole_job);
 
 /* False if the terminal is gone. */
-bool tty_write(const struct tty *tty, const char *bytes, size_t length);
+bool user_tty_write(const struct user_tty *tty, const char *bytes, size_t length);
 
 #endif

@@ -4,31 +4,31 @@
 
 #include "base/array.h"
 
-bool translation_init(struct translation *translation, uint32_t reserved)
+bool id_map_init(struct id_map *ids, uint32_t reserved)
 {
-    *translation = (struct translation){ 0 };
-    bool ready = map_init(&translation->by_key);
+    *ids = (struct id_map){ 0 };
+    bool ready = map_init(&ids->by_key);
     for (uint32_t id = 0; ready && id < reserved; id++)
-        ready = translation_add(translation, 0, id);
+        ready = id_map_add(ids, 0, id);
     return ready;
 }
 
-void translation_free(struct translation *translation)
+void id_map_free(struct id_map *ids)
 {
-    free(translation->indexes);
-    map_free(&translation->by_key);
+    free(ids->indexes);
+    map_free(&ids->by_key);
 }
 
-uint32_t translation_recall(const struct translation *translation, uint64_t key)
+uint32_t id_map_recall(const struct id_map *ids, uint64_t key)
 {
-    return map_get(&translation->by_key, key);
+    return map_get(&ids->by_key, key);
 }
 
-bool translation_add(struct translation *translation, uint64_t key, uint32_t index)
+bool id_map_add(struct id_map *ids, uint64_t key, uint32_t index)
 {
-    if (!array_reserve(translation->indexes, translation->capacity, translation->count + 1) ||
-        (key && !map_put(&translation->by_key, key, index)))
+    if (!array_reserve(ids->indexes, ids->capacity, ids->count + 1) ||
+        (key && !map_put(&ids->by_key, key, index)))
         return false;
-    translation->indexes[translation->count++] = index;
+    ids->indexes[ids->count++] = index;
     return true;
 }

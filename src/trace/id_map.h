@@ -8,20 +8,20 @@
 
 #include "base/map.h"
 
-struct translation {
+struct id_map {
     uint32_t *indexes; /* by id */
     size_t count, capacity;
     struct map by_key;
 };
 
-/* The first few ids stand for themselves. Call translation_free afterwards, whatever the result. */
-bool translation_init(struct translation *translation, uint32_t reserved);
-void translation_free(struct translation *translation);
+/* The first few ids stand for themselves. Call id_map_free afterwards, whatever the result. */
+bool id_map_init(struct id_map *ids, uint32_t reserved);
+void id_map_free(struct id_map *ids);
 
 /* The index that an earlier state gave this key, or 0. */
-uint32_t translation_recall(const struct translation *translation, uint64_t key);
+uint32_t id_map_recall(const struct id_map *ids, uint64_t key);
 
 /* Gives the next id this index. The key may be 0. False when memory runs out. */
-bool translation_add(struct translation *translation, uint64_t key, uint32_t index);
+bool id_map_add(struct id_map *ids, uint64_t key, uint32_t index);
 
 #endif

@@ -5,6 +5,6 @@
 #include "profile/profile.h"
 
 /* The bytes may change while they are read. Returns the notice that stops the profile, or 0. */
-unsigned messages_fold(struct profile *profile, struct bytes message);
+unsigned messages_decode(struct profile *profile, struct bytes message);
 
 #endif

@@ -39,7 +39,7 @@ static uint32_t frames_above(pid_t pid, const struct ring_position *position, ui
     return 0;
 }
 
-struct peek peek_at_writer(const struct ring *ring, struct writer *writer, uint64_t head)
+struct peek peek_at_writer(const struct ring *ring, struct writer_process *writer, uint64_t head)
 {
     const struct peek nothing = { 0 };
     const struct ring_landmarks landmarks = ring->landmarks;
@@ -69,7 +69,7 @@ struct peek peek_at_writer(const struct ring *ring, struct writer *writer, uint6
     return unchanged ? peek : nothing;
 }
 
-uint64_t peek_heap_bytes(const struct ring *ring, struct writer *writer)
+uint64_t peek_heap_bytes(const struct ring *ring, struct writer_process *writer)
 {
     uint64_t counters[2];
     if (fetch(writer_find(writer, ring), ring->landmarks.heap, counters, sizeof counters) &&

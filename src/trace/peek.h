@@ -19,9 +19,9 @@ struct peek {
 };
 
 /* What has changed since the record before `head`, if that is still the last. */
-struct peek peek_at_writer(const struct ring *ring, struct writer *writer, uint64_t head);
+struct peek peek_at_writer(const struct ring *ring, struct writer_process *writer, uint64_t head);
 
 /* The size of the Lua heap now, or else as the writer last reported it. */
-uint64_t peek_heap_bytes(const struct ring *ring, struct writer *writer);
+uint64_t peek_heap_bytes(const struct ring *ring, struct writer_process *writer);
 
 #endif

@@ -14,11 +14,11 @@
 #include "profile/profile.h"
 #include "trace/writer_process.h"
 
-struct follower {
+struct reader {
     struct ring *ring;
     struct profile *profile;
     pid_t child; /* whose stops by job control are subtracted; 0 if this process writes */
-    struct writer writer;
+    struct writer_process writer;
     bool tsc;
     bool child_stopped;
     uint64_t tail, prepared;
@@ -31,25 +31,25 @@ struct follower {
     atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */
 };
 
-/* Call follower_free afterwards, whatever the result. False when memory runs out. */
-bool follower_init(struct follower *follower, struct ring *ring, pid_t child);
-void follower_free(struct follower *follower);
+/* Call reader_free afterwards, whatever the result. False when memory runs out. */
+bool reader_init(struct reader *reader, struct ring *ring, pid_t child);
+void reader_free(struct reader *reader);
 
 /* Returns the nanoseconds until the next tick is due. */
-uint64_t follower_tick(struct follower *follower);
+uint64_t reader_tick(struct reader *reader);
 
 /* Whether the ticks have slowed down, so that the writer's next event must wake the reader. */
-bool follower_is_idle(const struct follower *follower);
+bool reader_is_idle(const struct reader *reader);
 
 /* Brings the profile up to this moment, between ticks. */
-void follower_catch_up(struct follower *follower);
+void reader_catch_up(struct reader *reader);
 
 /* Updates child_stopped. */
-void follower_check_child(struct follower *follower);
+void reader_check_child(struct reader *reader);
 
 /* Catches up first. The caller fills in the command and the start. NULL when memory runs out. */
-struct snapshot *follower_snapshot(struct follower *follower, bool begin_lap);
+struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap);
 
-void follower_collect(struct follower *follower, bool collecting);
+void reader_collect(struct reader *reader, bool collecting);
 
 #endif

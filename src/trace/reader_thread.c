@@ -7,21 +7,21 @@
 #include "os/thread.h"
 #include "trace/reader.h"
 
-struct drain {
+struct reader_thread {
     const char *command;
     time_t started_at;
     pthread_t thread;
     sem_t started;
 
     pthread_mutex_t lock; /* guards the rest */
-    struct follower follower;
-    drain_server *serve;
+    struct reader reader;
+    reader_thread_server *serve;
     void *server_context;
 };
 
 /*
  * A host may fork, and not every allocator is safe in a child if another thread was inside it. So
- * each drain holds this for reading while it ticks, and a fork waits for it.
+ * each reader thread holds this for reading while it ticks, and a fork waits for it.
  */
 static pthread_rwlock_t no_fork = PTHREAD_RWLOCK_INITIALIZER;
 
@@ -45,141 +45,142 @@ static void watch_forks(void)
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-static struct follower *lock(struct drain *drain)
+static struct reader *lock(struct reader_thread *reader_thread)
 {
-    drain->follower.callers_waiting++;
-    pthread_mutex_lock(&drain->lock);
-    drain->follower.callers_waiting--;
-    return &drain->follower;
+    reader_thread->reader.callers_waiting++;
+    pthread_mutex_lock(&reader_thread->lock);
+    reader_thread->reader.callers_waiting--;
+    return &reader_thread->reader;
 }
 
-static void unlock(struct drain *drain)
+static void unlock(struct reader_thread *reader_thread)
 {
-    pthread_mutex_unlock(&drain->lock);
+    pthread_mutex_unlock(&reader_thread->lock);
 }
 
-static void serve(struct drain *drain, unsigned asked)
+static void serve(struct reader_thread *reader_thread, unsigned asked)
 {
-    struct snapshot *snapshot = drain_snapshot(drain, false);
-    drain->serve(drain->server_context, snapshot);
+    struct snapshot *snapshot = reader_thread_snapshot(reader_thread, false);
+    reader_thread->serve(reader_thread->server_context, snapshot);
     snapshot_free(snapshot);
-    ring_serve(drain->follower.ring, asked);
+    ring_serve(reader_thread->reader.ring, asked);
 }
 
 static void *run(void *context)
 {
-    struct drain *drain = context;
+    struct reader_thread *reader_thread = context;
     thread_ask_for_prompt_wakeups();
-    sem_post(&drain->started);
-    struct follower *follower = lock(drain);
-    struct ring *ring = follower->ring;
-    while (!follower->ended_ns && !profile_has_stopped(follower->profile)) {
+    sem_post(&reader_thread->started);
+    struct reader *reader = lock(reader_thread);
+    struct ring *ring = reader->ring;
+    while (!reader->ended_ns && !profile_has_stopped(reader->profile)) {
         pthread_rwlock_rdlock(&no_fork);
-        const uint64_t sleep_ns = follower_tick(follower);
+        const uint64_t sleep_ns = reader_tick(reader);
         pthread_rwlock_unlock(&no_fork);
-        const bool until_event = follower_is_idle(follower);
-        const uint64_t tail = follower->tail;
+        const bool until_event = reader_is_idle(reader);
+        const uint64_t tail = reader->tail;
         const unsigned asked = ring->snapshots_asked;
-        const bool must_serve = drain->serve && asked != ring->snapshots_served;
-        unlock(drain);
+        const bool must_serve = reader_thread->serve && asked != ring->snapshots_served;
+        unlock(reader_thread);
         if (must_serve)
-            serve(drain, asked);
+            serve(reader_thread, asked);
         else
             ring_doze(ring, tail, sleep_ns, until_event);
-        lock(drain);
+        lock(reader_thread);
     }
-    unlock(drain);
+    unlock(reader_thread);
     return NULL;
 }
 
-struct drain *drain_start(struct ring *ring, pid_t child, const char *command)
+struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const char *command)
 {
-    struct drain *drain = malloc(sizeof *drain);
-    if (!drain)
+    struct reader_thread *reader_thread = malloc(sizeof *reader_thread);
+    if (!reader_thread)
         return NULL;
-    *drain = (struct drain){
+    *reader_thread = (struct reader_thread){
         .command = command,
         .started_at = time(NULL),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    sem_init(&drain->started, 0, 0);
-    const int failure = follower_init(&drain->follower, ring, child)
-                            ? thread_start(&drain->thread, run, drain)
+    sem_init(&reader_thread->started, 0, 0);
+    const int failure = reader_init(&reader_thread->reader, ring, child)
+                            ? thread_start(&reader_thread->thread, run, reader_thread)
                             : ENOMEM;
-    while (!failure && sem_wait(&drain->started) != 0)
+    while (!failure && sem_wait(&reader_thread->started) != 0)
         continue;
     if (!failure)
-        return drain;
-    drain_destroy(drain);
+        return reader_thread;
+    reader_thread_destroy(reader_thread);
     errno = failure;
     return NULL;
 }
 
-void drain_set_server(struct drain *drain, drain_server *server, void *context)
+void reader_thread_set_server(struct reader_thread *reader_thread, reader_thread_server *server,
+                              void *context)
 {
-    lock(drain);
-    drain->serve = server;
-    drain->server_context = context;
-    unlock(drain);
+    lock(reader_thread);
+    reader_thread->serve = server;
+    reader_thread->server_context = context;
+    unlock(reader_thread);
 }
 
-void drain_finish(struct drain *drain)
+void reader_thread_finish(struct reader_thread *reader_thread)
 {
-    struct follower *follower = lock(drain);
-    follower_catch_up(follower);
-    follower->ended_ns = clock_monotonic_ns();
-    unlock(drain);
-    ring_close(follower->ring);
-    pthread_join(drain->thread, NULL);
+    struct reader *reader = lock(reader_thread);
+    reader_catch_up(reader);
+    reader->ended_ns = clock_monotonic_ns();
+    unlock(reader_thread);
+    ring_close(reader->ring);
+    pthread_join(reader_thread->thread, NULL);
 }
 
-void drain_destroy(struct drain *drain)
+void reader_thread_destroy(struct reader_thread *reader_thread)
 {
-    follower_free(&drain->follower);
-    free(drain);
+    reader_free(&reader_thread->reader);
+    free(reader_thread);
 }
 
-struct snapshot *drain_snapshot(struct drain *drain, bool begin_lap)
+struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap)
 {
-    struct snapshot *snapshot = follower_snapshot(lock(drain), begin_lap);
-    unlock(drain);
+    struct snapshot *snapshot = reader_snapshot(lock(reader_thread), begin_lap);
+    unlock(reader_thread);
     if (snapshot) {
-        snapshot->command = drain->command;
-        snapshot->started_at = drain->started_at;
+        snapshot->command = reader_thread->command;
+        snapshot->started_at = reader_thread->started_at;
     }
     return snapshot;
 }
 
-void drain_reset(struct drain *drain)
+void reader_thread_reset(struct reader_thread *reader_thread)
 {
-    struct follower *follower = lock(drain);
-    follower_catch_up(follower);
-    profile_reset(follower->profile);
-    ring_request(follower->ring, REQUEST_STOPWATCHES);
-    unlock(drain);
+    struct reader *reader = lock(reader_thread);
+    reader_catch_up(reader);
+    profile_reset(reader->profile);
+    ring_request(reader->ring, REQUEST_STOPWATCHES);
+    unlock(reader_thread);
 }
 
-void drain_collect(struct drain *drain, bool collecting)
+void reader_thread_collect(struct reader_thread *reader_thread, bool collecting)
 {
-    follower_collect(lock(drain), collecting);
-    unlock(drain);
+    reader_collect(lock(reader_thread), collecting);
+    unlock(reader_thread);
 }
 
-bool drain_has_records(struct drain *drain)
+bool reader_thread_has_records(struct reader_thread *reader_thread)
 {
-    const struct follower *follower = lock(drain);
-    const bool has_records = follower->tail > 0 || follower->ring->head > 0;
-    unlock(drain);
+    const struct reader *reader = lock(reader_thread);
+    const bool has_records = reader->tail > 0 || reader->ring->head > 0;
+    unlock(reader_thread);
     return has_records;
 }
 
-bool drain_child_is_stopped(struct drain *drain)
+bool reader_thread_child_is_stopped(struct reader_thread *reader_thread)
 {
-    struct follower *follower = lock(drain);
-    follower_check_child(follower);
-    const bool stopped = follower->child_stopped;
-    unlock(drain);
+    struct reader *reader = lock(reader_thread);
+    reader_check_child(reader);
+    const bool stopped = reader->child_stopped;
+    unlock(reader_thread);
     return stopped;
 }

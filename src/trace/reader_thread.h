@@ -12,36 +12,38 @@
 #include "profile/snapshot.h"
 #include "ring/ring.h"
 
-struct drain;
+struct reader_thread;
 
 /*
  * `child` is the process whose stops by job control are to be subtracted; `command` must be clean
  * and outlive the snapshots. The thread blocks all signals. NULL, with errno, on failure.
  */
-struct drain *drain_start(struct ring *ring, pid_t child, const char *command);
+struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const char *command);
 
 /* Puts a snapshot where the script can read it. It is given NULL when memory has run out. */
-typedef void drain_server(void *context, const struct snapshot *snapshot);
+typedef void reader_thread_server(void *context, const struct snapshot *snapshot);
 
-/* The server runs on the drain's thread, while the script waits in ring_ask_for_snapshot. */
-void drain_set_server(struct drain *drain, drain_server *server, void *context);
+/* The server runs on the reader thread's thread, while the script waits in ring_ask_for_snapshot.
+ */
+void reader_thread_set_server(struct reader_thread *reader_thread, reader_thread_server *server,
+                              void *context);
 
-/* Folds what is left and ends the thread. Snapshots can still be taken. */
-void drain_finish(struct drain *drain);
+/* Decodes what is left and ends the thread. Snapshots can still be taken. */
+void reader_thread_finish(struct reader_thread *reader_thread);
 
-/* After drain_finish. It invalidates the snapshots. */
-void drain_destroy(struct drain *drain);
+/* After reader_thread_finish. It invalidates the snapshots. */
+void reader_thread_destroy(struct reader_thread *reader_thread);
 
 /* Up to date with every event made so far. NULL when memory runs out. */
-struct snapshot *drain_snapshot(struct drain *drain, bool begin_lap);
+struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap);
 
-void drain_reset(struct drain *drain);
-void drain_collect(struct drain *drain, bool collecting);
+void reader_thread_reset(struct reader_thread *reader_thread);
+void reader_thread_collect(struct reader_thread *reader_thread, bool collecting);
 
 /* Whether the child is stopped by job control. */
-bool drain_child_is_stopped(struct drain *drain);
+bool reader_thread_child_is_stopped(struct reader_thread *reader_thread);
 
 /* Whether the writer has written anything, whatever it has done to the ring since. */
-bool drain_has_records(struct drain *drain);
+bool reader_thread_has_records(struct reader_thread *reader_thread);
 
 #endif

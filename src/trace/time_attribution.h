@@ -22,9 +22,9 @@ enum activity {
 };
 
 /* Amounts of time are in nanoseconds times COST_SCALE, unless their name says otherwise. */
-struct meter {
+struct time_attribution {
     uint64_t half_costs[COST_COUNT];
-    uint64_t rate; /* the length of a clock step, times METER_RATE_ONE */
+    uint64_t rate; /* the length of a clock step, times CLOCK_RATE_ONE */
     uint64_t read_at;
     uint64_t latest_possible; /* a later stamp is damage, not time */
     enum timing timing;
@@ -38,13 +38,16 @@ struct meter {
     uint32_t frames_gone;
 };
 
-#define METER_RATE_ONE (UINT64_C(1) << 32)
+#define CLOCK_RATE_ONE (UINT64_C(1) << 32)
 
-void meter_set_costs(struct meter *meter, const struct costs_message *message);
-void meter_stamp(struct meter *meter, struct ledger *ledger, uint64_t now, enum timing next);
-void meter_tick(struct meter *meter, struct ledger *ledger, uint64_t now, enum activity activity);
+void time_attribution_set_costs(struct time_attribution *attribution,
+                                const struct costs_message *message);
+void time_attribution_stamp(struct time_attribution *attribution, struct accumulator *accumulator,
+                            uint64_t now, enum timing next);
+void time_attribution_tick(struct time_attribution *attribution, struct accumulator *accumulator,
+                           uint64_t now, enum activity activity);
 
 /* The time since the last reading was not the script's. */
-void meter_skip(struct meter *meter, uint64_t now);
+void time_attribution_skip(struct time_attribution *attribution, uint64_t now);
 
 #endif

@@ -49,7 +49,7 @@ static bool maps_ring(int folder, const struct ring *ring)
     return find_mapping(folder, "maps", &mapping);
 }
 
-void writer_forget(struct writer *writer)
+void writer_forget(struct writer_process *writer)
 {
     if (writer->proven)
         close(writer->folder);
@@ -62,7 +62,7 @@ static pid_t nobody(int reason)
     return 0;
 }
 
-pid_t writer_find(struct writer *writer, const struct ring *ring)
+pid_t writer_find(struct writer_process *writer, const struct ring *ring)
 {
     const pid_t claimed = ring->writer_pid;
     if (claimed == writer->trusted)

@@ -12,20 +12,20 @@
 
 #include "ring/ring.h"
 
-struct writer {
+struct writer_process {
     pid_t trusted; /* the reader's child, or the reader itself: it needs no proof */
     pid_t proven;  /* 0 for none */
     int folder;    /* that one's in /proc; unlike the number, it ends with its process */
 };
 
-static inline struct writer writer_trusting(pid_t trusted)
+static inline struct writer_process writer_trusting(pid_t trusted)
 {
-    return (struct writer){ .trusted = trusted };
+    return (struct writer_process){ .trusted = trusted };
 }
 
-void writer_forget(struct writer *writer);
+void writer_forget(struct writer_process *writer);
 
 /* The writer's pid. Otherwise 0, with errno ESRCH unless the system would not tell. */
-pid_t writer_find(struct writer *writer, const struct ring *ring);
+pid_t writer_find(struct writer_process *writer, const struct ring *ring);
 
 #endif

@@ -68,7 +68,7 @@ static const struct {
     { '\b', INPUT_BACKSPACE, { 0 } },
 };
 
-bool terminal_is_capable(int fd)
+bool curses_is_capable(int fd)
 {
     int found;
     if (setupterm(NULL, fd, &found) != OK)
@@ -137,7 +137,7 @@ static void report_mouse(const char *request)
         dprintf(fileno(stream), "%s", request);
 }
 
-bool terminal_open(int fd, struct error *error)
+bool curses_open(int fd, struct error *error)
 {
     const int own = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     stream = own < 0 ? NULL : fdopen(own, "r+");
@@ -160,7 +160,7 @@ bool terminal_open(int fd, struct error *error)
     return true;
 }
 
-void terminal_leave(void)
+void curses_leave(void)
 {
     if (isendwin())
         return;
@@ -178,7 +178,7 @@ static bool has_memory_for(size_t new_cells)
     return had;
 }
 
-void terminal_return(void)
+void curses_return(void)
 {
     reset_prog_mode();
     clearok(curscr, TRUE);
@@ -187,19 +187,19 @@ void terminal_return(void)
     report_mouse(mouse_on);
 }
 
-void terminal_close(void)
+void curses_close(void)
 {
-    terminal_leave();
+    curses_leave();
     delscreen(screen);
     fclose(stream);
 }
 
-const char *terminal_farewell(void)
+const char *curses_farewell(void)
 {
     return farewell;
 }
 
-bool terminal_fit(struct canvas *canvas)
+bool curses_fit(struct canvas *canvas)
 {
     struct winsize size;
     if (ioctl(fileno(stream), TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0 &&
@@ -234,7 +234,7 @@ static void show_cell(const struct cell *cell)
         add_wch(&shown);
 }
 
-void terminal_show(const struct canvas *canvas)
+void curses_show(const struct canvas *canvas)
 {
     if (!has_memory_for(0))
         return;
@@ -326,7 +326,7 @@ static int translate(int code, struct input *input)
     return plain_key(code);
 }
 
-bool terminal_read(struct input *input)
+bool curses_read(struct input *input)
 {
     *input = (struct input){ 0 };
     for (int code; !input->key && (code = getch()) != ERR;)

@@ -7,25 +7,25 @@
 #include "ui/input.h"
 
 /* Whether terminfo knows $TERM, and such a terminal can place its cursor. */
-bool terminal_is_capable(int fd);
+bool curses_is_capable(int fd);
 
 /* Takes over the terminal. Ctrl-C and Ctrl-Z then arrive as keys. */
-bool terminal_open(int fd, struct error *error);
-void terminal_close(void);
+bool curses_open(int fd, struct error *error);
+void curses_close(void);
 
 /* Gives the terminal back for a while, and takes it again with a full repaint. */
-void terminal_leave(void);
-void terminal_return(void);
+void curses_leave(void);
+void curses_return(void);
 
 /* The bytes that bring back the user's own screen, for a signal handler to write. */
-const char *terminal_farewell(void);
+const char *curses_farewell(void);
 
 /* Gives the canvas the terminal's present size. False when memory runs out. */
-bool terminal_fit(struct canvas *canvas);
+bool curses_fit(struct canvas *canvas);
 
-void terminal_show(const struct canvas *canvas);
+void curses_show(const struct canvas *canvas);
 
 /* False if no key is waiting. */
-bool terminal_read(struct input *input);
+bool curses_read(struct input *input);
 
 #endif

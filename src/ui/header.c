@@ -99,7 +99,7 @@ static void draw_samples(struct pen *line, const struct snapshot *snapshot)
     snprintf(discarded, sizeof discarded, " (%s discarded)",
              units_format(UNIT_SHORT_COUNT, snapshot->samples_discarded).text);
     draw_figure(line, "Samples", units_format(UNIT_COUNT, snapshot->samples).text, discarded);
-    const uint64_t collector = units_share(snapshot->collector_ns, snapshot->total_ns);
+    const uint64_t collector = units_share(snapshot->gc_ns, snapshot->total_ns);
     draw_figure(line, "GC", units_format(UNIT_SHARE, collector).text, "");
 }
 

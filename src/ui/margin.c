@@ -67,7 +67,7 @@ static void draw_definitions(struct ui *ui, struct pen *titles, size_t end)
     free(defined);
 }
 
-static void add_line(struct tally_row *row, const struct line *line)
+static void add_line(struct line_table_row *row, const struct line *line)
 {
     row->count += line->hits;
     row->excl_ns += line->excl_ns;
@@ -76,19 +76,20 @@ static void add_line(struct tally_row *row, const struct line *line)
 }
 
 /* A column that is 0 throughout the file is the first to give way. */
-static void fit_lines(struct pen *titles, struct field *fields, const struct tally *tally)
+static void fit_lines(struct pen *titles, struct field *fields, const struct line_table *line_table)
 {
-    struct claim claims[2 * TALLY_MOST_COLUMNS] = { 0 };
+    struct claim claims[2 * LINE_TABLE_MOST_COLUMNS] = { 0 };
     size_t count = 0;
-    for (size_t i = 0; i < tally_lines.column_count; i++) {
-        const struct tally_column *column = tally_lines.columns[i];
+    for (size_t i = 0; i < line_table_of_lines.column_count; i++) {
+        const struct line_table_column *column = line_table_of_lines.columns[i];
         fields[i] = (struct field){ .title = column->title };
-        if (column->value && (column->value(tally, &tally->total) || titles->end >= ROOMY_WIDTH))
+        if (column->value &&
+            (column->value(line_table, &line_table->total) || titles->end >= ROOMY_WIDTH))
             claims[count++] = (struct claim){ (int)i, sheet_width(column->unit) };
     }
     for (size_t i = 0, firsts = count; i < firsts && titles->end >= ROOMY_WIDTH; i++)
         claims[count++] = (struct claim){ claims[i].field, claims[i].width + SHEET_COUNT_WIDTH };
-    fit(titles, fields, tally_lines.column_count, claims, count);
+    fit(titles, fields, line_table_of_lines.column_count, claims, count);
 }
 
 static void draw_heat(struct pen cell, uint64_t excl_ns, uint64_t hottest_ns)
@@ -107,35 +108,37 @@ static void draw_counted_lines(struct ui *ui, struct pen *titles, size_t end)
 {
     const struct snapshot *snapshot = ui->model.shown;
     const struct window *window = &ui->source.window;
-    struct tally tally = { .snapshot = snapshot,
-                           .rows = calloc(end - window->first + 1, sizeof *tally.rows) };
-    ui->model.starved |= !tally.rows;
+    struct line_table line_table = { .snapshot = snapshot,
+                                     .rows =
+                                         calloc(end - window->first + 1, sizeof *line_table.rows) };
+    ui->model.starved |= !line_table.rows;
     uint64_t hottest_ns = 0;
-    for (size_t i = 0; tally.rows && i < snapshot->line_count; i++) {
+    for (size_t i = 0; line_table.rows && i < snapshot->line_count; i++) {
         const struct line *line = &snapshot->lines[i];
         if (snapshot->functions[line->function].source != ui->source.source)
             continue;
         hottest_ns = MAX(hottest_ns, line->excl_ns);
-        add_line(&tally.total, line);
+        add_line(&line_table.total, line);
         if (line->line > window->first && line->line <= end)
-            add_line(&tally.rows[line->line - 1 - window->first], line);
+            add_line(&line_table.rows[line->line - 1 - window->first], line);
     }
-    struct field fields[TALLY_MOST_COLUMNS] = { 0 };
-    fit_lines(titles, fields, &tally);
+    struct field fields[LINE_TABLE_MOST_COLUMNS] = { 0 };
+    fit_lines(titles, fields, &line_table);
 
-    for (size_t row = window->first; tally.rows && row < end; row++) {
-        const struct tally_row *figures = &tally.rows[row - window->first];
-        for (size_t i = 0; (figures->count || figures->excl_ns) && i < tally_lines.column_count;
-             i++) {
-            const struct tally_column *column = tally_lines.columns[i];
+    for (size_t row = window->first; line_table.rows && row < end; row++) {
+        const struct line_table_row *figures = &line_table.rows[row - window->first];
+        for (size_t i = 0;
+             (figures->count || figures->excl_ns) && i < line_table_of_lines.column_count; i++) {
+            const struct line_table_column *column = line_table_of_lines.columns[i];
             const struct pen cell = sheet_cell(window_pen(window, row), &fields[i]);
-            if (column->value && (column->unit != UNIT_COUNT || column->value(&tally, figures)))
-                sheet_figure(cell, column->unit, column->value(&tally, figures));
-            if (column == tally_lines.sort)
+            if (column->value &&
+                (column->unit != UNIT_COUNT || column->value(&line_table, figures)))
+                sheet_figure(cell, column->unit, column->value(&line_table, figures));
+            if (column == line_table_of_lines.sort)
                 draw_heat(cell, figures->excl_ns, hottest_ns);
         }
     }
-    tally_free(&tally);
+    line_table_free(&line_table);
 }
 
 int margin_draw(struct ui *ui, struct pen titles, size_t end)

@@ -26,10 +26,10 @@ static void forget_figures(struct model *model)
     forget_rows(model);
     table_free(&model->sorted);
     free(model->branches);
-    free(model->twigs);
+    free(model->display_tree);
     snapshot_free(model->recent);
     model->branches = NULL;
-    model->twigs = NULL;
+    model->display_tree = NULL;
     model->recent = NULL;
     model->version++;
 }
@@ -163,12 +163,12 @@ const struct branch *model_branches(struct model *model)
     return model->branches;
 }
 
-const struct twig *model_twigs(struct model *model)
+const struct display_node *model_display_tree(struct model *model)
 {
-    if (!model->twigs)
-        model->twigs = twigs_build(model->shown, model->weight);
-    model->starved |= !model->twigs;
-    return model->twigs;
+    if (!model->display_tree)
+        model->display_tree = display_tree_build(model->shown, model->weight);
+    model->starved |= !model->display_tree;
+    return model->display_tree;
 }
 
 uint32_t model_selected(struct model *model)
@@ -181,21 +181,21 @@ uint32_t model_selected(struct model *model)
 
 uint32_t model_selected_node(struct model *model)
 {
-    const struct twig *twigs = model_twigs(model);
-    if (!twigs)
+    const struct display_node *display_tree = model_display_tree(model);
+    if (!display_tree)
         return TREE_NONE;
     const struct node *nodes = model->shown->nodes;
-    if (model->node != TREE_NONE && twigs[model->node].present &&
+    if (model->node != TREE_NONE && display_tree[model->node].present &&
         (model->chosen == NO_FUNCTION || model->chosen == nodes[model->node].function))
         return model->node;
 
     const uint32_t function = model_selected(model);
     uint32_t best = TREE_NONE;
     for (uint32_t node = 1; node < model->shown->node_count; node++)
-        if (nodes[node].function == function && twigs[node].present &&
-            (best == TREE_NONE || twigs[node].total > twigs[best].total))
+        if (nodes[node].function == function && display_tree[node].present &&
+            (best == TREE_NONE || display_tree[node].total > display_tree[best].total))
             best = node;
-    model->node = best != TREE_NONE ? best : twigs[TREE_ROOT].first_child;
+    model->node = best != TREE_NONE ? best : display_tree[TREE_ROOT].first_child;
     return model->node;
 }
 

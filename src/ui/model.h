@@ -36,7 +36,7 @@ struct model {
     bool *matches;
     size_t match_count;
     struct branch *branches;
-    struct twig *twigs;
+    struct display_node *display_tree;
 };
 
 /* Takes over the snapshot. False, with the model unchanged, when memory runs out. */
@@ -60,7 +60,7 @@ const struct table *model_rows(struct model *model);
 
 /* NULL when memory runs out. */
 const struct branch *model_branches(struct model *model);
-const struct twig *model_twigs(struct model *model);
+const struct display_node *model_display_tree(struct model *model);
 
 /* NO_FUNCTION if there is none to select. */
 uint32_t model_selected(struct model *model);

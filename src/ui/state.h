@@ -77,15 +77,15 @@ struct changes_state {
     struct field fields[COMPARE_COLUMN_COUNT];
 };
 
-struct walk {
+struct visit {
     uint32_t function;
     enum side side; /* the list that it was picked from */
 };
 
 struct callers_state {
-    struct walk *trail; /* the last is shown */
+    struct visit *trail; /* the last is shown */
     size_t trail_length, trail_capacity;
-    struct neighbour *lists[SIDE_COUNT];
+    struct call_edge *lists[SIDE_COUNT];
     size_t counts[SIDE_COUNT];
     uint32_t listed; /* the function, and the model's version, that the lists are of */
     unsigned version;
@@ -140,17 +140,17 @@ enum {
 
 struct opcodes_state {
     struct opcode_table {
-        struct tally tally;
-        const struct tally_column *sort;
+        struct line_table line_table;
+        const struct line_table_column *sort;
         bool reversed;
-        struct field fields[TALLY_MOST_COLUMNS];
+        struct field fields[LINE_TABLE_MOST_COLUMNS];
         int x, width;
         struct window window;
         size_t cursor;
     } tables[OPCODE_TABLES];
     size_t active;
     bool of_selection;
-    uint32_t function; /* what the tallies are of, with the model's version */
+    uint32_t function; /* what the line tables are of, with the model's version */
     unsigned version;
 };
 

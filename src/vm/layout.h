@@ -155,7 +155,7 @@ enum {
     VM_FRAME_IS_TAIL = 0x30, /* in a Lua function's frame; one bit before 5.4.2, the other since */
 };
 
-enum vm_collector_phase {
+enum vm_gc_phase {
     VM_PHASE_PROPAGATE = 0,
     VM_PHASE_ATOMIC = 2,
     VM_PHASE_SWEEP = 3,

@@ -49,35 +49,37 @@ START_TEST(table_is_in_order_and_stable)
 }
 END_TEST
 
-START_TEST(twigs_keep_every_cost_and_repeat_no_function)
+START_TEST(display_nodes_keep_every_cost_and_repeat_no_function)
 {
     const struct snapshot *profile =
         sketch_random((struct sketch_shape){ 4, 600, 40 }, (unsigned)_i);
-    struct twig *twigs = twigs_build(profile, &columns[COLUMN_EXCL]);
-    ck_assert_ptr_nonnull(twigs);
-    ck_assert_uint_eq(twigs[TREE_ROOT].total, profile->total_ns);
+    struct display_node *display_tree = display_tree_build(profile, &columns[COLUMN_EXCL]);
+    ck_assert_ptr_nonnull(display_tree);
+    ck_assert_uint_eq(display_tree[TREE_ROOT].total, profile->total_ns);
 
     struct function sums[FUNCTION_FIRST_REAL + 4] = { 0 };
-    for (uint32_t node = twigs->first_child; node; node = twigs_next(twigs, node, true)) {
+    for (uint32_t node = display_tree->first_child; node;
+         node = display_tree_next(display_tree, node, true)) {
         const uint32_t function = profile->nodes[node].function;
-        sums[function].calls += twigs[node].calls;
-        sums[function].excl_ns += twigs[node].own;
+        sums[function].calls += display_tree[node].calls;
+        sums[function].excl_ns += display_tree[node].own;
         unsigned seen = 1U << function;
-        uint64_t total = twigs[node].own, previous = UINT64_MAX;
-        for (uint32_t child = twigs[node].first_child; child; child = twigs[child].next_sibling) {
+        uint64_t total = display_tree[node].own, previous = UINT64_MAX;
+        for (uint32_t child = display_tree[node].first_child; child;
+             child = display_tree[child].next_sibling) {
             ck_assert(!(seen & 1U << profile->nodes[child].function));
             seen |= 1U << profile->nodes[child].function;
-            ck_assert_uint_le(twigs[child].total, previous);
-            previous = twigs[child].total;
+            ck_assert_uint_le(display_tree[child].total, previous);
+            previous = display_tree[child].total;
             total += previous;
         }
-        ck_assert_uint_eq(total, twigs[node].total);
+        ck_assert_uint_eq(total, display_tree[node].total);
     }
     for (size_t i = 0; i < profile->function_count; i++) {
         ck_assert_uint_eq(sums[i].calls, profile->functions[i].calls);
         ck_assert_uint_eq(sums[i].excl_ns, profile->functions[i].excl_ns);
     }
-    free(twigs);
+    free(display_tree);
 }
 END_TEST
 
@@ -91,7 +93,7 @@ START_TEST(neighbours_are_the_edges_that_files_get)
     for (const struct edge *edge = edges; edge < edges + edge_count; edge++) {
         const uint32_t ends[] = { edge->caller, edge->callee };
         for (int side = 0; side < SIDE_COUNT && edge->caller != FUNCTION_ROOT; side++) {
-            struct neighbour *found = neighbours_find(profile, branches, ends[!side], side, &count);
+            struct call_edge *found = callers_find(profile, branches, ends[!side], side, &count);
             size_t i = 0;
             for (; i + 1 < count && found[i].function != ends[side]; i++)
                 ck_assert_uint_ge(found[i].incl_ns, found[i + 1].incl_ns);
@@ -188,7 +190,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, table_is_in_order_and_stable, 0, 2 * COLUMN_COUNT);
-    tcase_add_loop_test(tests, twigs_keep_every_cost_and_repeat_no_function, 0, 8);
+    tcase_add_loop_test(tests, display_nodes_keep_every_cost_and_repeat_no_function, 0, 8);
     tcase_add_loop_test(tests, neighbours_are_the_edges_that_files_get, 0, 4);
     tcase_add_loop_test(tests, a_difference_is_a_sound_snapshot, 0, 4);
     tcase_add_loop_test(tests, a_difference_is_sound_when_costs_shrank, 0, 6);

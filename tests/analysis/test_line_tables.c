@@ -61,32 +61,34 @@ START_TEST(output_has_the_figures)
 }
 END_TEST
 
-START_TEST(tally_covers_one_function)
+START_TEST(line_table_covers_one_function)
 {
     const uint32_t walk = FUNCTION_FIRST_REAL + 1;
     const struct snapshot *sketch = small_with(SKETCH_TRACED_DETAILS);
-    static const struct tally_kind *const kinds[] = { &tally_lines, &tally_opcodes, &tally_pairs };
+    static const struct line_table_kind *const kinds[] = { &line_table_of_lines,
+                                                           &line_table_of_opcodes,
+                                                           &line_table_of_pairs };
     static const uint64_t counts[] = { 12, 12, 9 };
-    struct tally tally;
-    ck_assert(tally_build(&tally, kinds[_i], sketch, walk));
-    ck_assert_uint_eq(tally.count, 2);
-    ck_assert_uint_eq(tally.total.count, counts[_i]);
-    tally_free(&tally);
+    struct line_table line_table;
+    ck_assert(line_table_build(&line_table, kinds[_i], sketch, walk));
+    ck_assert_uint_eq(line_table.count, 2);
+    ck_assert_uint_eq(line_table.total.count, counts[_i]);
+    line_table_free(&line_table);
 
-    ck_assert(
-        tally_build(&tally, kinds[_i], specimen_made_up(SPECIMEN_DETAILED), TALLY_ALL_FUNCTIONS));
+    ck_assert(line_table_build(&line_table, kinds[_i], specimen_made_up(SPECIMEN_DETAILED),
+                               LINE_TABLE_ALL_FUNCTIONS));
     for (size_t i = 0; i < 2 * kinds[_i]->column_count; i++) {
-        const struct tally_column *column = kinds[_i]->columns[i / 2];
+        const struct line_table_column *column = kinds[_i]->columns[i / 2];
         const bool reversed = i % 2;
-        tally_sort(&tally, column, reversed);
-        for (size_t row = 1; row < tally.count; row++) {
-            const struct tally_row *a = &tally.rows[row - !reversed],
-                                   *b = &tally.rows[row - reversed];
-            ck_assert(column->value ? column->value(&tally, a) >= column->value(&tally, b)
-                                    : column->compare(&tally, a, b) <= 0);
+        line_table_sort(&line_table, column, reversed);
+        for (size_t row = 1; row < line_table.count; row++) {
+            const struct line_table_row *a = &line_table.rows[row - !reversed],
+                                        *b = &line_table.rows[row - reversed];
+            ck_assert(column->value ? column->value(&line_table, a) >= column->value(&line_table, b)
+                                    : column->compare(&line_table, a, b) <= 0);
         }
     }
-    tally_free(&tally);
+    line_table_free(&line_table);
 }
 END_TEST
 
@@ -125,7 +127,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, output_has_the_figures, 0, ARRAY_LENGTH(outputs));
-    tcase_add_loop_test(tests, tally_covers_one_function, 0, 3);
+    tcase_add_loop_test(tests, line_table_covers_one_function, 0, 3);
     tcase_add_test(tests, opcodes_are_named_as_luac_names_them);
     tcase_add_test(tests, source_lines_end_as_in_lua);
 }

@@ -46,19 +46,20 @@ static size_t one_byte(const struct function *function, const struct label *labe
 }
 
 /* Returns whether any path was gathered. */
-static bool assert_keeps_totals(const struct outline *outline, const struct snapshot *sketch)
+static bool assert_keeps_totals(const struct pruned_tree *pruned_tree,
+                                const struct snapshot *sketch)
 {
     struct function *sums = calloc(sketch->function_count, sizeof *sums);
-    uint64_t *microseconds = outline_microseconds(outline), total_us = 0;
+    uint64_t *microseconds = pruned_tree_microseconds(pruned_tree), total_us = 0;
     bool gathered = false;
-    for (size_t i = 1; i < outline->tree.node_count; i++) {
-        const struct node *node = &outline->tree.nodes[i];
+    for (size_t i = 1; i < pruned_tree->tree.node_count; i++) {
+        const struct node *node = &pruned_tree->tree.nodes[i];
         ck_assert_uint_lt(node->parent, i);
-        ck_assert_uint_le(outline->branches[i].depth, OUTLINE_DEEPEST);
+        ck_assert_uint_le(pruned_tree->branches[i].depth, PRUNED_TREE_DEEPEST);
         sums[node->function].calls += node->calls;
         sums[node->function].excl_ns += node->excl_ns;
         sums[node->function].incl_ns +=
-            outline->branches[i].outermost ? outline->branches[i].incl_ns : 0;
+            pruned_tree->branches[i].outermost ? pruned_tree->branches[i].incl_ns : 0;
         total_us += microseconds[i];
         gathered |= node->function == FUNCTION_OTHER_PATHS;
     }
@@ -71,7 +72,7 @@ static bool assert_keeps_totals(const struct outline *outline, const struct snap
         ck_assert(gathered || sums[i].incl_ns == function->incl_ns);
     }
     for (size_t i = 0; i < sketch->node_count; i++)
-        ck_assert_uint_eq(outline->tree.nodes[outline->places[i]].function,
+        ck_assert_uint_eq(pruned_tree->tree.nodes[pruned_tree->places[i]].function,
                           sketch->nodes[i].function);
     free(microseconds);
     free(sums);
@@ -83,16 +84,16 @@ START_TEST(any_budget_keeps_the_totals)
     const struct snapshot *sketch = sketch_random(shapes[_i], (unsigned)_i);
     const uint64_t least = 2 * sketch->function_count;
     for (uint64_t bytes = 1; bytes < 1 << 21; bytes *= 4) {
-        struct outline outline;
-        ck_assert(
-            outline_build(&outline, sketch, &columns[COLUMN_EXCL],
-                          &(struct outline_budget){ bytes, one_byte, OUTLINE_WEIGHTY_STACKS }));
-        assert_keeps_totals(&outline, sketch);
+        struct pruned_tree pruned_tree;
+        ck_assert(pruned_tree_build(
+            &pruned_tree, sketch, &columns[COLUMN_EXCL],
+            &(struct pruned_tree_budget){ bytes, one_byte, PRUNED_TREE_WEIGHTY_STACKS }));
+        assert_keeps_totals(&pruned_tree, sketch);
         uint64_t frames = 0;
-        for (size_t i = 0; i < outline.tree.node_count; i++)
-            frames += outline.tree.nodes[i].excl_ns ? outline.branches[i].depth : 0;
+        for (size_t i = 0; i < pruned_tree.tree.node_count; i++)
+            frames += pruned_tree.tree.nodes[i].excl_ns ? pruned_tree.branches[i].depth : 0;
         ck_assert_uint_le(frames, bytes > least ? bytes : least);
-        outline_free(&outline);
+        pruned_tree_free(&pruned_tree);
     }
 }
 END_TEST
@@ -100,11 +101,12 @@ END_TEST
 START_TEST(ordinary_tree_is_unchanged)
 {
     const struct snapshot *sketch = specimen_made_up(SPECIMEN_TANGLED);
-    struct outline outline;
-    ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL], NULL));
-    ck_assert_uint_eq(outline.tree.node_count, sketch->node_count);
-    ck_assert_mem_eq(outline.tree.nodes, sketch->nodes, sketch->node_count * sizeof(struct node));
-    outline_free(&outline);
+    struct pruned_tree pruned_tree;
+    ck_assert(pruned_tree_build(&pruned_tree, sketch, &columns[COLUMN_EXCL], NULL));
+    ck_assert_uint_eq(pruned_tree.tree.node_count, sketch->node_count);
+    ck_assert_mem_eq(pruned_tree.tree.nodes, sketch->nodes,
+                     sketch->node_count * sizeof(struct node));
+    pruned_tree_free(&pruned_tree);
 }
 END_TEST
 
@@ -113,13 +115,14 @@ START_TEST(paths_without_time_take_none_of_the_budget)
     struct snapshot *sketch = sketch_random(shapes[1], 1);
     for (size_t i = 1; i < sketch->node_count - 1; i++)
         sketch->nodes[i].excl_ns = 0;
-    for (int spelling = OUTLINE_ALL_STACKS; spelling <= OUTLINE_WEIGHTY_FRAMES; spelling++) {
-        struct outline outline;
-        const struct outline_budget budget = { OUTLINE_EXACT_DEPTH, one_byte, spelling };
-        ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL], &budget));
-        ck_assert_int_eq(outline.tree.node_count == sketch->node_count,
-                         spelling != OUTLINE_ALL_STACKS);
-        outline_free(&outline);
+    for (int spelling = PRUNED_TREE_ALL_STACKS; spelling <= PRUNED_TREE_WEIGHTY_FRAMES;
+         spelling++) {
+        struct pruned_tree pruned_tree;
+        const struct pruned_tree_budget budget = { PRUNED_TREE_EXACT_DEPTH, one_byte, spelling };
+        ck_assert(pruned_tree_build(&pruned_tree, sketch, &columns[COLUMN_EXCL], &budget));
+        ck_assert_int_eq(pruned_tree.tree.node_count == sketch->node_count,
+                         spelling != PRUNED_TREE_ALL_STACKS);
+        pruned_tree_free(&pruned_tree);
     }
 }
 END_TEST
@@ -127,11 +130,11 @@ END_TEST
 START_TEST(deep_recursion_is_folded_with_no_loss)
 {
     const struct snapshot *sketch = sketch_random((struct sketch_shape){ 30, 200000, 1 }, 7);
-    struct outline outline;
-    ck_assert(outline_build(&outline, sketch, &columns[COLUMN_EXCL], NULL));
-    ck_assert(!assert_keeps_totals(&outline, sketch));
-    ck_assert_uint_lt(outline.tree.node_count, OUTLINE_EXACT_DEPTH + 30 * 30);
-    outline_free(&outline);
+    struct pruned_tree pruned_tree;
+    ck_assert(pruned_tree_build(&pruned_tree, sketch, &columns[COLUMN_EXCL], NULL));
+    ck_assert(!assert_keeps_totals(&pruned_tree, sketch));
+    ck_assert_uint_lt(pruned_tree.tree.node_count, PRUNED_TREE_EXACT_DEPTH + 30 * 30);
+    pruned_tree_free(&pruned_tree);
 }
 END_TEST
 

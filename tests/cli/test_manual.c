@@ -59,7 +59,8 @@ START_TEST(manual_describes_every_column)
         assert_entry("COLUMNS", columns[i].name);
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         assert_entry("COLUMNS", screen_columns[i].name);
-    const struct tally_kind *const kinds[] = { &tally_lines, &tally_opcodes, &tally_pairs };
+    const struct line_table_kind *const kinds[] = { &line_table_of_lines, &line_table_of_opcodes,
+                                                    &line_table_of_pairs };
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
         for (size_t j = 0; j < kinds[i]->column_count; j++)
             assert_entry("COLUMNS", kinds[i]->columns[j]->title);

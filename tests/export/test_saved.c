@@ -77,7 +77,8 @@ static struct blob packed(struct blob body)
     fprintf(out, SAVED_MAGIC "\1%c%c%c", 0, 0, 0);
     for (size_t i = 0; i < SAVED_LENGTH_SIZE; i++)
         putc((int)((uint64_t)body.length >> 8 * i & 0xFF), out);
-    ck_assert(bytes_write_gzip(&(struct bytes){ .data = body.data, .length = body.length }, out));
+    ck_assert(byte_buffer_write_gzip(
+        &(struct byte_buffer){ .data = body.data, .length = body.length }, out));
     file.length = (size_t)ftell(out);
     fclose(out);
     return file;
@@ -134,7 +135,7 @@ static void assert_same_details(const struct snapshot *a, const struct snapshot 
     assert_same_list(node_samples, node_count);
     assert_same(samples);
     assert_same(samples_discarded);
-    assert_same(collector_ns);
+    assert_same(gc_ns);
 }
 
 static void assert_same_snapshot(const struct snapshot *a, const struct snapshot *b)

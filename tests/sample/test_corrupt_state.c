@@ -34,7 +34,7 @@ static const char script[] =
 static const char true_path[] =
     "<main>;coroutine.resume;pcall;outer;step;inner;down;down;down;t:leaf;fuzz";
 
-static alignas(MIRROR_BLOCK_BYTES) unsigned char arena[ARENA_BYTES];
+static alignas(MEMORY_CACHE_BLOCK_BYTES) unsigned char arena[ARENA_BYTES];
 static unsigned char intact[ARENA_BYTES];
 static size_t arena_used;
 static uint64_t random_state;
@@ -85,30 +85,30 @@ static void strike(void)
 }
 
 struct reader {
-    struct probe *probe;
+    struct stack_reader *reader;
     struct samples samples;
-    struct roster roster;
+    struct function_ids ids;
 };
 
 static void open_reader(struct reader *reader, const struct task *task)
 {
-    reader->probe = probe_create(task);
-    ck_assert(reader->probe && samples_init(&reader->samples) &&
-              roster_init(&reader->roster, reader->samples.profile, false));
-    roster_begin_process(&reader->roster, getpid());
+    reader->reader = stack_reader_create(task);
+    ck_assert(reader->reader && samples_init(&reader->samples) &&
+              function_ids_init(&reader->ids, reader->samples.profile, false));
+    function_ids_begin_process(&reader->ids, getpid());
 }
 
 static bool take_sample(struct reader *reader)
 {
     const bool is_glance = random_below(&random_state, 2);
     enum walk_result result =
-        is_glance ? probe_glance(reader->probe) : probe_read(reader->probe, false);
+        is_glance ? stack_reader_glance(reader->reader) : stack_reader_read(reader->reader, false);
     if (result == WALK_WHOLE)
-        result = probe_identify(reader->probe, &reader->roster);
+        result = stack_reader_identify(reader->reader, &reader->ids);
     ck_assert_int_ne(result, WALK_NO_MEMORY);
-    if (result == WALK_TORN || probe_has_missed(reader->probe))
+    if (result == WALK_TORN || stack_reader_has_missed(reader->reader))
         return false;
-    samples_add(&reader->samples, reader->probe->stack, reader->probe->depth, 1000);
+    samples_add(&reader->samples, reader->reader->stack, reader->reader->depth, 1000);
     return true;
 }
 
@@ -122,9 +122,9 @@ static uint64_t close_reader(struct reader *reader)
     ck_assert_uint_eq(snapshot->notices, 0);
     const uint64_t right = count_samples(snapshot, true_path);
     snapshot_free(snapshot);
-    roster_free(&reader->roster);
+    function_ids_free(&reader->ids);
     samples_free(&reader->samples);
-    probe_destroy(reader->probe);
+    stack_reader_destroy(reader->reader);
     return right;
 }
 

@@ -10,42 +10,42 @@ enum {
     SETTLING_SAMPLES = 1000,
 };
 
-static struct pace pace;
+static struct schedule schedule;
 
 static void begin(void)
 {
-    pace = (struct pace){ .interval_ns = INTERVAL_US * NS_PER_US };
-    pace_begin(&pace, NS_PER_SECOND);
+    schedule = (struct schedule){ .interval_ns = INTERVAL_US * NS_PER_US };
+    schedule_begin(&schedule, NS_PER_SECOND);
 }
 
 /* Returns the time until the next. */
-static uint64_t take(uint64_t cost_us, size_t lanes)
+static uint64_t take(uint64_t cost_us, size_t threads)
 {
-    const uint64_t began = pace.due_ns, cost_ns = cost_us * NS_PER_US;
-    pace_advance(&pace, began + cost_ns, cost_ns, lanes);
-    return pace.due_ns - began;
+    const uint64_t began = schedule.due_ns, cost_ns = cost_us * NS_PER_US;
+    schedule_advance(&schedule, began + cost_ns, cost_ns, threads);
+    return schedule.due_ns - began;
 }
 
 static const struct {
     uint64_t cost_us;
-    size_t lanes;
+    size_t threads;
     uint64_t mean_us;
-} paces[] = {
+} schedules[] = {
     { 1, 1, INTERVAL_US },
-    { PACE_ALLOWANCE_US, PACE_LANES_AT_FULL_RATE, INTERVAL_US },
-    { 3 * (uint64_t)PACE_ALLOWANCE_US, 1, 3 * (uint64_t)INTERVAL_US },
-    { 1, 2 * (size_t)PACE_LANES_AT_FULL_RATE, 2 * (uint64_t)INTERVAL_US },
-    { 100000, 1, 1000 * (uint64_t)PACE_LONGEST_INTERVAL_MS },
+    { SCHEDULE_ALLOWANCE_US, SCHEDULE_THREADS_AT_FULL_RATE, INTERVAL_US },
+    { 3 * (uint64_t)SCHEDULE_ALLOWANCE_US, 1, 3 * (uint64_t)INTERVAL_US },
+    { 1, 2 * (size_t)SCHEDULE_THREADS_AT_FULL_RATE, 2 * (uint64_t)INTERVAL_US },
+    { 100000, 1, 1000 * (uint64_t)SCHEDULE_LONGEST_INTERVAL_MS },
 };
 
 START_TEST(intervals_are_spread_about_their_mean)
 {
-    const uint64_t mean = paces[_i].mean_us * NS_PER_US;
+    const uint64_t mean = schedules[_i].mean_us * NS_PER_US;
     for (int i = 0; i < SETTLING_SAMPLES; i++)
-        take(paces[_i].cost_us, paces[_i].lanes);
+        take(schedules[_i].cost_us, schedules[_i].threads);
     uint64_t sum = 0, short_ones = 0;
     for (int i = 0; i < SAMPLES; i++) {
-        const uint64_t interval = take(paces[_i].cost_us, paces[_i].lanes);
+        const uint64_t interval = take(schedules[_i].cost_us, schedules[_i].threads);
         sum += interval;
         short_ones += interval < mean * 3 / 4;
     }
@@ -57,14 +57,14 @@ END_TEST
 START_TEST(plan_stands_unless_a_sample_is_late)
 {
     for (int i = 0; i < SAMPLES; i++) {
-        const uint64_t planned = pace.following_ns;
-        take(PACE_ALLOWANCE_US, 1);
-        ck_assert_uint_eq(pace.due_ns, planned);
+        const uint64_t planned = schedule.following_ns;
+        take(SCHEDULE_ALLOWANCE_US, 1);
+        ck_assert_uint_eq(schedule.due_ns, planned);
     }
-    const uint64_t late = pace.due_ns + NS_PER_SECOND;
-    pace_advance(&pace, late, 0, 1);
-    ck_assert_uint_ge(pace.due_ns, late + pace.interval_ns / 2);
-    ck_assert_uint_ge(pace.following_ns, pace.due_ns + pace.interval_ns / 2);
+    const uint64_t late = schedule.due_ns + NS_PER_SECOND;
+    schedule_advance(&schedule, late, 0, 1);
+    ck_assert_uint_ge(schedule.due_ns, late + schedule.interval_ns / 2);
+    ck_assert_uint_ge(schedule.following_ns, schedule.due_ns + schedule.interval_ns / 2);
 }
 END_TEST
 
@@ -79,25 +79,25 @@ START_TEST(one_costly_sample_does_not_skip_its_phase)
 {
     uint64_t sum = take(INTERVAL_US, 1);
     sum += take(1, 1);
-    ck_assert_uint_le(sum, 4 * pace.interval_ns);
+    ck_assert_uint_le(sum, 4 * schedule.interval_ns);
 }
 END_TEST
 
 START_TEST(low_rate_leaves_room_for_costly_samples)
 {
     const uint64_t slower = 25;
-    pace.interval_ns *= slower;
+    schedule.interval_ns *= slower;
     uint64_t sum = 0;
     for (int i = 0; i < SAMPLES; i++)
-        sum += take(slower * PACE_ALLOWANCE_US, 1);
-    ck_assert_double_eq_tol((double)sum / SAMPLES / (double)pace.interval_ns, 1, 0.01);
+        sum += take(slower * SCHEDULE_ALLOWANCE_US, 1);
+    ck_assert_double_eq_tol((double)sum / SAMPLES / (double)schedule.interval_ns, 1, 0.01);
 }
 END_TEST
 
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, begin, NULL);
-    tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(paces));
+    tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(schedules));
     tcase_add_test(tests, one_costly_sample_does_not_skip_its_phase);
     tcase_add_test(tests, low_rate_leaves_room_for_costly_samples);
     tcase_add_test(tests, plan_stands_unless_a_sample_is_late);

@@ -1,4 +1,4 @@
-/* What samples find in running programs: stacks, names, the collector and the host. */
+/* What samples find in running programs: stacks, names, the gc and the host. */
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -152,11 +152,11 @@ START_TEST(collector_has_its_own_frame)
     skip_until(sampler, "*;churn");
     const struct snapshot *snapshot = await_samples(sampler, "*", ENOUGH);
     assert_share(snapshot, "<main>;churn;" COLLECTOR, 10, 85);
-    ck_assert_uint_gt(snapshot->collector_ns, snapshot->total_ns / 20);
+    ck_assert_uint_gt(snapshot->gc_ns, snapshot->total_ns / 20);
 }
 END_TEST
 
-/* The script stops allocating at every possible point of the collector's cycle. */
+/* The script stops allocating at every possible point of the gc's cycle. */
 START_TEST(resting_collector_is_not_blamed)
 {
     struct sampler *sampler = start_sampling(start_script(text_of(

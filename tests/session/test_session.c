@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "cli/options.h"
 #include "session/session.h"
 #include "support/profiled.h"
 #include "support/readers.h"
@@ -21,7 +22,7 @@ static const char prelude[] = "local probe = require 'probe'\n"
                               "local function work() end\n"
                               "local function times(n) for _ = 1, n do work() end end\n";
 
-static struct options options;
+static struct settings options;
 static struct session *session;
 static int to_script, from_script;
 

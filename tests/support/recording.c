@@ -16,7 +16,7 @@ static uint32_t id_of(char name)
 /* Check's own assertions make a system call even when they hold, which is too slow here. */
 static void fold(struct recording *recording, const uint32_t *words, size_t count)
 {
-    if (profile_fold(recording->profile, words, count, count) != count)
+    if (decode_records(recording->profile, words, count, count) != count)
         ck_abort_msg("a whole record was not used");
 }
 

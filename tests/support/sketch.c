@@ -180,7 +180,7 @@ static void add_samples(struct snapshot *sketch)
         sketch->calls = sketch->nodes[i].calls = function->calls = function->max_ns = 0;
     }
     sketch->samples_discarded = 3;
-    sketch->collector_ns = sketch->total_ns / 8;
+    sketch->gc_ns = sketch->total_ns / 8;
 }
 
 struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)

@@ -134,14 +134,14 @@ static bool ends_signalled(struct process process)
 
 /* Puts the pid forward as that of a paused writer, and returns the heap's size as luatop sees it.
  */
-static uint64_t claim(struct follower *follower, pid_t pid)
+static uint64_t claim(struct reader *reader, pid_t pid)
 {
-    struct ring *ring = follower->ring;
+    struct ring *ring = reader->ring;
     ring->writer_pid = ring->writer_tid = pid;
     ring->paused = true;
     ring->landmarks.heap = (uintptr_t)heap_counters;
-    follower_tick(follower);
-    struct snapshot *snapshot = follower_snapshot(follower, false);
+    reader_tick(reader);
+    struct snapshot *snapshot = reader_snapshot(reader, false);
     const uint64_t heap_bytes = snapshot->heap_bytes;
     snapshot_free(snapshot);
     return heap_bytes;
@@ -157,21 +157,21 @@ START_TEST(only_a_process_that_maps_the_ring_is_signalled_or_read)
     ck_assert(ring);
     const struct process child = start_process(), worker = start_process();
 
-    struct follower follower;
-    ck_assert(follower_init(&follower, ring, child.pid));
-    ck_assert_uint_eq(claim(&follower, ringless.pid), 0);
-    ck_assert_uint_eq(claim(&follower, child.pid), 4321);
-    ck_assert_uint_eq(claim(&follower, getpid()), 0);
-    ck_assert_uint_eq(claim(&follower, worker.pid), 4321);
-    ck_assert_uint_eq(claim(&follower, of_another_ring.pid), 0);
-    ck_assert_uint_eq(claim(&follower, worker.pid), 4321);
+    struct reader reader;
+    ck_assert(reader_init(&reader, ring, child.pid));
+    ck_assert_uint_eq(claim(&reader, ringless.pid), 0);
+    ck_assert_uint_eq(claim(&reader, child.pid), 4321);
+    ck_assert_uint_eq(claim(&reader, getpid()), 0);
+    ck_assert_uint_eq(claim(&reader, worker.pid), 4321);
+    ck_assert_uint_eq(claim(&reader, of_another_ring.pid), 0);
+    ck_assert_uint_eq(claim(&reader, worker.pid), 4321);
     ck_assert(ends_signalled(worker));
-    ck_assert_uint_eq(claim(&follower, worker.pid), 0);
+    ck_assert_uint_eq(claim(&reader, worker.pid), 0);
 
     ring->writer_pid = child.pid;
     ring->writer_tid = ringless.pid;
-    follower_tick(&follower);
-    follower_free(&follower);
+    reader_tick(&reader);
+    reader_free(&reader);
     ck_assert(ends_signalled(child));
     ck_assert(!ends_signalled(of_another_ring));
     ck_assert(!ends_signalled(ringless));

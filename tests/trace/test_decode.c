@@ -159,7 +159,7 @@ END_TEST
 START_TEST(clock_steps_become_nanoseconds_and_never_run_backwards)
 {
     struct recording *recording = recording_start();
-    recording->profile->meter.rate = METER_RATE_ONE / 4;
+    recording->profile->attribution.rate = CLOCK_RATE_ONE / 4;
     recording_play(recording, "+a 400 +b");
     recording->now -= 40;
     recording_play(recording, "- 120 -");
@@ -171,7 +171,7 @@ START_TEST(frames_found_gone_are_not_charged)
 {
     struct recording *recording = recording_start();
     recording_play(recording, "+P +a 1 >b +E 2 ,");
-    recording->profile->meter.frames_gone = 2;
+    recording->profile->attribution.frames_gone = 2;
     recording_play(recording, "100");
     ck_assert_str_eq(stack_of(recording_snapshot(recording, false)), "P");
     recording_play(recording, "100 !2 4 -");
@@ -283,7 +283,7 @@ static void send_code(struct recording *recording, uint32_t count)
     for (uint32_t sent = 0; sent < count; sent += BATCH) {
         for (uint32_t i = 0; i < BATCH; i++)
             record.instructions[i] = (struct instruction){ .key = sent + i + 1, .length = 1 };
-        profile_fold(recording->profile, (const uint32_t *)&record, words, words);
+        decode_records(recording->profile, (const uint32_t *)&record, words, words);
     }
 }
 

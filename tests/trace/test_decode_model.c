@@ -227,7 +227,7 @@ START_TEST(snapshots_stay_sound_whatever_the_timing)
     for (int step = 1; step <= STEPS; step++) {
         take_random_step(recording, &random);
         if (random_below(&random, 8) == 0)
-            recording->profile->meter.frames_gone = random_below(&random, DEEPEST);
+            recording->profile->attribution.frames_gone = random_below(&random, DEEPEST);
         recording->now += random_below(&random, 2000);
         recording_play(recording, timings[random_below(&random, ARRAY_LENGTH(timings))]);
         if (step % STEPS_PER_LOOK == 0)
@@ -267,8 +267,8 @@ START_TEST(any_words_leave_a_sound_profile)
         uint32_t *words = malloc(count * sizeof *words);
         for (size_t i = 0; words && i < count; i++)
             words[i] = plausible_word(&random);
-        profile->meter.latest_possible = recording->now += 1000;
-        if (!words || profile_fold(profile, words, count, count) != count)
+        profile->attribution.latest_possible = recording->now += 1000;
+        if (!words || decode_records(profile, words, count, count) != count)
             ck_abort_msg("round %d did not use its words", round);
         free(words);
         /* Going on past the damage takes the decoder into deeper states. */

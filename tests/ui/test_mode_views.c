@@ -181,7 +181,7 @@ START_TEST(sampling_shows_no_counts)
     profile->node_samples = node_samples;
     profile->samples = 2000;
     profile->samples_discarded = 3;
-    profile->collector_ns = 100 * MS;
+    profile->gc_ns = 100 * MS;
     screen_open(profile, 140, 50);
     assert_contains(screen_lines(1, 1), " Samples 2,000 (3 discarded)  GC 5.0%  Functions 6 ");
     static const char *const keys[] = { "c", "E", "m", ">", ">", "Enter", "2", "3", "4", "?" };

@@ -27,7 +27,7 @@ static void walk_to(struct ui *ui, uint32_t function)
         ui->model.starved = true;
         return;
     }
-    state->trail[state->trail_length++] = (struct walk){ function, state->side };
+    state->trail[state->trail_length++] = (struct visit){ function, state->side };
     state->moved = false;
     ui->model.chosen = function;
     ui_open(ui, VIEW_CALLERS);
@@ -63,7 +63,7 @@ static void list_neighbours(struct ui *ui)
     for (int side = 0; branches && side < SIDE_COUNT; side++) {
         size_t count = 0;
         state->lists[side] =
-            neighbours_find(ui->model.shown, branches, state->listed, (enum side)side, &count);
+            callers_find(ui->model.shown, branches, state->listed, (enum side)side, &count);
         state->counts[side] = state->lists[side] ? count : 0;
         ui->model.starved |= !state->lists[side];
     }
@@ -82,7 +82,7 @@ static void find_cursor(struct ui *ui)
 }
 
 static void draw_row(struct ui *ui, struct pen line, const struct field *fields,
-                     const struct neighbour *neighbour)
+                     const struct call_edge *neighbour)
 {
     const struct function *functions = ui->model.shown->functions;
     const struct function *function = &functions[neighbour->function];

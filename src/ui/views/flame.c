@@ -15,30 +15,31 @@ enum {
     CLOSE_UP_PARTS = 4 /* a selection too narrow to draw gets one such part of the width */
 };
 
-static bool is_within(const struct twig *twigs, uint32_t node, uint32_t ancestor)
+static bool is_within(const struct display_node *display_tree, uint32_t node, uint32_t ancestor)
 {
-    while (twigs[node].depth > twigs[ancestor].depth)
-        node = twigs[node].parent;
+    while (display_tree[node].depth > display_tree[ancestor].depth)
+        node = display_tree[node].parent;
     return node == ancestor;
 }
 
 /* The user's zoom, or a closer one if the selection would not be drawn. */
-static uint32_t effective_zoom(struct ui *ui, const struct twig *twigs, uint32_t selected,
-                               int width)
+static uint32_t effective_zoom(struct ui *ui, const struct display_node *display_tree,
+                               uint32_t selected, int width)
 {
     struct flame_state *state = &ui->flame;
-    if (state->resets != ui->model.shown->resets || !twigs[state->zoom].present)
+    if (state->resets != ui->model.shown->resets || !display_tree[state->zoom].present)
         state->zoom = TREE_ROOT;
     state->resets = ui->model.shown->resets;
-    if (!is_within(twigs, selected, state->zoom))
-        state->zoom = is_within(twigs, state->zoom, selected) ? selected : TREE_ROOT;
+    if (!is_within(display_tree, selected, state->zoom))
+        state->zoom = is_within(display_tree, state->zoom, selected) ? selected : TREE_ROOT;
 
-    if ((double)twigs[selected].total * width >= (double)twigs[state->zoom].total)
+    if ((double)display_tree[selected].total * width >= (double)display_tree[state->zoom].total)
         return state->zoom;
-    const double reach = (double)twigs[selected].total * CLOSE_UP_PARTS;
+    const double reach = (double)display_tree[selected].total * CLOSE_UP_PARTS;
     uint32_t zoom = selected;
-    while (zoom != state->zoom && reach > 0 && (double)twigs[twigs[zoom].parent].total <= reach)
-        zoom = twigs[zoom].parent;
+    while (zoom != state->zoom && reach > 0 &&
+           (double)display_tree[display_tree[zoom].parent].total <= reach)
+        zoom = display_tree[zoom].parent;
     return zoom;
 }
 
@@ -53,17 +54,18 @@ static bool add_frame(struct flame_state *state, uint32_t node, double start, do
 }
 
 /* Lays out the levels from the zoomed frame down to depth `last`. */
-static bool lay_out(struct flame_state *state, const struct twig *twigs, uint32_t zoom, int width,
-                    size_t last)
+static bool lay_out(struct flame_state *state, const struct display_node *display_tree,
+                    uint32_t zoom, int width, size_t last)
 {
     state->count = 0;
-    const double whole = (double)MAX(1, twigs[zoom].total);
+    const double whole = (double)MAX(1, display_tree[zoom].total);
     bool fits = add_frame(state, zoom, 0, width);
-    for (size_t i = 0; fits && i < state->count && twigs[state->frames[i].node].depth < last; i++) {
+    for (size_t i = 0; fits && i < state->count && display_tree[state->frames[i].node].depth < last;
+         i++) {
         double start = state->frames[i].start;
-        for (uint32_t child = twigs[state->frames[i].node].first_child; fits && child != TREE_NONE;
-             child = twigs[child].next_sibling) {
-            const double cells = (double)twigs[child].total * width / whole;
+        for (uint32_t child = display_tree[state->frames[i].node].first_child;
+             fits && child != TREE_NONE; child = display_tree[child].next_sibling) {
+            const double cells = (double)display_tree[child].total * width / whole;
             if (cells < 1)
                 break;
             fits = add_frame(state, child, start, cells);
@@ -86,11 +88,12 @@ static enum style style_of(struct ui *ui, uint32_t node)
 }
 
 /* The edge tells frames apart where there are no colours to. */
-static void draw_frame(struct ui *ui, const struct twig *twigs, struct flame_frame frame,
-                       enum style style)
+static void draw_frame(struct ui *ui, const struct display_node *display_tree,
+                       struct flame_frame frame, enum style style)
 {
     const struct window *window = &ui->flame.window;
-    struct pen pen = pen_part(window_pen(window, twigs[frame.node].depth), frame.x, frame.width);
+    struct pen pen =
+        pen_part(window_pen(window, display_tree[frame.node].depth), frame.x, frame.width);
     char label[SNAPSHOT_POSITION_SIZE];
     pen_repeat(&pen, style, U'▏', 1);
     pen_restyle(pen, style);
@@ -102,7 +105,7 @@ static void draw_frame(struct ui *ui, const struct twig *twigs, struct flame_fra
 }
 
 /* The weight of the paths that pass through a match, each counted once. */
-static uint64_t matched_weight(struct ui *ui, const struct twig *twigs)
+static uint64_t matched_weight(struct ui *ui, const struct display_node *display_tree)
 {
     struct flame_state *state = &ui->flame;
     struct model *model = &ui->model;
@@ -113,37 +116,38 @@ static uint64_t matched_weight(struct ui *ui, const struct twig *twigs)
     bool *within = calloc(model->shown->node_count, sizeof *within);
     model->starved |= !within;
     for (uint32_t node = 1; within && node < model->shown->node_count; node++) {
-        within[node] =
-            within[twigs[node].parent] || model_matches(model, model->shown->nodes[node].function);
-        state->matched += within[node] ? twigs[node].own : 0;
+        within[node] = within[display_tree[node].parent] ||
+                       model_matches(model, model->shown->nodes[node].function);
+        state->matched += within[node] ? display_tree[node].own : 0;
     }
     free(within);
     return state->matched;
 }
 
-static void draw_figures(struct ui *ui, struct area area, const struct twig *twigs,
+static void draw_figures(struct ui *ui, struct area area, const struct display_node *display_tree,
                          uint32_t selected, uint32_t zoom)
 {
     const struct column *weight = ui->model.weight;
-    const uint64_t whole = twigs[TREE_ROOT].total;
+    const uint64_t whole = display_tree[TREE_ROOT].total;
     char hint[64] = "";
     if (*ui->model.filter)
-        snprintf(hint, sizeof hint, "%s matches",
-                 units_format(UNIT_SHARE, units_share(matched_weight(ui, twigs), whole)).text);
+        snprintf(
+            hint, sizeof hint, "%s matches",
+            units_format(UNIT_SHARE, units_share(matched_weight(ui, display_tree), whole)).text);
     else if (zoom != TREE_ROOT)
         snprintf(hint, sizeof hint, "zoomed to %s",
-                 units_format(UNIT_SHARE, units_share(twigs[zoom].total, whole)).text);
+                 units_format(UNIT_SHARE, units_share(display_tree[zoom].total, whole)).text);
     ui_draw_rule(area_next_line(&area), "This path", hint);
 
-    const struct twig *twig = &twigs[selected];
+    const struct display_node *display_node = &display_tree[selected];
     sheet_heading(area_next_line(&area), model_node_function(&ui->model, selected));
     struct pen line = pen_part(area_next_line(&area), 1, SHEET_ALL);
     const struct column *calls = &columns[COLUMN_CALLS];
     if (ui_has_column(ui, calls))
-        sheet_labelled(&line, calls->name, calls->unit, twig->calls, 0);
-    sheet_labelled(&line, weight->name, weight->unit, twig->own, whole);
-    sheet_labelled(&line, columns[COLUMN_INCL].name, weight->unit, twig->total, whole);
-    if (twig->recursive)
+        sheet_labelled(&line, calls->name, calls->unit, display_node->calls, 0);
+    sheet_labelled(&line, weight->name, weight->unit, display_node->own, whole);
+    sheet_labelled(&line, columns[COLUMN_INCL].name, weight->unit, display_node->total, whole);
+    if (display_node->recursive)
         pen_text(&line, STYLE_FAINT, "recursive");
 }
 
@@ -151,68 +155,71 @@ static void draw(struct ui *ui, struct area area)
 {
     struct flame_state *state = &ui->flame;
     const int width = area.canvas->width;
-    const struct twig *twigs = model_twigs(&ui->model);
+    const struct display_node *display_tree = model_display_tree(&ui->model);
     const uint32_t selected = model_selected_node(&ui->model);
     state->count = 0;
     if (selected == TREE_NONE) {
         ui_draw_empty(ui, area);
         return;
     }
-    const uint32_t zoom = effective_zoom(ui, twigs, selected, width);
+    const uint32_t zoom = effective_zoom(ui, display_tree, selected, width);
     if (area.height > FIGURE_ROWS)
-        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), twigs, selected, zoom);
+        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), display_tree, selected, zoom);
 
     /* A few of the selection's callees stay in sight, and then as many callers as fit. */
-    const size_t depth = twigs[selected].depth, below = (size_t)area.height / 3;
+    const size_t depth = display_tree[selected].depth, below = (size_t)area.height / 3;
     const size_t end = window_follow(&state->window, area, depth + below, depth + below + 1);
     const size_t last = MAX(end, (size_t)area.height);
-    ui->model.starved |= !lay_out(state, twigs, zoom, width, last);
+    ui->model.starved |= !lay_out(state, display_tree, zoom, width, last);
 
-    for (uint32_t node = zoom; node != TREE_ROOT && twigs[node].depth > state->window.first;) {
-        node = twigs[node].parent;
-        draw_frame(ui, twigs, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
+    for (uint32_t node = zoom;
+         node != TREE_ROOT && display_tree[node].depth > state->window.first;) {
+        node = display_tree[node].parent;
+        draw_frame(ui, display_tree, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
     }
     for (size_t i = state->count; i-- > 0;) {
         const struct flame_frame frame = state->frames[i];
-        if (twigs[frame.node].depth < state->window.first)
+        if (display_tree[frame.node].depth < state->window.first)
             break;
-        draw_frame(ui, twigs, frame,
+        draw_frame(ui, display_tree, frame,
                    frame.node == selected ? STYLE_FLAME_SELECTED : style_of(ui, frame.node));
     }
 }
 
 /* The frame drawn beside the selection; past the last of them, a sibling too narrow to be drawn. */
-static uint32_t beside(const struct ui *ui, const struct twig *twigs, uint32_t node, int step)
+static uint32_t beside(const struct ui *ui, const struct display_node *display_tree, uint32_t node,
+                       int step)
 {
     const struct flame_state *state = &ui->flame;
     for (size_t i = 0; i < state->count; i++) {
         const size_t other = i + (size_t)step;
         if (state->frames[i].node == node && other < state->count &&
-            twigs[state->frames[other].node].depth == twigs[node].depth)
+            display_tree[state->frames[other].node].depth == display_tree[node].depth)
             return state->frames[other].node;
     }
     if (step > 0)
-        return twigs[node].next_sibling;
-    uint32_t sibling = twigs[twigs[node].parent].first_child;
-    while (sibling != TREE_NONE && twigs[sibling].next_sibling != node)
-        sibling = twigs[sibling].next_sibling;
+        return display_tree[node].next_sibling;
+    uint32_t sibling = display_tree[display_tree[node].parent].first_child;
+    while (sibling != TREE_NONE && display_tree[sibling].next_sibling != node)
+        sibling = display_tree[sibling].next_sibling;
     return sibling;
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
-    const struct twig *twigs = model_twigs(&ui->model);
+    const struct display_node *display_tree = model_display_tree(&ui->model);
     uint32_t node = model_selected_node(&ui->model);
     if (node == TREE_NONE)
         return;
     if (motion == MOVE_LEFT || motion == MOVE_RIGHT) {
-        node = beside(ui, twigs, node, motion == MOVE_LEFT ? -1 : 1);
+        node = beside(ui, display_tree, node, motion == MOVE_LEFT ? -1 : 1);
     } else {
-        const size_t depth = window_step(&ui->flame.window, twigs[node].depth, SIZE_MAX, motion);
-        while (twigs[node].depth > MAX(depth, 1))
-            node = twigs[node].parent;
-        while (twigs[node].depth < depth && twigs[node].first_child != TREE_NONE)
-            node = twigs[node].first_child;
+        const size_t depth =
+            window_step(&ui->flame.window, display_tree[node].depth, SIZE_MAX, motion);
+        while (display_tree[node].depth > MAX(depth, 1))
+            node = display_tree[node].parent;
+        while (display_tree[node].depth < depth && display_tree[node].first_child != TREE_NONE)
+            node = display_tree[node].first_child;
     }
     model_choose_node(&ui->model, node);
 }
@@ -237,17 +244,18 @@ static void click(struct ui *ui, int x, int y)
     const size_t depth = window_row_at(&state->window, y, SIZE_MAX);
     if (state->count == 0)
         return;
-    const struct twig *twigs = model_twigs(&ui->model);
+    const struct display_node *display_tree = model_display_tree(&ui->model);
     uint32_t node = state->frames[0].node;
-    if (depth < twigs[node].depth) {
-        while (twigs[node].depth > depth)
-            node = twigs[node].parent;
+    if (depth < display_tree[node].depth) {
+        while (display_tree[node].depth > depth)
+            node = display_tree[node].parent;
         ui->flame.zoom = node;
         model_choose_node(&ui->model, node);
     }
     for (const struct flame_frame *frame = state->frames; frame < state->frames + state->count;
          frame++) {
-        if (twigs[frame->node].depth != depth || x < frame->x || x >= frame->x + frame->width)
+        if (display_tree[frame->node].depth != depth || x < frame->x ||
+            x >= frame->x + frame->width)
             continue;
         if (frame->node == model_selected_node(&ui->model))
             enter(ui);

@@ -32,14 +32,14 @@ static size_t add_heading(struct entry *entries, size_t count, const char *title
 }
 
 /* Beside the source, a line has only its figures. */
-static size_t add_tally(const struct ui *ui, struct entry *entries, size_t count,
-                        const struct tally_kind *kind)
+static size_t add_line_table(const struct ui *ui, struct entry *entries, size_t count,
+                             const struct line_table_kind *kind)
 {
     if (!(ui->model.shown->contents & kind->needs))
         return count;
     count = add_heading(entries, count, kind->title);
     for (size_t i = 0; i < kind->column_count; i++)
-        if (kind->columns[i]->value || kind != &tally_lines)
+        if (kind->columns[i]->value || kind != &line_table_of_lines)
             count = add_entry(entries, count, kind->columns[i]->title, kind->columns[i]->help);
     return count;
 }
@@ -64,9 +64,9 @@ static size_t list_entries(const struct ui *ui, struct entry *entries)
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         count = add_entry(entries, count, screen_columns[i].title, screen_columns[i].help);
     count = add_entry(entries, count, "●", "the function is on the stack now");
-    count = add_tally(ui, entries, count, &tally_lines);
-    count = add_tally(ui, entries, count, &tally_opcodes);
-    return add_tally(ui, entries, count, &tally_pairs);
+    count = add_line_table(ui, entries, count, &line_table_of_lines);
+    count = add_line_table(ui, entries, count, &line_table_of_opcodes);
+    return add_line_table(ui, entries, count, &line_table_of_pairs);
 }
 
 static void draw_entry(struct pen line, const struct entry *entry)

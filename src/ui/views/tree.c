@@ -33,25 +33,25 @@ static bool is_open(uint8_t flags)
     return (flags & (OPEN | ABOVE_MATCH)) && !(flags & CLOSED);
 }
 
-static void mark_matches(struct ui *ui, const struct twig *twigs)
+static void mark_matches(struct ui *ui, const struct display_node *display_tree)
 {
     struct model *model = &ui->model;
     uint8_t *flags = ui->tree.flags;
     const uint32_t count = (uint32_t)model->shown->node_count;
     for (uint32_t node = 1; node < count; node++) {
         flags[node] &= OPEN | CLOSED;
-        if (twigs[node].present && model_matches(model, model->shown->nodes[node].function))
+        if (display_tree[node].present && model_matches(model, model->shown->nodes[node].function))
             flags[node] |= IN_MATCH;
     }
     for (uint32_t node = count - 1; node > TREE_ROOT; node--)
         if (flags[node] & (IN_MATCH | ABOVE_MATCH))
-            flags[twigs[node].parent] |= ABOVE_MATCH;
+            flags[display_tree[node].parent] |= ABOVE_MATCH;
     for (uint32_t node = 1; node < count; node++)
-        flags[node] |= flags[twigs[node].parent] & IN_MATCH;
+        flags[node] |= flags[display_tree[node].parent] & IN_MATCH;
 }
 
 /* Until the user moves or folds, the hottest path is open, wherever it leads now. */
-static bool update_flags(struct ui *ui, const struct twig *twigs)
+static bool update_flags(struct ui *ui, const struct display_node *display_tree)
 {
     struct tree_state *state = &ui->tree;
     const struct model *model = &ui->model;
@@ -67,9 +67,10 @@ static bool update_flags(struct ui *ui, const struct twig *twigs)
     memset(state->flags + kept, 0, count - kept);
     state->flag_count = count;
     if (*model->filter)
-        mark_matches(ui, twigs);
+        mark_matches(ui, display_tree);
     else if (!state->touched)
-        for (uint32_t node = twigs->first_child; node != TREE_NONE; node = twigs[node].first_child)
+        for (uint32_t node = display_tree->first_child; node != TREE_NONE;
+             node = display_tree[node].first_child)
             state->flags[node] = OPEN;
     return true;
 }
@@ -79,38 +80,40 @@ static bool is_shown(const struct tree_state *state, uint32_t node)
     return !*state->filter || (state->flags[node] & (IN_MATCH | ABOVE_MATCH));
 }
 
-static void forget_rows(struct tree_state *state, const struct twig *twigs)
+static void forget_rows(struct tree_state *state, const struct display_node *display_tree)
 {
     state->count = 0;
-    state->unlisted = twigs[TREE_ROOT].first_child;
+    state->unlisted = display_tree[TREE_ROOT].first_child;
 }
 
 /* Rows are listed only as far as they are needed. Returns whether there are that many. */
-static bool list_rows(struct tree_state *state, const struct twig *twigs, size_t wanted)
+static bool list_rows(struct tree_state *state, const struct display_node *display_tree,
+                      size_t wanted)
 {
     while (state->count < wanted && state->unlisted != TREE_NONE) {
         const uint32_t node = state->unlisted;
         if (is_shown(state, node))
             state->rows[state->count++] = node;
-        state->unlisted =
-            twigs_next(twigs, node, is_shown(state, node) && is_open(state->flags[node]));
+        state->unlisted = display_tree_next(display_tree, node,
+                                            is_shown(state, node) && is_open(state->flags[node]));
     }
     return state->count >= wanted;
 }
 
-static void reveal(struct tree_state *state, const struct twig *twigs, uint32_t node)
+static void reveal(struct tree_state *state, const struct display_node *display_tree, uint32_t node)
 {
-    for (node = twigs[node].parent; node != TREE_ROOT; node = twigs[node].parent) {
+    for (node = display_tree[node].parent; node != TREE_ROOT; node = display_tree[node].parent) {
         if (!is_open(state->flags[node]))
-            forget_rows(state, twigs);
+            forget_rows(state, display_tree);
         state->flags[node] = (state->flags[node] | OPEN) & ~CLOSED;
     }
 }
 
 /* The first row for a node that has none. */
-static size_t find_row(struct tree_state *state, const struct twig *twigs, uint32_t node)
+static size_t find_row(struct tree_state *state, const struct display_node *display_tree,
+                       uint32_t node)
 {
-    for (size_t row = 0; is_shown(state, node) && list_rows(state, twigs, row + 1); row++)
+    for (size_t row = 0; is_shown(state, node) && list_rows(state, display_tree, row + 1); row++)
         if (state->rows[row] == node)
             return row;
     return 0;
@@ -118,41 +121,41 @@ static size_t find_row(struct tree_state *state, const struct twig *twigs, uint3
 
 /* Finds the cursor, and lists the rows to a page below it; NULL, with none, when memory runs out.
  */
-static const struct twig *prepare(struct ui *ui, size_t page)
+static const struct display_node *prepare(struct ui *ui, size_t page)
 {
     struct tree_state *state = &ui->tree;
     struct model *model = &ui->model;
-    const struct twig *twigs = model_twigs(model);
+    const struct display_node *display_tree = model_display_tree(model);
     if (state->version != model->version) {
-        if (!twigs || !update_flags(ui, twigs) ||
+        if (!display_tree || !update_flags(ui, display_tree) ||
             !array_reserve(state->rows, state->capacity, model->shown->node_count)) {
             model->starved = true;
             state->count = 0;
             return NULL;
         }
         state->version = model->version;
-        forget_rows(state, twigs);
+        forget_rows(state, display_tree);
     }
     const uint32_t selected = model_selected_node(model);
-    reveal(state, twigs, selected);
-    state->cursor = find_row(state, twigs, selected);
-    list_rows(state, twigs, state->cursor + 1 + page);
-    return twigs;
+    reveal(state, display_tree, selected);
+    state->cursor = find_row(state, display_tree, selected);
+    list_rows(state, display_tree, state->cursor + 1 + page);
+    return display_tree;
 }
 
 /* Levels up to `hidden` get no indentation. A row that lacks some of its own tells its depth. */
-static void draw_name(struct ui *ui, struct pen cell, const struct twig *twig, uint32_t node,
-                      uint32_t hidden)
+static void draw_name(struct ui *ui, struct pen cell, const struct display_node *display_node,
+                      uint32_t node, uint32_t hidden)
 {
-    const uint32_t levels = twig->depth - 1 - MIN(twig->depth - 1, hidden);
+    const uint32_t levels = display_node->depth - 1 - MIN(display_node->depth - 1, hidden);
     if (hidden || levels > (uint32_t)MAX(0, pen_room(&cell) - NAME_ROOM / 2 + 1) / 2)
-        pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", twig->depth);
+        pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", display_node->depth);
     for (uint32_t level = 0; level < levels && pen_room(&cell) > NAME_ROOM / 2; level++)
         pen_text(&cell, STYLE_FAINT, "  ");
     const char *mark = is_open(ui->tree.flags[node]) ? "▾ " : "▸ ";
-    pen_text(&cell, STYLE_ACCENT, twig->first_child == TREE_NONE ? "  " : mark);
+    pen_text(&cell, STYLE_ACCENT, display_node->first_child == TREE_NONE ? "  " : mark);
     ui_draw_name(ui, &cell, ui->model.shown->nodes[node].function);
-    if (twig->recursive && pen_room(&cell) > 1)
+    if (display_node->recursive && pen_room(&cell) > 1)
         pen_text(&cell, STYLE_FAINT, " (recursive)");
 }
 
@@ -188,7 +191,7 @@ static void draw(struct ui *ui, struct area area)
 {
     struct tree_state *state = &ui->tree;
     const size_t last_cursor = state->cursor;
-    const struct twig *twigs = prepare(ui, (size_t)area.height);
+    const struct display_node *display_tree = prepare(ui, (size_t)area.height);
     const struct pen titles = area_next_line(&area);
     /* A selection that comes from elsewhere is shown with what lies on either side of it. */
     if (state->cursor != last_cursor && state->cursor >= state->window.first + (size_t)area.height)
@@ -199,26 +202,27 @@ static void draw(struct ui *ui, struct area area)
     struct field fields[FIELD_COUNT];
     fit_fields(ui, fields, area.canvas->width);
     sheet_titles(titles, fields, FIELD_COUNT);
-    if (!twigs || state->count == 0) {
+    if (!display_tree || state->count == 0) {
         ui_draw_empty(ui, area);
         return;
     }
 
     const uint32_t levels = (uint32_t)MAX(1, (fields[FIELD_NAME].width - NAME_ROOM) / 2 + 2);
-    const uint32_t depth = twigs[state->rows[state->cursor]].depth - 1;
+    const uint32_t depth = display_tree[state->rows[state->cursor]].depth - 1;
     const uint32_t hidden = depth > levels ? depth - levels / 2 : 0;
     const enum unit unit = ui->model.weight->unit;
     for (size_t row = state->window.first; row < end; row++) {
         const struct pen line = window_pen(&state->window, row);
         const uint32_t node = state->rows[row];
-        const struct twig *twig = &twigs[node];
-        draw_name(ui, sheet_cell(line, &fields[FIELD_NAME]), twig, node, hidden);
+        const struct display_node *display_node = &display_tree[node];
+        draw_name(ui, sheet_cell(line, &fields[FIELD_NAME]), display_node, node, hidden);
         sheet_position(sheet_cell(line, &fields[FIELD_POSITION]),
                        model_node_function(&ui->model, node));
-        sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT, twig->calls);
-        sheet_figure(sheet_cell(line, &fields[FIELD_OWN]), unit, twig->own);
-        sheet_figure(sheet_cell(line, &fields[FIELD_TOTAL]), unit, twig->total);
-        sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), twig->total, twigs[TREE_ROOT].total);
+        sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT, display_node->calls);
+        sheet_figure(sheet_cell(line, &fields[FIELD_OWN]), unit, display_node->own);
+        sheet_figure(sheet_cell(line, &fields[FIELD_TOTAL]), unit, display_node->total);
+        sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), display_node->total,
+                    display_tree[TREE_ROOT].total);
     }
     sheet_select(window_pen(&state->window, state->cursor));
 }
@@ -240,7 +244,7 @@ static void enter(struct ui *ui)
     uint8_t *flags = &state->flags[node];
     *flags = (*flags & ~(OPEN | CLOSED)) | (is_open(*flags) ? CLOSED : OPEN);
     state->count = state->cursor + 1;
-    state->unlisted = twigs_next(model_twigs(&ui->model), node, is_open(*flags));
+    state->unlisted = display_tree_next(model_display_tree(&ui->model), node, is_open(*flags));
 }
 
 static void move(struct ui *ui, enum motion motion)
@@ -249,18 +253,19 @@ static void move(struct ui *ui, enum motion motion)
     if (state->count == 0)
         return;
     const uint32_t node = state->rows[state->cursor];
-    const struct twig *twigs = model_twigs(&ui->model), *twig = &twigs[node];
-    const bool can_fold = twig->first_child != TREE_NONE;
+    const struct display_node *display_tree = model_display_tree(&ui->model),
+                              *display_node = &display_tree[node];
+    const bool can_fold = display_node->first_child != TREE_NONE;
     if (can_fold && motion == (is_open(state->flags[node]) ? MOVE_LEFT : MOVE_RIGHT)) {
         enter(ui);
         return;
     }
     if (can_fold && motion == MOVE_RIGHT)
         motion = MOVE_DOWN;
-    list_rows(state, twigs, motion == MOVE_END ? SIZE_MAX : state->cursor + 2);
+    list_rows(state, display_tree, motion == MOVE_END ? SIZE_MAX : state->cursor + 2);
     choose(ui, window_step(&state->window, state->cursor, state->count, motion));
     if (motion == MOVE_LEFT)
-        model_choose_node(&ui->model, twig->parent);
+        model_choose_node(&ui->model, display_node->parent);
 }
 
 static void click(struct ui *ui, int x, int y)

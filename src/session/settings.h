@@ -1,0 +1,61 @@
+/* settings.h - what the user has asked luatop to do. */
+#ifndef LUATOP_SESSION_SETTINGS_H
+#define LUATOP_SESSION_SETTINGS_H
+
+#include <sys/types.h>
+
+#include "export/export.h"
+
+enum action {
+    ACTION_RUN,
+    ACTION_READ,
+    ACTION_HELP,
+    ACTION_VERSION,
+};
+
+enum mode {
+    MODE_CALLS,
+    MODE_LINES,
+    MODE_OPCODES,
+    MODE_SAMPLE,
+};
+
+struct output {
+    const char *path; /* "-" is stdout */
+    const struct format *format;
+};
+
+struct settings {
+    enum action action;
+    char **script; /* the script and its arguments; ends with NULL, and is empty with --pid */
+    pid_t pid;     /* 0 without --pid */
+    bool exec;     /* the script is a command by itself */
+    enum mode mode;
+    bool mode_given;
+    bool memory;
+    unsigned rate_hz; /* of samples; 0 in the other modes */
+    const char *interpreter;
+    const char *read_path, *base_path;
+    bool batch;
+    bool paused;
+    struct output *outputs;
+    size_t output_count;
+    const struct format *format; /* the last --format; NULL without one */
+    const struct column *sort;
+    size_t max_rows;      /* 0 without --rows */
+    uint64_t delay_ns;    /* between refreshes */
+    uint64_t duration_ns; /* 0 without --duration */
+};
+
+/* What the snapshots of a run will hold, as enum content. */
+static inline unsigned settings_contents(const struct settings *settings)
+{
+    static const unsigned of_mode[] = {
+        [MODE_LINES] = CONTENT_LINES,
+        [MODE_OPCODES] = CONTENT_OPCODES,
+        [MODE_SAMPLE] = CONTENT_SAMPLES,
+    };
+    return of_mode[settings->mode] | (settings->memory ? CONTENT_MEMORY : 0);
+}
+
+#endif

@@ -9,52 +9,52 @@ uint64_t column_average(uint64_t total, uint64_t count)
 
 static uint64_t calls(const struct function *function)
 {
-    return function->calls;
+    return function->metrics[METRIC_CALLS];
 }
 
 static uint64_t exclusive(const struct function *function)
 {
-    return function->excl_ns;
+    return function->metrics[METRIC_EXCL];
 }
 
 static uint64_t inclusive(const struct function *function)
 {
-    return function->incl_ns;
+    return function->metrics[METRIC_INCL];
 }
 
 static uint64_t average_exclusive(const struct function *function)
 {
-    return column_average(function->excl_ns, function->calls);
+    return column_average(function->metrics[METRIC_EXCL], function->metrics[METRIC_CALLS]);
 }
 
 static uint64_t average_inclusive(const struct function *function)
 {
-    return column_average(function->incl_ns, function->calls);
+    return column_average(function->metrics[METRIC_INCL], function->metrics[METRIC_CALLS]);
 }
 
 static uint64_t longest_call(const struct function *function)
 {
-    return function->max_ns;
+    return function->metrics[METRIC_MAX];
 }
 
 static uint64_t samples(const struct function *function)
 {
-    return function->samples;
+    return function->metrics[METRIC_SAMPLES];
 }
 
 static uint64_t bytes_allocated(const struct function *function)
 {
-    return function->memory.alloc_bytes;
+    return function->metrics[METRIC_ALLOC];
 }
 
 static uint64_t allocations(const struct function *function)
 {
-    return function->memory.allocs;
+    return function->metrics[METRIC_ALLOCS];
 }
 
 static uint64_t bytes_live(const struct function *function)
 {
-    return function->memory.live_bytes;
+    return function->metrics[METRIC_LIVE];
 }
 
 static uint64_t node_calls(const struct snapshot *snapshot, size_t node)

@@ -52,9 +52,9 @@ static void record_interval(struct history *history, const struct snapshot *befo
         if (is_new)
             history->trends[i] = (struct trend){ 0 };
         memmove(levels, levels + 1, TREND_LENGTH - 1);
-        const uint64_t earlier_ns = is_new ? 0 : before->functions[i].excl_ns;
+        const uint64_t earlier_ns = is_new ? 0 : before->functions[i].metrics[METRIC_EXCL];
         levels[TREND_LENGTH - 1] =
-            trend_level(growth(earlier_ns, after->functions[i].excl_ns), cost_ns);
+            trend_level(growth(earlier_ns, after->functions[i].metrics[METRIC_EXCL]), cost_ns);
     }
     const uint64_t interval_ns = growth(before->elapsed_ns, after->elapsed_ns);
     const double calls = (double)growth(before->calls, after->calls);
@@ -65,8 +65,10 @@ static void record_interval(struct history *history, const struct snapshot *befo
 static void extend_lap(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     for (size_t i = 0; i < earlier->function_count; i++)
-        if (snapshot->functions[i].lap_max_ns < earlier->functions[i].lap_max_ns)
-            snapshot->functions[i].lap_max_ns = earlier->functions[i].lap_max_ns;
+        if (snapshot->functions[i].metrics[METRIC_LAP_MAX] <
+            earlier->functions[i].metrics[METRIC_LAP_MAX])
+            snapshot->functions[i].metrics[METRIC_LAP_MAX] =
+                earlier->functions[i].metrics[METRIC_LAP_MAX];
 }
 
 static void retire_latest(struct history *history, struct snapshot *next)
@@ -118,7 +120,7 @@ struct snapshot *history_recent(const struct history *history)
     for (size_t i = 1; i < history->mark_count; i++)
         extend_lap(recent, history->marks[i]);
     for (size_t i = 0; i < recent->function_count; i++)
-        recent->functions[i].max_ns = recent->functions[i].lap_max_ns;
+        recent->functions[i].metrics[METRIC_MAX] = recent->functions[i].metrics[METRIC_LAP_MAX];
     return recent;
 }
 

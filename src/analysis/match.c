@@ -87,7 +87,8 @@ static int compare_groups(const struct candidate *a, const struct candidate *b, 
 /* C functions have no lines, so their figures are all there is to go by. */
 static uint64_t weight_of(const struct function *function)
 {
-    return function->calls ? function->calls : function->incl_ns;
+    return function->metrics[METRIC_CALLS] ? function->metrics[METRIC_CALLS]
+                                           : function->metrics[METRIC_INCL];
 }
 
 /* Within a group: the base's functions, then the others, each by line or else by weight. */

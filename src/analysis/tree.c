@@ -75,12 +75,13 @@ bool tree_add_up(const struct snapshot *snapshot, struct function *functions)
     if (!branches)
         return false;
     for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
-        functions[i].calls = functions[i].excl_ns = functions[i].incl_ns = 0;
+        functions[i].metrics[METRIC_CALLS] = functions[i].metrics[METRIC_EXCL] =
+            functions[i].metrics[METRIC_INCL] = 0;
     for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++) {
         struct function *function = &functions[snapshot->nodes[i].function];
-        function->calls += snapshot->nodes[i].calls;
-        function->excl_ns += snapshot->nodes[i].excl_ns;
-        function->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+        function->metrics[METRIC_CALLS] += snapshot->nodes[i].calls;
+        function->metrics[METRIC_EXCL] += snapshot->nodes[i].excl_ns;
+        function->metrics[METRIC_INCL] += branches[i].outermost ? branches[i].incl_ns : 0;
     }
     free(branches);
     return true;

@@ -92,8 +92,8 @@ static bool add_untraced_edges(struct call_graph *graph, const struct snapshot *
     struct edge *untraced = edges + of_root;
     for (uint32_t i = FUNCTION_OTHER_FUNCTIONS; i < snapshot->function_count; i++)
         untraced[i - FUNCTION_OTHER_FUNCTIONS] =
-            (struct edge){ FUNCTION_OTHER_PATHS, i, snapshot->functions[i].calls,
-                           snapshot->functions[i].incl_ns };
+            (struct edge){ FUNCTION_OTHER_PATHS, i, snapshot->functions[i].metrics[METRIC_CALLS],
+                           snapshot->functions[i].metrics[METRIC_INCL] };
     for (const struct edge *edge = graph->edges; edge < graph->edges + traced; edge++) {
         if (edge->callee >= FUNCTION_OTHER_FUNCTIONS) {
             subtract(&untraced[edge->callee - FUNCTION_OTHER_FUNCTIONS].calls, edge->calls);
@@ -135,7 +135,7 @@ static uint64_t *share_out(const struct builder *builder, size_t which)
         const uint32_t function = snapshot->nodes[i].function;
         const uint64_t whole =
             builder->graph->own_costs[function * builder->graph->event_count + which];
-        const uint64_t whole_ns = snapshot->functions[function].excl_ns;
+        const uint64_t whole_ns = snapshot->functions[function].metrics[METRIC_EXCL];
         struct progress *so_far = &progress[function];
         so_far->ns += snapshot->nodes[i].excl_ns;
         const double due = so_far->ns < whole_ns

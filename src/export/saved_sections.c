@@ -157,11 +157,11 @@ static void read_functions(struct reader *reader)
         function->last_line = take_32(reader);
         function->kind = (enum function_kind)take_up_to(reader, FUNCTION_MARKER);
         function->on_stack = take_up_to(reader, true);
-        function->calls = take_64(reader);
-        function->excl_ns = take_64(reader);
-        function->incl_ns = take_64(reader);
-        function->max_ns = take_64(reader);
-        function->lap_max_ns = take_64(reader);
+        function->metrics[METRIC_CALLS] = take_64(reader);
+        function->metrics[METRIC_EXCL] = take_64(reader);
+        function->metrics[METRIC_INCL] = take_64(reader);
+        function->metrics[METRIC_MAX] = take_64(reader);
+        function->metrics[METRIC_LAP_MAX] = take_64(reader);
     }
 }
 
@@ -262,7 +262,8 @@ static void read_heap(struct reader *reader)
     snapshot->contents |= CONTENT_MEMORY;
     snapshot->node_memory = allocate(reader, snapshot->node_count, sizeof *snapshot->node_memory);
     for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
-        take_memory(reader, &snapshot->functions[i].memory);
+        for (enum metric metric = METRIC_ALLOC; metric <= METRIC_LIVE; metric++)
+            snapshot->functions[i].metrics[metric] = take_64(reader);
     for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++)
         take_memory(reader, &snapshot->node_memory[i]);
 }
@@ -276,7 +277,7 @@ static void read_samples(struct reader *reader)
     snapshot->gc_ns = take_64(reader);
     snapshot->node_samples = allocate(reader, snapshot->node_count, sizeof *snapshot->node_samples);
     for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
-        snapshot->functions[i].samples = take_64(reader);
+        snapshot->functions[i].metrics[METRIC_SAMPLES] = take_64(reader);
     for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++)
         snapshot->node_samples[i] = take_64(reader);
 }

@@ -69,11 +69,11 @@ static void add_functions(struct byte_buffer *section, const struct contents *co
         byte_buffer_add_varint(section, function->last_line);
         byte_buffer_add_varint(section, function->kind);
         byte_buffer_add_varint(section, function->on_stack);
-        byte_buffer_add_varint(section, function->calls);
-        byte_buffer_add_varint(section, function->excl_ns);
-        byte_buffer_add_varint(section, function->incl_ns);
-        byte_buffer_add_varint(section, function->max_ns);
-        byte_buffer_add_varint(section, function->lap_max_ns);
+        byte_buffer_add_varint(section, function->metrics[METRIC_CALLS]);
+        byte_buffer_add_varint(section, function->metrics[METRIC_EXCL]);
+        byte_buffer_add_varint(section, function->metrics[METRIC_INCL]);
+        byte_buffer_add_varint(section, function->metrics[METRIC_MAX]);
+        byte_buffer_add_varint(section, function->metrics[METRIC_LAP_MAX]);
     }
 }
 
@@ -163,7 +163,8 @@ static void add_heap(struct byte_buffer *section, const struct contents *content
 {
     const struct snapshot *snapshot = contents->snapshot;
     for (size_t i = 0; i < snapshot->function_count; i++)
-        add_memory(section, &snapshot->functions[i].memory);
+        for (enum metric metric = METRIC_ALLOC; metric <= METRIC_LIVE; metric++)
+            byte_buffer_add_varint(section, snapshot->functions[i].metrics[metric]);
     for (size_t i = 0; i < snapshot->node_count; i++)
         add_memory(section, &snapshot->node_memory[i]);
 }
@@ -175,7 +176,7 @@ static void add_samples(struct byte_buffer *section, const struct contents *cont
     byte_buffer_add_varint(section, snapshot->samples_discarded);
     byte_buffer_add_varint(section, snapshot->gc_ns);
     for (size_t i = 0; i < snapshot->function_count; i++)
-        byte_buffer_add_varint(section, snapshot->functions[i].samples);
+        byte_buffer_add_varint(section, snapshot->functions[i].metrics[METRIC_SAMPLES]);
     for (size_t i = 0; i < snapshot->node_count; i++)
         byte_buffer_add_varint(section, snapshot->node_samples[i]);
 }

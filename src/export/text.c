@@ -57,7 +57,7 @@ static const char *function_cell(const void *context, size_t row, size_t column,
     const struct function *function = &listing->snapshot->functions[listing->table.rows[row]];
     if (column != SHARE_COLUMN)
         return column_cell(&columns[column], function, buffer);
-    const uint64_t share = units_share(function->excl_ns, listing->snapshot->total_ns);
+    const uint64_t share = units_share(function->metrics[METRIC_EXCL], listing->snapshot->total_ns);
     snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%6s", units_format(UNIT_SHARE, share).text);
     return buffer;
 }

@@ -270,15 +270,15 @@ static void read_totals(const struct accumulator *accumulator, struct function_t
 {
     if (totals->lap_max_ns > totals->max_ns)
         totals->max_ns = totals->lap_max_ns;
-    function->calls = totals->calls;
-    function->excl_ns = totals->excl_ns;
-    function->incl_ns =
+    function->metrics[METRIC_CALLS] = totals->calls;
+    function->metrics[METRIC_EXCL] = totals->excl_ns;
+    function->metrics[METRIC_INCL] =
         totals->incl_ns + (totals->holder != ACCUMULATOR_HOST ? accumulator->now_ns : 0);
-    function->lap_max_ns = totals->lap_max_ns;
+    function->metrics[METRIC_LAP_MAX] = totals->lap_max_ns;
     /* Ticks miss calls shorter than themselves, but the longest is at least the average. */
     const uint64_t average =
-        totals->calls ? (function->incl_ns + totals->calls / 2) / totals->calls : 0;
-    function->max_ns =
+        totals->calls ? (function->metrics[METRIC_INCL] + totals->calls / 2) / totals->calls : 0;
+    function->metrics[METRIC_MAX] =
         totals->max_ns > average || totals->has_uncounted_call ? totals->max_ns : average;
 }
 

@@ -60,11 +60,16 @@ static void subtract_memory(struct memory *memory, const struct memory *earlier)
 static void subtract_functions(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     for (size_t i = 0; i < earlier->function_count; i++) {
-        reduce(&snapshot->functions[i].calls, earlier->functions[i].calls);
-        reduce(&snapshot->functions[i].excl_ns, earlier->functions[i].excl_ns);
-        reduce(&snapshot->functions[i].incl_ns, earlier->functions[i].incl_ns);
-        reduce(&snapshot->functions[i].samples, earlier->functions[i].samples);
-        subtract_memory(&snapshot->functions[i].memory, &earlier->functions[i].memory);
+        reduce(&snapshot->functions[i].metrics[METRIC_CALLS],
+               earlier->functions[i].metrics[METRIC_CALLS]);
+        reduce(&snapshot->functions[i].metrics[METRIC_EXCL],
+               earlier->functions[i].metrics[METRIC_EXCL]);
+        reduce(&snapshot->functions[i].metrics[METRIC_INCL],
+               earlier->functions[i].metrics[METRIC_INCL]);
+        reduce(&snapshot->functions[i].metrics[METRIC_SAMPLES],
+               earlier->functions[i].metrics[METRIC_SAMPLES]);
+        for (enum metric metric = METRIC_ALLOC; metric <= METRIC_ALLOCS; metric++)
+            reduce(&snapshot->functions[i].metrics[metric], earlier->functions[i].metrics[metric]);
     }
 }
 
@@ -98,7 +103,7 @@ static void settle_total(struct snapshot *snapshot)
 {
     uint64_t in_table = 0, in_tree = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)
-        in_table += snapshot->functions[i].excl_ns;
+        in_table += snapshot->functions[i].metrics[METRIC_EXCL];
     for (size_t i = 0; i < snapshot->node_count; i++)
         in_tree += snapshot->nodes[i].excl_ns;
     snapshot->total_ns = in_table = in_tree = MIN(in_table, in_tree);
@@ -107,8 +112,10 @@ static void settle_total(struct snapshot *snapshot)
         spend(&snapshot->nodes[i].excl_ns, &in_tree);
     for (size_t i = 0; i < snapshot->function_count; i++) {
         struct function *function = &snapshot->functions[i];
-        spend(&function->excl_ns, &in_table);
-        function->incl_ns = MIN(MAX(function->incl_ns, function->excl_ns), snapshot->total_ns);
+        spend(&function->metrics[METRIC_EXCL], &in_table);
+        function->metrics[METRIC_INCL] =
+            MIN(MAX(function->metrics[METRIC_INCL], function->metrics[METRIC_EXCL]),
+                snapshot->total_ns);
     }
     snapshot->gc_ns = MIN(snapshot->gc_ns, snapshot->total_ns);
 }
@@ -122,7 +129,7 @@ static bool settle_lines(struct snapshot *snapshot)
     if (!left)
         return false;
     for (size_t i = 0; i < snapshot->function_count; i++)
-        left[i] = snapshot->functions[i].excl_ns;
+        left[i] = snapshot->functions[i].metrics[METRIC_EXCL];
     for (size_t i = 0; i < snapshot->line_count; i++)
         spend(&snapshot->lines[i].excl_ns, &left[snapshot->lines[i].function]);
     for (size_t i = 0; i < snapshot->node_count; i++)

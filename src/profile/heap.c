@@ -175,7 +175,7 @@ bool heap_read(const struct heap *heap, struct snapshot *snapshot)
         return false;
     for (const struct heap_owner *owner = heap->owners + 1;
          owner < heap->owners + heap->owner_count; owner++) {
-        memory_add(&snapshot->functions[owner->function].memory, &owner->memory);
+        function_add_memory(&snapshot->functions[owner->function], &owner->memory);
         memory_add(&snapshot->node_memory[owner->node], &owner->memory);
     }
     return true;
@@ -187,7 +187,7 @@ void heap_read_remainder(struct snapshot *snapshot)
         return;
     uint64_t owned = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)
-        owned += snapshot->functions[i].memory.live_bytes;
+        owned += snapshot->functions[i].metrics[METRIC_LIVE];
     snapshot->node_memory[0].live_bytes =
         snapshot->heap_bytes > owned ? snapshot->heap_bytes - owned : 0;
 }

@@ -63,8 +63,9 @@ const char *snapshot_content_option(enum content content)
 
 bool function_has_row(const struct function *function)
 {
-    return function->calls || function->incl_ns || function->on_stack || function->samples ||
-           function->memory.alloc_bytes || function->memory.live_bytes;
+    return function->metrics[METRIC_CALLS] || function->metrics[METRIC_INCL] ||
+           function->on_stack || function->metrics[METRIC_SAMPLES] ||
+           function->metrics[METRIC_ALLOC] || function->metrics[METRIC_LIVE];
 }
 
 size_t snapshot_row_count(const struct snapshot *snapshot)

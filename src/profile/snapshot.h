@@ -19,6 +19,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "profile/metrics.h"
+
 enum {
     SNAPSHOT_NAME_SIZE = 256,  /* bytes in a function's name, with the terminator */
     SNAPSHOT_FILE_SIZE = 4096, /* likewise in a file's name or the command */
@@ -74,13 +76,15 @@ struct function {
     uint32_t line, last_line;
     enum function_kind kind;
     bool on_stack;
-    uint64_t calls; /* 0 with a cost: the call began before a reset, or before collection did */
-    uint64_t excl_ns, incl_ns;
-    uint64_t max_ns;     /* the longest single call, open ones included */
-    uint64_t lap_max_ns; /* the same, among calls that were open since the last lap began */
-    struct memory memory;
-    uint64_t samples; /* with the function on top */
+    uint64_t metrics[METRIC_COUNT];
 };
+
+static inline void function_add_memory(struct function *function, const struct memory *more)
+{
+    function->metrics[METRIC_ALLOC] += more->alloc_bytes;
+    function->metrics[METRIC_ALLOCS] += more->allocs;
+    function->metrics[METRIC_LIVE] += more->live_bytes;
+}
 
 /* One call path. Node 0 is the root, and every other node comes after its parent. */
 struct node {
@@ -181,6 +185,26 @@ struct snapshot {
      */
     void *storage;
 };
+
+/* One figure of one call path. The snapshot must hold that metric for its paths. */
+static inline uint64_t snapshot_node_metric(const struct snapshot *snapshot, size_t node,
+                                            enum metric metric)
+{
+    switch (metric) {
+    case METRIC_CALLS:
+        return snapshot->nodes[node].calls;
+    case METRIC_SAMPLES:
+        return snapshot->node_samples[node];
+    case METRIC_ALLOC:
+        return snapshot->node_memory[node].alloc_bytes;
+    case METRIC_ALLOCS:
+        return snapshot->node_memory[node].allocs;
+    case METRIC_LIVE:
+        return snapshot->node_memory[node].live_bytes;
+    default:
+        return snapshot->nodes[node].excl_ns;
+    }
+}
 
 void snapshot_free(struct snapshot *snapshot);
 

@@ -42,8 +42,10 @@ static const char *function_fault(const struct snapshot *snapshot, size_t index)
         return "a name is not clean text";
     if (!is_marker(function) && (index < FUNCTION_FIRST_REAL || function->kind > FUNCTION_C))
         return "a function is of the wrong kind";
-    if (function->excl_ns > function->incl_ns || function->incl_ns > snapshot->total_ns ||
-        function->max_ns > largest_figure || function->lap_max_ns > largest_figure)
+    if (function->metrics[METRIC_EXCL] > function->metrics[METRIC_INCL] ||
+        function->metrics[METRIC_INCL] > snapshot->total_ns ||
+        function->metrics[METRIC_MAX] > largest_figure ||
+        function->metrics[METRIC_LAP_MAX] > largest_figure)
         return "a function's costs are impossible";
     return NULL;
 }
@@ -59,8 +61,8 @@ static const char *table_fault(const struct snapshot *snapshot)
         const char *fault = function_fault(snapshot, i);
         if (fault)
             return fault;
-        if (!add(&calls, snapshot->functions[i].calls) ||
-            !add(&excl_ns, snapshot->functions[i].excl_ns))
+        if (!add(&calls, snapshot->functions[i].metrics[METRIC_CALLS]) ||
+            !add(&excl_ns, snapshot->functions[i].metrics[METRIC_EXCL]))
             return too_large;
     }
     return excl_ns == snapshot->total_ns ? NULL : "the functions do not add up to the total";
@@ -71,7 +73,7 @@ static const char *tree_fault(const struct snapshot *snapshot)
     const struct node *nodes = snapshot->nodes;
     if (snapshot->node_count == 0 || nodes[TREE_ROOT].function != FUNCTION_ROOT ||
         nodes[TREE_ROOT].parent != TREE_ROOT || nodes[TREE_ROOT].excl_ns ||
-        snapshot->functions[FUNCTION_ROOT].excl_ns)
+        snapshot->functions[FUNCTION_ROOT].metrics[METRIC_EXCL])
         return "the call tree has no proper root";
     uint64_t calls = 0, excl_ns = 0;
     for (size_t i = 0; i < snapshot->node_count; i++) {
@@ -140,7 +142,7 @@ static const char *lines_fault(const struct snapshot *snapshot, struct scratch s
             return "a line is of an unknown function";
         uint64_t *spent_ns = &scratch.spent_ns[line->function];
         if (!add(spent_ns, line->excl_ns) ||
-            *spent_ns > snapshot->functions[line->function].excl_ns)
+            *spent_ns > snapshot->functions[line->function].metrics[METRIC_EXCL])
             return "lines took longer than their function";
         if (!add(&counts, line->hits) || !add(&counts, line->fallbacks) ||
             !add(&counts, line->c_calls))
@@ -222,8 +224,9 @@ static bool compare_tree_with_table(const struct snapshot *snapshot, const char 
     const bool compared = sums && tree_add_up(snapshot, sums);
     for (size_t i = FUNCTION_ROOT + 1; compared && i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
-        if (sums[i].calls != function->calls || sums[i].excl_ns != function->excl_ns ||
-            sums[i].incl_ns != function->incl_ns)
+        if (sums[i].metrics[METRIC_CALLS] != function->metrics[METRIC_CALLS] ||
+            sums[i].metrics[METRIC_EXCL] != function->metrics[METRIC_EXCL] ||
+            sums[i].metrics[METRIC_INCL] != function->metrics[METRIC_INCL])
             *fault = "the call paths disagree with the functions";
     }
     free(sums);

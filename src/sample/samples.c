@@ -97,12 +97,13 @@ struct snapshot *samples_snapshot(struct samples *samples)
         snapshot->node_samples[i] = samples->by_node.items[i];
     for (size_t i = 0; i < snapshot->function_count; i++) {
         struct function *function = &snapshot->functions[i];
-        function->samples = i < samples->by_function.count ? samples->by_function.items[i] : 0;
-        function->max_ns = function->lap_max_ns = 0;
+        function->metrics[METRIC_SAMPLES] =
+            i < samples->by_function.count ? samples->by_function.items[i] : 0;
+        function->metrics[METRIC_MAX] = function->metrics[METRIC_LAP_MAX] = 0;
     }
     snapshot->samples = samples->taken;
     snapshot->samples_discarded = samples->discarded;
     snapshot->overhead_ns = samples->overhead_ns;
-    snapshot->gc_ns = snapshot->functions[FUNCTION_GC].excl_ns;
+    snapshot->gc_ns = snapshot->functions[FUNCTION_GC].metrics[METRIC_EXCL];
     return snapshot;
 }

@@ -51,7 +51,8 @@ static void draw_definitions(struct ui *ui, struct pen *titles, size_t end)
             function->line > end || !function_has_row(function))
             continue;
         uint32_t *best = &defined[function->line - 1 - window->first];
-        if (*best == NO_FUNCTION || function->excl_ns > snapshot->functions[*best].excl_ns)
+        if (*best == NO_FUNCTION ||
+            function->metrics[METRIC_EXCL] > snapshot->functions[*best].metrics[METRIC_EXCL])
             *best = i;
     }
     for (size_t row = window->first; defined && row < end; row++) {
@@ -60,7 +61,8 @@ static void draw_definitions(struct ui *ui, struct pen *titles, size_t end)
         const struct function *function = &snapshot->functions[defined[row - window->first]];
         const struct pen line = window_pen(window, row);
         sheet_running_mark(line, function);
-        sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT, function->calls);
+        sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT,
+                     function->metrics[METRIC_CALLS]);
         sheet_figure(sheet_cell(line, &fields[FIELD_COST]), ui->model.weight->unit,
                      ui->model.weight->value(function));
     }

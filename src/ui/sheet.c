@@ -240,7 +240,7 @@ void sheet_measure(struct wants *wants, const struct function *function)
     want(&wants->name, function->name);
     want(&wants->position, function_position(function, position));
     want(&wants->file_and_line, file_and_line(position));
-    want(&wants->calls, units_format(UNIT_COUNT, function->calls).text);
+    want(&wants->calls, units_format(UNIT_COUNT, function->metrics[METRIC_CALLS]).text);
 }
 
 size_t window_step(const struct window *window, size_t cursor, size_t count, enum motion motion)

@@ -35,7 +35,7 @@ START_TEST(table_is_in_order_and_stable)
     struct snapshot *profile = sketch_random((struct sketch_shape){ 3000, 4000, 100 }, 1);
     for (size_t i = FUNCTION_FIRST_REAL; i < profile->function_count; i += 3) {
         profile->functions[i].name = names[i % 7 % 6];
-        profile->functions[i].calls = i % 2;
+        profile->functions[i].metrics[METRIC_CALLS] = i % 2;
     }
     struct table table;
     ck_assert(table_build(&table, profile, column, _i % 2));
@@ -61,8 +61,8 @@ START_TEST(display_nodes_keep_every_cost_and_repeat_no_function)
     for (uint32_t node = display_tree->first_child; node;
          node = display_tree_next(display_tree, node, true)) {
         const uint32_t function = profile->nodes[node].function;
-        sums[function].calls += display_tree[node].calls;
-        sums[function].excl_ns += display_tree[node].own;
+        sums[function].metrics[METRIC_CALLS] += display_tree[node].calls;
+        sums[function].metrics[METRIC_EXCL] += display_tree[node].own;
         unsigned seen = 1U << function;
         uint64_t total = display_tree[node].own, previous = UINT64_MAX;
         for (uint32_t child = display_tree[node].first_child; child;
@@ -76,8 +76,9 @@ START_TEST(display_nodes_keep_every_cost_and_repeat_no_function)
         ck_assert_uint_eq(total, display_tree[node].total);
     }
     for (size_t i = 0; i < profile->function_count; i++) {
-        ck_assert_uint_eq(sums[i].calls, profile->functions[i].calls);
-        ck_assert_uint_eq(sums[i].excl_ns, profile->functions[i].excl_ns);
+        ck_assert_uint_eq(sums[i].metrics[METRIC_CALLS],
+                          profile->functions[i].metrics[METRIC_CALLS]);
+        ck_assert_uint_eq(sums[i].metrics[METRIC_EXCL], profile->functions[i].metrics[METRIC_EXCL]);
     }
     free(display_tree);
 }
@@ -129,7 +130,9 @@ static void add_lines(struct snapshot *profile, struct line *line, struct path_l
                       uint64_t parts)
 {
     const uint32_t function = profile->nodes[1].function;
-    *line = (struct line){ function, 1, parts, profile->functions[function].excl_ns / parts, 0, 0 };
+    *line = (struct line){ function, 1,
+                           parts,    profile->functions[function].metrics[METRIC_EXCL] / parts,
+                           0,        0 };
     *path_line = (struct path_line){ 1, 1, profile->nodes[1].excl_ns / parts };
     profile->contents = CONTENT_LINES;
     profile->lines = line;
@@ -144,7 +147,7 @@ START_TEST(a_difference_is_sound_when_costs_shrank)
     struct snapshot *later = sketch_random((struct sketch_shape){ 9, 110, 20 }, (unsigned)_i);
     for (size_t i = 2; i < earlier->node_count; i += 7) {
         earlier->nodes[i].excl_ns += 50;
-        earlier->functions[earlier->nodes[i].function].excl_ns += 50;
+        earlier->functions[earlier->nodes[i].function].metrics[METRIC_EXCL] += 50;
     }
     struct line lines[2];
     struct path_line path_lines[2];
@@ -169,12 +172,12 @@ START_TEST(a_slow_call_is_recent_for_four_to_six_seconds)
     struct history history = { 0 };
     for (uint64_t now = step; now < 20 * second; now += step) {
         profile->elapsed_ns = now;
-        profile->functions[FUNCTION_FIRST_REAL].lap_max_ns = now == slow_at ? 99 : 1;
+        profile->functions[FUNCTION_FIRST_REAL].metrics[METRIC_LAP_MAX] = now == slow_at ? 99 : 1;
         ck_assert(history_add(&history, snapshot_copy(profile)));
         struct snapshot *recent = history_recent(&history);
         if (now >= slow_at) {
             ck_assert(recent->elapsed_ns >= 4 * second && recent->elapsed_ns <= 6 * second);
-            ck_assert_uint_eq(recent->functions[FUNCTION_FIRST_REAL].max_ns,
+            ck_assert_uint_eq(recent->functions[FUNCTION_FIRST_REAL].metrics[METRIC_MAX],
                               now - recent->elapsed_ns < slow_at ? 99 : 1);
         }
         snapshot_free(recent);

@@ -56,9 +56,9 @@ static bool assert_keeps_totals(const struct pruned_tree *pruned_tree,
         const struct node *node = &pruned_tree->tree.nodes[i];
         ck_assert_uint_lt(node->parent, i);
         ck_assert_uint_le(pruned_tree->branches[i].depth, PRUNED_TREE_DEEPEST);
-        sums[node->function].calls += node->calls;
-        sums[node->function].excl_ns += node->excl_ns;
-        sums[node->function].incl_ns +=
+        sums[node->function].metrics[METRIC_CALLS] += node->calls;
+        sums[node->function].metrics[METRIC_EXCL] += node->excl_ns;
+        sums[node->function].metrics[METRIC_INCL] +=
             pruned_tree->branches[i].outermost ? pruned_tree->branches[i].incl_ns : 0;
         total_us += microseconds[i];
         gathered |= node->function == FUNCTION_OTHER_PATHS;
@@ -66,10 +66,10 @@ static bool assert_keeps_totals(const struct pruned_tree *pruned_tree,
     ck_assert_uint_eq(total_us, (sketch->total_ns + 500) / 1000);
     for (size_t i = FUNCTION_FIRST_REAL; i < sketch->function_count; i++) {
         const struct function *function = &sketch->functions[i];
-        ck_assert_uint_eq(sums[i].calls, function->calls);
-        ck_assert_uint_eq(sums[i].excl_ns, function->excl_ns);
-        ck_assert_uint_le(sums[i].incl_ns, function->incl_ns);
-        ck_assert(gathered || sums[i].incl_ns == function->incl_ns);
+        ck_assert_uint_eq(sums[i].metrics[METRIC_CALLS], function->metrics[METRIC_CALLS]);
+        ck_assert_uint_eq(sums[i].metrics[METRIC_EXCL], function->metrics[METRIC_EXCL]);
+        ck_assert_uint_le(sums[i].metrics[METRIC_INCL], function->metrics[METRIC_INCL]);
+        ck_assert(gathered || sums[i].metrics[METRIC_INCL] == function->metrics[METRIC_INCL]);
     }
     for (size_t i = 0; i < sketch->node_count; i++)
         ck_assert_uint_eq(pruned_tree->tree.nodes[pruned_tree->places[i]].function,

@@ -167,7 +167,7 @@ START_TEST(syntax_error_keeps_the_earlier_profile)
     output_of(PROFILED " s.lua");
     write_file("bad.lua", "local function (");
     ck_assert_int_eq(run_like_plain_lua("", "bad.lua").status, 1);
-    ck_assert_uint_eq(row(saved_profile(), "often")->calls, 1234);
+    ck_assert_uint_eq(row(saved_profile(), "often")->metrics[METRIC_CALLS], 1234);
 }
 END_TEST
 
@@ -176,7 +176,7 @@ START_TEST(empty_script_has_one_row)
     write_file("empty.lua", "");
     run_like_plain_lua("", "empty.lua");
     ck_assert_uint_eq(snapshot_row_count(saved_profile()), 1);
-    ck_assert_uint_eq(row(saved_profile(), "empty.lua:0")->calls, 1);
+    ck_assert_uint_eq(row(saved_profile(), "empty.lua:0")->metrics[METRIC_CALLS], 1);
 }
 END_TEST
 
@@ -204,8 +204,8 @@ START_TEST(script_starts_as_under_lua)
                                 script));
     run_like_plain_lua(ways_to_start[_i].before, ways_to_start[_i].after);
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, ways_to_start[_i].position)->calls, 1234);
-    ck_assert_uint_ge(row(profile, "slow")->incl_ns, 9000000);
+    ck_assert_uint_eq(row(profile, ways_to_start[_i].position)->metrics[METRIC_CALLS], 1234);
+    ck_assert_uint_ge(row(profile, "slow")->metrics[METRIC_INCL], 9000000);
 }
 END_TEST
 
@@ -234,8 +234,8 @@ START_TEST(start_up_code_runs_once_and_keeps_its_hook)
     const char *before = text_of("export %s;", start_up_code[_i]);
     ck_assert_int_eq(run_like_plain_lua(before, "s.lua").status, 0);
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "often")->calls, 1234);
-    ck_assert_uint_eq(row(profile, "string.rep")->calls, 3);
+    ck_assert_uint_eq(row(profile, "often")->metrics[METRIC_CALLS], 1234);
+    ck_assert_uint_eq(row(profile, "string.rep")->metrics[METRIC_CALLS], 3);
     ck_assert_uint_eq(profile->notices, 0);
 }
 END_TEST
@@ -264,7 +264,7 @@ START_TEST(interpreter_is_found_among_its_usual_names)
 {
     assert_refused(run_command("PATH=$PWD $LUATOP s.lua"), 127, "no Lua 5.4 on PATH");
     output_of("ln -s \"$(command -v $LUA)\" lua && PATH=$PWD " PROFILED " s.lua");
-    ck_assert_uint_eq(row(saved_profile(), "often")->calls, 1234);
+    ck_assert_uint_eq(row(saved_profile(), "often")->metrics[METRIC_CALLS], 1234);
 }
 END_TEST
 
@@ -274,7 +274,7 @@ START_TEST(wrapper_script_can_be_the_interpreter)
     write_file("deaf", "#!/bin/sh\nexec $LUA -E \"$@\"\n");
     ck_assert_str_eq(output_of("chmod +x wrapper deaf; " PROFILED " --lua ./wrapper s.lua"),
                      "ran\n");
-    ck_assert_uint_eq(row(saved_profile(), "often")->calls, 1234);
+    ck_assert_uint_eq(row(saved_profile(), "often")->metrics[METRIC_CALLS], 1234);
     write_file("quiet.lua", "");
     assert_refused(run_command(PROFILED " --lua ./deaf quiet.lua"), 125, "nothing was profiled");
 }

@@ -59,7 +59,7 @@ static const char *calls_of(const struct snapshot *profile, const char *place)
     struct list calls = { 0 };
     for (size_t i = 0; i < profile->function_count; i++)
         if (is_called(&profile->functions[i], place))
-            add(&calls, text_of("%ju", (uintmax_t)profile->functions[i].calls));
+            add(&calls, text_of("%ju", (uintmax_t)profile->functions[i].metrics[METRIC_CALLS]));
     return joined(&calls);
 }
 
@@ -94,11 +94,11 @@ static const char *fact(const struct snapshot *profile, const char *place, const
 static uint64_t figure(const struct function *function, const char *key)
 {
     if (strcmp(key, "incl") == 0)
-        return function->incl_ns;
+        return function->metrics[METRIC_INCL];
     if (strcmp(key, "excl") == 0)
-        return function->excl_ns;
+        return function->metrics[METRIC_EXCL];
     ck_assert_str_eq(key, "max");
-    return function->max_ns;
+    return function->metrics[METRIC_MAX];
 }
 
 static void check_mark(const struct snapshot *profile, const char *place, const char *mark)
@@ -114,7 +114,7 @@ static void check_mark(const struct snapshot *profile, const char *place, const 
         return;
     const uint64_t found = figure(row(profile, place), key);
     const uint64_t bound = isdigit(*value) ? (uint64_t)(strtod(value, NULL) * NS_PER_SECOND)
-                                           : row(profile, value)->incl_ns;
+                                           : row(profile, value)->metrics[METRIC_INCL];
     ck_assert_msg(mark[key_length] == '<' ? found <= bound : found >= bound,
                   "%s: %s, but it is %ju ns against %ju", place, mark, (uintmax_t)found,
                   (uintmax_t)bound);
@@ -132,7 +132,7 @@ static bool check_line_mark(const struct snapshot *profile, uint32_t number, con
         fallbacks += line->fallbacks;
         c_calls += line->c_calls;
         line_ns += line->excl_ns;
-        function_ns += profile->functions[line->function].excl_ns;
+        function_ns += profile->functions[line->function].metrics[METRIC_EXCL];
     }
     const char *facts =
         text_of(" hits=%ju fallbacks=%ju c_calls=%ju line_share%s0.5 ", (uintmax_t)hits,

@@ -31,7 +31,7 @@ static const struct snapshot *exec_with(const char *options, const char *command
 static uint64_t calls(const struct snapshot *profile, const char *name)
 {
     const struct function *function = find_row(profile, name);
-    return function ? function->calls : 0;
+    return function ? function->metrics[METRIC_CALLS] : 0;
 }
 
 static void write_program(const char *path, const char *text)
@@ -86,7 +86,9 @@ START_TEST(states_add_up_and_the_command_runs_as_it_does_alone)
         const struct snapshot *profile = exec_with(modes[i], runs[_i].command, runs[_i].notices);
         uint64_t f = 0;
         for (size_t j = 0; j < profile->function_count; j++)
-            f += is_called(&profile->functions[j], "f") ? profile->functions[j].calls : 0;
+            f += is_called(&profile->functions[j], "f")
+                     ? profile->functions[j].metrics[METRIC_CALLS]
+                     : 0;
         ck_assert_msg(f == runs[_i].f && calls(profile, "g") == runs[_i].g,
                       "%s %s: f has %ju calls and g %ju", modes[i], runs[_i].command, (uintmax_t)f,
                       (uintmax_t)calls(profile, "g"));
@@ -101,9 +103,10 @@ START_TEST(states_in_a_row_share_rows_lines_and_memory)
     ck_assert_uint_eq(snapshot_row_count(three), snapshot_row_count(one));
     ck_assert_uint_eq(three->node_count, one->node_count);
     ck_assert_uint_eq(three->line_count, one->line_count);
-    ck_assert_uint_ge(row(one, "f")->memory.allocs, 100);
-    ck_assert_uint_eq(row(three, "f")->memory.allocs, 3 * row(one, "f")->memory.allocs);
-    ck_assert_uint_le(row(three, "f")->memory.live_bytes, row(one, "f")->memory.alloc_bytes);
+    ck_assert_uint_ge(row(one, "f")->metrics[METRIC_ALLOCS], 100);
+    ck_assert_uint_eq(row(three, "f")->metrics[METRIC_ALLOCS],
+                      3 * row(one, "f")->metrics[METRIC_ALLOCS]);
+    ck_assert_uint_le(row(three, "f")->metrics[METRIC_LIVE], row(one, "f")->metrics[METRIC_ALLOC]);
     uint64_t hits = 0;
     for (size_t i = 0; i < three->line_count; i++)
         if (&three->functions[three->lines[i].function] == row(three, "f"))

@@ -29,7 +29,7 @@ static void assert_defined(const struct snapshot *profile, const char *name, con
     const struct function *function = row(profile, name);
     ck_assert_str_eq(function->source->file, file);
     ck_assert_uint_eq(function->line, line);
-    ck_assert_uint_eq(function->calls, 1);
+    ck_assert_uint_eq(function->metrics[METRIC_CALLS], 1);
 }
 
 static void assert_module(const char *file, uint32_t first_line)
@@ -240,7 +240,7 @@ START_TEST(reloaded_file_has_new_rows_only_for_what_changed)
                         "end\n");
     output_of(PROFILED " s.lua");
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "same")->calls, 2);
+    ck_assert_uint_eq(row(profile, "same")->metrics[METRIC_CALLS], 2);
     assert_defined(profile, "edition1", "m.lua", 2);
     assert_defined(profile, "edition2", "m.lua", 2);
 }

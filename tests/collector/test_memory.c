@@ -41,16 +41,16 @@ static uint64_t printed_at(const char *printed, unsigned line)
 }
 
 /* Of the function and all that it calls. */
-static struct memory memory_beneath(const struct snapshot *profile, const char *name)
+static uint64_t sum_beneath(const struct snapshot *profile, const char *name, enum metric metric)
 {
     const struct function *function = row(profile, name);
-    struct memory sum = { 0 };
+    uint64_t sum = 0;
     for (uint32_t node = 1; node < profile->node_count; node++) {
         uint32_t above = node;
         while (above && &profile->functions[profile->nodes[above].function] != function)
             above = profile->nodes[above].parent;
         if (above)
-            memory_add(&sum, &profile->node_memory[node]);
+            sum += snapshot_node_metric(profile, node, metric);
     }
     return sum;
 }
@@ -85,11 +85,11 @@ START_TEST(allocations_are_what_lua_counts)
         run(modes[_i % ARRAY_LENGTH(modes)], text_of("local _ = ('x'):rep(5000)\n"
                                                      "local function make() %s end measure(make)",
                                                      makers[maker].code));
-    const struct memory memory = memory_beneath(saved_profile(), "make");
-    ck_assert_uint_eq(memory.live_bytes, printed_at(printed, 0));
-    ck_assert_uint_eq(memory.alloc_bytes, printed_at(printed, 0));
+    const struct snapshot *profile = saved_profile();
+    ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_LIVE), printed_at(printed, 0));
+    ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_ALLOC), printed_at(printed, 0));
     if (makers[maker].allocs)
-        ck_assert_uint_eq(memory.allocs, makers[maker].allocs);
+        ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_ALLOCS), makers[maker].allocs);
 }
 END_TEST
 
@@ -102,11 +102,11 @@ START_TEST(block_goes_whole_to_another_function_that_grows_it)
                      "measure(first) measure(second)\n");
     const struct snapshot *profile = saved_profile();
     const uint64_t small = printed_at(printed, 0), large = small + printed_at(printed, 1);
-    ck_assert_uint_eq(row(profile, "first")->memory.alloc_bytes, small);
-    ck_assert_uint_eq(row(profile, "first")->memory.live_bytes, 0);
-    ck_assert_uint_eq(row(profile, "second")->memory.alloc_bytes, large);
-    ck_assert_uint_eq(row(profile, "second")->memory.live_bytes, large);
-    ck_assert_uint_eq(row(profile, "second")->memory.allocs, 1);
+    ck_assert_uint_eq(row(profile, "first")->metrics[METRIC_ALLOC], small);
+    ck_assert_uint_eq(row(profile, "first")->metrics[METRIC_LIVE], 0);
+    ck_assert_uint_eq(row(profile, "second")->metrics[METRIC_ALLOC], large);
+    ck_assert_uint_eq(row(profile, "second")->metrics[METRIC_LIVE], large);
+    ck_assert_uint_eq(row(profile, "second")->metrics[METRIC_ALLOCS], 1);
 }
 END_TEST
 
@@ -125,10 +125,10 @@ START_TEST(live_bytes_find_the_leak_and_its_path)
                                       collectors[_i % ARRAY_LENGTH(collectors)]));
     const struct snapshot *profile = saved_profile();
     const uint64_t size = printed_at(printed, 0);
-    ck_assert_uint_eq(row(profile, "new")->memory.live_bytes, 4000 * size);
-    ck_assert_uint_eq(memory_beneath(profile, "leak").live_bytes, 4000 * size);
-    ck_assert_uint_eq(memory_beneath(profile, "churn").live_bytes, 0);
-    ck_assert_uint_ge(memory_beneath(profile, "churn").alloc_bytes, 200000 * size);
+    ck_assert_uint_eq(row(profile, "new")->metrics[METRIC_LIVE], 4000 * size);
+    ck_assert_uint_eq(sum_beneath(profile, "leak", METRIC_LIVE), 4000 * size);
+    ck_assert_uint_eq(sum_beneath(profile, "churn", METRIC_LIVE), 0);
+    ck_assert_uint_ge(sum_beneath(profile, "churn", METRIC_ALLOC), 200000 * size);
 }
 END_TEST
 
@@ -154,12 +154,13 @@ START_TEST(generated_programs_heap_is_accounted_for)
     const uint64_t before = number_in(read_file("heap"), 0), heap = number_in(read_file("heap"), 1);
     uint64_t live_bytes = 0;
     for (size_t i = 0; i < profile->function_count; i++)
-        live_bytes += profile->functions[i].memory.live_bytes;
+        live_bytes += profile->functions[i].metrics[METRIC_LIVE];
     ck_assert_uint_ge(profile->heap_bytes, heap);
     ck_assert_uint_le(profile->heap_bytes, heap + printing_bytes);
     ck_assert_uint_le(live_bytes, profile->heap_bytes - before / 2);
     ck_assert_uint_ge(live_bytes, profile->heap_bytes - before);
-    ck_assert_uint_eq(live_bytes + profile->node_memory[0].live_bytes, profile->heap_bytes);
+    ck_assert_uint_eq(live_bytes + snapshot_node_metric(profile, 0, METRIC_LIVE),
+                      profile->heap_bytes);
 }
 END_TEST
 

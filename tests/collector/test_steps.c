@@ -202,8 +202,10 @@ START_TEST(opcode_has_its_own_time_and_not_its_callees)
                         "require 'probe'.sleep(0.3)\n");
     output_of(PROFILED " --mode opcodes s.lua");
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_gt(time_of_opcode(profile, "CONCAT"), row(profile, "<main>")->excl_ns / 2);
-    ck_assert_uint_lt(time_of_opcode(profile, "CALL"), row(profile, "probe.sleep")->excl_ns / 2);
+    ck_assert_uint_gt(time_of_opcode(profile, "CONCAT"),
+                      row(profile, "<main>")->metrics[METRIC_EXCL] / 2);
+    ck_assert_uint_lt(time_of_opcode(profile, "CALL"),
+                      row(profile, "probe.sleep")->metrics[METRIC_EXCL] / 2);
 }
 END_TEST
 

@@ -30,9 +30,9 @@ static void assert_agrees(const struct snapshot *snapshot)
         const char *label = labels[i].text;
         const char *ending = *label == ' ' ? text_of(":\\x20%s", label + 1) : text_of(":%s", label);
         ck_assert_uint_eq(number_in(line_ending(exclusive, ending), 0),
-                          snapshot->functions[i].excl_ns);
+                          snapshot->functions[i].metrics[METRIC_EXCL]);
         ck_assert_uint_eq(number_in(line_ending(inclusive, ending), 0),
-                          snapshot->functions[i].incl_ns);
+                          snapshot->functions[i].metrics[METRIC_INCL]);
     }
     labels_free(labels);
 }

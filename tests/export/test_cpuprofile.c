@@ -34,9 +34,10 @@ START_TEST(costs_agree_with_the_table)
     for (size_t i = FUNCTION_OTHER_PATHS; i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
         const char *line = line_ending(rows, identity(function, &labels[i]));
-        assert_within(number_in(line, 0), function->excl_ns, 1);
-        assert_within(number_in(line, 1), function->incl_ns, snapshot->function_count);
-        assert_within(number_in(line, 2), function->excl_ns, 100 + snapshot->total_ns / 1000 / 20);
+        assert_within(number_in(line, 0), function->metrics[METRIC_EXCL], 1);
+        assert_within(number_in(line, 1), function->metrics[METRIC_INCL], snapshot->function_count);
+        assert_within(number_in(line, 2), function->metrics[METRIC_EXCL],
+                      100 + snapshot->total_ns / 1000 / 20);
         timeline_us += number_in(line, 2);
     }
     labels_free(labels);

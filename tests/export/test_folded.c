@@ -53,8 +53,9 @@ START_TEST(costs_agree_with_the_table)
     struct label *labels = labels_build(snapshot);
     for (size_t i = FUNCTION_OTHER_PATHS; i < snapshot->function_count; i++) {
         const char *line = line_ending(sums, text_of("|%s", labels[i].text));
-        assert_within(number_in(line, 0), snapshot->functions[i].excl_ns, 1);
-        assert_within(number_in(line, 1), snapshot->functions[i].incl_ns, snapshot->function_count);
+        assert_within(number_in(line, 0), snapshot->functions[i].metrics[METRIC_EXCL], 1);
+        assert_within(number_in(line, 1), snapshot->functions[i].metrics[METRIC_INCL],
+                      snapshot->function_count);
     }
     labels_free(labels);
 }

@@ -26,10 +26,13 @@ START_TEST(figures_agree_with_the_table)
     struct label *labels = labels_build(snapshot);
     for (size_t i = FUNCTION_OTHER_PATHS; i < snapshot->function_count; i++) {
         const char *ending = text_of("%%  %s", labels[i].text);
-        ck_assert_uint_eq(number_in(line_ending(times, ending), 0), snapshot->functions[i].excl_ns);
-        ck_assert_uint_eq(number_in(line_ending(times, ending), 3), snapshot->functions[i].incl_ns);
+        ck_assert_uint_eq(number_in(line_ending(times, ending), 0),
+                          snapshot->functions[i].metrics[METRIC_EXCL]);
+        ck_assert_uint_eq(number_in(line_ending(times, ending), 3),
+                          snapshot->functions[i].metrics[METRIC_INCL]);
         ck_assert_uint_eq(number_in(line_ending(counts, ending), 0),
-                          snapshot->functions[i].calls + snapshot->functions[i].samples);
+                          snapshot->functions[i].metrics[METRIC_CALLS] +
+                              snapshot->functions[i].metrics[METRIC_SAMPLES]);
     }
     labels_free(labels);
 }

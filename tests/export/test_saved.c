@@ -34,7 +34,7 @@ static struct snapshot *complete_snapshot(void)
     sketch_function(sketch, "unused", &raw, UINT32_MAX);
     sketch_function(sketch, "<main>", &empty, 0);
     sketch->functions[FUNCTION_FIRST_REAL].on_stack = true;
-    sketch->functions[FUNCTION_FIRST_REAL].lap_max_ns = 77;
+    sketch->functions[FUNCTION_FIRST_REAL].metrics[METRIC_LAP_MAX] = 77;
     sketch->functions[FUNCTION_FIRST_REAL + 1].last_line = 3;
     sketch->started_at = -5;
     sketch->heap_bytes = UINT64_C(1) << 40;
@@ -113,7 +113,7 @@ static void assert_same_function(const struct function *a, const struct function
     assert_same(last_line);
     assert_same(kind);
     assert_same(on_stack);
-    assert_same(lap_max_ns);
+    assert_same(metrics[METRIC_LAP_MAX]);
     for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++)
         ck_assert(!column->value || column->value(a) == column->value(b));
 }
@@ -270,10 +270,10 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 3: sketch->command = "\xff"; return "the command is not clean text";
     case 4: function->kind = FUNCTION_MARKER; return "a function is of the wrong kind";
     case 5: sketch->function_count = 2; return "the markers are missing";
-    case 6: function->incl_ns = sketch->total_ns + 1; return "a function's costs are impossible";
-    case 7: function->calls = UINT64_MAX; return "a figure is too large";
-    case 8: function->excl_ns++; return "the functions do not add up to the total";
-    case 9: function->incl_ns++; return "the call paths disagree with the functions";
+    case 6: function->metrics[METRIC_INCL] = sketch->total_ns + 1; return "a function's costs are impossible";
+    case 7: function->metrics[METRIC_CALLS] = UINT64_MAX; return "a figure is too large";
+    case 8: function->metrics[METRIC_EXCL]++; return "the functions do not add up to the total";
+    case 9: function->metrics[METRIC_INCL]++; return "the call paths disagree with the functions";
     case 10: sketch->node_count = 0; return "the call tree has no proper root";
     case 11: sketch->nodes[2].parent = 2; return "a call path leads nowhere";
     case 12: sketch->nodes[2].function = 99; return "a call path leads nowhere";

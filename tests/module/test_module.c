@@ -136,7 +136,7 @@ START_TEST(sethook_saved_before_require_is_reported_and_a_restart_mends_it)
     const char *report = output_of(WITH_MODULE "$LUA s.lua");
     assert_contains(report, snapshot_notice_text(NOTICE_HOOK_LOST));
     ck_assert_msg(!strstr(report, "C code"), "%s", report);
-    ck_assert_uint_eq(row(saved_profile(), "f")->calls, 2);
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 2);
 }
 END_TEST
 
@@ -209,8 +209,8 @@ START_TEST(under_the_command_it_steers_the_live_profile)
 
     const struct snapshot *profile = saved_profile();
     ck_assert_uint_eq(profile->contents, CONTENT_LINES);
-    ck_assert_uint_eq(row(profile, "phase")->calls, 3);
-    ck_assert_uint_eq(row(profile, "kept")->calls, 3);
+    ck_assert_uint_eq(row(profile, "phase")->metrics[METRIC_CALLS], 3);
+    ck_assert_uint_eq(row(profile, "kept")->metrics[METRIC_CALLS], 3);
     ck_assert_uint_eq(profile->calls, 6);
     ck_assert(!find_row(profile, "early") && !find_row(profile, "late"));
 }

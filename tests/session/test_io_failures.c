@@ -48,8 +48,9 @@ static void assert_counted(uint64_t most_in_the_last_round)
     if (profile->contents & CONTENT_SAMPLES)
         return;
     const uint64_t calls = ROUND * size_of_file("rounds");
-    ck_assert_uint_ge(row(profile, "counted")->calls, calls);
-    ck_assert_uint_le(row(profile, "counted")->calls, calls + most_in_the_last_round);
+    ck_assert_uint_ge(row(profile, "counted")->metrics[METRIC_CALLS], calls);
+    ck_assert_uint_le(row(profile, "counted")->metrics[METRIC_CALLS],
+                      calls + most_in_the_last_round);
 }
 
 START_TEST(killed_script_loses_no_call)
@@ -138,7 +139,7 @@ START_TEST(script_dies_of_a_closed_pipe_as_under_lua)
     signal(SIGPIPE, SIG_DFL);
     ck_assert_str_eq(output_of("{ " PROFILED " s.lua; echo $? >status; } | head -n 1"), "1\n");
     ck_assert_uint_eq(number_in(read_file("status"), 0), 128 + SIGPIPE);
-    ck_assert_uint_gt(row(saved_profile(), "print")->calls, 0);
+    ck_assert_uint_gt(row(saved_profile(), "print")->metrics[METRIC_CALLS], 0);
 }
 END_TEST
 
@@ -151,7 +152,7 @@ START_TEST(closed_pipe_costs_no_other_output)
     ck_assert_uint_eq(number_in(read_file("status"), 0), 125);
     if (!_i)
         assert_contains(outcome.err, "Broken pipe");
-    ck_assert_uint_eq(row(saved_profile(), "left")->calls, 1 << 15);
+    ck_assert_uint_eq(row(saved_profile(), "left")->metrics[METRIC_CALLS], 1 << 15);
 }
 END_TEST
 
@@ -169,7 +170,7 @@ START_TEST(closed_streams_stay_closed)
     ck_assert_int_eq(run_command("exec $LUA s.lua plain %s", closings[_i]).status, 0);
     ck_assert_int_eq(run_command("exec " PROFILED " s.lua profiled %s", closings[_i]).status, 0);
     ck_assert_str_eq(read_file("profiled"), read_file("plain"));
-    ck_assert_uint_eq(row(saved_profile(), "counted")->calls, 33);
+    ck_assert_uint_eq(row(saved_profile(), "counted")->metrics[METRIC_CALLS], 33);
 }
 END_TEST
 
@@ -219,7 +220,7 @@ static void assert_counted_or_excused(struct outcome outcome)
         ck_assert_uint_eq(saved_profile()->notices, NOTICE_NO_MEMORY);
         assert_contains(outcome.err, "out of memory");
     } else if (!(saved_profile()->contents & CONTENT_SAMPLES)) {
-        ck_assert_uint_eq(row(saved_profile(), "left")->calls, 1 << 15);
+        ck_assert_uint_eq(row(saved_profile(), "left")->metrics[METRIC_CALLS], 1 << 15);
     }
 }
 

@@ -45,7 +45,8 @@ static void assert_counted(void)
     ck_assert_uint_eq(profile->notices, 0);
     ck_assert_msg(profile->resets == 0, "some input acted as the key r");
     if (!(profile->contents & CONTENT_SAMPLES))
-        ck_assert_uint_eq(row(profile, "counted")->calls, number_in(read_file("count"), 0));
+        ck_assert_uint_eq(row(profile, "counted")->metrics[METRIC_CALLS],
+                          number_in(read_file("count"), 0));
 }
 
 /* Nothing here quits, signals, names a file or changes a count. */

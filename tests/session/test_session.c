@@ -72,13 +72,13 @@ static const struct snapshot *now(void)
 static uint64_t calls_of(const char *name)
 {
     const struct function *function = find_row(now(), name);
-    return function ? function->calls : 0;
+    return function ? function->metrics[METRIC_CALLS] : 0;
 }
 
 static uint64_t exclusive_of(const char *name)
 {
     const struct function *function = find_row(now(), name);
-    return function ? function->excl_ns : 0;
+    return function ? function->metrics[METRIC_EXCL] : 0;
 }
 
 static void await_stack(const char *names)
@@ -136,7 +136,7 @@ START_TEST(open_call_grows_without_events)
     run_to_next_arrival();
     await_stack(silences[_i].stack);
     WAIT_UNTIL(exclusive_of(silences[_i].top) > 40 * NS_PER_MS);
-    ck_assert_uint_gt(row(now(), silences[_i].top)->max_ns, 20 * NS_PER_MS);
+    ck_assert_uint_gt(row(now(), silences[_i].top)->metrics[METRIC_MAX], 20 * NS_PER_MS);
     kill_script();
 }
 END_TEST
@@ -154,7 +154,7 @@ START_TEST(reset_restarts_an_open_call)
     ck_assert_uint_le(profile->total_ns, clock_monotonic_ns() - before_ns);
     ck_assert_uint_eq(profile->calls, 0);
     ck_assert_uint_eq(profile->resets, 1);
-    ck_assert_uint_eq(row(profile, "<main>")->incl_ns, profile->total_ns);
+    ck_assert_uint_eq(row(profile, "<main>")->metrics[METRIC_INCL], profile->total_ns);
     ck_assert_str_eq(stack_of(profile), silences[_i].stack);
     kill_script();
 }

@@ -57,7 +57,7 @@ START_TEST(counting_goes_on_after_a_caught_interrupt)
     WAIT_UNTIL(exists("run.luatop"));
     write_file("go", "");
     assert_contains(quiet_output(finish_command(luatop)), "interrupted!\n");
-    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 22);
+    ck_assert_uint_eq(row(saved_profile(), "after")->metrics[METRIC_CALLS], 22);
     ck_assert_uint_eq(saved_profile()->notices, 0);
 }
 END_TEST
@@ -72,7 +72,7 @@ START_TEST(second_interrupt_kills_as_under_lua)
     WAIT_UNTIL(exists("run.luatop"));
     kill(addressee(luatop, _i & 2), SIGINT);
     ck_assert_int_eq(finish_command(luatop).status, 128 + SIGINT);
-    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 22);
+    ck_assert_uint_eq(row(saved_profile(), "after")->metrics[METRIC_CALLS], 22);
 }
 END_TEST
 
@@ -84,7 +84,7 @@ START_TEST(uncaught_interrupt_prints_the_traceback)
     const struct outcome outcome = finish_command(luatop);
     ck_assert_int_eq(outcome.status, 1);
     assert_contains(outcome.err, "interrupted!\nstack traceback:\n");
-    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
 }
 END_TEST
 
@@ -97,7 +97,7 @@ START_TEST(termination_ends_the_script_and_keeps_the_profile)
     kill(addressee(luatop, _i & 1), number);
     ck_assert_int_eq(finish_command(luatop).status, 128 + number);
     ck_assert(!exists(text_of("/proc/%d", (int)script)));
-    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
 }
 END_TEST
 
@@ -107,7 +107,7 @@ START_TEST(crash_keeps_the_profile)
         start_script("sh -c 'ulimit -c 0; exec \"$@\"' - " PROFILED, "say 'ready' await 'go'");
     kill(hear("ready"), SIGABRT);
     ck_assert_int_eq(finish_command(luatop).status, 128 + SIGABRT);
-    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
 }
 END_TEST
 
@@ -117,11 +117,11 @@ START_TEST(usr1_writes_the_outputs_now_and_again_at_the_end)
     hear("ready");
     kill(luatop, SIGUSR1);
     WAIT_UNTIL(exists("run.luatop"));
-    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
     ck_assert(!find_row(saved_profile(), "after"));
     write_file("go", "");
     ck_assert_str_eq(quiet_output(finish_command(luatop)), "");
-    ck_assert_uint_eq(row(saved_profile(), "after")->calls, 1);
+    ck_assert_uint_eq(row(saved_profile(), "after")->metrics[METRIC_CALLS], 1);
 }
 END_TEST
 
@@ -158,7 +158,7 @@ START_TEST(time_stopped_by_job_control_is_not_charged)
     quiet_output(finish_command(luatop));
     const struct snapshot *profile = saved_profile();
     ck_assert_uint_lt(profile->total_ns, profile->elapsed_ns - stopped_ns + stop_ns / 2);
-    ck_assert_uint_gt(row(profile, "await")->incl_ns, 0);
+    ck_assert_uint_gt(row(profile, "await")->metrics[METRIC_INCL], 0);
 }
 END_TEST
 
@@ -182,7 +182,7 @@ END_TEST
 START_TEST(script_that_ends_first_does_not_wait_for_the_duration)
 {
     quiet_output(finish_command(start_script(PROFILED " --duration 1000", "")));
-    ck_assert_uint_eq(row(saved_profile(), "before")->calls, 11);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
 }
 END_TEST
 
@@ -213,7 +213,7 @@ START_TEST(wait_on_a_full_ring_drops_nothing_and_is_not_charged)
     kill(luatop, SIGCONT);
     quiet_output(finish_command(luatop));
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "after")->calls, 1500000);
+    ck_assert_uint_eq(row(profile, "after")->metrics[METRIC_CALLS], 1500000);
     ck_assert_uint_lt(profile->total_ns, profile->elapsed_ns - wait_ns * 9 / 10);
 }
 END_TEST

@@ -39,7 +39,8 @@ void assert_sound(const struct snapshot *snapshot)
     ck_assert(snapshot && snapshot_verify(snapshot, &fault));
     ck_assert_msg(!fault, "%s", fault);
     for (size_t i = 0; i < snapshot->function_count; i++)
-        if (snapshot->functions[i].max_ns > snapshot->functions[i].incl_ns)
+        if (snapshot->functions[i].metrics[METRIC_MAX] >
+            snapshot->functions[i].metrics[METRIC_INCL])
             ck_abort_msg("a call of %s outlasts them all", snapshot->functions[i].name);
 }
 

@@ -59,9 +59,9 @@ uint64_t count_samples(const struct snapshot *snapshot, const char *pattern)
     uint64_t count = 0;
     char path[PATH_SIZE];
     for (uint32_t node = 1; node < snapshot->node_count; node++)
-        if (snapshot->node_samples[node] &&
+        if (snapshot_node_metric(snapshot, node, METRIC_SAMPLES) &&
             fnmatch(pattern, path_of(snapshot, node, path), FNM_EXTMATCH) == 0)
-            count += snapshot->node_samples[node];
+            count += snapshot_node_metric(snapshot, node, METRIC_SAMPLES);
     return count;
 }
 
@@ -70,8 +70,9 @@ const char *describe_samples(const struct snapshot *snapshot)
     const char *text = text_of("%" PRIu64 " discarded\n", snapshot->samples_discarded);
     char path[PATH_SIZE];
     for (uint32_t node = 1; node < snapshot->node_count && strlen(text) < PATH_SIZE; node++)
-        if (snapshot->node_samples[node])
-            text = text_of("%s%" PRIu64 " %s\n", text, snapshot->node_samples[node],
+        if (snapshot_node_metric(snapshot, node, METRIC_SAMPLES))
+            text = text_of("%s%" PRIu64 " %s\n", text,
+                           snapshot_node_metric(snapshot, node, METRIC_SAMPLES),
                            path_of(snapshot, node, path));
     return text;
 }

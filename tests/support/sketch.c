@@ -100,12 +100,12 @@ struct snapshot *sketch_finish(struct snapshot *sketch)
     for (size_t i = 1; i < sketch->node_count; i++) {
         const struct node *node = &sketch->nodes[i];
         struct function *function = &sketch->functions[node->function];
-        function->calls += node->calls;
-        function->excl_ns += node->excl_ns;
-        function->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+        function->metrics[METRIC_CALLS] += node->calls;
+        function->metrics[METRIC_EXCL] += node->excl_ns;
+        function->metrics[METRIC_INCL] += branches[i].outermost ? branches[i].incl_ns : 0;
         const uint64_t average_ns = branches[i].incl_ns / (node->calls ? node->calls : 1);
-        if (average_ns > function->max_ns)
-            function->max_ns = average_ns;
+        if (average_ns > function->metrics[METRIC_MAX])
+            function->metrics[METRIC_MAX] = average_ns;
     }
     free(branches);
     sketch->overhead_ns = sketch->total_ns / 4;
@@ -124,7 +124,8 @@ static void add_lines(struct snapshot *sketch)
     sketch->path_lines = keep(calloc(2 * sketch->node_count, sizeof *sketch->path_lines));
     for (uint32_t i = 0; i < sketch->function_count; i++) {
         const uint32_t first = labels_first_line(&sketch->functions[i]);
-        const uint64_t n = sketch->functions[i].calls, ns = sketch->functions[i].excl_ns;
+        const uint64_t n = sketch->functions[i].metrics[METRIC_CALLS],
+                       ns = sketch->functions[i].metrics[METRIC_EXCL];
         if (is_lua(sketch, i)) {
             sketch->lines[sketch->line_count++] =
                 (struct line){ i, first + 1, 3 * n, ns / 4, n, 2 * n };
@@ -146,7 +147,8 @@ static void add_opcodes(struct snapshot *sketch)
     sketch->opcodes = keep(calloc(2 * sketch->function_count, sizeof *sketch->opcodes));
     sketch->pairs = keep(calloc(2 * sketch->function_count, sizeof *sketch->pairs));
     for (uint32_t i = 0; i < sketch->function_count; i++) {
-        const uint64_t n = sketch->functions[i].calls, ns = sketch->functions[i].excl_ns;
+        const uint64_t n = sketch->functions[i].metrics[METRIC_CALLS],
+                       ns = sketch->functions[i].metrics[METRIC_EXCL];
         if (!is_lua(sketch, i))
             continue;
         sketch->opcodes[sketch->opcode_count++] = (struct opcode){ i, leave, n, ns / 4 };
@@ -164,8 +166,8 @@ static void add_memory(struct snapshot *sketch)
         sketch->node_memory[i] = i == TREE_ROOT ? (struct memory){ 512, 1, 512 }
                                                 : (struct memory){ 1024 * n, 2 * n, 256 * n };
         if (i != TREE_ROOT)
-            memory_add(&sketch->functions[sketch->nodes[i].function].memory,
-                       &sketch->node_memory[i]);
+            function_add_memory(&sketch->functions[sketch->nodes[i].function],
+                                &sketch->node_memory[i]);
     }
 }
 
@@ -175,9 +177,10 @@ static void add_samples(struct snapshot *sketch)
     for (size_t i = 0; i < sketch->node_count; i++) {
         struct function *function = &sketch->functions[sketch->nodes[i].function];
         sketch->node_samples[i] = sketch->nodes[i].excl_ns / NS_PER_MS;
-        function->samples += sketch->node_samples[i];
+        function->metrics[METRIC_SAMPLES] += sketch->node_samples[i];
         sketch->samples += sketch->node_samples[i];
-        sketch->calls = sketch->nodes[i].calls = function->calls = function->max_ns = 0;
+        sketch->calls = sketch->nodes[i].calls = function->metrics[METRIC_CALLS] =
+            function->metrics[METRIC_MAX] = 0;
     }
     sketch->samples_discarded = 3;
     sketch->gc_ns = sketch->total_ns / 8;

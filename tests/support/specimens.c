@@ -148,7 +148,8 @@ const struct snapshot *as_traced(const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->function_count; i++) {
         struct function *function = &traced.functions[i];
         *function = snapshot->functions[i];
-        function->calls = function->excl_ns = function->incl_ns = 0;
+        function->metrics[METRIC_CALLS] = function->metrics[METRIC_EXCL] =
+            function->metrics[METRIC_INCL] = 0;
     }
     return snapshot->notices & NOTICE_TREE_FULL ? sketch_finish(&traced) : snapshot;
 }

@@ -34,14 +34,14 @@ static const struct snapshot *scribble(size_t offset, size_t size, int index, un
                   "%zu bytes of kind %d at %zu: status %d, %s", size, kind, offset, outcome.status,
                   outcome.err);
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "before")->calls, 11);
+    ck_assert_uint_eq(row(profile, "before")->metrics[METRIC_CALLS], 11);
 
     /* Counts are right, or the user is told that they are not. */
     const struct function *after = find_row(profile, "after");
     if (profile->notices & NOTICE_DAMAGED)
         assert_contains(outcome.err, snapshot_notice_text(NOTICE_DAMAGED));
     else
-        ck_assert_msg(after && after->calls == LATER_CALLS,
+        ck_assert_msg(after && after->metrics[METRIC_CALLS] == LATER_CALLS,
                       "%zu bytes of kind %d at %zu lose calls unnoticed", size, kind, offset);
     return profile;
 }

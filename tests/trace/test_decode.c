@@ -18,8 +18,8 @@ static const char *table_of(const struct snapshot *snapshot)
         const struct function *f = &snapshot->functions[i];
         if (function_has_row(f))
             text = text_of("%s%s%s:%ju/%ju/%ju/%ju", text, *text ? " " : "", f->name,
-                           (uintmax_t)f->calls, (uintmax_t)f->excl_ns, (uintmax_t)f->incl_ns,
-                           (uintmax_t)f->max_ns);
+                           (uintmax_t)f->metrics[METRIC_CALLS], (uintmax_t)f->metrics[METRIC_EXCL],
+                           (uintmax_t)f->metrics[METRIC_INCL], (uintmax_t)f->metrics[METRIC_MAX]);
     }
     return text;
 }
@@ -152,7 +152,7 @@ START_TEST(overestimated_cost_does_not_swallow_a_later_slow_call)
     for (int i = 0; i < 100000; i++)
         recording_play(recording, "+a 10 -");
     recording_play(recording, "+a 1000000 -");
-    ck_assert_uint_gt(row(recording_snapshot(recording, false), "a")->max_ns, 990000);
+    ck_assert_uint_gt(row(recording_snapshot(recording, false), "a")->metrics[METRIC_MAX], 990000);
 }
 END_TEST
 
@@ -184,12 +184,12 @@ START_TEST(lap_has_its_own_longest_call)
 {
     struct recording *recording = recording_start();
     recording_play(recording, "+m +a 50 -");
-    ck_assert_uint_eq(row(recording_snapshot(recording, true), "a")->lap_max_ns, 50);
+    ck_assert_uint_eq(row(recording_snapshot(recording, true), "a")->metrics[METRIC_LAP_MAX], 50);
     recording_play(recording, "+a 7 -");
     const struct snapshot *snapshot = recording_snapshot(recording, true);
-    ck_assert_uint_eq(row(snapshot, "a")->lap_max_ns, 7);
-    ck_assert_uint_eq(row(snapshot, "a")->max_ns, 50);
-    ck_assert_uint_eq(row(snapshot, "m")->lap_max_ns, 57);
+    ck_assert_uint_eq(row(snapshot, "a")->metrics[METRIC_LAP_MAX], 7);
+    ck_assert_uint_eq(row(snapshot, "a")->metrics[METRIC_MAX], 50);
+    ck_assert_uint_eq(row(snapshot, "m")->metrics[METRIC_LAP_MAX], 57);
 }
 END_TEST
 

@@ -174,11 +174,11 @@ static void compare_with_model(const struct snapshot *snapshot, bool with_longes
     ck_assert_uint_eq(snapshot->notices, 0);
     for (size_t i = 0; i < ARRAY_LENGTH(model.functions); i++) {
         const struct function *function = &snapshot->functions[i];
-        ck_assert_uint_eq(function->calls, model.functions[i].calls);
-        ck_assert_uint_eq(function->excl_ns, model.functions[i].excl_ns);
-        ck_assert_uint_eq(function->incl_ns, model.functions[i].incl_ns);
+        ck_assert_uint_eq(function->metrics[METRIC_CALLS], model.functions[i].calls);
+        ck_assert_uint_eq(function->metrics[METRIC_EXCL], model.functions[i].excl_ns);
+        ck_assert_uint_eq(function->metrics[METRIC_INCL], model.functions[i].incl_ns);
         if (with_longest_calls)
-            ck_assert_uint_eq(function->max_ns, model.functions[i].max_ns);
+            ck_assert_uint_eq(function->metrics[METRIC_MAX], model.functions[i].max_ns);
     }
     static uint64_t hashes[STEPS * DEEPEST];
     for (size_t i = 1; i < snapshot->node_count; i++) {

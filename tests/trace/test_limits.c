@@ -16,10 +16,10 @@ START_TEST(excess_functions_share_one_row)
     const struct snapshot *profile = saved_profile();
     ck_assert_uint_eq(profile->notices, NOTICE_FUNCTIONS_FULL);
     ck_assert_uint_ge(snapshot_row_count(profile), 250000);
-    ck_assert_uint_eq(row(profile, "early")->calls, 301);
+    ck_assert_uint_eq(row(profile, "early")->metrics[METRIC_CALLS], 301);
     /* Besides those of the chunks: the script, string.rep, its buffer's __close, load and early. */
     ck_assert_uint_eq(profile->calls, 300000 + 3 + 300 + 301);
-    ck_assert_uint_eq(row(profile, "(other functions)")->calls,
+    ck_assert_uint_eq(row(profile, "(other functions)")->metrics[METRIC_CALLS],
                       300000 - (snapshot_row_count(profile) - 6));
 }
 END_TEST
@@ -34,8 +34,8 @@ START_TEST(excess_paths_leave_the_table_exact)
     const struct snapshot *profile = saved_profile();
     ck_assert_uint_eq(profile->notices, NOTICE_TREE_FULL);
     ck_assert_uint_ge(profile->node_count, 1000000);
-    ck_assert_uint_eq(row(profile, "left")->calls, 1 << 20);
-    ck_assert_uint_eq(row(profile, "right")->calls, (1 << 20) - 1);
+    ck_assert_uint_eq(row(profile, "left")->metrics[METRIC_CALLS], 1 << 20);
+    ck_assert_uint_eq(row(profile, "right")->metrics[METRIC_CALLS], (1 << 20) - 1);
     uint64_t calls = 0;
     for (size_t i = 0; i < profile->node_count; i++)
         calls += profile->nodes[i].calls;
@@ -53,7 +53,7 @@ START_TEST(long_names_are_cut_and_huge_chunks_run)
     const struct snapshot *profile = saved_profile();
     ck_assert_uint_eq(profile->notices, 0);
     ck_assert_uint_ge(strspn(row(profile, "long:1")->name, "x"), 100);
-    ck_assert_uint_eq(row(profile, "[string \"return 1...\"]:0")->calls, 1);
+    ck_assert_uint_eq(row(profile, "[string \"return 1...\"]:0")->metrics[METRIC_CALLS], 1);
 }
 END_TEST
 
@@ -90,7 +90,7 @@ START_TEST(memory_is_flat_over_a_long_run)
                 rounds[_i].code, rounds[_i].rounds));
     ck_assert_uint_lt(number_in(output_of(PROFILED " s.lua"), 0), 2500);
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "counted")->calls, 50000 + rounds[_i].rounds);
+    ck_assert_uint_eq(row(profile, "counted")->metrics[METRIC_CALLS], 50000 + rounds[_i].rounds);
     ck_assert_uint_lt(profile->node_count, 40);
 }
 END_TEST
@@ -105,8 +105,8 @@ START_TEST(many_coroutines_can_wait_at_once)
                         "wake()\n");
     output_of(PROFILED " s.lua");
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "waits")->calls, 100000);
-    ck_assert_uint_eq(row(profile, "woken")->calls, 100000);
+    ck_assert_uint_eq(row(profile, "waits")->metrics[METRIC_CALLS], 100000);
+    ck_assert_uint_eq(row(profile, "woken")->metrics[METRIC_CALLS], 100000);
     ck_assert_uint_lt(profile->node_count, 20);
 }
 END_TEST

@@ -137,7 +137,7 @@ static struct snapshot *with_memory(void)
     profile->contents = CONTENT_MEMORY;
     profile->node_memory = nodes;
     for (size_t i = 0; i < profile->node_count; i++)
-        memory_add(&profile->functions[profile->nodes[i].function].memory, &nodes[i]);
+        function_add_memory(&profile->functions[profile->nodes[i].function], &nodes[i]);
     return profile;
 }
 
@@ -237,9 +237,9 @@ START_TEST(recent_lines_and_memory_are_differences)
 
     earlier = with_memory();
     later = snapshot_copy(earlier);
-    later->functions[SHOP_PARSE].memory.alloc_bytes += 64;
+    later->functions[SHOP_PARSE].metrics[METRIC_ALLOC] += 64;
     ck_assert(snapshot_subtract(later, earlier));
-    ck_assert_uint_eq(later->functions[SHOP_PARSE].memory.alloc_bytes, 64);
+    ck_assert_uint_eq(later->functions[SHOP_PARSE].metrics[METRIC_ALLOC], 64);
     ck_assert_uint_eq(later->node_memory[4].allocs, 0);
     ck_assert_uint_eq(later->node_memory[4].live_bytes, 1 << 10);
     snapshot_free(later);

@@ -79,7 +79,7 @@ START_TEST(selection_stays_on_its_function)
     screen_open(profile, 80, 9);
     screen_press("j");
     assert_contains(screen_styled(STYLE_SELECTED), "parse");
-    profile->functions[SHOP_PARSE].excl_ns = 1;
+    profile->functions[SHOP_PARSE].metrics[METRIC_EXCL] = 1;
     screen_update(profile);
     assert_contains(screen_styled(STYLE_SELECTED), "parse");
     screen_press("n");
@@ -135,9 +135,9 @@ START_TEST(recent_shows_what_is_hot_now)
     struct snapshot *profile = shop_profile();
     screen_open(profile, 130, 12);
     for (int i = 0; i < 8; i++) {
-        profile->functions[SHOP_MATCH].excl_ns += second / 10;
-        profile->functions[SHOP_MATCH].lap_max_ns = 7000;
-        profile->functions[SHOP_MATCH].calls += 100;
+        profile->functions[SHOP_MATCH].metrics[METRIC_EXCL] += second / 10;
+        profile->functions[SHOP_MATCH].metrics[METRIC_LAP_MAX] = 7000;
+        profile->functions[SHOP_MATCH].metrics[METRIC_CALLS] += 100;
         profile->nodes[5].excl_ns += second / 10;
         profile->total_ns += second / 10;
         profile->elapsed_ns += second;
@@ -249,7 +249,7 @@ END_TEST
 START_TEST(changes_come_largest_first)
 {
     struct snapshot *base = shop_profile(), *now = shop_profile();
-    now->functions[SHOP_FIND].excl_ns -= 1400000000;
+    now->functions[SHOP_FIND].metrics[METRIC_EXCL] -= 1400000000;
     now->total_ns -= 1400000000;
     now->functions[SHOP_WALK].name = "visit";
     now->functions[SHOP_WALK].line = 70;

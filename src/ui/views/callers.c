@@ -100,7 +100,7 @@ static void draw_row(struct ui *ui, struct pen line, const struct field *fields,
                  column_average(neighbour->incl_ns, neighbour->calls));
     sheet_figure(sheet_cell(line, &fields[FIELD_COST]), UNIT_TIME, neighbour->incl_ns);
     sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), neighbour->incl_ns,
-                functions[subject(ui)].incl_ns);
+                functions[subject(ui)].metrics[METRIC_INCL]);
 }
 
 static void draw_side(struct ui *ui, enum side side, struct pen titles, size_t end)

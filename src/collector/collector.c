@@ -105,8 +105,7 @@ struct collector *collector_create_writer(lua_State *L, struct ring *ring)
         .hook_offset = (uint32_t)facts.hook_offset,
     };
     hooks_list(ring->landmarks.hooks);
-    ring->writer_pid = getpid();
-    ring->writer_tid = gettid();
+    ring_identify_writer(ring);
     return collector;
 }
 

@@ -50,7 +50,7 @@ void pause_begin(struct collector *collector)
     paused = collector;
     const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
     sigaction(RING_RESUME_SIGNAL, &action, &script_action);
-    collector->stream.ring->writer_tid = gettid();
+    ring_identify_writer(collector->stream.ring);
     collector->stream.ring->paused = true;
 }
 

@@ -65,10 +65,14 @@ bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, 
 static struct snapshot *ask_viewer(struct collector *collector, struct error *error)
 {
     struct ring *ring = collector->stream.ring;
-    if (collector->state != COLLECTOR_STOPPED && ring_ask_for_snapshot(ring))
-        return saved_read_file(ring->reply_path, error);
-    error_describe(error, EXIT_LUATOP_FAILED, "luatop is not following this process");
-    return NULL;
+    FILE *reply = collector->state != COLLECTOR_STOPPED ? ring_ask_for_snapshot(ring) : NULL;
+    if (!reply) {
+        error_describe(error, EXIT_LUATOP_FAILED, "luatop is not following this process");
+        return NULL;
+    }
+    struct snapshot *snapshot = saved_read(reply, "the snapshot", error);
+    fclose(reply);
+    return snapshot;
 }
 
 struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, struct error *error)

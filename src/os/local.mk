@@ -1,4 +1,5 @@
 libluatop_a_SOURCES += \
+	src/os/futex.c src/os/futex.h \
 	src/os/memory_cache.c src/os/memory_cache.h \
 	src/os/procfs.c src/os/procfs.h \
 	src/os/remote.c src/os/remote.h \

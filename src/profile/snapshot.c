@@ -40,6 +40,14 @@ const char *snapshot_notice_text(enum notice notice)
         return "too much code: some lines or opcodes are not counted; the table is exact";
     case NOTICE_UNCOVERED:
         return "not covered: Lua states or workers that ran beside the profiled one";
+    case NOTICE_NO_LUA:
+        return "nothing was profiled: luatop saw no Lua 5.4 code run";
+    case NOTICE_UNSUPPORTED_LUA:
+        return "not covered: a version or build of Lua that luatop cannot profile";
+    case NOTICE_MANY_DISCARDED:
+        return "over a tenth of the samples were discarded: the shares may be wrong";
+    case NOTICE_THREADS_MISSED:
+        return "not covered: threads that luatop lacked the resources to sample";
     case NOTICE_END:
         break;
     }

@@ -141,7 +141,11 @@ enum notice {
     NOTICE_NO_MEMORY = 1 << 4,
     NOTICE_CODE_FULL = 1 << 5,
     NOTICE_UNCOVERED = 1 << 6,
-    NOTICE_END = 1 << 7,
+    NOTICE_NO_LUA = 1 << 7,
+    NOTICE_UNSUPPORTED_LUA = 1 << 8,
+    NOTICE_MANY_DISCARDED = 1 << 9,
+    NOTICE_THREADS_MISSED = 1 << 10,
+    NOTICE_END = 1 << 11,
 };
 
 struct snapshot {

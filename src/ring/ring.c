@@ -2,13 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "os/futex.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it */
@@ -25,16 +24,10 @@ enum {
 
 _Static_assert(offsetof(struct ring, words) == RING_HEADER_SIZE, "the words follow the header");
 
-static void futex_sleep(atomic_uint *asleep, uint64_t ns)
-{
-    const struct timespec timeout = clock_ns_timespec(ns);
-    syscall(SYS_futex, asleep, FUTEX_WAIT, 1, &timeout, NULL, 0);
-}
-
-static void futex_wake(atomic_uint *asleep)
+static void wake_sleeper(atomic_uint *asleep)
 {
     if (atomic_load(asleep) && atomic_exchange(asleep, 0))
-        syscall(SYS_futex, asleep, FUTEX_WAKE, 1, NULL, NULL, 0);
+        futex_wake(asleep);
 }
 
 struct ring *ring_map_private(void)
@@ -157,7 +150,7 @@ void ring_release(struct ring *ring, uint64_t tail)
 {
     atomic_store(&ring->tail, tail);
     if (atomic_load(&ring->writer_asleep) && backlog(ring) <= WAKING_BACKLOG)
-        futex_wake(&ring->writer_asleep);
+        wake_sleeper(&ring->writer_asleep);
 }
 
 void ring_request(struct ring *ring, enum ring_request request)
@@ -172,7 +165,7 @@ void ring_doze(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event)
     if (until_event)
         ring_request(ring, REQUEST_WAKE);
     if (!atomic_load(&ring->closed) && (!until_event || atomic_load(&ring->head) == tail))
-        futex_sleep(&ring->reader_asleep, ns);
+        futex_wait(&ring->reader_asleep, 1, ns);
     atomic_store(&ring->reader_asleep, 0);
 }
 
@@ -180,13 +173,13 @@ void ring_close(struct ring *ring)
 {
     atomic_store(&ring->closed, true);
     ring_request(ring, REQUEST_ATTENTION);
-    futex_wake(&ring->writer_asleep);
-    futex_wake(&ring->reader_asleep);
+    wake_sleeper(&ring->writer_asleep);
+    wake_sleeper(&ring->reader_asleep);
 }
 
 void ring_wake_reader(struct ring *ring)
 {
-    futex_wake(&ring->reader_asleep);
+    wake_sleeper(&ring->reader_asleep);
 }
 
 static bool wait_for_room(struct ring *ring, size_t words)
@@ -199,7 +192,7 @@ static bool wait_for_room(struct ring *ring, size_t words)
         ring_wake_reader(ring);
         atomic_store(&ring->writer_asleep, 1);
         if (backlog(ring) > WAKING_BACKLOG)
-            futex_sleep(&ring->writer_asleep, LIVENESS_CHECK_MS * NS_PER_MS);
+            futex_wait(&ring->writer_asleep, 1, LIVENESS_CHECK_MS * NS_PER_MS);
         atomic_store(&ring->writer_asleep, 0);
     }
     return false;
@@ -217,22 +210,28 @@ int ring_reserve(struct ring *ring, size_t words)
     return (int)(requests & INT32_MAX);
 }
 
-bool ring_ask_for_snapshot(struct ring *ring)
+void ring_identify_writer(struct ring *ring)
+{
+    ring->writer_pid = getpid();
+    ring->writer_tid = gettid();
+}
+
+FILE *ring_ask_for_snapshot(struct ring *ring)
 {
     const unsigned asked = atomic_fetch_add(&ring->snapshots_asked, 1) + 1;
     while (atomic_load(&ring->snapshots_served) != asked) {
         if (atomic_load(&ring->closed) || reader_is_gone(ring))
-            return false;
+            return NULL;
         atomic_store(&ring->writer_asleep, 1);
         ring_wake_reader(ring);
-        futex_sleep(&ring->writer_asleep, NS_PER_MS);
+        futex_wait(&ring->writer_asleep, 1, NS_PER_MS);
         atomic_store(&ring->writer_asleep, 0);
     }
-    return true;
+    return fopen(ring->reply_path, "re");
 }
 
 void ring_serve(struct ring *ring, unsigned asked)
 {
     atomic_store(&ring->snapshots_served, asked);
-    futex_wake(&ring->writer_asleep);
+    wake_sleeper(&ring->writer_asleep);
 }

@@ -15,6 +15,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum {
     RING_WORDS = 1 << 20,
@@ -43,7 +44,8 @@ enum ring_trouble {
     TROUBLE_HOOK_LOST = 1 << 0,
     TROUBLE_NO_MEMORY = 1 << 1,
     TROUBLE_UNCOVERED = 1 << 2, /* Lua ran where the ring's one writer could not follow */
-    TROUBLE_END = 1 << 3,
+    TROUBLE_UNSUPPORTED_LUA = 1 << 3,
+    TROUBLE_END = 1 << 4,
 };
 
 enum {
@@ -153,8 +155,11 @@ struct ring *ring_map(int fd);
 /* The same by name. It refuses a file that is no ring. */
 struct ring *ring_open(const char *path);
 
-/* Waits until the reader has put a snapshot at reply_path. False if it is gone. */
-bool ring_ask_for_snapshot(struct ring *ring);
+/* Tells the reader that the calling thread is the one that writes. */
+void ring_identify_writer(struct ring *ring);
+
+/* Waits for the reader to save a snapshot, which the caller closes. NULL if the reader is gone. */
+FILE *ring_ask_for_snapshot(struct ring *ring);
 
 /* A ring that nobody reads, and that must not wrap. */
 struct ring *ring_map_private(void);

@@ -176,8 +176,7 @@ static void *scout(void *context)
         if (sampler->sampling.ending)
             break;
         const uint64_t usual = (is_seeking(sampler) ? SEEKING_REST_MS : USUAL_REST_MS) * NS_PER_MS;
-        sampling_sleep(&sampler->sampling, changes,
-                       clock_monotonic_ns() + (rest < usual ? rest : MAX(usual, fair_rest)));
+        sampling_sleep(&sampler->sampling, changes, rest < usual ? rest : MAX(usual, fair_rest));
     }
     end_all_threads(sampler);
     return NULL;

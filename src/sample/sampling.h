@@ -23,6 +23,6 @@ struct sampling {
 
 /* Wakes all who sleep in sampling_sleep, having read `changes` before this call. */
 void sampling_announce(struct sampling *sampling);
-void sampling_sleep(struct sampling *sampling, unsigned changes, uint64_t until_ns);
+void sampling_sleep(struct sampling *sampling, unsigned changes, uint64_t ns);
 
 #endif

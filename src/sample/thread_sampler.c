@@ -157,7 +157,7 @@ static void run_samples(struct runner *runner)
         const unsigned changes = sampling->changes;
         if (!sampling->collecting) {
             if (!runner->timer.is_cancelled)
-                sampling_sleep(sampling, changes, clock_monotonic_ns() + NS_PER_SECOND);
+                sampling_sleep(sampling, changes, NS_PER_SECOND);
             schedule_begin(schedule, clock_monotonic_ns());
         } else if (runner->resolver && resolver_thread_is_busy(runner->resolver)) {
             plan_next_sample(runner, schedule->due_ns, true);

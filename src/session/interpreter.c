@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -155,7 +154,10 @@ static bool check(const char *name, struct error *error)
 
 static bool has_name_of_lua(const char *path)
 {
-    return fnmatch("lua?(jit)*([-.0-9])", basename(path), FNM_EXTMATCH) == 0;
+    const char *name = basename(path);
+    const char *stem = strncmp(name, "luajit", strlen("luajit")) == 0 ? "luajit" : "lua";
+    return strncmp(name, stem, strlen(stem)) == 0 &&
+           !name[strlen(stem) + strspn(name + strlen(stem), "-.0123456789")];
 }
 
 /* The word of a #! line that names a Lua, or NULL. */

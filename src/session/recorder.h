@@ -35,7 +35,7 @@ struct recorder_methods {
     unsigned (*interrupts)(struct recorder *recorder);
     /* False for a script that did not even compile. `has_succeeded`: it exited with status 0. */
     bool (*script_has_run)(struct recorder *recorder, bool has_succeeded);
-    /* Why a command, or a script that succeeded, has not run; NULL if Lua has said so. */
+    /* After finish: what was not profiled and why, in one line. NULL if there is nothing to add. */
     const char *(*shortfall)(struct recorder *recorder);
 };
 

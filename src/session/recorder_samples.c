@@ -81,8 +81,10 @@ static bool script_has_run(struct recorder *recorder, bool has_succeeded)
 
 static const char *shortfall(struct recorder *recorder)
 {
-    (void)recorder;
-    return "no sample found the command running Lua 5.4";
+    const struct sampling *sampling = sampling_of(recorder);
+    return sampling->is_command && !script_has_run(recorder, false)
+               ? "no sample found the command running Lua 5.4"
+               : NULL;
 }
 
 /* The interpreter handles SIGINT while it runs a script, and gives the handler up at the first. */

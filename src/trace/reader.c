@@ -110,6 +110,8 @@ static void follow_writer(struct reader *reader)
         reader->profile->notices |= NOTICE_HOOK_LOST;
     if (troubles & TROUBLE_UNCOVERED)
         reader->profile->notices |= NOTICE_UNCOVERED;
+    if (troubles & TROUBLE_UNSUPPORTED_LUA)
+        reader->profile->notices |= NOTICE_UNSUPPORTED_LUA;
     if (troubles & TROUBLE_NO_MEMORY)
         reader->profile->notices |= NOTICE_NO_MEMORY;
     if (profile_has_stopped(reader->profile))
@@ -121,10 +123,7 @@ static bool nudge_writer(struct reader *reader)
 {
     const struct ring *ring = reader->ring;
     const bool overdue = ring->collecting && ring->paused && !reader->ended_ns;
-    const pid_t pid = overdue ? writer_find(&reader->writer, ring) : 0;
-    if (pid) /* the kernel refuses a thread of any other process */
-        tgkill(pid, ring->writer_tid, RING_RESUME_SIGNAL);
-    return pid != 0;
+    return overdue && writer_resume(&reader->writer, ring);
 }
 
 bool reader_is_idle(const struct reader *reader)

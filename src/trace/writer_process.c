@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct mapping {
@@ -86,4 +87,12 @@ pid_t writer_find(struct writer_process *writer, const struct ring *ring)
     writer->proven = claimed;
     writer->folder = folder;
     return claimed;
+}
+
+bool writer_resume(struct writer_process *writer, const struct ring *ring)
+{
+    const pid_t pid = writer_find(writer, ring);
+    if (pid) /* the kernel refuses a thread of any other process */
+        syscall(SYS_tgkill, pid, ring->writer_tid, RING_RESUME_SIGNAL);
+    return pid != 0;
 }

@@ -28,4 +28,7 @@ void writer_forget(struct writer_process *writer);
 /* The writer's pid. Otherwise 0, with errno ESRCH unless the system would not tell. */
 pid_t writer_find(struct writer_process *writer, const struct ring *ring);
 
+/* Sends RING_RESUME_SIGNAL to the thread that writes. False if the writer cannot be found. */
+bool writer_resume(struct writer_process *writer, const struct ring *ring);
+
 #endif

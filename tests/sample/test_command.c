@@ -291,7 +291,7 @@ START_TEST(file_edited_during_the_run_lends_no_names)
                         "local file = io.open('s.lua', 'w')\n"
                         "file:write('local function new() end') file:close() old()");
     const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop s.lua");
-    await_stack(luatop, "<main>;@(old|new)*");
+    await_stack(luatop, "<main>;[on][le][dw]*");
     write_file("go", "");
     ck_assert_int_eq(finish_command(luatop).status, 0);
     ck_assert_uint_eq(rows_named(read_profile("p.luatop"), "new"), 0);

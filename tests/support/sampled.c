@@ -60,7 +60,7 @@ uint64_t count_samples(const struct snapshot *snapshot, const char *pattern)
     char path[PATH_SIZE];
     for (uint32_t node = 1; node < snapshot->node_count; node++)
         if (snapshot_node_metric(snapshot, node, METRIC_SAMPLES) &&
-            fnmatch(pattern, path_of(snapshot, node, path), FNM_EXTMATCH) == 0)
+            fnmatch(pattern, path_of(snapshot, node, path), 0) == 0)
             count += snapshot_node_metric(snapshot, node, METRIC_SAMPLES);
     return count;
 }

@@ -1,8 +1,7 @@
 /*
  * sampled.h - samples a process that the test has started, and reads what was found.
  *
- * A path is a stack's names, outermost first, joined by semicolons. Patterns are those of fnmatch,
- * with alternatives written @(a|b).
+ * A path is a stack's names, outermost first, joined by semicolons. Patterns are those of fnmatch.
  */
 #ifndef LUATOP_TESTS_SAMPLED_H
 #define LUATOP_TESTS_SAMPLED_H

@@ -46,6 +46,11 @@ void functions_set_budgets(struct functions *functions, uint16_t intervals)
     functions->budgets[functions->yield_id] = BUDGET_SPECIAL;
 }
 
+void functions_note_libraries(struct functions *functions, lua_State *L)
+{
+    c_names_search(&functions->c_names, L);
+}
+
 bool functions_hide(struct functions *functions, lua_CFunction function)
 {
     return map_put(&functions->by_c_function, (uintptr_t)function, FUNCTION_ID_HIDDEN);

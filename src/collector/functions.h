@@ -82,6 +82,9 @@ static inline uint32_t functions_identify(struct functions *functions, struct st
     return id != FUNCTION_ID_NONE ? id : functions_define(functions, stream, L, frame);
 }
 
+/* Notes the names that C functions have now, before the script can replace them with wrappers. */
+void functions_note_libraries(struct functions *functions, lua_State *L);
+
 /* Its calls are not recorded, and its time is its caller's. False when memory runs out. */
 bool functions_hide(struct functions *functions, lua_CFunction function);
 

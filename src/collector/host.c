@@ -37,7 +37,7 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L);
     hooks_wrap_debug_library(L);
-    c_names_search(&collector->functions.c_names, L);
+    functions_note_libraries(&collector->functions, L);
     functions_hide(&collector->functions, load_module);
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
         !lua_getmetatable(L, -1)) {

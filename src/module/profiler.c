@@ -48,7 +48,7 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
         profiler_close(profiler);
         return error_set(error, "cannot start profiling: %s", strerror(reason));
     }
-    c_names_search(&profiler->collector->functions.c_names, L);
+    functions_note_libraries(&profiler->collector->functions, L);
     collector_begin(profiler->collector, COLLECTOR_PAUSED);
     return true;
 }

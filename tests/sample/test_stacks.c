@@ -116,7 +116,7 @@ START_TEST(results_are_not_taken_for_c_functions)
         "local type, abs = type, math.abs\nfor i = 1 << 20, 1 << 60 do type(i) abs(i) end"));
     skip_until(sampler, "*;math.abs");
     const struct snapshot *snapshot = await_samples(sampler, "*", PLENTY);
-    assert_share(snapshot, "<main>?(;type|;math.abs)", 100, 100);
+    assert_share(snapshot, "^<main>(;type|;math.abs)?$", 100, 100);
     ck_assert_uint_eq(snapshot_row_count(snapshot), 3);
 }
 END_TEST
@@ -271,7 +271,7 @@ START_TEST(short_lived_code_keeps_its_name)
                      "while true do load(text)() collectgarbage() end"));
     skip_until(sampler, "*;brief");
     const struct snapshot *snapshot = await_samples(sampler, "*", PLENTY);
-    assert_share(snapshot, "<main>?(;load|;collectgarbage|;<main>?(;brief))?(;\\(garbage*)", 100,
+    assert_share(snapshot, "^<main>(;load|;collectgarbage|;<main>(;brief)?)?(;\\(garbage.*)?$", 100,
                  100);
     assert_share(snapshot, "*;brief", 15, 85);
     ck_assert_uint_le(snapshot_row_count(snapshot), 6);

@@ -3,6 +3,7 @@
 #include <check.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <regex.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -54,13 +55,24 @@ static const char *path_of(const struct snapshot *snapshot, uint32_t node, char 
     return start;
 }
 
+static bool matches(const char *pattern, const char *path)
+{
+    if (*pattern != '^')
+        return fnmatch(pattern, path, 0) == 0;
+    regex_t expression;
+    ck_assert_int_eq(regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB), 0);
+    const bool is_match = regexec(&expression, path, 0, NULL, 0) == 0;
+    regfree(&expression);
+    return is_match;
+}
+
 uint64_t count_samples(const struct snapshot *snapshot, const char *pattern)
 {
     uint64_t count = 0;
     char path[PATH_SIZE];
     for (uint32_t node = 1; node < snapshot->node_count; node++)
         if (snapshot_node_metric(snapshot, node, METRIC_SAMPLES) &&
-            fnmatch(pattern, path_of(snapshot, node, path), 0) == 0)
+            matches(pattern, path_of(snapshot, node, path)))
             count += snapshot_node_metric(snapshot, node, METRIC_SAMPLES);
     return count;
 }

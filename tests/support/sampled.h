@@ -1,7 +1,8 @@
 /*
  * sampled.h - samples a process that the test has started, and reads what was found.
  *
- * A path is a stack's names, outermost first, joined by semicolons. Patterns are those of fnmatch.
+ * A path is a stack's names, outermost first, joined by semicolons. Patterns are those of fnmatch,
+ * or extended regular expressions if they start with ^.
  */
 #ifndef LUATOP_TESTS_SAMPLED_H
 #define LUATOP_TESTS_SAMPLED_H

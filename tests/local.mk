@@ -1,6 +1,7 @@
 # A test program is one Check suite; tests/support/main.c runs it.
 TESTS = $(SUITES)
 SUITES =
+LOG_DRIVER = $(SHELL) $(srcdir)/tests/support/driver
 check_PROGRAMS = $(SUITES)
 LDADD = libtests.a $(LUATOP_LIBS) $(CHECK_LIBS)
 
@@ -29,12 +30,13 @@ check-is-missing:
 endif
 
 EXTRA_DIST += \
-	tests/cases tests/fixtures \
+	tests/cases tests/fixtures tests/support/driver \
 	tests/readers/browse.mjs tests/readers/devtools.mjs \
 	tests/readers/package.json tests/readers/package-lock.json
 
 include tests/analysis/local.mk
 include tests/base/local.mk
+include tests/build/local.mk
 include tests/cli/local.mk
 include tests/collector/local.mk
 include tests/export/local.mk

@@ -1,26 +1,8 @@
 #include "readers.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-#include "suite.h"
-
-enum {
-    EXIT_SKIPPED = 77 /* as Automake's test driver knows it */
-};
-
-void skip_unless(const char *what, const char *condition)
-{
-    /* NOLINTNEXTLINE(cert-env33-c): the condition is a constant of the suite */
-    if (system(condition) == 0)
-        return;
-    const char *ci = getenv("CI");
-    fprintf(stderr, "this suite needs %s\n", what);
-    exit(ci && strcmp(ci, "true") == 0 ? EXIT_FAILURE : EXIT_SKIPPED);
-}
 
 const char *quiet_output(struct outcome outcome)
 {

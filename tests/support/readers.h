@@ -5,17 +5,10 @@
 #include <stdint.h>
 
 #include "command.h"
+#include "suite.h"
 
 /* Where .ci/readers puts what Debian does not package, as a word for the shell. */
 #define READERS "\"${XDG_CACHE_HOME:-$HOME/.cache}/luatop-readers\""
-
-/* Skips the whole suite unless the shell condition holds; with CI=true, fails it. */
-#define SUITE_NEEDS(what, condition)                                \
-    __attribute__((constructor)) static void look_for_readers(void) \
-    {                                                               \
-        skip_unless(what, condition);                               \
-    }
-void skip_unless(const char *what, const char *condition);
 
 /* The output of a command that must succeed and write nothing to stderr. */
 #define output_of(...) quiet_output(run_command(__VA_ARGS__))

@@ -1,4 +1,8 @@
-SUITES += tests/build/test_runner
+SUITES += \
+	tests/build/test_command \
+	tests/build/test_runner
+
+tests_build_test_command_LDFLAGS = -Wl,--wrap=_mark_point
 
 # A suite for test_runner to run.
 check_PROGRAMS += tests/build/example_suite

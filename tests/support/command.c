@@ -1,5 +1,6 @@
 #include "command.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -16,7 +17,8 @@
 
 enum {
     MOMENT_NS = 5000000,
-    MOST_MOMENTS = 6000
+    MOST_MOMENTS = 6000,
+    MOST_DESCRIPTORS = 1024
 };
 
 /* Keeps the text reachable, so that a leak checker reports only the product's leaks. */
@@ -82,9 +84,29 @@ char process_state(pid_t pid)
     return (name_end ? name_end : ") Z")[2];
 }
 
-static const char *capture_path(pid_t pid, int fd)
+struct capture {
+    char path[32];
+};
+
+/* The file that receives what the command writes to the descriptor. */
+static struct capture capture_of(pid_t pid, int fd)
 {
-    return text_of("../%d.%d", (int)pid, fd);
+    struct capture capture;
+    snprintf(capture.path, sizeof capture.path, "../%d.%d", (int)pid, fd);
+    return capture;
+}
+
+/*
+ * The child must make no assertion, not even through text_of. One that holds also writes to Check's
+ * message file, whose offset all these processes share. A child outside the test's process group
+ * can outlive the test, and its write would then garble the file while the runner is reading it.
+ */
+static pid_t fork_silent_child(void)
+{
+    const pid_t pid = fork();
+    if (pid < 0)
+        ck_abort_msg("cannot fork: %s", strerror(errno));
+    return pid;
 }
 
 static void redirect(int fd, const char *path, int flags)
@@ -94,20 +116,20 @@ static void redirect(int fd, const char *path, int flags)
         _exit(EXIT_FAILURE);
 }
 
-/* A member of the group that outlasts all signals sent to it, and ends it when the test ends. */
+/* Adds a process to the group that blocks every signal and kills the group when the test ends. */
 static void guard_group(pid_t group)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t test = getpid(), guard = fork();
-    ck_assert_int_ge(guard, 0);
+    const pid_t test = getpid(), guard = fork_silent_child();
     if (guard != 0) {
         setpgid(guard, group);
         pthread_sigmask(SIG_SETMASK, &before, NULL);
         return;
     }
-    closefrom(0);
+    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+        close(fd);
     if (setpgid(0, group) == 0 && prctl(PR_SET_PDEATHSIG, SIGHUP) == 0) {
         while (getppid() == test)
             sigwaitinfo(&all, NULL);
@@ -123,8 +145,7 @@ pid_t start_command(const char *format, ...)
     const char *line = text_of_list(format, arguments);
     va_end(arguments);
 
-    const pid_t pid = fork();
-    ck_assert_int_ge(pid, 0);
+    const pid_t pid = fork_silent_child();
     setpgid(pid, pid);
     if (pid > 0) {
         guard_group(pid);
@@ -133,8 +154,8 @@ pid_t start_command(const char *format, ...)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGINT, SIG_DFL);
     redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
-    redirect(STDOUT_FILENO, capture_path(getpid(), STDOUT_FILENO), O_WRONLY | O_CREAT | O_TRUNC);
-    redirect(STDERR_FILENO, capture_path(getpid(), STDERR_FILENO), O_WRONLY | O_CREAT | O_TRUNC);
+    redirect(STDOUT_FILENO, capture_of(getpid(), STDOUT_FILENO).path, O_WRONLY | O_CREAT | O_TRUNC);
+    redirect(STDERR_FILENO, capture_of(getpid(), STDERR_FILENO).path, O_WRONLY | O_CREAT | O_TRUNC);
     setenv("LUATOP", LUATOP, 1);
     setenv("LUA", LUA_PROGRAM, 1);
     setenv("SOURCE", SOURCE_DIR, 1);
@@ -148,8 +169,8 @@ struct outcome finish_command(pid_t pid)
     ck_assert_int_eq(waitpid(pid, &status, 0), pid);
     return (struct outcome){
         .status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-        .out = read_file(capture_path(pid, STDOUT_FILENO)),
-        .err = read_file(capture_path(pid, STDERR_FILENO)),
+        .out = read_file(capture_of(pid, STDOUT_FILENO).path),
+        .err = read_file(capture_of(pid, STDERR_FILENO).path),
     };
 }
 

@@ -1,6 +1,7 @@
 SUITES += \
 	tests/build/test_command \
-	tests/build/test_runner
+	tests/build/test_runner \
+	tests/build/test_structure
 
 tests_build_test_command_LDFLAGS = -Wl,--wrap=_mark_point
 

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/options.h"
-#include "session/live.h"
-#include "session/replay.h"
+#include "session/interactive.h"
+#include "session/saved_profiles.h"
 #include "session/session.h"
 
 static int finish_printing(void)
@@ -18,8 +18,8 @@ static int finish_printing(void)
 static int run_script(const struct settings *settings)
 {
     struct error error;
-    if (!settings->batch && live_possible()) {
-        const int status = live_run(settings, &error);
+    if (!settings->batch && interactive_possible()) {
+        const int status = interactive_run(settings, &error);
         return status >= 0 ? status : error_print(&error);
     }
     struct session *session = session_start(settings, NULL, &error);
@@ -28,13 +28,15 @@ static int run_script(const struct settings *settings)
 
 static int read_profile(const struct settings *settings)
 {
-    const bool on_screen = !settings->batch && settings->output_count == 0 && live_possible();
-    struct replay replay;
+    const bool on_screen =
+        !settings->batch && settings->output_count == 0 && interactive_possible();
+    struct saved_profiles profiles;
     struct error error;
-    const bool done = replay_open(&replay, settings, &error) &&
-                      (on_screen ? live_browse(settings, replay.snapshot, replay.base, &error)
-                                 : replay_write(&replay, settings, &error));
-    replay_close(&replay);
+    const bool done =
+        saved_profiles_open(&profiles, settings, &error) &&
+        (on_screen ? interactive_browse(settings, profiles.snapshot, profiles.base, &error)
+                   : saved_profiles_write(&profiles, settings, &error));
+    saved_profiles_close(&profiles);
     return done ? EXIT_SUCCESS : error_print(&error);
 }
 

@@ -119,7 +119,7 @@ static bool find_program(const char *name, char path[PATH_MAX])
 
 /*
  * Such as "Lua 5.3.6"; "" for a program that is no Lua. Returns 0 or an error number. Asking takes
- * as long as the rest of luatop's start, so the stock interpreter is known by its looks.
+ * as long as the rest of luatop's start, so the stock interpreter is recognised by its contents.
  */
 static int find_version(const char *name, char version[BANNER_SIZE])
 {

@@ -11,8 +11,7 @@
  */
 const char *interpreter_find(const char *chosen, struct error *error);
 
-/* Whether a file is the stock interpreter of Lua 5.4 itself, and not a wrapper or another program.
- */
+/* Whether a file is the stock interpreter of Lua 5.4, not a wrapper or another program. */
 bool interpreter_is_stock(const char *path);
 
 /* Whether a command is another version of Lua, or a script for one. If so, it says which. */

@@ -1,22 +1,25 @@
 libluatop_a_SOURCES += \
+	src/os/ready_flag.c src/os/ready_flag.h \
+	src/os/signals.c src/os/signals.h \
 	src/session/injection.c src/session/injection.h \
+	src/session/interactive.c src/session/interactive.h \
 	src/session/interpreter.c src/session/interpreter.h \
+	src/session/job.c src/session/job.h \
 	src/session/last_error.c src/session/last_error.h \
 	src/session/launch.c src/session/launch.h \
-	src/session/live.c src/session/live.h \
 	src/session/outputs.c src/session/outputs.h \
 	src/session/recorder.h \
 	src/session/recorder_hooks.c \
 	src/session/recorder_samples.c \
 	src/session/relay.c src/session/relay.h \
-	src/session/replay.c src/session/replay.h \
-	src/session/reporting.c \
+	src/session/reporting.c src/session/reporting.h \
 	src/session/save_jobs.c src/session/save_jobs.h \
+	src/session/saved_profiles.c src/session/saved_profiles.h \
 	src/session/script_pty.c src/session/script_pty.h \
+	src/session/script_terminal.h \
 	src/session/session.c src/session/session.h \
-	src/session/session_state.h \
 	src/session/settings.h \
-	src/session/snapshot_job.c src/session/snapshot_job.h \
 	src/session/spool.c src/session/spool.h \
-	src/session/supervisor.c \
+	src/session/supervisor.c src/session/supervisor.h \
+	src/session/target.c src/session/target.h \
 	src/session/user_tty.c src/session/user_tty.h

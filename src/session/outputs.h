@@ -4,8 +4,7 @@
 
 #include "session/settings.h"
 
-/* Refuses outputs that cannot be written, that the mode cannot fill, or that would replace the
- * input. */
+/* Refuses outputs that cannot be written or filled, or that would replace an input. */
 bool outputs_check(const struct settings *settings, struct error *error);
 
 /* The report for files: in the chosen order, with all rows unless --rows was given. */

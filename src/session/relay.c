@@ -29,7 +29,7 @@ void relay_suspend(struct session *session, bool whole_job)
     session_signal(session, SIGCONT);
 }
 
-/* Editing, echo and Ctrl-C are the business of the script's terminal, which gets every byte. */
+/* Every typed byte goes to the script's terminal, which does the editing, echo and Ctrl-C. */
 static void take_keys(struct relay *relay)
 {
     if (relay->has_keys || relay->hung_up || !user_tty_in_foreground(relay->tty->fd))
@@ -39,7 +39,7 @@ static void take_keys(struct relay *relay)
     modes.c_iflag &= ~(tcflag_t)ICRNL;
     modes.c_cc[VMIN] = 1;
     modes.c_cc[VTIME] = 0;
-    user_tty_set_farewell("");
+    user_tty_set_reset("");
     relay->has_keys = tcsetattr(relay->tty->fd, TCSANOW, &modes) == 0;
 }
 
@@ -47,7 +47,7 @@ static void release_keys(struct relay *relay)
 {
     if (relay->has_keys && user_tty_in_foreground(relay->tty->fd))
         tcsetattr(relay->tty->fd, TCSANOW, &relay->tty->modes);
-    user_tty_set_farewell(NULL);
+    user_tty_set_reset(NULL);
     relay->has_keys = false;
 }
 
@@ -119,14 +119,14 @@ void relay_run(struct session *session, struct script_pty *script_pty, const str
         struct pollfd fds[] = { { .fd = script_pty->master, .events = POLLIN },
                                 { .fd = session_change_fd(session), .events = POLLIN },
                                 { .fd = relay.has_keys ? tty->fd : -1, .events = POLLIN } };
-        const unsigned notes =
+        const unsigned events =
             user_tty_wait(fds, ARRAY_LENGTH(fds),
                           relay.has_keys ? USER_TTY_FOREVER : USER_TTY_FOREGROUND_CHECK_NS);
-        if (notes & USER_TTY_RESIZED)
+        if (events & USER_TTY_RESIZED)
             script_pty_resize(script_pty, tty);
-        if (notes & USER_TTY_CONTINUED)
+        if (events & USER_TTY_CONTINUED)
             release_keys(&relay);
-        if (notes & USER_TTY_TOLD_TO_SUSPEND)
+        if (events & USER_TTY_TOLD_TO_SUSPEND)
             suspend(&relay, false);
         pass_key(&relay);
         pass_output(&relay);

@@ -3,6 +3,7 @@
 #define LUATOP_SESSION_RELAY_H
 
 #include "session/script_pty.h"
+#include "session/session.h"
 
 /* Prints the spooled output, then passes output and keys along until the script ends. */
 void relay_run(struct session *session, struct script_pty *script_pty, const struct user_tty *tty);

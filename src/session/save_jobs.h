@@ -1,31 +1,27 @@
-/* save_jobs.h - writes the files that keys ask for, each on a thread, so that keys are still
- * answered.
- */
+/* save_jobs.h - writes the files that keys ask for as jobs, so that keys are still answered. */
 #ifndef LUATOP_SESSION_SAVE_JOBS_H
 #define LUATOP_SESSION_SAVE_JOBS_H
 
-#include "export/export.h"
+#include <limits.h>
 
-struct save_jobs {
-    int done_fd; /* readable when a file is finished */
-    struct saving *jobs;
-};
+#include "session/job.h"
+#include "session/settings.h"
 
-bool save_jobs_open(struct save_jobs *save_jobs, struct error *error);
-
-/* Waits for the files still being written, and prints a line for each that fails. */
-void save_jobs_close(struct save_jobs *save_jobs);
-
-/* Writes a copy of the report's snapshot; with no path, to a new dated file. */
-bool save_jobs_start(struct save_jobs *save_jobs, const struct report *report, const char *path,
-                     struct error *error);
-
-struct saved {
+struct save_job {
+    struct save_job *next;
+    struct job job;
+    struct snapshot *snapshot;
+    struct report report;
+    char path[PATH_MAX];
     bool written;
     struct error message; /* says what was written, or why not */
 };
 
-/* Takes the outcome of a finished file; false if there is none. */
-bool save_jobs_collect(struct save_jobs *save_jobs, struct saved *saved);
+/* Adds a job that writes a copy of the report; with no path, to a new dated file. */
+bool save_jobs_add(struct save_job **jobs, const struct report *report, const char *path,
+                   int done_fd, struct error *error);
+
+/* Waits for a job and unlinks it. Returns whether the file was written. */
+bool save_jobs_remove(struct save_job **link, struct error *message);
 
 #endif

@@ -5,11 +5,11 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "os/ready_flag.h"
 #include "os/thread.h"
 #include "ui/input.h"
 
@@ -38,8 +38,8 @@ bool script_pty_open(struct script_pty *script_pty, const struct user_tty *tty, 
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         script_pty->script.replaces[fd] = user_tty_is_at(fd);
     spool_open(&script_pty->spool);
-    script_pty->output_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    script_pty->stop_fd = eventfd(0, EFD_CLOEXEC);
+    script_pty->output_fd = ready_flag_open();
+    script_pty->stop_fd = ready_flag_open();
     if (script_pty->output_fd < 0 || script_pty->stop_fd < 0 || !open_pair(script_pty, tty))
         return error_set(error, "cannot make a terminal for the script: %s; try --batch",
                          strerror(errno));
@@ -67,11 +67,11 @@ static bool spool_block(struct script_pty *script_pty)
     if (got > 0)
         spool_append(&script_pty->spool, block, (size_t)got);
     if (!atomic_exchange(&script_pty->announced, true))
-        eventfd_write(script_pty->output_fd, 1);
+        ready_flag_raise(script_pty->output_fd);
     return got > 0;
 }
 
-static void *pump(void *argument)
+static void *spool_output(void *argument)
 {
     struct script_pty *script_pty = argument;
     struct pollfd fds[] = { { .fd = script_pty->stop_fd, .events = POLLIN },
@@ -86,18 +86,18 @@ static void *pump(void *argument)
 
 void script_pty_start(struct script_pty *script_pty)
 {
-    script_pty->pumping = thread_start(&script_pty->pump, pump, script_pty) == 0;
-    if (!script_pty->pumping)
+    script_pty->is_spooling = thread_start(&script_pty->spooler, spool_output, script_pty) == 0;
+    if (!script_pty->is_spooling)
         script_pty->full = true;
 }
 
 void script_pty_stop(struct script_pty *script_pty)
 {
-    if (!script_pty->pumping)
+    if (!script_pty->is_spooling)
         return;
-    eventfd_write(script_pty->stop_fd, 1);
-    pthread_join(script_pty->pump, NULL);
-    script_pty->pumping = false;
+    ready_flag_raise(script_pty->stop_fd);
+    pthread_join(script_pty->spooler, NULL);
+    script_pty->is_spooling = false;
 }
 
 void script_pty_resize(const struct script_pty *script_pty, const struct user_tty *tty)
@@ -109,8 +109,7 @@ void script_pty_resize(const struct script_pty *script_pty, const struct user_tt
 
 void script_pty_show(struct script_pty *script_pty, struct scrollback *scrollback)
 {
-    eventfd_t count;
-    eventfd_read(script_pty->output_fd, &count);
+    ready_flag_lower(script_pty->output_fd);
     script_pty->announced = false;
 
     const uint64_t end = script_pty->spool.size;

@@ -6,28 +6,28 @@
 #ifndef LUATOP_SESSION_SCRIPT_PTY_H
 #define LUATOP_SESSION_SCRIPT_PTY_H
 
-#include "session/session.h"
+#include "session/script_terminal.h"
 #include "session/spool.h"
 #include "session/user_tty.h"
 #include "ui/scrollback.h"
 
 enum {
     SCRIPT_PTY_BLOCK_SIZE = 1 << 16,
-    SCRIPT_PTY_LAST_READS =
-        64, /* more than a terminal holds, in case a child of the script writes on */
+    /* Enough reads to empty a terminal, yet finite, as a child of the script may write on. */
+    SCRIPT_PTY_LAST_READS = 64,
 };
 
 struct script_pty {
     int master;                    /* does not block */
     struct script_terminal script; /* its descriptor stays open, so the master never hangs up */
     struct spool spool;
-    uint64_t shown; /* how far script_pty_show has come */
+    uint64_t shown; /* the offset up to which script_pty_show has read the spool */
     int output_fd;  /* readable when there is more to show */
     int stop_fd;
     atomic_bool announced; /* output_fd is readable */
     atomic_bool full;      /* the spool can take no more, and the script waits */
-    pthread_t pump;
-    bool pumping;
+    pthread_t spooler;
+    bool is_spooling;
 };
 
 /* Call script_pty_close afterwards, whatever the result. */
@@ -35,7 +35,7 @@ bool script_pty_open(struct script_pty *script_pty, const struct user_tty *tty,
                      struct error *error);
 void script_pty_close(struct script_pty *script_pty);
 
-/* If there is no thread to be had, the console counts as full. */
+/* Starts the thread. If that fails the spool counts as full, so the script waits. */
 void script_pty_start(struct script_pty *script_pty);
 
 /* Spools what is waiting and ends the thread; later output stays in the master. */

@@ -3,33 +3,28 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "os/procfs.h"
-#include "os/thread.h"
+#include "os/ready_flag.h"
 #include "sample/access.h"
 #include "session/interpreter.h"
+#include "session/launch.h"
 #include "session/outputs.h"
-#include "session/session_state.h"
+#include "session/supervisor.h"
 
 enum {
     MOST_WORDS = SNAPSHOT_FILE_SIZE / 2 /* no more fit in a command */
 };
 
-void session_begin_change(struct session *session)
-{
-    pthread_mutex_lock(&session->lock);
-}
-
-void session_end_change(struct session *session)
-{
-    eventfd_write(session->change_fd, 1);
-    pthread_mutex_unlock(&session->lock);
-}
+struct session {
+    struct target target;
+    struct reporting reporting;
+    struct supervisor supervisor;
+    char command[SNAPSHOT_FILE_SIZE];
+};
 
 static void describe_command(char out[SNAPSHOT_FILE_SIZE], char *const words[])
 {
@@ -67,12 +62,10 @@ static bool cannot_start(int reason, struct error *error)
 
 static bool start_threads(struct session *session, struct error *error)
 {
-    struct recorder *recorder = session->recorder;
-    if (session->settings->duration_ns)
-        session->deadline_ns = clock_monotonic_ns() + session->settings->duration_ns;
-    if (!recorder->methods->start(recorder, session->script, session->command))
+    struct recorder *recorder = session->target.recorder;
+    if (!recorder->methods->start(recorder, session->target.pid, session->command))
         return cannot_start(errno, error);
-    const int failure = thread_start(&session->supervisor, supervisor_run, session);
+    const int failure = supervisor_start(&session->supervisor);
     if (failure)
         recorder->methods->finish(recorder);
     return !failure || cannot_start(failure, error);
@@ -80,21 +73,20 @@ static bool start_threads(struct session *session, struct error *error)
 
 static bool prepare(struct session *session, struct launch *launch, struct error *error)
 {
-    const struct settings *settings = session->settings;
-    session->signal_fd = supervisor_take_signals(launch);
-    session->change_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    session->leave_fd = eventfd(0, EFD_CLOEXEC);
-    if (session->signal_fd < 0 || session->change_fd < 0 || session->leave_fd < 0)
+    const struct settings *settings = session->target.settings;
+    session->target.change_fd = ready_flag_open();
+    if (session->target.change_fd < 0 ||
+        !supervisor_open(&session->supervisor, &launch->signal_mask, &launch->child_action))
         return cannot_start(errno, error);
-    session->recorder = settings->mode == MODE_SAMPLE ? recorder_for_samples(settings, error)
-                                                      : recorder_for_hooks(settings, error);
-    return session->recorder;
+    session->target.recorder = settings->mode == MODE_SAMPLE ? recorder_for_samples(settings, error)
+                                                             : recorder_for_hooks(settings, error);
+    return session->target.recorder;
 }
 
 static bool start_script(struct session *session, const struct script_terminal *terminal,
                          struct error *error)
 {
-    const struct settings *settings = session->settings;
+    const struct settings *settings = session->target.settings;
     if ((!settings->exec && !launch_check_script(settings->script[0], error)) ||
         !outputs_check(settings, error))
         return false;
@@ -106,38 +98,38 @@ static bool start_script(struct session *session, const struct script_terminal *
     if ((!settings->exec && !launch.interpreter) || !prepare(session, &launch, error))
         return false;
     describe_command(session->command, settings->script);
-    launch.ring_fd = session->recorder->ring_fd;
-    session->script = launch_script(&launch, &session->holder, error);
-    if (session->script < 0)
+    launch.ring_fd = session->target.recorder->ring_fd;
+    session->target.pid = launch_script(&launch, &session->supervisor.holder, error);
+    if (session->target.pid < 0)
         return false;
     if (start_threads(session, error))
         return true;
-    kill(session->script, SIGKILL);
-    waitpid(session->script, NULL, 0);
-    launch_release(session->holder);
+    kill(session->target.pid, SIGKILL);
+    waitpid(session->target.pid, NULL, 0);
+    launch_release(session->supervisor.holder);
     return false;
 }
 
 static bool attach(struct session *session, struct error *error)
 {
-    if (!outputs_check(session->settings, error))
+    if (!outputs_check(session->target.settings, error))
         return false;
-    session->script = session->settings->pid;
-    session->end_fd = access_attach(session->script, error);
-    if (session->end_fd < 0)
+    session->target.pid = session->target.settings->pid;
+    session->supervisor.end_fd = access_attach(session->target.pid, error);
+    if (session->supervisor.end_fd < 0)
         return false;
-    describe_process(session->command, session->script);
+    describe_process(session->command, session->target.pid);
     return prepare(session, &(struct launch){ 0 }, error) && start_threads(session, error);
 }
 
 static void destroy(struct session *session)
 {
-    if (session->recorder)
-        session->recorder->methods->destroy(session->recorder);
-    close(session->signal_fd);
-    close(session->change_fd);
-    close(session->leave_fd);
-    close(session->end_fd);
+    if (session->target.recorder)
+        session->target.recorder->methods->destroy(session->target.recorder);
+    close(session->supervisor.signal_fd);
+    close(session->target.change_fd);
+    close(session->supervisor.leave_fd);
+    close(session->supervisor.end_fd);
     free(session);
 }
 
@@ -150,14 +142,14 @@ static struct session *open_session(const struct settings *settings, bool has_sc
         return NULL;
     }
     *session = (struct session){
-        .settings = settings,
-        .has_screen = has_screen,
-        .signal_fd = -1,
-        .change_fd = -1,
-        .leave_fd = -1,
-        .end_fd = -1,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .status.collecting = !settings->paused,
+        .target = { .settings = settings,
+                    .has_screen = has_screen,
+                    .change_fd = -1,
+                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                    .status.collecting = !settings->paused },
+        .reporting.target = &session->target,
+        .supervisor = { &session->target, &session->reporting, .end_fd = -1, .signal_fd = -1,
+                        .leave_fd = -1 },
     };
     if (settings->pid ? attach(session, error) : start_script(session, terminal, error))
         return session;
@@ -178,55 +170,44 @@ struct session *session_attach_with_screen(const struct settings *settings, stru
 
 int session_change_fd(const struct session *session)
 {
-    return session->change_fd;
+    return session->target.change_fd;
 }
 
 struct session_status session_status(struct session *session)
 {
-    pthread_mutex_lock(&session->lock);
-    eventfd_t changes;
-    eventfd_read(session->change_fd, &changes);
-    struct session_status status = session->status;
-    if (session->recorder->collecting)
-        status.collecting = *session->recorder->collecting;
-    pthread_mutex_unlock(&session->lock);
+    pthread_mutex_lock(&session->target.lock);
+    ready_flag_lower(session->target.change_fd);
+    struct session_status status = session->target.status;
+    if (session->target.recorder->collecting)
+        status.collecting = *session->target.recorder->collecting;
+    pthread_mutex_unlock(&session->target.lock);
     return status;
 }
 
 struct snapshot *session_snapshot(struct session *session, bool begin_lap)
 {
-    return session->recorder->methods->snapshot(session->recorder, begin_lap);
+    return session->target.recorder->methods->snapshot(session->target.recorder, begin_lap);
 }
 
 void session_reset(struct session *session)
 {
-    session->recorder->methods->reset(session->recorder);
+    session->target.recorder->methods->reset(session->target.recorder);
 }
 
 void session_collect(struct session *session, bool collecting)
 {
-    session_begin_change(session);
-    if (!session_script_has_ended(session)) {
-        session->files_are_final = false;
-        session->status.collecting = collecting;
-        session->recorder->methods->collect(session->recorder, collecting);
-    }
-    session_end_change(session);
+    target_collect(&session->target, collecting);
 }
 
 void session_signal(struct session *session, int signal_number)
 {
-    pthread_mutex_lock(&session->lock);
-    if (!session_is_attached(session) && !session_script_has_ended(session))
-        kill(session->has_screen ? -session->script : session->script, signal_number);
-    pthread_mutex_unlock(&session->lock);
+    target_signal(&session->target, signal_number);
 }
 
 int session_finish(struct session *session, bool print_table)
 {
-    eventfd_write(session->leave_fd, 1);
-    pthread_join(session->supervisor, NULL);
-    const int exit_status = reporting_finish(session, print_table);
+    supervisor_stop(&session->supervisor);
+    const int exit_status = reporting_finish(&session->reporting, print_table);
     destroy(session);
     return exit_status;
 }

@@ -12,31 +12,8 @@
 #ifndef LUATOP_SESSION_SESSION_H
 #define LUATOP_SESSION_SESSION_H
 
-#include "session/settings.h"
-
-enum script_state {
-    SCRIPT_RUNNING,
-    SCRIPT_STOPPED, /* by job control */
-    SCRIPT_EXITED,
-    SCRIPT_KILLED,
-};
-
-struct session_status {
-    enum script_state state;
-    int code; /* the exit status, or the signal that killed the script; 0 if attached */
-    bool collecting;
-    bool told_to_leave; /* luatop got SIGTERM, SIGHUP or SIGQUIT, so no screen should stay open */
-    /* The latest thing to tell the user, such as "wrote out.csv"; the number counts them. */
-    unsigned message_number;
-    bool message_is_error;
-    char message[sizeof((struct error *)0)->text];
-};
-
-/* A pseudo-terminal for the script, which then runs in its foreground, in a new session. */
-struct script_terminal {
-    int fd;           /* the script's end, close-on-exec; the caller closes it after the start */
-    bool replaces[3]; /* which of stdin, stdout and stderr it becomes */
-};
+#include "session/script_terminal.h"
+#include "session/target.h"
 
 struct session;
 

@@ -1,129 +1,140 @@
-/* supervisor.c - the thread that takes a session's signals, follows its script and keeps time. */
+#include "session/supervisor.h"
+
 #include <poll.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "session/session_state.h"
+#include "os/ready_flag.h"
+#include "os/signals.h"
+#include "os/thread.h"
+#include "session/launch.h"
 
 enum {
     INTERRUPT_GRACE_MS = 50
 };
 
-static void end_recording(struct session *session)
+static void end_recording(struct supervisor *supervisor)
 {
-    session->recorder->methods->finish(session->recorder);
-    session->is_over = true;
-    session->deadline_ns = 0;
+    struct target *target = supervisor->target;
+    target->recorder->methods->finish(target->recorder);
+    supervisor->is_over = true;
+    supervisor->deadline_ns = 0;
 }
 
-static void follow_child(struct session *session)
+static void follow_child(struct supervisor *supervisor)
 {
-    if (session->is_over)
+    struct target *target = supervisor->target;
+    if (supervisor->is_over)
         return;
     siginfo_t end = { 0 };
-    waitid(P_PID, (id_t)session->script, &end, WEXITED | WNOHANG | WNOWAIT);
+    waitid(P_PID, (id_t)target->pid, &end, WEXITED | WNOHANG | WNOWAIT);
     const bool stopped =
-        !end.si_pid && session->recorder->methods->script_is_stopped(session->recorder);
+        !end.si_pid && target->recorder->methods->script_is_stopped(target->recorder);
     if (end.si_pid) {
-        end_recording(session);
-        launch_release(session->holder);
+        end_recording(supervisor);
+        launch_release(supervisor->holder);
     }
 
-    session_begin_change(session);
+    target_begin_change(target);
     if (end.si_pid) {
-        waitpid(session->script, NULL, 0);
-        session->status.state = end.si_code == CLD_EXITED ? SCRIPT_EXITED : SCRIPT_KILLED;
-        session->status.code = end.si_status;
+        waitpid(target->pid, NULL, 0);
+        target->status.state = end.si_code == CLD_EXITED ? SCRIPT_EXITED : SCRIPT_KILLED;
+        target->status.code = end.si_status;
     } else {
-        session->status.state = stopped ? SCRIPT_STOPPED : SCRIPT_RUNNING;
+        target->status.state = stopped ? SCRIPT_STOPPED : SCRIPT_RUNNING;
     }
-    session_end_change(session);
+    target_end_change(target);
     if (end.si_pid)
-        reporting_write(session, ON_END);
+        reporting_write(supervisor->reporting, ON_END);
 }
 
 /* Ends the recording of an attached process, which runs on unless it has exited. */
-static void detach(struct session *session, bool has_exited)
+static void detach(struct supervisor *supervisor, bool has_exited)
 {
-    if (session->is_over)
+    struct target *target = supervisor->target;
+    if (supervisor->is_over)
         return;
-    end_recording(session);
-    session_begin_change(session);
+    end_recording(supervisor);
+    target_begin_change(target);
     if (has_exited)
-        session->status.state = SCRIPT_EXITED;
-    session_end_change(session);
-    reporting_write(session, ON_END);
+        target->status.state = SCRIPT_EXITED;
+    target_end_change(target);
+    reporting_write(supervisor->reporting, ON_END);
 }
 
-static void tell_to_leave(struct session *session)
+static void tell_to_leave(struct supervisor *supervisor)
 {
-    session_begin_change(session);
-    session->status.told_to_leave = true;
-    session_end_change(session);
+    struct target *target = supervisor->target;
+    target_begin_change(target);
+    target->status.told_to_leave = true;
+    target_end_change(target);
 }
 
 /*
  * A second SIGINT kills Lua outright, and one sent to the process group has reached the script
  * already. Only the script can tell.
  */
-static bool script_was_interrupted(struct session *session)
+static bool script_was_interrupted(struct supervisor *supervisor)
 {
+    struct target *target = supervisor->target;
     for (int waited = 0; waited < INTERRUPT_GRACE_MS; waited++) {
-        if (session->recorder->methods->interrupts(session->recorder) >= session->interrupts_taken)
+        if (target->recorder->methods->interrupts(target->recorder) >= supervisor->interrupts_taken)
             return true;
         poll(NULL, 0, 1);
     }
     return false;
 }
 
-static void pass_on(struct session *session, const struct signalfd_siginfo *signal)
+static void pass_on(struct supervisor *supervisor, const struct received_signal *signal)
 {
-    const int number = (int)signal->ssi_signo;
-    session->interrupts_taken += number == SIGINT;
+    struct target *target = supervisor->target;
+    const int number = signal->number;
+    supervisor->interrupts_taken += number == SIGINT;
     /* The terminal signals its whole foreground group, which holds a script without a screen. */
-    const bool from_keyboard = signal->ssi_code == SI_KERNEL && number != SIGHUP;
+    const bool from_keyboard = signal->from_terminal && number != SIGHUP;
     const bool reached_script =
-        !session->has_screen &&
-        (from_keyboard || (number == SIGINT && script_was_interrupted(session)));
+        !target->has_screen &&
+        (from_keyboard || (number == SIGINT && script_was_interrupted(supervisor)));
     if (!reached_script)
-        session_signal(session, number);
+        target_signal(target, number);
     if (number == SIGINT)
         return;
 
-    session_signal(session, SIGCONT);
-    tell_to_leave(session);
+    target_signal(target, SIGCONT);
+    tell_to_leave(supervisor);
     /* The script may take its time, and the next signal may be SIGKILL. */
-    reporting_write(session, ON_WARNING);
+    reporting_write(supervisor->reporting, ON_TERMINATION);
 }
 
-static void take_signal(struct session *session, const struct signalfd_siginfo *signal)
+static void take_signal(struct supervisor *supervisor, const struct received_signal *signal)
 {
-    if (signal->ssi_signo == SIGUSR1) {
-        reporting_write(session, ON_REQUEST);
-    } else if (signal->ssi_signo == SIGCHLD) {
-        if (!session_is_attached(session))
-            follow_child(session);
-    } else if (session_is_attached(session)) {
-        detach(session, false);
-        tell_to_leave(session);
+    struct target *target = supervisor->target;
+    if (signal->number == SIGUSR1) {
+        reporting_write(supervisor->reporting, ON_REQUEST);
+    } else if (signal->number == SIGCHLD) {
+        if (!target_is_attached(target))
+            follow_child(supervisor);
+    } else if (target_is_attached(target)) {
+        detach(supervisor, false);
+        tell_to_leave(supervisor);
     } else {
-        pass_on(session, signal);
+        pass_on(supervisor, signal);
     }
 }
 
-static void keep_deadline(struct session *session)
+static void keep_deadline(struct supervisor *supervisor)
 {
-    if (!session->deadline_ns || clock_monotonic_ns() < session->deadline_ns)
+    struct target *target = supervisor->target;
+    if (!supervisor->deadline_ns || clock_monotonic_ns() < supervisor->deadline_ns)
         return;
-    session->deadline_ns = 0;
-    if (session_is_attached(session) && !session->has_screen) {
-        detach(session, false);
+    supervisor->deadline_ns = 0;
+    if (target_is_attached(target) && !target->has_screen) {
+        detach(supervisor, false);
     } else {
-        session_collect(session, false);
-        reporting_write(session, ON_DEADLINE);
+        target_collect(target, false);
+        reporting_write(supervisor->reporting, ON_DEADLINE);
     }
 }
 
@@ -134,35 +145,36 @@ enum {
     POLL_COUNT
 };
 
-void *supervisor_run(void *context)
+static void *supervise(void *context)
 {
-    struct session *session = context;
+    struct supervisor *supervisor = context;
+    struct target *target = supervisor->target;
     for (;;) {
         /* The user can leave an attached process at any time, but a child must be waited for. */
         const bool may_leave =
-            session->is_over || (session_is_attached(session) && session->has_screen);
+            supervisor->is_over || (target_is_attached(target) && target->has_screen);
         struct pollfd watched[POLL_COUNT] = {
-            [POLL_SIGNALS] = { session->signal_fd, POLLIN, 0 },
-            [POLL_LEAVE] = { may_leave ? session->leave_fd : -1, POLLIN, 0 },
-            [POLL_END] = { session->is_over ? -1 : session->end_fd, POLLIN, 0 },
+            [POLL_SIGNALS] = { supervisor->signal_fd, POLLIN, 0 },
+            [POLL_LEAVE] = { may_leave ? supervisor->leave_fd : -1, POLLIN, 0 },
+            [POLL_END] = { supervisor->is_over ? -1 : supervisor->end_fd, POLLIN, 0 },
         };
         const uint64_t now = clock_monotonic_ns();
         const struct timespec wait =
-            clock_ns_timespec(session->deadline_ns > now ? session->deadline_ns - now : 0);
-        ppoll(watched, POLL_COUNT, session->deadline_ns ? &wait : NULL, NULL);
+            clock_ns_timespec(supervisor->deadline_ns > now ? supervisor->deadline_ns - now : 0);
+        ppoll(watched, POLL_COUNT, supervisor->deadline_ns ? &wait : NULL, NULL);
         if (watched[POLL_END].revents || watched[POLL_LEAVE].revents)
-            detach(session, watched[POLL_END].revents);
+            detach(supervisor, watched[POLL_END].revents);
         if (watched[POLL_LEAVE].revents)
             return NULL;
-        struct signalfd_siginfo signal;
-        if (read(session->signal_fd, &signal, sizeof signal) == sizeof signal)
-            take_signal(session, &signal);
-        keep_deadline(session);
+        struct received_signal signal;
+        if (signals_read(supervisor->signal_fd, &signal))
+            take_signal(supervisor, &signal);
+        keep_deadline(supervisor);
     }
 }
 
 /* A signal that luatop was told to ignore, as by nohup, stays ignored. */
-int supervisor_take_signals(struct launch *launch)
+bool supervisor_open(struct supervisor *supervisor, sigset_t *mask, struct sigaction *child_action)
 {
     static const int passed_on[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
     sigset_t taken;
@@ -177,7 +189,26 @@ int supervisor_take_signals(struct launch *launch)
     sigset_t blocked = taken;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked, &launch->signal_mask);
-    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &launch->child_action);
-    return signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    pthread_sigmask(SIG_BLOCK, &blocked, mask);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, child_action);
+    supervisor->signal_fd = signals_open(&taken);
+    supervisor->leave_fd = ready_flag_open();
+    return supervisor->signal_fd >= 0 && supervisor->leave_fd >= 0;
+}
+
+int supervisor_start(struct supervisor *supervisor)
+{
+    const uint64_t duration_ns = supervisor->target->settings->duration_ns;
+    supervisor->deadline_ns = duration_ns ? clock_monotonic_ns() + duration_ns : 0;
+    const int failure = thread_start(&supervisor->thread, supervise, supervisor);
+    supervisor->is_running = !failure;
+    return failure;
+}
+
+void supervisor_stop(struct supervisor *supervisor)
+{
+    ready_flag_raise(supervisor->leave_fd);
+    if (supervisor->is_running)
+        pthread_join(supervisor->thread, NULL);
+    supervisor->is_running = false;
 }

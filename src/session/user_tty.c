@@ -11,8 +11,8 @@
 
 #include "base/array.h"
 
-static const int noted_signals[] = { SIGWINCH, SIGTSTP,
-                                     SIGCONT }; /* in the order of user_tty_note */
+/* In the order of enum user_tty_event. */
+static const int noted_signals[] = { SIGWINCH, SIGTSTP, SIGCONT };
 static const int fatal_signals[] = {
     SIGABRT, SIGALRM, SIGBUS,  SIGFPE,  SIGHUP,    SIGILL,  SIGINT,
     SIGIO,   SIGPIPE, SIGPROF, SIGPWR,  SIGQUIT,   SIGSEGV, SIGSYS,
@@ -20,8 +20,8 @@ static const int fatal_signals[] = {
 };
 
 static struct user_tty watched;
-static _Atomic(const char *) farewell;
-static atomic_uint notes;
+static _Atomic(const char *) reset_sequence;
+static atomic_uint events;
 
 bool user_tty_open(struct user_tty *tty, struct error *error)
 {
@@ -59,16 +59,16 @@ bool user_tty_in_foreground(int fd)
     return group == -1 || group == getpgrp();
 }
 
-static void take_note(int signal_number)
+static void note_event(int signal_number)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++)
         if (noted_signals[i] == signal_number)
-            notes |= 1U << i;
+            events |= 1U << i;
 }
 
 static void restore(void)
 {
-    const char *bytes = farewell;
+    const char *bytes = reset_sequence;
     if (bytes) {
         tcsetattr(watched.fd, TCSANOW, &watched.modes);
         user_tty_write(&watched, bytes, strlen(bytes));
@@ -99,16 +99,16 @@ void user_tty_watch_signals(const struct user_tty *tty)
     sigemptyset(&noted);
     for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++) {
         sigaddset(&noted, noted_signals[i]);
-        handle(noted_signals[i], take_note, SA_RESTART);
+        handle(noted_signals[i], note_event, SA_RESTART);
     }
     pthread_sigmask(SIG_BLOCK, &noted, NULL);
     for (size_t i = 0; i < ARRAY_LENGTH(fatal_signals); i++)
         handle(fatal_signals[i], restore_and_die, SA_RESETHAND);
 }
 
-void user_tty_set_farewell(const char *bytes)
+void user_tty_set_reset(const char *bytes)
 {
-    farewell = bytes;
+    reset_sequence = bytes;
 }
 
 unsigned user_tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
@@ -121,7 +121,7 @@ unsigned user_tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns)
     /* ppoll delivers no signal when a descriptor is ready at once, hence the second call. */
     if (ppoll(fds, count, timeout_ns == USER_TTY_FOREVER ? NULL : &timeout, &mask) > 0)
         ppoll(NULL, 0, &(struct timespec){ 0 }, &mask);
-    return atomic_exchange(&notes, 0);
+    return atomic_exchange(&events, 0);
 }
 
 void user_tty_suspend(bool whole_job)

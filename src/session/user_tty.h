@@ -26,16 +26,16 @@ bool user_tty_is_at(int fd);
 bool user_tty_in_foreground(int fd);
 
 /*
- * From now on user_tty_wait reports the notes below, and a signal that kills luatop first puts the
+ * From now on user_tty_wait reports the events below, and a signal that kills luatop first puts the
  * terminal's modes back. Call it before the terminal is given to curses, which then adds no
  * handlers of its own.
  */
 void user_tty_watch_signals(const struct user_tty *tty);
 
-/* What a fatal signal writes besides; NULL while the modes are the user's own. */
-void user_tty_set_farewell(const char *bytes);
+/* The bytes that restore the user's screen after a fatal signal; NULL while nothing is changed. */
+void user_tty_set_reset(const char *bytes);
 
-enum user_tty_note {
+enum user_tty_event {
     USER_TTY_RESIZED = 1 << 0,
     USER_TTY_TOLD_TO_SUSPEND = 1 << 1,
     USER_TTY_CONTINUED = 1 << 2,
@@ -46,7 +46,7 @@ enum user_tty_note {
 /* A shell sends no signal when it brings a running job to the foreground, so luatop looks. */
 #define USER_TTY_FOREGROUND_CHECK_NS (200 * NS_PER_MS)
 
-/* Polls until a descriptor is ready, a note arrives or the time is over; returns the notes. */
+/* Polls until a descriptor is ready, an event arrives or the time is over; returns the events. */
 unsigned user_tty_wait(struct pollfd *fds, size_t count, uint64_t timeout_ns);
 
 /* Stops luatop, or its whole job as Ctrl-Z would, and returns when it is continued. */

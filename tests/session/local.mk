@@ -1,7 +1,7 @@
 SUITES += \
 	tests/session/test_io_failures \
 	tests/session/test_other_luas \
-	tests/session/test_replay \
+	tests/session/test_saved_profiles \
 	tests/session/test_screen_failures \
 	tests/session/test_session \
 	tests/session/test_signals \

@@ -1,0 +1,516 @@
+/*
+ * One thread waits for keys, signals and timers, and draws. It is the only one that can be held up
+ * by the terminal, and the script needs nothing from it.
+ */
+#include "session/interactive.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "os/ready_flag.h"
+#include "profile/difference.h"
+#include "session/last_error.h"
+#include "session/relay.h"
+#include "session/save_jobs.h"
+#include "ui/curses.h"
+#include "ui/ui.h"
+
+static const uint64_t never = USER_TTY_FOREVER;
+static const uint64_t first_refresh_ns = 100 * NS_PER_MS, longest_rest_ns = 5 * NS_PER_SECOND;
+static const uint64_t output_interval_ns = 30 * NS_PER_MS, longest_wait_ns = 250 * NS_PER_MS;
+static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
+
+/* However large the profile or the output, showing it takes at most 1/N of the time. */
+enum {
+    BUSY_PARTS = 10,
+    IDLE_PARTS = 100
+};
+
+enum {
+    KEPT_BLOCK_SIZE = 32 << 20
+};
+
+struct interactive {
+    const struct settings *settings;
+    struct user_tty tty;
+    struct save_job *save_jobs;
+    int saved_fd, snapshot_fd; /* the ready flags of the save jobs and of the snapshot job */
+    struct canvas canvas;
+    struct ui *ui;
+    bool on_screen; /* not while luatop is suspended or in the background */
+    bool leaving, wants_table;
+    uint64_t forget_at; /* when the message is taken off the screen */
+
+    struct session *session; /* NULL for a saved profile, which needs none of the rest */
+    struct script_pty script_pty;
+    /* In a large program a snapshot takes far longer than the answer to a key may. */
+    struct job snapshot_job;
+    struct snapshot *next_snapshot; /* the job's result, and how long it took */
+    uint64_t snapshot_ns;
+    struct run run;
+    unsigned message_number;
+    uint64_t refresh_at, output_at, kill_at;
+    uint64_t events; /* calls or samples, at the last refresh */
+    bool stopping;
+};
+
+bool interactive_possible(void)
+{
+    return isatty(STDERR_FILENO) && user_tty_in_foreground(STDERR_FILENO) &&
+           curses_is_capable(STDERR_FILENO);
+}
+
+static void tell(struct interactive *screen, bool is_error, const char *text)
+{
+    ui_tell(screen->ui, is_error, text);
+    screen->forget_at = clock_monotonic_ns() + message_ns;
+}
+
+static bool has_ended(const struct interactive *screen)
+{
+    return screen->run.state == RUN_EXITED || screen->run.state == RUN_KILLED;
+}
+
+static bool has_script_pty(const struct interactive *screen)
+{
+    return screen->session && !screen->settings->pid;
+}
+
+static void show_output(struct interactive *screen)
+{
+    if (!has_script_pty(screen))
+        return;
+    const uint64_t start = clock_monotonic_ns();
+    script_pty_show(&screen->script_pty, ui_scrollback(screen->ui));
+    screen->output_at =
+        start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * BUSY_PARTS);
+    if (screen->script_pty.full && !has_ended(screen))
+        tell(screen, true, "no room for more output, so the script waits; q, then d lets it go on");
+}
+
+static void fit_screen(struct interactive *screen)
+{
+    struct scrollback *scrollback = ui_scrollback(screen->ui);
+    bool fits = curses_fit(&screen->canvas);
+    if (has_script_pty(screen))
+        script_pty_resize(&screen->script_pty, &screen->tty);
+    if (has_script_pty(screen) && scrollback->width != screen->canvas.width) {
+        fits &= scrollback_restart(scrollback, screen->canvas.width);
+        screen->script_pty.shown = 0;
+        show_output(screen);
+    }
+    if (!fits)
+        tell(screen, true, "out of memory: the screen does not fit the terminal");
+    ui_draw(screen->ui, &screen->canvas);
+}
+
+/* `start` is when the work on this snapshot began, which sets the time of the next one. */
+static void show_snapshot(struct interactive *screen, struct snapshot *snapshot, uint64_t start)
+{
+    const bool is_idle = snapshot && snapshot->calls + snapshot->samples == screen->events;
+    screen->events = snapshot ? snapshot->calls + snapshot->samples : 0;
+    ui_update(screen->ui, snapshot);
+    ui_draw(screen->ui, &screen->canvas);
+    const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
+    screen->refresh_at = has_ended(screen)
+                             ? never
+                             : start + MAX(ui_delay_ns(screen->ui), MIN(rest, longest_rest_ns));
+}
+
+static void take_snapshot(void *context)
+{
+    struct interactive *screen = context;
+    const uint64_t start = clock_monotonic_ns();
+    screen->next_snapshot = session_snapshot(screen->session, true);
+    screen->snapshot_ns = clock_monotonic_ns() - start;
+}
+
+static struct snapshot *finish_snapshot(struct interactive *screen)
+{
+    job_finish(&screen->snapshot_job);
+    ready_flag_lower(screen->snapshot_fd);
+    return screen->next_snapshot;
+}
+
+/* Shows the profile as it is now, however long that takes. */
+static void refresh(struct interactive *screen)
+{
+    if (screen->snapshot_job.is_started)
+        ui_update(screen->ui, finish_snapshot(screen));
+    const uint64_t start = clock_monotonic_ns();
+    show_snapshot(screen, session_snapshot(screen->session, true), start);
+}
+
+static void begin_refresh(struct interactive *screen)
+{
+    if (has_ended(screen))
+        refresh(screen);
+    else
+        job_start(&screen->snapshot_job, take_snapshot, screen, screen->snapshot_fd);
+}
+
+/* The script may have ended while the display was frozen, and after the snapshot was taken. */
+static void end_refresh(struct interactive *screen)
+{
+    if (has_ended(screen)) {
+        refresh(screen);
+        return;
+    }
+    struct snapshot *snapshot = finish_snapshot(screen);
+    show_snapshot(screen, snapshot, clock_monotonic_ns() - screen->snapshot_ns);
+}
+
+static void follow_session(struct interactive *screen)
+{
+    static const enum run_state states[] = { [SCRIPT_RUNNING] = RUN_RUNNING,
+                                             [SCRIPT_STOPPED] = RUN_STOPPED,
+                                             [SCRIPT_EXITED] = RUN_EXITED,
+                                             [SCRIPT_KILLED] = RUN_KILLED };
+    const struct session_status status = session_status(screen->session);
+    const bool had_ended = has_ended(screen);
+    screen->run.state = states[status.state];
+    screen->run.code = status.code;
+    screen->run.attached = !has_script_pty(screen);
+    screen->run.collecting = status.collecting;
+    if (has_ended(screen) && !had_ended) {
+        script_pty_stop(&screen->script_pty);
+        if (has_script_pty(screen) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
+            last_error_find(&screen->script_pty.spool, screen->settings->interpreter,
+                            screen->run.failure, sizeof screen->run.failure);
+        screen->refresh_at = 0;
+        if (!ui_is_frozen(screen->ui)) {
+            show_output(screen);
+            refresh(screen);
+        }
+    }
+    ui_set_run(screen->ui, &screen->run);
+    if (status.message_number != screen->message_number)
+        tell(screen, status.message_is_error, status.message);
+    screen->message_number = status.message_number;
+    screen->leaving |= status.told_to_leave || (screen->stopping && has_ended(screen));
+}
+
+static void take_screen(struct interactive *screen)
+{
+    if (!user_tty_in_foreground(screen->tty.fd)) {
+        /* No one would see the table of a script that ends in the background. */
+        screen->on_screen = false;
+        screen->leaving = screen->wants_table = has_ended(screen);
+        return;
+    }
+    user_tty_set_reset(curses_farewell());
+    curses_return();
+    screen->on_screen = true;
+    fit_screen(screen);
+}
+
+static void suspend(struct interactive *screen, bool whole_job)
+{
+    curses_leave();
+    user_tty_set_reset(NULL);
+    screen->on_screen = false;
+    if (has_script_pty(screen))
+        relay_suspend(screen->session, whole_job);
+    else
+        user_tty_suspend(whole_job);
+    take_screen(screen);
+}
+
+static void save(struct interactive *screen, const char *path)
+{
+    struct report report = ui_report(screen->ui);
+    if (screen->settings->max_rows)
+        report.max_rows = screen->settings->max_rows;
+    struct error error;
+    if (save_jobs_add(&screen->save_jobs, &report, path, screen->saved_fd, &error))
+        tell(screen, false, "writing...");
+    else
+        tell(screen, true, error.text);
+}
+
+static void tell_of_saved_files(struct interactive *screen)
+{
+    ready_flag_lower(screen->saved_fd);
+    for (struct save_job **link = &screen->save_jobs; *link;) {
+        struct error message;
+        if ((*link)->job.is_done)
+            tell(screen, !save_jobs_remove(link, &message), message.text);
+        else
+            link = &(*link)->next;
+    }
+}
+
+static void stop_script(struct interactive *screen)
+{
+    session_signal(screen->session, SIGTERM);
+    session_signal(screen->session, SIGCONT);
+    screen->kill_at = MIN(screen->kill_at, clock_monotonic_ns() + kill_after_ns);
+    screen->stopping = true;
+    tell(screen, false, "stopping the script...");
+}
+
+static void answer(struct interactive *screen, struct input input)
+{
+    const uint64_t delay_ns = ui_delay_ns(screen->ui);
+    const enum request request = ui_input(screen->ui, input);
+    screen->forget_at = clock_monotonic_ns() + message_ns;
+    if (ui_delay_ns(screen->ui) < delay_ns && !has_ended(screen))
+        screen->refresh_at =
+            MIN(screen->refresh_at, clock_monotonic_ns() + ui_delay_ns(screen->ui));
+
+    switch (request) {
+    case REQUEST_NONE:
+        break;
+    case REQUEST_DETACH:
+    case REQUEST_QUIT:
+        screen->wants_table = request == REQUEST_DETACH;
+        screen->leaving = true;
+        break;
+    case REQUEST_STOP:
+        stop_script(screen);
+        break;
+    case REQUEST_INTERRUPT:
+        session_signal(screen->session, SIGINT);
+        break;
+    case REQUEST_SUSPEND:
+        suspend(screen, true);
+        break;
+    case REQUEST_REPAINT:
+        take_screen(screen);
+        break;
+    case REQUEST_RESET:
+        session_reset(screen->session);
+        refresh(screen);
+        screen->refresh_at = MIN(screen->refresh_at, clock_monotonic_ns() + first_refresh_ns);
+        tell(screen, false, "counters reset");
+        break;
+    case REQUEST_TOGGLE_COLLECTION:
+        session_collect(screen->session, !screen->run.collecting);
+        follow_session(screen);
+        break;
+    case REQUEST_WRITE:
+    case REQUEST_SAVE:
+        save(screen, request == REQUEST_SAVE ? ui_path(screen->ui) : NULL);
+        break;
+    case REQUEST_TYPE:
+        script_pty_type(&screen->script_pty, input.key);
+        break;
+    }
+}
+
+static void answer_keys(struct interactive *screen)
+{
+    struct input input;
+    for (bool drawn = true; screen->on_screen && !screen->leaving && curses_read(&input);
+         drawn = false) {
+        if (!drawn)
+            ui_draw(screen->ui, &screen->canvas);
+        answer(screen, input);
+    }
+}
+
+static bool is_updating(const struct interactive *screen)
+{
+    return screen->session && screen->on_screen && !ui_is_frozen(screen->ui);
+}
+
+static void keep_time(struct interactive *screen)
+{
+    const uint64_t now = clock_monotonic_ns();
+    if (is_updating(screen) && !screen->snapshot_job.is_started && now >= screen->refresh_at)
+        begin_refresh(screen);
+    if (now >= screen->forget_at) {
+        ui_tell(screen->ui, false, NULL);
+        screen->forget_at = never;
+    }
+    if (now >= screen->kill_at) {
+        session_signal(screen->session, SIGKILL);
+        screen->kill_at = never;
+    }
+}
+
+enum {
+    POLL_KEYS,
+    POLL_SAVE_JOBS,
+    POLL_SESSION,
+    POLL_OUTPUT,
+    POLL_SNAPSHOT_JOB,
+    POLL_COUNT
+};
+
+static unsigned wait_for_event(const struct interactive *screen, struct pollfd fds[POLL_COUNT])
+{
+    const uint64_t now = clock_monotonic_ns();
+    const bool takes_output =
+        has_script_pty(screen) && is_updating(screen) && now >= screen->output_at;
+    const int sources[POLL_COUNT] = {
+        [POLL_KEYS] = screen->on_screen ? screen->tty.fd : -1,
+        [POLL_SAVE_JOBS] = screen->saved_fd,
+        [POLL_SESSION] = screen->session ? session_change_fd(screen->session) : -1,
+        [POLL_OUTPUT] = takes_output ? screen->script_pty.output_fd : -1,
+        [POLL_SNAPSHOT_JOB] = is_updating(screen) ? screen->snapshot_fd : -1,
+    };
+    for (size_t i = 0; i < POLL_COUNT; i++)
+        fds[i] = (struct pollfd){ .fd = sources[i], .events = POLLIN };
+
+    uint64_t until = MIN(screen->forget_at, screen->kill_at);
+    if (is_updating(screen) && !screen->snapshot_job.is_started)
+        until = MIN(until, screen->refresh_at);
+    if (is_updating(screen) && has_script_pty(screen) && !takes_output)
+        until = MIN(until, screen->output_at);
+    if (!screen->on_screen)
+        until = MIN(until, now + USER_TTY_FOREGROUND_CHECK_NS);
+    return user_tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
+}
+
+static void handle_event(struct interactive *screen)
+{
+    struct pollfd fds[POLL_COUNT];
+    const unsigned tty_events = wait_for_event(screen, fds);
+    if (fds[POLL_KEYS].revents & (POLLHUP | POLLERR)) {
+        if (screen->session)
+            session_signal(screen->session, SIGHUP);
+        screen->leaving = true;
+        return;
+    }
+    if (tty_events & USER_TTY_TOLD_TO_SUSPEND)
+        suspend(screen, false);
+    else if (tty_events & USER_TTY_CONTINUED || !screen->on_screen)
+        take_screen(screen);
+    else if (tty_events & USER_TTY_RESIZED)
+        fit_screen(screen);
+
+    if (screen->session)
+        follow_session(screen);
+    if (fds[POLL_OUTPUT].revents)
+        show_output(screen);
+    if (fds[POLL_SAVE_JOBS].revents)
+        tell_of_saved_files(screen);
+    /* The answer to a key is shown before any refresh that is due. */
+    if (fds[POLL_KEYS].revents)
+        answer_keys(screen);
+    if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= screen->refresh_at)
+        return;
+    if (fds[POLL_SNAPSHOT_JOB].revents && screen->snapshot_job.is_started && is_updating(screen))
+        end_refresh(screen);
+    keep_time(screen);
+}
+
+static bool run_screen(struct interactive *screen, struct error *error)
+{
+    if (!screen->ui || !canvas_resize(&screen->canvas, 0, 0))
+        return error_no_memory(error);
+    if (!curses_open(screen->tty.fd, error))
+        return false;
+    user_tty_set_reset(curses_farewell());
+    screen->on_screen = true;
+    fit_screen(screen);
+    if (screen->session)
+        follow_session(screen);
+    while (!screen->leaving) {
+        if (screen->on_screen) {
+            ui_draw(screen->ui, &screen->canvas);
+            curses_show(&screen->canvas);
+        }
+        handle_event(screen);
+    }
+    curses_close();
+    user_tty_set_reset(NULL);
+    return true;
+}
+
+static bool prepare(struct interactive *screen, const struct settings *settings,
+                    struct error *error)
+{
+    *screen = (struct interactive){ .settings = settings, .forget_at = never, .kill_at = never };
+    setlocale(LC_CTYPE, "");
+#ifdef M_TRIM_THRESHOLD
+    /* Each refresh frees and allocates the same large blocks; faulting them in would double it. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_SIZE);
+    mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BLOCK_SIZE);
+#endif
+    if (!user_tty_open(&screen->tty, error))
+        return false;
+    screen->saved_fd = ready_flag_open();
+    screen->snapshot_fd = screen->saved_fd < 0 ? -1 : ready_flag_open();
+    if (screen->snapshot_fd >= 0)
+        return true;
+    error_describe(error, EXIT_LUATOP_FAILED, "cannot open the screen: %s", strerror(errno));
+    close(screen->saved_fd);
+    user_tty_close(&screen->tty);
+    return false;
+}
+
+static void clean_up(struct interactive *screen)
+{
+    if (screen->snapshot_job.is_started)
+        snapshot_free(finish_snapshot(screen));
+    for (struct error message; screen->save_jobs;)
+        if (!save_jobs_remove(&screen->save_jobs, &message))
+            error_print(&message);
+    close(screen->saved_fd);
+    close(screen->snapshot_fd);
+    ui_free(screen->ui);
+    canvas_free(&screen->canvas);
+    user_tty_close(&screen->tty);
+}
+
+/* Once the script has started, a screen that cannot open is no reason to end it. */
+static void watch_script(struct interactive *screen)
+{
+    const struct settings *settings = screen->settings;
+    user_tty_watch_signals(&screen->tty);
+    if (has_script_pty(screen))
+        script_pty_start(&screen->script_pty);
+    screen->ui =
+        ui_new(session_snapshot(screen->session, true), settings->sort, settings->delay_ns);
+    screen->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, settings->delay_ns);
+    struct error error;
+    if (!run_screen(screen, &error)) {
+        error_print(&error);
+        screen->wants_table = true;
+    }
+    if (has_script_pty(screen))
+        relay_run(screen->session, &screen->script_pty, &screen->tty);
+}
+
+int interactive_run(const struct settings *settings, struct error *error)
+{
+    struct interactive screen;
+    if (!prepare(&screen, settings, error))
+        return -1;
+    if (settings->pid)
+        screen.session = session_attach_with_screen(settings, error);
+    else if (script_pty_open(&screen.script_pty, &screen.tty, error))
+        screen.session = session_start(settings, &screen.script_pty.script, error);
+    if (screen.session)
+        watch_script(&screen);
+    if (!settings->pid)
+        script_pty_close(&screen.script_pty);
+    clean_up(&screen);
+    if (!screen.session)
+        return -1;
+    return session_finish(screen.session, screen.wants_table);
+}
+
+bool interactive_browse(const struct settings *settings, const struct snapshot *snapshot,
+                        const struct snapshot *base, struct error *error)
+{
+    struct interactive screen;
+    if (!prepare(&screen, settings, error))
+        return false;
+    user_tty_watch_signals(&screen.tty);
+    screen.ui = ui_new(snapshot_copy(snapshot), settings->sort, settings->delay_ns);
+    const bool shown = screen.ui && base && !ui_compare(screen.ui, base, snapshot)
+                           ? error_no_memory(error)
+                           : run_screen(&screen, error);
+    clean_up(&screen);
+    return shown;
+}

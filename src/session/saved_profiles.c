@@ -1,0 +1,57 @@
+#include "session/saved_profiles.h"
+
+#include <signal.h>
+
+#include "export/saved.h"
+#include "session/outputs.h"
+
+static struct report report_of(const struct saved_profiles *profiles,
+                               const struct settings *settings)
+{
+    struct report report = outputs_report(settings, profiles->snapshot);
+    report.base = profiles->base;
+    return report;
+}
+
+bool saved_profiles_open(struct saved_profiles *profiles, const struct settings *settings,
+                         struct error *error)
+{
+    *profiles = (struct saved_profiles){ 0 };
+    /* A write past the limit on file sizes then fails as on a full disk. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (!outputs_check(settings, error))
+        return false;
+    profiles->snapshot = saved_read_file(settings->read_path, error);
+    if (profiles->snapshot && settings->base_path)
+        profiles->base = saved_read_file(settings->base_path, error);
+    if (!profiles->snapshot || (settings->base_path && !profiles->base))
+        return false;
+
+    if (!column_check(settings->sort, profiles->snapshot->contents, error) ||
+        (profiles->base && !column_check(settings->sort, profiles->base->contents, error)))
+        return false;
+    const struct report report = report_of(profiles, settings);
+    for (size_t i = 0; i < settings->output_count; i++)
+        if (!export_check(settings->outputs[i].path, settings->outputs[i].format, &report, error))
+            return false;
+    return true;
+}
+
+bool saved_profiles_write(const struct saved_profiles *profiles, const struct settings *settings,
+                          struct error *error)
+{
+    const struct report report = report_of(profiles, settings);
+    if (settings->output_count == 0)
+        return outputs_print_table(settings, &report, stdout, error);
+    struct error later_error;
+    const bool wrote_files = outputs_write_files(settings, &report, error);
+    return outputs_write_stdout(settings, &report, wrote_files ? error : &later_error) &&
+           wrote_files;
+}
+
+void saved_profiles_close(struct saved_profiles *profiles)
+{
+    snapshot_free(profiles->snapshot);
+    snapshot_free(profiles->base);
+    *profiles = (struct saved_profiles){ 0 };
+}

@@ -2,7 +2,9 @@
 #include "ui/bindings.h"
 
 #include "base/array.h"
-#include "ui/state.h"
+#include "ui/hot_lines.h"
+#include "ui/prompt.h"
+#include "ui/view.h"
 
 static void request(struct ui *ui, int wanted)
 {
@@ -16,7 +18,7 @@ static void prompt(struct ui *ui, int kind)
 
 static void move(struct ui *ui, int motion)
 {
-    views[ui->view]->move(ui, (enum motion)motion);
+    view_move(ui, (enum motion)motion);
 }
 
 static void enter(struct ui *ui, int unused)
@@ -29,44 +31,42 @@ static void enter(struct ui *ui, int unused)
 static void back(struct ui *ui, int unused)
 {
     (void)unused;
-    const enum view_id home = ui_has_view(ui, VIEW_CHANGES) ? VIEW_CHANGES : VIEW_FUNCTIONS;
+    const enum view_id home = view_exists(ui, VIEW_CHANGES) ? VIEW_CHANGES : VIEW_FUNCTIONS;
     if (views[ui->view]->back && views[ui->view]->back(ui))
         return;
-    if (ui->view == VIEW_HELP)
-        ui->view = ui->under_help;
-    else if (ui->view != ui->tab)
-        ui->view = ui->tab;
+    if (ui->view != ui->tab)
+        view_open(ui, ui->view == VIEW_HELP ? ui->under_help : ui->tab);
     else if (*ui->model.filter)
         model_set_filter(&ui->model, "");
     else if (ui->view != home)
-        ui_open(ui, home);
+        view_open(ui, home);
     else
         ui->model.chosen = ui->model.node = NO_FUNCTION;
 }
 
-/* The key that opened a view with no tab also closes it. */
+/* The key that opened an overlay also closes it. */
 static void open_view(struct ui *ui, int view)
 {
-    if (view >= TAB_COUNT && ui->view == (enum view_id)view)
+    if (views[view]->is_overlay && ui->view == (enum view_id)view)
         back(ui, 0);
     else
-        ui_open(ui, (enum view_id)view);
+        view_open(ui, (enum view_id)view);
 }
 
 static void next_tab(struct ui *ui, int step)
 {
     int tab = (int)ui->tab;
     do
-        tab = (tab + TAB_COUNT + step) % TAB_COUNT;
-    while (!ui_has_view(ui, (enum view_id)tab));
-    ui_open(ui, (enum view_id)tab);
+        tab = (tab + VIEW_COUNT + step) % VIEW_COUNT;
+    while (!view_has_tab(ui, (enum view_id)tab));
+    view_open(ui, (enum view_id)tab);
 }
 
 /* A view that has no order of its own leads to the table. */
 static void sort_table(struct ui *ui, const struct column *column)
 {
     model_sort(&ui->model, column);
-    ui_open(ui, ui->tab == VIEW_CHANGES ? VIEW_CHANGES : VIEW_FUNCTIONS);
+    view_open(ui, ui->tab == VIEW_CHANGES ? VIEW_CHANGES : VIEW_FUNCTIONS);
 }
 
 static void sort(struct ui *ui, int column)
@@ -75,14 +75,14 @@ static void sort(struct ui *ui, int column)
         sort_table(ui, &columns[column]);
 }
 
-static void sort_neighbour(struct ui *ui, int step)
+static void sort_next(struct ui *ui, int step)
 {
     if (views[ui->view]->sort && views[ui->view]->sort(ui, NULL, step))
         return;
     const struct column *column = ui->model.sort;
     do
         column = &columns[(column - columns + COLUMN_COUNT + step) % COLUMN_COUNT];
-    while (!ui_has_column(ui, column));
+    while (!state_has_column(ui, column));
     sort_table(ui, column);
 }
 
@@ -109,9 +109,7 @@ static void change_delay(struct ui *ui, int step)
             break;
         }
     }
-    char text[64];
-    snprintf(text, sizeof text, "refresh every %s", units_format(UNIT_TIME, ui->delay_ns).text);
-    ui_tell(ui, false, text);
+    state_tell(ui, false, "refresh every %s", units_format(UNIT_TIME, ui->delay_ns).text);
 }
 
 static void quit(struct ui *ui, int unused)
@@ -119,7 +117,7 @@ static void quit(struct ui *ui, int unused)
     (void)unused;
     if (ui->view == VIEW_HELP)
         back(ui, 0);
-    else if (ui_script_is_alive(ui) && !ui->run.attached)
+    else if (state_script_is_alive(ui) && !ui->run.attached)
         prompt_open(ui, PROMPT_QUIT);
     else
         ui->request = REQUEST_QUIT;
@@ -128,30 +126,29 @@ static void quit(struct ui *ui, int unused)
 static void interrupt(struct ui *ui, int unused)
 {
     (void)unused;
-    ui->request = ui_script_is_alive(ui) && !ui->run.attached ? REQUEST_INTERRUPT : REQUEST_QUIT;
+    ui->request = state_script_is_alive(ui) && !ui->run.attached ? REQUEST_INTERRUPT : REQUEST_QUIT;
 }
 
 /* clang-format off */
 const struct binding bindings[] = {
-    { { '?', INPUT_F1 }, open_view, VIEW_HELP, NEED_VIEW, "Help", "this help" },
+    { { '?', INPUT_F1 }, open_view, VIEW_HELP, .label = "Help", .help = "this help" },
     { { 'q' }, quit, .label = "Quit", .help = "quit; asks first while the script runs" },
     { { INPUT_ENTER }, enter, .help = "callers and callees; fold; zoom; type to the script" },
     { { INPUT_ESCAPE }, back, .help = "go back; clear the filter" },
     { { '/' }, prompt, PROMPT_FILTER, .label = "Filter", .help = "filter by name or file" },
-    { { '>' }, sort_neighbour, +1, .label = "Sort", .help = "sort by the next or previous column" },
-    { { '<' }, sort_neighbour, .argument = -1 },
+    { { '>' }, sort_next, +1, .label = "Sort", .help = "sort by the next or previous column" },
+    { { '<' }, sort_next, .argument = -1 },
     { { 'e' }, sort, COLUMN_EXCL, .help = "sort by exclusive, inclusive time; again to reverse" },
     { { 'i' }, sort, .argument = COLUMN_INCL },
-    { { 'E' }, sort, COLUMN_AVG_EXCL, NEED_COLUMN,
-      .help = "sort by average exclusive, inclusive time" },
-    { { 'I' }, sort, COLUMN_AVG_INCL, .need = NEED_COLUMN },
-    { { 'c' }, sort, COLUMN_CALLS, NEED_COLUMN, .help = "sort by calls, longest call" },
-    { { 'm' }, sort, COLUMN_MAX, .need = NEED_COLUMN },
+    { { 'E' }, sort, COLUMN_AVG_EXCL, .help = "sort by average exclusive, inclusive time" },
+    { { 'I' }, sort, .argument = COLUMN_AVG_INCL },
+    { { 'c' }, sort, COLUMN_CALLS, .help = "sort by calls, longest call" },
+    { { 'm' }, sort, .argument = COLUMN_MAX },
     { { 'n' }, sort, COLUMN_NAME, .help = "sort by name" },
-    { { 'a' }, sort, COLUMN_ALLOC, NEED_COLUMN, "Alloc",
-      "sort or weigh by bytes, allocations, live bytes" },
-    { { 'A' }, sort, COLUMN_ALLOCS, .need = NEED_COLUMN },
-    { { 'L' }, sort, COLUMN_LIVE, NEED_COLUMN, .label = "Live" },
+    { { 'a' }, sort, COLUMN_ALLOC, .label = "Alloc",
+      .help = "sort or weigh by bytes, allocations, live bytes" },
+    { { 'A' }, sort, .argument = COLUMN_ALLOCS },
+    { { 'L' }, sort, COLUMN_LIVE, .label = "Live" },
     { { ']' }, hot_lines_step, +1, NEED_LINES, "Hot line",
       "the hottest line, then the next; the one before" },
     { { '[' }, hot_lines_step, -1, .need = NEED_LINES },
@@ -161,17 +158,16 @@ const struct binding bindings[] = {
     { { 'r' }, request, REQUEST_RESET, NEED_SCRIPT, "Reset", "reset the counters" },
     { { 'W' }, prompt, PROMPT_SAVE, .label = "Save as",
       .help = "save as; the suffix picks the format" },
-    { { 's' }, open_view, VIEW_STACK, NEED_VIEW, "Stack", "the whole stack as it is now" },
+    { { 's' }, open_view, VIEW_STACK, .label = "Stack", .help = "the whole stack as it is now" },
     { { 'P' }, request, REQUEST_TOGGLE_COLLECTION, NEED_SCRIPT, "Collect",
       "suspend or resume collection" },
-    { { '0' }, open_view, VIEW_CHANGES, NEED_VIEW, .help = "changes from the base profile" },
-    { { '1' }, open_view, VIEW_FUNCTIONS, NEED_VIEW,
-      .help = "functions, call tree, flame graph, source" },
-    { { '2' }, open_view, VIEW_TREE, .need = NEED_VIEW },
-    { { '3' }, open_view, VIEW_FLAME, .need = NEED_VIEW },
-    { { '4' }, open_view, VIEW_SOURCE, .need = NEED_VIEW },
-    { { '5' }, open_view, VIEW_OPCODES, NEED_VIEW, .help = "opcodes and their pairs" },
-    { { '6' }, open_view, VIEW_OUTPUT, NEED_VIEW, .help = "the script's output" },
+    { { '0' }, open_view, VIEW_CHANGES, .help = "changes from the base profile" },
+    { { '1' }, open_view, VIEW_FUNCTIONS, .help = "functions, call tree, flame graph, source" },
+    { { '2' }, open_view, .argument = VIEW_TREE },
+    { { '3' }, open_view, .argument = VIEW_FLAME },
+    { { '4' }, open_view, .argument = VIEW_SOURCE },
+    { { '5' }, open_view, VIEW_OPCODES, .help = "opcodes and their pairs" },
+    { { '6' }, open_view, VIEW_OUTPUT, .help = "the script's output" },
     { { INPUT_TAB }, next_tab, +1, .help = "the next or previous view" },
     { { INPUT_BACK_TAB }, next_tab, .argument = -1 },
     { { INPUT_UP, 'k' }, move, MOVE_UP, .help = "move; so do the wheel and a click" },
@@ -193,40 +189,37 @@ const struct binding bindings[] = {
 
 struct key_name key_name(int key)
 {
-    static const struct {
-        int key;
-        struct key_name name;
-    } names[] = {
-        { ' ', { "Space" } },
-        { INPUT_TAB, { "Tab" } },
-        { INPUT_BACK_TAB, { "Shift-Tab" } },
-        { INPUT_ENTER, { "Enter" } },
-        { INPUT_ESCAPE, { "Esc" } },
-        { INPUT_UP, { "Up" } },
-        { INPUT_DOWN, { "Down" } },
-        { INPUT_LEFT, { "Left" } },
-        { INPUT_RIGHT, { "Right" } },
-        { INPUT_PAGE_UP, { "PgUp" } },
-        { INPUT_PAGE_DOWN, { "PgDn" } },
-        { INPUT_HOME, { "Home" } },
-        { INPUT_END, { "End" } },
-        { INPUT_F1, { "F1" } },
+    static const char *const names[INPUT_CLICK + 1] = {
+        [' '] = "Space",          [INPUT_TAB] = "Tab",        [INPUT_BACK_TAB] = "Shift-Tab",
+        [INPUT_ENTER] = "Enter",  [INPUT_ESCAPE] = "Esc",     [INPUT_UP] = "Up",
+        [INPUT_DOWN] = "Down",    [INPUT_LEFT] = "Left",      [INPUT_RIGHT] = "Right",
+        [INPUT_PAGE_UP] = "PgUp", [INPUT_PAGE_DOWN] = "PgDn", [INPUT_HOME] = "Home",
+        [INPUT_END] = "End",      [INPUT_F1] = "F1",
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        if (names[i].key == key)
-            return names[i].name;
     struct key_name name;
-    snprintf(name.text, sizeof name.text, "%s%c", key < ' ' ? "Ctrl-" : "",
-             key < ' ' ? key + '@' : key);
+    if (names[key])
+        snprintf(name.text, sizeof name.text, "%s", names[key]);
+    else
+        snprintf(name.text, sizeof name.text, key < ' ' ? "Ctrl-%c" : "%c",
+                 key < ' ' ? key + '@' : key);
     return name;
+}
+
+static unsigned content_needed(const struct binding *binding)
+{
+    if (binding->run == open_view)
+        return views[binding->argument]->needs;
+    if (binding->run == sort)
+        return columns[binding->argument].needs;
+    return binding->need == NEED_LINES ? CONTENT_LINES : 0;
 }
 
 bool binding_applies(const struct binding *binding, const struct ui *ui)
 {
-    if (binding->need == NEED_VIEW)
-        return ui_has_view(ui, (enum view_id)binding->argument);
-    if (binding->need == NEED_COLUMN)
-        return ui_has_column(ui, &columns[binding->argument]);
+    if (binding->run == open_view)
+        return view_exists(ui, (enum view_id)binding->argument);
+    if (binding->run == sort)
+        return state_has_column(ui, &columns[binding->argument]);
     if (binding->need == NEED_LINES)
         return ui->model.shown->contents & CONTENT_LINES;
     return binding->need == NEED_NOTHING || ui->run.state != RUN_SAVED;
@@ -234,7 +227,7 @@ bool binding_applies(const struct binding *binding, const struct ui *ui)
 
 static bool is_too_late(const struct binding *binding, const struct ui *ui)
 {
-    return binding->need == NEED_SCRIPT && !ui_script_is_alive(ui);
+    return binding->need == NEED_SCRIPT && !state_script_is_alive(ui);
 }
 
 const char *binding_label(const struct binding *binding, const struct ui *ui)
@@ -242,8 +235,8 @@ const char *binding_label(const struct binding *binding, const struct ui *ui)
     if (!binding_applies(binding, ui) || is_too_late(binding, ui))
         return NULL;
     if (binding->run == enter)
-        return ui->view == VIEW_OUTPUT && !ui_script_is_alive(ui) ? NULL
-                                                                  : views[ui->view]->enter_label;
+        return ui->view == VIEW_OUTPUT && !state_script_is_alive(ui) ? NULL
+                                                                     : views[ui->view]->enter_label;
     if (binding->run == back)
         return ui->view != ui->tab ? "Back" : NULL;
     if (binding->run == toggle_recent && ui->model.recent)
@@ -253,26 +246,12 @@ const char *binding_label(const struct binding *binding, const struct ui *ui)
     return binding->label;
 }
 
-int binding_key_of_view(int view)
+int binding_key_of_view(enum view_id view)
 {
     const struct binding *binding = bindings;
-    while (binding->run && (binding->run != open_view || binding->argument != view))
+    while (binding->run && (binding->run != open_view || binding->argument != (int)view))
         binding++;
     return binding->keys[0];
-}
-
-static void explain_need(const struct binding *binding, struct ui *ui)
-{
-    unsigned content = binding->need == NEED_LINES ? CONTENT_LINES : 0;
-    if (binding->need == NEED_COLUMN)
-        content = columns[binding->argument].needs;
-    if (binding->need == NEED_VIEW && binding->argument == VIEW_OPCODES)
-        content = CONTENT_OPCODES;
-    if (!content)
-        return;
-    char text[64];
-    snprintf(text, sizeof text, "that key needs %s", snapshot_content_option(content));
-    ui_tell(ui, false, text);
 }
 
 void binding_dispatch(struct ui *ui, int key)
@@ -282,10 +261,12 @@ void binding_dispatch(struct ui *ui, int key)
         binding++;
     if (!binding->run)
         return;
-    if (!binding_applies(binding, ui))
-        explain_need(binding, ui);
-    else if (is_too_late(binding, ui))
-        ui_tell(ui, false, "the script has ended");
-    else
+    const bool applies = binding_applies(binding, ui);
+    if (applies && is_too_late(binding, ui))
+        state_tell(ui, false, "the script has ended");
+    else if (applies)
         binding->run(ui, binding->argument);
+    else if (content_needed(binding))
+        state_tell(ui, false, "that key needs %s",
+                   snapshot_content_option(content_needed(binding)));
 }

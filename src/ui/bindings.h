@@ -2,17 +2,21 @@
 #ifndef LUATOP_UI_BINDINGS_H
 #define LUATOP_UI_BINDINGS_H
 
-#include "ui/ui.h"
+#include <stdbool.h>
+
+#include "ui/input.h"
+#include "ui/view_table.h"
+
+struct ui;
 
 enum need {
     NEED_NOTHING,
-    NEED_VIEW,   /* the view that the argument names */
-    NEED_COLUMN, /* likewise the column */
     NEED_LINES,
     NEED_RUN,    /* not a saved profile */
     NEED_SCRIPT, /* a script that has not ended */
 };
 
+/* A key that opens a view or sorts by a column also needs whatever that one needs. */
 struct binding {
     int keys[2]; /* the second may be 0 */
     void (*run)(struct ui *ui, int argument);
@@ -38,7 +42,7 @@ bool binding_applies(const struct binding *binding, const struct ui *ui);
 const char *binding_label(const struct binding *binding, const struct ui *ui);
 
 /* The first key that opens a view. */
-int binding_key_of_view(int view);
+int binding_key_of_view(enum view_id view);
 
 void binding_dispatch(struct ui *ui, int key);
 

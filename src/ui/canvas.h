@@ -12,7 +12,8 @@
 
 enum {
     FLAME_SHADES = 4,
-    HEAT_LEVELS = 3
+    HEAT_LEVELS = 3,
+    PEN_REST = 4096, /* a width that takes whatever is left of a row */
 };
 
 enum style {

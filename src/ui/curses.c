@@ -20,7 +20,7 @@
 enum {
     ESCAPE_DELAY_MS = 15,
     SEQUENCE_SIZE = 32,
-    FAREWELL_SIZE = 256,
+    RESTORE_SIZE = 256,
     CURSES_WINDOWS = 3,
     CURSES_SCRATCH_SIZE = 1 << 16,
 };
@@ -39,7 +39,7 @@ static const char old_mouse_report[] = "\033[M", new_mouse_report[] = "\033[<";
 static FILE *stream;
 static SCREEN *screen;
 static enum depth depth;
-static char farewell[FAREWELL_SIZE];
+static char restore_bytes[RESTORE_SIZE];
 
 /* An escape sequence that curses does not know, or gave up waiting for; empty outside one. */
 static struct sequence {
@@ -113,22 +113,22 @@ static void set_up_keys(void)
                 define_key(special_keys[i].sequences[j], special_keys[i].code);
 }
 
-static int add_to_farewell(int byte)
+static int add_restore_byte(int byte)
 {
-    const size_t length = strlen(farewell);
-    if (length + 1 < sizeof farewell)
-        farewell[length] = (char)byte;
+    const size_t length = strlen(restore_bytes);
+    if (length + 1 < sizeof restore_bytes)
+        restore_bytes[length] = (char)byte;
     return byte;
 }
 
-static void compose_farewell(void)
+static void compose_restore_bytes(void)
 {
     const char *const parts[] = { key_mouse ? mouse_off : NULL, exit_attribute_mode, cursor_normal,
                                   keypad_local, exit_ca_mode };
-    memset(farewell, 0, sizeof farewell);
+    memset(restore_bytes, 0, sizeof restore_bytes);
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
         if (parts[i])
-            tputs(parts[i], 1, add_to_farewell);
+            tputs(parts[i], 1, add_restore_byte);
 }
 
 static void report_mouse(const char *request)
@@ -155,7 +155,7 @@ bool curses_open(int fd, struct error *error)
     choose_colours();
     set_up_keys();
     curs_set(0);
-    compose_farewell();
+    compose_restore_bytes();
     report_mouse(mouse_on);
     return true;
 }
@@ -196,7 +196,7 @@ void curses_close(void)
 
 const char *curses_farewell(void)
 {
-    return farewell;
+    return restore_bytes;
 }
 
 bool curses_fit(struct canvas *canvas)

@@ -1,13 +1,14 @@
-/* header.c - the lines above every view: the run, its figures, the stack, notices and the tabs. */
+#include "ui/header.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/text.h"
 #include "ui/bindings.h"
-#include "ui/state.h"
+#include "ui/view.h"
 
-/* On a low screen the lines give way to the view, from these heights down. */
+/* A screen with fewer rows than these leaves the line out, to make room for the view. */
 enum {
     STACK_LEAST_HEIGHT = 11,
     FIGURES_LEAST_HEIGHT = 9,
@@ -19,35 +20,25 @@ enum {
     LONG_TREND_LEAST_WIDTH = 100,
 };
 
-static void describe_state(const struct ui *ui, char *text, size_t size)
+static void describe_run(const struct run *run, char *text, size_t size)
 {
-    const struct run *run = &ui->run;
-    switch (run->state) {
-    case RUN_SAVED:
-        snprintf(text, size, " saved profile ");
-        break;
-    case RUN_RUNNING:
+    if (run->state == RUN_RUNNING)
         snprintf(text, size, " %s%s ", run->attached ? "attached" : "running",
                  run->collecting ? "" : ", not collecting");
-        break;
-    case RUN_STOPPED:
-        snprintf(text, size, " stopped ");
-        break;
-    case RUN_EXITED:
-        if (run->attached)
-            snprintf(text, size, " exited ");
-        else
-            snprintf(text, size, " exited with status %d ", run->code);
-        break;
-    case RUN_KILLED:
+    else if (run->state == RUN_KILLED)
         snprintf(text, size, " killed by signal %d (%s) ", run->code, strsignal(run->code));
-    }
+    else if (run->state == RUN_EXITED && run->attached)
+        snprintf(text, size, " exited ");
+    else if (run->state == RUN_EXITED)
+        snprintf(text, size, " exited with status %d ", run->code);
+    else
+        snprintf(text, size, " %s ", run->state == RUN_SAVED ? "saved profile" : "stopped");
 }
 
 static void draw_banner(const struct ui *ui, struct pen line)
 {
     char state[80];
-    describe_state(ui, state, sizeof state);
+    describe_run(&ui->run, state, sizeof state);
     pen_restyle(line, STYLE_BANNER);
     pen_right(&line, STYLE_BANNER, state);
     if (ui->frozen)
@@ -89,7 +80,7 @@ static void draw_heap_trend(struct pen *line, const struct history *history)
     }
     for (int i = 0; i < length; i++) {
         const uint64_t rise = (sizes[i] - least) * (SPARK_LEVELS - 1) / MAX(1, most - least);
-        sheet_spark(line, sizes[i] ? 1 + (unsigned)rise : 0);
+        widget_spark(line, sizes[i] ? 1 + (unsigned)rise : 0);
     }
 }
 
@@ -99,15 +90,15 @@ static void draw_samples(struct pen *line, const struct snapshot *snapshot)
     snprintf(discarded, sizeof discarded, " (%s discarded)",
              units_format(UNIT_SHORT_COUNT, snapshot->samples_discarded).text);
     draw_figure(line, "Samples", units_format(UNIT_COUNT, snapshot->samples).text, discarded);
-    const uint64_t collector = units_share(snapshot->gc_ns, snapshot->total_ns);
-    draw_figure(line, "GC", units_format(UNIT_SHARE, collector).text, "");
+    const uint64_t gc_share = units_share(snapshot->gc_ns, snapshot->total_ns);
+    draw_figure(line, "GC", units_format(UNIT_SHARE, gc_share).text, "");
 }
 
 static void draw_figures(const struct ui *ui, struct pen line)
 {
     const struct snapshot *whole = ui->model.history.latest;
     uint64_t rate = ui->model.history.calls_per_second;
-    if (!ui_script_is_alive(ui) && whole->elapsed_ns)
+    if (!state_script_is_alive(ui) && whole->elapsed_ns)
         rate = (uint64_t)((double)whole->calls * 1e9 / (double)whole->elapsed_ns + 0.5);
     const uint64_t overhead = units_share(whole->overhead_ns, whole->elapsed_ns);
 
@@ -127,8 +118,8 @@ static void draw_figures(const struct ui *ui, struct pen line)
     draw_figure(&line, "All calls", units_format(UNIT_COUNT, whole->calls).text, "");
 }
 
-/* How many frames below `end` are of one function. */
-static size_t run_below(const uint32_t *stack, size_t end)
+/* How many frames in a row, from `end` downwards, are of the same function. */
+static size_t count_repeats(const uint32_t *stack, size_t end)
 {
     size_t start = end - 1;
     while (start > 0 && stack[start - 1] == stack[end - 1])
@@ -140,19 +131,19 @@ static size_t run_below(const uint32_t *stack, size_t end)
 static void draw_stack(struct ui *ui, struct pen line)
 {
     const struct snapshot *snapshot = ui->model.shown;
-    pen_text(&line, STYLE_ACCENT, ui_script_is_alive(ui) ? " Now " : " End ");
-    ui_add_button(ui, &line, 0, binding_key_of_view(VIEW_STACK));
+    pen_text(&line, STYLE_ACCENT, state_script_is_alive(ui) ? " Now " : " End ");
+    state_add_button(ui, &line, 0, binding_key_of_view(VIEW_STACK));
 
     char text[4096] = "", *start = text + sizeof text - 1;
     for (size_t end = snapshot->stack_depth, frames; end > 0; end -= frames) {
-        frames = run_below(snapshot->stack, end);
+        frames = count_repeats(snapshot->stack, end);
         const struct function *function = &snapshot->functions[snapshot->stack[end - 1]];
         char count[24] = "", label[SNAPSHOT_POSITION_SIZE], piece[sizeof label + 32];
         if (frames > 1)
             snprintf(count, sizeof count, " (%zu)", frames);
         const int length =
             snprintf(piece, sizeof piece, "%s%s%s", end > frames ? " › " : "",
-                     function->line ? sheet_label(function, label) : function->name, count);
+                     function->line ? widget_label(function, label) : function->name, count);
         if (length > start - text)
             break;
         start = memcpy(start - length, piece, (size_t)length);
@@ -164,7 +155,7 @@ static void draw_failure(const struct ui *ui, struct area *area)
 {
     const char *text = ui->run.failure;
     for (int row = 0; *text && row < FAILURE_ROWS; row++) {
-        struct pen line = pen_part(area_next_line(area), 1, SHEET_ALL);
+        struct pen line = pen_part(area_next_line(area), 1, PEN_REST);
         const bool is_last = row == FAILURE_ROWS - 1 || area->height < STACK_LEAST_HEIGHT;
         const size_t length = is_last ? strlen(text) : text_fitting(text, pen_room(&line));
         pen_bytes(&line, STYLE_ERROR, text, length);
@@ -194,14 +185,14 @@ static void draw_scope(struct ui *ui, struct pen *line)
 static void draw_tabs(struct ui *ui, struct pen line)
 {
     draw_scope(ui, &line);
-    for (int tab = 0; tab < TAB_COUNT; tab++) {
-        if (!ui_has_view(ui, (enum view_id)tab))
+    for (int tab = 0; tab < VIEW_COUNT; tab++) {
+        if (!view_has_tab(ui, (enum view_id)tab))
             continue;
         const int key = binding_key_of_view(tab), x = line.x;
         const bool is_open = ui->tab == (enum view_id)tab;
         pen_format(&line, is_open ? STYLE_BANNER : STYLE_STRONG, " %c ", key);
         pen_format(&line, is_open ? STYLE_BANNER : STYLE_FAINT, "%s ", views[tab]->title);
-        ui_add_button(ui, &line, x, key);
+        state_add_button(ui, &line, x, key);
     }
     if (ui->view != ui->tab)
         pen_format(&line, STYLE_STRONG, " › %s", views[ui->view]->title);
@@ -214,7 +205,7 @@ void header_draw(struct ui *ui, struct area *area)
     if (height >= FIGURES_LEAST_HEIGHT)
         draw_figures(ui, area_next_line(area));
     if (height >= STACK_LEAST_HEIGHT &&
-        (ui_script_is_alive(ui) || (ui->run.state != RUN_SAVED && ui->model.shown->stack_depth)))
+        (state_script_is_alive(ui) || (ui->run.state != RUN_SAVED && ui->model.shown->stack_depth)))
         draw_stack(ui, area_next_line(area));
     draw_failure(ui, area);
     for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1) {

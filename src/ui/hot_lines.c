@@ -1,7 +1,8 @@
-/* hot_lines.c - steps through the program's lines from the hottest down, without sorting them. */
+#include "ui/hot_lines.h"
+
 #include <inttypes.h>
 
-#include "ui/state.h"
+#include "ui/view.h"
 
 static bool is_hotter(const struct line *a, const struct line *b)
 {
@@ -10,18 +11,18 @@ static bool is_hotter(const struct line *a, const struct line *b)
     return a->function != b->function ? a->function < b->function : a->line < b->line;
 }
 
-static bool counts(struct ui *ui, const struct line *line)
+static bool is_ranked(struct ui *ui, const struct line *line)
 {
     return (line->hits || line->excl_ns) && model_matches(&ui->model, line->function);
 }
 
-/* NULL unless the source view is on a line that this file led to. */
+/* NULL unless the source view is open with a marked line. */
 static const struct line *marked_line(const struct ui *ui)
 {
     const struct snapshot *snapshot = ui->model.shown;
     for (size_t i = 0; ui->view == VIEW_SOURCE && i < snapshot->line_count; i++)
-        if (snapshot->lines[i].function == ui->source.function &&
-            snapshot->lines[i].line == ui->source.marked && ui->source.marked)
+        if (snapshot->lines[i].function == ui->model.mark.function &&
+            snapshot->lines[i].line == ui->model.mark.line && ui->model.mark.line)
             return &snapshot->lines[i];
     return NULL;
 }
@@ -33,26 +34,26 @@ void hot_lines_step(struct ui *ui, int step)
     const bool cooler = step > 0 || !from;
     for (size_t i = 0; i < snapshot->line_count; i++) {
         const struct line *line = &snapshot->lines[i];
-        if (line != from && counts(ui, line) && (!from || is_hotter(from, line) == cooler) &&
+        if (line != from && is_ranked(ui, line) && (!from || is_hotter(from, line) == cooler) &&
             (!best || is_hotter(line, best) == cooler))
             best = line;
     }
     best = best ? best : from;
     if (!best) {
-        ui_tell(ui, false, "no line has run");
+        state_tell(ui, false, "no line has run");
         return;
     }
     size_t rank = 1, all = 0;
     for (const struct line *line = snapshot->lines; line < snapshot->lines + snapshot->line_count;
          line++) {
-        if (counts(ui, line)) {
+        if (is_ranked(ui, line)) {
             all++;
             rank += is_hotter(line, best);
         }
     }
-    char text[128];
-    snprintf(text, sizeof text, "hot line %s of %s: line %" PRIu32,
-             units_format(UNIT_COUNT, rank).text, units_format(UNIT_COUNT, all).text, best->line);
-    ui_tell(ui, false, text);
-    source_open(ui, best->function, best->line);
+    state_tell(ui, false, "hot line %s of %s: line %" PRIu32, units_format(UNIT_COUNT, rank).text,
+               units_format(UNIT_COUNT, all).text, best->line);
+    ui->model.mark.function = best->function;
+    ui->model.mark.line = best->line;
+    view_open_at(ui, VIEW_SOURCE, best->function);
 }

@@ -2,24 +2,31 @@ libluatop_a_SOURCES += \
 	src/ui/bindings.c src/ui/bindings.h \
 	src/ui/canvas.c src/ui/canvas.h \
 	src/ui/curses.c src/ui/curses.h \
-	src/ui/header.c \
-	src/ui/hot_lines.c \
+	src/ui/footer.c src/ui/footer.h \
+	src/ui/function_list.c src/ui/function_list.h \
+	src/ui/header.c src/ui/header.h \
+	src/ui/hot_lines.c src/ui/hot_lines.h \
 	src/ui/input.h \
-	src/ui/margin.c \
+	src/ui/layout.c src/ui/layout.h \
 	src/ui/model.c src/ui/model.h \
 	src/ui/palette.c src/ui/palette.h \
-	src/ui/prompt.c \
+	src/ui/prompt.c src/ui/prompt.h \
+	src/ui/run.h \
 	src/ui/scrollback.c src/ui/scrollback.h \
-	src/ui/sheet.c src/ui/sheet.h \
-	src/ui/state.h \
+	src/ui/state.c src/ui/state.h \
 	src/ui/ui.c src/ui/ui.h \
+	src/ui/view.c src/ui/view.h \
+	src/ui/view_table.h \
+	src/ui/viewport.c src/ui/viewport.h \
 	src/ui/views/callers.c \
 	src/ui/views/changes.c \
 	src/ui/views/flame.c \
 	src/ui/views/functions.c \
+	src/ui/views/gutter.c src/ui/views/gutter.h \
 	src/ui/views/help.c \
 	src/ui/views/opcodes.c \
 	src/ui/views/output.c \
 	src/ui/views/source.c \
 	src/ui/views/stack.c \
-	src/ui/views/tree.c
+	src/ui/views/tree.c \
+	src/ui/widgets.c src/ui/widgets.h

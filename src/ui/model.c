@@ -7,6 +7,13 @@
 
 #include "base/array.h"
 
+void *model_allocate(struct model *model, size_t count, size_t size)
+{
+    void *items = calloc(count + 1, size);
+    model->out_of_memory |= !items;
+    return items;
+}
+
 static void forget_matches(struct model *model)
 {
     free(model->matches);
@@ -34,7 +41,7 @@ static void forget_figures(struct model *model)
     model->version++;
 }
 
-static void weigh(struct model *model)
+static void update_weight(struct model *model)
 {
     const struct snapshot *snapshot = model->shown;
     model->weight = column_weight(model->sort, snapshot->contents);
@@ -50,10 +57,10 @@ void model_show_recent(struct model *model, bool recent)
 {
     forget_figures(model);
     model->recent = recent ? history_recent(&model->history) : NULL;
-    model->starved |= recent && !model->recent;
+    model->out_of_memory |= recent && !model->recent;
     model->shown = model->recent ? model->recent : model->history.latest;
     model->row_count = snapshot_row_count(model->shown);
-    weigh(model);
+    update_weight(model);
 }
 
 bool model_update(struct model *model, struct snapshot *snapshot)
@@ -72,6 +79,7 @@ void model_free(struct model *model)
 {
     forget_figures(model);
     forget_matches(model);
+    compare_free(&model->comparison);
     history_free(&model->history);
 }
 
@@ -111,20 +119,19 @@ bool model_filter_is_in(const struct model *model, const char *text)
 static void find_matches(struct model *model)
 {
     const struct snapshot *snapshot = model->shown;
-    model->matches = calloc(snapshot->function_count, sizeof *model->matches);
-    model->starved |= !model->matches;
+    model->matches = model_allocate(model, snapshot->function_count, sizeof *model->matches);
     model->match_count = model->matches ? snapshot->function_count : 0;
 
     /* Many functions share a file, which is searched once for as long as it stays in this cache. */
-    struct verdict {
+    struct file_match {
         const struct source *source;
         bool matches;
     } files[1021] = { 0 };
     for (size_t i = FUNCTION_ROOT + 1; i < model->match_count; i++) {
         const struct source *source = snapshot->functions[i].source;
-        struct verdict *file = &files[(uintptr_t)source % ARRAY_LENGTH(files)];
+        struct file_match *file = &files[(uintptr_t)source % ARRAY_LENGTH(files)];
         if (file->source != source)
-            *file = (struct verdict){ source, model_filter_is_in(model, source->file) };
+            *file = (struct file_match){ source, model_filter_is_in(model, source->file) };
         model->matches[i] = file->matches || model_filter_is_in(model, snapshot->functions[i].name);
     }
 }
@@ -142,12 +149,11 @@ const struct table *model_rows(struct model *model)
 {
     if (!model->sorted.rows &&
         !table_build(&model->sorted, model->shown, model->sort, model->reversed))
-        model->starved = true;
+        model->out_of_memory = true;
     if (!*model->filter || !model->sorted.rows)
         return &model->sorted;
     if (!model->rows.rows) {
-        model->rows.rows = calloc(model->sorted.count + 1, sizeof *model->rows.rows);
-        model->starved |= !model->rows.rows;
+        model->rows.rows = model_allocate(model, model->sorted.count, sizeof *model->rows.rows);
         for (size_t i = 0; model->rows.rows && i < model->sorted.count; i++)
             if (model_matches(model, model->sorted.rows[i]))
                 model->rows.rows[model->rows.count++] = model->sorted.rows[i];
@@ -159,7 +165,7 @@ const struct branch *model_branches(struct model *model)
 {
     if (!model->branches)
         model->branches = tree_build(model->shown);
-    model->starved |= !model->branches;
+    model->out_of_memory |= !model->branches;
     return model->branches;
 }
 
@@ -167,7 +173,7 @@ const struct display_node *model_display_tree(struct model *model)
 {
     if (!model->display_tree)
         model->display_tree = display_tree_build(model->shown, model->weight);
-    model->starved |= !model->display_tree;
+    model->out_of_memory |= !model->display_tree;
     return model->display_tree;
 }
 

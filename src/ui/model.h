@@ -2,11 +2,12 @@
  * model.h - what every view shares: the snapshot, the order, the filter and the selection.
  *
  * Whatever follows from these is worked out when a view first asks for it, and kept until they
- * change. When memory runs out for that, the answer is empty and `starved` is set.
+ * change. When memory runs out for that, the answer is empty and `out_of_memory` is set.
  */
 #ifndef LUATOP_UI_MODEL_H
 #define LUATOP_UI_MODEL_H
 
+#include "analysis/compare.h"
 #include "analysis/display_tree.h"
 #include "analysis/history.h"
 #include "analysis/table.h"
@@ -20,6 +21,7 @@ struct model {
     struct history history;
     struct snapshot *recent;      /* NULL while totals are shown */
     const struct snapshot *shown; /* `recent`, or the history's latest */
+    struct comparison comparison; /* its `base` is NULL without --base */
     size_t row_count;             /* in `shown`, before the filter */
     const struct column *sort;
     bool reversed;
@@ -27,11 +29,15 @@ struct model {
     uint64_t total_weight;
     char filter[FILTER_SIZE];
 
-    uint32_t chosen;  /* NO_FUNCTION until the user picks one: the top row is selected meanwhile */
-    uint32_t node;    /* the selected call path, if it is known */
+    uint32_t chosen; /* NO_FUNCTION until the user picks one: the top row is selected meanwhile */
+    uint32_t node;   /* the selected call path, if it is known */
+    struct {
+        uint32_t function, line;
+    } mark;           /* the line that is highlighted in the source; line 0 for none */
     unsigned version; /* counts changes of the snapshot, the filter and the weight */
-    bool starved;
+    bool out_of_memory;
 
+    /* Caches, to be read through the functions below. */
     struct table sorted, rows;
     bool *matches;
     size_t match_count;
@@ -42,6 +48,9 @@ struct model {
 /* Takes over the snapshot. False, with the model unchanged, when memory runs out. */
 bool model_update(struct model *model, struct snapshot *snapshot);
 void model_free(struct model *model);
+
+/* calloc, which sets `out_of_memory` if it fails. */
+void *model_allocate(struct model *model, size_t count, size_t size);
 
 void model_show_recent(struct model *model, bool recent);
 void model_set_filter(struct model *model, const char *filter);

@@ -60,8 +60,8 @@ const struct look palette[STYLE_COUNT][DEPTH_COUNT] = {
 char palette_ascii(uint32_t character)
 {
     static const wchar_t symbols[] = L"…›●▼▲▸▾─│┃·▁▂▃▄▅▆▇█▏▎▍▌▋▊▉";
-    static const char stand_ins[] = "~>*v^+--|>-_.:-=+*#|||||||";
-    _Static_assert(sizeof symbols / sizeof *symbols == sizeof stand_ins, "one for each symbol");
+    static const char substitutes[] = "~>*v^+--|>-_.:-=+*#|||||||";
+    _Static_assert(sizeof symbols / sizeof *symbols == sizeof substitutes, "one for each symbol");
     const wchar_t *symbol = wcschr(symbols, (wchar_t)character);
-    return (char)(symbol ? stand_ins[symbol - symbols] : '?');
+    return (char)(symbol ? substitutes[symbol - symbols] : '?');
 }

@@ -1,10 +1,12 @@
-/* prompt.c - the last line while it asks for text or an answer. */
+#include "ui/prompt.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "ui/state.h"
+#include "ui/input.h"
+#include "ui/view.h"
 
 void prompt_open(struct ui *ui, enum prompt prompt)
 {
@@ -13,8 +15,7 @@ void prompt_open(struct ui *ui, enum prompt prompt)
     if (prompt != PROMPT_FILTER)
         return;
     model_set_filter(&ui->model, "");
-    if (ui->view >= VIEW_OUTPUT)
-        ui_open(ui, ui->tab == VIEW_OUTPUT ? VIEW_FUNCTIONS : ui->tab);
+    view_open(ui, ui->tab == VIEW_OUTPUT ? VIEW_FUNCTIONS : ui->tab);
 }
 
 enum {
@@ -40,20 +41,14 @@ static void draw_entry(const struct ui *ui, struct pen line, const char *title, 
     pen_repeat(&line, STYLE_SELECTED, ' ', 1);
 }
 
-static void draw_question(struct pen line, const char *question, const char *answers)
-{
-    pen_format(&line, STYLE_WARNING, " %s ", question);
-    pen_text(&line, STYLE_PLAIN, answers);
-}
-
-/* The suffixes while there is no name, and then the format that it picks. */
+/* Lists the suffixes until a name is typed, and then says which format that name picks. */
 static void describe_formats(const struct ui *ui, char *hint, size_t size)
 {
     if (*ui->typed) {
         snprintf(hint, size, "Enter writes %s, Esc cancels ", format_of_path(ui->typed)->name);
         return;
     }
-    const struct report report = ui_report(ui);
+    const struct report report = state_report(ui);
     struct error refusal;
     size_t length = 0;
     for (const struct format *format = formats; format->name && length < size; format++)
@@ -64,27 +59,23 @@ static void describe_formats(const struct ui *ui, char *hint, size_t size)
 
 void prompt_draw(struct ui *ui, struct pen line)
 {
+    static const struct {
+        const char *question, *answers;
+    } questions[] = {
+        [PROMPT_OVERWRITE] = { "That file exists.", "y replaces it, Esc keeps it" },
+        [PROMPT_QUIT] = { "The script is running.",
+                          "q stops it, d lets it finish off screen, Esc stays" },
+        [PROMPT_TYPING] = { "Typing to the script.", "Esc returns, Ctrl-D ends its input" },
+    };
     char hint[HINT_SIZE] = "";
-    switch (ui->prompt) {
-    case PROMPT_FILTER:
+    if (ui->prompt == PROMPT_FILTER) {
         draw_entry(ui, line, "Filter", "Enter keeps it, Esc clears it ");
-        break;
-    case PROMPT_SAVE:
+    } else if (ui->prompt == PROMPT_SAVE) {
         describe_formats(ui, hint, sizeof hint);
         draw_entry(ui, line, "Save as", hint);
-        break;
-    case PROMPT_OVERWRITE:
-        draw_question(line, "That file exists.", "y replaces it, Esc keeps it");
-        break;
-    case PROMPT_QUIT:
-        draw_question(line, "The script is running.",
-                      "q stops it, d lets it finish off screen, Esc stays");
-        break;
-    case PROMPT_TYPING:
-        draw_question(line, "Typing to the script.", "Esc returns, Ctrl-D ends its input");
-        break;
-    case PROMPT_NONE:
-        break;
+    } else {
+        pen_format(&line, STYLE_WARNING, " %s ", questions[ui->prompt].question);
+        pen_text(&line, STYLE_PLAIN, questions[ui->prompt].answers);
     }
 }
 
@@ -125,7 +116,7 @@ static void submit_path(struct ui *ui)
     struct stat status;
     if (snprintf(ui->path, sizeof ui->path, "%s%s", home ? home : "", ui->typed + (home != NULL)) >=
         (int)sizeof ui->path)
-        ui_tell(ui, true, "that file name is too long");
+        state_tell(ui, true, "that file name is too long");
     else if (stat(ui->path, &status) == 0 && S_ISREG(status.st_mode))
         ui->prompt = PROMPT_OVERWRITE;
     else
@@ -144,7 +135,7 @@ static void save_input(struct ui *ui, int key)
 
 bool prompt_input(struct ui *ui, int key)
 {
-    if (key == CONTROL('Z') || key == CONTROL('L'))
+    if (ui->prompt == PROMPT_NONE || key == CONTROL('Z') || key == CONTROL('L'))
         return false;
     if (key == CONTROL('C')) {
         if (ui->prompt == PROMPT_TYPING || ui->prompt == PROMPT_QUIT)
@@ -172,10 +163,10 @@ bool prompt_input(struct ui *ui, int key)
             ui->prompt = PROMPT_NONE;
         else
             ui->request = REQUEST_TYPE;
-        ui->output.scrolled = false;
+        view_move(ui, MOVE_END);
         break;
     case PROMPT_NONE:
-        return false;
+        break;
     }
     return true;
 }

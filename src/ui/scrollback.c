@@ -59,7 +59,7 @@ static bool is_continuation(char byte)
     return ((unsigned char)byte & 0xC0) == 0x80;
 }
 
-static void rub_out(struct scrollback *scrollback)
+static void erase_last_character(struct scrollback *scrollback)
 {
     char *row = row_at(scrollback, scrollback->last);
     while (scrollback->length > 0 && is_continuation(row[--scrollback->length]))
@@ -126,7 +126,7 @@ static void feed_byte(struct scrollback *scrollback, char byte)
     } else if (byte == '\r') {
         scrollback->returned = true;
     } else if (byte == '\b') {
-        rub_out(scrollback);
+        erase_last_character(scrollback);
     } else if (byte == '\t') {
         do
             append(scrollback, " ", 1, 1);

@@ -1,21 +1,17 @@
+#include "ui/ui.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "ui/bindings.h"
-#include "ui/state.h"
+#include "ui/footer.h"
+#include "ui/header.h"
+#include "ui/prompt.h"
+#include "ui/view.h"
 
 enum {
-    WHEEL_ROWS = 3,
-    KEY_BAR_LEAST_HEIGHT = 4
-};
-
-const struct view *const views[VIEW_COUNT] = {
-    [VIEW_CHANGES] = &view_changes, [VIEW_FUNCTIONS] = &view_functions,
-    [VIEW_TREE] = &view_tree,       [VIEW_FLAME] = &view_flame,
-    [VIEW_SOURCE] = &view_source,   [VIEW_OPCODES] = &view_opcodes,
-    [VIEW_OUTPUT] = &view_output,   [VIEW_CALLERS] = &view_callers,
-    [VIEW_STACK] = &view_stack,     [VIEW_HELP] = &view_help,
+    WHEEL_ROWS = 3
 };
 
 struct ui *ui_new(struct snapshot *snapshot, const struct column *sort, uint64_t delay_ns)
@@ -27,8 +23,7 @@ struct ui *ui_new(struct snapshot *snapshot, const struct column *sort, uint64_t
     }
     ui->model.sort = sort;
     ui->delay_ns = delay_ns;
-    ui->view = ui->tab = VIEW_FUNCTIONS;
-    if (model_update(&ui->model, snapshot))
+    if (model_update(&ui->model, snapshot) && view_create_all(ui))
         return ui;
     ui_free(ui);
     return NULL;
@@ -38,34 +33,36 @@ void ui_free(struct ui *ui)
 {
     if (!ui)
         return;
-    for (size_t i = 0; i < VIEW_COUNT; i++)
-        if (views[i]->free)
-            views[i]->free(ui);
+    view_free_all(ui);
+    scrollback_free(&ui->scrollback);
     model_free(&ui->model);
     free(ui);
+}
+
+bool ui_compare(struct ui *ui, const struct snapshot *base, const struct snapshot *now)
+{
+    if (!compare_build(&ui->model.comparison, base, now))
+        return false;
+    view_open(ui, VIEW_CHANGES);
+    return true;
 }
 
 void ui_update(struct ui *ui, struct snapshot *snapshot)
 {
     if (!snapshot || !model_update(&ui->model, snapshot))
-        ui->model.starved = true;
-}
-
-bool ui_script_is_alive(const struct ui *ui)
-{
-    return ui->run.state == RUN_RUNNING || ui->run.state == RUN_STOPPED;
+        ui->model.out_of_memory = true;
 }
 
 void ui_set_run(struct ui *ui, const struct run *run)
 {
     ui->run = *run;
-    if (!ui_script_is_alive(ui) && (ui->prompt == PROMPT_TYPING || ui->prompt == PROMPT_QUIT))
+    if (!state_script_is_alive(ui) && (ui->prompt == PROMPT_TYPING || ui->prompt == PROMPT_QUIT))
         ui->prompt = PROMPT_NONE;
 }
 
 struct scrollback *ui_scrollback(struct ui *ui)
 {
-    return &ui->output.scrollback;
+    return &ui->scrollback;
 }
 
 void ui_tell(struct ui *ui, bool is_error, const char *text)
@@ -90,135 +87,12 @@ uint64_t ui_delay_ns(const struct ui *ui)
 
 struct report ui_report(const struct ui *ui)
 {
-    return (struct report){ .snapshot = ui->model.shown,
-                            .sort = ui->model.sort,
-                            .reversed = ui->model.reversed,
-                            .max_rows = SIZE_MAX,
-                            .base = ui->tab == VIEW_CHANGES ? ui->changes.comparison.base : NULL };
+    return state_report(ui);
 }
 
 const char *ui_path(const struct ui *ui)
 {
     return ui->path;
-}
-
-bool ui_has_view(const struct ui *ui, enum view_id view)
-{
-    switch (view) {
-    case VIEW_CHANGES:
-        return ui->changes.comparison.base != NULL;
-    case VIEW_OPCODES:
-        return ui->model.shown->contents & CONTENT_OPCODES;
-    case VIEW_OUTPUT:
-        return ui->run.state != RUN_SAVED && !ui->run.attached;
-    case VIEW_STACK:
-        return ui->run.state != RUN_SAVED;
-    default:
-        return true;
-    }
-}
-
-bool ui_has_column(const struct ui *ui, const struct column *column)
-{
-    return ui->tab == VIEW_CHANGES ? compare_has(&ui->changes.comparison, column)
-                                   : column_is_shown(column, ui->model.shown->contents);
-}
-
-void ui_open(struct ui *ui, enum view_id view)
-{
-    if (view == VIEW_HELP)
-        ui->under_help = ui->view;
-    ui->view = view;
-    if (view < TAB_COUNT)
-        ui->tab = view;
-}
-
-void ui_add_button(struct ui *ui, const struct pen *pen, int x, int key)
-{
-    if (ui->button_count < MOST_BUTTONS && x < pen->x)
-        ui->buttons[ui->button_count++] = (struct button){ pen->row, x, pen->x, key };
-}
-
-void ui_draw_name(struct ui *ui, struct pen *pen, uint32_t function)
-{
-    const struct function *shown = &ui->model.shown->functions[function];
-    if (*ui->model.filter && model_matches(&ui->model, function))
-        pen_text(pen, STYLE_MATCH, shown->name);
-    else
-        sheet_name(pen, shown);
-}
-
-void ui_draw_empty(struct ui *ui, struct area area)
-{
-    const char *reason = "No function has run.";
-    if (*ui->model.filter)
-        reason = "No function matches the filter. Esc clears it.";
-    else if (ui_script_is_alive(ui) && !ui->run.collecting)
-        reason = "Collection is suspended. P starts it.";
-    struct pen line = pen_part(area_pen(area, area.height > 1), 1, SHEET_ALL);
-    pen_text(&line, STYLE_FAINT, reason);
-}
-
-void ui_draw_rule(struct pen line, const char *title, const char *hint)
-{
-    pen_repeat(&line, STYLE_FAINT, U'─', 1);
-    pen_format(&line, STYLE_STRONG, " %s ", title);
-    const int hint_width = (int)text_width(hint) + 3;
-    if (*hint && hint_width < pen_room(&line)) {
-        pen_repeat(&line, STYLE_FAINT, U'─', pen_room(&line) - hint_width);
-        pen_format(&line, STYLE_FAINT, " %s ", hint);
-    }
-    pen_repeat(&line, STYLE_FAINT, U'─', pen_room(&line));
-}
-
-struct field ui_field(const struct ui *ui, enum column_id column)
-{
-    return (struct field){ .title = columns[column].title,
-                           .is_text = columns[column].text != NULL,
-                           .is_absent =
-                               !column_is_shown(&columns[column], ui->model.shown->contents) };
-}
-
-bool ui_sort_weight(struct ui *ui, const struct column *column, int step)
-{
-    (void)step;
-    const unsigned contents = ui->model.shown->contents;
-    if (!column || !(contents & CONTENT_MEMORY) || column_weight(column, contents) != column)
-        return false;
-    if (column != ui->model.sort)
-        model_sort(&ui->model, column);
-    return true;
-}
-
-uint32_t ui_sort_mark(const struct ui *ui, const struct column *column)
-{
-    return column == ui->model.sort ? sheet_sort_mark(!column->value, ui->model.reversed) : 0;
-}
-
-static void draw_key_bar(struct ui *ui, struct pen line)
-{
-    for (const struct binding *binding = bindings; binding->run; binding++) {
-        const char *label = binding_label(binding, ui);
-        if (!label)
-            continue;
-        const struct key_name key = key_name(binding->keys[0]);
-        if ((int)(strlen(key.text) + strlen(label)) + 2 > pen_room(&line))
-            break;
-        const int x = line.x;
-        pen_format(&line, STYLE_STRONG, " %s", key.text);
-        pen_repeat(&line, STYLE_PLAIN, ' ', 1);
-        pen_text(&line, STYLE_ACCENT, label);
-        ui_add_button(ui, &line, x, binding->keys[0]);
-        pen_repeat(&line, STYLE_PLAIN, ' ', 1);
-    }
-}
-
-static void draw_message(const struct ui *ui, struct area *area)
-{
-    if (!*ui->message)
-        return;
-    struct pen line = pen_part(area_pen(area_take_bottom(area, 1), 0), 1, SHEET_ALL);
-    pen_elide(&line, ui->message_is_error ? STYLE_ERROR : STYLE_GOOD, ui->message);
 }
 
 static void draw_all(struct ui *ui, struct canvas *canvas)
@@ -227,24 +101,19 @@ static void draw_all(struct ui *ui, struct canvas *canvas)
     ui->canvas = canvas;
     ui->button_count = 0;
     struct area area = { canvas, 0, canvas->height };
-    if (ui->prompt != PROMPT_NONE)
-        prompt_draw(ui, area_pen(area_take_bottom(&area, 1), 0));
-    else if (canvas->height >= KEY_BAR_LEAST_HEIGHT)
-        draw_key_bar(ui, area_pen(area_take_bottom(&area, 1), 0));
-    draw_message(ui, &area);
+    footer_draw(ui, &area);
     header_draw(ui, &area);
-    if (ui->view != VIEW_OUTPUT && ui->view != VIEW_HELP)
-        output_draw_pane(ui, &area);
+    footer_draw_output(ui, &area);
     views[ui->view]->draw(ui, area);
 }
 
 void ui_draw(struct ui *ui, struct canvas *canvas)
 {
     draw_all(ui, canvas);
-    if (ui->model.starved) {
+    if (ui->model.out_of_memory) {
         ui_tell(ui, true, "out of memory: the screen is incomplete");
         draw_all(ui, canvas);
-        ui->model.starved = false;
+        ui->model.out_of_memory = false;
     }
 }
 
@@ -261,7 +130,6 @@ static int button_at(const struct ui *ui, struct input input)
 
 enum request ui_input(struct ui *ui, struct input input)
 {
-    const struct view *view = views[ui->view];
     ui->request = REQUEST_NONE;
     *ui->message = '\0';
     if (input.key == INPUT_CLICK) {
@@ -270,12 +138,11 @@ enum request ui_input(struct ui *ui, struct input input)
     }
 
     if (input.key == INPUT_CLICK) {
-        if (view->click)
-            view->click(ui, input.x, input.y);
+        view_click(ui, input.x, input.y);
     } else if (input.key == INPUT_WHEEL_UP || input.key == INPUT_WHEEL_DOWN) {
         for (int i = 0; i < WHEEL_ROWS; i++)
-            view->move(ui, input.key == INPUT_WHEEL_UP ? MOVE_UP : MOVE_DOWN);
-    } else if (ui->prompt == PROMPT_NONE || !prompt_input(ui, input.key)) {
+            view_move(ui, input.key == INPUT_WHEEL_UP ? MOVE_UP : MOVE_DOWN);
+    } else if (!prompt_input(ui, input.key)) {
         binding_dispatch(ui, input.key);
     }
     return ui->request;

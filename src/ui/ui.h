@@ -9,38 +9,8 @@
 #include "export/export.h"
 #include "ui/canvas.h"
 #include "ui/input.h"
+#include "ui/run.h"
 #include "ui/scrollback.h"
-
-enum run_state {
-    RUN_SAVED, /* a profile from a file: there is no script */
-    RUN_RUNNING,
-    RUN_STOPPED,
-    RUN_EXITED,
-    RUN_KILLED,
-};
-
-struct run {
-    enum run_state state;
-    int code; /* the exit status or the signal */
-    bool collecting;
-    bool attached;     /* to a process that is not luatop's to signal or to end */
-    char failure[512]; /* Lua's error message, cleaned; may be empty */
-};
-
-enum request {
-    REQUEST_NONE,
-    REQUEST_QUIT,      /* no script is running */
-    REQUEST_STOP,      /* end the script, and quit */
-    REQUEST_DETACH,    /* let the script finish without the screen */
-    REQUEST_INTERRUPT, /* Ctrl-C */
-    REQUEST_SUSPEND,   /* Ctrl-Z */
-    REQUEST_REPAINT,
-    REQUEST_RESET,
-    REQUEST_TOGGLE_COLLECTION,
-    REQUEST_WRITE, /* ui_report, to a dated file */
-    REQUEST_SAVE,  /* ui_report, to ui_path */
-    REQUEST_TYPE,  /* the key is the script's */
-};
 
 struct ui;
 
@@ -54,7 +24,7 @@ void ui_free(struct ui *ui);
  */
 bool ui_compare(struct ui *ui, const struct snapshot *base, const struct snapshot *now);
 
-/* Takes over a later snapshot of the run, which began a lap; NULL says that memory ran out. */
+/* Takes over the snapshot of the next refresh; NULL says that memory ran out. */
 void ui_update(struct ui *ui, struct snapshot *snapshot);
 
 void ui_set_run(struct ui *ui, const struct run *run);

@@ -1,12 +1,14 @@
 /* The manual is prose, and these tests keep it complete. */
 #include <string.h>
 
+#include "analysis/line_tables.h"
 #include "base/array.h"
 #include "cli/options.h"
 #include "support/command.h"
 #include "support/suite.h"
 #include "ui/bindings.h"
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
 
 #define MANUAL SOURCE_DIR "/man/luatop.1"
 

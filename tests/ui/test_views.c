@@ -1,4 +1,5 @@
 /* Callers, tree, flame graph, source, output and help, on a fixed profile and size. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -7,6 +8,8 @@
 #include "support/sketch.h"
 #include "support/suite.h"
 #include "ui/bindings.h"
+#include "ui/layout.h"
+#include "ui/view.h"
 
 START_TEST(callers_walk_on_and_back)
 {
@@ -248,6 +251,54 @@ START_TEST(no_key_is_bound_twice)
 }
 END_TEST
 
+START_TEST(every_tab_has_a_key_that_opens_it)
+{
+    screen_open(shop_profile(), 120, 24);
+    for (enum view_id id = 0; id < VIEW_COUNT; id++) {
+        const int key = binding_key_of_view(id);
+        ck_assert_msg(key || views[id]->is_overlay, "no key opens %s", views[id]->title);
+        if (!view_has_tab(screen.ui, id))
+            continue;
+        screen_send((struct input){ .key = key });
+        assert_contains(screen_styled(STYLE_BANNER), text_of(" %c %s", key, views[id]->title));
+    }
+}
+END_TEST
+
+START_TEST(table_shows_every_column_when_wide_and_the_sorted_one_when_narrow)
+{
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        if (!column_is_shown(&columns[i], shop_profile()->contents))
+            continue;
+        screen_open(shop_profile(), 400, 24);
+        assert_contains(screen_lines(4, 1), columns[i].title);
+        model_sort(&screen.ui->model, &columns[i]);
+        ck_assert(canvas_resize(&screen.canvas, 40, 24));
+        assert_contains(screen_styled(STYLE_SORTED), columns[i].title);
+    }
+}
+END_TEST
+
+START_TEST(fields_never_overlap_or_leave_the_screen)
+{
+    unsigned seed = 1;
+    for (int round = 0; round < 500; round++) {
+        const int width = 2 + rand_r(&seed) % 100;
+        struct layout layout = { .room = width };
+        for (int i = 0; i < 8; i++)
+            layout_add(&layout, (struct layout_field){ .title = "TITLE" });
+        for (int i = 0; i < 20; i++) {
+            const int index = rand_r(&seed) % layout.count;
+            layout_claim(&layout, index, 1 + rand_r(&seed) % 30);
+        }
+        ck_assert_int_le(layout_finish(&layout, (struct pen){ 0 }), width);
+        for (int i = 0; i < layout.count; i++)
+            if (layout.fields[i].width > 0)
+                ck_assert_int_eq(layout_field_at(&layout, layout.fields[i].x - 1), i);
+    }
+}
+END_TEST
+
 START_TEST(a_million_levels_stay_readable)
 {
     struct snapshot *profile = sketch_new();
@@ -294,6 +345,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, output_keeps_a_bounded_number_of_rows);
     tcase_add_test(tests, help_lists_every_key_in_full);
     tcase_add_test(tests, no_key_is_bound_twice);
+    tcase_add_test(tests, every_tab_has_a_key_that_opens_it);
+    tcase_add_test(tests, table_shows_every_column_when_wide_and_the_sorted_one_when_narrow);
+    tcase_add_test(tests, fields_never_overlap_or_leave_the_screen);
     tcase_add_test(tests, a_million_levels_stay_readable);
     tcase_add_loop_test(tests, random_use_draws_only_text, 0, 12);
 }

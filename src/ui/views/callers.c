@@ -1,219 +1,192 @@
-/* callers.c - one function between its callers and its callees. */
+/* callers.c - one function, the subject, with a list of its callers and one of its callees. */
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "analysis/callers.h"
 #include "base/array.h"
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
 
-enum {
-    FIELD_NAME,
-    FIELD_POSITION,
-    FIELD_CALLS,
-    FIELD_AVERAGE,
-    FIELD_COST,
-    FIELD_SHARE,
-    FIELD_COUNT
+/* What Esc goes back to: an earlier subject, and the list that was left with Enter. */
+struct earlier_subject {
+    uint32_t subject;
+    enum side side;
 };
 
-static uint32_t subject(const struct ui *ui)
-{
-    return ui->callers.trail[ui->callers.trail_length - 1].function;
-}
+struct callers_state {
+    uint32_t subject;
+    enum side side; /* the list with the cursor */
+    bool moved;     /* the cursor follows the chosen function */
+    struct earlier_subject *earlier;
+    size_t earlier_count, earlier_capacity;
+    struct call_edge *edges[SIDE_COUNT];
+    struct viewport lists[SIDE_COUNT];
+    uint32_t listed; /* the function that the edges are of, at this version of the model */
+    unsigned version;
+};
 
-static void walk_to(struct ui *ui, uint32_t function)
+static void restart(struct ui *ui)
 {
-    struct callers_state *state = &ui->callers;
-    if (!array_reserve(state->trail, state->trail_capacity, state->trail_length + 1)) {
-        ui->model.starved = true;
-        return;
-    }
-    state->trail[state->trail_length++] = (struct visit){ function, state->side };
+    struct callers_state *state = ui->view_state;
+    state->subject = ui->model.chosen;
+    state->side = SIDE_CALLERS;
     state->moved = false;
-    ui->model.chosen = function;
-    ui_open(ui, VIEW_CALLERS);
+    state->earlier_count = 0;
 }
 
-void callers_open(struct ui *ui, uint32_t function)
+static void list_edges(struct callers_state *state, struct model *model)
 {
-    if (function == NO_FUNCTION)
+    if (state->listed == state->subject && state->version == model->version)
         return;
-    ui->callers.trail_length = 0;
-    ui->callers.side = SIDE_CALLERS;
-    walk_to(ui, function);
-}
-
-static void free_lists(struct callers_state *state)
-{
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        free(state->lists[side]);
-        state->lists[side] = NULL;
-        state->counts[side] = 0;
-    }
-}
-
-static void list_neighbours(struct ui *ui)
-{
-    struct callers_state *state = &ui->callers;
-    if (state->listed == subject(ui) && state->version == ui->model.version)
-        return;
-    free_lists(state);
-    state->listed = subject(ui);
-    state->version = ui->model.version;
-    const struct branch *branches = model_branches(&ui->model);
-    for (int side = 0; branches && side < SIDE_COUNT; side++) {
+    state->listed = state->subject;
+    state->version = model->version;
+    const struct branch *branches = model_branches(model);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
         size_t count = 0;
-        state->lists[side] =
-            callers_find(ui->model.shown, branches, state->listed, (enum side)side, &count);
-        state->counts[side] = state->lists[side] ? count : 0;
-        ui->model.starved |= !state->lists[side];
+        free(state->edges[side]);
+        state->edges[side] =
+            branches ? callers_find(model->shown, branches, state->subject, side, &count) : NULL;
+        state->lists[side].count = state->edges[side] ? count : 0;
+        model->out_of_memory |= !state->edges[side];
     }
 }
 
 /* The cursor is on the chosen function if the list has it, and otherwise on the costliest. */
-static void find_cursor(struct ui *ui)
+static void find_cursor(struct callers_state *state, uint32_t chosen)
 {
-    struct callers_state *state = &ui->callers;
-    if (state->counts[state->side] == 0 && state->counts[!state->side] > 0)
+    if (state->lists[state->side].count == 0 && state->lists[!state->side].count > 0)
         state->side = !state->side;
-    state->cursor = 0;
-    for (size_t row = 0; state->moved && row < state->counts[state->side]; row++)
-        if (state->lists[state->side][row].function == ui->model.chosen)
-            state->cursor = row;
+    state->lists[SIDE_CALLERS].cursor = state->lists[SIDE_CALLEES].cursor = 0;
+    for (size_t row = 0; state->moved && row < state->lists[state->side].count; row++)
+        if (state->edges[state->side][row].function == chosen)
+            state->lists[state->side].cursor = row;
 }
 
-static void draw_row(struct ui *ui, struct pen line, const struct field *fields,
-                     const struct call_edge *neighbour)
+static void draw_row(struct ui *ui, const struct layout *layout, struct pen line,
+                     const struct call_edge *edge)
 {
+    const struct callers_state *state = ui->view_state;
     const struct function *functions = ui->model.shown->functions;
-    const struct function *function = &functions[neighbour->function];
-    sheet_running_mark(line, function);
-    struct pen name = sheet_cell(line, &fields[FIELD_NAME]);
-    ui_draw_name(ui, &name, neighbour->function);
-    sheet_position(sheet_cell(line, &fields[FIELD_POSITION]), function);
-    sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT, neighbour->calls);
-    if (neighbour->function == subject(ui)) {
-        struct pen note = sheet_cell(line, &fields[FIELD_SHARE]);
-        pen_right(&note, STYLE_FAINT, "itself");
+    widget_running_mark(line, &functions[edge->function]);
+    function_list_draw_call(ui, layout, line, edge->function);
+    layout_draw_figure(layout, line, CALL_COUNT, edge->calls);
+    struct pen share = layout_cell(layout, line, CALL_SHARE);
+    if (edge->function == state->subject) {
+        pen_right(&share, STYLE_FAINT, "itself");
         return;
     }
-    sheet_figure(sheet_cell(line, &fields[FIELD_AVERAGE]), UNIT_TIME,
-                 column_average(neighbour->incl_ns, neighbour->calls));
-    sheet_figure(sheet_cell(line, &fields[FIELD_COST]), UNIT_TIME, neighbour->incl_ns);
-    sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), neighbour->incl_ns,
-                functions[subject(ui)].metrics[METRIC_INCL]);
+    layout_draw_figure(layout, line, CALL_AVERAGE, column_average(edge->incl_ns, edge->calls));
+    layout_draw_figure(layout, line, CALL_INCL, edge->incl_ns);
+    widget_share(share, edge->incl_ns, functions[state->subject].metrics[METRIC_INCL]);
 }
 
-static void draw_side(struct ui *ui, enum side side, struct pen titles, size_t end)
+static void draw_side(struct ui *ui, enum side side, struct pen titles)
 {
-    const struct callers_state *state = &ui->callers;
-    struct field fields[FIELD_COUNT] = {
-        [FIELD_NAME] = { .title = side == SIDE_CALLERS ? "CALLERS" : "CALLEES", .is_text = true },
-        [FIELD_POSITION] = ui_field(ui, COLUMN_POSITION),
-        [FIELD_CALLS] = ui_field(ui, COLUMN_CALLS),
-        [FIELD_AVERAGE] = ui_field(ui, COLUMN_AVG_INCL),
-        [FIELD_COST] = ui_field(ui, COLUMN_INCL),
-        [FIELD_SHARE] = { .title = "SHARE" },
-    };
-    const struct claim claims[] = {
-        { FIELD_NAME, 14 },
-        { FIELD_COST, SHEET_TIME_WIDTH },
-        { FIELD_CALLS, SHEET_COUNT_WIDTH },
-        { FIELD_SHARE, SHEET_SHARE_WIDTH },
-        { FIELD_POSITION, MIN(ui->wants.file_and_line, 32) },
-        { FIELD_AVERAGE, SHEET_TIME_WIDTH },
-        { FIELD_NAME, MIN(ui->wants.name, 32) },
-        { FIELD_CALLS, ui->wants.calls },
-        { FIELD_SHARE, 20 },
-        { FIELD_POSITION, ui->wants.position },
-        { FIELD_NAME, SHEET_ALL },
-    };
-    sheet_fit(fields, FIELD_COUNT, claims, ARRAY_LENGTH(claims), titles.end);
-    sheet_titles(titles, fields, FIELD_COUNT);
+    const struct callers_state *state = ui->view_state;
+    struct layout layout = function_list_call_layout(ui);
+    layout.fields[CALL_NAME].title = side == SIDE_CALLERS ? "CALLERS" : "CALLEES";
+    layout_claim(&layout, CALL_NAME, 14);
+    layout_claim_figure(&layout, CALL_INCL);
+    layout_claim_figure(&layout, CALL_COUNT);
+    layout_claim(&layout, CALL_SHARE, SHARE_WIDTH);
+    layout_claim(&layout, CALL_POSITION, MIN(ui->widest.file_and_line, 32));
+    layout_claim_figure(&layout, CALL_AVERAGE);
+    layout_claim(&layout, CALL_NAME, MIN(ui->widest.name, 32));
+    layout_claim(&layout, CALL_COUNT, ui->widest.calls);
+    layout_claim(&layout, CALL_SHARE, 20);
+    layout_claim(&layout, CALL_POSITION, ui->widest.position);
+    layout_claim(&layout, CALL_NAME, PEN_REST);
+    layout_finish(&layout, titles);
 
-    const struct window *window = &state->windows[side];
-    for (size_t row = window->first; row < end; row++)
-        draw_row(ui, window_pen(window, row), fields, &state->lists[side][row]);
-    struct pen first = window_pen(window, window->first);
-    if (state->counts[side] == 0)
-        pen_text(&first, STYLE_FAINT, " none");
+    const struct viewport *list = &state->lists[side];
+    for (size_t row = list->first; row < list->end; row++)
+        draw_row(ui, &layout, viewport_pen(list, row), &state->edges[side][row]);
+    struct pen cursor = viewport_pen(list, list->cursor);
+    if (list->count == 0)
+        pen_text(&cursor, STYLE_FAINT, " none");
     else if (side == state->side)
-        sheet_select(window_pen(window, state->cursor));
+        widget_highlight(cursor);
 }
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct callers_state *state = &ui->callers;
-    const struct snapshot *snapshot = ui->model.shown;
-    list_neighbours(ui);
-    find_cursor(ui);
-    sheet_summary(&area, snapshot, subject(ui));
+    struct callers_state *state = ui->view_state;
+    list_edges(state, &ui->model);
+    find_cursor(state, ui->model.chosen);
+    widget_summary(&area, ui->model.shown, state->subject);
 
     /* The callers get half of the rows, and any more that the callees do not need. */
-    const int callers = (int)MAX(1, state->counts[SIDE_CALLERS]) + 2;
-    const int callees = (int)MAX(1, state->counts[SIDE_CALLEES]) + 1;
-    struct area areas[SIDE_COUNT];
-    areas[SIDE_CALLERS] =
+    const int callers = (int)MAX(1, state->lists[SIDE_CALLERS].count) + 2;
+    const int callees = (int)MAX(1, state->lists[SIDE_CALLEES].count) + 1;
+    struct area upper =
         area_take_top(&area, MIN(callers, MAX(area.height / 2, area.height - callees)));
-    areas[SIDE_CALLEES] = area;
 
     struct pen titles[SIDE_COUNT];
-    size_t ends[SIDE_COUNT];
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        struct window *window = &state->windows[side];
-        titles[side] = area_next_line(&areas[side]);
-        ends[side] = window_follow(
-            window, areas[side], side == (int)state->side ? state->cursor : 0, state->counts[side]);
-        for (size_t row = window->first; row < ends[side]; row++)
-            sheet_measure(&ui->wants, &snapshot->functions[state->lists[side][row].function]);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        struct viewport *list = &state->lists[side];
+        struct area *part = side == SIDE_CALLERS ? &upper : &area;
+        titles[side] = area_next_line(part);
+        viewport_follow(list, *part, list->count);
+        for (size_t row = list->first; row < list->end; row++)
+            function_list_measure(ui,
+                                  &ui->model.shown->functions[state->edges[side][row].function]);
     }
-    for (int side = 0; side < SIDE_COUNT; side++)
-        draw_side(ui, (enum side)side, titles[side], ends[side]);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        draw_side(ui, side, titles[side]);
 }
 
-static void choose(struct ui *ui, enum side side, size_t row)
+static void select_edge(struct ui *ui, enum side side, size_t row)
 {
-    struct callers_state *state = &ui->callers;
-    if (row >= state->counts[side])
+    struct callers_state *state = ui->view_state;
+    if (row >= state->lists[side].count)
         return;
     state->side = side;
-    state->cursor = row;
+    state->lists[side].cursor = row;
     state->moved = true;
-    ui->model.chosen = state->lists[side][row].function;
+    ui->model.chosen = state->edges[side][row].function;
 }
 
 /* Up and down treat the two lists as one. */
 static void move(struct ui *ui, enum motion motion)
 {
-    const struct callers_state *state = &ui->callers;
-    const size_t callers = state->counts[SIDE_CALLERS];
-    if (motion == MOVE_LEFT || motion == MOVE_RIGHT) {
-        choose(ui, motion == MOVE_LEFT ? SIDE_CALLERS : SIDE_CALLEES, 0);
-        return;
-    }
-    const size_t row = window_step(&state->windows[state->side],
-                                   state->cursor + (state->side == SIDE_CALLEES ? callers : 0),
-                                   callers + state->counts[SIDE_CALLEES], motion);
-    if (row < callers)
-        choose(ui, SIDE_CALLERS, row);
+    const struct callers_state *state = ui->view_state;
+    const struct viewport *list = &state->lists[state->side];
+    const size_t callers = state->lists[SIDE_CALLERS].count;
+    const size_t row =
+        viewport_step(list, list->cursor + (state->side == SIDE_CALLEES ? callers : 0),
+                      callers + state->lists[SIDE_CALLEES].count, motion);
+    if (motion == MOVE_LEFT || motion == MOVE_RIGHT)
+        select_edge(ui, motion == MOVE_LEFT ? SIDE_CALLERS : SIDE_CALLEES, 0);
+    else if (row < callers)
+        select_edge(ui, SIDE_CALLERS, row);
     else
-        choose(ui, SIDE_CALLEES, row - callers);
+        select_edge(ui, SIDE_CALLEES, row - callers);
 }
 
 static void enter(struct ui *ui)
 {
-    const struct callers_state *state = &ui->callers;
-    if (state->cursor < state->counts[state->side] &&
-        state->lists[state->side][state->cursor].function != subject(ui))
-        walk_to(ui, state->lists[state->side][state->cursor].function);
+    struct callers_state *state = ui->view_state;
+    const struct viewport *list = &state->lists[state->side];
+    if (list->count == 0 || state->edges[state->side][list->cursor].function == state->subject)
+        return;
+    if (!array_reserve(state->earlier, state->earlier_capacity, state->earlier_count + 1)) {
+        ui->model.out_of_memory = true;
+        return;
+    }
+    state->earlier[state->earlier_count++] =
+        (struct earlier_subject){ state->subject, state->side };
+    ui->model.chosen = state->subject = state->edges[state->side][list->cursor].function;
+    state->moved = false;
 }
 
 static bool back(struct ui *ui)
 {
-    struct callers_state *state = &ui->callers;
-    ui->model.chosen = subject(ui);
-    if (state->trail_length == 1)
+    struct callers_state *state = ui->view_state;
+    ui->model.chosen = state->subject;
+    if (state->earlier_count == 0)
         return false;
-    state->side = state->trail[--state->trail_length].side;
+    state->subject = state->earlier[--state->earlier_count].subject;
+    state->side = state->earlier[state->earlier_count].side;
     state->moved = true;
     return true;
 }
@@ -221,26 +194,31 @@ static bool back(struct ui *ui)
 static void click(struct ui *ui, int x, int y)
 {
     (void)x;
-    const struct callers_state *state = &ui->callers;
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        const size_t row = window_row_at(&state->windows[side], y, SIZE_MAX);
-        if (side == (int)state->side && row == state->cursor)
+    const struct callers_state *state = ui->view_state;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const size_t row = viewport_row_at(&state->lists[side], y);
+        if (side == state->side && row == state->lists[side].cursor)
             enter(ui);
         else
-            choose(ui, (enum side)side, row);
+            select_edge(ui, side, row);
     }
 }
 
-static void free_state(struct ui *ui)
+static void free_state(void *memory)
 {
-    free_lists(&ui->callers);
-    free(ui->callers.trail);
+    struct callers_state *state = memory;
+    free(state->edges[SIDE_CALLERS]);
+    free(state->edges[SIDE_CALLEES]);
+    free(state->earlier);
 }
 
 const struct view view_callers = {
     .title = "Callers and callees",
     .enter_label = "Walk",
+    .is_overlay = true,
+    .state_size = sizeof(struct callers_state),
     .draw = draw,
+    .restart = restart,
     .move = move,
     .enter = enter,
     .back = back,

@@ -3,61 +3,66 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
 
-bool ui_compare(struct ui *ui, const struct snapshot *base, const struct snapshot *now)
+_Static_assert((int)COMPARE_COLUMN_COUNT <= LAYOUT_MOST_FIELDS, "every column needs a field");
+
+struct changes_state {
+    const struct column *sort; /* the order that the comparison's rows are in */
+    bool reversed;
+    unsigned version; /* of the model, whose filter `shown` has passed */
+    uint32_t *shown;  /* indexes of the comparison's rows */
+    size_t count;
+    const struct function *vanished; /* the selection, if it ran only in the base profile */
+    struct layout layout;
+};
+
+static uint32_t index_now(const struct model *model, const struct change *change)
 {
-    struct changes_state *state = &ui->changes;
-    if (!compare_build(&state->comparison, base, now))
-        return false;
-    state->shown = calloc(state->comparison.count + 1, sizeof *state->shown);
-    ui_open(ui, VIEW_CHANGES);
-    return state->shown != NULL;
+    return change->now ? (uint32_t)(change->now - model->comparison.now->functions) : NO_FUNCTION;
 }
 
-static uint32_t index_now(const struct ui *ui, const struct change *change)
-{
-    return change->now ? (uint32_t)(change->now - ui->changes.comparison.now->functions)
-                       : NO_FUNCTION;
-}
-
-static bool matches(struct ui *ui, const struct change *change)
+static bool matches(struct model *model, const struct change *change)
 {
     if (change->now)
-        return model_matches(&ui->model, index_now(ui, change));
-    return model_filter_is_in(&ui->model, change->base->name) ||
-           model_filter_is_in(&ui->model, change->base->source->file);
+        return model_matches(model, index_now(model, change));
+    return model_filter_is_in(model, change->base->name) ||
+           model_filter_is_in(model, change->base->source->file);
 }
 
-static void list_rows(struct ui *ui)
+static void list_rows(struct changes_state *state, struct model *model)
 {
-    struct changes_state *state = &ui->changes;
-    const struct model *model = &ui->model;
+    if (!state->shown)
+        state->shown = model_allocate(model, model->comparison.count, sizeof *state->shown);
+    if (!state->shown)
+        return;
     if (state->sort != model->sort || state->reversed != model->reversed)
-        ui->model.starved |= !compare_sort(&state->comparison, model->sort, model->reversed);
-    else if (strcmp(state->filter, model->filter) == 0)
+        model->out_of_memory |= !compare_sort(&model->comparison, model->sort, model->reversed);
+    else if (state->version == model->version)
         return;
     state->sort = model->sort;
     state->reversed = model->reversed;
-    memcpy(state->filter, model->filter, sizeof state->filter);
+    state->version = model->version;
     state->count = 0;
-    for (size_t i = 0; i < state->comparison.count; i++)
-        if (matches(ui, &state->comparison.rows[i]))
+    for (size_t i = 0; i < model->comparison.count; i++)
+        if (matches(model, &model->comparison.rows[i]))
             state->shown[state->count++] = (uint32_t)i;
 }
 
 static const struct change *change_at(const struct ui *ui, size_t row)
 {
-    return &ui->changes.comparison.rows[ui->changes.shown[row]];
+    const struct changes_state *state = ui->view_state;
+    return &ui->model.comparison.rows[state->shown[row]];
 }
 
-static size_t find_cursor(const struct ui *ui)
+static size_t find_cursor(const struct ui *ui, const struct changes_state *state)
 {
     const uint32_t chosen = ui->model.chosen;
-    for (size_t row = 0; row < ui->changes.count; row++) {
+    for (size_t row = 0; row < state->count; row++) {
         const struct change *change = change_at(ui, row);
-        if (chosen != NO_FUNCTION ? index_now(ui, change) == chosen
-                                  : !change->now && change->base == ui->changes.vanished)
+        if (chosen != NO_FUNCTION ? index_now(&ui->model, change) == chosen
+                                  : !change->now && change->base == state->vanished)
             return row;
     }
     return 0;
@@ -73,48 +78,52 @@ static int rank_of(const struct ui *ui, const struct compare_column *column)
     return column->aspect == COMPARE_TEXT ? 2 : column->aspect == COMPARE_DIFFERENCE ? 3 : 4;
 }
 
-static void fit_fields(struct ui *ui, int width, size_t end)
+static int least_width(const struct ui *ui, const struct compare_column *column,
+                       const struct layout_field *field)
 {
-    struct changes_state *state = &ui->changes;
-    struct claim claims[COMPARE_COLUMN_COUNT + 6];
-    size_t count = 0;
-    int name = 0, position = 0;
-    for (int rank = 0; rank <= 4; rank++) {
-        for (int i = 0; i < COMPARE_COLUMN_COUNT; i++) {
-            const struct compare_column *column = &compare_columns[i];
-            if (rank_of(ui, column) != rank)
-                continue;
-            const bool has_mark =
-                column->aspect == COMPARE_TEXT || column->aspect == COMPARE_DIFFERENCE;
-            state->fields[i] = (struct field){
-                .title = column->title,
-                .is_text = column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK,
-                .sort_mark = has_mark ? ui_sort_mark(ui, column->column) : 0,
-            };
-            /* A sort mark must not join two titles. */
-            int least = (int)strlen(column->title) + (state->fields[i].sort_mark != 0);
-            char buffer[SNAPSHOT_POSITION_SIZE];
-            for (size_t row = state->window.first; row < end; row++)
-                least = MAX(least, (int)strlen(compare_cell(column, change_at(ui, row), buffer)));
-            if (column->column == &columns[COLUMN_NAME]) {
-                name = i;
-                least = MIN(ui->wants.name, 18);
-            } else if (column->aspect == COMPARE_TEXT) {
-                position = i;
-                least = MIN(ui->wants.file_and_line, 14);
-            }
-            if (compare_column_is_shown(column, ui->model.sort) &&
-                (!column->column || compare_has(&state->comparison, column->column)))
-                claims[count++] = (struct claim){ i, MAX(1, least) };
-        }
+    if (column->column == &columns[COLUMN_NAME])
+        return MAX(1, MIN(ui->widest.name, 18));
+    if (column->aspect == COMPARE_TEXT)
+        return MAX(1, MIN(ui->widest.file_and_line, 14));
+    /* A sort mark must not join two titles. */
+    size_t least = MAX(1, strlen(field->title) + (field->sort_mark != 0));
+    char buffer[SNAPSHOT_POSITION_SIZE];
+    for (size_t row = ui->viewport->first; row < ui->viewport->end; row++) {
+        const size_t length = strlen(compare_cell(column, change_at(ui, row), buffer));
+        least = MAX(least, length);
     }
-    claims[count++] = (struct claim){ position, MIN(ui->wants.file_and_line, 32) };
-    claims[count++] = (struct claim){ name, MIN(ui->wants.name, 40) };
-    claims[count++] = (struct claim){ position, MIN(ui->wants.position, 40) };
-    claims[count++] = (struct claim){ name, ui->wants.name };
-    claims[count++] = (struct claim){ position, ui->wants.position };
-    claims[count++] = (struct claim){ name, SHEET_ALL };
-    sheet_fit(state->fields, COMPARE_COLUMN_COUNT, claims, count, width);
+    return (int)least;
+}
+
+static void fit_fields(const struct ui *ui, struct layout *layout)
+{
+    *layout = (struct layout){ .room = ui->canvas->width };
+    int name = 0, position = 0;
+    for (int i = 0; i < COMPARE_COLUMN_COUNT; i++) {
+        const struct compare_column *column = &compare_columns[i];
+        const bool has_mark =
+            column->aspect == COMPARE_TEXT || column->aspect == COMPARE_DIFFERENCE;
+        const struct layout_field field = {
+            .title = column->title,
+            .is_text = column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK,
+            .is_absent = !compare_column_is_shown(column, ui->model.sort) ||
+                         (column->column && !state_has_column(ui, column->column)),
+            .sort_mark = has_mark ? function_list_sort_mark(ui, column->column) : 0,
+        };
+        layout_add(layout, field);
+        name = column->column == &columns[COLUMN_NAME] ? i : name;
+        position = column->column == &columns[COLUMN_POSITION] ? i : position;
+    }
+    for (int rank = 0; rank <= 4; rank++)
+        for (int i = 0; i < COMPARE_COLUMN_COUNT; i++)
+            if (!layout->fields[i].is_absent && rank_of(ui, &compare_columns[i]) == rank)
+                layout_claim(layout, i, least_width(ui, &compare_columns[i], &layout->fields[i]));
+    layout_claim(layout, position, MIN(ui->widest.file_and_line, 32));
+    layout_claim(layout, name, MIN(ui->widest.name, 40));
+    layout_claim(layout, position, MIN(ui->widest.position, 40));
+    layout_claim(layout, name, ui->widest.name);
+    layout_claim(layout, position, ui->widest.position);
+    layout_claim(layout, name, PEN_REST);
 }
 
 static enum style style_of(const struct compare_column *column, const struct change *change)
@@ -130,16 +139,16 @@ static enum style style_of(const struct compare_column *column, const struct cha
     return difference.now < difference.base ? STYLE_GOOD : STYLE_ERROR;
 }
 
-static void draw_row(const struct ui *ui, struct pen line, const struct change *change)
+static void draw_row(const struct layout *layout, struct pen line, const struct change *change)
 {
-    for (size_t i = 0; i < COMPARE_COLUMN_COUNT; i++) {
+    for (int i = 0; i < COMPARE_COLUMN_COUNT; i++) {
         const struct compare_column *column = &compare_columns[i];
-        struct pen cell = sheet_cell(line, &ui->changes.fields[i]);
+        struct pen cell = layout_cell(layout, line, i);
         char buffer[SNAPSHOT_POSITION_SIZE];
         if (column->column == &columns[COLUMN_NAME])
-            sheet_name(&cell, change_function(change));
+            widget_name(&cell, change_function(change));
         else if (column->aspect == COMPARE_TEXT)
-            sheet_position(cell, change_function(change));
+            widget_position(cell, change_function(change));
         else
             pen_right(&cell, style_of(column, change), compare_cell(column, change, buffer));
     }
@@ -159,77 +168,73 @@ static void draw_totals(const struct comparison *comparison, struct pen line)
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct changes_state *state = &ui->changes;
-    list_rows(ui);
-    state->cursor = find_cursor(ui);
-    draw_totals(&state->comparison, area_next_line(&area));
-    if (compare_caveat(&state->comparison)) {
+    struct changes_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
+    list_rows(state, &ui->model);
+    viewport->cursor = find_cursor(ui, state);
+    draw_totals(&ui->model.comparison, area_next_line(&area));
+    if (compare_caveat(&ui->model.comparison)) {
         struct pen line = area_next_line(&area);
-        pen_format(&line, STYLE_WARNING, " %s", compare_caveat(&state->comparison));
+        pen_format(&line, STYLE_WARNING, " %s", compare_caveat(&ui->model.comparison));
     }
 
     const struct pen titles = area_next_line(&area);
-    const size_t end = window_follow(&state->window, area, state->cursor, state->count);
-    for (size_t row = state->window.first; row < end; row++)
-        sheet_measure(&ui->wants, change_function(change_at(ui, row)));
-    fit_fields(ui, area.canvas->width, end);
-    sheet_titles(titles, state->fields, COMPARE_COLUMN_COUNT);
-
-    for (size_t row = state->window.first; row < end; row++)
-        draw_row(ui, window_pen(&state->window, row), change_at(ui, row));
-    if (state->count)
-        sheet_select(window_pen(&state->window, state->cursor));
-    else
-        ui_draw_empty(ui, area);
+    viewport_follow(viewport, area, state->count);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        function_list_measure(ui, change_function(change_at(ui, row)));
+    fit_fields(ui, &state->layout);
+    layout_finish(&state->layout, titles);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        draw_row(&state->layout, viewport_pen(viewport, row), change_at(ui, row));
+    function_list_draw_cursor(ui);
 }
 
-static void choose(struct ui *ui, size_t row)
+static bool exists(const struct ui *ui)
 {
-    if (row >= ui->changes.count)
-        return;
+    return ui->model.comparison.base != NULL;
+}
+
+static void select_row(struct ui *ui, size_t row)
+{
+    struct changes_state *state = ui->view_state;
     const struct change *change = change_at(ui, row);
-    ui->changes.cursor = row;
-    ui->changes.vanished = change->now ? NULL : change->base;
-    ui->model.chosen = index_now(ui, change);
-}
-
-static void move(struct ui *ui, enum motion motion)
-{
-    const struct changes_state *state = &ui->changes;
-    choose(ui, window_step(&state->window, state->cursor, state->count, motion));
+    state->vanished = change->now ? NULL : change->base;
+    ui->model.chosen = index_now(&ui->model, change);
 }
 
 static void enter(struct ui *ui)
 {
-    choose(ui, ui->changes.cursor);
-    if (ui->changes.vanished)
-        ui_tell(ui, false, "this function ran only in the base profile");
-    else if (ui->changes.count)
-        callers_open(ui, ui->model.chosen);
+    const struct changes_state *state = ui->view_state;
+    if (state->count)
+        select_row(ui, ui->viewport->cursor);
+    if (state->vanished)
+        state_tell(ui, false, "this function ran only in the base profile");
+    else if (state->count)
+        view_open_at(ui, VIEW_CALLERS, ui->model.chosen);
 }
 
-static void click(struct ui *ui, int x, int y)
+static void click_title(struct ui *ui, int x)
 {
-    const struct changes_state *state = &ui->changes;
-    const size_t field = sheet_field_at(state->fields, COMPARE_COLUMN_COUNT, x);
-    if (y != state->window.area.top - 1)
-        choose(ui, window_row_at(&state->window, y, state->count));
-    else if (field < COMPARE_COLUMN_COUNT && compare_columns[field].column)
+    const struct changes_state *state = ui->view_state;
+    const int field = layout_field_at(&state->layout, x);
+    if (field < COMPARE_COLUMN_COUNT && compare_columns[field].column)
         model_sort(&ui->model, compare_columns[field].column);
 }
 
-static void free_state(struct ui *ui)
+static void free_state(void *memory)
 {
-    compare_free(&ui->changes.comparison);
-    free(ui->changes.shown);
+    struct changes_state *state = memory;
+    free(state->shown);
 }
 
 const struct view view_changes = {
     .title = "Changes",
     .enter_label = "Callers",
+    .state_size = sizeof(struct changes_state),
     .draw = draw,
-    .move = move,
+    .exists = exists,
+    .select = select_row,
     .enter = enter,
-    .click = click,
+    .click_title = click_title,
     .free = free_state,
 };

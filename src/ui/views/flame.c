@@ -8,11 +8,26 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
 
 enum {
     FIGURE_ROWS = 3,
-    CLOSE_UP_PARTS = 4 /* a selection too narrow to draw gets one such part of the width */
+    CLOSE_UP_PARTS = 4 /* a selection too narrow to draw is zoomed to at least 1/4 of the width */
+};
+
+struct flame_frame {
+    uint32_t node;
+    int x, width;
+    double start; /* x before rounding */
+};
+
+struct flame_state {
+    uint32_t zoom, resets;
+    uint64_t matched; /* the weight that the filter matches, at this version of the model */
+    unsigned version;
+    struct flame_frame *frames; /* those on screen, by row and then from the left */
+    size_t count, capacity;
 };
 
 static bool is_within(const struct display_node *display_tree, uint32_t node, uint32_t ancestor)
@@ -26,7 +41,7 @@ static bool is_within(const struct display_node *display_tree, uint32_t node, ui
 static uint32_t effective_zoom(struct ui *ui, const struct display_node *display_tree,
                                uint32_t selected, int width)
 {
-    struct flame_state *state = &ui->flame;
+    struct flame_state *state = ui->view_state;
     if (state->resets != ui->model.shown->resets || !display_tree[state->zoom].present)
         state->zoom = TREE_ROOT;
     state->resets = ui->model.shown->resets;
@@ -87,13 +102,12 @@ static enum style style_of(struct ui *ui, uint32_t node)
     return STYLE_FLAME_LUA + function % FLAME_SHADES;
 }
 
-/* The edge tells frames apart where there are no colours to. */
+/* The bar on the left edge separates frames on a terminal without colours. */
 static void draw_frame(struct ui *ui, const struct display_node *display_tree,
                        struct flame_frame frame, enum style style)
 {
-    const struct window *window = &ui->flame.window;
     struct pen pen =
-        pen_part(window_pen(window, display_tree[frame.node].depth), frame.x, frame.width);
+        pen_part(viewport_pen(ui->viewport, display_tree[frame.node].depth), frame.x, frame.width);
     char label[SNAPSHOT_POSITION_SIZE];
     pen_repeat(&pen, style, U'▏', 1);
     pen_restyle(pen, style);
@@ -101,20 +115,19 @@ static void draw_frame(struct ui *ui, const struct display_node *display_tree,
         pen_text(&pen, style,
                  frame.node == TREE_ROOT
                      ? "all"
-                     : sheet_label(model_node_function(&ui->model, frame.node), label));
+                     : widget_label(model_node_function(&ui->model, frame.node), label));
 }
 
 /* The weight of the paths that pass through a match, each counted once. */
 static uint64_t matched_weight(struct ui *ui, const struct display_node *display_tree)
 {
-    struct flame_state *state = &ui->flame;
+    struct flame_state *state = ui->view_state;
     struct model *model = &ui->model;
     if (state->version == model->version)
         return state->matched;
     state->version = model->version;
     state->matched = 0;
-    bool *within = calloc(model->shown->node_count, sizeof *within);
-    model->starved |= !within;
+    bool *within = model_allocate(model, model->shown->node_count, sizeof *within);
     for (uint32_t node = 1; within && node < model->shown->node_count; node++) {
         within[node] = within[display_tree[node].parent] ||
                        model_matches(model, model->shown->nodes[node].function);
@@ -137,29 +150,29 @@ static void draw_figures(struct ui *ui, struct area area, const struct display_n
     else if (zoom != TREE_ROOT)
         snprintf(hint, sizeof hint, "zoomed to %s",
                  units_format(UNIT_SHARE, units_share(display_tree[zoom].total, whole)).text);
-    ui_draw_rule(area_next_line(&area), "This path", hint);
+    widget_rule(area_next_line(&area), "This path", hint);
 
     const struct display_node *display_node = &display_tree[selected];
-    sheet_heading(area_next_line(&area), model_node_function(&ui->model, selected));
-    struct pen line = pen_part(area_next_line(&area), 1, SHEET_ALL);
+    widget_heading(area_next_line(&area), model_node_function(&ui->model, selected));
+    struct pen line = pen_part(area_next_line(&area), 1, PEN_REST);
     const struct column *calls = &columns[COLUMN_CALLS];
-    if (ui_has_column(ui, calls))
-        sheet_labelled(&line, calls->name, calls->unit, display_node->calls, 0);
-    sheet_labelled(&line, weight->name, weight->unit, display_node->own, whole);
-    sheet_labelled(&line, columns[COLUMN_INCL].name, weight->unit, display_node->total, whole);
+    if (state_has_column(ui, calls))
+        widget_labelled(&line, calls->name, calls->unit, display_node->calls, 0);
+    widget_labelled(&line, weight->name, weight->unit, display_node->own, whole);
+    widget_labelled(&line, columns[COLUMN_INCL].name, weight->unit, display_node->total, whole);
     if (display_node->recursive)
         pen_text(&line, STYLE_FAINT, "recursive");
 }
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct flame_state *state = &ui->flame;
+    struct flame_state *state = ui->view_state;
     const int width = area.canvas->width;
     const struct display_node *display_tree = model_display_tree(&ui->model);
     const uint32_t selected = model_selected_node(&ui->model);
     state->count = 0;
     if (selected == TREE_NONE) {
-        ui_draw_empty(ui, area);
+        function_list_draw_empty(ui, area);
         return;
     }
     const uint32_t zoom = effective_zoom(ui, display_tree, selected, width);
@@ -168,18 +181,19 @@ static void draw(struct ui *ui, struct area area)
 
     /* A few of the selection's callees stay in sight, and then as many callers as fit. */
     const size_t depth = display_tree[selected].depth, below = (size_t)area.height / 3;
-    const size_t end = window_follow(&state->window, area, depth + below, depth + below + 1);
-    const size_t last = MAX(end, (size_t)area.height);
-    ui->model.starved |= !lay_out(state, display_tree, zoom, width, last);
+    ui->viewport->cursor = depth + below;
+    viewport_follow(ui->viewport, area, depth + below + 1);
+    const size_t last = MAX(ui->viewport->end, (size_t)area.height);
+    ui->model.out_of_memory |= !lay_out(state, display_tree, zoom, width, last);
 
     for (uint32_t node = zoom;
-         node != TREE_ROOT && display_tree[node].depth > state->window.first;) {
+         node != TREE_ROOT && display_tree[node].depth > ui->viewport->first;) {
         node = display_tree[node].parent;
         draw_frame(ui, display_tree, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
     }
     for (size_t i = state->count; i-- > 0;) {
         const struct flame_frame frame = state->frames[i];
-        if (display_tree[frame.node].depth < state->window.first)
+        if (display_tree[frame.node].depth < ui->viewport->first)
             break;
         draw_frame(ui, display_tree, frame,
                    frame.node == selected ? STYLE_FLAME_SELECTED : style_of(ui, frame.node));
@@ -187,10 +201,9 @@ static void draw(struct ui *ui, struct area area)
 }
 
 /* The frame drawn beside the selection; past the last of them, a sibling too narrow to be drawn. */
-static uint32_t beside(const struct ui *ui, const struct display_node *display_tree, uint32_t node,
-                       int step)
+static uint32_t beside(const struct flame_state *state, const struct display_node *display_tree,
+                       uint32_t node, int step)
 {
-    const struct flame_state *state = &ui->flame;
     for (size_t i = 0; i < state->count; i++) {
         const size_t other = i + (size_t)step;
         if (state->frames[i].node == node && other < state->count &&
@@ -212,10 +225,10 @@ static void move(struct ui *ui, enum motion motion)
     if (node == TREE_NONE)
         return;
     if (motion == MOVE_LEFT || motion == MOVE_RIGHT) {
-        node = beside(ui, display_tree, node, motion == MOVE_LEFT ? -1 : 1);
+        node = beside(ui->view_state, display_tree, node, motion == MOVE_LEFT ? -1 : 1);
     } else {
         const size_t depth =
-            window_step(&ui->flame.window, display_tree[node].depth, SIZE_MAX, motion);
+            viewport_step(ui->viewport, display_tree[node].depth, SIZE_MAX, motion);
         while (display_tree[node].depth > MAX(depth, 1))
             node = display_tree[node].parent;
         while (display_tree[node].depth < depth && display_tree[node].first_child != TREE_NONE)
@@ -226,22 +239,24 @@ static void move(struct ui *ui, enum motion motion)
 
 static void enter(struct ui *ui)
 {
+    struct flame_state *state = ui->view_state;
     const uint32_t node = model_selected_node(&ui->model);
     model_choose_node(&ui->model, node);
-    ui->flame.zoom = ui->flame.zoom == node ? TREE_ROOT : node;
+    state->zoom = state->zoom == node ? TREE_ROOT : node;
 }
 
 static bool back(struct ui *ui)
 {
-    const bool was_zoomed = ui->flame.zoom != TREE_ROOT;
-    ui->flame.zoom = TREE_ROOT;
+    struct flame_state *state = ui->view_state;
+    const bool was_zoomed = state->zoom != TREE_ROOT;
+    state->zoom = TREE_ROOT;
     return was_zoomed;
 }
 
 static void click(struct ui *ui, int x, int y)
 {
-    const struct flame_state *state = &ui->flame;
-    const size_t depth = window_row_at(&state->window, y, SIZE_MAX);
+    struct flame_state *state = ui->view_state;
+    const size_t depth = viewport_row_at(ui->viewport, y);
     if (state->count == 0)
         return;
     const struct display_node *display_tree = model_display_tree(&ui->model);
@@ -249,7 +264,7 @@ static void click(struct ui *ui, int x, int y)
     if (depth < display_tree[node].depth) {
         while (display_tree[node].depth > depth)
             node = display_tree[node].parent;
-        ui->flame.zoom = node;
+        state->zoom = node;
         model_choose_node(&ui->model, node);
     }
     for (const struct flame_frame *frame = state->frames; frame < state->frames + state->count;
@@ -263,19 +278,21 @@ static void click(struct ui *ui, int x, int y)
     }
 }
 
-static void free_state(struct ui *ui)
+static void free_state(void *memory)
 {
-    free(ui->flame.frames);
+    struct flame_state *state = memory;
+    free(state->frames);
 }
 
 const struct view view_flame = {
     .title = "Flame",
     .enter_label = "Zoom",
+    .state_size = sizeof(struct flame_state),
     .draw = draw,
     .move = move,
     .enter = enter,
     .back = back,
-    .sort = ui_sort_weight,
+    .sort = view_sort_by_weight,
     .click = click,
     .free = free_state,
 };

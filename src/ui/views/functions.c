@@ -1,163 +1,138 @@
-/* functions.c - the function table. */
+/* functions.c - the function table, with every column that analysis/columns.h declares. */
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
 
-const struct screen_column screen_columns[] = {
-    { "share", "SHARE", "its part of all exclusive time, or of sorted memory" },
-    { "trend", "TREND", "share of time at each recent refresh, newest last" },
+enum {
+    TEXT_WIDTH = 14
 };
 
-/* The least that a column is shown with. */
-static int least_width(const struct ui *ui, int id)
+_Static_assert((int)SCREEN_COLUMN_END <= LAYOUT_MOST_FIELDS, "every column needs a field");
+
+/* Claims the least room that a column is shown with. */
+static void claim(const struct ui *ui, struct layout *layout, int id)
 {
     if (id == COLUMN_POSITION)
-        return MIN(ui->wants.file_and_line, 32);
-    if (id == COLUMN_NAME)
-        return MIN(ui->wants.name, 14);
-    return sheet_width(columns[id].unit);
+        layout_claim(layout, id, MAX(1, MIN(ui->widest.file_and_line, 32)));
+    else if (id == COLUMN_NAME)
+        layout_claim(layout, id, MAX(1, MIN(ui->widest.name, TEXT_WIDTH)));
+    else if (id == SCREEN_COLUMN_SHARE)
+        layout_claim(layout, id, SHARE_WIDTH);
+    else if (columns[id].text)
+        layout_claim(layout, id, TEXT_WIDTH);
+    else
+        layout_claim_figure(layout, id);
 }
 
-static struct claim column_claim(const struct ui *ui, int id)
+static void fit_fields(const struct ui *ui, struct layout *layout)
 {
-    return (struct claim){ id, MAX(1, least_width(ui, id)) };
-}
-
-static void fit_fields(struct ui *ui, int width)
-{
-    struct field *fields = ui->functions.fields;
-    for (int id = 0; id < COLUMN_COUNT; id++) {
-        fields[id] = ui_field(ui, (enum column_id)id);
-        fields[id].sort_mark = ui_sort_mark(ui, &columns[id]);
+    /* The columns that are not named here get room after these, in their own order. */
+    static const int important[] = { COLUMN_EXCL,         COLUMN_POSITION, COLUMN_CALLS,
+                                     COLUMN_ALLOC,        COLUMN_LIVE,     COLUMN_INCL,
+                                     SCREEN_COLUMN_SHARE, COLUMN_SAMPLES,  COLUMN_ALLOCS,
+                                     COLUMN_AVG_EXCL,     COLUMN_AVG_INCL };
+    *layout = (struct layout){ .room = ui->canvas->width };
+    for (int id = 0; id < SCREEN_COLUMN_END; id++) {
+        const struct column *column =
+            id < COLUMN_COUNT ? &columns[id] : &screen_columns[id - COLUMN_COUNT];
+        layout_add(layout, function_list_field(ui, column));
+        layout->fields[id].sort_mark = function_list_sort_mark(ui, column);
     }
-    for (int id = COLUMN_COUNT; id < TABLE_FIELDS; id++)
-        fields[id] = (struct field){ .title = screen_columns[id - COLUMN_COUNT].title };
-
-    const struct wants *wants = &ui->wants;
+    const struct text_widths *widest = &ui->widest;
     const int trend = ui->run.state == RUN_SAVED ? 0 : TREND_LENGTH;
-    const struct claim claims[] = {
-        column_claim(ui, COLUMN_NAME),
-        column_claim(ui, (int)(ui->model.sort - columns)),
-        column_claim(ui, COLUMN_EXCL),
-        column_claim(ui, COLUMN_POSITION),
-        column_claim(ui, COLUMN_CALLS),
-        column_claim(ui, COLUMN_ALLOC),
-        column_claim(ui, COLUMN_LIVE),
-        column_claim(ui, COLUMN_INCL),
-        { TABLE_SHARE, SHEET_SHARE_WIDTH },
-        column_claim(ui, COLUMN_SAMPLES),
-        column_claim(ui, COLUMN_ALLOCS),
-        column_claim(ui, COLUMN_AVG_EXCL),
-        column_claim(ui, COLUMN_AVG_INCL),
-        { COLUMN_NAME, MIN(wants->name, 20) },
-        column_claim(ui, COLUMN_MAX),
-        { TABLE_TREND, trend / 2 },
-        { COLUMN_CALLS, wants->calls },
-        { TABLE_SHARE, 12 },
-        { COLUMN_NAME, MIN(wants->name, 40) },
-        { COLUMN_POSITION, MIN(wants->position, 40) },
-        { COLUMN_EXCL, SHEET_TIME_WIDTH + 1 },
-        { COLUMN_INCL, SHEET_TIME_WIDTH + 1 },
-        { COLUMN_MAX, SHEET_TIME_WIDTH + 1 },
-        { TABLE_TREND, trend },
-        { TABLE_SHARE, 24 },
-        { COLUMN_ALLOCS, 2 * SHEET_COUNT_WIDTH },
-        { COLUMN_NAME, wants->name },
-        { COLUMN_POSITION, wants->position },
-        { COLUMN_NAME, SHEET_ALL },
-    };
-    sheet_fit(fields, TABLE_FIELDS, claims, ARRAY_LENGTH(claims), width);
-}
-
-static void draw_trend(struct pen cell, const struct trend *trend)
-{
-    for (int i = TREND_LENGTH - MIN(pen_room(&cell), TREND_LENGTH); i < TREND_LENGTH; i++)
-        sheet_spark(&cell, trend->levels[i] * SPARK_LEVELS / TREND_LEVELS);
-}
-
-static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
-{
-    const struct field *fields = ui->functions.fields;
-    const struct function *function = &ui->model.shown->functions[index];
-    sheet_running_mark(line, function);
-    sheet_position(sheet_cell(line, &fields[COLUMN_POSITION]), function);
-    struct pen name = sheet_cell(line, &fields[COLUMN_NAME]);
-    sheet_name(&name, function);
+    claim(ui, layout, COLUMN_NAME);
+    claim(ui, layout, (int)(ui->model.sort - columns));
+    for (size_t i = 0; i < ARRAY_LENGTH(important); i++)
+        claim(ui, layout, important[i]);
+    layout_claim(layout, COLUMN_NAME, MIN(widest->name, 20));
     for (int id = 0; id < COLUMN_COUNT; id++)
-        if (columns[id].value)
-            sheet_figure(sheet_cell(line, &fields[id]), columns[id].unit,
-                         columns[id].value(function));
-    sheet_share(sheet_cell(line, &fields[TABLE_SHARE]), ui->model.weight->value(function),
-                ui->model.total_weight);
-    draw_trend(sheet_cell(line, &fields[TABLE_TREND]), &ui->model.history.trends[index]);
+        claim(ui, layout, id);
+    layout_claim(layout, SCREEN_COLUMN_TREND, trend / 2);
+
+    layout_claim(layout, COLUMN_CALLS, widest->calls);
+    layout_claim(layout, SCREEN_COLUMN_SHARE, 12);
+    layout_claim(layout, COLUMN_NAME, MIN(widest->name, 40));
+    layout_claim(layout, COLUMN_POSITION, MIN(widest->position, 40));
+    for (int id = 0; id < COLUMN_COUNT; id++)
+        if (columns[id].value && columns[id].unit == UNIT_TIME)
+            layout_claim(layout, id, TIME_WIDTH + 1);
+    layout_claim(layout, SCREEN_COLUMN_TREND, trend);
+    layout_claim(layout, SCREEN_COLUMN_SHARE, 24);
+    layout_claim(layout, COLUMN_ALLOCS, 2 * COUNT_WIDTH);
+    layout_claim(layout, COLUMN_NAME, widest->name);
+    layout_claim(layout, COLUMN_POSITION, widest->position);
+    layout_claim(layout, COLUMN_NAME, PEN_REST);
+}
+
+static void draw_row(const struct model *model, const struct layout *layout, struct pen line,
+                     uint32_t index)
+{
+    const struct function *function = &model->shown->functions[index];
+    widget_running_mark(line, function);
+    for (int id = 0; id < COLUMN_COUNT; id++) {
+        struct pen cell = layout_cell(layout, line, id);
+        char buffer[SNAPSHOT_POSITION_SIZE];
+        if (id == COLUMN_POSITION)
+            widget_position(cell, function);
+        else if (id == COLUMN_NAME)
+            widget_name(&cell, function);
+        else if (columns[id].text)
+            pen_text(&cell, STYLE_PLAIN, columns[id].text(function, buffer));
+        else
+            layout_draw_figure(layout, line, id, columns[id].value(function));
+    }
+    widget_share(layout_cell(layout, line, SCREEN_COLUMN_SHARE), model->weight->value(function),
+                 model->total_weight);
+    struct pen trend = layout_cell(layout, line, SCREEN_COLUMN_TREND);
+    for (int i = TREND_LENGTH - MIN(pen_room(&trend), TREND_LENGTH); i < TREND_LENGTH; i++)
+        widget_spark(&trend, model->history.trends[index].levels[i] * SPARK_LEVELS / TREND_LEVELS);
 }
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct functions_state *state = &ui->functions;
+    struct layout *layout = ui->view_state;
+    struct viewport *viewport = ui->viewport;
     struct model *model = &ui->model;
     if (!model_matches(model, model->chosen))
         model->chosen = NO_FUNCTION;
     const struct table *table = model_rows(model);
     const uint32_t selected = model_selected(model);
-    for (state->cursor = 0; state->cursor + 1 < table->count; state->cursor++)
-        if (table->rows[state->cursor] == selected)
-            break;
+    size_t cursor = 0;
+    while (cursor < table->count && table->rows[cursor] != selected)
+        cursor++;
+    viewport->cursor = cursor;
 
     const struct pen titles = area_next_line(&area);
-    const size_t end = window_follow(&state->window, area, state->cursor, table->count);
-    for (size_t row = state->window.first; row < end; row++)
-        sheet_measure(&ui->wants, &model->shown->functions[table->rows[row]]);
-    fit_fields(ui, area.canvas->width);
-    sheet_titles(titles, state->fields, TABLE_FIELDS);
-
-    for (size_t row = state->window.first; row < end; row++)
-        draw_row(ui, window_pen(&state->window, row), table->rows[row]);
-    if (table->count)
-        sheet_select(window_pen(&state->window, state->cursor));
-    else
-        ui_draw_empty(ui, area);
+    viewport_follow(viewport, area, table->count);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        function_list_measure(ui, &model->shown->functions[table->rows[row]]);
+    fit_fields(ui, layout);
+    layout_finish(layout, titles);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        draw_row(model, layout, viewport_pen(viewport, row), table->rows[row]);
+    function_list_draw_cursor(ui);
 }
 
-static void choose(struct ui *ui, size_t row)
+static void select_row(struct ui *ui, size_t row)
 {
-    const struct table *table = model_rows(&ui->model);
-    if (row < table->count) {
-        ui->functions.cursor = row;
-        ui->model.chosen = table->rows[row];
-    }
+    ui->model.chosen = model_rows(&ui->model)->rows[row];
 }
 
-static void move(struct ui *ui, enum motion motion)
+static void click_title(struct ui *ui, int x)
 {
-    const struct functions_state *state = &ui->functions;
-    choose(ui, window_step(&state->window, state->cursor, model_rows(&ui->model)->count, motion));
-}
-
-static void enter(struct ui *ui)
-{
-    callers_open(ui, model_selected(&ui->model));
-}
-
-static void click(struct ui *ui, int x, int y)
-{
-    const struct functions_state *state = &ui->functions;
-    const size_t row = window_row_at(&state->window, y, SIZE_MAX);
-    const size_t field = sheet_field_at(state->fields, TABLE_FIELDS, x);
-    if (y == state->window.area.top - 1)
-        model_sort(&ui->model, field < COLUMN_COUNT ? &columns[field] : ui->model.weight);
-    else if (row == state->cursor)
-        enter(ui);
-    else
-        choose(ui, row);
+    const int id = layout_field_at(ui->view_state, x);
+    model_sort(&ui->model, id < COLUMN_COUNT ? &columns[id] : ui->model.weight);
 }
 
 const struct view view_functions = {
     .title = "Functions",
     .enter_label = "Callers",
+    .click_enters = true,
+    .state_size = sizeof(struct layout),
     .draw = draw,
-    .move = move,
-    .enter = enter,
-    .click = click,
+    .select = select_row,
+    .enter = view_open_callers,
+    .click_title = click_title,
 };

@@ -1,63 +1,40 @@
-/* output.c - the script's output: all that is kept, or its last rows beneath another view. */
+/* output.c - the script's output: all that is kept of it. */
 #include <string.h>
 #include <sys/param.h>
 
-#include "ui/bindings.h"
-#include "ui/state.h"
+#include "ui/prompt.h"
+#include "ui/view.h"
 
-enum {
-    PANE_LEAST_HEIGHT = 12,
-    PANE_PART = 6, /* of the area's height */
-    PANE_MOST_ROWS = 8,
+struct output_state {
+    bool scrolled; /* away from the end, which it otherwise follows */
 };
-
-static struct pen draw_row(const struct scrollback *scrollback, struct pen line, size_t number)
-{
-    const char *text = scrollback_row(scrollback, number);
-    pen_bytes(&line, STYLE_PLAIN, text, strlen(text));
-    return line;
-}
-
-void output_draw_pane(struct ui *ui, struct area *area)
-{
-    const struct scrollback *scrollback = &ui->output.scrollback;
-    const size_t end = scrollback_end(scrollback);
-    if (end == 0 || area->height < PANE_LEAST_HEIGHT)
-        return;
-    const size_t rows = MIN(end, (size_t)MIN(area->height / PANE_PART, PANE_MOST_ROWS));
-    struct area pane = area_take_bottom(area, (int)rows + 1);
-    struct pen rule = area_next_line(&pane);
-    ui_draw_rule(rule, view_output.title,
-                 ui_script_is_alive(ui) ? "6 shows more, then Enter types" : "6 shows more");
-    rule.x = rule.end;
-    ui_add_button(ui, &rule, 0, binding_key_of_view(VIEW_OUTPUT));
-    for (size_t row = end - rows; row < end; row++)
-        draw_row(scrollback, area_next_line(&pane), row);
-}
 
 /* While the user types, the row with the cursor shows even if it is empty. */
 static size_t row_end(const struct ui *ui)
 {
-    const struct scrollback *scrollback = &ui->output.scrollback;
+    const struct scrollback *scrollback = &ui->scrollback;
     return ui->prompt == PROMPT_TYPING && scrollback->rows ? scrollback->last + 1
                                                            : scrollback_end(scrollback);
 }
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct output_state *state = &ui->output;
-    const size_t count = row_end(ui), oldest = scrollback_first(&state->scrollback);
+    struct output_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
+    const size_t count = row_end(ui), oldest = scrollback_first(&ui->scrollback);
     const struct pen rule = area_next_line(&area);
-    state->window.first = state->scrolled ? MAX(state->window.first, oldest) : count;
-    const size_t end = window_follow(&state->window, area, state->window.first, count);
+    viewport->first = state->scrolled ? MAX(viewport->first, oldest) : count;
+    viewport_place(viewport, area, count);
 
     char hint[64] = "";
-    if (end < count)
+    if (viewport->end < count)
         snprintf(hint, sizeof hint, "%s rows below; End follows",
-                 units_format(UNIT_COUNT, count - end).text);
-    ui_draw_rule(rule, view_output.title, hint);
-    for (size_t row = state->window.first; row < end; row++) {
-        struct pen line = draw_row(&state->scrollback, window_pen(&state->window, row), row);
+                 units_format(UNIT_COUNT, count - viewport->end).text);
+    widget_rule(rule, view_output.title, hint);
+    for (size_t row = viewport->first; row < viewport->end; row++) {
+        struct pen line = viewport_pen(viewport, row);
+        const char *text = scrollback_row(&ui->scrollback, row);
+        pen_bytes(&line, STYLE_PLAIN, text, strlen(text));
         if (ui->prompt == PROMPT_TYPING && row + 1 == count)
             pen_repeat(&line, STYLE_SELECTED, ' ', 1);
     }
@@ -69,30 +46,33 @@ static void draw(struct ui *ui, struct area area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    struct window *window = &ui->output.window;
-    window_scroll(window, row_end(ui), motion);
-    ui->output.scrolled = window->first + (size_t)window->area.height < row_end(ui);
+    struct output_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
+    viewport->count = row_end(ui);
+    viewport_scroll(viewport, motion);
+    state->scrolled = viewport->first + (size_t)viewport->area.height < viewport->count;
 }
 
 static void enter(struct ui *ui)
 {
-    ui->output.scrolled = false;
-    if (!ui_script_is_alive(ui))
+    move(ui, MOVE_END);
+    if (!state_script_is_alive(ui))
         return;
     prompt_open(ui, PROMPT_TYPING);
     ui->frozen = false;
 }
 
-static void free_state(struct ui *ui)
+static bool exists(const struct ui *ui)
 {
-    scrollback_free(&ui->output.scrollback);
+    return ui->run.state != RUN_SAVED && !ui->run.attached;
 }
 
 const struct view view_output = {
     .title = "Output",
     .enter_label = "Type",
+    .state_size = sizeof(struct output_state),
     .draw = draw,
+    .exists = exists,
     .move = move,
     .enter = enter,
-    .free = free_state,
 };

@@ -5,13 +5,23 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
+#include "ui/views/gutter.h"
 
 enum {
     CONTEXT_LINES = 2,
     TAB_WIDTH = 4,
     SIDEWAYS_STEP = 8,
     LINE_SIZE = 8192,
+};
+
+struct source_state {
+    const struct source *source;
+    size_t *starts; /* the offset of each line */
+    size_t line_count, capacity;
+    bool placed; /* the viewport has been scrolled to the function or the marked line */
+    int indent;  /* columns scrolled off the left */
 };
 
 static bool index_lines(struct source_state *state, const struct source *source)
@@ -52,49 +62,50 @@ static void draw_text(const struct source_state *state, struct pen cell, size_t 
     pen_text(&cell, style, text + text_fitting(text, state->indent));
 }
 
-static void place_window(struct source_state *state, const struct function *function, int height)
+/* A marked line is centred, unless it is well in sight. Otherwise the function is at the top. */
+static void scroll_to(struct viewport *viewport, const struct function *function, size_t marked,
+                      size_t height)
 {
-    const size_t line = state->marked ? state->marked : function->line;
-    const size_t above = state->marked ? (size_t)height / 2 : CONTEXT_LINES;
-    const bool is_in_sight = state->marked && line > state->window.first + CONTEXT_LINES &&
-                             line + CONTEXT_LINES <= state->window.first + (size_t)height;
-    if (!is_in_sight)
-        state->window.first = line - MIN(line, above + 1);
-    state->indent = 0;
-    state->placed = true;
+    if (!marked)
+        viewport->first = function->line - MIN(function->line, CONTEXT_LINES + 1);
+    else if (marked <= viewport->first + CONTEXT_LINES ||
+             marked + CONTEXT_LINES > viewport->first + height)
+        viewport->first = marked - MIN(marked, height / 2 + 1);
 }
 
 static void draw_lines(struct ui *ui, struct area area, const struct function *function)
 {
-    struct source_state *state = &ui->source;
+    struct source_state *state = ui->view_state;
     struct pen titles = area_next_line(&area);
-    if (!state->placed)
-        place_window(state, function, area.height);
-    const size_t end = window_follow(&state->window, area, state->window.first, state->line_count);
-    const int x = margin_draw(ui, titles, end) + 1;
+    struct viewport *viewport = ui->viewport;
+    if (!state->placed) {
+        scroll_to(viewport, function, ui->model.mark.line, (size_t)area.height);
+        state->indent = 0;
+        state->placed = true;
+    }
+    viewport_place(viewport, area, state->line_count);
+    const int x = gutter_draw(ui, state->source, titles) + 1;
     const int digits = MAX((int)strlen("LINE"), snprintf(NULL, 0, "%zu", state->line_count));
-    titles = pen_part(titles, x, SHEET_ALL);
+    titles = pen_part(titles, x, PEN_REST);
     pen_format(&titles, STYLE_TITLE, "%*s", digits, "LINE");
 
-    for (size_t row = state->window.first; row < end; row++) {
-        struct pen line = pen_part(window_pen(&state->window, row), x, SHEET_ALL);
+    for (size_t row = viewport->first; row < viewport->end; row++) {
+        struct pen line = pen_part(viewport_pen(viewport, row), x, PEN_REST);
         const struct pen whole = line;
         const bool is_own =
             function->line == 0 || (row + 1 >= function->line && row < function->last_line);
         pen_format(&line, is_own ? STYLE_ACCENT : STYLE_FAINT, "%*zu ", digits, row + 1);
         pen_text(&line, is_own ? STYLE_BAR : STYLE_FAINT, is_own ? "┃ " : "│ ");
         draw_text(state, line, row, is_own ? STYLE_PLAIN : STYLE_FAINT);
-        if (row + 1 == state->marked)
-            sheet_select(whole);
+        if (row + 1 == ui->model.mark.line)
+            widget_highlight(whole);
     }
 }
 
-void source_open(struct ui *ui, uint32_t function, uint32_t line)
+static void restart(struct ui *ui)
 {
-    ui->model.chosen = ui->source.function = function;
-    ui->source.marked = line;
-    ui->source.placed = false;
-    ui_open(ui, VIEW_SOURCE);
+    struct source_state *state = ui->view_state;
+    state->placed = false;
 }
 
 static const char *why_no_source(const struct function *function)
@@ -108,28 +119,28 @@ static const char *why_no_source(const struct function *function)
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct source_state *state = &ui->source;
+    struct source_state *state = ui->view_state;
     const uint32_t selected = model_selected(&ui->model);
     if (selected == NO_FUNCTION) {
-        ui_draw_empty(ui, area);
+        function_list_draw_empty(ui, area);
         return;
     }
     if (ui->prompt != PROMPT_FILTER)
         ui->model.chosen = selected;
     const struct function *function = &ui->model.shown->functions[selected];
-    if (state->function != selected) {
-        state->function = selected;
-        state->marked = 0;
+    if (ui->model.mark.function != selected) {
+        ui->model.mark.function = selected;
+        ui->model.mark.line = 0;
         state->placed = false;
     }
-    sheet_summary(&area, ui->model.shown, selected);
+    widget_summary(&area, ui->model.shown, selected);
     if (!function->source->text) {
         struct pen line = area_pen(area, 1);
         pen_format(&line, STYLE_FAINT, " %s", why_no_source(function));
         return;
     }
     if (state->source != function->source && !index_lines(state, function->source)) {
-        ui->model.starved = true;
+        ui->model.out_of_memory = true;
         return;
     }
     draw_lines(ui, area, function);
@@ -137,30 +148,28 @@ static void draw(struct ui *ui, struct area area)
 
 static void move(struct ui *ui, enum motion motion)
 {
-    struct source_state *state = &ui->source;
+    struct source_state *state = ui->view_state;
     if (motion == MOVE_LEFT)
         state->indent = MAX(0, state->indent - SIDEWAYS_STEP);
     else if (motion == MOVE_RIGHT)
         state->indent = MIN(LINE_SIZE, state->indent + SIDEWAYS_STEP);
     else
-        window_scroll(&state->window, state->line_count, motion);
+        viewport_scroll(ui->viewport, motion);
 }
 
-static void enter(struct ui *ui)
+static void free_state(void *memory)
 {
-    callers_open(ui, model_selected(&ui->model));
-}
-
-static void free_state(struct ui *ui)
-{
-    free(ui->source.starts);
+    struct source_state *state = memory;
+    free(state->starts);
 }
 
 const struct view view_source = {
     .title = "Source",
     .enter_label = "Callers",
+    .state_size = sizeof(struct source_state),
     .draw = draw,
+    .restart = restart,
     .move = move,
-    .enter = enter,
+    .enter = view_open_callers,
     .free = free_state,
 };

@@ -1,15 +1,8 @@
 /* stack.c - every frame that is running now, innermost first. */
 #include <sys/param.h>
 
-#include "base/array.h"
-#include "ui/state.h"
-
-enum {
-    FIELD_DEPTH,
-    FIELD_NAME,
-    FIELD_POSITION,
-    FIELD_COUNT
-};
+#include "ui/function_list.h"
+#include "ui/view.h"
 
 static uint32_t frame_function(const struct ui *ui, size_t row)
 {
@@ -18,76 +11,54 @@ static uint32_t frame_function(const struct ui *ui, size_t row)
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct stack_state *state = &ui->stack;
-    const struct snapshot *snapshot = ui->model.shown;
-    const size_t count = snapshot->stack_depth;
+    struct viewport *viewport = ui->viewport;
     const struct pen titles = area_next_line(&area);
-    state->cursor = MIN(state->cursor, count ? count - 1 : 0);
-    const size_t end = window_follow(&state->window, area, state->cursor, count);
-    for (size_t row = state->window.first; row < end; row++)
-        sheet_measure(&ui->wants, &snapshot->functions[frame_function(ui, row)]);
+    viewport_follow(viewport, area, ui->model.shown->stack_depth);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        function_list_measure(ui, &ui->model.shown->functions[frame_function(ui, row)]);
 
-    struct field fields[FIELD_COUNT] = {
-        [FIELD_DEPTH] = { .title = "DEPTH" },
-        [FIELD_NAME] = ui_field(ui, COLUMN_NAME),
-        [FIELD_POSITION] = ui_field(ui, COLUMN_POSITION),
-    };
-    const struct claim claims[] = {
-        { FIELD_NAME, 14 },
-        { FIELD_POSITION, MIN(ui->wants.file_and_line, 32) },
-        { FIELD_DEPTH, SHEET_TIME_WIDTH },
-        { FIELD_NAME, MIN(ui->wants.name, 40) },
-        { FIELD_POSITION, SHEET_ALL },
-    };
-    sheet_fit(fields, FIELD_COUNT, claims, ARRAY_LENGTH(claims), area.canvas->width);
-    sheet_titles(titles, fields, FIELD_COUNT);
+    struct layout layout = function_list_call_layout(ui);
+    layout_claim(&layout, CALL_NAME, 14);
+    layout_claim(&layout, CALL_POSITION, MIN(ui->widest.file_and_line, 32));
+    layout_claim(&layout, CALL_DEPTH, 7);
+    layout_claim(&layout, CALL_NAME, MIN(ui->widest.name, 40));
+    layout_claim(&layout, CALL_POSITION, PEN_REST);
+    layout_finish(&layout, titles);
 
-    for (size_t row = state->window.first; row < end; row++) {
-        const struct pen line = window_pen(&state->window, row);
-        sheet_figure(sheet_cell(line, &fields[FIELD_DEPTH]), UNIT_COUNT, count - row);
-        struct pen name = sheet_cell(line, &fields[FIELD_NAME]);
-        ui_draw_name(ui, &name, frame_function(ui, row));
-        sheet_position(sheet_cell(line, &fields[FIELD_POSITION]),
-                       &snapshot->functions[frame_function(ui, row)]);
+    for (size_t row = viewport->first; row < viewport->end; row++) {
+        const struct pen line = viewport_pen(viewport, row);
+        layout_draw_figure(&layout, line, CALL_DEPTH, viewport->count - row);
+        function_list_draw_call(ui, &layout, line, frame_function(ui, row));
     }
     struct pen note = area_pen(area, 1);
-    if (count)
-        sheet_select(window_pen(&state->window, state->cursor));
+    if (viewport->count)
+        function_list_draw_cursor(ui);
     else
         pen_text(&note, STYLE_FAINT, " No function is known to be running.");
 }
 
-static void choose(struct ui *ui, size_t row)
+static bool exists(const struct ui *ui)
 {
-    if (row < ui->model.shown->stack_depth) {
-        ui->stack.cursor = row;
-        ui->model.chosen = frame_function(ui, row);
-    }
+    return ui->run.state != RUN_SAVED;
 }
 
-static void move(struct ui *ui, enum motion motion)
+static void select_row(struct ui *ui, size_t row)
 {
-    const struct stack_state *state = &ui->stack;
-    choose(ui, window_step(&state->window, state->cursor, ui->model.shown->stack_depth, motion));
+    ui->model.chosen = frame_function(ui, row);
 }
 
 static void enter(struct ui *ui)
 {
-    if (ui->model.shown->stack_depth)
-        callers_open(ui, frame_function(ui, ui->stack.cursor));
-}
-
-static void click(struct ui *ui, int x, int y)
-{
-    (void)x;
-    choose(ui, window_row_at(&ui->stack.window, y, SIZE_MAX));
+    if (ui->viewport->count)
+        view_open_at(ui, VIEW_CALLERS, frame_function(ui, ui->viewport->cursor));
 }
 
 const struct view view_stack = {
     .title = "Stack",
     .enter_label = "Callers",
+    .is_overlay = true,
     .draw = draw,
-    .move = move,
+    .exists = exists,
+    .select = select_row,
     .enter = enter,
-    .click = click,
 };

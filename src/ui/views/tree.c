@@ -5,7 +5,8 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "ui/state.h"
+#include "ui/function_list.h"
+#include "ui/view.h"
 
 enum {
     OPEN = 1 << 0,
@@ -15,17 +16,19 @@ enum {
 };
 
 enum {
-    FIELD_NAME,
-    FIELD_POSITION,
-    FIELD_CALLS,
-    FIELD_OWN,
-    FIELD_TOTAL,
-    FIELD_SHARE,
-    FIELD_COUNT
+    NAME_ROOM = 22 /* cells that indentation leaves to the selected name */
 };
 
-enum {
-    NAME_ROOM = 22 /* cells that indentation leaves to the selected name */
+struct tree_state {
+    uint8_t *flags; /* by node */
+    size_t flag_count, flag_capacity;
+    uint32_t *rows; /* the nodes that are listed so far */
+    size_t count, capacity;
+    uint32_t unlisted; /* the node after the last row; TREE_NONE once all are listed */
+    bool touched;      /* the user has moved or folded */
+    unsigned version;  /* of the model that the flags are for, as are the next two */
+    uint32_t resets;
+    char filter[FILTER_SIZE];
 };
 
 static bool is_open(uint8_t flags)
@@ -33,10 +36,9 @@ static bool is_open(uint8_t flags)
     return (flags & (OPEN | ABOVE_MATCH)) && !(flags & CLOSED);
 }
 
-static void mark_matches(struct ui *ui, const struct display_node *display_tree)
+static void mark_matches(struct model *model, uint8_t *flags,
+                         const struct display_node *display_tree)
 {
-    struct model *model = &ui->model;
-    uint8_t *flags = ui->tree.flags;
     const uint32_t count = (uint32_t)model->shown->node_count;
     for (uint32_t node = 1; node < count; node++) {
         flags[node] &= OPEN | CLOSED;
@@ -51,10 +53,9 @@ static void mark_matches(struct ui *ui, const struct display_node *display_tree)
 }
 
 /* Until the user moves or folds, the hottest path is open, wherever it leads now. */
-static bool update_flags(struct ui *ui, const struct display_node *display_tree)
+static bool update_flags(struct tree_state *state, struct model *model,
+                         const struct display_node *display_tree)
 {
-    struct tree_state *state = &ui->tree;
-    const struct model *model = &ui->model;
     const size_t count = model->shown->node_count;
     if (!array_reserve(state->flags, state->flag_capacity, count))
         return false;
@@ -67,7 +68,7 @@ static bool update_flags(struct ui *ui, const struct display_node *display_tree)
     memset(state->flags + kept, 0, count - kept);
     state->flag_count = count;
     if (*model->filter)
-        mark_matches(ui, display_tree);
+        mark_matches(model, state->flags, display_tree);
     else if (!state->touched)
         for (uint32_t node = display_tree->first_child; node != TREE_NONE;
              node = display_tree[node].first_child)
@@ -109,7 +110,7 @@ static void reveal(struct tree_state *state, const struct display_node *display_
     }
 }
 
-/* The first row for a node that has none. */
+/* The row of a node; 0 if it has none. */
 static size_t find_row(struct tree_state *state, const struct display_node *display_tree,
                        uint32_t node)
 {
@@ -119,17 +120,16 @@ static size_t find_row(struct tree_state *state, const struct display_node *disp
     return 0;
 }
 
-/* Finds the cursor, and lists the rows to a page below it; NULL, with none, when memory runs out.
- */
+/* Finds the cursor, and lists the rows to a page below it. NULL when memory runs out. */
 static const struct display_node *prepare(struct ui *ui, size_t page)
 {
-    struct tree_state *state = &ui->tree;
+    struct tree_state *state = ui->view_state;
     struct model *model = &ui->model;
     const struct display_node *display_tree = model_display_tree(model);
     if (state->version != model->version) {
-        if (!display_tree || !update_flags(ui, display_tree) ||
+        if (!display_tree || !update_flags(state, model, display_tree) ||
             !array_reserve(state->rows, state->capacity, model->shown->node_count)) {
-            model->starved = true;
+            model->out_of_memory = true;
             state->count = 0;
             return NULL;
         }
@@ -138,159 +138,148 @@ static const struct display_node *prepare(struct ui *ui, size_t page)
     }
     const uint32_t selected = model_selected_node(model);
     reveal(state, display_tree, selected);
-    state->cursor = find_row(state, display_tree, selected);
-    list_rows(state, display_tree, state->cursor + 1 + page);
+    ui->viewport->cursor = find_row(state, display_tree, selected);
+    list_rows(state, display_tree, ui->viewport->cursor + 1 + page);
     return display_tree;
 }
 
-/* Levels up to `hidden` get no indentation. A row that lacks some of its own tells its depth. */
+/* The top `hidden` levels are not indented. A row not fully indented shows its depth. */
 static void draw_name(struct ui *ui, struct pen cell, const struct display_node *display_node,
                       uint32_t node, uint32_t hidden)
 {
+    const struct tree_state *state = ui->view_state;
     const uint32_t levels = display_node->depth - 1 - MIN(display_node->depth - 1, hidden);
     if (hidden || levels > (uint32_t)MAX(0, pen_room(&cell) - NAME_ROOM / 2 + 1) / 2)
         pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", display_node->depth);
     for (uint32_t level = 0; level < levels && pen_room(&cell) > NAME_ROOM / 2; level++)
         pen_text(&cell, STYLE_FAINT, "  ");
-    const char *mark = is_open(ui->tree.flags[node]) ? "▾ " : "▸ ";
+    const char *mark = is_open(state->flags[node]) ? "▾ " : "▸ ";
     pen_text(&cell, STYLE_ACCENT, display_node->first_child == TREE_NONE ? "  " : mark);
-    ui_draw_name(ui, &cell, ui->model.shown->nodes[node].function);
+    function_list_draw_name(ui, &cell, ui->model.shown->nodes[node].function);
     if (display_node->recursive && pen_room(&cell) > 1)
         pen_text(&cell, STYLE_FAINT, " (recursive)");
 }
 
-static void fit_fields(const struct ui *ui, struct field fields[FIELD_COUNT], int width)
+static struct layout fit_fields(const struct ui *ui)
 {
-    const struct column *weight = ui->model.weight;
-    fields[FIELD_NAME] = ui_field(ui, COLUMN_NAME);
-    fields[FIELD_POSITION] = ui_field(ui, COLUMN_POSITION);
-    fields[FIELD_CALLS] = ui_field(ui, COLUMN_CALLS);
-    fields[FIELD_OWN] = (struct field){ .title = weight->title };
-    fields[FIELD_TOTAL] = ui_field(ui, COLUMN_INCL);
-    fields[FIELD_SHARE] = (struct field){ .title = "SHARE" };
-    const struct claim claims[] = {
-        { FIELD_NAME, 24 },
-        { FIELD_TOTAL, sheet_width(weight->unit) },
-        { FIELD_SHARE, SHEET_SHARE_WIDTH },
-        { FIELD_CALLS, SHEET_COUNT_WIDTH },
-        { FIELD_OWN, sheet_width(weight->unit) },
-        { FIELD_NAME, 32 },
-        { FIELD_POSITION, MIN(ui->wants.file_and_line, 14) },
-        { FIELD_POSITION, MIN(ui->wants.file_and_line, 32) },
-        { FIELD_NAME, 44 },
-        { FIELD_CALLS, ui->wants.calls },
-        { FIELD_SHARE, 20 },
-        { FIELD_NAME, 64 },
-        { FIELD_POSITION, ui->wants.position },
-        { FIELD_NAME, SHEET_ALL },
-    };
-    sheet_fit(fields, FIELD_COUNT, claims, ARRAY_LENGTH(claims), width);
+    struct layout layout = function_list_call_layout(ui);
+    layout.fields[CALL_INCL].unit = ui->model.weight->unit;
+    layout_claim(&layout, CALL_NAME, 24);
+    layout_claim_figure(&layout, CALL_INCL);
+    layout_claim(&layout, CALL_SHARE, SHARE_WIDTH);
+    layout_claim_figure(&layout, CALL_COUNT);
+    layout_claim_figure(&layout, CALL_EXCL);
+    layout_claim(&layout, CALL_NAME, 32);
+    layout_claim(&layout, CALL_POSITION, MIN(ui->widest.file_and_line, 14));
+    layout_claim(&layout, CALL_POSITION, MIN(ui->widest.file_and_line, 32));
+    layout_claim(&layout, CALL_NAME, 44);
+    layout_claim(&layout, CALL_COUNT, ui->widest.calls);
+    layout_claim(&layout, CALL_SHARE, 20);
+    layout_claim(&layout, CALL_NAME, 64);
+    layout_claim(&layout, CALL_POSITION, ui->widest.position);
+    layout_claim(&layout, CALL_NAME, PEN_REST);
+    return layout;
 }
 
 static void draw(struct ui *ui, struct area area)
 {
-    struct tree_state *state = &ui->tree;
-    const size_t last_cursor = state->cursor;
+    const struct tree_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
+    const size_t last_cursor = viewport->cursor;
     const struct display_node *display_tree = prepare(ui, (size_t)area.height);
     const struct pen titles = area_next_line(&area);
-    /* A selection that comes from elsewhere is shown with what lies on either side of it. */
-    if (state->cursor != last_cursor && state->cursor >= state->window.first + (size_t)area.height)
-        state->window.first = state->cursor - (size_t)area.height / 2;
-    const size_t end = window_follow(&state->window, area, state->cursor, state->count);
-    for (size_t row = state->window.first; row < end; row++)
-        sheet_measure(&ui->wants, model_node_function(&ui->model, state->rows[row]));
-    struct field fields[FIELD_COUNT];
-    fit_fields(ui, fields, area.canvas->width);
-    sheet_titles(titles, fields, FIELD_COUNT);
+    /* A selection that another view made below this page is centred. */
+    if (viewport->cursor != last_cursor &&
+        viewport->cursor >= viewport->first + (size_t)area.height)
+        viewport->first = viewport->cursor - (size_t)area.height / 2;
+    viewport_follow(viewport, area, state->count);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        function_list_measure(ui, model_node_function(&ui->model, state->rows[row]));
+    struct layout layout = fit_fields(ui);
+    layout_finish(&layout, titles);
     if (!display_tree || state->count == 0) {
-        ui_draw_empty(ui, area);
+        function_list_draw_empty(ui, area);
         return;
     }
 
-    const uint32_t levels = (uint32_t)MAX(1, (fields[FIELD_NAME].width - NAME_ROOM) / 2 + 2);
-    const uint32_t depth = display_tree[state->rows[state->cursor]].depth - 1;
+    const uint32_t levels = (uint32_t)MAX(1, (layout.fields[CALL_NAME].width - NAME_ROOM) / 2 + 2);
+    const uint32_t depth = display_tree[state->rows[viewport->cursor]].depth - 1;
     const uint32_t hidden = depth > levels ? depth - levels / 2 : 0;
-    const enum unit unit = ui->model.weight->unit;
-    for (size_t row = state->window.first; row < end; row++) {
-        const struct pen line = window_pen(&state->window, row);
+    for (size_t row = viewport->first; row < viewport->end; row++) {
+        const struct pen line = viewport_pen(viewport, row);
         const uint32_t node = state->rows[row];
-        const struct display_node *display_node = &display_tree[node];
-        draw_name(ui, sheet_cell(line, &fields[FIELD_NAME]), display_node, node, hidden);
-        sheet_position(sheet_cell(line, &fields[FIELD_POSITION]),
-                       model_node_function(&ui->model, node));
-        sheet_figure(sheet_cell(line, &fields[FIELD_CALLS]), UNIT_COUNT, display_node->calls);
-        sheet_figure(sheet_cell(line, &fields[FIELD_OWN]), unit, display_node->own);
-        sheet_figure(sheet_cell(line, &fields[FIELD_TOTAL]), unit, display_node->total);
-        sheet_share(sheet_cell(line, &fields[FIELD_SHARE]), display_node->total,
-                    display_tree[TREE_ROOT].total);
+        const struct display_node *shown = &display_tree[node];
+        draw_name(ui, layout_cell(&layout, line, CALL_NAME), shown, node, hidden);
+        widget_position(layout_cell(&layout, line, CALL_POSITION),
+                        model_node_function(&ui->model, node));
+        layout_draw_figure(&layout, line, CALL_COUNT, shown->calls);
+        layout_draw_figure(&layout, line, CALL_EXCL, shown->own);
+        layout_draw_figure(&layout, line, CALL_INCL, shown->total);
+        widget_share(layout_cell(&layout, line, CALL_SHARE), shown->total,
+                     display_tree[TREE_ROOT].total);
     }
-    sheet_select(window_pen(&state->window, state->cursor));
+    function_list_draw_cursor(ui);
 }
 
-static void choose(struct ui *ui, size_t row)
+static void select_row(struct ui *ui, size_t row)
 {
-    ui->tree.cursor = row;
-    ui->tree.touched = true;
-    model_choose_node(&ui->model, ui->tree.rows[row]);
+    struct tree_state *state = ui->view_state;
+    state->touched = true;
+    model_choose_node(&ui->model, state->rows[row]);
 }
 
-static void enter(struct ui *ui)
+static void toggle_fold(struct ui *ui)
 {
-    struct tree_state *state = &ui->tree;
+    struct tree_state *state = ui->view_state;
+    const size_t cursor = ui->viewport->cursor;
     if (state->count == 0)
         return;
-    choose(ui, state->cursor);
-    const uint32_t node = state->rows[state->cursor];
+    select_row(ui, cursor);
+    const uint32_t node = state->rows[cursor];
     uint8_t *flags = &state->flags[node];
     *flags = (*flags & ~(OPEN | CLOSED)) | (is_open(*flags) ? CLOSED : OPEN);
-    state->count = state->cursor + 1;
+    state->count = cursor + 1;
     state->unlisted = display_tree_next(model_display_tree(&ui->model), node, is_open(*flags));
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
-    struct tree_state *state = &ui->tree;
+    struct tree_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
     if (state->count == 0)
         return;
-    const uint32_t node = state->rows[state->cursor];
-    const struct display_node *display_tree = model_display_tree(&ui->model),
-                              *display_node = &display_tree[node];
-    const bool can_fold = display_node->first_child != TREE_NONE;
+    const uint32_t node = state->rows[viewport->cursor];
+    const struct display_node *display_tree = model_display_tree(&ui->model);
+    const bool can_fold = display_tree[node].first_child != TREE_NONE;
     if (can_fold && motion == (is_open(state->flags[node]) ? MOVE_LEFT : MOVE_RIGHT)) {
-        enter(ui);
+        toggle_fold(ui);
         return;
     }
     if (can_fold && motion == MOVE_RIGHT)
         motion = MOVE_DOWN;
-    list_rows(state, display_tree, motion == MOVE_END ? SIZE_MAX : state->cursor + 2);
-    choose(ui, window_step(&state->window, state->cursor, state->count, motion));
+    list_rows(state, display_tree, motion == MOVE_END ? SIZE_MAX : viewport->cursor + 2);
+    viewport->cursor = viewport_step(viewport, viewport->cursor, state->count, motion);
+    select_row(ui, viewport->cursor);
     if (motion == MOVE_LEFT)
-        model_choose_node(&ui->model, display_node->parent);
+        model_choose_node(&ui->model, display_tree[node].parent);
 }
 
-static void click(struct ui *ui, int x, int y)
+static void free_state(void *memory)
 {
-    (void)x;
-    const size_t row = window_row_at(&ui->tree.window, y, ui->tree.count);
-    if (row == ui->tree.cursor)
-        enter(ui);
-    else if (row < ui->tree.count)
-        choose(ui, row);
-}
-
-static void free_state(struct ui *ui)
-{
-    free(ui->tree.flags);
-    free(ui->tree.rows);
+    struct tree_state *state = memory;
+    free(state->flags);
+    free(state->rows);
 }
 
 const struct view view_tree = {
     .title = "Tree",
     .enter_label = "Fold",
+    .click_enters = true,
+    .state_size = sizeof(struct tree_state),
     .draw = draw,
     .move = move,
-    .enter = enter,
-    .sort = ui_sort_weight,
-    .click = click,
+    .select = select_row,
+    .enter = toggle_fold,
+    .sort = view_sort_by_weight,
     .free = free_state,
 };

@@ -1,0 +1,38 @@
+#include "ui/state.h"
+
+#include <stdarg.h>
+
+bool state_script_is_alive(const struct ui *ui)
+{
+    return ui->run.state == RUN_RUNNING || ui->run.state == RUN_STOPPED;
+}
+
+bool state_has_column(const struct ui *ui, const struct column *column)
+{
+    return ui->tab == VIEW_CHANGES ? compare_has(&ui->model.comparison, column)
+                                   : column_is_shown(column, ui->model.shown->contents);
+}
+
+struct report state_report(const struct ui *ui)
+{
+    return (struct report){ .snapshot = ui->model.shown,
+                            .sort = ui->model.sort,
+                            .reversed = ui->model.reversed,
+                            .max_rows = SIZE_MAX,
+                            .base = ui->tab == VIEW_CHANGES ? ui->model.comparison.base : NULL };
+}
+
+void state_add_button(struct ui *ui, const struct pen *pen, int x, int key)
+{
+    if (ui->button_count < MOST_BUTTONS && x < pen->x)
+        ui->buttons[ui->button_count++] = (struct button){ pen->row, x, pen->x, key };
+}
+
+void state_tell(struct ui *ui, bool is_error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(ui->message, sizeof ui->message, format, arguments);
+    va_end(arguments);
+    ui->message_is_error = is_error;
+}

@@ -1,0 +1,50 @@
+/* widgets.h - how figures and functions are drawn, the same in every view. */
+#ifndef LUATOP_UI_WIDGETS_H
+#define LUATOP_UI_WIDGETS_H
+
+#include "analysis/columns.h"
+#include "ui/canvas.h"
+
+enum {
+    SPARK_LEVELS = 8
+};
+
+/* A count is exact where it fits and rounded where it does not; a share gets its bar. */
+void widget_figure(struct pen cell, enum unit unit, uint64_t value);
+
+/* A percentage, over a bar as long. */
+void widget_share(struct pen cell, uint64_t part, uint64_t whole);
+
+/* Level 0 is blank, and SPARK_LEVELS the full height. */
+void widget_spark(struct pen *pen, unsigned level);
+
+/* The name, with the file and line after one such as <anonymous>. It may be in `buffer`. */
+const char *widget_label(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
+
+void widget_name(struct pen *pen, const struct function *function);
+
+/* A position without its folders. */
+const char *widget_file_and_line(const char *position);
+
+/* A long path loses its first folders, or else its middle; the file's name and the line go last. */
+void widget_position(struct pen cell, const struct function *function);
+
+/* Marks the row of a function that is on the stack. */
+void widget_running_mark(struct pen line, const struct function *function);
+
+void widget_highlight(struct pen line);
+
+/* A function's name and position. */
+void widget_heading(struct pen line, const struct function *function);
+
+/* "incl 1.20 ms (45.6%)", with no share if `whole` is 0. It fills the line if it does not fit. */
+void widget_labelled(struct pen *line, const char *label, enum unit unit, uint64_t value,
+                     uint64_t whole);
+
+/* The heading and a line of figures, cut off the top of the area. */
+void widget_summary(struct area *area, const struct snapshot *snapshot, uint32_t index);
+
+/* A horizontal line with a title on the left and, if there is room, a hint on the right. */
+void widget_rule(struct pen line, const char *title, const char *hint);
+
+#endif

@@ -1,5 +1,6 @@
 SUITES += \
 	tests/build/test_command \
+	tests/build/test_quickstart \
 	tests/build/test_runner \
 	tests/build/test_structure
 

@@ -34,10 +34,27 @@ dist_pkgdata_DATA = src/module/luatop.d.lua
 dist_doc_DATA = examples/embed.c
 dist_man_MANS = man/luatop.1 man/luatop.3
 
+# configure's --program-suffix and the like rename the command, its manual page and its completions.
+# The libraries are found by name and keep theirs. The variable hides these targets from Automake,
+# which would otherwise drop its own rules for them.
+NOT_RENAMED = install-pkglibexecPROGRAMS uninstall-pkglibexecPROGRAMS install-man3 uninstall-man3
+$(NOT_RENAMED): transform = s,x,x,
+command_name = $(shell echo luatop | sed '$(transform)')
+
 bashcompletiondir = $(datadir)/bash-completion/completions
-dist_bashcompletion_DATA = completion/bash/luatop
 zshcompletiondir = $(datadir)/zsh/site-functions
-dist_zshcompletion_DATA = completion/zsh/_luatop
+dist_noinst_DATA = completion/bash/luatop completion/zsh/_luatop
+bash_completion = "$(DESTDIR)$(bashcompletiondir)/$(command_name)"
+zsh_completion = "$(DESTDIR)$(zshcompletiondir)/_$(command_name)"
+install-data-hook:
+	$(MKDIR_P) "$(DESTDIR)$(bashcompletiondir)" "$(DESTDIR)$(zshcompletiondir)"
+	$(INSTALL_DATA) $(srcdir)/completion/bash/luatop $(bash_completion)
+	$(INSTALL_DATA) $(srcdir)/completion/zsh/_luatop $(zsh_completion)
+	sed -i -E -e 's/^(complete .*|#compdef|\.Nm) luatop$$/\1 $(command_name)/' \
+	    $(bash_completion) $(zsh_completion) "$(DESTDIR)$(mandir)/man1/$(command_name).1"
+	sed -i 's/^\.Xr luatop 1/.Xr $(command_name) 1/' "$(DESTDIR)$(mandir)/man3/luatop.3"
+uninstall-local:
+	rm -f $(bash_completion) $(zsh_completion)
 
 EXTRA_DIST = README.md NEWS quickstart docs examples/orders.lua luatop-$(VERSION)-1.rockspec
 

@@ -29,11 +29,12 @@ struct call_edge *callers_find(const struct snapshot *snapshot, const struct bra
         const struct node *node = &snapshot->nodes[i];
         const uint32_t ends[SIDE_COUNT] = { snapshot->nodes[node->parent].function,
                                             node->function };
-        if (ends[!side] != function || !(node->calls || branches[i].incl_ns))
+        const uint64_t calls = snapshot->node_metrics[METRIC_CALLS][i];
+        if (ends[!side] != function || !(calls || branches[i].incl_ns))
             continue;
         struct call_edge *sum = &sums[ends[side]];
         sum->function = ends[side];
-        sum->calls += node->calls;
+        sum->calls += calls;
         sum->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
     }
     *count = 0;

@@ -25,22 +25,39 @@ enum column_id {
     COLUMN_COUNT,
 };
 
-/* A column has either `value` and `unit`, or `text`. */
+/* A column shows `text` if it has that, and otherwise `metric`. */
 struct column {
     const char *name; /* as --sort takes it */
     const char *title;
     const char *csv_title;
+    unsigned csv_place; /* among the figures of the CSV; below COLUMN_COUNT */
     const char *help;
-    unsigned needs;    /* what a snapshot must contain to have the column */
-    bool counts_calls; /* so sampling cannot know it */
+    const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
+    enum metric metric;
+    bool per_call;        /* the metric is divided by the calls */
+    bool always_compared; /* a comparison shows it even when it is sorted by another */
+
+    /* For the screen and the module: the same as column_needs, column_unit and column_value. */
+    unsigned needs;
     enum unit unit;
     uint64_t (*value)(const struct function *function);
-    /* The same for one call path, where the figure is a sum over them; else NULL. */
-    uint64_t (*of_node)(const struct snapshot *snapshot, size_t node);
-    const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
 };
 
 extern const struct column columns[COLUMN_COUNT];
+
+/* What a snapshot must contain to have the column. */
+static inline unsigned column_needs(const struct column *column)
+{
+    return metrics[column->metric].needs;
+}
+
+static inline enum unit column_unit(const struct column *column)
+{
+    return metrics[column->metric].unit;
+}
+
+/* A function's figure in a column without `text`; it may be COLUMN_ABSENT. */
+uint64_t column_value(const struct column *column, const struct function *function);
 
 /* NULL if no column has that name. */
 const struct column *column_named(const char *name);
@@ -51,7 +68,8 @@ bool column_is_shown(const struct column *column, unsigned contents);
 /* The same, with the reason why one cannot sort by it. */
 bool column_check(const struct column *column, unsigned contents, struct error *error);
 
-/* What a flame graph's widths stand for: `sort` if it is a memory column, else exclusive time. */
+/* What a flame graph's widths stand for: `sort` if its metric has a caption, else exclusive time.
+ */
 const struct column *column_weight(const struct column *sort, unsigned contents);
 
 /* Rounded; COLUMN_ABSENT with no count. */

@@ -1,5 +1,6 @@
 #include "analysis/compare.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,32 +8,28 @@
 #include "analysis/match.h"
 #include "analysis/table.h"
 
-const struct compare_column compare_columns[COMPARE_COLUMN_COUNT] = {
-    { "POSITION", &columns[COLUMN_POSITION], COMPARE_TEXT, false },
-    { "FUNCTION", &columns[COLUMN_NAME], COMPARE_TEXT, false },
-    { "MARK", NULL, COMPARE_MARK, false },
-    { "CALLS", &columns[COLUMN_CALLS], COMPARE_NOW, false },
-    { "CALLS+/-", &columns[COLUMN_CALLS], COMPARE_DIFFERENCE, false },
-    { "AVG-EXCL", &columns[COLUMN_AVG_EXCL], COMPARE_NOW, true },
-    { "AVG-EXCL+/-", &columns[COLUMN_AVG_EXCL], COMPARE_DIFFERENCE, true },
-    { "EXCL", &columns[COLUMN_EXCL], COMPARE_NOW, false },
-    { "EXCL+/-", &columns[COLUMN_EXCL], COMPARE_DIFFERENCE, false },
-    { "EXCL%", &columns[COLUMN_EXCL], COMPARE_SHARE, false },
-    { "AVG-INCL", &columns[COLUMN_AVG_INCL], COMPARE_NOW, true },
-    { "AVG-INCL+/-", &columns[COLUMN_AVG_INCL], COMPARE_DIFFERENCE, true },
-    { "INCL", &columns[COLUMN_INCL], COMPARE_NOW, false },
-    { "INCL+/-", &columns[COLUMN_INCL], COMPARE_DIFFERENCE, false },
-    { "MAX", &columns[COLUMN_MAX], COMPARE_NOW, true },
-    { "MAX+/-", &columns[COLUMN_MAX], COMPARE_DIFFERENCE, true },
-    { "SAMPLES", &columns[COLUMN_SAMPLES], COMPARE_NOW, true },
-    { "SAMPLES+/-", &columns[COLUMN_SAMPLES], COMPARE_DIFFERENCE, true },
-    { "ALLOC", &columns[COLUMN_ALLOC], COMPARE_NOW, true },
-    { "ALLOC+/-", &columns[COLUMN_ALLOC], COMPARE_DIFFERENCE, true },
-    { "ALLOCS", &columns[COLUMN_ALLOCS], COMPARE_NOW, true },
-    { "ALLOCS+/-", &columns[COLUMN_ALLOCS], COMPARE_DIFFERENCE, true },
-    { "LIVE", &columns[COLUMN_LIVE], COMPARE_NOW, true },
-    { "LIVE+/-", &columns[COLUMN_LIVE], COMPARE_DIFFERENCE, true },
-};
+struct compare_column compare_columns[COMPARE_COLUMN_COUNT];
+
+static void set_column(struct compare_column *out, const struct column *column,
+                       enum compare_aspect aspect, const char *suffix)
+{
+    *out = (struct compare_column){ .column = column, .aspect = aspect };
+    snprintf(out->title, sizeof out->title, "%s%s", column ? column->title : "", suffix);
+}
+
+static void derive_columns(void)
+{
+    struct compare_column *next = compare_columns;
+    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
+        set_column(next++, column, column->text ? COMPARE_TEXT : COMPARE_NOW, "");
+        if (!column->text)
+            set_column(next++, column, COMPARE_DIFFERENCE, "+/-");
+        if (column == &columns[COLUMN_NAME])
+            set_column(next++, NULL, COMPARE_MARK, "MARK");
+        if (column == &columns[COLUMN_EXCL])
+            set_column(next++, column, COMPARE_SHARE, "%");
+    }
+}
 
 /* As the functions first ran, with the vanished ones last. */
 static int compare_first_runs(const void *left, const void *right)
@@ -46,6 +43,8 @@ static int compare_first_runs(const void *left, const void *right)
 bool compare_build(struct comparison *comparison, const struct snapshot *base,
                    const struct snapshot *now)
 {
+    static pthread_once_t derived = PTHREAD_ONCE_INIT;
+    pthread_once(&derived, derive_columns);
     size_t count;
     struct change *matches = match_functions(base, now, &count);
     struct change *rows = matches ? calloc(count + 1, sizeof *rows) : NULL;
@@ -96,8 +95,8 @@ const char *change_mark(const struct change *change)
 struct difference change_difference(const struct change *change, const struct column *column)
 {
     static const struct function never_ran;
-    return (struct difference){ column->value(change->base ? change->base : &never_ran),
-                                column->value(change->now ? change->now : &never_ran) };
+    return (struct difference){ column_value(column, change->base ? change->base : &never_ran),
+                                column_value(column, change->now ? change->now : &never_ran) };
 }
 
 uint64_t difference_size(struct difference difference)
@@ -159,7 +158,8 @@ bool compare_sort(struct comparison *comparison, const struct column *sort, bool
 
 bool compare_column_is_shown(const struct compare_column *column, const struct column *sort)
 {
-    return !column->only_when_sorted || column->column == sort;
+    const struct column *shown = column->column;
+    return !shown || shown->text || shown->always_compared || shown == sort;
 }
 
 const char *compare_cell(const struct compare_column *column, const struct change *change,
@@ -175,6 +175,6 @@ const char *compare_cell(const struct compare_column *column, const struct chang
     const struct difference difference = change_difference(change, column->column);
     const struct figure figure = column->aspect == COMPARE_SHARE
                                      ? difference_format_share(difference)
-                                     : difference_format(difference, column->column->unit);
+                                     : difference_format(difference, column_unit(column->column));
     return memcpy(buffer, figure.text, sizeof figure.text);
 }

@@ -71,17 +71,18 @@ enum compare_aspect {
 
 /* One aspect of a column of the function table. */
 struct compare_column {
-    const char *title;
+    char title[24];
     const struct column *column; /* what to sort by for this title; NULL for the mark */
     enum compare_aspect aspect;
-    bool only_when_sorted; /* left out unless the rows are sorted by `column` */
 };
 
+/* Each figure and its difference; the mark and the share make up for the two columns of text. */
 enum {
-    COMPARE_COLUMN_COUNT = 24
+    COMPARE_COLUMN_COUNT = 2 * COLUMN_COUNT
 };
 
-extern const struct compare_column compare_columns[COMPARE_COLUMN_COUNT];
+/* Derived from `columns` by the first compare_build, and constant from then on. */
+extern struct compare_column compare_columns[COMPARE_COLUMN_COUNT];
 
 bool compare_column_is_shown(const struct compare_column *column, const struct column *sort);
 

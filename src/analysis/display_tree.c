@@ -82,8 +82,8 @@ static bool fold(struct display_node *display_tree, const struct snapshot *snaps
     for (uint32_t node = 1; allocated && node < count; node++) {
         folding.display_node_of[node] = place_node(&folding, node);
         struct display_node *display_node = &display_tree[folding.display_node_of[node]];
-        display_node->own += weight->of_node(snapshot, node);
-        display_node->calls += snapshot->nodes[node].calls;
+        display_node->own += snapshot->node_metrics[weight->metric][node];
+        display_node->calls += snapshot->node_metrics[METRIC_CALLS][node];
     }
     free(folding.display_node_of);
     free(folding.shared);

@@ -21,7 +21,7 @@ struct display_node {
 };
 
 /*
- * One display node per node, weighed by a column that has `of_node`. To be freed by the caller;
+ * One display node per node, weighed by a result of column_weight. To be freed by the caller;
  * NULL when memory runs out.
  */
 struct display_node *display_tree_build(const struct snapshot *snapshot,

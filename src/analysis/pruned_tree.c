@@ -1,6 +1,7 @@
 #include "analysis/pruned_tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -109,7 +110,8 @@ static bool copy_node(struct builder *builder, uint32_t index)
 static void charge(struct builder *builder, uint32_t index)
 {
     const enum pruned_tree_spelling spelling = builder->budget->spelling;
-    if (spelling != PRUNED_TREE_ALL_STACKS && !builder->weight->of_node(builder->snapshot, index))
+    if (spelling != PRUNED_TREE_ALL_STACKS &&
+        !builder->snapshot->node_metrics[builder->weight->metric][index])
         return;
     const struct node *nodes = builder->pruned_tree->tree.nodes;
     uint32_t node = builder->pruned_tree->places[index];
@@ -162,22 +164,11 @@ static bool fit(struct builder *builder)
 static bool gather_figures(struct pruned_tree *pruned_tree, const struct snapshot *snapshot)
 {
     struct snapshot *tree = &pruned_tree->tree;
-    if (snapshot->node_memory)
-        tree->node_memory = calloc(tree->node_count, sizeof *tree->node_memory);
-    if (snapshot->node_samples)
-        tree->node_samples = calloc(tree->node_count, sizeof *tree->node_samples);
-    if (!snapshot->node_memory != !tree->node_memory ||
-        !snapshot->node_samples != !tree->node_samples)
+    if (!snapshot_allocate_node_metrics(tree))
         return false;
-    for (size_t i = 0; i < snapshot->node_count; i++) {
-        const uint32_t place = pruned_tree->places[i];
-        tree->nodes[place].calls += snapshot->nodes[i].calls;
-        tree->nodes[place].excl_ns += snapshot->nodes[i].excl_ns;
-        if (snapshot->node_memory)
-            memory_add(&tree->node_memory[place], &snapshot->node_memory[i]);
-        if (snapshot->node_samples)
-            tree->node_samples[place] += snapshot->node_samples[i];
-    }
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        for (size_t i = 0; tree->node_metrics[metric] && i < snapshot->node_count; i++)
+            tree->node_metrics[metric][pruned_tree->places[i]] += snapshot->node_metrics[metric][i];
     return true;
 }
 
@@ -225,7 +216,7 @@ static bool place_nodes(struct pruned_tree *pruned_tree, const struct snapshot *
                         const struct column *weight, const struct pruned_tree_budget *budget)
 {
     struct branch *branches = tree_build(snapshot);
-    uint64_t *weights = tree_weigh(snapshot, weight);
+    uint64_t *weights = tree_weigh(snapshot, weight->metric);
     struct builder builder = {
         .pruned_tree = pruned_tree,
         .snapshot = snapshot,
@@ -257,8 +248,7 @@ bool pruned_tree_build(struct pruned_tree *pruned_tree, const struct snapshot *s
     };
     struct snapshot *tree = &pruned_tree->tree;
     tree->nodes = NULL;
-    tree->node_memory = NULL;
-    tree->node_samples = NULL;
+    memset(tree->node_metrics, 0, sizeof tree->node_metrics);
     tree->path_lines = NULL;
     tree->timeline = NULL;
     tree->path_line_count = tree->span_count = 0;
@@ -273,8 +263,8 @@ bool pruned_tree_build(struct pruned_tree *pruned_tree, const struct snapshot *s
 void pruned_tree_free(struct pruned_tree *pruned_tree)
 {
     free(pruned_tree->tree.nodes);
-    free(pruned_tree->tree.node_memory);
-    free(pruned_tree->tree.node_samples);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        free(pruned_tree->tree.node_metrics[metric]);
     free(pruned_tree->tree.path_lines);
     free(pruned_tree->branches);
     labels_free(pruned_tree->labels);
@@ -284,21 +274,22 @@ void pruned_tree_free(struct pruned_tree *pruned_tree)
 }
 
 /* As if the nodes lay end to end, function by function, and each counted the marks it covers. */
-uint64_t *pruned_tree_microseconds(const struct pruned_tree *pruned_tree)
+uint64_t *pruned_tree_microseconds(const struct pruned_tree *pruned_tree, enum metric metric)
 {
     const struct snapshot *tree = &pruned_tree->tree;
+    const uint64_t *own_ns = tree->node_metrics[metric];
     uint64_t *starts = calloc(tree->function_count + 1, sizeof *starts);
     uint64_t *microseconds = starts ? calloc(tree->node_count, sizeof *microseconds) : NULL;
     if (microseconds) {
         starts[0] = NS_PER_US / 2;
         for (size_t i = 0; i < tree->node_count; i++)
-            starts[tree->nodes[i].function + 1] += tree->nodes[i].excl_ns;
+            starts[tree->nodes[i].function + 1] += own_ns[i];
         for (size_t i = 1; i < tree->function_count; i++)
             starts[i] += starts[i - 1];
         for (size_t i = 0; i < tree->node_count; i++) {
             uint64_t *start = &starts[tree->nodes[i].function];
-            microseconds[i] = (*start + tree->nodes[i].excl_ns) / NS_PER_US - *start / NS_PER_US;
-            *start += tree->nodes[i].excl_ns;
+            microseconds[i] = (*start + own_ns[i]) / NS_PER_US - *start / NS_PER_US;
+            *start += own_ns[i];
         }
     }
     free(starts);

@@ -45,7 +45,7 @@ struct pruned_tree {
 };
 
 /*
- * A path is cheap by `weight`, a column with `of_node`. With no budget, only depth is limited.
+ * A path is cheap by `weight`, a result of column_weight. With no budget, only depth is limited.
  * False when memory runs out; free the pruned tree either way.
  */
 bool pruned_tree_build(struct pruned_tree *pruned_tree, const struct snapshot *snapshot,
@@ -57,6 +57,6 @@ void pruned_tree_free(struct pruned_tree *pruned_tree);
  * Each node's own time in whole microseconds, rounded so that the total and each function's sum
  * are off by less than one. The caller frees the result, which is NULL when memory runs out.
  */
-uint64_t *pruned_tree_microseconds(const struct pruned_tree *pruned_tree);
+uint64_t *pruned_tree_microseconds(const struct pruned_tree *pruned_tree, enum metric metric);
 
 #endif

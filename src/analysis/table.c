@@ -29,7 +29,7 @@ static void sort_by_value(const struct order *order, struct keyed *items, size_t
     for (size_t i = 0; i < count; i++) {
         const uint64_t value = source->value
                                    ? source->value(source->context, items[i].index, order->column)
-                                   : order->column->value(function_of(order, &items[i]));
+                                   : column_value(order->column, function_of(order, &items[i]));
         items[i].key = value == COLUMN_ABSENT || order->flip ? value : COLUMN_ABSENT - 1 - value;
     }
     sort_keyed(items, count, order->spare);
@@ -114,9 +114,9 @@ bool table_sort(struct table *table, const struct table_source *source, const st
         items[i].index = table->rows[i];
 
     const struct order order = { source, sort, reversed ? UINT64_MAX : 0, items + table->count };
-    if (sort->value)
+    if (!sort->text)
         sort_by_value(&order, items, table->count);
-    const bool sorted = sort->value || sort_by_text(&order, items, table->count);
+    const bool sorted = !sort->text || sort_by_text(&order, items, table->count);
     for (size_t i = 0; i < table->count; i++)
         table->rows[i] = items[i].index;
     free(items);

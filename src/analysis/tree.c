@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/sort.h"
 
 /* A node at its place in a depth-first order. Its descendants follow it, up to `end`. */
@@ -55,7 +56,7 @@ struct branch *tree_build(const struct snapshot *snapshot)
         return NULL;
     for (uint32_t node = (uint32_t)snapshot->node_count - 1; node > TREE_ROOT; node--) {
         struct branch *parent = &branches[snapshot->nodes[node].parent];
-        branches[node].incl_ns += snapshot->nodes[node].excl_ns;
+        branches[node].incl_ns += snapshot->node_metrics[METRIC_EXCL][node];
         branches[node].next_sibling = parent->first_child;
         parent->first_child = node;
         parent->incl_ns += branches[node].incl_ns;
@@ -72,19 +73,24 @@ struct branch *tree_build(const struct snapshot *snapshot)
 bool tree_add_up(const struct snapshot *snapshot, struct function *functions)
 {
     struct branch *branches = tree_build(snapshot);
-    if (!branches)
-        return false;
-    for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
-        functions[i].metrics[METRIC_CALLS] = functions[i].metrics[METRIC_EXCL] =
-            functions[i].metrics[METRIC_INCL] = 0;
-    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++) {
-        struct function *function = &functions[snapshot->nodes[i].function];
-        function->metrics[METRIC_CALLS] += snapshot->nodes[i].calls;
-        function->metrics[METRIC_EXCL] += snapshot->nodes[i].excl_ns;
-        function->metrics[METRIC_INCL] += branches[i].outermost ? branches[i].incl_ns : 0;
+    bool added = branches != NULL;
+    for (enum metric metric = 0; added && metric < METRIC_COUNT; metric++) {
+        const bool inclusive = metrics[metric].combination == COMBINE_INCLUSIVE;
+        const uint64_t *own = snapshot->node_metrics[inclusive ? metrics[metric].of : metric];
+        if (!own)
+            continue;
+        uint64_t *totals = inclusive ? tree_weigh(snapshot, metrics[metric].of) : NULL;
+        added = totals || !inclusive;
+        for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
+            functions[i].metrics[metric] = 0;
+        for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++)
+            if (!totals || branches[i].outermost)
+                functions[snapshot->nodes[i].function].metrics[metric] +=
+                    totals ? totals[i] : own[i];
+        free(totals);
     }
     free(branches);
-    return true;
+    return added;
 }
 
 uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branches, uint32_t node)
@@ -123,14 +129,12 @@ void tree_accumulate(const struct snapshot *snapshot, uint64_t *figures)
         figures[snapshot->nodes[node].parent] += figures[node];
 }
 
-uint64_t *tree_weigh(const struct snapshot *snapshot, const struct column *column)
+uint64_t *tree_weigh(const struct snapshot *snapshot, enum metric metric)
 {
-    uint64_t *weights = calloc(snapshot->node_count, sizeof *weights);
-    if (!weights)
-        return NULL;
-    for (size_t node = 0; node < snapshot->node_count; node++)
-        weights[node] = column->of_node(snapshot, node);
-    tree_accumulate(snapshot, weights);
+    uint64_t *weights =
+        array_copy(snapshot->node_metrics[metric], snapshot->node_count, sizeof *weights);
+    if (weights)
+        tree_accumulate(snapshot, weights);
     return weights;
 }
 
@@ -157,7 +161,7 @@ struct edge *tree_edges(const struct snapshot *snapshot, const struct branch *br
         if (i == 0 || order[i].key != order[i - 1].key)
             edges[(*count)++] =
                 (struct edge){ (uint32_t)(order[i].key >> 32), nodes[node].function, 0, 0 };
-        edges[*count - 1].calls += nodes[node].calls;
+        edges[*count - 1].calls += snapshot->node_metrics[METRIC_CALLS][node];
         edges[*count - 1].incl_ns += branches[node].outermost ? branches[node].incl_ns : 0;
     }
     free(order);

@@ -21,8 +21,8 @@ struct branch {
 struct branch *tree_build(const struct snapshot *snapshot);
 
 /*
- * Sets the calls and costs in a table like the snapshot's, or in its own, to what the nodes add up
- * to. False when memory runs out.
+ * Sets the metrics that follow from the nodes, in a table like the snapshot's or in its own, to
+ * what the nodes add up to. False when memory runs out.
  */
 bool tree_add_up(const struct snapshot *snapshot, struct function *functions);
 
@@ -34,10 +34,10 @@ bool tree_sort(const struct snapshot *snapshot, struct branch *branches,
                int (*compare)(const void *left, const void *right, void *context), void *context);
 
 /*
- * Each node's figure in a column that has `of_node`, with those of its descendants added. The
+ * Each node's figure in a metric that paths have, with those of its descendants added. The
  * caller frees the result, which is NULL when memory runs out.
  */
-uint64_t *tree_weigh(const struct snapshot *snapshot, const struct column *column);
+uint64_t *tree_weigh(const struct snapshot *snapshot, enum metric metric);
 
 /* Adds to each node's figure those of its descendants. */
 void tree_accumulate(const struct snapshot *snapshot, uint64_t *figures);

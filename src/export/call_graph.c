@@ -5,37 +5,26 @@
 
 #include "base/map.h"
 
-static uint64_t line_time(const struct line *line)
-{
-    return line->excl_ns;
-}
-
-static uint64_t line_hits(const struct line *line)
-{
-    return line->hits;
-}
-
-static uint64_t line_fallbacks(const struct line *line)
-{
-    return line->fallbacks;
-}
-
-static uint64_t line_c_calls(const struct line *line)
-{
-    return line->c_calls;
-}
+static const struct event line_events[CALL_GRAPH_LINE_EVENTS] = {
+    { "Regular", "Line hits", METRIC_COUNT, offsetof(struct line, hits) },
+    { "Fallback", "Metamethod fallbacks", METRIC_COUNT, offsetof(struct line, fallbacks) },
+    { "VmExit", "Calls into C", METRIC_COUNT, offsetof(struct line, c_calls) },
+};
 
 /* Time is first, and always there. */
-static const struct event events[CALL_GRAPH_MOST_EVENTS] = {
-    { "ns", "Wall time (ns)", 0, &columns[COLUMN_EXCL], line_time },
-    { "Regular", "Line hits", CONTENT_LINES, NULL, line_hits },
-    { "Fallback", "Metamethod fallbacks", CONTENT_LINES, NULL, line_fallbacks },
-    { "VmExit", "Calls into C", CONTENT_LINES, NULL, line_c_calls },
-    { "Bytes", "Bytes allocated", CONTENT_MEMORY, &columns[COLUMN_ALLOC], NULL },
-    { "Allocs", "Allocations", CONTENT_MEMORY, &columns[COLUMN_ALLOCS], NULL },
-    { "Live", "Bytes still live", CONTENT_MEMORY, &columns[COLUMN_LIVE], NULL },
-    { "Samples", "Samples", CONTENT_SAMPLES, &columns[COLUMN_SAMPLES], NULL },
-};
+static void choose_events(struct call_graph *graph, unsigned contents)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const struct metric_info *info = &metrics[metric];
+        if (info->callgrind_name && metric_is_known(metric, contents))
+            graph->events[graph->event_count++] =
+                (struct event){ info->callgrind_name, info->callgrind_title, metric,
+                                info->in_line };
+        if (metric == METRIC_EXCL && (contents & CONTENT_LINES))
+            for (size_t i = 0; i < CALL_GRAPH_LINE_EVENTS; i++)
+                graph->events[graph->event_count++] = line_events[i];
+    }
+}
 
 static void sort_lines(struct call_graph *graph, const struct snapshot *snapshot)
 {
@@ -52,14 +41,14 @@ static void sort_lines(struct call_graph *graph, const struct snapshot *snapshot
 static void add_up_own_costs(struct call_graph *graph, const struct snapshot *snapshot,
                              size_t which)
 {
-    const struct event *event = graph->events[which];
+    const struct event *event = &graph->events[which];
     uint64_t *costs = graph->own_costs + which;
-    for (size_t i = 0; !event->column && i < snapshot->line_count; i++)
+    for (size_t i = 0; event->metric == METRIC_COUNT && i < snapshot->line_count; i++)
         costs[snapshot->lines[i].function * graph->event_count] +=
-            event->of_line(&snapshot->lines[i]);
+            event_of_line(event, &snapshot->lines[i]);
     for (size_t i = 0; i < snapshot->function_count; i++) {
-        if (event->column)
-            costs[i * graph->event_count] = event->column->value(&snapshot->functions[i]);
+        if (event->metric != METRIC_COUNT)
+            costs[i * graph->event_count] = snapshot->functions[i].metrics[event->metric];
         graph->totals[which] += costs[i * graph->event_count];
     }
 }
@@ -137,7 +126,7 @@ static uint64_t *share_out(const struct builder *builder, size_t which)
             builder->graph->own_costs[function * builder->graph->event_count + which];
         const uint64_t whole_ns = snapshot->functions[function].metrics[METRIC_EXCL];
         struct progress *so_far = &progress[function];
-        so_far->ns += snapshot->nodes[i].excl_ns;
+        so_far->ns += snapshot->node_metrics[METRIC_EXCL][i];
         const double due = so_far->ns < whole_ns
                                ? (double)whole * (double)so_far->ns / (double)whole_ns
                                : (double)whole;
@@ -153,8 +142,9 @@ static uint64_t *share_out(const struct builder *builder, size_t which)
 static bool charge_edges(const struct builder *builder, const uint32_t *node_edges, size_t which)
 {
     struct call_graph *graph = builder->graph;
-    const struct column *column = graph->events[which]->column;
-    uint64_t *costs = column ? tree_weigh(builder->snapshot, column) : share_out(builder, which);
+    const enum metric metric = graph->events[which].metric;
+    uint64_t *costs =
+        metric != METRIC_COUNT ? tree_weigh(builder->snapshot, metric) : share_out(builder, which);
     if (!costs)
         return false;
     for (size_t i = 1; i < builder->snapshot->node_count; i++)
@@ -219,11 +209,8 @@ static bool build_edges(struct call_graph *graph, const struct snapshot *snapsho
 
 bool call_graph_build(struct call_graph *graph, const struct snapshot *snapshot)
 {
-    *graph = (struct call_graph){ .events = { &events[0] }, .event_count = 1 };
-    for (size_t i = 1; i < CALL_GRAPH_MOST_EVENTS; i++)
-        if (events[i].needs & snapshot->contents)
-            graph->events[graph->event_count++] = &events[i];
-
+    *graph = (struct call_graph){ 0 };
+    choose_events(graph, snapshot->contents);
     graph->own_costs = calloc(snapshot->function_count, graph->event_count * sizeof(uint64_t));
     graph->lines = sort_allocate(snapshot->line_count);
     graph->first_lines = calloc(snapshot->function_count + 1, sizeof *graph->first_lines);

@@ -8,18 +8,23 @@
 /* A figure that functions and call paths have, or lines, or both. */
 struct event {
     const char *name, *title;
-    unsigned needs;
-    const struct column *column;
-    uint64_t (*of_line)(const struct line *line);
+    enum metric metric; /* METRIC_COUNT if only lines have it */
+    size_t in_line;     /* its offset in struct line; 0 if lines do not have it */
 };
 
 enum {
-    CALL_GRAPH_MOST_EVENTS = 8
+    CALL_GRAPH_LINE_EVENTS = 3,
+    CALL_GRAPH_MOST_EVENTS = METRIC_COUNT + CALL_GRAPH_LINE_EVENTS
 };
+
+static inline uint64_t event_of_line(const struct event *event, const struct line *line)
+{
+    return event->in_line ? *(const uint64_t *)((const char *)line + event->in_line) : 0;
+}
 
 /* Costs come in runs of `event_count`, one run per function or edge. */
 struct call_graph {
-    const struct event *events[CALL_GRAPH_MOST_EVENTS];
+    struct event events[CALL_GRAPH_MOST_EVENTS];
     size_t event_count;
     uint64_t totals[CALL_GRAPH_MOST_EVENTS];
     uint64_t *own_costs;

@@ -94,10 +94,10 @@ static void write_header(const struct writer *writer)
     write_notes(writer);
     fputs("positions: line\n", out);
     for (size_t i = 0; i < graph->event_count; i++)
-        fprintf(out, "event: %s : %s\n", graph->events[i]->name, graph->events[i]->title);
+        fprintf(out, "event: %s : %s\n", graph->events[i].name, graph->events[i].title);
     fputs("events:", out);
     for (size_t i = 0; i < graph->event_count; i++)
-        fprintf(out, " %s", graph->events[i]->name);
+        fprintf(out, " %s", graph->events[i].name);
     fputs("\nsummary:", out);
     write_costs(writer, graph->totals);
 }
@@ -111,18 +111,16 @@ static void write_own_costs(const struct writer *writer, uint32_t index)
     const struct keyed *end = graph->lines + graph->first_lines[index + 1];
     uint64_t costs[CALL_GRAPH_MOST_EVENTS] = { 0 };
     for (size_t i = 0; i < graph->event_count; i++) {
-        const struct event *event = graph->events[i];
         costs[i] = graph->own_costs[index * graph->event_count + i];
-        for (const struct keyed *line = first; event->of_line && line < end; line++)
-            costs[i] -= event->of_line(&lines[line->index]);
+        for (const struct keyed *line = first; line < end; line++)
+            costs[i] -= event_of_line(&graph->events[i], &lines[line->index]);
     }
     fprintf(writer->out, "%" PRIu32, labels_first_line(&writer->snapshot->functions[index]));
     write_costs(writer, costs);
 
     for (const struct keyed *line = first; line < end; line++) {
         for (size_t i = 0; i < graph->event_count; i++)
-            costs[i] =
-                graph->events[i]->of_line ? graph->events[i]->of_line(&lines[line->index]) : 0;
+            costs[i] = event_of_line(&graph->events[i], &lines[line->index]);
         fprintf(writer->out, "%" PRIu32, lines[line->index].line);
         write_costs(writer, costs);
     }

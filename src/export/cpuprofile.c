@@ -208,7 +208,7 @@ bool cpuprofile_write(FILE *out, const struct report *report)
         .frames = calloc(snapshot->function_count, sizeof *writer.frames),
     };
     if (pruned_tree_build(&writer.pruned_tree, snapshot, &columns[COLUMN_EXCL], &budget))
-        writer.hits = pruned_tree_microseconds(&writer.pruned_tree);
+        writer.hits = pruned_tree_microseconds(&writer.pruned_tree, METRIC_EXCL);
     if (writer.hits)
         writer.uses = calloc(writer.pruned_tree.tree.node_count, sizeof *writer.uses);
     const bool written = writer.sources && writer.frames && writer.hits && writer.uses &&

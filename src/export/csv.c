@@ -5,13 +5,7 @@
 #include "analysis/compare.h"
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
-#include "base/array.h"
 #include "export/writers.h"
-
-static const enum column_id figures[] = {
-    COLUMN_CALLS, COLUMN_EXCL,  COLUMN_INCL,   COLUMN_AVG_EXCL, COLUMN_AVG_INCL,
-    COLUMN_MAX,   COLUMN_ALLOC, COLUMN_ALLOCS, COLUMN_LIVE,     COLUMN_SAMPLES,
-};
 
 /* An apostrophe keeps a spreadsheet from reading the text as a formula. */
 static void write_text(FILE *out, const char *text)
@@ -51,7 +45,7 @@ static void write_name_and_file(FILE *out, const struct function *function)
 }
 
 struct selection {
-    const struct column *columns[ARRAY_LENGTH(figures)];
+    const struct column *columns[COLUMN_COUNT];
     size_t count;
 };
 
@@ -59,9 +53,11 @@ struct selection {
 static struct selection select_figures(unsigned contents)
 {
     struct selection selection = { .count = 0 };
-    for (size_t i = 0; i < ARRAY_LENGTH(figures); i++)
-        if (!(columns[figures[i]].needs & ~contents))
-            selection.columns[selection.count++] = &columns[figures[i]];
+    for (unsigned place = 0; place < COLUMN_COUNT; place++)
+        for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++)
+            if (column->csv_title && column->csv_place == place &&
+                metric_is_held(column->metric, contents))
+                selection.columns[selection.count++] = column;
     return selection;
 }
 
@@ -82,8 +78,9 @@ bool csv_write(FILE *out, const struct report *report)
         write_line(out, function);
         for (size_t i = 0; i < selection.count; i++) {
             const struct column *column = selection.columns[i];
-            write_figure(out, column_is_shown(column, snapshot->contents) ? column->value(function)
-                                                                          : COLUMN_ABSENT);
+            write_figure(out, column_is_shown(column, snapshot->contents)
+                                  ? column_value(column, function)
+                                  : COLUMN_ABSENT);
         }
         fputs("\r\n", out);
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/pruned_tree.h"
+#include "base/array.h"
 #include "export/byte_buffer.h"
 #include "export/writers.h"
 
@@ -61,12 +62,10 @@ static bool write_paths(FILE *out, const struct pruned_tree *pruned_tree, const 
 /* Each node's own weight: time in microseconds, anything else as it is. */
 static uint64_t *own_weights(const struct pruned_tree *pruned_tree, const struct column *weight)
 {
-    if (weight->unit == UNIT_TIME)
-        return pruned_tree_microseconds(pruned_tree);
-    uint64_t *weights = calloc(pruned_tree->tree.node_count, sizeof *weights);
-    for (size_t i = 0; weights && i < pruned_tree->tree.node_count; i++)
-        weights[i] = weight->of_node(&pruned_tree->tree, i);
-    return weights;
+    if (column_unit(weight) == UNIT_TIME)
+        return pruned_tree_microseconds(pruned_tree, weight->metric);
+    const struct snapshot *tree = &pruned_tree->tree;
+    return array_copy(tree->node_metrics[weight->metric], tree->node_count, sizeof(uint64_t));
 }
 
 bool folded_write(FILE *out, const struct report *report)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/pruned_tree.h"
-#include "base/array.h"
 #include "base/clock.h"
 #include "export/byte_buffer.h"
 #include "export/numbering.h"
@@ -50,16 +49,6 @@ enum {
     MOST_BYTES = 32 << 20, /* of stacks, before they are compressed */
 };
 
-/* Under the names that tools for Go's profiles know. */
-static const struct sample_type {
-    enum column_id column;
-    const char *name, *unit;
-} sample_types[] = {
-    { COLUMN_SAMPLES, "samples", "count" },   { COLUMN_CALLS, "calls", "count" },
-    { COLUMN_EXCL, "wall", "nanoseconds" },   { COLUMN_ALLOCS, "alloc_objects", "count" },
-    { COLUMN_ALLOC, "alloc_space", "bytes" }, { COLUMN_LIVE, "inuse_space", "bytes" },
-};
-
 static size_t frame_bytes(const struct function *function, const struct label *label)
 {
     (void)function, (void)label;
@@ -69,7 +58,7 @@ static size_t frame_bytes(const struct function *function, const struct label *l
 /* Fields may come in any order, so a string or a location is added when it is first needed. */
 struct encoder {
     struct pruned_tree pruned_tree;
-    const struct column *types[ARRAY_LENGTH(sample_types)]; /* those that the snapshot has */
+    enum metric types[METRIC_COUNT]; /* those that the snapshot has */
     size_t type_count;
     struct byte_buffer profile, message, inner;
     struct byte_buffer callers; /* the locations above the node at hand */
@@ -101,27 +90,31 @@ static uint32_t string_index(struct encoder *encoder, const char *text)
     return index;
 }
 
-static void add_value_type(struct encoder *encoder, enum field field,
-                           const struct sample_type *type)
+static void add_value_type(struct encoder *encoder, enum field field, enum metric metric)
 {
-    add_number(&encoder->message, VALUE_TYPE, string_index(encoder, type->name));
-    add_number(&encoder->message, VALUE_UNIT, string_index(encoder, type->unit));
+    static const char *const units[] = {
+        [UNIT_COUNT] = "count", [UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes"
+    };
+    add_number(&encoder->message, VALUE_TYPE, string_index(encoder, metrics[metric].pprof_name));
+    add_number(&encoder->message, VALUE_UNIT, string_index(encoder, units[metrics[metric].unit]));
     add_part(&encoder->profile, field, &encoder->message);
 }
 
-static void add_types(struct encoder *encoder, const struct column *default_type)
+static void add_types(struct encoder *encoder, enum metric default_type)
 {
-    for (const struct sample_type *type = sample_types;
-         type < sample_types + ARRAY_LENGTH(sample_types); type++) {
-        const struct column *column = &columns[type->column];
-        if (!column_is_shown(column, encoder->pruned_tree.tree.contents))
-            continue;
-        encoder->types[encoder->type_count++] = column;
-        add_value_type(encoder, PROFILE_SAMPLE_TYPE, type);
-        if (column == default_type)
-            add_number(&encoder->profile, PROFILE_DEFAULT_TYPE, string_index(encoder, type->name));
-        if (type->column == COLUMN_EXCL)
-            add_value_type(encoder, PROFILE_PERIOD_TYPE, type);
+    for (unsigned place = 0; place < METRIC_COUNT; place++) {
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+            const char *name = metrics[metric].pprof_name;
+            if (!name || metrics[metric].pprof_place != place ||
+                !metric_is_known(metric, encoder->pruned_tree.tree.contents))
+                continue;
+            encoder->types[encoder->type_count++] = metric;
+            add_value_type(encoder, PROFILE_SAMPLE_TYPE, metric);
+            if (metric == default_type)
+                add_number(&encoder->profile, PROFILE_DEFAULT_TYPE, string_index(encoder, name));
+            if (metric == METRIC_EXCL)
+                add_value_type(encoder, PROFILE_PERIOD_TYPE, metric);
+        }
     }
 }
 
@@ -205,10 +198,10 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
 {
     uint64_t any = 0;
     for (size_t i = 0; i < encoder->type_count; i++) {
-        const struct column *type = encoder->types[i];
+        const enum metric type = encoder->types[i];
         uint64_t value = ns;
-        if (type != &columns[COLUMN_EXCL])
-            value = is_line ? 0 : type->of_node(&encoder->pruned_tree.tree, node);
+        if (type != METRIC_EXCL)
+            value = is_line ? 0 : encoder->pruned_tree.tree.node_metrics[type][node];
         byte_buffer_add_varint(&encoder->inner, value);
         any |= value;
     }
@@ -231,7 +224,7 @@ static void add_samples(struct encoder *encoder, uint32_t node)
     for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
         byte_buffer_add_varint(&encoder->callers, id_of(nodes[above].function));
 
-    uint64_t rest_ns = nodes[node].excl_ns;
+    uint64_t rest_ns = pruned_tree->tree.node_metrics[METRIC_EXCL][node];
     for (uint32_t i = pruned_tree->first_lines[node]; i < pruned_tree->first_lines[node + 1]; i++) {
         const struct path_line *line = &pruned_tree->tree.path_lines[i];
         add_sample(encoder, node, line_location(encoder, nodes[node].function, line->line),
@@ -245,7 +238,7 @@ static bool encode(struct encoder *encoder, const struct column *weight)
 {
     const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
     string_index(encoder, "");
-    add_types(encoder, weight);
+    add_types(encoder, weight->metric);
     add_header(encoder, &pruned_tree->tree);
     add_functions(encoder);
     for (uint32_t node = TREE_ROOT; node < pruned_tree->tree.node_count; node++)

@@ -1,3 +1,7 @@
+/*
+ * Each section has one function, which both writes and reads it, so the two cannot disagree.
+ * Nothing is stored in the snapshot while it is written.
+ */
 #include "export/saved_sections.h"
 
 #include <inttypes.h>
@@ -6,11 +10,19 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "export/sources.h"
 #include "profile/verify.h"
 
-/* After the first failure, `error` keeps its cause and every value read is 0 or empty. */
-struct reader {
+struct coder {
     struct snapshot *snapshot;
+    enum metric metrics[METRIC_COUNT]; /* those of the current section */
+    size_t metric_count;
+
+    /* For writing; `out` is NULL when reading. */
+    struct byte_buffer *out;
+    const uint32_t *source_numbers; /* by function */
+
+    /* For reading. After a failure, `error` keeps its cause and every value read is 0 or empty. */
     size_t at, end; /* offsets into the storage */
     size_t body_length;
     struct source *sources;
@@ -19,24 +31,24 @@ struct reader {
     struct error *error;
 };
 
-#define fail(reader, ...) \
-    ((reader)->failed = (reader)->failed || !error_set((reader)->error, __VA_ARGS__))
+#define fail(coder, ...) \
+    ((coder)->failed = (coder)->failed || !error_set((coder)->error, __VA_ARGS__))
 
-static const char *take_bytes(struct reader *reader, uint64_t length)
+static const char *take_bytes(struct coder *coder, uint64_t length)
 {
-    if (length > reader->end - reader->at)
-        fail(reader, "it is damaged: a section ends too soon");
-    if (reader->failed)
+    if (length > coder->end - coder->at)
+        fail(coder, "it is damaged: a section ends too soon");
+    if (coder->failed)
         return NULL;
-    reader->at += length;
-    return (const char *)reader->snapshot->storage + reader->at - length;
+    coder->at += length;
+    return (const char *)coder->snapshot->storage + coder->at - length;
 }
 
-static uint64_t take_up_to(struct reader *reader, uint64_t largest)
+static uint64_t take_up_to(struct coder *coder, uint64_t largest)
 {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
-        const unsigned char *byte = (const unsigned char *)take_bytes(reader, 1);
+        const unsigned char *byte = (const unsigned char *)take_bytes(coder, 1);
         if (!byte || (shift == 63 && *byte > 1))
             break;
         value |= (uint64_t)(*byte & 0x7F) << shift;
@@ -45,300 +57,387 @@ static uint64_t take_up_to(struct reader *reader, uint64_t largest)
         if (*byte < 0x80)
             return value;
     }
-    fail(reader, "it is damaged: a number is out of range");
+    fail(coder, "it is damaged: a number is out of range");
     return 0;
 }
 
-static uint64_t take_64(struct reader *reader)
+/* Writes `value` and returns it, or returns the number read. */
+static uint64_t code_number(struct coder *coder, uint64_t value, uint64_t largest)
 {
-    return take_up_to(reader, UINT64_MAX);
+    if (!coder->out)
+        return take_up_to(coder, largest);
+    byte_buffer_add_varint(coder->out, value);
+    return value;
 }
 
-static uint32_t take_32(struct reader *reader)
-{
-    return (uint32_t)take_up_to(reader, UINT32_MAX);
-}
+#define CODE_UP_TO(coder, field, largest)                                   \
+    ((coder)->out ? byte_buffer_add_varint((coder)->out, (uint64_t)(field)) \
+                  : (void)((field) = (__typeof__(field))take_up_to(coder, largest)))
 
-static const char *take_string(struct reader *reader, size_t *length)
+/* Writes or reads a field, which takes any number that fits in it. */
+#define CODE(coder, field) CODE_UP_TO(coder, field, UINT64_MAX >> (64 - 8 * sizeof(field)))
+
+static void code_string(struct coder *coder, const char **text, size_t *length)
 {
-    *length = take_32(reader);
-    const char *text = take_bytes(reader, (uint64_t)*length + 1);
-    if (text && text[*length] == '\0')
-        return text;
-    fail(reader, "it is damaged: a string has no end");
+    CODE_UP_TO(coder, *length, UINT32_MAX);
+    if (coder->out) {
+        byte_buffer_add(coder->out, *text, *length);
+        byte_buffer_add(coder->out, "", 1);
+        return;
+    }
+    *text = take_bytes(coder, (uint64_t)*length + 1);
+    if (*text && (*text)[*length] == '\0')
+        return;
+    fail(coder, "it is damaged: a string has no end");
+    *text = "";
     *length = 0;
-    return "";
 }
 
-static const char *take_name(struct reader *reader)
+static void code_name(struct coder *coder, const char **name)
 {
-    size_t length;
-    const char *name = take_string(reader, &length);
-    if (strlen(name) != length)
-        fail(reader, "it is damaged: a name is not clean text");
-    return name;
+    size_t length = coder->out ? strlen(*name) : 0;
+    code_string(coder, name, &length);
+    if (strlen(*name) != length)
+        fail(coder, "it is damaged: a name is not clean text");
 }
 
-static size_t take_count(struct reader *reader, size_t most, const char *items)
+static size_t take_count(struct coder *coder, size_t most, const char *items)
 {
-    const uint64_t count = take_64(reader);
+    const uint64_t count = take_up_to(coder, UINT64_MAX);
     if (count > most)
-        fail(reader, "it is too large: %" PRIu64 " %s, and the limit is %zu", count, items, most);
-    else if (count > reader->end - reader->at)
-        fail(reader, "it is damaged: a section ends too soon");
-    return reader->failed ? 0 : (size_t)count;
+        fail(coder, "it is too large: %" PRIu64 " %s, and the limit is %zu", count, items, most);
+    else if (count > coder->end - coder->at)
+        fail(coder, "it is damaged: a section ends too soon");
+    return coder->failed ? 0 : (size_t)count;
 }
 
-static void *allocate(struct reader *reader, size_t count, size_t item_size)
+/* Codes a list's length. Reading also allocates it, and leaves it empty after a failure. */
+static void begin_list(struct coder *coder, enum list_id id, const char *items)
 {
-    void *array = calloc(count ? count : 1, item_size);
-    if (!array)
-        fail(reader, "out of memory");
-    return array;
+    struct snapshot_list list = snapshot_get_list(coder->snapshot, id);
+    if (coder->out) {
+        byte_buffer_add_varint(coder->out, list.count);
+        return;
+    }
+    list.count =
+        take_count(coder, id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS : SAVED_MOST_ITEMS, items);
+    list.items = calloc(list.count + 1, list.item_size);
+    if (list.items)
+        snapshot_set_list(coder->snapshot, id, list);
+    else
+        fail(coder, "out of memory");
 }
 
-static void *take_array(struct reader *reader, size_t *count, size_t item_size, size_t most,
-                        const char *items)
+/* Texts may fill half of what a reader takes; one that would overfill it is left out. */
+static void code_source(struct coder *coder, struct source *source)
 {
-    *count = take_count(reader, most, items);
-    return allocate(reader, *count, item_size);
+    const bool has_text =
+        coder->out && source->text && coder->out->length + source->length <= SAVED_MOST_BYTES / 2;
+    code_name(coder, &source->file);
+    if (code_number(coder, has_text, true))
+        code_string(coder, &source->text, &source->length);
+}
+
+static void write_sources(struct coder *coder)
+{
+    const struct snapshot *snapshot = coder->snapshot;
+    uint32_t count = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        count += coder->source_numbers[i] == count;
+    byte_buffer_add_varint(coder->out, count);
+    for (size_t i = 0, next = 0; i < snapshot->function_count; i++) {
+        if (coder->source_numbers[i] == next) {
+            struct source source = *snapshot->functions[i].source;
+            code_source(coder, &source);
+            next++;
+        }
+    }
 }
 
 /* The sources go behind the body, in the same block. As that moves it, they are read first. */
-static void read_sources(struct reader *reader)
+static void read_sources(struct coder *coder)
 {
-    const size_t count = take_count(reader, SAVED_MOST_FUNCTIONS, "sources");
-    const size_t start =
-        (reader->body_length / alignof(struct source) + 1) * alignof(struct source);
-    char *storage = realloc(reader->snapshot->storage, start + count * sizeof(struct source));
+    const size_t count = take_count(coder, SAVED_MOST_FUNCTIONS, "sources");
+    const size_t start = (coder->body_length / alignof(struct source) + 1) * alignof(struct source);
+    char *storage = realloc(coder->snapshot->storage, start + count * sizeof(struct source));
     if (!storage) {
-        fail(reader, "out of memory");
+        fail(coder, "out of memory");
         return;
     }
-    reader->snapshot->storage = storage;
-    reader->sources = (struct source *)(storage + start);
-    reader->source_count = count;
-    for (size_t i = 0; i < count && !reader->failed; i++) {
-        struct source *source = &reader->sources[i];
-        *source = (struct source){ .file = take_name(reader) };
-        if (take_up_to(reader, true))
-            source->text = take_string(reader, &source->length);
+    coder->snapshot->storage = storage;
+    coder->sources = (struct source *)(storage + start);
+    coder->source_count = count;
+    for (size_t i = 0; i < count && !coder->failed; i++) {
+        coder->sources[i] = (struct source){ 0 };
+        code_source(coder, &coder->sources[i]);
     }
 }
 
-static void read_info(struct reader *reader)
+static void code_sources(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->command = take_name(reader);
-    snapshot->started_at = (int64_t)take_64(reader);
-    snapshot->elapsed_ns = take_64(reader);
-    snapshot->total_ns = take_64(reader);
-    snapshot->overhead_ns = take_64(reader);
-    snapshot->calls = take_64(reader);
-    snapshot->heap_bytes = take_64(reader);
-    snapshot->resets = take_32(reader);
-    snapshot->notices = take_32(reader);
-    if (snapshot->notices >= NOTICE_END)
-        fail(reader, "it needs a newer luatop: it has a notice that this one does not know");
+    (coder->out ? write_sources : read_sources)(coder);
 }
 
-static void read_functions(struct reader *reader)
+static void code_info(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->functions = take_array(reader, &snapshot->function_count, sizeof(struct function),
-                                     SAVED_MOST_FUNCTIONS, "functions");
-    if (reader->source_count == 0)
-        fail(reader, "it is damaged: it has no sources");
-    for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++) {
-        struct function *function = &snapshot->functions[i];
-        function->name = take_name(reader);
-        function->source = &reader->sources[take_up_to(reader, reader->source_count - 1)];
-        function->line = take_32(reader);
-        function->last_line = take_32(reader);
-        function->kind = (enum function_kind)take_up_to(reader, FUNCTION_MARKER);
-        function->on_stack = take_up_to(reader, true);
-        function->metrics[METRIC_CALLS] = take_64(reader);
-        function->metrics[METRIC_EXCL] = take_64(reader);
-        function->metrics[METRIC_INCL] = take_64(reader);
-        function->metrics[METRIC_MAX] = take_64(reader);
-        function->metrics[METRIC_LAP_MAX] = take_64(reader);
+    struct snapshot *snapshot = coder->snapshot;
+    code_name(coder, &snapshot->command);
+    CODE(coder, snapshot->started_at);
+    CODE(coder, snapshot->elapsed_ns);
+    CODE(coder, snapshot->total_ns);
+    CODE(coder, snapshot->overhead_ns);
+    CODE(coder, snapshot->calls);
+    CODE(coder, snapshot->heap_bytes);
+    CODE(coder, snapshot->resets);
+    CODE(coder, snapshot->notices);
+    if (!coder->out && snapshot->notices >= NOTICE_END)
+        fail(coder, "it needs a newer luatop: it has a notice that this one does not know");
+}
+
+static void select_metrics(struct coder *coder, const char *tag)
+{
+    coder->metric_count = 0;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (strcmp(metrics[metric].section, tag) == 0)
+            coder->metrics[coder->metric_count++] = metric;
+}
+
+static void code_function_metrics(struct coder *coder, struct function *function)
+{
+    for (size_t i = 0; i < coder->metric_count; i++)
+        CODE(coder, function->metrics[coder->metrics[i]]);
+}
+
+static void code_node_metrics(struct coder *coder, size_t node)
+{
+    for (size_t i = 0; i < coder->metric_count; i++)
+        if (metrics[coder->metrics[i]].by_path)
+            CODE(coder, coder->snapshot->node_metrics[coder->metrics[i]][node]);
+}
+
+static void code_functions(struct coder *coder)
+{
+    begin_list(coder, LIST_FUNCTIONS, "functions");
+    if (!coder->out && coder->source_count == 0)
+        fail(coder, "it is damaged: it has no sources");
+    for (size_t i = 0; i < coder->snapshot->function_count && !coder->failed; i++) {
+        struct function *function = &coder->snapshot->functions[i];
+        code_name(coder, &function->name);
+        if (coder->out)
+            byte_buffer_add_varint(coder->out, coder->source_numbers[i]);
+        else
+            function->source = &coder->sources[take_up_to(coder, coder->source_count - 1)];
+        CODE(coder, function->line);
+        CODE(coder, function->last_line);
+        CODE_UP_TO(coder, function->kind, FUNCTION_MARKER);
+        CODE_UP_TO(coder, function->on_stack, true);
+        code_function_metrics(coder, function);
     }
 }
 
-static void read_tree(struct reader *reader)
+static void code_tree(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->nodes = take_array(reader, &snapshot->node_count, sizeof(struct node),
-                                 SAVED_MOST_ITEMS, "call paths");
-    for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++) {
-        struct node *node = &snapshot->nodes[i];
-        node->parent = (uint32_t)(i - take_up_to(reader, i));
-        node->function = take_32(reader);
-        node->calls = take_64(reader);
-        node->excl_ns = take_64(reader);
+    begin_list(coder, LIST_NODES, "call paths");
+    if (!coder->out && !snapshot_allocate_node_metrics(coder->snapshot))
+        fail(coder, "out of memory");
+    select_metrics(coder, "FUNC");
+    for (size_t i = 0; i < coder->snapshot->node_count && !coder->failed; i++) {
+        struct node *node = &coder->snapshot->nodes[i];
+        const uint64_t distance = code_number(coder, i - node->parent, i);
+        if (!coder->out)
+            node->parent = (uint32_t)(i - distance);
+        CODE(coder, node->function);
+        code_node_metrics(coder, i);
     }
 }
 
-static void read_stack(struct reader *reader)
+static void code_stack(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->stack = take_array(reader, &snapshot->stack_depth, sizeof *snapshot->stack,
-                                 SAVED_MOST_ITEMS, "frames on the stack");
-    for (size_t i = 0; i < snapshot->stack_depth && !reader->failed; i++)
-        snapshot->stack[i] = take_32(reader);
+    begin_list(coder, LIST_STACK, "frames on the stack");
+    for (size_t i = 0; i < coder->snapshot->stack_depth && !coder->failed; i++)
+        CODE(coder, coder->snapshot->stack[i]);
 }
 
-static void read_timeline(struct reader *reader)
+static void code_timeline(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->timeline = take_array(reader, &snapshot->span_count, sizeof(struct span),
-                                    SAVED_MOST_ITEMS, "spans in the timeline");
+    begin_list(coder, LIST_TIMELINE, "spans in the timeline");
     uint64_t now_ns = 0;
-    for (size_t i = 0; i < snapshot->span_count && !reader->failed; i++) {
-        now_ns += take_up_to(reader, UINT64_MAX - now_ns);
-        snapshot->timeline[i] = (struct span){ .end_ns = now_ns, .node = take_32(reader) };
+    for (size_t i = 0; i < coder->snapshot->span_count && !coder->failed; i++) {
+        struct span *span = &coder->snapshot->timeline[i];
+        now_ns += code_number(coder, span->end_ns - now_ns, UINT64_MAX - now_ns);
+        if (!coder->out)
+            span->end_ns = now_ns;
+        CODE(coder, span->node);
     }
 }
 
-static void read_lines(struct reader *reader)
+static void code_lines(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->contents |= CONTENT_LINES;
-    snapshot->lines =
-        take_array(reader, &snapshot->line_count, sizeof(struct line), SAVED_MOST_ITEMS, "lines");
-    for (size_t i = 0; i < snapshot->line_count && !reader->failed; i++) {
-        struct line *line = &snapshot->lines[i];
-        line->function = take_32(reader);
-        line->line = take_32(reader);
-        line->hits = take_64(reader);
-        line->excl_ns = take_64(reader);
-        line->fallbacks = take_64(reader);
-        line->c_calls = take_64(reader);
+    begin_list(coder, LIST_LINES, "lines");
+    for (size_t i = 0; i < coder->snapshot->line_count && !coder->failed; i++) {
+        struct line *line = &coder->snapshot->lines[i];
+        CODE(coder, line->function);
+        CODE(coder, line->line);
+        CODE(coder, line->hits);
+        CODE(coder, line->excl_ns);
+        CODE(coder, line->fallbacks);
+        CODE(coder, line->c_calls);
     }
-    snapshot->path_lines = take_array(reader, &snapshot->path_line_count, sizeof(struct path_line),
-                                      SAVED_MOST_ITEMS, "lines in call paths");
-    for (size_t i = 0; i < snapshot->path_line_count && !reader->failed; i++) {
-        struct path_line *line = &snapshot->path_lines[i];
-        line->node = take_32(reader);
-        line->line = take_32(reader);
-        line->excl_ns = take_64(reader);
+    begin_list(coder, LIST_PATH_LINES, "lines in call paths");
+    for (size_t i = 0; i < coder->snapshot->path_line_count && !coder->failed; i++) {
+        struct path_line *line = &coder->snapshot->path_lines[i];
+        CODE(coder, line->node);
+        CODE(coder, line->line);
+        CODE(coder, line->excl_ns);
     }
 }
 
-static void read_opcodes(struct reader *reader)
+static void code_opcodes(struct coder *coder)
 {
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->contents |= CONTENT_OPCODES;
-    snapshot->opcodes = take_array(reader, &snapshot->opcode_count, sizeof(struct opcode),
-                                   SAVED_MOST_ITEMS, "opcodes");
-    for (size_t i = 0; i < snapshot->opcode_count && !reader->failed; i++) {
-        struct opcode *opcode = &snapshot->opcodes[i];
-        opcode->function = take_32(reader);
-        opcode->opcode = take_32(reader);
-        opcode->count = take_64(reader);
-        opcode->excl_ns = take_64(reader);
+    begin_list(coder, LIST_OPCODES, "opcodes");
+    for (size_t i = 0; i < coder->snapshot->opcode_count && !coder->failed; i++) {
+        struct opcode *opcode = &coder->snapshot->opcodes[i];
+        CODE(coder, opcode->function);
+        CODE(coder, opcode->opcode);
+        CODE(coder, opcode->count);
+        CODE(coder, opcode->excl_ns);
     }
-    snapshot->pairs = take_array(reader, &snapshot->pair_count, sizeof(struct opcode_pair),
-                                 SAVED_MOST_ITEMS, "opcode pairs");
-    for (size_t i = 0; i < snapshot->pair_count && !reader->failed; i++) {
-        struct opcode_pair *pair = &snapshot->pairs[i];
-        pair->function = take_32(reader);
-        pair->first = (uint16_t)take_up_to(reader, UINT16_MAX);
-        pair->second = (uint16_t)take_up_to(reader, UINT16_MAX);
-        pair->count = take_64(reader);
+    begin_list(coder, LIST_PAIRS, "opcode pairs");
+    for (size_t i = 0; i < coder->snapshot->pair_count && !coder->failed; i++) {
+        struct opcode_pair *pair = &coder->snapshot->pairs[i];
+        CODE(coder, pair->function);
+        CODE(coder, pair->first);
+        CODE(coder, pair->second);
+        CODE(coder, pair->count);
     }
 }
 
-static void take_memory(struct reader *reader, struct memory *memory)
+/* A section that metrics name: their figures for each function, each path and each line. */
+static void code_metrics(struct coder *coder)
 {
-    memory->alloc_bytes = take_64(reader);
-    memory->allocs = take_64(reader);
-    memory->live_bytes = take_64(reader);
+    struct snapshot *snapshot = coder->snapshot;
+    if (coder->metrics[0] == METRIC_SAMPLES) {
+        CODE(coder, snapshot->samples);
+        CODE(coder, snapshot->samples_discarded);
+        CODE(coder, snapshot->gc_ns);
+    }
+    for (size_t i = 0; i < snapshot->function_count && !coder->failed; i++)
+        code_function_metrics(coder, &snapshot->functions[i]);
+    for (size_t i = 0; i < snapshot->node_count && !coder->failed; i++)
+        code_node_metrics(coder, i);
+    const struct snapshot_list lines = snapshot_get_list(snapshot, LIST_LINES);
+    for (size_t i = 0; i < lines.count && !coder->failed; i++)
+        for (size_t j = 0; j < coder->metric_count; j++)
+            if (metrics[coder->metrics[j]].in_line)
+                CODE(coder, *list_counter(lines, i, metrics[coder->metrics[j]].in_line));
 }
 
-static void read_heap(struct reader *reader)
-{
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->contents |= CONTENT_MEMORY;
-    snapshot->node_memory = allocate(reader, snapshot->node_count, sizeof *snapshot->node_memory);
-    for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
-        for (enum metric metric = METRIC_ALLOC; metric <= METRIC_LIVE; metric++)
-            snapshot->functions[i].metrics[metric] = take_64(reader);
-    for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++)
-        take_memory(reader, &snapshot->node_memory[i]);
-}
-
-static void read_samples(struct reader *reader)
-{
-    struct snapshot *snapshot = reader->snapshot;
-    snapshot->contents |= CONTENT_SAMPLES;
-    snapshot->samples = take_64(reader);
-    snapshot->samples_discarded = take_64(reader);
-    snapshot->gc_ns = take_64(reader);
-    snapshot->node_samples = allocate(reader, snapshot->node_count, sizeof *snapshot->node_samples);
-    for (size_t i = 0; i < snapshot->function_count && !reader->failed; i++)
-        snapshot->functions[i].metrics[METRIC_SAMPLES] = take_64(reader);
-    for (size_t i = 0; i < snapshot->node_count && !reader->failed; i++)
-        snapshot->node_samples[i] = take_64(reader);
-}
-
-/* Read in this order, whatever their order in the file. */
-static const struct {
+/* Written in this order, and followed by the sections that metrics name. */
+static const struct section {
     const char *tag;
-    void (*read)(struct reader *reader);
+    void (*code)(struct coder *coder);
     bool required;
-} sections[] = {
-    { "SRCS", read_sources, true },   { "INFO", read_info, true },
-    { "FUNC", read_functions, true }, { "TREE", read_tree, true },
-    { "STCK", read_stack, false },    { "TIME", read_timeline, false },
-    { "line", read_lines, false },    { "opcd", read_opcodes, false },
-    { "heap", read_heap, false },     { "SMPL", read_samples, false },
+    unsigned content;
+} fixed_sections[] = {
+    { "INFO", code_info, true, 0 },
+    { "SRCS", code_sources, true, 0 },
+    { "FUNC", code_functions, true, 0 },
+    { "TREE", code_tree, true, 0 },
+    { "STCK", code_stack, false, 0 },
+    { "TIME", code_timeline, false, 0 },
+    { "line", code_lines, false, CONTENT_LINES },
+    { "opcd", code_opcodes, false, CONTENT_OPCODES },
 };
+
+enum {
+    SECTION_COUNT = ARRAY_LENGTH(fixed_sections) + METRIC_COUNT
+};
+
+/* A tag may recur; only its first place is used. */
+static struct section section_at(size_t place)
+{
+    if (place < ARRAY_LENGTH(fixed_sections))
+        return fixed_sections[place];
+    const struct metric_info *metric = &metrics[place - ARRAY_LENGTH(fixed_sections)];
+    return (struct section){ metric->section, code_metrics, false, metric->needs };
+}
+
+/* SECTION_COUNT for an unknown tag. */
+static size_t place_of(const char *tag)
+{
+    size_t place = 0;
+    while (place < SECTION_COUNT && memcmp(tag, section_at(place).tag, SAVED_TAG_SIZE) != 0)
+        place++;
+    return place;
+}
+
+void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *body)
+{
+    struct snapshot written = *snapshot;
+    struct byte_buffer contents = { 0 };
+    uint32_t *numbers = sources_number(snapshot);
+    struct coder coder = { .snapshot = &written, .out = &contents, .source_numbers = numbers };
+    body->failed |= !numbers;
+    for (size_t i = 0; numbers && i < SECTION_COUNT; i++) {
+        const struct section section = section_at(i);
+        if (place_of(section.tag) != i || (section.content & ~snapshot->contents))
+            continue;
+        select_metrics(&coder, section.tag);
+        section.code(&coder);
+        byte_buffer_add(body, section.tag, SAVED_TAG_SIZE);
+        byte_buffer_add_part(body, &contents);
+    }
+    byte_buffer_free(&contents);
+    free(numbers);
+}
 
 /* Where a section's contents are; `end` is 0 if the file has no such section. */
 struct extent {
     size_t start, end;
 };
 
-static void find_sections(struct reader *reader, struct extent extents[ARRAY_LENGTH(sections)])
+static void find_sections(struct coder *coder, struct extent extents[SECTION_COUNT])
 {
-    while (reader->at < reader->end && !reader->failed) {
-        const char *tag = take_bytes(reader, SAVED_TAG_SIZE);
-        const size_t length = take_32(reader);
-        if (!take_bytes(reader, length) || !tag)
+    while (coder->at < coder->end && !coder->failed) {
+        const char *tag = take_bytes(coder, SAVED_TAG_SIZE);
+        const size_t length = take_up_to(coder, UINT32_MAX);
+        if (!take_bytes(coder, length) || !tag)
             return;
-        size_t i = 0;
-        while (i < ARRAY_LENGTH(sections) && memcmp(tag, sections[i].tag, SAVED_TAG_SIZE) != 0)
-            i++;
-        if (i < ARRAY_LENGTH(sections) && extents[i].end)
-            fail(reader, "it is damaged: it has two %.4s sections", tag);
-        else if (i < ARRAY_LENGTH(sections))
-            extents[i] = (struct extent){ reader->at - length, reader->at };
+        const size_t i = place_of(tag);
+        if (i < SECTION_COUNT && extents[i].end)
+            fail(coder, "it is damaged: it has two %.4s sections", tag);
+        else if (i < SECTION_COUNT)
+            extents[i] = (struct extent){ coder->at - length, coder->at };
         else if (*tag >= 'A' && *tag <= 'Z')
-            fail(reader, "it needs a newer luatop: this one does not know its %.4s section", tag);
+            fail(coder, "it needs a newer luatop: this one does not know its %.4s section", tag);
         else if (*tag < 'a' || *tag > 'z')
-            fail(reader, "it is damaged: a section has no tag");
+            fail(coder, "it is damaged: a section has no tag");
     }
 }
 
 bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error *cause)
 {
-    struct reader reader = {
+    struct coder coder = {
         .snapshot = snapshot, .end = length, .body_length = length, .error = cause
     };
-    struct extent extents[ARRAY_LENGTH(sections)] = { 0 };
-    find_sections(&reader, extents);
-    for (size_t i = 0; i < ARRAY_LENGTH(sections) && !reader.failed; i++) {
-        reader.at = extents[i].start;
-        reader.end = extents[i].end;
+    struct extent extents[SECTION_COUNT] = { 0 };
+    find_sections(&coder, extents);
+    for (size_t i = 0; i < SECTION_COUNT; i++)
+        snapshot->contents |= extents[i].end ? section_at(i).content : 0;
+    for (size_t step = 0; step < SECTION_COUNT && !coder.failed; step++) {
+        const size_t i = step < 2 ? 1 - step : step; /* SRCS before INFO */
+        const struct section section = section_at(i);
+        coder.at = extents[i].start;
+        coder.end = extents[i].end;
+        select_metrics(&coder, section.tag);
         if (extents[i].end)
-            sections[i].read(&reader);
-        else if (sections[i].required)
-            fail(&reader, "it is damaged: it has no %s section", sections[i].tag);
-        if (reader.at != reader.end)
-            fail(&reader, "it is damaged: its %s section is too long", sections[i].tag);
+            section.code(&coder);
+        else if (section.required)
+            fail(&coder, "it is damaged: it has no %s section", section.tag);
+        if (coder.at != coder.end)
+            fail(&coder, "it is damaged: its %s section is too long", section.tag);
     }
-    if (reader.failed)
+    if (coder.failed)
         return false;
 
     const char *fault;

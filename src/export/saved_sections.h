@@ -1,7 +1,8 @@
-/* saved_sections.h - turns the unpacked body of a saved profile into a snapshot. */
+/* saved_sections.h - converts between a snapshot and the unpacked body of a saved profile. */
 #ifndef LUATOP_EXPORT_SAVED_SECTIONS_H
 #define LUATOP_EXPORT_SAVED_SECTIONS_H
 
+#include "export/byte_buffer.h"
 #include "export/saved.h"
 
 /*
@@ -9,5 +10,8 @@
  * The error gives the cause alone, without a file's name. The snapshot can be freed either way.
  */
 bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error *cause);
+
+/* Appends the unpacked body. When memory runs out, the buffer is marked as failed. */
+void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *body);
 
 #endif

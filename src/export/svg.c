@@ -126,15 +126,17 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
     fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", start,
             weight);
     write_escaped(out, label, strlen(label));
-    fprintf(out, "\n%s (%s)", units_format(picture->weight->unit, weight).text,
+    fprintf(out, "\n%s (%s)", units_format(column_unit(picture->weight), weight).text,
             units_format(UNIT_SHARE, units_share(weight, total)).text);
     if (index != TREE_ROOT)
         fprintf(
             out, ", exclusive %s",
-            units_format(picture->weight->unit, picture->weight->of_node(&pruned_tree->tree, index))
+            units_format(column_unit(picture->weight),
+                         snapshot_node_metric(&pruned_tree->tree, index, picture->weight->metric))
                 .text);
     const bool sampled = pruned_tree->tree.contents & CONTENT_SAMPLES;
-    const uint64_t count = sampled ? pruned_tree->tree.node_samples[index] : node->calls;
+    const uint64_t count =
+        snapshot_node_metric(&pruned_tree->tree, index, sampled ? METRIC_SAMPLES : METRIC_CALLS);
     if (count)
         fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
                 count == 1 ? "" : "s");
@@ -183,18 +185,12 @@ static void write_heading(FILE *out, const char *class, unsigned *y, const char 
 
 static void write_summary(const struct picture *picture, unsigned *y)
 {
-    static const char *const meanings[COLUMN_COUNT] = {
-        [COLUMN_EXCL] = "in functions",
-        [COLUMN_ALLOC] = "allocated",
-        [COLUMN_ALLOCS] = "allocations",
-        [COLUMN_LIVE] = "still live",
-    };
     const struct snapshot *tree = &picture->pruned_tree.tree;
     const bool sampled = tree->contents & CONTENT_SAMPLES;
     char summary[160];
     snprintf(summary, sizeof summary, "%s %s, %s %s. Lua is orange, C is blue.",
-             units_format(picture->weight->unit, picture->weights[TREE_ROOT]).text,
-             meanings[picture->weight - columns],
+             units_format(column_unit(picture->weight), picture->weights[TREE_ROOT]).text,
+             metrics[picture->weight->metric].caption,
              units_format(UNIT_COUNT, sampled ? tree->samples : tree->calls).text,
              sampled ? "samples" : "calls");
     write_heading(picture->out, "summary", y, summary);
@@ -234,7 +230,7 @@ bool svg_write(FILE *out, const struct report *report)
                                .weight = column_weight(report->sort, report->snapshot->contents) };
     struct pruned_tree *pruned_tree = &picture.pruned_tree;
     if (pruned_tree_build(pruned_tree, report->snapshot, picture.weight, NULL))
-        picture.weights = tree_weigh(&pruned_tree->tree, picture.weight);
+        picture.weights = tree_weigh(&pruned_tree->tree, picture.weight->metric);
     const bool ready = picture.weights && tree_sort(&pruned_tree->tree, pruned_tree->branches,
                                                     compare_weights, picture.weights);
     if (ready) {

@@ -159,12 +159,10 @@ static bool write_line_table(FILE *out, const struct report *report,
 
 static void write_memory(FILE *out, const struct snapshot *snapshot)
 {
-    struct memory all = { 0 };
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        memory_add(&all, &snapshot->node_memory[i]);
-    fprintf(
-        out, "Allocated %s in %s blocks; %s live\n", units_format(UNIT_BYTES, all.alloc_bytes).text,
-        units_format(UNIT_COUNT, all.allocs).text, units_format(UNIT_BYTES, all.live_bytes).text);
+    fprintf(out, "Allocated %s in %s blocks; %s live\n",
+            units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_ALLOC)).text,
+            units_format(UNIT_COUNT, snapshot_node_total(snapshot, METRIC_ALLOCS)).text,
+            units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_LIVE)).text);
 }
 
 static void write_header(FILE *out, const struct report *report, size_t rows)
@@ -267,7 +265,7 @@ bool text_write_comparison(FILE *out, const struct report *report)
         write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
     fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",
             units_format(UNIT_COUNT, comparison.count).text, units_format(UNIT_COUNT, added).text,
-            units_format(UNIT_COUNT, gone).text, report->sort->value ? "the change in " : "",
+            units_format(UNIT_COUNT, gone).text, report->sort->text ? "" : "the change in ",
             report->sort->name);
     write_rows(out, report, &grid);
     compare_free(&comparison);

@@ -287,12 +287,19 @@ bool accumulator_read(struct accumulator *accumulator, struct snapshot *snapshot
 {
     const struct paths *paths = &accumulator->paths;
     const struct timeline *timeline = &accumulator->timeline;
-    snapshot->nodes = array_copy(paths->nodes, paths->count, sizeof *paths->nodes);
+    snapshot->nodes = calloc(paths->count, sizeof *snapshot->nodes);
     snapshot->node_count = paths->count;
     snapshot->timeline = array_copy(timeline->spans, timeline->count, sizeof *timeline->spans);
     snapshot->span_count = timeline->count;
-    if (!snapshot->nodes || !snapshot->timeline || !read_stack(accumulator, snapshot, top))
+    if (!snapshot->nodes || !snapshot->timeline || !snapshot_allocate_node_metrics(snapshot) ||
+        !read_stack(accumulator, snapshot, top))
         return false;
+    for (size_t i = 0; i < paths->count; i++) {
+        const struct path *path = &paths->nodes[i];
+        snapshot->nodes[i] = (struct node){ path->parent, path->function };
+        snapshot->node_metrics[METRIC_CALLS][i] = path->calls;
+        snapshot->node_metrics[METRIC_EXCL][i] = path->excl_ns;
+    }
     if (timeline->count > 0)
         snapshot->timeline[timeline->count - 1].end_ns = accumulator->now_ns;
 

@@ -8,19 +8,13 @@
 #include "base/array.h"
 #include "base/map.h"
 
-/* Replaces the array at `items_address` with a copy of it; false, with NULL, when that fails. */
-static bool copy_array(void *items_address, size_t count, size_t item_size)
+/* An absent array stays absent. */
+static void *copy_array(const void *items, size_t count, size_t item_size, bool *copied)
 {
-    void *items;
-    memcpy(&items, items_address, sizeof items);
-    if (!items)
-        return true;
-    void *copy = array_copy(items, count, item_size);
-    memcpy(items_address, &copy, sizeof copy);
-    return copy != NULL;
+    void *copy = items ? array_copy(items, count, item_size) : NULL;
+    *copied &= copy || !items;
+    return copy;
 }
-
-#define COPY(items, count) copy_array(&(items), count, sizeof *(items))
 
 struct snapshot *snapshot_copy(const struct snapshot *snapshot)
 {
@@ -29,16 +23,15 @@ struct snapshot *snapshot_copy(const struct snapshot *snapshot)
         return NULL;
     *copy = *snapshot;
     copy->storage = NULL;
-    bool copied = COPY(copy->functions, copy->function_count);
-    copied &= COPY(copy->nodes, copy->node_count);
-    copied &= COPY(copy->stack, copy->stack_depth);
-    copied &= COPY(copy->timeline, copy->span_count);
-    copied &= COPY(copy->lines, copy->line_count);
-    copied &= COPY(copy->path_lines, copy->path_line_count);
-    copied &= COPY(copy->opcodes, copy->opcode_count);
-    copied &= COPY(copy->pairs, copy->pair_count);
-    copied &= COPY(copy->node_memory, copy->node_count);
-    copied &= COPY(copy->node_samples, copy->node_count);
+    bool copied = true;
+    for (enum list_id id = 0; id < LIST_COUNT; id++) {
+        struct snapshot_list list = snapshot_get_list(snapshot, id);
+        list.items = copy_array(list.items, list.count, list.item_size, &copied);
+        snapshot_set_list(copy, id, list);
+    }
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        copy->node_metrics[metric] = copy_array(snapshot->node_metrics[metric],
+                                                snapshot->node_count, sizeof(uint64_t), &copied);
     if (copied)
         return copy;
     snapshot_free(copy);
@@ -51,42 +44,22 @@ static void reduce(uint64_t *value, uint64_t amount)
     *value = *value > amount ? *value - amount : 0;
 }
 
-static void subtract_memory(struct memory *memory, const struct memory *earlier)
-{
-    reduce(&memory->alloc_bytes, earlier->alloc_bytes);
-    reduce(&memory->allocs, earlier->allocs);
-}
-
-static void subtract_functions(struct snapshot *snapshot, const struct snapshot *earlier)
-{
-    for (size_t i = 0; i < earlier->function_count; i++) {
-        reduce(&snapshot->functions[i].metrics[METRIC_CALLS],
-               earlier->functions[i].metrics[METRIC_CALLS]);
-        reduce(&snapshot->functions[i].metrics[METRIC_EXCL],
-               earlier->functions[i].metrics[METRIC_EXCL]);
-        reduce(&snapshot->functions[i].metrics[METRIC_INCL],
-               earlier->functions[i].metrics[METRIC_INCL]);
-        reduce(&snapshot->functions[i].metrics[METRIC_SAMPLES],
-               earlier->functions[i].metrics[METRIC_SAMPLES]);
-        for (enum metric metric = METRIC_ALLOC; metric <= METRIC_ALLOCS; metric++)
-            reduce(&snapshot->functions[i].metrics[metric], earlier->functions[i].metrics[metric]);
-    }
-}
-
-/* Returns whether any path's cost or calls shrank. */
-static bool subtract_nodes(struct snapshot *snapshot, const struct snapshot *earlier)
+/* Returns whether any path's figure shrank. */
+static bool subtract_metrics(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     bool shrank = false;
-    for (size_t i = 0; i < earlier->node_count; i++) {
-        struct node *node = &snapshot->nodes[i];
-        shrank |=
-            node->excl_ns < earlier->nodes[i].excl_ns || node->calls < earlier->nodes[i].calls;
-        reduce(&node->calls, earlier->nodes[i].calls);
-        reduce(&node->excl_ns, earlier->nodes[i].excl_ns);
-        if (snapshot->node_memory && earlier->node_memory)
-            subtract_memory(&snapshot->node_memory[i], &earlier->node_memory[i]);
-        if (snapshot->node_samples && earlier->node_samples)
-            reduce(&snapshot->node_samples[i], earlier->node_samples[i]);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        const enum combination combination = metrics[metric].combination;
+        if (combination == COMBINE_LEVEL || combination == COMBINE_MAXIMUM)
+            continue;
+        for (size_t i = 0; i < earlier->function_count; i++)
+            reduce(&snapshot->functions[i].metrics[metric], earlier->functions[i].metrics[metric]);
+        uint64_t *now = snapshot->node_metrics[metric];
+        const uint64_t *before = earlier->node_metrics[metric];
+        for (size_t i = 0; now && before && i < earlier->node_count; i++) {
+            shrank |= now[i] < before[i];
+            reduce(&now[i], before[i]);
+        }
     }
     return shrank;
 }
@@ -101,15 +74,13 @@ static void spend(uint64_t *cost, uint64_t *left)
 /* A full tree cannot give the table, so the two are made to agree on the smaller total. */
 static void settle_total(struct snapshot *snapshot)
 {
-    uint64_t in_table = 0, in_tree = 0;
+    uint64_t in_table = 0, in_tree = snapshot_node_total(snapshot, METRIC_EXCL);
     for (size_t i = 0; i < snapshot->function_count; i++)
         in_table += snapshot->functions[i].metrics[METRIC_EXCL];
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        in_tree += snapshot->nodes[i].excl_ns;
     snapshot->total_ns = in_table = in_tree = MIN(in_table, in_tree);
 
     for (size_t i = 0; i < snapshot->node_count; i++)
-        spend(&snapshot->nodes[i].excl_ns, &in_tree);
+        spend(&snapshot->node_metrics[METRIC_EXCL][i], &in_tree);
     for (size_t i = 0; i < snapshot->function_count; i++) {
         struct function *function = &snapshot->functions[i];
         spend(&function->metrics[METRIC_EXCL], &in_table);
@@ -133,7 +104,7 @@ static bool settle_lines(struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->line_count; i++)
         spend(&snapshot->lines[i].excl_ns, &left[snapshot->lines[i].function]);
     for (size_t i = 0; i < snapshot->node_count; i++)
-        left[i] = snapshot->nodes[i].excl_ns;
+        left[i] = snapshot->node_metrics[METRIC_EXCL][i];
     for (size_t i = 0; i < snapshot->path_line_count; i++)
         spend(&snapshot->path_lines[i].excl_ns, &left[snapshot->path_lines[i].node]);
     free(left);
@@ -151,34 +122,18 @@ static void drop_spans_before(struct snapshot *snapshot, uint64_t start_ns)
     snapshot->span_count = kept;
 }
 
-/* An item of the lists below the function is one word that says what it counts, then counters. */
-_Static_assert(offsetof(struct line, hits) == sizeof(uint64_t) &&
-                   offsetof(struct path_line, excl_ns) == sizeof(uint64_t) &&
-                   offsetof(struct opcode, count) == sizeof(uint64_t) &&
-                   offsetof(struct opcode_pair, count) == sizeof(uint64_t),
-               "a key fills one word");
-
-struct list {
-    char *items;
-    size_t count, item_size;
-};
-
-static uint64_t *word_at(struct list list, size_t item, size_t word)
-{
-    return (uint64_t *)(list.items + item * list.item_size) + word;
-}
-
 /* Inverted, since a map has no key 0. */
-static uint64_t key_at(struct list list, size_t item)
+static uint64_t key_at(struct snapshot_list list, size_t item)
 {
     uint64_t key;
-    memcpy(&key, word_at(list, item, 0), sizeof key);
+    memcpy(&key, list_counter(list, item, 0), sizeof key);
     return ~key;
 }
 
 /* Lists mostly keep their order, so only the items that have moved are looked up. */
-static bool subtract_list(struct list list, size_t *count, struct list earlier)
+static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct snapshot_list earlier)
 {
+    struct snapshot_list list = snapshot_get_list(snapshot, id);
     struct map moved;
     if (!map_init(&moved))
         return false;
@@ -187,35 +142,28 @@ static bool subtract_list(struct list list, size_t *count, struct list earlier)
         if (i >= list.count || key_at(earlier, i) != key_at(list, i))
             fits = map_put(&moved, key_at(earlier, i), (uint32_t)i + 1);
 
-    *count = 0;
+    size_t kept = 0;
     for (size_t i = 0; fits && i < list.count; i++) {
         const bool stayed = i < earlier.count && key_at(earlier, i) == key_at(list, i);
         const size_t number = stayed ? i + 1 : map_get(&moved, key_at(list, i));
         uint64_t left = 0;
-        for (size_t word = 1; word < list.item_size / sizeof left; word++) {
-            reduce(word_at(list, i, word), number ? *word_at(earlier, number - 1, word) : 0);
-            left |= *word_at(list, i, word);
+        for (size_t at = sizeof left; at < list.item_size; at += sizeof left) {
+            reduce(list_counter(list, i, at), number ? *list_counter(earlier, number - 1, at) : 0);
+            left |= *list_counter(list, i, at);
         }
         if (left)
-            memmove(word_at(list, (*count)++, 0), word_at(list, i, 0), list.item_size);
+            memmove(list_counter(list, kept++, 0), list_counter(list, i, 0), list.item_size);
     }
+    list.count = kept;
+    snapshot_set_list(snapshot, id, list);
     map_free(&moved);
     return fits;
 }
 
-#define LIST(of, items, count)                                \
-    (struct list)                                             \
-    {                                                         \
-        (char *)(of)->items, (of)->count, sizeof *(of)->items \
-    }
-#define SUBTRACT(items, count) \
-    subtract_list(LIST(snapshot, items, count), &snapshot->count, LIST(earlier, items, count))
-
 bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     const uint64_t whole_ns = snapshot->total_ns;
-    subtract_functions(snapshot, earlier);
-    if (subtract_nodes(snapshot, earlier) && !(snapshot->notices & NOTICE_TREE_FULL) &&
+    if (subtract_metrics(snapshot, earlier) && !(snapshot->notices & NOTICE_TREE_FULL) &&
         !tree_add_up(snapshot, snapshot->functions))
         return false;
     reduce(&snapshot->elapsed_ns, earlier->elapsed_ns);
@@ -226,6 +174,8 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
     reduce(&snapshot->gc_ns, earlier->gc_ns);
     settle_total(snapshot);
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
-    return SUBTRACT(lines, line_count) && SUBTRACT(path_lines, path_line_count) &&
-           SUBTRACT(opcodes, opcode_count) && SUBTRACT(pairs, pair_count) && settle_lines(snapshot);
+    for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
+        if (!subtract_list(snapshot, id, snapshot_get_list(earlier, id)))
+            return false;
+    return settle_lines(snapshot);
 }

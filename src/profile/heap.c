@@ -47,7 +47,7 @@ void heap_release_all(struct heap *heap)
     heap->spare_page = 0;
     heap->freed_owner = NOBODY;
     for (size_t i = 0; i < heap->owner_count; i++)
-        heap->owners[i].memory.live_bytes = 0;
+        heap->owners[i].live_bytes = 0;
 }
 
 void heap_clear(struct heap *heap)
@@ -104,7 +104,7 @@ static bool note_owner(struct heap *heap, struct block block, uint32_t owner)
     uint32_t *entry = &page->owners[block.address / GRAIN % PAGE_GRAINS];
     page->used += *entry == NOBODY;
     *entry = owner;
-    heap->owners[owner].memory.live_bytes += block.size;
+    heap->owners[owner].live_bytes += block.size;
     return true;
 }
 
@@ -124,8 +124,8 @@ bool heap_allocate(struct heap *heap, struct block block, bool resized, uint32_t
         return false;
     heap->allocated = block;
     heap->allocated_bytes = block.size - (owner == old_owner ? heap->freed_size : 0);
-    heap->owners[owner].memory.alloc_bytes += heap->allocated_bytes;
-    heap->owners[owner].memory.allocs++;
+    heap->owners[owner].alloc_bytes += heap->allocated_bytes;
+    heap->owners[owner].allocs++;
     return note_owner(heap, block, owner);
 }
 
@@ -142,7 +142,7 @@ void heap_release(struct heap *heap, struct block block)
         return;
     heap->freed_owner = *entry;
     *entry = NOBODY;
-    uint64_t *live_bytes = &heap->owners[heap->freed_owner].memory.live_bytes;
+    uint64_t *live_bytes = &heap->owners[heap->freed_owner].live_bytes;
     if (heap->freed_size > *live_bytes)
         heap->freed_size = *live_bytes;
     *live_bytes -= heap->freed_size;
@@ -159,35 +159,29 @@ void heap_retract(struct heap *heap)
     if (heap->allocated_bytes == 0)
         return;
     heap_release(heap, heap->allocated);
-    struct memory *memory = &heap->owners[heap->freed_owner].memory;
-    memory->alloc_bytes -= heap->allocated_bytes;
-    memory->allocs--;
+    heap->owners[heap->freed_owner].alloc_bytes -= heap->allocated_bytes;
+    heap->owners[heap->freed_owner].allocs--;
     heap->freed_owner = NOBODY;
     heap->allocated_bytes = 0;
 }
 
-bool heap_read(const struct heap *heap, struct snapshot *snapshot)
+void heap_read(const struct heap *heap, struct snapshot *snapshot)
 {
-    if (!(snapshot->contents & CONTENT_MEMORY))
-        return true;
-    snapshot->node_memory = calloc(snapshot->node_count, sizeof *snapshot->node_memory);
-    if (!snapshot->node_memory)
-        return false;
-    for (const struct heap_owner *owner = heap->owners + 1;
-         owner < heap->owners + heap->owner_count; owner++) {
-        function_add_memory(&snapshot->functions[owner->function], &owner->memory);
-        memory_add(&snapshot->node_memory[owner->node], &owner->memory);
+    for (size_t i = 1; (snapshot->contents & CONTENT_MEMORY) && i < heap->owner_count; i++) {
+        const struct heap_owner *owner = &heap->owners[i];
+        snapshot_add(snapshot, owner->function, owner->node, METRIC_ALLOC, owner->alloc_bytes);
+        snapshot_add(snapshot, owner->function, owner->node, METRIC_ALLOCS, owner->allocs);
+        snapshot_add(snapshot, owner->function, owner->node, METRIC_LIVE, owner->live_bytes);
     }
-    return true;
 }
 
 void heap_read_remainder(struct snapshot *snapshot)
 {
-    if (!snapshot->node_memory)
+    if (!(snapshot->contents & CONTENT_MEMORY))
         return;
     uint64_t owned = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)
         owned += snapshot->functions[i].metrics[METRIC_LIVE];
-    snapshot->node_memory[0].live_bytes =
+    snapshot->node_metrics[METRIC_LIVE][0] =
         snapshot->heap_bytes > owned ? snapshot->heap_bytes - owned : 0;
 }

@@ -14,7 +14,7 @@
 /* Both are kept, because a full tree no longer has a node for each function. */
 struct heap_owner {
     uint32_t function, node;
-    struct memory memory;
+    uint64_t alloc_bytes, allocs, live_bytes;
 };
 
 struct heap {
@@ -56,8 +56,8 @@ void heap_release(struct heap *heap, struct block block);
 /* Undoes the latest heap_allocate. */
 void heap_retract(struct heap *heap);
 
-/* Fills in what the snapshot's contents ask for. False when memory runs out. */
-bool heap_read(const struct heap *heap, struct snapshot *snapshot);
+/* Fills in what the snapshot's contents ask for. */
+void heap_read(const struct heap *heap, struct snapshot *snapshot);
 
 /* Once heap_bytes is known: gives the root what is live and nobody's. */
 void heap_read_remainder(struct snapshot *snapshot);

@@ -42,7 +42,7 @@ void paths_free(struct paths *paths)
 void paths_clear(struct paths *paths)
 {
     memset(paths->slots, 0, (paths->mask + 1) * sizeof *paths->slots);
-    paths->nodes[0] = (struct node){ .function = FUNCTION_ROOT };
+    paths->nodes[0] = (struct path){ .function = FUNCTION_ROOT };
     paths->count = 1;
     paths->deep_count = 0;
     paths->full = false;
@@ -68,7 +68,7 @@ uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size
     paths->deep_count += is_deep;
     if (!array_reserve(paths->nodes, paths->capacity, paths->count + 1))
         return 0;
-    paths->nodes[paths->count] = (struct node){ .parent = parent, .function = function };
+    paths->nodes[paths->count] = (struct path){ .parent = parent, .function = function };
     *paths_slot(paths, parent, function) = (uint32_t)paths->count;
     return (uint32_t)paths->count++;
 }

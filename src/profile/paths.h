@@ -11,8 +11,14 @@ enum {
     PATHS_DEEP = 10000,
 };
 
+/* The figures that every call changes share a cache line with the key that finds them. */
+struct path {
+    uint32_t parent, function;
+    uint64_t calls, excl_ns;
+};
+
 struct paths {
-    struct node *nodes;
+    struct path *nodes;
     size_t count, capacity;
     uint32_t *slots; /* node indexes, open-addressed by parent and function; 0 is empty */
     size_t mask;
@@ -32,7 +38,7 @@ static inline uint32_t *paths_slot(const struct paths *paths, uint32_t parent, u
     size_t slot = (size_t)((((uint64_t)function << 32 | parent) * MAP_MULTIPLIER) >> 36);
     for (;; slot++) {
         uint32_t *entry = &paths->slots[slot & paths->mask];
-        const struct node *node = &paths->nodes[*entry];
+        const struct path *node = &paths->nodes[*entry];
         if (__builtin_expect(node->parent == parent && node->function == function, 1) || !*entry)
             return entry;
     }

@@ -82,7 +82,8 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
                 ? accumulator_frame_beneath(accumulator, profile->attribution.frames_gone)
                 : NULL;
         if (accumulator_read(accumulator, snapshot, top, begin_lap) &&
-            steps_read(&accumulator->steps, snapshot) && heap_read(&profile->heap, snapshot)) {
+            steps_read(&accumulator->steps, snapshot)) {
+            heap_read(&profile->heap, snapshot);
             if (function_has_row(&snapshot->functions[FUNCTION_OTHER_FUNCTIONS]))
                 snapshot->notices |= NOTICE_FUNCTIONS_FULL;
             return snapshot;

@@ -5,20 +5,73 @@
 #include <stdlib.h>
 #include <string.h>
 
+_Static_assert(offsetof(struct line, hits) == sizeof(uint64_t) &&
+                   offsetof(struct path_line, excl_ns) == sizeof(uint64_t) &&
+                   offsetof(struct opcode, count) == sizeof(uint64_t) &&
+                   offsetof(struct opcode_pair, count) == sizeof(uint64_t),
+               "a key fills one word");
+
+/* Where a snapshot keeps each list. */
+#define PLACE(items, count)                                                 \
+    {                                                                       \
+        offsetof(struct snapshot, items), offsetof(struct snapshot, count), \
+            sizeof *((struct snapshot *)0)->items                           \
+    }
+static const struct {
+    size_t items, count, item_size;
+} places[LIST_COUNT] = {
+    [LIST_FUNCTIONS] = PLACE(functions, function_count),
+    [LIST_NODES] = PLACE(nodes, node_count),
+    [LIST_STACK] = PLACE(stack, stack_depth),
+    [LIST_TIMELINE] = PLACE(timeline, span_count),
+    [LIST_LINES] = PLACE(lines, line_count),
+    [LIST_PATH_LINES] = PLACE(path_lines, path_line_count),
+    [LIST_OPCODES] = PLACE(opcodes, opcode_count),
+    [LIST_PAIRS] = PLACE(pairs, pair_count),
+};
+
+struct snapshot_list snapshot_get_list(const struct snapshot *snapshot, enum list_id id)
+{
+    struct snapshot_list list = { .item_size = places[id].item_size };
+    memcpy(&list.items, (const char *)snapshot + places[id].items, sizeof list.items);
+    memcpy(&list.count, (const char *)snapshot + places[id].count, sizeof list.count);
+    return list;
+}
+
+void snapshot_set_list(struct snapshot *snapshot, enum list_id id, struct snapshot_list list)
+{
+    memcpy((char *)snapshot + places[id].items, &list.items, sizeof list.items);
+    memcpy((char *)snapshot + places[id].count, &list.count, sizeof list.count);
+}
+
+bool snapshot_allocate_node_metrics(struct snapshot *snapshot)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!metrics[metric].by_path || !metric_is_held(metric, snapshot->contents))
+            continue;
+        snapshot->node_metrics[metric] = calloc(snapshot->node_count + 1, sizeof(uint64_t));
+        if (!snapshot->node_metrics[metric])
+            return false;
+    }
+    return true;
+}
+
+uint64_t snapshot_node_total(const struct snapshot *snapshot, enum metric metric)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        total += snapshot->node_metrics[metric][i];
+    return total;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)
         return;
-    free(snapshot->functions);
-    free(snapshot->nodes);
-    free(snapshot->stack);
-    free(snapshot->timeline);
-    free(snapshot->lines);
-    free(snapshot->path_lines);
-    free(snapshot->opcodes);
-    free(snapshot->pairs);
-    free(snapshot->node_memory);
-    free(snapshot->node_samples);
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        free(snapshot_get_list(snapshot, id).items);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        free(snapshot->node_metrics[metric]);
     free(snapshot->storage);
     free(snapshot);
 }
@@ -54,26 +107,12 @@ const char *snapshot_notice_text(enum notice notice)
     return "";
 }
 
-const char *snapshot_content_option(enum content content)
-{
-    switch (content) {
-    case CONTENT_LINES:
-        return "--mode lines";
-    case CONTENT_OPCODES:
-        return "--mode opcodes";
-    case CONTENT_MEMORY:
-        return "--memory";
-    case CONTENT_SAMPLES:
-        return "--mode sample";
-    }
-    return "";
-}
-
 bool function_has_row(const struct function *function)
 {
-    return function->metrics[METRIC_CALLS] || function->metrics[METRIC_INCL] ||
-           function->on_stack || function->metrics[METRIC_SAMPLES] ||
-           function->metrics[METRIC_ALLOC] || function->metrics[METRIC_LIVE];
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (function->metrics[metric] && metrics[metric].combination != COMBINE_MAXIMUM)
+            return true;
+    return function->on_stack;
 }
 
 size_t snapshot_row_count(const struct snapshot *snapshot)

@@ -48,28 +48,6 @@ enum {
     FUNCTION_FIRST_REAL,
 };
 
-/* What a snapshot holds besides costs. */
-enum content {
-    CONTENT_LINES = 1 << 0,
-    CONTENT_OPCODES = 1 << 1,
-    CONTENT_MEMORY = 1 << 2,
-    CONTENT_SAMPLES = 1 << 3, /* costs are estimates; calls and longest calls are unknown, and 0 */
-};
-
-/* What a function or a call path allocated itself, in Lua's heap. */
-struct memory {
-    uint64_t alloc_bytes; /* a block that grows counts by its growth */
-    uint64_t allocs;
-    uint64_t live_bytes; /* not yet freed */
-};
-
-static inline void memory_add(struct memory *sum, const struct memory *more)
-{
-    sum->alloc_bytes += more->alloc_bytes;
-    sum->allocs += more->allocs;
-    sum->live_bytes += more->live_bytes;
-}
-
 struct function {
     const char *name; /* not unique, not even together with the position */
     const struct source *source;
@@ -79,19 +57,10 @@ struct function {
     uint64_t metrics[METRIC_COUNT];
 };
 
-static inline void function_add_memory(struct function *function, const struct memory *more)
-{
-    function->metrics[METRIC_ALLOC] += more->alloc_bytes;
-    function->metrics[METRIC_ALLOCS] += more->allocs;
-    function->metrics[METRIC_LIVE] += more->live_bytes;
-}
-
 /* One call path. Node 0 is the root, and every other node comes after its parent. */
 struct node {
     uint32_t parent;
     uint32_t function;
-    uint64_t calls; /* 0 with a cost also where a coroutine was resumed beneath a new caller */
-    uint64_t excl_ns;
 };
 
 /* `node` ran from the end of the previous span, or from 0, on the clock that total_ns reads. */
@@ -163,7 +132,8 @@ struct snapshot {
     size_t function_count;
     struct node *nodes;
     size_t node_count;
-    uint32_t *stack; /* the functions now running, outermost first */
+    uint64_t *node_metrics[METRIC_COUNT]; /* by node; NULL unless collected and kept by path */
+    uint32_t *stack;                      /* the functions now running, outermost first */
     size_t stack_depth;
     struct span *timeline; /* exact for a short run, thinned evenly for a long one */
     size_t span_count;
@@ -178,8 +148,6 @@ struct snapshot {
     size_t opcode_count;
     struct opcode_pair *pairs;
     size_t pair_count;
-    struct memory *node_memory; /* one per node; the root's is what no function allocated */
-    uint64_t *node_samples;     /* one per node */
     uint64_t samples, samples_discarded;
     uint64_t gc_ns; /* the part of total_ns that samples found in the garbage collector */
 
@@ -194,29 +162,56 @@ struct snapshot {
 static inline uint64_t snapshot_node_metric(const struct snapshot *snapshot, size_t node,
                                             enum metric metric)
 {
-    switch (metric) {
-    case METRIC_CALLS:
-        return snapshot->nodes[node].calls;
-    case METRIC_SAMPLES:
-        return snapshot->node_samples[node];
-    case METRIC_ALLOC:
-        return snapshot->node_memory[node].alloc_bytes;
-    case METRIC_ALLOCS:
-        return snapshot->node_memory[node].allocs;
-    case METRIC_LIVE:
-        return snapshot->node_memory[node].live_bytes;
-    default:
-        return snapshot->nodes[node].excl_ns;
-    }
+    return snapshot->node_metrics[metric][node];
+}
+
+/* The same, added up over all paths. */
+uint64_t snapshot_node_total(const struct snapshot *snapshot, enum metric metric);
+
+/* Adds to a metric of a function and of the call path that it ran on. */
+static inline void snapshot_add(struct snapshot *snapshot, uint32_t function, size_t node,
+                                enum metric metric, uint64_t amount)
+{
+    snapshot->functions[function].metrics[metric] += amount;
+    snapshot->node_metrics[metric][node] += amount;
+}
+
+/* Adds the zeroed arrays that `contents` and `node_count` ask for. False when memory runs out. */
+bool snapshot_allocate_node_metrics(struct snapshot *snapshot);
+
+/* The arrays of a snapshot, for code that treats them alike. */
+enum list_id {
+    LIST_FUNCTIONS,
+    LIST_NODES,
+    LIST_STACK,
+    LIST_TIMELINE,
+    /* From here on, an item is a 64-bit key that starts with a function or a node, then counters.
+     */
+    LIST_LINES,
+    LIST_PATH_LINES,
+    LIST_OPCODES,
+    LIST_PAIRS,
+    LIST_COUNT,
+};
+
+struct snapshot_list {
+    char *items;
+    size_t count, item_size;
+};
+
+struct snapshot_list snapshot_get_list(const struct snapshot *snapshot, enum list_id id);
+void snapshot_set_list(struct snapshot *snapshot, enum list_id id, struct snapshot_list list);
+
+/* The counter at a byte offset in an item. */
+static inline uint64_t *list_counter(struct snapshot_list list, size_t item, size_t offset)
+{
+    return (uint64_t *)(list.items + item * list.item_size + offset);
 }
 
 void snapshot_free(struct snapshot *snapshot);
 
 /* One sentence for one notice. */
 const char *snapshot_notice_text(enum notice notice);
-
-/* The option that collects a kind of content, such as "--memory". */
-const char *snapshot_content_option(enum content content);
 
 /* Whether a function has a row: it ran, or is running, since the last reset, or it holds memory. */
 bool function_has_row(const struct function *function);

@@ -43,9 +43,7 @@ static const char *function_fault(const struct snapshot *snapshot, size_t index)
     if (!is_marker(function) && (index < FUNCTION_FIRST_REAL || function->kind > FUNCTION_C))
         return "a function is of the wrong kind";
     if (function->metrics[METRIC_EXCL] > function->metrics[METRIC_INCL] ||
-        function->metrics[METRIC_INCL] > snapshot->total_ns ||
-        function->metrics[METRIC_MAX] > largest_figure ||
-        function->metrics[METRIC_LAP_MAX] > largest_figure)
+        function->metrics[METRIC_INCL] > snapshot->total_ns)
         return "a function's costs are impossible";
     return NULL;
 }
@@ -56,34 +54,24 @@ static const char *table_fault(const struct snapshot *snapshot)
         return "the command is not clean text";
     if (snapshot->function_count < FUNCTION_FIRST_REAL)
         return "the markers are missing";
-    uint64_t calls = 0, excl_ns = 0;
-    for (size_t i = 0; i < snapshot->function_count; i++) {
-        const char *fault = function_fault(snapshot, i);
-        if (fault)
-            return fault;
-        if (!add(&calls, snapshot->functions[i].metrics[METRIC_CALLS]) ||
-            !add(&excl_ns, snapshot->functions[i].metrics[METRIC_EXCL]))
-            return too_large;
-    }
-    return excl_ns == snapshot->total_ns ? NULL : "the functions do not add up to the total";
+    const char *fault = NULL;
+    for (size_t i = 0; !fault && i < snapshot->function_count; i++)
+        fault = function_fault(snapshot, i);
+    return fault;
 }
 
 static const char *tree_fault(const struct snapshot *snapshot)
 {
     const struct node *nodes = snapshot->nodes;
     if (snapshot->node_count == 0 || nodes[TREE_ROOT].function != FUNCTION_ROOT ||
-        nodes[TREE_ROOT].parent != TREE_ROOT || nodes[TREE_ROOT].excl_ns ||
+        nodes[TREE_ROOT].parent != TREE_ROOT || snapshot->node_metrics[METRIC_EXCL][TREE_ROOT] ||
         snapshot->functions[FUNCTION_ROOT].metrics[METRIC_EXCL])
         return "the call tree has no proper root";
-    uint64_t calls = 0, excl_ns = 0;
-    for (size_t i = 0; i < snapshot->node_count; i++) {
-        if (i != TREE_ROOT && (nodes[i].parent >= i || nodes[i].function == FUNCTION_ROOT ||
-                               nodes[i].function >= snapshot->function_count))
+    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++)
+        if (nodes[i].parent >= i || nodes[i].function == FUNCTION_ROOT ||
+            nodes[i].function >= snapshot->function_count)
             return "a call path leads nowhere";
-        if (!add(&calls, nodes[i].calls) || !add(&excl_ns, nodes[i].excl_ns))
-            return too_large;
-    }
-    return excl_ns == snapshot->total_ns ? NULL : "the call paths do not add up to the total";
+    return NULL;
 }
 
 static const char *history_fault(const struct snapshot *snapshot)
@@ -101,148 +89,126 @@ static const char *history_fault(const struct snapshot *snapshot)
     return NULL;
 }
 
-static const char *columns_fault(const struct snapshot *snapshot)
+static const char *metrics_fault(const struct snapshot *snapshot)
 {
-    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
-        if (!(column->needs & snapshot->contents))
-            continue;
-        uint64_t in_table = 0, in_tree = 0;
-        for (size_t i = 0; i < snapshot->function_count; i++)
-            if (!add(&in_table, column->value(&snapshot->functions[i])))
+    uint64_t in_table[METRIC_COUNT] = { 0 }, in_tree[METRIC_COUNT] = { 0 };
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+            const uint64_t figure = snapshot->functions[i].metrics[metric];
+            if (metrics[metric].by_path ? !add(&in_table[metric], figure) : figure > largest_figure)
                 return too_large;
-        for (size_t i = 0; i < snapshot->node_count; i++)
-            if (!add(&in_tree, column->of_node(snapshot, i)))
-                return too_large;
+        }
     }
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        for (size_t i = 0; snapshot->node_metrics[metric] && i < snapshot->node_count; i++)
+            if (!add(&in_tree[metric], snapshot->node_metrics[metric][i]))
+                return too_large;
+    if (in_table[METRIC_EXCL] != snapshot->total_ns)
+        return "the functions do not add up to the total";
+    if (in_tree[METRIC_EXCL] != snapshot->total_ns)
+        return "the call paths do not add up to the total";
     return snapshot->gc_ns > snapshot->total_ns ? "the collector's time is impossible" : NULL;
 }
 
-/* Room to check one of the lists that go below the function. */
-struct scratch {
-    struct keyed *keys;
-    uint64_t *spent_ns; /* by function or by node */
+static const char unknown_opcode[] = "an opcode or its function is unknown";
+
+static const char *opcodes_fault(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->opcode_count; i++)
+        if (snapshot->opcodes[i].opcode >= SNAPSHOT_OPCODES)
+            return unknown_opcode;
+    for (size_t i = 0; i < snapshot->pair_count; i++)
+        if (snapshot->pairs[i].first >= SNAPSHOT_OPCODES ||
+            snapshot->pairs[i].second >= SNAPSHOT_OPCODES)
+            return unknown_opcode;
+    return NULL;
+}
+
+/* An item's owner is its function or its call path. */
+static const struct list_rule {
+    const char *unknown_owner;
+    const char *too_long; /* NULL if the owner's time does not limit the items' */
+    size_t time_offset;
+} list_rules[LIST_COUNT] = {
+    [LIST_LINES] = { "a line is of an unknown function", "lines took longer than their function",
+                     offsetof(struct line, excl_ns) },
+    [LIST_PATH_LINES] = { "a line is of an unknown call path",
+                          "lines took longer than their call path",
+                          offsetof(struct path_line, excl_ns) },
+    [LIST_OPCODES] = { .unknown_owner = unknown_opcode },
+    [LIST_PAIRS] = { .unknown_owner = unknown_opcode },
 };
 
-static const char *repeat_fault(struct keyed *keys, size_t count)
+/* `keys` has room to sort the list, and `spent_ns` a zero for each owner. */
+static const char *list_fault(const struct snapshot *snapshot, enum list_id id, struct keyed *keys,
+                              uint64_t *spent_ns)
 {
-    sort_keyed(keys, count, keys + count);
-    for (size_t i = 1; i < count; i++)
+    const struct snapshot_list list = snapshot_get_list(snapshot, id);
+    const struct list_rule *rule = &list_rules[id];
+    const bool by_path = id == LIST_PATH_LINES;
+    uint64_t counts = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        uint32_t key[2];
+        memcpy(key, list_counter(list, i, 0), sizeof key);
+        const uint32_t owner = key[0];
+        if (owner >= (by_path ? snapshot->node_count : snapshot->function_count))
+            return rule->unknown_owner;
+        const uint64_t owner_ns = by_path ? snapshot->node_metrics[METRIC_EXCL][owner]
+                                          : snapshot->functions[owner].metrics[METRIC_EXCL];
+        if (rule->too_long && (!add(&spent_ns[owner], *list_counter(list, i, rule->time_offset)) ||
+                               spent_ns[owner] > owner_ns))
+            return rule->too_long;
+        for (size_t at = sizeof key; at < list.item_size; at += sizeof counts)
+            if (at != rule->time_offset && !add(&counts, *list_counter(list, i, at)))
+                return too_large;
+        keys[i].key = (uint64_t)owner << 32 | key[1];
+    }
+    sort_keyed(keys, list.count, keys + list.count);
+    for (size_t i = 1; i < list.count; i++)
         if (keys[i].key == keys[i - 1].key)
             return "a line or an opcode is listed twice";
     return NULL;
 }
 
-static const char *lines_fault(const struct snapshot *snapshot, struct scratch scratch)
-{
-    uint64_t counts = 0;
-    memset(scratch.spent_ns, 0, snapshot->function_count * sizeof *scratch.spent_ns);
-    for (size_t i = 0; i < snapshot->line_count; i++) {
-        const struct line *line = &snapshot->lines[i];
-        if (line->function >= snapshot->function_count)
-            return "a line is of an unknown function";
-        uint64_t *spent_ns = &scratch.spent_ns[line->function];
-        if (!add(spent_ns, line->excl_ns) ||
-            *spent_ns > snapshot->functions[line->function].metrics[METRIC_EXCL])
-            return "lines took longer than their function";
-        if (!add(&counts, line->hits) || !add(&counts, line->fallbacks) ||
-            !add(&counts, line->c_calls))
-            return too_large;
-        scratch.keys[i].key = (uint64_t)line->function << 32 | line->line;
-    }
-    return repeat_fault(scratch.keys, snapshot->line_count);
-}
-
-static const char *path_lines_fault(const struct snapshot *snapshot, struct scratch scratch)
-{
-    memset(scratch.spent_ns, 0, snapshot->node_count * sizeof *scratch.spent_ns);
-    for (size_t i = 0; i < snapshot->path_line_count; i++) {
-        const struct path_line *line = &snapshot->path_lines[i];
-        if (line->node >= snapshot->node_count)
-            return "a line is of an unknown call path";
-        uint64_t *spent_ns = &scratch.spent_ns[line->node];
-        if (!add(spent_ns, line->excl_ns) || *spent_ns > snapshot->nodes[line->node].excl_ns)
-            return "lines took longer than their call path";
-        scratch.keys[i].key = (uint64_t)line->node << 32 | line->line;
-    }
-    return repeat_fault(scratch.keys, snapshot->path_line_count);
-}
-
-static const char *opcodes_fault(const struct snapshot *snapshot, struct scratch scratch)
-{
-    uint64_t count = 0, excl_ns = 0;
-    for (size_t i = 0; i < snapshot->opcode_count; i++) {
-        const struct opcode *opcode = &snapshot->opcodes[i];
-        if (opcode->function >= snapshot->function_count || opcode->opcode >= SNAPSHOT_OPCODES)
-            return "an opcode or its function is unknown";
-        if (!add(&count, opcode->count) || !add(&excl_ns, opcode->excl_ns))
-            return too_large;
-        scratch.keys[i].key = (uint64_t)opcode->function << 32 | opcode->opcode;
-    }
-    return repeat_fault(scratch.keys, snapshot->opcode_count);
-}
-
-static const char *pairs_fault(const struct snapshot *snapshot, struct scratch scratch)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < snapshot->pair_count; i++) {
-        const struct opcode_pair *pair = &snapshot->pairs[i];
-        if (pair->function >= snapshot->function_count || pair->first >= SNAPSHOT_OPCODES ||
-            pair->second >= SNAPSHOT_OPCODES)
-            return "an opcode or its function is unknown";
-        if (!add(&count, pair->count))
-            return too_large;
-        scratch.keys[i].key =
-            (uint64_t)pair->function << 32 | (uint32_t)pair->first << 16 | pair->second;
-    }
-    return repeat_fault(scratch.keys, snapshot->pair_count);
-}
-
 static bool check_lists(const struct snapshot *snapshot, const char **fault)
 {
-    static const char *(*const checks[])(const struct snapshot *, struct scratch) = {
-        lines_fault,
-        path_lines_fault,
-        opcodes_fault,
-        pairs_fault,
-    };
-    const struct scratch scratch = {
-        sort_allocate(snapshot->line_count + snapshot->path_line_count + snapshot->opcode_count +
-                      snapshot->pair_count),
-        calloc(snapshot->function_count + snapshot->node_count, sizeof *scratch.spent_ns),
-    };
-    const bool allocated = scratch.keys && scratch.spent_ns;
-    for (size_t i = 0; allocated && !*fault && i < ARRAY_LENGTH(checks); i++)
-        *fault = checks[i](snapshot, scratch);
-    free(scratch.keys);
-    free(scratch.spent_ns);
+    bool allocated = true;
+    for (enum list_id id = LIST_LINES; allocated && !*fault && id < LIST_COUNT; id++) {
+        struct keyed *keys = sort_allocate(snapshot_get_list(snapshot, id).count);
+        uint64_t *spent_ns =
+            calloc(snapshot->function_count + snapshot->node_count, sizeof *spent_ns);
+        allocated = keys && spent_ns;
+        if (allocated)
+            *fault = list_fault(snapshot, id, keys, spent_ns);
+        free(keys);
+        free(spent_ns);
+    }
     return allocated;
 }
 
 static bool compare_tree_with_table(const struct snapshot *snapshot, const char **fault)
 {
-    struct function *sums = calloc(snapshot->function_count, sizeof *sums);
+    struct function *sums = array_copy(snapshot->functions, snapshot->function_count, sizeof *sums);
     const bool compared = sums && tree_add_up(snapshot, sums);
-    for (size_t i = FUNCTION_ROOT + 1; compared && i < snapshot->function_count; i++) {
-        const struct function *function = &snapshot->functions[i];
-        if (sums[i].metrics[METRIC_CALLS] != function->metrics[METRIC_CALLS] ||
-            sums[i].metrics[METRIC_EXCL] != function->metrics[METRIC_EXCL] ||
-            sums[i].metrics[METRIC_INCL] != function->metrics[METRIC_INCL])
-            *fault = "the call paths disagree with the functions";
-    }
+    /* The saved format promises this only of the metrics that every profile has. */
+    for (size_t i = FUNCTION_ROOT + 1; compared && i < snapshot->function_count; i++)
+        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+            if (!metrics[metric].needs &&
+                sums[i].metrics[metric] != snapshot->functions[i].metrics[metric])
+                *fault = "the call paths disagree with the functions";
     free(sums);
     return compared;
 }
 
 bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
 {
-    *fault = table_fault(snapshot);
-    if (!*fault)
-        *fault = tree_fault(snapshot);
-    if (!*fault)
-        *fault = history_fault(snapshot);
-    if (!*fault)
-        *fault = columns_fault(snapshot);
-    if (!*fault && !check_lists(snapshot, fault))
+    static const char *(*const checks[])(const struct snapshot *) = {
+        table_fault, tree_fault, metrics_fault, history_fault, opcodes_fault,
+    };
+    *fault = NULL;
+    for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)
+        *fault = checks[i](snapshot);
+    if (!check_lists(snapshot, fault))
         return false;
     return *fault || (snapshot->notices & NOTICE_TREE_FULL) ||
            compare_tree_with_table(snapshot, fault);

@@ -88,13 +88,8 @@ struct snapshot *samples_snapshot(struct samples *samples)
     struct snapshot *snapshot = profile_snapshot(samples->profile, false);
     if (!snapshot)
         return NULL;
-    snapshot->node_samples = calloc(snapshot->node_count, sizeof *snapshot->node_samples);
-    if (!snapshot->node_samples) {
-        snapshot_free(snapshot);
-        return NULL;
-    }
     for (size_t i = 0; i < samples->by_node.count; i++)
-        snapshot->node_samples[i] = samples->by_node.items[i];
+        snapshot->node_metrics[METRIC_SAMPLES][i] = samples->by_node.items[i];
     for (size_t i = 0; i < snapshot->function_count; i++) {
         struct function *function = &snapshot->functions[i];
         function->metrics[METRIC_SAMPLES] =

@@ -23,7 +23,7 @@ static int plain_order(const struct column *column, const struct function *a,
         const int by_file = strcmp(a->source->file, b->source->file);
         return direction * (by_file ? by_file : (int)a->line - (int)b->line);
     }
-    const uint64_t first = column->value(a), next = column->value(b);
+    const uint64_t first = column_value(column, a), next = column_value(column, b);
     const int rising = (first > next) - (first < next);
     return first == COLUMN_ABSENT || next == COLUMN_ABSENT ? rising : -direction * rising;
 }
@@ -133,7 +133,7 @@ static void add_lines(struct snapshot *profile, struct line *line, struct path_l
     *line = (struct line){ function, 1,
                            parts,    profile->functions[function].metrics[METRIC_EXCL] / parts,
                            0,        0 };
-    *path_line = (struct path_line){ 1, 1, profile->nodes[1].excl_ns / parts };
+    *path_line = (struct path_line){ 1, 1, profile->node_metrics[METRIC_EXCL][1] / parts };
     profile->contents = CONTENT_LINES;
     profile->lines = line;
     profile->path_lines = path_line;
@@ -146,7 +146,7 @@ START_TEST(a_difference_is_sound_when_costs_shrank)
     struct snapshot *earlier = sketch_random((struct sketch_shape){ 9, 100, 20 }, (unsigned)_i);
     struct snapshot *later = sketch_random((struct sketch_shape){ 9, 110, 20 }, (unsigned)_i);
     for (size_t i = 2; i < earlier->node_count; i += 7) {
-        earlier->nodes[i].excl_ns += 50;
+        earlier->node_metrics[METRIC_EXCL][i] += 50;
         earlier->functions[earlier->nodes[i].function].metrics[METRIC_EXCL] += 50;
     }
     struct line lines[2];

@@ -23,7 +23,7 @@ START_TEST(branches_match_a_walk_to_the_root)
         for (uint32_t above = node; above != TREE_ROOT; above = sketch->nodes[above].parent) {
             outermost &=
                 above == node || sketch->nodes[above].function != sketch->nodes[node].function;
-            incl_ns[above] += sketch->nodes[node].excl_ns;
+            incl_ns[above] += sketch->node_metrics[METRIC_EXCL][node];
             depth++;
         }
         ck_assert_int_eq(branches[node].outermost, outermost);
@@ -50,14 +50,15 @@ static bool assert_keeps_totals(const struct pruned_tree *pruned_tree,
                                 const struct snapshot *sketch)
 {
     struct function *sums = calloc(sketch->function_count, sizeof *sums);
-    uint64_t *microseconds = pruned_tree_microseconds(pruned_tree), total_us = 0;
+    uint64_t *microseconds = pruned_tree_microseconds(pruned_tree, METRIC_EXCL), total_us = 0;
     bool gathered = false;
     for (size_t i = 1; i < pruned_tree->tree.node_count; i++) {
         const struct node *node = &pruned_tree->tree.nodes[i];
         ck_assert_uint_lt(node->parent, i);
         ck_assert_uint_le(pruned_tree->branches[i].depth, PRUNED_TREE_DEEPEST);
-        sums[node->function].metrics[METRIC_CALLS] += node->calls;
-        sums[node->function].metrics[METRIC_EXCL] += node->excl_ns;
+        sums[node->function].metrics[METRIC_CALLS] +=
+            pruned_tree->tree.node_metrics[METRIC_CALLS][i];
+        sums[node->function].metrics[METRIC_EXCL] += pruned_tree->tree.node_metrics[METRIC_EXCL][i];
         sums[node->function].metrics[METRIC_INCL] +=
             pruned_tree->branches[i].outermost ? pruned_tree->branches[i].incl_ns : 0;
         total_us += microseconds[i];
@@ -91,7 +92,8 @@ START_TEST(any_budget_keeps_the_totals)
         assert_keeps_totals(&pruned_tree, sketch);
         uint64_t frames = 0;
         for (size_t i = 0; i < pruned_tree.tree.node_count; i++)
-            frames += pruned_tree.tree.nodes[i].excl_ns ? pruned_tree.branches[i].depth : 0;
+            frames +=
+                pruned_tree.tree.node_metrics[METRIC_EXCL][i] ? pruned_tree.branches[i].depth : 0;
         ck_assert_uint_le(frames, bytes > least ? bytes : least);
         pruned_tree_free(&pruned_tree);
     }
@@ -106,6 +108,9 @@ START_TEST(ordinary_tree_is_unchanged)
     ck_assert_uint_eq(pruned_tree.tree.node_count, sketch->node_count);
     ck_assert_mem_eq(pruned_tree.tree.nodes, sketch->nodes,
                      sketch->node_count * sizeof(struct node));
+    for (enum metric metric = METRIC_CALLS; metric <= METRIC_EXCL; metric++)
+        ck_assert_mem_eq(pruned_tree.tree.node_metrics[metric], sketch->node_metrics[metric],
+                         sketch->node_count * sizeof(uint64_t));
     pruned_tree_free(&pruned_tree);
 }
 END_TEST
@@ -114,7 +119,7 @@ START_TEST(paths_without_time_take_none_of_the_budget)
 {
     struct snapshot *sketch = sketch_random(shapes[1], 1);
     for (size_t i = 1; i < sketch->node_count - 1; i++)
-        sketch->nodes[i].excl_ns = 0;
+        sketch->node_metrics[METRIC_EXCL][i] = 0;
     for (int spelling = PRUNED_TREE_ALL_STACKS; spelling <= PRUNED_TREE_WEIGHTY_FRAMES;
          spelling++) {
         struct pruned_tree pruned_tree;

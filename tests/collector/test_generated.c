@@ -33,14 +33,14 @@ static const char *calls_by_caller(const struct snapshot *profile)
     static uint64_t calls[NUMBERS][NUMBERS];
     for (uint32_t node = 1; node < profile->node_count; node++) {
         const int callee = number_at(profile, node);
-        if (callee <= 0 || profile->nodes[node].calls == 0)
+        if (callee <= 0 || profile->node_metrics[METRIC_CALLS][node] == 0)
             continue;
         uint32_t caller = profile->nodes[node].parent;
         while (caller && number_at(profile, caller) == UNNUMBERED)
             caller = profile->nodes[caller].parent;
         if (!caller)
             ck_abort_msg("f%d has no caller", callee);
-        calls[number_at(profile, caller)][callee] += profile->nodes[node].calls;
+        calls[number_at(profile, caller)][callee] += profile->node_metrics[METRIC_CALLS][node];
     }
     const char *text = "";
     for (int caller = 0; caller < NUMBERS; caller++)

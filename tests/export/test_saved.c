@@ -113,9 +113,8 @@ static void assert_same_function(const struct function *a, const struct function
     assert_same(last_line);
     assert_same(kind);
     assert_same(on_stack);
-    assert_same(metrics[METRIC_LAP_MAX]);
-    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++)
-        ck_assert(!column->value || column->value(a) == column->value(b));
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        assert_same(metrics[metric]);
 }
 
 /* For lists whose items have no padding. */
@@ -131,8 +130,8 @@ static void assert_same_details(const struct snapshot *a, const struct snapshot 
     assert_same_list(path_lines, path_line_count);
     assert_same_list(opcodes, opcode_count);
     assert_same_list(pairs, pair_count);
-    assert_same_list(node_memory, node_count);
-    assert_same_list(node_samples, node_count);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        assert_same_list(node_metrics[metric], node_count);
     assert_same(samples);
     assert_same(samples_discarded);
     assert_same(gc_ns);
@@ -258,6 +257,23 @@ START_TEST(sections_are_skipped_or_refused)
 }
 END_TEST
 
+/* The rules that the loops over the table of metrics rely on. */
+START_TEST(metric_row_is_sound)
+{
+    const struct metric_info *row = &metrics[_i];
+    ck_assert_uint_eq(strlen(row->section), SAVED_TAG_SIZE);
+    ck_assert_int_eq(row->needs == 0, _i <= METRIC_LAP_MAX);
+    ck_assert_uint_eq(row->needs & (row->needs - 1), 0);
+    for (const struct metric_info *other = metrics; other < row; other++)
+        ck_assert_int_eq(other->needs == row->needs, strcmp(other->section, row->section) == 0);
+    ck_assert(!row->by_path || row->combination == COMBINE_SUM ||
+              row->combination == COMBINE_LEVEL);
+    ck_assert(row->combination != COMBINE_INCLUSIVE || metrics[row->of].by_path);
+    ck_assert(row->by_path || !(row->callgrind_name || row->pprof_name || row->caption));
+    ck_assert_uint_lt(row->pprof_place, METRIC_COUNT);
+}
+END_TEST
+
 /* Returns what the refusal must say. */
 static const char *break_promise(struct snapshot *sketch, int promise)
 {
@@ -277,7 +293,7 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 10: sketch->node_count = 0; return "the call tree has no proper root";
     case 11: sketch->nodes[2].parent = 2; return "a call path leads nowhere";
     case 12: sketch->nodes[2].function = 99; return "a call path leads nowhere";
-    case 13: sketch->nodes[2].excl_ns++; return "the call paths do not add up to the total";
+    case 13: sketch->node_metrics[METRIC_EXCL][2]++; return "the call paths do not add up to the total";
     case 14: sketch->stack[0] = 99; return "the stack holds an unknown function";
     case 15: sketch->lines[0].function = 99; return "a line is of an unknown function";
     case 16: sketch->lines[0].excl_ns *= 3; return "lines took longer than their function";
@@ -286,7 +302,7 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 19: sketch->path_lines[0].excl_ns *= 2; return "lines took longer than their call path";
     case 20: sketch->opcodes[0].opcode = SNAPSHOT_OPCODES; return "an opcode or its function is";
     case 21: sketch->pairs[0].second = SNAPSHOT_OPCODES; return "an opcode or its function is";
-    case 22: sketch->node_memory[1].live_bytes = UINT64_MAX; return "a figure is too large";
+    case 22: sketch->node_metrics[METRIC_LIVE][1] = UINT64_MAX; return "a figure is too large";
     default: sketch->notices = NOTICE_END; return "it needs a newer luatop";
     }
     /* clang-format on */
@@ -368,6 +384,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, everything_comes_back, 0, SPECIMEN_MADE_UP_COUNT + 1);
+    tcase_add_loop_test(tests, metric_row_is_sound, 0, METRIC_COUNT);
     tcase_add_test(tests, every_truncation_is_named);
     tcase_add_loop_test(tests, bad_header_is_named, 0, ARRAY_LENGTH(bad_headers));
     tcase_add_test(tests, no_flipped_bit_changes_a_figure);

@@ -13,7 +13,7 @@
 
 struct sketch {
     struct snapshot snapshot;
-    size_t function_capacity, node_capacity, span_capacity;
+    size_t function_capacity, node_capacity, span_capacity, calls_capacity, excl_capacity;
 };
 
 static const struct source c_source = { .file = "[C]" }, no_source = { .file = "[luatop]" };
@@ -83,9 +83,13 @@ uint32_t sketch_call(struct snapshot *sketch, uint32_t parent, uint32_t function
     struct sketch *whole = (struct sketch *)sketch;
     need(array_reserve(sketch->nodes, whole->node_capacity, sketch->node_count + 1) &&
          array_reserve(sketch->timeline, whole->span_capacity, sketch->span_count + 1));
+    uint64_t **figures = sketch->node_metrics;
+    need(array_reserve(figures[METRIC_CALLS], whole->calls_capacity, sketch->node_count + 1) &&
+         array_reserve(figures[METRIC_EXCL], whole->excl_capacity, sketch->node_count + 1));
     const uint32_t node = (uint32_t)sketch->node_count++;
-    sketch->nodes[node] =
-        (struct node){ .parent = parent, .function = function, .calls = calls, .excl_ns = excl_ns };
+    sketch->nodes[node] = (struct node){ .parent = parent, .function = function };
+    figures[METRIC_CALLS][node] = calls;
+    figures[METRIC_EXCL][node] = excl_ns;
     sketch->calls += calls;
     sketch->total_ns += excl_ns;
     if (excl_ns)
@@ -100,10 +104,11 @@ struct snapshot *sketch_finish(struct snapshot *sketch)
     for (size_t i = 1; i < sketch->node_count; i++) {
         const struct node *node = &sketch->nodes[i];
         struct function *function = &sketch->functions[node->function];
-        function->metrics[METRIC_CALLS] += node->calls;
-        function->metrics[METRIC_EXCL] += node->excl_ns;
+        const uint64_t calls = sketch->node_metrics[METRIC_CALLS][i];
+        function->metrics[METRIC_CALLS] += calls;
+        function->metrics[METRIC_EXCL] += sketch->node_metrics[METRIC_EXCL][i];
         function->metrics[METRIC_INCL] += branches[i].outermost ? branches[i].incl_ns : 0;
-        const uint64_t average_ns = branches[i].incl_ns / (node->calls ? node->calls : 1);
+        const uint64_t average_ns = branches[i].incl_ns / (calls ? calls : 1);
         if (average_ns > function->metrics[METRIC_MAX])
             function->metrics[METRIC_MAX] = average_ns;
     }
@@ -137,7 +142,7 @@ static void add_lines(struct snapshot *sketch)
         const uint32_t first = labels_first_line(&sketch->functions[node->function]);
         for (uint32_t j = 0; j < 2 && is_lua(sketch, node->function); j++)
             sketch->path_lines[sketch->path_line_count++] =
-                (struct path_line){ i, first + j, node->excl_ns >> (j + 1) };
+                (struct path_line){ i, first + j, sketch->node_metrics[METRIC_EXCL][i] >> (j + 1) };
     }
 }
 
@@ -160,26 +165,31 @@ static void add_opcodes(struct snapshot *sketch)
 
 static void add_memory(struct snapshot *sketch)
 {
-    sketch->node_memory = keep(calloc(sketch->node_count, sizeof *sketch->node_memory));
-    for (size_t i = 0; i < sketch->node_count; i++) {
-        const uint64_t n = sketch->nodes[i].calls;
-        sketch->node_memory[i] = i == TREE_ROOT ? (struct memory){ 512, 1, 512 }
-                                                : (struct memory){ 1024 * n, 2 * n, 256 * n };
-        if (i != TREE_ROOT)
-            function_add_memory(&sketch->functions[sketch->nodes[i].function],
-                                &sketch->node_memory[i]);
+    static const struct {
+        enum metric metric;
+        uint64_t of_root, per_call;
+    } amounts[] = { { METRIC_ALLOC, 512, 1024 },
+                    { METRIC_ALLOCS, 1, 2 },
+                    { METRIC_LIVE, 512, 256 } };
+    for (size_t j = 0; j < ARRAY_LENGTH(amounts); j++) {
+        const enum metric metric = amounts[j].metric;
+        sketch->node_metrics[metric] = keep(calloc(sketch->node_count, sizeof(uint64_t)));
+        sketch->node_metrics[metric][TREE_ROOT] = amounts[j].of_root;
+        for (size_t i = TREE_ROOT + 1; i < sketch->node_count; i++)
+            snapshot_add(sketch, sketch->nodes[i].function, i, metric,
+                         amounts[j].per_call * sketch->node_metrics[METRIC_CALLS][i]);
     }
 }
 
 static void add_samples(struct snapshot *sketch)
 {
-    sketch->node_samples = keep(calloc(sketch->node_count, sizeof *sketch->node_samples));
+    sketch->node_metrics[METRIC_SAMPLES] = keep(calloc(sketch->node_count, sizeof(uint64_t)));
     for (size_t i = 0; i < sketch->node_count; i++) {
         struct function *function = &sketch->functions[sketch->nodes[i].function];
-        sketch->node_samples[i] = sketch->nodes[i].excl_ns / NS_PER_MS;
-        function->metrics[METRIC_SAMPLES] += sketch->node_samples[i];
-        sketch->samples += sketch->node_samples[i];
-        sketch->calls = sketch->nodes[i].calls = function->metrics[METRIC_CALLS] =
+        sketch->node_metrics[METRIC_SAMPLES][i] = sketch->node_metrics[METRIC_EXCL][i] / NS_PER_MS;
+        function->metrics[METRIC_SAMPLES] += sketch->node_metrics[METRIC_SAMPLES][i];
+        sketch->samples += sketch->node_metrics[METRIC_SAMPLES][i];
+        sketch->calls = sketch->node_metrics[METRIC_CALLS][i] = function->metrics[METRIC_CALLS] =
             function->metrics[METRIC_MAX] = 0;
     }
     sketch->samples_discarded = 3;

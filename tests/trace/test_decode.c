@@ -38,7 +38,8 @@ static const char *tree_of(const struct snapshot *snapshot)
     const char *text = "";
     for (uint32_t i = 1; i < snapshot->node_count; i++)
         text = text_of("%s%s%s:%ju/%ju", text, *text ? " " : "", path_of(snapshot, i),
-                       (uintmax_t)snapshot->nodes[i].calls, (uintmax_t)snapshot->nodes[i].excl_ns);
+                       (uintmax_t)snapshot->node_metrics[METRIC_CALLS][i],
+                       (uintmax_t)snapshot->node_metrics[METRIC_EXCL][i]);
     return text;
 }
 
@@ -218,8 +219,8 @@ START_TEST(long_timeline_is_bounded_and_keeps_the_shares)
         node_ns[snapshot->timeline[i].node] += snapshot->timeline[i].end_ns - began_ns;
     ck_assert_uint_eq(began_ns, snapshot->total_ns);
     for (size_t node = 1; node < ARRAY_LENGTH(node_ns); node++)
-        ck_assert_double_eq_tol((double)node_ns[node] / (double)snapshot->nodes[node].excl_ns, 1,
-                                0.02);
+        ck_assert_double_eq_tol(
+            (double)node_ns[node] / (double)snapshot->node_metrics[METRIC_EXCL][node], 1, 0.02);
 }
 END_TEST
 
@@ -240,8 +241,8 @@ START_TEST(full_tree_keeps_the_table_exact_until_a_reset_empties_it)
     /* The excess is gathered in one node, and the shallow paths after it still get their own. */
     const uint32_t last = (uint32_t)snapshot->node_count - 1;
     ck_assert_uint_eq(snapshot->nodes[last - 3].function, FUNCTION_OTHER_PATHS);
-    ck_assert_uint_eq(snapshot->nodes[last - 3].calls, 1001);
-    ck_assert_uint_eq(snapshot->nodes[last - 3].excl_ns, 1001);
+    ck_assert_uint_eq(snapshot->node_metrics[METRIC_CALLS][last - 3], 1001);
+    ck_assert_uint_eq(snapshot->node_metrics[METRIC_EXCL][last - 3], 1001);
     ck_assert_str_eq(path_of(snapshot, last - 1), "mbc");
     ck_assert_str_eq(path_of(snapshot, last), "md");
 

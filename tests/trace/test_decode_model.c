@@ -185,7 +185,8 @@ static void compare_with_model(const struct snapshot *snapshot, bool with_longes
         const struct node *node = &snapshot->nodes[i];
         hashes[i] = hash_word(hashes[node->parent], node->function);
         const struct figures *path = &model.paths[map_get(&model.paths_by_hash, hashes[i])];
-        if (node->calls != path->calls || node->excl_ns != path->excl_ns)
+        if (snapshot->node_metrics[METRIC_CALLS][i] != path->calls ||
+            snapshot->node_metrics[METRIC_EXCL][i] != path->excl_ns)
             ck_abort_msg("node %zu differs from the model", i);
     }
     struct call *calls[THREADS * DEEPEST];

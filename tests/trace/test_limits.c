@@ -38,7 +38,7 @@ START_TEST(excess_paths_leave_the_table_exact)
     ck_assert_uint_eq(row(profile, "right")->metrics[METRIC_CALLS], (1 << 20) - 1);
     uint64_t calls = 0;
     for (size_t i = 0; i < profile->node_count; i++)
-        calls += profile->nodes[i].calls;
+        calls += profile->node_metrics[METRIC_CALLS][i];
     ck_assert_uint_eq(calls, profile->calls);
 }
 END_TEST

@@ -129,15 +129,19 @@ END_TEST
 
 static struct snapshot *with_memory(void)
 {
-    static struct memory nodes[10] = {
-        [4] = { 3 << 20, 900, 1 << 10 }, [7] = { 1 << 20, 50, 3 << 10 }
+    static uint64_t figures[METRIC_COUNT][10] = {
+        [METRIC_ALLOC] = { [4] = 3 << 20, [7] = 1 << 20 },
+        [METRIC_ALLOCS] = { [4] = 900, [7] = 50 },
+        [METRIC_LIVE] = { [4] = 1 << 10, [7] = 3 << 10 },
     };
     struct snapshot *profile = shop_profile();
-    ck_assert_uint_eq(profile->node_count, ARRAY_LENGTH(nodes));
+    ck_assert_uint_eq(profile->node_count, ARRAY_LENGTH(figures[0]));
     profile->contents = CONTENT_MEMORY;
-    profile->node_memory = nodes;
-    for (size_t i = 0; i < profile->node_count; i++)
-        function_add_memory(&profile->functions[profile->nodes[i].function], &nodes[i]);
+    for (enum metric metric = METRIC_ALLOC; metric <= METRIC_LIVE; metric++) {
+        profile->node_metrics[metric] = figures[metric];
+        for (size_t i = 0; i < profile->node_count; i++)
+            profile->functions[profile->nodes[i].function].metrics[metric] += figures[metric][i];
+    }
     return profile;
 }
 
@@ -178,7 +182,7 @@ START_TEST(sampling_shows_no_counts)
     struct snapshot *profile = shop_profile();
     static uint64_t node_samples[10];
     profile->contents = CONTENT_SAMPLES;
-    profile->node_samples = node_samples;
+    profile->node_metrics[METRIC_SAMPLES] = node_samples;
     profile->samples = 2000;
     profile->samples_discarded = 3;
     profile->gc_ns = 100 * MS;
@@ -240,8 +244,8 @@ START_TEST(recent_lines_and_memory_are_differences)
     later->functions[SHOP_PARSE].metrics[METRIC_ALLOC] += 64;
     ck_assert(snapshot_subtract(later, earlier));
     ck_assert_uint_eq(later->functions[SHOP_PARSE].metrics[METRIC_ALLOC], 64);
-    ck_assert_uint_eq(later->node_memory[4].allocs, 0);
-    ck_assert_uint_eq(later->node_memory[4].live_bytes, 1 << 10);
+    ck_assert_uint_eq(later->node_metrics[METRIC_ALLOCS][4], 0);
+    ck_assert_uint_eq(later->node_metrics[METRIC_LIVE][4], 1 << 10);
     snapshot_free(later);
 }
 END_TEST

@@ -138,7 +138,7 @@ START_TEST(recent_shows_what_is_hot_now)
         profile->functions[SHOP_MATCH].metrics[METRIC_EXCL] += second / 10;
         profile->functions[SHOP_MATCH].metrics[METRIC_LAP_MAX] = 7000;
         profile->functions[SHOP_MATCH].metrics[METRIC_CALLS] += 100;
-        profile->nodes[5].excl_ns += second / 10;
+        profile->node_metrics[METRIC_EXCL][5] += second / 10;
         profile->total_ns += second / 10;
         profile->elapsed_ns += second;
         profile->calls += 100;

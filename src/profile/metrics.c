@@ -1,0 +1,44 @@
+#include "profile/metrics.h"
+
+#include "profile/snapshot.h"
+
+/* pprof's names are those that tools for Go's profiles know. */
+/* clang-format off */
+const struct metric_info metrics[METRIC_COUNT] = {
+    [METRIC_CALLS] = { UNIT_COUNT, COMBINE_SUM, .section = "FUNC", .by_path = true,
+        .counts_calls = true, .pprof_name = "calls", .pprof_place = 1 },
+    [METRIC_EXCL] = { UNIT_TIME, COMBINE_SUM, .section = "FUNC", .by_path = true,
+        .in_line = offsetof(struct line, excl_ns), .pprof_name = "wall", .pprof_place = 2,
+        .callgrind_name = "ns", .callgrind_title = "Wall time (ns)", .caption = "in functions" },
+    [METRIC_INCL] = { UNIT_TIME, COMBINE_INCLUSIVE, .section = "FUNC", .of = METRIC_EXCL },
+    [METRIC_MAX] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "FUNC", .counts_calls = true },
+    [METRIC_LAP_MAX] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "FUNC", .counts_calls = true },
+    [METRIC_ALLOC] = { UNIT_BYTES, COMBINE_SUM, .section = "heap", .by_path = true,
+        .needs = CONTENT_MEMORY, .pprof_name = "alloc_space", .pprof_place = 4,
+        .callgrind_name = "Bytes", .callgrind_title = "Bytes allocated", .caption = "allocated" },
+    [METRIC_ALLOCS] = { UNIT_COUNT, COMBINE_SUM, .section = "heap", .by_path = true,
+        .needs = CONTENT_MEMORY, .pprof_name = "alloc_objects", .pprof_place = 3,
+        .callgrind_name = "Allocs", .callgrind_title = "Allocations", .caption = "allocations" },
+    [METRIC_LIVE] = { UNIT_BYTES, COMBINE_LEVEL, .section = "heap", .by_path = true,
+        .needs = CONTENT_MEMORY, .pprof_name = "inuse_space", .pprof_place = 5,
+        .callgrind_name = "Live", .callgrind_title = "Bytes still live", .caption = "still live" },
+    [METRIC_SAMPLES] = { UNIT_COUNT, COMBINE_SUM, .section = "SMPL", .by_path = true,
+        .needs = CONTENT_SAMPLES, .pprof_name = "samples", .pprof_place = 0,
+        .callgrind_name = "Samples", .callgrind_title = "Samples" },
+};
+/* clang-format on */
+
+const char *snapshot_content_option(enum content content)
+{
+    switch (content) {
+    case CONTENT_LINES:
+        return "--mode lines";
+    case CONTENT_OPCODES:
+        return "--mode opcodes";
+    case CONTENT_MEMORY:
+        return "--memory";
+    case CONTENT_SAMPLES:
+        return "--mode sample";
+    }
+    return "";
+}

@@ -110,19 +110,25 @@ START_TEST(block_goes_whole_to_another_function_that_grows_it)
 }
 END_TEST
 
-static const char *const collectors[] = { "incremental", "generational" };
+static const char *const gc_modes[] = { "incremental", "generational" };
 
+/*
+ * The arguments of `loop` keep its stack large. Otherwise the gc may shrink the stack so far that
+ * `churn` has to grow it, and then owns it.
+ */
 START_TEST(live_bytes_find_the_leak_and_its_path)
 {
-    const char *printed = run(modes[_i % ARRAY_LENGTH(modes)],
-                              text_of("local function new(next) return { next, 2, 3 } end\n"
-                                      "local function one() new() end measure(one)\n"
-                                      "collectgarbage 'restart' collectgarbage '%s'\n"
-                                      "local function leak() kept = new(kept) end kept = false\n"
-                                      "local function churn() for _ = 1, 50 do new() end end\n"
-                                      "for _ = 1, 4000 do churn() leak() end\n"
-                                      "collectgarbage() collectgarbage()\n",
-                                      collectors[_i % ARRAY_LENGTH(collectors)]));
+    const char *printed =
+        run(modes[_i % ARRAY_LENGTH(modes)],
+            text_of("local function new(next) return { next, 2, 3 } end\n"
+                    "local function one() new() end measure(one)\n"
+                    "collectgarbage 'restart' collectgarbage '%s'\n"
+                    "local function leak() kept = new(kept) end kept = false\n"
+                    "local function churn() for _ = 1, 50 do new() end end\n"
+                    "local function loop(...) for _ = 1, 4000 do churn() leak() end end\n"
+                    "loop(table.unpack(names, 1, 100))\n"
+                    "collectgarbage() collectgarbage()\n",
+                    gc_modes[_i % ARRAY_LENGTH(gc_modes)]));
     const struct snapshot *profile = saved_profile();
     const uint64_t size = printed_at(printed, 0);
     ck_assert_uint_eq(row(profile, "new")->metrics[METRIC_LIVE], 4000 * size);
@@ -170,6 +176,6 @@ void add_tests(TCase *tests)
                         ARRAY_LENGTH(makers) * ARRAY_LENGTH(modes));
     tcase_add_test(tests, block_goes_whole_to_another_function_that_grows_it);
     tcase_add_loop_test(tests, live_bytes_find_the_leak_and_its_path, 0,
-                        ARRAY_LENGTH(modes) * ARRAY_LENGTH(collectors));
+                        ARRAY_LENGTH(modes) * ARRAY_LENGTH(gc_modes));
     tcase_add_loop_test(tests, generated_programs_heap_is_accounted_for, 0, seed_count(SEEDS));
 }

@@ -5,10 +5,6 @@
 #include "base/unlikely.h"
 #include "collector/collector.h"
 
-enum {
-    LARGEST_STACK_BUFFER = 1024, /* of a luaL_Buffer */
-};
-
 /* The allocator is no place to pause or calibrate, so that is left to the next event. */
 __attribute__((noinline)) static void make_room(struct collector *collector)
 {
@@ -63,7 +59,7 @@ void *allocations_allocate(void *context, void *block, size_t old_size, size_t s
         put_block(stream, RECORD_FREE, old_address, old_size);
     if (size > 0 && (old_address || collector->state == COLLECTOR_COLLECTING)) {
         put_block(stream, old_address ? RECORD_RESIZE : RECORD_ALLOCATE, (uintptr_t)result, size);
-        if (unlikely(size > LARGEST_STACK_BUFFER) && size != old_size)
+        if (unlikely(size > collector->facts.stack_buffer_size) && size != old_size)
             allocations->heap_before_suspect = vm_heap_bytes(collector->global);
     }
     stream_publish(stream);

@@ -3,6 +3,8 @@
  * room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
  * Whatever needs more makes one of those compares fail.
  *
+ * Of an event's lua_Debug only the first field is read, since LUA_IDSIZE moves the later ones.
+ *
  * A hook may outlive its collector, or be copied into another state; it then takes itself off.
  */
 #include "collector/events.h"
@@ -46,7 +48,7 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
 {
     switch (collector->state) {
     case COLLECTOR_STARTING:
-        if (event->event != LUA_HOOKCALL || !host_is_starting(collector, vm_event_frame(event)))
+        if (event->event != LUA_HOOKCALL || !host_is_starting(collector, vm_thread(L)->frame))
             return false;
         host_fit_in(collector, L);
         collector_begin(collector, COLLECTOR_COLLECTING);
@@ -146,7 +148,7 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Deb
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
-    record(collector, L, event->event, vm_event_frame(event));
+    record(collector, L, event->event, vm_thread(L)->frame);
     if (unlikely(stream->broken))
         collector_stop(collector);
     else
@@ -169,7 +171,7 @@ static inline bool try_to_put(struct collector *collector, enum record_kind kind
 static inline void on_call(lua_State *L, const lua_Debug *event, struct collector *collector,
                            uint32_t id)
 {
-    const struct vm_frame *frame = vm_event_frame(event);
+    const struct vm_frame *frame = vm_thread(L)->frame;
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
                  !try_to_put(collector, RECORD_CALL, id))) {
@@ -199,7 +201,7 @@ __attribute__((noinline)) static void on_yield(lua_State *L, const lua_Debug *ev
         take_slow_path(L, event);
         return;
     }
-    *++stacks->position.top = (uintptr_t)vm_event_frame(event);
+    *++stacks->position.top = (uintptr_t)vm_thread(L)->frame;
     stream_continue(&collector->stream);
     stream_put(&collector->stream, RECORD_CALL, collector->functions.yield_id);
     stream_put(&collector->stream, RECORD_SUSPEND, 0);
@@ -211,7 +213,7 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L, const l
                                                            struct collector *collector)
 {
     struct stacks *stacks = &collector->stacks;
-    const struct vm_frame *frame = vm_event_frame(event);
+    const struct vm_frame *frame = vm_thread(L)->frame;
     const struct vm_thread *resumer = stacks->position.thread;
     const bool resumer_is_as_known =
         resumer && resumer != vm_thread(L) && resumer->status == LUA_OK &&
@@ -235,7 +237,7 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L, const l
 __attribute__((noinline)) static void on_c_call(lua_State *L, const lua_Debug *event,
                                                 struct collector *collector)
 {
-    const uint32_t id = functions_known_c(&collector->functions, vm_event_frame(event));
+    const uint32_t id = functions_known_c(&collector->functions, vm_thread(L)->frame);
     if (id == collector->functions.yield_id && id != FUNCTION_ID_NONE)
         on_yield(L, event, collector);
     else
@@ -245,7 +247,7 @@ __attribute__((noinline)) static void on_c_call(lua_State *L, const lua_Debug *e
 __attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug *event,
                                                    struct collector *collector)
 {
-    const struct vm_frame *frame = vm_event_frame(event);
+    const struct vm_frame *frame = vm_thread(L)->frame;
     if (*collector->stacks.position.top == (uintptr_t)frame) {
         const uint32_t id = functions_known_lua(frame->function->closure->proto);
         if (collector->functions.budgets[id] == 0 && try_to_put(collector, RECORD_TAIL_CALL, id))
@@ -257,7 +259,7 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug
 __attribute__((always_inline)) static inline void on_event(lua_State *L, const lua_Debug *event,
                                                            struct collector *collector)
 {
-    const struct vm_frame *frame = vm_event_frame(event);
+    const struct vm_frame *frame = vm_thread(L)->frame;
     uintptr_t *top = collector->stacks.position.top;
     if (event->event == LUA_HOOKRET) {
         if (unlikely(top[0] != (uintptr_t)frame))
@@ -311,8 +313,8 @@ __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug 
                                                         struct collector *collector)
 {
     events_hook(L, event);
-    if (unlikely(code_calls_implicitly(vm_event_frame(event)->previous)))
-        note_fallback(L, collector, vm_event_frame(event));
+    if (unlikely(code_calls_implicitly(vm_thread(L)->frame->previous)))
+        note_fallback(L, collector, vm_thread(L)->frame);
 }
 
 void events_step_hook(lua_State *L, lua_Debug *event)
@@ -322,7 +324,7 @@ void events_step_hook(lua_State *L, lua_Debug *event)
         hooks_disarm(L);
         return;
     }
-    const struct vm_frame *frame = vm_event_frame(event);
+    const struct vm_frame *frame = vm_thread(L)->frame;
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
         if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
                      !try_to_put(collector, RECORD_STEP, code_position(frame))))

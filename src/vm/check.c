@@ -1,15 +1,20 @@
-/* No pointer is followed before it has been compared with one that Lua's public API gave. */
+/*
+ * The state under test takes all its memory from one arena, and no pointer is followed unless it
+ * points into that. So no layout, however different, can make the check crash.
+ */
 #include "vm/check.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "vm/opcodes.h"
 
+#define DIFFERENT(what) "its " what " are laid out differently"
+
 static const char no_memory[] = "out of memory";
-static const char sample_name[] = "=sample";
 static const char sample[] = "local callback = ...\n"
                              "local function inner(first)\n"
                              "  callback('constant')\n"
@@ -17,13 +22,25 @@ static const char sample[] = "local callback = ...\n"
                              "return inner\n";
 
 enum {
+    ARENA_SIZE = 256 * 1024,
+    READ_MARGIN = 1024, /* never given out, and larger than any structure that is read */
+    UNWRITTEN = 0xA5,   /* in every byte of a new block */
     ODD_HOOK_MASK = 0xD3,
     ODD_HOOK_COUNT = 0x5A5A5A
 };
 
-struct births {
-    void *proto, *thread;
-    size_t proto_size, thread_size;
+struct allocation {
+    void *block;
+    size_t size;
+};
+
+struct check {
+    struct vm_facts *facts;
+    const char *mismatch;
+    bool frames_match;
+    struct allocation latest_proto, latest_thread;
+    size_t used;
+    alignas(max_align_t) char arena[ARENA_SIZE];
 };
 
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
@@ -40,63 +57,139 @@ lua_State *vm_private_state(void)
     return lua_newstate(allocate, VM_PRIVATE_TAG);
 }
 
-static void *watch_births(void *context, void *block, size_t old_size, size_t size)
+/* The allocator's context has to be VM_PRIVATE_TAG, so it finds the arena here. */
+static struct check *check;
+
+static void *allocate_in_arena(void *context, void *block, size_t old_size, size_t size)
 {
-    struct births *births = context;
-    const size_t type = block ? 0 : old_size;
-    void *result = allocate(NULL, block, old_size, size);
-    if (type == VM_PROTO) {
-        births->proto = result;
-        births->proto_size = size;
-    } else if (type == VM_THREAD) {
-        births->thread = result ? memset(result, 0, size) : NULL; /* all of it will be searched */
-        births->thread_size = size;
-    }
+    (void)context;
+    const size_t padded = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
+    if (size == 0 || check->used + padded > ARENA_SIZE - READ_MARGIN)
+        return NULL;
+    void *result = memset(check->arena + check->used, UNWRITTEN, padded);
+    check->used += padded;
+    if (block)
+        memcpy(result, block, old_size < size ? old_size : size);
+    else if (old_size == VM_PROTO)
+        check->latest_proto = (struct allocation){ result, size };
+    else if (old_size == VM_THREAD)
+        check->latest_thread = (struct allocation){ result, size };
     return result;
 }
 
-static bool says(const struct vm_string *string, const char *text)
+static bool is_readable(const void *pointer)
 {
-    return string && vm_string_length(string) == strlen(text) && strcmp(string->bytes, text) == 0;
+    return (uintptr_t)pointer - (uintptr_t)check->arena < check->used &&
+           (uintptr_t)pointer % alignof(uint32_t) == 0;
 }
 
-/* Called from `inner`, with one argument; upvalue 1 is where to put the verdict. */
-static int check_frames(lua_State *L)
+static bool string_is(const struct vm_string *string, const char *text)
 {
-    lua_Debug own, caller;
-    lua_getstack(L, 0, &own);
-    lua_getstack(L, 1, &caller);
-    lua_getinfo(L, "f", &caller);
-    const struct vm_frame *frame = vm_event_frame(&own);
-    *(bool *)lua_touserdata(L, lua_upvalueindex(1)) =
-        vm_thread(L)->frame == frame && frame->previous == vm_event_frame(&caller) &&
-        frame->function->tag == VM_TAG_C_CLOSURE && vm_frame_c_function(frame) == check_frames &&
-        frame->previous->function->tag == VM_TAG_LUA_CLOSURE &&
-        frame->previous->function->closure == lua_topointer(L, -1) &&
-        frame->previous->next_instruction == vm_frame_proto(frame->previous)->code + 3 &&
-        says(vm_value_string(&frame->function[1]), "constant");
+    return is_readable(string) && vm_string_length(string) == strlen(text) &&
+           memcmp(string->bytes, text, strlen(text) + 1) == 0;
+}
+
+/* The registry's pseudo-index follows from LUAI_MAXSTACK. lua_absindex changes all above it. */
+static bool registry_index_matches(lua_State *L)
+{
+    return lua_absindex(L, LUA_REGISTRYINDEX) == LUA_REGISTRYINDEX &&
+           lua_absindex(L, LUA_REGISTRYINDEX + 1) != LUA_REGISTRYINDEX + 1;
+}
+
+static bool string_matches(lua_State *L, const char *text)
+{
+    lua_pushstring(L, text);
+    return string_is(lua_topointer(L, -1), text);
+}
+
+static bool tables_match(lua_State *L)
+{
+    lua_createtable(L, 0, 1);
+    lua_pushinteger(L, ODD_HOOK_COUNT);
+    lua_setfield(L, -2, "key");
+    const struct vm_table *table = lua_topointer(L, -1);
+    return table->log_node_count == 0 && is_readable(table->nodes) &&
+           table->nodes->value == ODD_HOOK_COUNT && table->nodes->value_tag == VM_TAG_INTEGER &&
+           string_is((const struct vm_string *)table->nodes->key, "key");
+}
+
+static void idle_hook(lua_State *L, lua_Debug *event)
+{
+    (void)L, (void)event;
+}
+
+/* Where `wanted` lies in the thread, searching from `start`; 0 if nowhere. */
+static size_t offset_of(const lua_State *thread, size_t start, const void *wanted, size_t size)
+{
+    const size_t end = check->facts->thread_block_size - check->facts->thread_lead;
+    for (size_t offset = start; offset + size <= end; offset += size)
+        if (memcmp((const char *)thread + offset, wanted, size) == 0)
+            return offset;
     return 0;
 }
 
-/* `inner` is on top of the stack, its chunk beneath it. */
-static bool protos_match(lua_State *L, const struct births *births)
+static bool threads_match(lua_State *L, struct vm_facts *facts)
 {
-    const struct vm_proto *chunk = ((const struct vm_closure *)lua_topointer(L, -2))->proto;
-    struct vm_proto *inner = ((const struct vm_closure *)lua_topointer(L, -1))->proto;
-    if (inner != births->proto || births->proto_size != sizeof *inner)
+    lua_State *thread = lua_newthread(L);
+    facts->thread_block_size = check->latest_thread.size;
+    facts->thread_lead = (uintptr_t)thread - (uintptr_t)check->latest_thread.block;
+    facts->base_frame_offset = (uintptr_t)vm_thread(thread)->frame - (uintptr_t)thread;
+    if (facts->thread_lead >= facts->thread_block_size ||
+        facts->base_frame_offset >= facts->thread_block_size ||
+        vm_thread(thread)->type != VM_THREAD || vm_thread(thread)->status != LUA_OK ||
+        vm_thread(thread)->global != vm_thread(L)->global || !is_readable(vm_thread(L)->global))
         return false;
-    lua_Debug info;
-    lua_pushvalue(L, -1);
-    lua_getinfo(L, ">S", &info);
+
+    const lua_Hook hook = idle_hook;
+    const int mask = ODD_HOOK_MASK;
+    lua_sethook(thread, hook, mask, ODD_HOOK_COUNT);
+    facts->hook_offset = offset_of(thread, facts->base_frame_offset, &hook, sizeof hook);
+    facts->hook_mask_offset = offset_of(thread, facts->hook_offset, &mask, sizeof mask);
+    return facts->hook_offset && facts->hook_mask_offset &&
+           vm_hook_fields(facts, thread)->base_count == ODD_HOOK_COUNT &&
+           vm_hook_fields(facts, thread)->count == ODD_HOOK_COUNT;
+}
+
+/* The newest object is on top of the stack. */
+static bool global_state_matches(lua_State *L)
+{
+    const struct vm_global *global = vm_thread(L)->global;
+    const uint64_t heap_bytes =
+        (uint64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (uint64_t)lua_gc(L, LUA_GCCOUNTB);
+    return vm_heap_bytes(global) == heap_bytes && global->objects == lua_topointer(L, -1) &&
+           global->registry.bits == (uintptr_t)lua_topointer(L, LUA_REGISTRYINDEX);
+}
+
+static const struct vm_proto *proto_at(lua_State *L, int index)
+{
+    return ((const struct vm_closure *)lua_topointer(L, index))->proto;
+}
+
+static bool is_unwritten(const void *field, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (((const unsigned char *)field)[i] != UNWRITTEN)
+            return false;
+    return true;
+}
+
+/* `inner` is on top of the stack, its chunk beneath it. */
+static bool protos_match(lua_State *L)
+{
+    const struct vm_proto *chunk = proto_at(L, -2);
+    struct vm_proto *inner = check->latest_proto.block;
     const bool fields_match =
-        inner->type == VM_PROTO && !(inner->marks & VM_SPARE_MARK) && inner->line == 2 &&
+        check->latest_proto.size == sizeof *inner && inner->type == VM_PROTO &&
+        !(inner->marks & VM_SPARE_MARK) &&
+        is_unwritten(inner->spare_bytes, sizeof inner->spare_bytes) &&
+        is_unwritten(&inner->spare_word, sizeof inner->spare_word) && inner->line == 2 &&
         inner->last_line == 4 && inner->parameter_count == 1 && inner->constant_count == 1 &&
         inner->local_count == 1 && inner->upvalue_count == 1 && inner->code_count == 4 &&
-        (uintptr_t)inner->source + offsetof(struct vm_string, bytes) == (uintptr_t)info.source &&
-        chunk->child_count == 1 && chunk->children[0] == inner &&
-        vm_opcode(chunk->code[2]) == OP_CLOSURE && vm_opcode(inner->code[0]) == OP_GETUPVAL &&
-        says(vm_value_string(inner->constants), "constant") && says(inner->locals->name, "first") &&
-        says(inner->upvalues->name, "callback");
+        is_readable(inner->code) && is_readable(chunk->code) && string_is(inner->source, sample) &&
+        chunk->child_count == 1 && is_readable(chunk->children) && chunk->children[0] == inner &&
+        is_readable(inner->constants) && string_is(vm_value_string(inner->constants), "constant") &&
+        is_readable(inner->locals) && string_is(inner->locals->name, "first") &&
+        is_readable(inner->upvalues) && string_is(inner->upvalues->name, "callback");
     if (!fields_match)
         return false;
 
@@ -107,105 +200,91 @@ static bool protos_match(lua_State *L, const struct births *births)
     return inner->marks & VM_SPARE_MARK;
 }
 
-static void idle_hook(lua_State *L, lua_Debug *event)
+static bool is_frame(const struct vm_frame *frame, enum vm_tag tag)
 {
-    (void)L, (void)event;
+    return is_readable(frame) && is_readable(frame->function) && frame->function->tag == tag &&
+           !(frame->flags & VM_FRAME_IS_C) == (tag == VM_TAG_LUA_CLOSURE);
 }
 
-/* Where `wanted` lies in the thread's block, searching from `start`; 0 if nowhere. */
-static size_t offset_of(const lua_State *thread, const struct vm_facts *facts, size_t start,
-                        const void *wanted, size_t size)
+/* Called by `inner`, with one argument. It is also the message handler. */
+static int check_frames(lua_State *L)
 {
-    const size_t end = facts->thread_block_size - facts->thread_lead;
-    for (size_t offset = start; offset + size <= end; offset += size)
-        if (memcmp((const char *)thread + offset, wanted, size) == 0)
-            return offset;
+    const struct vm_frame *frame = vm_thread(L)->frame, *base = vm_base_frame(check->facts, L);
+    const struct vm_proto *inner = check->latest_proto.block;
+    const struct vm_value *handler = vm_message_handler(check->facts, L);
+    check->frames_match =
+        !base->previous && !base->next_instruction && is_frame(frame, VM_TAG_C_CLOSURE) &&
+        is_readable(frame->function->closure) && vm_frame_c_function(frame) == check_frames &&
+        string_is(vm_value_string(&frame->function[1]), "constant") &&
+        is_frame(frame->previous, VM_TAG_LUA_CLOSURE) && frame->previous->next == frame &&
+        frame->previous->next_instruction == inner->code + 3 && is_readable(handler) &&
+        handler->light_function == check_frames;
     return 0;
 }
 
-static bool threads_match(lua_State *L, const struct births *births, struct vm_facts *facts)
+/* Returns NULL, or what does not match. */
+static const char *compare(lua_State *L, struct vm_facts *facts)
 {
-    lua_State *thread = lua_newthread(L);
-    facts->thread_block_size = births->thread_size;
-    facts->thread_lead = (uintptr_t)thread - (uintptr_t)births->thread;
-    facts->base_frame_offset = (uintptr_t)vm_thread(thread)->frame - (uintptr_t)thread;
-    const struct vm_global *global = vm_thread(L)->global;
-    if (facts->thread_lead >= births->thread_size ||
-        facts->base_frame_offset >= births->thread_size || vm_thread(thread)->type != VM_THREAD ||
-        vm_thread(thread)->global != global ||
-        (uintptr_t)global - (uintptr_t)L > births->thread_size)
-        return false;
-
-    const struct vm_frame *base = vm_base_frame(facts, L);
-    facts->spare_pointer_offset = (const char *)&base->next_instruction - (const char *)global;
-    if (base->previous || base->next_instruction)
-        return false;
-
-    const lua_Hook hook = idle_hook;
-    const int mask = ODD_HOOK_MASK;
-    lua_sethook(thread, hook, mask, ODD_HOOK_COUNT);
-    facts->hook_offset = offset_of(thread, facts, facts->base_frame_offset, &hook, sizeof hook);
-    facts->hook_mask_offset = offset_of(thread, facts, facts->hook_offset, &mask, sizeof mask);
-
-    const uint64_t heap_bytes =
-        (uint64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (uint64_t)lua_gc(L, LUA_GCCOUNTB);
-    return facts->hook_offset && facts->hook_mask_offset &&
-           vm_hook_fields(facts, thread)->base_count == ODD_HOOK_COUNT &&
-           vm_hook_fields(facts, thread)->count == ODD_HOOK_COUNT &&
-           vm_heap_bytes(global) == heap_bytes &&
-           global->objects == (const struct vm_object *)thread;
-}
-
-/* Runs protected, so that running out of memory is a message like any other. */
-static int check_all(lua_State *L)
-{
-    struct vm_facts *facts = lua_touserdata(L, 1);
-    const char **mismatch = lua_touserdata(L, 2);
-    void *births;
-    lua_getallocf(L, &births);
-
-    *mismatch = "its version or number types differ";
     luaL_checkversion(L);
-    *mismatch = "its threads are laid out differently";
-    if (!threads_match(L, births, facts))
-        return 0;
+    if (!registry_index_matches(L))
+        return "its LUAI_MAXSTACK differs";
+    if (!string_matches(L, "short") || !string_matches(L, sample))
+        return DIFFERENT("strings");
+    if (!tables_match(L))
+        return DIFFERENT("tables");
+    if (!threads_match(L, facts))
+        return DIFFERENT("threads");
+    if (!global_state_matches(L))
+        return DIFFERENT("global states");
+
+    if (luaL_loadstring(L, sample) != LUA_OK)
+        return "it cannot compile Lua source";
+    lua_pushvalue(L, -1);
+    lua_pushnil(L);
+    lua_pushcclosure(L, check_frames, 1);
+    lua_call(L, 1, 1);
+    if (proto_at(L, -1) != check->latest_proto.block)
+        return DIFFERENT("closures");
+    if (!protos_match(L))
+        return DIFFERENT("prototypes");
+    if (vm_opcode(proto_at(L, -2)->code[2]) != OP_CLOSURE ||
+        vm_opcode(proto_at(L, -1)->code[0]) != OP_GETUPVAL)
+        return "its opcodes differ";
+    lua_pushcfunction(L, check_frames);
+    lua_insert(L, -2);
+    if (lua_pcall(L, 0, 0, -2) != LUA_OK || !check->frames_match)
+        return DIFFERENT("call frames");
+    facts->spare_pointer_offset = (const char *)&vm_base_frame(facts, L)->next_instruction -
+                                  (const char *)vm_thread(L)->global;
 
     luaopen_coroutine(L);
     lua_getfield(L, -1, "yield");
     facts->yield = lua_tocfunction(L, -1);
+    luaL_Buffer buffer; /* only its header is written, whose place no setting changes */
+    luaL_buffinit(L, &buffer);
+    facts->stack_buffer_size = buffer.size;
+    return NULL;
+}
 
-    *mismatch = "its prototypes are laid out differently";
-    bool frames_match = false;
-    const int status = luaL_loadbuffer(L, sample, strlen(sample), sample_name);
-    if (status == LUA_ERRMEM)
-        *mismatch = no_memory;
-    if (status != LUA_OK)
-        return 0;
-    lua_pushvalue(L, -1);
-    lua_pushlightuserdata(L, &frames_match);
-    lua_pushcclosure(L, check_frames, 1);
-    lua_call(L, 1, 1);
-    if (!protos_match(L, births))
-        return 0;
-
-    lua_call(L, 0, 0);
-    *mismatch = frames_match ? NULL : "its call frames are laid out differently";
+static int compare_protected(lua_State *L)
+{
+    check->mismatch = compare(L, check->facts);
     return 0;
 }
 
 const char *vm_check(struct vm_facts *facts)
 {
-    const char *mismatch = NULL;
-    struct births births = { 0 };
-    lua_State *L = vm_private_state();
-    if (!L)
-        return no_memory;
-    lua_setallocf(L, watch_births, &births);
-    lua_pushcfunction(L, check_all);
-    lua_pushlightuserdata(L, facts);
-    lua_pushlightuserdata(L, &mismatch);
-    if (lua_pcall(L, 2, 0, 0) == LUA_ERRMEM)
-        mismatch = no_memory;
-    lua_close(L);
+    check = calloc(1, sizeof *check);
+    lua_State *L = check ? lua_newstate(allocate_in_arena, VM_PRIVATE_TAG) : NULL;
+    const char *mismatch = no_memory;
+    if (L) {
+        check->facts = facts;
+        lua_pushcfunction(L, compare_protected);
+        const int status = lua_pcall(L, 0, 0, 0);
+        if (status != LUA_ERRMEM)
+            mismatch = status == LUA_OK ? check->mismatch : "its version or number types differ";
+        lua_close(L);
+    }
+    free(check);
     return mismatch;
 }

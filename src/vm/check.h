@@ -16,7 +16,8 @@ struct vm_facts {
      * the main thread's base frame.
      */
     ptrdiff_t spare_pointer_offset;
-    lua_CFunction yield; /* coroutine.yield */
+    size_t stack_buffer_size; /* LUAL_BUFFERSIZE */
+    lua_CFunction yield;      /* coroutine.yield */
 };
 
 /* These end every release's lua_State. */
@@ -52,7 +53,8 @@ static inline const struct vm_value *vm_message_handler(const struct vm_facts *f
 /* A state for luatop's own use; NULL when memory runs out. */
 lua_State *vm_private_state(void);
 
-/* Runs a small program in a state of its own. Returns NULL, or what does not match. */
+/* Runs a small program in a state of its own, on one OS thread at a time. Returns NULL, or what
+ * does not match. */
 const char *vm_check(struct vm_facts *facts);
 
 #endif

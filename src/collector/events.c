@@ -14,11 +14,11 @@
 
 #include "base/unlikely.h"
 #include "collector/calibration.h"
-#include "collector/code.h"
 #include "collector/collector.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/pause.h"
+#include "vm/running.h"
 
 /* Timing an interval longer than this, in clock steps, costs nothing worth saving. */
 enum {
@@ -93,7 +93,7 @@ static void record(struct collector *collector, lua_State *L, int event,
         stacks_push(collector, stacks, frame);
         /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
         if (id == collector->functions.yield_id) {
-            if (stream->extras & EXTRA_LINES && code_calls_implicitly(frame->previous))
+            if (stream->extras & EXTRA_LINES && vm_calls_implicitly(frame->previous))
                 stream_put(stream, RECORD_FALLBACK, 0);
             stacks_suspend(collector);
         }
@@ -102,7 +102,7 @@ static void record(struct collector *collector, lua_State *L, int event,
         stream_put(stream, RECORD_TAIL_CALL, id);
         *stacks->position.top |= RING_FRAME_MARK;
     } else if (1 << event & events_mask(stream->extras)) {
-        stream_put(stream, RECORD_STEP, code_position(frame));
+        stream_put(stream, RECORD_STEP, vm_position(frame));
     }
 }
 
@@ -128,6 +128,7 @@ static enum timing choose_timing(struct collector *collector)
 
 __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Debug *event)
 {
+    vm_allow_steps_while_closing(L);
     struct collector *collector = *collector_slot(L);
     if (unlikely(!collector)) {
         hooks_disarm(L);
@@ -313,7 +314,7 @@ __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug 
                                                         struct collector *collector)
 {
     events_hook(L, event);
-    if (unlikely(code_calls_implicitly(vm_thread(L)->frame->previous)))
+    if (unlikely(vm_calls_implicitly(vm_thread(L)->frame->previous)))
         note_fallback(L, collector, vm_thread(L)->frame);
 }
 
@@ -327,7 +328,7 @@ void events_step_hook(lua_State *L, lua_Debug *event)
     const struct vm_frame *frame = vm_thread(L)->frame;
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
         if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
-                     !try_to_put(collector, RECORD_STEP, code_position(frame))))
+                     !try_to_put(collector, RECORD_STEP, vm_position(frame))))
             take_slow_path(L, event);
     } else if (event->event == LUA_HOOKCALL && collector->stream.extras & EXTRA_LINES) {
         on_call_from_line(L, event, collector);

@@ -4,4 +4,5 @@ SUITES += \
 	tests/collector/test_files \
 	tests/collector/test_generated \
 	tests/collector/test_memory \
+	tests/collector/test_other_builds \
 	tests/collector/test_steps

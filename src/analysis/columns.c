@@ -20,17 +20,14 @@ uint64_t column_value(const struct column *column, const struct function *functi
     { return column_value(&columns[COLUMN_##id], function); }
 VALUE_OF(CALLS) VALUE_OF(AVG_EXCL) VALUE_OF(EXCL) VALUE_OF(AVG_INCL) VALUE_OF(INCL) VALUE_OF(MAX)
 VALUE_OF(SAMPLES) VALUE_OF(ALLOC) VALUE_OF(ALLOCS) VALUE_OF(LIVE)
-    /* clang-format on */
 
-    /* NOLINTNEXTLINE(readability-non-const-parameter): the signature is that of column.text */
-    static const
-    char *name_text(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE])
+/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is that of column.text */
+static const char *name_text(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE])
 {
     (void)buffer;
     return function->name;
 }
 
-/* clang-format off */
 const struct column columns[COLUMN_COUNT] = {
     [COLUMN_POSITION] = { .name = "position", .title = "POSITION",
         .text = function_position,
@@ -91,8 +88,8 @@ const struct column *column_named(const char *name)
 
 bool column_is_shown(const struct column *column, unsigned contents)
 {
-    return column->text || (metric_is_known(column->metric, contents) &&
-                            (!column->per_call || metric_is_known(METRIC_CALLS, contents)));
+    return !column->csv_title || (metric_is_known(column->metric, contents) &&
+                                  (!column->per_call || metric_is_known(METRIC_CALLS, contents)));
 }
 
 bool column_check(const struct column *column, unsigned contents, struct error *error)

@@ -25,7 +25,7 @@ enum column_id {
     COLUMN_COUNT,
 };
 
-/* A column shows `text` if it has that, and otherwise `metric`. */
+/* A column with a `csv_title` shows `metric`. Any other has `text`, or is drawn by the screen. */
 struct column {
     const char *name; /* as --sort takes it */
     const char *title;

@@ -11,19 +11,22 @@ static const struct event line_events[CALL_GRAPH_LINE_EVENTS] = {
     { "VmExit", "Calls into C", METRIC_COUNT, offsetof(struct line, c_calls) },
 };
 
+static void add_event(struct call_graph *graph, enum metric metric)
+{
+    const struct metric_info *info = &metrics[metric];
+    graph->events[graph->event_count++] =
+        (struct event){ info->callgrind_name, info->callgrind_title, metric, info->in_line };
+}
+
 /* Time is first, and always there. */
 static void choose_events(struct call_graph *graph, unsigned contents)
 {
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const struct metric_info *info = &metrics[metric];
-        if (info->callgrind_name && metric_is_known(metric, contents))
-            graph->events[graph->event_count++] =
-                (struct event){ info->callgrind_name, info->callgrind_title, metric,
-                                info->in_line };
-        if (metric == METRIC_EXCL && (contents & CONTENT_LINES))
-            for (size_t i = 0; i < CALL_GRAPH_LINE_EVENTS; i++)
-                graph->events[graph->event_count++] = line_events[i];
-    }
+    add_event(graph, METRIC_EXCL);
+    for (size_t i = 0; (contents & CONTENT_LINES) && i < CALL_GRAPH_LINE_EVENTS; i++)
+        graph->events[graph->event_count++] = line_events[i];
+    for (enum metric metric = METRIC_EXCL + 1; metric < METRIC_COUNT; metric++)
+        if (metrics[metric].callgrind_name && metric_is_known(metric, contents))
+            add_event(graph, metric);
 }
 
 static void sort_lines(struct call_graph *graph, const struct snapshot *snapshot)
@@ -185,7 +188,7 @@ static bool cost_edges(const struct builder *builder)
     if ((builder->snapshot->notices & NOTICE_TREE_FULL) &&
         !add_untraced_edges(graph, builder->snapshot))
         return false;
-    graph->edge_costs = calloc(graph->edge_count + 1, graph->event_count * sizeof(uint64_t));
+    graph->edge_costs = calloc(graph->edge_count * graph->event_count + 1, sizeof(uint64_t));
     if (!graph->edge_costs)
         return false;
     for (size_t i = 0; i < graph->edge_count; i++)

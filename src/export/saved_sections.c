@@ -95,9 +95,9 @@ static void code_string(struct coder *coder, const char **text, size_t *length)
 
 static void code_name(struct coder *coder, const char **name)
 {
-    size_t length = coder->out ? strlen(*name) : 0;
+    size_t length = *name ? strlen(*name) : 0;
     code_string(coder, name, &length);
-    if (strlen(*name) != length)
+    if (*name && strlen(*name) != length)
         fail(coder, "it is damaged: a name is not clean text");
 }
 

@@ -48,7 +48,8 @@ struct metric_info {
     unsigned needs;    /* the bit of enum content that says that it was collected; 0 for always */
     bool counts_calls; /* so sampling cannot know it */
     bool by_path;      /* call paths have it too; only for a sum or a level */
-    size_t in_line;    /* its offset in struct line; 0 if lines do not have it */
+    unsigned pprof_place; /* its place among pprof's sample types; below METRIC_COUNT */
+    size_t in_line;       /* its offset in struct line; 0 if lines do not have it */
 
     /*
      * The tag of its section in a saved profile. A released section never changes, so a new metric
@@ -59,8 +60,7 @@ struct metric_info {
     /* Names in the formats, for a metric that paths have. A format skips it without one. */
     const char *callgrind_name, *callgrind_title;
     const char *pprof_name;
-    unsigned pprof_place; /* among the sample types; below METRIC_COUNT */
-    const char *caption;  /* follows the total in a flame graph, which can then be weighed by it */
+    const char *caption; /* follows the total in a flame graph, which can then be weighed by it */
 };
 
 extern const struct metric_info metrics[METRIC_COUNT];

@@ -188,6 +188,7 @@ START_TEST(sampling_shows_no_counts)
     profile->gc_ns = 100 * MS;
     screen_open(profile, 140, 50);
     assert_contains(screen_lines(1, 1), " Samples 2,000 (3 discarded)  GC 5.0%  Functions 6 ");
+    assert_contains(screen_text(), "SHARE");
     static const char *const keys[] = { "c", "E", "m", ">", ">", "Enter", "2", "3", "4", "?" };
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
         screen_press(keys[i]);

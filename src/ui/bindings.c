@@ -196,12 +196,11 @@ struct key_name key_name(int key)
         [INPUT_PAGE_UP] = "PgUp", [INPUT_PAGE_DOWN] = "PgDn", [INPUT_HOME] = "Home",
         [INPUT_END] = "End",      [INPUT_F1] = "F1",
     };
-    struct key_name name;
+    struct key_name name = { { (char)key } };
     if (names[key])
         snprintf(name.text, sizeof name.text, "%s", names[key]);
-    else
-        snprintf(name.text, sizeof name.text, key < ' ' ? "Ctrl-%c" : "%c",
-                 key < ' ' ? key + '@' : key);
+    else if (key < ' ')
+        snprintf(name.text, sizeof name.text, "Ctrl-%c", key + '@');
     return name;
 }
 

@@ -5,13 +5,9 @@
 #include "base/text.h"
 #include "ui/widgets.h"
 
-const struct column screen_columns[] = {
-    { .name = "share",
-      .title = "SHARE",
-      .help = "its part of all exclusive time, or of sorted memory" },
-    { .name = "trend",
-      .title = "TREND",
-      .help = "share of time at each recent refresh, newest last" },
+const struct screen_column screen_columns[] = {
+    { "share", "SHARE", "its part of all exclusive time, or of sorted memory" },
+    { "trend", "TREND", "share of time at each recent refresh, newest last" },
 };
 
 struct layout function_list_call_layout(const struct ui *ui)

@@ -12,7 +12,11 @@ enum {
     SCREEN_COLUMN_END
 };
 
-extern const struct column screen_columns[SCREEN_COLUMN_END - COLUMN_COUNT];
+struct screen_column {
+    const char *name, *title, *help;
+};
+
+extern const struct screen_column screen_columns[SCREEN_COLUMN_END - COLUMN_COUNT];
 
 /* The fields of a list of calls, such as the tree, the callers or the stack, from left to right. */
 enum {

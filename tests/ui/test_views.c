@@ -123,7 +123,7 @@ START_TEST(views_share_the_selection)
     ck_assert_str_eq(screen_styled(STYLE_FLAME_SELECTED), "▏parse");
     screen_press("Left Tab");
     assert_contains(screen_lines(4, 1), "price_order");
-    screen_press("Tab Tab");
+    screen_press("1 Shift-Tab Tab");
     assert_contains(screen_styled(STYLE_SELECTED), "price_order");
 }
 END_TEST
@@ -279,6 +279,16 @@ START_TEST(table_shows_every_column_when_wide_and_the_sorted_one_when_narrow)
 }
 END_TEST
 
+START_TEST(table_of_samples_has_share_and_trend)
+{
+    struct snapshot *profile = shop_profile();
+    profile->contents |= CONTENT_SAMPLES;
+    screen_open(profile, 200, 24);
+    assert_contains(screen_lines(4, 1), "SHARE");
+    assert_contains(screen_lines(4, 1), "TREND");
+}
+END_TEST
+
 START_TEST(fields_never_overlap_or_leave_the_screen)
 {
     unsigned seed = 1;
@@ -347,6 +357,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, no_key_is_bound_twice);
     tcase_add_test(tests, every_tab_has_a_key_that_opens_it);
     tcase_add_test(tests, table_shows_every_column_when_wide_and_the_sorted_one_when_narrow);
+    tcase_add_test(tests, table_of_samples_has_share_and_trend);
     tcase_add_test(tests, fields_never_overlap_or_leave_the_screen);
     tcase_add_test(tests, a_million_levels_stay_readable);
     tcase_add_loop_test(tests, random_use_draws_only_text, 0, 12);

@@ -34,12 +34,12 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
                                      SCREEN_COLUMN_SHARE, COLUMN_SAMPLES,  COLUMN_ALLOCS,
                                      COLUMN_AVG_EXCL,     COLUMN_AVG_INCL };
     *layout = (struct layout){ .room = ui->canvas->width };
-    for (int id = 0; id < SCREEN_COLUMN_END; id++) {
-        const struct column *column =
-            id < COLUMN_COUNT ? &columns[id] : &screen_columns[id - COLUMN_COUNT];
-        layout_add(layout, function_list_field(ui, column));
-        layout->fields[id].sort_mark = function_list_sort_mark(ui, column);
+    for (int id = 0; id < COLUMN_COUNT; id++) {
+        layout_add(layout, function_list_field(ui, &columns[id]));
+        layout->fields[id].sort_mark = function_list_sort_mark(ui, &columns[id]);
     }
+    for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
+        layout_add(layout, (struct layout_field){ .title = screen_columns[i].title });
     const struct text_widths *widest = &ui->widest;
     const int trend = ui->run.state == RUN_SAVED ? 0 : TREND_LENGTH;
     claim(ui, layout, COLUMN_NAME);

@@ -209,7 +209,7 @@ static unsigned content_needed(const struct binding *binding)
     if (binding->run == open_view)
         return views[binding->argument]->needs;
     if (binding->run == sort)
-        return columns[binding->argument].needs;
+        return column_needs(&columns[binding->argument]);
     return binding->need == NEED_LINES ? CONTENT_LINES : 0;
 }
 

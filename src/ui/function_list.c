@@ -27,7 +27,7 @@ struct layout function_list_call_layout(const struct ui *ui)
 struct layout_field function_list_field(const struct ui *ui, const struct column *column)
 {
     return (struct layout_field){ .title = column->title,
-                                  .unit = column->unit,
+                                  .unit = column_unit(column),
                                   .is_text = column->text != NULL,
                                   .is_absent =
                                       !column_is_shown(column, ui->model.shown->contents) };
@@ -35,7 +35,8 @@ struct layout_field function_list_field(const struct ui *ui, const struct column
 
 uint32_t function_list_sort_mark(const struct ui *ui, const struct column *column)
 {
-    return column == ui->model.sort ? layout_sort_mark(!column->value, ui->model.reversed) : 0;
+    return column == ui->model.sort ? layout_sort_mark(column->text != NULL, ui->model.reversed)
+                                    : 0;
 }
 
 static void widen(int *width, const char *text)

@@ -50,7 +50,7 @@ static void update_weight(struct model *model)
         return;
     model->total_weight = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)
-        model->total_weight += model->weight->value(&snapshot->functions[i]);
+        model->total_weight += column_value(model->weight, &snapshot->functions[i]);
 }
 
 void model_show_recent(struct model *model, bool recent)

@@ -153,8 +153,9 @@ void widget_summary(struct area *area, const struct snapshot *snapshot, uint32_t
     for (size_t i = 0; i < ARRAY_LENGTH(first) + COLUMN_COUNT; i++) {
         const size_t id = i < ARRAY_LENGTH(first) ? first[i] : i - ARRAY_LENGTH(first);
         const struct column *column = &columns[id];
-        if (!is_done[id] && column->value && column_is_shown(column, snapshot->contents))
-            widget_labelled(&line, column->name, column->unit, column->value(function),
+        if (!is_done[id] && !column->text && column_is_shown(column, snapshot->contents))
+            widget_labelled(&line, column->name, column_unit(column),
+                            column_value(column, function),
                             id == COLUMN_EXCL || id == COLUMN_INCL ? snapshot->total_ns : 0);
         is_done[id] = true;
     }

@@ -157,9 +157,10 @@ static void draw_figures(struct ui *ui, struct area area, const struct display_n
     struct pen line = pen_part(area_next_line(&area), 1, PEN_REST);
     const struct column *calls = &columns[COLUMN_CALLS];
     if (state_has_column(ui, calls))
-        widget_labelled(&line, calls->name, calls->unit, display_node->calls, 0);
-    widget_labelled(&line, weight->name, weight->unit, display_node->own, whole);
-    widget_labelled(&line, columns[COLUMN_INCL].name, weight->unit, display_node->total, whole);
+        widget_labelled(&line, calls->name, column_unit(calls), display_node->calls, 0);
+    widget_labelled(&line, weight->name, column_unit(weight), display_node->own, whole);
+    widget_labelled(&line, columns[COLUMN_INCL].name, column_unit(weight), display_node->total,
+                    whole);
     if (display_node->recursive)
         pen_text(&line, STYLE_FAINT, "recursive");
 }

@@ -56,7 +56,7 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
     layout_claim(layout, COLUMN_NAME, MIN(widest->name, 40));
     layout_claim(layout, COLUMN_POSITION, MIN(widest->position, 40));
     for (int id = 0; id < COLUMN_COUNT; id++)
-        if (columns[id].value && columns[id].unit == UNIT_TIME)
+        if (!columns[id].text && column_unit(&columns[id]) == UNIT_TIME)
             layout_claim(layout, id, TIME_WIDTH + 1);
     layout_claim(layout, SCREEN_COLUMN_TREND, trend);
     layout_claim(layout, SCREEN_COLUMN_SHARE, 24);
@@ -81,10 +81,10 @@ static void draw_row(const struct model *model, const struct layout *layout, str
         else if (columns[id].text)
             pen_text(&cell, STYLE_PLAIN, columns[id].text(function, buffer));
         else
-            layout_draw_figure(layout, line, id, columns[id].value(function));
+            layout_draw_figure(layout, line, id, column_value(&columns[id], function));
     }
-    widget_share(layout_cell(layout, line, SCREEN_COLUMN_SHARE), model->weight->value(function),
-                 model->total_weight);
+    widget_share(layout_cell(layout, line, SCREEN_COLUMN_SHARE),
+                 column_value(model->weight, function), model->total_weight);
     struct pen trend = layout_cell(layout, line, SCREEN_COLUMN_TREND);
     for (int i = TREND_LENGTH - MIN(pen_room(&trend), TREND_LENGTH); i < TREND_LENGTH; i++)
         widget_spark(&trend, model->history.trends[index].levels[i] * SPARK_LEVELS / TREND_LEVELS);

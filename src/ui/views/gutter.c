@@ -47,7 +47,7 @@ static int draw_definitions(struct ui *ui, const struct source *source, struct p
         const struct pen line = viewport_pen(ui->viewport, row);
         widget_running_mark(line, function);
         layout_draw_figure(&layout, line, CALL_COUNT, function->metrics[METRIC_CALLS]);
-        layout_draw_figure(&layout, line, CALL_EXCL, ui->model.weight->value(function));
+        layout_draw_figure(&layout, line, CALL_EXCL, column_value(ui->model.weight, function));
     }
     free(defined);
     return width;

@@ -162,7 +162,9 @@ static bool sort(struct ui *ui, const struct column *column, int step)
         const struct line_table_column *other = table->kind->columns[i];
         if (!column && other == table->sort)
             found = (i + count + step) % count;
-        else if (column && !column->value == !other->value && column->unit == other->unit &&
+        else if (column &&
+                 (column->text ? !other->value
+                               : other->value && other->unit == column_unit(column)) &&
                  (found == count || is_average))
             found = i;
     }

@@ -163,7 +163,7 @@ static void draw_name(struct ui *ui, struct pen cell, const struct display_node 
 static struct layout fit_fields(const struct ui *ui)
 {
     struct layout layout = function_list_call_layout(ui);
-    layout.fields[CALL_INCL].unit = ui->model.weight->unit;
+    layout.fields[CALL_INCL].unit = column_unit(ui->model.weight);
     layout_claim(&layout, CALL_NAME, 24);
     layout_claim_figure(&layout, CALL_INCL);
     layout_claim(&layout, CALL_SHARE, SHARE_WIDTH);

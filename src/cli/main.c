@@ -15,11 +15,20 @@ static int finish_printing(void)
     return EXIT_LUATOP_FAILED;
 }
 
+/* Of the runs with a screen, only a script's can end with the batch table, after the key d. */
+static bool check_format_on_screen(const struct settings *settings, struct error *error)
+{
+    return !settings->format || settings->format_is_used || *settings->script ||
+           error_set(error, "--format %s applies to nothing on the screen: add --batch or -o",
+                     settings->format->name);
+}
+
 static int run_script(const struct settings *settings)
 {
     struct error error;
     if (!settings->batch && interactive_possible()) {
-        const int status = interactive_run(settings, &error);
+        const int status =
+            check_format_on_screen(settings, &error) ? interactive_run(settings, &error) : -1;
         return status >= 0 ? status : error_print(&error);
     }
     struct session *session = session_start(settings, NULL, &error);
@@ -30,9 +39,10 @@ static int read_profile(const struct settings *settings)
 {
     const bool on_screen =
         !settings->batch && settings->output_count == 0 && interactive_possible();
-    struct saved_profiles profiles;
+    struct saved_profiles profiles = { 0 };
     struct error error;
     const bool done =
+        (!on_screen || check_format_on_screen(settings, &error)) &&
         saved_profiles_open(&profiles, settings, &error) &&
         (on_screen ? interactive_browse(settings, profiles.snapshot, profiles.base, &error)
                    : saved_profiles_write(&profiles, settings, &error));

@@ -65,6 +65,7 @@ static bool add_output(struct settings *settings, const char *path, struct error
     (void)error;
     const struct format *format = settings->format ? settings->format : format_of_path(path);
     settings->outputs[settings->output_count++] = (struct output){ path, format };
+    settings->format_is_used = true;
     return true;
 }
 
@@ -81,7 +82,11 @@ static void add_choice(struct choices *choices, const char *name)
 
 static bool set_format(struct settings *settings, const char *name, struct error *error)
 {
+    if (settings->format && !settings->format_is_used)
+        return error_set(error, "--format %s applies to nothing: another --format follows it",
+                         settings->format->name);
     settings->format = format_named(name);
+    settings->format_is_used = false;
     struct choices choices = { "" };
     for (const struct format *format = formats; format->name; format++)
         add_choice(&choices, format->name);
@@ -325,6 +330,10 @@ static bool settle_mode(struct settings *settings, struct error *error)
 
 static bool choose_action(struct settings *settings, struct error *error)
 {
+    if (settings->format && !settings->format_is_used && settings->output_count > 0)
+        return error_set(error,
+                         "--format %s applies to nothing: put it before the -o that it is for",
+                         settings->format->name);
     if (settings->read_path)
         return settle_reading(settings, error);
     if (settings->base_path)

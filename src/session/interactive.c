@@ -229,7 +229,8 @@ static void save(struct interactive *screen, const char *path)
     if (screen->settings->max_rows)
         report.max_rows = screen->settings->max_rows;
     struct error error;
-    if (save_jobs_add(&screen->save_jobs, &report, path, screen->saved_fd, &error))
+    if (save_jobs_add(&screen->save_jobs, screen->settings, &report, path, screen->saved_fd,
+                      &error))
         tell(screen, false, "writing...");
     else
         tell(screen, true, error.text);

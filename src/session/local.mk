@@ -1,4 +1,5 @@
 libluatop_a_SOURCES += \
+	src/os/open_files.c src/os/open_files.h \
 	src/os/ready_flag.c src/os/ready_flag.h \
 	src/os/signals.c src/os/signals.h \
 	src/session/injection.c src/session/injection.h \

@@ -1,8 +1,8 @@
 #include "session/outputs.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/array.h"
 #include "export/file.h"
 
 enum {
@@ -14,11 +14,33 @@ static bool is_stdout(const struct output *output)
     return strcmp(output->path, "-") == 0;
 }
 
-static bool is_same_file(const char *path, const char *other)
+/* Whether a word of the command names the file: as FILE, -xFILE, --x=FILE, or in shell code. */
+static bool word_names_file(const char *word, const char *path)
 {
-    struct stat a, b;
-    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    static const char *const separators[] = { "", "=", "'", "\"", " \t\n=,:;@'\"`|&<>()" };
+    for (size_t i = 0; i < ARRAY_LENGTH(separators); i++) {
+        for (const char *at = word; *at; at += *at != '\0') {
+            char part[PATH_MAX];
+            const size_t length = strcspn(at, separators[i]);
+            snprintf(part, sizeof part, "%.*s", (int)length, at);
+            if (file_is_same(path, part) ||
+                (length > 2 && *part == '-' && part[1] != '-' && file_is_same(path, part + 2)))
+                return true;
+            at += length;
+        }
+    }
+    return false;
+}
+
+static bool check_not_input(const struct settings *settings, const char *path, struct error *error)
+{
+    if ((settings->read_path && file_is_same(path, settings->read_path)) ||
+        (settings->base_path && file_is_same(path, settings->base_path)))
+        return error_set(error, "cannot write %s: it is also the input", path);
+    for (char *const *word = settings->script; *word; word++)
+        if (word_names_file(*word, path))
+            return error_set(error, "cannot write %s: the profiled command uses it too", path);
+    return true;
 }
 
 static bool can_be_filled(const struct settings *settings, struct error *error)
@@ -38,12 +60,8 @@ bool outputs_check(const struct settings *settings, struct error *error)
         return false;
     for (size_t i = 0; i < settings->output_count; i++) {
         const char *path = settings->outputs[i].path;
-        if (is_stdout(&settings->outputs[i]))
-            continue;
-        if (is_same_file(path, *settings->script) || is_same_file(path, settings->read_path) ||
-            is_same_file(path, settings->base_path))
-            return error_set(error, "cannot write %s: it is also the input", path);
-        if (!file_check_writable(path, error))
+        if (!is_stdout(&settings->outputs[i]) &&
+            (!check_not_input(settings, path, error) || !file_check_writable(path, error)))
             return false;
     }
     return true;
@@ -58,6 +76,14 @@ struct report outputs_report(const struct settings *settings, const struct snaps
     };
 }
 
+bool outputs_write_file(const struct settings *settings, const struct output *output,
+                        const struct report *report, struct error *error)
+{
+    return check_not_input(settings, output->path, error) &&
+           file_check_not_source(output->path, report->snapshot, error) &&
+           export_file(output->path, output->format, report, error);
+}
+
 bool outputs_write_files(const struct settings *settings, const struct report *report,
                          struct error *error)
 {
@@ -66,8 +92,8 @@ bool outputs_write_files(const struct settings *settings, const struct report *r
         const struct output *output = &settings->outputs[i];
         struct error later_error;
         if (!is_stdout(output))
-            all_written &= export_file(output->path, output->format, report,
-                                       all_written ? error : &later_error);
+            all_written &=
+                outputs_write_file(settings, output, report, all_written ? error : &later_error);
     }
     return all_written;
 }

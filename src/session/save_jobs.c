@@ -3,26 +3,29 @@
 #include <stdlib.h>
 
 #include "profile/difference.h"
+#include "session/outputs.h"
 
 static void write_file(void *context)
 {
     struct save_job *save = context;
     struct error *message = &save->message;
-    save->written =
-        *save->path ? export_file(save->path, format_of_path(save->path), &save->report, message)
-                    : export_dated(&save->report, save->path, message);
+    const struct output output = { save->path, format_of_path(save->path) };
+    save->written = *save->path
+                        ? outputs_write_file(save->settings, &output, &save->report, message)
+                        : export_dated(&save->report, save->path, message);
     if (save->written)
         error_describe(message, 0, "wrote %s", save->path);
 }
 
-bool save_jobs_add(struct save_job **jobs, const struct report *report, const char *path,
-                   int done_fd, struct error *error)
+bool save_jobs_add(struct save_job **jobs, const struct settings *settings,
+                   const struct report *report, const char *path, int done_fd, struct error *error)
 {
     struct save_job *save = calloc(1, sizeof *save);
     if (!save || !(save->snapshot = snapshot_copy(report->snapshot))) {
         free(save);
         return error_no_memory(error);
     }
+    save->settings = settings;
     save->report = *report;
     save->report.snapshot = save->snapshot;
     snprintf(save->path, sizeof save->path, "%s", path ? path : "");

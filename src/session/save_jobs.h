@@ -10,6 +10,7 @@
 struct save_job {
     struct save_job *next;
     struct job job;
+    const struct settings *settings;
     struct snapshot *snapshot;
     struct report report;
     char path[PATH_MAX];
@@ -18,8 +19,8 @@ struct save_job {
 };
 
 /* Adds a job that writes a copy of the report; with no path, to a new dated file. */
-bool save_jobs_add(struct save_job **jobs, const struct report *report, const char *path,
-                   int done_fd, struct error *error);
+bool save_jobs_add(struct save_job **jobs, const struct settings *settings,
+                   const struct report *report, const char *path, int done_fd, struct error *error);
 
 /* Waits for a job and unlinks it. Returns whether the file was written. */
 bool save_jobs_remove(struct save_job **link, struct error *message);

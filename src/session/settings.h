@@ -41,6 +41,7 @@ struct settings {
     struct output *outputs;
     size_t output_count;
     const struct format *format; /* the last --format; NULL without one */
+    bool format_is_used;         /* by an -o after it */
     const struct column *sort;
     size_t max_rows;      /* 0 without --rows */
     uint64_t delay_ns;    /* between refreshes */

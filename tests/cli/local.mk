@@ -1,4 +1,5 @@
 SUITES += \
 	tests/cli/test_batch \
 	tests/cli/test_completion \
-	tests/cli/test_manual
+	tests/cli/test_manual \
+	tests/cli/test_output_files

@@ -62,6 +62,9 @@ static const struct {
     { "-o '' s.lua", 125, "cannot write" },
     { "-o s.lua/p.csv s.lua", 125, "Not a directory" },
     { "-o ./s.lua s.lua", 125, "s.lua" },
+    { "-o p.txt -f csv s.lua", 125, "--format csv applies to nothing" },
+    { "-f svg -f csv -o p.txt s.lua", 125, "--format svg applies to nothing" },
+    { "-f svg -f csv s.lua", 125, "--format svg applies to nothing" },
 };
 
 START_TEST(bad_command_is_refused_before_the_script_starts)

@@ -171,6 +171,10 @@ START_TEST(keys_write_files_and_report_failures)
     tmux_expect("wrote luatop-[0-9-]+.txt");
     tmux_press("W /dev/full Enter");
     tmux_expect("cannot write /dev/full: No space left");
+    const char *script = read_file("s.lua");
+    tmux_press("W s.lua Enter y");
+    tmux_expect("cannot write s.lua: ");
+    ck_assert_str_eq(read_file("s.lua"), script);
     tmux_press("W 'a b.folded' Enter");
     tmux_expect("wrote a b.folded");
     assert_contains(read_file("a b.folded"), "spin");
@@ -326,6 +330,14 @@ START_TEST(unusable_terminal_gets_the_batch_table)
 }
 END_TEST
 
+START_TEST(format_for_the_screen_is_refused)
+{
+    watch("", "$LUATOP -bo p.luatop s.lua; $LUATOP -f csv -r p.luatop");
+    tmux_expect("^luatop: --format csv applies to nothing");
+    expect_status(125);
+}
+END_TEST
+
 START_TEST(saved_profiles_open_and_compare)
 {
     watch("if arg[1] then function extra() for _ = 1, 1e7 do end end extra() end",
@@ -430,6 +442,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, flood_is_neither_blocked_nor_cut_short, 0, ARRAY_LENGTH(spools));
     tcase_add_loop_test(tests, screen_suits_the_terminal, 0, ARRAY_LENGTH(terminals));
     tcase_add_loop_test(tests, unusable_terminal_gets_the_batch_table, 0, ARRAY_LENGTH(no_screen));
+    tcase_add_test(tests, format_for_the_screen_is_refused);
     tcase_add_test(tests, saved_profiles_open_and_compare);
     tcase_add_loop_test(tests, mode_shows_its_figures, 0, ARRAY_LENGTH(modes));
     tcase_add_test(tests, sampled_script_shows_no_counts);

@@ -479,7 +479,7 @@ static void watch_script(struct interactive *screen)
         screen->wants_table = true;
     }
     if (has_script_pty(screen))
-        relay_run(screen->session, &screen->script_pty, &screen->tty);
+        relay_run(screen->session, &screen->script_pty, &screen->tty, screen->wants_table);
 }
 
 int interactive_run(const struct settings *settings, struct error *error)

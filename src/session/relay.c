@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "session/escape_filter.h"
 
 enum {
     LONG_REPLAY = 1 << 20, /* from here on Ctrl-C can cut it short */
@@ -17,6 +18,8 @@ struct relay {
     const struct user_tty *tty;
     bool has_keys; /* the terminal is in the relay's modes */
     bool hung_up;
+    struct escape_filter filter;
+    bool is_joined; /* output passes unfiltered */
 };
 
 void relay_suspend(struct session *session, bool whole_job)
@@ -76,30 +79,76 @@ static unsigned char pass_key(struct relay *relay)
     return key;
 }
 
-static void replay(struct relay *relay)
+static bool show(struct relay *relay, const char *bytes, size_t length)
+{
+    if (relay->is_joined)
+        return user_tty_write(relay->tty, bytes, length);
+    char filtered[SCRIPT_PTY_BLOCK_SIZE + ESCAPE_FILTER_HELD];
+    return user_tty_write(relay->tty, filtered,
+                          escape_filter_run(&relay->filter, bytes, length, filtered));
+}
+
+/* False if it was cut short. */
+static bool replay_from(struct relay *relay, uint64_t start)
 {
     char block[SCRIPT_PTY_BLOCK_SIZE];
     size_t got;
-    for (uint64_t offset = 0;
+    for (uint64_t offset = start;
          (got = spool_read(&relay->script_pty->spool, offset, block, sizeof block));
          offset += got) {
-        if (!user_tty_write(relay->tty, block, got))
-            return;
-        if (offset < LONG_REPLAY)
+        if (!show(relay, block, got))
+            return false;
+        if (offset - start < LONG_REPLAY)
             continue;
         take_keys(relay);
         const unsigned char key = pass_key(relay);
         if (key && key == relay->tty->modes.c_cc[VINTR])
-            return;
+            return false;
     }
+    return true;
 }
 
-static bool pass_output(const struct relay *relay)
+static void reset_terminal(struct relay *relay)
+{
+    char reset[ESCAPE_FILTER_HELD];
+    user_tty_write(relay->tty, reset, escape_filter_reset(&relay->filter, reset));
+}
+
+/* What a script left on the alternate screen, such as its error, is repeated on the main one. */
+static void replay_without_modes(struct relay *relay)
+{
+    relay->filter.level = FILTER_DRAWING;
+    if (!replay_from(relay, 0) || !relay->filter.alternate_mode)
+        return;
+    const uint64_t start = relay->filter.alternate_from;
+    reset_terminal(relay);
+    relay->filter.level = FILTER_TEXT;
+    replay_from(relay, start);
+}
+
+/*
+ * Old queries are dropped. But if the output ends in some, and the script reads single keys, it is
+ * waiting for the replies. A sequence that the script has only begun is sent as well.
+ */
+static void replay_and_join(struct relay *relay)
+{
+    relay->filter.level = FILTER_MODES;
+    take_keys(relay);
+    const bool is_whole = replay_from(relay, 0);
+    relay->is_joined = true;
+    struct termios modes;
+    const bool awaits_reply =
+        tcgetattr(relay->script_pty->script.fd, &modes) == 0 && !(modes.c_lflag & ICANON);
+    if (is_whole && (awaits_reply || relay->filter.state != IN_TEXT))
+        replay_from(relay, relay->filter.passed_end);
+}
+
+static bool pass_output(struct relay *relay)
 {
     char block[SCRIPT_PTY_BLOCK_SIZE];
     const ssize_t got = read(relay->script_pty->master, block, sizeof block);
     if (got > 0)
-        user_tty_write(relay->tty, block, (size_t)got);
+        show(relay, block, (size_t)got);
     return got > 0;
 }
 
@@ -109,11 +158,15 @@ static bool script_is_alive(struct session *session)
     return state == SCRIPT_RUNNING || state == SCRIPT_STOPPED;
 }
 
-void relay_run(struct session *session, struct script_pty *script_pty, const struct user_tty *tty)
+void relay_run(struct session *session, struct script_pty *script_pty, const struct user_tty *tty,
+               bool runs_on)
 {
     struct relay relay = { .session = session, .script_pty = script_pty, .tty = tty };
     script_pty_stop(script_pty);
-    replay(&relay);
+    if (runs_on && script_is_alive(session))
+        replay_and_join(&relay);
+    else
+        replay_without_modes(&relay);
     while (script_is_alive(session)) {
         take_keys(&relay);
         struct pollfd fds[] = { { .fd = script_pty->master, .events = POLLIN },
@@ -133,5 +186,7 @@ void relay_run(struct session *session, struct script_pty *script_pty, const str
     }
     for (int i = 0; i < SCRIPT_PTY_LAST_READS && pass_output(&relay); i++)
         continue;
+    if (!relay.is_joined)
+        reset_terminal(&relay);
     release_keys(&relay);
 }

@@ -1,4 +1,5 @@
 SUITES += \
+	tests/session/test_escape_filter \
 	tests/session/test_io_failures \
 	tests/session/test_other_luas \
 	tests/session/test_saved_profiles \

@@ -100,6 +100,55 @@ START_TEST(d_lets_the_script_finish_on_the_terminal)
 }
 END_TEST
 
+#define SETS_MODES                                                                          \
+    "io.write "                                                                             \
+    "'\\27[?1049h\\27[?25l\\27[?1000h\\27[?1h\\27=\\27[4h\\27[?7l\\27[2;9r\\27[6n\\27[c'\n" \
+    "print '\\27[31mred' "
+
+static const char *terminal_modes(void)
+{
+    return tmux_ask("display -p '#{alternate_on}#{cursor_flag}#{mouse_any_flag}#{keypad_flag}"
+                    "#{keypad_cursor_flag}#{insert_flag}#{wrap_flag} #{scroll_region_lower}'");
+}
+
+/* A reply that reached the shell would spoil the command that expect_status types. */
+START_TEST(replay_leaves_no_mode_and_asks_nothing)
+{
+    start_script(SETS_MODES "wait()");
+    tmux_expect("^red");
+    if (_i)
+        kill(pid_of(VIEWER), SIGTERM);
+    else
+        tmux_press("q q");
+    expect_status(128 + SIGTERM);
+    ck_assert_str_eq(terminal_modes(), "0100001 23\n");
+    assert_contains(tmux_ask("capture-pane -e -p"), "\033[31mred\n\033[39m");
+}
+END_TEST
+
+START_TEST(script_that_runs_on_keeps_its_modes)
+{
+    start_script(SETS_MODES "note('typed', io.read())");
+    tmux_expect("^red");
+    tmux_press("q d");
+    WAIT_UNTIL(strcmp(terminal_modes(), "1011110 8\n") == 0);
+    tmux_enter("only this");
+    WAIT_UNTIL(exists("typed"));
+    ck_assert_str_eq(read_file("typed"), "only this");
+}
+END_TEST
+
+START_TEST(script_that_waits_for_a_reply_gets_it_after_d)
+{
+    start_script("os.execute 'stty -icanon -echo' io.write 'asking\\n\\27[5n':flush()\n"
+                 "note('reply', io.read(4))");
+    tmux_expect("^asking");
+    tmux_press("q d");
+    expect_status(0);
+    ck_assert_str_eq(read_file("reply"), "\033[0n");
+}
+END_TEST
+
 START_TEST(ctrl_c_interrupts_as_lua_would)
 {
     start_script("wait()");
@@ -426,6 +475,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, typing_reaches_a_prompting_script);
     tcase_add_loop_test(tests, second_q_stops_the_script, 0, 2);
     tcase_add_test(tests, d_lets_the_script_finish_on_the_terminal);
+    tcase_add_loop_test(tests, replay_leaves_no_mode_and_asks_nothing, 0, 2);
+    tcase_add_test(tests, script_that_runs_on_keeps_its_modes);
+    tcase_add_test(tests, script_that_waits_for_a_reply_gets_it_after_d);
     tcase_add_test(tests, ctrl_c_interrupts_as_lua_would);
     tcase_add_loop_test(tests, ctrl_z_suspends_both, 0, 2);
     tcase_add_loop_test(tests, signal_closes_the_screen_and_writes_outputs, 0,

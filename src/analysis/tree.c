@@ -32,28 +32,32 @@ static struct visit *list_visits(const struct snapshot *snapshot)
     return visits;
 }
 
-static bool mark_outermost(const struct snapshot *snapshot, struct branch *branches)
+/* For each node, whether no ancestor is of the same function. NULL when memory runs out. */
+static bool *find_outermost(const struct snapshot *snapshot)
 {
     struct visit *visits = list_visits(snapshot);
     uint32_t *open_until = visits ? calloc(snapshot->function_count, sizeof *open_until) : NULL;
-    for (uint32_t place = 0; open_until && place < snapshot->node_count; place++) {
+    bool *outermost = open_until ? calloc(snapshot->node_count, sizeof *outermost) : NULL;
+    for (uint32_t place = 0; outermost && place < snapshot->node_count; place++) {
         const struct visit *visit = &visits[place];
         if (place >= open_until[visit->function]) {
-            branches[visit->node].outermost = true;
+            outermost[visit->node] = true;
             open_until[visit->function] = visit->end;
         }
     }
-    const bool marked = open_until != NULL;
     free(open_until);
     free(visits);
-    return marked;
+    return outermost;
 }
 
 struct branch *tree_build(const struct snapshot *snapshot)
 {
-    struct branch *branches = calloc(snapshot->node_count, sizeof *branches);
-    if (!branches)
+    bool *outermost = find_outermost(snapshot);
+    struct branch *branches = outermost ? calloc(snapshot->node_count, sizeof *branches) : NULL;
+    if (!branches) {
+        free(outermost);
         return NULL;
+    }
     for (uint32_t node = (uint32_t)snapshot->node_count - 1; node > TREE_ROOT; node--) {
         struct branch *parent = &branches[snapshot->nodes[node].parent];
         branches[node].incl_ns += snapshot->node_metrics[METRIC_EXCL][node];
@@ -61,19 +65,18 @@ struct branch *tree_build(const struct snapshot *snapshot)
         parent->first_child = node;
         parent->incl_ns += branches[node].incl_ns;
     }
-    for (size_t node = 1; node < snapshot->node_count; node++)
-        branches[node].depth = branches[snapshot->nodes[node].parent].depth + 1;
-
-    if (mark_outermost(snapshot, branches))
-        return branches;
-    free(branches);
-    return NULL;
+    for (size_t node = 0; node < snapshot->node_count; node++) {
+        branches[node].depth = node ? branches[snapshot->nodes[node].parent].depth + 1 : 0;
+        branches[node].outermost = outermost[node];
+    }
+    free(outermost);
+    return branches;
 }
 
 bool tree_add_up(const struct snapshot *snapshot, struct function *functions)
 {
-    struct branch *branches = tree_build(snapshot);
-    bool added = branches != NULL;
+    bool *outermost = find_outermost(snapshot);
+    bool added = outermost != NULL;
     for (enum metric metric = 0; added && metric < METRIC_COUNT; metric++) {
         const bool inclusive = metrics[metric].combination == COMBINE_INCLUSIVE;
         const uint64_t *own = snapshot->node_metrics[inclusive ? metrics[metric].of : metric];
@@ -84,12 +87,12 @@ bool tree_add_up(const struct snapshot *snapshot, struct function *functions)
         for (size_t i = FUNCTION_ROOT + 1; i < snapshot->function_count; i++)
             functions[i].metrics[metric] = 0;
         for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++)
-            if (!totals || branches[i].outermost)
+            if (!totals || outermost[i])
                 functions[snapshot->nodes[i].function].metrics[metric] +=
                     totals ? totals[i] : own[i];
         free(totals);
     }
-    free(branches);
+    free(outermost);
     return added;
 }
 

@@ -16,14 +16,14 @@ external_dependencies = {
 }
 build = {
   type = "command",
-  -- Whole folders, so that no list is kept twice; the linker drops what the module does not use.
+  -- The sources are those that each folder lists for make; the linker drops what is not used.
   build_command = [[mkdir -p build-rock && $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
     -Isrc -I'$(LUA_INCDIR)' -I'$(JANSSON_INCDIR)' -I'$(ZLIB_INCDIR)' \
-    src/module/*.c src/analysis/*.c src/base/*.c src/export/*.c src/os/*.c src/profile/*.c \
-    src/ring/*.c src/trace/*.c src/vm/*.c \
-    `find src/collector -name '*.c' ! -name attach.c ! -name preload.c` \
+    src/module/*.c `cd src && cat base/local.mk os/local.mk vm/local.mk ring/local.mk \
+      profile/local.mk collector/local.mk trace/local.mk analysis/local.mk export/local.mk |
+      grep -ow 'src/[a-z0-9_/]*[.]c'` \
     -Wl,--gc-sections,-z,nodelete -L'$(JANSSON_LIBDIR)' -L'$(ZLIB_LIBDIR)' -ljansson -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },
   copy_directories = {},

@@ -14,6 +14,13 @@
 #define SANITIZED 0
 #endif
 
+/* Whether tests/hosts/static_host was built. */
+#ifdef HAVE_STATIC_LUA
+#define HAS_STATIC_LUA 1
+#else
+#define HAS_STATIC_LUA 0
+#endif
+
 /* Each test runs in a process of its own, in a new empty directory that is removed afterwards. */
 void add_tests(TCase *tests);
 

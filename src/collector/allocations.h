@@ -8,22 +8,11 @@
 #ifndef LUATOP_COLLECTOR_ALLOCATIONS_H
 #define LUATOP_COLLECTOR_ALLOCATIONS_H
 
-#include <lua.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-struct collector;
-
-struct allocations {
-    lua_Alloc allocate; /* the one that was there */
-    void *context;
-    /* Nonzero after a block that may be a C function's buffer: the heap's size before it. */
-    uint64_t heap_before_suspect;
-};
+#include "collector/collector.h"
 
 void allocations_watch(struct collector *collector);
 
-/* Takes the wrapper out again, and says whether it could: another may be around it. */
+/* False if the wrapper has to stay. */
 bool allocations_unwatch(struct collector *collector);
 
 /* The wrapper, whose context is the collector. */

@@ -4,8 +4,9 @@
 #include <lualib.h>
 #include <stdlib.h>
 
-#include "collector/collector.h"
-#include "collector/events.h"
+#include "collector/allocations.h"
+#include "collector/hooks.h"
+#include "vm/check.h"
 
 enum {
     ROUNDS_KEPT = 7,
@@ -84,7 +85,7 @@ static int set_up(lua_State *L)
     luaopen_coroutine(L);
     calibration->plain = lua_newthread(L);
     calibration->hooked = lua_newthread(L);
-    lua_sethook(calibration->hooked, events_hook, events_mask(0), 0);
+    lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
     if (!load_loops(L, calibration->plain) || !load_loops(L, calibration->hooked))
         lua_error(L);
     return 2;
@@ -122,9 +123,11 @@ void calibration_destroy(struct calibration *calibration)
 {
     if (!calibration)
         return;
-    collector_destroy(calibration->collector);
+    if (calibration->collector)
+        collector_detach(calibration->collector);
     if (calibration->state)
         lua_close(calibration->state);
+    free(calibration->collector);
     if (calibration->ring)
         ring_unmap(calibration->ring);
     free(calibration);
@@ -142,7 +145,8 @@ static int64_t time_loop(const struct calibration *calibration, lua_State *threa
     return (int64_t)(clock_read(calibration->ring->tsc) - start);
 }
 
-/* Of one repeat, times COST_SCALE. The difference of two runs leaves out the cost of starting. */
+/* The cost of one repeat, times COST_SCALE. The difference of two runs leaves out the cost of
+ * starting. */
 static int64_t cost_of(const struct calibration *calibration, lua_State *thread, enum loop loop,
                        uint16_t stopwatch_intervals)
 {
@@ -160,7 +164,7 @@ static int64_t overhead_of(const struct calibration *calibration, enum loop loop
 
 static void measure_calls(const struct calibration *calibration, int64_t costs[COST_COUNT])
 {
-    lua_sethook(calibration->hooked, events_hook, events_mask(0), 0);
+    lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
     costs[COST_LUA_CALL] = overhead_of(calibration, LOOP_LUA_CALLS);
     costs[COST_C_CALL] = overhead_of(calibration, LOOP_C_CALLS);
     costs[COST_SWITCH] = overhead_of(calibration, LOOP_SWITCHES) - 2 * costs[COST_C_CALL];
@@ -173,7 +177,7 @@ static void measure_calls(const struct calibration *calibration, int64_t costs[C
 static void measure_steps(const struct calibration *calibration, unsigned extras,
                           int64_t costs[COST_COUNT])
 {
-    lua_sethook(calibration->hooked, events_step_hook, events_mask(extras), 1);
+    lua_sethook(calibration->hooked, hooks_own[HOOK_STEPS], hooks_mask(extras), 1);
     const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
     if (extras & EXTRA_OPCODES) { /* every instruction is a step, so the two cannot be told apart */
         costs[COST_STEP] = short_line;
@@ -196,14 +200,12 @@ static void *allocate_nothing(void *context, void *block, size_t old_size, size_
 static int64_t measure_block(const struct calibration *calibration)
 {
     struct collector *collector = calibration->collector;
-    collector->allocations = (struct allocations){ allocate_nothing, collector, 0 };
+    collector->under_allocations = (struct allocator){ allocate_nothing, collector };
     calibration->ring->head = 0;
     const uint64_t start = clock_read(calibration->ring->tsc);
     for (int i = 0; i < REPEATS; i++)
         allocations_allocate(collector, NULL, LUA_TTABLE, sizeof(void *));
-    const uint64_t end = clock_read(calibration->ring->tsc);
-    collector->allocations.allocate = NULL;
-    return (int64_t)(end - start) * COST_SCALE / REPEATS;
+    return (int64_t)(clock_read(calibration->ring->tsc) - start) * COST_SCALE / REPEATS;
 }
 
 static void measure_round(struct calibration *calibration, unsigned extras)

@@ -1,23 +1,25 @@
 /*
- * collector.h - the state of the code that runs inside the profiled process.
+ * collector.h - what the code inside the profiled process keeps for one Lua state.
  *
- * It runs only on the OS thread that runs Lua. It never prints, exits or raises an error of its
- * own, and after start-up it allocates nothing in Lua's heap. When it cannot go on it takes its
+ * That code runs only on the OS thread that runs Lua. It never prints, exits or raises an error of
+ * its own, and after start-up it allocates nothing in Lua's heap. When it cannot go on it takes its
  * hook off, and the script runs on.
+ *
+ * The stream, the functions and the stacks know nothing of this structure. lifecycle.h sets it up,
+ * and events.c drives it.
  */
 #ifndef LUATOP_COLLECTOR_COLLECTOR_H
 #define LUATOP_COLLECTOR_COLLECTOR_H
 
-#include "collector/allocations.h"
+#include "collector/allocator.h"
 #include "collector/stacks.h"
-#include "vm/check.h"
 
 enum collector_state {
     COLLECTOR_STOPPED,  /* not yet started, or done for good */
     COLLECTOR_STARTING, /* waits for the first call of Lua code */
     COLLECTOR_COLLECTING,
     COLLECTOR_PAUSED,
-    COLLECTOR_WAKING, /* the next event picks up the stack */
+    COLLECTOR_WAKING, /* the next event ends the pause */
 };
 
 struct collector {
@@ -25,71 +27,58 @@ struct collector {
     struct stacks stacks;
     struct stream stream;
     volatile sig_atomic_t state;
-    volatile sig_atomic_t busy; /* signal handlers must keep off the threads */
-    uint32_t watched;           /* the function on the stopwatch */
-    uint64_t stopwatch_until;   /* every function is on it until then, since the reader is waking */
-    bool attention_due; /* the allocator met the ring's limit, and could not attend to all */
+    volatile sig_atomic_t busy; /* signal handlers must not touch the table of threads */
+    uint32_t timed_function;    /* the one that the stopwatch is running for */
+    uint64_t stopwatch_until;   /* until the reader is awake, it runs for every function */
+    bool checkpoint_due;        /* the next event must make one, although the ring has room */
 
     lua_State *main_thread;
     const struct vm_global *global;
-    const struct vm_frame *floor; /* of the main thread: it and what lies beneath are not shown */
-    bool standalone; /* the host is the stock interpreter, and the floor is its main function */
-    bool forked;     /* it was stopped because this process is a child */
-    bool has_viewer; /* the reader is the luatop command */
+    bool standalone;              /* the luatop command has attached to the stock interpreter */
+    const struct vm_frame *floor; /* then, the frame from which the interpreter calls each chunk */
+    bool forked;                  /* it was stopped because this process is a child */
+    bool has_viewer;              /* the reader is the luatop command */
     pthread_t os_thread;
-    struct vm_facts facts;
-    lua_Alloc allocate; /* NULL until threads_watch has wrapped it */
-    void *allocator_context;
-    struct allocations allocations;
-    struct calibration *calibration;
-    struct map guest_counts; /* by thread: instructions until its guest's count event */
 
+    struct allocator under_threads, under_allocations; /* what those two modules' wrappers call */
+    uint64_t heap_before_large_block;                  /* see allocations.c */
+    struct map chained_counts; /* by thread: instructions until its chained hook's count event */
+    struct calibration *calibration;
     struct collector *next; /* of all in this process */
 
     struct functions functions;
 };
 
-extern ptrdiff_t collector_slot_offset __attribute__((visibility("hidden")));
-
-/* Checks this process's Lua, once. Returns NULL, or why it cannot be profiled. */
-const char *collector_prepare(void);
-
-/* Each state keeps its collector, or NULL, in a spare pointer. Valid after collector_prepare. */
+/* Where each state keeps its collector, or NULL. Valid once vm_check has agreed. */
 static inline struct collector **collector_slot(const lua_State *L)
 {
-    return (struct collector **)((const char *)vm_thread(L)->global + collector_slot_offset);
+    return (struct collector **)vm_spare_pointer(L);
 }
 
 /* A stopped collector for a state that has none; NULL when memory runs out. */
 struct collector *collector_create(lua_State *L, struct ring *ring);
 
-/* The same, ready to be the ring's writer: it has its calibration and has left its landmarks. */
-struct collector *collector_create_writer(lua_State *L, struct ring *ring);
-
 /*
- * Stops it and takes it out of its state, which must be alive. Should other code have wrapped the
- * allocator around the collector's wrapper, that much of it has to stay.
+ * Stops it, takes it out of its state, which must be alive, and frees its tables. The caller frees
+ * the structure itself, once no allocator wrapper refers to it.
  */
-void collector_destroy(struct collector *collector);
-
-/* Tells the reader that a new state begins. The collector is then paused or collecting. */
-void collector_begin(struct collector *collector, enum collector_state state);
+void collector_detach(struct collector *collector);
 
 /* Begins overhead, makes room in the ring, and takes note of what the reader has asked. */
 void collector_answer_requests(struct collector *collector);
 
-/* Whether a call of the allocator comes from this state, and not from one that borrowed it. */
+/*
+ * Whether the calling OS thread may use the collector: it runs this state, or none does. A state on
+ * another OS thread may have copied this one's allocator, wrappers and all.
+ */
 static inline bool collector_owns_caller(const struct collector *collector)
 {
     return __builtin_expect(pthread_equal(collector->os_thread, pthread_self()), 1) ||
-           !vm_thread(collector->main_thread)->frame->previous;
+           !vm_caller(vm_top_frame(collector->main_thread));
 }
 
 /* Stops for good; each thread drops the hook at its next event. It is async-signal-safe. */
 void collector_stop(struct collector *collector);
-
-/* Tells the reader that Lua has ended, and stops. */
-void collector_finish(struct collector *collector);
 
 static inline void collector_set_busy(struct collector *collector, bool busy)
 {

@@ -3,7 +3,10 @@
 #include "collector/hooks.h"
 #include "collector/pause.h"
 
-/* From a finalizer or a hook the return has no event, so the next one must take the slow path. */
+/*
+ * Overhead lasts until an event takes the slow path. The return from the calling function usually
+ * does, but in a finalizer or a hook it has no event. So the next one is made to, whichever it is.
+ */
 static void await_event(struct collector *collector)
 {
     if (collector->stream.broken)
@@ -12,8 +15,9 @@ static void await_event(struct collector *collector)
         ring_request(collector->stream.ring, REQUEST_ATTENTION);
 }
 
-static void begin_overhead(struct collector *collector)
+static void begin_overhead(lua_State *L)
 {
+    struct collector *collector = *collector_slot(L);
     if (collector->state != COLLECTOR_COLLECTING)
         return;
     stream_open(&collector->stream);
@@ -21,8 +25,9 @@ static void begin_overhead(struct collector *collector)
     await_event(collector);
 }
 
-static void start(struct collector *collector, lua_State *L)
+static void start(lua_State *L)
 {
+    struct collector *collector = *collector_slot(L);
     if (collector->state == COLLECTOR_STOPPED)
         return;
     collector_set_busy(collector, true);
@@ -34,11 +39,12 @@ static void start(struct collector *collector, lua_State *L)
     collector_set_busy(collector, false);
 }
 
-static void stop(struct collector *collector)
+static void stop(lua_State *L)
 {
+    struct collector *collector = *collector_slot(L);
     if (collector->state == COLLECTOR_STOPPED)
         return;
-    begin_overhead(collector);
+    begin_overhead(L);
     collector->stream.ring->collecting = false;
     if (collector->state != COLLECTOR_COLLECTING)
         return;
@@ -46,8 +52,9 @@ static void stop(struct collector *collector)
     pause_begin(collector);
 }
 
-static void reset(struct collector *collector)
+static void reset(lua_State *L)
 {
+    struct collector *collector = *collector_slot(L);
     if (collector->state <= COLLECTOR_STARTING)
         return;
     struct stream *stream = &collector->stream;
@@ -60,18 +67,18 @@ static void reset(struct collector *collector)
     await_event(collector);
 }
 
-/* The caller's frame if it is on top of the mirror, as it is unless hooks cannot see it. */
+/* The calling function's frame. NULL where hooks do not see it, as in a finalizer. */
 static const struct vm_frame *watched_caller(const struct collector *collector, const lua_State *L)
 {
-    const struct vm_frame *caller = vm_thread(L)->frame->previous;
-    const bool on_top = collector->state == COLLECTOR_COLLECTING &&
-                        !stacks_is_empty(&collector->stacks) &&
-                        stacks_frame(*collector->stacks.position.top) == caller;
+    const struct vm_frame *caller = vm_caller(vm_top_frame(L));
+    const bool on_top =
+        collector->state == COLLECTOR_COLLECTING && stacks_has_on_top(&collector->stacks, caller);
     return on_top ? caller : NULL;
 }
 
-static uint32_t open_zone(struct collector *collector, lua_State *L, const char *name)
+static uint32_t open_zone(lua_State *L, const char *name)
 {
+    struct collector *collector = *collector_slot(L);
     const struct vm_frame *caller = watched_caller(collector, L);
     if (!caller)
         return 0;
@@ -84,8 +91,9 @@ static uint32_t open_zone(struct collector *collector, lua_State *L, const char 
     return id;
 }
 
-static void close_zone(struct collector *collector, lua_State *L, uint32_t id)
+static void close_zone(lua_State *L, uint32_t id)
 {
+    struct collector *collector = *collector_slot(L);
     if (!watched_caller(collector, L))
         return;
     struct stream *stream = &collector->stream;
@@ -95,6 +103,23 @@ static void close_zone(struct collector *collector, lua_State *L, uint32_t id)
     stream_close(stream, timing);
 }
 
-const struct control control = {
-    PACKAGE_VERSION, start, stop, reset, open_zone, close_zone, begin_overhead,
+static void hide(lua_State *L, lua_CFunction function)
+{
+    functions_hide(&(*collector_slot(L))->functions, function);
+}
+
+static struct ring *ring(lua_State *L)
+{
+    const struct collector *collector = *collector_slot(L);
+    return collector->state == COLLECTOR_STOPPED ? NULL : collector->stream.ring;
+}
+
+const struct control control_table = {
+    PACKAGE_VERSION, start, stop, reset, open_zone, close_zone, hide, begin_overhead, ring,
 };
+
+const struct control *control_of(const lua_State *L)
+{
+    const struct collector *collector = *collector_slot(L);
+    return collector ? collector->control : NULL;
+}

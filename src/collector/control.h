@@ -1,27 +1,38 @@
 /*
- * control.h - what a script can tell its own collector, through the module.
+ * control.h - what a script can tell its state's collector, through the module.
  *
  * The module carries a copy of the collector's code, but under the command the state's collector
  * belongs to another copy, with other hook functions. So the module calls through this table.
- * Everything here is called from a hidden C function, and does nothing once the collector stops.
+ * Everything in it is called from a hidden C function, and does nothing once the collector stops.
  */
 #ifndef LUATOP_COLLECTOR_CONTROL_H
 #define LUATOP_COLLECTOR_CONTROL_H
 
-#include "collector/collector.h"
+#include <lua.h>
+#include <stdint.h>
+
+struct ring;
 
 struct control {
     const char *version; /* first in every release; the rest is only for the same one */
-    void (*start)(struct collector *collector, lua_State *L);
-    void (*stop)(struct collector *collector);
-    void (*reset)(struct collector *collector);
+    void (*start)(lua_State *L);
+    void (*stop)(lua_State *L);
+    void (*reset)(lua_State *L);
     /* The zone's id, which close_zone takes; 0 if none was opened. */
-    uint32_t (*open_zone)(struct collector *collector, lua_State *L, const char *name);
-    void (*close_zone)(struct collector *collector, lua_State *L, uint32_t id);
+    uint32_t (*open_zone)(lua_State *L, const char *name);
+    void (*close_zone)(lua_State *L, uint32_t id);
+    /* Leaves a function's calls out of the profile, unless memory has run out. */
+    void (*hide)(lua_State *L, lua_CFunction function);
     /* No function pays for the time until the calling C function returns. */
-    void (*begin_overhead)(struct collector *collector);
+    void (*begin_overhead)(lua_State *L);
+    /* NULL once the collector has stopped. */
+    struct ring *(*ring)(lua_State *L);
 };
 
-extern const struct control control;
+/* This copy's. */
+extern const struct control control_table;
+
+/* That of the state's collector; NULL if it has none. */
+const struct control *control_of(const lua_State *L);
 
 #endif

@@ -1,9 +1,7 @@
 /*
- * Nearly all events take the fast path: the frame is where the mirror expects it, the ring has
- * room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
+ * Nearly all events take the fast path: the frame is where the shadow stack expects it, the ring
+ * has room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
  * Whatever needs more makes one of those compares fail.
- *
- * Of an event's lua_Debug only the first field is read, since LUA_IDSIZE moves the later ones.
  *
  * A hook may outlive its collector, or be copied into another state; it then takes itself off.
  */
@@ -12,25 +10,24 @@
 #include <errno.h>
 #include <sched.h>
 
-#include "base/unlikely.h"
 #include "collector/calibration.h"
-#include "collector/collector.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
+#include "collector/interrupt.h"
 #include "collector/pause.h"
-#include "vm/running.h"
+#include "collector/threads.h"
 
-/* Timing an interval longer than this, in clock steps, costs nothing worth saving. */
+/* In clock steps. Timing so long an interval costs little, so it uses none of a budget. */
 enum {
     LONG_INTERVAL = 8192
 };
 
 /* Done at the ring's limit: every few thousand events, and when the reader asks. */
-__attribute__((noinline)) static void attend(struct collector *collector)
+__attribute__((noinline)) static void checkpoint(struct collector *collector)
 {
     const int script_errno = errno;
     struct ring *ring = collector->stream.ring;
-    collector->attention_due = false;
+    collector->checkpoint_due = false;
     collector_answer_requests(collector);
     atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
                           memory_order_relaxed);
@@ -42,16 +39,16 @@ __attribute__((noinline)) static void attend(struct collector *collector)
     errno = script_errno;
 }
 
-/* Whether collection goes on with this event. */
+/* Handles an event in any state but that of collecting. Returns whether it is to be recorded. */
 __attribute__((noinline)) static bool change_state(struct collector *collector, lua_State *L,
-                                                   const lua_Debug *event)
+                                                   lua_Debug *event)
 {
     switch (collector->state) {
     case COLLECTOR_STARTING:
-        if (event->event != LUA_HOOKCALL || !host_is_starting(collector, vm_thread(L)->frame))
+        if (event->event != LUA_HOOKCALL || !host_is_starting(collector, vm_top_frame(L)))
             return false;
-        host_fit_in(collector, L);
-        collector_begin(collector, COLLECTOR_COLLECTING);
+        host_on_first_call(collector, L);
+        collector_begin(collector);
         return true;
     case COLLECTOR_WAKING:
         pause_end(collector, L);
@@ -64,44 +61,67 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     }
 }
 
-static void record(struct collector *collector, lua_State *L, int event,
-                   const struct vm_frame *frame)
+/* Brings the shadow stacks up to date for an unexpected event. False if it is to be ignored. */
+static bool follow(struct collector *collector, lua_State *L, int event)
+{
+    struct stacks *stacks = &collector->stacks;
+    while (stacks->running->L != L && stacks_thread_has_left(stacks)) {
+        /* Frames that end without events may also mean that the hook was taken away. */
+        if (!stacks_is_empty(stacks))
+            hooks_check(collector, stacks->running->L);
+        stacks_suspend(stacks);
+    }
+    if (L != collector->main_thread)
+        threads_watch(collector);
+    /* A host may make each of its calls on another OS thread. */
+    if (stacks->running->id == THREAD_ID_HOST || stacks->running->next->id == THREAD_ID_HOST)
+        collector->os_thread = pthread_self();
+
+    const struct vm_frame *frame = vm_top_frame(L);
+    if (event != LUA_HOOKCALL && !functions_is_hidden(&collector->functions, frame))
+        return stacks_follow_shown(stacks, L, frame);
+    /* A new frame is not yet on the shadow stack, and that of a hidden function never is. */
+    stacks_follow(stacks, L, vm_caller(frame));
+    return event == LUA_HOOKCALL && !collector->stream.broken;
+}
+
+static void record_call(struct collector *collector, lua_State *L, const struct vm_frame *frame)
+{
+    struct stream *stream = &collector->stream;
+    const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+    if (id == FUNCTION_ID_HIDDEN)
+        return;
+    stream_put(stream, RECORD_CALL, id);
+    stacks_push(&collector->stacks, frame);
+    /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
+    if (id == collector->functions.yield_id) {
+        if (stream->extras & EXTRA_LINES && vm_calls_implicitly(vm_caller(frame)))
+            stream_put(stream, RECORD_FALLBACK, 0);
+        stacks_suspend(&collector->stacks);
+    }
+}
+
+static void record(struct collector *collector, lua_State *L, int event)
 {
     struct stacks *stacks = &collector->stacks;
     struct stream *stream = &collector->stream;
-    const bool is_call = event == LUA_HOOKCALL;
-    const struct vm_frame *anchor = is_call ? frame->previous : frame;
-    const bool expected = stacks_frame(*stacks->position.top) == anchor && !stacks_is_empty(stacks);
-    if (!expected) {
-        /* A hidden function is not on the mirror, so its return is like a call from its caller. */
-        const bool hidden = !is_call && functions_is_hidden(&collector->functions, frame);
-        if (!stacks_follow(collector, L, hidden ? frame->previous : anchor, is_call || hidden) ||
-            hidden)
-            return;
-    }
+    const struct vm_frame *frame = vm_top_frame(L);
+    if (!stacks_has_on_top(stacks, event == LUA_HOOKCALL ? vm_caller(frame) : frame) &&
+        !follow(collector, L, event))
+        return;
 
     if (event == LUA_HOOKRET) {
         stream_put(stream, RECORD_RETURN, 0);
         stacks->position.top--;
-        if (stacks_is_empty(stacks) && stacks->running->reentry)
-            stacks_suspend(collector);
-    } else if (is_call) {
-        const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
-        if (id == FUNCTION_ID_HIDDEN)
-            return;
-        stream_put(stream, RECORD_CALL, id);
-        stacks_push(collector, stacks, frame);
-        /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
-        if (id == collector->functions.yield_id) {
-            if (stream->extras & EXTRA_LINES && vm_calls_implicitly(frame->previous))
-                stream_put(stream, RECORD_FALLBACK, 0);
-            stacks_suspend(collector);
-        }
+        if (stacks_is_empty(stacks) && stacks->running->is_callback)
+            stacks_suspend(stacks);
+    } else if (event == LUA_HOOKCALL) {
+        record_call(collector, L, frame);
     } else if (event == LUA_HOOKTAILCALL) {
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
         stream_put(stream, RECORD_TAIL_CALL, id);
         *stacks->position.top |= RING_FRAME_MARK;
-    } else if (1 << event & events_mask(stream->extras)) {
+    } else if (1 << event & hooks_mask(stream->extras)) {
         stream_put(stream, RECORD_STEP, vm_position(frame));
     }
 }
@@ -113,20 +133,21 @@ static enum timing choose_timing(struct collector *collector)
     if (position->top == position->floor || !collector->stacks.running->L)
         return TIMING_TICKS;
     if (collector->stream.stamped_at < collector->stopwatch_until) {
-        collector->watched = FUNCTION_ID_NONE;
+        collector->timed_function = FUNCTION_ID_NONE;
         *position->top |= RING_FRAME_MARK;
         return TIMING_STOPWATCH;
     }
     if (!(*position->top & RING_FRAME_MARK))
         return TIMING_TICKS;
-    collector->watched = functions_known(&collector->functions, stacks_frame(*position->top));
-    if (collector->functions.budgets[collector->watched] & ~BUDGET_SPECIAL)
+    collector->timed_function =
+        functions_known(&collector->functions, stacks_frame(*position->top));
+    if (collector->functions.budgets[collector->timed_function] & ~BUDGET_SPECIAL)
         return TIMING_STOPWATCH;
     *position->top &= ~RING_FRAME_MARK;
     return TIMING_TICKS;
 }
 
-__attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Debug *event)
+__attribute__((noinline)) static void take_slow_path(lua_State *L, lua_Debug *event)
 {
     vm_allow_steps_while_closing(L);
     struct collector *collector = *collector_slot(L);
@@ -140,16 +161,16 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, const lua_Deb
 
     const uint64_t interval_began = stream->stamped_at;
     stream_open(stream);
-    if (stream->open_stamp && collector->watched != FUNCTION_ID_NONE &&
+    if (stream->open_stamp && collector->timed_function != FUNCTION_ID_NONE &&
         stream->stamped_at - interval_began < LONG_INTERVAL)
-        collector->functions.budgets[collector->watched]--;
+        collector->functions.budgets[collector->timed_function]--;
     if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed) ||
-                 collector->attention_due)) {
-        attend(collector);
+                 collector->checkpoint_due)) {
+        checkpoint(collector);
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
-    record(collector, L, event->event, vm_thread(L)->frame);
+    record(collector, L, event->event);
     if (unlikely(stream->broken))
         collector_stop(collector);
     else
@@ -169,10 +190,9 @@ static inline bool try_to_put(struct collector *collector, enum record_kind kind
     return true;
 }
 
-static inline void on_call(lua_State *L, const lua_Debug *event, struct collector *collector,
-                           uint32_t id)
+static inline void on_call(lua_State *L, lua_Debug *event, struct collector *collector, uint32_t id)
 {
-    const struct vm_frame *frame = vm_thread(L)->frame;
+    const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
                  !try_to_put(collector, RECORD_CALL, id))) {
@@ -192,17 +212,17 @@ static inline bool can_switch_quickly(const struct collector *collector, uintptr
                atomic_load_explicit(&ring->limit, memory_order_relaxed);
 }
 
-__attribute__((noinline)) static void on_yield(lua_State *L, const lua_Debug *event,
+__attribute__((noinline)) static void on_yield(lua_State *L, lua_Debug *event,
                                                struct collector *collector)
 {
     struct stacks *stacks = &collector->stacks;
     struct stack *stack = stacks->running;
-    if (stacks->position.top == stacks->last || stack->reentry ||
+    if (stacks->position.top == stacks->last || stack->is_callback ||
         !can_switch_quickly(collector, *stack->next->top)) {
         take_slow_path(L, event);
         return;
     }
-    *++stacks->position.top = (uintptr_t)vm_thread(L)->frame;
+    *++stacks->position.top = (uintptr_t)vm_top_frame(L);
     stream_continue(&collector->stream);
     stream_put(&collector->stream, RECORD_CALL, collector->functions.yield_id);
     stream_put(&collector->stream, RECORD_SUSPEND, 0);
@@ -210,19 +230,20 @@ __attribute__((noinline)) static void on_yield(lua_State *L, const lua_Debug *ev
     stacks_switch_out(stacks);
 }
 
-__attribute__((noinline)) static void on_unexpected_return(lua_State *L, const lua_Debug *event,
+/* The usual cause is that a coroutine has been resumed, and its call of yield returns. */
+__attribute__((noinline)) static void on_unexpected_return(lua_State *L, lua_Debug *event,
                                                            struct collector *collector)
 {
     struct stacks *stacks = &collector->stacks;
-    const struct vm_frame *frame = vm_thread(L)->frame;
-    const struct vm_thread *resumer = stacks->position.thread;
-    const bool resumer_is_as_known =
-        resumer && resumer != vm_thread(L) && resumer->status == LUA_OK &&
-        (uintptr_t)resumer->frame == *stacks->position.top && !stacks_is_empty(stacks);
+    const struct vm_frame *frame = vm_top_frame(L);
+    const lua_State *resumer = stacks->position.thread;
+    const bool resumer_is_as_known = resumer && resumer != L && !vm_has_stopped(resumer) &&
+                                     (uintptr_t)vm_top_frame(resumer) == *stacks->position.top &&
+                                     !stacks_is_empty(stacks);
     struct stack *stack =
         resumer_is_as_known ? stacks->all[map_get(&stacks->by_thread, (uintptr_t)L)] : NULL;
     if (!stack || stack->running || stacks_frame(stack->top[0]) != frame ||
-        stack->top[-1] != (uintptr_t)frame->previous ||
+        stack->top[-1] != (uintptr_t)vm_caller(frame) ||
         !can_switch_quickly(collector, stack->top[-1])) {
         take_slow_path(L, event);
         return;
@@ -235,53 +256,53 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L, const l
     stacks_switch_in(stacks, stack);
 }
 
-__attribute__((noinline)) static void on_c_call(lua_State *L, const lua_Debug *event,
+__attribute__((noinline)) static void on_c_call(lua_State *L, lua_Debug *event,
                                                 struct collector *collector)
 {
-    const uint32_t id = functions_known_c(&collector->functions, vm_thread(L)->frame);
+    const uint32_t id = functions_known_c(&collector->functions, vm_top_frame(L));
     if (id == collector->functions.yield_id && id != FUNCTION_ID_NONE)
         on_yield(L, event, collector);
     else
         on_call(L, event, collector, id);
 }
 
-__attribute__((noinline)) static void on_tail_call(lua_State *L, const lua_Debug *event,
+__attribute__((noinline)) static void on_tail_call(lua_State *L, lua_Debug *event,
                                                    struct collector *collector)
 {
-    const struct vm_frame *frame = vm_thread(L)->frame;
+    const struct vm_frame *frame = vm_top_frame(L);
     if (*collector->stacks.position.top == (uintptr_t)frame) {
-        const uint32_t id = functions_known_lua(frame->function->closure->proto);
+        const uint32_t id = functions_known_lua(vm_lua_proto(frame));
         if (collector->functions.budgets[id] == 0 && try_to_put(collector, RECORD_TAIL_CALL, id))
             return;
     }
     take_slow_path(L, event);
 }
 
-__attribute__((always_inline)) static inline void on_event(lua_State *L, const lua_Debug *event,
+__attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Debug *event,
                                                            struct collector *collector)
 {
-    const struct vm_frame *frame = vm_thread(L)->frame;
+    const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
     if (event->event == LUA_HOOKRET) {
         if (unlikely(top[0] != (uintptr_t)frame))
             on_unexpected_return(L, event, collector);
-        else if (unlikely(top[-1] != (uintptr_t)frame->previous ||
+        else if (unlikely(top[-1] != (uintptr_t)vm_caller(frame) ||
                           !try_to_put(collector, RECORD_RETURN, 0)))
             take_slow_path(L, event);
         else
             collector->stacks.position.top = top - 1;
     } else if (unlikely(event->event != LUA_HOOKCALL)) {
         on_tail_call(L, event, collector);
-    } else if (unlikely(top[0] != (uintptr_t)frame->previous)) {
+    } else if (unlikely(top[0] != (uintptr_t)vm_caller(frame))) {
         take_slow_path(L, event);
-    } else if (frame->function->tag == VM_TAG_LUA_CLOSURE) {
-        on_call(L, event, collector, functions_known_lua(frame->function->closure->proto));
+    } else if (vm_runs_lua(frame)) {
+        on_call(L, event, collector, functions_known_lua(vm_lua_proto(frame)));
     } else {
         on_c_call(L, event, collector);
     }
 }
 
-void events_hook(lua_State *L, lua_Debug *event)
+static void call_hook(lua_State *L, lua_Debug *event)
 {
     struct collector *collector = *collector_slot(L);
     if (unlikely(!collector))
@@ -292,18 +313,16 @@ void events_hook(lua_State *L, lua_Debug *event)
 
 struct collector *events_standalone;
 
-void events_standalone_hook(lua_State *L, lua_Debug *event)
+static void standalone_call_hook(lua_State *L, lua_Debug *event)
 {
     on_event(L, event, events_standalone);
 }
 
-/* The call has been recorded, and a record more still fits in the ring's slack. */
+/* Marks the call just recorded as a metamethod's. One more record fits in the ring's slack. */
 __attribute__((noinline)) static void note_fallback(lua_State *L, struct collector *collector,
                                                     const struct vm_frame *frame)
 {
-    const struct vm_value *handler = vm_message_handler(&collector->facts, L);
-    if (stacks_frame(*collector->stacks.position.top) != frame ||
-        (handler && handler->bits == frame->function->bits))
+    if (stacks_frame(*collector->stacks.position.top) != frame || vm_runs_message_handler(L))
         return;
     stream_continue(&collector->stream);
     stream_put(&collector->stream, RECORD_FALLBACK, 0);
@@ -313,19 +332,19 @@ __attribute__((noinline)) static void note_fallback(lua_State *L, struct collect
 __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug *event,
                                                         struct collector *collector)
 {
-    events_hook(L, event);
-    if (unlikely(vm_calls_implicitly(vm_thread(L)->frame->previous)))
-        note_fallback(L, collector, vm_thread(L)->frame);
+    call_hook(L, event);
+    if (unlikely(vm_calls_implicitly(vm_caller(vm_top_frame(L)))))
+        note_fallback(L, collector, vm_top_frame(L));
 }
 
-void events_step_hook(lua_State *L, lua_Debug *event)
+static void step_hook(lua_State *L, lua_Debug *event)
 {
     struct collector *collector = *collector_slot(L);
     if (unlikely(!collector)) {
         hooks_disarm(L);
         return;
     }
-    const struct vm_frame *frame = vm_thread(L)->frame;
+    const struct vm_frame *frame = vm_top_frame(L);
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
         if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
                      !try_to_put(collector, RECORD_STEP, vm_position(frame))))
@@ -333,11 +352,12 @@ void events_step_hook(lua_State *L, lua_Debug *event)
     } else if (event->event == LUA_HOOKCALL && collector->stream.extras & EXTRA_LINES) {
         on_call_from_line(L, event, collector);
     } else {
-        events_hook(L, event);
+        call_hook(L, event);
     }
 }
 
-void events_waking_hook(lua_State *L, lua_Debug *event)
-{
-    take_slow_path(L, event);
-}
+const lua_Hook hooks_own[OWN_HOOK_COUNT] = {
+    [HOOK_CALLS] = call_hook,          [HOOK_STANDALONE_CALLS] = standalone_call_hook,
+    [HOOK_STEPS] = step_hook,          [HOOK_WAKING] = take_slow_path,
+    [HOOK_INTERRUPT] = interrupt_hook,
+};

@@ -1,33 +1,23 @@
 #include "collector/hooks.h"
 
-#include <lauxlib.h>
-#include <lualib.h>
-
-#include "base/array.h"
-#include "collector/events.h"
-#include "collector/interrupt.h"
-#include "collector/threads.h"
-
 /*
  * A new thread inherits its creator's hook function, mask and count and nothing else, so those must
- * say everything. The function says which guest. Higher bits of the mask, which Lua stores but
- * ignores, hold the guest's own mask and, where the count is the collector's, the guest's count.
+ * say all about a chained hook. There is one chaining hook for each slot of `chained_hooks`. Higher
+ * bits of the mask, which Lua stores but ignores, hold the chained hook's own mask and, where the
+ * thread's count is the collector's, the slot of `chained_counts` that holds its count.
  */
 enum {
-    GUEST_SLOTS = 3,
-    GUEST_MASK_SHIFT = 4,
-    GUEST_MASK_BITS = 0xF,
-    GUEST_COUNT_SHIFT = 8,
-    GUEST_COUNT_SLOTS = 256,
+    CHAIN_SLOTS = 3,
+    MASK_SHIFT = 4,
+    MASK_BITS = 0xF,
+    COUNT_SHIFT = 8,
+    COUNT_SLOTS = 256,
 };
 
-static _Atomic(lua_Hook) guests[GUEST_SLOTS];
-static atomic_int guest_counts[GUEST_COUNT_SLOTS]; /* the latest distinct ones */
+_Static_assert(CHAIN_SLOTS + OWN_HOOK_COUNT <= RING_HOOKS, "the reader must know them all");
 
-struct guest {
-    lua_Hook hook; /* NULL for none */
-    int mask, count;
-};
+static _Atomic(lua_Hook) chained_hooks[CHAIN_SLOTS];
+static atomic_int chained_counts[COUNT_SLOTS]; /* the latest distinct ones */
 
 static bool wants_hook(const struct collector *collector)
 {
@@ -35,127 +25,137 @@ static bool wants_hook(const struct collector *collector)
            collector->state != COLLECTOR_PAUSED;
 }
 
-/* 0 where the thread's count is the guest's own. */
-static int guest_count_slot(lua_State *L)
+static lua_Hook own_hook(const struct collector *collector)
 {
-    return (lua_gethookmask(L) >> GUEST_COUNT_SHIFT) % GUEST_COUNT_SLOTS;
+    if (collector->stream.extras & (EXTRA_LINES | EXTRA_OPCODES))
+        return hooks_own[HOOK_STEPS];
+    return hooks_own[collector->standalone ? HOOK_STANDALONE_CALLS : HOOK_CALLS];
 }
 
-static int keep_guest_count(int count)
+/* 0 where the thread's count is the chained hook's own. */
+static int count_slot(lua_State *L)
+{
+    return (lua_gethookmask(L) >> COUNT_SHIFT) % COUNT_SLOTS;
+}
+
+/* Returns its slot. */
+static int keep_count(int count)
 {
     static atomic_uint next;
-    for (int slot = 1; slot < GUEST_COUNT_SLOTS; slot++)
-        if (guest_counts[slot] == count)
+    for (int slot = 1; slot < COUNT_SLOTS; slot++)
+        if (chained_counts[slot] == count)
             return slot;
-    const int slot = 1 + (int)(next++ % (GUEST_COUNT_SLOTS - 1));
-    guest_counts[slot] = count;
+    const int slot = 1 + (int)(next++ % (COUNT_SLOTS - 1));
+    chained_counts[slot] = count;
     return slot;
 }
 
-static struct guest guest_in_slot(lua_State *L, size_t slot)
+static struct hook_setting chained_in_slot(lua_State *L, size_t slot)
 {
-    return (struct guest){
-        .hook = guests[slot],
-        .mask = lua_gethookmask(L) >> GUEST_MASK_SHIFT & GUEST_MASK_BITS,
-        .count = guest_count_slot(L) ? guest_counts[guest_count_slot(L)] : lua_gethookcount(L),
+    return (struct hook_setting){
+        .hook = chained_hooks[slot],
+        .mask = lua_gethookmask(L) >> MASK_SHIFT & MASK_BITS,
+        .count = count_slot(L) ? chained_counts[count_slot(L)] : lua_gethookcount(L),
     };
 }
 
 /*
- * To count opcodes the collector needs a count of 1, so it counts down for the guest. Instructions
- * within a hook use the count up too; for those, Lua's own counter is lent to the guest.
+ * To count opcodes the collector needs a count of 1, so it counts down for the chained hook itself.
+ * Instructions that run within that hook use its count up too, without events. So while it runs,
+ * Lua's own counter holds what is left.
  */
-static void call_counting_guest(struct collector *collector, lua_State *L, lua_Debug *event,
-                                struct guest guest, bool wanted)
+static void count_down(struct collector *collector, lua_State *L, lua_Debug *event,
+                       struct hook_setting chained, bool wanted)
 {
-    struct vm_hook_fields *fields = vm_hook_fields(&collector->facts, L);
-    int left = (int)map_get(&collector->guest_counts, (uintptr_t)L);
+    struct vm_hook_fields *fields = vm_hook_fields(L);
+    int left = (int)map_get(&collector->chained_counts, (uintptr_t)L);
     if (left == 0)
-        left = guest.count;
+        left = chained.count;
     if (event->event == LUA_HOOKCOUNT && --left == 0)
-        left = guest.count;
+        left = chained.count;
     else if (event->event == LUA_HOOKCOUNT)
         wanted = false;
 
     if (wanted) {
-        map_put(&collector->guest_counts, (uintptr_t)L, (uint32_t)left);
-        fields->base_count = guest.count;
+        map_put(&collector->chained_counts, (uintptr_t)L, (uint32_t)left);
+        fields->base_count = chained.count;
         fields->count = left;
-        guest.hook(L, event);
-        if (fields->base_count != guest.count || !guest_count_slot(L) ||
+        chained.hook(L, event);
+        if (fields->base_count != chained.count || !count_slot(L) ||
             *collector_slot(L) != collector)
             return; /* it has set another hook */
         left = fields->count;
     }
-    /* This also takes the counter back from a guest that left by an error. */
+    /* This also restores the count of 1 after a chained hook has raised an error. */
     fields->base_count = fields->count = 1;
-    map_put(&collector->guest_counts, (uintptr_t)L, (uint32_t)left);
+    map_put(&collector->chained_counts, (uintptr_t)L, (uint32_t)left);
 }
 
-static void arm(struct collector *collector, lua_State *L);
-
-static void serve_guest(lua_State *L, lua_Debug *event, size_t slot)
+static void chain(lua_State *L, lua_Debug *event, size_t slot)
 {
     struct collector *collector = *collector_slot(L);
-    const unsigned extras = collector ? collector->stream.extras : 0;
-    const struct guest guest = guest_in_slot(L, slot);
+    const struct hook_setting chained = chained_in_slot(L, slot);
     const int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
-    /* The collector goes first, because the guest may raise an error. */
-    if (collector && bit & events_mask(extras))
-        events_hook_for(collector)(L, event);
+    /* The collector goes first, because the chained hook may raise an error. */
+    if (collector && bit & hooks_mask(collector->stream.extras))
+        own_hook(collector)(L, event);
     else if (!collector || collector->state == COLLECTOR_WAKING)
-        events_waking_hook(L, event);
+        hooks_own[HOOK_WAKING](L, event);
 
-    const lua_Hook host = lua_gethook(L);
-    if (collector && guest.mask & LUA_MASKCOUNT && guest_count_slot(L))
-        call_counting_guest(collector, L, event, guest, bit & guest.mask);
-    else if (bit & guest.mask)
-        guest.hook(L, event);
-    collector = *collector_slot(L); /* the guest may have used the module */
-    if (lua_gethook(L) != host && wants_hook(collector))
-        arm(collector, L);
+    const lua_Hook before = lua_gethook(L);
+    if (collector && chained.mask & LUA_MASKCOUNT && count_slot(L))
+        count_down(collector, L, event, chained, bit & chained.mask);
+    else if (bit & chained.mask)
+        chained.hook(L, event);
+    /* The chained hook may have used the module, so the collector is looked up again. */
+    if (lua_gethook(L) != before)
+        hooks_rearm(*collector_slot(L), L);
 }
 
-static void serve_first_guest(lua_State *L, lua_Debug *event)
+static void chain_first(lua_State *L, lua_Debug *event)
 {
-    serve_guest(L, event, 0);
+    chain(L, event, 0);
 }
 
-static void serve_second_guest(lua_State *L, lua_Debug *event)
+static void chain_second(lua_State *L, lua_Debug *event)
 {
-    serve_guest(L, event, 1);
+    chain(L, event, 1);
 }
 
-static void serve_third_guest(lua_State *L, lua_Debug *event)
+static void chain_third(lua_State *L, lua_Debug *event)
 {
-    serve_guest(L, event, 2);
+    chain(L, event, 2);
 }
 
-/* The first few serve the guests of the same index. */
-static const lua_Hook own_hooks[] = {
-    serve_first_guest,      serve_second_guest, serve_third_guest,  events_hook,
-    events_standalone_hook, events_step_hook,   events_waking_hook, interrupt_hook,
-};
+static const lua_Hook chaining_hooks[CHAIN_SLOTS] = { chain_first, chain_second, chain_third };
 
-_Static_assert(ARRAY_LENGTH(own_hooks) <= RING_HOOKS, "the reader must know them all");
-
-/* Its index in own_hooks, or the length of that. */
-static size_t find_own(lua_Hook hook)
+/* Its index in the list, or `count`. */
+static size_t find(const lua_Hook list[], size_t count, lua_Hook hook)
 {
     size_t index = 0;
-    while (index < ARRAY_LENGTH(own_hooks) && own_hooks[index] != hook)
+    while (index < count && list[index] != hook)
         index++;
     return index;
 }
 
-static struct guest guest_of(lua_State *L)
+/* CHAIN_SLOTS if the thread has no chaining hook. */
+static size_t chain_slot(lua_State *L)
 {
-    const size_t own = find_own(lua_gethook(L));
-    if (own < GUEST_SLOTS)
-        return guest_in_slot(L, own);
-    if (own < ARRAY_LENGTH(own_hooks))
-        return (struct guest){ 0 };
-    return (struct guest){ lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L) };
+    return find(chaining_hooks, CHAIN_SLOTS, lua_gethook(L));
+}
+
+static bool is_armed(lua_State *L)
+{
+    return find(hooks_own, OWN_HOOK_COUNT, lua_gethook(L)) < OWN_HOOK_COUNT ||
+           chain_slot(L) < CHAIN_SLOTS;
+}
+
+struct hook_setting hooks_chained(lua_State *L)
+{
+    if (!is_armed(L))
+        return (struct hook_setting){ lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L) };
+    const size_t slot = chain_slot(L);
+    return slot < CHAIN_SLOTS ? chained_in_slot(L, slot) : (struct hook_setting){ 0 };
 }
 
 static void report_loss(const struct collector *collector)
@@ -163,72 +163,84 @@ static void report_loss(const struct collector *collector)
     atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_HOOK_LOST);
 }
 
-static void host_guest(struct collector *collector, lua_State *L, struct guest guest, size_t slot)
+/* The slot that holds the hook, taking a free one if need be; CHAIN_SLOTS if there is none. */
+static size_t keep_hook(lua_Hook hook)
 {
-    const int own_mask = events_mask(collector->stream.extras);
-    const bool counts = own_mask & LUA_MASKCOUNT;
-    lua_sethook(L, own_hooks[slot], own_mask | guest.mask | guest.mask << GUEST_MASK_SHIFT,
-                counts ? 1 : guest.count);
-    if (counts)
-        vm_hook_fields(&collector->facts, L)->mask |= keep_guest_count(guest.count)
-                                                      << GUEST_COUNT_SHIFT;
+    size_t slot = 0;
+    for (; slot < CHAIN_SLOTS; slot++) {
+        lua_Hook there = NULL;
+        if (atomic_compare_exchange_strong(&chained_hooks[slot], &there, hook) || there == hook)
+            break;
+    }
+    return slot;
 }
 
-/* Puts the collector's hook on a thread, around any that is there. It is async-signal-safe. */
-static void arm(struct collector *collector, lua_State *L)
+/* Puts the collector's hook on a thread, and chains any that is there. It is async-signal-safe. */
+static void arm(const struct collector *collector, lua_State *L)
 {
-    if (lua_gethook(L) == interrupt_hook)
+    if (lua_gethook(L) == hooks_own[HOOK_INTERRUPT])
         return;
-    const struct guest guest = guest_of(L);
-    if (!guest.hook) {
-        const unsigned extras = collector->stream.extras;
-        lua_sethook(L, events_hook_for(collector), events_mask(extras), 1);
+    const int mask = hooks_mask(collector->stream.extras);
+    const struct hook_setting chained = hooks_chained(L);
+    if (!chained.hook) {
+        lua_sethook(L, own_hook(collector), mask, 1);
         return;
     }
-    for (size_t slot = 0; slot < GUEST_SLOTS; slot++) {
-        lua_Hook there = NULL;
-        if (atomic_compare_exchange_strong(&guests[slot], &there, guest.hook) ||
-            there == guest.hook) {
-            host_guest(collector, L, guest, slot);
-            return;
-        }
+    const size_t slot = keep_hook(chained.hook);
+    if (slot == CHAIN_SLOTS) {
+        report_loss(collector);
+        return;
     }
-    report_loss(collector);
+    const bool counts = mask & LUA_MASKCOUNT;
+    lua_sethook(L, chaining_hooks[slot], mask | chained.mask | chained.mask << MASK_SHIFT,
+                counts ? 1 : chained.count);
+    if (counts) /* lua_sethook keeps only 8 bits */
+        vm_hook_fields(L)->mask |= keep_count(chained.count) << COUNT_SHIFT;
+}
+
+void hooks_rearm(struct collector *collector, lua_State *L)
+{
+    if (wants_hook(collector))
+        arm(collector, L);
+}
+
+void hooks_drop_chained(const struct collector *collector, lua_State *L)
+{
+    /* In one step, so that the reader never finds the thread without a hook. */
+    if (wants_hook(collector))
+        lua_sethook(L, own_hook(collector), hooks_mask(collector->stream.extras), 1);
+    else
+        lua_sethook(L, NULL, 0, 0);
+}
+
+void hooks_arm_all(struct collector *collector)
+{
+    for (lua_State *L = collector->main_thread; L; L = vm_next_thread(collector->main_thread, L))
+        arm(collector, L);
 }
 
 void hooks_arm_to_wake(struct collector *collector, lua_State *L)
 {
     if (!lua_gethook(L)) {
-        lua_sethook(L, events_waking_hook, events_mask(EXTRA_OPCODES), 1);
+        lua_sethook(L, hooks_own[HOOK_WAKING], hooks_mask(EXTRA_OPCODES), 1);
         return;
     }
     arm(collector, L);
-    /* Every loop makes line events, and they leave the guest's count alone. */
-    if (find_own(lua_gethook(L)) < GUEST_SLOTS)
+    /* Every loop makes line events, and they leave the chained hook's count alone. */
+    if (chain_slot(L) < CHAIN_SLOTS)
         lua_sethook(L, lua_gethook(L), lua_gethookmask(L) | LUA_MASKLINE, lua_gethookcount(L));
 }
 
 void hooks_disarm(lua_State *L)
 {
-    const struct guest guest = guest_of(L);
-    if (guest.hook != lua_gethook(L) && lua_gethook(L) != interrupt_hook)
-        lua_sethook(L, guest.hook, guest.mask, guest.count);
-}
-
-static void arm_visited(void *collector, lua_State *L)
-{
-    arm(collector, L);
-}
-
-void hooks_arm_all(struct collector *collector)
-{
-    threads_visit(collector, arm_visited, collector);
+    const struct hook_setting chained = hooks_chained(L);
+    if (chained.hook != lua_gethook(L) && lua_gethook(L) != hooks_own[HOOK_INTERRUPT])
+        lua_sethook(L, chained.hook, chained.mask, chained.count);
 }
 
 void hooks_check(const struct collector *collector, lua_State *L)
 {
-    if (L && collector->state == COLLECTOR_COLLECTING &&
-        find_own(lua_gethook(L)) == ARRAY_LENGTH(own_hooks))
+    if (L && collector->state == COLLECTOR_COLLECTING && !is_armed(L))
         report_loss(collector);
 }
 
@@ -240,100 +252,8 @@ void hooks_check_all(const struct collector *collector)
 
 void hooks_list(uint64_t addresses[RING_HOOKS])
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(own_hooks); i++)
-        addresses[i] = (uintptr_t)own_hooks[i];
-}
-
-/* The originals are called as plain C functions, so that the script sees no extra frame. */
-static _Atomic(lua_CFunction) stock_sethook, stock_gethook;
-
-static lua_State *target_thread(lua_State *L)
-{
-    return lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
-}
-
-/* The reader must not look while the hook is briefly off. Returns what to put back. */
-static void *hide_running_thread(struct collector *collector)
-{
-    void *thread = collector->stacks.position.thread;
-    collector->stacks.position.thread = NULL;
-    return thread;
-}
-
-static int sethook(lua_State *L)
-{
-    struct collector *collector = *collector_slot(L);
-    if (!collector)
-        return stock_sethook(L);
-    lua_State *target = target_thread(L);
-    void *running = hide_running_thread(collector);
-    const int results = stock_sethook(L);
-    map_remove(&collector->guest_counts, (uintptr_t)target);
-    if (wants_hook(collector))
-        arm(collector, target);
-    if (running == collector->stacks.running->L)
-        collector->stacks.position.thread = running;
-    return results;
-}
-
-/* The fields are swapped directly, because lua_sethook would restart the guest's count. */
-static int gethook(lua_State *L)
-{
-    struct collector *collector = *collector_slot(L);
-    if (!collector)
-        return stock_gethook(L);
-    lua_State *target = target_thread(L);
-    volatile lua_Hook *hook = (lua_Hook *)((char *)target + collector->facts.hook_offset);
-    struct vm_hook_fields *fields = vm_hook_fields(&collector->facts, target);
-    const lua_Hook own_hook = *hook;
-    const int own_mask = fields->mask, own_count = fields->base_count;
-    const struct guest guest = guest_of(target);
-    if (!guest.hook) {
-        luaL_pushfail(L);
-        return 1;
-    }
-    if (guest.hook == own_hook)
-        return stock_gethook(L);
-
-    void *running = hide_running_thread(collector);
-    *hook = guest.hook;
-    fields->mask = guest.mask;
-    fields->base_count = guest.count;
-    const int results = stock_gethook(L);
-    if (*hook == guest.hook) {
-        *hook = own_hook;
-        fields->mask = own_mask;
-        fields->base_count = own_count;
-    }
-    if (running == collector->stacks.running->L)
-        collector->stacks.position.thread = running;
-    return results;
-}
-
-/* Only the library's own function is wrapped, which is the same in every state. */
-static void wrap(lua_State *L, const char *name, lua_CFunction wrapper,
-                 _Atomic(lua_CFunction) *stock)
-{
-    const int library = lua_gettop(L);
-    lua_pushstring(L, name);
-    lua_rawget(L, library);
-    lua_CFunction found = lua_tocfunction(L, -1), expected = NULL;
-    const bool is_plain = found && found != wrapper && !lua_getupvalue(L, -1, 1);
-    lua_settop(L, library);
-    if (is_plain &&
-        (atomic_compare_exchange_strong(stock, &expected, found) || expected == found)) {
-        lua_pushcfunction(L, wrapper);
-        lua_setfield(L, -2, name);
-    }
-}
-
-void hooks_wrap_debug_library(lua_State *L)
-{
-    const int top = lua_gettop(L);
-    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
-        lua_getfield(L, -1, LUA_DBLIBNAME) == LUA_TTABLE) {
-        wrap(L, "sethook", sethook, &stock_sethook);
-        wrap(L, "gethook", gethook, &stock_gethook);
-    }
-    lua_settop(L, top);
+    for (size_t i = 0; i < OWN_HOOK_COUNT; i++)
+        addresses[i] = (uintptr_t)hooks_own[i];
+    for (size_t i = 0; i < CHAIN_SLOTS; i++)
+        addresses[OWN_HOOK_COUNT + i] = (uintptr_t)chaining_hooks[i];
 }

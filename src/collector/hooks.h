@@ -1,35 +1,66 @@
 /*
- * hooks.h - shares each thread's one hook with the script.
+ * hooks.h - puts the collector's hook on threads, and shares each thread's one hook with the
+ * script.
  *
- * A hook of the script's, or of its host's, is a guest: the collector's hook does its own work and
- * then passes on the events that the guest asked for. debug.sethook and debug.gethook are wrapped,
- * so that the script sees only its guest.
+ * A hook of the script's or of its host's is chained: the collector's hook does its own work, and
+ * then passes on the events that the chained hook asked for.
  */
 #ifndef LUATOP_COLLECTOR_HOOKS_H
 #define LUATOP_COLLECTOR_HOOKS_H
 
 #include "collector/collector.h"
 
-/* These two are async-signal-safe. */
+enum own_hook {
+    HOOK_CALLS,            /* takes call, tail-call and return events */
+    HOOK_STANDALONE_CALLS, /* the same for the stock interpreter, whose collector it knows */
+    HOOK_STEPS,            /* takes line or count events too */
+    HOOK_WAKING,           /* takes any event, and ends a pause */
+    HOOK_INTERRUPT,        /* see interrupt.h */
+    OWN_HOOK_COUNT,
+};
 
-/* Puts the hook on a thread so that there is an event soon, even in a loop without calls. */
-void hooks_arm_to_wake(struct collector *collector, lua_State *L);
+/* Provided by events.c. */
+extern const lua_Hook hooks_own[OWN_HOOK_COUNT];
 
-/* Leaves the thread with its guest alone. */
-void hooks_disarm(lua_State *L);
+/* The events to ask Lua for, given the ring's extras. The count is always 1. */
+static inline int hooks_mask(unsigned extras)
+{
+    return LUA_MASKCALL | LUA_MASKRET | (extras & EXTRA_LINES ? LUA_MASKLINE : 0) |
+           (extras & EXTRA_OPCODES ? LUA_MASKCOUNT : 0);
+}
+
+struct hook_setting {
+    lua_Hook hook; /* NULL for none */
+    int mask, count;
+};
+
+/* What the thread would have without the collector. */
+struct hook_setting hooks_chained(lua_State *L);
+
+/* Arms the thread, unless the collector is paused or stopped, after its hook has been replaced. */
+void hooks_rearm(struct collector *collector, lua_State *L);
+
+/* Leaves the thread with no hook but the one that the collector needs now, if any. */
+void hooks_drop_chained(const struct collector *collector, lua_State *L);
 
 /* Arms every thread of the state. */
 void hooks_arm_all(struct collector *collector);
 
+/* The next two are async-signal-safe. */
+
+/* Arms a thread so that there is an event soon, even in a loop without calls. */
+void hooks_arm_to_wake(struct collector *collector, lua_State *L);
+
+/* Leaves the thread with its chained hook alone. */
+void hooks_disarm(lua_State *L);
+
 /* Tells the reader if a thread that should have the hook has lost it. `L` may be NULL. */
 void hooks_check(const struct collector *collector, lua_State *L);
 
-/* The same for every thread that has run. */
+/* The same for every thread that has a shadow stack. */
 void hooks_check_all(const struct collector *collector);
 
 /* The addresses of all the collector's hook functions. */
 void hooks_list(uint64_t addresses[RING_HOOKS]);
-
-void hooks_wrap_debug_library(lua_State *L);
 
 #endif

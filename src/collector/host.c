@@ -3,24 +3,23 @@
 #include <dlfcn.h>
 #include <lauxlib.h>
 
-#include "collector/hooks.h"
+#include "collector/debug_library.h"
 #include "collector/injection_names.h"
 #include "collector/interrupt.h"
 
 bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
 {
     if (collector->standalone)
-        return frame->previous == collector->floor;
+        return vm_caller(frame) == collector->floor;
     /* An interpreter that is linked to the shared library is about to attach by itself. */
-    const struct vm_proto *proto = vm_frame_proto(frame);
-    return proto && (!proto->source || strcmp(proto->source->bytes, "=" INJECTION_INIT) != 0);
+    return vm_runs_lua(frame) && strcmp(vm_chunk_name(frame), "=" INJECTION_INIT) != 0;
 }
 
 /* The module is large, so it is loaded only for a script that asks for it. */
 static int load_module(lua_State *L)
 {
     Dl_info self;
-    const char *slash = dladdr(&collector_slot_offset, &self) ? strrchr(self.dli_fname, '/') : NULL;
+    const char *slash = dladdr(&vm_facts, &self) ? strrchr(self.dli_fname, '/') : NULL;
     lua_pushlstring(L, slash ? self.dli_fname : "",
                     slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
     lua_pushliteral(L, INJECTION_MODULE_FILE);
@@ -32,11 +31,12 @@ static int load_module(lua_State *L)
     return ((lua_CFunction)(uintptr_t)open)(L);
 }
 
-/* Through a table in __index, package.preload looks as empty as before and calls nothing more. */
+/* The loader goes into an __index table, so that package.preload looks as it does without luatop.
+ */
 void host_prepare_libraries(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L);
-    hooks_wrap_debug_library(L);
+    debug_library_wrap(L);
     functions_note_libraries(&collector->functions, L);
     functions_hide(&collector->functions, load_module);
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
@@ -51,7 +51,7 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
     lua_settop(L, top);
 }
 
-void host_fit_in(struct collector *collector, lua_State *L)
+void host_on_first_call(struct collector *collector, lua_State *L)
 {
     if (collector->standalone)
         interrupt_watch(collector);

@@ -10,7 +10,7 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
 /* Wraps the debug library, and lets `require "luatop"` find the module beside the collector. */
 void host_prepare_libraries(struct collector *collector, lua_State *L);
 
-/* Does what had to wait for that first call. */
-void host_fit_in(struct collector *collector, lua_State *L);
+/* Makes the changes that cannot be made before that first call. */
+void host_on_first_call(struct collector *collector, lua_State *L);
 
 #endif

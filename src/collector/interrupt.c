@@ -2,7 +2,7 @@
 
 #include <lauxlib.h>
 
-#include "collector/events.h"
+#include "collector/hooks.h"
 
 enum {
     EVERY_EVENT = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT
@@ -14,13 +14,7 @@ static void (*interpreter_handler)(int);
 void interrupt_hook(lua_State *L, lua_Debug *event)
 {
     (void)event;
-    const unsigned extras = interrupted->stream.extras;
-    const int state = interrupted->state;
-    /* In one step, so that the reader never finds the thread without a hook. */
-    if (state == COLLECTOR_STOPPED || state == COLLECTOR_PAUSED)
-        lua_sethook(L, NULL, 0, 0);
-    else
-        lua_sethook(L, events_hook_for(interrupted), events_mask(extras), 1);
+    hooks_drop_chained(interrupted, L);
     luaL_error(L, "interrupted!");
 }
 

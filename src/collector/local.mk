@@ -1,16 +1,19 @@
 libcollector_a_SOURCES += \
 	src/collector/allocations.c src/collector/allocations.h \
+	src/collector/allocator.h \
 	src/collector/c_names.c src/collector/c_names.h \
 	src/collector/calibration.c src/collector/calibration.h \
 	src/collector/code.c src/collector/code.h \
 	src/collector/collector.c src/collector/collector.h \
 	src/collector/control.c src/collector/control.h \
+	src/collector/debug_library.c src/collector/debug_library.h \
 	src/collector/events.c src/collector/events.h \
 	src/collector/functions.c src/collector/functions.h \
 	src/collector/hooks.c src/collector/hooks.h \
 	src/collector/host.c src/collector/host.h \
 	src/collector/injection_names.h \
 	src/collector/interrupt.c src/collector/interrupt.h \
+	src/collector/lifecycle.c src/collector/lifecycle.h \
 	src/collector/pause.c src/collector/pause.h \
 	src/collector/sources.c src/collector/sources.h \
 	src/collector/stacks.c src/collector/stacks.h \

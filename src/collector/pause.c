@@ -10,7 +10,8 @@
 static struct collector *paused;
 static struct sigaction script_action;
 
-/* The reader repeats the signal until the pause is over, so a bad moment can be passed up. */
+/* The reader repeats the signal until the pause is over, so one that comes at a bad time is
+ * ignored. */
 static void on_resume_signal(int signal_number)
 {
     (void)signal_number;
@@ -23,24 +24,20 @@ static void on_resume_signal(int signal_number)
     const struct map *threads = &paused->stacks.by_thread;
     for (size_t slot = 0; slot <= threads->mask; slot++) {
         lua_State *L = (lua_State *)(uintptr_t)threads->entries[slot].key;
-        if (L && vm_thread(L)->global == paused->global)
+        if (L && vm_state_of(L) == paused->global)
             hooks_arm_to_wake(paused, L);
     }
 }
 
-static void disarm_and_note(void *context, lua_State *L)
-{
-    struct collector *collector = context;
-    hooks_disarm(L);
-    if (collector->has_viewer && !map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
-        stream_out_of_memory(&collector->stream);
-}
-
 void pause_begin(struct collector *collector)
 {
-    stacks_clear(collector);
+    stacks_clear(&collector->stacks);
     stream_close(&collector->stream, TIMING_UNSEEN);
-    threads_visit(collector, disarm_and_note, collector);
+    for (lua_State *L = collector->main_thread; L; L = vm_next_thread(collector->main_thread, L)) {
+        hooks_disarm(L);
+        if (collector->has_viewer && !map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
+            stream_out_of_memory(&collector->stream);
+    }
     collector->state = COLLECTOR_PAUSED;
     if (!collector->has_viewer) {
         threads_unwatch(collector);
@@ -65,10 +62,10 @@ void pause_release_signal(const struct collector *collector)
 /* The C functions through which a host came to run Lua are no part of the script. */
 static const struct vm_frame *find_floor(const struct collector *collector)
 {
-    const struct vm_frame *top = vm_thread(collector->main_thread)->frame;
-    const struct vm_frame *floor = vm_base_frame(&collector->facts, collector->main_thread);
-    while (floor != top && floor->next != top && !vm_frame_proto(floor->next))
-        floor = floor->next;
+    const struct vm_frame *top = vm_top_frame(collector->main_thread);
+    const struct vm_frame *floor = vm_base_frame(collector->main_thread);
+    while (floor != top && vm_callee(floor) != top && !vm_runs_lua(vm_callee(floor)))
+        floor = vm_callee(floor);
     return floor;
 }
 
@@ -80,12 +77,14 @@ void pause_end(struct collector *collector, lua_State *L)
     pause_release_signal(collector);
     collector->os_thread = pthread_self();
     if (!collector->standalone)
-        collector->floor = find_floor(collector);
+        collector->stacks.main_floor = find_floor(collector);
     stream_open(&collector->stream);
     stream_make_room(&collector->stream, 0);
     map_clear(&collector->stacks.by_thread);
     hooks_arm_all(collector);
-    stacks_pick_up(collector, L);
+    if (L != collector->main_thread)
+        threads_watch(collector);
+    stacks_follow_resumers(&collector->stacks, L);
     stream_publish(&collector->stream);
     errno = script_errno;
 }

@@ -3,16 +3,14 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "collector/collector.h"
-#include "collector/hooks.h"
-#include "collector/threads.h"
 
 enum {
-    LARGEST_SPARE = 1024,
-    DEEPEST_CHAIN = 256, /* Lua allows 200 nested resumes */
+    LARGEST_SPARE = 1024, /* entries that an unused stack may keep */
+    DEEPEST_CHAIN = 256,  /* Lua allows 200 nested resumes */
 };
 
-static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t floor, bool reentry)
+static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t floor,
+                                bool is_callback)
 {
     if (!stacks->spare) {
         struct stack *added = calloc(1, sizeof *added);
@@ -28,7 +26,7 @@ static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t f
         return NULL;
     stacks->spare = stack->next;
     stack->L = L;
-    stack->reentry = reentry;
+    stack->is_callback = is_callback;
     stack->entries[0] = 0;
     stack->top = &stack->entries[STACK_FLOOR];
     *stack->top = floor;
@@ -47,8 +45,13 @@ static void give_back(struct stacks *stacks, struct stack *stack)
     stacks->spare = stack;
 }
 
-bool stacks_init(struct stacks *stacks)
+bool stacks_init(struct stacks *stacks, struct stream *stream, struct functions *functions,
+                 const lua_State *main_thread)
 {
+    stacks->stream = stream;
+    stacks->functions = functions;
+    stacks->main_thread = main_thread;
+    stacks->main_floor = vm_base_frame(main_thread);
     struct stack *host = take_stack(stacks, NULL, 0, false);
     if (!host)
         return false;
@@ -67,13 +70,12 @@ void stacks_free(struct stacks *stacks)
     map_free(&stacks->by_thread);
 }
 
-bool stacks_grow(struct collector *collector)
+bool stacks_grow(struct stacks *stacks)
 {
-    struct stacks *stacks = &collector->stacks;
     struct stack *stack = stacks->running;
     const ptrdiff_t top = stacks->position.top - stack->entries;
     if (!array_reserve(stack->entries, stack->capacity, stack->capacity + 1)) {
-        stream_out_of_memory(&collector->stream);
+        stream_out_of_memory(stacks->stream);
         return false;
     }
     stack->top = stack->entries + top;
@@ -81,81 +83,101 @@ bool stacks_grow(struct collector *collector)
     return true;
 }
 
-void stacks_suspend(struct collector *collector)
+void stacks_suspend(struct stacks *stacks)
 {
-    struct stacks *stacks = &collector->stacks;
     struct stack *stack = stacks->running;
-    stream_put(&collector->stream, RECORD_SUSPEND, 0);
+    stream_put(stacks->stream, RECORD_SUSPEND, 0);
     stacks_switch_out(stacks);
-    if (stack->reentry || !stack->L)
+    if (stack->is_callback || !stack->L)
         give_back(stacks, stack);
 }
 
-/* False if the frame is not on the running stack. */
-static bool unwind_to(struct collector *collector, const struct vm_frame *frame)
+static const struct vm_frame *floor_frame(const struct stacks *stacks)
 {
-    struct ring_position *position = &collector->stacks.position;
+    return stacks_frame(*stacks->position.floor);
+}
+
+/* False if the frame is not on the running stack. */
+static bool unwind_to(struct stacks *stacks, const struct vm_frame *frame)
+{
+    struct ring_position *position = &stacks->position;
     uintptr_t *entry = position->top;
     for (; stacks_frame(*entry) != frame; entry--)
         if (entry == position->floor)
             return false;
     if (entry != position->top)
-        stream_put(&collector->stream, RECORD_UNWIND, (uint32_t)(position->top - entry));
+        stream_put(stacks->stream, RECORD_UNWIND, (uint32_t)(position->top - entry));
     position->top = entry;
     return true;
 }
 
 /*
- * Announces frames whose calls were not seen, up to `anchor`. False if that lies beneath the floor.
- * `L` is the thread whose hook is running.
+ * The highest of `frame` and its callers that is on the running stack, which may be its floor. NULL
+ * if `frame` lies beneath the floor.
  */
-static bool rebuild(struct collector *collector, lua_State *L, const struct vm_frame *anchor)
+static const struct vm_frame *highest_known(const struct stacks *stacks,
+                                            const struct vm_frame *frame)
 {
-    struct stacks *stacks = &collector->stacks;
-    struct stream *stream = &collector->stream;
-    stream_begin_overhead(stream);
-    const struct vm_frame *frame = stacks_frame(*stacks->position.floor);
-    for (const struct vm_frame *below = anchor; below != frame; below = below->previous)
-        if (!below)
-            return false;
+    const struct ring_position *position = &stacks->position;
+    for (const uintptr_t *entry = position->top; entry >= position->floor; entry--)
+        if (stacks_frame(*entry) == frame)
+            return frame;
 
-    for (const uintptr_t *entry = stacks->position.floor + 1;
-         entry <= stacks->position.top && stacks_frame(*entry) == frame->next; entry++)
-        frame = frame->next;
-    unwind_to(collector, frame);
-    while (frame != anchor && !stream->broken) {
-        frame = frame->next;
-        const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+    const struct vm_frame *known = floor_frame(stacks);
+    for (const struct vm_frame *caller = frame; caller != known; caller = vm_caller(caller))
+        if (!caller)
+            return NULL;
+    for (const uintptr_t *entry = position->floor + 1;
+         entry <= position->top && stacks_frame(*entry) == vm_callee(known); entry++)
+        known = vm_callee(known);
+    return known;
+}
+
+/*
+ * Drops the frames that an error has ended, and announces those up to `top` whose calls were not
+ * seen. False if `top` lies beneath the floor. `L` is the thread whose hook is running.
+ */
+static bool set_top(struct stacks *stacks, lua_State *L, const struct vm_frame *top)
+{
+    struct stream *stream = stacks->stream;
+    const struct vm_frame *frame = highest_known(stacks, top);
+    if (!frame)
+        return false;
+    unwind_to(stacks, frame);
+    while (frame != top && !stream->broken) {
+        frame = vm_callee(frame);
+        const uint32_t id = functions_identify(stacks->functions, stream, L, frame);
         if (id == FUNCTION_ID_HIDDEN)
             continue;
         stream_make_room(stream, 1);
         stream_put(stream, RECORD_ENTER, id);
-        stacks_push(collector, stacks, frame);
+        stacks_push(stacks, frame);
     }
     return true;
 }
 
-static const struct vm_frame *base_frame(const struct collector *collector, const lua_State *L)
+/* The main thread's is marked, so that each call from the host takes the slow path. */
+static uintptr_t floor_entry(const struct stacks *stacks, const lua_State *L)
 {
-    return vm_base_frame(&collector->facts, L);
+    return L == stacks->main_thread ? (uintptr_t)stacks->main_floor | RING_FRAME_MARK
+                                    : (uintptr_t)vm_base_frame(L);
 }
 
-/* Marked, so that each call from the host is seen: it may come on another OS thread. */
-static uintptr_t floor_entry(const struct collector *collector, const lua_State *L)
+/* Whether the thread is running, or waiting on a resume, in some frame above `floor`. */
+static bool is_active(const lua_State *L, const struct vm_frame *floor)
 {
-    return L == collector->main_thread ? (uintptr_t)collector->floor | RING_FRAME_MARK
-                                       : (uintptr_t)base_frame(collector, L);
+    return L && !vm_has_stopped(L) && vm_top_frame(L) != floor;
 }
 
-static bool has_frames(const lua_State *L, const struct vm_frame *floor)
+bool stacks_thread_has_left(const struct stacks *stacks)
 {
-    return L && vm_thread(L)->status == LUA_OK && vm_thread(L)->frame != floor;
+    return stacks->running->id != THREAD_ID_HOST &&
+           !is_active(stacks->running->L, floor_frame(stacks));
 }
 
 /* The stack for the next frames of a thread that is not the running one; NULL without memory. */
-static struct stack *stack_for(struct collector *collector, lua_State *L)
+static struct stack *stack_for(struct stacks *stacks, lua_State *L)
 {
-    struct stacks *stacks = &collector->stacks;
     const uint32_t id = map_get(&stacks->by_thread, (uintptr_t)L);
     if (id && !stacks->all[id]->running)
         return stacks->all[id];
@@ -165,127 +187,108 @@ static struct stack *stack_for(struct collector *collector, lua_State *L)
             waiting = waiting->next;
         return take_stack(stacks, L, *waiting->top | RING_FRAME_MARK, true);
     }
-
-    if (L != collector->main_thread)
-        threads_watch(collector);
-    struct stack *stack = take_stack(stacks, L, floor_entry(collector, L), false);
+    struct stack *stack = take_stack(stacks, L, floor_entry(stacks, L), false);
     return stack && map_put(&stacks->by_thread, (uintptr_t)L, stack->id) ? stack : NULL;
 }
 
-static void run_on_top(struct collector *collector, lua_State *L, const struct vm_frame *anchor)
+/* Puts the thread's stack on the chain. `frame` is the one that will be its top. */
+static void resume(struct stacks *stacks, lua_State *L, const struct vm_frame *frame)
 {
-    struct stacks *stacks = &collector->stacks;
     /* The resumer may have caught an error since its last event. */
-    if (stacks->running->L) {
-        const struct vm_frame *frame = vm_thread(stacks->running->L)->frame;
-        while (frame && !unwind_to(collector, frame))
-            frame = frame->previous;
-    }
+    const lua_State *resumer = stacks->running->L;
+    const struct vm_frame *known = resumer ? highest_known(stacks, vm_top_frame(resumer)) : NULL;
+    if (known)
+        unwind_to(stacks, known);
     stacks->running->top = stacks->position.top;
 
-    struct stack *stack = stack_for(collector, L);
+    struct stack *stack = stack_for(stacks, L);
     if (!stack) {
-        stream_out_of_memory(&collector->stream);
+        stream_out_of_memory(stacks->stream);
         return;
     }
-    if (anchor == stacks_frame(stack->entries[STACK_FLOOR]))
+    if (frame == stacks_frame(stack->entries[STACK_FLOOR]))
         stack->top = &stack->entries[STACK_FLOOR]; /* whatever it held was closed or reset */
     const bool is_empty = stack->top == &stack->entries[STACK_FLOOR];
-    stream_put(&collector->stream, is_empty ? RECORD_START : RECORD_RESUME, stack->id);
+    stream_put(stacks->stream, is_empty ? RECORD_START : RECORD_RESUME, stack->id);
     stacks_switch_in(stacks, stack);
 }
 
-static void switch_to(struct collector *collector, lua_State *L, const struct vm_frame *anchor)
+/* The callback is over, and so is the resume that the thread was waiting on. */
+static void leave_callback(struct stacks *stacks, const lua_State *L)
 {
-    struct stacks *stacks = &collector->stacks;
-    while (stacks->running->L != L && stacks->running->id != THREAD_ID_HOST &&
-           !has_frames(stacks->running->L, stacks_frame(*stacks->position.floor))) {
-        if (!stacks_is_empty(stacks))
-            hooks_check(collector, stacks->running->L);
-        stacks_suspend(collector);
-    }
+    do
+        stacks_suspend(stacks);
+    while (stacks->running->L != L);
+}
+
+/* The frame that was the floor has ended, so from now on every frame of the thread is shown. */
+static void drop_floor(struct stacks *stacks, const lua_State *L)
+{
+    unwind_to(stacks, floor_frame(stacks));
+    if (L == stacks->main_thread)
+        stacks->main_floor = vm_base_frame(L);
+    *stacks->position.floor = floor_entry(stacks, L);
+}
+
+void stacks_follow(struct stacks *stacks, lua_State *L, const struct vm_frame *frame)
+{
     if (stacks->running->L == L)
         stacks->position.thread = L;
     else
-        run_on_top(collector, L, anchor);
+        resume(stacks, L, frame);
+    while (!stacks->stream->broken && !set_top(stacks, L, frame)) {
+        if (stacks->running->is_callback)
+            leave_callback(stacks, L);
+        else
+            drop_floor(stacks, L);
+    }
 }
 
-bool stacks_follow(struct collector *collector, lua_State *L, const struct vm_frame *anchor,
-                   bool is_call)
+bool stacks_follow_shown(struct stacks *stacks, lua_State *L, const struct vm_frame *frame)
 {
-    struct stacks *stacks = &collector->stacks;
-    if (stacks->position.thread != L)
-        switch_to(collector, L, anchor);
-    if (stacks->running->next == stacks->all[THREAD_ID_HOST])
-        collector->os_thread = pthread_self();
-
-    while (!collector->stream.broken) {
-        const bool found = unwind_to(collector, anchor) || rebuild(collector, L, anchor);
-        if (found && (is_call || !stacks_is_empty(stacks)))
+    for (;;) {
+        stacks_follow(stacks, L, frame);
+        if (stacks->stream->broken)
+            return false;
+        if (!stacks_is_empty(stacks))
             return true;
-
-        /* The floor itself returns, or is gone. */
-        if (stacks->running->reentry) {
-            do
-                stacks_suspend(collector);
-            while (stacks->running->L != L);
-        } else {
-            unwind_to(collector, stacks_frame(*stacks->position.floor));
-            if (L == collector->main_thread)
-                collector->floor = base_frame(collector, L);
-            *stacks->position.floor = floor_entry(collector, L);
-            if (found)
-                return false;
+        /* The frame is the floor itself, and is returning. */
+        if (!stacks->running->is_callback) {
+            drop_floor(stacks, L);
+            return false;
         }
-    }
-    return false;
-}
-
-struct waiting_threads {
-    const struct collector *collector;
-    lua_State *threads[DEEPEST_CHAIN];
-    size_t count;
-};
-
-/* The address of a thread's error handler is on the C stack, which grows downwards. */
-static uintptr_t c_stack_place(const struct collector *collector, const lua_State *L)
-{
-    return L == collector->main_thread ? UINTPTR_MAX
-                                       : ((const uintptr_t *)base_frame(collector, L))[-1];
-}
-
-static void note_if_waiting(void *context, lua_State *L)
-{
-    struct waiting_threads *waiting = context;
-    const struct collector *collector = waiting->collector;
-    if (!has_frames(L, base_frame(collector, L)) || waiting->count == DEEPEST_CHAIN)
-        return;
-    size_t slot = waiting->count++;
-    for (; slot > 0 &&
-           c_stack_place(collector, waiting->threads[slot - 1]) < c_stack_place(collector, L);
-         slot--)
-        waiting->threads[slot] = waiting->threads[slot - 1];
-    waiting->threads[slot] = L;
-}
-
-void stacks_pick_up(struct collector *collector, lua_State *L)
-{
-    struct waiting_threads waiting = { .collector = collector };
-    threads_visit(collector, note_if_waiting, &waiting);
-    for (size_t i = 0; i < waiting.count && waiting.threads[i] != L; i++) {
-        const struct vm_frame *top = vm_thread(waiting.threads[i])->frame;
-        run_on_top(collector, waiting.threads[i], top);
-        if (collector->stream.broken)
-            return;
-        rebuild(collector, L, top);
+        leave_callback(stacks, L);
     }
 }
 
-void stacks_clear(struct collector *collector)
+void stacks_follow_resumers(struct stacks *stacks, lua_State *L)
 {
-    struct stacks *stacks = &collector->stacks;
+    /* The active threads, each after its resumer. */
+    lua_State *chain[DEEPEST_CHAIN];
+    size_t count = 0;
+    const lua_State *main_thread = stacks->main_thread;
+    for (lua_State *thread = (lua_State *)main_thread; thread;
+         thread = vm_next_thread(main_thread, thread)) {
+        if (!is_active(thread, vm_base_frame(thread)) || count == DEEPEST_CHAIN)
+            continue;
+        size_t slot = count++;
+        for (; slot > 0 && chain[slot - 1] != main_thread &&
+               (thread == main_thread || vm_was_resumed_after(chain[slot - 1], thread));
+             slot--)
+            chain[slot] = chain[slot - 1];
+        chain[slot] = thread;
+    }
+    for (size_t i = 0; i < count && chain[i] != L && !stacks->stream->broken; i++) {
+        resume(stacks, chain[i], vm_top_frame(chain[i]));
+        if (!stacks->stream->broken)
+            set_top(stacks, L, vm_top_frame(chain[i]));
+    }
+}
+
+void stacks_clear(struct stacks *stacks)
+{
     while (stacks->running->id != THREAD_ID_HOST)
-        stacks_suspend(collector);
+        stacks_suspend(stacks);
     for (size_t id = 0; id < stacks->count; id++)
         if (stacks->all[id]->L)
             give_back(stacks, stacks->all[id]);
@@ -304,7 +307,8 @@ void stacks_forget_thread(struct stacks *stacks, lua_State *L)
     if (id && !stacks->all[id]->running) {
         give_back(stacks, stacks->all[id]);
     } else if (id) {
-        /* It ended without an event. Its frames go at the next one, and must match none. */
+        /* It ended without an event. The next event must miss the fast path, and drop its frames.
+         */
         for (struct stack *stack = stacks->running; stack->id != THREAD_ID_HOST;
              stack = stack->next)
             if (stack->L == L)

@@ -1,21 +1,25 @@
 /*
- * stacks.h - mirrors the frames that the reader has been told of, and keeps them true.
+ * stacks.h - the shadow stacks: the frames that the reader has been told of.
+ *
+ * Each Lua thread has a stack of frame addresses. The stacks of the running threads form a chain,
+ * each resumed by the one beneath it, with an empty one for the host at the bottom.
  *
  * Errors, resumes and yields have no events of their own. They show when an event's frame is not
- * where the mirror expects it. Each Lua thread has a stack of frame addresses; the running threads
- * form a chain, each resumed by the one beneath it.
+ * where the shadow stack expects it, and stacks_follow then writes the records that are missing.
+ * An entry may outlive its frame, so it is only compared until an event has shown it to be alive.
  */
 #ifndef LUATOP_COLLECTOR_STACKS_H
 #define LUATOP_COLLECTOR_STACKS_H
 
 #include "collector/functions.h"
-
-struct collector;
+#include "collector/stream.h"
+#include "vm/running.h"
 
 enum {
     STACK_FLOOR = 1, /* its index among the entries */
 };
 
+/* A stack's floor is the frame beneath the first one that is shown. */
 struct stack {
     lua_State *L; /* NULL for the host, and once the thread is freed */
     uint32_t id;
@@ -24,7 +28,7 @@ struct stack {
      * C code called back into a thread that was waiting on a resume. The frames of that call get
      * a stack of their own, whose floor is the waiting frame.
      */
-    bool reentry;
+    bool is_callback;
     struct stack *next; /* beneath it while it runs; the next spare one while it is unused */
     uintptr_t *top;     /* stale while it is the running one */
     uintptr_t *entries; /* a zero, the floor, then the frames */
@@ -32,18 +36,24 @@ struct stack {
 };
 
 struct stacks {
-    struct ring_position position;
-    uintptr_t *last; /* the running stack is full when its top is here */
+    struct ring_position position; /* of the running stack */
+    uintptr_t *last;               /* the running stack is full when its top is here */
     struct stack *running;
 
-    struct map by_thread; /* to a stack's id; to 0 for a thread that is only known to be alive */
-    struct stack **all;
+    struct map by_thread; /* to a stack's id; during a pause, to 0 for each thread to be armed */
+    struct stack **all;   /* by id */
     size_t count, capacity;
     struct stack *spare;
+
+    struct stream *stream;
+    struct functions *functions;
+    const lua_State *main_thread;
+    const struct vm_frame *main_floor; /* it and the frames beneath it are the host's */
 };
 
 /* `stacks` must be zeroed. Call stacks_free afterwards, whatever the result. */
-bool stacks_init(struct stacks *stacks);
+bool stacks_init(struct stacks *stacks, struct stream *stream, struct functions *functions,
+                 const lua_State *main_thread);
 void stacks_free(struct stacks *stacks);
 
 static inline const struct vm_frame *stacks_frame(uintptr_t entry)
@@ -56,14 +66,19 @@ static inline bool stacks_is_empty(const struct stacks *stacks)
     return stacks->position.top == stacks->position.floor;
 }
 
+static inline bool stacks_has_on_top(const struct stacks *stacks, const struct vm_frame *frame)
+{
+    return stacks_frame(*stacks->position.top) == frame && !stacks_is_empty(stacks);
+}
+
+/* The next four write no record. */
+
 static inline void stacks_make_running(struct stacks *stacks, struct stack *stack)
 {
     stacks->running = stack;
     stacks->position = (struct ring_position){ stack->top, &stack->entries[STACK_FLOOR], stack->L };
     stacks->last = &stack->entries[stack->capacity - 1];
 }
-
-/* These two only change the mirror. */
 
 static inline void stacks_switch_in(struct stacks *stacks, struct stack *stack)
 {
@@ -81,33 +96,56 @@ static inline void stacks_switch_out(struct stacks *stacks)
     stacks_make_running(stacks, stack->next);
 }
 
-/*
- * Makes `anchor`, a frame of `L`, the top of the running stack. It is the caller for a call event,
- * otherwise the event's own frame. False if the event is to be ignored.
- */
-bool stacks_follow(struct collector *collector, lua_State *L, const struct vm_frame *anchor,
-                   bool is_call);
+bool stacks_grow(struct stacks *stacks);
 
-/* Announces the threads that are waiting on a resume, after a time without the hook. */
-void stacks_pick_up(struct collector *collector, lua_State *L);
-
-bool stacks_grow(struct collector *collector);
-
-static inline void stacks_push(struct collector *collector, struct stacks *stacks,
-                               const struct vm_frame *frame)
+/* The entry is marked, so the frame's next event takes the slow path. */
+static inline void stacks_push(struct stacks *stacks, const struct vm_frame *frame)
 {
-    if (stacks->position.top != stacks->last || stacks_grow(collector))
+    if (stacks->position.top != stacks->last || stacks_grow(stacks))
         *++stacks->position.top = (uintptr_t)frame | RING_FRAME_MARK;
 }
 
-void stacks_suspend(struct collector *collector);
+/* Whether the running stack's thread has yielded, failed or ended since its last event. */
+bool stacks_thread_has_left(const struct stacks *stacks);
+
+/* Takes the running stack off the chain. */
+void stacks_suspend(struct stacks *stacks);
+
+/*
+ * Makes `frame` the top of the running stack, or its floor. `L` is the frame's thread, whose hook
+ * is running. Stacks of other threads that have left must have been suspended.
+ */
+void stacks_follow(struct stacks *stacks, lua_State *L, const struct vm_frame *frame);
+
+/* The same for a frame that must be above the floor. False if it is the host's, and not shown. */
+bool stacks_follow_shown(struct stacks *stacks, lua_State *L, const struct vm_frame *frame);
+
+/* Announces the threads that wait on a resume beneath `L`, after a time without the hook. */
+void stacks_follow_resumers(struct stacks *stacks, lua_State *L);
 
 /* Suspends every running thread and forgets all frames. */
-void stacks_clear(struct collector *collector);
+void stacks_clear(struct stacks *stacks);
 
 /* Makes every event miss the hook's fast path. It writes no record and is async-signal-safe. */
 void stacks_abandon(struct stacks *stacks);
 
 void stacks_forget_thread(struct stacks *stacks, lua_State *L);
+
+/*
+ * The reader looks at the running thread from outside, and reports a hook that is not ours. These
+ * keep it from looking while the hook is being changed. The first returns what the second takes.
+ */
+static inline void *stacks_hide_thread(struct stacks *stacks)
+{
+    void *thread = stacks->position.thread;
+    stacks->position.thread = NULL;
+    return thread;
+}
+
+static inline void stacks_show_thread(struct stacks *stacks, void *thread)
+{
+    if (thread == stacks->running->L)
+        stacks->position.thread = thread;
+}
 
 #endif

@@ -78,7 +78,7 @@ static inline void stream_close(struct stream *stream, enum timing timing)
 /* No function pays for the time from here to stream_close. */
 void stream_begin_overhead(struct stream *stream);
 
-/* Begins overhead and moves the ring's limit on. Returns the reader's requests. */
+/* Begins overhead, and moves the ring's limit past `words` more. Returns the reader's requests. */
 unsigned stream_attend(struct stream *stream, size_t words);
 
 /* Begins overhead, and waits until `words` more fit. */

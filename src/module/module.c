@@ -6,10 +6,12 @@
  */
 #include <lauxlib.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "analysis/table.h"
 #include "base/array.h"
-#include "collector/hooks.h"
+#include "collector/control.h"
+#include "collector/debug_library.h"
 #include "export/export.h"
 #include "module/luatop.h"
 #include "module/profiler.h"
@@ -80,7 +82,7 @@ static unsigned read_extras(lua_State *L)
         L, 1, lua_pushfstring(L, "mode '%s': choose from calls, lines, opcodes", mode));
 }
 
-static void hide_own_functions(struct collector *collector);
+static void hide_own_functions(lua_State *L);
 
 static int start(lua_State *L)
 {
@@ -90,25 +92,24 @@ static int start(lua_State *L)
     struct error error;
     if (!profiler_prepare(profiler, L, extras, &error))
         return raise_error(L, &error);
-    struct collector *collector = *collector_slot(L);
-    hide_own_functions(collector);
-    collector->control->start(collector, L);
+    hide_own_functions(L);
+    control_of(L)->start(L);
     return 0;
 }
 
 static int stop(lua_State *L)
 {
-    struct collector *collector = *collector_slot(L);
-    if (collector)
-        collector->control->stop(collector);
+    const struct control *control = control_of(L);
+    if (control)
+        control->stop(L);
     return 0;
 }
 
 static int reset(lua_State *L)
 {
-    struct collector *collector = *collector_slot(L);
-    if (collector)
-        collector->control->reset(collector);
+    const struct control *control = control_of(L);
+    if (control)
+        control->reset(L);
     return 0;
 }
 
@@ -125,17 +126,17 @@ static void *push_userdata(lua_State *L, size_t size, const char *event, lua_CFu
 static int close_zone(lua_State *L)
 {
     const uint32_t *id = lua_touserdata(L, 1);
-    struct collector *collector = *collector_slot(L);
-    if (collector && id && *id)
-        collector->control->close_zone(collector, L, *id);
+    const struct control *control = control_of(L);
+    if (control && id && *id)
+        control->close_zone(L, *id);
     return 0;
 }
 
 static int zone(lua_State *L)
 {
     const char *name = luaL_checkstring(L, 1);
-    struct collector *collector = *collector_slot(L);
-    const uint32_t id = collector ? collector->control->open_zone(collector, L, name) : 0;
+    const struct control *control = control_of(L);
+    const uint32_t id = control ? control->open_zone(L, name) : 0;
     if (lua_rawgeti(L, lua_upvalueindex(ZONES), id) == LUA_TNIL) {
         *(uint32_t *)push_userdata(L, sizeof id, "__close", close_zone) = id;
         lua_pushvalue(L, -1);
@@ -144,34 +145,34 @@ static int zone(lua_State *L)
     return 1;
 }
 
-struct holdings {
+struct resources {
     struct snapshot *snapshot;
     struct table table;
     char *text;
 };
 
-static int release_holdings(lua_State *L)
+static int release_resources(lua_State *L)
 {
-    struct holdings *holdings = lua_touserdata(L, 1);
-    snapshot_free(holdings->snapshot);
-    table_free(&holdings->table);
-    free(holdings->text);
-    *holdings = (struct holdings){ 0 };
+    struct resources *resources = lua_touserdata(L, 1);
+    snapshot_free(resources->snapshot);
+    table_free(&resources->table);
+    free(resources->text);
+    *resources = (struct resources){ 0 };
     return 0;
 }
 
 /* Its snapshot is NULL on failure. */
-static struct holdings *hold_snapshot(lua_State *L, struct error *error)
+static struct resources *hold_snapshot(lua_State *L, struct error *error)
 {
     struct profiler *profiler = profiler_of(L);
-    struct holdings *holdings = push_userdata(L, sizeof *holdings, "__close", release_holdings);
+    struct resources *resources = push_userdata(L, sizeof *resources, "__close", release_resources);
     lua_toclose(L, -1);
-    holdings->snapshot = profiler_snapshot(profiler, L, error);
-    return holdings;
+    resources->snapshot = profiler_snapshot(profiler, L, error);
+    return resources;
 }
 
 /* Takes a snapshot, and the order and length of its table from the options. */
-static struct holdings *hold_report(lua_State *L, struct report *report)
+static struct resources *hold_report(lua_State *L, struct report *report)
 {
     *report = (struct report){ .sort = &columns[COLUMN_EXCL], .max_rows = SIZE_MAX };
     const bool has_options = check_options(L, "sort", "rows");
@@ -185,11 +186,11 @@ static struct holdings *hold_report(lua_State *L, struct report *report)
     }
 
     struct error error;
-    struct holdings *holdings = hold_snapshot(L, &error);
-    report->snapshot = holdings->snapshot;
+    struct resources *resources = hold_snapshot(L, &error);
+    report->snapshot = resources->snapshot;
     if (!report->snapshot || !column_check(report->sort, report->snapshot->contents, &error))
         raise_error(L, &error);
-    return holdings;
+    return resources;
 }
 
 static void push_row(lua_State *L, const struct snapshot *snapshot, const struct function *function)
@@ -215,12 +216,12 @@ static void push_row(lua_State *L, const struct snapshot *snapshot, const struct
 static int rows(lua_State *L)
 {
     struct report report;
-    struct holdings *holdings = hold_report(L, &report);
-    if (!table_build(&holdings->table, report.snapshot, report.sort, false))
+    struct resources *resources = hold_report(L, &report);
+    if (!table_build(&resources->table, report.snapshot, report.sort, false))
         return luaL_error(L, "luatop: out of memory");
     lua_newtable(L);
-    for (size_t i = 0; i < holdings->table.count && i < report.max_rows; i++) {
-        push_row(L, report.snapshot, &report.snapshot->functions[holdings->table.rows[i]]);
+    for (size_t i = 0; i < resources->table.count && i < report.max_rows; i++) {
+        push_row(L, report.snapshot, &report.snapshot->functions[resources->table.rows[i]]);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 1;
@@ -229,14 +230,14 @@ static int rows(lua_State *L)
 static int report_text(lua_State *L)
 {
     struct report report;
-    struct holdings *holdings = hold_report(L, &report);
+    struct resources *resources = hold_report(L, &report);
     size_t length;
-    FILE *out = open_memstream(&holdings->text, &length);
+    FILE *out = open_memstream(&resources->text, &length);
     struct error error;
     const bool written = out && export_stream(out, "the report", &formats[0], &report, &error);
     if (!out || fclose(out) != 0 || !written)
         return luaL_error(L, "luatop: out of memory");
-    lua_pushlstring(L, holdings->text, length);
+    lua_pushlstring(L, resources->text, length);
     return 1;
 }
 
@@ -270,13 +271,13 @@ static const luaL_Reg library[] = {
     { "rows", rows },   { "report", report_text }, { "write", write_file }, { NULL, NULL },
 };
 
-/* Without memory they merely get rows. */
-static void hide_own_functions(struct collector *collector)
+static void hide_own_functions(lua_State *L)
 {
+    const struct control *control = control_of(L);
     for (const luaL_Reg *entry = library; entry->name; entry++)
-        functions_hide(&collector->functions, entry->func);
-    functions_hide(&collector->functions, close_zone);
-    functions_hide(&collector->functions, release_holdings);
+        control->hide(L, entry->func);
+    control->hide(L, close_zone);
+    control->hide(L, release_resources);
 }
 
 static int close_state(lua_State *L)
@@ -292,10 +293,10 @@ int luaopen_luatop(lua_State *L)
     struct error error;
     if (!profiler_check(L, &error))
         return raise_error(L, &error);
-    if (*collector_slot(L))
-        hide_own_functions(*collector_slot(L));
+    if (control_of(L))
+        hide_own_functions(L);
     else /* now, because the program may save debug.sethook before it starts collecting */
-        hooks_wrap_debug_library(L);
+        debug_library_wrap(L);
 
     luaL_newlibtable(L, library);
     /* Kept in the registry, so that it outlives the module's table and serves a reloaded one. */

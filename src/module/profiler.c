@@ -1,10 +1,12 @@
 #include "module/profiler.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "collector/hooks.h"
+#include "collector/control.h"
+#include "collector/debug_library.h"
 #include "export/saved.h"
 
 bool profiler_check(lua_State *L, struct error *error)
@@ -12,10 +14,10 @@ bool profiler_check(lua_State *L, struct error *error)
     const char *mismatch = collector_prepare();
     if (mismatch)
         return error_set(error, "cannot profile this build of Lua: %s", mismatch);
-    const struct collector *collector = *collector_slot(L);
-    return !collector || strcmp(collector->control->version, PACKAGE_VERSION) == 0 ||
+    const struct control *control = control_of(L);
+    return !control || strcmp(control->version, PACKAGE_VERSION) == 0 ||
            error_set(error, "this is luatop " PACKAGE_VERSION ", but %s is running",
-                     collector->control->version);
+                     control->version);
 }
 
 static void name_command(struct profiler *profiler, lua_State *L)
@@ -34,7 +36,7 @@ static void name_command(struct profiler *profiler, lua_State *L)
 static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
     name_command(profiler, L);
-    hooks_wrap_debug_library(L);
+    debug_library_wrap(L);
     profiler->pid = getpid();
     profiler->ring = ring_create_local();
     if (profiler->ring) {
@@ -48,24 +50,22 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
         profiler_close(profiler);
         return error_set(error, "cannot start profiling: %s", strerror(reason));
     }
-    functions_note_libraries(&profiler->collector->functions, L);
-    collector_begin(profiler->collector, COLLECTOR_PAUSED);
+    collector_begin_paused(profiler->collector, L);
     return true;
 }
 
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
     if (profiler->ring && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
-        control.stop(profiler->collector);
+        control_of(L)->stop(L);
         profiler_close(profiler);
     }
-    return *collector_slot(L) || open_own(profiler, L, extras, error);
+    return control_of(L) || open_own(profiler, L, extras, error);
 }
 
-static struct snapshot *ask_viewer(struct collector *collector, struct error *error)
+static struct snapshot *ask_viewer(struct ring *ring, struct error *error)
 {
-    struct ring *ring = collector->stream.ring;
-    FILE *reply = collector->state != COLLECTOR_STOPPED ? ring_ask_for_snapshot(ring) : NULL;
+    FILE *reply = ring ? ring_ask_for_snapshot(ring) : NULL;
     if (!reply) {
         error_describe(error, EXIT_LUATOP_FAILED, "luatop is not following this process");
         return NULL;
@@ -79,10 +79,9 @@ struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, stru
 {
     if (!profiler_prepare(profiler, L, profiler->ring ? profiler->ring->extras : 0, error))
         return NULL;
-    struct collector *collector = *collector_slot(L);
-    collector->control->begin_overhead(collector);
+    control_of(L)->begin_overhead(L);
     if (!profiler->reader_thread)
-        return ask_viewer(collector, error);
+        return ask_viewer(control_of(L)->ring(L), error);
     struct snapshot *snapshot = reader_thread_snapshot(profiler->reader_thread, false);
     if (!snapshot)
         error_describe(error, EXIT_LUATOP_FAILED, "out of memory");

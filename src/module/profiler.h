@@ -8,7 +8,7 @@
 #define LUATOP_MODULE_PROFILER_H
 
 #include "base/error.h"
-#include "collector/control.h"
+#include "collector/lifecycle.h"
 #include "trace/reader_thread.h"
 
 /* All NULL until it is needed, and under the command. */

@@ -6,15 +6,18 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <pthread.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "vm/opcodes.h"
+#include "vm/running.h"
 
 #define DIFFERENT(what) "its " what " are laid out differently"
 
-static const char no_memory[] = "out of memory";
+struct vm_facts vm_facts;
+static const char *mismatch = "out of memory";
+
 static const char sample[] = "local callback = ...\n"
                              "local function inner(first)\n"
                              "  callback('constant')\n"
@@ -35,8 +38,6 @@ struct allocation {
 };
 
 struct check {
-    struct vm_facts *facts;
-    const char *mismatch;
     bool frames_match;
     struct allocation latest_proto, latest_thread;
     size_t used;
@@ -121,21 +122,21 @@ static void idle_hook(lua_State *L, lua_Debug *event)
 /* Where `wanted` lies in the thread, searching from `start`; 0 if nowhere. */
 static size_t offset_of(const lua_State *thread, size_t start, const void *wanted, size_t size)
 {
-    const size_t end = check->facts->thread_block_size - check->facts->thread_lead;
+    const size_t end = vm_facts.thread_block_size - vm_facts.thread_lead;
     for (size_t offset = start; offset + size <= end; offset += size)
         if (memcmp((const char *)thread + offset, wanted, size) == 0)
             return offset;
     return 0;
 }
 
-static bool threads_match(lua_State *L, struct vm_facts *facts)
+static bool threads_match(lua_State *L)
 {
     lua_State *thread = lua_newthread(L);
-    facts->thread_block_size = check->latest_thread.size;
-    facts->thread_lead = (uintptr_t)thread - (uintptr_t)check->latest_thread.block;
-    facts->base_frame_offset = (uintptr_t)vm_thread(thread)->frame - (uintptr_t)thread;
-    if (facts->thread_lead >= facts->thread_block_size ||
-        facts->base_frame_offset >= facts->thread_block_size ||
+    vm_facts.thread_block_size = check->latest_thread.size;
+    vm_facts.thread_lead = (uintptr_t)thread - (uintptr_t)check->latest_thread.block;
+    vm_facts.base_frame_offset = (uintptr_t)vm_thread(thread)->frame - (uintptr_t)thread;
+    if (vm_facts.thread_lead >= vm_facts.thread_block_size ||
+        vm_facts.base_frame_offset >= vm_facts.thread_block_size ||
         vm_thread(thread)->type != VM_THREAD || vm_thread(thread)->status != LUA_OK ||
         vm_thread(thread)->global != vm_thread(L)->global || !is_readable(vm_thread(L)->global))
         return false;
@@ -143,11 +144,11 @@ static bool threads_match(lua_State *L, struct vm_facts *facts)
     const lua_Hook hook = idle_hook;
     const int mask = ODD_HOOK_MASK;
     lua_sethook(thread, hook, mask, ODD_HOOK_COUNT);
-    facts->hook_offset = offset_of(thread, facts->base_frame_offset, &hook, sizeof hook);
-    facts->hook_mask_offset = offset_of(thread, facts->hook_offset, &mask, sizeof mask);
-    return facts->hook_offset && facts->hook_mask_offset &&
-           vm_hook_fields(facts, thread)->base_count == ODD_HOOK_COUNT &&
-           vm_hook_fields(facts, thread)->count == ODD_HOOK_COUNT;
+    vm_facts.hook_offset = offset_of(thread, vm_facts.base_frame_offset, &hook, sizeof hook);
+    vm_facts.hook_mask_offset = offset_of(thread, vm_facts.hook_offset, &mask, sizeof mask);
+    return vm_facts.hook_offset && vm_facts.hook_mask_offset &&
+           vm_hook_fields(thread)->base_count == ODD_HOOK_COUNT &&
+           vm_hook_fields(thread)->count == ODD_HOOK_COUNT;
 }
 
 /* The newest object is on top of the stack. */
@@ -209,9 +210,9 @@ static bool is_frame(const struct vm_frame *frame, enum vm_tag tag)
 /* Called by `inner`, with one argument. It is also the message handler. */
 static int check_frames(lua_State *L)
 {
-    const struct vm_frame *frame = vm_thread(L)->frame, *base = vm_base_frame(check->facts, L);
+    const struct vm_frame *frame = vm_thread(L)->frame, *base = vm_base_frame(L);
     const struct vm_proto *inner = check->latest_proto.block;
-    const struct vm_value *handler = vm_message_handler(check->facts, L);
+    const struct vm_value *handler = vm_message_handler(L);
     check->frames_match =
         !base->previous && !base->next_instruction && is_frame(frame, VM_TAG_C_CLOSURE) &&
         is_readable(frame->function->closure) && vm_frame_c_function(frame) == check_frames &&
@@ -223,7 +224,7 @@ static int check_frames(lua_State *L)
 }
 
 /* Returns NULL, or what does not match. */
-static const char *compare(lua_State *L, struct vm_facts *facts)
+static const char *compare(lua_State *L)
 {
     luaL_checkversion(L);
     if (!registry_index_matches(L))
@@ -232,7 +233,7 @@ static const char *compare(lua_State *L, struct vm_facts *facts)
         return DIFFERENT("strings");
     if (!tables_match(L))
         return DIFFERENT("tables");
-    if (!threads_match(L, facts))
+    if (!threads_match(L))
         return DIFFERENT("threads");
     if (!global_state_matches(L))
         return DIFFERENT("global states");
@@ -254,37 +255,40 @@ static const char *compare(lua_State *L, struct vm_facts *facts)
     lua_insert(L, -2);
     if (lua_pcall(L, 0, 0, -2) != LUA_OK || !check->frames_match)
         return DIFFERENT("call frames");
-    facts->spare_pointer_offset = (const char *)&vm_base_frame(facts, L)->next_instruction -
-                                  (const char *)vm_thread(L)->global;
+    vm_facts.spare_pointer_offset =
+        (const char *)&vm_base_frame(L)->next_instruction - (const char *)vm_thread(L)->global;
 
     luaopen_coroutine(L);
     lua_getfield(L, -1, "yield");
-    facts->yield = lua_tocfunction(L, -1);
+    vm_facts.yield = lua_tocfunction(L, -1);
     luaL_Buffer buffer; /* only its header is written, whose place no setting changes */
     luaL_buffinit(L, &buffer);
-    facts->stack_buffer_size = buffer.size;
+    vm_facts.stack_buffer_size = buffer.size;
     return NULL;
 }
 
 static int compare_protected(lua_State *L)
 {
-    check->mismatch = compare(L, check->facts);
+    mismatch = compare(L);
     return 0;
 }
 
-const char *vm_check(struct vm_facts *facts)
+static void run_check(void)
 {
     check = calloc(1, sizeof *check);
     lua_State *L = check ? lua_newstate(allocate_in_arena, VM_PRIVATE_TAG) : NULL;
-    const char *mismatch = no_memory;
     if (L) {
-        check->facts = facts;
         lua_pushcfunction(L, compare_protected);
-        const int status = lua_pcall(L, 0, 0, 0);
-        if (status != LUA_ERRMEM)
-            mismatch = status == LUA_OK ? check->mismatch : "its version or number types differ";
+        if (lua_pcall(L, 0, 0, 0) == LUA_ERRRUN)
+            mismatch = "its version or number types differ";
         lua_close(L);
     }
     free(check);
+}
+
+const char *vm_check(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, run_check);
     return mismatch;
 }

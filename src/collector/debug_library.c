@@ -1,0 +1,89 @@
+#include "collector/debug_library.h"
+
+#include <lauxlib.h>
+#include <lualib.h>
+
+#include "collector/hooks.h"
+
+/* The originals are called as plain C functions, so that the script sees no extra frame. */
+static _Atomic(lua_CFunction) stock_sethook, stock_gethook;
+
+static lua_State *target_thread(lua_State *L)
+{
+    return lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
+}
+
+static int sethook(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    if (!collector)
+        return stock_sethook(L);
+    lua_State *target = target_thread(L);
+    void *running = stacks_hide_thread(&collector->stacks);
+    const int results = stock_sethook(L);
+    map_remove(&collector->chained_counts, (uintptr_t)target);
+    hooks_rearm(collector, target);
+    stacks_show_thread(&collector->stacks, running);
+    return results;
+}
+
+/* The fields are swapped directly, because lua_sethook would restart the chained hook's count. */
+static int gethook(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    if (!collector)
+        return stock_gethook(L);
+    lua_State *target = target_thread(L);
+    volatile lua_Hook *hook = vm_hook(target);
+    struct vm_hook_fields *fields = vm_hook_fields(target);
+    const lua_Hook own_hook = *hook;
+    const int own_mask = fields->mask, own_count = fields->base_count;
+    const struct hook_setting chained = hooks_chained(target);
+    if (!chained.hook) {
+        luaL_pushfail(L);
+        return 1;
+    }
+    if (chained.hook == own_hook)
+        return stock_gethook(L);
+
+    void *running = stacks_hide_thread(&collector->stacks);
+    *hook = chained.hook;
+    fields->mask = chained.mask;
+    fields->base_count = chained.count;
+    const int results = stock_gethook(L);
+    if (*hook == chained.hook) {
+        *hook = own_hook;
+        fields->mask = own_mask;
+        fields->base_count = own_count;
+    }
+    stacks_show_thread(&collector->stacks, running);
+    return results;
+}
+
+/* Only the library's own function is wrapped, which is the same in every state. */
+static void wrap(lua_State *L, const char *name, lua_CFunction wrapper,
+                 _Atomic(lua_CFunction) *stock)
+{
+    const int library = lua_gettop(L);
+    lua_pushstring(L, name);
+    lua_rawget(L, library);
+    lua_CFunction found = lua_tocfunction(L, -1), expected = NULL;
+    const bool is_plain = found && found != wrapper && !lua_getupvalue(L, -1, 1);
+    lua_settop(L, library);
+    if (is_plain &&
+        (atomic_compare_exchange_strong(stock, &expected, found) || expected == found)) {
+        lua_pushcfunction(L, wrapper);
+        lua_setfield(L, -2, name);
+    }
+}
+
+void debug_library_wrap(lua_State *L)
+{
+    const int top = lua_gettop(L);
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
+        lua_getfield(L, -1, LUA_DBLIBNAME) == LUA_TTABLE) {
+        wrap(L, "sethook", sethook, &stock_sethook);
+        wrap(L, "gethook", gethook, &stock_gethook);
+    }
+    lua_settop(L, top);
+}

@@ -1,0 +1,28 @@
+/* lifecycle.h - sets a collector up as a ring's writer, and takes it down again. */
+#ifndef LUATOP_COLLECTOR_LIFECYCLE_H
+#define LUATOP_COLLECTOR_LIFECYCLE_H
+
+#include <lua.h>
+
+struct collector;
+struct ring;
+
+/* Checks this process's Lua. Returns NULL, or why it cannot be profiled. Call it first. */
+const char *collector_prepare(void);
+
+/* A stopped collector for a state that has none; NULL when memory runs out. */
+struct collector *collector_create_writer(lua_State *L, struct ring *ring);
+
+/* Tells the reader that a new state begins, and collects. */
+void collector_begin(struct collector *collector);
+
+/* The same for a state that is already running, in `L`. It collects nothing until it is started. */
+void collector_begin_paused(struct collector *collector, lua_State *L);
+
+/* Tells the reader that Lua has ended, and stops. */
+void collector_finish(struct collector *collector);
+
+/* Its state must be alive. Takes NULL too. */
+void collector_destroy(struct collector *collector);
+
+#endif

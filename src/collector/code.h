@@ -11,15 +11,6 @@
 #include "vm/layout.h"
 #include "vm/opcodes.h"
 
-/* Folds into a running hash: the first and last line, instructions and constants. */
-uint64_t code_hash(uint64_t hash, const struct vm_proto *proto);
-
-/* And the line of each instruction. */
-uint64_t code_hash_lines(uint64_t hash, const struct vm_proto *proto);
-
-/* For the function that was announced last. */
-void code_send(struct stream *stream, const struct vm_proto *proto);
-
 /* The instruction that a Lua function is at. */
 static inline uint32_t code_position(const struct vm_frame *frame)
 {

@@ -1,14 +1,13 @@
 /*
  * functions.h - gives each function an id, and tells the reader about it once.
  *
- * A Lua function is known by its definition: source, lines, name, place among its neighbours and
- * code. So closures and reloads share an id, and two definitions on one line do not.
+ * A function's children are named when it first runs, since Lua may free it before they do.
  */
 #ifndef LUATOP_COLLECTOR_FUNCTIONS_H
 #define LUATOP_COLLECTOR_FUNCTIONS_H
 
-#include "collector/c_names.h"
 #include "collector/sources.h"
+#include "vm/marks.h"
 
 enum {
     /*
@@ -22,8 +21,7 @@ enum {
 /* What a parent's code says about a function defined in it. */
 struct definition {
     uint64_t key;
-    uint64_t source_key;
-    uint32_t source;
+    struct source_entry source;
     uint32_t name; /* an offset into `names` */
 };
 
@@ -40,8 +38,7 @@ struct functions {
     size_t definition_count, definition_capacity;
     char *names;
     size_t names_length, names_capacity;
-    struct c_names c_names;
-    uint64_t scanned_instructions; /* by Lua, in search of the names at call sites */
+    struct vm_libraries libraries;
 
     uint16_t budgets[FUNCTION_ID_LIMIT];
 };
@@ -54,8 +51,7 @@ void functions_free(struct functions *functions);
 
 static inline uint32_t functions_known_lua(const struct vm_proto *proto)
 {
-    return __builtin_expect(proto->marks & VM_SPARE_MARK, VM_SPARE_MARK) ? proto->spare_word
-                                                                         : FUNCTION_ID_NONE;
+    return vm_marked_id(proto);
 }
 
 static inline uint32_t functions_known_c(const struct functions *functions,

@@ -1,6 +1,9 @@
+/*
+ * A file that may have changed since the process began is believed only if it compiles to the code
+ * that is running. Whatever fails on the way costs only the text.
+ */
 #include "collector/sources.h"
 
-#include <fcntl.h>
 #include <lauxlib.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,12 +11,12 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "collector/code.h"
+#include "os/procfs.h"
 #include "vm/check.h"
+#include "vm/code.h"
 
 enum {
     FILE_CLOCK_LAG_MS = 10, /* files are dated by the kernel's last tick */
-    STAT_START_FIELD = 22,
     MOST_COMPILED = 1 << 18,
 };
 
@@ -21,195 +24,125 @@ bool sources_init(struct sources *sources)
 {
     sources->count = SOURCE_ID_C + 1;
     sources->started_ns = clock_system_ns(CLOCK_REALTIME);
+    sources->chunk = malloc(sizeof *sources->chunk);
     stat(".", &sources->first_folder);
-    return map_init(&sources->by_key) && map_init(&sources->compiled);
+    return sources->chunk && map_init(&sources->by_key) && map_init(&sources->compiled);
 }
 
 void sources_free(struct sources *sources)
 {
+    free(sources->chunk);
     map_free(&sources->by_key);
     map_free(&sources->compiled);
 }
 
-/* Reads at most `size` bytes, and returns how many. */
-static size_t read_file(const char *path, char *out, size_t size)
+static bool is_unchanged(struct sources *sources, const char *path, const struct stat *file)
 {
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return 0;
-    const ssize_t length = read(fd, out, size);
-    close(fd);
-    return length > 0 ? (size_t)length : 0;
-}
-
-/* When this process began, or a little before; `otherwise` where the system does not tell. */
-static uint64_t process_started_ns(uint64_t otherwise)
-{
-    char status[1024];
-    status[read_file("/proc/self/stat", status, sizeof status - 1)] = '\0';
-    const char *field = strrchr(status, ')');
-    for (int number = 2; field && number < STAT_START_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    if (!field)
-        return otherwise;
-    const uint64_t now_ns = clock_system_ns(CLOCK_REALTIME);
-    return now_ns - clock_system_ns(CLOCK_BOOTTIME) +
-           strtoull(field, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-}
-
-/* A folder's two dates move together when its entries change, and part when it is moved itself. */
-static bool is_settled(const struct sources *sources, const struct stat *entry)
-{
-    const uint64_t changed_ns = clock_timespec_ns(entry->st_ctim);
-    return changed_ns < sources->settled_ns ||
-           (S_ISDIR(entry->st_mode) && changed_ns == clock_timespec_ns(entry->st_mtim));
-}
-
-/* Whether the path has led to this file, as it is now, for as long as the process has lived. */
-static bool is_beyond_doubt(struct sources *sources, const char *path, const struct stat *file)
-{
-    if (!sources->settled_ns)
-        sources->settled_ns =
-            process_started_ns(sources->started_ns) - FILE_CLOCK_LAG_MS * NS_PER_MS;
-    struct stat entry;
-    if (path[0] != '/' && (stat(".", &entry) != 0 || entry.st_dev != sources->first_folder.st_dev ||
-                           entry.st_ino != sources->first_folder.st_ino))
-        return false;
-    for (const char *end = path; *end;) {
-        end = strchrnul(end + 1, '/');
-        char part[PATH_MAX];
-        snprintf(part, sizeof part, "%.*s", (int)(end - path), path);
-        if (lstat(part, &entry) != 0 || !is_settled(sources, &entry))
-            return false;
-    }
-    return is_settled(sources, file);
-}
-
-static uint64_t hash_name(uint64_t hash, const struct vm_string *name)
-{
-    return name ? hash_bytes(hash, name->bytes, vm_string_length(name)) : hash;
-}
-
-/*
- * Of all that the compiler made of a function and of those within it. With `notes`, each of them is
- * noted there under its own digest.
- */
-/* NOLINTNEXTLINE(misc-no-recursion): Lua's compiler nests functions at most 200 deep */
-static uint64_t digest(const struct vm_proto *proto, uint64_t version, struct map *notes,
-                       uint32_t text_hash)
-{
-    uint64_t hash = code_hash_lines(code_hash(version, proto), proto);
-    for (int i = 0; i < proto->local_count; i++)
-        hash = hash_name(hash, proto->locals[i].name);
-    for (int i = 0; i < proto->child_count; i++)
-        hash = hash_word(hash, digest(proto->children[i], version, notes, text_hash));
-    if (notes)
-        map_put(notes, hash, text_hash);
-    return hash;
+    if (!sources->process_started_ns)
+        sources->process_started_ns = procfs_started_ns(PROCFS_SELF, sources->started_ns);
+    struct stat folder;
+    const bool is_same_folder = path[0] == '/' || (stat(".", &folder) == 0 &&
+                                                   folder.st_dev == sources->first_folder.st_dev &&
+                                                   folder.st_ino == sources->first_folder.st_ino);
+    return is_same_folder &&
+           source_file_is_unchanged(path, 0, file,
+                                    sources->process_started_ns - FILE_CLOCK_LAG_MS * NS_PER_MS);
 }
 
 /* As luaL_loadfile does, it skips a byte-order mark and a first line that starts with #. */
-static const char *start_of_code(const char *text, const char *end)
+static const char *start_of_code(const char *text)
 {
     static const char mark[] = "\xEF\xBB\xBF";
-    if ((size_t)(end - text) >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0)
-        text += strlen(mark);
-    if (text < end && *text == '#')
-        while (text < end && *text != '\n')
-            text++;
-    return text;
+    text += strncmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+    return *text == '#' ? strchrnul(text, '\n') : text;
 }
 
-/* Whatever fails here costs only the text. */
-static void compile(struct sources *sources, const char *path, size_t size, uint64_t version)
+struct compilation {
+    struct map *digests;
+    uint32_t text_hash;
+};
+
+static void note_digest(void *context, uint64_t digest)
+{
+    const struct compilation *compilation = context;
+    map_put(compilation->digests, digest, compilation->text_hash);
+}
+
+static void compile(struct sources *sources, const char *path, const struct stat *file,
+                    uint64_t seed)
 {
     if (sources->compiled.count > MOST_COMPILED)
         map_clear(&sources->compiled);
-    map_put(&sources->compiled, version, true);
-    char *text = malloc(size + 1);
-    lua_State *L = text && read_file(path, text, size) == size ? vm_private_state() : NULL;
+    map_put(&sources->compiled, seed, true);
+    char *text = source_file_read(path, source_file_version(file));
+    lua_State *L = text ? vm_private_state() : NULL;
     if (L) {
-        const char *code = start_of_code(text, text + size);
+        const size_t size = (size_t)file->st_size;
+        const char *code = start_of_code(text);
+        struct compilation compilation = { &sources->compiled, source_text_hash(text, size) };
         if (luaL_loadbufferx(L, code, (size_t)(text + size - code), "=", "t") == LUA_OK)
-            digest(((const struct vm_closure *)lua_topointer(L, -1))->proto, version,
-                   &sources->compiled, source_text_hash(text, size));
+            vm_digest(seed, vm_closure_proto(lua_topointer(L, -1)), note_digest, &compilation);
         lua_close(L);
     }
     free(text);
 }
 
 /* The hash of the file's text if that compiles to this function, or else 0. */
-static uint32_t confirm(struct sources *sources, const struct vm_proto *proto, const char *path,
-                        const struct stat *file)
+static uint32_t confirm(struct sources *sources, const struct vm_proto *proto, bool is_chunk,
+                        const char *path, const struct stat *file)
 {
-    uint64_t version = hash_word(hash_word(0, file->st_dev), file->st_ino);
-    version = hash_word(version, clock_timespec_ns(file->st_ctim));
-    const uint64_t wanted = digest(proto, version, NULL, 0);
-    /* Two versions may have one date, and a chunk may be of a version later than that compiled. */
-    if (!map_get(&sources->compiled, wanted) &&
-        (proto->line == 0 || !map_get(&sources->compiled, version)))
-        compile(sources, path, (size_t)file->st_size, version);
+    uint64_t seed = hash_word(hash_word(0, file->st_dev), file->st_ino);
+    seed = hash_word(seed, clock_timespec_ns(file->st_ctim));
+    const uint64_t wanted = vm_digest(seed, proto, NULL, NULL);
+    /* Two versions may have one date, so a chunk that does not match is worth compiling again. */
+    if (!map_get(&sources->compiled, wanted) && (is_chunk || !map_get(&sources->compiled, seed)))
+        compile(sources, path, file, seed);
     return map_get(&sources->compiled, wanted);
 }
 
-/* One function proves little of a file, so one edited during the run takes a whole chunk. */
-static void describe_file(struct sources *sources, const struct vm_proto *proto, const char *path,
-                          struct source_message *message)
+/* One function proves little of a file, so only a whole chunk confirms one edited during the run.
+ */
+static bool find_version(struct sources *sources, const struct vm_proto *proto, const char *path,
+                         struct file_version *version)
 {
+    const bool is_chunk = vm_function_extent(NULL, (uintptr_t)proto).line == 0;
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > SOURCE_LARGEST_TEXT ||
-        (proto->line != 0 && clock_timespec_ns(file.st_ctim) > sources->started_ns))
-        return;
-    if (!is_beyond_doubt(sources, path, &file)) {
-        message->text_hash = confirm(sources, proto, path, &file);
-        if (!message->text_hash)
-            return;
-    }
-    message->file_found = true;
-    message->file_size = (uint64_t)file.st_size;
-    message->file_modified_ns = clock_timespec_ns(file.st_mtim);
-    message->key =
-        hash_word(hash_word(message->key, message->file_size), message->file_modified_ns);
-    message->key = hash_word(message->key, message->text_hash);
+        (!is_chunk && clock_timespec_ns(file.st_ctim) > sources->started_ns))
+        return false;
+    *version = source_file_version(&file);
+    return is_unchanged(sources, path, &file) ||
+           (version->text_hash = confirm(sources, proto, is_chunk, path, &file)) != 0;
 }
 
-/* Stripped code has none, and Lua's own word for that stands in. */
-static struct message_part name_of(const struct vm_proto *proto)
+struct source_entry sources_find(struct sources *sources, struct stream *stream,
+                                 const struct vm_proto *proto, bool may_add)
 {
-    return proto->source
-               ? (struct message_part){ proto->source->bytes, vm_string_length(proto->source) }
-               : (struct message_part){ "=?", strlen("=?") };
-}
+    struct vm_chunk *chunk = sources->chunk;
+    vm_read_chunk(NULL, (uintptr_t)proto, chunk);
+    const char *file = chunk->name + 1;
+    struct source_message message = { .type = MESSAGE_SOURCE,
+                                      .name_length = (uint32_t)chunk->length,
+                                      .name_is_cut = chunk->is_cut };
+    const bool has_file =
+        *chunk->name == '@' && find_version(sources, proto, file, &message.version);
+    message.key = has_file ? source_file_hash(chunk->key, message.version) : chunk->key;
+    struct source_entry entry = { map_get(&sources->by_key, message.key), chunk->key,
+                                  has_file || !strchr("@=", *chunk->name) };
+    if (entry.id || !may_add)
+        return entry;
 
-uint64_t sources_name_key(const struct vm_proto *proto)
-{
-    return hash_bytes(0, name_of(proto).bytes, name_of(proto).length);
-}
-
-uint32_t sources_find(struct sources *sources, struct stream *stream, const struct vm_proto *proto,
-                      uint64_t name_key, bool may_add)
-{
-    const char *name = name_of(proto).bytes;
-    const size_t length = name_of(proto).length;
-    struct source_message message = { .type = MESSAGE_SOURCE, .key = name_key };
-    if (name[0] == '@')
-        describe_file(sources, proto, name + 1, &message);
-    const uint32_t known = map_get(&sources->by_key, message.key);
-    if (known || !may_add)
-        return known;
-
-    char folder[PATH_MAX];
-    if (!message.file_found || !getcwd(folder, sizeof folder))
-        folder[0] = '\0';
-    message.name_is_cut = length > MESSAGE_LONGEST_CHUNK_NAME;
-    message.name_length = message.name_is_cut ? PATH_MAX : (uint32_t)length;
+    char folder[PATH_MAX] = "", path[2 * PATH_MAX] = "";
+    if (has_file && (*file == '/' || getcwd(folder, sizeof folder)))
+        snprintf(path, sizeof path, "%s/%.*s", folder, PATH_MAX - 1, file);
     const struct message_part parts[] = {
         { &message, sizeof message },
-        { name, message.name_length },
-        { folder, strlen(folder) },
+        { chunk->name, chunk->length },
+        { path, strlen(path) },
     };
     stream_send(stream, parts, ARRAY_LENGTH(parts));
     if (!map_put(&sources->by_key, message.key, sources->count))
         stream_out_of_memory(stream);
-    return sources->count++;
+    entry.id = sources->count++;
+    return entry;
 }

@@ -5,4 +5,6 @@ libluatop_a_SOURCES += \
 	src/os/remote.c src/os/remote.h \
 	src/os/tasks.c src/os/tasks.h \
 	src/os/thread.c src/os/thread.h \
-	src/os/timer.c src/os/timer.h
+	src/os/cpus.h \
+	src/os/source_file.c src/os/source_file.h \
+	src/profile/input.c src/profile/input.h

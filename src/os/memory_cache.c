@@ -6,7 +6,6 @@
 #include <sys/uio.h>
 
 #include "base/map.h"
-#include "vm/layout.h"
 
 enum {
     BLOCKS_AT_ONCE = 256,
@@ -145,17 +144,4 @@ bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out,
         done += part;
     } while (done < size);
     return true;
-}
-
-size_t memory_cache_string(struct memory_cache *cache, uintptr_t string, char *out, size_t size)
-{
-    struct vm_string header;
-    size_t length = 0;
-    if (memory_cache_get(cache, string, &header) &&
-        (header.type == VM_SHORT_STRING || header.type == VM_LONG_STRING))
-        length = vm_string_length(&header);
-    if (length > 0 && !memory_cache_read(cache, string + sizeof header, out, MIN(length, size - 1)))
-        length = 0;
-    out[MIN(length, size - 1)] = '\0';
-    return length;
 }

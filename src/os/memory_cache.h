@@ -49,16 +49,4 @@ void memory_cache_expect(struct memory_cache *cache, uintptr_t address, size_t s
 
 bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out, size_t size);
 
-/* Reads item `index` of a remote array whose items have the type of `*out`. */
-#define memory_cache_item(cache, array, index, out)                                             \
-    memory_cache_read(cache, (uintptr_t)(array) + (size_t)(index) * sizeof(__typeof__(*(out))), \
-                      out, sizeof(__typeof__(*(out))))
-#define memory_cache_get(cache, address, out) memory_cache_item(cache, address, 0, out)
-
-/*
- * Copies as much of a Lua string as fits before a terminator, and returns its whole length. What is
- * no string reads as empty.
- */
-size_t memory_cache_string(struct memory_cache *cache, uintptr_t string, char *out, size_t size);
-
 #endif

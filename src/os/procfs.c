@@ -1,5 +1,6 @@
 #include "os/procfs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sched.h>
@@ -28,7 +29,10 @@ enum stat_field {
 int procfs_open(pid_t tid, const char *name)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
+    if (tid == PROCFS_SELF)
+        snprintf(path, sizeof path, "/proc/self/%s", name);
+    else
+        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
@@ -47,6 +51,40 @@ size_t procfs_read(pid_t tid, const char *name, char *out, size_t size)
     if (fd >= 0)
         close(fd);
     return length;
+}
+
+bool procfs_is_gone(int reason)
+{
+    return reason != EMFILE && reason != ENFILE && reason != ENOMEM && reason != EAGAIN;
+}
+
+size_t procfs_file_path(pid_t tid, const char *name, char path[PATH_MAX])
+{
+    const int length = sprintf(path, "/proc/%d/%s", tid, *name == '/' ? "root" : "cwd/");
+    snprintf(path + length, PATH_MAX - (size_t)length, "%s", name);
+    return (size_t)length;
+}
+
+void procfs_program_path(pid_t pid, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "/proc/%d/exe", pid);
+}
+
+bool procfs_has_other_owner(pid_t pid)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return stat(path, &status) == 0 && status.st_uid != geteuid();
+}
+
+int procfs_yama_scope(void)
+{
+    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+    const int digit = file ? getc(file) : '0';
+    if (file)
+        fclose(file);
+    return digit - '0';
 }
 
 static enum task_state state_of(char letter)
@@ -91,6 +129,14 @@ struct task_status procfs_status_of(pid_t tid)
     char text[1024];
     procfs_read(tid, "stat", text, sizeof text);
     return parse_status(text);
+}
+
+uint64_t procfs_started_ns(pid_t pid, uint64_t otherwise)
+{
+    const struct task_status status = procfs_status_of(pid);
+    const uint64_t now_ns = clock_system_ns(CLOCK_REALTIME);
+    return status.state == TASK_GONE ? otherwise
+                                     : now_ns - clock_system_ns(CLOCK_BOOTTIME) + status.started_ns;
 }
 
 uint64_t procfs_turns(int fd)
@@ -154,7 +200,7 @@ bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct mapping **mapping
     *count = 0;
     const int fd = procfs_open(tid, "maps");
     if (fd < 0)
-        return true;
+        return procfs_is_gone(errno);
     FILE *maps = fdopen(fd, "r");
     if (!maps) {
         close(fd);

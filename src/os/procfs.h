@@ -2,15 +2,46 @@
 #ifndef LUATOP_OS_PROCFS_H
 #define LUATOP_OS_PROCFS_H
 
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
+#include <sys/types.h>
 
-#include "os/remote.h"
+/* Of addresses. */
+struct range {
+    uintptr_t low, high;
+};
+
+static inline bool range_holds(struct range range, uintptr_t address)
+{
+    return address >= range.low && address < range.high;
+}
+
+enum {
+    PROCFS_SELF = 0 /* in place of a thread's id: the calling process */
+};
 
 /* Opens a file of one thread; -1, with errno, on failure. It fails to read once the thread ends. */
 int procfs_open(pid_t tid, const char *name);
 
 /* Reads a short file, with a terminator, and returns its length: 0 on failure. */
 size_t procfs_read(pid_t tid, const char *name, char *out, size_t size);
+
+/* Whether a failure here means that the thread has ended or is hidden, and not that luatop lacks
+ * something. */
+bool procfs_is_gone(int reason);
+
+/* The path by which luatop reaches what a thread calls `name`. Returns the length before `name`. */
+size_t procfs_file_path(pid_t tid, const char *name, char path[PATH_MAX]);
+
+/* The path of the program that a process runs. */
+void procfs_program_path(pid_t pid, char path[PATH_MAX]);
+
+bool procfs_has_other_owner(pid_t pid);
+
+/* The setting of kernel.yama.ptrace_scope; 0 without Yama. */
+int procfs_yama_scope(void);
 
 enum task_state {
     TASK_RUNNABLE,
@@ -31,6 +62,9 @@ struct task_status {
 struct task_status procfs_status(int fd);
 struct task_status procfs_status_of(pid_t tid);
 
+/* When a process began by the real-time clock, or a little before; `otherwise` if unknown. */
+uint64_t procfs_started_ns(pid_t pid, uint64_t otherwise);
+
 /* How often a thread has been given a processor; 0 if unknown. `fd` is its "schedstat". */
 uint64_t procfs_turns(int fd);
 
@@ -50,7 +84,7 @@ struct mapping {
     uint64_t origin; /* the same for the same part of a file, in whichever process */
 };
 
-/* In order of address, and to be freed by the caller. False when memory runs out. */
+/* In order of address, and to be freed by the caller. False, with errno, on failure. */
 bool procfs_mappings(pid_t tid, enum mapping_kind kind, struct mapping **mappings, size_t *count);
 
 #endif

@@ -1,11 +1,14 @@
 #include "os/remote.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
-
-#include "os/procfs.h"
 
 enum {
     PIECE_BYTES = 65536, /* whole pages on every system */
@@ -21,6 +24,35 @@ bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size)
     if (got >= 0 && (size_t)got != size)
         errno = EFAULT;
     return (size_t)got == size;
+}
+
+/* The kernel checks permission before it checks the address. */
+int remote_try(pid_t tid)
+{
+    char byte;
+    return remote_read(tid, 0, &byte, 1) || errno == EFAULT ? 0 : errno;
+}
+
+int remote_try_child(void)
+{
+    const pid_t parent = getpid(), child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        while (getppid() == parent)
+            pause();
+        _exit(EXIT_SUCCESS);
+    }
+    if (child < 0)
+        return errno;
+    const int failure = remote_try(child);
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return failure;
+}
+
+int remote_watch(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
 }
 
 static bool visit_run(pid_t tid, struct range run, remote_visitor *visit, void *context)

@@ -6,19 +6,7 @@
 #ifndef LUATOP_OS_REMOTE_H
 #define LUATOP_OS_REMOTE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
-
-struct range {
-    uintptr_t low, high;
-};
-
-static inline bool range_holds(struct range range, uintptr_t address)
-{
-    return address >= range.low && address < range.high;
-}
+#include "os/procfs.h"
 
 /* Whether an object could be at this address. */
 static inline bool remote_is_plausible(uintptr_t address)
@@ -28,6 +16,15 @@ static inline bool remote_is_plausible(uintptr_t address)
 
 /* All of it, or false with errno. `tid` is any living thread of the process. */
 bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size);
+
+/* Whether luatop may read this thread: returns 0 or an error number. */
+int remote_try(pid_t tid);
+
+/* The same for a child that is started for the purpose. Call it while luatop has one thread. */
+int remote_try_child(void);
+
+/* A descriptor that becomes readable when the process ends; -1, with errno, on failure. */
+int remote_watch(pid_t pid);
 
 /* Returns false to end the visit. */
 typedef bool remote_visitor(void *context, uintptr_t address, const uintptr_t *words, size_t count);

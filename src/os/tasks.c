@@ -1,6 +1,7 @@
 #include "os/tasks.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,13 +61,15 @@ static bool list_tasks(struct tasks *fresh, const struct tasks *known, pid_t pid
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *folder = opendir(path);
     if (!folder)
-        return true;
+        return procfs_is_gone(errno);
     bool complete = true;
     size_t capacity = 0;
     for (const struct dirent *entry; complete && (entry = readdir(folder));) {
         const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        errno = 0;
         const uintptr_t anchor = tid > 0 ? find_anchor(known, pid, tid) : 0;
-        complete = array_reserve(fresh->items, capacity, fresh->count + 1);
+        complete = (anchor || procfs_is_gone(errno)) &&
+                   array_reserve(fresh->items, capacity, fresh->count + 1);
         if (complete && anchor)
             fresh->items[fresh->count++] = (struct task){ .tid = tid, .anchor = anchor };
     }

@@ -17,8 +17,8 @@ struct tasks {
 };
 
 /*
- * Brings the list up to date. A thread with no anchor yet is left out. False, with the
- * list unchanged, when memory runs out.
+ * Brings the list up to date. A thread with no anchor yet is left out. False, with errno and
+ * the list unchanged, when luatop runs out of memory or descriptors.
  */
 bool tasks_update(struct tasks *tasks, pid_t pid);
 void tasks_free(struct tasks *tasks);

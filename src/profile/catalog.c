@@ -1,31 +1,24 @@
 #include "profile/catalog.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "profile/source_names.h"
 
 enum {
     ALL_TEXTS = 64 << 20,
-    LONGEST_LABEL = 40,  /* bytes of a string chunk's first line */
-    LONGEST_LINE = 2048, /* to read names from; a longer one is generated code */
+    LONGEST_LABEL = 40, /* bytes of a string chunk's first line */
+    MOST_ON_LINE = 64,  /* functions, to read names from; a line with more is generated code */
 };
-
-_Static_assert((int)FUNCTION_ID_EXCESS == FUNCTION_OTHER_FUNCTIONS &&
-                   (int)FUNCTION_ID_FIRST == FUNCTION_FIRST_REAL,
-               "an id in a record is an index in a snapshot");
 
 struct catalog_source {
     struct source source;
-    uint32_t *line_starts; /* made when first needed */
-    size_t line_count, line_capacity;
+    bool is_indexed; /* the functions of its text are listed when first needed */
+    struct source_function *functions;
+    size_t function_count;
 };
 
 static const struct source marker_source = { .file = "[luatop]" };
@@ -87,7 +80,8 @@ bool catalog_init(struct catalog *catalog)
     for (size_t i = 0; i < ARRAY_LENGTH(markers); i++)
         if (!catalog_add_marker(catalog, markers[i]))
             return false;
-    return append_source(catalog, bytes_of("[C]")) != NULL;
+    return append_source(catalog, bytes_of("[C]")) && map_init(&catalog->functions_by_key) &&
+           map_init(&catalog->sources_by_key);
 }
 
 void catalog_free(struct catalog *catalog)
@@ -97,18 +91,19 @@ void catalog_free(struct catalog *catalog)
     for (size_t i = 0; i < catalog->source_count; i++) {
         free((char *)catalog->sources[i]->source.file);
         free((char *)catalog->sources[i]->source.text);
-        free(catalog->sources[i]->line_starts);
+        free(catalog->sources[i]->functions);
         free(catalog->sources[i]);
     }
     free(catalog->functions);
     free(catalog->sources);
+    map_free(&catalog->functions_by_key);
+    map_free(&catalog->sources_by_key);
 }
 
-/* NULL past the limits, or without memory: a profile is whole without its texts. */
-static char *allocate_text(const struct catalog *catalog, uint64_t length)
+/* A profile is whole without its texts, so one past these limits is simply left out. */
+static bool has_room(const struct catalog *catalog, uint64_t length)
 {
-    const bool fits = length <= SOURCE_LARGEST_TEXT && catalog->text_bytes + length <= ALL_TEXTS;
-    return fits ? calloc(length + 1, 1) : NULL;
+    return length <= SOURCE_LARGEST_TEXT && catalog->text_bytes + length <= ALL_TEXTS;
 }
 
 static void keep_text(struct catalog *catalog, struct source *source, const char *text,
@@ -117,36 +112,6 @@ static void keep_text(struct catalog *catalog, struct source *source, const char
     source->text = text;
     source->length = length;
     catalog->text_bytes += length;
-}
-
-static bool is_same_version(const struct stat *file, const struct source_message *message)
-{
-    return S_ISREG(file->st_mode) && (uint64_t)file->st_size == message->file_size &&
-           clock_timespec_ns(file->st_mtim) == message->file_modified_ns;
-}
-
-static void read_text(struct catalog *catalog, struct source *source,
-                      const struct source_message *message, struct bytes name, struct bytes folder)
-{
-    const bool relative = message->folder_is_root || (name.length > 0 && name.start[0] != '/');
-    char path[2 * SNAPSHOT_FILE_SIZE];
-    snprintf(path, sizeof path, "%.*s%s%.*s", relative ? (int)folder.length : 0, folder.start,
-             relative ? "/" : "", (int)name.length, name.start);
-    /* Looked at before it is opened, since opening a pipe or a device has effects. */
-    struct stat file;
-    if (stat(path, &file) != 0 || !is_same_version(&file, message))
-        return;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return;
-    char *text = allocate_text(catalog, message->file_size);
-    if (text && read(fd, text, message->file_size) == file.st_size && fstat(fd, &file) == 0 &&
-        is_same_version(&file, message) && text[0] != '\x1b' /* not a precompiled chunk */ &&
-        (!message->text_hash || message->text_hash == source_text_hash(text, message->file_size)))
-        keep_text(catalog, source, text, message->file_size);
-    else
-        free(text);
-    close(fd);
 }
 
 static bool is_line_end(char byte)
@@ -170,94 +135,126 @@ static bool add_string_source(struct catalog *catalog, struct bytes code, bool i
              end < code.length ? "..." : "");
 
     struct source *source = append_source(catalog, bytes_of(label));
-    char *text = source && !is_cut ? allocate_text(catalog, code.length) : NULL;
+    char *text =
+        source && !is_cut && has_room(catalog, code.length) ? calloc(code.length + 1, 1) : NULL;
     if (text)
         keep_text(catalog, source, memcpy(text, code.start, code.length), code.length);
     return source != NULL;
 }
 
-bool catalog_add_source(struct catalog *catalog, const struct source_message *message,
-                        struct bytes name, struct bytes folder)
+static bool add_file_source(struct catalog *catalog, const struct source_description *file)
 {
-    if (name.length == 0 || (name.start[0] != '@' && name.start[0] != '='))
-        return add_string_source(catalog, name, message->name_is_cut);
-    const struct bytes file = { name.start + 1, name.length - 1 };
-    struct source *source = append_source(catalog, file);
-    if (source && message->file_found)
-        read_text(catalog, source, message, file, folder);
+    struct source *source =
+        append_source(catalog, (struct bytes){ file->name.start + 1, file->name.length - 1 });
+    char *text = source && file->path && has_room(catalog, file->version.size)
+                     ? source_file_read(file->path, file->version)
+                     : NULL;
+    if (text && text[0] != '\x1b') /* not a precompiled chunk */
+        keep_text(catalog, source, text, file->version.size);
+    else
+        free(text);
     return source != NULL;
 }
 
-static bool index_lines(struct catalog_source *entry)
+bool catalog_add_source(struct catalog *catalog, const struct source_description *source)
 {
-    size_t offset = 0, length;
-    for (const char *line; (line = source_next_line(&entry->source, &offset, &length));) {
-        if (!array_reserve(entry->line_starts, entry->line_capacity, entry->line_count + 1))
-            return false;
-        entry->line_starts[entry->line_count++] = (uint32_t)(line - entry->source.text);
-    }
-    return true;
+    const struct bytes name = source->name;
+    const bool is_code = name.length == 0 || (name.start[0] != '@' && name.start[0] != '=');
+    return (is_code ? add_string_source(catalog, name, source->name_is_cut)
+                    : add_file_source(catalog, source)) &&
+           (!source->key ||
+            map_put(&catalog->sources_by_key, source->key, (uint32_t)catalog->source_count - 1));
 }
 
-/* Empty where there is none to read. */
-static struct source_names line_of(struct catalog_source *entry, uint32_t line)
+bool catalog_has_text(const struct catalog *catalog, uint32_t source)
 {
-    if (entry->line_count == 0 && !index_lines(entry))
-        entry->line_count = 0;
-    if (line == 0 || line > entry->line_count)
-        return (struct source_names){ 0 };
-    const size_t start = entry->line_starts[line - 1];
-    const size_t end = line < entry->line_count ? entry->line_starts[line] : entry->source.length;
-    const char *text = entry->source.text;
-    return (struct source_names){ text + start,
-                                  text + (end - start <= LONGEST_LINE ? end : start) };
+    return catalog->sources[source]->source.text;
+}
+
+/* The functions of the text that start on a line. There are none on a line that has too many. */
+static const struct source_function *functions_on_line(struct catalog_source *entry, uint32_t line,
+                                                       size_t *count)
+{
+    if (!entry->is_indexed)
+        entry->functions = source_names_index(&entry->source, &entry->function_count);
+    entry->is_indexed = true;
+    size_t first = 0;
+    for (size_t last = entry->function_count; first < last;) {
+        const size_t middle = first + (last - first) / 2;
+        if (entry->functions[middle].extent.line < line)
+            first = middle + 1;
+        else
+            last = middle;
+    }
+    for (*count = 0; first + *count < entry->function_count &&
+                     entry->functions[first + *count].extent.line == line;) {
+        if (++*count > MOST_ON_LINE) {
+            *count = 0;
+            break;
+        }
+    }
+    return *count ? &entry->functions[first] : NULL;
+}
+
+bool catalog_name_by_text(struct catalog *catalog, uint32_t source, struct vm_extent extent,
+                          char name[SNAPSHOT_NAME_SIZE])
+{
+    struct catalog_source *entry = catalog->sources[source];
+    size_t count, matches = 0;
+    const struct source_function *functions = functions_on_line(entry, extent.line, &count);
+    for (size_t i = 0; i < count; i++)
+        if (memcmp(&functions[i].extent, &extent, sizeof extent) == 0 && matches++ == 0)
+            source_names_spell(&entry->source, &functions[i], name);
+    return matches == 1;
 }
 
 static bool differs_only_in_colon(struct bytes method, const char *spelled)
 {
-    const char *colon = memchr(method.start, ':', method.length);
+    const char *colon = memrchr(method.start, ':', method.length);
     const size_t at = (size_t)(colon - method.start);
     return strlen(spelled) == method.length && spelled[at] == '.' &&
            memcmp(spelled, method.start, at) == 0 &&
            memcmp(spelled + at + 1, colon + 1, method.length - at - 1) == 0;
 }
 
-/* Whether the source has a better name than the collector found. */
-static bool respell(struct catalog_source *source, const struct function_message *message,
-                    struct bytes name, char spelled[SNAPSHOT_NAME_SIZE])
+/* Whether the source's text has a better name than the description. */
+static bool respell(struct catalog *catalog, const struct function_description *function,
+                    char spelled[SNAPSHOT_NAME_SIZE])
 {
-    if (message->name_origin == NAME_STOPGAP) {
-        struct source_names line = line_of(source, message->line);
-        char rival[SNAPSHOT_NAME_SIZE];
-        return source_names_next(&line, spelled) && *spelled && !source_names_next(&line, rival);
-    }
-    if (message->name_origin != NAME_FROM_DEFINITION || !memchr(name.start, ':', name.length))
+    const struct bytes name = function->name;
+    if (function->name_origin == NAME_STOPGAP)
+        return catalog_name_by_text(catalog, function->source, function->extent, spelled) &&
+               *spelled;
+    if (function->name_origin != NAME_FROM_DEFINITION || !memchr(name.start, ':', name.length))
         return false;
-    for (struct source_names line = line_of(source, message->line);
-         source_names_next(&line, spelled);)
+    struct catalog_source *entry = catalog->sources[function->source];
+    size_t count;
+    const struct source_function *functions =
+        functions_on_line(entry, function->extent.line, &count);
+    for (size_t i = 0; i < count; i++) {
+        source_names_spell(&entry->source, &functions[i], spelled);
         if (differs_only_in_colon(name, spelled))
             return true;
+    }
     return false;
 }
 
-bool catalog_add_function(struct catalog *catalog, const struct function_message *message,
-                          struct bytes name)
+bool catalog_add_function(struct catalog *catalog, const struct function_description *description)
 {
-    struct catalog_source *source = catalog->sources[message->source];
-    if (message->source == SOURCE_ID_C)
-        return append_function(
-            catalog, (struct function){ .source = &source->source, .kind = FUNCTION_C }, name);
-
+    struct function function = { .source = &catalog->sources[description->source]->source,
+                                 .kind = FUNCTION_C };
+    struct bytes name = description->name;
     char spelled[SNAPSHOT_NAME_SIZE];
-    if (message->line == 0)
-        name = bytes_of("<main>");
-    else if (respell(source, message, name, spelled))
-        name = bytes_of(spelled);
-    const struct function function = {
-        .source = &source->source,
-        .line = message->line,
-        .last_line = message->last_line,
-        .kind = FUNCTION_LUA,
-    };
-    return append_function(catalog, function, name);
+    if (description->source != 0) {
+        function.kind = FUNCTION_LUA;
+        function.line = description->extent.line;
+        function.last_line = description->extent.last_line;
+        if (function.line == 0)
+            name = bytes_of("<main>");
+        else if (respell(catalog, description, spelled))
+            name = bytes_of(spelled);
+    }
+    return append_function(catalog, function, name) &&
+           (!description->key || map_put(&catalog->functions_by_key, description->key,
+                                         (uint32_t)catalog->function_count - 1));
 }

@@ -6,14 +6,17 @@
 #ifndef LUATOP_PROFILE_CATALOG_H
 #define LUATOP_PROFILE_CATALOG_H
 
+#include "os/source_file.h"
 #include "profile/snapshot.h"
-#include "ring/records.h"
+#include "vm/naming.h"
 
+/* Source 0 is C. */
 struct catalog {
     struct function *functions; /* with no figures */
     size_t function_count, function_capacity;
     struct catalog_source **sources;
     size_t source_count, source_capacity;
+    struct map functions_by_key, sources_by_key; /* to their indexes */
     size_t text_bytes;
 };
 
@@ -22,19 +25,41 @@ struct bytes {
     size_t length;
 };
 
+/* Descriptions with one key, unless that is 0, are of the same source or function. */
+
+struct source_description {
+    uint64_t key;
+    struct bytes name; /* the chunk's, as Lua has it */
+    bool name_is_cut;
+    const char *path; /* of a file whose text is kept if it is still this version; or NULL */
+    struct file_version version;
+};
+
+struct function_description {
+    uint64_t key;
+    uint32_t source; /* its index */
+    struct vm_extent extent;
+    enum name_origin name_origin;
+    struct bytes name;
+};
+
 /* Call catalog_free afterwards, whatever the result. All of these are false without memory. */
 bool catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
-/* Keeps a file's text if it is still the version that the message describes. */
-bool catalog_add_source(struct catalog *catalog, const struct source_message *message,
-                        struct bytes name, struct bytes folder);
+bool catalog_add_source(struct catalog *catalog, const struct source_description *source);
+bool catalog_add_function(struct catalog *catalog, const struct function_description *function);
 
 /* A row that stands for no real function; its name is in parentheses. */
 bool catalog_add_marker(struct catalog *catalog, const char *name);
 
-/* The message's source must exist. */
-bool catalog_add_function(struct catalog *catalog, const struct function_message *message,
-                          struct bytes name);
+bool catalog_has_text(const struct catalog *catalog, uint32_t source);
+
+/*
+ * The name that a source's text gives to its function with this extent, which may be "". False
+ * unless the text has exactly one such function.
+ */
+bool catalog_name_by_text(struct catalog *catalog, uint32_t source, struct vm_extent extent,
+                          char name[SNAPSHOT_NAME_SIZE]);
 
 #endif

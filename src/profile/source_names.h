@@ -1,14 +1,27 @@
-/* source_names.h - reads the names of the functions that one line of Lua defines. */
+/*
+ * source_names.h - finds the functions in a Lua text, and the names that it gives them.
+ *
+ * These are the names that vm/definitions.h reads from bytecode. The text is needed where Lua has
+ * freed that, as it does with a module's chunk once it has run. Any bytes are safe.
+ */
 #ifndef LUATOP_PROFILE_SOURCE_NAMES_H
 #define LUATOP_PROFILE_SOURCE_NAMES_H
 
 #include "profile/snapshot.h"
+#include "vm/naming.h"
 
-struct source_names {
-    const char *next, *end; /* what is left of the line; any bytes are safe */
+struct source_function {
+    struct vm_extent extent;
+    uint32_t targets;  /* 1 + the offset of the variables that its statement sets; 0 for none */
+    uint16_t target;   /* which of them gets it */
+    bool is_statement; /* as `function f()` is, where a parenthesis follows the name */
 };
 
-/* Finds the next `function` keyword. Its name is "" if the line gives it none. */
-bool source_names_next(struct source_names *line, char name[SNAPSHOT_NAME_SIZE]);
+/* In order of first line, and to be freed by the caller. NULL for none, or without memory. */
+struct source_function *source_names_index(const struct source *source, size_t *count);
+
+/* Leaves "" for a function that is stored under no name. */
+void source_names_spell(const struct source *source, const struct source_function *function,
+                        char name[SNAPSHOT_NAME_SIZE]);
 
 #endif

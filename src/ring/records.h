@@ -12,7 +12,9 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/map.h"
+#include "os/source_file.h"
+#include "vm/instruction.h"
+#include "vm/naming.h"
 
 enum record_kind {
     RECORD_RETURN = 1, /* the top frame ends, with its chain of tail calls */
@@ -119,33 +121,13 @@ enum message_type {
     MESSAGE_CODE,
 };
 
-enum {
-    MESSAGE_LONGEST_CHUNK_NAME = 256 * 1024,
-    SOURCE_LARGEST_TEXT = 16 << 20,
-};
-
-/* Followed by the chunk's name as Lua has it, then for a file by the working directory. */
+/* Followed by the chunk's name as Lua has it, then by the path of its file if that was found. */
 struct source_message {
     uint32_t type;
     uint32_t name_length;
-    uint32_t folder_is_root; /* it goes before an absolute name too */
-    uint32_t name_is_cut;    /* it was longer than MESSAGE_LONGEST_CHUNK_NAME */
-    uint32_t file_found;     /* the rest says which version of the file was there */
-    uint32_t text_hash;      /* 0 where the size and the date say enough */
-    uint64_t file_size;
-    uint64_t file_modified_ns;
+    uint32_t name_is_cut;
+    struct file_version version;
     uint64_t key; /* the same in every state and process; 0 for none */
-};
-
-static inline uint32_t source_text_hash(const char *text, size_t length)
-{
-    return (uint32_t)hash_bytes(0, text, length) | 1;
-}
-
-enum name_origin {
-    NAME_FROM_DEFINITION, /* the code around it; `t.f = function(self)` reads as t:f there */
-    NAME_FINAL,           /* nothing better can be had */
-    NAME_STOPGAP,         /* the code around it was not seen, so the source may know better */
 };
 
 /* Followed by the name, which may be empty. */
@@ -153,6 +135,7 @@ struct function_message {
     uint32_t type;
     uint32_t source;
     uint32_t line, last_line;
+    uint32_t parameters, children;
     uint32_t name_origin;
     uint64_t key; /* as in a source message */
 };
@@ -160,12 +143,6 @@ struct function_message {
 /* Followed by the next few instructions of the latest function. */
 struct code_message {
     uint32_t type;
-};
-
-struct instruction {
-    uint32_t key;    /* its line, or its opcode, as the mode has it */
-    uint16_t length; /* about how many instructions run from here until the next step */
-    uint16_t search; /* how many entries Lua adds up to find its line */
 };
 
 enum hook_cost {

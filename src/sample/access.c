@@ -1,35 +1,11 @@
 #include "sample/access.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/procfs.h"
 #include "sample/process_tree.h"
-#include "sample/states.h"
-
-/* Returns 0 or an error number. Permission is checked before the address is. */
-static int try_reading(pid_t tid)
-{
-    char byte;
-    return remote_read(tid, 0, &byte, 1) || errno == EFAULT ? 0 : errno;
-}
-
-static int yama_scope(void)
-{
-    FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
-    const int digit = file ? getc(file) : '0';
-    if (file)
-        fclose(file);
-    return digit - '0';
-}
 
 const char *access_remedy(struct access_facts facts)
 {
@@ -44,73 +20,57 @@ const char *access_remedy(struct access_facts facts)
     return "run luatop as root or with CAP_SYS_PTRACE";
 }
 
-static const char *remedy(pid_t pid, bool is_child)
+static const char *remedy(bool has_other_owner, bool is_child)
 {
-    char path[64];
-    struct stat status;
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    return access_remedy((struct access_facts){
-        .yama_scope = yama_scope(),
-        .is_root = geteuid() == 0,
-        .has_other_owner = stat(path, &status) == 0 && status.st_uid != geteuid(),
-        .is_child = is_child,
-    });
+    return access_remedy(
+        (struct access_facts){ procfs_yama_scope(), geteuid() == 0, has_other_owner, is_child });
 }
 
 bool access_check_children(struct error *error)
 {
-    const pid_t parent = getpid(), child = fork();
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        while (getppid() == parent)
-            pause();
-        _exit(EXIT_SUCCESS);
-    }
-    if (child < 0)
-        return error_set(error, "cannot start sampling: %s", strerror(errno));
-    const int failure = try_reading(child);
+    const int failure = remote_try_child();
     if (failure == EPERM)
-        error_describe(error, EXIT_LUATOP_FAILED, "no permission to read the script's memory; %s",
-                       remedy(child, true));
-    else if (failure)
-        error_describe(error, EXIT_LUATOP_FAILED, "cannot read the script's memory: %s",
-                       strerror(failure));
-    kill(child, SIGKILL);
-    waitpid(child, NULL, 0);
-    return !failure;
+        return error_set(error, "no permission to read the script's memory; %s",
+                         remedy(false, true));
+    return !failure || error_set(error, "cannot start sampling: %s", strerror(failure));
 }
 
 /* Stacks are small and nearly always tell. Only an idle state needs a search of the heap. */
 static bool search_for_lua(pid_t pid, pid_t reader, const struct tasks *tasks,
                            struct memory_cache *cache, struct error *error)
 {
-    if (process_tree_shows_lua(cache, tasks))
+    const enum vm_kind kind = process_tree_kind(cache, tasks);
+    if (kind == VM_KIND_SUPPORTED)
         return true;
     struct mapping *mappings;
     size_t count;
-    const bool is_listed = procfs_mappings(reader, MAPPING_DATA, &mappings, &count);
+    if (!procfs_mappings(reader, MAPPING_DATA, &mappings, &count)) {
+        free(mappings);
+        return error_set(error, "cannot read process %d: %s", pid, strerror(errno));
+    }
     bool is_found = false;
     cache->tid = reader;
     memory_cache_forget(cache);
     for (size_t i = 0; !is_found && i < count; i++)
-        is_found = states_exist_in(cache, mappings[i].range);
+        is_found = vm_range_has_state(cache, mappings[i].range);
     free(mappings);
     if (is_found)
         return true;
     char name[32];
     procfs_read(pid, "comm", name, sizeof name);
-    return is_listed ? error_set(error, "process %d (%.*s) holds no Lua 5.4 state", pid,
-                                 (int)strcspn(name, "\n"), name)
-                     : error_no_memory(error);
+    return error_set(
+        error, "process %d (%.*s) holds no Lua 5.4 state%s", pid, (int)strcspn(name, "\n"), name,
+        kind == VM_KIND_OTHER ? "; its Lua is another version, or a modified build" : "");
 }
 
 static bool check_for_lua(pid_t pid, const struct tasks *tasks, struct error *error)
 {
     /* The first thread may have ended before the others. */
     const pid_t reader = tasks->count > 0 ? tasks->items[0].tid : pid;
-    const int failure = try_reading(reader);
+    const int failure = remote_try(reader);
     if (failure == EPERM)
-        return error_set(error, "no permission to read process %d; %s", pid, remedy(pid, false));
+        return error_set(error, "no permission to read process %d; %s", pid,
+                         remedy(procfs_has_other_owner(pid), false));
     if (failure == ESRCH)
         return error_set(error, "process %d has ended, or is part of the kernel", pid);
     if (failure)
@@ -134,14 +94,14 @@ static bool refuse_pid(pid_t pid, int reason, struct error *error)
 
 int access_attach(pid_t pid, struct error *error)
 {
-    const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    const int fd = remote_watch(pid);
     if (fd < 0) {
         refuse_pid(pid, errno, error);
         return -1;
     }
     struct tasks tasks = { 0 };
-    const bool is_fit =
-        tasks_update(&tasks, pid) ? check_for_lua(pid, &tasks, error) : error_no_memory(error);
+    const bool is_fit = tasks_update(&tasks, pid) ? check_for_lua(pid, &tasks, error)
+                                                  : refuse_pid(pid, errno, error);
     tasks_free(&tasks);
     if (!is_fit)
         close(fd);

@@ -2,49 +2,50 @@
  * find_states.h - finds the Lua threads that one thread of the process is running.
  *
  * Lua records that nowhere, but whatever runs has its address on the C stack. A search of the whole
- * stack is too slow for every sample, so the finder learns from each search where to look: at the
- * main threads that it found, and at the words of the stack that held a running thread.
+ * stack is too slow for every sample, so each search leaves hints on where to look: the main
+ * threads that it found, and the stack slots that held a running thread.
  */
 #ifndef LUATOP_SAMPLE_FIND_STATES_H
 #define LUATOP_SAMPLE_FIND_STATES_H
 
-#include "sample/states.h"
+#include "vm/states.h"
 
 enum {
-    FINDER_MAIN_THREADS = 4,
-    FINDER_SPOTS = 32,
-    FINDER_MOST_FOUND = FINDER_MAIN_THREADS + FINDER_SPOTS,
+    HINTED_MAIN_THREADS = 4,
+    HINTED_SLOTS = 32,
+    MOST_HINTED = HINTED_MAIN_THREADS + HINTED_SLOTS,
 };
 
-/* Zeroed, with `stack` set, it knows nothing yet. New knowledge replaces the oldest. */
-struct finder {
+/* Zeroed, with `stack` set, it has no hints yet. A new one replaces the oldest. */
+struct state_hints {
     struct range stack;
-    uintptr_t main_threads[FINDER_MAIN_THREADS], spots[FINDER_SPOTS];
-    size_t main_threads_learnt, spots_learnt;
+    uintptr_t main_threads[HINTED_MAIN_THREADS], slots[HINTED_SLOTS];
+    size_t main_threads_learnt, slots_learnt;
+    enum vm_kind best_kind; /* of all that searches have met */
+    bool has_met_other_lua;
 };
 
-/* The running threads that it knows where to look for, outermost first; returns how many. */
-size_t finder_look(const struct finder *finder, struct memory_cache *cache,
-                   struct lua_thread found[FINDER_MOST_FOUND]);
+/* The running threads that the hints lead to, outermost first; returns how many. */
+size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache *cache,
+                            struct lua_thread found[MOST_HINTED]);
 
-enum finding {
-    FOUND_NOTHING,
-    FOUND_STRANGERS, /* threads that the query does not explain, but none that finder_look would
-                        miss now */
-    FOUND_NEWS,
-};
-
-struct finder_query {
+struct state_query {
     struct range range; /* the part of the stack to search */
     bool is_asleep;
-    const uintptr_t *explained; /* running threads that need no spot */
+    const uintptr_t *explained; /* running threads that the walk has reached already */
     size_t explained_count;
 };
 
-enum finding finder_search(struct finder *finder, struct memory_cache *cache,
-                           struct finder_query query);
+enum finding {
+    FOUND_NOTHING,
+    FOUND_UNEXPLAINED, /* other threads than those, but none that calls for a new hint */
+    FOUND_NEW_HINT,
+};
 
-/* Whether a stack holds any trace of Lua. It begins a round of the cache. */
-bool finder_sees_lua(struct memory_cache *cache, struct range stack);
+enum finding find_states_search(struct state_hints *hints, struct memory_cache *cache,
+                                struct state_query query);
+
+/* The best kind of Lua that a stack holds traces of. It begins a round of the cache. */
+enum vm_kind find_states_kind(struct memory_cache *cache, struct range stack);
 
 #endif

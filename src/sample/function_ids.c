@@ -3,205 +3,124 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/param.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
-#include "sample/code.h"
-#include "sample/naming.h"
+#include "profile/input.h"
 
 enum {
     MOST_FRAME_KEYS = 1 << 19,
-    /* Enough to tell two definitions with the same first and last line apart. */
-    KEY_INSTRUCTIONS = 1024,
-    KEY_CONSTANTS = 32,
-    KEY_STRING_BYTES = 64,
     START_SLACK_MS = 100, /* the kernel keeps a process's start in coarse ticks */
-};
-
-struct source_entry {
-    uint64_t key;
-    uint32_t id; /* SOURCE_ID_C when there is no room for it */
-    bool has_text;
 };
 
 bool function_ids_init(struct function_ids *ids, struct profile *profile, bool is_attached)
 {
-    *ids = (struct function_ids){ .profile = profile, .is_attached = is_attached };
-    ids->chunk_name = malloc(MESSAGE_LONGEST_CHUNK_NAME + 1);
-    return ids->chunk_name && map_init(&ids->by_frame) && map_init(&ids->by_definition) &&
-           map_init(&ids->sources);
+    *ids = (struct function_ids){ profile, is_attached, .chunk = malloc(sizeof *ids->chunk) };
+    return ids->chunk && map_init(&ids->by_frame) && vm_libraries_init(&ids->libraries);
 }
 
 void function_ids_free(struct function_ids *ids)
 {
     map_free(&ids->by_frame);
-    map_free(&ids->by_definition);
-    map_free(&ids->sources);
+    vm_libraries_free(&ids->libraries);
     free(ids->code);
-    free(ids->chunk_name);
+    free(ids->chunk);
 }
 
 void function_ids_begin_process(struct function_ids *ids, pid_t pid)
 {
-    ids->started_ns = clock_system_ns(CLOCK_REALTIME) - clock_system_ns(CLOCK_BOOTTIME) +
-                      procfs_status_of(pid).started_ns;
+    ids->started_ns = procfs_started_ns(pid, 0) + START_SLACK_MS * NS_PER_MS;
     map_clear(&ids->by_frame);
+    vm_libraries_clear(&ids->libraries);
     ids->code_count = 0;
 }
 
-static uint32_t out_of_memory(struct function_ids *ids)
+/* Whether the file exists and may lend its text. `version` is set if it exists. */
+static bool find_file(const struct function_ids *ids, pid_t tid, const char *name,
+                      char path[PATH_MAX], struct file_version *version)
 {
-    ids->profile->notices |= NOTICE_NO_MEMORY;
-    return FUNCTION_OTHER_FUNCTIONS;
-}
-
-static bool is_full(const struct function_ids *ids)
-{
-    return ids->profile->catalog.function_count >= FUNCTION_ID_LIMIT ||
-           ids->profile->catalog.source_count >= SOURCE_ID_LIMIT;
-}
-
-static uint32_t add_function(struct function_ids *ids, const struct function_message *message,
-                             const char *name)
-{
-    struct profile *profile = ids->profile;
-    if (is_full(ids) || profile_has_stopped(profile))
-        return FUNCTION_OTHER_FUNCTIONS;
-    if (!accumulator_add_function(&profile->accumulator, 0) ||
-        !catalog_add_function(&profile->catalog, message, (struct bytes){ name, strlen(name) }))
-        return out_of_memory(ids);
-    return (uint32_t)profile->catalog.function_count - 1;
-}
-
-static bool describe_file(const struct function_ids *ids, pid_t tid, const char *folder,
-                          const char *name, struct source_message *message)
-{
-    char path[2 * PATH_MAX];
     struct stat file;
-    snprintf(path, sizeof path, "%s/%.*s", folder, PATH_MAX, name);
-    if (stat(path, &file) != 0)
-        return false;
-    message->file_size = (uint64_t)file.st_size;
-    message->file_modified_ns = clock_timespec_ns(file.st_mtim);
-    /* The process chooses the name, and luatop may have more rights than it has. */
-    message->file_found =
-        procfs_may_read(tid, &file) &&
-        clock_timespec_ns(file.st_ctim) <= ids->started_ns + START_SLACK_MS * NS_PER_MS;
-    return true;
-}
-
-/* A script that luatop started was loaded from luatop's folder, wherever it has gone since. */
-static void find_file(const struct function_ids *ids, pid_t tid, const char *name, char *folder,
-                      size_t size, struct source_message *message)
-{
-    message->folder_is_root = *name == '/';
-    snprintf(folder, size, "/proc/%d/%s", tid, *name == '/' ? "root" : "cwd");
-    if (describe_file(ids, tid, folder, name, message) || ids->is_attached || *name == '/')
-        return;
-    snprintf(folder, size, ".");
-    describe_file(ids, tid, folder, name, message);
-}
-
-/* False when memory runs out. */
-static bool find_source(struct function_ids *ids, struct memory_cache *cache,
-                        const struct vm_proto *proto, struct source_entry *entry)
-{
-    char *name = ids->chunk_name, folder[64] = "";
-    size_t length =
-        memory_cache_string(cache, (uintptr_t)proto->source, name, MESSAGE_LONGEST_CHUNK_NAME + 1);
-    struct source_message message = { .name_is_cut = length > MESSAGE_LONGEST_CHUNK_NAME };
-    if (message.name_is_cut)
-        length = PATH_MAX;
-    if (!proto->source)
-        length = (size_t)sprintf(name, "=?");
-    if (*name == '@')
-        find_file(ids, cache->tid, name + 1, folder, sizeof folder, &message);
-
-    struct catalog *catalog = &ids->profile->catalog;
-    *entry = (struct source_entry){
-        .key = hash_bytes(0, name, length),
-        .has_text = message.file_found || (*name != '@' && *name != '='),
-    };
-    /* A file is a new source whenever it has changed, since its text is then another. */
-    const uint64_t version =
-        hash_word(hash_word(entry->key, message.file_size), message.file_modified_ns);
-    entry->id = map_get(&ids->sources, version);
-    if (entry->id || is_full(ids))
-        return true;
-    entry->id = (uint32_t)catalog->source_count;
-    return catalog_add_source(catalog, &message, (struct bytes){ name, length },
-                              (struct bytes){ folder, strlen(folder) }) &&
-           map_put(&ids->sources, version, entry->id);
-}
-
-static uint64_t hash_definition(struct memory_cache *cache, const struct vm_proto *proto,
-                                uint64_t key)
-{
-    key = hash_word(hash_word(key, (uint64_t)proto->line), (uint64_t)proto->last_line);
-    uint32_t instruction;
-    const size_t count = MIN((size_t)proto->code_count, KEY_INSTRUCTIONS);
-    memory_cache_expect(cache, (uintptr_t)proto->code, count * sizeof instruction);
-    for (size_t pc = 0; pc < count && memory_cache_item(cache, proto->code, pc, &instruction); pc++)
-        key = hash_word(key, instruction);
-    struct vm_value constant;
-    for (int i = 0; i < MIN(proto->constant_count, KEY_CONSTANTS) &&
-                    memory_cache_item(cache, proto->constants, i, &constant);
-         i++) {
-        char text[KEY_STRING_BYTES];
-        memory_cache_string(cache, (uintptr_t)vm_value_string(&constant), text, sizeof text);
-        const bool is_number = constant.tag == VM_TAG_INTEGER || constant.tag == VM_TAG_FLOAT;
-        key = hash_bytes(hash_word(key, is_number ? constant.bits : 0), text, strlen(text));
+    size_t folder_length = procfs_file_path(tid, name, path);
+    if (stat(path, &file) != 0) {
+        /* A script that luatop started came from luatop's folder, wherever it has gone since. */
+        folder_length = 0;
+        snprintf(path, PATH_MAX, "%.*s", PATH_MAX - 1, name);
+        if (ids->is_attached || *name == '/' || stat(path, &file) != 0)
+            return false;
     }
-    return key;
+    *version = source_file_version(&file);
+    /* The process chooses the name, and luatop may have more rights than it has. */
+    return procfs_may_read(tid, &file) &&
+           source_file_is_unchanged(path, folder_length, &file, ids->started_ns);
 }
 
-static void find_name(struct memory_cache *cache, const struct walk_frame *frame, bool try_library,
-                      char name[VM_NAME_SIZE])
+/* Of the latest chunk. */
+static uint32_t find_source(struct function_ids *ids, pid_t tid)
 {
-    *name = '\0';
-    if (try_library)
-        naming_by_library(cache, frame, name);
-    if (!*name && frame->has_call_site)
-        naming_by_call_site(cache, frame - 1, name);
+    const struct vm_chunk *chunk = ids->chunk;
+    struct source_description source = { .name = { chunk->name, chunk->length },
+                                         .name_is_cut = chunk->is_cut };
+    char path[PATH_MAX];
+    if (*chunk->name == '@' && find_file(ids, tid, chunk->name + 1, path, &source.version))
+        source.path = path;
+    source.key = source_file_hash(chunk->key, source.version);
+    return profile_add_source(ids->profile, &source);
 }
 
-/* Whether all that was read of the function and its call site was still theirs. */
-static bool code_has_lasted(struct memory_cache *cache, const struct walk_frame *frame)
+struct found_definition {
+    uintptr_t proto;
+    bool is_found;
+    uint64_t key;
+    char name[VM_NAME_SIZE];
+};
+
+static void take_definition(void *context, const struct vm_definition *child)
 {
-    memory_cache_forget(cache);
-    return (!frame->proto || code_stands(cache, frame)) &&
-           (!frame->has_call_site || !frame[-1].proto || code_stands(cache, frame - 1));
+    struct found_definition *definition = context;
+    if (child->proto != definition->proto)
+        return;
+    definition->is_found = true;
+    definition->key = child->key;
+    snprintf(definition->name, sizeof definition->name, "%s", child->name);
+}
+
+/* The text and the parent's bytecode give the same name, and the text costs no remote reads. */
+static struct found_definition find_definition(struct function_ids *ids, struct memory_cache *cache,
+                                               const struct function_description *function,
+                                               uintptr_t proto)
+{
+    struct found_definition definition = { .proto = proto, .key = ids->chunk->key };
+    definition.is_found =
+        function->extent.line == 0 || catalog_name_by_text(&ids->profile->catalog, function->source,
+                                                           function->extent, definition.name);
+    const uintptr_t parent = definition.is_found ? 0 : vm_find_parent(cache, proto);
+    if (parent)
+        vm_visit_definitions(cache, parent,
+                             hash_word(ids->chunk->key, vm_function_hash(cache, parent)),
+                             take_definition, &definition);
+    return definition;
 }
 
 static uint32_t define_lua_function(struct function_ids *ids, struct memory_cache *cache,
                                     const struct walk_frame *frame)
 {
-    struct vm_proto proto;
-    struct source_entry source;
-    if (!memory_cache_get(cache, frame->proto, &proto))
-        return FUNCTION_VANISHED;
-    if (!find_source(ids, cache, &proto, &source))
-        return out_of_memory(ids);
-    const uint64_t key = hash_definition(cache, &proto, source.key);
-    uint32_t id = map_get(&ids->by_definition, key);
-    char name[VM_NAME_SIZE] = "";
-    if (!id && !is_full(ids))
-        find_name(cache, frame, !source.has_text, name);
-    if (!code_has_lasted(cache, frame))
-        return FUNCTION_VANISHED;
-    if (id || is_full(ids))
-        return id ? id : FUNCTION_OTHER_FUNCTIONS;
-
-    const struct function_message message = {
-        .source = source.id,
-        .line = (uint32_t)proto.line,
-        .last_line = (uint32_t)proto.last_line,
-        .name_origin = NAME_STOPGAP,
+    const struct vm_call call = walk_call(frame);
+    vm_read_chunk(cache, call.proto, ids->chunk);
+    struct function_description function = {
+        .source = find_source(ids, cache->tid),
+        .extent = vm_function_extent(cache, call.proto),
     };
-    id = add_function(ids, &message, name);
-    return map_put(&ids->by_definition, key, id) ? id : out_of_memory(ids);
+    if (function.source == PROFILE_NO_SOURCE)
+        return FUNCTION_OTHER_FUNCTIONS;
+    const struct found_definition definition = find_definition(ids, cache, &function, call.proto);
+    function.key = hash_word(definition.key, vm_function_hash(cache, call.proto));
+    char name[VM_NAME_SIZE] = "";
+    if (!profile_find_function(ids->profile, function.key))
+        function.name_origin = vm_name_function(
+            &ids->libraries, cache, &call, definition.is_found ? definition.name : NULL,
+            catalog_has_text(&ids->profile->catalog, function.source), name);
+    function.name = (struct bytes){ name, strlen(name) };
+    return walk_code_has_lasted(cache, frame) ? profile_add_function(ids->profile, &function)
+                                              : FUNCTION_VANISHED;
 }
 
 static uint64_t key_in_known_code(const struct function_ids *ids, uintptr_t address)
@@ -212,7 +131,7 @@ static uint64_t key_in_known_code(const struct function_ids *ids, uintptr_t addr
     return 0;
 }
 
-/* 0 if no code is at the address. */
+/* By its file and its place there, so it is the same in every process. 0 if no code is there. */
 static uint64_t key_of_c_function(struct function_ids *ids, pid_t tid, uintptr_t address)
 {
     const uint64_t key = key_in_known_code(ids, address);
@@ -220,44 +139,46 @@ static uint64_t key_of_c_function(struct function_ids *ids, pid_t tid, uintptr_t
         return key;
     free(ids->code);
     if (!procfs_mappings(tid, MAPPING_CODE, &ids->code, &ids->code_count))
-        out_of_memory(ids);
+        ids->code_count = 0;
     return key_in_known_code(ids, address);
 }
 
 static uint32_t define_c_function(struct function_ids *ids, struct memory_cache *cache,
                                   const struct walk_frame *frame, bool is_outermost)
 {
-    const uint64_t key = key_of_c_function(ids, cache->tid, frame->c_function);
-    if (!key)
+    const struct vm_call call = walk_call(frame);
+    struct function_description function = { key_of_c_function(ids, cache->tid, call.function),
+                                             .source = SOURCE_ID_C };
+    if (!function.key)
         return ids->code_count > 0 ? FUNCTION_HOST : FUNCTION_VANISHED;
-    uint32_t id = map_get(&ids->by_definition, key);
-    if (id || is_full(ids))
-        return id ? id : FUNCTION_OTHER_FUNCTIONS;
+    const uint32_t known = profile_find_function(ids->profile, function.key);
+    if (known)
+        return known;
     char name[VM_NAME_SIZE];
-    find_name(cache, frame, true, name);
-    if (cache->is_cut_off || !code_has_lasted(cache, frame))
+    function.name_origin = vm_name_function(&ids->libraries, cache, &call, NULL, false, name);
+    function.name = (struct bytes){ name, strlen(name) };
+    if (cache->is_cut_off || !walk_code_has_lasted(cache, frame))
         return FUNCTION_VANISHED;
-    if (!*name && is_outermost)
-        return FUNCTION_HOST;
-    const struct function_message message = { .source = SOURCE_ID_C, .name_origin = NAME_FINAL };
-    id = add_function(ids, &message, name);
-    return map_put(&ids->by_definition, key, id) ? id : out_of_memory(ids);
+    return !*name && is_outermost ? FUNCTION_HOST : profile_add_function(ids->profile, &function);
 }
 
 uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *cache,
                                const struct walk *walk, size_t index)
 {
     const struct walk_frame *frame = &walk->frames[index];
+    /* A C function may be left out as the outermost frame, and have a row elsewhere. */
     const uint64_t key = index == 0 ? hash_word(frame->key, 0) : frame->key;
     uint32_t id = map_get(&ids->by_frame, key);
     if (id)
         return id;
     ids->look_ups++;
+    if (frame->proto && ids->libraries.count == 0)
+        vm_libraries_note(&ids->libraries, cache, frame->global);
     id = frame->proto ? define_lua_function(ids, cache, frame)
                       : define_c_function(ids, cache, frame, index == 0);
-    if (id == FUNCTION_VANISHED)
-        return id;
     if (ids->by_frame.count == MOST_FRAME_KEYS)
         map_clear(&ids->by_frame);
-    return map_put(&ids->by_frame, key, id) ? id : out_of_memory(ids);
+    if (id != FUNCTION_VANISHED)
+        map_put(&ids->by_frame, key, id); /* without memory, it is merely looked up again */
+    return id;
 }

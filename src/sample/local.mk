@@ -1,17 +1,14 @@
 libluatop_a_SOURCES += \
 	src/sample/access.c src/sample/access.h \
-	src/sample/code.c src/sample/code.h \
 	src/sample/find_states.c src/sample/find_states.h \
 	src/sample/function_ids.c src/sample/function_ids.h \
-	src/sample/naming.c src/sample/naming.h \
 	src/sample/preempt.c src/sample/preempt.h \
 	src/sample/process_tree.c src/sample/process_tree.h \
+	src/sample/reading.c src/sample/reading.h \
 	src/sample/resolver_thread.c src/sample/resolver_thread.h \
 	src/sample/sampler.c src/sample/sampler.h \
 	src/sample/samples.c src/sample/samples.h \
 	src/sample/sampling.c src/sample/sampling.h \
 	src/sample/schedule.c src/sample/schedule.h \
 	src/sample/stack_reader.c src/sample/stack_reader.h \
-	src/sample/states.c src/sample/states.h \
-	src/sample/thread_sampler.c src/sample/thread_sampler.h \
-	src/sample/walk.c src/sample/walk.h
+	src/sample/thread_sampler.c src/sample/thread_sampler.h

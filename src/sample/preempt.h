@@ -1,9 +1,9 @@
 /*
- * preempt.h - gets a reading of one thread of the process while that thread stands still.
+ * preempt.h - keeps one thread of the process still while its stack is read.
  *
  * A stack that is read while it changes comes out wrong, and stopping a thread with ptrace or a
- * signal disturbs it. So the reader sleeps on the processor where the thread runs. When its timer
- * fires, the kernel preempts the thread, as it would for any other program.
+ * signal disturbs it. So the thread sampler sleeps on the processor where the thread runs. When its
+ * timer fires, the kernel preempts the thread, as it would for any other program.
  *
  * The timer must be on that processor too. A wake-up from another one is cheaper, but a system call
  * that returns while it is under way takes it early, and so gets the time of the code before it.
@@ -11,44 +11,39 @@
 #ifndef LUATOP_SAMPLE_PREEMPT_H
 #define LUATOP_SAMPLE_PREEMPT_H
 
-#include <sched.h>
-
+#include "os/cpus.h"
 #include "os/procfs.h"
-#include "sample/sampling.h"
-#include "sample/stack_reader.h"
 
 struct preempt {
-    /* Of the last reading. If it is whole, the stack reader has the stack's functions. */
-    struct task_status status;
-    enum walk_result result;
-    bool has_preempted;
+    struct task_status status; /* the thread's, at the last look */
+    bool has_preempted;        /* it was then waiting for the sampler's processor */
+    unsigned preempted_run;    /* at how many looks in a row */
 
-    struct sampling *sampling;
-    struct stack_reader *reader;
     int status_fd, turns_fd;
-    int cpu; /* to which the reader is bound; -1 for none */
-    cpu_set_t first_cpus;
-    uint64_t turns;   /* the thread's, if the last reading holds until it gets another; else 0 */
-    uint64_t repeats; /* of that reading */
-    unsigned unrest;  /* for so many more readings, the thread is not known to keep running here */
-    unsigned caution; /* while it is high, a glance reads the code as well as the frames */
+    int cpu; /* to which the sampler is bound; -1 for none */
+    struct cpus allowed_cpus;
 };
 
-/* Returns 0 or an error number. Call preempt_close afterwards, whatever the result. */
-int preempt_open(struct preempt *preempt, struct sampling *sampling, const struct task *task);
+/* False, with errno, on failure. Call preempt_close afterwards, whatever the result. */
+bool preempt_open(struct preempt *preempt, pid_t tid);
 void preempt_close(struct preempt *preempt);
 
-/* All that follow are called without the course's lock. */
+/* Updates `status`. */
+void preempt_look(struct preempt *preempt);
 
-/* A whole reading. The reader is always the same thread, which this moves between processors. */
-void preempt_read(struct preempt *preempt);
+/* Whether the thread is running where the sampler is not, and would give way to it there. */
+bool preempt_is_elsewhere(const struct preempt *preempt);
+
+/* Moves the calling thread to the processor of the last look. Returns whether it has moved. */
+bool preempt_follow(struct preempt *preempt);
+
+/* Judges the last look, given the processor on which the sampler read the stack. */
+void preempt_judge(struct preempt *preempt, int cpu);
 
 /*
- * A reading in two parts, of which the second can be done on another processor while the thread
- * runs on. Whether that is worth it depends on earlier readings alone, so it favours no moment.
+ * Whether the thread keeps running on the sampler's processor, and there is another one that none
+ * of the `lua_threads` needs.
  */
-bool preempt_may_glance(const struct preempt *preempt);
-void preempt_glance(struct preempt *preempt);
-void preempt_complete(struct preempt *preempt);
+bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t lua_threads);
 
 #endif

@@ -14,14 +14,15 @@ struct members {
     size_t count;
 };
 
-bool process_tree_shows_lua(struct memory_cache *cache, const struct tasks *tasks)
+enum vm_kind process_tree_kind(struct memory_cache *cache, const struct tasks *tasks)
 {
-    for (size_t i = 0; i < tasks->count; i++) {
+    enum vm_kind best = VM_KIND_NONE;
+    for (size_t i = 0; i < tasks->count && best != VM_KIND_SUPPORTED; i++) {
         cache->tid = tasks->items[i].tid;
-        if (finder_sees_lua(cache, tasks->items[i].stack))
-            return true;
+        const enum vm_kind kind = find_states_kind(cache, tasks->items[i].stack);
+        best = kind > best ? kind : best;
     }
-    return false;
+    return best;
 }
 
 static void add_children(struct members *members, pid_t tid)
@@ -37,7 +38,7 @@ static void add_children(struct members *members, pid_t tid)
     }
 }
 
-pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root)
+pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root, bool *has_met_other_lua)
 {
     struct members members = { { root }, 1 };
     for (size_t i = 0; i < members.count; i++) {
@@ -46,9 +47,11 @@ pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root)
         for (size_t j = 0; j < tasks.count; j++)
             add_children(&members, tasks.items[j].tid);
         /* A root without children is the answer either way. */
-        const bool is_found = members.count > 1 && process_tree_shows_lua(cache, &tasks);
+        const enum vm_kind kind =
+            members.count > 1 ? process_tree_kind(cache, &tasks) : VM_KIND_NONE;
+        *has_met_other_lua |= kind == VM_KIND_OTHER;
         tasks_free(&tasks);
-        if (is_found)
+        if (kind == VM_KIND_SUPPORTED)
             return members.pids[i];
     }
     return root;

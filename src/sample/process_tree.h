@@ -2,13 +2,16 @@
 #ifndef LUATOP_SAMPLE_PROCESS_TREE_H
 #define LUATOP_SAMPLE_PROCESS_TREE_H
 
-#include "os/memory_cache.h"
 #include "os/tasks.h"
+#include "vm/states.h"
 
-/* Whether the stack of any of these threads shows traces of Lua. It sets the cache's thread. */
-bool process_tree_shows_lua(struct memory_cache *cache, const struct tasks *tasks);
+/* The best kind of Lua that these threads' stacks show traces of. It sets the cache's thread. */
+enum vm_kind process_tree_kind(struct memory_cache *cache, const struct tasks *tasks);
 
-/* The nearest to `root` of those that do, or else `root` itself. */
-pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root);
+/*
+ * The nearest to `root` of those that show a supported Lua, or else `root` itself. It sets
+ * `has_met_other_lua` if it passes one that shows another.
+ */
+pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root, bool *has_met_other_lua);
 
 #endif

@@ -9,13 +9,13 @@ struct resolver_thread {
     void (*job)(void *);
     void *context;
     pthread_t thread;
-    cpu_set_t cpus;
+    struct cpus cpus;
     int avoided_cpu; /* -1 for none */
 
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t call;
+    pthread_cond_t wake_up;
     uint64_t expected_ns;
-    bool is_busy, needs_call, ending;
+    bool is_busy, needs_waking, ending;
 };
 
 static void *serve(void *context)
@@ -25,16 +25,17 @@ static void *serve(void *context)
     pthread_mutex_lock(&resolver->lock);
     while (resolver->is_busy || !resolver->ending) {
         const struct timespec expected = clock_ns_timespec(resolver->expected_ns);
-        resolver->needs_call = !resolver->is_busy && clock_monotonic_ns() >= resolver->expected_ns;
+        resolver->needs_waking =
+            !resolver->is_busy && clock_monotonic_ns() >= resolver->expected_ns;
         if (resolver->is_busy) {
             pthread_mutex_unlock(&resolver->lock);
             resolver->job(resolver->context);
             pthread_mutex_lock(&resolver->lock);
             resolver->is_busy = false;
-        } else if (resolver->needs_call) {
-            pthread_cond_wait(&resolver->call, &resolver->lock);
+        } else if (resolver->needs_waking) {
+            pthread_cond_wait(&resolver->wake_up, &resolver->lock);
         } else {
-            pthread_cond_timedwait(&resolver->call, &resolver->lock, &expected);
+            pthread_cond_timedwait(&resolver->wake_up, &resolver->lock, &expected);
         }
     }
     pthread_mutex_unlock(&resolver->lock);
@@ -43,12 +44,12 @@ static void *serve(void *context)
 
 static void destroy(struct resolver_thread *resolver)
 {
-    pthread_cond_destroy(&resolver->call);
+    pthread_cond_destroy(&resolver->wake_up);
     free(resolver);
 }
 
 struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context,
-                                              const cpu_set_t *cpus)
+                                              const struct cpus *cpus)
 {
     struct resolver_thread *resolver = malloc(sizeof *resolver);
     if (!resolver)
@@ -61,7 +62,7 @@ struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&resolver->call, &attributes);
+    pthread_cond_init(&resolver->wake_up, &attributes);
     pthread_condattr_destroy(&attributes);
     if (thread_start(&resolver->thread, serve, resolver) == 0)
         return resolver;
@@ -79,15 +80,15 @@ bool resolver_thread_is_busy(struct resolver_thread *resolver)
 
 void resolver_thread_hand_over(struct resolver_thread *resolver, uint64_t next_expected_ns)
 {
-    const int cpu = sched_getcpu();
+    const int cpu = cpus_current();
     if (cpu != resolver->avoided_cpu)
-        thread_avoid(resolver->thread, &resolver->cpus, cpu);
+        thread_avoid(resolver->thread, &resolver->cpus.set, cpu);
     resolver->avoided_cpu = cpu;
     pthread_mutex_lock(&resolver->lock);
     resolver->is_busy = true;
     resolver->expected_ns = next_expected_ns;
-    if (resolver->needs_call)
-        pthread_cond_signal(&resolver->call);
+    if (resolver->needs_waking)
+        pthread_cond_signal(&resolver->wake_up);
     pthread_mutex_unlock(&resolver->lock);
 }
 
@@ -97,7 +98,7 @@ void resolver_thread_finish(struct resolver_thread *resolver)
         return;
     pthread_mutex_lock(&resolver->lock);
     resolver->ending = true;
-    pthread_cond_signal(&resolver->call);
+    pthread_cond_signal(&resolver->wake_up);
     pthread_mutex_unlock(&resolver->lock);
     pthread_join(resolver->thread, NULL);
     destroy(resolver);

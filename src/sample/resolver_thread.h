@@ -1,21 +1,23 @@
 /*
- * resolver_thread.h - a thread that finishes another's work, on another processor.
+ * resolver_thread.h - a thread that does the second half of each split reading on another
+ * processor.
  *
- * Waking a thread would cost the caller as much as the work. So the resolver is told when the next
- * piece is to be expected, and comes by itself.
+ * Waking a thread would stop the process for as long as that half takes. So the resolver is told
+ * when the next reading is due, and wakes by itself just after it.
  */
 #ifndef LUATOP_SAMPLE_RESOLVER_THREAD_H
 #define LUATOP_SAMPLE_RESOLVER_THREAD_H
 
-#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "os/cpus.h"
 
 struct resolver_thread;
 
 /* Its thread blocks all signals, and runs on `cpus`. NULL on failure. */
 struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context,
-                                              const cpu_set_t *cpus);
+                                              const struct cpus *cpus);
 
 /* Whether the job is yet to be finished. Until it is, the job's data belong to the resolver. */
 bool resolver_thread_is_busy(struct resolver_thread *resolver);

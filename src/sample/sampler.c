@@ -1,6 +1,6 @@
 /*
- * The sampler's own thread is a scout. It follows the process's threads as they come and go, and
- * starts a thread sampler for the first one and for each whose C stack shows traces of Lua.
+ * The sampler's own thread follows the process's threads as they come and go. It starts a thread
+ * sampler for the first one, and for each whose C stack shows traces of Lua.
  *
  * A command that luatop started may leave the Lua to its descendants. Those are sampled one at a
  * time.
@@ -26,20 +26,22 @@ enum {
     USUAL_REST_MS = 50,
     SEEKING_REST_MS = 4, /* while no Lua runs in a command, a short process may start at any time */
     LONGEST_REST_MS = 1000,
-    /* However many threads and processes there are, scouting takes one part in so many. */
+    /* However many threads and processes there are, looking at them takes one part in so many. */
     REST_PARTS = 200,
     SEEKING_REST_PARTS = 20,
+    FEW_DISCARDED = 20, /* so many say nothing, however few samples there are */
 };
 
 struct sampler {
     struct sampling sampling;
     const char *command;
     pid_t root; /* the command; 0 for a process that was already running */
-    pthread_t scout;
-    struct tasks tasks; /* the scout's own, as is the cache */
+    pthread_t watcher;
+    struct tasks tasks; /* the watcher's own, as is the cache */
     struct memory_cache cache;
+    atomic_int thread_failure;
 
-    /* Under the course's lock; only the scout changes the thread samplers. */
+    /* Under the course's lock; only the watcher changes the thread samplers. */
     struct thread_sampler **threads;
     size_t thread_count, thread_capacity;
     time_t started_at;
@@ -57,10 +59,10 @@ static void unlock(struct sampler *sampler)
     pthread_mutex_unlock(&sampler->sampling.lock);
 }
 
-static void note_no_memory(struct sampler *sampler)
+static void add_notice(struct sampler *sampler, enum notice notice)
 {
     lock(sampler);
-    sampler->sampling.samples.profile->notices |= NOTICE_NO_MEMORY;
+    sampler->sampling.samples.profile->notices |= notice;
     unlock(sampler);
 }
 
@@ -107,10 +109,13 @@ static bool needs_thread(struct sampler *sampler, const struct task *task)
     if (task->tid == sampler->sampling.pid)
         return task->stack.high != 0;
     sampler->cache.tid = task->tid;
-    return finder_sees_lua(&sampler->cache, task->stack);
+    const enum vm_kind kind = find_states_kind(&sampler->cache, task->stack);
+    if (kind == VM_KIND_OTHER)
+        add_notice(sampler, NOTICE_UNSUPPORTED_LUA);
+    return kind == VM_KIND_SUPPORTED;
 }
 
-/* False if luatop lacks the resources; a thread that has just ended is no failure. */
+/* False, with errno, if luatop lacks the resources; a thread that has just ended is no failure. */
 static bool add_thread(struct sampler *sampler, const struct task *task)
 {
     lock(sampler);
@@ -118,7 +123,7 @@ static bool add_thread(struct sampler *sampler, const struct task *task)
         array_reserve(sampler->threads, sampler->thread_capacity, sampler->thread_count + 1);
     struct thread_sampler *thread =
         has_room ? thread_sampler_start(&sampler->sampling, task) : NULL;
-    const bool is_gone = has_room && !thread && (errno == ENOENT || errno == ESRCH);
+    const bool is_gone = has_room && !thread && procfs_is_gone(errno);
     if (thread)
         sampler->threads[sampler->thread_count++] = thread;
     unlock(sampler);
@@ -138,7 +143,10 @@ static bool is_seeking(const struct sampler *sampler)
 
 static void choose_process(struct sampler *sampler)
 {
-    const pid_t pid = process_tree_find_lua(&sampler->cache, sampler->root);
+    bool has_met_other_lua = false;
+    const pid_t pid = process_tree_find_lua(&sampler->cache, sampler->root, &has_met_other_lua);
+    if (has_met_other_lua)
+        add_notice(sampler, NOTICE_UNSUPPORTED_LUA);
     if (pid == sampler->sampling.pid)
         return;
     end_all_threads(sampler);
@@ -153,15 +161,18 @@ static void survey(struct sampler *sampler)
     if (is_seeking(sampler))
         choose_process(sampler);
     bool complete = tasks_update(&sampler->tasks, sampler->sampling.pid);
-    end_stale_threads(sampler);
+    if (complete)
+        end_stale_threads(sampler);
     for (size_t i = 0; complete && i < sampler->tasks.count && !sampler->sampling.ending; i++)
         if (needs_thread(sampler, &sampler->tasks.items[i]))
             complete = add_thread(sampler, &sampler->tasks.items[i]);
-    if (!complete)
-        note_no_memory(sampler);
+    if (!complete) {
+        sampler->thread_failure = errno;
+        add_notice(sampler, NOTICE_THREADS_MISSED);
+    }
 }
 
-static void *scout(void *context)
+static void *watch_threads(void *context)
 {
     struct sampler *sampler = context;
     for (uint64_t rest = FIRST_REST_US * NS_PER_US;; rest = MIN(rest * 2, NS_PER_SECOND)) {
@@ -182,7 +193,7 @@ static void *scout(void *context)
     return NULL;
 }
 
-/* Each thread sampler has four. */
+/* Each thread sampler keeps two descriptors open, and a process may have thousands of threads. */
 static void allow_more_descriptors(void)
 {
     struct rlimit limit;
@@ -214,7 +225,7 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
         function_ids_init(&sampling->ids, sampling->samples.profile, settings->is_attached);
     if (ready)
         function_ids_begin_process(&sampling->ids, sampling->pid);
-    const int failure = ready ? thread_start(&sampler->scout, scout, sampler) : ENOMEM;
+    const int failure = ready ? thread_start(&sampler->watcher, watch_threads, sampler) : ENOMEM;
     if (!failure)
         return sampler;
     sampler_destroy(sampler);
@@ -230,7 +241,7 @@ void sampler_finish(struct sampler *sampler)
     unlock(sampler);
     sampler->sampling.ending = true;
     sampling_announce(&sampler->sampling);
-    pthread_join(sampler->scout, NULL);
+    pthread_join(sampler->watcher, NULL);
 }
 
 void sampler_destroy(struct sampler *sampler)
@@ -256,6 +267,8 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
         snapshot->started_at = sampler->started_at;
         snapshot->elapsed_ns = clock_of(sampler) - sampler->began_ns;
         snapshot->heap_bytes = heap_bytes(sampler);
+        if (snapshot->samples_discarded >= MAX(FEW_DISCARDED, snapshot->samples / 9))
+            snapshot->notices |= NOTICE_MANY_DISCARDED;
     }
     unlock(sampler);
     return snapshot;
@@ -282,11 +295,16 @@ void sampler_collect(struct sampler *sampler, bool collecting)
     sampling_announce(&sampler->sampling);
 }
 
-struct sampler_witness sampler_witness(struct sampler *sampler)
+struct sampler_coverage sampler_coverage(struct sampler *sampler)
 {
     lock(sampler);
-    const struct sampler_witness witness = { sampler->sampling.has_seen_lua_code,
-                                             sampler->sampling.samples.taken };
+    const struct samples *samples = &sampler->sampling.samples;
+    const struct sampler_coverage coverage = {
+        .has_seen_lua_code = sampler->sampling.has_seen_lua_code,
+        .has_seen_other_lua = samples->profile->notices & NOTICE_UNSUPPORTED_LUA,
+        .attempts = samples->taken + samples->discarded,
+        .thread_failure = sampler->thread_failure,
+    };
     unlock(sampler);
-    return witness;
+    return coverage;
 }

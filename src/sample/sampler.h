@@ -36,11 +36,13 @@ struct snapshot *sampler_snapshot(struct sampler *sampler);
 void sampler_reset(struct sampler *sampler);
 void sampler_collect(struct sampler *sampler, bool collecting);
 
-struct sampler_witness {
+struct sampler_coverage {
     bool has_seen_lua_code; /* ever; C functions run even if no script does */
-    uint64_t samples;       /* since the last reset */
+    bool has_seen_other_lua;
+    uint64_t attempts;  /* to take a sample, since the last reset */
+    int thread_failure; /* why some thread could not be sampled: an error number, or 0 */
 };
 
-struct sampler_witness sampler_witness(struct sampler *sampler);
+struct sampler_coverage sampler_coverage(struct sampler *sampler);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/map.h"
 
 enum {
-    /* Many, since a rest that followed each costly sample would skip the rest of that phase. */
+    /* Many, since a long pause after each costly sample would skip what remains of that phase. */
     COSTS_AVERAGED = 64
 };
 
@@ -14,12 +14,6 @@ static uint64_t draw_interval(struct schedule *schedule, uint64_t mean_ns)
 {
     schedule->random = hash_word(schedule->random, 0);
     return mean_ns / 2 + schedule->random % mean_ns;
-}
-
-void schedule_begin(struct schedule *schedule, uint64_t now_ns)
-{
-    schedule->due_ns = now_ns;
-    schedule->following_ns = now_ns + draw_interval(schedule, schedule->interval_ns);
 }
 
 void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads)
@@ -32,9 +26,9 @@ void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_
     mean = mean * MAX(threads, SCHEDULE_THREADS_AT_FULL_RATE) / SCHEDULE_THREADS_AT_FULL_RATE;
     mean = MIN(MAX(mean, MAX(schedule->interval_ns, cost_ns)),
                SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
-    /* The plan stands unless this sample was very late or very costly. */
-    const bool is_too_soon = schedule->following_ns < now_ns + mean / 4;
-    schedule->due_ns =
-        is_too_soon ? now_ns + draw_interval(schedule, mean) : schedule->following_ns;
-    schedule->following_ns = schedule->due_ns + draw_interval(schedule, mean);
+    /* The interval counts from when the last sample was due, unless that was very late or costly.
+     */
+    schedule->due_ns += draw_interval(schedule, mean);
+    if (schedule->due_ns < now_ns + mean / 4)
+        schedule->due_ns = now_ns + draw_interval(schedule, mean);
 }

@@ -17,16 +17,12 @@ enum {
     SCHEDULE_LONGEST_INTERVAL_MS = 2000,
 };
 
-/* Zeroed, with the first two set, it is ready for schedule_begin. */
 struct schedule {
     uint64_t interval_ns; /* as asked for */
     uint64_t random;
-    uint64_t due_ns, following_ns; /* the next two samples */
-    uint64_t costs_ns;             /* of the latest samples, with the older ones fading */
+    uint64_t due_ns;   /* of the next sample */
+    uint64_t costs_ns; /* of the latest samples, with the older ones fading */
 };
-
-/* Makes a sample due at once. */
-void schedule_begin(struct schedule *schedule, uint64_t now_ns);
 
 /* Moves on from the sample that was due. `thread samplers` are sampling the process. */
 void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads);

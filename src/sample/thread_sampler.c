@@ -6,28 +6,28 @@
 
 #include "base/clock.h"
 #include "os/thread.h"
-#include "os/timer.h"
-#include "sample/preempt.h"
+#include "sample/reading.h"
 #include "sample/resolver_thread.h"
 #include "sample/schedule.h"
 
 enum {
-    LATEST_MS =
-        100, /* a thread sampler that wakes later was stopped, and knows nothing of that time */
-    GLANCE_US = 80, /* by which one is over, from when it was due */
+    LATEST_MS = 100,    /* a sampler that wakes later was stopped, and knows nothing of that time */
+    FIRST_HALF_US = 80, /* of a split reading, from when it was due */
 };
 
 /* A thread sampler, with what only its own threads use. */
-struct runner {
+struct sampler_thread {
     struct thread_sampler thread;
-    struct timer timer;
+    struct sampling *sampling;
+    pthread_t pthread;
+    atomic_bool is_ending;
     struct schedule schedule;
     struct resolver_thread *resolver; /* started when first needed */
     bool has_stalled;                 /* since the last sample, for longer than LATEST_MS */
     uint64_t used_ns;                 /* the thread sampler's own processor time so far */
 
     /* The rest belongs to the resolver while that is busy. */
-    struct preempt preempt;
+    struct reading reading;
     bool has_seen_lua;
     uint64_t charged_ns; /* the moment up to which time is accounted for */
     /* Of the latest sample. */
@@ -37,131 +37,134 @@ struct runner {
 };
 
 /* A thread counts once it has run Lua. While none does, the first thread stands for the host. */
-static bool counts(struct runner *runner)
+static bool counts(struct sampler_thread *self)
 {
-    struct sampling *sampling = runner->thread.sampling;
-    if (!runner->has_seen_lua && runner->preempt.reader->walk.thread_count > 0) {
-        runner->has_seen_lua = true;
+    struct sampling *sampling = self->sampling;
+    if (!self->has_seen_lua && self->reading.stack->walk.thread_count > 0) {
+        self->has_seen_lua = true;
         sampling->lua_threads++;
     }
-    return runner->has_seen_lua ||
-           (runner->thread.task.tid == sampling->pid && !sampling->lua_threads);
+    return self->has_seen_lua || (self->thread.task.tid == sampling->pid && !sampling->lua_threads);
 }
 
-static void note_reading(struct thread_sampler *thread, const struct stack_reader *reader)
+static void note_reading(struct sampler_thread *self, const struct stack_reader *reader)
 {
-    for (size_t i = 0; i < reader->walk.depth && !thread->sampling->has_seen_lua_code; i++)
-        thread->sampling->has_seen_lua_code = !reader->walk.frames[i].c_function;
-    thread->main_thread = reader->main_thread;
-    thread->heap_bytes = reader->heap.bytes;
+    for (size_t i = 0; i < reader->walk.depth && !self->sampling->has_seen_lua_code; i++)
+        self->sampling->has_seen_lua_code = !reader->walk.frames[i].c_function;
+    if (reader->hints.has_met_other_lua)
+        self->sampling->samples.profile->notices |= NOTICE_UNSUPPORTED_LUA;
+    self->thread.main_thread = reader->main_thread;
+    self->thread.heap_bytes = reader->heap.bytes;
 }
 
 /*
  * A sample stands for the time since the last, less what that one took. The time of a discarded
  * sample goes to the next.
  */
-static void charge(struct runner *runner)
+static void charge(struct sampler_thread *self)
 {
-    struct sampling *sampling = runner->thread.sampling;
+    struct sampling *sampling = self->sampling;
     struct samples *samples = &sampling->samples;
-    const struct preempt *preempt = &runner->preempt;
-    const uint64_t now = runner->taken_ns, from = MAX(runner->charged_ns, sampling->since_ns);
-    runner->charged_ns = now;
-    if (preempt->result == WALK_NO_MEMORY)
+    const struct reading *reading = &self->reading;
+    const uint64_t now = self->taken_ns, from = MAX(self->charged_ns, sampling->since_ns);
+    self->charged_ns = now;
+    if (reading->result == WALK_NO_MEMORY)
         samples->profile->notices |= NOTICE_NO_MEMORY;
-    if (preempt->result == WALK_WHOLE)
-        note_reading(&runner->thread, preempt->reader);
-    if (!counts(runner) || !sampling->collecting || from >= now)
+    if (reading->result == WALK_WHOLE)
+        note_reading(self, reading->stack);
+    if (!counts(self) || !sampling->collecting || from >= now)
         return;
-    if (preempt->status.state == TASK_STOPPED || runner->is_late) {
+    if (reading->preempt.status.state == TASK_STOPPED || self->is_late) {
         samples->overhead_ns += now - from;
-    } else if (preempt->result != WALK_WHOLE) {
+    } else if (reading->result != WALK_WHOLE) {
         samples->discarded++;
-        runner->charged_ns -= MIN(now - from, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
+        self->charged_ns -= MIN(now - from, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
     } else {
-        const uint64_t delay_ns = MIN(runner->delay_ns, now - from);
-        samples_add(samples, preempt->reader->stack, preempt->reader->depth, now - from - delay_ns);
+        const uint64_t delay_ns = MIN(self->delay_ns, now - from);
+        samples_add(samples, reading->stack->stack, reading->stack->depth, now - from - delay_ns);
         samples->overhead_ns += delay_ns;
     }
 }
 
-static void totals(struct runner *runner)
+static void record_sample(struct sampler_thread *self)
 {
-    if (runner->preempt.status.state == TASK_GONE)
+    if (self->reading.preempt.status.state == TASK_GONE)
         return;
-    pthread_mutex_lock(&runner->thread.sampling->lock);
-    charge(runner);
-    pthread_mutex_unlock(&runner->thread.sampling->lock);
+    pthread_mutex_lock(&self->sampling->lock);
+    charge(self);
+    pthread_mutex_unlock(&self->sampling->lock);
 }
 
-static void complete_glance(void *context)
+static void finish_split(void *context)
 {
-    struct runner *runner = context;
-    preempt_complete(&runner->preempt);
-    totals(runner);
+    struct sampler_thread *self = context;
+    reading_finish_split(&self->reading);
+    record_sample(self);
 }
 
-static bool has_resolver(struct runner *runner)
+static bool has_resolver(struct sampler_thread *self)
 {
-    if (!runner->resolver)
-        runner->resolver =
-            resolver_thread_start(complete_glance, runner, &runner->preempt.first_cpus);
-    return runner->resolver;
+    if (!self->resolver)
+        self->resolver =
+            resolver_thread_start(finish_split, self, &self->reading.preempt.allowed_cpus);
+    return self->resolver;
 }
 
 /*
- * Returns what the thread sampler has cost since the last call. That weighs less if the thread has
- * not waited. The new plan would hide a stop since `since_ns`, so that is noted first.
+ * Returns the processor time that this thread has used since the last call, which weighs less if
+ * the process did not wait for it. If luatop was stopped since `since_ns`, the next sample would
+ * seem to be on time by the new schedule, so the stop is noted here.
  */
-static uint64_t plan_next_sample(struct runner *runner, uint64_t since_ns, bool has_preempted)
+static uint64_t plan_next_sample(struct sampler_thread *self, uint64_t since_ns, bool has_preempted)
 {
     const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    const uint64_t cost_ns = used_ns - runner->used_ns, now = clock_monotonic_ns();
-    runner->used_ns = used_ns;
-    runner->has_stalled |= now > since_ns + cost_ns + LATEST_MS * NS_PER_MS;
-    schedule_advance(&runner->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
-                     runner->thread.sampling->threads);
+    const uint64_t cost_ns = used_ns - self->used_ns, now = clock_monotonic_ns();
+    self->used_ns = used_ns;
+    self->has_stalled |= now > since_ns + cost_ns + LATEST_MS * NS_PER_MS;
+    schedule_advance(&self->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
+                     self->sampling->threads);
     return cost_ns;
 }
 
 /* False once the thread is gone. */
-static bool take_sample(struct runner *runner)
+static bool take_sample(struct sampler_thread *self)
 {
-    struct preempt *preempt = &runner->preempt;
-    runner->taken_ns = clock_monotonic_ns();
-    runner->is_late =
-        runner->has_stalled || runner->taken_ns > runner->schedule.due_ns + LATEST_MS * NS_PER_MS;
-    runner->has_stalled = false;
-    const bool is_glance = preempt_may_glance(preempt) && has_resolver(runner);
-    if (is_glance)
-        preempt_glance(preempt);
+    struct reading *reading = &self->reading;
+    self->taken_ns = clock_monotonic_ns();
+    self->is_late =
+        self->has_stalled || self->taken_ns > self->schedule.due_ns + LATEST_MS * NS_PER_MS;
+    self->has_stalled = false;
+    const bool is_split = reading_may_split(reading) && has_resolver(self);
+    if (is_split)
+        reading_begin_split(reading);
     else
-        preempt_read(preempt);
-    const uint64_t took_ns = clock_monotonic_ns() - runner->taken_ns;
-    const uint64_t cost_ns = plan_next_sample(runner, runner->taken_ns, preempt->has_preempted);
-    runner->delay_ns = runner->next_delay_ns;
-    runner->next_delay_ns = preempt->has_preempted ? MIN(cost_ns, took_ns) : 0;
-    if (is_glance)
-        resolver_thread_hand_over(runner->resolver,
-                                  runner->schedule.due_ns + GLANCE_US * NS_PER_US);
+        reading_take_whole(reading);
+    const uint64_t took_ns = clock_monotonic_ns() - self->taken_ns;
+    const uint64_t cost_ns = plan_next_sample(self, self->taken_ns, reading->preempt.has_preempted);
+    self->delay_ns = self->next_delay_ns;
+    self->next_delay_ns = reading->preempt.has_preempted ? MIN(cost_ns, took_ns) : 0;
+    if (is_split)
+        resolver_thread_hand_over(self->resolver,
+                                  self->schedule.due_ns + FIRST_HALF_US * NS_PER_US);
     else
-        totals(runner);
-    return is_glance || preempt->status.state != TASK_GONE;
+        record_sample(self);
+    return is_split || reading->preempt.status.state != TASK_GONE;
 }
 
-static void run_samples(struct runner *runner)
+static void run_samples(struct sampler_thread *self)
 {
-    struct sampling *sampling = runner->thread.sampling;
-    struct schedule *schedule = &runner->schedule;
-    while (timer_wait(&runner->timer, schedule->due_ns, schedule->following_ns)) {
-        const unsigned changes = sampling->changes;
+    struct sampling *sampling = self->sampling;
+    struct schedule *schedule = &self->schedule;
+    for (unsigned changes = sampling->changes; !self->is_ending; changes = sampling->changes) {
+        const uint64_t now = clock_monotonic_ns();
         if (!sampling->collecting) {
-            if (!runner->timer.is_cancelled)
-                sampling_sleep(sampling, changes, NS_PER_SECOND);
-            schedule_begin(schedule, clock_monotonic_ns());
-        } else if (runner->resolver && resolver_thread_is_busy(runner->resolver)) {
-            plan_next_sample(runner, schedule->due_ns, true);
-        } else if (!take_sample(runner)) {
+            sampling_sleep(sampling, changes, NS_PER_SECOND);
+            schedule->due_ns = clock_monotonic_ns();
+        } else if (now < schedule->due_ns) {
+            sampling_sleep(sampling, changes, schedule->due_ns - now);
+        } else if (self->resolver && resolver_thread_is_busy(self->resolver)) {
+            plan_next_sample(self, schedule->due_ns, true);
+        } else if (!take_sample(self)) {
             return;
         }
     }
@@ -169,56 +172,48 @@ static void run_samples(struct runner *runner)
 
 static void *run(void *context)
 {
-    struct runner *runner = context;
+    struct sampler_thread *self = context;
     thread_ask_for_prompt_wakeups();
-    stack_reader_warm_up(runner->preempt.reader);
-    runner->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    runner->thread.sampling->threads++;
-    run_samples(runner);
-    runner->thread.sampling->threads--;
-    resolver_thread_finish(runner->resolver);
-    if (runner->has_seen_lua && --runner->thread.sampling->lua_threads == 0)
-        sampling_announce(runner->thread.sampling);
+    stack_reader_warm_up(self->reading.stack);
+    self->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    self->sampling->threads++;
+    run_samples(self);
+    self->sampling->threads--;
+    resolver_thread_finish(self->resolver);
+    if (self->has_seen_lua && --self->sampling->lua_threads == 0)
+        sampling_announce(self->sampling);
     return NULL;
-}
-
-static void destroy_runner(struct runner *runner)
-{
-    timer_close(&runner->timer);
-    preempt_close(&runner->preempt);
-    free(runner);
 }
 
 struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task)
 {
-    struct runner *runner = malloc(sizeof *runner);
-    if (!runner)
+    struct sampler_thread *self = malloc(sizeof *self);
+    if (!self)
         return NULL;
     const uint64_t now = clock_monotonic_ns();
-    *runner = (struct runner){
-        .thread = { .sampling = sampling, .task = *task },
-        .schedule = { .interval_ns = sampling->interval_ns,
-                      .random = hash_word(now, (uint64_t)task->tid) },
+    *self = (struct sampler_thread){
+        .thread.task = *task,
+        .sampling = sampling,
+        .schedule = { sampling->interval_ns, hash_word(now, (uint64_t)task->tid), .due_ns = now },
         .charged_ns = now,
     };
-    schedule_begin(&runner->schedule, now);
-    int failure = preempt_open(&runner->preempt, sampling, task);
-    if (!timer_open(&runner->timer))
-        failure = errno;
+    const int failure = reading_open(&self->reading, sampling, task)
+                            ? thread_start(&self->pthread, run, self)
+                            : errno;
     if (!failure)
-        failure = thread_start(&runner->thread.thread, run, runner);
-    if (!failure)
-        return &runner->thread;
-    destroy_runner(runner);
+        return &self->thread;
+    reading_close(&self->reading);
+    free(self);
     errno = failure;
     return NULL;
 }
 
 void thread_sampler_finish(struct thread_sampler *thread)
 {
-    struct runner *runner = (struct runner *)thread;
-    timer_cancel(&runner->timer);
-    sampling_announce(thread->sampling);
-    pthread_join(thread->thread, NULL);
-    destroy_runner(runner);
+    struct sampler_thread *self = (struct sampler_thread *)thread;
+    self->is_ending = true;
+    sampling_announce(self->sampling);
+    pthread_join(self->pthread, NULL);
+    reading_close(&self->reading);
+    free(self);
 }

@@ -1,5 +1,4 @@
-/* thread_sampler.h - a thread of luatop that samples one thread of the process, and accounts for
- * its time. */
+/* thread_sampler.h - a thread that samples one thread of the process, and accounts for its time. */
 #ifndef LUATOP_SAMPLE_THREAD_SAMPLER_H
 #define LUATOP_SAMPLE_THREAD_SAMPLER_H
 
@@ -7,10 +6,8 @@
 #include "sample/sampling.h"
 
 struct thread_sampler {
-    struct sampling *sampling;
     struct task task;
-    pthread_t thread;
-    /* Under the course's lock: the state that ran last, and its heap then. */
+    /* Under the sampling's lock: the state that ran last, and its heap then. */
     uintptr_t main_thread;
     uint64_t heap_bytes;
 };
@@ -18,7 +15,7 @@ struct thread_sampler {
 /* Its thread blocks all signals. NULL, with errno, on failure. */
 struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task);
 
-/* Ends and frees it. The caller must not hold the course's lock. */
+/* Ends and frees it. The caller must not hold the sampling's lock. */
 void thread_sampler_finish(struct thread_sampler *thread);
 
 #endif

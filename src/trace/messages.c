@@ -1,5 +1,14 @@
 #include "trace/messages.h"
 
+#include <limits.h>
+#include <stdio.h>
+
+#include "profile/input.h"
+
+_Static_assert((int)FUNCTION_ID_EXCESS == FUNCTION_OTHER_FUNCTIONS &&
+                   (int)FUNCTION_ID_FIRST == FUNCTION_FIRST_REAL,
+               "a reserved id in a record is the index of its marker");
+
 /* Copies a message's fixed part out of shared memory, and leaves `message` at the rest. */
 static bool take(struct bytes *message, void *fixed, size_t size)
 {
@@ -16,16 +25,14 @@ static unsigned decode_source(struct profile *profile, struct bytes rest)
     if (!take(&rest, &message, sizeof message) || message.name_length > rest.length ||
         profile->sources.count == SOURCE_ID_LIMIT)
         return NOTICE_DAMAGED;
-    struct catalog *catalog = &profile->catalog;
-    uint32_t index = id_map_recall(&profile->sources, message.key);
-    if (!index && catalog->source_count < SOURCE_ID_LIMIT) {
-        const struct bytes name = { rest.start, message.name_length };
-        const struct bytes folder = { rest.start + name.length, rest.length - name.length };
-        index = (uint32_t)catalog->source_count;
-        if (!catalog_add_source(catalog, &message, name, folder))
-            return NOTICE_NO_MEMORY;
-    }
-    return id_map_add(&profile->sources, index ? message.key : 0, index) ? 0 : NOTICE_NO_MEMORY;
+    const struct bytes name = { rest.start, message.name_length };
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)(rest.length - name.length), name.start + name.length);
+    const uint32_t index = profile_add_source(
+        profile, &(struct source_description){ message.key, name, message.name_is_cut,
+                                               *path ? path : NULL, message.version });
+    return id_map_add(&profile->sources, index) ? profile->notices & NOTICE_NO_MEMORY
+                                                : NOTICE_NO_MEMORY;
 }
 
 static unsigned decode_function(struct profile *profile, struct bytes rest)
@@ -35,25 +42,18 @@ static unsigned decode_function(struct profile *profile, struct bytes rest)
     if (!take(&rest, &message, sizeof message) || message.source >= profile->sources.count ||
         profile->functions.count == FUNCTION_ID_LIMIT || rest.length > sizeof name)
         return NOTICE_DAMAGED;
-    rest.start = memcpy(name, rest.start, rest.length);
-    const bool is_c = message.source == SOURCE_ID_C;
-    message.source = profile->sources.indexes[message.source];
-
-    /* Each state keeps within the limits, but all of them together may not. */
-    struct catalog *catalog = &profile->catalog;
-    uint32_t index = id_map_recall(&profile->functions, message.key);
-    profile->takes_code =
-        !index && catalog->function_count < FUNCTION_ID_LIMIT && (is_c || message.source);
-    if (profile->takes_code) {
-        index = (uint32_t)catalog->function_count;
-        if (!accumulator_add_function(&profile->accumulator, is_c ? COST_C_CALL : COST_LUA_CALL) ||
-            !catalog_add_function(catalog, &message, rest))
-            return NOTICE_NO_MEMORY;
-    }
-    return id_map_add(&profile->functions, index ? message.key : 0,
-                      index ? index : FUNCTION_OTHER_FUNCTIONS)
-               ? 0
-               : NOTICE_NO_MEMORY;
+    const struct function_description function = {
+        .key = message.key,
+        .source = profile->sources.indexes[message.source],
+        .extent = { message.line, message.last_line, message.parameters, message.children },
+        .name_origin = (enum name_origin)message.name_origin,
+        .name = { memcpy(name, rest.start, rest.length), rest.length },
+    };
+    const size_t count = profile->catalog.function_count;
+    const uint32_t index = profile_add_function(profile, &function);
+    profile->takes_code = index == count;
+    return id_map_add(&profile->functions, index) ? profile->notices & NOTICE_NO_MEMORY
+                                                  : NOTICE_NO_MEMORY;
 }
 
 static unsigned decode_code(struct profile *profile, struct bytes rest)

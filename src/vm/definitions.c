@@ -7,132 +7,175 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/map.h"
+#include "vm/code.h"
+#include "vm/layout.h"
 #include "vm/opcodes.h"
 
 enum {
     REGISTERS = 256,
-    LONGEST_PATH = 8
+    LONGEST_PATH = 8,
+    /* Bounds on the work that another process's memory can cause. */
+    LONGEST_REMOTE_CODE = 1 << 20,
+    FARTHEST_PARENT = 1 << 14,
 };
 
-struct content {
+/* Strings are the addresses of Lua strings, and 0 for none. */
+struct register_content {
     int closure; /* a child's index plus 1, or 0 */
-    const char *constant;
+    uintptr_t constant;
     int length;
-    const char *path[LONGEST_PATH];
+    uintptr_t path[LONGEST_PATH];
 };
 
-struct scan {
-    const struct vm_proto *proto;
+struct code_scan {
+    struct memory_cache *memory;
+    struct vm_proto proto;
+    uint64_t key;
     vm_definition_visitor *visit;
     void *context;
-    bool *named;
+    bool *visited; /* by child */
     int next_local;
     unsigned active; /* registers below this are local variables */
     unsigned known;  /* and contents are valid below this */
-    const struct vm_local *locals[REGISTERS];
-    struct content contents[REGISTERS];
+    struct vm_local locals[REGISTERS];
+    struct register_content contents[REGISTERS];
 };
 
-static struct content extended(struct content content, const char *key)
+static struct register_content extended(struct register_content content, uintptr_t key)
 {
     if (!key)
-        return (struct content){ 0 };
+        return (struct register_content){ 0 };
     if (content.length == LONGEST_PATH)
         content.length = 0;
     content.path[content.length++] = key;
     content.closure = 0;
-    content.constant = NULL;
+    content.constant = 0;
     return content;
 }
 
 /* Globals go by their bare names, and the compiler's own variables by none. */
-static struct content variable(const struct vm_string *name)
+static struct register_content variable(const struct code_scan *scan, uintptr_t name)
 {
-    const bool shown = name && name->bytes[0] != '(' && strcmp(name->bytes, "_ENV") != 0;
-    return extended((struct content){ 0 }, shown ? name->bytes : NULL);
+    char start[sizeof "_ENV" + 1];
+    vm_read_string(scan->memory, name, start, sizeof start);
+    const bool is_shown = start[0] != '(' && strcmp(start, "_ENV") != 0;
+    return extended((struct register_content){ 0 }, is_shown ? name : 0);
 }
 
-static struct content in_register(const struct scan *scan, unsigned index)
+static struct register_content in_register(const struct code_scan *scan, unsigned index)
 {
     if (index < scan->active)
-        return variable(scan->locals[index]->name);
-    return index < scan->known ? scan->contents[index] : (struct content){ 0 };
+        return variable(scan, (uintptr_t)scan->locals[index].name);
+    return index < scan->known ? scan->contents[index] : (struct register_content){ 0 };
 }
 
-static struct content in_upvalue(const struct scan *scan, unsigned index)
+static struct register_content in_upvalue(const struct code_scan *scan, unsigned index)
 {
-    const bool valid = index < (unsigned)scan->proto->upvalue_count;
-    return variable(valid ? scan->proto->upvalues[index].name : NULL);
+    return variable(scan, vm_upvalue_name(scan->memory, &scan->proto, index));
 }
 
-static const char *constant(const struct scan *scan, unsigned index)
+static uintptr_t constant(const struct code_scan *scan, unsigned index)
 {
-    const struct vm_string *string = index < (unsigned)scan->proto->constant_count
-                                         ? vm_value_string(&scan->proto->constants[index])
-                                         : NULL;
-    return string ? string->bytes : NULL;
+    return vm_string_constant(scan->memory, &scan->proto, index);
 }
 
 /* Temporaries form a stack, so writing one ends all above it. */
-static void set_register(struct scan *scan, unsigned index, struct content content)
+static void set_register(struct code_scan *scan, unsigned index, struct register_content content)
 {
     if (index < scan->active)
         return;
     while (scan->known < index)
-        scan->contents[scan->known++] = (struct content){ 0 };
+        scan->contents[scan->known++] = (struct register_content){ 0 };
     scan->contents[index] = content;
     scan->known = index + 1;
 }
 
-static bool takes_self(const struct vm_proto *proto)
+/* Returns its address, or 0 if it cannot be read. */
+static uintptr_t read_child(const struct code_scan *scan, int child, struct vm_proto *proto)
 {
-    return proto->parameter_count > 0 && proto->local_count > 0 && proto->locals[0].name &&
-           strcmp(proto->locals[0].name->bytes, "self") == 0;
+    uintptr_t address;
+    const bool is_read = vm_item(scan->memory, scan->proto.children, child, &address) &&
+                         vm_read_proto(scan->memory, address, proto);
+    return is_read ? address : 0;
+}
+
+/* How many earlier children start on the same line. The children are in order of line. */
+static int place_on_line(const struct code_scan *scan, int child, int line)
+{
+    int first = 0;
+    for (int last = child; first < last;) {
+        const int middle = first + (last - first) / 2;
+        struct vm_proto sibling;
+        if (read_child(scan, middle, &sibling) && sibling.line < line)
+            first = middle + 1;
+        else
+            last = middle;
+    }
+    return child - first;
+}
+
+static bool takes_self(const struct code_scan *scan, const struct vm_proto *proto)
+{
+    struct vm_local first;
+    char name[sizeof "self" + 1];
+    return proto->parameter_count > 0 && proto->local_count > 0 &&
+           vm_get(scan->memory, proto->locals, &first) &&
+           vm_read_string(scan->memory, (uintptr_t)first.name, name, sizeof name) &&
+           strcmp(name, "self") == 0;
+}
+
+static void visit_child(struct code_scan *scan, int child, struct register_content place,
+                        const char *suffix)
+{
+    struct vm_proto proto;
+    const uintptr_t address = read_child(scan, child, &proto);
+    scan->visited[child] = true;
+    if (!address)
+        return;
+    const bool is_method = !*suffix && place.length > 1 && takes_self(scan, &proto);
+    char name[VM_NAME_SIZE] = "", part[VM_NAME_SIZE];
+    size_t length = 0;
+    for (int i = 0; i < place.length && length < sizeof name; i++) {
+        const bool is_last = i == place.length - 1;
+        const char *separator = i == 0 ? "" : is_last && is_method ? ":" : ".";
+        vm_read_string(scan->memory, place.path[i], part, sizeof part);
+        length += (size_t)snprintf(name + length, sizeof name - length, "%s%s%s", separator, part,
+                                   is_last ? suffix : "");
+    }
+    uint64_t key = hash_word(scan->key, (uint64_t)proto.line);
+    key = hash_word(key, (uint64_t)place_on_line(scan, child, proto.line));
+    scan->visit(scan->context,
+                &(struct vm_definition){ address, hash_bytes(key, name, strlen(name)), name });
 }
 
 /* Names the closure in a register, if there is one, after the place where it is stored. */
-static void store(struct scan *scan, unsigned source, struct content place, const char *suffix)
+static void store(struct code_scan *scan, unsigned source, struct register_content place,
+                  const char *suffix)
 {
     const int child = in_register(scan, source).closure - 1;
-    if (child < 0 || child >= scan->proto->child_count || scan->named[child] || place.length == 0)
-        return;
-    const bool is_method = !*suffix && takes_self(scan->proto->children[child]);
-    char name[VM_NAME_SIZE];
-    size_t length = 0;
-    for (int i = 0; i < place.length && length < sizeof name; i++) {
-        const bool last = i == place.length - 1;
-        const char *separator = i == 0 ? "" : last && is_method ? ":" : ".";
-        length += (size_t)snprintf(name + length, sizeof name - length, "%s%.*s%s", separator,
-                                   VM_NAME_SIZE, place.path[i], last ? suffix : "");
-    }
-    scan->named[child] = true;
-    scan->visit(scan->context, child, name);
+    if (child >= 0 && child < scan->proto.child_count && !scan->visited[child] && place.length > 0)
+        visit_child(scan, child, place, suffix);
 }
 
-static void end_locals(struct scan *scan, int pc)
+/* Ends the local variables that are out of scope at `pc`, and begins those that come into it. */
+static void update_locals(struct code_scan *scan, int pc)
 {
-    while (scan->active > 0 && scan->locals[scan->active - 1]->end_pc <= pc)
+    while (scan->active > 0 && scan->locals[scan->active - 1].end_pc <= pc)
         scan->known = --scan->active;
-}
-
-static void update_locals(struct scan *scan, int pc)
-{
-    const struct vm_proto *proto = scan->proto;
-    end_locals(scan, pc);
-    for (; scan->next_local < proto->local_count; scan->next_local++) {
-        const struct vm_local *local = &proto->locals[scan->next_local];
-        if (local->start_pc > pc || scan->active == REGISTERS)
+    for (struct vm_local local; scan->next_local < scan->proto.local_count; scan->next_local++) {
+        if (!vm_item(scan->memory, scan->proto.locals, scan->next_local, &local) ||
+            local.start_pc > pc || scan->active == REGISTERS)
             break;
-        if (local->end_pc <= pc)
+        if (local.end_pc <= pc)
             continue;
-        store(scan, scan->active, variable(local->name), "");
+        store(scan, scan->active, variable(scan, (uintptr_t)local.name), "");
         scan->locals[scan->active++] = local;
     }
 }
 
-static void run_store(struct scan *scan, uint32_t instruction)
+static void run_store(struct code_scan *scan, uint32_t instruction)
 {
     const unsigned a = vm_operand_a(instruction), b = vm_operand_b(instruction);
     const unsigned c = vm_operand_c(instruction);
@@ -161,12 +204,11 @@ static bool leaves_registers_alone(unsigned opcode)
            (opcode >= OP_CLOSE && opcode <= OP_TEST) || opcode == OP_EXTRAARG;
 }
 
-static void run(struct scan *scan, int pc)
+static void run(struct code_scan *scan, int pc, uint32_t instruction)
 {
-    const uint32_t instruction = scan->proto->code[pc];
     const unsigned a = vm_operand_a(instruction), b = vm_operand_b(instruction);
     const unsigned c = vm_operand_c(instruction);
-    struct content result = { 0 };
+    struct register_content result = { 0 };
     switch (vm_opcode(instruction)) {
     case OP_CLOSURE:
         result.closure = (int)vm_operand_bx(instruction) + 1;
@@ -180,8 +222,9 @@ static void run(struct scan *scan, int pc)
         result.constant = constant(scan, vm_operand_bx(instruction));
         break;
     case OP_LOADKX:
-        if (pc + 1 < scan->proto->code_count)
-            result.constant = constant(scan, vm_operand_ax(scan->proto->code[pc + 1]));
+        if (pc + 1 < scan->proto.code_count &&
+            vm_item(scan->memory, scan->proto.code, pc + 1, &instruction))
+            result.constant = constant(scan, vm_operand_ax(instruction));
         break;
     case OP_GETUPVAL:
         result = in_upvalue(scan, b);
@@ -211,28 +254,63 @@ static void run(struct scan *scan, int pc)
     set_register(scan, a, result);
 }
 
-bool vm_visit_definitions(const struct vm_proto *parent, vm_definition_visitor *visit,
-                          void *context)
+bool vm_visit_definitions(struct memory_cache *memory, uintptr_t parent, uint64_t parent_key,
+                          vm_definition_visitor *visit, void *context)
 {
-    if (parent->child_count == 0)
+    struct code_scan scan; /* its arrays are valid only below `active` and `known` */
+    const struct vm_proto *proto = &scan.proto;
+    if (!vm_read_proto(memory, parent, &scan.proto) || proto->child_count <= 0 ||
+        (memory && (proto->code_count > LONGEST_REMOTE_CODE ||
+                    proto->child_count > proto->code_count || proto->local_count > INT16_MAX)))
         return true;
-    struct scan scan; /* its arrays are valid only below `active` and `known` */
-    scan.proto = parent;
+    scan.memory = memory;
+    scan.key = parent_key;
     scan.visit = visit;
     scan.context = context;
     scan.next_local = 0;
     scan.active = scan.known = 0;
-    scan.named = calloc((size_t)parent->child_count, sizeof *scan.named);
-    if (!scan.named)
+    scan.visited = calloc((size_t)proto->child_count, sizeof *scan.visited);
+    if (!scan.visited)
         return false;
 
-    for (int pc = 0; pc < parent->code_count; pc++) {
+    uint32_t instruction;
+    vm_prefetch(memory, (uintptr_t)proto->code, (size_t)proto->code_count * sizeof instruction);
+    for (int pc = 0; pc < proto->code_count && vm_item(memory, proto->code, pc, &instruction);
+         pc++) {
         update_locals(&scan, pc);
-        run(&scan, pc);
+        run(&scan, pc, instruction);
     }
-    for (int child = 0; child < parent->child_count; child++)
-        if (!scan.named[child])
-            visit(context, child, "");
-    free(scan.named);
+    for (int child = 0; child < proto->child_count; child++)
+        if (!scan.visited[child])
+            visit_child(&scan, child, (struct register_content){ 0 }, "");
+    free(scan.visited);
     return true;
+}
+
+/*
+ * A prototype does not point to its parent. But Lua lists its objects from the newest to the
+ * oldest, and between a prototype and its parent it has made only strings and other prototypes.
+ */
+uintptr_t vm_find_parent(struct memory_cache *memory, uintptr_t proto)
+{
+    struct vm_object object;
+    if (!vm_get(memory, proto, &object))
+        return 0;
+    for (int steps = 0; steps < FARTHEST_PARENT; steps++) {
+        const uintptr_t address = (uintptr_t)object.next;
+        struct vm_proto older;
+        if (!vm_get(memory, address, &object))
+            return 0;
+        if (object.type == VM_SHORT_STRING || object.type == VM_LONG_STRING)
+            continue;
+        if (!vm_read_proto(memory, address, &older))
+            return 0;
+        uintptr_t child;
+        for (int i = 0; i < older.child_count && steps < FARTHEST_PARENT &&
+                        vm_item(memory, older.children, i, &child);
+             i++, steps++)
+            if (child == proto)
+                return address;
+    }
+    return 0;
 }

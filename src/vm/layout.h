@@ -22,7 +22,7 @@ enum vm_type {
     VM_PROTO = 10,
 };
 
-/* A value's tag: its type, with a bit for those that the collector manages. */
+/* A value's tag: its type, with a bit for those that the gc manages. */
 enum vm_tag {
     VM_TAG_INTEGER = 3,
     VM_TAG_FLOAT = 19,
@@ -94,7 +94,8 @@ struct vm_table_node {
 struct vm_table {
     struct vm_object *next;
     uint8_t type, marks, flags, log_node_count;
-    void *array;
+    uint32_t array_count;
+    const struct vm_value *array;
     const struct vm_table_node *nodes;
 };
 
@@ -112,11 +113,7 @@ struct vm_absolute_line {
     int position, line;
 };
 
-/*
- * Lua clears this bit of `marks` in a new object and then leaves it alone. Set in a prototype, it
- * says that the two spare fields, which are padding to Lua, hold the collector's values. So a
- * prototype needs no look-up, and one that reuses an address cannot be taken for the old one.
- */
+/* A bit of `marks` that Lua clears in a new object and then leaves alone; see marks.h. */
 enum {
     VM_SPARE_MARK = 0x80
 };
@@ -152,7 +149,9 @@ struct vm_frame {
 
 enum {
     VM_FRAME_IS_C = 0x02,
-    VM_FRAME_IS_TAIL = 0x30, /* in a Lua function's frame; one bit before 5.4.2, the other since */
+    /* The next two are for a Lua function's frame. They cover the bits of every release. */
+    VM_FRAME_IS_TAIL = 0x30,
+    VM_FRAME_IS_INTERRUPTED = 0xC8, /* the frame above it is a finalizer or a hook */
 };
 
 enum vm_gc_phase {
@@ -168,7 +167,7 @@ struct vm_global {
     struct vm_value registry, nil;
     uint32_t seed;
     uint8_t white, phase, is_generational;
-    uint8_t in_step; /* 1 during a single step of the collector, since 5.4.3 */
+    uint8_t in_step; /* 1 during a single step of the gc, since 5.4.3 */
     uint64_t unused_settings;
     const struct vm_object *objects; /* all without a finalizer, but for the main thread */
     const void *sweep_position;
@@ -210,10 +209,23 @@ static inline struct vm_proto *vm_frame_proto(const struct vm_frame *frame)
     return frame->function->tag == VM_TAG_LUA_CLOSURE ? frame->function->closure->proto : NULL;
 }
 
+/* `closure` is what lua_topointer gives for a Lua function. */
+static inline const struct vm_proto *vm_closure_proto(const void *closure)
+{
+    return ((const struct vm_closure *)closure)->proto;
+}
+
 static inline lua_CFunction vm_frame_c_function(const struct vm_frame *frame)
 {
     const struct vm_value *value = frame->function;
     return value->tag == VM_TAG_C_CLOSURE ? value->closure->function : value->light_function;
+}
+
+/* Whether the Lua function in `caller` made the call of `frame`, at its present instruction. */
+static inline bool vm_is_call_site(const struct vm_frame *caller, const struct vm_frame *frame)
+{
+    return !(caller->flags & (VM_FRAME_IS_C | VM_FRAME_IS_INTERRUPTED)) &&
+           (frame->flags & VM_FRAME_IS_C || !(frame->flags & VM_FRAME_IS_TAIL));
 }
 
 static inline size_t vm_string_length(const struct vm_string *string)

@@ -1,6 +1,15 @@
-libcollector_a_SOURCES += \
-	src/vm/check.c src/vm/check.h src/vm/running.h \
+libluatop_a_SOURCES += \
+	src/vm/call_site.c src/vm/call_site.h \
+	src/vm/check.c src/vm/check.h \
+	src/vm/code.c src/vm/code.h \
 	src/vm/definitions.c src/vm/definitions.h \
+	src/vm/instruction.h \
 	src/vm/layout.h \
-	src/vm/library.h \
-	src/vm/opcodes.h
+	src/vm/libraries.c src/vm/libraries.h \
+	src/vm/marks.h \
+	src/vm/memory.c src/vm/memory.h \
+	src/vm/naming.c src/vm/naming.h \
+	src/vm/opcodes.h \
+	src/vm/running.h \
+	src/vm/states.c src/vm/states.h \
+	src/vm/walk.c src/vm/walk.h

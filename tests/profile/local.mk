@@ -1,2 +1,3 @@
 SUITES += \
 	tests/profile/test_source_names
+tests_profile_test_source_names_LDADD = $(LDADD) $(LUA_LIBS)

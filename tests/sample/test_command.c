@@ -70,14 +70,72 @@ START_TEST(senseless_request_is_refused_before_the_start)
 }
 END_TEST
 
-static const char *const other_luas[] = { "lua5.1", "lua5.3" };
+/* It takes signals before it starts threads. */
+static void await_start(pid_t luatop)
+{
+    WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
+}
+
+/* Asks luatop to write p.luatop until that shows such a stack. */
+static void await_stack(pid_t luatop, const char *pattern)
+{
+    await_start(luatop);
+    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
+               count_samples(read_profile("p.luatop"), pattern) > 0);
+}
+
+static void await_profile(pid_t luatop)
+{
+    await_stack(luatop, "*busy*");
+}
+
+static const char *const other_luas[] = { "lua5.1", "lua5.2", "lua5.3", "luajit" };
 
 START_TEST(other_lua_is_refused)
 {
+    test_needs(other_luas[_i], text_of("command -v %s", other_luas[_i]));
     write_file("s.lua", BUSY UNTIL_GO);
     const pid_t pid = start_command("exec %s s.lua", other_luas[_i]);
     WAIT_UNTIL(exists("ready"));
-    assert_refused(run_command("$LUATOP -p %d", pid), "holds no Lua 5.4 state");
+    assert_refused(run_command("$LUATOP -p %d", pid),
+                   "holds no Lua 5.4 state; its Lua is another version");
+}
+END_TEST
+
+/* In odd rounds a Lua 5.4 follows, so that a part of the command is profiled. */
+START_TEST(other_lua_in_a_command_is_reported)
+{
+    const char *lua = other_luas[_i / 2];
+    test_needs(lua, text_of("command -v %s", lua));
+    write_file("s.lua", BUSY "repeat busy(0.01) until io.open(...)");
+    const pid_t luatop =
+        start_command("exec $LUATOP -b -m sample -o p.luatop -x sh -c '%s s.lua go; %s'", lua,
+                      _i % 2 ? "$LUA s.lua stop" : "true");
+    await_start(luatop);
+    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
+               read_profile("p.luatop")->notices & NOTICE_UNSUPPORTED_LUA);
+    write_file("go", "");
+    if (_i % 2)
+        await_profile(luatop);
+    write_file("stop", "");
+    const struct outcome outcome = finish_command(luatop);
+    ck_assert_int_eq(outcome.status, _i % 2 ? 0 : EXIT_LUATOP_FAILED);
+    assert_contains(outcome.err, _i % 2 ? "not covered: a version or build" : "another version");
+}
+END_TEST
+
+/* Some of these limits stop luatop before it starts, and the highest not at all. */
+START_TEST(lack_of_descriptors_is_named)
+{
+    write_file("s.lua", BUSY "busy(0.2)");
+    size_t named = 0;
+    for (int limit = 6; limit <= 14; limit++) {
+        const char *err = run_command("ulimit -n %d; $LUATOP -b -m sample s.lua", limit).err;
+        ck_assert_msg(!strstr(err, "memory"), "%s", err);
+        ck_assert_msg(strstr(err, "busy") || strstr(err, "Too many open files"), "%s", err);
+        named += strstr(err, "could not sample the process: Too many open files") != NULL;
+    }
+    ck_assert_uint_gt(named, 0);
 }
 END_TEST
 
@@ -204,20 +262,6 @@ START_TEST(script_that_does_not_compile_replaces_no_profile)
     assert_contains(read_file("p.txt"), "luatop profile of s.lua");
 }
 END_TEST
-
-/* Asks luatop to write p.luatop until that shows such a stack. */
-static void await_stack(pid_t luatop, const char *pattern)
-{
-    /* It takes signals before it starts threads. */
-    WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
-    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
-               count_samples(read_profile("p.luatop"), pattern) > 0);
-}
-
-static void await_profile(pid_t luatop)
-{
-    await_stack(luatop, "*busy*");
-}
 
 /* Whether it is sent to luatop or to the whole group, and with or without a launcher. */
 START_TEST(interrupt_reaches_the_script_once)
@@ -429,6 +473,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, senseless_request_is_refused_before_the_start, 0,
                         ARRAY_LENGTH(refusals));
     tcase_add_loop_test(tests, other_lua_is_refused, 0, ARRAY_LENGTH(other_luas));
+    tcase_add_loop_test(tests, other_lua_in_a_command_is_reported, 0, 2 * ARRAY_LENGTH(other_luas));
+    tcase_add_test(tests, lack_of_descriptors_is_named);
     tcase_add_test(tests, lack_of_permission_names_the_remedy);
     tcase_add_loop_test(tests, remedy_fits_the_cause, 0, ARRAY_LENGTH(remedies));
     tcase_add_test(tests, sampled_script_is_undisturbed);

@@ -4,9 +4,11 @@
  */
 #include <lauxlib.h>
 #include <lualib.h>
+#include <signal.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "profile/verify.h"
@@ -14,6 +16,7 @@
 #include "support/sampled.h"
 #include "support/seeded.h"
 #include "support/suite.h"
+#include "vm/layout.h"
 
 enum {
     ARENA_BYTES = 1 << 18,
@@ -100,9 +103,9 @@ static void open_reader(struct reader *reader, const struct task *task)
 
 static bool take_sample(struct reader *reader)
 {
-    const bool is_glance = random_below(&random_state, 2);
-    enum walk_result result =
-        is_glance ? stack_reader_glance(reader->reader) : stack_reader_read(reader->reader, false);
+    const bool is_split = random_below(&random_state, 2);
+    enum walk_result result = is_split ? stack_reader_read_frames(reader->reader)
+                                       : stack_reader_read(reader->reader, false);
     if (result == WALK_WHOLE)
         result = stack_reader_identify(reader->reader, &reader->ids);
     ck_assert_int_ne(result, WALK_NO_MEMORY);
@@ -175,7 +178,46 @@ START_TEST(corrupt_images_do_no_harm)
 }
 END_TEST
 
+static int hang_with_broken_frames(lua_State *L)
+{
+    ((struct vm_frame *)vm_thread(L)->frame->previous)->previous = NULL;
+    pause();
+    return 0;
+}
+
+START_TEST(many_discarded_samples_are_reported)
+{
+    const pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        lua_State *L = luaL_newstate();
+        luaL_loadstring(L, "(...)()");
+        lua_pushcfunction(L, hang_with_broken_frames);
+        _exit(lua_pcall(L, 1, 0, 0));
+    }
+    struct sampler *sampler = start_sampling(pid);
+    WAIT_UNTIL(await_samples(sampler, "*", 0)->notices == NOTICE_MANY_DISCARDED);
+}
+END_TEST
+
+/* A field added to Lua's strings, as in skynet, moves their characters by a word. */
+START_TEST(lua_with_other_strings_is_not_taken_for_5_4)
+{
+    lua_State *L = lua_newstate(allocate, NULL);
+    ck_assert_int_eq(vm_kind_at(NULL, (uintptr_t)L), VM_KIND_SUPPORTED);
+    char *name = memmem(arena, arena_used, "__index", sizeof "__index");
+    memmove(name + sizeof(void *), name, sizeof "__index");
+    memset(name, 0, sizeof(void *));
+    static struct memory_cache cache;
+    cache.tid = getpid();
+    memory_cache_forget(&cache);
+    ck_assert_int_eq(vm_kind_at(&cache, (uintptr_t)L), VM_KIND_OTHER);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, corrupt_images_do_no_harm, 0, SEEDS);
+    tcase_add_test(tests, many_discarded_samples_are_reported);
+    tcase_add_test(tests, lua_with_other_strings_is_not_taken_for_5_4);
 }

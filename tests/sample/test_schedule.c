@@ -14,8 +14,7 @@ static struct schedule schedule;
 
 static void begin(void)
 {
-    schedule = (struct schedule){ .interval_ns = INTERVAL_US * NS_PER_US };
-    schedule_begin(&schedule, NS_PER_SECOND);
+    schedule = (struct schedule){ .interval_ns = INTERVAL_US * NS_PER_US, .due_ns = NS_PER_SECOND };
 }
 
 /* Returns the time until the next. */
@@ -54,17 +53,11 @@ START_TEST(intervals_are_spread_about_their_mean)
 }
 END_TEST
 
-START_TEST(plan_stands_unless_a_sample_is_late)
+START_TEST(late_sample_is_not_made_up_for)
 {
-    for (int i = 0; i < SAMPLES; i++) {
-        const uint64_t planned = schedule.following_ns;
-        take(SCHEDULE_ALLOWANCE_US, 1);
-        ck_assert_uint_eq(schedule.due_ns, planned);
-    }
     const uint64_t late = schedule.due_ns + NS_PER_SECOND;
     schedule_advance(&schedule, late, 0, 1);
     ck_assert_uint_ge(schedule.due_ns, late + schedule.interval_ns / 2);
-    ck_assert_uint_ge(schedule.following_ns, schedule.due_ns + schedule.interval_ns / 2);
 }
 END_TEST
 
@@ -100,6 +93,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(schedules));
     tcase_add_test(tests, one_costly_sample_does_not_skip_its_phase);
     tcase_add_test(tests, low_rate_leaves_room_for_costly_samples);
-    tcase_add_test(tests, plan_stands_unless_a_sample_is_late);
+    tcase_add_test(tests, late_sample_is_not_made_up_for);
     tcase_add_test(tests, very_costly_sample_is_followed_by_a_rest_at_once);
 }

@@ -9,7 +9,7 @@
 #include "support/sampled.h"
 #include "support/suite.h"
 
-#define COLLECTOR "(garbage collector)"
+#define GC_ROW "(garbage collector)"
 #define SPIN "local function spin() while true do end end\n"
 #define WORK "local function work(n) local x = 0 for i = 1, n do x = x + i end end\n"
 
@@ -141,31 +141,31 @@ START_TEST(reused_memory_does_not_lend_names)
 }
 END_TEST
 
-static const char *const collector_modes[] = { "generational", "incremental" };
+static const char *const gc_modes[] = { "generational", "incremental" };
 
-START_TEST(collector_has_its_own_frame)
+START_TEST(gc_has_its_own_frame)
 {
     struct sampler *sampler = start_sampling(start_script(text_of(
         "collectgarbage('%s')\nlocal live = {} for i = 1, 5000 do live[i] = {} end\n"
         "local function churn() while true do for i = 1, 5000 do live[i] = {} end end end\nchurn()",
-        collector_modes[_i])));
+        gc_modes[_i])));
     skip_until(sampler, "*;churn");
     const struct snapshot *snapshot = await_samples(sampler, "*", ENOUGH);
-    assert_share(snapshot, "<main>;churn;" COLLECTOR, 10, 85);
+    assert_share(snapshot, "<main>;churn;" GC_ROW, 10, 85);
     ck_assert_uint_gt(snapshot->gc_ns, snapshot->total_ns / 20);
 }
 END_TEST
 
 /* The script stops allocating at every possible point of the gc's cycle. */
-START_TEST(resting_collector_is_not_blamed)
+START_TEST(resting_gc_is_not_blamed)
 {
     struct sampler *sampler = start_sampling(start_script(text_of(
         WORK "collectgarbage('incremental', 0, 1, 1) collectgarbage('%s')\n"
              "local old = {} for i = 1, 50 do old[i] = {} end\n"
              "for i = 1, 1e9 do old[i %% 50 + 1][1] = {} collectgarbage('step') work(2e4) end",
-        collector_modes[_i])));
+        gc_modes[_i])));
     skip_until(sampler, "*;work");
-    assert_share(await_samples(sampler, "*;work", PLENTY), "*;work;" COLLECTOR, 0, 1);
+    assert_share(await_samples(sampler, "*;work", PLENTY), "*;work;" GC_ROW, 0, 1);
 }
 END_TEST
 
@@ -214,14 +214,14 @@ START_TEST(every_thread_is_sampled)
 }
 END_TEST
 
-START_TEST(host_may_run_the_collector)
+START_TEST(host_may_run_the_gc)
 {
     write_file("job.lua", "heap = {} for i = 1, 1e4 do heap[i] = {} end\n"
                           "return function() repeat local go = io.open('go') until go end");
     struct sampler *sampler = start_sampling(start_host("collect:job.lua"));
     await_samples(sampler, "*io.open", 1);
     write_file("go", "");
-    await_samples(sampler, "(host);" COLLECTOR, 20);
+    await_samples(sampler, "(host);" GC_ROW, 20);
 }
 END_TEST
 
@@ -240,6 +240,7 @@ END_TEST
 /* Only root can have rights that the process lacks. */
 START_TEST(process_cannot_have_a_private_file_read)
 {
+    skip_unless(geteuid() == 0, "needs root");
     write_file("secret", "local function secret() end\n");
     ck_assert_int_eq(chmod("secret", _i ? 0644 : 0640), 0);
     const pid_t pid = start_command(
@@ -324,15 +325,14 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, system_call_does_not_take_the_time_before_it);
     tcase_add_test(tests, results_are_not_taken_for_c_functions);
     tcase_add_test(tests, reused_memory_does_not_lend_names);
-    tcase_add_loop_test(tests, collector_has_its_own_frame, 0, ARRAY_LENGTH(collector_modes));
-    tcase_add_loop_test(tests, resting_collector_is_not_blamed, 0, ARRAY_LENGTH(collector_modes));
+    tcase_add_loop_test(tests, gc_has_its_own_frame, 0, ARRAY_LENGTH(gc_modes));
+    tcase_add_loop_test(tests, resting_gc_is_not_blamed, 0, ARRAY_LENGTH(gc_modes));
     tcase_add_test(tests, event_loop_shows_its_short_tasks);
     tcase_add_loop_test(tests, host_is_seen_in_and_out_of_lua, 0, ARRAY_LENGTH(ways));
     tcase_add_test(tests, every_thread_is_sampled);
-    tcase_add_test(tests, host_may_run_the_collector);
+    tcase_add_test(tests, host_may_run_the_gc);
     tcase_add_test(tests, file_changed_since_the_start_lends_no_names);
-    if (geteuid() == 0)
-        tcase_add_loop_test(tests, process_cannot_have_a_private_file_read, 0, 2);
+    tcase_add_loop_test(tests, process_cannot_have_a_private_file_read, 0, 2);
     tcase_add_test(tests, stack_of_thousands_of_functions_is_named_in_parts);
     tcase_add_test(tests, short_lived_code_keeps_its_name);
     tcase_add_test(tests, program_executed_later_is_followed);

@@ -1,0 +1,250 @@
+#include "vm/libraries.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "vm/layout.h"
+
+enum {
+    LARGEST_MODULE_LOG = 13, /* a larger table is data */
+    LARGEST_REGISTRY_LOG = 20,
+    MOST_NODES = 1 << 17, /* of modules, in one search */
+    MOST_SEARCHERS = 9,
+    KEY_SIZE = VM_NAME_SIZE / 2,
+    STANDARD_RANK = INT32_MAX,
+};
+
+/* Each field stands between spaces. */
+static const struct {
+    const char *module, *fields;
+} standard[] = {
+    { "", " assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall"
+          " print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type"
+          " warn xpcall " },
+    { "coroutine", " close create isyieldable resume running status wrap yield " },
+    { "debug", " debug gethook getinfo getlocal getmetatable getregistry getupvalue getuservalue"
+               " sethook setlocal setmetatable setupvalue setuservalue traceback upvalueid"
+               " upvaluejoin " },
+    { "io", " close flush input lines open output popen read tmpfile type write " },
+    { "math", " abs acos asin atan ceil cos deg exp floor fmod log max min modf rad random"
+              " randomseed sin sqrt tan tointeger type ult " },
+    { "os", " clock date difftime execute exit getenv remove rename setlocale time tmpname " },
+    { "package", " loadlib searchpath searchers[1] searchers[2] searchers[3] searchers[4] " },
+    { "string", " byte char dump find format gmatch gsub len lower match pack packsize rep reverse"
+                " sub unpack upper " },
+    { "table", " concat insert move pack remove sort unpack " },
+    { "utf8", " char codepoint codes len offset " },
+};
+
+struct search {
+    struct memory_cache *memory;
+    size_t nodes_left;
+    struct vm_libraries *notes; /* NULL in a search for one function */
+    uintptr_t wanted;
+    char *best;
+    int best_rank;
+};
+
+/* Goes through the fields of a table that have short strings as keys. */
+struct fields {
+    uintptr_t nodes;
+    size_t next, count;
+    struct vm_table_node node;
+};
+
+bool vm_libraries_init(struct vm_libraries *libraries)
+{
+    *libraries = (struct vm_libraries){ 0 };
+    return map_init(&libraries->by_function);
+}
+
+void vm_libraries_free(struct vm_libraries *libraries)
+{
+    map_free(&libraries->by_function);
+    free(libraries->names);
+}
+
+void vm_libraries_clear(struct vm_libraries *libraries)
+{
+    map_clear(&libraries->by_function);
+    libraries->count = 0;
+}
+
+static struct fields fields_of(const struct search *search, uintptr_t address, unsigned largest_log)
+{
+    struct vm_table table;
+    if (!vm_get(search->memory, address, &table) || table.log_node_count > largest_log)
+        return (struct fields){ 0 };
+    const struct fields fields = { .nodes = (uintptr_t)table.nodes,
+                                   .count = (size_t)1 << table.log_node_count };
+    /* All at once, since the table may grow and move while another process runs. */
+    vm_prefetch(search->memory, fields.nodes, fields.count * sizeof fields.node);
+    return fields;
+}
+
+static bool next_field(const struct search *search, struct fields *fields)
+{
+    while (fields->next < fields->count &&
+           vm_item(search->memory, fields->nodes, fields->next++, &fields->node))
+        if (fields->node.key_tag == VM_TAG_SHORT_STRING)
+            return true;
+    return false;
+}
+
+/* The table under this key; 0 if there is none. */
+static uintptr_t table_at(const struct search *search, struct fields fields, const char *key)
+{
+    for (char found[KEY_SIZE]; next_field(search, &fields);)
+        if (fields.node.value_tag == VM_TAG_TABLE &&
+            vm_read_string(search->memory, fields.node.key, found, sizeof found) &&
+            strcmp(found, key) == 0)
+            return fields.node.value;
+    return 0;
+}
+
+/* The C function or Lua closure in a value; 0 for any other value. */
+static uintptr_t function_in(const struct search *search, uint8_t tag, uint64_t value)
+{
+    struct vm_c_closure closure;
+    if (tag == VM_TAG_C_CLOSURE)
+        return vm_get(search->memory, value, &closure) ? (uintptr_t)closure.function : 0;
+    return tag == VM_TAG_LIGHT_C_FUNCTION || tag == VM_TAG_LUA_CLOSURE ? value : 0;
+}
+
+static bool is_standard(const char *module, const char *field)
+{
+    char word[KEY_SIZE + 2];
+    snprintf(word, sizeof word, " %s ", field);
+    for (size_t i = 0; i < ARRAY_LENGTH(standard); i++)
+        if (strcmp(module, standard[i].module) == 0)
+            return !strchr(field, ' ') && strstr(standard[i].fields, word);
+    return false;
+}
+
+/* A total order among names of one rank. */
+static bool is_plainer(const char *name, const char *other)
+{
+    const bool in_module = strchr(name, '.'), other_in_module = strchr(other, '.');
+    if (in_module != other_in_module)
+        return in_module;
+    return strlen(name) != strlen(other) ? strlen(name) < strlen(other) : strcmp(name, other) < 0;
+}
+
+/* Without memory, a later search can still find the function. */
+static void note(struct vm_libraries *notes, uintptr_t function, const char *name)
+{
+    uint32_t number = map_get(&notes->by_function, function);
+    if (number && !is_plainer(name, notes->names[number - 1]))
+        return;
+    if (!number && array_reserve(notes->names, notes->capacity, notes->count + 1) &&
+        map_put(&notes->by_function, function, (uint32_t)notes->count + 1))
+        number = (uint32_t)++notes->count;
+    if (number)
+        memcpy(notes->names[number - 1], name, sizeof *notes->names);
+}
+
+/*
+ * A standard name is the best. Otherwise a function most likely belongs to the module with the most
+ * C functions, and is only an alias elsewhere. `module` is "" for a global.
+ */
+static void consider(struct search *search, uintptr_t function, const char *module,
+                     const char *field, int c_functions)
+{
+    char name[VM_NAME_SIZE] = "";
+    snprintf(name, sizeof name, "%s%s%s", module, *module && *field ? "." : "", field);
+    const int rank = is_standard(module, field) ? STANDARD_RANK : *module ? c_functions : 0;
+    if (search->notes && rank == STANDARD_RANK)
+        note(search->notes, function, name);
+    if (!search->notes && (!*search->best || rank > search->best_rank ||
+                           (rank == search->best_rank && is_plainer(name, search->best)))) {
+        memcpy(search->best, name, sizeof name);
+        search->best_rank = rank;
+    }
+}
+
+static bool is_wanted(const struct search *search, uint8_t tag, uintptr_t function)
+{
+    return search->notes ? function && tag != VM_TAG_LUA_CLOSURE : function == search->wanted;
+}
+
+static int count_c_functions(const struct search *search, struct fields fields)
+{
+    int count = 0;
+    for (fields.next = 0; next_field(search, &fields);)
+        count += fields.node.value_tag == VM_TAG_LIGHT_C_FUNCTION ||
+                 fields.node.value_tag == VM_TAG_C_CLOSURE;
+    return count;
+}
+
+/* They compile every module, and have no call site that names them. */
+static void search_searchers(struct search *search, uintptr_t list)
+{
+    struct vm_table table;
+    struct vm_value value;
+    if (!vm_get(search->memory, list, &table))
+        return;
+    for (unsigned i = 0; i < MIN(table.array_count, MOST_SEARCHERS) &&
+                         vm_item(search->memory, table.array, i, &value);
+         i++) {
+        char field[KEY_SIZE];
+        snprintf(field, sizeof field, "searchers[%u]", i + 1);
+        const uintptr_t function = function_in(search, value.tag, value.bits);
+        if (is_wanted(search, value.tag, function))
+            consider(search, function, "package", field, 0);
+    }
+}
+
+static void search_module(struct search *search, const struct vm_table_node *entry)
+{
+    const uintptr_t itself = function_in(search, entry->value_tag, entry->value);
+    if (!itself && entry->value_tag != VM_TAG_TABLE)
+        return;
+    char module[KEY_SIZE], field[KEY_SIZE];
+    vm_read_string(search->memory, entry->key, module, sizeof module);
+    if (itself) {
+        if (is_wanted(search, entry->value_tag, itself))
+            consider(search, itself, module, "", 0);
+        return;
+    }
+    struct fields fields = fields_of(search, entry->value, LARGEST_MODULE_LOG);
+    search->nodes_left -= MIN(fields.count, search->nodes_left);
+    if (strcmp(module, "package") == 0)
+        search_searchers(search, table_at(search, fields, "searchers"));
+    while (next_field(search, &fields)) {
+        const uintptr_t function = function_in(search, fields.node.value_tag, fields.node.value);
+        if (is_wanted(search, fields.node.value_tag, function) &&
+            vm_read_string(search->memory, fields.node.key, field, sizeof field))
+            consider(search, function, strcmp(module, "_G") == 0 ? "" : module, field,
+                     search->notes ? 0 : count_c_functions(search, fields));
+    }
+}
+
+static void search_all(struct search search, uintptr_t global_address)
+{
+    struct vm_global global;
+    if (!vm_get(search.memory, global_address, &global))
+        return;
+    search.nodes_left = MOST_NODES;
+    const uintptr_t loaded = table_at(
+        &search, fields_of(&search, global.registry.bits, LARGEST_REGISTRY_LOG), "_LOADED");
+    for (struct fields modules = fields_of(&search, loaded, LARGEST_MODULE_LOG);
+         search.nodes_left > 0 && next_field(&search, &modules);)
+        search_module(&search, &modules.node);
+}
+
+void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
+                       uintptr_t global)
+{
+    search_all((struct search){ .memory = memory, .notes = libraries }, global);
+}
+
+void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cache *memory,
+                        uintptr_t global, uintptr_t function, char name[VM_NAME_SIZE])
+{
+    const uint32_t number = map_get(&libraries->by_function, function);
+    snprintf(name, VM_NAME_SIZE, "%s", number ? libraries->names[number - 1] : "");
+    if (!number)
+        search_all((struct search){ .memory = memory, .wanted = function, .best = name }, global);
+}

@@ -1,0 +1,33 @@
+/*
+ * libraries.h - names a function after its place in package.loaded, such as string.rep.
+ *
+ * A function may be in several places. The choice among them depends neither on the order of Lua's
+ * tables nor, as far as can be, on when the search is made.
+ */
+#ifndef LUATOP_VM_LIBRARIES_H
+#define LUATOP_VM_LIBRARIES_H
+
+#include "base/map.h"
+#include "vm/definitions.h"
+
+/* The standard functions' names, kept because scripts often replace them with wrappers. */
+struct vm_libraries {
+    struct map by_function; /* to an index into `names`, plus 1 */
+    char (*names)[sizeof "coroutine.isyieldable"];
+    size_t count, capacity;
+};
+
+/* Call vm_libraries_free afterwards, whatever the result. */
+bool vm_libraries_init(struct vm_libraries *libraries);
+void vm_libraries_free(struct vm_libraries *libraries);
+void vm_libraries_clear(struct vm_libraries *libraries);
+
+/* Notes where the standard functions are now. `global` is the address of the state's. */
+void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
+                       uintptr_t global);
+
+/* `function` is the address of a C function or of a Lua closure. Leaves "" if it is nowhere. */
+void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cache *memory,
+                        uintptr_t global, uintptr_t function, char name[VM_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,52 @@
+#include "vm/memory.h"
+
+#include <sys/param.h>
+
+#include "base/map.h"
+#include "vm/layout.h"
+
+enum {
+    MOST_PREFETCHED = 65536,
+    MOST_HASHED = 4096
+};
+
+void vm_prefetch(struct memory_cache *memory, uintptr_t address, size_t size)
+{
+    if (memory)
+        memory_cache_expect(memory, address, MIN(size, MOST_PREFETCHED));
+}
+
+static size_t length_of(struct memory_cache *memory, uintptr_t string)
+{
+    struct vm_string header;
+    const bool is_string = vm_get(memory, string, &header) &&
+                           (header.type == VM_SHORT_STRING || header.type == VM_LONG_STRING);
+    return is_string ? vm_string_length(&header) : 0;
+}
+
+size_t vm_read_string(struct memory_cache *memory, uintptr_t string, char *out, size_t size)
+{
+    size_t length = length_of(memory, string);
+    if (length > 0 &&
+        !vm_read(memory, string + offsetof(struct vm_string, bytes), out, MIN(length, size - 1)))
+        length = 0;
+    out[MIN(length, size - 1)] = '\0';
+    return length;
+}
+
+uint64_t vm_hash_bytes(struct memory_cache *memory, uint64_t hash, uintptr_t address, size_t size)
+{
+    if (!memory)
+        return hash_bytes(hash, (const void *)address, size);
+    char start[MOST_HASHED];
+    const size_t taken = MIN(size, sizeof start);
+    vm_prefetch(memory, address, taken);
+    const bool is_read = taken > 0 && vm_read(memory, address, start, taken);
+    return hash_bytes(hash_word(hash, size), start, is_read ? taken : 0);
+}
+
+uint64_t vm_hash_string(struct memory_cache *memory, uint64_t hash, uintptr_t string)
+{
+    return vm_hash_bytes(memory, hash, string + offsetof(struct vm_string, bytes),
+                         length_of(memory, string));
+}

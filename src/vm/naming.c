@@ -1,0 +1,70 @@
+#include "vm/naming.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "vm/call_site.h"
+#include "vm/code.h"
+
+struct vm_call vm_frame_call(const lua_State *L, const struct vm_frame *frame)
+{
+    const struct vm_proto *proto = vm_frame_proto(frame);
+    const struct vm_frame *caller = frame->previous;
+    const bool has_call_site = vm_is_call_site(caller, frame);
+    return (struct vm_call){
+        .global = (uintptr_t)vm_thread(L)->global,
+        .function = proto ? frame->function->bits : (uintptr_t)vm_frame_c_function(frame),
+        .proto = (uintptr_t)proto,
+        .caller_proto = has_call_site ? (uintptr_t)vm_frame_proto(caller) : 0,
+        .caller_instruction = has_call_site ? (uintptr_t)caller->next_instruction : 0,
+    };
+}
+
+void vm_read_chunk(struct memory_cache *memory, uintptr_t proto_address, struct vm_chunk *chunk)
+{
+    struct vm_proto proto;
+    if (!vm_read_proto(memory, proto_address, &proto) || !proto.source) {
+        /* Stripped code has no name, and this is what Lua calls it. */
+        chunk->length = (size_t)sprintf(chunk->name, "=?");
+        chunk->key = hash_bytes(0, chunk->name, chunk->length);
+    } else {
+        const uintptr_t string = (uintptr_t)proto.source;
+        chunk->length = vm_read_string(memory, string, chunk->name, sizeof chunk->name);
+        chunk->key = chunk->length < sizeof chunk->name ? hash_bytes(0, chunk->name, chunk->length)
+                                                        : vm_hash_string(memory, 0, string);
+    }
+    chunk->is_cut = chunk->length > VM_LONGEST_CHUNK_NAME;
+    if (chunk->is_cut)
+        chunk->length = PATH_MAX;
+}
+
+struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t address)
+{
+    struct vm_proto proto;
+    if (!vm_read_proto(memory, address, &proto))
+        return (struct vm_extent){ 0 };
+    return (struct vm_extent){ (uint32_t)proto.line, (uint32_t)proto.last_line,
+                               proto.parameter_count, (uint32_t)proto.child_count };
+}
+
+uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t address)
+{
+    struct vm_proto proto;
+    return vm_read_proto(memory, address, &proto) ? vm_hash_code(memory, 0, &proto) : 0;
+}
+
+enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,
+                                  const struct vm_call *call, const char *defined, bool has_text,
+                                  char name[VM_NAME_SIZE])
+{
+    snprintf(name, VM_NAME_SIZE, "%s", defined ? defined : "");
+    if (*name)
+        return NAME_FROM_DEFINITION;
+    if (call->proto && vm_function_extent(memory, call->proto).line == 0)
+        return NAME_FINAL; /* a chunk, which needs no name */
+    if (!call->proto || !has_text)
+        vm_name_by_library(libraries, memory, call->global, call->function, name);
+    if (!*name && call->caller_proto)
+        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, name);
+    return call->proto && !defined ? NAME_STOPGAP : NAME_FINAL;
+}

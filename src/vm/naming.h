@@ -1,0 +1,66 @@
+/*
+ * naming.h - the identity and the name of a function, by the same rules for tracing and sampling.
+ *
+ * A Lua function is known by its definition: its chunk's name, its place in the enclosing function,
+ * its name there and its code. So closures and reloads share a key, and two definitions on one line
+ * do not.
+ */
+#ifndef LUATOP_VM_NAMING_H
+#define LUATOP_VM_NAMING_H
+
+#include "vm/libraries.h"
+
+enum {
+    VM_LONGEST_CHUNK_NAME = 256 * 1024
+};
+
+/* What a prototype and the source text both show of a function, and so what matches them. */
+struct vm_extent {
+    uint32_t line, last_line; /* a chunk's are 0 */
+    uint32_t parameters, children;
+};
+
+/* One frame's function, and where it was called. All are addresses in the Lua's process. */
+struct vm_call {
+    uintptr_t global;
+    uintptr_t function;                         /* the C function, or the Lua closure */
+    uintptr_t proto;                            /* 0 for a C function */
+    uintptr_t caller_proto, caller_instruction; /* 0 unless Lua code of that frame made the call */
+};
+
+struct vm_frame;
+struct lua_State;
+
+/* For a frame of this process. */
+struct vm_call vm_frame_call(const struct lua_State *L, const struct vm_frame *frame);
+
+struct vm_chunk {
+    uint64_t key; /* a hash of the name; it stands in for the definition of a chunk's function */
+    size_t length;
+    bool is_cut;                          /* the name was longer than VM_LONGEST_CHUNK_NAME */
+    char name[VM_LONGEST_CHUNK_NAME + 1]; /* as Lua has it: "@file", "=label" or the code itself */
+};
+
+void vm_read_chunk(struct memory_cache *memory, uintptr_t proto, struct vm_chunk *chunk);
+
+struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto);
+
+/* Its key is the hash_word of its definition's key, or else its chunk's, and this. */
+uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto);
+
+enum name_origin {
+    NAME_FROM_DEFINITION, /* there, `t.f = function(self)` reads as t:f; only the text can tell */
+    NAME_FINAL,           /* nothing better can be had */
+    NAME_STOPGAP,         /* the definition was not seen, so the source text may know better */
+};
+
+/*
+ * A Lua function goes by the name at its definition, which the caller passes as `defined`, or NULL
+ * if it is not known. A C function goes by its place in package.loaded, and so does a nameless
+ * Lua function that has no text. Failing these the call site names it, or it gets "".
+ */
+enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,
+                                  const struct vm_call *call, const char *defined, bool has_text,
+                                  char name[VM_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,174 @@
+#include "vm/states.h"
+
+#include "base/array.h"
+#include "vm/layout.h"
+
+enum {
+    /* A state is one block: the main thread, then what all its threads share. */
+    SMALLEST_THREAD = 176,
+    LARGEST_THREAD = 224,
+    LARGEST_GLOBAL = 2048,
+    LARGEST_STRING_HEADER = 48,
+    LUAJIT_THREAD = 6,
+    MOST_HANDLERS = 256, /* Lua nests no more C calls */
+};
+
+static bool lies_before(uintptr_t main_thread, uintptr_t global)
+{
+    return global - main_thread - SMALLEST_THREAD <= LARGEST_THREAD - SMALLEST_THREAD;
+}
+
+static bool is_5_4_0(const struct vm_global *global, uintptr_t address)
+{
+    return lies_before((uintptr_t)global->main_thread[0], address);
+}
+
+void vm_prefetch_thread(struct memory_cache *memory, uintptr_t address)
+{
+    vm_prefetch(memory, address, sizeof(struct vm_thread));
+}
+
+bool vm_read_thread(struct memory_cache *memory, uintptr_t address, struct lua_thread *thread)
+{
+    struct vm_thread raw;
+    struct vm_global global;
+    if (!remote_is_plausible(address) || !vm_get(memory, address, &raw) || raw.type != VM_THREAD ||
+        !vm_get(memory, raw.global, &global) || global.registry.tag != VM_TAG_TABLE)
+        return false;
+    const size_t handler = raw.tail[1] == raw.stack ? 0 : 1;
+    *thread = (struct lua_thread){
+        .address = address,
+        .global = (uintptr_t)raw.global,
+        .main_thread = (uintptr_t)global.main_thread[!is_5_4_0(&global, (uintptr_t)raw.global)],
+        .frame = (uintptr_t)raw.frame,
+        .base_frame = address + offsetof(struct vm_thread, tail) + (handler + 1) * sizeof(void *),
+        .handler = (uintptr_t)raw.tail[handler],
+        .is_suspended = raw.status != LUA_OK,
+    };
+    return lies_before(thread->main_thread, thread->global);
+}
+
+uintptr_t vm_thread_entry(struct memory_cache *memory, const struct lua_thread *thread)
+{
+    /* Each record starts with the address of the one around it. */
+    uintptr_t entry = thread->handler, outer;
+    for (int i = 0; i < MOST_HANDLERS && vm_get(memory, entry, &outer) && outer > entry; i++)
+        entry = outer;
+    return entry ? entry : UINTPTR_MAX;
+}
+
+static bool has_marks(struct memory_cache *memory, const struct vm_object *address, unsigned mask,
+                      unsigned marks)
+{
+    struct vm_object object;
+    return vm_get(memory, address, &object) && (object.marks & mask) == marks;
+}
+
+/* Each test is for ages or colours that the gc never leaves behind when it returns. */
+static bool marks_show_gc(struct memory_cache *memory, const struct vm_global *global,
+                          uintptr_t address)
+{
+    /* The sweep of a major collection. An incremental one that got this far left all white. */
+    if (!global->is_generational)
+        return global->phase == VM_PHASE_SWEEP && !global->sweep_position &&
+               !has_marks(memory, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
+                          global->white & VM_WHITE_BITS);
+    /* A major collection starts by making all objects new, a minor one by ageing the newly old. */
+    return has_marks(memory, global->first_survivor, VM_AGE_BITS, VM_AGE_NEW) ||
+           (!is_5_4_0(global, address) &&
+            has_marks(memory, global->first_newly_old, VM_AGE_BITS, VM_AGE_OLD));
+}
+
+/* Lua keeps no one flag for this. Marks count only if the thread has not run since `global`. */
+static bool is_in_gc(struct memory_cache *memory, const struct vm_global *global, uintptr_t address)
+{
+    if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC ||
+        (global->is_generational && global->phase != VM_PHASE_PROPAGATE))
+        return true;
+    struct vm_global again;
+    return marks_show_gc(memory, global, address) &&
+           remote_read(memory->tid, address, &again, sizeof again) &&
+           again.heap_counters[1] == global->heap_counters[1] && again.white == global->white;
+}
+
+struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global)
+{
+    struct vm_global raw;
+    if (!vm_get(memory, global, &raw))
+        return (struct heap_status){ 0 };
+    const uint64_t bytes = (uint64_t)raw.heap_counters[0] + (uint64_t)raw.heap_counters[1];
+    return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_in_gc(memory, &raw, global) };
+}
+
+/* Every Lua keeps pointers to the names of the metamethods in its global state, "__index" first. */
+static const char index_name[] = "__index";
+
+/* How far into the string at this word the name starts; 0 if it is no such string. */
+static size_t place_of_index_name(struct memory_cache *memory, uintptr_t word)
+{
+    uintptr_t string;
+    char bytes[LARGEST_STRING_HEADER + sizeof index_name];
+    if (!vm_get(memory, word, &string) || !vm_get(memory, string, &bytes))
+        return 0;
+    const char *name = memmem(bytes, sizeof bytes, index_name, sizeof index_name);
+    return name ? (size_t)(name - bytes) : 0;
+}
+
+/* The names follow the main thread and one other string, so finding them checks both layouts. */
+static bool has_expected_layout(struct memory_cache *memory, uintptr_t address)
+{
+    struct vm_global global;
+    return vm_get(memory, address, &global) &&
+           place_of_index_name(memory, address + offsetof(struct vm_global, main_thread) +
+                                           (is_5_4_0(&global, address) ? 2 : 3) * sizeof(void *)) ==
+               offsetof(struct vm_string, bytes);
+}
+
+/* In every version a main thread points, early on, to a global state that lies right beside it. */
+static bool is_main_thread_of_any_lua(struct memory_cache *memory, uintptr_t address)
+{
+    struct {
+        uintptr_t next;
+        uint8_t type, luajit_type;
+        uintptr_t pointers[3];
+    } thread;
+    if (!vm_get(memory, address, &thread) ||
+        (thread.type != VM_THREAD && thread.luajit_type != LUAJIT_THREAD))
+        return false;
+    for (size_t i = 0; i < ARRAY_LENGTH(thread.pointers); i++) {
+        const uintptr_t global = thread.pointers[i];
+        for (size_t offset = 0; global - address + LARGEST_GLOBAL < 2 * (size_t)LARGEST_GLOBAL &&
+                                offset < LARGEST_GLOBAL;
+             offset += sizeof(void *))
+            if (place_of_index_name(memory, global + offset))
+                return true;
+    }
+    return false;
+}
+
+enum vm_kind vm_kind_at(struct memory_cache *memory, uintptr_t address)
+{
+    struct lua_thread thread;
+    if (vm_read_thread(memory, address, &thread) && has_expected_layout(memory, thread.global))
+        return VM_KIND_SUPPORTED;
+    return is_main_thread_of_any_lua(memory, address) ? VM_KIND_OTHER : VM_KIND_NONE;
+}
+
+static bool finds_no_state(void *context, uintptr_t address, const uintptr_t *words, size_t count)
+{
+    const size_t type_word = offsetof(struct vm_thread, type) / sizeof *words;
+    const size_t back = offsetof(struct vm_thread, global) / sizeof *words - type_word;
+    uintptr_t start = address - offsetof(struct vm_thread, global);
+    for (size_t i = 0; i < count; i++, start += sizeof *words) {
+        if (lies_before(start, words[i]) &&
+            (i < back || *(const uint8_t *)&words[i - back] == VM_THREAD) &&
+            vm_kind_at(context, start) == VM_KIND_SUPPORTED)
+            return false;
+    }
+    return true;
+}
+
+bool vm_range_has_state(struct memory_cache *memory, struct range range)
+{
+    return !remote_visit(memory->tid, range, finds_no_state, memory);
+}

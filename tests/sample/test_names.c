@@ -1,0 +1,117 @@
+/*
+ * Tracing and sampling must give the same names. In a generated program each function calls the
+ * next, so that one stack shows them all.
+ */
+#include <string.h>
+
+#include "base/array.h"
+#include "support/profiled.h"
+#include "support/sampled.h"
+#include "support/seeded.h"
+#include "support/suite.h"
+
+enum {
+    SEEDS = 6,
+    FORMS_PER_PROGRAM = 40
+};
+
+/* `@` stands for a number of its own. `add` puts functions on the list; `on` calls the next. */
+static const char *const forms[] = {
+    "local function f@() on() end add(f@)",
+    "function g@() on() end add(g@)",
+    "function M.inner:m@() on() end add(M.inner.m@)",
+    "function M.e@(self) on() end add(M.e@)",
+    "M.a@ = function(self) on() end add(M.a@)",
+    "M.inner['k@'] = function() on() end add(M.inner.k@)",
+    "M.inner[@] = function() on() end add(M.inner[@])",
+    "local p@, q@ = function(_) on() end, function() on() end add(p@, q@)",
+    "M.long@ =\n  function()\n    on()\n  end add(M.long@)",
+    "local t@ = { key@ = function() on() end } add(t@.key@)",
+    "local d@ = M.absent or function() on() end add(d@)",
+    "add(function() on() end)",
+    "local function outer@() local inner@ = function() on() end inner@() end add(outer@)",
+    "add(function() local visit@ = (function() return function(_) on() end end)() visit@() end)",
+    "add(function() local _ = setmetatable({}, { __add = function(_) on() end }) + 1 end)",
+    "add(function() local _ = setmetatable({}, { __index = pcall, __call = on }).x end)",
+    "add(function() for _ in coroutine.wrap(on) do end end)",
+    "add(function() table.sort({ 1, 2 }, function(_) on() end) end)",
+    "add(function() local alias = string.gsub alias('a', 'a', on) end)",
+    "string.x@ = xpcall add(function() string.x@(on, print) end)",
+    "M.protect@ = pcall add(function() M.protect@(on) end)",
+};
+
+/* How m.lua comes to run, and so what the sampler can know of its functions. */
+static const char *const loaders[] = {
+    "chunk = loadfile 'm.lua' package.loaded.m = chunk()",
+    "require 'm' collectgarbage()",                          /* the text alone */
+    "chunk = load(io.open('m.lua'):read 'a', '=m') chunk()", /* the bytecode alone */
+    "chunk = load(string.dump(load(io.open('m.lua'):read 'a', '=m'), true)) chunk()", /* stripped */
+};
+
+static const char driver[] = "local list, count = {}, 0\n"
+                             "function add(...) for _, f in ipairs { ... } do list[#list + 1] = f "
+                             "end end\n"
+                             "local function rest() repeat until io.open 'go' end\n"
+                             "function on()\n"
+                             "  count = count + 1 local step = list[count] or rest step()\n"
+                             "end\n";
+
+static const char *generate(uint64_t random)
+{
+    const char *text = "local M = { inner = {} }\n";
+    for (int number = 1; number <= FORMS_PER_PROGRAM; number++) {
+        for (const char *rest = forms[random_below(&random, ARRAY_LENGTH(forms))]; *rest;) {
+            const int length = (int)strcspn(rest, "@");
+            text = rest[length] ? text_of("%s%.*s%d", text, length, rest, number)
+                                : text_of("%s%s", text, rest);
+            rest += length + (rest[length] != '\0');
+        }
+        text = text_of("%s%s", text, random_below(&random, 2) ? "\n" : " -- function x()\r\n");
+    }
+    return text_of("%sreturn M", text);
+}
+
+/* The names and positions on the path to `rest`, a line each. */
+static const char *path_to_rest(const struct snapshot *profile)
+{
+    uint32_t node = 0;
+    while (&profile->functions[profile->nodes[node].function] != row(profile, "rest"))
+        node++;
+    const char *text = "";
+    for (char position[SNAPSHOT_POSITION_SIZE]; node; node = profile->nodes[node].parent) {
+        const struct function *function = &profile->functions[profile->nodes[node].function];
+        text = text_of("%s %s\n%s", function->name, function_position(function, position), text);
+    }
+    return text;
+}
+
+START_TEST(tracing_and_sampling_give_the_same_names)
+{
+    write_file("m.lua", generate((uint64_t)_i));
+    const char *loader = loaders[_i % ARRAY_LENGTH(loaders)];
+    struct sampler *sampler = start_sampling(start_script(text_of("%s%s on()", driver, loader)));
+    const char *sampled = path_to_rest(await_samples(sampler, "*;rest*", 1));
+    write_file("go", "");
+    ck_assert_int_eq(run_command(PROFILED " s.lua").status, 0);
+    assert_same_text(loader, sampled, path_to_rest(saved_profile()));
+    ck_assert_uint_gt(strlen(sampled), 20 * (size_t)FORMS_PER_PROGRAM);
+}
+END_TEST
+
+/* Only their places among the parent's children tell these apart. */
+START_TEST(twins_on_one_line_have_their_own_names)
+{
+    struct sampler *sampler = start_sampling(
+        start_script("local one, two = function(f, g) f(g) end, function(f, g) f(g) end\n"
+                     "local function rest() while true do end end\n"
+                     "pcall(one, two, rest)"));
+    await_samples(sampler, "<main>;pcall;one;two;rest", 1);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, tracing_and_sampling_give_the_same_names, 0,
+                        SEEDS * ARRAY_LENGTH(loaders));
+    tcase_add_test(tests, twins_on_one_line_have_their_own_names);
+}

@@ -11,7 +11,7 @@
 #include "sample/schedule.h"
 
 enum {
-    LATEST_MS = 100,    /* a sampler that wakes later was stopped, and knows nothing of that time */
+    LATEST_MS = 100,
     FIRST_HALF_US = 80, /* of a split reading, from when it was due */
 };
 
@@ -23,17 +23,14 @@ struct sampler_thread {
     atomic_bool is_ending;
     struct schedule schedule;
     struct resolver_thread *resolver; /* started when first needed */
-    bool has_stalled;                 /* since the last sample, for longer than LATEST_MS */
-    uint64_t used_ns;                 /* the thread sampler's own processor time so far */
+    uint64_t unseen_ns; /* since the last sample: time that it took, or that luatop was stopped */
+    uint64_t used_ns;   /* the thread sampler's own processor time so far */
 
     /* The rest belongs to the resolver while that is busy. */
     struct reading reading;
     bool has_seen_lua;
-    uint64_t charged_ns; /* the moment up to which time is accounted for */
-    /* Of the latest sample. */
-    uint64_t taken_ns;
-    uint64_t delay_ns, next_delay_ns; /* by which the one before it, and it, held the thread up */
-    bool is_late;
+    uint64_t charged_ns;            /* the moment up to which time is accounted for */
+    uint64_t taken_ns, excluded_ns; /* the latest sample's moment, and the unseen time before it */
 };
 
 /* A thread counts once it has run Lua. While none does, the first thread stands for the host. */
@@ -58,8 +55,8 @@ static void note_reading(struct sampler_thread *self, const struct stack_reader 
 }
 
 /*
- * A sample stands for the time since the last, less what that one took. The time of a discarded
- * sample goes to the next.
+ * A sample stands for the time since the last, less what luatop took or missed. The time of a
+ * discarded sample goes to the next.
  */
 static void charge(struct sampler_thread *self)
 {
@@ -74,15 +71,16 @@ static void charge(struct sampler_thread *self)
         note_reading(self, reading->stack);
     if (!counts(self) || !sampling->collecting || from >= now)
         return;
-    if (reading->preempt.status.state == TASK_STOPPED || self->is_late) {
+    if (reading->preempt.status.state == TASK_STOPPED) {
         samples->overhead_ns += now - from;
     } else if (reading->result != WALK_WHOLE) {
         samples->discarded++;
         self->charged_ns -= MIN(now - from, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
     } else {
-        const uint64_t delay_ns = MIN(self->delay_ns, now - from);
-        samples_add(samples, reading->stack->stack, reading->stack->depth, now - from - delay_ns);
-        samples->overhead_ns += delay_ns;
+        const uint64_t excluded_ns = MIN(self->excluded_ns, now - from);
+        samples_add(samples, reading->stack->stack, reading->stack->depth,
+                    now - from - excluded_ns);
+        samples->overhead_ns += excluded_ns;
     }
 }
 
@@ -110,17 +108,23 @@ static bool has_resolver(struct sampler_thread *self)
     return self->resolver;
 }
 
+/* A sampler that is this late was stopped, and knows nothing of that time. */
+static void note_lateness(struct sampler_thread *self, uint64_t expected_ns, uint64_t now_ns)
+{
+    if (now_ns > expected_ns + LATEST_MS * NS_PER_MS)
+        self->unseen_ns += now_ns - expected_ns;
+}
+
 /*
- * Returns the processor time that this thread has used since the last call, which weighs less if
- * the process did not wait for it. If luatop was stopped since `since_ns`, the next sample would
- * seem to be on time by the new schedule, so the stop is noted here.
+ * Returns the processor time that this thread has used since the last call, which weighs less in
+ * the schedule if the process did not wait for it. The thread has been at work since `since_ns`.
  */
 static uint64_t plan_next_sample(struct sampler_thread *self, uint64_t since_ns, bool has_preempted)
 {
     const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint64_t cost_ns = used_ns - self->used_ns, now = clock_monotonic_ns();
     self->used_ns = used_ns;
-    self->has_stalled |= now > since_ns + cost_ns + LATEST_MS * NS_PER_MS;
+    note_lateness(self, since_ns + cost_ns, now);
     schedule_advance(&self->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
                      self->sampling->threads);
     return cost_ns;
@@ -131,9 +135,9 @@ static bool take_sample(struct sampler_thread *self)
 {
     struct reading *reading = &self->reading;
     self->taken_ns = clock_monotonic_ns();
-    self->is_late =
-        self->has_stalled || self->taken_ns > self->schedule.due_ns + LATEST_MS * NS_PER_MS;
-    self->has_stalled = false;
+    note_lateness(self, self->schedule.due_ns, self->taken_ns);
+    self->excluded_ns = self->unseen_ns;
+    self->unseen_ns = 0;
     const bool is_split = reading_may_split(reading) && has_resolver(self);
     if (is_split)
         reading_begin_split(reading);
@@ -141,8 +145,7 @@ static bool take_sample(struct sampler_thread *self)
         reading_take_whole(reading);
     const uint64_t took_ns = clock_monotonic_ns() - self->taken_ns;
     const uint64_t cost_ns = plan_next_sample(self, self->taken_ns, reading->preempt.has_preempted);
-    self->delay_ns = self->next_delay_ns;
-    self->next_delay_ns = reading->preempt.has_preempted ? MIN(cost_ns, took_ns) : 0;
+    self->unseen_ns += reading->preempt.has_preempted ? MIN(cost_ns, took_ns) : 0;
     if (is_split)
         resolver_thread_hand_over(self->resolver,
                                   self->schedule.due_ns + FIRST_HALF_US * NS_PER_US);

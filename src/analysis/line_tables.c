@@ -7,20 +7,6 @@
 
 #include "base/sort.h"
 
-/* clang-format off */
-const char *const opcode_names[SNAPSHOT_OPCODES] = {
-    "MOVE", "LOADI", "LOADF", "LOADK", "LOADKX", "LOADFALSE", "LFALSESKIP", "LOADTRUE", "LOADNIL",
-    "GETUPVAL", "SETUPVAL", "GETTABUP", "GETTABLE", "GETI", "GETFIELD", "SETTABUP", "SETTABLE",
-    "SETI", "SETFIELD", "NEWTABLE", "SELF", "ADDI", "ADDK", "SUBK", "MULK", "MODK", "POWK", "DIVK",
-    "IDIVK", "BANDK", "BORK", "BXORK", "SHRI", "SHLI", "ADD", "SUB", "MUL", "MOD", "POW", "DIV",
-    "IDIV", "BAND", "BOR", "BXOR", "SHL", "SHR", "MMBIN", "MMBINI", "MMBINK", "UNM", "BNOT", "NOT",
-    "LEN", "CONCAT", "CLOSE", "TBC", "JMP", "EQ", "LT", "LE", "EQK", "EQI", "LTI", "LEI", "GTI",
-    "GEI", "TEST", "TESTSET", "CALL", "TAILCALL", "RETURN", "RETURN0", "RETURN1", "FORLOOP",
-    "FORPREP", "TFORPREP", "TFORCALL", "TFORLOOP", "SETLIST", "CLOSURE", "VARARG", "VARARGPREP",
-    "EXTRAARG",
-};
-/* clang-format on */
-
 static bool is_chosen(uint32_t function, uint32_t chosen)
 {
     return chosen == LINE_TABLE_ALL_FUNCTIONS || function == chosen;
@@ -48,7 +34,7 @@ static struct line_table_row *gather_lines(const struct snapshot *snapshot, uint
 static struct line_table_row *gather_opcodes(const struct snapshot *snapshot, uint32_t function,
                                              size_t *count)
 {
-    *count = SNAPSHOT_OPCODES;
+    *count = snapshot->opcode_set.count;
     struct line_table_row *rows = calloc(*count, sizeof *rows);
     for (size_t i = 0; rows && i < snapshot->opcode_count; i++) {
         const struct opcode *opcode = &snapshot->opcodes[i];
@@ -65,13 +51,13 @@ static struct line_table_row *gather_opcodes(const struct snapshot *snapshot, ui
 static struct line_table_row *gather_pairs(const struct snapshot *snapshot, uint32_t function,
                                            size_t *count)
 {
-    *count = (size_t)SNAPSHOT_OPCODES * SNAPSHOT_OPCODES;
+    *count = (size_t)snapshot->opcode_set.count * snapshot->opcode_set.count;
     struct line_table_row *rows = calloc(*count, sizeof *rows);
     for (size_t i = 0; rows && i < snapshot->pair_count; i++) {
         const struct opcode_pair *pair = &snapshot->pairs[i];
         if (!is_chosen(pair->function, function))
             continue;
-        struct line_table_row *row = &rows[pair->first * SNAPSHOT_OPCODES + pair->second];
+        struct line_table_row *row = &rows[pair->first * snapshot->opcode_set.count + pair->second];
         row->opcode = pair->first;
         row->next_opcode = pair->second;
         row->count += pair->count;
@@ -116,7 +102,7 @@ static const char *opcode_text(const struct line_table *line_table,
                                char buffer[SNAPSHOT_POSITION_SIZE])
 {
     (void)buffer;
-    return row == &line_table->total ? "TOTAL" : opcode_names[row->opcode];
+    return row == &line_table->total ? "TOTAL" : line_table_opcode(line_table, row->opcode);
 }
 
 static const char *next_opcode_text(const struct line_table *line_table,
@@ -124,7 +110,7 @@ static const char *next_opcode_text(const struct line_table *line_table,
                                     char buffer[SNAPSHOT_POSITION_SIZE])
 {
     (void)buffer;
-    return row == &line_table->total ? "" : opcode_names[row->next_opcode];
+    return row == &line_table->total ? "" : line_table_opcode(line_table, row->next_opcode);
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
@@ -137,15 +123,15 @@ static int compare_functions(const struct line_table *line_table, const struct l
 static int compare_opcodes(const struct line_table *line_table, const struct line_table_row *a,
                            const struct line_table_row *b)
 {
-    (void)line_table;
-    return strcmp(opcode_names[a->opcode], opcode_names[b->opcode]);
+    return strcmp(line_table_opcode(line_table, a->opcode),
+                  line_table_opcode(line_table, b->opcode));
 }
 
 static int compare_next_opcodes(const struct line_table *line_table, const struct line_table_row *a,
                                 const struct line_table_row *b)
 {
-    (void)line_table;
-    return strcmp(opcode_names[a->next_opcode], opcode_names[b->next_opcode]);
+    return strcmp(line_table_opcode(line_table, a->next_opcode),
+                  line_table_opcode(line_table, b->next_opcode));
 }
 
 static uint64_t count_of(const struct line_table *line_table, const struct line_table_row *row)

@@ -72,7 +72,9 @@ const char *line_table_cell(const struct line_table *line_table,
                             const struct line_table_column *column,
                             const struct line_table_row *row, char buffer[SNAPSHOT_POSITION_SIZE]);
 
-/* As `luac -l` prints them. */
-extern const char *const opcode_names[SNAPSHOT_OPCODES];
+static inline const char *line_table_opcode(const struct line_table *line_table, uint16_t opcode)
+{
+    return line_table->snapshot->opcode_set.names[opcode];
+}
 
 #endif

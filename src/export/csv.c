@@ -186,7 +186,7 @@ static void write_ratio(FILE *out, uint64_t part, uint64_t whole, int decimals)
 static void write_opcode_row(FILE *out, const struct line_table *line_table,
                              const struct line_table_row *row)
 {
-    fputs(row == &line_table->total ? "TOTAL" : opcode_names[row->opcode], out);
+    fputs(row == &line_table->total ? "TOTAL" : line_table_opcode(line_table, row->opcode), out);
     write_figure(out, row->count);
     write_figure(out, row->excl_ns);
     write_ratio(out, row->excl_ns, row->count, 2);
@@ -202,7 +202,8 @@ bool csv_write_opcodes(FILE *out, const struct report *report)
 static void write_pair_row(FILE *out, const struct line_table *line_table,
                            const struct line_table_row *row)
 {
-    fprintf(out, "%s,%s", opcode_names[row->opcode], opcode_names[row->next_opcode]);
+    fprintf(out, "%s,%s", line_table_opcode(line_table, row->opcode),
+            line_table_opcode(line_table, row->next_opcode));
     write_figure(out, row->count);
     write_ratio(out, row->count, line_table->total.count, 6);
     fputs("\r\n", out);

@@ -105,6 +105,7 @@ struct snapshot *saved_read(FILE *in, const char *name, struct error *error)
     struct snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
         return cannot_read(name, "out of memory", error);
+    snapshot->opcode_set = vm_opcodes; /* version 1 knows no other Lua */
     struct error cause;
     if (read_into(snapshot, in, &cause))
         return snapshot;

@@ -67,6 +67,7 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         return NULL;
     *snapshot = (struct snapshot){
         .command = "?",
+        .opcode_set = vm_opcodes,
         .overhead_ns = profile->attribution.overhead / COST_SCALE,
         .resets = profile->resets,
         .notices = profile->notices,

@@ -20,6 +20,7 @@
 #include <stdint.h>
 
 #include "profile/metrics.h"
+#include "vm/instruction.h"
 
 enum {
     SNAPSHOT_NAME_SIZE = 256,  /* bytes in a function's name, with the terminator */
@@ -84,10 +85,6 @@ struct path_line {
     uint64_t excl_ns;
 };
 
-enum {
-    SNAPSHOT_OPCODES = 83, /* numbered as in Lua 5.4 */
-};
-
 /* An opcode in one function. Its time does not include the functions that it calls. */
 struct opcode {
     uint32_t function, opcode;
@@ -144,6 +141,7 @@ struct snapshot {
     size_t line_count;
     struct path_line *path_lines;
     size_t path_line_count;
+    struct opcode_set opcode_set; /* what the numbers in the next two lists mean */
     struct opcode *opcodes;
     size_t opcode_count;
     struct opcode_pair *pairs;

@@ -233,7 +233,7 @@ static bool take_token(struct text_scan *scan, struct token previous, struct tok
     if (is_word && is_one_of(*token, "function "))
         return open_function(scan, previous, token);
     if (is_one_of(*token, is_word ? "do if repeat " : "( [ { "))
-        return open_level(scan, is_word ? 0 : *token->start, 0);
+        return open_level(scan, (char)(is_word ? 0 : *token->start), 0);
     if (is_one_of(*token, is_word ? "end until " : ") ] } "))
         close_level(scan, *token);
     else if (!is_word && is_one_of(*token, level->opener == '{' ? ", ; " : "; :: "))

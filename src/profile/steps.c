@@ -61,7 +61,7 @@ bool steps_add_code(struct steps *steps, uint32_t function, const char *bytes, s
         struct instruction instruction;
         memcpy(&instruction, bytes + i * sizeof instruction, sizeof instruction);
         steps->sites[steps->site_count++] = (struct step_site){
-            .key = steps->are_opcodes ? instruction.key % SNAPSHOT_OPCODES : instruction.key,
+            .key = steps->are_opcodes ? instruction.key % vm_opcodes.count : instruction.key,
             .search = (uint8_t)instruction.search,
             .length = instruction.length,
         };

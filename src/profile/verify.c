@@ -115,11 +115,11 @@ static const char unknown_opcode[] = "an opcode or its function is unknown";
 static const char *opcodes_fault(const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->opcode_count; i++)
-        if (snapshot->opcodes[i].opcode >= SNAPSHOT_OPCODES)
+        if (snapshot->opcodes[i].opcode >= snapshot->opcode_set.count)
             return unknown_opcode;
     for (size_t i = 0; i < snapshot->pair_count; i++)
-        if (snapshot->pairs[i].first >= SNAPSHOT_OPCODES ||
-            snapshot->pairs[i].second >= SNAPSHOT_OPCODES)
+        if (snapshot->pairs[i].first >= snapshot->opcode_set.count ||
+            snapshot->pairs[i].second >= snapshot->opcode_set.count)
             return unknown_opcode;
     return NULL;
 }

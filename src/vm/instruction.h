@@ -10,4 +10,12 @@ struct instruction {
     uint16_t search; /* how many entries Lua adds up to find its line */
 };
 
+/* One Lua's opcodes, by number. The names are those that `luac -l` prints. */
+struct opcode_set {
+    const char *const *names;
+    uint32_t count;
+};
+
+extern const struct opcode_set vm_opcodes;
+
 #endif

@@ -3,7 +3,7 @@ libluatop_a_SOURCES += \
 	src/vm/check.c src/vm/check.h \
 	src/vm/code.c src/vm/code.h \
 	src/vm/definitions.c src/vm/definitions.h \
-	src/vm/instruction.h \
+	src/vm/instruction.c src/vm/instruction.h \
 	src/vm/layout.h \
 	src/vm/libraries.c src/vm/libraries.h \
 	src/vm/marks.h \

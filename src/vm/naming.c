@@ -20,15 +20,15 @@ struct vm_call vm_frame_call(const lua_State *L, const struct vm_frame *frame)
     };
 }
 
-void vm_read_chunk(struct memory_cache *memory, uintptr_t proto_address, struct vm_chunk *chunk)
+void vm_read_chunk(struct memory_cache *memory, uintptr_t proto, struct vm_chunk *chunk)
 {
-    struct vm_proto proto;
-    if (!vm_read_proto(memory, proto_address, &proto) || !proto.source) {
+    struct vm_proto raw;
+    if (!vm_read_proto(memory, proto, &raw) || !raw.source) {
         /* Stripped code has no name, and this is what Lua calls it. */
         chunk->length = (size_t)sprintf(chunk->name, "=?");
         chunk->key = hash_bytes(0, chunk->name, chunk->length);
     } else {
-        const uintptr_t string = (uintptr_t)proto.source;
+        const uintptr_t string = (uintptr_t)raw.source;
         chunk->length = vm_read_string(memory, string, chunk->name, sizeof chunk->name);
         chunk->key = chunk->length < sizeof chunk->name ? hash_bytes(0, chunk->name, chunk->length)
                                                         : vm_hash_string(memory, 0, string);
@@ -38,19 +38,19 @@ void vm_read_chunk(struct memory_cache *memory, uintptr_t proto_address, struct 
         chunk->length = PATH_MAX;
 }
 
-struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t address)
+struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto)
 {
-    struct vm_proto proto;
-    if (!vm_read_proto(memory, address, &proto))
+    struct vm_proto raw;
+    if (!vm_read_proto(memory, proto, &raw))
         return (struct vm_extent){ 0 };
-    return (struct vm_extent){ (uint32_t)proto.line, (uint32_t)proto.last_line,
-                               proto.parameter_count, (uint32_t)proto.child_count };
+    return (struct vm_extent){ (uint32_t)raw.line, (uint32_t)raw.last_line, raw.parameter_count,
+                               (uint32_t)raw.child_count };
 }
 
-uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t address)
+uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto)
 {
-    struct vm_proto proto;
-    return vm_read_proto(memory, address, &proto) ? vm_hash_code(memory, 0, &proto) : 0;
+    struct vm_proto raw;
+    return vm_read_proto(memory, proto, &raw) ? vm_hash_code(memory, 0, &raw) : 0;
 }
 
 enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,

@@ -123,7 +123,7 @@ static const struct {
 
 static const char *owned_opcode(const struct snapshot *profile, uint32_t function, unsigned opcode)
 {
-    return text_of("%s%s", profile->functions[function].line ? "+" : "", opcode_names[opcode]);
+    return text_of("%s%s", profile->functions[function].line ? "+" : "", vm_opcodes.names[opcode]);
 }
 
 START_TEST(opcodes_and_pairs_follow_the_listing)
@@ -148,7 +148,7 @@ START_TEST(opcodes_and_pairs_follow_the_listing)
     }
     for (size_t i = 0; i < profile->pair_count; i++) {
         const struct opcode_pair *pair = &profile->pairs[i];
-        fprintf(out, "%s %s %ju\n", opcode_names[pair->first],
+        fprintf(out, "%s %s %ju\n", vm_opcodes.names[pair->first],
                 owned_opcode(profile, pair->function, pair->second), (uintmax_t)pair->count);
     }
     fclose(out);
@@ -179,7 +179,7 @@ START_TEST(opcodes_are_named_as_luac_names_them)
     ck_assert_uint_gt(profile->opcode_count, 60);
     FILE *out = create("found");
     for (size_t i = 0; i < profile->opcode_count; i++)
-        fprintf(out, "%s ran %ju\n", opcode_names[profile->opcodes[i].opcode],
+        fprintf(out, "%s ran %ju\n", vm_opcodes.names[profile->opcodes[i].opcode],
                 (uintmax_t)profile->opcodes[i].count);
     fclose(out);
     assert_same_text("the profile", summed("found"), summed("expected"));
@@ -190,7 +190,7 @@ static uint64_t time_of_opcode(const struct snapshot *profile, const char *name)
 {
     uint64_t ns = 0;
     for (size_t i = 0; i < profile->opcode_count; i++)
-        if (strcmp(opcode_names[profile->opcodes[i].opcode], name) == 0)
+        if (strcmp(vm_opcodes.names[profile->opcodes[i].opcode], name) == 0)
             ns += profile->opcodes[i].excl_ns;
     return ns;
 }

@@ -300,8 +300,8 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 17: sketch->lines[1] = sketch->lines[0]; return "a line or an opcode is listed twice";
     case 18: sketch->path_lines[0].node = 99; return "a line is of an unknown call path";
     case 19: sketch->path_lines[0].excl_ns *= 2; return "lines took longer than their call path";
-    case 20: sketch->opcodes[0].opcode = SNAPSHOT_OPCODES; return "an opcode or its function is";
-    case 21: sketch->pairs[0].second = SNAPSHOT_OPCODES; return "an opcode or its function is";
+    case 20: sketch->opcodes[0].opcode = vm_opcodes.count; return "an opcode or its function is";
+    case 21: sketch->pairs[0].second = vm_opcodes.count; return "an opcode or its function is";
     case 22: sketch->node_metrics[METRIC_LIVE][1] = UINT64_MAX; return "a figure is too large";
     default: sketch->notices = NOTICE_END; return "it needs a newer luatop";
     }

@@ -46,6 +46,7 @@ struct snapshot *sketch_new(void)
     struct sketch *whole = keep(calloc(1, sizeof *whole));
     struct snapshot *sketch = &whole->snapshot;
     sketch->command = "lua main.lua";
+    sketch->opcode_set = vm_opcodes;
     sketch->started_at = 1700000000;
     for (size_t i = 0; i < ARRAY_LENGTH(markers); i++) {
         sketch_function(sketch, markers[i], &no_source, 0);

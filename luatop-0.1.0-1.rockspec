@@ -16,14 +16,13 @@ external_dependencies = {
 }
 build = {
   type = "command",
-  -- The sources are those that each folder lists for make; the linker drops what is not used.
+  -- The sources are those of the libraries that make builds; the linker drops what is unused.
   build_command = [[mkdir -p build-rock && $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
     -Isrc -I'$(LUA_INCDIR)' -I'$(JANSSON_INCDIR)' -I'$(ZLIB_INCDIR)' \
-    src/module/*.c `cd src && cat base/local.mk os/local.mk vm/local.mk ring/local.mk \
-      profile/local.mk collector/local.mk trace/local.mk analysis/local.mk export/local.mk |
-      grep -ow 'src/[a-z0-9_/]*[.]c'` \
+    src/module/*.c `grep -Eohw \
+      'src/(base|os|vm|ring|profile|collector|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
     -Wl,--gc-sections,-z,nodelete -L'$(JANSSON_LIBDIR)' -L'$(ZLIB_LIBDIR)' -ljansson -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },
   copy_directories = {},

@@ -89,7 +89,7 @@ static bool follow_links(char target[PATH_MAX])
     return true;
 }
 
-static bool is_same(const struct stat *a, const struct stat *b)
+bool file_has_same_inode(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
@@ -97,7 +97,7 @@ static bool is_same(const struct stat *a, const struct stat *b)
 static bool is_open_as(int fd, const struct stat *status)
 {
     struct stat opened;
-    return fstat(fd, &opened) == 0 && is_same(&opened, status);
+    return fstat(fd, &opened) == 0 && file_has_same_inode(&opened, status);
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -210,9 +210,9 @@ bool file_is_same(const char *path, const char *other)
 {
     struct stat a, b;
     if (stat(path, &a) == 0)
-        return S_ISREG(a.st_mode) && stat(other, &b) == 0 && is_same(&a, &b);
+        return S_ISREG(a.st_mode) && stat(other, &b) == 0 && file_has_same_inode(&a, &b);
     return *path && strcmp(path + folder_length(path), other + folder_length(other)) == 0 &&
-           stat_folder(path, &a) && stat_folder(other, &b) && is_same(&a, &b);
+           stat_folder(path, &a) && stat_folder(other, &b) && file_has_same_inode(&a, &b);
 }
 
 bool file_check_not_source(const char *path, const struct snapshot *snapshot, struct error *error)

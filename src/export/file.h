@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "profile/snapshot.h"
@@ -30,6 +31,8 @@ void file_abandon(struct file *file);
 
 /* Whether file_replace would succeed now. It leaves nothing behind and opens no pipe. */
 bool file_check_writable(const char *path, struct error *error);
+
+bool file_has_same_inode(const struct stat *a, const struct stat *b);
 
 /* Whether two paths lead to one regular file, or name the same one that does not exist yet. */
 bool file_is_same(const char *path, const char *other);

@@ -1,11 +1,80 @@
 #include "os/signals.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-int signals_open(const sigset_t *signals)
+#include "base/array.h"
+#include "os/procfs.h"
+
+/* Faults cannot be blocked, so a handler sends their numbers on with this signal. */
+#define CARRIER_SIGNAL SIGABRT
+
+enum {
+    STATUS_SIZE = 1 << 13
+};
+
+static void (*crash_hook)(void);
+
+bool signals_is_fault(int number)
 {
-    return signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+           number == SIGTRAP || number == SIGSYS;
+}
+
+bool signals_would_kill_us(int number)
+{
+    static const int others[] = { SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU,
+                                  SIGCONT, SIGCHLD, SIGURG,  SIGWINCH };
+    for (size_t i = 0; i < ARRAY_LENGTH(others); i++)
+        if (number == others[i])
+            return false;
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL;
+}
+
+bool signals_is_expected_by(pid_t pid, int number)
+{
+    static const char *const labels[] = { "\nSigCgt:", "\nSigBlk:" };
+    char status[STATUS_SIZE];
+    procfs_read(pid, "status", status, sizeof status);
+    for (size_t i = 0; i < ARRAY_LENGTH(labels); i++) {
+        const char *line = strstr(status, labels[i]);
+        if (line && strtoull(line + strlen(labels[i]), NULL, 16) >> (number - 1) & 1)
+            return true;
+    }
+    return false;
+}
+
+static void handle_fault(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    const int saved_errno = errno;
+    if (info->si_code == SI_USER || info->si_code == SI_QUEUE) {
+        sigqueue(getpid(), CARRIER_SIGNAL, (union sigval){ .sival_int = number });
+    } else {
+        crash_hook();
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = saved_errno;
+}
+
+int signals_open(const sigset_t *signals, void (*before_crash)(void))
+{
+    const struct sigaction action = { .sa_sigaction = handle_fault,
+                                      .sa_flags = SA_SIGINFO | SA_RESTART };
+    sigset_t blocked = *signals;
+    crash_hook = before_crash;
+    for (int number = 1; number < NSIG; number++)
+        if (signals_is_fault(number) && sigismember(signals, number)) {
+            sigdelset(&blocked, number);
+            sigaction(number, &action, NULL);
+        }
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    return signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 bool signals_read(int fd, struct received_signal *signal)
@@ -13,6 +82,8 @@ bool signals_read(int fd, struct received_signal *signal)
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return false;
-    *signal = (struct received_signal){ (int)info.ssi_signo, info.ssi_code == SI_KERNEL };
+    const bool is_carrier = info.ssi_code == SI_QUEUE && (pid_t)info.ssi_pid == getpid();
+    signal->number = is_carrier ? info.ssi_int : (int)info.ssi_signo;
+    signal->from_terminal = info.ssi_code == SI_KERNEL;
     return true;
 }

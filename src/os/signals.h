@@ -1,4 +1,4 @@
-/* signals.h - signals that are read from a descriptor instead of being handled. */
+/* signals.h - what signals do by default, and reading them from a descriptor instead. */
 #ifndef LUATOP_OS_SIGNALS_H
 #define LUATOP_OS_SIGNALS_H
 
@@ -10,8 +10,20 @@ struct received_signal {
     bool from_terminal; /* a key or a hangup, rather than another process */
 };
 
-/* A descriptor that is readable while one of these blocked signals is pending, or -1. */
-int signals_open(const sigset_t *signals);
+/* Whether the kernel sends it for a faulty instruction, as it does SIGSEGV. */
+bool signals_is_fault(int number);
+
+/* Whether a signal could be caught, and with its present action would kill this process. */
+bool signals_would_kill_us(int number);
+
+/* Whether another process handles or blocks a signal. */
+bool signals_is_expected_by(pid_t pid, int number);
+
+/*
+ * Blocks the signals, and returns a descriptor that is readable while one is pending, or -1. A
+ * fault that a process has sent is read like the rest; a real one calls `before_crash` and kills.
+ */
+int signals_open(const sigset_t *signals, void (*before_crash)(void));
 
 /* False if none is pending. */
 bool signals_read(int fd, struct received_signal *signal);

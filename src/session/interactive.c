@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "os/ready_flag.h"
 #include "profile/difference.h"
 #include "session/last_error.h"
@@ -56,6 +57,8 @@ struct interactive {
     uint64_t snapshot_ns;
     struct run run;
     unsigned message_number;
+    bool has_shortfall;
+    unsigned hidden_notices; /* the shortfall stands for them on the screen, but not in files */
     uint64_t refresh_at, output_at, kill_at;
     uint64_t events; /* calls or samples, at the last refresh */
     bool stopping;
@@ -116,6 +119,10 @@ static void show_snapshot(struct interactive *screen, struct snapshot *snapshot,
 {
     const bool is_idle = snapshot && snapshot->calls + snapshot->samples == screen->events;
     screen->events = snapshot ? snapshot->calls + snapshot->samples : 0;
+    if (snapshot && screen->has_shortfall) {
+        screen->hidden_notices = target_explained_notices(snapshot);
+        snapshot->notices &= ~screen->hidden_notices;
+    }
     ui_update(screen->ui, snapshot);
     ui_draw(screen->ui, &screen->canvas);
     const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
@@ -184,6 +191,12 @@ static void follow_session(struct interactive *screen)
         if (has_script_pty(screen) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
             last_error_find(&screen->script_pty.spool, screen->settings->interpreter,
                             screen->run.failure, sizeof screen->run.failure);
+        screen->has_shortfall = status.shortfall && !*screen->run.failure;
+        if (screen->has_shortfall)
+            text_clean(screen->run.failure, sizeof screen->run.failure, status.shortfall,
+                       strlen(status.shortfall));
+        else if (status.shortfall)
+            tell(screen, true, status.shortfall);
         screen->refresh_at = 0;
         if (!ui_is_frozen(screen->ui)) {
             show_output(screen);
@@ -226,6 +239,9 @@ static void suspend(struct interactive *screen, bool whole_job)
 static void save(struct interactive *screen, const char *path)
 {
     struct report report = ui_report(screen->ui);
+    struct snapshot with_notices = *report.snapshot;
+    with_notices.notices |= screen->hidden_notices;
+    report.snapshot = &with_notices;
     if (screen->settings->max_rows)
         report.max_rows = screen->settings->max_rows;
     struct error error;
@@ -453,9 +469,16 @@ static void clean_up(struct interactive *screen)
 {
     if (screen->snapshot_job.is_started)
         snapshot_free(finish_snapshot(screen));
-    for (struct error message; screen->save_jobs;)
-        if (!save_jobs_remove(&screen->save_jobs, &message))
+    for (struct save_job **link = &screen->save_jobs; *link;) {
+        struct error message;
+        if (screen->session && !session_await(screen->session, &(*link)->job)) {
+            error_describe(&message, 0, "cannot write %s: " JOB_ABANDONED, (*link)->path);
             error_print(&message);
+            link = &(*link)->next;
+        } else if (!save_jobs_remove(link, &message)) {
+            error_print(&message);
+        }
+    }
     close(screen->saved_fd);
     close(screen->snapshot_fd);
     ui_free(screen->ui);

@@ -1,5 +1,6 @@
 #include "session/job.h"
 
+#include "base/clock.h"
 #include "os/ready_flag.h"
 #include "os/thread.h"
 
@@ -18,6 +19,15 @@ void job_start(struct job *job, void (*run)(void *context), void *context, int d
     job->has_thread = thread_start(&job->thread, work, job) == 0;
     if (!job->has_thread)
         work(job);
+}
+
+uint64_t job_cpu_ns(const struct job *job)
+{
+    clockid_t clock;
+    struct timespec used = { 0 };
+    if (pthread_getcpuclockid(job->thread, &clock) == 0)
+        clock_gettime(clock, &used);
+    return clock_timespec_ns(used);
 }
 
 void job_finish(struct job *job)

@@ -5,6 +5,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+/* The reason to give for a write whose job was blocked and had to be abandoned. */
+#define JOB_ABANDONED "nothing was reading it when luatop was told to end"
 
 /* All zeros is a job that has not started. */
 struct job {
@@ -22,6 +26,14 @@ struct job {
  * no thread can be started, the work is done before this returns.
  */
 void job_start(struct job *job, void (*run)(void *context), void *context, int done_fd);
+
+static inline bool job_is_busy(const struct job *job)
+{
+    return job->is_started && !job->is_done;
+}
+
+/* The processor time that a busy job has used, which stands still while it is blocked. */
+uint64_t job_cpu_ns(const struct job *job);
 
 /* Waits for the job, if it has started. It can then be started again. */
 void job_finish(struct job *job);

@@ -3,6 +3,7 @@ libluatop_a_SOURCES += \
 	src/os/ready_flag.c src/os/ready_flag.h \
 	src/os/signals.c src/os/signals.h \
 	src/session/escape_filter.c src/session/escape_filter.h \
+	src/session/incoming_signals.c src/session/incoming_signals.h \
 	src/session/injection.c src/session/injection.h \
 	src/session/interactive.c src/session/interactive.h \
 	src/session/interpreter.c src/session/interpreter.h \

@@ -1,6 +1,8 @@
 #include "session/outputs.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "export/file.h"
@@ -84,28 +86,46 @@ bool outputs_write_file(const struct settings *settings, const struct output *ou
            export_file(output->path, output->format, report, error);
 }
 
-bool outputs_write_files(const struct settings *settings, const struct report *report,
-                         struct error *error)
+static int destination_of(const struct settings *settings, const struct output *output)
+{
+    struct stat fifo, other;
+    if (is_stdout(output))
+        return DESTINATION_STDOUT;
+    if (stat(output->path, &fifo) != 0 || !S_ISFIFO(fifo.st_mode))
+        return DESTINATION_FILES;
+    if (fstat(STDOUT_FILENO, &other) == 0 && file_has_same_inode(&fifo, &other))
+        return DESTINATION_STDOUT;
+    const struct output *first = settings->outputs;
+    while (first < output &&
+           (stat(first->path, &other) != 0 || !file_has_same_inode(&fifo, &other)))
+        first++;
+    return DESTINATION_FIRST_PIPE + (int)(first - settings->outputs);
+}
+
+const struct output *outputs_first_for(const struct settings *settings, int destination)
+{
+    for (size_t i = 0; i < settings->output_count; i++)
+        if (destination_of(settings, &settings->outputs[i]) == destination)
+            return &settings->outputs[i];
+    return NULL;
+}
+
+bool outputs_write(const struct settings *settings, int destination, const struct report *report,
+                   bool may_replace, struct error *error)
 {
     bool all_written = true;
     for (size_t i = 0; i < settings->output_count; i++) {
         const struct output *output = &settings->outputs[i];
-        struct error later_error;
-        if (!is_stdout(output))
-            all_written &=
-                outputs_write_file(settings, output, report, all_written ? error : &later_error);
+        struct error later_error, *reason = all_written ? error : &later_error;
+        struct stat status;
+        if (destination_of(settings, output) != destination)
+            continue;
+        if (is_stdout(output))
+            all_written &= export_stream(stdout, "standard output", output->format, report, reason);
+        else if (may_replace || stat(output->path, &status) != 0 || status.st_size == 0)
+            all_written &= outputs_write_file(settings, output, report, reason);
     }
     return all_written;
-}
-
-bool outputs_write_stdout(const struct settings *settings, const struct report *report,
-                          struct error *error)
-{
-    for (size_t i = 0; i < settings->output_count; i++)
-        if (is_stdout(&settings->outputs[i]) &&
-            !export_stream(stdout, "standard output", settings->outputs[i].format, report, error))
-            return false;
-    return true;
 }
 
 bool outputs_print_table(const struct settings *settings, const struct report *report, FILE *out,

@@ -14,13 +14,22 @@ struct report outputs_report(const struct settings *settings, const struct snaps
 bool outputs_write_file(const struct settings *settings, const struct output *output,
                         const struct report *report, struct error *error);
 
-/* Tries every -o file, and reports the first that failed. */
-bool outputs_write_files(const struct settings *settings, const struct report *report,
-                         struct error *error);
+/* Outputs that go to one pipe have one destination; each pipe has its own, from the first on. */
+enum {
+    DESTINATION_FILES = -1, /* all that is written without waiting for a reader */
+    DESTINATION_STDOUT,
+    DESTINATION_FIRST_PIPE,
+};
 
-/* Writes each `-o -`. */
-bool outputs_write_stdout(const struct settings *settings, const struct report *report,
-                          struct error *error);
+/* The first output with that destination, or NULL. */
+const struct output *outputs_first_for(const struct settings *settings, int destination);
+
+/*
+ * Tries every output with that destination, and reports the first that failed. Without
+ * `may_replace`, it passes over the files that hold something already.
+ */
+bool outputs_write(const struct settings *settings, int destination, const struct report *report,
+                   bool may_replace, struct error *error);
 
 bool outputs_print_table(const struct settings *settings, const struct report *report, FILE *out,
                          struct error *error);

@@ -1,167 +1,254 @@
 #include "session/reporting.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-#include "session/interpreter.h"
+#include "os/ready_flag.h"
 #include "session/outputs.h"
 
 enum {
     SIGNAL_STATUS_BASE = 128
 };
 
-static void tell(struct reporting *reporting, bool is_error, const char *message)
-{
-    struct target *target = reporting->target;
-    target_begin_change(target);
-    target->status.message_number++;
-    target->status.message_is_error = is_error;
-    snprintf(target->status.message, sizeof target->status.message, "%s", message);
-    target_end_change(target);
-}
+/* Stdout or a pipe, with the job that writes the outputs that go there. */
+struct stream {
+    struct target *target;
+    int destination;
+    struct job job;
+    bool is_due;          /* the last write could not start, as the job was busy */
+    bool is_last;         /* the job's write is the one that counts */
+    FILE *table;          /* where the job prints the batch table too; NULL for nowhere */
+    struct error failure; /* its text is empty if there was none */
+};
 
-static bool script_has_succeeded(const struct reporting *reporting)
-{
-    struct target *target = reporting->target;
-    return target->status.state == SCRIPT_EXITED && target->status.code == EXIT_SUCCESS;
-}
+struct reporting {
+    struct target *target;
+    struct error failure; /* the first output that was not written in the end, if its text is set */
+    bool files_are_written; /* by the latest attempt */
+    bool prints_table;      /* on stderr, at the end */
+    int done_fd;
+    struct job summary_job;
+    int stream_count;
+    struct stream streams[]; /* indexed by destination */
+};
 
-/* A script that did not even compile must not replace an earlier profile with an empty one. */
-static bool script_has_run(const struct reporting *reporting)
+struct reporting *reporting_new(struct target *target)
 {
-    struct target *target = reporting->target;
-    return target->recorder->methods->script_has_run(target->recorder,
-                                                     script_has_succeeded(reporting));
-}
-
-/* Notes why nothing was profiled, unless Lua has said so itself. */
-static void find_shortfall(struct reporting *reporting)
-{
-    struct target *target = reporting->target;
-    const struct settings *settings = target->settings;
-    if (script_has_run(reporting) || !(script_has_succeeded(reporting) || settings->exec))
-        return;
-    const char *shortfall = target->recorder->methods->shortfall(target->recorder);
-    if (!shortfall)
-        return;
-    if (!settings->exec || !interpreter_is_other(settings->script[0], &reporting->shortfall))
-        error_describe(&reporting->shortfall, EXIT_LUATOP_FAILED, "%s", shortfall);
-    tell(reporting, true, reporting->shortfall.text);
-}
-
-/* Where an output could not be written, this table may be all that is left of the run. */
-static void print_plain_table(const struct settings *settings, const struct report *report)
-{
-    struct settings plain = *settings;
-    plain.format = NULL;
-    struct error later_error;
-    outputs_print_table(&plain, report, stderr, &later_error);
-}
-
-/* Standard output is the script's, if there is one. */
-static bool write_streams(const struct reporting *reporting, const struct report *report,
-                          bool print_table, struct error *error)
-{
-    struct target *target = reporting->target;
-    const struct settings *settings = target->settings;
-    FILE *table = target_is_attached(target) ? stdout : stderr;
-    const bool written = outputs_write_stdout(settings, report, error) &&
-                         (!print_table || outputs_print_table(settings, report, table, error));
-    if (!written && (!print_table || table != stderr))
-        print_plain_table(settings, report);
-    return written;
-}
-
-static bool write_report(struct reporting *reporting, const struct report *report,
-                         enum write_trigger trigger, struct error *message)
-{
-    struct target *target = reporting->target;
-    const struct settings *settings = target->settings;
-    if (settings->output_count == 0 && trigger == ON_REQUEST) {
-        char name[EXPORT_DATED_NAME_SIZE];
-        if (!export_dated(report, name, message))
-            return false;
-        error_describe(message, 0, "wrote %s", name);
-        if (!target->has_screen)
-            error_print(message);
-        return true;
+    const size_t count = DESTINATION_FIRST_PIPE + target->settings->output_count;
+    struct reporting *reporting = calloc(1, sizeof *reporting + count * sizeof(struct stream));
+    if (!reporting || (reporting->done_fd = ready_flag_open()) < 0) {
+        free(reporting);
+        return NULL;
     }
-    if (!outputs_write_files(settings, report, message))
-        return false;
-    if (settings->output_count > 0 && strcmp(settings->outputs[0].path, "-") != 0)
-        error_describe(message, 0, "wrote %s%s", settings->outputs[0].path,
+    reporting->target = target;
+    reporting->stream_count = (int)count;
+    for (int i = 0; i < reporting->stream_count; i++)
+        reporting->streams[i] = (struct stream){ .target = target, .destination = i };
+    return reporting;
+}
+
+void reporting_free(struct reporting *reporting)
+{
+    if (reporting)
+        close(reporting->done_fd);
+    free(reporting);
+}
+
+static void note_failure(struct reporting *reporting, const struct error *failure)
+{
+    if (!*reporting->failure.text)
+        reporting->failure = *failure;
+}
+
+/* For a failure that a later write may still make good. */
+static void warn(struct target *target, const struct error *failure)
+{
+    target_tell(target, true, failure->text);
+    if (!target->has_screen)
+        error_print(failure);
+}
+
+static void write_stream(void *context)
+{
+    struct stream *stream = context;
+    const struct settings *settings = stream->target->settings;
+    struct snapshot *snapshot = target_snapshot(stream->target, false);
+    const struct report report = outputs_report(settings, snapshot);
+    struct error error;
+    const bool written =
+        (snapshot || error_no_memory(&error)) &&
+        outputs_write(settings, stream->destination, &report, true, &error) &&
+        (!stream->table || outputs_print_table(settings, &report, stream->table, &error));
+    snapshot_free(snapshot);
+    if (!written && stream->is_last)
+        stream->failure = error;
+    else if (!written)
+        warn(stream->target, &error);
+}
+
+/* A stream that is still busy with an earlier write is left to reporting_finish. */
+static void start_stream(struct reporting *reporting, int destination, bool is_last, FILE *table)
+{
+    struct stream *stream = &reporting->streams[destination];
+    stream->is_due = is_last && job_is_busy(&stream->job);
+    if (job_is_busy(&stream->job) ||
+        !(table || outputs_first_for(reporting->target->settings, destination)))
+        return;
+    job_finish(&stream->job);
+    *stream = (struct stream){ reporting->target, destination, .is_last = is_last, .table = table };
+    job_start(&stream->job, write_stream, stream, reporting->done_fd);
+}
+
+/* Stdout is the script's, if there is one, so the batch table then goes to stderr. */
+static void start_streams(struct reporting *reporting, enum write_trigger trigger)
+{
+    const struct target *target = reporting->target;
+    for (int i = DESTINATION_FIRST_PIPE; i < reporting->stream_count; i++)
+        start_stream(reporting, i, trigger != ON_REQUEST, NULL);
+    if (target->has_screen || trigger == ON_END)
+        return;
+    FILE *table = target_is_attached(target) ? stdout : stderr;
+    start_stream(reporting, DESTINATION_STDOUT, trigger == ON_DEADLINE,
+                 trigger == ON_DEADLINE && target->settings->output_count == 0 ? table : NULL);
+}
+
+/* Without -o it writes a dated file. The message says what was written, or why not. */
+static bool write_files(struct target *target, struct error *message)
+{
+    const struct settings *settings = target->settings;
+    struct snapshot *snapshot = target_snapshot(target, false);
+    if (!snapshot)
+        return error_no_memory(message);
+    const struct report report = outputs_report(settings, snapshot);
+    const struct output *first = outputs_first_for(settings, DESTINATION_FILES);
+    const bool may_replace = target->outcome != OUTCOME_FAILED_WITHOUT_LUA;
+    char name[EXPORT_DATED_NAME_SIZE];
+    const bool written =
+        first ? outputs_write(settings, DESTINATION_FILES, &report, may_replace, message)
+              : export_dated(&report, name, message);
+    if (written)
+        error_describe(message, 0, "wrote %s%s", first ? first->path : name,
                        settings->output_count > 1 ? " and the other outputs" : "");
-    if (target->has_screen || trigger == ON_TERMINATION || trigger == ON_END)
-        return true;
-    reporting->streams_are_final = trigger == ON_DEADLINE;
-    return write_streams(reporting, report, settings->output_count == 0, message);
+    if (written && !first && !target->has_screen)
+        error_print(message);
+    snapshot_free(snapshot);
+    return written;
 }
 
 void reporting_write(struct reporting *reporting, enum write_trigger trigger)
 {
     struct target *target = reporting->target;
-    if (trigger == ON_END)
-        find_shortfall(reporting);
-    if ((trigger == ON_TERMINATION || trigger == ON_END) &&
-        (target->settings->output_count == 0 || target->outputs_are_final ||
-         !script_has_run(reporting)))
+    /* A script that did not even compile must not replace an earlier profile. */
+    if (target->outcome == OUTCOME_NOT_STARTED ||
+        (trigger == ON_TERMINATION &&
+         (target_has_ended(target) ||
+          !target->recorder->methods->script_has_run(target->recorder, false))))
         return;
-    /* Before the snapshot, so that a user who resumes collection meanwhile has the last word. */
+    /* Set before the snapshot, so that collection that is resumed meanwhile clears it again. */
     pthread_mutex_lock(&target->lock);
-    target->outputs_are_final =
-        trigger == ON_END || (trigger == ON_DEADLINE && !target->status.collecting);
+    const bool was_final = target->outputs_are_final;
+    target->outputs_are_final = trigger == ON_END ||
+                                (trigger == ON_DEADLINE && !target->status.collecting) ||
+                                (trigger == ON_TERMINATION && was_final);
     pthread_mutex_unlock(&target->lock);
-    struct error message = { "", 0 };
-    struct snapshot *snapshot = target->recorder->methods->snapshot(target->recorder, false);
-    const struct report report = outputs_report(target->settings, snapshot);
-    const bool written =
-        snapshot ? write_report(reporting, &report, trigger, &message) : error_no_memory(&message);
-    snapshot_free(snapshot);
-    if (!written)
-        target->outputs_are_final = false;
-    if (*message.text)
-        tell(reporting, !written, message.text);
-    if (trigger == ON_END) {
-        reporting->failed = !written;
-        reporting->failure = message;
-    } else if (!written && !target->has_screen) {
-        error_print(&message);
-    }
+    const bool is_repeat = was_final && (trigger == ON_END || trigger == ON_TERMINATION);
+    if (!is_repeat && trigger != ON_TERMINATION)
+        start_streams(reporting, trigger);
+
+    const bool has_files = outputs_first_for(target->settings, DESTINATION_FILES) ||
+                           (trigger == ON_REQUEST && target->settings->output_count == 0);
+    if (!has_files ||
+        (is_repeat && reporting->files_are_written && target->outcome == OUTCOME_PROFILED))
+        return;
+    struct error message;
+    reporting->files_are_written = write_files(target, &message);
+    if (reporting->files_are_written || trigger == ON_END)
+        target_tell(target, !reporting->files_are_written, message.text);
+    else
+        warn(target, &message);
+    if (!reporting->files_are_written && trigger == ON_END)
+        note_failure(reporting, &message);
 }
 
-static bool print_results(struct reporting *reporting, bool print_table, struct error *error)
+/* A script may be interrupted while a pager shows stdout, so it takes more to give that up. */
+static bool await_stream(struct reporting *reporting, struct incoming_signals *signals,
+                         int destination)
 {
-    struct target *target = reporting->target;
-    const struct settings *settings = target->settings;
-    struct snapshot *snapshot = target->recorder->methods->snapshot(target->recorder, false);
-    if (!snapshot)
-        return error_no_memory(error);
-    print_table = print_table && settings->output_count == 0;
-    const struct report report = outputs_report(settings, snapshot);
-    const bool written =
-        reporting->streams_are_final || write_streams(reporting, &report, print_table, error);
-    if (reporting->failed && written)
-        print_plain_table(settings, &report);
+    struct stream *stream = &reporting->streams[destination];
+    const bool is_stdout = destination == DESTINATION_STDOUT;
+    if (incoming_signals_await(signals, &stream->job,
+                               is_stdout ? URGENCY_TERMINATED : URGENCY_INTERRUPTED)) {
+        job_finish(&stream->job);
+        note_failure(reporting, &stream->failure);
+        return true;
+    }
+    const struct output *output = outputs_first_for(reporting->target->settings, destination);
+    struct error failure;
+    error_describe(&failure, EXIT_LUATOP_FAILED, "cannot write %s: " JOB_ABANDONED,
+                   is_stdout || !output ? "standard output" : output->path);
+    note_failure(reporting, &failure);
+    return false;
+}
 
-    const bool in_table = reporting->failed || !written ||
-                          (print_table && (!settings->format || settings->format == &formats[0]));
-    for (unsigned notice = 1; notice < NOTICE_END && !in_table; notice <<= 1)
+/* Prints the table or else the notices, and then what went wrong. */
+static void print_summary(void *context)
+{
+    struct reporting *reporting = context;
+    struct settings settings = *reporting->target->settings;
+    /* Where an output could not be written, a text table may be all that is left of the run. */
+    if (*reporting->failure.text) {
+        settings.format = NULL;
+        reporting->prints_table = reporting->target->outcome == OUTCOME_PROFILED;
+    }
+    struct snapshot *snapshot = target_snapshot(reporting->target, false);
+    if (snapshot && reporting->target->status.shortfall)
+        snapshot->notices &= ~target_explained_notices(snapshot);
+    const struct report report = outputs_report(&settings, snapshot);
+    struct error error;
+    if (!(snapshot || error_no_memory(&error)) ||
+        (reporting->prints_table && !outputs_print_table(&settings, &report, stderr, &error)))
+        note_failure(reporting, &error);
+
+    const bool has_table = reporting->prints_table || reporting->streams[DESTINATION_STDOUT].table;
+    const bool are_in_table = has_table && (!settings.format || settings.format == &formats[0]);
+    for (unsigned notice = 1; snapshot && !are_in_table && notice < NOTICE_END; notice <<= 1)
         if (snapshot->notices & notice)
             fprintf(stderr, "luatop: %s\n", snapshot_notice_text(notice));
     snapshot_free(snapshot);
-    return written;
+    if (reporting->target->status.shortfall)
+        error_print(&reporting->target->shortfall);
+    if (*reporting->failure.text)
+        error_print(&reporting->failure);
 }
 
-int reporting_finish(struct reporting *reporting, bool print_table)
+int reporting_finish(struct reporting *reporting, struct incoming_signals *signals,
+                     bool print_table)
 {
-    const struct session_status *status = &reporting->target->status;
-    int exit_status = status->code + (status->state == SCRIPT_KILLED ? SIGNAL_STATUS_BASE : 0);
-    struct error error;
-    if (script_has_run(reporting) && !print_results(reporting, print_table, &error))
-        exit_status = error_print(&error);
-    if (*reporting->shortfall.text) {
-        error_print(&reporting->shortfall);
-        exit_status = exit_status ? exit_status : reporting->shortfall.exit_status;
+    const struct target *target = reporting->target;
+    const struct session_status *status = &target->status;
+    const int exit_status =
+        status->code + (status->state == SCRIPT_KILLED ? SIGNAL_STATUS_BASE : 0);
+    if (target->outcome == OUTCOME_NOT_STARTED)
+        return exit_status;
+
+    print_table = print_table && target->settings->output_count == 0 &&
+                  target->outcome == OUTCOME_PROFILED &&
+                  !reporting->streams[DESTINATION_STDOUT].is_last;
+    reporting->prints_table = print_table && !target_is_attached(target);
+    for (int i = DESTINATION_STDOUT; i < reporting->stream_count; i++) {
+        const struct stream *stream = &reporting->streams[i];
+        if (!await_stream(reporting, signals, i) || (stream->is_last && !stream->is_due))
+            continue;
+        const bool has_table = print_table && target_is_attached(target);
+        start_stream(reporting, i, true, has_table ? stdout : NULL);
+        await_stream(reporting, signals, i);
     }
-    return reporting->failed ? error_print(&reporting->failure) : exit_status;
+
+    job_start(&reporting->summary_job, print_summary, reporting, reporting->done_fd);
+    if (!incoming_signals_await(signals, &reporting->summary_job, URGENCY_TERMINATED))
+        return EXIT_LUATOP_FAILED;
+    job_finish(&reporting->summary_job);
+    const bool profiled_nothing = target->outcome != OUTCOME_PROFILED && status->shortfall;
+    return *reporting->failure.text || (profiled_nothing && !exit_status) ? EXIT_LUATOP_FAILED
+                                                                          : exit_status;
 }

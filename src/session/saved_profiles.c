@@ -43,10 +43,13 @@ bool saved_profiles_write(const struct saved_profiles *profiles, const struct se
     const struct report report = report_of(profiles, settings);
     if (settings->output_count == 0)
         return outputs_print_table(settings, &report, stdout, error);
+    /* Files come first, since a pipe may wait for its reader. */
+    bool all_written = true;
     struct error later_error;
-    const bool wrote_files = outputs_write_files(settings, &report, error);
-    return outputs_write_stdout(settings, &report, wrote_files ? error : &later_error) &&
-           wrote_files;
+    for (int i = DESTINATION_FILES; i < DESTINATION_FIRST_PIPE + (int)settings->output_count; i++)
+        all_written &=
+            outputs_write(settings, i, &report, true, all_written ? error : &later_error);
+    return all_written;
 }
 
 void saved_profiles_close(struct saved_profiles *profiles)

@@ -21,7 +21,7 @@ enum {
 
 struct session {
     struct target target;
-    struct reporting reporting;
+    struct incoming_signals signals;
     struct supervisor supervisor;
     char command[SNAPSHOT_FILE_SIZE];
 };
@@ -75,8 +75,12 @@ static bool prepare(struct session *session, struct launch *launch, struct error
 {
     const struct settings *settings = session->target.settings;
     session->target.change_fd = ready_flag_open();
-    if (session->target.change_fd < 0 ||
-        !supervisor_open(&session->supervisor, &launch->signal_mask, &launch->child_action))
+    session->supervisor.leave_fd = ready_flag_open();
+    session->supervisor.reporting = reporting_new(&session->target);
+    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &launch->child_action);
+    if (session->target.change_fd < 0 || session->supervisor.leave_fd < 0 ||
+        !session->supervisor.reporting ||
+        !incoming_signals_open(&session->signals, &launch->signal_mask))
         return cannot_start(errno, error);
     session->target.recorder = settings->mode == MODE_SAMPLE ? recorder_for_samples(settings, error)
                                                              : recorder_for_hooks(settings, error);
@@ -126,7 +130,8 @@ static void destroy(struct session *session)
 {
     if (session->target.recorder)
         session->target.recorder->methods->destroy(session->target.recorder);
-    close(session->supervisor.signal_fd);
+    reporting_free(session->supervisor.reporting);
+    close(session->signals.fd);
     close(session->target.change_fd);
     close(session->supervisor.leave_fd);
     close(session->supervisor.end_fd);
@@ -147,8 +152,10 @@ static struct session *open_session(const struct settings *settings, bool has_sc
                     .change_fd = -1,
                     .lock = PTHREAD_MUTEX_INITIALIZER,
                     .status.collecting = !settings->paused },
-        .reporting.target = &session->target,
-        .supervisor = { &session->target, &session->reporting, .end_fd = -1, .signal_fd = -1,
+        .signals.fd = -1,
+        .supervisor = { .target = &session->target,
+                        .signals = &session->signals,
+                        .end_fd = -1,
                         .leave_fd = -1 },
     };
     if (settings->pid ? attach(session, error) : start_script(session, terminal, error))
@@ -186,7 +193,7 @@ struct session_status session_status(struct session *session)
 
 struct snapshot *session_snapshot(struct session *session, bool begin_lap)
 {
-    return session->target.recorder->methods->snapshot(session->target.recorder, begin_lap);
+    return target_snapshot(&session->target, begin_lap);
 }
 
 void session_reset(struct session *session)
@@ -201,13 +208,26 @@ void session_collect(struct session *session, bool collecting)
 
 void session_signal(struct session *session, int signal_number)
 {
+    /* These stand for Ctrl-C on the screen and for a terminal that has hung up. */
+    if (signal_number == SIGINT || signal_number == SIGHUP)
+        incoming_signals_note(&session->signals, signal_number);
     target_signal(&session->target, signal_number);
+}
+
+bool session_await(struct session *session, struct job *job)
+{
+    supervisor_stop(&session->supervisor);
+    return incoming_signals_await(&session->signals, job, URGENCY_INTERRUPTED);
 }
 
 int session_finish(struct session *session, bool print_table)
 {
     supervisor_stop(&session->supervisor);
-    const int exit_status = reporting_finish(&session->reporting, print_table);
+    const int exit_status =
+        reporting_finish(session->supervisor.reporting, &session->signals, print_table);
+    /* An abandoned job still uses the session, and exit would block on flushing its stream. */
+    if (session->signals.has_abandoned_job)
+        _exit(EXIT_LUATOP_FAILED);
     destroy(session);
     return exit_status;
 }

@@ -3,15 +3,17 @@
  *
  * A session looks after itself on threads of its own: it records the profile, follows the script's
  * state, keeps --duration, and writes the output files when the script ends or on SIGUSR1. It
- * takes SIGINT, SIGQUIT, SIGTERM and SIGHUP and passes them on to the script. None of that waits
- * for a terminal. Every function here may be called from any thread.
+ * takes every signal that would kill luatop: those that ask for an end are passed on to the script,
+ * the others only if it expects them. None of that waits for a terminal or a pipe. Until
+ * session_await or session_finish, every function here may be called from any thread.
  *
- * With --pid it is attached to a process instead, which it never signals. Those four signals end
- * the recording, and so does --duration where there is no screen.
+ * With --pid it is attached to a process instead, which it never signals. Any of those signals
+ * ends the recording, and so does --duration where there is no screen.
  */
 #ifndef LUATOP_SESSION_SESSION_H
 #define LUATOP_SESSION_SESSION_H
 
+#include "session/job.h"
 #include "session/script_terminal.h"
 #include "session/target.h"
 
@@ -47,9 +49,13 @@ void session_collect(struct session *session, bool collecting);
 /* Signals the script, if it has not ended; with a terminal of its own, its whole process group. */
 void session_signal(struct session *session, int signal_number);
 
+/* Just before session_finish: waits for a job that writes. False if a signal made it give up. */
+bool session_await(struct session *session, struct job *job);
+
 /*
  * Waits for the script, prints what belongs on stdout and stderr (`-o -`, the batch table if
  * `print_table`, notices, failed outputs), frees the session and returns luatop's exit status.
+ * If a signal has made it give up a blocked write, it ends the process instead.
  */
 int session_finish(struct session *session, bool print_table);
 

@@ -4,10 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "os/ready_flag.h"
-#include "os/signals.h"
 #include "os/thread.h"
 #include "session/launch.h"
 
@@ -42,6 +40,7 @@ static void follow_child(struct supervisor *supervisor)
         waitpid(target->pid, NULL, 0);
         target->status.state = end.si_code == CLD_EXITED ? SCRIPT_EXITED : SCRIPT_KILLED;
         target->status.code = end.si_status;
+        target_settle(target);
     } else {
         target->status.state = stopped ? SCRIPT_STOPPED : SCRIPT_RUNNING;
     }
@@ -60,6 +59,7 @@ static void detach(struct supervisor *supervisor, bool has_exited)
     target_begin_change(target);
     if (has_exited)
         target->status.state = SCRIPT_EXITED;
+    target_settle(target);
     target_end_change(target);
     reporting_write(supervisor->reporting, ON_END);
 }
@@ -93,7 +93,7 @@ static void pass_on(struct supervisor *supervisor, const struct received_signal 
     const int number = signal->number;
     supervisor->interrupts_taken += number == SIGINT;
     /* The terminal signals its whole foreground group, which holds a script without a screen. */
-    const bool from_keyboard = signal->from_terminal && number != SIGHUP;
+    const bool from_keyboard = signal->from_terminal && (number == SIGINT || number == SIGQUIT);
     const bool reached_script =
         !target->has_screen &&
         (from_keyboard || (number == SIGINT && script_was_interrupted(supervisor)));
@@ -111,16 +111,24 @@ static void pass_on(struct supervisor *supervisor, const struct received_signal 
 static void take_signal(struct supervisor *supervisor, const struct received_signal *signal)
 {
     struct target *target = supervisor->target;
+    const enum urgency urgency = incoming_signals_note(supervisor->signals, signal->number);
     if (signal->number == SIGUSR1) {
         reporting_write(supervisor->reporting, ON_REQUEST);
     } else if (signal->number == SIGCHLD) {
         if (!target_is_attached(target))
             follow_child(supervisor);
     } else if (target_is_attached(target)) {
+        incoming_signals_note(supervisor->signals, urgency ? signal->number : SIGTERM);
         detach(supervisor, false);
         tell_to_leave(supervisor);
-    } else {
+    } else if (urgency) {
         pass_on(supervisor, signal);
+    } else if (signal->number == SIGXCPU) {
+        /* luatop itself has passed its soft limit, and the hard one kills. */
+        reporting_write(supervisor->reporting, ON_TERMINATION);
+    } else if (signals_is_expected_by(target->pid, signal->number)) {
+        /* Such as SIGUSR2, which is no request to end, but would kill any other script. */
+        target_signal(target, signal->number);
     }
 }
 
@@ -154,7 +162,7 @@ static void *supervise(void *context)
         const bool may_leave =
             supervisor->is_over || (target_is_attached(target) && target->has_screen);
         struct pollfd watched[POLL_COUNT] = {
-            [POLL_SIGNALS] = { supervisor->signal_fd, POLLIN, 0 },
+            [POLL_SIGNALS] = { supervisor->signals->fd, POLLIN, 0 },
             [POLL_LEAVE] = { may_leave ? supervisor->leave_fd : -1, POLLIN, 0 },
             [POLL_END] = { supervisor->is_over ? -1 : supervisor->end_fd, POLLIN, 0 },
         };
@@ -167,33 +175,10 @@ static void *supervise(void *context)
         if (watched[POLL_LEAVE].revents)
             return NULL;
         struct received_signal signal;
-        if (signals_read(supervisor->signal_fd, &signal))
+        if (signals_read(supervisor->signals->fd, &signal))
             take_signal(supervisor, &signal);
         keep_deadline(supervisor);
     }
-}
-
-/* A signal that luatop was told to ignore, as by nohup, stays ignored. */
-bool supervisor_open(struct supervisor *supervisor, sigset_t *mask, struct sigaction *child_action)
-{
-    static const int passed_on[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
-    sigset_t taken;
-    sigemptyset(&taken);
-    sigaddset(&taken, SIGCHLD);
-    sigaddset(&taken, SIGUSR1);
-    for (size_t i = 0; i < ARRAY_LENGTH(passed_on); i++) {
-        struct sigaction action;
-        if (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&taken, passed_on[i]);
-    }
-    sigset_t blocked = taken;
-    sigaddset(&blocked, SIGPIPE);
-    sigaddset(&blocked, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked, mask);
-    sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, child_action);
-    supervisor->signal_fd = signals_open(&taken);
-    supervisor->leave_fd = ready_flag_open();
-    return supervisor->signal_fd >= 0 && supervisor->leave_fd >= 0;
 }
 
 int supervisor_start(struct supervisor *supervisor)

@@ -2,16 +2,15 @@
 #ifndef LUATOP_SESSION_SUPERVISOR_H
 #define LUATOP_SESSION_SUPERVISOR_H
 
-#include <signal.h>
-
 #include "session/reporting.h"
 
 struct supervisor {
     struct target *target;
     struct reporting *reporting;
+    struct incoming_signals *signals;
     pid_t holder; /* see launch_script */
     int end_fd;   /* readable once an attached process has ended; -1 for a child */
-    int signal_fd, leave_fd;
+    int leave_fd; /* a ready flag, which asks the thread to end */
     pthread_t thread;
     bool is_running;
 
@@ -20,12 +19,6 @@ struct supervisor {
     uint64_t deadline_ns; /* 0 for none */
     unsigned interrupts_taken;
 };
-
-/*
- * Blocks the signals that a session takes, and gives the mask and the action for SIGCHLD from
- * before that. False, with errno, on failure.
- */
-bool supervisor_open(struct supervisor *supervisor, sigset_t *mask, struct sigaction *child_action);
 
 /* Once the recorder has started. Returns 0 or an error number. */
 int supervisor_start(struct supervisor *supervisor);

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "os/ready_flag.h"
+#include "session/interpreter.h"
 
 void target_begin_change(struct target *target)
 {
@@ -13,6 +14,54 @@ void target_end_change(struct target *target)
 {
     ready_flag_raise(target->change_fd);
     pthread_mutex_unlock(&target->lock);
+}
+
+void target_tell(struct target *target, bool is_error, const char *message)
+{
+    target_begin_change(target);
+    target->status.message_number++;
+    target->status.message_is_error = is_error;
+    snprintf(target->status.message, sizeof target->status.message, "%s", message);
+    target_end_change(target);
+}
+
+void target_settle(struct target *target)
+{
+    struct recorder *recorder = target->recorder;
+    const bool has_succeeded = target->status.state != SCRIPT_KILLED && target->status.code == 0;
+    const char *shortfall = recorder->methods->shortfall(recorder);
+    if (recorder->methods->script_has_run(recorder, has_succeeded))
+        target->outcome = OUTCOME_PROFILED;
+    else if (has_succeeded)
+        target->outcome = OUTCOME_NO_LUA;
+    else if (target->settings->exec && shortfall)
+        target->outcome = OUTCOME_FAILED_WITHOUT_LUA;
+    else
+        target->outcome = OUTCOME_NOT_STARTED;
+    if (!shortfall || target->outcome == OUTCOME_NOT_STARTED)
+        return;
+    if (target->outcome == OUTCOME_PROFILED || !target->settings->exec ||
+        !interpreter_is_other(target->settings->script[0], &target->shortfall))
+        error_describe(&target->shortfall, EXIT_LUATOP_FAILED, "%s", shortfall);
+    target->status.shortfall = target->shortfall.text;
+}
+
+/* A shortfall gives one cause, so of several gaps it is not known which it explains. */
+unsigned target_explained_notices(const struct snapshot *snapshot)
+{
+    const unsigned gaps =
+        snapshot->notices & (NOTICE_UNCOVERED | NOTICE_UNSUPPORTED_LUA | NOTICE_THREADS_MISSED);
+    return (snapshot->notices & NOTICE_NO_LUA) | (gaps & (gaps - 1) ? 0 : gaps);
+}
+
+struct snapshot *target_snapshot(struct target *target, bool begin_lap)
+{
+    struct snapshot *snapshot = target->recorder->methods->snapshot(target->recorder, begin_lap);
+    pthread_mutex_lock(&target->lock);
+    if (snapshot && target->outcome != OUTCOME_PROFILED && target->outcome != OUTCOME_NOT_STARTED)
+        snapshot->notices |= NOTICE_NO_LUA;
+    pthread_mutex_unlock(&target->lock);
+    return snapshot;
 }
 
 void target_collect(struct target *target, bool collecting)

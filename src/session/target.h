@@ -21,11 +21,19 @@ struct session_status {
     enum script_state state;
     int code; /* the exit status, or the signal that killed the script; 0 if attached */
     bool collecting;
-    bool told_to_leave; /* by a signal such as SIGTERM, so no screen should stay open */
+    bool told_to_leave;    /* by a signal such as SIGTERM, so no screen should stay open */
+    const char *shortfall; /* once the recording is over: what was missed and why, or NULL */
     /* The latest thing to tell the user, such as "wrote out.csv"; the number counts them. */
     unsigned message_number;
     bool message_is_error;
     char message[sizeof((struct error *)0)->text];
+};
+
+enum outcome_of_run {
+    OUTCOME_PROFILED,           /* wholly or in part; also while the run lasts */
+    OUTCOME_NO_LUA,             /* it succeeded, but luatop saw no Lua */
+    OUTCOME_FAILED_WITHOUT_LUA, /* a command failed before luatop saw any */
+    OUTCOME_NOT_STARTED,        /* Lua has said why, as after a syntax error */
 };
 
 struct target {
@@ -38,6 +46,8 @@ struct target {
     pthread_mutex_t lock; /* guards what follows, and keeps the pid from being reused */
     struct session_status status;
     bool outputs_are_final; /* nothing has been collected since they were written */
+    enum outcome_of_run outcome;
+    struct error shortfall; /* holds the text of status.shortfall */
 };
 
 static inline bool target_is_attached(const struct target *target)
@@ -53,6 +63,18 @@ static inline bool target_has_ended(const struct target *target)
 /* These bracket a change of the status. */
 void target_begin_change(struct target *target);
 void target_end_change(struct target *target);
+
+/* Gives the user a message. */
+void target_tell(struct target *target, bool is_error, const char *message);
+
+/* Within a change, once the recorder has finished and the status is set: finds the outcome. */
+void target_settle(struct target *target);
+
+/* Those of a snapshot's notices that a shortfall repeats, with their cause. */
+unsigned target_explained_notices(const struct snapshot *snapshot);
+
+/* The recorder's snapshot, with NOTICE_NO_LUA if that was the outcome. */
+struct snapshot *target_snapshot(struct target *target, bool begin_lap);
 
 void target_collect(struct target *target, bool collecting);
 

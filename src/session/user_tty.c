@@ -10,14 +10,10 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "os/signals.h"
 
 /* In the order of enum user_tty_event. */
 static const int noted_signals[] = { SIGWINCH, SIGTSTP, SIGCONT };
-static const int fatal_signals[] = {
-    SIGABRT, SIGALRM, SIGBUS,  SIGFPE,  SIGHUP,    SIGILL,  SIGINT,
-    SIGIO,   SIGPIPE, SIGPROF, SIGPWR,  SIGQUIT,   SIGSEGV, SIGSYS,
-    SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, SIGVTALRM, SIGXCPU, SIGXFSZ
-};
 
 static struct user_tty watched;
 static _Atomic(const char *) reset_sequence;
@@ -66,7 +62,7 @@ static void note_event(int signal_number)
             events |= 1U << i;
 }
 
-static void restore(void)
+void user_tty_restore(void)
 {
     const char *bytes = reset_sequence;
     if (bytes) {
@@ -77,7 +73,7 @@ static void restore(void)
 
 static void restore_and_die(int signal_number)
 {
-    restore();
+    user_tty_restore();
     raise(signal_number);
 }
 
@@ -94,7 +90,7 @@ static void handle(int signal_number, void (*handler)(int), int flags)
 void user_tty_watch_signals(const struct user_tty *tty)
 {
     watched = *tty;
-    atexit(restore); /* curses may give up and exit */
+    atexit(user_tty_restore); /* curses may give up and exit */
     sigset_t noted;
     sigemptyset(&noted);
     for (size_t i = 0; i < ARRAY_LENGTH(noted_signals); i++) {
@@ -102,8 +98,9 @@ void user_tty_watch_signals(const struct user_tty *tty)
         handle(noted_signals[i], note_event, SA_RESTART);
     }
     pthread_sigmask(SIG_BLOCK, &noted, NULL);
-    for (size_t i = 0; i < ARRAY_LENGTH(fatal_signals); i++)
-        handle(fatal_signals[i], restore_and_die, SA_RESETHAND);
+    for (int number = 1; number < NSIG; number++)
+        if (signals_would_kill_us(number))
+            handle(number, restore_and_die, SA_RESETHAND);
 }
 
 void user_tty_set_reset(const char *bytes)

@@ -35,6 +35,9 @@ void user_tty_watch_signals(const struct user_tty *tty);
 /* The bytes that restore the user's screen after a fatal signal; NULL while nothing is changed. */
 void user_tty_set_reset(const char *bytes);
 
+/* Writes those bytes and puts the modes back, unless they are NULL. Safe in a signal handler. */
+void user_tty_restore(void);
+
 enum user_tty_event {
     USER_TTY_RESIZED = 1 << 0,
     USER_TTY_TOLD_TO_SUSPEND = 1 << 1,

@@ -174,6 +174,42 @@ START_TEST(syntax_error_keeps_the_earlier_profile)
 }
 END_TEST
 
+static const struct {
+    const char *options;
+    unsigned contents;
+} runs_without_lua[] = {
+    { "--exec true", 0 },
+    { "--mode lines --memory --exec true", CONTENT_LINES },
+    { "--mode opcodes --exec true", CONTENT_OPCODES },
+    { "--mode sample --exec sleep 0.6", 0 },
+};
+
+START_TEST(run_without_lua_says_so_once_and_writes_every_format)
+{
+    const char *outputs = "";
+    for (const struct format *format = formats; format->name; format++)
+        if (!(format->needs & ~runs_without_lua[_i].contents))
+            outputs = text_of("%s -o run%s", outputs, format->patterns[0] + 1);
+    write_file("run.txt", "earlier");
+    assert_refused(run_command("$LUATOP %s %s", outputs, runs_without_lua[_i].options), 125,
+                   "Lua 5.4");
+    ck_assert_uint_eq(saved_profile()->notices, NOTICE_NO_LUA);
+    assert_contains(read_file("run.txt"), snapshot_notice_text(NOTICE_NO_LUA));
+    output_of("ls %s", outputs);
+}
+END_TEST
+
+START_TEST(failed_command_writes_only_the_outputs_that_are_new)
+{
+    write_file("p.txt", "earlier");
+    assert_refused(run_command(PROFILED " -o p.txt --exec sh -c 'exit 3'"), 3, "Lua 5.4");
+    ck_assert_uint_eq(saved_profile()->notices, NOTICE_NO_LUA);
+    write_file("bad.lua", "local function (");
+    ck_assert_int_eq(run_command("$LUATOP -o p.txt --exec $LUA bad.lua").status, 1);
+    ck_assert_str_eq(read_file("p.txt"), "earlier");
+}
+END_TEST
+
 START_TEST(empty_script_has_one_row)
 {
     write_file("empty.lua", "");
@@ -312,6 +348,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, full_stdout_is_reported_and_loses_nothing);
     tcase_add_test(tests, folder_that_vanishes_loses_nothing);
     tcase_add_test(tests, syntax_error_keeps_the_earlier_profile);
+    tcase_add_loop_test(tests, run_without_lua_says_so_once_and_writes_every_format, 0,
+                        ARRAY_LENGTH(runs_without_lua));
+    tcase_add_test(tests, failed_command_writes_only_the_outputs_that_are_new);
     tcase_add_test(tests, empty_script_has_one_row);
     tcase_add_loop_test(tests, script_starts_as_under_lua, 0, ARRAY_LENGTH(ways_to_start));
     tcase_add_loop_test(tests, start_up_code_runs_once_and_keeps_its_hook, 0,

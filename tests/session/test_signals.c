@@ -1,9 +1,11 @@
 /* Signals, --duration and the death of luatop, in batch mode. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "support/profiled.h"
 #include "support/readers.h"
@@ -98,6 +100,107 @@ START_TEST(termination_ends_the_script_and_keeps_the_profile)
     ck_assert_int_eq(finish_command(luatop).status, 128 + number);
     ck_assert(!exists(text_of("/proc/%d", (int)script)));
     ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
+}
+END_TEST
+
+static const int ending_signals[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS,
+                                      SIGFPE,  SIGILL,  SIGTRAP, SIGSYS };
+
+START_TEST(signal_that_dumps_core_is_passed_on)
+{
+    const int number = ending_signals[_i];
+    skip_unless(!SANITIZED, "the sanitizer handles faults");
+    signal(number, SIG_DFL);
+    const pid_t luatop =
+        start_script("sh -c 'ulimit -c 0; exec \"$@\"' - " PROFILED, "say 'ready' await 'go'");
+    hear("ready");
+    kill(luatop, number);
+    ck_assert_int_eq(finish_command(luatop).status, 128 + number);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
+}
+END_TEST
+
+START_TEST(other_signals_harm_nothing)
+{
+    const int numbers[] = { SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF,  SIGIO,   SIGPWR,
+                            SIGPIPE, SIGXFSZ, SIGXCPU,   SIGRTMIN, SIGRTMAX };
+    const pid_t luatop = start_script(PROFILED, "say 'ready' await 'go' after() print 'done'");
+    hear("ready");
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        kill(luatop, numbers[i]);
+    WAIT_UNTIL(exists("run.luatop")); /* SIGXCPU writes it */
+    write_file("go", "");
+    ck_assert_str_eq(quiet_output(finish_command(luatop)), "done\n");
+    ck_assert_uint_eq(row(saved_profile(), "after")->metrics[METRIC_CALLS], 1);
+}
+END_TEST
+
+START_TEST(signal_that_the_command_handles_reaches_it)
+{
+    const pid_t luatop = start_script(
+        PROFILED " --exec sh -c 'trap \"echo caught; :>go\" USR2; $LUA $0 & wait; wait'",
+        "say 'ready' await 'go'");
+    hear("ready");
+    kill(luatop, SIGUSR2);
+    ck_assert_str_eq(quiet_output(finish_command(luatop)), "caught\n");
+}
+END_TEST
+
+/* Its table is larger than a pipe. */
+#define MANY_FUNCTIONS "for i = 1, 3000 do load('return ' .. i)() end "
+
+/* The index picks SIGINT or SIGTERM, a stalled reader or none, and a script that runs or not. */
+START_TEST(signal_ends_the_wait_for_a_fifo)
+{
+    output_of("mkfifo stuck fine");
+    ck_assert(!(_i & 2) || open("stuck", O_RDONLY | O_NONBLOCK | O_CLOEXEC) >= 0);
+    const pid_t reader = start_command("cat fine");
+    const pid_t luatop = start_script("$LUATOP -o stuck -o fine -o - -o run.luatop",
+                                      MANY_FUNCTIONS "say 'ready' await 'go'");
+    hear("ready");
+    if (_i & 4) {
+        write_file("go", "");
+        WAIT_UNTIL(exists("run.luatop"));
+    }
+    kill(luatop, _i & 1 ? SIGINT : SIGTERM);
+    const struct outcome outcome = finish_command(luatop);
+    ck_assert_int_eq(outcome.status, 125);
+    assert_contains(outcome.err, "luatop: cannot write stuck: nothing was reading it");
+    assert_contains(outcome.out, " before ");
+    assert_same_text("the other pipe", finish_command(reader).out, outcome.out);
+    ck_assert_uint_eq(row(saved_profile(), "before")->metrics[METRIC_CALLS], 11);
+}
+END_TEST
+
+static const char *const stalled_streams[] = { "-o - >stuck", "-o /dev/stdout >stuck",
+                                               "-o - >stuck 2>&1", "-o /dev/stderr 2>stuck" };
+
+START_TEST(signal_ends_the_wait_for_a_standard_stream)
+{
+    output_of("mkfifo stuck");
+    ck_assert_int_ge(open("stuck", O_RDONLY | O_NONBLOCK | O_CLOEXEC), 0);
+    const pid_t luatop = start_script(text_of(PROFILED " %s", stalled_streams[_i]), MANY_FUNCTIONS);
+    WAIT_UNTIL(exists("run.luatop"));
+    kill(luatop, SIGTERM);
+    ck_assert_int_eq(finish_command(luatop).status, 125);
+}
+END_TEST
+
+START_TEST(late_reader_gets_both_the_request_and_the_end)
+{
+    output_of("mkfifo late");
+    const pid_t luatop = start_script(PROFILED " -o late", "say 'ready' await 'go' after()");
+    hear("ready");
+    kill(luatop, SIGUSR1);
+    WAIT_UNTIL(exists("run.luatop"));
+    write_file("go", "");
+    WAIT_UNTIL(find_row(saved_profile(), "after"));
+    const int late = open("late", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    quiet_output(finish_command(luatop));
+    static char tables[1 << 16];
+    ck_assert_int_gt(read(late, tables, sizeof tables - 1), 0);
+    const char *second = strstr(tables + 1, "luatop profile of");
+    ck_assert(second && strstr(tables, " after ") > second);
 }
 END_TEST
 
@@ -224,6 +327,14 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, second_interrupt_kills_as_under_lua, 0, 4);
     tcase_add_loop_test(tests, uncaught_interrupt_prints_the_traceback, 0, 2);
     tcase_add_loop_test(tests, termination_ends_the_script_and_keeps_the_profile, 0, 4);
+    tcase_add_loop_test(tests, signal_that_dumps_core_is_passed_on, 0,
+                        ARRAY_LENGTH(ending_signals));
+    tcase_add_test(tests, other_signals_harm_nothing);
+    tcase_add_test(tests, signal_that_the_command_handles_reaches_it);
+    tcase_add_loop_test(tests, signal_ends_the_wait_for_a_fifo, 0, 8);
+    tcase_add_loop_test(tests, signal_ends_the_wait_for_a_standard_stream, 0,
+                        ARRAY_LENGTH(stalled_streams));
+    tcase_add_test(tests, late_reader_gets_both_the_request_and_the_end);
     tcase_add_test(tests, crash_keeps_the_profile);
     tcase_add_test(tests, usr1_writes_the_outputs_now_and_again_at_the_end);
     tcase_add_test(tests, usr1_without_outputs_writes_a_snapshot);

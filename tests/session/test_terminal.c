@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -180,11 +181,11 @@ START_TEST(ctrl_z_suspends_both)
 }
 END_TEST
 
-static const int ending_signals[] = { SIGTERM, SIGHUP };
+static const int ending_signals[] = { SIGTERM, SIGHUP, SIGABRT };
 
 START_TEST(signal_closes_the_screen_and_writes_outputs)
 {
-    watch("print('early') wait()", "$LUATOP -o p.csv s.lua");
+    watch("print('early') wait()", "ulimit -c 0; $LUATOP -o p.csv s.lua");
     tmux_expect(" spin ");
     kill(pid_of(VIEWER), ending_signals[_i]);
     expect_status(128 + ending_signals[_i]);
@@ -193,12 +194,56 @@ START_TEST(signal_closes_the_screen_and_writes_outputs)
 }
 END_TEST
 
+/* A signal to one thread is taken for a real fault. */
 START_TEST(crash_restores_the_terminal)
 {
     watch("wait()", "ulimit -c 0; $LUATOP s.lua");
     tmux_expect(" spin ");
-    kill(pid_of(VIEWER), SIGABRT);
-    expect_status(128 + SIGABRT);
+    syscall(SYS_tgkill, pid_of(VIEWER), pid_of(VIEWER), SIGILL);
+    expect_status(128 + SIGILL);
+}
+END_TEST
+
+START_TEST(stray_signal_leaves_the_screen_and_the_script)
+{
+    watch("print('early') wait()", "$LUATOP s.lua");
+    tmux_expect(" spin ");
+    kill(pid_of(VIEWER), SIGUSR2);
+    kill(pid_of(VIEWER), SIGALRM);
+    tmux_press("2");
+    tmux_expect("▾ <main>");
+    write_file("go", "");
+    tmux_expect("exited with status 0");
+    tmux_press("q");
+    tmux_expect("^early\nstatus 0");
+}
+END_TEST
+
+START_TEST(ctrl_c_ends_the_wait_for_a_fifo)
+{
+    watch("", text_of("mkfifo stuck; $LUATOP %s -o p.csv s.lua", _i ? "" : "-o stuck"));
+    tmux_expect("exited with status 0");
+    if (_i) {
+        tmux_press("W stuck Enter");
+        tmux_expect("writing");
+    }
+    tmux_press("q");
+    tmux_expect_no("Functions");
+    WAIT_UNTIL(
+        strstr(run_command("stty -a < %s", tmux_ask("display -p '#{pane_tty}'")).out, "intr = ^C"));
+    tmux_press("C-c");
+    tmux_expect("luatop: cannot write stuck: nothing was reading");
+    expect_status(125);
+    assert_contains(read_file("p.csv"), "<main>,s.lua,0,1,");
+}
+END_TEST
+
+START_TEST(screen_says_that_it_saw_no_lua)
+{
+    watch("", "$LUATOP -o p.txt --exec true");
+    ck_assert(!strstr(tmux_expect("no Lua 5.4(.*\n)*.*No function"), "nothing was profiled"));
+    tmux_press("q");
+    expect_status(125);
 }
 END_TEST
 
@@ -483,6 +528,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, signal_closes_the_screen_and_writes_outputs, 0,
                         ARRAY_LENGTH(ending_signals));
     tcase_add_test(tests, crash_restores_the_terminal);
+    tcase_add_test(tests, stray_signal_leaves_the_screen_and_the_script);
+    tcase_add_loop_test(tests, ctrl_c_ends_the_wait_for_a_fifo, 0, 2);
+    tcase_add_test(tests, screen_says_that_it_saw_no_lua);
     tcase_add_test(tests, hung_up_terminal_ends_the_run);
     tcase_add_test(tests, keys_write_files_and_report_failures);
     tcase_add_test(tests, collection_starts_mid_stack_and_resets);

@@ -26,7 +26,7 @@ static bool check_format_on_screen(const struct settings *settings, struct error
 static int run_script(const struct settings *settings)
 {
     struct error error;
-    if (!settings->batch && interactive_possible()) {
+    if (!settings->batch && interactive_possible(settings)) {
         const int status =
             check_format_on_screen(settings, &error) ? interactive_run(settings, &error) : -1;
         return status >= 0 ? status : error_print(&error);
@@ -38,7 +38,7 @@ static int run_script(const struct settings *settings)
 static int read_profile(const struct settings *settings)
 {
     const bool on_screen =
-        !settings->batch && settings->output_count == 0 && interactive_possible();
+        !settings->batch && settings->output_count == 0 && interactive_possible(settings);
     struct saved_profiles profiles = { 0 };
     struct error error;
     const bool done =

@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "os/pipeline.h"
 #include "os/ready_flag.h"
 #include "profile/difference.h"
 #include "session/last_error.h"
@@ -64,10 +65,12 @@ struct interactive {
     bool stopping;
 };
 
-bool interactive_possible(void)
+bool interactive_possible(const struct settings *settings)
 {
-    return isatty(STDERR_FILENO) && user_tty_in_foreground(STDERR_FILENO) &&
-           curses_is_capable(STDERR_FILENO);
+    /* Such a run needs the key q, since Ctrl-C would also kill the command that awaits `-o -`. */
+    const bool needs_keys = settings->pid && !settings->duration_ns && settings->output_count > 0;
+    return (needs_keys || !pipeline_has_reader()) && isatty(STDERR_FILENO) &&
+           user_tty_in_foreground(STDERR_FILENO) && curses_is_capable(STDERR_FILENO);
 }
 
 static void tell(struct interactive *screen, bool is_error, const char *text)

@@ -4,8 +4,11 @@
 
 #include "session/settings.h"
 
-/* Whether stderr is a terminal that can show the screen, with luatop in its foreground. */
-bool interactive_possible(void);
+/*
+ * Whether stderr is a terminal that can show the screen, with luatop in its foreground, and stdout
+ * does not go to a command that may use that terminal too.
+ */
+bool interactive_possible(const struct settings *settings);
 
 /* Runs a session with the screen. Returns luatop's exit status, or -1 with the error set. */
 int interactive_run(const struct settings *settings, struct error *error);

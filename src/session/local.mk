@@ -1,5 +1,6 @@
 libluatop_a_SOURCES += \
 	src/os/open_files.c src/os/open_files.h \
+	src/os/pipeline.c src/os/pipeline.h \
 	src/os/ready_flag.c src/os/ready_flag.h \
 	src/os/signals.c src/os/signals.h \
 	src/session/escape_filter.c src/session/escape_filter.h \

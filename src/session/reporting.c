@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "os/pipeline.h"
+#include "os/procfs.h"
 #include "os/ready_flag.h"
 #include "session/outputs.h"
 
 enum {
-    SIGNAL_STATUS_BASE = 128
+    SIGNAL_STATUS_BASE = 128,
+    PIPELINE_CHECK_MS = 10,
 };
 
 /* Stdout or a pipe, with the job that writes the outputs that go there. */
@@ -190,6 +193,17 @@ static bool await_stream(struct reporting *reporting, struct incoming_signals *s
     return false;
 }
 
+/* What is printed next would mix with the pipeline's output, or be lost beneath a pager. */
+static void await_pipeline(struct incoming_signals *signals)
+{
+    const pid_t writer = signals->has_abandoned_job ? 0 : pipeline_find_terminal_writer();
+    if (writer)
+        pipeline_close_output();
+    while (writer && signals->urgency < URGENCY_TERMINATED &&
+           procfs_status_of(writer).state != TASK_GONE)
+        incoming_signals_wait(signals, -1, PIPELINE_CHECK_MS);
+}
+
 /* Prints the table or else the notices, and then what went wrong. */
 static void print_summary(void *context)
 {
@@ -244,6 +258,7 @@ int reporting_finish(struct reporting *reporting, struct incoming_signals *signa
         await_stream(reporting, signals, i);
     }
 
+    await_pipeline(signals);
     job_start(&reporting->summary_job, print_summary, reporting, reporting->done_fd);
     if (!incoming_signals_await(signals, &reporting->summary_job, URGENCY_TERMINATED))
         return EXIT_LUATOP_FAILED;

@@ -1,0 +1,86 @@
+#include "os/pipeline.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "os/procfs.h"
+
+enum {
+    PATH_SIZE = 48,
+    STATUS_SIZE = 1024,
+};
+
+static bool is_pipe(const struct stat *status)
+{
+    return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
+}
+
+bool pipeline_has_reader(void)
+{
+    struct stat output;
+    return fstat(STDOUT_FILENO, &output) == 0 && is_pipe(&output);
+}
+
+static bool stat_descriptor(pid_t pid, int fd, struct stat *status)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
+    return stat(path, status) == 0;
+}
+
+/*
+ * An earlier sibling, such as the tee of `exec > >(tee log)`, may live as long as the shell does.
+ * Start times are coarse, so the order of the ids counts too.
+ */
+static bool is_later_sibling(pid_t pid)
+{
+    if (pid <= getpid() || getpgid(pid) != getpgrp())
+        return false;
+    char status[STATUS_SIZE];
+    procfs_read(pid, "status", status, sizeof status);
+    const char *parent = strstr(status, "\nPPid:");
+    return parent && strtol(parent + strlen("\nPPid:"), NULL, 10) == getppid() &&
+           procfs_status_of(pid).started_ns >= procfs_status_of(getpid()).started_ns;
+}
+
+/* The next entry of a folder in /proc that is a number; -1 at the end. */
+static int next_number(DIR *folder)
+{
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (*entry->d_name >= '0' && *entry->d_name <= '9')
+            return (int)strtol(entry->d_name, NULL, 10);
+    return -1;
+}
+
+pid_t pipeline_find_terminal_writer(void)
+{
+    struct stat terminal, input, output;
+    if (!pipeline_has_reader() || !isatty(STDERR_FILENO) || fstat(STDERR_FILENO, &terminal) != 0)
+        return 0;
+    DIR *processes = opendir("/proc");
+    pid_t pid;
+    while ((pid = next_number(processes)) > 0)
+        if (is_later_sibling(pid) && stat_descriptor(pid, STDIN_FILENO, &input) &&
+            is_pipe(&input) && stat_descriptor(pid, STDOUT_FILENO, &output) &&
+            S_ISCHR(output.st_mode) && output.st_rdev == terminal.st_rdev)
+            break;
+    if (processes)
+        closedir(processes);
+    return pid > 0 ? pid : 0;
+}
+
+void pipeline_close_output(void)
+{
+    struct stat output, other;
+    DIR *descriptors = fstat(STDOUT_FILENO, &output) == 0 ? opendir("/proc/self/fd") : NULL;
+    for (int fd; (fd = next_number(descriptors)) >= 0;)
+        if (fstat(fd, &other) == 0 && other.st_dev == output.st_dev &&
+            other.st_ino == output.st_ino)
+            close(fd);
+    if (descriptors)
+        closedir(descriptors);
+}

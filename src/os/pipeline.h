@@ -1,0 +1,17 @@
+/* pipeline.h - the commands that a shell has put after this process in a pipeline. */
+#ifndef LUATOP_OS_PIPELINE_H
+#define LUATOP_OS_PIPELINE_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether another process reads stdout. Some shells join commands by sockets. */
+bool pipeline_has_reader(void);
+
+/* The later command, such as a pager, that writes to the terminal of stderr; 0 if there is none. */
+pid_t pipeline_find_terminal_writer(void);
+
+/* Closes stdout and any other descriptor for its pipe, so that the reader sees the end. */
+void pipeline_close_output(void);
+
+#endif

@@ -21,7 +21,7 @@ bool incoming_signals_open(struct incoming_signals *signals, sigset_t *mask)
     for (int number = 1; number < NSIG; number++)
         if (signals_would_kill_us(number) && number != SIGPIPE && number != SIGXFSZ)
             sigaddset(&taken, number);
-    /* A write then fails with an error instead. */
+    /* With these blocked, a write fails with an error instead. */
     sigset_t unread;
     sigemptyset(&unread);
     sigaddset(&unread, SIGPIPE);
@@ -35,8 +35,10 @@ enum urgency incoming_signals_note(struct incoming_signals *signals, int number)
 {
     const bool terminates = number == SIGTERM || number == SIGHUP || number == SIGQUIT ||
                             number == SIGABRT || signals_is_fault(number);
-    if (terminates)
-        return signals->urgency = URGENCY_TERMINATED;
+    if (terminates) {
+        signals->urgency = URGENCY_TERMINATED;
+        return URGENCY_TERMINATED;
+    }
     if (number != SIGINT)
         return URGENCY_NONE;
     atomic_compare_exchange_strong(&signals->urgency, &(enum urgency){ URGENCY_NONE },
@@ -44,16 +46,17 @@ enum urgency incoming_signals_note(struct incoming_signals *signals, int number)
     return URGENCY_INTERRUPTED;
 }
 
-bool incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout_ms)
+void incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout_ms,
+                           bool takes_ctrl_c)
 {
     struct pollfd fds[] = { { .fd = signals->fd, .events = POLLIN },
                             { .fd = fd, .events = POLLIN } };
     poll(fds, ARRAY_LENGTH(fds), timeout_ms);
     struct received_signal signal;
-    if (!signals_read(signals->fd, &signal) || signal.number == SIGUSR1 || signal.number == SIGCHLD)
-        return false;
-    signals->urgency = URGENCY_TERMINATED;
-    return true;
+    if (signals_read(signals->fd, &signal) && signal.number != SIGUSR1 &&
+        signal.number != SIGCHLD &&
+        (takes_ctrl_c || signal.number != SIGINT || !signal.from_terminal))
+        signals->urgency = URGENCY_TERMINATED;
 }
 
 bool incoming_signals_await(struct incoming_signals *signals, struct job *job, enum urgency limit)
@@ -67,7 +70,7 @@ bool incoming_signals_await(struct incoming_signals *signals, struct job *job, e
             signals->has_abandoned_job = true;
             return false;
         }
-        incoming_signals_wait(signals, job->done_fd, STALL_MS / 4);
+        incoming_signals_wait(signals, job->done_fd, STALL_MS / 4, true);
     }
     return true;
 }

@@ -30,9 +30,10 @@ enum urgency incoming_signals_note(struct incoming_signals *signals, int number)
 
 /*
  * For when the recording is over, and any signal but SIGUSR1 and SIGCHLD can only mean "end now".
- * Waits until one of those arrives, `fd` is readable or the time is over. True after a signal.
+ * Waits until a signal arrives, `fd` is readable or the time is over, and raises the urgency.
  */
-bool incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout_ms);
+void incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout_ms,
+                           bool takes_ctrl_c);
 
 /*
  * Likewise waits for a job to be done. Once the urgency has reached `limit`, a job that stays

@@ -14,7 +14,7 @@ enum {
 };
 
 /* Stdout or a pipe, with the job that writes the outputs that go there. */
-struct stream {
+struct output_stream {
     struct target *target;
     int destination;
     struct job job;
@@ -32,13 +32,14 @@ struct reporting {
     int done_fd;
     struct job summary_job;
     int stream_count;
-    struct stream streams[]; /* indexed by destination */
+    struct output_stream streams[]; /* indexed by destination */
 };
 
 struct reporting *reporting_new(struct target *target)
 {
     const size_t count = DESTINATION_FIRST_PIPE + target->settings->output_count;
-    struct reporting *reporting = calloc(1, sizeof *reporting + count * sizeof(struct stream));
+    struct reporting *reporting =
+        calloc(1, sizeof *reporting + count * sizeof(struct output_stream));
     if (!reporting || (reporting->done_fd = ready_flag_open()) < 0) {
         free(reporting);
         return NULL;
@@ -46,7 +47,7 @@ struct reporting *reporting_new(struct target *target)
     reporting->target = target;
     reporting->stream_count = (int)count;
     for (int i = 0; i < reporting->stream_count; i++)
-        reporting->streams[i] = (struct stream){ .target = target, .destination = i };
+        reporting->streams[i] = (struct output_stream){ .target = target, .destination = i };
     return reporting;
 }
 
@@ -73,7 +74,7 @@ static void warn(struct target *target, const struct error *failure)
 
 static void write_stream(void *context)
 {
-    struct stream *stream = context;
+    struct output_stream *stream = context;
     const struct settings *settings = stream->target->settings;
     struct snapshot *snapshot = target_snapshot(stream->target, false);
     const struct report report = outputs_report(settings, snapshot);
@@ -92,13 +93,14 @@ static void write_stream(void *context)
 /* A stream that is still busy with an earlier write is left to reporting_finish. */
 static void start_stream(struct reporting *reporting, int destination, bool is_last, FILE *table)
 {
-    struct stream *stream = &reporting->streams[destination];
+    struct output_stream *stream = &reporting->streams[destination];
     stream->is_due = is_last && job_is_busy(&stream->job);
     if (job_is_busy(&stream->job) ||
         !(table || outputs_first_for(reporting->target->settings, destination)))
         return;
     job_finish(&stream->job);
-    *stream = (struct stream){ reporting->target, destination, .is_last = is_last, .table = table };
+    *stream = (struct output_stream){ reporting->target, destination, .is_last = is_last,
+                                      .table = table };
     job_start(&stream->job, write_stream, stream, reporting->done_fd);
 }
 
@@ -177,7 +179,7 @@ void reporting_write(struct reporting *reporting, enum write_trigger trigger)
 static bool await_stream(struct reporting *reporting, struct incoming_signals *signals,
                          int destination)
 {
-    struct stream *stream = &reporting->streams[destination];
+    struct output_stream *stream = &reporting->streams[destination];
     const bool is_stdout = destination == DESTINATION_STDOUT;
     if (incoming_signals_await(signals, &stream->job,
                                is_stdout ? URGENCY_TERMINATED : URGENCY_INTERRUPTED)) {
@@ -193,7 +195,10 @@ static bool await_stream(struct reporting *reporting, struct incoming_signals *s
     return false;
 }
 
-/* What is printed next would mix with the pipeline's output, or be lost beneath a pager. */
+/*
+ * What is printed next would mix with the pipeline's output, or be lost beneath a pager.
+ * Ctrl-C is left to that command: the wait is over if it ends it.
+ */
 static void await_pipeline(struct incoming_signals *signals)
 {
     const pid_t writer = signals->has_abandoned_job ? 0 : pipeline_find_terminal_writer();
@@ -201,7 +206,7 @@ static void await_pipeline(struct incoming_signals *signals)
         pipeline_close_output();
     while (writer && signals->urgency < URGENCY_TERMINATED &&
            procfs_status_of(writer).state != TASK_GONE)
-        incoming_signals_wait(signals, -1, PIPELINE_CHECK_MS);
+        incoming_signals_wait(signals, -1, PIPELINE_CHECK_MS, false);
 }
 
 /* Prints the table or else the notices, and then what went wrong. */
@@ -250,7 +255,7 @@ int reporting_finish(struct reporting *reporting, struct incoming_signals *signa
                   !reporting->streams[DESTINATION_STDOUT].is_last;
     reporting->prints_table = print_table && !target_is_attached(target);
     for (int i = DESTINATION_STDOUT; i < reporting->stream_count; i++) {
-        const struct stream *stream = &reporting->streams[i];
+        const struct output_stream *stream = &reporting->streams[i];
         if (!await_stream(reporting, signals, i) || (stream->is_last && !stream->is_due))
             continue;
         const bool has_table = print_table && target_is_attached(target);

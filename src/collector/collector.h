@@ -34,8 +34,8 @@ struct collector {
 
     lua_State *main_thread;
     const struct vm_global *global;
+    const struct vm_frame *floor; /* the stock interpreter calls each chunk from it; else NULL */
     bool standalone;              /* the luatop command has attached to the stock interpreter */
-    const struct vm_frame *floor; /* then, the frame from which the interpreter calls each chunk */
     bool forked;                  /* it was stopped because this process is a child */
     bool has_viewer;              /* the reader is the luatop command */
     pthread_t os_thread;

@@ -56,6 +56,8 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     default:
         if (collector->forked && collector->stream.ring->any_state)
             atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_UNCOVERED);
+        if (collector->state == COLLECTOR_PAUSED && vm_caller(vm_top_frame(L)) == collector->floor)
+            interrupt_watch(collector);
         hooks_disarm(L);
         return false;
     }
@@ -88,6 +90,8 @@ static bool follow(struct collector *collector, lua_State *L, int event)
 static void record_call(struct collector *collector, lua_State *L, const struct vm_frame *frame)
 {
     struct stream *stream = &collector->stream;
+    if (vm_caller(frame) == collector->floor)
+        interrupt_watch(collector);
     const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
     if (id == FUNCTION_ID_HIDDEN)
         return;

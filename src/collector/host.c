@@ -36,6 +36,7 @@ static int load_module(lua_State *L)
 void host_prepare_libraries(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L);
+    interrupt_watch(collector);
     debug_library_wrap(L);
     functions_note_libraries(&collector->functions, L);
     functions_hide(&collector->functions, load_module);

@@ -8,38 +8,54 @@ enum {
     EVERY_EVENT = LUA_MASKCALL | LUA_MASKRET | LUA_MASKLINE | LUA_MASKCOUNT
 };
 
-static struct collector *interrupted;
-static void (*interpreter_handler)(int);
+typedef void signal_handler(int);
+
+static struct collector *volatile watcher;
+static signal_handler *interpreter_handler;
 
 void interrupt_hook(lua_State *L, lua_Debug *event)
 {
     (void)event;
-    hooks_drop_chained(interrupted, L);
+    hooks_drop_chained(*collector_slot(L), L);
     luaL_error(L, "interrupted!");
 }
 
 static void on_interrupt(int signal_number)
 {
-    lua_State *L = interrupted->main_thread;
-    void *running = interrupted->stacks.position.thread;
-    interrupted->stacks.position.thread = NULL;
+    struct collector *collector = watcher;
+    if (!collector) {
+        interpreter_handler(signal_number);
+        return;
+    }
+    lua_State *L = collector->main_thread;
+    void *running = stacks_hide_thread(&collector->stacks);
     interpreter_handler(signal_number);
     if (lua_gethookmask(L) == EVERY_EVENT && lua_gethookcount(L) == 1)
         lua_sethook(L, interrupt_hook, EVERY_EVENT, 1);
-    interrupted->stacks.position.thread = running;
-    if (interrupted->state != COLLECTOR_STOPPED)
-        atomic_fetch_add(&interrupted->stream.ring->interrupts, 1);
+    stacks_show_thread(&collector->stacks, running);
+    if (!collector->forked)
+        atomic_fetch_add(&collector->stream.ring->interrupts, 1);
 }
 
+/* The first handler that is seen counts as the interpreter's. Any other is the script's own. */
 void interrupt_watch(struct collector *collector)
 {
     struct sigaction action;
-    if (sigaction(SIGINT, NULL, &action) != 0 || action.sa_flags & SA_SIGINFO ||
-        action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN ||
-        action.sa_handler == on_interrupt)
+    if (!collector->floor || sigaction(SIGINT, NULL, &action) != 0 ||
+        action.sa_flags & SA_SIGINFO || action.sa_handler == SIG_DFL ||
+        action.sa_handler == SIG_IGN)
         return;
-    interrupted = collector;
-    interpreter_handler = action.sa_handler;
-    action.sa_handler = on_interrupt;
-    sigaction(SIGINT, &action, NULL);
+    watcher = collector;
+    if (!interpreter_handler)
+        interpreter_handler = action.sa_handler;
+    if (action.sa_handler == interpreter_handler) {
+        action.sa_handler = on_interrupt;
+        sigaction(SIGINT, &action, NULL);
+    }
+}
+
+void interrupt_unwatch(const struct collector *collector)
+{
+    if (watcher == collector)
+        watcher = NULL;
 }

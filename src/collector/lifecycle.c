@@ -6,6 +6,7 @@
 #include "collector/calibration.h"
 #include "collector/control.h"
 #include "collector/hooks.h"
+#include "collector/interrupt.h"
 #include "collector/pause.h"
 #include "collector/threads.h"
 #include "vm/check.h"
@@ -88,8 +89,10 @@ void collector_begin(struct collector *collector)
     collector->state = COLLECTOR_COLLECTING;
 }
 
-void collector_begin_paused(struct collector *collector, lua_State *L)
+void collector_begin_paused(struct collector *collector, lua_State *L, bool in_interpreter)
 {
+    if (in_interpreter)
+        collector->floor = vm_callee(vm_base_frame(collector->main_thread));
     functions_note_libraries(&collector->functions, L);
     collector_begin(collector);
     collector->state = COLLECTOR_PAUSED;
@@ -127,6 +130,7 @@ void collector_destroy(struct collector *collector)
     *link = collector->next;
     unlock_all();
 
+    interrupt_unwatch(collector);
     collector_detach(collector);
     pause_release_signal(collector);
     calibration_destroy(collector->calibration);

@@ -3,6 +3,7 @@
 #define LUATOP_COLLECTOR_LIFECYCLE_H
 
 #include <lua.h>
+#include <stdbool.h>
 
 struct collector;
 struct ring;
@@ -16,8 +17,9 @@ struct collector *collector_create_writer(lua_State *L, struct ring *ring);
 /* Tells the reader that a new state begins, and collects. */
 void collector_begin(struct collector *collector);
 
-/* The same for a state that is already running, in `L`. It collects nothing until it is started. */
-void collector_begin_paused(struct collector *collector, lua_State *L);
+/* The same for a state that is already running, in `L`. It collects nothing until it is started.
+ * `in_interpreter` says that the host is the stock interpreter. */
+void collector_begin_paused(struct collector *collector, lua_State *L, bool in_interpreter);
 
 /* Tells the reader that Lua has ended, and stops. */
 void collector_finish(struct collector *collector);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "collector/hooks.h"
+#include "collector/interrupt.h"
 #include "collector/threads.h"
 
 /* The one that waits for the signal. A process has only one collector with a viewer. */
@@ -75,6 +76,7 @@ void pause_end(struct collector *collector, lua_State *L)
     collector->state = COLLECTOR_COLLECTING;
     collector->stream.ring->paused = false;
     pause_release_signal(collector);
+    interrupt_watch(collector);
     collector->os_thread = pthread_self();
     if (!collector->standalone)
         collector->stacks.main_floor = find_floor(collector);

@@ -1,6 +1,7 @@
 #include "collector/threads.h"
 
 #include "collector/hooks.h"
+#include "collector/interrupt.h"
 
 static bool is_watching(const struct collector *collector)
 {
@@ -34,14 +35,31 @@ __attribute__((noinline)) static void *allocate_thread(struct collector *collect
     return block;
 }
 
+/*
+ * During a pause no event tells that the interpreter begins a chunk, and sets its SIGINT handler
+ * anew. But each chunk compiles code: just before it begins, or for -l, as the first thing it does.
+ */
+__attribute__((noinline)) static void *allocate_function(struct collector *collector, size_t type,
+                                                         size_t size)
+{
+    if (collector->standalone && collector->state == COLLECTOR_PAUSED && is_watching(collector)) {
+        if (vm_top_frame(collector->main_thread) == collector->floor)
+            hooks_arm_to_wake(collector, collector->main_thread); /* for the chunk's first event */
+        else
+            interrupt_watch(collector);
+    }
+    return allocator_call(&collector->under_threads, NULL, type, size);
+}
+
 /* For a new object, Lua passes its type as the old size. */
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
 {
     struct collector *collector = context;
     if (unlikely(old_size == vm_facts.thread_block_size) && size == 0)
         return free_possible_thread(collector, block, old_size);
-    if (unlikely(old_size == LUA_TTHREAD) && !block)
-        return allocate_thread(collector, size);
+    if (unlikely(vm_is_thread_or_proto(old_size)) && !block)
+        return old_size == LUA_TTHREAD ? allocate_thread(collector, size)
+                                       : allocate_function(collector, old_size, size);
     return allocator_call(&collector->under_threads, block, old_size, size);
 }
 

@@ -20,22 +20,40 @@ bool profiler_check(lua_State *L, struct error *error)
                      control->version);
 }
 
-static void name_command(struct profiler *profiler, lua_State *L)
+/* arg[index], which the table keeps alive; NULL if it is no string. */
+static const char *argument(lua_State *L, int index)
 {
     const int top = lua_gettop(L);
     lua_pushglobaltable(L);
     lua_pushliteral(L, "arg");
-    const bool has_script = lua_rawget(L, -2) == LUA_TTABLE && lua_rawgeti(L, -1, 0) == LUA_TSTRING;
-    const char *name = has_script ? lua_tostring(L, -1) : program_invocation_name;
+    const bool found = lua_rawget(L, -2) == LUA_TTABLE && lua_rawgeti(L, -1, index) == LUA_TSTRING;
+    const char *text = found ? lua_tostring(L, -1) : NULL;
+    lua_settop(L, top);
+    return text;
+}
+
+static void name_command(struct profiler *profiler, lua_State *L)
+{
+    const char *script = argument(L, 0), *name = script ? script : program_invocation_name;
     if (!text_clean(profiler->command, sizeof profiler->command, name, strlen(name)))
         text_clean(profiler->command, sizeof profiler->command, "?", 1);
-    lua_settop(L, top);
+}
+
+/* The stock interpreter puts its own name at the lowest index of `arg`. */
+static bool is_stock_interpreter(lua_State *L)
+{
+    int index = 0;
+    while (argument(L, index - 1))
+        index--;
+    const char *name = argument(L, index);
+    return name && strcmp(name, program_invocation_name) == 0;
 }
 
 /* What raises Lua errors comes first, while there is nothing to undo. */
 static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
     name_command(profiler, L);
+    const bool in_interpreter = is_stock_interpreter(L);
     debug_library_wrap(L);
     profiler->pid = getpid();
     profiler->ring = ring_create_local();
@@ -50,7 +68,7 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
         profiler_close(profiler);
         return error_set(error, "cannot start profiling: %s", strerror(reason));
     }
-    collector_begin_paused(profiler->collector, L);
+    collector_begin_paused(profiler->collector, L, in_interpreter);
     return true;
 }
 

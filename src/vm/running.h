@@ -64,6 +64,12 @@ static inline lua_State *vm_next_thread(const lua_State *main_thread, const lua_
 
 /* Threads. */
 
+/* For the type of a new object, which Lua gives its allocator. */
+static inline bool vm_is_thread_or_proto(size_t type)
+{
+    return type == VM_THREAD || type == VM_PROTO;
+}
+
 /* The thread that lives in a block of vm_facts.thread_block_size bytes, if it is one. */
 static inline lua_State *vm_thread_in(void *block)
 {

@@ -41,16 +41,17 @@ __attribute__((noinline)) static void checkpoint(struct collector *collector)
 
 /* Handles an event in any state but that of collecting. Returns whether it is to be recorded. */
 __attribute__((noinline)) static bool change_state(struct collector *collector, lua_State *L,
-                                                   lua_Debug *event)
+                                                   int event)
 {
     switch (collector->state) {
     case COLLECTOR_STARTING:
-        if (event->event != LUA_HOOKCALL || !host_is_starting(collector, vm_top_frame(L)))
+        if (event != LUA_HOOKCALL || !host_is_starting(collector, vm_top_frame(L)))
             return false;
         host_on_first_call(collector, L);
         collector_begin(collector);
         return true;
     case COLLECTOR_WAKING:
+        vm_allow_steps_while_closing(L);
         pause_end(collector, L);
         return true;
     default:
@@ -67,6 +68,7 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
 static bool follow(struct collector *collector, lua_State *L, int event)
 {
     struct stacks *stacks = &collector->stacks;
+    vm_allow_steps_while_closing(L);
     while (stacks->running->L != L && stacks_thread_has_left(stacks)) {
         /* Frames that end without events may also mean that the hook was taken away. */
         if (!stacks_is_empty(stacks))
@@ -151,9 +153,8 @@ static enum timing choose_timing(struct collector *collector)
     return TIMING_TICKS;
 }
 
-__attribute__((noinline)) static void take_slow_path(lua_State *L, lua_Debug *event)
+__attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
 {
-    vm_allow_steps_while_closing(L);
     struct collector *collector = *collector_slot(L);
     if (unlikely(!collector)) {
         hooks_disarm(L);
@@ -174,7 +175,7 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, lua_Debug *ev
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
-    record(collector, L, event->event);
+    record(collector, L, event);
     if (unlikely(stream->broken))
         collector_stop(collector);
     else
@@ -194,13 +195,13 @@ static inline bool try_to_put(struct collector *collector, enum record_kind kind
     return true;
 }
 
-static inline void on_call(lua_State *L, lua_Debug *event, struct collector *collector, uint32_t id)
+static inline void on_call(lua_State *L, struct collector *collector, uint32_t id)
 {
     const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
                  !try_to_put(collector, RECORD_CALL, id))) {
-        take_slow_path(L, event);
+        take_slow_path(L, LUA_HOOKCALL);
         return;
     }
     top[1] = (uintptr_t)frame;
@@ -216,14 +217,13 @@ static inline bool can_switch_quickly(const struct collector *collector, uintptr
                atomic_load_explicit(&ring->limit, memory_order_relaxed);
 }
 
-__attribute__((noinline)) static void on_yield(lua_State *L, lua_Debug *event,
-                                               struct collector *collector)
+__attribute__((noinline)) static void on_yield(lua_State *L, struct collector *collector)
 {
     struct stacks *stacks = &collector->stacks;
     struct stack *stack = stacks->running;
     if (stacks->position.top == stacks->last || stack->is_callback ||
         !can_switch_quickly(collector, *stack->next->top)) {
-        take_slow_path(L, event);
+        take_slow_path(L, LUA_HOOKCALL);
         return;
     }
     *++stacks->position.top = (uintptr_t)vm_top_frame(L);
@@ -235,7 +235,7 @@ __attribute__((noinline)) static void on_yield(lua_State *L, lua_Debug *event,
 }
 
 /* The usual cause is that a coroutine has been resumed, and its call of yield returns. */
-__attribute__((noinline)) static void on_unexpected_return(lua_State *L, lua_Debug *event,
+__attribute__((noinline)) static void on_unexpected_return(lua_State *L,
                                                            struct collector *collector)
 {
     struct stacks *stacks = &collector->stacks;
@@ -249,7 +249,7 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L, lua_Deb
     if (!stack || stack->running || stacks_frame(stack->top[0]) != frame ||
         stack->top[-1] != (uintptr_t)vm_caller(frame) ||
         !can_switch_quickly(collector, stack->top[-1])) {
-        take_slow_path(L, event);
+        take_slow_path(L, LUA_HOOKRET);
         return;
     }
     stack->top--;
@@ -260,18 +260,16 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L, lua_Deb
     stacks_switch_in(stacks, stack);
 }
 
-__attribute__((noinline)) static void on_c_call(lua_State *L, lua_Debug *event,
-                                                struct collector *collector)
+__attribute__((noinline)) static void on_c_call(lua_State *L, struct collector *collector)
 {
     const uint32_t id = functions_known_c(&collector->functions, vm_top_frame(L));
     if (id == collector->functions.yield_id && id != FUNCTION_ID_NONE)
-        on_yield(L, event, collector);
+        on_yield(L, collector);
     else
-        on_call(L, event, collector, id);
+        on_call(L, collector, id);
 }
 
-__attribute__((noinline)) static void on_tail_call(lua_State *L, lua_Debug *event,
-                                                   struct collector *collector)
+__attribute__((noinline)) static void on_tail_call(lua_State *L, struct collector *collector)
 {
     const struct vm_frame *frame = vm_top_frame(L);
     if (*collector->stacks.position.top == (uintptr_t)frame) {
@@ -279,7 +277,7 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, lua_Debug *even
         if (collector->functions.budgets[id] == 0 && try_to_put(collector, RECORD_TAIL_CALL, id))
             return;
     }
-    take_slow_path(L, event);
+    take_slow_path(L, LUA_HOOKTAILCALL);
 }
 
 __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Debug *event,
@@ -289,20 +287,20 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
     uintptr_t *top = collector->stacks.position.top;
     if (event->event == LUA_HOOKRET) {
         if (unlikely(top[0] != (uintptr_t)frame))
-            on_unexpected_return(L, event, collector);
+            on_unexpected_return(L, collector);
         else if (unlikely(top[-1] != (uintptr_t)vm_caller(frame) ||
                           !try_to_put(collector, RECORD_RETURN, 0)))
-            take_slow_path(L, event);
+            take_slow_path(L, event->event);
         else
             collector->stacks.position.top = top - 1;
     } else if (unlikely(event->event != LUA_HOOKCALL)) {
-        on_tail_call(L, event, collector);
+        on_tail_call(L, collector);
     } else if (unlikely(top[0] != (uintptr_t)vm_caller(frame))) {
-        take_slow_path(L, event);
+        take_slow_path(L, event->event);
     } else if (vm_runs_lua(frame)) {
-        on_call(L, event, collector, functions_known_lua(vm_lua_proto(frame)));
+        on_call(L, collector, functions_known_lua(vm_lua_proto(frame)));
     } else {
-        on_c_call(L, event, collector);
+        on_c_call(L, collector);
     }
 }
 
@@ -352,7 +350,7 @@ static void step_hook(lua_State *L, lua_Debug *event)
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
         if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
                      !try_to_put(collector, RECORD_STEP, vm_position(frame))))
-            take_slow_path(L, event);
+            take_slow_path(L, event->event);
     } else if (event->event == LUA_HOOKCALL && collector->stream.extras & EXTRA_LINES) {
         on_call_from_line(L, event, collector);
     } else {
@@ -360,8 +358,13 @@ static void step_hook(lua_State *L, lua_Debug *event)
     }
 }
 
+static void waking_hook(lua_State *L, lua_Debug *event)
+{
+    take_slow_path(L, event->event);
+}
+
 const lua_Hook hooks_own[OWN_HOOK_COUNT] = {
     [HOOK_CALLS] = call_hook,          [HOOK_STANDALONE_CALLS] = standalone_call_hook,
-    [HOOK_STEPS] = step_hook,          [HOOK_WAKING] = take_slow_path,
+    [HOOK_STEPS] = step_hook,          [HOOK_WAKING] = waking_hook,
     [HOOK_INTERRUPT] = interrupt_hook,
 };

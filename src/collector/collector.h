@@ -38,6 +38,7 @@ struct collector {
     bool standalone;              /* the luatop command has attached to the stock interpreter */
     bool forked;                  /* it was stopped because this process is a child */
     bool has_viewer;              /* the reader is the luatop command */
+    bool has_paused;
     pthread_t os_thread;
 
     struct allocator under_threads, under_allocations; /* what those two modules' wrappers call */

@@ -49,7 +49,7 @@ static void stop(lua_State *L)
     if (collector->state != COLLECTOR_COLLECTING)
         return;
     hooks_check_all(collector);
-    pause_begin(collector);
+    pause_begin(collector, L);
 }
 
 static void reset(lua_State *L)

@@ -4,6 +4,7 @@
 #include <lualib.h>
 
 #include "collector/hooks.h"
+#include "collector/threads.h"
 
 /* The originals are called as plain C functions, so that the script sees no extra frame. */
 static _Atomic(lua_CFunction) stock_sethook, stock_gethook;
@@ -22,6 +23,7 @@ static int sethook(lua_State *L)
     void *running = stacks_hide_thread(&collector->stacks);
     const int results = stock_sethook(L);
     map_remove(&collector->chained_counts, (uintptr_t)target);
+    threads_note_unarmed(collector, target);
     hooks_rearm(collector, target);
     stacks_show_thread(&collector->stacks, running);
     return results;

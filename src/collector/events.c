@@ -23,7 +23,7 @@ enum {
 };
 
 /* Done at the ring's limit: every few thousand events, and when the reader asks. */
-__attribute__((noinline)) static void checkpoint(struct collector *collector)
+__attribute__((noinline)) static void checkpoint(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
     struct ring *ring = collector->stream.ring;
@@ -33,7 +33,7 @@ __attribute__((noinline)) static void checkpoint(struct collector *collector)
                           memory_order_relaxed);
     atomic_store_explicit(&ring->writer_cpu, sched_getcpu(), memory_order_relaxed);
     if (!collector->stream.broken && !ring->collecting)
-        pause_begin(collector);
+        pause_begin(collector, L);
     else if (collector->calibration)
         calibration_keep_current(collector->calibration, &collector->stream);
     errno = script_errno;
@@ -59,7 +59,7 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
             atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_UNCOVERED);
         if (collector->state == COLLECTOR_PAUSED && vm_caller(vm_top_frame(L)) == collector->floor)
             interrupt_watch(collector);
-        hooks_disarm(L);
+        pause_disarm(collector, L);
         return false;
     }
 }
@@ -171,7 +171,7 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
         collector->functions.budgets[collector->timed_function]--;
     if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed) ||
                  collector->checkpoint_due)) {
-        checkpoint(collector);
+        checkpoint(collector, L);
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }

@@ -246,8 +246,9 @@ void hooks_check(const struct collector *collector, lua_State *L)
 
 void hooks_check_all(const struct collector *collector)
 {
-    for (size_t id = 0; id < collector->stacks.count; id++)
-        hooks_check(collector, collector->stacks.all[id]->L);
+    lua_State *L;
+    for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
+        hooks_check(collector, L);
 }
 
 void hooks_list(uint64_t addresses[RING_HOOKS])

@@ -22,29 +22,48 @@ static void on_resume_signal(int signal_number)
         return;
     paused->state = COLLECTOR_WAKING;
     ring->paused = false;
-    const struct map *threads = &paused->stacks.by_thread;
-    for (size_t slot = 0; slot <= threads->mask; slot++) {
-        lua_State *L = (lua_State *)(uintptr_t)threads->entries[slot].key;
-        if (L && vm_state_of(L) == paused->global)
+    lua_State *L;
+    for (size_t place = 0; (L = stacks_next_thread(&paused->stacks, &place));)
+        if (vm_state_of(L) == paused->global) /* not one that Lua is still setting up */
             hooks_arm_to_wake(paused, L);
-    }
 }
 
-void pause_begin(struct collector *collector)
+/* The signal may have come since the event began, and what its handler did must not be undone. */
+void pause_disarm(struct collector *collector, lua_State *L)
+{
+    collector_set_busy(collector, true);
+    threads_note_unarmed(collector, L);
+    if (collector->state != COLLECTOR_WAKING)
+        hooks_disarm(L);
+    collector_set_busy(collector, false);
+}
+
+static void note_every_thread(struct collector *collector)
+{
+    for (lua_State *L = collector->main_thread; L; L = vm_next_thread(collector->main_thread, L))
+        threads_note_unarmed(collector, L);
+}
+
+void pause_begin(struct collector *collector, lua_State *L)
 {
     stacks_clear(&collector->stacks);
     stream_close(&collector->stream, TIMING_UNSEEN);
-    for (lua_State *L = collector->main_thread; L; L = vm_next_thread(collector->main_thread, L)) {
-        hooks_disarm(L);
-        if (collector->has_viewer && !map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
-            stream_out_of_memory(&collector->stream);
-    }
     collector->state = COLLECTOR_PAUSED;
-    if (!collector->has_viewer) {
+    threads_note_unarmed(collector, collector->main_thread);
+    threads_note_unarmed(collector, L);
+    /* A program that uses the module often stops once and for all, and should then pay nothing. */
+    const bool may_be_final = !collector->has_viewer && !collector->has_paused;
+    collector->has_paused = true;
+    if (may_be_final)
+        note_every_thread(collector);
+    for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
+        hooks_disarm(L);
+    if (may_be_final)
         threads_unwatch(collector);
+    else
+        threads_watch(collector);
+    if (!collector->has_viewer)
         return;
-    }
-    threads_watch(collector);
     paused = collector;
     const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
     sigaction(RING_RESUME_SIGNAL, &action, &script_action);
@@ -73,6 +92,13 @@ static const struct vm_frame *find_floor(const struct collector *collector)
 void pause_end(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
+    collector->state = COLLECTOR_WAKING;
+    /* Without the allocator's wrapper, threads have come and gone unseen. */
+    if (!collector->under_threads.allocate) {
+        stacks_forget_threads(&collector->stacks);
+        note_every_thread(collector);
+    }
+    threads_note_unarmed(collector, L);
     collector->state = COLLECTOR_COLLECTING;
     collector->stream.ring->paused = false;
     pause_release_signal(collector);
@@ -82,8 +108,9 @@ void pause_end(struct collector *collector, lua_State *L)
         collector->stacks.main_floor = find_floor(collector);
     stream_open(&collector->stream);
     stream_make_room(&collector->stream, 0);
-    map_clear(&collector->stacks.by_thread);
-    hooks_arm_all(collector);
+    lua_State *thread;
+    for (size_t place = 0; (thread = stacks_next_thread(&collector->stacks, &place));)
+        hooks_rearm(collector, thread);
     if (L != collector->main_thread)
         threads_watch(collector);
     stacks_follow_resumers(&collector->stacks, L);

@@ -97,18 +97,16 @@ static const struct vm_frame *floor_frame(const struct stacks *stacks)
     return stacks_frame(*stacks->position.floor);
 }
 
-/* False if the frame is not on the running stack. */
-static bool unwind_to(struct stacks *stacks, const struct vm_frame *frame)
+/* The frame must be on the running stack, or be its floor. */
+static void unwind_to(struct stacks *stacks, const struct vm_frame *frame)
 {
     struct ring_position *position = &stacks->position;
     uintptr_t *entry = position->top;
-    for (; stacks_frame(*entry) != frame; entry--)
-        if (entry == position->floor)
-            return false;
+    while (stacks_frame(*entry) != frame)
+        entry--;
     if (entry != position->top)
         stream_put(stacks->stream, RECORD_UNWIND, (uint32_t)(position->top - entry));
     position->top = entry;
-    return true;
 }
 
 /*
@@ -119,16 +117,26 @@ static const struct vm_frame *highest_known(const struct stacks *stacks,
                                             const struct vm_frame *frame)
 {
     const struct ring_position *position = &stacks->position;
-    for (const uintptr_t *entry = position->top; entry >= position->floor; entry--)
+    /*
+     * After an error the frame is on the shadow stack, and after unseen calls the top entry is one
+     * of its callers. Both are searched in step, so the cost does not depend on the stack's depth.
+     */
+    const struct vm_frame *caller = frame;
+    for (const uintptr_t *entry = position->top; entry >= position->floor && caller; entry--) {
         if (stacks_frame(*entry) == frame)
             return frame;
+        if (caller == stacks_frame(*position->top))
+            return caller;
+        caller = vm_caller(caller);
+    }
 
     const struct vm_frame *known = floor_frame(stacks);
-    for (const struct vm_frame *caller = frame; caller != known; caller = vm_caller(caller))
+    for (caller = frame; caller != known; caller = vm_caller(caller))
         if (!caller)
             return NULL;
     for (const uintptr_t *entry = position->floor + 1;
-         entry <= position->top && stacks_frame(*entry) == vm_callee(known); entry++)
+         known != frame && entry <= position->top && stacks_frame(*entry) == vm_callee(known);
+         entry++)
         known = vm_callee(known);
     return known;
 }
@@ -267,8 +275,8 @@ void stacks_follow_resumers(struct stacks *stacks, lua_State *L)
     lua_State *chain[DEEPEST_CHAIN];
     size_t count = 0;
     const lua_State *main_thread = stacks->main_thread;
-    for (lua_State *thread = (lua_State *)main_thread; thread;
-         thread = vm_next_thread(main_thread, thread)) {
+    lua_State *thread;
+    for (size_t place = 0; (thread = stacks_next_thread(stacks, &place));) {
         if (!is_active(thread, vm_base_frame(thread)) || count == DEEPEST_CHAIN)
             continue;
         size_t slot = count++;
@@ -278,6 +286,7 @@ void stacks_follow_resumers(struct stacks *stacks, lua_State *L)
             chain[slot] = chain[slot - 1];
         chain[slot] = thread;
     }
+    stacks_forget_threads(stacks);
     for (size_t i = 0; i < count && chain[i] != L && !stacks->stream->broken; i++) {
         resume(stacks, chain[i], vm_top_frame(chain[i]));
         if (!stacks->stream->broken)
@@ -289,10 +298,24 @@ void stacks_clear(struct stacks *stacks)
 {
     while (stacks->running->id != THREAD_ID_HOST)
         stacks_suspend(stacks);
-    for (size_t id = 0; id < stacks->count; id++)
-        if (stacks->all[id]->L)
-            give_back(stacks, stacks->all[id]);
-    map_clear(&stacks->by_thread);
+    for (size_t slot = 0; slot <= stacks->by_thread.mask; slot++) {
+        uint32_t *id = &stacks->by_thread.entries[slot].value;
+        if (*id)
+            give_back(stacks, stacks->all[*id]);
+        *id = 0;
+    }
+}
+
+/* A new table keeps later pauses from paying for the size that this one has reached. */
+void stacks_forget_threads(struct stacks *stacks)
+{
+    struct map fresh;
+    if (map_init(&fresh)) {
+        map_free(&stacks->by_thread);
+        stacks->by_thread = fresh;
+    } else {
+        map_clear(&stacks->by_thread);
+    }
 }
 
 void stacks_abandon(struct stacks *stacks)

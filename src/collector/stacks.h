@@ -120,11 +120,25 @@ void stacks_follow(struct stacks *stacks, lua_State *L, const struct vm_frame *f
 /* The same for a frame that must be above the floor. False if it is the host's, and not shown. */
 bool stacks_follow_shown(struct stacks *stacks, lua_State *L, const struct vm_frame *frame);
 
-/* Announces the threads that wait on a resume beneath `L`, after a time without the hook. */
+/* After a pause, announces the threads that wait on a resume beneath `L`, and forgets the rest. */
 void stacks_follow_resumers(struct stacks *stacks, lua_State *L);
 
-/* Suspends every running thread and forgets all frames. */
+/* Suspends every running thread and forgets all frames. The threads stay in `by_thread`. */
 void stacks_clear(struct stacks *stacks);
+
+/* Only while no thread has a stack. */
+void stacks_forget_threads(struct stacks *stacks);
+
+/* Goes through the threads of `by_thread`, and then gives NULL. `*place` starts as 0. */
+static inline lua_State *stacks_next_thread(const struct stacks *stacks, size_t *place)
+{
+    while (*place <= stacks->by_thread.mask) {
+        const uint64_t key = stacks->by_thread.entries[(*place)++].key;
+        if (key)
+            return (lua_State *)(uintptr_t)key;
+    }
+    return NULL;
+}
 
 /* Makes every event miss the hook's fast path. It writes no record and is async-signal-safe. */
 void stacks_abandon(struct stacks *stacks);

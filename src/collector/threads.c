@@ -22,15 +22,23 @@ __attribute__((noinline)) static void *free_possible_thread(struct collector *co
     return allocator_call(&collector->under_threads, block, old_size, 0);
 }
 
-/* A thread created during a pause must be found when the hook comes back. */
+void threads_note_unarmed(struct collector *collector, lua_State *L)
+{
+    if (collector->state != COLLECTOR_PAUSED && collector->state != COLLECTOR_WAKING)
+        return;
+    const bool was_busy = collector->busy;
+    collector_set_busy(collector, true);
+    if (!map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
+        atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_NO_MEMORY);
+    collector_set_busy(collector, was_busy);
+}
+
 __attribute__((noinline)) static void *allocate_thread(struct collector *collector, size_t size)
 {
     void *block = allocator_call(&collector->under_threads, NULL, LUA_TTHREAD, size);
-    if (block && collector->state == COLLECTOR_PAUSED && is_watching(collector)) {
+    if (block && collector->state != COLLECTOR_COLLECTING && is_watching(collector)) {
         memset(block, 0, size); /* a signal may look at it before Lua has set it up */
-        collector_set_busy(collector, true);
-        map_put(&collector->stacks.by_thread, (uintptr_t)vm_thread_in(block), 0);
-        collector_set_busy(collector, false);
+        threads_note_unarmed(collector, vm_thread_in(block));
     }
     return block;
 }

@@ -9,6 +9,9 @@
 
 #include "collector/collector.h"
 
+/* During a pause, notes a thread that may lack the hook, so that it is armed at the end. */
+void threads_note_unarmed(struct collector *collector, lua_State *L);
+
 void threads_watch(struct collector *collector);
 
 /* False if the wrapper has to stay. */

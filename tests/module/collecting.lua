@@ -413,4 +413,72 @@ function cases.a_second_state_with_our_hook_and_allocator_is_left_alone()
   expect.calls("other", 0)
 end
 
+local function worker() while true do leaves(coroutine.yield()) end end
+local function new_worker()
+  local thread = coroutine.create(worker)
+  coroutine.resume(thread)
+  return thread
+end
+
+function cases.every_start_reaches_coroutines_whatever_they_did_while_stopped()
+  local workers, expected = {}, 0
+  math.randomseed(7)
+  luatop.start()
+  for round = 1, 200 do
+    local collecting = round % 2 == 1
+    for _ = 1, 4 do
+      local index, action = math.random(12), math.random(5)
+      if action == 1 or not workers[index] then
+        workers[index] = new_worker()
+      elseif action == 2 then
+        debug.sethook(workers[index])
+      elseif action == 3 then
+        workers[index] = nil
+        collectgarbage()
+      else
+        coroutine.resume(workers[index], 3)
+        expected = expected + (collecting and 3 or 0)
+      end
+    end
+    if collecting then luatop.stop() else luatop.start() end
+  end
+  expect.calls("leaf", expected)
+end
+
+-- The least processor time of several tries, which other processes cannot lengthen.
+local function cost(f)
+  local least = math.huge
+  for _ = 1, 10 do
+    local before = os.clock()
+    for _ = 1, 20 do f() end
+    least = math.min(least, os.clock() - before)
+  end
+  return least
+end
+
+local function expect_no_growth(small, large)
+  assert(VALGRIND or large < 10 * small + 1e-4, ("%g s grew to %g s"):format(small, large))
+end
+
+function cases.stop_and_start_take_no_longer_with_many_idle_coroutines()
+  local function restart() luatop.stop() luatop.start() end
+  luatop.start()
+  local small, workers = cost(restart), {}
+  for i = 1, VALGRIND and 10 or 20000 do workers[i] = new_worker() end
+  expect_no_growth(small, cost(restart))
+end
+
+function cases.a_resume_from_unseen_frames_takes_no_longer_on_a_deep_stack()
+  local thread = new_worker()
+  local function at_depth(depth)
+    if depth > 0 then return (at_depth(depth - 1)) end
+    debug.sethook(function() coroutine.resume(thread, 0) end, "c")
+    local taken = cost(leaf)
+    debug.sethook()
+    return taken
+  end
+  luatop.start()
+  expect_no_growth(at_depth(0), at_depth(VALGRIND and 10 or 100000))
+end
+
 return cases

@@ -8,7 +8,6 @@
 #include "collector/events.h"
 
 #include <errno.h>
-#include <sched.h>
 
 #include "collector/calibration.h"
 #include "collector/hooks.h"
@@ -16,6 +15,7 @@
 #include "collector/interrupt.h"
 #include "collector/pause.h"
 #include "collector/threads.h"
+#include "os/cpus.h"
 
 /* In clock steps. Timing so long an interval costs little, so it uses none of a budget. */
 enum {
@@ -31,7 +31,7 @@ __attribute__((noinline)) static void checkpoint(struct collector *collector, lu
     collector_answer_requests(collector);
     atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
                           memory_order_relaxed);
-    atomic_store_explicit(&ring->writer_cpu, sched_getcpu(), memory_order_relaxed);
+    atomic_store_explicit(&ring->writer_cpu, cpus_current(), memory_order_relaxed);
     if (!collector->stream.broken && !ring->collecting)
         pause_begin(collector, L);
     else if (collector->calibration)

@@ -27,7 +27,7 @@ static void expect_block(struct memory_cache *cache, uintptr_t block)
     if (slot->fetched || !slot->address)
         cache->expected.slots[cache->expected.count++] = index;
     if (slot->address != block)
-        slot->notings = 0;
+        slot->uses = 0;
     slot->address = block;
     slot->fetched = 0;
 }
@@ -75,26 +75,26 @@ static void fetch_expected(struct memory_cache *cache)
 void memory_cache_forget(struct memory_cache *cache)
 {
     cache->round++;
-    cache->is_cut_off = cache->is_noting = false;
+    cache->is_cut_off = cache->is_learning = false;
 }
 
-/* A block that is missing costs about three that were fetched in vain. */
-static bool is_worth_expecting(uint8_t notings)
+/* Fetching one block later costs about as much as fetching three in advance for nothing. */
+static bool is_worth_expecting(uint8_t uses)
 {
-    return notings & 1 || __builtin_popcount(notings) >= 2;
+    return uses & 1 || __builtin_popcount(uses) >= 2;
 }
 
 /* The list stays in order of address, so that neighbours are fetched as one. */
 void memory_cache_refresh(struct memory_cache *cache)
 {
     memory_cache_forget(cache);
-    cache->is_noting = true;
+    cache->is_learning = true;
     uint16_t *usual = cache->usual.slots;
     size_t kept = 0;
     for (size_t i = 0; i < cache->usual.count; i++) {
         const uint16_t index = usual[i];
         struct memory_cache_slot *slot = &cache->slots[index];
-        slot->is_usual = slot->notings != 0;
+        slot->is_usual = slot->uses != 0;
         if (!slot->is_usual)
             continue;
         size_t place = kept++;
@@ -105,9 +105,9 @@ void memory_cache_refresh(struct memory_cache *cache)
     cache->usual.count = kept;
     for (size_t i = 0; i < kept; i++) {
         struct memory_cache_slot *slot = &cache->slots[usual[i]];
-        if (is_worth_expecting(slot->notings))
+        if (is_worth_expecting(slot->uses))
             expect_block(cache, slot->address);
-        slot->notings = (uint8_t)(slot->notings << 1);
+        slot->uses = (uint8_t)(slot->uses << 1);
     }
 }
 
@@ -122,11 +122,11 @@ static const unsigned char *block_at(struct memory_cache *cache, uintptr_t addre
         fetch_expected(cache);
     if (!slot->is_readable)
         return NULL;
-    if (cache->is_noting) {
+    if (cache->is_learning) {
         if (!slot->is_usual)
             cache->usual.slots[cache->usual.count++] = index;
         slot->is_usual = true;
-        slot->notings |= 1;
+        slot->uses |= 1;
     }
     return cache->blocks[index];
 }

@@ -1,7 +1,8 @@
 /*
  * memory_cache.h - a copy of the blocks of remote memory that one sample looks at.
  *
- * A sample looks at much the same blocks as the last, so those are fetched in one system call.
+ * A copy is valid for one round, which is one sample. A sample looks at much the same blocks as the
+ * last few, so the cache learns which those are and fetches them in one system call.
  */
 #ifndef LUATOP_OS_MEMORY_CACHE_H
 #define LUATOP_OS_MEMORY_CACHE_H
@@ -17,7 +18,7 @@ enum {
 struct memory_cache_slot {
     uintptr_t address;
     uint64_t fetched; /* in which round */
-    uint8_t notings;  /* a bit for each of the last rounds, the latest lowest */
+    uint8_t uses;     /* a bit for each recent round that read it, the latest lowest */
     bool is_readable;
     bool is_usual; /* it is in the cache's list of those */
 };
@@ -30,18 +31,18 @@ struct memory_cache_list {
 /* Zeroed, with `tid` set, it is ready for its first round. */
 struct memory_cache {
     pid_t tid;
-    bool is_cut_off; /* a read in this round failed because the thread is gone, or forbids it */
-    bool is_noting;  /* what is read now is fetched in advance for the next rounds */
+    bool is_cut_off;  /* a read in this round failed because the thread is gone, or forbids it */
+    bool is_learning; /* what is read now is fetched in advance for the next rounds */
     uint64_t round;
     struct memory_cache_list usual, expected;
     struct memory_cache_slot slots[MEMORY_CACHE_SLOTS];
     unsigned char blocks[MEMORY_CACHE_SLOTS][MEMORY_CACHE_BLOCK_BYTES];
 };
 
-/* Begins a round: nothing that was fetched earlier is read again. It is not noting. */
+/* Begins a round: nothing that was fetched earlier is read again. It does not learn. */
 void memory_cache_forget(struct memory_cache *cache);
 
-/* Begins a round that is noting, and expects what the last ones noted. */
+/* Begins a round that learns, and expects what the last ones read. */
 void memory_cache_refresh(struct memory_cache *cache);
 
 /* Has these bytes fetched together with the next that are missing. */

@@ -28,8 +28,7 @@ int procfs_open(pid_t tid, const char *name);
 /* Reads a short file, with a terminator, and returns its length: 0 on failure. */
 size_t procfs_read(pid_t tid, const char *name, char *out, size_t size);
 
-/* Whether a failure here means that the thread has ended or is hidden, and not that luatop lacks
- * something. */
+/* Whether an error number means that the thread is gone or hidden, not that luatop lacks means. */
 bool procfs_is_gone(int reason);
 
 /* The path by which luatop reaches what a thread calls `name`. Returns the length before `name`. */

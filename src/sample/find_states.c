@@ -140,8 +140,7 @@ static bool learn_thread(struct state_hints *hints, struct memory_cache *cache,
            is_new_state;
 }
 
-/* Several C functions lie between the host and any Lua code, and each has the thread in its frame.
- */
+/* Several C functions lie between the host and Lua code, and each keeps the thread's address. */
 static bool is_candidate(struct map_entry entry)
 {
     return entry.value >= 2;

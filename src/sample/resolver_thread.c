@@ -3,7 +3,13 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "os/futex.h"
 #include "os/thread.h"
+
+enum {
+    HAS_JOB = 1 << 0,
+    IS_ENDING = 1 << 1
+};
 
 struct resolver_thread {
     void (*job)(void *);
@@ -12,40 +18,26 @@ struct resolver_thread {
     struct cpus cpus;
     int avoided_cpu; /* -1 for none */
 
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t wake_up;
-    uint64_t expected_ns;
-    bool is_busy, needs_waking, ending;
+    atomic_uint flags; /* a futex word */
+    _Atomic uint64_t expected_ns;
+    atomic_bool needs_waking; /* the expected moment has passed without a job */
 };
 
 static void *serve(void *context)
 {
     struct resolver_thread *resolver = context;
     thread_ask_for_prompt_wakeups();
-    pthread_mutex_lock(&resolver->lock);
-    while (resolver->is_busy || !resolver->ending) {
-        const struct timespec expected = clock_ns_timespec(resolver->expected_ns);
-        resolver->needs_waking =
-            !resolver->is_busy && clock_monotonic_ns() >= resolver->expected_ns;
-        if (resolver->is_busy) {
-            pthread_mutex_unlock(&resolver->lock);
+    for (unsigned flags; (flags = resolver->flags) != IS_ENDING;) {
+        const uint64_t now = clock_monotonic_ns(), expected = resolver->expected_ns;
+        resolver->needs_waking = !flags && now >= expected;
+        if (flags) {
             resolver->job(resolver->context);
-            pthread_mutex_lock(&resolver->lock);
-            resolver->is_busy = false;
-        } else if (resolver->needs_waking) {
-            pthread_cond_wait(&resolver->wake_up, &resolver->lock);
+            resolver->flags &= IS_ENDING;
         } else {
-            pthread_cond_timedwait(&resolver->wake_up, &resolver->lock, &expected);
+            futex_wait(&resolver->flags, 0, now < expected ? expected - now : NS_PER_SECOND);
         }
     }
-    pthread_mutex_unlock(&resolver->lock);
     return NULL;
-}
-
-static void destroy(struct resolver_thread *resolver)
-{
-    pthread_cond_destroy(&resolver->wake_up);
-    free(resolver);
 }
 
 struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context,
@@ -54,28 +46,16 @@ struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context
     struct resolver_thread *resolver = malloc(sizeof *resolver);
     if (!resolver)
         return NULL;
-    *resolver = (struct resolver_thread){ .job = job,
-                                          .context = context,
-                                          .cpus = *cpus,
-                                          .avoided_cpu = -1,
-                                          .lock = PTHREAD_MUTEX_INITIALIZER };
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&resolver->wake_up, &attributes);
-    pthread_condattr_destroy(&attributes);
+    *resolver = (struct resolver_thread){ job, context, .cpus = *cpus, .avoided_cpu = -1 };
     if (thread_start(&resolver->thread, serve, resolver) == 0)
         return resolver;
-    destroy(resolver);
+    free(resolver);
     return NULL;
 }
 
 bool resolver_thread_is_busy(struct resolver_thread *resolver)
 {
-    pthread_mutex_lock(&resolver->lock);
-    const bool is_busy = resolver->is_busy;
-    pthread_mutex_unlock(&resolver->lock);
-    return is_busy;
+    return resolver->flags & HAS_JOB;
 }
 
 void resolver_thread_hand_over(struct resolver_thread *resolver, uint64_t next_expected_ns)
@@ -84,22 +64,18 @@ void resolver_thread_hand_over(struct resolver_thread *resolver, uint64_t next_e
     if (cpu != resolver->avoided_cpu)
         thread_avoid(resolver->thread, &resolver->cpus.set, cpu);
     resolver->avoided_cpu = cpu;
-    pthread_mutex_lock(&resolver->lock);
-    resolver->is_busy = true;
     resolver->expected_ns = next_expected_ns;
+    resolver->flags |= HAS_JOB;
     if (resolver->needs_waking)
-        pthread_cond_signal(&resolver->wake_up);
-    pthread_mutex_unlock(&resolver->lock);
+        futex_wake(&resolver->flags);
 }
 
 void resolver_thread_finish(struct resolver_thread *resolver)
 {
     if (!resolver)
         return;
-    pthread_mutex_lock(&resolver->lock);
-    resolver->ending = true;
-    pthread_cond_signal(&resolver->wake_up);
-    pthread_mutex_unlock(&resolver->lock);
+    resolver->flags |= IS_ENDING;
+    futex_wake(&resolver->flags);
     pthread_join(resolver->thread, NULL);
-    destroy(resolver);
+    free(resolver);
 }

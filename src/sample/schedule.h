@@ -24,7 +24,7 @@ struct schedule {
     uint64_t costs_ns; /* of the latest samples, with the older ones fading */
 };
 
-/* Moves on from the sample that was due. `thread samplers` are sampling the process. */
+/* Moves on from the sample that was due. `threads` of the process are being sampled. */
 void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads);
 
 #endif

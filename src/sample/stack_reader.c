@@ -34,7 +34,8 @@ void stack_reader_destroy(struct stack_reader *reader)
 
 /*
  * C code on top may be running a Lua thread that no hint leads to yet. A search is made at once
- * where the situation is new, and ever more rarely where searching has been in vain.
+ * where the situation is new, and ever more rarely where searching has been in vain: at the
+ * situation's 1st, 2nd, 3rd, 5th, 9th... occurrence, and from then on at every 128th.
  */
 static struct planned_search plan_search(struct stack_reader *reader, bool is_asleep)
 {
@@ -50,8 +51,7 @@ static struct planned_search plan_search(struct stack_reader *reader, bool is_as
     if (!is_late && (seen >= OCCURRENCES_PER_LATE_SEARCH || (seen & (seen - 1)) != 0))
         return (struct planned_search){ 0 };
 
-    /* Whatever runs within a known thread has its C frames beneath that thread's innermost
-     * protected call. */
+    /* Whatever runs within a known thread has its C frames beneath that thread's handler. */
     struct range range = reader->hints.stack;
     if (handler)
         range.high = handler;
@@ -99,7 +99,7 @@ static enum walk_result read_known_threads(struct stack_reader *reader, bool is_
         walk_stack(&reader->walk, &reader->cache, reader->hints.stack, running, count);
     if (result == WALK_WHOLE)
         read_heap(reader, is_asleep);
-    reader->cache.is_noting = false;
+    reader->cache.is_learning = false;
     return result;
 }
 
@@ -167,7 +167,7 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
     memory_cache_refresh(&reader->code_cache);
     if (!walk_resolve(&reader->walk, &reader->code_cache))
         return WALK_TORN;
-    reader->code_cache.is_noting = false;
+    reader->code_cache.is_learning = false;
     const uint64_t allowed = ids->look_ups + MOST_LOOK_UPS;
     for (size_t i = 0; i < reader->walk.depth; i++) {
         const uint32_t function = function_ids_identify(ids, &reader->code_cache, &reader->walk, i);

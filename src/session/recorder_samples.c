@@ -96,7 +96,10 @@ static const char *shortfall(struct recorder *recorder)
     }
     if (script_has_run(recorder, !sampling->is_command))
         return NULL;
-    return coverage.has_seen_other_lua
+    struct snapshot *profile = sampler_snapshot(sampling->sampler);
+    const bool is_unreadable = profile && profile->notices & NOTICE_MANY_DISCARDED;
+    snapshot_free(profile);
+    return coverage.has_seen_other_lua || is_unreadable
                ? "no sample found Lua 5.4: the Lua that ran is another version, or a modified build"
                : "no sample found the command running Lua 5.4";
 }

@@ -1,6 +1,5 @@
 #include "vm/states.h"
 
-#include "base/array.h"
 #include "vm/layout.h"
 
 enum {
@@ -10,6 +9,7 @@ enum {
     LARGEST_GLOBAL = 2048,
     LARGEST_STRING_HEADER = 48,
     LUAJIT_THREAD = 6,
+    CONVINCING_LOOKS = 4,
     MOST_HANDLERS = 256, /* Lua nests no more C calls */
 };
 
@@ -33,7 +33,7 @@ bool vm_read_thread(struct memory_cache *memory, uintptr_t address, struct lua_t
     struct vm_thread raw;
     struct vm_global global;
     if (!remote_is_plausible(address) || !vm_get(memory, address, &raw) || raw.type != VM_THREAD ||
-        !vm_get(memory, raw.global, &global) || global.registry.tag != VM_TAG_TABLE)
+        !vm_get(memory, raw.global, &global))
         return false;
     const size_t handler = raw.tail[1] == raw.stack ? 0 : 1;
     *thread = (struct lua_thread){
@@ -64,7 +64,7 @@ static bool has_marks(struct memory_cache *memory, const struct vm_object *addre
     return vm_get(memory, address, &object) && (object.marks & mask) == marks;
 }
 
-/* Each test is for ages or colours that the gc never leaves behind when it returns. */
+/* Whether some object has an age or a colour that it only has in the middle of a collection. */
 static bool marks_show_gc(struct memory_cache *memory, const struct vm_global *global,
                           uintptr_t address)
 {
@@ -79,7 +79,10 @@ static bool marks_show_gc(struct memory_cache *memory, const struct vm_global *g
             has_marks(memory, global->first_newly_old, VM_AGE_BITS, VM_AGE_OLD));
 }
 
-/* Lua keeps no one flag for this. Marks count only if the thread has not run since `global`. */
+/*
+ * Lua has no single flag for this. The objects are read after `global`, so their marks count only
+ * if a second look shows that the thread has not run in between.
+ */
 static bool is_in_gc(struct memory_cache *memory, const struct vm_global *global, uintptr_t address)
 {
     if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC ||
@@ -124,34 +127,55 @@ static bool has_expected_layout(struct memory_cache *memory, uintptr_t address)
                offsetof(struct vm_string, bytes);
 }
 
-/* In every version a main thread points, early on, to a global state that lies right beside it. */
+/* In every version of Lua, a main thread and its global state are parts of one block. */
+static bool is_global_of(struct memory_cache *memory, uintptr_t global, uintptr_t thread)
+{
+    if (global - thread + LARGEST_GLOBAL >= 2 * (size_t)LARGEST_GLOBAL)
+        return false;
+    for (size_t offset = 0; offset < LARGEST_GLOBAL; offset += sizeof(void *))
+        if (place_of_index_name(memory, global + offset))
+            return true;
+    return false;
+}
+
 static bool is_main_thread_of_any_lua(struct memory_cache *memory, uintptr_t address)
 {
     struct {
         uintptr_t next;
         uint8_t type, luajit_type;
-        uintptr_t pointers[3];
+        uintptr_t luajit_global, global, global_of_5_1;
     } thread;
-    if (!vm_get(memory, address, &thread) ||
-        (thread.type != VM_THREAD && thread.luajit_type != LUAJIT_THREAD))
+    if (!vm_get(memory, address, &thread))
         return false;
-    for (size_t i = 0; i < ARRAY_LENGTH(thread.pointers); i++) {
-        const uintptr_t global = thread.pointers[i];
-        for (size_t offset = 0; global - address + LARGEST_GLOBAL < 2 * (size_t)LARGEST_GLOBAL &&
-                                offset < LARGEST_GLOBAL;
-             offset += sizeof(void *))
-            if (place_of_index_name(memory, global + offset))
-                return true;
-    }
-    return false;
+    if (thread.type == VM_THREAD)
+        return is_global_of(memory, thread.global, address) ||
+               is_global_of(memory, thread.global_of_5_1, address);
+    return thread.luajit_type == LUAJIT_THREAD &&
+           is_global_of(memory, thread.luajit_global, address);
 }
 
-enum vm_kind vm_kind_at(struct memory_cache *memory, uintptr_t address)
+static enum vm_kind guess_kind(struct memory_cache *memory, uintptr_t address)
 {
     struct lua_thread thread;
-    if (vm_read_thread(memory, address, &thread) && has_expected_layout(memory, thread.global))
-        return VM_KIND_SUPPORTED;
+    if (vm_read_thread(memory, address, &thread)) {
+        if (has_expected_layout(memory, thread.global))
+            return VM_KIND_SUPPORTED;
+        /* A supported state lacks the names while it is made and closed, but has no frames then. */
+        if (!thread.frame || thread.frame - address < LARGEST_THREAD)
+            return VM_KIND_NONE;
+    }
     return is_main_thread_of_any_lua(memory, address) ? VM_KIND_OTHER : VM_KIND_NONE;
+}
+
+/* A state that is replaced while it is being read can look like another Lua, but not repeatedly. */
+enum vm_kind vm_kind_at(struct memory_cache *memory, uintptr_t address)
+{
+    enum vm_kind kind = guess_kind(memory, address);
+    for (int looks = 1; kind == VM_KIND_OTHER && looks < CONVINCING_LOOKS; looks++) {
+        memory_cache_forget(memory);
+        kind = guess_kind(memory, address);
+    }
+    return kind;
 }
 
 static bool finds_no_state(void *context, uintptr_t address, const uintptr_t *words, size_t count)

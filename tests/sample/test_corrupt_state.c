@@ -201,9 +201,8 @@ START_TEST(many_discarded_samples_are_reported)
 END_TEST
 
 /* A field added to Lua's strings, as in skynet, moves their characters by a word. */
-START_TEST(lua_with_other_strings_is_not_taken_for_5_4)
+static int look_with_other_strings(lua_State *L)
 {
-    lua_State *L = lua_newstate(allocate, NULL);
     ck_assert_int_eq(vm_kind_at(NULL, (uintptr_t)L), VM_KIND_SUPPORTED);
     char *name = memmem(arena, arena_used, "__index", sizeof "__index");
     memmove(name + sizeof(void *), name, sizeof "__index");
@@ -211,7 +210,16 @@ START_TEST(lua_with_other_strings_is_not_taken_for_5_4)
     static struct memory_cache cache;
     cache.tid = getpid();
     memory_cache_forget(&cache);
-    ck_assert_int_eq(vm_kind_at(&cache, (uintptr_t)L), VM_KIND_OTHER);
+    lua_pushinteger(L, vm_kind_at(&cache, (uintptr_t)L));
+    return 1;
+}
+
+START_TEST(lua_with_other_strings_is_not_taken_for_5_4)
+{
+    lua_State *L = lua_newstate(allocate, NULL);
+    lua_pushcfunction(L, look_with_other_strings);
+    lua_call(L, 0, 1);
+    ck_assert_int_eq(lua_tointeger(L, -1), VM_KIND_OTHER);
 }
 END_TEST
 

@@ -197,6 +197,7 @@ START_TEST(host_is_seen_in_and_out_of_lua)
     const struct snapshot *snapshot = await_samples(sampler, "*", ENOUGH);
     assert_share(snapshot, "job;work", 10, 95);
     assert_share(snapshot, "(host)*", 5, 90);
+    ck_assert(!(snapshot->notices & NOTICE_UNSUPPORTED_LUA));
 }
 END_TEST
 

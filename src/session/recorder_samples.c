@@ -90,7 +90,7 @@ static const char *shortfall(struct recorder *recorder)
     if (coverage.thread_failure) {
         snprintf(sampling->shortfall, sizeof sampling->shortfall, "could not sample %s: %s",
                  coverage.has_seen_lua_code ? "every thread" : "the process",
-                 coverage.thread_failure == EAGAIN ? "luatop may start no more threads"
+                 coverage.thread_failure == EAGAIN ? "no memory for a thread, or too many processes"
                                                    : strerror(coverage.thread_failure));
         return sampling->shortfall;
     }

@@ -133,12 +133,20 @@ struct ring *ring_create(int *fd)
     return ring;
 }
 
+/*
+ * A robust mutex tells of its owner's death only once: glibc's later answers include EBUSY, as if
+ * the owner lived. So the first to learn of it closes the ring, for every later writer to see.
+ */
 static bool reader_is_gone(struct ring *ring)
 {
+    if (atomic_load(&ring->closed))
+        return true;
     const int result = pthread_mutex_trylock(&ring->reader_alive);
+    if (result == EOWNERDEAD || result == ENOTRECOVERABLE)
+        atomic_store(&ring->closed, true);
     if (result == 0 || result == EOWNERDEAD)
         pthread_mutex_unlock(&ring->reader_alive);
-    return result == EOWNERDEAD || result == ENOTRECOVERABLE;
+    return atomic_load(&ring->closed);
 }
 
 static uint64_t backlog(struct ring *ring)
@@ -220,7 +228,7 @@ FILE *ring_ask_for_snapshot(struct ring *ring)
 {
     const unsigned asked = atomic_fetch_add(&ring->snapshots_asked, 1) + 1;
     while (atomic_load(&ring->snapshots_served) != asked) {
-        if (atomic_load(&ring->closed) || reader_is_gone(ring))
+        if (reader_is_gone(ring))
             return NULL;
         atomic_store(&ring->writer_asleep, 1);
         ring_wake_reader(ring);

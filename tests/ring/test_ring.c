@@ -129,6 +129,27 @@ START_TEST(writer_goes_on_when_the_reader_is_killed)
 }
 END_TEST
 
+START_TEST(every_later_writer_finds_the_reader_gone)
+{
+    ck_assert_int_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    const pid_t reader = fork();
+    if (reader == 0) {
+        create_ring();
+        ring->head = RING_WORDS * 3 / 4;
+        if (fork() > 0)
+            raise(SIGKILL);
+        for (int i = 0; i < 5; i++)
+            if (ring_reserve(ring, RING_WORDS / 2) >= 0 || ring_ask_for_snapshot(ring))
+                _exit(EXIT_FAILURE);
+        _exit(READER_GONE);
+    }
+    ck_assert_int_eq(waitpid(reader, NULL, 0), reader);
+    int status;
+    ck_assert_int_gt(wait(&status), 0);
+    ck_assert(WIFEXITED(status) && WEXITSTATUS(status) == READER_GONE);
+}
+END_TEST
+
 START_TEST(requests_stop_the_writer_and_are_delivered_once)
 {
     create_ring();
@@ -172,6 +193,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, writer_sleeps_at_a_full_ring_and_drops_nothing);
     tcase_add_test(tests, closing_frees_a_waiting_writer);
     tcase_add_loop_test(tests, writer_goes_on_when_the_reader_is_killed, 0, 2);
+    tcase_add_test(tests, every_later_writer_finds_the_reader_gone);
     tcase_add_test(tests, requests_stop_the_writer_and_are_delivered_once);
     tcase_add_test(tests, dozing_reader_wakes_at_the_next_event);
     tcase_add_test(tests, ring_cannot_be_cut_short);

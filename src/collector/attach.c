@@ -5,40 +5,39 @@
  * the environment back and runs whatever the user had there, so the script finds no trace of it.
  * Other hosts come through luatop_adopt, called by preload.c for each new state.
  *
- * A ring has one writer. States take turns at it, and one that finds it taken runs unprofiled.
+ * A ring has one writer. States take turns, and one that finds the ring taken runs unprofiled.
  */
-#include <errno.h>
+#include <dlfcn.h>
 #include <lauxlib.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collector/environment.h"
 #include "collector/events.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
+#include "collector/injection_names.h"
+#include "collector/lifecycle.h"
 #include "collector/start_up.h"
 #include "collector/threads.h"
+#include "os/channel.h"
+#include "os/linker.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these two */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these four */
 static struct ring *ring;
 static struct collector *attached;
+static pid_t claimant; /* the process that was given the ring; a forked child was not */
+static int owner;      /* the same process, as luatop numbers it */
+
+static _Atomic(void *) lua_library; /* a handle; NULL unless a state was adopted */
 
 static void release_ring(const struct collector *collector)
 {
-    int owner = getpid();
-    if (collector->state == COLLECTOR_STOPPED)
-        atomic_compare_exchange_strong(&ring->owner, &owner, 0);
-}
-
-/* An owner may also have been killed, or have been this process before an exec. */
-static bool claim_ring(void)
-{
-    int owner = 0;
-    if (atomic_compare_exchange_strong(&ring->owner, &owner, getpid()))
-        return true;
-    const bool is_gone = owner == getpid() ? !attached : kill(owner, 0) != 0 && errno == ESRCH;
-    return is_gone && atomic_compare_exchange_strong(&ring->owner, &owner, getpid());
+    int expected = owner;
+    if (collector->state == COLLECTOR_STOPPED && claimant == getpid())
+        atomic_compare_exchange_strong(&ring->owner, &expected, -owner);
 }
 
 static void finish_at_exit(void)
@@ -72,7 +71,7 @@ static int finish_at_close(lua_State *L)
     return 0;
 }
 
-/* Made before the script's own objects, it is finalized after them. */
+/* Lua finalizes the oldest objects last, so this one's __gc runs after the script's own. */
 static int watch_for_close(lua_State *L)
 {
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &attached) != LUA_TNIL)
@@ -86,8 +85,47 @@ static int watch_for_close(lua_State *L)
     return 0;
 }
 
+/* A process need not ask luatop again unless another has had the ring meanwhile. */
+static bool claim_ring(const char *address)
+{
+    if (ring && ring->closed)
+        return false;
+    if (ring && claimant == getpid()) {
+        int released = -owner;
+        if (attached) {
+            atomic_fetch_or(&ring->troubles, TROUBLE_UNCOVERED);
+            return false;
+        }
+        if (atomic_compare_exchange_strong(&ring->owner, &released, owner))
+            return true;
+    }
+    const int fd = channel_call(address, INJECTION_CLAIM_RING, "");
+    if (fd < 0)
+        return false;
+    if (!ring && (ring = ring_map(fd)))
+        atexit(finish_at_exit);
+    close(fd);
+    if (!ring)
+        channel_call(address, INJECTION_UNCOVERED, "cannot profile Lua: no memory for the ring");
+    claimant = getpid();
+    owner = channel_identity().pid;
+    return ring;
+}
+
+static bool is_supported(const char *address)
+{
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    const char *mismatch = collector_prepare();
+    if (mismatch && !atomic_flag_test_and_set(&reported)) {
+        char text[CHANNEL_TEXT_SIZE];
+        snprintf(text, sizeof text, "cannot profile this build of Lua: %s", mismatch);
+        channel_call(address, INJECTION_UNSUPPORTED, text);
+    }
+    return !mismatch;
+}
+
 /* NULL if the state is to run unprofiled. */
-static struct collector *take_turn(lua_State *L, const char *ring_path)
+static struct collector *start_collector(lua_State *L, const char *address)
 {
     lua_pushcfunction(L, watch_for_close);
     if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
@@ -96,16 +134,12 @@ static struct collector *take_turn(lua_State *L, const char *ring_path)
     }
     struct collector *collector = NULL;
     pthread_mutex_lock(&lock);
-    if (!ring && (ring = ring_open(ring_path)))
-        atexit(finish_at_exit);
-    if (ring && !ring->closed && claim_ring()) {
+    if (claim_ring(address)) {
         attached = collector = collector_create_writer(L, ring);
         if (collector)
             collector->has_viewer = true;
         else
             atomic_fetch_or(&ring->troubles, TROUBLE_NO_MEMORY);
-    } else if (ring) {
-        atomic_fetch_or(&ring->troubles, TROUBLE_UNCOVERED);
     }
     pthread_mutex_unlock(&lock);
     return collector;
@@ -117,38 +151,52 @@ static void await_first_call(struct collector *collector)
     hooks_arm_all(collector);
 }
 
-EXPORTED void luatop_adopt(lua_State *L, const char *ring_path);
+/* The build sends the collector's calls of dlopen here, so that the module gets the same Lua. */
+void *open_library(const char *path, int flags) __asm__("__wrap_dlopen");
+void *system_dlopen(const char *path, int flags) __asm__("__real_dlopen");
 
-void luatop_adopt(lua_State *L, const char *ring_path)
+void *open_library(const char *path, int flags)
 {
-    struct collector *collector = collector_prepare() ? NULL : take_turn(L, ring_path);
+    void *lua = lua_library;
+    return lua && path && !(flags & RTLD_NOLOAD)
+               ? linker_open_bound(system_dlopen, path, INJECTION_API_PREFIX, lua)
+               : system_dlopen(path, flags);
+}
+
+/* `address` is that of luatop's channel, and `lua` a handle for the library that made the state. */
+EXPORTED void luatop_adopt(lua_State *L, const char *address, void *lua);
+
+void luatop_adopt(lua_State *L, const char *address, void *lua)
+{
+    lua_library = lua;
+    struct collector *collector = is_supported(address) ? start_collector(L, address) : NULL;
     if (collector)
         await_first_call(collector);
 }
 
-/* luatop_attach(the ring's path, the user's LUA_INIT_5_4 or nil): nothing, or why it failed. */
+/* Its argument is the address of luatop's channel. */
 EXPORTED int luatop_attach(lua_State *L);
 
 int luatop_attach(lua_State *L)
 {
-    start_up_restore_environment(lua_tostring(L, 2));
-    const char *mismatch = collector_prepare();
-    if (mismatch) {
-        lua_pushfstring(L, "cannot profile this build of Lua: %s", mismatch);
-        return 1;
+    environment_restore();
+    const char *address = luaL_checkstring(L, 1);
+    if (!is_supported(address)) {
+        start_up_run_users_init(L);
+        return 0;
     }
     struct collector *collector = *collector_slot(L);
-    if (collector) { /* it was adopted at its birth */
+    if (collector) { /* the interpreter uses the shared library, so the state was adopted */
         collector_stop(collector);
         hooks_disarm(L);
     } else {
-        collector = take_turn(L, luaL_checkstring(L, 1));
+        collector = start_collector(L, address);
     }
     if (collector) {
         collector->standalone = true;
         events_standalone = collector;
         /* Beneath this function and the chunk that called it is the interpreter's own main. */
-        collector->floor = vm_thread(L)->frame->previous->previous;
+        collector->floor = vm_caller(vm_caller(vm_top_frame(L)));
         host_prepare_libraries(collector, L);
     }
     start_up_run_users_init(L);

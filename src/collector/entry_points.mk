@@ -1,13 +1,24 @@
+# What the command needs to get these libraries into a process.
+libluatop_a_SOURCES += \
+	src/collector/environment.c src/collector/environment.h \
+	src/os/linker.c src/os/linker.h \
+	src/os/spawn.c src/os/spawn.h \
+	src/session/ring_server.c src/session/ring_server.h
+
 # These are loaded into the user's process, which provides Lua's symbols. They are never unloaded,
 # because Lua may call a hook or an allocator after it has closed its libraries.
 SHARED_LINK = -shared -Wl,-z,nodelete
+# For linker_open_bound. It goes last, to override the user's LDFLAGS.
+BOUND_LATER = luatop-collector.so luatop.so
+$(BOUND_LATER): override LDFLAGS += -Wl,-z,lazy
 pkglibexec_PROGRAMS = luatop-collector.so luatop-preload.so luatop.so
 luatop_collector_so_SOURCES = src/collector/attach.c
 luatop_collector_so_CFLAGS = $(SHARED_COMPILE)
-luatop_collector_so_LDFLAGS = $(SHARED_LINK)
+luatop_collector_so_LDFLAGS = $(SHARED_LINK) -Wl,--wrap=dlopen
 luatop_collector_so_LDADD = libcollector.a libluatop.a
-luatop_preload_so_SOURCES = src/collector/preload.c
-luatop_preload_so_CFLAGS = $(AM_CFLAGS) -fPIC
+luatop_preload_so_SOURCES = \
+	src/collector/environment.c src/collector/preload.c src/os/channel.c src/os/linker.c
+luatop_preload_so_CFLAGS = $(SHARED_COMPILE)
 luatop_preload_so_LDFLAGS = $(SHARED_LINK)
 luatop_preload_so_LDADD =
 luatop_so_SOURCES = src/module/module.c src/module/profiler.c src/module/profiler.h

@@ -1,4 +1,4 @@
-/* injection.h - the names by which luatop tells a new process where its ring and collector are. */
+/* injection_names.h - the names that luatop and its libraries in a new process agree on. */
 #ifndef LUATOP_COLLECTOR_INJECTION_NAMES_H
 #define LUATOP_COLLECTOR_INJECTION_NAMES_H
 
@@ -9,8 +9,24 @@
 /* The stock interpreter runs this variable's code before any other. */
 #define INJECTION_INIT "LUA_INIT_5_4"
 
-/* For other hosts. luatop's library comes first in LD_PRELOAD, and reads these paths. */
+/* luatop's code there starts with this, then the user's own value: `false`, or a quoted string. */
+#define INJECTION_INIT_START "local before_luatop = { " INJECTION_INIT " = "
+
+/* For the library in LD_PRELOAD: the address of luatop's channel, and the collector's path. */
 #define INJECTION_RING "LUATOP_RING"
 #define INJECTION_COLLECTOR "LUATOP_COLLECTOR"
+
+/* Without it, AddressSanitizer aborts a program in which another library is loaded before it. */
+#define INJECTION_ASAN_OPTION "verify_asan_link_order=0"
+
+/* What the names of Lua's C API start with. */
+#define INJECTION_API_PREFIX "lua"
+
+/* The kinds of request on the channel. The text of the last two says what was missed and why. */
+enum injection_request {
+    INJECTION_CLAIM_RING = 1, /* the reply has the ring, unless another process is writing */
+    INJECTION_UNSUPPORTED,
+    INJECTION_UNCOVERED,
+};
 
 #endif

@@ -1,88 +1,84 @@
 /*
  * preload.c - a library of its own, for LD_PRELOAD: hands each new Lua 5.4 state to the collector.
  *
- * It is loaded into every program that the command starts, so it needs nothing of Lua's until a
- * program asks for a state. Other versions of Lua pass through untouched.
+ * It is loaded into every program that the command starts, so it needs nothing of Lua's. Nor does
+ * it define any of Lua's symbols: a process may hold several Luas, and only the dynamic linker
+ * knows which of them a caller gets. Instead, each Lua library gets wrappers of its own.
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <lauxlib.h>
-#include <link.h>
+#include <lua.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/environment.h"
 #include "collector/injection_names.h"
+#include "os/channel.h"
+#include "os/linker.h"
 #include "vm/check.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Tells luatop of the first Lua that this process runs unprofiled. */
+static void report_missed(enum injection_request kind, const char *library, const char *reason)
+{
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&reported))
+        return;
+    char text[CHANNEL_TEXT_SIZE];
+    snprintf(text, sizeof text, "cannot profile the Lua of %s in %s: %s", library,
+             program_invocation_short_name,
+             reason ? reason : "the collector cannot be bound to it");
+    channel_call(getenv(INJECTION_RING), (int)kind, text);
+}
+
+/* The collector has one set of bindings, so it serves the first Lua 5.4 that makes a state. */
+static void adopt_from(lua_State *L, const char *library)
+{
+    static _Atomic(void *) served;
+    void *lua = dlopen(library, RTLD_LAZY | RTLD_NOLOAD), *first = NULL;
+    if (!lua)
+        return;
+    const char *identity = dlsym(lua, "lua_ident");
+    if (!identity || !strstr(identity, "Lua 5.4")) {
+        report_missed(INJECTION_UNSUPPORTED, library, "it is not Lua 5.4");
+    } else if (!atomic_compare_exchange_strong(&served, &first, lua) && first != lua) {
+        report_missed(INJECTION_UNCOVERED, library, "it is a second copy of Lua 5.4");
+    } else {
+        void *collector =
+            linker_open_bound(dlopen, getenv(INJECTION_COLLECTOR), INJECTION_API_PREFIX, lua);
+        void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
+        if (adopt)
+            ((void (*)(lua_State *, const char *, void *))(uintptr_t)adopt)(
+                L, getenv(INJECTION_RING), lua);
+        else
+            report_missed(INJECTION_UNSUPPORTED, library, dlerror());
+        if (!first)
+            return; /* the library stays loaded, as the collector does */
+    }
+    dlclose(lua);
+    dlerror();
+}
 
 /* luaL_newstate may call lua_newstate, and the state is to be adopted once. */
 static _Thread_local unsigned depth;
 
-/* NULL if the library sees no such function, or only the one in this file. */
-static void *find_in(const char *path, const char *name)
-{
-    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    if (!library)
-        return NULL;
-    void *found = dlsym(library, name);
-    dlclose(library);
-    return found == dlsym(RTLD_DEFAULT, name) ? NULL : found;
-}
-
-/*
- * Lua may belong to a plug-in that was loaded privately, where only its caller can see it. After a
- * tail call the caller is not that plug-in, which is then the latest library to see a Lua.
- */
-static void *find_original(const char *name, const void *caller)
-{
-    Dl_info place;
-    void *original = dlsym(RTLD_NEXT, name);
-    if (!original && dladdr(caller, &place))
-        original = find_in(place.dli_fname, name);
-    if (original)
-        return original;
-    struct link_map *library = NULL;
-    dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &library);
-    for (; library; library = library->l_next) {
-        void *found = find_in(library->l_name, name);
-        original = found ? found : original;
-    }
-    return original;
-}
-
-/* Whether the library is Lua 5.4, and the one that the collector will be bound to. */
-static bool share_lua(const void *function)
-{
-    Dl_info place;
-    void *library =
-        dladdr(function, &place) ? dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (!library)
-        return false;
-    const char *identity = dlsym(library, "lua_ident");
-    const bool is_shared = identity && strstr(identity, "Lua 5.4") &&
-                           dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) &&
-                           dlsym(RTLD_DEFAULT, "lua_ident") == identity;
-    dlclose(library);
-    return is_shared;
-}
-
-static lua_State *adopted(lua_State *L, const void *original)
+static lua_State *adopted(lua_State *L, const void *made_by)
 {
     const int host_errno = errno;
-    const char *ring = getenv(INJECTION_RING), *path = getenv(INJECTION_COLLECTOR);
-    void *collector =
-        L && depth == 0 && ring && path && share_lua(original) ? dlopen(path, RTLD_NOW) : NULL;
-    void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
-    if (adopt)
-        ((void (*)(lua_State *, const char *))(uintptr_t)adopt)(L, ring);
+    Dl_info place;
+    if (L && depth == 0 && getenv(INJECTION_RING) && getenv(INJECTION_COLLECTOR) &&
+        dladdr(made_by, &place))
+        adopt_from(L, place.dli_fname);
     errno = host_errno;
     return L;
 }
 
-lua_State *luaL_newstate(void)
+static lua_State *call_luaL_newstate(void *original)
 {
-    void *original = find_original("luaL_newstate", __builtin_return_address(0));
-    if (!original)
-        return NULL;
     depth++;
     lua_State *L = ((lua_State * (*)(void))(uintptr_t)original)();
     depth--;
@@ -90,14 +86,107 @@ lua_State *luaL_newstate(void)
 }
 
 /* Lua 5.5 takes a third argument, which is passed on; older callers leave it undefined. */
-lua_State *new_state(lua_Alloc allocate, void *context, unsigned seed) __asm__("lua_newstate");
-
-lua_State *new_state(lua_Alloc allocate, void *context, unsigned seed)
+static lua_State *call_lua_newstate(void *original, lua_Alloc allocate, void *context,
+                                    unsigned seed)
 {
-    void *original = find_original("lua_newstate", __builtin_return_address(0));
-    if (!original)
-        return NULL;
     lua_State *L = ((lua_State * (*)(lua_Alloc, void *, unsigned))(uintptr_t)original)(
         allocate, context, seed);
     return context == VM_PRIVATE_TAG ? L : adopted(L, original);
+}
+
+/* A wrapper has no argument to say which library it stands for, so there is a pair for each. */
+#define FOR_EACH_LIBRARY(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+
+enum {
+    MOST_LIBRARIES = 8
+};
+
+struct wrappers {
+    void (*wrapper[MOST_LIBRARIES])(void);
+    void *original[MOST_LIBRARIES];
+};
+
+static struct wrappers of_luaL_newstate, of_lua_newstate;
+
+#define DEFINE_WRAPPERS(i)                                                               \
+    static lua_State *luaL_newstate_##i(void)                                            \
+    {                                                                                    \
+        return call_luaL_newstate(of_luaL_newstate.original[i]);                         \
+    }                                                                                    \
+    static lua_State *lua_newstate_##i(lua_Alloc allocate, void *context, unsigned seed) \
+    {                                                                                    \
+        return call_lua_newstate(of_lua_newstate.original[i], allocate, context, seed);  \
+    }
+#define LUAL_NEWSTATE(i) (void (*)(void)) luaL_newstate_##i,
+#define LUA_NEWSTATE(i) (void (*)(void)) lua_newstate_##i,
+
+FOR_EACH_LIBRARY(DEFINE_WRAPPERS)
+static struct wrappers of_luaL_newstate = { .wrapper = { FOR_EACH_LIBRARY(LUAL_NEWSTATE) } };
+static struct wrappers of_lua_newstate = { .wrapper = { FOR_EACH_LIBRARY(LUA_NEWSTATE) } };
+
+/* An entry is free again once its library has been unloaded. */
+static void *choose_wrapper(void *context, void *function)
+{
+    struct wrappers *wrappers = context;
+    for (size_t i = 0; i < MOST_LIBRARIES; i++)
+        if ((uintptr_t)function == (uintptr_t)wrappers->wrapper[i])
+            return function;
+    for (size_t i = 0; i < MOST_LIBRARIES; i++) {
+        void **original = &wrappers->original[i];
+        if (!*original || *original == function || !dladdr(*original, &(Dl_info){ 0 })) {
+            *original = function;
+            return (void *)(uintptr_t)wrappers->wrapper[i];
+        }
+    }
+    return function;
+}
+
+__attribute__((constructor)) static void wrap_new_libraries(void)
+{
+    const int host_errno = errno;
+    if (getenv(INJECTION_RING) && linker_has_new_libraries()) {
+        linker_wrap("luaL_newstate", choose_wrapper, &of_luaL_newstate);
+        linker_wrap("lua_newstate", choose_wrapper, &of_lua_newstate);
+    }
+    errno = host_errno;
+}
+
+#ifdef __GLIBC__
+/*
+ * The start-up code of every library calls this hook for profilers, if it exists, before the
+ * library's constructors. Wrapping dlopen instead would change where it searches, which in glibc
+ * depends on its caller.
+ */
+EXPORTED void on_library_start(void) __asm__("__gmon_start__");
+
+void on_library_start(void)
+{
+    wrap_new_libraries();
+}
+#else
+EXPORTED void *dlopen(const char *path, int flags)
+{
+    void *library =
+        ((void *(*)(const char *, int))(uintptr_t)dlsym(RTLD_NEXT, "dlopen"))(path, flags);
+    wrap_new_libraries();
+    return library;
+}
+#endif
+
+/* For a wrapper that replaces ASAN_OPTIONS. */
+EXPORTED const char *default_asan_options(void) __asm__("__asan_default_options");
+
+const char *default_asan_options(void)
+{
+    return INJECTION_ASAN_OPTION;
+}
+
+/* For an interpreter that runs without the collector, and may export nothing of Lua's. */
+EXPORTED int luatop_restore_environment(lua_State *L);
+
+int luatop_restore_environment(lua_State *L)
+{
+    (void)L;
+    environment_restore();
+    return 0;
 }

@@ -1,7 +1,6 @@
 #include "collector/start_up.h"
 
 #include <lauxlib.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,33 +10,13 @@ enum {
     OWN_FRAMES = 2, /* luatop_attach, and the chunk that called it */
 };
 
-static void restore_variable(const char *name, const char *value)
-{
-    if (value)
-        setenv(name, value, true);
-    else
-        unsetenv(name);
-}
-
-void start_up_restore_environment(const char *users_init)
-{
-    restore_variable(INJECTION_INIT, users_init);
-    const char *preload = getenv("LD_PRELOAD");
-    if (getenv(INJECTION_RING) && preload) {
-        const char *separator = strchr(preload, ':');
-        restore_variable("LD_PRELOAD", separator ? separator + 1 : NULL);
-    }
-    unsetenv(INJECTION_RING);
-    unsetenv(INJECTION_COLLECTOR);
-}
-
 static const char *line_before(const char *text, const char *end)
 {
     const char *found = memrchr(text, '\n', (size_t)(end - text));
     return found ? found : text;
 }
 
-/* The interpreter's message handler, less the frames above its last, which are luatop's. */
+/* Like the interpreter's message handler, but luatop's frames are cut from the traceback. */
 static int describe_error(lua_State *L)
 {
     const char *message = lua_tostring(L, 1);
@@ -56,19 +35,19 @@ static int describe_error(lua_State *L)
     return 1;
 }
 
-static int give_message(lua_State *L)
+static int return_upvalue(lua_State *L)
 {
     lua_pushvalue(L, lua_upvalueindex(1));
     return 1;
 }
 
 /* The interpreter adds no traceback to an error that can print itself. */
-static void raise_as_it_is(lua_State *L)
+static void raise_without_traceback(lua_State *L)
 {
     lua_newtable(L);
     lua_newtable(L);
     lua_pushvalue(L, -3);
-    lua_pushcclosure(L, give_message, 1);
+    lua_pushcclosure(L, return_upvalue, 1);
     lua_setfield(L, -2, "__tostring");
     lua_setmetatable(L, -2);
     lua_error(L);
@@ -84,6 +63,6 @@ void start_up_run_users_init(lua_State *L)
     const int status =
         code[0] == '@' ? luaL_loadfile(L, code + 1) : luaL_loadbuffer(L, code, strlen(code), name);
     if (status != LUA_OK || lua_pcall(L, 0, 0, -2) != LUA_OK)
-        raise_as_it_is(L);
+        raise_without_traceback(L);
     lua_pop(L, 1);
 }

@@ -4,10 +4,7 @@
 
 #include <lua.h>
 
-/* `users_init` is what LUA_INIT_5_4 held before luatop set it, or NULL. */
-void start_up_restore_environment(const char *users_init);
-
-/* Runs LUA_INIT by the interpreter's rules. An error comes out as that would print it. */
+/* Runs LUA_INIT by the interpreter's rules. An error is printed as it would be without luatop. */
 void start_up_run_users_init(lua_State *L);
 
 #endif

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/seccomp.h"
+
 enum {
     SLICE_NS = 300000
 };
@@ -26,12 +28,17 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     return failure;
 }
 
+void thread_signal(pid_t pid, pid_t tid, int signal_number)
+{
+    syscall(SYS_tgkill, pid, tid, signal_number);
+}
+
 bool thread_bind(pthread_t thread, int cpu)
 {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     CPU_SET(cpu, &cpus);
-    return pthread_setaffinity_np(thread, sizeof cpus, &cpus) == 0;
+    return seccomp_allows_tuning() && pthread_setaffinity_np(thread, sizeof cpus, &cpus) == 0;
 }
 
 bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu)
@@ -39,12 +46,14 @@ bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu)
     cpu_set_t others = *cpus;
     if (cpu >= 0)
         CPU_CLR(cpu, &others);
-    return pthread_setaffinity_np(thread, sizeof others, &others) == 0;
+    return seccomp_allows_tuning() && pthread_setaffinity_np(thread, sizeof others, &others) == 0;
 }
 
 /* A short slice lets a waking thread preempt at once; kernels before 6.12 ignore it. */
 void thread_ask_for_prompt_wakeups(void)
 {
+    if (!seccomp_allows_tuning())
+        return;
     const struct {
         uint32_t size, policy;
         uint64_t flags;

@@ -1,4 +1,8 @@
-/* thread.h - starts threads that leave signals to others, and places them. */
+/*
+ * thread.h - starts threads that leave signals to others, and places them.
+ *
+ * In a host that has a seccomp filter, nothing here places or tunes a thread; see seccomp.h.
+ */
 #ifndef LUATOP_OS_THREAD_H
 #define LUATOP_OS_THREAD_H
 
@@ -14,6 +18,9 @@ bool thread_bind(pthread_t thread, int cpu);
 
 /* Lets a thread use all of `cpus` but one; -1 spares none. False if that is refused. */
 bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu);
+
+/* The kernel refuses a thread that is not in that process. */
+void thread_signal(pid_t pid, pid_t tid, int signal_number);
 
 /* For a thread whose timers must fire on time, even on a busy processor. */
 void thread_ask_for_prompt_wakeups(void);

@@ -1,23 +1,21 @@
 #include "ring/ring.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "os/channel.h"
 #include "os/futex.h"
-
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22 /* Linux 5.14; older kernels refuse it */
-#endif
+#include "os/seccomp.h"
+#include "os/shared_memory.h"
 
 enum {
     WORDS_SIZE = RING_WORDS * sizeof(uint32_t),
     SHARED_SIZE = RING_HEADER_SIZE + WORDS_SIZE,
-    /* The writer attends this often. It sleeps till the ring is half empty, to sleep seldom. */
+    /* The writer stops for requests after this many words. */
     STRIDE_WORDS = 32 * 1024,
+    /* A writer that found the ring full sleeps until this little is left, so it sleeps seldom. */
     WAKING_BACKLOG = RING_WORDS / 2,
     LIVENESS_CHECK_MS = 50,
 };
@@ -63,41 +61,26 @@ void ring_unmap(struct ring *ring)
     munmap(ring, sizeof *ring);
 }
 
+/* The value is not used, so it does not matter that the other side may be writing it. */
+__attribute__((no_sanitize("thread"))) static void touch(const volatile uint32_t *word)
+{
+    (void)*word;
+}
+
 void ring_populate(struct ring *ring, uint64_t from, uint64_t to)
 {
-    /* Read faults are served many pages at a time, and shared memory is then writable too. */
-    char *start = (char *)&ring->words[from];
-    start -= (uintptr_t)start % (uintptr_t)getpagesize();
-    madvise(start, (size_t)((char *)&ring->words[to] - start), MADV_POPULATE_READ);
-}
-
-struct ring *ring_open(const char *path)
-{
-    const int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0)
-        return NULL;
-    const int seals = fcntl(fd, F_GET_SEALS);
-    const bool is_ring =
-        seals > 0 && seals & F_SEAL_SHRINK && lseek(fd, 0, SEEK_END) == SHARED_SIZE;
-    struct ring *ring = is_ring ? ring_map(fd) : NULL;
-    close(fd);
-    return ring;
-}
-
-void ring_path_of(int fd, char path[RING_PATH_SIZE])
-{
-    snprintf(path, RING_PATH_SIZE, "/proc/%d/fd/%d", (int)getpid(), fd);
+    /* One read maps the pages around it too, and shared memory is then writable as well. */
+    const uint64_t page_words = (uint64_t)getpagesize() / sizeof(uint32_t);
+    for (uint64_t word = from - from % page_words; word < to; word += page_words)
+        touch(&ring->words[word]);
 }
 
 static struct ring *create(int *fd)
 {
-    *fd = memfd_create("luatop-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    *fd = shared_memory_create("luatop-ring", SHARED_SIZE);
     if (*fd < 0)
         return NULL;
-    /* Sealed, because a file that shrank would kill the reader with SIGBUS. */
-    const bool sized =
-        ftruncate(*fd, SHARED_SIZE) == 0 && fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
-    struct ring *ring = sized ? ring_map(*fd) : NULL;
+    struct ring *ring = ring_map(*fd);
     if (!ring) {
         close(*fd);
         return NULL;
@@ -105,11 +88,13 @@ static struct ring *create(int *fd)
     ring->tsc = clock_has_tsc();
     ring->created_ns = clock_monotonic_ns();
     ring->collecting = true;
+    ring->writer_mapping = (uintptr_t)ring;
     return ring;
 }
 
 struct ring *ring_create_local(void)
 {
+    seccomp_assume_host();
     int fd;
     struct ring *ring = create(&fd);
     if (ring)
@@ -220,8 +205,10 @@ int ring_reserve(struct ring *ring, size_t words)
 
 void ring_identify_writer(struct ring *ring)
 {
-    ring->writer_pid = getpid();
-    ring->writer_tid = gettid();
+    const struct channel_client self = channel_identity();
+    ring->writer_mapping = (uintptr_t)ring;
+    ring->writer_pid = self.pid;
+    ring->writer_tid = self.tid;
 }
 
 FILE *ring_ask_for_snapshot(struct ring *ring)
@@ -235,7 +222,13 @@ FILE *ring_ask_for_snapshot(struct ring *ring)
         futex_wait(&ring->writer_asleep, 1, NS_PER_MS);
         atomic_store(&ring->writer_asleep, 0);
     }
-    return fopen(ring->reply_path, "re");
+    return shared_memory_read(ring, SHARED_SIZE, ring->snapshot_size);
+}
+
+void ring_put_snapshot(struct ring *ring, int fd, const void *bytes, size_t size)
+{
+    const ssize_t written = pwrite(fd, bytes, size, SHARED_SIZE);
+    ring->snapshot_size = written > 0 ? (uint64_t)written : 0;
 }
 
 void ring_serve(struct ring *ring, unsigned asked)

@@ -1,5 +1,5 @@
 /*
- * ring.h - carries records from the profiled program to the viewer.
+ * ring.h - carries records from the profiled program to luatop.
  *
  * One writer, one reader, no locks. No record is dropped: a writer that finds the ring full sleeps
  * until there is room or the reader is gone. The words are mapped twice in a row, so that a run of
@@ -22,7 +22,6 @@ enum {
     RING_SLACK_WORDS = 1024,  /* free beyond the limit, so that one check serves a whole event */
     RING_HEADER_SIZE = 65536, /* whole pages on every system */
     RING_CACHE_LINE = 128,
-    RING_PATH_SIZE = 48,
     RING_RESUME_SIGNAL = SIGURG, /* ignored by default, so it cannot hurt if it comes late */
 };
 
@@ -73,7 +72,7 @@ struct ring_position {
 struct ring {
     /* The hook touches only this line. Both count words since the start. */
     _Atomic uint64_t head;
-    _Atomic uint64_t limit; /* the writer stops to attend here; a request lowers it to 0 */
+    _Atomic uint64_t limit; /* the writer stops for requests here; a request lowers it to 0 */
 
     /* Written by the reader. */
     alignas(RING_CACHE_LINE) _Atomic uint64_t tail;
@@ -81,21 +80,24 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
-    uint64_t created_ns; /* the writer may be well under way before the reader is */
-    unsigned extras;     /* enum ring_extra; set before the writer starts */
-    bool any_state;      /* the user wants all Lua that a command runs, not one script */
-    char reply_path[RING_PATH_SIZE]; /* where a snapshot that the writer asked for can be read */
+    uint64_t created_ns;        /* the writer may be well under way before the reader is */
+    unsigned extras;            /* enum ring_extra; set before the writer starts */
+    bool any_state;             /* the user wants all Lua that a command runs, not one script */
+    uint64_t snapshot_size;     /* of the one last served, which follows the words in the file */
+    _Atomic uint64_t challenge; /* see writer_process.c */
     atomic_uint snapshots_served;
-    _Atomic uint64_t waking_steps; /* after REQUEST_WAKE, until its ticks fall at random again */
+    _Atomic uint64_t waking_steps; /* how long after REQUEST_WAKE the ticks are not yet random */
     pthread_mutex_t reader_alive;  /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */
     alignas(RING_CACHE_LINE) atomic_uint reader_asleep;
     alignas(RING_CACHE_LINE) atomic_uint writer_asleep;
 
-    /* Written by the writer. */
+    /* Written by the writer. Pids and tids are those of the reader's namespace. */
     alignas(RING_CACHE_LINE) atomic_int writer_pid; /* 0 until it is there; see writer_process.h */
-    atomic_int owner; /* the process that may write; 0 between one Lua state and the next */
+    /* The pid that luatop last gave the ring to; negated while that process has no state on it. */
+    atomic_int owner;
+    _Atomic uint64_t writer_mapping; /* the ring's address in that process */
     atomic_uint snapshots_asked;
     atomic_int writer_tid;
     atomic_int writer_cpu;
@@ -116,7 +118,7 @@ static inline uint32_t *ring_at(struct ring *ring, uint64_t position)
 
 void ring_unmap(struct ring *ring);
 
-/* Maps these words' pages now, all at once, if the system can. */
+/* Maps these words' pages now, so that no function pays for their faults. */
 void ring_populate(struct ring *ring, uint64_t from, uint64_t to);
 
 /* The reader's side. */
@@ -130,10 +132,8 @@ struct ring *ring_create(int *fd);
 /* A ring whose reader is a thread of the writer's own process. NULL, with errno, on failure. */
 struct ring *ring_create_local(void);
 
-/* The name under which the user's other processes can open one of this one's descriptors. */
-void ring_path_of(int fd, char path[RING_PATH_SIZE]);
-
-/* Answers ring_ask_for_snapshot. */
+/* These answer ring_ask_for_snapshot, in this order. `fd` is the one from ring_create. */
+void ring_put_snapshot(struct ring *ring, int fd, const void *bytes, size_t size);
 void ring_serve(struct ring *ring, unsigned asked);
 
 /* Gives back the words before `tail`. */
@@ -152,16 +152,13 @@ void ring_close(struct ring *ring);
 /* NULL, with errno, on failure. */
 struct ring *ring_map(int fd);
 
-/* The same by name. It refuses a file that is no ring. */
-struct ring *ring_open(const char *path);
-
 /* Tells the reader that the calling thread is the one that writes. */
 void ring_identify_writer(struct ring *ring);
 
 /* Waits for the reader to save a snapshot, which the caller closes. NULL if the reader is gone. */
 FILE *ring_ask_for_snapshot(struct ring *ring);
 
-/* A ring that nobody reads, and that must not wrap. */
+/* A ring without a reader, for calibration. Its head must not pass RING_WORDS. */
 struct ring *ring_map_private(void);
 
 void ring_wake_reader(struct ring *ring);

@@ -1,20 +1,24 @@
-/* injection.h - sets up the environment through which the collector gets into a new process. */
+/* injection.h - sets up the environment through which luatop's libraries get into a new process. */
 #ifndef LUATOP_SESSION_INJECTION_H
 #define LUATOP_SESSION_INJECTION_H
 
 #include <limits.h>
 
 #include "base/error.h"
-#include "ring/ring.h"
 
-struct injection {
-    char ring[RING_PATH_SIZE];
-    char collector[PATH_MAX];
-    char preload[PATH_MAX]; /* empty where only the stock interpreter is to be profiled */
+enum injection_scope {
+    INJECT_MODULE,      /* the stock interpreter can require the module, and nothing is traced */
+    INJECT_INTERPRETER, /* the stock interpreter is traced; the ring's server must be open */
+    INJECT_ANY_HOST,    /* and so is any program that uses a shared Lua library */
 };
 
-/* Finds luatop's libraries. The ring's descriptor must stay open for as long as the run lasts. */
-bool injection_prepare(struct injection *injection, int ring_fd, bool for_any_host,
+struct injection {
+    enum injection_scope scope;
+    char collector[PATH_MAX], preload[PATH_MAX], module[PATH_MAX];
+};
+
+/* Finds luatop's libraries. */
+bool injection_prepare(struct injection *injection, enum injection_scope scope,
                        struct error *error);
 
 /* In the new process. False, with errno, on failure. */

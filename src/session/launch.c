@@ -2,25 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "export/saved.h"
+#include "os/spawn.h"
 #include "session/injection.h"
 #include "session/interpreter.h"
 
 #define RELEASE_SIGNAL SIGRTMIN
-
-enum {
-    SCRIPT_STACK_BYTES = 1 << 20 /* until it executes the interpreter */
-};
 
 static bool is_saved_profile(const char *path)
 {
@@ -68,7 +62,7 @@ static char **make_arguments(const struct launch *launch)
     return arguments;
 }
 
-/* The session's holder has made it the controlling terminal. */
+/* The session leader has made it the controlling terminal. */
 static bool take_terminal(const struct script_terminal *terminal)
 {
     if (setpgid(0, 0) != 0 || tcsetpgrp(terminal->fd, getpid()) != 0)
@@ -80,10 +74,13 @@ static bool take_terminal(const struct script_terminal *terminal)
 }
 
 /* In the new process. It returns only on failure, with errno set. */
-static void become_script(const struct launch *launch, const struct injection *injection)
+static void execute_script(const struct launch *launch, const struct injection *injection)
 {
     char **arguments = make_arguments(launch);
-    if (arguments && (launch->ring_fd < 0 || injection_apply(injection)) &&
+    for (char **word = launch->script; *word; word++)
+        if (!word[1])
+            spawn_restore_environment(*word);
+    if (arguments && injection_apply(injection) &&
         (!launch->terminal || take_terminal(launch->terminal)) &&
         sigaction(SIGCHLD, &launch->child_action, NULL) == 0 &&
         sigprocmask(SIG_SETMASK, &launch->signal_mask, NULL) == 0)
@@ -91,29 +88,29 @@ static void become_script(const struct launch *launch, const struct injection *i
     free(arguments);
 }
 
-struct birth {
+struct startup {
     const struct launch *launch;
     struct injection injection;
     pid_t luatop;
     int reports[2]; /* a pipe, which a successful exec closes */
 };
 
-struct report_of_birth {
-    pid_t script; /* 0 if the writer does not tell */
+struct startup_report {
+    pid_t script; /* 0 in a report from the script's own process */
     int failure;  /* an error number, or 0 */
 };
 
-static bool send_report(const struct birth *birth, pid_t script, int failure)
+static bool send_report(const struct startup *startup, pid_t script, int failure)
 {
-    const struct report_of_birth report = { script, failure };
-    return write(birth->reports[1], &report, sizeof report) > 0;
+    const struct startup_report report = { script, failure };
+    return write(startup->reports[1], &report, sizeof report) > 0;
 }
 
 static int run_script(void *context)
 {
-    const struct birth *birth = context;
-    become_script(birth->launch, &birth->injection);
-    _exit(send_report(birth, 0, errno) ? EXIT_CANNOT_RUN : EXIT_LUATOP_FAILED);
+    const struct startup *startup = context;
+    execute_script(startup->launch, &startup->injection);
+    _exit(send_report(startup, 0, errno) ? EXIT_CANNOT_RUN : EXIT_LUATOP_FAILED);
 }
 
 /*
@@ -121,67 +118,67 @@ static int run_script(void *context)
  * script's background children are. So this process leads the session instead, and takes the
  * foreground back once the script, which is luatop's own child, has ended.
  */
-static _Noreturn void hold_session(struct birth *birth)
+static _Noreturn void lead_session(struct startup *startup)
 {
-    static alignas(max_align_t) char script_stack[SCRIPT_STACK_BYTES];
-    const int terminal = birth->launch->terminal->fd;
+    const int terminal = startup->launch->terminal->fd;
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     pid_t script = -1;
-    if (getppid() == birth->luatop && setsid() > 0 && ioctl(terminal, TIOCSCTTY, 0) == 0)
-        script =
-            clone(run_script, script_stack + sizeof script_stack, CLONE_PARENT | SIGCHLD, birth);
-    send_report(birth, script > 0 ? script : 0, script > 0 ? 0 : errno);
-    close(birth->reports[1]);
+    if (spawn_die_with_parent(startup->luatop) && setsid() > 0 &&
+        ioctl(terminal, TIOCSCTTY, 0) == 0)
+        script = spawn_sibling(run_script, startup);
+    send_report(startup, script > 0 ? script : 0, script > 0 ? 0 : errno);
+    close(startup->reports[1]);
 
     sigemptyset(&signals);
     sigaddset(&signals, RELEASE_SIGNAL);
-    for (siginfo_t signal = { 0 }; signal.si_pid != birth->luatop;)
+    for (siginfo_t signal = { 0 }; signal.si_pid != startup->luatop;)
         sigwaitinfo(&signals, &signal);
     tcsetpgrp(terminal, getpid());
     _exit(EXIT_SUCCESS);
 }
 
-void launch_release(pid_t holder)
+void launch_release(pid_t leader)
 {
-    if (holder <= 0)
+    if (leader <= 0)
         return;
-    kill(holder, RELEASE_SIGNAL);
-    kill(holder, SIGCONT);
-    waitpid(holder, NULL, 0);
+    kill(leader, RELEASE_SIGNAL);
+    kill(leader, SIGCONT);
+    waitpid(leader, NULL, 0);
 }
 
-pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error)
+pid_t launch_script(const struct launch *launch, pid_t *leader, struct error *error)
 {
-    struct birth birth = { .launch = launch, .luatop = getpid() };
-    if (launch->ring_fd >= 0 &&
-        !injection_prepare(&birth.injection, launch->ring_fd, !launch->interpreter, error))
+    struct startup startup = { .launch = launch, .luatop = getpid() };
+    const enum injection_scope scope = launch->ring_fd < 0   ? INJECT_MODULE
+                                       : launch->interpreter ? INJECT_INTERPRETER
+                                                             : INJECT_ANY_HOST;
+    if (!injection_prepare(&startup.injection, scope, error))
         return -1;
-    if (pipe2(birth.reports, O_CLOEXEC) != 0) {
+    if (pipe2(startup.reports, O_CLOEXEC) != 0) {
         interpreter_cannot_run(program_of(launch), errno, error);
         return -1;
     }
     const pid_t child = fork();
     int failure = child < 0 ? errno : 0;
     if (child == 0 && launch->terminal)
-        hold_session(&birth);
+        lead_session(&startup);
     if (child == 0)
-        run_script(&birth);
-    close(birth.reports[1]);
-    *holder = launch->terminal ? child : 0;
+        run_script(&startup);
+    close(startup.reports[1]);
+    *leader = launch->terminal ? child : 0;
     pid_t script = launch->terminal ? 0 : child;
-    for (struct report_of_birth report; read(birth.reports[0], &report, sizeof report) > 0;) {
+    for (struct startup_report report; read(startup.reports[0], &report, sizeof report) > 0;) {
         script = report.script ? report.script : script;
         failure = report.failure ? report.failure : failure;
     }
-    close(birth.reports[0]);
+    close(startup.reports[0]);
     if (script > 0 && !failure)
         return script;
     if (script > 0)
         waitpid(script, NULL, 0);
-    launch_release(*holder);
+    launch_release(*leader);
     interpreter_cannot_run(program_of(launch), failure ? failure : ECHILD, error);
     return -1;
 }

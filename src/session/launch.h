@@ -3,8 +3,10 @@
 #define LUATOP_SESSION_LAUNCH_H
 
 #include <signal.h>
+#include <sys/types.h>
 
-#include "session/session.h"
+#include "base/error.h"
+#include "session/script_terminal.h"
 
 struct launch {
     const char *interpreter;                /* NULL if the script is a command by itself */
@@ -20,12 +22,12 @@ struct launch {
 bool launch_check_script(const char *path, struct error *error);
 
 /*
- * The script's process, or -1. With a terminal, `holder` is a second process that leads its
+ * The script's process, or -1. With a terminal, `leader` is a second process that leads its
  * session; otherwise it is 0. Call it while luatop has one thread.
  */
-pid_t launch_script(const struct launch *launch, pid_t *holder, struct error *error);
+pid_t launch_script(const struct launch *launch, pid_t *leader, struct error *error);
 
-/* Ends the holder, if there is one, once the script has ended. */
-void launch_release(pid_t holder);
+/* Ends the session leader, if there is one, once the script has ended. */
+void launch_release(pid_t leader);
 
 #endif

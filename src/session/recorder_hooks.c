@@ -4,10 +4,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "session/outputs.h"
+#include "session/ring_server.h"
 #include "trace/reader_thread.h"
 
 struct hooks {
@@ -15,8 +15,6 @@ struct hooks {
     struct ring *ring;
     struct reader_thread *reader_thread;
     const struct settings *settings;
-    int reply_fd; /* holds the snapshot that the script last asked for */
-    char reply_path[RING_PATH_SIZE];
 };
 
 static struct hooks *hooks_of(struct recorder *recorder)
@@ -24,23 +22,28 @@ static struct hooks *hooks_of(struct recorder *recorder)
     return (struct hooks *)recorder;
 }
 
-/* On failure the file is left empty or cut short, which the script's reader reports. */
+/* On failure the snapshot is empty or cut short, which the module reports. */
 static void serve_snapshot(void *context, const struct snapshot *snapshot)
 {
     const struct hooks *hooks = context;
-    FILE *out = fopen(hooks->reply_path, "we");
-    if (!out)
-        return;
-    const struct report report = outputs_report(hooks->settings, snapshot);
-    struct error unused;
-    if (snapshot)
-        export_stream(out, hooks->reply_path, format_named("luatop"), &report, &unused);
-    fclose(out);
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *out = snapshot ? open_memstream(&bytes, &size) : NULL;
+    if (out) {
+        const struct report report = outputs_report(hooks->settings, snapshot);
+        struct error unused;
+        export_stream(out, "the snapshot", format_named("luatop"), &report, &unused);
+        fclose(out);
+    }
+    ring_put_snapshot(hooks->ring, hooks->recorder.ring_fd, bytes, bytes ? size : 0);
+    free(bytes);
 }
 
 static bool start(struct recorder *recorder, pid_t pid, const char *command)
 {
     struct hooks *hooks = hooks_of(recorder);
+    if (!ring_server_start())
+        return false;
     hooks->reader_thread = reader_thread_start(hooks->ring, pid, command);
     if (hooks->reader_thread)
         reader_thread_set_server(hooks->reader_thread, serve_snapshot, hooks);
@@ -49,17 +52,18 @@ static bool start(struct recorder *recorder, pid_t pid, const char *command)
 
 static void finish(struct recorder *recorder)
 {
+    ring_server_finish();
     reader_thread_finish(hooks_of(recorder)->reader_thread);
 }
 
 static void destroy(struct recorder *recorder)
 {
     struct hooks *hooks = hooks_of(recorder);
+    ring_server_close();
     if (hooks->reader_thread)
         reader_thread_destroy(hooks->reader_thread);
     ring_unmap(hooks->ring);
     close(recorder->ring_fd);
-    close(hooks->reply_fd);
     free(hooks);
 }
 
@@ -97,6 +101,8 @@ static bool script_has_run(struct recorder *recorder, bool has_succeeded)
 static const char *shortfall(struct recorder *recorder)
 {
     const struct hooks *hooks = hooks_of(recorder);
+    if (ring_server_missed())
+        return ring_server_missed();
     if (hooks->ring->writer_pid || reader_thread_has_records(hooks->reader_thread))
         return NULL;
     return hooks->settings->exec ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
@@ -121,8 +127,14 @@ struct recorder *recorder_for_hooks(const struct settings *settings, struct erro
 {
     struct hooks *hooks = calloc(1, sizeof *hooks);
     struct ring *ring = hooks ? ring_create(&hooks->recorder.ring_fd) : NULL;
-    if (!ring) {
+    if (ring)
+        ring->any_state = settings->exec;
+    if (!ring || !ring_server_open(ring, hooks->recorder.ring_fd)) {
         error_describe(error, EXIT_LUATOP_FAILED, "cannot start profiling: %s", strerror(errno));
+        if (ring) {
+            ring_unmap(ring);
+            close(hooks->recorder.ring_fd);
+        }
         free(hooks);
         return NULL;
     }
@@ -130,10 +142,6 @@ struct recorder *recorder_for_hooks(const struct settings *settings, struct erro
     ring->extras = (settings->mode == MODE_LINES ? EXTRA_LINES : 0) |
                    (settings->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
                    (settings->memory ? EXTRA_MEMORY : 0);
-    ring->any_state = settings->exec;
-    hooks->reply_fd = memfd_create("luatop-reply", MFD_CLOEXEC);
-    ring_path_of(hooks->reply_fd, hooks->reply_path);
-    memcpy(ring->reply_path, hooks->reply_path, sizeof ring->reply_path);
     hooks->settings = settings;
     hooks->recorder.collecting = &ring->collecting;
     hooks->ring = ring;

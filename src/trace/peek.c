@@ -2,7 +2,10 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <unistd.h>
+
+#include "os/remote.h"
+#include "os/seccomp.h"
 
 enum {
     THREAD_BYTES = 192,
@@ -11,8 +14,8 @@ enum {
 
 static bool fetch(pid_t pid, uintptr_t address, void *out, size_t size)
 {
-    const struct iovec local = { out, size }, remote = { (void *)address, size };
-    return pid > 0 && process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return pid == getpid() ? seccomp_read_own_memory(address, out, size)
+                           : pid > 0 && remote_read(pid, address, out, size);
 }
 
 static uintptr_t word_at(const unsigned char thread[THREAD_BYTES], uint32_t offset)
@@ -23,7 +26,7 @@ static uintptr_t word_at(const unsigned char thread[THREAD_BYTES], uint32_t offs
     return word;
 }
 
-/* How far beneath the announced top the real top frame lies; 0 if it is not there. */
+/* How far beneath the top that the reader knows the real top frame lies; 0 if it is not there. */
 static uint32_t frames_above(pid_t pid, const struct ring_position *position, uintptr_t frame)
 {
     uintptr_t entries[DEEPEST_SEARCH];
@@ -45,8 +48,9 @@ struct peek peek_at_writer(const struct ring *ring, struct writer_process *write
     const struct ring_landmarks landmarks = ring->landmarks;
     struct ring_position position;
     unsigned char thread[THREAD_BYTES];
-    errno = 0;
     const pid_t pid = writer_find(writer, ring);
+    if (pid)
+        errno = 0;
     if (!fetch(pid, landmarks.position, &position, sizeof position))
         return (struct peek){ .gone = errno == ESRCH };
     if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, sizeof thread))
@@ -62,7 +66,7 @@ struct peek peek_at_writer(const struct ring *ring, struct writer_process *write
                            ? frames_above(pid, &position, word_at(thread, landmarks.frame_offset))
                            : PEEK_WHOLE_THREAD;
 
-    /* The collector hides the thread before it frees it or changes its hook. */
+    /* The collector clears `thread` before it frees it or changes its hook. */
     struct ring_position again;
     const bool unchanged = fetch(pid, landmarks.position, &again, sizeof again) &&
                            again.thread == position.thread && atomic_load(&ring->head) == head;

@@ -1,98 +1,72 @@
 #include "trace/writer_process.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-struct mapping {
-    uintptr_t start;
-    char device[16], inode[24];
-};
+#include "base/clock.h"
+#include "base/map.h"
+#include "os/remote.h"
+#include "os/thread.h"
 
-/* Finds the mapping that starts where `wanted` does, or if that is at 0, one of the same file. */
-static bool find_mapping(int folder, const char *path, struct mapping *wanted)
+/* The pid in the high half, and a hash of the time at which its process started in the low one. */
+static _Atomic uint64_t admitted;
+
+static uint64_t identity_of(pid_t pid, struct task_status status)
 {
-    const int fd = openat(folder, path, O_RDONLY | O_CLOEXEC);
-    FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!maps) {
-        if (fd >= 0)
-            close(fd);
-        return false;
-    }
-    struct mapping mapping;
-    char range[40];
-    bool found = false;
-    while (!found && fscanf(maps, "%39s %*s %*s %15s %23s%*[^\n]", range, mapping.device,
-                            mapping.inode) == 3) {
-        mapping.start = strtoull(range, NULL, 16);
-        found = wanted->start ? mapping.start == wanted->start
-                              : strcmp(mapping.device, wanted->device) == 0 &&
-                                    strcmp(mapping.inode, wanted->inode) == 0;
-    }
-    fclose(maps);
-    if (found)
-        *wanted = mapping;
-    else
-        errno = ESRCH;
-    return found;
+    return (uint64_t)pid << 32 | (uint32_t)hash_word(status.started_ns, 0);
 }
 
-static bool maps_ring(int folder, const struct ring *ring)
+void writer_admit(pid_t pid)
 {
-    struct mapping mapping = { .start = (uintptr_t)ring };
-    if (!find_mapping(AT_FDCWD, "/proc/self/maps", &mapping))
-        return false;
-    mapping.start = 0;
-    return find_mapping(folder, "maps", &mapping);
+    admitted = identity_of(pid, procfs_status_of(pid));
+}
+
+/* Whether a number that is put in the ring only now shows in the memory of that process. */
+static bool maps_ring(pid_t pid, const struct ring *ring)
+{
+    const uint64_t challenge = hash_word(clock_monotonic_ns(), (uintptr_t)ring);
+    ((struct ring *)ring)->challenge = challenge;
+    uint64_t seen = ~challenge;
+    if (remote_read(pid, ring->writer_mapping + offsetof(struct ring, challenge), &seen,
+                    sizeof seen) ||
+        errno == EFAULT)
+        errno = ESRCH;
+    return seen == challenge;
 }
 
 void writer_forget(struct writer_process *writer)
 {
     if (writer->proven)
-        close(writer->folder);
+        close(writer->status_fd);
     writer->proven = 0;
-}
-
-static pid_t nobody(int reason)
-{
-    errno = reason == ENOENT ? ESRCH : reason;
-    return 0;
 }
 
 pid_t writer_find(struct writer_process *writer, const struct ring *ring)
 {
     const pid_t claimed = ring->writer_pid;
-    if (claimed == writer->trusted)
+    if (claimed == writer->trusted || (writer->proven && claimed == writer->proven &&
+                                       procfs_status(writer->status_fd).state != TASK_GONE))
         return claimed;
-    if (claimed <= 0 || claimed == getpid())
-        return nobody(ESRCH);
-    if (claimed == writer->proven && faccessat(writer->folder, "maps", F_OK, 0) == 0)
-        return claimed;
-
     writer_forget(writer);
-    char path[RING_PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d", (int)claimed);
-    const int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return nobody(errno);
-    if (!maps_ring(folder, ring)) {
-        const int reason = errno;
-        close(folder);
-        return nobody(reason);
+    errno = ESRCH;
+    if (claimed <= 0 || claimed == getpid())
+        return 0;
+    const int status_fd = procfs_open(claimed, "stat");
+    const struct task_status status = procfs_status(status_fd);
+    if ((status.state != TASK_GONE && identity_of(claimed, status) == admitted) ||
+        maps_ring(claimed, ring)) {
+        writer->proven = claimed;
+        writer->status_fd = status_fd;
+    } else if (status_fd >= 0) {
+        close(status_fd);
     }
-    writer->proven = claimed;
-    writer->folder = folder;
-    return claimed;
+    return writer->proven;
 }
 
 bool writer_resume(struct writer_process *writer, const struct ring *ring)
 {
     const pid_t pid = writer_find(writer, ring);
-    if (pid) /* the kernel refuses a thread of any other process */
-        syscall(SYS_tgkill, pid, ring->writer_tid, RING_RESUME_SIGNAL);
+    if (pid)
+        thread_signal(pid, ring->writer_tid, RING_RESUME_SIGNAL);
     return pid != 0;
 }

@@ -1,9 +1,9 @@
 /*
  * writer_process.h - decides which process the reader may signal and look into.
  *
- * The pid in the ring is only a claim: the script may have overwritten it, it may belong to another
- * namespace, or its process may have ended and left the number to a stranger. It is believed for as
- * long as it names a process that the kernel has shown to map this very ring.
+ * The pid in the ring is only a claim: the script may have overwritten it, or its process may have
+ * ended and left the number to another. It is believed while it names the process that luatop gave
+ * the ring to, or one that is seen to map this very ring.
  */
 #ifndef LUATOP_TRACE_WRITER_PROCESS_H
 #define LUATOP_TRACE_WRITER_PROCESS_H
@@ -15,13 +15,16 @@
 struct writer_process {
     pid_t trusted; /* the reader's child, or the reader itself: it needs no proof */
     pid_t proven;  /* 0 for none */
-    int folder;    /* that one's in /proc; unlike the number, it ends with its process */
+    int status_fd; /* of that one; unlike the number, it ends with its process */
 };
 
 static inline struct writer_process writer_trusting(pid_t trusted)
 {
     return (struct writer_process){ .trusted = trusted };
 }
+
+/* Notes the process that has just been given the ring. Any thread may call it. */
+void writer_admit(pid_t pid);
 
 void writer_forget(struct writer_process *writer);
 

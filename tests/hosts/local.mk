@@ -1,6 +1,15 @@
+SUITES += \
+	tests/hosts/test_interpreters \
+	tests/hosts/test_isolation \
+	tests/hosts/test_libraries
+
+# The suites build these themselves, in several ways.
+EXTRA_DIST += tests/hosts/interpreter.c tests/hosts/two_luas.c
+
 # C programs that the tests profile.
-check_PROGRAMS += tests/hosts/host tests/hosts/loader tests/hosts/plugin.so
+check_PROGRAMS += tests/hosts/filtered tests/hosts/host tests/hosts/loader tests/hosts/plugin.so
 tests_hosts_host_LDADD = $(LUA_LIBS)
+tests_hosts_filtered_LDADD =
 tests_hosts_loader_LDADD =
 tests_hosts_plugin_so_SOURCES = tests/hosts/plugin.c
 tests_hosts_plugin_so_CFLAGS = $(AM_CFLAGS) -fPIC

@@ -6,6 +6,10 @@
 #define HOST "'" BUILD_DIR "/tests/hosts/host'"
 #define STATIC_HOST "'" BUILD_DIR "/tests/hosts/static_host'"
 
+/* Starts a command line that builds a program; see the suites in tests/hosts. */
+#define COMPILE "cc -O2 -D_GNU_SOURCE "
+#define HOSTS "\"$SOURCE\"/tests/hosts/"
+
 /* Lets the commands after it require the module and tests/lua/expect.lua. */
 #define WITH_MODULE                                                               \
     "export LUA_PATH_5_4=\"$SOURCE/tests/lua/?.lua;;\" LUA_CPATH_5_4='" BUILD_DIR \

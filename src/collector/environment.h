@@ -1,0 +1,8 @@
+/* environment.h - takes luatop's variables out of a process again. It uses nothing of Lua's. */
+#ifndef LUATOP_COLLECTOR_ENVIRONMENT_H
+#define LUATOP_COLLECTOR_ENVIRONMENT_H
+
+/* Undoes injection_apply, and keeps what a wrapper has changed since. */
+void environment_restore(void);
+
+#endif

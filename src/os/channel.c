@@ -1,0 +1,242 @@
+/*
+ * A request is one datagram, so no client can keep the server waiting. It carries one end of a
+ * socket pair for the reply, which closes by itself if the server dies.
+ */
+#include "os/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdalign.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    PATH_OFFSET = 2 * CHANNEL_KEY_LENGTH, /* in an address */
+    KIND_IDENTIFY = 0,
+    TIMEOUT_SECONDS = 10,
+};
+
+struct datagram {
+    char key[CHANNEL_KEY_LENGTH];
+    int kind;                     /* of a request */
+    char text[CHANNEL_TEXT_SIZE]; /* of a request */
+    struct channel_client client; /* in a reply */
+};
+
+/* The server that channel_identity refers to, and what it last said. */
+static char known_address[CHANNEL_ADDRESS_SIZE];
+static struct channel_client known_inside, known_outside;
+
+static bool send_datagram(int from, struct sockaddr_un *to, struct datagram *datagram, int file,
+                          int flags)
+{
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof file)] = { 0 };
+    const struct msghdr message = {
+        .msg_name = to,
+        .msg_namelen = to ? sizeof *to : 0,
+        .msg_iov = &(struct iovec){ datagram, sizeof *datagram },
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = file < 0 ? 0 : sizeof control,
+    };
+    struct cmsghdr *part = (struct cmsghdr *)control;
+    part->cmsg_len = CMSG_LEN(sizeof file);
+    part->cmsg_level = SOL_SOCKET;
+    part->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(part), &file, sizeof file);
+    while (sendmsg(from, &message, MSG_NOSIGNAL | flags) < 0)
+        if (errno != EINTR)
+            return false;
+    return true;
+}
+
+/* False, with `file` -1, unless a whole datagram with this key arrives. */
+static bool receive_datagram(int from, const char *key, struct datagram *datagram, int *file,
+                             struct ucred *sender)
+{
+    /* The kernel drops any descriptor that does not fit after the credentials. */
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof *sender) + CMSG_LEN(sizeof *file)];
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){ datagram, sizeof *datagram },
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = sender ? sizeof control : CMSG_LEN(sizeof *file),
+    };
+    *file = -1;
+    ssize_t size;
+    while ((size = recvmsg(from, &message, MSG_CMSG_CLOEXEC)) < 0)
+        if (errno != EINTR)
+            return false;
+    for (size_t at = 0; at < message.msg_controllen;) {
+        const struct cmsghdr *part = (const struct cmsghdr *)(control + at);
+        if (part->cmsg_type == SCM_RIGHTS)
+            memcpy(file, CMSG_DATA(part), sizeof *file);
+        if (part->cmsg_type == SCM_CREDENTIALS && sender)
+            memcpy(sender, CMSG_DATA(part), sizeof *sender);
+        at += CMSG_ALIGN(part->cmsg_len);
+    }
+    int difference = size != sizeof *datagram;
+    for (size_t i = 0; size == sizeof *datagram && i < CHANNEL_KEY_LENGTH; i++)
+        difference |= datagram->key[i] ^ key[i]; /* in a time that tells nothing about the key */
+    if (difference && *file >= 0) {
+        close(*file);
+        *file = -1;
+    }
+    return !difference;
+}
+
+static struct sockaddr_un socket_name(const char *address, bool is_abstract)
+{
+    struct sockaddr_un name = { .sun_family = AF_UNIX };
+    snprintf(name.sun_path + is_abstract, sizeof name.sun_path - 1, "%s", address + PATH_OFFSET);
+    return name;
+}
+
+bool channel_make_key(char key[CHANNEL_KEY_LENGTH + 1])
+{
+    if (getrandom(key, CHANNEL_KEY_LENGTH, 0) != CHANNEL_KEY_LENGTH)
+        return false;
+    for (size_t i = 0; i < CHANNEL_KEY_LENGTH; i++)
+        key[i] = (char)('a' + (unsigned char)key[i] % 26);
+    key[CHANNEL_KEY_LENGTH] = '\0';
+    return true;
+}
+
+static int open_socket(struct sockaddr_un name)
+{
+    const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), on = 1;
+    if (fd < 0 || (setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0 &&
+                   bind(fd, (const struct sockaddr *)&name, sizeof name) == 0))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+bool channel_open(struct channel *channel, const char *path)
+{
+    char *address = channel->address;
+    if (!channel_make_key(address) || !channel_make_key(address + CHANNEL_KEY_LENGTH))
+        return false;
+    snprintf(address + PATH_OFFSET, CHANNEL_ADDRESS_SIZE - PATH_OFFSET, "%s", path);
+    channel->sockets[0] = open_socket(socket_name(address, true));
+    if (channel->sockets[0] < 0)
+        return false;
+    channel->sockets[1] = open_socket(socket_name(address, false));
+    if (channel->sockets[1] >= 0)
+        chmod(path, DEFFILEMODE); /* a command may change its user */
+    return true;
+}
+
+bool channel_reply(const struct channel *channel, const struct channel_request *request, int file)
+{
+    struct datagram reply = { .client = request->client };
+    memcpy(reply.key, channel->address + CHANNEL_KEY_LENGTH, sizeof reply.key);
+    const bool sent = send_datagram(request->reply_socket, NULL, &reply, file, MSG_DONTWAIT);
+    close(request->reply_socket);
+    return sent;
+}
+
+static bool take_request(const struct channel *channel, int from, struct channel_request *request)
+{
+    struct datagram datagram;
+    struct ucred sender = { 0 };
+    if (!receive_datagram(from, channel->address, &datagram, &request->reply_socket, &sender))
+        return false;
+    /* Credentials name no thread, but the kernel translates a socket's owner just as well. */
+    struct f_owner_ex thread = { 0 };
+    fcntl(request->reply_socket, F_GETOWN_EX, &thread);
+    request->client = (struct channel_client){ sender.pid, thread.pid };
+    request->kind = datagram.kind;
+    snprintf(request->text, sizeof request->text, "%.*s", CHANNEL_TEXT_SIZE - 1, datagram.text);
+    if (request->kind == KIND_IDENTIFY)
+        channel_reply(channel, request, -1);
+    return request->kind != KIND_IDENTIFY;
+}
+
+bool channel_receive(const struct channel *channel, struct channel_request *request)
+{
+    for (;;) {
+        struct pollfd sockets[2] = { { channel->sockets[0], POLLIN | POLLRDHUP, 0 },
+                                     { channel->sockets[1], POLLIN, 0 } };
+        poll(sockets, 2, -1);
+        if (sockets[0].revents & POLLRDHUP)
+            return false;
+        for (size_t i = 0; i < 2; i++)
+            if (sockets[i].revents && take_request(channel, sockets[i].fd, request))
+                return true;
+    }
+}
+
+void channel_shut_down(const struct channel *channel)
+{
+    shutdown(channel->sockets[0], SHUT_RD);
+    shutdown(channel->sockets[1], SHUT_RD);
+}
+
+void channel_close(const struct channel *channel)
+{
+    close(channel->sockets[0]);
+    close(channel->sockets[1]);
+}
+
+static struct channel_client own_identity(void)
+{
+    return (struct channel_client){ getpid(), gettid() };
+}
+
+static bool send_request(const char *address, struct datagram *request, int reply_socket)
+{
+    const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    fcntl(reply_socket, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, gettid() });
+    struct sockaddr_un abstract = socket_name(address, true), path = socket_name(address, false);
+    const bool sent = send_datagram(fd, &abstract, request, reply_socket, 0) ||
+                      send_datagram(fd, &path, request, reply_socket, 0);
+    close(fd);
+    return sent;
+}
+
+int channel_call(const char *address, int kind, const char *text)
+{
+    int pair[2], file = -1;
+    if (strlen(address) <= PATH_OFFSET ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
+        return -1;
+    const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
+    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    struct datagram datagram = { .kind = kind };
+    memcpy(datagram.key, address, sizeof datagram.key);
+    snprintf(datagram.text, sizeof datagram.text, "%s", text);
+    const bool sent = send_request(address, &datagram, pair[1]);
+    close(pair[1]);
+    if (sent && receive_datagram(pair[0], address + CHANNEL_KEY_LENGTH, &datagram, &file, NULL) &&
+        (file >= 0 || kind == KIND_IDENTIFY)) {
+        if (file >= 0)
+            snprintf(known_address, sizeof known_address, "%s", address);
+        known_inside = own_identity();
+        known_outside = datagram.client;
+    }
+    close(pair[0]);
+    return file;
+}
+
+struct channel_client channel_identity(void)
+{
+    const struct channel_client own = own_identity();
+    if (known_inside.pid == known_outside.pid && known_inside.tid == known_outside.tid)
+        return own;
+    if (own.tid != known_inside.tid)
+        channel_call(known_address, KIND_IDENTIFY, "");
+    return known_outside;
+}

@@ -1,0 +1,67 @@
+/*
+ * channel.h - requests from the processes of a command to luatop, which may answer with a file.
+ *
+ * A client needs only the address, and holds no descriptor between calls. The server listens under
+ * an abstract name, which every mount namespace shares, and at a path, which every network
+ * namespace shares. Anyone can see those, so the address also has two random keys: a request must
+ * carry the first, and a reply the second.
+ */
+#ifndef LUATOP_OS_CHANNEL_H
+#define LUATOP_OS_CHANNEL_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum {
+    CHANNEL_KEY_LENGTH = 24,
+    CHANNEL_ADDRESS_SIZE = 128,
+    CHANNEL_TEXT_SIZE = 512,
+};
+
+/* A thread, by the numbers that it has in the server's pid namespace. The kernel supplies them. */
+struct channel_client {
+    pid_t pid, tid;
+};
+
+/* The server's side. */
+
+struct channel {
+    char address[CHANNEL_ADDRESS_SIZE]; /* the two keys, then the path */
+    int sockets[2];                     /* the abstract one; the one at the path, or -1 */
+};
+
+struct channel_request {
+    struct channel_client client;
+    int kind; /* above 0 */
+    char text[CHANNEL_TEXT_SIZE];
+    int reply_socket;
+};
+
+/* Fills a string with CHANNEL_KEY_LENGTH random letters. False, with errno, on failure. */
+bool channel_make_key(char key[CHANNEL_KEY_LENGTH + 1]);
+
+/* The caller removes the path afterwards. False, with errno, on failure. */
+bool channel_open(struct channel *channel, const char *path);
+
+/* Waits for a request, which must then get a reply. False after channel_shut_down. */
+bool channel_receive(const struct channel *channel, struct channel_request *request);
+
+/* `file` is a descriptor to send along, or -1. It never blocks. False if the client has left. */
+bool channel_reply(const struct channel *channel, const struct channel_request *request, int file);
+
+/* Later calls fail at once. Any thread may do this. */
+void channel_shut_down(const struct channel *channel);
+void channel_close(const struct channel *channel);
+
+/* The client's side. */
+
+/* Returns the reply's descriptor, which is close-on-exec; -1 without one, or without a reply. */
+int channel_call(const char *address, int kind, const char *text);
+
+/*
+ * The calling thread as it is known to the server that last gave this process a descriptor, or to
+ * itself if none did. Not thread-safe, either with itself or with a call that gets a descriptor.
+ */
+struct channel_client channel_identity(void);
+
+#endif

@@ -1,0 +1,31 @@
+/* linker.h - finds the files that this process runs, and changes how their symbols are bound. */
+#ifndef LUATOP_OS_LINKER_H
+#define LUATOP_OS_LINKER_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* The absolute path of the program. False on failure. */
+bool linker_program_path(char path[PATH_MAX]);
+
+/* Whether a library has been loaded since the last call. Not thread-safe. */
+bool linker_has_new_libraries(void);
+
+/* Returns what is to stand in for a function: a wrapper, or the function itself. */
+typedef void *linker_wrapper(void *context, void *function);
+
+/*
+ * Wraps each shared library's own definition of a function. The dynamic linker still chooses a
+ * library for each caller by its usual rules, and the caller then gets that library's wrapper.
+ * Call it before the code of any new library has run on another thread.
+ */
+void linker_wrap(const char *name, linker_wrapper *wrap, void *context);
+
+/*
+ * Like dlopen, but the library takes each symbol that starts with `prefix` from `provider`, a
+ * handle, whatever else the process has loaded. NULL on failure, which dlerror explains.
+ */
+void *linker_open_bound(void *(*open)(const char *, int), const char *path, const char *prefix,
+                        void *provider);
+
+#endif

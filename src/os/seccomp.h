@@ -1,0 +1,23 @@
+/*
+ * seccomp.h - keeps luatop's code in another program from system calls that it can do without.
+ *
+ * A program's seccomp filter may kill it for any call that its author did not expect, and there is
+ * no safe way to ask which calls those are.
+ */
+#ifndef LUATOP_OS_SECCOMP_H
+#define LUATOP_OS_SECCOMP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Declares that the process is not luatop's own. The command makes every call, filter or not. */
+void seccomp_assume_host(void);
+
+/* Whether the calling thread may now make a system call that is only tuning. */
+bool seccomp_allows_tuning(void);
+
+/* Like remote_read for this process's own memory, by calls that any filter must allow. */
+bool seccomp_read_own_memory(uintptr_t address, void *out, size_t size);
+
+#endif

@@ -1,0 +1,29 @@
+#include "os/shared_memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int shared_memory_create(const char *name, size_t size)
+{
+    const int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || (ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+FILE *shared_memory_read(void *mapping, size_t offset, size_t size)
+{
+    /* With an old size of 0, this maps the same file once more. */
+    char *file = mremap(mapping, 0, offset + size, MREMAP_MAYMOVE);
+    if (file == MAP_FAILED)
+        return NULL;
+    FILE *copy = fmemopen(NULL, size + 1, "w+"); /* it keeps a byte for a terminator */
+    if (copy) {
+        fwrite(file + offset, 1, size, copy);
+        rewind(copy);
+    }
+    munmap(file, offset + size);
+    return copy;
+}

@@ -1,0 +1,35 @@
+/*
+ * ring_server.h - gives the ring to one process at a time, and learns what Lua went unprofiled.
+ *
+ * luatop's process has at most one. Its files lie in a new folder that others can enter but not
+ * list, since a command may change its user; those that matter have names that cannot be guessed.
+ */
+#ifndef LUATOP_SESSION_RING_SERVER_H
+#define LUATOP_SESSION_RING_SERVER_H
+
+#include "ring/ring.h"
+
+struct ring_server_names {
+    const char *address; /* of its channel */
+    const char *log;     /* a file in which Lua code can say why the collector did not load */
+    const char *link;    /* a free path with no spaces, which is removed at the end */
+};
+
+/* False, with errno, on failure. Requests wait until ring_server_start. */
+bool ring_server_open(struct ring *ring, int ring_fd);
+
+/* While it is open. */
+struct ring_server_names ring_server_names(void);
+
+/* Starts its thread. False, with errno, on failure. */
+bool ring_server_start(void);
+
+/* Ends the thread, and notes in the ring whatever trouble is left to note. */
+void ring_server_finish(void);
+
+/* After that: the first Lua that was missed and why, in one line; NULL if none was. */
+const char *ring_server_missed(void);
+
+void ring_server_close(void);
+
+#endif

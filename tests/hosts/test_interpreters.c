@@ -1,0 +1,100 @@
+/* An interpreter without the collector, because it cannot load it or is sampled, runs as alone. */
+#include <string.h>
+
+#include "base/array.h"
+#include "support/hosts.h"
+#include "support/profiled.h"
+#include "support/readers.h"
+#include "support/suite.h"
+
+static const char *const inits[] = {
+    "",
+    "LUA_INIT='X = \"a\\\\b\"\n print(...)'",
+    "LUA_INIT='X = 1' LUA_INIT_5_4='X = \"\\t1\\n\"\n'",
+    "LUA_INIT_5_4=@init.lua",
+    "LUA_INIT=@missing.lua",
+    "LUA_INIT='no syntax'",
+    "LUA_INIT_5_4='local function f() error \"early\" end f()'",
+};
+
+static const char looks_around[] =
+    "for _, name in ipairs { 'LUA_INIT', 'LUA_INIT_5_4', 'LD_PRELOAD', 'ASAN_OPTIONS',\n"
+    "  'LUATOP_RING', 'LUATOP_COLLECTOR', 'HOME' } do print(os.getenv(name)) end\n"
+    "print(X, next(package.preload)) io.stdout:flush()\n";
+static const char asks_a_child[] = "os.execute 'env | grep -v ^_= | sort; ls /proc/self/fd'\n";
+
+/* Returns what luatop had to say. */
+static const char *run_as_alone(const char *init, const char *options, const char *lua)
+{
+    write_file("init.lua", "X = 'from a file'");
+    const struct outcome alone = run_command("%s %s s.lua", init, lua);
+    const struct outcome outcome = run_command("%s " PROFILED " %s %s s.lua", init, options, lua);
+    assert_same_text(init, outcome.out, alone.out);
+    ck_assert_msg(strncmp(outcome.err, alone.err, strlen(alone.err)) == 0, "%s is not %s",
+                  outcome.err, alone.err);
+    ck_assert_int_eq(outcome.status, alone.status);
+    return outcome.err + strlen(alone.err);
+}
+
+static const struct {
+    const char *flags, *reason;
+    bool can_call_c;
+} builds[] = {
+    { "", "undefined symbol", true },
+    { "-static", "does not load", false },
+    { "-DNO_LOADLIB -Wl,-E", "no package.loadlib", false },
+};
+
+START_TEST(an_interpreter_that_cannot_load_the_collector_runs_and_is_reported)
+{
+    test_needs("liblua5.4-dev", "test -f \"$(cc -print-file-name=liblua5.4.a)\"");
+    ck_assert_int_eq(run_command(COMPILE "%s -o lua " HOSTS "interpreter.c $(pkg-config --cflags "
+                                         "lua5.4) -l:liblua5.4.a -lm -ldl",
+                                 builds[_i].flags)
+                         .status,
+                     0);
+    write_file("s.lua",
+               text_of("%s%s os.exit(3)", looks_around, builds[_i].can_call_c ? asks_a_child : ""));
+    for (size_t i = 0; i < ARRAY_LENGTH(inits); i++) {
+        const char *said = run_as_alone(inits[i], "--exec", "./lua");
+        assert_contains(said, builds[_i].reason);
+    }
+    write_file("s.lua", "print 'ran'");
+    const struct outcome outcome = run_command(PROFILED " --lua ./lua s.lua");
+    ck_assert_str_eq(outcome.out, "ran\n");
+    assert_contains(outcome.err, builds[_i].reason);
+
+    run_command(PROFILED " --exec sh -c './lua s.lua; $LUA s.lua'");
+    ck_assert_uint_eq(row(saved_profile(), "print")->metrics[METRIC_CALLS], 1);
+    ck_assert_uint_eq(saved_profile()->notices, NOTICE_UNSUPPORTED_LUA);
+}
+END_TEST
+
+START_TEST(a_sampled_script_sees_nothing_of_luatop)
+{
+    write_file("s.lua", text_of("%s%s", looks_around, asks_a_child));
+    run_as_alone(inits[_i], "--mode sample --lua", "$LUA");
+}
+END_TEST
+
+START_TEST(a_sampled_script_can_require_the_module)
+{
+    write_file("s.lua", "local luatop = require 'luatop'\n"
+                        "local function f() local _ <close> = luatop.zone 'z' end\n"
+                        "luatop.start() f() luatop.stop() luatop.reset()\n"
+                        "local function spin() repeat until os.clock() > 0.3 end spin()\n"
+                        "print(type(luatop.report()))\n");
+    ck_assert_str_eq(
+        output_of("LUA_CPATH_5_4=none " PROFILED " -m sample %s s.lua", _i ? "--exec $LUA" : ""),
+        "string\n");
+    ck_assert_uint_gt(saved_profile()->samples, 0);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, an_interpreter_that_cannot_load_the_collector_runs_and_is_reported,
+                        0, ARRAY_LENGTH(builds));
+    tcase_add_loop_test(tests, a_sampled_script_sees_nothing_of_luatop, 0, ARRAY_LENGTH(inits));
+    tcase_add_loop_test(tests, a_sampled_script_can_require_the_module, 0, 2);
+}

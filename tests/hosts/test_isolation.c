@@ -1,0 +1,184 @@
+/* Namespaces, other users, capabilities and seccomp filters; and a luatop that has been killed. */
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "collector/injection_names.h"
+#include "os/channel.h"
+#include "support/hosts.h"
+#include "support/profiled.h"
+#include "support/readers.h"
+#include "support/suite.h"
+#include "support/tmux.h"
+
+#define AS_NOBODY "setpriv --reuid 65534 --regid 65534 --clear-groups "
+#define INSTALLED "'a b:c'/"
+#define RUN INSTALLED "luatop --batch --output run.luatop "
+
+/* A copy that every user can run, in a folder whose name LD_PRELOAD cannot hold. */
+static void install(void)
+{
+    output_of("chmod 711 .. && chmod 777 . && mkdir -m 755 " INSTALLED " && cp " HOST " '" BUILD_DIR
+              "'/luatop '" BUILD_DIR "'/luatop*.so " INSTALLED " && chmod 755 " INSTALLED "*");
+}
+
+static const char *const wrappers[] = {
+    "env",
+    "unshare -pf",
+    "unshare -pf --mount-proc",
+    "unshare -Ur",
+    "unshare -Urnpf --mount-proc",
+    "bash -c 'for fd in {3..63}; do exec {fd}>&-; done; \"$@\"; exit' -",
+    AS_NOBODY,
+};
+
+static const char *const hosts[] = { "$LUA s.lua",
+                                     INSTALLED "host threads 1 open 'dofile \"s.lua\"' close" };
+
+static const char *wrapped(int index)
+{
+    const char *wrapper = wrappers[index / ARRAY_LENGTH(hosts)];
+    skip_unless(run_command("%s true", wrapper).status == 0, "needs root, or user namespaces");
+    skip_unless(!SANITIZED, "needs a collector without a sanitizer");
+    install();
+    return text_of("%s %s", wrapper, hosts[index % ARRAY_LENGTH(hosts)]);
+}
+
+START_TEST(times_and_reports_are_right_behind_a_wrapper)
+{
+    const char *command = wrapped(_i);
+    write_file("s.lua", "local function f() end for _ = 1, 100000 do f() end\n"
+                        "local function slow() io.popen('sleep 0.2'):close() end slow()\n"
+                        "print(require 'luatop'.report():find ' slow ' ~= nil)\n");
+    ck_assert_str_eq(output_of(RUN "--exec %s", command), "true\n");
+    const struct snapshot *profile = saved_profile();
+    ck_assert_uint_eq(profile->notices, 0);
+    ck_assert_uint_eq(row(profile, "f")->metrics[METRIC_CALLS], 100000);
+    ck_assert_uint_ge(row(profile, "slow")->metrics[METRIC_INCL], 150 * NS_PER_MS);
+}
+END_TEST
+
+START_TEST(a_paused_script_is_resumed_behind_a_wrapper)
+{
+    const char *command = wrapped(_i);
+    write_file("s.lua", "local function f() end io.open('started', 'w'):close()\n"
+                        "local luatop, deadline = require 'luatop', os.time() + 60\n"
+                        "repeat f() until luatop.report():find ' f ' or os.time() > deadline\n"
+                        "io.open('resumed', 'w'):write(tostring(os.time() <= deadline)):close()\n");
+    write_file("run.sh", text_of("exec " INSTALLED "luatop --paused --exec %s\n", command));
+    tmux_open(120, 30);
+    tmux_enter("sh run.sh");
+    WAIT_UNTIL(exists("started"));
+    tmux_expect("not collecting");
+    tmux_press("P");
+    WAIT_UNTIL(exists("resumed") && size_of_file("resumed") > 0);
+    ck_assert_str_eq(read_file("resumed"), "true");
+}
+END_TEST
+
+START_TEST(first_processes_of_two_namespaces_do_not_share_the_ring)
+{
+    skip_unless(run_command("unshare -pf true").status == 0, "needs root");
+    write_file("first.lua", "io.open('started', 'w'):close() repeat until io.open 'done'");
+    write_file("run.sh", "unshare -pf $LUA first.lua & until [ -e started ]; do sleep 0.01; done\n"
+                         "unshare -pf $LUA -e " CALL_G "; touch done; wait\n"
+                         "unshare -pf $LUA -e " CALL_F "\n");
+    ck_assert_int_eq(run_command(PROFILED " --exec sh run.sh").status, 0);
+    ck_assert_uint_eq(saved_profile()->notices, NOTICE_UNCOVERED);
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
+    ck_assert_ptr_null(find_row(saved_profile(), "g"));
+}
+END_TEST
+
+START_TEST(a_capability_of_luatop_changes_nothing_for_the_script)
+{
+    test_needs("libcap2-bin", "PATH=$PATH:/usr/sbin command -v setcap");
+    skip_unless(geteuid() == 0 && !SANITIZED, "needs root, and no sanitizer");
+    install();
+    skip_unless(
+        run_command("PATH=$PATH:/usr/sbin setcap cap_sys_ptrace+ep " INSTALLED "luatop").status ==
+            0,
+        "needs a file system that keeps capabilities");
+    write_file("s.lua",
+               "print(io.open '/proc/self/status':read 'a':match 'CapInh.*CapAmb:%s*%x+')\n"
+               "print(os.getenv 'LD_LIBRARY_PATH', os.getenv 'TMPDIR')\n"
+               "if package.preload.luatop then require 'luatop'.report() end\n");
+    static const char user[] = AS_NOBODY "env LD_LIBRARY_PATH=/none TMPDIR=.";
+    const char *alone = output_of("%s $LUA s.lua", user);
+    ck_assert_str_eq(output_of("%s " RUN "s.lua", user), alone);
+    ck_assert_uint_eq(row(saved_profile(), "print")->metrics[METRIC_CALLS], 2);
+    ck_assert_str_eq(output_of("rm run.luatop; %s " RUN "--exec %s", user, hosts[1]), alone);
+    ck_assert_uint_eq(row(saved_profile(), "print")->metrics[METRIC_CALLS], 2);
+}
+END_TEST
+
+/* The socket's name is public; the keys are only in the command's environment. */
+START_TEST(the_ring_goes_only_to_a_process_that_has_the_keys)
+{
+    const pid_t luatop = start_command("exec " PROFILED " --exec sh -c 'printf %%s $" INJECTION_RING
+                                       " >draft; mv draft address; "
+                                       "until [ -e done ]; do sleep 0.01; done'");
+    WAIT_UNTIL(exists("address"));
+    char *address = (char *)read_file("address");
+    for (size_t at = 0; at <= CHANNEL_KEY_LENGTH; at += CHANNEL_KEY_LENGTH) {
+        address[at] ^= 1;
+        ck_assert_int_eq(channel_call(address, INJECTION_CLAIM_RING, ""), -1);
+        address[at] ^= 1;
+    }
+    ck_assert_int_ge(channel_call(address, INJECTION_CLAIM_RING, ""), 0);
+    write_file("done", "");
+    finish_command(luatop);
+    *strrchr(address, '/') = '\0';
+    ck_assert(!exists(strchr(address, '/')));
+}
+END_TEST
+
+START_TEST(states_and_reports_go_on_after_luatop_is_killed)
+{
+    write_file("s.lua", "if not io.open 'go' then io.open('started', 'w'):close() end\n"
+                        "while not io.open 'go' do require 'probe'.sleep(0.01) end\n"
+                        "local has_module, luatop = pcall(require, 'luatop')\n"
+                        "for _ = 1, has_module and 5 or 0 do pcall(luatop.report) end\n"
+                        "local function f() end for _ = 1, 1000000 do f() end\n");
+    const char *rounds = "";
+    for (int i = 0; i < 5; i++)
+        rounds = text_of("%s open 'dofile \"s.lua\"' close", rounds);
+    const pid_t luatop = start_command("exec " PROFILED " --exec " HOST
+                                       "%s open 'io.open(\"done\", \"w\"):write(os.getenv "
+                                       "\"" INJECTION_RING "\":match \"/.*/\"):close()'",
+                                       rounds);
+    WAIT_UNTIL(exists("started"));
+    kill(luatop, SIGKILL);
+    finish_command(luatop);
+    write_file("go", "");
+    WAIT_UNTIL(exists("done") && size_of_file("done") > 0);
+    output_of("rm -r '%s'", read_file("done"));
+}
+END_TEST
+
+START_TEST(the_module_survives_a_filter_that_forbids_tuning)
+{
+    skip_unless(!SANITIZED, "needs a module without a sanitizer");
+    write_file("s.lua", "local luatop = require 'luatop' luatop.start()\n"
+                        "local function f() end for _ = 1, 2000000 do f() end\n"
+                        "require 'probe'.sleep(0.1) luatop.stop()\n"
+                        "print(luatop.rows { sort = 'calls' }[1].calls)\n");
+    ck_assert_str_eq(output_of(WITH_MODULE "'" BUILD_DIR "/tests/hosts/filtered' %s $LUA s.lua",
+                               _i ? "trap" : "kill"),
+                     "2000000\n");
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    const int wrapped_hosts = ARRAY_LENGTH(wrappers) * ARRAY_LENGTH(hosts);
+    tcase_add_loop_test(tests, times_and_reports_are_right_behind_a_wrapper, 0, wrapped_hosts);
+    tcase_add_loop_test(tests, a_paused_script_is_resumed_behind_a_wrapper, 0, wrapped_hosts);
+    tcase_add_test(tests, first_processes_of_two_namespaces_do_not_share_the_ring);
+    tcase_add_test(tests, a_capability_of_luatop_changes_nothing_for_the_script);
+    tcase_add_test(tests, the_ring_goes_only_to_a_process_that_has_the_keys);
+    tcase_add_test(tests, states_and_reports_go_on_after_luatop_is_killed);
+    tcase_add_loop_test(tests, the_module_survives_a_filter_that_forbids_tuning, 0, 2);
+}

@@ -1,28 +1,27 @@
 #include "os/pipeline.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "os/procfs.h"
 
 enum {
     PATH_SIZE = 48,
     STATUS_SIZE = 1024,
+    LONGEST_PIPELINE = 64,
+    SHELL_PATIENCE_MS = 100,
 };
 
+/* Some shells join commands by sockets. */
 static bool is_pipe(const struct stat *status)
 {
     return S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode);
-}
-
-bool pipeline_has_reader(void)
-{
-    struct stat output;
-    return fstat(STDOUT_FILENO, &output) == 0 && is_pipe(&output);
 }
 
 static bool stat_descriptor(pid_t pid, int fd, struct stat *status)
@@ -56,10 +55,54 @@ static int next_number(DIR *folder)
     return -1;
 }
 
+/* A process that has this pipe as its stdin; 0 if none can be seen. */
+static pid_t reader_of(const struct stat *pipe)
+{
+    DIR *processes = opendir("/proc");
+    pid_t pid;
+    for (struct stat input; (pid = next_number(processes)) > 0;)
+        if (stat_descriptor(pid, STDIN_FILENO, &input) && input.st_dev == pipe->st_dev &&
+            input.st_ino == pipe->st_ino)
+            break;
+    if (processes)
+        closedir(processes);
+    return pid > 0 ? pid : 0;
+}
+
+/*
+ * Leaves in `output` where the last command that can be seen writes. False if that may still
+ * change, because the shell has yet to start a command or to make its redirections.
+ */
+static bool follow_pipes(struct stat *output)
+{
+    bool is_final = true;
+    for (int commands = 0; commands < LONGEST_PIPELINE && is_pipe(output); commands++) {
+        const pid_t reader = reader_of(output);
+        is_final &= reader && procfs_status_of(reader).has_executed;
+        if (!reader || !stat_descriptor(reader, STDOUT_FILENO, output))
+            break;
+    }
+    return is_final;
+}
+
+bool pipeline_may_reach_terminal(void)
+{
+    struct stat own, last, null;
+    if (fstat(STDOUT_FILENO, &own) != 0 || !is_pipe(&own))
+        return false;
+    const uint64_t deadline = clock_monotonic_ns() + SHELL_PATIENCE_MS * NS_PER_MS;
+    for (last = own; !follow_pipes(&last) && clock_monotonic_ns() < deadline; last = own)
+        poll(NULL, 0, 1);
+    const bool is_null =
+        stat("/dev/null", &null) == 0 && S_ISCHR(last.st_mode) && last.st_rdev == null.st_rdev;
+    return !S_ISREG(last.st_mode) && !is_null;
+}
+
 pid_t pipeline_find_terminal_writer(void)
 {
     struct stat terminal, input, output;
-    if (!pipeline_has_reader() || !isatty(STDERR_FILENO) || fstat(STDERR_FILENO, &terminal) != 0)
+    if (fstat(STDOUT_FILENO, &output) != 0 || !is_pipe(&output) || !isatty(STDERR_FILENO) ||
+        fstat(STDERR_FILENO, &terminal) != 0)
         return 0;
     DIR *processes = opendir("/proc");
     pid_t pid;

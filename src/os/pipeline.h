@@ -5,8 +5,11 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Whether another process reads stdout. Some shells join commands by sockets. */
-bool pipeline_has_reader(void);
+/*
+ * Whether stdout is a pipe whose data may end up on a terminal. False for a pipeline that is seen
+ * to end in a file. It may wait briefly for the shell to start the later commands.
+ */
+bool pipeline_may_reach_terminal(void);
 
 /* The later command, such as a pager, that writes to the terminal of stderr; 0 if there is none. */
 pid_t pipeline_find_terminal_writer(void);

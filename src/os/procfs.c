@@ -14,12 +14,14 @@
 #include "base/map.h"
 
 enum {
-    STATUS_SIZE = 8192
+    STATUS_SIZE = 8192,
+    FORKED_WITHOUT_EXEC = 0x40, /* among the flags in "stat" */
 };
 
 /* Numbered as in proc(5). */
 enum stat_field {
     FIELD_STATE = 3,
+    FIELD_FLAGS = 9,
     FIELD_START_TIME = 22,
     FIELD_STACK_START = 28,
     FIELD_PROCESSOR = 39,
@@ -111,6 +113,7 @@ static struct task_status parse_status(const char *text)
         .state = state_of(*fields[FIELD_STATE]),
         .cpu = (int)strtol(fields[FIELD_PROCESSOR], NULL, 10),
         .is_real_time = policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE,
+        .has_executed = !(strtoul(fields[FIELD_FLAGS], NULL, 10) & FORKED_WITHOUT_EXEC),
         .started_ns = strtoull(fields[FIELD_START_TIME], NULL, 10) *
                       (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
         .stack_start = strtoull(fields[FIELD_STACK_START], NULL, 10),

@@ -53,6 +53,7 @@ struct task_status {
     enum task_state state;
     int cpu; /* where it runs, waits or last ran */
     bool is_real_time;
+    bool has_executed;     /* a program, since it was forked */
     uint64_t started_ns;   /* since the machine started */
     uintptr_t stack_start; /* of the process's first thread; 0 without permission */
 };

@@ -69,8 +69,8 @@ bool interactive_possible(const struct settings *settings)
 {
     /* Such a run needs the key q, since Ctrl-C would also kill the command that awaits `-o -`. */
     const bool needs_keys = settings->pid && !settings->duration_ns && settings->output_count > 0;
-    return (needs_keys || !pipeline_has_reader()) && isatty(STDERR_FILENO) &&
-           user_tty_in_foreground(STDERR_FILENO) && curses_is_capable(STDERR_FILENO);
+    return isatty(STDERR_FILENO) && user_tty_in_foreground(STDERR_FILENO) &&
+           curses_is_capable(STDERR_FILENO) && (needs_keys || !pipeline_may_reach_terminal());
 }
 
 static void tell(struct interactive *screen, bool is_error, const char *text)

@@ -79,6 +79,16 @@ START_TEST(piped_output_comes_as_it_is_written_and_the_table_after_it)
 }
 END_TEST
 
+START_TEST(pipeline_that_ends_in_a_file_keeps_the_screen)
+{
+    watch("print 'one' print 'two'", "$LUATOP s.lua | cat | sort -r >sorted");
+    tmux_expect("exited with status 0");
+    tmux_press("q");
+    expect_status(0);
+    ck_assert_str_eq(read_file("sorted"), "two\none\n");
+}
+END_TEST
+
 START_TEST(pager_keeps_the_terminal_until_it_ends)
 {
     skip_unless(run_command("command -v less").status == 0, "needs less");
@@ -554,6 +564,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, redirected_streams_pass_through);
     tcase_add_loop_test(tests, piped_output_comes_as_it_is_written_and_the_table_after_it, 0,
                         ARRAY_LENGTH(readers));
+    tcase_add_test(tests, pipeline_that_ends_in_a_file_keeps_the_screen);
     tcase_add_test(tests, pager_keeps_the_terminal_until_it_ends);
     tcase_add_test(tests, reader_that_outlives_luatop_is_not_waited_for);
     tcase_add_test(tests, typing_reaches_a_prompting_script);

@@ -19,7 +19,7 @@ static struct call_edge *costliest_first(const struct call_edge *found, size_t c
     return sorted;
 }
 
-struct call_edge *callers_find(const struct snapshot *snapshot, const struct branch *branches,
+struct call_edge *callers_find(const struct snapshot *snapshot, const struct inclusive *times,
                                uint32_t function, enum side side, size_t *count)
 {
     struct call_edge *sums = calloc(snapshot->function_count, sizeof *sums);
@@ -30,12 +30,12 @@ struct call_edge *callers_find(const struct snapshot *snapshot, const struct bra
         const uint32_t ends[SIDE_COUNT] = { snapshot->nodes[node->parent].function,
                                             node->function };
         const uint64_t calls = snapshot->node_metrics[METRIC_CALLS][i];
-        if (ends[!side] != function || !(calls || branches[i].incl_ns))
+        if (ends[!side] != function || !(calls || times->totals[i]))
             continue;
         struct call_edge *sum = &sums[ends[side]];
         sum->function = ends[side];
         sum->calls += calls;
-        sum->incl_ns += branches[i].outermost ? branches[i].incl_ns : 0;
+        sum->incl_ns += inclusive_cost(times, i);
     }
     *count = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)

@@ -1,8 +1,8 @@
-/* callers.h - the callers or callees of one function, without sorting every edge of the tree. */
+/* callers.h - the callers or callees of one function. */
 #ifndef LUATOP_ANALYSIS_CALLERS_H
 #define LUATOP_ANALYSIS_CALLERS_H
 
-#include "analysis/tree.h"
+#include "profile/inclusive.h"
 
 enum side {
     SIDE_CALLERS,
@@ -10,7 +10,7 @@ enum side {
     SIDE_COUNT,
 };
 
-/* The function at the other end of an edge, with the figures of struct edge. */
+/* All calls from or to another function. Their time is added up as by inclusive_cost. */
 struct call_edge {
     uint32_t function;
     uint64_t calls, incl_ns;
@@ -20,7 +20,7 @@ struct call_edge {
  * The costliest comes first, and the root is nobody's caller. To be freed by the caller; NULL when
  * memory runs out.
  */
-struct call_edge *callers_find(const struct snapshot *snapshot, const struct branch *branches,
+struct call_edge *callers_find(const struct snapshot *snapshot, const struct inclusive *times,
                                uint32_t function, enum side side, size_t *count);
 
 #endif

@@ -2,11 +2,10 @@ libluatop_a_SOURCES += \
 	src/analysis/callers.c src/analysis/callers.h \
 	src/analysis/columns.c src/analysis/columns.h \
 	src/analysis/compare.c src/analysis/compare.h \
-	src/analysis/display_tree.c src/analysis/display_tree.h \
 	src/analysis/history.c src/analysis/history.h \
 	src/analysis/line_tables.c src/analysis/line_tables.h \
 	src/analysis/match.c src/analysis/match.h \
-	src/analysis/pruned_tree.c src/analysis/pruned_tree.h \
 	src/analysis/renames.c src/analysis/renames.h \
 	src/analysis/table.c src/analysis/table.h \
-	src/analysis/tree.c src/analysis/tree.h
+	src/analysis/tree.c src/analysis/tree.h \
+	src/profile/inclusive.c src/profile/inclusive.h

@@ -1,58 +1,62 @@
-/* tree.h - what follows from a snapshot's nodes: children, inclusive costs and call edges. */
+/*
+ * tree.h - a call tree with links to walk, in which paths of a snapshot may have been merged.
+ *
+ * The screen and the formats make different trees, all in the same steps: add the nodes with a
+ * builder, link them, sort the siblings, and walk. Nothing recurses, as a tree can be a million
+ * levels deep.
+ */
 #ifndef LUATOP_ANALYSIS_TREE_H
 #define LUATOP_ANALYSIS_TREE_H
 
-#include "analysis/columns.h"
+#include "base/map.h"
+#include "profile/snapshot.h"
 
-/* The root is nobody's child or sibling, so its index also means "none". */
-enum {
-    TREE_ROOT = 0,
-    TREE_NONE = 0
+/* A tree is an array of these. TREE_ROOT comes first, and every other node after its parent. */
+struct tree_node {
+    uint64_t own, total; /* the weight, without and with the descendants' */
+    uint64_t calls;
+    uint32_t function, parent;
+    uint32_t first_child, next_sibling;
+    uint32_t depth; /* 0 for the root */
+    bool present;   /* it or a descendant has a weight or calls; the others are not linked */
+    bool recursive; /* calls of the function by itself are merged into it */
+    bool shared;    /* several paths may lead through it, so the builder indexes its children */
 };
 
-struct branch {
-    uint64_t incl_ns;
-    uint32_t first_child, next_sibling; /* in the order in which they first ran, until sorted */
-    uint32_t depth;                     /* 0 for the root */
-    bool outermost;                     /* no ancestor is of the same function */
+/* The caller provides the nodes, with a zeroed root, and an empty map. */
+struct tree_builder {
+    struct tree_node *nodes;
+    struct map children; /* of the shared nodes, by parent and function */
+    bool failed;         /* memory ran out */
 };
 
-/* One branch per node, to be freed by the caller; NULL when memory runs out. */
-struct branch *tree_build(const struct snapshot *snapshot);
+/* Declares that more than one path may add children to a node. */
+void tree_share(struct tree_builder *builder, uint32_t node);
 
 /*
- * Sets the metrics that follow from the nodes, in a table like the snapshot's or in its own, to
- * what the nodes add up to. False when memory runs out.
+ * The child of `parent` for a function. Only a shared parent can have it already, and that child
+ * is then shared too. Otherwise it is made at the index `unused`, which must be above the parent's.
  */
-bool tree_add_up(const struct snapshot *snapshot, struct function *functions);
+uint32_t tree_child(struct tree_builder *builder, uint32_t parent, uint32_t function,
+                    uint32_t unused);
 
-/* The node that follows `node` depth first; TREE_NONE after the last. */
-uint32_t tree_next(const struct snapshot *snapshot, const struct branch *branches, uint32_t node);
-
-/* Reorders all siblings; `compare` gets pointers to node indexes. False when memory runs out. */
-bool tree_sort(const struct snapshot *snapshot, struct branch *branches,
-               int (*compare)(const void *left, const void *right, void *context), void *context);
+/* Adds up the totals, and links the present nodes in the order of their indexes. Call it once. */
+void tree_link(struct tree_node *tree, size_t count);
 
 /*
- * Each node's figure in a metric that paths have, with those of its descendants added. The
- * caller frees the result, which is NULL when memory runs out.
+ * Orders the siblings of a linked tree by their functions' ranks or, without ranks, heaviest first.
+ * Ties keep their order. False when memory runs out.
  */
-uint64_t *tree_weigh(const struct snapshot *snapshot, enum metric metric);
+bool tree_sort(struct tree_node *tree, size_t count, const uint32_t *ranks);
 
-/* Adds to each node's figure those of its descendants. */
-void tree_accumulate(const struct snapshot *snapshot, uint64_t *figures);
+/* The next node depth first, skipping the children of `node` unless `descend`; or TREE_NONE. */
+uint32_t tree_next(const struct tree_node *tree, uint32_t node, bool descend);
 
 /*
- * All calls from one function to another. The cost counts only calls into the callee's outermost
- * frame, so the edges into a function add up to its inclusive cost, recursion or not.
+ * The tree that the screen shows: weighed by a metric, heaviest child first, with direct recursion
+ * folded. It has the snapshot's indexes, which are stable. Merged paths use the index of the first,
+ * and the others are not present. The caller frees it; NULL when memory runs out.
  */
-struct edge {
-    uint32_t caller, callee;
-    uint64_t calls, incl_ns;
-};
-
-/* Every edge, by caller and then callee, to be freed by the caller; NULL when memory runs out. */
-struct edge *tree_edges(const struct snapshot *snapshot, const struct branch *branches,
-                        size_t *count);
+struct tree_node *tree_for_display(const struct snapshot *snapshot, enum metric weight);
 
 #endif

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "base/map.h"
+#include "base/array.h"
+#include "profile/inclusive.h"
 
 static const struct event line_events[CALL_GRAPH_LINE_EVENTS] = {
     { "Regular", "Line hits", METRIC_COUNT, offsetof(struct line, hits) },
@@ -56,77 +58,67 @@ static void add_up_own_costs(struct call_graph *graph, const struct snapshot *sn
     }
 }
 
-struct builder {
-    struct call_graph *graph;
-    const struct snapshot *snapshot;
-    struct branch *branches;
-};
-
-static void subtract(uint64_t *from, uint64_t amount)
+/* Makes one edge for each caller and callee, and notes the edge that leads to each node. */
+static void list_edges(struct call_graph *graph, const struct snapshot *snapshot,
+                       struct keyed *order, uint32_t *node_edges)
 {
-    *from -= amount < *from ? amount : *from;
+    const struct node *nodes = snapshot->nodes;
+    size_t count = 0;
+    for (uint32_t i = 1; i < snapshot->node_count; i++)
+        order[count++] =
+            (struct keyed){ (uint64_t)nodes[nodes[i].parent].function << 32 | nodes[i].function,
+                            i };
+    /* Any function may have run in (other paths), where it has no node. */
+    if (snapshot->notices & NOTICE_TREE_FULL)
+        for (uint32_t i = FUNCTION_OTHER_FUNCTIONS; i < snapshot->function_count; i++)
+            order[count++] = (struct keyed){ (uint64_t)FUNCTION_OTHER_PATHS << 32 | i, TREE_NONE };
+    sort_keyed(order, count, order + count);
+
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t key = order[i].key;
+        if (i == 0 || key != order[i - 1].key)
+            graph->edges[graph->edge_count++] =
+                (struct edge){ (uint32_t)(key >> 32), (uint32_t)key, 0 };
+        node_edges[order[i].index] = (uint32_t)graph->edge_count - 1;
+    }
+    for (size_t i = 1; i < snapshot->node_count; i++)
+        graph->edges[node_edges[i]].calls += snapshot->node_metrics[METRIC_CALLS][i];
 }
 
-/* One edge from (other paths) to each function that can be called. They go behind the root's. */
-static bool add_untraced_edges(struct call_graph *graph, const struct snapshot *snapshot)
+/* The edge from (other paths) gets the calls and the time that a function's other edges lack. */
+static bool charge_other_paths(struct call_graph *graph, const struct snapshot *snapshot)
 {
-    const size_t added = snapshot->function_count - FUNCTION_OTHER_FUNCTIONS,
-                 traced = graph->edge_count;
-    struct edge *edges = calloc(traced + added, sizeof *edges);
-    if (!edges)
+    struct function *rest = array_copy(snapshot->functions, snapshot->function_count, sizeof *rest);
+    if (!rest)
         return false;
-    size_t of_root = 0;
-    while (of_root < traced && graph->edges[of_root].caller == FUNCTION_ROOT)
-        of_root++;
-    memcpy(edges, graph->edges, of_root * sizeof *edges);
-    memcpy(edges + of_root + added, graph->edges + of_root, (traced - of_root) * sizeof *edges);
-
-    struct edge *untraced = edges + of_root;
-    for (uint32_t i = FUNCTION_OTHER_FUNCTIONS; i < snapshot->function_count; i++)
-        untraced[i - FUNCTION_OTHER_FUNCTIONS] =
-            (struct edge){ FUNCTION_OTHER_PATHS, i, snapshot->functions[i].metrics[METRIC_CALLS],
-                           snapshot->functions[i].metrics[METRIC_INCL] };
-    for (const struct edge *edge = graph->edges; edge < graph->edges + traced; edge++) {
-        if (edge->callee >= FUNCTION_OTHER_FUNCTIONS) {
-            subtract(&untraced[edge->callee - FUNCTION_OTHER_FUNCTIONS].calls, edge->calls);
-            subtract(&untraced[edge->callee - FUNCTION_OTHER_FUNCTIONS].incl_ns, edge->incl_ns);
+    for (size_t i = 0; i < graph->edge_count; i++) {
+        uint64_t *left = rest[graph->edges[i].callee].metrics;
+        left[METRIC_CALLS] -= MIN(left[METRIC_CALLS], graph->edges[i].calls);
+        left[METRIC_INCL] -= MIN(left[METRIC_INCL], graph->edge_costs[i * graph->event_count]);
+    }
+    for (size_t i = 0; i < graph->edge_count; i++) {
+        struct edge *edge = &graph->edges[i];
+        if (edge->caller == FUNCTION_OTHER_PATHS) {
+            edge->calls += rest[edge->callee].metrics[METRIC_CALLS];
+            graph->edge_costs[i * graph->event_count] += rest[edge->callee].metrics[METRIC_INCL];
         }
     }
-    free(graph->edges);
-    graph->edges = edges;
-    graph->edge_count += added;
+    free(rest);
     return true;
 }
 
-/* Finds the edge that leads to each node. */
-static bool find_node_edges(const struct builder *builder, uint32_t *node_edges)
+/* Lines are counted by function, not by path, so each path gets a share by its time. */
+static bool share_out(const struct call_graph *graph, const struct snapshot *snapshot, size_t event,
+                      uint64_t *shares)
 {
-    const struct call_graph *graph = builder->graph;
-    const struct node *nodes = builder->snapshot->nodes;
-    struct map edges = { 0 };
-    bool found = map_init(&edges);
-    for (uint32_t i = 0; found && i < graph->edge_count; i++)
-        found = map_put(
-            &edges, hash_word(graph->edges[i].callee, (uint64_t)graph->edges[i].caller << 32), i);
-    for (size_t i = 1; found && i < builder->snapshot->node_count; i++)
-        node_edges[i] = map_get(
-            &edges, hash_word(nodes[i].function, (uint64_t)nodes[nodes[i].parent].function << 32));
-    map_free(&edges);
-    return found;
-}
-
-/* Lines are counted by function alone, so each of its paths gets a share by its time. */
-static uint64_t *share_out(const struct builder *builder, size_t which)
-{
-    const struct snapshot *snapshot = builder->snapshot;
     struct progress {
         uint64_t ns, given;
     } *progress = calloc(snapshot->function_count, sizeof *progress);
-    uint64_t *shares = progress ? calloc(snapshot->node_count, sizeof *shares) : NULL;
-    for (size_t i = 0; shares && i < snapshot->node_count; i++) {
+    if (!progress)
+        return false;
+    for (size_t i = 0; i < snapshot->node_count; i++) {
         const uint32_t function = snapshot->nodes[i].function;
-        const uint64_t whole =
-            builder->graph->own_costs[function * builder->graph->event_count + which];
+        const uint64_t whole = graph->own_costs[function * graph->event_count + event];
         const uint64_t whole_ns = snapshot->functions[function].metrics[METRIC_EXCL];
         struct progress *so_far = &progress[function];
         so_far->ns += snapshot->node_metrics[METRIC_EXCL][i];
@@ -136,34 +128,30 @@ static uint64_t *share_out(const struct builder *builder, size_t which)
         shares[i] = (due < (double)whole ? (uint64_t)due : whole) - so_far->given;
         so_far->given += shares[i];
     }
-    if (shares)
-        tree_accumulate(snapshot, shares);
     free(progress);
-    return shares;
-}
-
-static bool charge_edges(const struct builder *builder, const uint32_t *node_edges, size_t which)
-{
-    struct call_graph *graph = builder->graph;
-    const enum metric metric = graph->events[which].metric;
-    uint64_t *costs =
-        metric != METRIC_COUNT ? tree_weigh(builder->snapshot, metric) : share_out(builder, which);
-    if (!costs)
-        return false;
-    for (size_t i = 1; i < builder->snapshot->node_count; i++)
-        if (builder->branches[i].outermost)
-            graph->edge_costs[node_edges[i] * graph->event_count + which] += costs[i];
-    free(costs);
     return true;
 }
 
-static bool charge_other_events(const struct builder *builder)
+static bool charge_edges(struct call_graph *graph, const struct snapshot *snapshot,
+                         const uint32_t *node_edges)
 {
-    uint32_t *node_edges = calloc(builder->snapshot->node_count, sizeof *node_edges);
-    bool charged = node_edges && find_node_edges(builder, node_edges);
-    for (size_t i = 1; charged && i < builder->graph->event_count; i++)
-        charged = charge_edges(builder, node_edges, i);
-    free(node_edges);
+    struct inclusive costs;
+    bool charged = inclusive_build(&costs, snapshot, graph->events[0].metric);
+    for (size_t event = 0; charged && event < graph->event_count; event++) {
+        const enum metric metric = graph->events[event].metric;
+        if (event > 0) { /* the totals of one event make way for the next one's */
+            if (metric == METRIC_COUNT)
+                charged = share_out(graph, snapshot, event, costs.totals);
+            else
+                memcpy(costs.totals, snapshot->node_metrics[metric],
+                       snapshot->node_count * sizeof *costs.totals);
+            inclusive_accumulate(snapshot, costs.totals);
+        }
+        for (size_t i = 1; i < snapshot->node_count; i++)
+            graph->edge_costs[node_edges[i] * graph->event_count + event] +=
+                inclusive_cost(&costs, i);
+    }
+    inclusive_free(&costs);
     return charged;
 }
 
@@ -182,31 +170,23 @@ static void drop_empty_edges(struct call_graph *graph)
     graph->edge_count = kept;
 }
 
-static bool cost_edges(const struct builder *builder)
-{
-    struct call_graph *graph = builder->graph;
-    if ((builder->snapshot->notices & NOTICE_TREE_FULL) &&
-        !add_untraced_edges(graph, builder->snapshot))
-        return false;
-    graph->edge_costs = calloc(graph->edge_count * graph->event_count + 1, sizeof(uint64_t));
-    if (!graph->edge_costs)
-        return false;
-    for (size_t i = 0; i < graph->edge_count; i++)
-        graph->edge_costs[i * graph->event_count] = graph->edges[i].incl_ns;
-    if (graph->event_count > 1 && !charge_other_events(builder))
-        return false;
-    drop_empty_edges(graph);
-    return true;
-}
-
 static bool build_edges(struct call_graph *graph, const struct snapshot *snapshot)
 {
-    const struct builder builder = { graph, snapshot, tree_build(snapshot) };
-    if (!builder.branches)
-        return false;
-    graph->edges = tree_edges(snapshot, builder.branches, &graph->edge_count);
-    const bool built = graph->edges && cost_edges(&builder);
-    free(builder.branches);
+    const size_t most = snapshot->node_count + snapshot->function_count;
+    struct keyed *order = sort_allocate(most);
+    uint32_t *node_edges = malloc(snapshot->node_count * sizeof *node_edges);
+    graph->edges = malloc(most * sizeof *graph->edges);
+    if (order && node_edges && graph->edges) {
+        list_edges(graph, snapshot, order, node_edges);
+        graph->edge_costs = calloc(graph->edge_count * graph->event_count + 1, sizeof(uint64_t));
+    }
+    free(order);
+    const bool built =
+        graph->edge_costs && charge_edges(graph, snapshot, node_edges) &&
+        (!(snapshot->notices & NOTICE_TREE_FULL) || charge_other_paths(graph, snapshot));
+    free(node_edges);
+    if (built)
+        drop_empty_edges(graph);
     return built;
 }
 
@@ -232,5 +212,4 @@ void call_graph_free(struct call_graph *graph)
     free(graph->edge_costs);
     free(graph->lines);
     free(graph->first_lines);
-    *graph = (struct call_graph){ 0 };
 }

@@ -2,8 +2,8 @@
 #ifndef LUATOP_EXPORT_CALL_GRAPH_H
 #define LUATOP_EXPORT_CALL_GRAPH_H
 
-#include "analysis/tree.h"
 #include "base/sort.h"
+#include "profile/snapshot.h"
 
 /* A figure that functions and call paths have, or lines, or both. */
 struct event {
@@ -21,6 +21,15 @@ static inline uint64_t event_of_line(const struct event *event, const struct lin
 {
     return event->in_line ? *(const uint64_t *)((const char *)line + event->in_line) : 0;
 }
+
+/*
+ * All calls from one function to another. Its costs count only calls into the callee's outermost
+ * frame, so the edges into a function add up to its inclusive cost, recursion or not.
+ */
+struct edge {
+    uint32_t caller, callee;
+    uint64_t calls;
+};
 
 /* Costs come in runs of `event_count`, one run per function or edge. */
 struct call_graph {

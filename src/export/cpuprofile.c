@@ -8,9 +8,10 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-#include "analysis/pruned_tree.h"
 #include "base/clock.h"
+#include "export/pruned_tree.h"
 #include "export/sources.h"
 #include "export/writers.h"
 
@@ -27,15 +28,13 @@ static size_t frame_bytes(const struct function *function, const struct label *l
 }
 
 static const struct pruned_tree_budget budget = { 64 << 20, frame_bytes,
-                                                  PRUNED_TREE_WEIGHTY_FRAMES };
+                                                  PRUNED_TREE_COSTLY_FRAMES };
 
 struct writer {
     FILE *out;
-    struct pruned_tree pruned_tree;
+    struct pruned_tree tree;
     uint32_t *sources;
-    uint64_t *hits;
-    uint64_t *uses; /* hits and spans at or below each node; one with none is left out */
-    char **frames;  /* each function's callFrame, from its first use on */
+    char **frames; /* each function's callFrame, from its first use on */
 };
 
 static char *quote(const char *text)
@@ -52,8 +51,8 @@ static char *quote(const char *text)
  */
 static char *encode_frame(const struct writer *writer, uint32_t index)
 {
-    const struct function *function = &writer->pruned_tree.tree.functions[index];
-    const struct label *label = &writer->pruned_tree.labels[index];
+    const struct function *function = &writer->tree.snapshot->functions[index];
+    const struct label *label = &writer->tree.labels[index];
     const bool is_lua = function->kind == FUNCTION_LUA;
     char *name = quote(*function->name == '(' ? label->text : function->name);
     char *url = quote(is_lua ? function->source->file : "");
@@ -83,13 +82,12 @@ static uint64_t in_microseconds(uint64_t ns)
 /* Lines count from 1 here, and their ticks add up to no more than the node's hits. */
 static void write_lines(const struct writer *writer, uint32_t node)
 {
-    const struct pruned_tree *pruned_tree = &writer->pruned_tree;
+    const struct pruned_tree *tree = &writer->tree;
     uint64_t ns = 0, given = 0;
-    for (uint32_t i = pruned_tree->first_lines[node]; i < pruned_tree->first_lines[node + 1]; i++) {
-        const struct path_line *line = &pruned_tree->tree.path_lines[i];
+    for (uint32_t i = tree->first_lines[node]; i < tree->first_lines[node + 1]; i++) {
+        const struct path_line *line = &tree->lines[i];
         ns += line->excl_ns;
-        const uint64_t due =
-            in_microseconds(ns) < writer->hits[node] ? in_microseconds(ns) : writer->hits[node];
+        const uint64_t due = MIN(in_microseconds(ns), tree->nodes[node].own);
         if (due > given)
             fprintf(writer->out, "%s{\"line\":%" PRIu32 ",\"ticks\":%" PRIu64 "}",
                     given ? "," : "\"positionTicks\":[", line->line, due - given);
@@ -99,21 +97,13 @@ static void write_lines(const struct writer *writer, uint32_t node)
         fputs("],", writer->out);
 }
 
-/* The first of a node and its later siblings that is written. */
-static uint32_t first_used(const struct writer *writer, uint32_t node)
-{
-    while (node != TREE_NONE && !writer->uses[node])
-        node = writer->pruned_tree.branches[node].next_sibling;
-    return node;
-}
-
 /* Children past the limit go under an (other paths) node, and so on. */
 static bool write_node(const struct writer *writer, uint32_t node)
 {
-    const struct pruned_tree *pruned_tree = &writer->pruned_tree;
-    uint32_t function = pruned_tree->tree.nodes[node].function;
-    uint32_t child = first_used(writer, pruned_tree->branches[node].first_child);
-    uint64_t hits = writer->hits[node];
+    const struct pruned_tree *tree = &writer->tree;
+    uint32_t function = tree->nodes[node].function;
+    uint32_t child = tree->nodes[node].first_child;
+    uint64_t hits = tree->nodes[node].own;
     for (size_t id = id_of(node);; function = FUNCTION_OTHER_PATHS, hits = 0) {
         if (!writer->frames[function])
             writer->frames[function] = encode_frame(writer, function);
@@ -126,11 +116,11 @@ static bool write_node(const struct writer *writer, uint32_t node)
         fputs("\"children\":[", writer->out);
         for (size_t count = 0; child != TREE_NONE && count < MOST_CHILDREN; count++) {
             fprintf(writer->out, "%s%zu", count ? "," : "", id_of(child));
-            child = first_used(writer, pruned_tree->branches[child].next_sibling);
+            child = tree->nodes[child].next_sibling;
         }
         if (child == TREE_NONE)
             break;
-        id = id_of(pruned_tree->tree.node_count + child);
+        id = id_of(tree->count + child);
         fprintf(writer->out, ",%zu]}", id);
     }
     fputs("]}", writer->out);
@@ -150,8 +140,7 @@ static size_t list_samples(struct sample *samples, const struct snapshot *snapsh
     uint64_t now_us = 0;
     for (size_t i = 0; i < snapshot->span_count; i++) {
         const struct span *span = &snapshot->timeline[i];
-        const uint64_t end_us =
-            in_microseconds(span->end_ns < snapshot->total_ns ? span->end_ns : snapshot->total_ns);
+        const uint64_t end_us = in_microseconds(MIN(span->end_ns, snapshot->total_ns));
         if (end_us > now_us && (count == 0 || samples[count - 1].node != places[span->node]))
             samples[count++] = (struct sample){ now_us, places[span->node] };
         now_us = end_us;
@@ -168,7 +157,7 @@ static bool write_timeline(const struct writer *writer, const struct snapshot *s
     struct sample *samples = calloc(snapshot->span_count + 2, sizeof *samples);
     if (!samples)
         return false;
-    const size_t count = list_samples(samples, snapshot, writer->pruned_tree.places);
+    const size_t count = list_samples(samples, snapshot, writer->tree.places);
     fprintf(writer->out, "\"startTime\":%d,\"endTime\":%" PRIu64 ",\n\"samples\":[", START_US,
             START_US + samples[count - 1].start_us);
     for (size_t i = 0; i < count; i++)
@@ -183,17 +172,18 @@ static bool write_timeline(const struct writer *writer, const struct snapshot *s
 
 static bool write_profile(const struct writer *writer, const struct snapshot *snapshot)
 {
+    struct tree_node *nodes = writer->tree.nodes;
     /* Readers divide by the number of hits. */
     if (in_microseconds(snapshot->total_ns) == 0)
-        writer->hits[TREE_ROOT] = 1;
-    memcpy(writer->uses, writer->hits, writer->pruned_tree.tree.node_count * sizeof *writer->uses);
+        nodes[TREE_ROOT].own = 1;
+    /* A node without hits is left out, unless the timeline refers to it: count that as a call. */
     for (size_t i = 0; i < snapshot->span_count; i++)
-        writer->uses[writer->pruned_tree.places[snapshot->timeline[i].node]]++;
-    tree_accumulate(&writer->pruned_tree.tree, writer->uses);
+        nodes[writer->tree.places[snapshot->timeline[i].node]].calls++;
+    tree_link(nodes, writer->tree.count);
 
     fputs("{\"nodes\":[", writer->out);
-    for (uint32_t node = 0; node < writer->pruned_tree.tree.node_count; node++)
-        if (writer->uses[node] && !write_node(writer, node))
+    for (uint32_t node = 0; node < writer->tree.count; node++)
+        if ((node == TREE_ROOT || nodes[node].present) && !write_node(writer, node))
             return false;
     fputs("\n],\n", writer->out);
     return write_timeline(writer, snapshot);
@@ -207,19 +197,14 @@ bool cpuprofile_write(FILE *out, const struct report *report)
         .sources = sources_number(snapshot),
         .frames = calloc(snapshot->function_count, sizeof *writer.frames),
     };
-    if (pruned_tree_build(&writer.pruned_tree, snapshot, &columns[COLUMN_EXCL], &budget))
-        writer.hits = pruned_tree_microseconds(&writer.pruned_tree, METRIC_EXCL);
-    if (writer.hits)
-        writer.uses = calloc(writer.pruned_tree.tree.node_count, sizeof *writer.uses);
-    const bool written = writer.sources && writer.frames && writer.hits && writer.uses &&
-                         write_profile(&writer, snapshot);
+    const bool written = pruned_tree_build(&writer.tree, snapshot, METRIC_EXCL, &budget) &&
+                         pruned_tree_round_to_microseconds(&writer.tree) && writer.sources &&
+                         writer.frames && write_profile(&writer, snapshot);
 
     for (size_t i = 0; writer.frames && i < snapshot->function_count; i++)
         free(writer.frames[i]);
     free(writer.frames);
-    free(writer.hits);
-    free(writer.uses);
     free(writer.sources);
-    pruned_tree_free(&writer.pruned_tree);
+    pruned_tree_free(&writer.tree);
     return written;
 }

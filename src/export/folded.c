@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/pruned_tree.h"
-#include "base/array.h"
 #include "export/byte_buffer.h"
+#include "export/pruned_tree.h"
 #include "export/writers.h"
 
 static size_t frame_bytes(const struct function *function, const struct label *label)
@@ -15,14 +14,30 @@ static size_t frame_bytes(const struct function *function, const struct label *l
 }
 
 static const struct pruned_tree_budget budget = { 64 << 20, frame_bytes,
-                                                  PRUNED_TREE_WEIGHTY_STACKS };
+                                                  PRUNED_TREE_COSTLY_STACKS };
 
 static int compare_labels(const void *left, const void *right, void *context)
 {
-    const struct pruned_tree *pruned_tree = context;
-    const struct node *a = &pruned_tree->tree.nodes[*(const uint32_t *)left];
-    const struct node *b = &pruned_tree->tree.nodes[*(const uint32_t *)right];
-    return strcmp(pruned_tree->labels[a->function].text, pruned_tree->labels[b->function].text);
+    const struct label *labels = context;
+    return strcmp(labels[*(const uint32_t *)left].text, labels[*(const uint32_t *)right].text);
+}
+
+static bool sort_by_label(struct pruned_tree *tree)
+{
+    const size_t count = tree->snapshot->function_count;
+    uint32_t *order = calloc(2 * count, sizeof *order);
+    if (!order)
+        return false;
+    uint32_t *ranks = order + count;
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_labels, tree->labels);
+    for (uint32_t i = 0; i < count; i++)
+        ranks[order[i]] = i;
+    tree_link(tree->nodes, tree->count);
+    const bool sorted = tree_sort(tree->nodes, tree->count, ranks);
+    free(order);
+    return sorted;
 }
 
 /* The format has no way to quote a semicolon. */
@@ -37,21 +52,22 @@ static void add_frame(struct byte_buffer *path, const char *label)
     byte_buffer_add(path, label, strlen(label));
 }
 
-static bool write_paths(FILE *out, const struct pruned_tree *pruned_tree, const uint64_t *weights)
+static bool write_paths(FILE *out, const struct pruned_tree *tree)
 {
+    const struct tree_node *nodes = tree->nodes;
+    if (nodes[TREE_ROOT].own)
+        fprintf(out, "%s %" PRIu64 "\n", tree->labels[FUNCTION_ROOT].text, nodes[TREE_ROOT].own);
     struct byte_buffer path = { 0 };
     size_t lengths[PRUNED_TREE_DEEPEST + 1] = { 0 }; /* of the path at each depth */
-    for (uint32_t node = pruned_tree->branches[TREE_ROOT].first_child; node != TREE_NONE;
-         node = tree_next(&pruned_tree->tree, pruned_tree->branches, node)) {
-        const uint32_t depth = pruned_tree->branches[node].depth;
-        path.length = lengths[depth - 1];
-        add_frame(&path, pruned_tree->labels[pruned_tree->tree.nodes[node].function].text);
+    for (uint32_t i = nodes[TREE_ROOT].first_child; i != TREE_NONE; i = tree_next(nodes, i, true)) {
+        path.length = lengths[nodes[i].depth - 1];
+        add_frame(&path, tree->labels[nodes[i].function].text);
         if (path.failed)
             break;
-        lengths[depth] = path.length;
-        if (weights[node]) {
+        lengths[nodes[i].depth] = path.length;
+        if (nodes[i].own) {
             fwrite(path.data, 1, path.length, out);
-            fprintf(out, " %" PRIu64 "\n", weights[node]);
+            fprintf(out, " %" PRIu64 "\n", nodes[i].own);
         }
     }
     const bool written = !path.failed;
@@ -59,28 +75,14 @@ static bool write_paths(FILE *out, const struct pruned_tree *pruned_tree, const 
     return written;
 }
 
-/* Each node's own weight: time in microseconds, anything else as it is. */
-static uint64_t *own_weights(const struct pruned_tree *pruned_tree, const struct column *weight)
-{
-    if (column_unit(weight) == UNIT_TIME)
-        return pruned_tree_microseconds(pruned_tree, weight->metric);
-    const struct snapshot *tree = &pruned_tree->tree;
-    return array_copy(tree->node_metrics[weight->metric], tree->node_count, sizeof(uint64_t));
-}
-
 bool folded_write(FILE *out, const struct report *report)
 {
     const struct column *weight = column_weight(report->sort, report->snapshot->contents);
-    struct pruned_tree pruned_tree;
-    const bool sorted =
-        pruned_tree_build(&pruned_tree, report->snapshot, weight, &budget) &&
-        tree_sort(&pruned_tree.tree, pruned_tree.branches, compare_labels, &pruned_tree);
-    uint64_t *weights = sorted ? own_weights(&pruned_tree, weight) : NULL;
-    if (weights && weights[TREE_ROOT])
-        fprintf(out, "%s %" PRIu64 "\n", pruned_tree.labels[FUNCTION_ROOT].text,
-                weights[TREE_ROOT]);
-    const bool written = weights && write_paths(out, &pruned_tree, weights);
-    free(weights);
-    pruned_tree_free(&pruned_tree);
+    struct pruned_tree tree;
+    const bool written =
+        pruned_tree_build(&tree, report->snapshot, weight->metric, &budget) &&
+        (column_unit(weight) != UNIT_TIME || pruned_tree_round_to_microseconds(&tree)) &&
+        sort_by_label(&tree) && write_paths(out, &tree);
+    pruned_tree_free(&tree);
     return written;
 }

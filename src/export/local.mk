@@ -11,6 +11,7 @@ libluatop_a_SOURCES += \
 	src/export/labels.c src/export/labels.h \
 	src/export/numbering.c src/export/numbering.h \
 	src/export/pprof.c \
+	src/export/pruned_tree.c src/export/pruned_tree.h \
 	src/export/saved.h \
 	src/export/saved_read.c \
 	src/export/saved_sections.c src/export/saved_sections.h \

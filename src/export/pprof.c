@@ -2,10 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/pruned_tree.h"
 #include "base/clock.h"
 #include "export/byte_buffer.h"
 #include "export/numbering.h"
+#include "export/pruned_tree.h"
 #include "export/writers.h"
 
 /* The field numbers of profile.proto. */
@@ -57,7 +57,7 @@ static size_t frame_bytes(const struct function *function, const struct label *l
 
 /* Fields may come in any order, so a string or a location is added when it is first needed. */
 struct encoder {
-    struct pruned_tree pruned_tree;
+    struct pruned_tree tree;
     enum metric types[METRIC_COUNT]; /* those that the snapshot has */
     size_t type_count;
     struct byte_buffer profile, message, inner;
@@ -106,7 +106,7 @@ static void add_types(struct encoder *encoder, enum metric default_type)
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
             const char *name = metrics[metric].pprof_name;
             if (!name || metrics[metric].pprof_place != place ||
-                !metric_is_known(metric, encoder->pruned_tree.tree.contents))
+                !metric_is_known(metric, encoder->tree.snapshot->contents))
                 continue;
             encoder->types[encoder->type_count++] = metric;
             add_value_type(encoder, PROFILE_SAMPLE_TYPE, metric);
@@ -163,7 +163,7 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
     uint32_t number = 0;
     encoder->profile.failed |= !numbering_get(&encoder->line_locations,
                                               hash_word(function, (uint64_t)line << 32), &number);
-    const uint64_t id = encoder->pruned_tree.tree.function_count + id_of(number);
+    const uint64_t id = encoder->tree.snapshot->function_count + id_of(number);
     if (number == unused)
         add_location(encoder, id, function, line);
     return id;
@@ -172,19 +172,18 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
 /* There is no system name: given one, pprof strips what is in brackets and merges what is left. */
 static void add_functions(struct encoder *encoder)
 {
-    const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
+    const struct pruned_tree *tree = &encoder->tree;
     const struct source *source = NULL;
     uint32_t file = 0;
-    for (uint32_t i = 0; i < pruned_tree->tree.function_count; i++) {
-        const struct function *function = &pruned_tree->tree.functions[i];
+    for (uint32_t i = 0; i < tree->snapshot->function_count; i++) {
+        const struct function *function = &tree->snapshot->functions[i];
         if (!source || function->source != source) {
             source = function->source;
             file = string_index(encoder, source->file);
         }
         const uint32_t line = labels_first_line(function);
         add_number(&encoder->message, FUNCTION_ID, id_of(i));
-        add_number(&encoder->message, FUNCTION_NAME,
-                   string_index(encoder, pruned_tree->labels[i].text));
+        add_number(&encoder->message, FUNCTION_NAME, string_index(encoder, tree->labels[i].text));
         add_number(&encoder->message, FUNCTION_FILE, file);
         add_number(&encoder->message, FUNCTION_START_LINE, line);
         add_part(&encoder->profile, PROFILE_FUNCTION, &encoder->message);
@@ -201,7 +200,7 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
         const enum metric type = encoder->types[i];
         uint64_t value = ns;
         if (type != METRIC_EXCL)
-            value = is_line ? 0 : encoder->pruned_tree.tree.node_metrics[type][node];
+            value = is_line ? 0 : encoder->tree.metrics[type][node];
         byte_buffer_add_varint(&encoder->inner, value);
         any |= value;
     }
@@ -218,15 +217,15 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
 
 static void add_samples(struct encoder *encoder, uint32_t node)
 {
-    const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
-    const struct node *nodes = pruned_tree->tree.nodes;
+    const struct pruned_tree *tree = &encoder->tree;
+    const struct tree_node *nodes = tree->nodes;
     encoder->callers.length = 0;
     for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
         byte_buffer_add_varint(&encoder->callers, id_of(nodes[above].function));
 
-    uint64_t rest_ns = pruned_tree->tree.node_metrics[METRIC_EXCL][node];
-    for (uint32_t i = pruned_tree->first_lines[node]; i < pruned_tree->first_lines[node + 1]; i++) {
-        const struct path_line *line = &pruned_tree->tree.path_lines[i];
+    uint64_t rest_ns = tree->metrics[METRIC_EXCL][node];
+    for (uint32_t i = tree->first_lines[node]; i < tree->first_lines[node + 1]; i++) {
+        const struct path_line *line = &tree->lines[i];
         add_sample(encoder, node, line_location(encoder, nodes[node].function, line->line),
                    line->excl_ns, true);
         rest_ns -= line->excl_ns;
@@ -236,12 +235,12 @@ static void add_samples(struct encoder *encoder, uint32_t node)
 
 static bool encode(struct encoder *encoder, const struct column *weight)
 {
-    const struct pruned_tree *pruned_tree = &encoder->pruned_tree;
+    const struct pruned_tree *tree = &encoder->tree;
     string_index(encoder, "");
     add_types(encoder, weight->metric);
-    add_header(encoder, &pruned_tree->tree);
+    add_header(encoder, tree->snapshot);
     add_functions(encoder);
-    for (uint32_t node = TREE_ROOT; node < pruned_tree->tree.node_count; node++)
+    for (uint32_t node = TREE_ROOT; node < tree->count; node++)
         add_samples(encoder, node);
     return !encoder->callers.failed && !encoder->inner.failed;
 }
@@ -255,7 +254,7 @@ bool pprof_write(FILE *out, const struct report *report)
                                 (snapshot->node_count + 2 * snapshot->path_line_count);
     const struct pruned_tree_budget budget = { most_bytes, frame_bytes, PRUNED_TREE_ALL_STACKS };
     struct encoder encoder = { 0 };
-    const bool written = pruned_tree_build(&encoder.pruned_tree, snapshot, weight, &budget) &&
+    const bool written = pruned_tree_build(&encoder.tree, snapshot, weight->metric, &budget) &&
                          encode(&encoder, weight) && byte_buffer_write_gzip(&encoder.profile, out);
     byte_buffer_free(&encoder.profile);
     byte_buffer_free(&encoder.message);
@@ -263,6 +262,6 @@ bool pprof_write(FILE *out, const struct report *report)
     byte_buffer_free(&encoder.callers);
     map_free(&encoder.strings);
     map_free(&encoder.line_locations);
-    pruned_tree_free(&encoder.pruned_tree);
+    pruned_tree_free(&encoder.tree);
     return written;
 }

@@ -1,11 +1,11 @@
-/* svg.c - a flame graph in one file, with the root at the top and the dearest callee leftmost. */
+/* svg.c - a flame graph in one file, with the root at the top and the costliest callee leftmost. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/pruned_tree.h"
 #include "base/text.h"
 #include "export/numbering.h"
+#include "export/pruned_tree.h"
 #include "export/svg_page.h"
 #include "export/writers.h"
 
@@ -18,38 +18,28 @@ enum {
 
 struct picture {
     FILE *out;
-    struct pruned_tree pruned_tree;
+    struct pruned_tree tree;
     const struct column *weight; /* what widths stand for */
-    uint64_t *weights;           /* of each node with its descendants */
     uint64_t lightest;           /* the least weight that is drawn */
     uint32_t depth;
-    uint64_t unseen; /* the weight that has frames which are gathered or too narrow to draw */
+    uint64_t unseen; /* the weight of the frames that are gathered or too narrow to draw */
 };
-
-static int compare_weights(const void *left, const void *right, void *weights)
-{
-    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    const uint64_t first = ((const uint64_t *)weights)[a], second = ((const uint64_t *)weights)[b];
-    return first == second ? (a > b) - (a < b) : (first < second) - (first > second);
-}
 
 static void choose_frames(struct picture *picture)
 {
-    const struct pruned_tree *pruned_tree = &picture->pruned_tree;
-    for (picture->lightest = picture->weights[TREE_ROOT] / FINEST_SHARE + 1;;
-         picture->lightest *= 2) {
+    const struct tree_node *nodes = picture->tree.nodes;
+    for (picture->lightest = nodes[TREE_ROOT].total / FINEST_SHARE + 1;; picture->lightest *= 2) {
         size_t count = 0;
         picture->depth = 0;
         picture->unseen = 0;
-        for (uint32_t i = 1; i < pruned_tree->tree.node_count; i++) {
-            const struct node *node = &pruned_tree->tree.nodes[i];
-            const bool is_drawn = picture->weights[i] >= picture->lightest;
+        for (const struct tree_node *node = nodes + 1; node < nodes + picture->tree.count; node++) {
+            const bool is_drawn = node->total >= picture->lightest;
             if (is_drawn ? node->function == FUNCTION_OTHER_PATHS
-                         : picture->weights[node->parent] >= picture->lightest)
-                picture->unseen += picture->weights[i];
+                         : nodes[node->parent].total >= picture->lightest)
+                picture->unseen += node->total;
             count += is_drawn;
-            if (is_drawn && pruned_tree->branches[i].depth > picture->depth)
-                picture->depth = pruned_tree->branches[i].depth;
+            if (is_drawn && node->depth > picture->depth)
+                picture->depth = node->depth;
         }
         if (count <= MOST_FRAMES)
             return;
@@ -118,37 +108,33 @@ static unsigned scaled(uint64_t weight, uint64_t total)
 static void write_frame(const struct picture *picture, uint32_t index, uint64_t start, unsigned top)
 {
     FILE *out = picture->out;
-    const struct pruned_tree *pruned_tree = &picture->pruned_tree;
-    const struct node *node = &pruned_tree->tree.nodes[index];
-    const uint64_t weight = picture->weights[index], total = picture->weights[TREE_ROOT];
-    const char *label = index == TREE_ROOT ? "all" : pruned_tree->labels[node->function].text;
+    const struct pruned_tree *tree = &picture->tree;
+    const struct tree_node *node = &tree->nodes[index];
+    const enum unit unit = column_unit(picture->weight);
+    const uint64_t weight = node->total, total = tree->nodes[TREE_ROOT].total;
+    const char *label = index == TREE_ROOT ? "all" : tree->labels[node->function].text;
 
     fprintf(out, "<g data-start=\"%" PRIu64 "\" data-weight=\"%" PRIu64 "\"><title>", start,
             weight);
     write_escaped(out, label, strlen(label));
-    fprintf(out, "\n%s (%s)", units_format(column_unit(picture->weight), weight).text,
+    fprintf(out, "\n%s (%s)", units_format(unit, weight).text,
             units_format(UNIT_SHARE, units_share(weight, total)).text);
     if (index != TREE_ROOT)
-        fprintf(
-            out, ", exclusive %s",
-            units_format(column_unit(picture->weight),
-                         snapshot_node_metric(&pruned_tree->tree, index, picture->weight->metric))
-                .text);
-    const bool sampled = pruned_tree->tree.contents & CONTENT_SAMPLES;
-    const uint64_t count =
-        snapshot_node_metric(&pruned_tree->tree, index, sampled ? METRIC_SAMPLES : METRIC_CALLS);
+        fprintf(out, ", exclusive %s", units_format(unit, node->own).text);
+    const bool sampled = tree->snapshot->contents & CONTENT_SAMPLES;
+    const uint64_t count = tree->metrics[sampled ? METRIC_SAMPLES : METRIC_CALLS][index];
     if (count)
         fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
                 count == 1 ? "" : "s");
 
     const unsigned x = SVG_MARGIN * HUNDREDTHS + scaled(start, total);
-    const unsigned y = top + pruned_tree->branches[index].depth * LINE_HEIGHT;
+    const unsigned y = top + node->depth * LINE_HEIGHT;
     const unsigned width = scaled(weight, total);
     fputs("</title><rect", out);
     write_length(out, "x", x);
     write_length(out, "width", width);
     fprintf(out, " y=\"%u\" height=\"%d\"", y, LINE_HEIGHT - 1);
-    write_fill(out, &pruned_tree->tree.functions[node->function]);
+    write_fill(out, &tree->snapshot->functions[node->function]);
     fputs("/><text", out);
     write_length(out, "x", x + SVG_PADDING * HUNDREDTHS);
     fprintf(out, " y=\"%u\">", y + LINE_HEIGHT - 5);
@@ -159,17 +145,18 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
 /* Frames are siblings, in depth-first order: XML readers refuse deep nesting. */
 static void write_frames(const struct picture *picture, unsigned top)
 {
-    const struct pruned_tree *pruned_tree = &picture->pruned_tree;
+    const struct tree_node *nodes = picture->tree.nodes;
     uint64_t starts[PRUNED_TREE_DEEPEST + 2] = { 0 }; /* of the next frame at each depth */
     fprintf(picture->out, "<g id=\"frames\" data-unseen=\"%" PRIu64 "\">\n", picture->unseen);
     uint32_t node = TREE_ROOT;
     do {
-        const uint32_t depth = pruned_tree->branches[node].depth;
-        if (picture->weights[node] >= picture->lightest)
+        const uint32_t depth = nodes[node].depth;
+        const bool is_drawn = nodes[node].total >= picture->lightest;
+        if (is_drawn)
             write_frame(picture, node, starts[depth], top);
         starts[depth + 1] = starts[depth];
-        starts[depth] += picture->weights[node];
-        node = tree_next(&pruned_tree->tree, pruned_tree->branches, node);
+        starts[depth] += nodes[node].total;
+        node = tree_next(nodes, node, is_drawn);
     } while (node != TREE_NONE);
     fputs("</g>\n", picture->out);
 }
@@ -185,13 +172,13 @@ static void write_heading(FILE *out, const char *class, unsigned *y, const char 
 
 static void write_summary(const struct picture *picture, unsigned *y)
 {
-    const struct snapshot *tree = &picture->pruned_tree.tree;
-    const bool sampled = tree->contents & CONTENT_SAMPLES;
+    const struct snapshot *snapshot = picture->tree.snapshot;
+    const bool sampled = snapshot->contents & CONTENT_SAMPLES;
     char summary[160];
     snprintf(summary, sizeof summary, "%s %s, %s %s. Lua is orange, C is blue.",
-             units_format(column_unit(picture->weight), picture->weights[TREE_ROOT]).text,
+             units_format(column_unit(picture->weight), picture->tree.nodes[TREE_ROOT].total).text,
              metrics[picture->weight->metric].caption,
-             units_format(UNIT_COUNT, sampled ? tree->samples : tree->calls).text,
+             units_format(UNIT_COUNT, sampled ? snapshot->samples : snapshot->calls).text,
              sampled ? "samples" : "calls");
     write_heading(picture->out, "summary", y, summary);
 }
@@ -199,9 +186,9 @@ static void write_summary(const struct picture *picture, unsigned *y)
 static void write_picture(const struct picture *picture)
 {
     FILE *out = picture->out;
-    const struct snapshot *tree = &picture->pruned_tree.tree;
+    const struct snapshot *snapshot = picture->tree.snapshot;
     const unsigned width = SVG_GRAPH_WIDTH + 2 * SVG_MARGIN;
-    const unsigned headings = 2 + (unsigned)__builtin_popcount(tree->notices);
+    const unsigned headings = 2 + (unsigned)__builtin_popcount(snapshot->notices);
     const unsigned top = headings * LINE_HEIGHT + 2 * SVG_MARGIN;
     const unsigned height = top + (picture->depth + 1) * LINE_HEIGHT + SVG_MARGIN;
     fprintf(out,
@@ -209,15 +196,15 @@ static void write_picture(const struct picture *picture)
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" "
             "viewBox=\"0 0 %u %u\">\n<title>",
             width, height, width, height);
-    write_escaped(out, tree->command, strlen(tree->command));
+    write_escaped(out, snapshot->command, strlen(snapshot->command));
     fprintf(out, "</title>\n<style>%s</style>\n", svg_style);
     fputs("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
 
     unsigned y = SVG_MARGIN / 2;
-    write_heading(out, "command", &y, tree->command);
+    write_heading(out, "command", &y, snapshot->command);
     write_summary(picture, &y);
     for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (tree->notices & notice)
+        if (snapshot->notices & notice)
             write_heading(out, "notice", &y, snapshot_notice_text(notice));
 
     write_frames(picture, top);
@@ -228,16 +215,16 @@ bool svg_write(FILE *out, const struct report *report)
 {
     struct picture picture = { .out = out,
                                .weight = column_weight(report->sort, report->snapshot->contents) };
-    struct pruned_tree *pruned_tree = &picture.pruned_tree;
-    if (pruned_tree_build(pruned_tree, report->snapshot, picture.weight, NULL))
-        picture.weights = tree_weigh(&pruned_tree->tree, picture.weight->metric);
-    const bool ready = picture.weights && tree_sort(&pruned_tree->tree, pruned_tree->branches,
-                                                    compare_weights, picture.weights);
+    struct pruned_tree *tree = &picture.tree;
+    bool ready = pruned_tree_build(tree, report->snapshot, picture.weight->metric, NULL);
+    if (ready) {
+        tree_link(tree->nodes, tree->count);
+        ready = tree_sort(tree->nodes, tree->count, NULL);
+    }
     if (ready) {
         choose_frames(&picture);
         write_picture(&picture);
     }
-    free(picture.weights);
-    pruned_tree_free(pruned_tree);
+    pruned_tree_free(tree);
     return ready;
 }

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "analysis/tree.h"
 #include "base/array.h"
 #include "base/map.h"
+#include "profile/inclusive.h"
 
 /* An absent array stays absent. */
 static void *copy_array(const void *items, size_t count, size_t item_size, bool *copied)
@@ -164,7 +164,7 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
 {
     const uint64_t whole_ns = snapshot->total_ns;
     if (subtract_metrics(snapshot, earlier) && !(snapshot->notices & NOTICE_TREE_FULL) &&
-        !tree_add_up(snapshot, snapshot->functions))
+        !inclusive_add_up(snapshot, snapshot->functions))
         return false;
     reduce(&snapshot->elapsed_ns, earlier->elapsed_ns);
     reduce(&snapshot->overhead_ns, earlier->overhead_ns);

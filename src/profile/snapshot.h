@@ -58,6 +58,12 @@ struct function {
     uint64_t metrics[METRIC_COUNT];
 };
 
+/* The root is nobody's child or sibling, so its index also means "none". */
+enum {
+    TREE_ROOT = 0,
+    TREE_NONE = 0
+};
+
 /* One call path. Node 0 is the root, and every other node comes after its parent. */
 struct node {
     uint32_t parent;

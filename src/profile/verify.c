@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/tree.h"
 #include "base/array.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "profile/inclusive.h"
 
 /* Over a century of nanoseconds, and small enough that adding two figures cannot overflow. */
 static const uint64_t largest_figure = UINT64_MAX / 4;
@@ -189,7 +189,7 @@ static bool check_lists(const struct snapshot *snapshot, const char **fault)
 static bool compare_tree_with_table(const struct snapshot *snapshot, const char **fault)
 {
     struct function *sums = array_copy(snapshot->functions, snapshot->function_count, sizeof *sums);
-    const bool compared = sums && tree_add_up(snapshot, sums);
+    const bool compared = sums && inclusive_add_up(snapshot, sums);
     /* The saved format promises this only of the metrics that every profile has. */
     for (size_t i = FUNCTION_ROOT + 1; compared && i < snapshot->function_count; i++)
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)

@@ -32,11 +32,10 @@ static void forget_figures(struct model *model)
 {
     forget_rows(model);
     table_free(&model->sorted);
-    free(model->branches);
-    free(model->display_tree);
+    inclusive_free(&model->times);
+    free(model->tree);
     snapshot_free(model->recent);
-    model->branches = NULL;
-    model->display_tree = NULL;
+    model->tree = NULL;
     model->recent = NULL;
     model->version++;
 }
@@ -161,20 +160,20 @@ const struct table *model_rows(struct model *model)
     return &model->rows;
 }
 
-const struct branch *model_branches(struct model *model)
+const struct inclusive *model_path_times(struct model *model)
 {
-    if (!model->branches)
-        model->branches = tree_build(model->shown);
-    model->out_of_memory |= !model->branches;
-    return model->branches;
+    if (model->times.totals || inclusive_build(&model->times, model->shown, METRIC_EXCL))
+        return &model->times;
+    model->out_of_memory = true;
+    return NULL;
 }
 
-const struct display_node *model_display_tree(struct model *model)
+const struct tree_node *model_tree(struct model *model)
 {
-    if (!model->display_tree)
-        model->display_tree = display_tree_build(model->shown, model->weight);
-    model->out_of_memory |= !model->display_tree;
-    return model->display_tree;
+    if (!model->tree)
+        model->tree = tree_for_display(model->shown, model->weight->metric);
+    model->out_of_memory |= !model->tree;
+    return model->tree;
 }
 
 uint32_t model_selected(struct model *model)
@@ -187,21 +186,21 @@ uint32_t model_selected(struct model *model)
 
 uint32_t model_selected_node(struct model *model)
 {
-    const struct display_node *display_tree = model_display_tree(model);
-    if (!display_tree)
+    const struct tree_node *tree = model_tree(model);
+    if (!tree)
         return TREE_NONE;
     const struct node *nodes = model->shown->nodes;
-    if (model->node != TREE_NONE && display_tree[model->node].present &&
+    if (model->node != TREE_NONE && tree[model->node].present &&
         (model->chosen == NO_FUNCTION || model->chosen == nodes[model->node].function))
         return model->node;
 
     const uint32_t function = model_selected(model);
     uint32_t best = TREE_NONE;
     for (uint32_t node = 1; node < model->shown->node_count; node++)
-        if (nodes[node].function == function && display_tree[node].present &&
-            (best == TREE_NONE || display_tree[node].total > display_tree[best].total))
+        if (nodes[node].function == function && tree[node].present &&
+            (best == TREE_NONE || tree[node].total > tree[best].total))
             best = node;
-    model->node = best != TREE_NONE ? best : display_tree[TREE_ROOT].first_child;
+    model->node = best != TREE_NONE ? best : tree[TREE_ROOT].first_child;
     return model->node;
 }
 

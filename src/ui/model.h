@@ -8,9 +8,10 @@
 #define LUATOP_UI_MODEL_H
 
 #include "analysis/compare.h"
-#include "analysis/display_tree.h"
 #include "analysis/history.h"
 #include "analysis/table.h"
+#include "analysis/tree.h"
+#include "profile/inclusive.h"
 
 enum {
     FILTER_SIZE = 128,
@@ -41,8 +42,8 @@ struct model {
     struct table sorted, rows;
     bool *matches;
     size_t match_count;
-    struct branch *branches;
-    struct display_node *display_tree;
+    struct inclusive times;
+    struct tree_node *tree;
 };
 
 /* Takes over the snapshot. False, with the model unchanged, when memory runs out. */
@@ -68,8 +69,8 @@ bool model_matches(struct model *model, uint32_t function);
 const struct table *model_rows(struct model *model);
 
 /* NULL when memory runs out. */
-const struct branch *model_branches(struct model *model);
-const struct display_node *model_display_tree(struct model *model);
+const struct inclusive *model_path_times(struct model *model);
+const struct tree_node *model_tree(struct model *model);
 
 /* NO_FUNCTION if there is none to select. */
 uint32_t model_selected(struct model *model);

@@ -1,5 +1,4 @@
 SUITES += \
 	tests/analysis/test_compare \
 	tests/analysis/test_derived \
-	tests/analysis/test_line_tables \
-	tests/analysis/test_pruned_tree
+	tests/analysis/test_line_tables

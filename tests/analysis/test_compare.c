@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "analysis/compare.h"
-#include "analysis/tree.h"
 #include "base/array.h"
 #include "support/command.h"
 #include "support/sketch.h"

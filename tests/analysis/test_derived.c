@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "analysis/callers.h"
-#include "analysis/display_tree.h"
 #include "analysis/history.h"
 #include "analysis/table.h"
+#include "analysis/tree.h"
+#include "export/call_graph.h"
 #include "profile/difference.h"
 #include "profile/verify.h"
 #include "support/sketch.h"
@@ -49,62 +50,62 @@ START_TEST(table_is_in_order_and_stable)
 }
 END_TEST
 
-START_TEST(display_nodes_keep_every_cost_and_repeat_no_function)
+START_TEST(displayed_tree_keeps_every_cost_and_repeats_no_function)
 {
     const struct snapshot *profile =
         sketch_random((struct sketch_shape){ 4, 600, 40 }, (unsigned)_i);
-    struct display_node *display_tree = display_tree_build(profile, &columns[COLUMN_EXCL]);
-    ck_assert_ptr_nonnull(display_tree);
-    ck_assert_uint_eq(display_tree[TREE_ROOT].total, profile->total_ns);
+    struct tree_node *tree = tree_for_display(profile, METRIC_EXCL);
+    ck_assert_ptr_nonnull(tree);
+    ck_assert_uint_eq(tree[TREE_ROOT].total, profile->total_ns);
 
     struct function sums[FUNCTION_FIRST_REAL + 4] = { 0 };
-    for (uint32_t node = display_tree->first_child; node;
-         node = display_tree_next(display_tree, node, true)) {
+    for (uint32_t node = tree->first_child; node; node = tree_next(tree, node, true)) {
         const uint32_t function = profile->nodes[node].function;
-        sums[function].metrics[METRIC_CALLS] += display_tree[node].calls;
-        sums[function].metrics[METRIC_EXCL] += display_tree[node].own;
+        sums[function].metrics[METRIC_CALLS] += tree[node].calls;
+        sums[function].metrics[METRIC_EXCL] += tree[node].own;
         unsigned seen = 1U << function;
-        uint64_t total = display_tree[node].own, previous = UINT64_MAX;
-        for (uint32_t child = display_tree[node].first_child; child;
-             child = display_tree[child].next_sibling) {
+        uint64_t total = tree[node].own, previous = UINT64_MAX;
+        for (uint32_t child = tree[node].first_child; child; child = tree[child].next_sibling) {
             ck_assert(!(seen & 1U << profile->nodes[child].function));
             seen |= 1U << profile->nodes[child].function;
-            ck_assert_uint_le(display_tree[child].total, previous);
-            previous = display_tree[child].total;
+            ck_assert_uint_le(tree[child].total, previous);
+            previous = tree[child].total;
             total += previous;
         }
-        ck_assert_uint_eq(total, display_tree[node].total);
+        ck_assert_uint_eq(total, tree[node].total);
     }
     for (size_t i = 0; i < profile->function_count; i++) {
         ck_assert_uint_eq(sums[i].metrics[METRIC_CALLS],
                           profile->functions[i].metrics[METRIC_CALLS]);
         ck_assert_uint_eq(sums[i].metrics[METRIC_EXCL], profile->functions[i].metrics[METRIC_EXCL]);
     }
-    free(display_tree);
+    free(tree);
 }
 END_TEST
 
-START_TEST(neighbours_are_the_edges_that_files_get)
+START_TEST(callers_and_callees_are_the_edges_that_files_get)
 {
     const struct snapshot *profile =
         sketch_random((struct sketch_shape){ 12, 300, 20 }, (unsigned)_i);
-    struct branch *branches = tree_build(profile);
-    size_t edge_count, count;
-    struct edge *edges = tree_edges(profile, branches, &edge_count);
-    for (const struct edge *edge = edges; edge < edges + edge_count; edge++) {
+    struct inclusive times;
+    struct call_graph graph;
+    ck_assert(inclusive_build(&times, profile, METRIC_EXCL) && call_graph_build(&graph, profile));
+    ck_assert_uint_gt(graph.edge_count, 12);
+    for (size_t index = 0, count; index < graph.edge_count; index++) {
+        const struct edge *edge = &graph.edges[index];
         const uint32_t ends[] = { edge->caller, edge->callee };
         for (int side = 0; side < SIDE_COUNT && edge->caller != FUNCTION_ROOT; side++) {
-            struct call_edge *found = callers_find(profile, branches, ends[!side], side, &count);
+            struct call_edge *found = callers_find(profile, &times, ends[!side], side, &count);
             size_t i = 0;
             for (; i + 1 < count && found[i].function != ends[side]; i++)
                 ck_assert_uint_ge(found[i].incl_ns, found[i + 1].incl_ns);
             ck_assert(found[i].function == ends[side] && found[i].calls == edge->calls &&
-                      found[i].incl_ns == edge->incl_ns);
+                      found[i].incl_ns == graph.edge_costs[index * graph.event_count]);
             free(found);
         }
     }
-    free(edges);
-    free(branches);
+    call_graph_free(&graph);
+    inclusive_free(&times);
 }
 END_TEST
 
@@ -193,8 +194,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, table_is_in_order_and_stable, 0, 2 * COLUMN_COUNT);
-    tcase_add_loop_test(tests, display_nodes_keep_every_cost_and_repeat_no_function, 0, 8);
-    tcase_add_loop_test(tests, neighbours_are_the_edges_that_files_get, 0, 4);
+    tcase_add_loop_test(tests, displayed_tree_keeps_every_cost_and_repeats_no_function, 0, 8);
+    tcase_add_loop_test(tests, callers_and_callees_are_the_edges_that_files_get, 0, 4);
     tcase_add_loop_test(tests, a_difference_is_a_sound_snapshot, 0, 4);
     tcase_add_loop_test(tests, a_difference_is_sound_when_costs_shrank, 0, 6);
     tcase_add_loop_test(tests, a_slow_call_is_recent_for_four_to_six_seconds, 0, 4);

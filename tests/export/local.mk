@@ -5,6 +5,7 @@ SUITES += \
 	tests/export/test_formats \
 	tests/export/test_pprof \
 	tests/export/test_pprof_schema \
+	tests/export/test_pruned_tree \
 	tests/export/test_saved \
 	tests/export/test_svg \
 	tests/export/test_svg_browser

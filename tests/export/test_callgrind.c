@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/tree.h"
 #include "export/labels.h"
 #include "support/readers.h"
 #include "support/sketch.h"

@@ -1,7 +1,6 @@
 /* The .cpuprofile format, as the profile model of Chrome DevTools reads it. */
 #include <string.h>
 
-#include "analysis/tree.h"
 #include "export/labels.h"
 #include "support/readers.h"
 #include "support/sketch.h"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/tree.h"
 #include "base/text.h"
 #include "command.h"
 #include "profile/difference.h"

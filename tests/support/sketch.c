@@ -4,12 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/tree.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/labels.h"
 #include "export/numbering.h"
+#include "profile/inclusive.h"
 
 struct sketch {
     struct snapshot snapshot;
@@ -100,20 +100,20 @@ uint32_t sketch_call(struct snapshot *sketch, uint32_t parent, uint32_t function
 
 struct snapshot *sketch_finish(struct snapshot *sketch)
 {
-    struct branch *branches = tree_build(sketch);
-    need(branches != NULL);
+    struct inclusive times;
+    need(inclusive_build(&times, sketch, METRIC_EXCL));
     for (size_t i = 1; i < sketch->node_count; i++) {
         const struct node *node = &sketch->nodes[i];
         struct function *function = &sketch->functions[node->function];
         const uint64_t calls = sketch->node_metrics[METRIC_CALLS][i];
         function->metrics[METRIC_CALLS] += calls;
         function->metrics[METRIC_EXCL] += sketch->node_metrics[METRIC_EXCL][i];
-        function->metrics[METRIC_INCL] += branches[i].outermost ? branches[i].incl_ns : 0;
-        const uint64_t average_ns = branches[i].incl_ns / (calls ? calls : 1);
+        function->metrics[METRIC_INCL] += inclusive_cost(&times, i);
+        const uint64_t average_ns = times.totals[i] / (calls ? calls : 1);
         if (average_ns > function->metrics[METRIC_MAX])
             function->metrics[METRIC_MAX] = average_ns;
     }
-    free(branches);
+    inclusive_free(&times);
     sketch->overhead_ns = sketch->total_ns / 4;
     sketch->elapsed_ns = sketch->total_ns + sketch->overhead_ns;
     return sketch;

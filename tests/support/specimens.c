@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "analysis/tree.h"
 #include "base/array.h"
 #include "export/saved.h"
 #include "readers.h"

@@ -40,12 +40,12 @@ static void list_edges(struct callers_state *state, struct model *model)
         return;
     state->listed = state->subject;
     state->version = model->version;
-    const struct branch *branches = model_branches(model);
+    const struct inclusive *times = model_path_times(model);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         size_t count = 0;
         free(state->edges[side]);
         state->edges[side] =
-            branches ? callers_find(model->shown, branches, state->subject, side, &count) : NULL;
+            times ? callers_find(model->shown, times, state->subject, side, &count) : NULL;
         state->lists[side].count = state->edges[side] ? count : 0;
         model->out_of_memory |= !state->edges[side];
     }

@@ -30,31 +30,30 @@ struct flame_state {
     size_t count, capacity;
 };
 
-static bool is_within(const struct display_node *display_tree, uint32_t node, uint32_t ancestor)
+static bool is_within(const struct tree_node *tree, uint32_t node, uint32_t ancestor)
 {
-    while (display_tree[node].depth > display_tree[ancestor].depth)
-        node = display_tree[node].parent;
+    while (tree[node].depth > tree[ancestor].depth)
+        node = tree[node].parent;
     return node == ancestor;
 }
 
 /* The user's zoom, or a closer one if the selection would not be drawn. */
-static uint32_t effective_zoom(struct ui *ui, const struct display_node *display_tree,
-                               uint32_t selected, int width)
+static uint32_t effective_zoom(struct ui *ui, const struct tree_node *tree, uint32_t selected,
+                               int width)
 {
     struct flame_state *state = ui->view_state;
-    if (state->resets != ui->model.shown->resets || !display_tree[state->zoom].present)
+    if (state->resets != ui->model.shown->resets || !tree[state->zoom].present)
         state->zoom = TREE_ROOT;
     state->resets = ui->model.shown->resets;
-    if (!is_within(display_tree, selected, state->zoom))
-        state->zoom = is_within(display_tree, state->zoom, selected) ? selected : TREE_ROOT;
+    if (!is_within(tree, selected, state->zoom))
+        state->zoom = is_within(tree, state->zoom, selected) ? selected : TREE_ROOT;
 
-    if ((double)display_tree[selected].total * width >= (double)display_tree[state->zoom].total)
+    if ((double)tree[selected].total * width >= (double)tree[state->zoom].total)
         return state->zoom;
-    const double reach = (double)display_tree[selected].total * CLOSE_UP_PARTS;
+    const double reach = (double)tree[selected].total * CLOSE_UP_PARTS;
     uint32_t zoom = selected;
-    while (zoom != state->zoom && reach > 0 &&
-           (double)display_tree[display_tree[zoom].parent].total <= reach)
-        zoom = display_tree[zoom].parent;
+    while (zoom != state->zoom && reach > 0 && (double)tree[tree[zoom].parent].total <= reach)
+        zoom = tree[zoom].parent;
     return zoom;
 }
 
@@ -69,18 +68,17 @@ static bool add_frame(struct flame_state *state, uint32_t node, double start, do
 }
 
 /* Lays out the levels from the zoomed frame down to depth `last`. */
-static bool lay_out(struct flame_state *state, const struct display_node *display_tree,
-                    uint32_t zoom, int width, size_t last)
+static bool lay_out(struct flame_state *state, const struct tree_node *tree, uint32_t zoom,
+                    int width, size_t last)
 {
     state->count = 0;
-    const double whole = (double)MAX(1, display_tree[zoom].total);
+    const double whole = (double)MAX(1, tree[zoom].total);
     bool fits = add_frame(state, zoom, 0, width);
-    for (size_t i = 0; fits && i < state->count && display_tree[state->frames[i].node].depth < last;
-         i++) {
+    for (size_t i = 0; fits && i < state->count && tree[state->frames[i].node].depth < last; i++) {
         double start = state->frames[i].start;
-        for (uint32_t child = display_tree[state->frames[i].node].first_child;
-             fits && child != TREE_NONE; child = display_tree[child].next_sibling) {
-            const double cells = (double)display_tree[child].total * width / whole;
+        for (uint32_t child = tree[state->frames[i].node].first_child; fits && child != TREE_NONE;
+             child = tree[child].next_sibling) {
+            const double cells = (double)tree[child].total * width / whole;
             if (cells < 1)
                 break;
             fits = add_frame(state, child, start, cells);
@@ -103,11 +101,11 @@ static enum style style_of(struct ui *ui, uint32_t node)
 }
 
 /* The bar on the left edge separates frames on a terminal without colours. */
-static void draw_frame(struct ui *ui, const struct display_node *display_tree,
-                       struct flame_frame frame, enum style style)
+static void draw_frame(struct ui *ui, const struct tree_node *tree, struct flame_frame frame,
+                       enum style style)
 {
     struct pen pen =
-        pen_part(viewport_pen(ui->viewport, display_tree[frame.node].depth), frame.x, frame.width);
+        pen_part(viewport_pen(ui->viewport, tree[frame.node].depth), frame.x, frame.width);
     char label[SNAPSHOT_POSITION_SIZE];
     pen_repeat(&pen, style, U'▏', 1);
     pen_restyle(pen, style);
@@ -119,7 +117,7 @@ static void draw_frame(struct ui *ui, const struct display_node *display_tree,
 }
 
 /* The weight of the paths that pass through a match, each counted once. */
-static uint64_t matched_weight(struct ui *ui, const struct display_node *display_tree)
+static uint64_t matched_weight(struct ui *ui, const struct tree_node *tree)
 {
     struct flame_state *state = ui->view_state;
     struct model *model = &ui->model;
@@ -129,39 +127,37 @@ static uint64_t matched_weight(struct ui *ui, const struct display_node *display
     state->matched = 0;
     bool *within = model_allocate(model, model->shown->node_count, sizeof *within);
     for (uint32_t node = 1; within && node < model->shown->node_count; node++) {
-        within[node] = within[display_tree[node].parent] ||
-                       model_matches(model, model->shown->nodes[node].function);
-        state->matched += within[node] ? display_tree[node].own : 0;
+        within[node] =
+            within[tree[node].parent] || model_matches(model, model->shown->nodes[node].function);
+        state->matched += within[node] ? tree[node].own : 0;
     }
     free(within);
     return state->matched;
 }
 
-static void draw_figures(struct ui *ui, struct area area, const struct display_node *display_tree,
+static void draw_figures(struct ui *ui, struct area area, const struct tree_node *tree,
                          uint32_t selected, uint32_t zoom)
 {
     const struct column *weight = ui->model.weight;
-    const uint64_t whole = display_tree[TREE_ROOT].total;
+    const uint64_t whole = tree[TREE_ROOT].total;
     char hint[64] = "";
     if (*ui->model.filter)
-        snprintf(
-            hint, sizeof hint, "%s matches",
-            units_format(UNIT_SHARE, units_share(matched_weight(ui, display_tree), whole)).text);
+        snprintf(hint, sizeof hint, "%s matches",
+                 units_format(UNIT_SHARE, units_share(matched_weight(ui, tree), whole)).text);
     else if (zoom != TREE_ROOT)
         snprintf(hint, sizeof hint, "zoomed to %s",
-                 units_format(UNIT_SHARE, units_share(display_tree[zoom].total, whole)).text);
+                 units_format(UNIT_SHARE, units_share(tree[zoom].total, whole)).text);
     widget_rule(area_next_line(&area), "This path", hint);
 
-    const struct display_node *display_node = &display_tree[selected];
+    const struct tree_node *shown = &tree[selected];
     widget_heading(area_next_line(&area), model_node_function(&ui->model, selected));
     struct pen line = pen_part(area_next_line(&area), 1, PEN_REST);
     const struct column *calls = &columns[COLUMN_CALLS];
     if (state_has_column(ui, calls))
-        widget_labelled(&line, calls->name, column_unit(calls), display_node->calls, 0);
-    widget_labelled(&line, weight->name, column_unit(weight), display_node->own, whole);
-    widget_labelled(&line, columns[COLUMN_INCL].name, column_unit(weight), display_node->total,
-                    whole);
-    if (display_node->recursive)
+        widget_labelled(&line, calls->name, column_unit(calls), shown->calls, 0);
+    widget_labelled(&line, weight->name, column_unit(weight), shown->own, whole);
+    widget_labelled(&line, columns[COLUMN_INCL].name, column_unit(weight), shown->total, whole);
+    if (shown->recursive)
         pen_text(&line, STYLE_FAINT, "recursive");
 }
 
@@ -169,71 +165,69 @@ static void draw(struct ui *ui, struct area area)
 {
     struct flame_state *state = ui->view_state;
     const int width = area.canvas->width;
-    const struct display_node *display_tree = model_display_tree(&ui->model);
+    const struct tree_node *tree = model_tree(&ui->model);
     const uint32_t selected = model_selected_node(&ui->model);
     state->count = 0;
     if (selected == TREE_NONE) {
         function_list_draw_empty(ui, area);
         return;
     }
-    const uint32_t zoom = effective_zoom(ui, display_tree, selected, width);
+    const uint32_t zoom = effective_zoom(ui, tree, selected, width);
     if (area.height > FIGURE_ROWS)
-        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), display_tree, selected, zoom);
+        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), tree, selected, zoom);
 
     /* A few of the selection's callees stay in sight, and then as many callers as fit. */
-    const size_t depth = display_tree[selected].depth, below = (size_t)area.height / 3;
+    const size_t depth = tree[selected].depth, below = (size_t)area.height / 3;
     ui->viewport->cursor = depth + below;
     viewport_follow(ui->viewport, area, depth + below + 1);
     const size_t last = MAX(ui->viewport->end, (size_t)area.height);
-    ui->model.out_of_memory |= !lay_out(state, display_tree, zoom, width, last);
+    ui->model.out_of_memory |= !lay_out(state, tree, zoom, width, last);
 
-    for (uint32_t node = zoom;
-         node != TREE_ROOT && display_tree[node].depth > ui->viewport->first;) {
-        node = display_tree[node].parent;
-        draw_frame(ui, display_tree, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
+    for (uint32_t node = zoom; node != TREE_ROOT && tree[node].depth > ui->viewport->first;) {
+        node = tree[node].parent;
+        draw_frame(ui, tree, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
     }
     for (size_t i = state->count; i-- > 0;) {
         const struct flame_frame frame = state->frames[i];
-        if (display_tree[frame.node].depth < ui->viewport->first)
+        if (tree[frame.node].depth < ui->viewport->first)
             break;
-        draw_frame(ui, display_tree, frame,
+        draw_frame(ui, tree, frame,
                    frame.node == selected ? STYLE_FLAME_SELECTED : style_of(ui, frame.node));
     }
 }
 
 /* The frame drawn beside the selection; past the last of them, a sibling too narrow to be drawn. */
-static uint32_t beside(const struct flame_state *state, const struct display_node *display_tree,
-                       uint32_t node, int step)
+static uint32_t beside(const struct flame_state *state, const struct tree_node *tree, uint32_t node,
+                       int step)
 {
     for (size_t i = 0; i < state->count; i++) {
         const size_t other = i + (size_t)step;
         if (state->frames[i].node == node && other < state->count &&
-            display_tree[state->frames[other].node].depth == display_tree[node].depth)
+            tree[state->frames[other].node].depth == tree[node].depth)
             return state->frames[other].node;
     }
     if (step > 0)
-        return display_tree[node].next_sibling;
-    uint32_t sibling = display_tree[display_tree[node].parent].first_child;
-    while (sibling != TREE_NONE && display_tree[sibling].next_sibling != node)
-        sibling = display_tree[sibling].next_sibling;
+        return tree[node].next_sibling;
+    uint32_t sibling = tree[tree[node].parent].first_child;
+    while (sibling != TREE_NONE && tree[sibling].next_sibling != node)
+        sibling = tree[sibling].next_sibling;
     return sibling;
 }
 
 static void move(struct ui *ui, enum motion motion)
 {
-    const struct display_node *display_tree = model_display_tree(&ui->model);
+    const struct tree_node *tree = model_tree(&ui->model);
     uint32_t node = model_selected_node(&ui->model);
     if (node == TREE_NONE)
         return;
     if (motion == MOVE_LEFT || motion == MOVE_RIGHT) {
-        node = beside(ui->view_state, display_tree, node, motion == MOVE_LEFT ? -1 : 1);
+        node = beside(ui->view_state, tree, node, motion == MOVE_LEFT ? -1 : 1);
     } else {
-        const size_t depth =
-            viewport_step(ui->viewport, display_tree[node].depth, SIZE_MAX, motion);
-        while (display_tree[node].depth > MAX(depth, 1))
-            node = display_tree[node].parent;
-        while (display_tree[node].depth < depth && display_tree[node].first_child != TREE_NONE)
-            node = display_tree[node].first_child;
+        const size_t depth = viewport_step(ui->viewport, tree[node].depth, SIZE_MAX, motion);
+        while (tree[node].depth > MAX(depth, 1))
+            node = tree[node].parent;
+        while (tree[node].depth < depth && tree[node].first_child != TREE_NONE)
+            node = tree[node].first_child;
     }
     model_choose_node(&ui->model, node);
 }
@@ -260,18 +254,17 @@ static void click(struct ui *ui, int x, int y)
     const size_t depth = viewport_row_at(ui->viewport, y);
     if (state->count == 0)
         return;
-    const struct display_node *display_tree = model_display_tree(&ui->model);
+    const struct tree_node *tree = model_tree(&ui->model);
     uint32_t node = state->frames[0].node;
-    if (depth < display_tree[node].depth) {
-        while (display_tree[node].depth > depth)
-            node = display_tree[node].parent;
+    if (depth < tree[node].depth) {
+        while (tree[node].depth > depth)
+            node = tree[node].parent;
         state->zoom = node;
         model_choose_node(&ui->model, node);
     }
     for (const struct flame_frame *frame = state->frames; frame < state->frames + state->count;
          frame++) {
-        if (display_tree[frame->node].depth != depth || x < frame->x ||
-            x >= frame->x + frame->width)
+        if (tree[frame->node].depth != depth || x < frame->x || x >= frame->x + frame->width)
             continue;
         if (frame->node == model_selected_node(&ui->model))
             enter(ui);

@@ -36,25 +36,24 @@ static bool is_open(uint8_t flags)
     return (flags & (OPEN | ABOVE_MATCH)) && !(flags & CLOSED);
 }
 
-static void mark_matches(struct model *model, uint8_t *flags,
-                         const struct display_node *display_tree)
+static void mark_matches(struct model *model, uint8_t *flags, const struct tree_node *tree)
 {
     const uint32_t count = (uint32_t)model->shown->node_count;
     for (uint32_t node = 1; node < count; node++) {
         flags[node] &= OPEN | CLOSED;
-        if (display_tree[node].present && model_matches(model, model->shown->nodes[node].function))
+        if (tree[node].present && model_matches(model, model->shown->nodes[node].function))
             flags[node] |= IN_MATCH;
     }
     for (uint32_t node = count - 1; node > TREE_ROOT; node--)
         if (flags[node] & (IN_MATCH | ABOVE_MATCH))
-            flags[display_tree[node].parent] |= ABOVE_MATCH;
+            flags[tree[node].parent] |= ABOVE_MATCH;
     for (uint32_t node = 1; node < count; node++)
-        flags[node] |= flags[display_tree[node].parent] & IN_MATCH;
+        flags[node] |= flags[tree[node].parent] & IN_MATCH;
 }
 
 /* Until the user moves or folds, the hottest path is open, wherever it leads now. */
 static bool update_flags(struct tree_state *state, struct model *model,
-                         const struct display_node *display_tree)
+                         const struct tree_node *tree)
 {
     const size_t count = model->shown->node_count;
     if (!array_reserve(state->flags, state->flag_capacity, count))
@@ -68,10 +67,9 @@ static bool update_flags(struct tree_state *state, struct model *model,
     memset(state->flags + kept, 0, count - kept);
     state->flag_count = count;
     if (*model->filter)
-        mark_matches(model, state->flags, display_tree);
+        mark_matches(model, state->flags, tree);
     else if (!state->touched)
-        for (uint32_t node = display_tree->first_child; node != TREE_NONE;
-             node = display_tree[node].first_child)
+        for (uint32_t node = tree->first_child; node != TREE_NONE; node = tree[node].first_child)
             state->flags[node] = OPEN;
     return true;
 }
@@ -81,82 +79,80 @@ static bool is_shown(const struct tree_state *state, uint32_t node)
     return !*state->filter || (state->flags[node] & (IN_MATCH | ABOVE_MATCH));
 }
 
-static void forget_rows(struct tree_state *state, const struct display_node *display_tree)
+static void forget_rows(struct tree_state *state, const struct tree_node *tree)
 {
     state->count = 0;
-    state->unlisted = display_tree[TREE_ROOT].first_child;
+    state->unlisted = tree[TREE_ROOT].first_child;
 }
 
 /* Rows are listed only as far as they are needed. Returns whether there are that many. */
-static bool list_rows(struct tree_state *state, const struct display_node *display_tree,
-                      size_t wanted)
+static bool list_rows(struct tree_state *state, const struct tree_node *tree, size_t wanted)
 {
     while (state->count < wanted && state->unlisted != TREE_NONE) {
         const uint32_t node = state->unlisted;
         if (is_shown(state, node))
             state->rows[state->count++] = node;
-        state->unlisted = display_tree_next(display_tree, node,
-                                            is_shown(state, node) && is_open(state->flags[node]));
+        state->unlisted =
+            tree_next(tree, node, is_shown(state, node) && is_open(state->flags[node]));
     }
     return state->count >= wanted;
 }
 
-static void reveal(struct tree_state *state, const struct display_node *display_tree, uint32_t node)
+static void reveal(struct tree_state *state, const struct tree_node *tree, uint32_t node)
 {
-    for (node = display_tree[node].parent; node != TREE_ROOT; node = display_tree[node].parent) {
+    for (node = tree[node].parent; node != TREE_ROOT; node = tree[node].parent) {
         if (!is_open(state->flags[node]))
-            forget_rows(state, display_tree);
+            forget_rows(state, tree);
         state->flags[node] = (state->flags[node] | OPEN) & ~CLOSED;
     }
 }
 
 /* The row of a node; 0 if it has none. */
-static size_t find_row(struct tree_state *state, const struct display_node *display_tree,
-                       uint32_t node)
+static size_t find_row(struct tree_state *state, const struct tree_node *tree, uint32_t node)
 {
-    for (size_t row = 0; is_shown(state, node) && list_rows(state, display_tree, row + 1); row++)
+    for (size_t row = 0; is_shown(state, node) && list_rows(state, tree, row + 1); row++)
         if (state->rows[row] == node)
             return row;
     return 0;
 }
 
 /* Finds the cursor, and lists the rows to a page below it. NULL when memory runs out. */
-static const struct display_node *prepare(struct ui *ui, size_t page)
+static const struct tree_node *prepare(struct ui *ui, size_t page)
 {
     struct tree_state *state = ui->view_state;
     struct model *model = &ui->model;
-    const struct display_node *display_tree = model_display_tree(model);
+    const struct tree_node *tree = model_tree(model);
     if (state->version != model->version) {
-        if (!display_tree || !update_flags(state, model, display_tree) ||
+        if (!tree || !update_flags(state, model, tree) ||
             !array_reserve(state->rows, state->capacity, model->shown->node_count)) {
             model->out_of_memory = true;
             state->count = 0;
             return NULL;
         }
         state->version = model->version;
-        forget_rows(state, display_tree);
+        forget_rows(state, tree);
     }
     const uint32_t selected = model_selected_node(model);
-    reveal(state, display_tree, selected);
-    ui->viewport->cursor = find_row(state, display_tree, selected);
-    list_rows(state, display_tree, ui->viewport->cursor + 1 + page);
-    return display_tree;
+    reveal(state, tree, selected);
+    ui->viewport->cursor = find_row(state, tree, selected);
+    list_rows(state, tree, ui->viewport->cursor + 1 + page);
+    return tree;
 }
 
 /* The top `hidden` levels are not indented. A row not fully indented shows its depth. */
-static void draw_name(struct ui *ui, struct pen cell, const struct display_node *display_node,
-                      uint32_t node, uint32_t hidden)
+static void draw_name(struct ui *ui, struct pen cell, const struct tree_node *shown, uint32_t node,
+                      uint32_t hidden)
 {
     const struct tree_state *state = ui->view_state;
-    const uint32_t levels = display_node->depth - 1 - MIN(display_node->depth - 1, hidden);
+    const uint32_t levels = shown->depth - 1 - MIN(shown->depth - 1, hidden);
     if (hidden || levels > (uint32_t)MAX(0, pen_room(&cell) - NAME_ROOM / 2 + 1) / 2)
-        pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", display_node->depth);
+        pen_format(&cell, STYLE_FAINT, "%" PRIu32 " ", shown->depth);
     for (uint32_t level = 0; level < levels && pen_room(&cell) > NAME_ROOM / 2; level++)
         pen_text(&cell, STYLE_FAINT, "  ");
     const char *mark = is_open(state->flags[node]) ? "▾ " : "▸ ";
-    pen_text(&cell, STYLE_ACCENT, display_node->first_child == TREE_NONE ? "  " : mark);
+    pen_text(&cell, STYLE_ACCENT, shown->first_child == TREE_NONE ? "  " : mark);
     function_list_draw_name(ui, &cell, ui->model.shown->nodes[node].function);
-    if (display_node->recursive && pen_room(&cell) > 1)
+    if (shown->recursive && pen_room(&cell) > 1)
         pen_text(&cell, STYLE_FAINT, " (recursive)");
 }
 
@@ -186,7 +182,7 @@ static void draw(struct ui *ui, struct area area)
     const struct tree_state *state = ui->view_state;
     struct viewport *viewport = ui->viewport;
     const size_t last_cursor = viewport->cursor;
-    const struct display_node *display_tree = prepare(ui, (size_t)area.height);
+    const struct tree_node *tree = prepare(ui, (size_t)area.height);
     const struct pen titles = area_next_line(&area);
     /* A selection that another view made below this page is centred. */
     if (viewport->cursor != last_cursor &&
@@ -197,26 +193,25 @@ static void draw(struct ui *ui, struct area area)
         function_list_measure(ui, model_node_function(&ui->model, state->rows[row]));
     struct layout layout = fit_fields(ui);
     layout_finish(&layout, titles);
-    if (!display_tree || state->count == 0) {
+    if (!tree || state->count == 0) {
         function_list_draw_empty(ui, area);
         return;
     }
 
     const uint32_t levels = (uint32_t)MAX(1, (layout.fields[CALL_NAME].width - NAME_ROOM) / 2 + 2);
-    const uint32_t depth = display_tree[state->rows[viewport->cursor]].depth - 1;
+    const uint32_t depth = tree[state->rows[viewport->cursor]].depth - 1;
     const uint32_t hidden = depth > levels ? depth - levels / 2 : 0;
     for (size_t row = viewport->first; row < viewport->end; row++) {
         const struct pen line = viewport_pen(viewport, row);
         const uint32_t node = state->rows[row];
-        const struct display_node *shown = &display_tree[node];
+        const struct tree_node *shown = &tree[node];
         draw_name(ui, layout_cell(&layout, line, CALL_NAME), shown, node, hidden);
         widget_position(layout_cell(&layout, line, CALL_POSITION),
                         model_node_function(&ui->model, node));
         layout_draw_figure(&layout, line, CALL_COUNT, shown->calls);
         layout_draw_figure(&layout, line, CALL_EXCL, shown->own);
         layout_draw_figure(&layout, line, CALL_INCL, shown->total);
-        widget_share(layout_cell(&layout, line, CALL_SHARE), shown->total,
-                     display_tree[TREE_ROOT].total);
+        widget_share(layout_cell(&layout, line, CALL_SHARE), shown->total, tree[TREE_ROOT].total);
     }
     function_list_draw_cursor(ui);
 }
@@ -239,7 +234,7 @@ static void toggle_fold(struct ui *ui)
     uint8_t *flags = &state->flags[node];
     *flags = (*flags & ~(OPEN | CLOSED)) | (is_open(*flags) ? CLOSED : OPEN);
     state->count = cursor + 1;
-    state->unlisted = display_tree_next(model_display_tree(&ui->model), node, is_open(*flags));
+    state->unlisted = tree_next(model_tree(&ui->model), node, is_open(*flags));
 }
 
 static void move(struct ui *ui, enum motion motion)
@@ -249,19 +244,19 @@ static void move(struct ui *ui, enum motion motion)
     if (state->count == 0)
         return;
     const uint32_t node = state->rows[viewport->cursor];
-    const struct display_node *display_tree = model_display_tree(&ui->model);
-    const bool can_fold = display_tree[node].first_child != TREE_NONE;
+    const struct tree_node *tree = model_tree(&ui->model);
+    const bool can_fold = tree[node].first_child != TREE_NONE;
     if (can_fold && motion == (is_open(state->flags[node]) ? MOVE_LEFT : MOVE_RIGHT)) {
         toggle_fold(ui);
         return;
     }
     if (can_fold && motion == MOVE_RIGHT)
         motion = MOVE_DOWN;
-    list_rows(state, display_tree, motion == MOVE_END ? SIZE_MAX : viewport->cursor + 2);
+    list_rows(state, tree, motion == MOVE_END ? SIZE_MAX : viewport->cursor + 2);
     viewport->cursor = viewport_step(viewport, viewport->cursor, state->count, motion);
     select_row(ui, viewport->cursor);
     if (motion == MOVE_LEFT)
-        model_choose_node(&ui->model, display_tree[node].parent);
+        model_choose_node(&ui->model, tree[node].parent);
 }
 
 static void free_state(void *memory)

@@ -1,9 +1,7 @@
 libcollector_a_SOURCES += \
 	src/collector/allocations.c src/collector/allocations.h \
 	src/collector/allocator.h \
-	src/collector/c_names.c src/collector/c_names.h \
 	src/collector/calibration.c src/collector/calibration.h \
-	src/collector/code.c src/collector/code.h \
 	src/collector/collector.c src/collector/collector.h \
 	src/collector/control.c src/collector/control.h \
 	src/collector/debug_library.c src/collector/debug_library.h \

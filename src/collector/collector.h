@@ -18,7 +18,7 @@ enum collector_state {
     COLLECTOR_STOPPED,  /* not yet started, or done for good */
     COLLECTOR_STARTING, /* waits for the first call of Lua code */
     COLLECTOR_COLLECTING,
-    COLLECTOR_PAUSED,
+    COLLECTOR_PAUSED, /* this and the next are the states of a pause */
     COLLECTOR_WAKING, /* the next event ends the pause */
 };
 

@@ -131,13 +131,25 @@ static const struct vm_frame *highest_known(const struct stacks *stacks,
     }
 
     const struct vm_frame *known = floor_frame(stacks);
-    for (caller = frame; caller != known; caller = vm_caller(caller))
-        if (!caller)
-            return NULL;
+    for (caller = frame; caller && caller != known;)
+        caller = vm_caller(caller);
+    if (!caller)
+        return NULL;
     for (const uintptr_t *entry = position->floor + 1;
          known != frame && entry <= position->top && stacks_frame(*entry) == vm_callee(known);
          entry++)
         known = vm_callee(known);
+    return known;
+}
+
+/* Drops the frames that an error has ended, and returns the new top as highest_known gives it. */
+static inline const struct vm_frame *drop_ended(struct stacks *stacks, const struct vm_frame *frame)
+{
+    if (stacks_frame(*stacks->position.top) == frame)
+        return frame;
+    const struct vm_frame *known = highest_known(stacks, frame);
+    if (known)
+        unwind_to(stacks, known);
     return known;
 }
 
@@ -148,10 +160,9 @@ static const struct vm_frame *highest_known(const struct stacks *stacks,
 static bool set_top(struct stacks *stacks, lua_State *L, const struct vm_frame *top)
 {
     struct stream *stream = stacks->stream;
-    const struct vm_frame *frame = highest_known(stacks, top);
+    const struct vm_frame *frame = drop_ended(stacks, top);
     if (!frame)
         return false;
-    unwind_to(stacks, frame);
     while (frame != top && !stream->broken) {
         frame = vm_callee(frame);
         const uint32_t id = functions_identify(stacks->functions, stream, L, frame);
@@ -203,10 +214,8 @@ static struct stack *stack_for(struct stacks *stacks, lua_State *L)
 static void resume(struct stacks *stacks, lua_State *L, const struct vm_frame *frame)
 {
     /* The resumer may have caught an error since its last event. */
-    const lua_State *resumer = stacks->running->L;
-    const struct vm_frame *known = resumer ? highest_known(stacks, vm_top_frame(resumer)) : NULL;
-    if (known)
-        unwind_to(stacks, known);
+    if (stacks->running->L)
+        drop_ended(stacks, vm_top_frame(stacks->running->L));
     stacks->running->top = stacks->position.top;
 
     struct stack *stack = stack_for(stacks, L);

@@ -24,7 +24,7 @@ __attribute__((noinline)) static void *free_possible_thread(struct collector *co
 
 void threads_note_unarmed(struct collector *collector, lua_State *L)
 {
-    if (collector->state != COLLECTOR_PAUSED && collector->state != COLLECTOR_WAKING)
+    if (collector->state < COLLECTOR_PAUSED)
         return;
     const bool was_busy = collector->busy;
     collector_set_busy(collector, true);
@@ -33,30 +33,31 @@ void threads_note_unarmed(struct collector *collector, lua_State *L)
     collector_set_busy(collector, was_busy);
 }
 
-__attribute__((noinline)) static void *allocate_thread(struct collector *collector, size_t size)
-{
-    void *block = allocator_call(&collector->under_threads, NULL, LUA_TTHREAD, size);
-    if (block && collector->state != COLLECTOR_COLLECTING && is_watching(collector)) {
-        memset(block, 0, size); /* a signal may look at it before Lua has set it up */
-        threads_note_unarmed(collector, vm_thread_in(block));
-    }
-    return block;
-}
-
 /*
  * During a pause no event tells that the interpreter begins a chunk, and sets its SIGINT handler
  * anew. But each chunk compiles code: just before it begins, or for -l, as the first thing it does.
  */
-__attribute__((noinline)) static void *allocate_function(struct collector *collector, size_t type,
+static void look_for_new_chunk(struct collector *collector)
+{
+    if (vm_top_frame(collector->main_thread) == collector->floor)
+        hooks_arm_to_wake(collector, collector->main_thread); /* for the chunk's first event */
+    else
+        interrupt_watch(collector);
+}
+
+__attribute__((noinline)) static void *allocate_in_pause(struct collector *collector, size_t type,
                                                          size_t size)
 {
-    if (collector->standalone && collector->state == COLLECTOR_PAUSED && is_watching(collector)) {
-        if (vm_top_frame(collector->main_thread) == collector->floor)
-            hooks_arm_to_wake(collector, collector->main_thread); /* for the chunk's first event */
-        else
-            interrupt_watch(collector);
+    void *block = allocator_call(&collector->under_threads, NULL, type, size);
+    if (!block || !is_watching(collector))
+        return block;
+    if (type == LUA_TTHREAD) {
+        memset(block, 0, size); /* a signal may look at it before Lua has set it up */
+        threads_note_unarmed(collector, vm_thread_in(block));
+    } else if (collector->standalone) {
+        look_for_new_chunk(collector);
     }
-    return allocator_call(&collector->under_threads, NULL, type, size);
+    return block;
 }
 
 /* For a new object, Lua passes its type as the old size. */
@@ -65,9 +66,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
     struct collector *collector = context;
     if (unlikely(old_size == vm_facts.thread_block_size) && size == 0)
         return free_possible_thread(collector, block, old_size);
-    if (unlikely(vm_is_thread_or_proto(old_size)) && !block)
-        return old_size == LUA_TTHREAD ? allocate_thread(collector, size)
-                                       : allocate_function(collector, old_size, size);
+    if (unlikely(collector->state >= COLLECTOR_PAUSED) && vm_is_thread_or_proto(old_size) && !block)
+        return allocate_in_pause(collector, old_size, size);
     return allocator_call(&collector->under_threads, block, old_size, size);
 }
 

@@ -8,9 +8,12 @@ libluatop_a_SOURCES += \
 # These are loaded into the user's process, which provides Lua's symbols. They are never unloaded,
 # because Lua may call a hook or an allocator after it has closed its libraries.
 SHARED_LINK = -shared -Wl,-z,nodelete
-# For linker_open_bound. It goes last, to override the user's LDFLAGS.
-BOUND_LATER = luatop-collector.so luatop.so
-$(BOUND_LATER): override LDFLAGS += -Wl,-z,lazy
+# linker_open_bound needs lazy binding, whatever the user's flags say.
+lazy_libraries = luatop-collector.so luatop.so
+lazy_objects = $(libcollector_a_OBJECTS) $(libluatop_a_OBJECTS) $(luatop_collector_so_OBJECTS) \
+	$(luatop_so_OBJECTS)
+$(lazy_libraries): override LDFLAGS += -Wl,-z,lazy
+$(lazy_objects): override CFLAGS += -fplt
 pkglibexec_PROGRAMS = luatop-collector.so luatop-preload.so luatop.so
 luatop_collector_so_SOURCES = src/collector/attach.c
 luatop_collector_so_CFLAGS = $(SHARED_COMPILE)

@@ -2,6 +2,7 @@
 #include "os/linker.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
@@ -13,6 +14,25 @@ bool linker_program_path(char path[PATH_MAX])
     const ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
     return length > 0;
+}
+
+bool linker_is_static(const char *path)
+{
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    Elf64_Ehdr file;
+    bool is_static = read(fd, &file, sizeof file) == sizeof file &&
+                     memcmp(file.e_ident, ELFMAG, SELFMAG) == 0 &&
+                     file.e_ident[EI_CLASS] == ELFCLASS64;
+    for (size_t i = 0; is_static && i < file.e_phnum; i++) {
+        Elf64_Phdr segment;
+        is_static = pread(fd, &segment, sizeof segment,
+                          (off_t)(file.e_phoff + i * sizeof segment)) == sizeof segment &&
+                    segment.p_type != PT_INTERP;
+    }
+    close(fd);
+    return is_static;
 }
 
 static int count_loads(struct dl_phdr_info *object, size_t size, void *count)

@@ -8,6 +8,9 @@
 /* The absolute path of the program. False on failure. */
 bool linker_program_path(char path[PATH_MAX]);
 
+/* Whether a file is a program that runs without the dynamic linker. */
+bool linker_is_static(const char *path);
+
 /* Whether a library has been loaded since the last call. Not thread-safe. */
 bool linker_has_new_libraries(void);
 

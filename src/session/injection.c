@@ -9,6 +9,7 @@
 #include "collector/environment.h"
 #include "collector/injection_names.h"
 #include "os/linker.h"
+#include "session/interpreter.h"
 #include "session/ring_server.h"
 
 /*
@@ -79,8 +80,16 @@ static bool make_preloadable(char path[PATH_MAX], struct error *error)
     return true;
 }
 
-bool injection_prepare(struct injection *injection, enum injection_scope scope, struct error *error)
+bool injection_prepare(struct injection *injection, enum injection_scope scope, const char *program,
+                       struct error *error)
 {
+    /* It could not take luatop's variables out of its environment again. */
+    if (strchr(program, '/') && linker_is_static(program) && interpreter_is_stock(program)) {
+        if (scope != INJECT_MODULE)
+            ring_server_note_no_collector("it is linked statically");
+        injection->scope = INJECT_NOTHING;
+        return true;
+    }
     injection->scope = scope;
     /* A missing module is reported by `require`, to a script that asks for it. */
     find_library(INJECTION_MODULE_FILE, injection->module, error);
@@ -132,6 +141,8 @@ static bool prepend_entry(const char *name, const char *entry)
 
 bool injection_apply(const struct injection *injection)
 {
+    if (injection->scope == INJECT_NOTHING)
+        return true;
     environment_restore(); /* of another luatop, whose command this one is */
     char *chunk = NULL;
     size_t length;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 
 enum injection_scope {
+    INJECT_NOTHING,
     INJECT_MODULE,      /* the stock interpreter can require the module, and nothing is traced */
     INJECT_INTERPRETER, /* the stock interpreter is traced; the ring's server must be open */
     INJECT_ANY_HOST,    /* and so is any program that uses a shared Lua library */
@@ -17,8 +18,8 @@ struct injection {
     char collector[PATH_MAX], preload[PATH_MAX], module[PATH_MAX];
 };
 
-/* Finds luatop's libraries. */
-bool injection_prepare(struct injection *injection, enum injection_scope scope,
+/* Finds luatop's libraries for `program`, the one that is to be executed. */
+bool injection_prepare(struct injection *injection, enum injection_scope scope, const char *program,
                        struct error *error);
 
 /* In the new process. False, with errno, on failure. */

@@ -154,7 +154,7 @@ pid_t launch_script(const struct launch *launch, pid_t *leader, struct error *er
     const enum injection_scope scope = launch->ring_fd < 0   ? INJECT_MODULE
                                        : launch->interpreter ? INJECT_INTERPRETER
                                                              : INJECT_ANY_HOST;
-    if (!injection_prepare(&startup.injection, scope, error))
+    if (!injection_prepare(&startup.injection, scope, program_of(launch), error))
         return -1;
     if (pipe2(startup.reports, O_CLOEXEC) != 0) {
         interpreter_cannot_run(program_of(launch), errno, error);

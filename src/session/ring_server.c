@@ -103,6 +103,14 @@ static void note_missed(enum ring_trouble trouble, const char *start, const char
         error_describe(&server.missed, EXIT_LUATOP_FAILED, "%s%s", start, text);
 }
 
+void ring_server_note_no_collector(const char *reason)
+{
+    note_missed(TROUBLE_UNSUPPORTED_LUA,
+                "cannot profile an interpreter that cannot load luatop's collector (try "
+                "--mode sample): ",
+                reason);
+}
+
 static void *serve(void *unused)
 {
     for (struct channel_request request; channel_receive(&server.channel, &request);) {
@@ -139,10 +147,7 @@ void ring_server_finish(void)
     if (read(server.log_fd, reason, sizeof reason - 1) <= 0)
         return;
     reason[strcspn(reason, "\n")] = '\0';
-    note_missed(TROUBLE_UNSUPPORTED_LUA,
-                "cannot profile an interpreter that does not load luatop's collector; try "
-                "--mode sample: ",
-                reason);
+    ring_server_note_no_collector(reason);
 }
 
 const char *ring_server_missed(void)

@@ -21,6 +21,9 @@ bool ring_server_open(struct ring *ring, int ring_fd);
 /* While it is open. */
 struct ring_server_names ring_server_names(void);
 
+/* Notes why an interpreter runs without the collector. Not while the thread runs. */
+void ring_server_note_no_collector(const char *reason);
+
 /* Starts its thread. False, with errno, on failure. */
 bool ring_server_start(void);
 

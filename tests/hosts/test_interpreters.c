@@ -37,12 +37,13 @@ static const char *run_as_alone(const char *init, const char *options, const cha
 }
 
 static const struct {
-    const char *flags, *reason;
-    bool can_call_c;
+    const char *flags, *command, *reason;
+    bool hides_from_children; /* which Lua code alone cannot do */
 } builds[] = {
-    { "", "undefined symbol", true },
-    { "-static", "does not load", false },
-    { "-DNO_LOADLIB -Wl,-E", "no package.loadlib", false },
+    { "", "./lua", "undefined symbol", true },
+    { "-static", "./lua", "linked statically", true },
+    { "-static", "env ./lua", "cannot load", false },
+    { "-DNO_LOADLIB -Wl,-E", "./lua", "no package.loadlib", false },
 };
 
 START_TEST(an_interpreter_that_cannot_load_the_collector_runs_and_is_reported)
@@ -53,10 +54,10 @@ START_TEST(an_interpreter_that_cannot_load_the_collector_runs_and_is_reported)
                                  builds[_i].flags)
                          .status,
                      0);
-    write_file("s.lua",
-               text_of("%s%s os.exit(3)", looks_around, builds[_i].can_call_c ? asks_a_child : ""));
+    write_file("s.lua", text_of("%s%s os.exit(3)", looks_around,
+                                builds[_i].hides_from_children ? asks_a_child : ""));
     for (size_t i = 0; i < ARRAY_LENGTH(inits); i++) {
-        const char *said = run_as_alone(inits[i], "--exec", "./lua");
+        const char *said = run_as_alone(inits[i], "--exec", builds[_i].command);
         assert_contains(said, builds[_i].reason);
     }
     write_file("s.lua", "print 'ran'");

@@ -131,7 +131,7 @@ bool channel_open(struct channel *channel, const char *path)
         return false;
     channel->sockets[1] = open_socket(socket_name(address, false));
     if (channel->sockets[1] >= 0)
-        chmod(path, DEFFILEMODE); /* a command may change its user */
+        chmod(path, CHANNEL_FILE_MODE);
     return true;
 }
 

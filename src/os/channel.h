@@ -16,6 +16,7 @@ enum {
     CHANNEL_KEY_LENGTH = 24,
     CHANNEL_ADDRESS_SIZE = 128,
     CHANNEL_TEXT_SIZE = 512,
+    CHANNEL_FILE_MODE = 0666, /* open to every user, since a command may change its own */
 };
 
 /* A thread, by the numbers that it has in the server's pid namespace. The kernel supplies them. */

@@ -51,8 +51,9 @@ bool ring_server_open(struct ring *ring, int ring_fd)
     snprintf(server.link, PATH_SIZE, "%s/%s-" INJECTION_PRELOAD_FILE, server.folder, secret);
     const mode_t mask = umask(0);
     server.has_folder = mkdir(server.folder, S_IRWXU | S_IXGRP | S_IXOTH) == 0;
-    server.log_fd =
-        server.has_folder ? open(server.log, O_RDONLY | O_CREAT | O_CLOEXEC, DEFFILEMODE) : -1;
+    server.log_fd = server.has_folder
+                        ? open(server.log, O_RDONLY | O_CREAT | O_CLOEXEC, CHANNEL_FILE_MODE)
+                        : -1;
     umask(mask);
     server.ring = ring;
     server.ring_fd = ring_fd;

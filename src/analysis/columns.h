@@ -37,9 +37,8 @@ struct column {
     bool per_call;        /* the metric is divided by the calls */
     bool always_compared; /* a comparison shows it even when it is sorted by another */
 
-    /* For the screen and the module: the same as column_needs, column_unit and column_value. */
+    /* For the module: the same as column_needs and column_value. */
     unsigned needs;
-    enum unit unit;
     uint64_t (*value)(const struct function *function);
 };
 
@@ -68,8 +67,7 @@ bool column_is_shown(const struct column *column, unsigned contents);
 /* The same, with the reason why one cannot sort by it. */
 bool column_check(const struct column *column, unsigned contents, struct error *error);
 
-/* What a flame graph's widths stand for: `sort` if its metric has a caption, else exclusive time.
- */
+/* What a flame graph's widths show: `sort` if its metric has a caption, else exclusive time. */
 const struct column *column_weight(const struct column *sort, unsigned contents);
 
 /* Rounded; COLUMN_ABSENT with no count. */

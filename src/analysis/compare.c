@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/match.h"
 #include "analysis/table.h"
 
 struct compare_column compare_columns[COMPARE_COLUMN_COUNT];

@@ -7,11 +7,7 @@
 #define LUATOP_ANALYSIS_COMPARE_H
 
 #include "analysis/columns.h"
-
-/* One function in both profiles. `base` is NULL for a new function, `now` for a vanished one. */
-struct change {
-    const struct function *base, *now;
-};
+#include "analysis/match.h"
 
 /* It points into both snapshots, which must outlive it. */
 struct comparison {

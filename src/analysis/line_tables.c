@@ -65,137 +65,47 @@ static struct line_table_row *gather_pairs(const struct snapshot *snapshot, uint
     return rows;
 }
 
-static const struct function *function_of(const struct line_table *line_table,
-                                          const struct line_table_row *row)
+static const char *file_text(const struct line_table *table, const struct line_table_row *row)
 {
-    return &line_table->snapshot->functions[row->function];
+    return table->snapshot->functions[row->function].source->file;
 }
 
-static const char *position_text(const struct line_table *line_table,
-                                 const struct line_table_row *row,
-                                 char buffer[SNAPSHOT_POSITION_SIZE])
+static const char *function_text(const struct line_table *table, const struct line_table_row *row)
 {
-    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32,
-             function_of(line_table, row)->source->file, row->line);
-    return buffer;
+    return table->snapshot->functions[row->function].name;
 }
 
-static int compare_positions(const struct line_table *line_table, const struct line_table_row *a,
-                             const struct line_table_row *b)
+static const char *opcode_text(const struct line_table *table, const struct line_table_row *row)
 {
-    const int by_file =
-        strcmp(function_of(line_table, a)->source->file, function_of(line_table, b)->source->file);
-    return by_file ? by_file : sort_compare(a->line, b->line);
+    return row == &table->total ? "TOTAL" : line_table_opcode(table, row->opcode);
 }
 
-/* NOLINTBEGIN(readability-non-const-parameter): the signature is that of line_table_column.text */
-static const char *function_text(const struct line_table *line_table,
-                                 const struct line_table_row *row,
-                                 char buffer[SNAPSHOT_POSITION_SIZE])
+static const char *next_opcode_text(const struct line_table *table,
+                                    const struct line_table_row *row)
 {
-    (void)buffer;
-    return function_of(line_table, row)->name;
+    return row == &table->total ? "" : line_table_opcode(table, row->next_opcode);
 }
 
-static const char *opcode_text(const struct line_table *line_table,
-                               const struct line_table_row *row,
-                               char buffer[SNAPSHOT_POSITION_SIZE])
-{
-    (void)buffer;
-    return row == &line_table->total ? "TOTAL" : line_table_opcode(line_table, row->opcode);
-}
-
-static const char *next_opcode_text(const struct line_table *line_table,
-                                    const struct line_table_row *row,
-                                    char buffer[SNAPSHOT_POSITION_SIZE])
-{
-    (void)buffer;
-    return row == &line_table->total ? "" : line_table_opcode(line_table, row->next_opcode);
-}
-/* NOLINTEND(readability-non-const-parameter) */
-
-static int compare_functions(const struct line_table *line_table, const struct line_table_row *a,
-                             const struct line_table_row *b)
-{
-    return strcmp(function_of(line_table, a)->name, function_of(line_table, b)->name);
-}
-
-static int compare_opcodes(const struct line_table *line_table, const struct line_table_row *a,
-                           const struct line_table_row *b)
-{
-    return strcmp(line_table_opcode(line_table, a->opcode),
-                  line_table_opcode(line_table, b->opcode));
-}
-
-static int compare_next_opcodes(const struct line_table *line_table, const struct line_table_row *a,
-                                const struct line_table_row *b)
-{
-    return strcmp(line_table_opcode(line_table, a->next_opcode),
-                  line_table_opcode(line_table, b->next_opcode));
-}
-
-static uint64_t count_of(const struct line_table *line_table, const struct line_table_row *row)
-{
-    (void)line_table;
-    return row->count;
-}
-
-static uint64_t time_of(const struct line_table *line_table, const struct line_table_row *row)
-{
-    (void)line_table;
-    return row->excl_ns;
-}
-
-static uint64_t fallbacks_of(const struct line_table *line_table, const struct line_table_row *row)
-{
-    (void)line_table;
-    return row->fallbacks;
-}
-
-static uint64_t c_calls_of(const struct line_table *line_table, const struct line_table_row *row)
-{
-    (void)line_table;
-    return row->c_calls;
-}
-
-static uint64_t average_of(const struct line_table *line_table, const struct line_table_row *row)
-{
-    (void)line_table;
-    return column_average(row->excl_ns, row->count);
-}
-
-static uint64_t share_of_count(const struct line_table *line_table,
-                               const struct line_table_row *row)
-{
-    return units_share(row->count, line_table->total.count);
-}
-
-static uint64_t share_of_run(const struct line_table *line_table, const struct line_table_row *row)
-{
-    return units_share(row->excl_ns, line_table->snapshot->total_ns);
-}
+#define FIGURE(member) .figure = offsetof(struct line_table_row, member)
 
 /* clang-format off */
 static const struct line_table_column
-    position = { "POSITION", "file and line", .text = position_text, .compare = compare_positions },
-    function_name = { "FUNCTION", "the function that the line belongs to",
-        .text = function_text, .compare = compare_functions },
-    hits = { "HITS", "how often the line was entered", UNIT_COUNT, .value = count_of },
-    line_time = { "EXCL", "time in the line's own code", UNIT_TIME, .value = time_of },
-    line_share = { "SHARE", "that time as a part of the total", UNIT_SHARE, .value = share_of_run },
+    position = { "POSITION", "file and line", .text = file_text, .with_line = true },
+    function_name = { "FUNCTION", "the function that the line belongs to", .text = function_text },
+    hits = { "HITS", "how often the line was entered", UNIT_COUNT, FIGURE(count) },
+    line_time = { "EXCL", "time in the line's own code", UNIT_TIME, FIGURE(excl_ns) },
+    line_share = { "SHARE", "that time as a part of the total", UNIT_SHARE, FIGURE(excl_ns) },
     fallbacks = { "FALLBACKS", "instructions that called a metamethod",
-        UNIT_COUNT, .value = fallbacks_of },
-    c_calls = { "C-CALLS", "calls into a C function", UNIT_COUNT, .value = c_calls_of },
-    opcode_name = { "OPCODE", "as luac -l names it",
-        .text = opcode_text, .compare = compare_opcodes },
-    first = { "FIRST", "an opcode", .text = opcode_text, .compare = compare_opcodes },
-    second = { "SECOND", "the opcode that ran next",
-        .text = next_opcode_text, .compare = compare_next_opcodes },
-    runs = { "COUNT", "how often it ran", UNIT_COUNT, .value = count_of },
-    run_share = { "SHARE", "that count as a part of all", UNIT_SHARE, .value = share_of_count },
+        UNIT_COUNT, FIGURE(fallbacks) },
+    c_calls = { "C-CALLS", "calls into a C function", UNIT_COUNT, FIGURE(c_calls) },
+    opcode_name = { "OPCODE", "as luac -l names it", .text = opcode_text },
+    first = { "FIRST", "an opcode", .text = opcode_text },
+    second = { "SECOND", "the opcode that ran next", .text = next_opcode_text },
+    runs = { "COUNT", "how often it ran", UNIT_COUNT, FIGURE(count) },
+    run_share = { "SHARE", "that count as a part of all", UNIT_SHARE, FIGURE(count) },
     opcode_time = { "TIME", "its time, without the functions it calls",
-        UNIT_TIME, .value = time_of },
-    average = { "AVG", "that time per run", UNIT_TIME, .value = average_of };
+        UNIT_TIME, FIGURE(excl_ns) },
+    average = { "AVG", "that time per run", UNIT_TIME, FIGURE(excl_ns), .per_count = true };
 
 const struct line_table_kind
     line_table_of_lines = { "Lines", CONTENT_LINES, &line_time,
@@ -207,60 +117,73 @@ const struct line_table_kind
         4, { &first, &second, &runs, &run_share }, gather_pairs };
 /* clang-format on */
 
-bool line_table_build(struct line_table *line_table, const struct line_table_kind *kind,
+bool line_table_build(struct line_table *table, const struct line_table_kind *kind,
                       const struct snapshot *snapshot, uint32_t function)
 {
     size_t gathered = 0;
-    *line_table = (struct line_table){ .snapshot = snapshot,
-                                       .rows = kind->gather(snapshot, function, &gathered) };
-    if (!line_table->rows)
+    *table = (struct line_table){ .snapshot = snapshot,
+                                  .rows = kind->gather(snapshot, function, &gathered) };
+    if (!table->rows)
         return false;
-    for (const struct line_table_row *row = line_table->rows; row < line_table->rows + gathered;
-         row++) {
+    for (const struct line_table_row *row = table->rows; row < table->rows + gathered; row++) {
         if (!row->count && !row->excl_ns && !row->fallbacks && !row->c_calls)
             continue;
-        line_table->total.count += row->count;
-        line_table->total.excl_ns += row->excl_ns;
-        line_table->total.fallbacks += row->fallbacks;
-        line_table->total.c_calls += row->c_calls;
-        line_table->rows[line_table->count++] = *row;
+        table->total.count += row->count;
+        table->total.excl_ns += row->excl_ns;
+        table->total.fallbacks += row->fallbacks;
+        table->total.c_calls += row->c_calls;
+        table->rows[table->count++] = *row;
     }
-    line_table_sort(line_table, kind->sort, false);
+    line_table_sort(table, kind->sort, false);
     return true;
 }
 
-void line_table_free(struct line_table *line_table)
+void line_table_free(struct line_table *table)
 {
-    free(line_table->rows);
-    *line_table = (struct line_table){ 0 };
+    free(table->rows);
+    *table = (struct line_table){ 0 };
 }
 
-struct order {
-    const struct line_table *line_table;
+/* A share is sorted by this too, since rounding would tie rows that differ. */
+static uint64_t figure_of(const struct line_table_column *column, const struct line_table_row *row)
+{
+    const uint64_t figure = *(const uint64_t *)((const char *)row + column->figure);
+    return column->per_count ? column_average(figure, row->count) : figure;
+}
+
+uint64_t line_table_value(const struct line_table *table, const struct line_table_column *column,
+                          const struct line_table_row *row)
+{
+    const uint64_t whole = column == &line_share ? table->snapshot->total_ns : table->total.count;
+    return column->unit == UNIT_SHARE ? units_share(figure_of(column, row), whole)
+                                      : figure_of(column, row);
+}
+
+struct row_order {
+    const struct line_table *table;
     const struct line_table_column *column;
     int direction;
 };
 
-static int compare_cells(const struct order *order, const struct line_table_row *a,
+static int compare_cells(const struct row_order *order, const struct line_table_row *a,
                          const struct line_table_row *b)
 {
     const struct line_table_column *column = order->column;
-    if (!column->value)
-        return order->direction * column->compare(order->line_table, a, b);
-    const uint64_t left = column->value(order->line_table, a),
-                   right = column->value(order->line_table, b);
+    if (column->text) {
+        const int result = strcmp(column->text(order->table, a), column->text(order->table, b));
+        return order->direction *
+               (result || !column->with_line ? result : sort_compare(a->line, b->line));
+    }
+    const uint64_t left = figure_of(column, a), right = figure_of(column, b);
     const bool absent = left == COLUMN_ABSENT || right == COLUMN_ABSENT;
     return sort_compare(left, right) * (absent ? 1 : -order->direction);
 }
 
-/* Shares are rounded, so the figures behind them break ties before anything else does. */
 static int compare_rows(const void *left, const void *right, void *context)
 {
-    const struct order *order = context;
+    const struct row_order *order = context;
     const struct line_table_row *a = left, *b = right;
     int result = compare_cells(order, a, b);
-    if (!result && order->column == &line_share)
-        result = order->direction * sort_compare(b->excl_ns, a->excl_ns);
     if (!result)
         result = order->direction * sort_compare(b->count, a->count);
     if (!result)
@@ -272,17 +195,19 @@ static int compare_rows(const void *left, const void *right, void *context)
     return result ? result : sort_compare(a->next_opcode, b->next_opcode);
 }
 
-void line_table_sort(struct line_table *line_table, const struct line_table_column *sort,
-                     bool reversed)
+void line_table_sort(struct line_table *table, const struct line_table_column *sort, bool reversed)
 {
-    struct order order = { line_table, sort, reversed ? -1 : 1 };
-    qsort_r(line_table->rows, line_table->count, sizeof *line_table->rows, compare_rows, &order);
+    struct row_order order = { table, sort, reversed ? -1 : 1 };
+    qsort_r(table->rows, table->count, sizeof *table->rows, compare_rows, &order);
 }
 
-const char *line_table_cell(const struct line_table *line_table,
-                            const struct line_table_column *column,
+const char *line_table_cell(const struct line_table *table, const struct line_table_column *column,
                             const struct line_table_row *row, char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    return column->text ? column->text(line_table, row, buffer)
-                        : column_figure(column->unit, column->value(line_table, row), buffer);
+    if (!column->text)
+        return column_figure(column->unit, line_table_value(table, column, row), buffer);
+    if (!column->with_line)
+        return column->text(table, row);
+    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32, column->text(table, row), row->line);
+    return buffer;
 }

@@ -1,8 +1,6 @@
 /*
- * line_tables.h - the tables of lines, opcodes and opcode pairs, declared once for screen and
- * files.
- *
- * Each covers the whole program or one function.
+ * line_tables.h - the tables of lines, opcodes and opcode pairs, for the whole program or for one
+ * function. The screen and the files share their columns.
  */
 #ifndef LUATOP_ANALYSIS_LINE_TABLES_H
 #define LUATOP_ANALYSIS_LINE_TABLES_H
@@ -11,7 +9,7 @@
 
 #define LINE_TABLE_ALL_FUNCTIONS UINT32_MAX
 
-/* What a kind of line table does not have is 0. */
+/* Members that a kind of table does not use are 0. */
 struct line_table_row {
     uint32_t function, line;
     uint16_t opcode, next_opcode;
@@ -27,17 +25,15 @@ struct line_table {
     struct line_table_row total;
 };
 
-/* A column has either `value` and `unit`, or `text` and `compare`. */
+/* A column has either `text`, or a `unit` and a `figure`. */
 struct line_table_column {
     const char *title;
     const char *help;
-    enum unit unit;
-    uint64_t (*value)(const struct line_table *line_table,
-                      const struct line_table_row *row); /* or COLUMN_ABSENT */
-    const char *(*text)(const struct line_table *line_table, const struct line_table_row *row,
-                        char buffer[SNAPSHOT_POSITION_SIZE]);
-    int (*compare)(const struct line_table *line_table, const struct line_table_row *a,
-                   const struct line_table_row *b);
+    enum unit unit; /* with UNIT_SHARE, the figure is shown as a part of the whole */
+    size_t figure;  /* its offset in a row */
+    bool per_count; /* the figure is divided by the row's count */
+    bool with_line; /* the text is followed by the line's number */
+    const char *(*text)(const struct line_table *table, const struct line_table_row *row);
 };
 
 enum {
@@ -57,24 +53,26 @@ struct line_table_kind {
 
 extern const struct line_table_kind line_table_of_lines, line_table_of_opcodes, line_table_of_pairs;
 
-/* False when memory runs out. Free the line table either way. */
-bool line_table_build(struct line_table *line_table, const struct line_table_kind *kind,
+/* False when memory runs out. Free the table either way. */
+bool line_table_build(struct line_table *table, const struct line_table_kind *kind,
                       const struct snapshot *snapshot, uint32_t function);
 
-void line_table_free(struct line_table *line_table);
+void line_table_free(struct line_table *table);
 
 /* Figures fall and text rises, unless reversed. */
-void line_table_sort(struct line_table *line_table, const struct line_table_column *sort,
-                     bool reversed);
+void line_table_sort(struct line_table *table, const struct line_table_column *sort, bool reversed);
+
+/* A row's figure in a column without `text`; it may be COLUMN_ABSENT. */
+uint64_t line_table_value(const struct line_table *table, const struct line_table_column *column,
+                          const struct line_table_row *row);
 
 /* A row's cell as people read it; the result may point into `buffer`. */
-const char *line_table_cell(const struct line_table *line_table,
-                            const struct line_table_column *column,
+const char *line_table_cell(const struct line_table *table, const struct line_table_column *column,
                             const struct line_table_row *row, char buffer[SNAPSHOT_POSITION_SIZE]);
 
-static inline const char *line_table_opcode(const struct line_table *line_table, uint16_t opcode)
+static inline const char *line_table_opcode(const struct line_table *table, uint16_t opcode)
 {
-    return line_table->snapshot->opcode_set.names[opcode];
+    return table->snapshot->opcode_set.names[opcode];
 }
 
 #endif

@@ -2,7 +2,12 @@
 #ifndef LUATOP_ANALYSIS_MATCH_H
 #define LUATOP_ANALYSIS_MATCH_H
 
-#include "analysis/compare.h"
+#include "profile/snapshot.h"
+
+/* One function in both profiles. `base` is NULL for a new function, `now` for a vanished one. */
+struct change {
+    const struct function *base, *now;
+};
 
 /*
  * Pairs the rows of two profiles by file, which may have been renamed, and name. Namesakes in one

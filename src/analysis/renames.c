@@ -11,7 +11,8 @@ struct rename {
     const char *old, *new;
 };
 
-enum clue {
+/* What may show that two files are the same, the strongest first. */
+enum file_clue {
     CLUE_TEXT,
     CLUE_FOLDER_AND_NAME,
     CLUE_NAME,
@@ -58,8 +59,8 @@ static int by_name(const void *left, const void *right)
     return a->source == b->source ? 0 : strcmp(name_of(a->source), name_of(b->source));
 }
 
-/* Keeps one file of each name that only one profile has, if there is text to go by. */
-static size_t keep_orphans(struct profiled_file *files, size_t count)
+/* Keeps one file of each name that only one profile has, if its text is known. */
+static size_t keep_unmatched(struct profiled_file *files, size_t count)
 {
     qsort(files, count, sizeof *files, by_name);
     size_t kept = 0;
@@ -78,10 +79,10 @@ static uint64_t hash_path_end(const char *path, unsigned parts)
     const char *start = strchr(path, '\0');
     while (start > path && (start[-1] != '/' || --parts > 0))
         start--;
-    return hash_bytes(0, start, strlen(start));
+    return hash_text(start);
 }
 
-static uint64_t read_clue(const struct source *source, enum clue clue)
+static uint64_t read_clue(const struct source *source, enum file_clue clue)
 {
     if (clue == CLUE_TEXT)
         return hash_bytes(0, source->text, source->length);
@@ -94,8 +95,7 @@ static int by_clue(const void *left, const void *right)
     return a->clue != b->clue ? sort_compare(a->clue, b->clue) : b->in_base - a->in_base;
 }
 
-/* Counts the distinct lines of a source in `seen`, where it leaves its `mark`. False without
- * memory. */
+/* Counts the distinct lines of a source, and marks them in `seen`. False when memory runs out. */
 static bool mark_lines(struct map *seen, const struct source *source, uint32_t mark, size_t *lines)
 {
     size_t offset = 0, length;
@@ -110,7 +110,7 @@ static bool mark_lines(struct map *seen, const struct source *source, uint32_t m
     return true;
 }
 
-/* False when memory runs out. */
+/* Pairs two files if half their lines are common. False when memory runs out. */
 static bool pair_if_alike(struct renames *renames, const struct source *old,
                           const struct source *new)
 {
@@ -127,7 +127,7 @@ static bool pair_if_alike(struct renames *renames, const struct source *old,
 
 /* Leaves the files that it has not paired. False when memory runs out. */
 static bool pair_off(struct renames *renames, struct profiled_file *files, size_t *count,
-                     enum clue clue)
+                     enum file_clue clue)
 {
     for (size_t i = 0; i < *count; i++)
         files[i].clue = read_clue(files[i].source, clue);
@@ -162,15 +162,15 @@ bool renames_find(struct renames *renames, const struct snapshot *base, const st
     if (!files)
         return false;
     size_t count = list_files(files, base, true);
-    count = keep_orphans(files, count + list_files(files + count, now, false));
+    count = keep_unmatched(files, count + list_files(files + count, now, false));
     renames->items = calloc(count / 2 + 1, sizeof *renames->items);
-    bool is_whole = renames->items;
-    for (enum clue clue = 0; is_whole && clue < CLUE_COUNT; clue++)
-        is_whole = pair_off(renames, files, &count, clue);
+    bool has_memory = renames->items;
+    for (enum file_clue clue = 0; has_memory && clue < CLUE_COUNT; clue++)
+        has_memory = pair_off(renames, files, &count, clue);
     free(files);
-    if (is_whole)
+    if (has_memory)
         qsort(renames->items, renames->count, sizeof *renames->items, by_old_name);
-    return is_whole;
+    return has_memory;
 }
 
 void renames_free(struct renames *renames)

@@ -48,6 +48,15 @@ bool map_put(struct map *map, uint64_t key, uint32_t value)
     return true;
 }
 
+bool map_number(struct map *map, uint64_t key, uint32_t *number)
+{
+    if (!map->entries && !map_init(map))
+        return false;
+    const struct map_entry *entry = map_slot(map, key);
+    *number = entry->key ? entry->value : (uint32_t)map->count;
+    return entry->key || map_put(map, key, *number);
+}
+
 void map_remove(struct map *map, uint64_t key)
 {
     size_t hole = (size_t)(map_slot(map, key) - map->entries);
@@ -93,4 +102,9 @@ uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length)
         length -= taken;
     }
     return hash;
+}
+
+uint64_t hash_text(const char *text)
+{
+    return hash_bytes(0, text, strlen(text));
 }

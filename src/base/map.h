@@ -23,6 +23,13 @@ void map_free(struct map *map);
 
 /* Adds or replaces. False, with the map unchanged, when memory runs out. */
 bool map_put(struct map *map, uint64_t key, uint32_t value);
+
+/*
+ * Numbers keys 0, 1, 2... in the order in which they are first seen, so a new key gets the `count`
+ * that the map had. The map may start as all zeros. False when memory runs out.
+ */
+bool map_number(struct map *map, uint64_t key, uint32_t *number);
+
 void map_remove(struct map *map, uint64_t key);
 void map_clear(struct map *map);
 
@@ -51,5 +58,8 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
 /* Fold more data into a running hash. The result is never 0, so it can be a key. */
 uint64_t hash_word(uint64_t hash, uint64_t word);
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);
+
+/* Two texts have the same hash as rarely as two random 64-bit numbers are equal. */
+uint64_t hash_text(const char *text);
 
 #endif

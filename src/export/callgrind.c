@@ -4,7 +4,6 @@
 
 #include "export/call_graph.h"
 #include "export/labels.h"
-#include "export/sources.h"
 #include "export/writers.h"
 
 struct writer {
@@ -155,7 +154,7 @@ bool callgrind_write(FILE *out, const struct report *report)
         .out = out,
         .snapshot = snapshot,
         .labels = labels_build(snapshot),
-        .sources = sources_number(snapshot),
+        .sources = snapshot_number_sources(snapshot),
         .function_named = calloc(snapshot->function_count, sizeof *writer.function_named),
         .source_named = calloc(snapshot->function_count, sizeof *writer.source_named),
     };

@@ -12,7 +12,6 @@
 
 #include "base/clock.h"
 #include "export/pruned_tree.h"
-#include "export/sources.h"
 #include "export/writers.h"
 
 enum {
@@ -30,7 +29,7 @@ static size_t frame_bytes(const struct function *function, const struct label *l
 static const struct pruned_tree_budget budget = { 64 << 20, frame_bytes,
                                                   PRUNED_TREE_COSTLY_FRAMES };
 
-struct writer {
+struct json_writer {
     FILE *out;
     struct pruned_tree tree;
     uint32_t *sources;
@@ -49,7 +48,7 @@ static char *quote(const char *text)
  * Readers know a function by name, script, line and column, so namesakes get columns of their own.
  * They also give a meaning to names such as "(idle)", which a Lua function must not have.
  */
-static char *encode_frame(const struct writer *writer, uint32_t index)
+static char *encode_frame(const struct json_writer *writer, uint32_t index)
 {
     const struct function *function = &writer->tree.snapshot->functions[index];
     const struct label *label = &writer->tree.labels[index];
@@ -80,7 +79,7 @@ static uint64_t in_microseconds(uint64_t ns)
 }
 
 /* Lines count from 1 here, and their ticks add up to no more than the node's hits. */
-static void write_lines(const struct writer *writer, uint32_t node)
+static void write_lines(const struct json_writer *writer, uint32_t node)
 {
     const struct pruned_tree *tree = &writer->tree;
     uint64_t ns = 0, given = 0;
@@ -98,7 +97,7 @@ static void write_lines(const struct writer *writer, uint32_t node)
 }
 
 /* Children past the limit go under an (other paths) node, and so on. */
-static bool write_node(const struct writer *writer, uint32_t node)
+static bool write_node(const struct json_writer *writer, uint32_t node)
 {
     const struct pruned_tree *tree = &writer->tree;
     uint32_t function = tree->nodes[node].function;
@@ -152,7 +151,7 @@ static size_t list_samples(struct sample *samples, const struct snapshot *snapsh
     return count;
 }
 
-static bool write_timeline(const struct writer *writer, const struct snapshot *snapshot)
+static bool write_timeline(const struct json_writer *writer, const struct snapshot *snapshot)
 {
     struct sample *samples = calloc(snapshot->span_count + 2, sizeof *samples);
     if (!samples)
@@ -170,7 +169,7 @@ static bool write_timeline(const struct writer *writer, const struct snapshot *s
     return true;
 }
 
-static bool write_profile(const struct writer *writer, const struct snapshot *snapshot)
+static bool write_profile(const struct json_writer *writer, const struct snapshot *snapshot)
 {
     struct tree_node *nodes = writer->tree.nodes;
     /* Readers divide by the number of hits. */
@@ -192,9 +191,9 @@ static bool write_profile(const struct writer *writer, const struct snapshot *sn
 bool cpuprofile_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
-    struct writer writer = {
+    struct json_writer writer = {
         .out = out,
-        .sources = sources_number(snapshot),
+        .sources = snapshot_number_sources(snapshot),
         .frames = calloc(snapshot->function_count, sizeof *writer.frames),
     };
     const bool written = pruned_tree_build(&writer.tree, snapshot, METRIC_EXCL, &budget) &&

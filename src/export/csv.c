@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/compare.h"
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
 #include "export/writers.h"
@@ -109,49 +108,42 @@ static void write_change(FILE *out, const struct comparison *comparison,
     fputs("\r\n", out);
 }
 
-bool csv_write_comparison(FILE *out, const struct report *report)
+void csv_write_comparison(FILE *out, const struct report *report,
+                          const struct comparison *comparison)
 {
     const struct selection selection =
         select_figures(report->base->contents & report->snapshot->contents);
-    struct comparison comparison;
-    if (!compare_build(&comparison, report->base, report->snapshot) ||
-        !compare_sort(&comparison, report->sort, report->reversed)) {
-        compare_free(&comparison);
-        return false;
-    }
     fputs("function,file,line,base_line,mark", out);
     for (size_t i = 0; i < selection.count; i++) {
         const char *title = selection.columns[i]->csv_title;
         fprintf(out, ",%s,base_%s,change_%s", title, title, title);
     }
     fputs("\r\n", out);
-    for (size_t i = 0; i < comparison.count && i < report->max_rows; i++)
-        write_change(out, &comparison, &comparison.rows[i], &selection);
-    compare_free(&comparison);
-    return true;
+    for (size_t i = 0; i < comparison->count && i < report->max_rows; i++)
+        write_change(out, comparison, &comparison->rows[i], &selection);
 }
 
 static bool write_line_table(FILE *out, const struct report *report,
                              const struct line_table_kind *kind, const char *titles,
-                             void (*write_row)(FILE *out, const struct line_table *line_table,
+                             void (*write_row)(FILE *out, const struct line_table *table,
                                                const struct line_table_row *row))
 {
-    struct line_table line_table;
-    if (!line_table_build(&line_table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
+    struct line_table table;
+    if (!line_table_build(&table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
         return false;
     fprintf(out, "%s\r\n", titles);
     if (kind == &line_table_of_opcodes)
-        write_row(out, &line_table, &line_table.total);
-    for (size_t i = 0; i < line_table.count && i < report->max_rows; i++)
-        write_row(out, &line_table, &line_table.rows[i]);
-    line_table_free(&line_table);
+        write_row(out, &table, &table.total);
+    for (size_t i = 0; i < table.count && i < report->max_rows; i++)
+        write_row(out, &table, &table.rows[i]);
+    line_table_free(&table);
     return true;
 }
 
-static void write_line_row(FILE *out, const struct line_table *line_table,
+static void write_line_row(FILE *out, const struct line_table *table,
                            const struct line_table_row *row)
 {
-    const struct function *function = &line_table->snapshot->functions[row->function];
+    const struct function *function = &table->snapshot->functions[row->function];
     write_text(out, function->source->file);
     fprintf(out, ",%" PRIu32 ",", row->line);
     write_text(out, function->name);
@@ -183,10 +175,10 @@ static void write_ratio(FILE *out, uint64_t part, uint64_t whole, int decimals)
     }
 }
 
-static void write_opcode_row(FILE *out, const struct line_table *line_table,
+static void write_opcode_row(FILE *out, const struct line_table *table,
                              const struct line_table_row *row)
 {
-    fputs(row == &line_table->total ? "TOTAL" : line_table_opcode(line_table, row->opcode), out);
+    fputs(row == &table->total ? "TOTAL" : line_table_opcode(table, row->opcode), out);
     write_figure(out, row->count);
     write_figure(out, row->excl_ns);
     write_ratio(out, row->excl_ns, row->count, 2);
@@ -199,13 +191,13 @@ bool csv_write_opcodes(FILE *out, const struct report *report)
                             write_opcode_row);
 }
 
-static void write_pair_row(FILE *out, const struct line_table *line_table,
+static void write_pair_row(FILE *out, const struct line_table *table,
                            const struct line_table_row *row)
 {
-    fprintf(out, "%s,%s", line_table_opcode(line_table, row->opcode),
-            line_table_opcode(line_table, row->next_opcode));
+    fprintf(out, "%s,%s", line_table_opcode(table, row->opcode),
+            line_table_opcode(table, row->next_opcode));
     write_figure(out, row->count);
-    write_ratio(out, row->count, line_table->total.count, 6);
+    write_ratio(out, row->count, table->total.count, 6);
     fputs("\r\n", out);
 }
 

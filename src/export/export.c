@@ -6,7 +6,6 @@
 #include <time.h>
 
 #include "export/file.h"
-#include "export/writers.h"
 #include "profile/verify.h"
 
 /* The first that matches is picked, so a.lines.csv and callgrind.out.svg come out right. */
@@ -77,20 +76,31 @@ static bool check_consistent(const char *name, const struct snapshot *snapshot, 
     return !fault || error_set(error, "cannot write %s: %s", name, fault);
 }
 
+static bool write_comparison(FILE *out, const struct format *format, const struct report *report)
+{
+    struct comparison comparison;
+    const bool sorted = compare_build(&comparison, report->base, report->snapshot) &&
+                        compare_sort(&comparison, report->sort, report->reversed);
+    if (sorted)
+        format->write_comparison(out, report, &comparison);
+    compare_free(&comparison);
+    return sorted;
+}
+
 bool export_stream(FILE *out, const char *name, const struct format *format,
                    const struct report *report, struct error *error)
 {
     if (!export_check(name, format, report, error) ||
         (format->write == saved_write && !check_consistent(name, report->snapshot, error)))
         return false;
-    if (!(report->base ? format->write_comparison : format->write)(out, report))
+    if (!(report->base ? write_comparison(out, format, report) : format->write(out, report)))
         return error_set(error, "cannot write %s: out of memory", name);
     if (fflush(out) != 0 || ferror(out))
         return error_set(error, "cannot write %s: %s", name, strerror(errno));
     return true;
 }
 
-/* Ends the file's life either way. */
+/* Commits the file, or abandons it on failure. */
 static bool fill(struct file *file, const struct format *format, const struct report *report,
                  struct error *error)
 {

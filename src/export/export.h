@@ -4,16 +4,8 @@
 
 #include <stdio.h>
 
-#include "analysis/columns.h"
 #include "base/error.h"
-
-struct report {
-    const struct snapshot *snapshot;
-    const struct column *sort; /* the order of tables */
-    bool reversed;
-    size_t max_rows;             /* in tables; SIZE_MAX for all */
-    const struct snapshot *base; /* what to compare the snapshot with; NULL for no comparison */
-};
+#include "export/writers.h"
 
 struct format {
     const char *name;
@@ -22,8 +14,9 @@ struct format {
     unsigned needs; /* what a snapshot must contain */
     /* False only when memory runs out; the caller looks for errors on the stream. */
     bool (*write)(FILE *out, const struct report *report);
-    /* The same for a report with a base; NULL if the format cannot hold a comparison. */
-    bool (*write_comparison)(FILE *out, const struct report *report);
+    /* For a report with a base; NULL if the format cannot hold a comparison. */
+    void (*write_comparison)(FILE *out, const struct report *report,
+                             const struct comparison *comparison);
 };
 
 /* The first is text; the last entry has no name. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "export/numbering.h"
+#include "base/map.h"
 
 enum {
     LONGEST_FILE = 120,
@@ -44,7 +44,7 @@ static bool fill(struct label *labels, const struct snapshot *snapshot)
         char text[LABEL_SIZE];
         uint32_t number;
         compose(text, &snapshot->functions[i], 0);
-        if (!numbering_get(&seen, numbering_text_key(text), &number))
+        if (!map_number(&seen, hash_text(text), &number))
             break;
         labels[i].namesakes = uses[number]++;
         if (labels[i].namesakes)

@@ -9,14 +9,10 @@ libluatop_a_SOURCES += \
 	src/export/folded.c \
 	src/export/grid.c src/export/grid.h \
 	src/export/labels.c src/export/labels.h \
-	src/export/numbering.c src/export/numbering.h \
 	src/export/pprof.c \
 	src/export/pruned_tree.c src/export/pruned_tree.h \
-	src/export/saved.h \
-	src/export/saved_read.c \
+	src/export/saved.c src/export/saved.h \
 	src/export/saved_sections.c src/export/saved_sections.h \
-	src/export/saved_write.c \
-	src/export/sources.c src/export/sources.h \
 	src/export/svg.c \
 	src/export/svg_page.c src/export/svg_page.h \
 	src/export/text.c \

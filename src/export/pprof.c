@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "export/byte_buffer.h"
-#include "export/numbering.h"
 #include "export/pruned_tree.h"
 #include "export/writers.h"
 
@@ -81,7 +81,7 @@ static uint32_t string_index(struct encoder *encoder, const char *text)
 {
     const size_t unused = encoder->strings.count;
     uint32_t index = 0;
-    if (!numbering_get(&encoder->strings, numbering_text_key(text), &index)) {
+    if (!map_number(&encoder->strings, hash_text(text), &index)) {
         encoder->profile.failed = true;
     } else if (index == unused) {
         byte_buffer_add(&encoder->inner, text, strlen(text));
@@ -161,8 +161,8 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
 {
     const size_t unused = encoder->line_locations.count;
     uint32_t number = 0;
-    encoder->profile.failed |= !numbering_get(&encoder->line_locations,
-                                              hash_word(function, (uint64_t)line << 32), &number);
+    encoder->profile.failed |=
+        !map_number(&encoder->line_locations, hash_word(function, (uint64_t)line << 32), &number);
     const uint64_t id = encoder->tree.snapshot->function_count + id_of(number);
     if (number == unused)
         add_location(encoder, id, function, line);

@@ -4,8 +4,7 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
-#include "profile/snapshot.h"
+#include "export/saved_sections.h"
 
 #define SAVED_MAGIC "\x89luatop\n"
 
@@ -16,12 +15,6 @@ enum {
     SAVED_VERSION_SIZE = 4,
     SAVED_LENGTH_SIZE = 8,
     SAVED_HEADER_SIZE = SAVED_MAGIC_SIZE + SAVED_VERSION_SIZE + SAVED_LENGTH_SIZE,
-    SAVED_TAG_SIZE = 4,
-
-    /* Well above what a run can collect; they bound the memory that a small file can claim. */
-    SAVED_MOST_BYTES = 1 << 30,
-    SAVED_MOST_FUNCTIONS = 1 << 21,
-    SAVED_MOST_ITEMS = 1 << 24, /* in any other list */
 };
 
 /*

@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "export/sources.h"
 #include "profile/verify.h"
 
 struct coder {
@@ -375,7 +374,7 @@ void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *b
 {
     struct snapshot written = *snapshot;
     struct byte_buffer contents = { 0 };
-    uint32_t *numbers = sources_number(snapshot);
+    uint32_t *numbers = snapshot_number_sources(snapshot);
     struct coder coder = { .snapshot = &written, .out = &contents, .source_numbers = numbers };
     body->failed |= !numbers;
     for (size_t i = 0; numbers && i < SECTION_COUNT; i++) {
@@ -392,11 +391,11 @@ void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *b
 }
 
 /* Where a section's contents are; `end` is 0 if the file has no such section. */
-struct extent {
+struct section_range {
     size_t start, end;
 };
 
-static void find_sections(struct coder *coder, struct extent extents[SECTION_COUNT])
+static void find_sections(struct coder *coder, struct section_range ranges[SECTION_COUNT])
 {
     while (coder->at < coder->end && !coder->failed) {
         const char *tag = take_bytes(coder, SAVED_TAG_SIZE);
@@ -404,10 +403,10 @@ static void find_sections(struct coder *coder, struct extent extents[SECTION_COU
         if (!take_bytes(coder, length) || !tag)
             return;
         const size_t i = place_of(tag);
-        if (i < SECTION_COUNT && extents[i].end)
+        if (i < SECTION_COUNT && ranges[i].end)
             fail(coder, "it is damaged: it has two %.4s sections", tag);
         else if (i < SECTION_COUNT)
-            extents[i] = (struct extent){ coder->at - length, coder->at };
+            ranges[i] = (struct section_range){ coder->at - length, coder->at };
         else if (*tag >= 'A' && *tag <= 'Z')
             fail(coder, "it needs a newer luatop: this one does not know its %.4s section", tag);
         else if (*tag < 'a' || *tag > 'z')
@@ -420,17 +419,17 @@ bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error 
     struct coder coder = {
         .snapshot = snapshot, .end = length, .body_length = length, .error = cause
     };
-    struct extent extents[SECTION_COUNT] = { 0 };
-    find_sections(&coder, extents);
+    struct section_range ranges[SECTION_COUNT] = { 0 };
+    find_sections(&coder, ranges);
     for (size_t i = 0; i < SECTION_COUNT; i++)
-        snapshot->contents |= extents[i].end ? section_at(i).content : 0;
+        snapshot->contents |= ranges[i].end ? section_at(i).content : 0;
     for (size_t step = 0; step < SECTION_COUNT && !coder.failed; step++) {
         const size_t i = step < 2 ? 1 - step : step; /* SRCS before INFO */
         const struct section section = section_at(i);
-        coder.at = extents[i].start;
-        coder.end = extents[i].end;
+        coder.at = ranges[i].start;
+        coder.end = ranges[i].end;
         select_metrics(&coder, section.tag);
-        if (extents[i].end)
+        if (ranges[i].end)
             section.code(&coder);
         else if (section.required)
             fail(&coder, "it is damaged: it has no %s section", section.tag);

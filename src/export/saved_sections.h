@@ -2,8 +2,18 @@
 #ifndef LUATOP_EXPORT_SAVED_SECTIONS_H
 #define LUATOP_EXPORT_SAVED_SECTIONS_H
 
+#include "base/error.h"
 #include "export/byte_buffer.h"
-#include "export/saved.h"
+#include "profile/snapshot.h"
+
+enum {
+    SAVED_TAG_SIZE = 4,
+
+    /* Well above what a run can collect; they bound the memory that a small file can claim. */
+    SAVED_MOST_BYTES = 1 << 30,
+    SAVED_MOST_FUNCTIONS = 1 << 21,
+    SAVED_MOST_ITEMS = 1 << 24, /* in any other list */
+};
 
 /*
  * The body is the first `length` bytes of the otherwise empty snapshot's storage, which may move.

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/text.h"
-#include "export/numbering.h"
 #include "export/pruned_tree.h"
 #include "export/svg_page.h"
 #include "export/writers.h"
@@ -91,7 +91,7 @@ static void write_fill(FILE *out, const struct function *function)
         [FUNCTION_C] = { { 130, 185, 225 }, { 45, 30, 25 } },
         [FUNCTION_MARKER] = { { 208, 208, 208 }, { 1, 1, 1 } },
     };
-    uint64_t shade = numbering_text_key(function->name) + function->line;
+    uint64_t shade = hash_text(function->name) + function->line;
     fputs(" fill=\"#", out);
     for (size_t i = 0; i < 3; i++, shade >>= 16)
         fprintf(out, "%02x",

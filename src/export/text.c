@@ -1,7 +1,7 @@
 /* text.c - a header and the tables, or a comparison, aligned for reading. */
 #include <stdlib.h>
+#include <sys/param.h>
 
-#include "analysis/compare.h"
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
 #include "base/array.h"
@@ -13,7 +13,7 @@
 enum {
     SHARE_COLUMN = COLUMN_COUNT,
     SOURCE_COLUMN = LINE_TABLE_MOST_COLUMNS,
-    MOST_LINE_TABLE_ROWS = 100, /* the CSV formats have them all */
+    MOST_LINE_ROWS = 100, /* the CSV formats have them all */
     SOURCE_SIZE = 64,
 };
 
@@ -73,11 +73,11 @@ static void quote_line(char out[SOURCE_SIZE], const char *line, size_t length)
     text_clean(out, SOURCE_SIZE, spaced, kept);
 }
 
-struct line_table_listing {
+struct line_listing {
     const struct line_table_kind *kind;
-    struct line_table line_table;
-    size_t total_rows;                              /* 1 if the total comes first */
-    char quotes[MOST_LINE_TABLE_ROWS][SOURCE_SIZE]; /* "" where there is no such text */
+    struct line_table table;
+    size_t total_rows;                        /* 1 if the total comes first */
+    char quotes[MOST_LINE_ROWS][SOURCE_SIZE]; /* "" where there is no such text */
 };
 
 struct place {
@@ -93,15 +93,14 @@ static int compare_places(const void *left, const void *right)
     return sort_compare(a->line, b->line);
 }
 
-/* In the order of their places, so that each source is read once. */
-static void quote_rows(struct line_table_listing *listing, size_t count)
+/* Goes by source and line, so that each source is read once. */
+static void quote_rows(struct line_listing *listing, size_t count)
 {
-    const struct line_table *line_table = &listing->line_table;
-    struct place places[MOST_LINE_TABLE_ROWS];
+    const struct line_table *table = &listing->table;
+    struct place places[MOST_LINE_ROWS];
     for (uint32_t i = 0; i < count; i++)
-        places[i] =
-            (struct place){ line_table->snapshot->functions[line_table->rows[i].function].source,
-                            line_table->rows[i].line, i };
+        places[i] = (struct place){ table->snapshot->functions[table->rows[i].function].source,
+                                    table->rows[i].line, i };
     qsort(places, count, sizeof *places, compare_places);
 
     const char *line = NULL;
@@ -116,31 +115,26 @@ static void quote_rows(struct line_table_listing *listing, size_t count)
     }
 }
 
-static const char *line_table_listing_cell(const void *context, size_t index, size_t column,
-                                           char buffer[SNAPSHOT_POSITION_SIZE])
+static const char *line_cell(const void *context, size_t index, size_t column,
+                             char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    const struct line_table_listing *listing = context;
+    const struct line_listing *listing = context;
     if (column == SOURCE_COLUMN)
         return listing->quotes[index];
-    const struct line_table *line_table = &listing->line_table;
-    const struct line_table_row *row = index < listing->total_rows
-                                           ? &line_table->total
-                                           : &line_table->rows[index - listing->total_rows];
-    return line_table_cell(line_table, listing->kind->columns[column], row, buffer);
+    const struct line_table *table = &listing->table;
+    const struct line_table_row *row =
+        index < listing->total_rows ? &table->total : &table->rows[index - listing->total_rows];
+    return line_table_cell(table, listing->kind->columns[column], row, buffer);
 }
 
 static bool write_line_table(FILE *out, const struct report *report,
                              const struct line_table_kind *kind)
 {
-    struct line_table_listing listing = { .kind = kind,
-                                          .total_rows = kind == &line_table_of_opcodes };
-    if (!line_table_build(&listing.line_table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
+    struct line_listing listing = { .kind = kind, .total_rows = kind == &line_table_of_opcodes };
+    if (!line_table_build(&listing.table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
         return false;
-    const size_t most =
-        report->max_rows < MOST_LINE_TABLE_ROWS ? report->max_rows : MOST_LINE_TABLE_ROWS;
-    struct grid grid = { .row_count = listing.line_table.count,
-                         .cell = line_table_listing_cell,
-                         .context = &listing };
+    const size_t most = MIN(report->max_rows, MOST_LINE_ROWS);
+    struct grid grid = { .row_count = listing.table.count, .cell = line_cell, .context = &listing };
     for (size_t i = 0; i < kind->column_count; i++)
         grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
 
@@ -153,7 +147,7 @@ static bool write_line_table(FILE *out, const struct report *report,
     }
     grid.row_count += listing.total_rows;
     grid_write(out, &grid);
-    line_table_free(&listing.line_table);
+    line_table_free(&listing.table);
     return true;
 }
 
@@ -231,43 +225,36 @@ static void write_total(FILE *out, const char *title, enum unit unit, struct dif
     putc('\n', out);
 }
 
-bool text_write_comparison(FILE *out, const struct report *report)
+void text_write_comparison(FILE *out, const struct report *report,
+                           const struct comparison *comparison)
 {
     const struct snapshot *base = report->base, *now = report->snapshot;
-    struct comparison comparison;
-    if (!compare_build(&comparison, base, now) ||
-        !compare_sort(&comparison, report->sort, report->reversed)) {
-        compare_free(&comparison);
-        return false;
-    }
-    struct grid grid = { .row_count = comparison.count,
+    struct grid grid = { .row_count = comparison->count,
                          .cell = change_cell,
-                         .context = &comparison };
+                         .context = comparison };
     for (size_t i = 0; i < COMPARE_COLUMN_COUNT; i++) {
         const struct compare_column *column = &compare_columns[i];
         if (compare_column_is_shown(column, report->sort) &&
-            (!column->column || compare_has(&comparison, column->column)))
+            (!column->column || compare_has(comparison, column->column)))
             grid_add_column(&grid, column->title,
                             column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK, i);
     }
 
     size_t added = 0, gone = 0;
-    for (size_t i = 0; i < comparison.count; i++) {
-        added += !comparison.rows[i].base;
-        gone += !comparison.rows[i].now;
+    for (size_t i = 0; i < comparison->count; i++) {
+        added += !comparison->rows[i].base;
+        gone += !comparison->rows[i].now;
     }
     fprintf(out, "luatop comparison of %s\nwith the base %s\n", now->command, base->command);
-    if (compare_caveat(&comparison))
-        fprintf(out, "Note: %s\n", compare_caveat(&comparison));
+    if (compare_caveat(comparison))
+        fprintf(out, "Note: %s\n", compare_caveat(comparison));
     write_total(out, "Time in functions", UNIT_TIME,
                 (struct difference){ base->total_ns, now->total_ns });
-    if (compare_has(&comparison, &columns[COLUMN_CALLS]))
+    if (compare_has(comparison, &columns[COLUMN_CALLS]))
         write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
     fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",
-            units_format(UNIT_COUNT, comparison.count).text, units_format(UNIT_COUNT, added).text,
+            units_format(UNIT_COUNT, comparison->count).text, units_format(UNIT_COUNT, added).text,
             units_format(UNIT_COUNT, gone).text, report->sort->text ? "" : "the change in ",
             report->sort->name);
     write_rows(out, report, &grid);
-    compare_free(&comparison);
-    return true;
 }

@@ -1,8 +1,18 @@
-/* writers.h - one function per format, for the table in export.c. */
+/* writers.h - what is to be written, and one function per format for the table in export.c. */
 #ifndef LUATOP_EXPORT_WRITERS_H
 #define LUATOP_EXPORT_WRITERS_H
 
-#include "export/export.h"
+#include <stdio.h>
+
+#include "analysis/compare.h"
+
+struct report {
+    const struct snapshot *snapshot;
+    const struct column *sort; /* the order of tables */
+    bool reversed;
+    size_t max_rows;             /* in tables; SIZE_MAX for all */
+    const struct snapshot *base; /* what to compare the snapshot with; NULL for no comparison */
+};
 
 bool text_write(FILE *out, const struct report *report);
 bool csv_write(FILE *out, const struct report *report);
@@ -16,7 +26,9 @@ bool cpuprofile_write(FILE *out, const struct report *report);
 bool pprof_write(FILE *out, const struct report *report);
 bool saved_write(FILE *out, const struct report *report);
 
-bool text_write_comparison(FILE *out, const struct report *report);
-bool csv_write_comparison(FILE *out, const struct report *report);
+void text_write_comparison(FILE *out, const struct report *report,
+                           const struct comparison *comparison);
+void csv_write_comparison(FILE *out, const struct report *report,
+                          const struct comparison *comparison);
 
 #endif

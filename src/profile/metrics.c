@@ -1,7 +1,5 @@
 #include "profile/metrics.h"
 
-#include "profile/snapshot.h"
-
 /* pprof's names are those that tools for Go's profiles know. */
 /* clang-format off */
 const struct metric_info metrics[METRIC_COUNT] = {

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/units.h"
 
@@ -32,6 +33,15 @@ enum metric {
     METRIC_LIVE,    /* the root path has the bytes that no function allocated */
     METRIC_SAMPLES, /* with the function on top */
     METRIC_COUNT,
+};
+
+/* A line of one function. A function's lines add up to at most its exclusive cost. */
+struct line {
+    uint32_t function, line;
+    uint64_t hits; /* Lua's line events */
+    uint64_t excl_ns;
+    uint64_t fallbacks; /* instructions that called a metamethod */
+    uint64_t c_calls;
 };
 
 enum combination {

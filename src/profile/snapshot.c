@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
+
 _Static_assert(offsetof(struct line, hits) == sizeof(uint64_t) &&
                    offsetof(struct path_line, excl_ns) == sizeof(uint64_t) &&
                    offsetof(struct opcode, count) == sizeof(uint64_t) &&
@@ -121,6 +123,20 @@ size_t snapshot_row_count(const struct snapshot *snapshot)
     for (size_t i = 0; i < snapshot->function_count; i++)
         count += function_has_row(&snapshot->functions[i]);
     return count;
+}
+
+uint32_t *snapshot_number_sources(const struct snapshot *snapshot)
+{
+    struct map seen = { 0 };
+    uint32_t *numbers = calloc(snapshot->function_count, sizeof *numbers);
+    for (size_t i = 0; numbers && i < snapshot->function_count; i++) {
+        if (!map_number(&seen, (uintptr_t)snapshot->functions[i].source, &numbers[i])) {
+            free(numbers);
+            numbers = NULL;
+        }
+    }
+    map_free(&seen);
+    return numbers;
 }
 
 const char *function_position(const struct function *function, char out[SNAPSHOT_POSITION_SIZE])

@@ -76,16 +76,7 @@ struct span {
     uint32_t node;
 };
 
-/* A line of one function. A function's lines add up to at most its exclusive cost. */
-struct line {
-    uint32_t function, line;
-    uint64_t hits; /* Lua's line events */
-    uint64_t excl_ns;
-    uint64_t fallbacks; /* instructions that called a metamethod */
-    uint64_t c_calls;
-};
-
-/* The same time, split by call path. A node's lines add up to at most its exclusive cost. */
+/* A line's time, split by call path. A node's lines add up to at most its exclusive cost. */
 struct path_line {
     uint32_t node, line;
     uint64_t excl_ns;
@@ -189,8 +180,7 @@ enum list_id {
     LIST_NODES,
     LIST_STACK,
     LIST_TIMELINE,
-    /* From here on, an item is a 64-bit key that starts with a function or a node, then counters.
-     */
+    /* An item of these is a 64-bit key, which starts with a function or node, and counters. */
     LIST_LINES,
     LIST_PATH_LINES,
     LIST_OPCODES,
@@ -222,6 +212,12 @@ bool function_has_row(const struct function *function);
 
 /* How many functions have a row. */
 size_t snapshot_row_count(const struct snapshot *snapshot);
+
+/*
+ * The number of each function's source: 0, 1, 2... in the order of their first functions. The
+ * caller frees the result, which is NULL when memory runs out.
+ */
+uint32_t *snapshot_number_sources(const struct snapshot *snapshot);
 
 /* Writes "file:line", or the file alone where there is no line, and returns `out`. */
 const char *function_position(const struct function *function, char out[SNAPSHOT_POSITION_SIZE]);

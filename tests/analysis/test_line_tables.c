@@ -69,26 +69,31 @@ START_TEST(line_table_covers_one_function)
                                                            &line_table_of_opcodes,
                                                            &line_table_of_pairs };
     static const uint64_t counts[] = { 12, 12, 9 };
-    struct line_table line_table;
-    ck_assert(line_table_build(&line_table, kinds[_i], sketch, walk));
-    ck_assert_uint_eq(line_table.count, 2);
-    ck_assert_uint_eq(line_table.total.count, counts[_i]);
-    line_table_free(&line_table);
+    struct line_table table;
+    ck_assert(line_table_build(&table, kinds[_i], sketch, walk));
+    ck_assert_uint_eq(table.count, 2);
+    ck_assert_uint_eq(table.total.count, counts[_i]);
+    line_table_free(&table);
 
-    ck_assert(line_table_build(&line_table, kinds[_i], specimen_made_up(SPECIMEN_DETAILED),
+    ck_assert(line_table_build(&table, kinds[_i], specimen_made_up(SPECIMEN_DETAILED),
                                LINE_TABLE_ALL_FUNCTIONS));
     for (size_t i = 0; i < 2 * kinds[_i]->column_count; i++) {
         const struct line_table_column *column = kinds[_i]->columns[i / 2];
         const bool reversed = i % 2;
-        line_table_sort(&line_table, column, reversed);
-        for (size_t row = 1; row < line_table.count; row++) {
-            const struct line_table_row *a = &line_table.rows[row - !reversed],
-                                        *b = &line_table.rows[row - reversed];
-            ck_assert(column->value ? column->value(&line_table, a) >= column->value(&line_table, b)
-                                    : column->compare(&line_table, a, b) <= 0);
+        line_table_sort(&table, column, reversed);
+        for (size_t row = 1; row < table.count; row++) {
+            const struct line_table_row *a = &table.rows[row - !reversed],
+                                        *b = &table.rows[row - reversed];
+            if (!column->text) {
+                ck_assert_uint_ge(line_table_value(&table, column, a),
+                                  line_table_value(&table, column, b));
+                continue;
+            }
+            const int order = strcmp(column->text(&table, a), column->text(&table, b));
+            ck_assert(order < 0 || (order == 0 && (!column->with_line || a->line <= b->line)));
         }
     }
-    line_table_free(&line_table);
+    line_table_free(&table);
 }
 END_TEST
 

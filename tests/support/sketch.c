@@ -6,9 +6,9 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "export/labels.h"
-#include "export/numbering.h"
 #include "profile/inclusive.h"
 
 struct sketch {
@@ -234,7 +234,7 @@ struct snapshot *sketch_random(struct sketch_shape shape, unsigned seed)
         const uint32_t parent = last - (uint32_t)rand_r(&seed) % choices;
         const uint32_t function = FUNCTION_FIRST_REAL + (uint32_t)rand_r(&seed) % shape.functions;
         uint32_t number;
-        need(numbering_get(&paths, (uint64_t)parent << 32 | function, &number));
+        need(map_number(&paths, (uint64_t)parent << 32 | function, &number));
         if (number != last)
             continue;
         const uint64_t calls = 1 + (uint64_t)rand_r(&seed) % 50;

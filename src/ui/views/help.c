@@ -59,7 +59,7 @@ static void add_line_table(struct help_writer *writer, const struct line_table_k
     add_entry(writer, "", NULL);
     add_entry(writer, kind->title, NULL);
     for (size_t i = 0; i < kind->column_count; i++)
-        if (kind->columns[i]->value || kind != &line_table_of_lines)
+        if (!kind->columns[i]->text || kind != &line_table_of_lines)
             add_entry(writer, kind->columns[i]->title, kind->columns[i]->help);
 }
 

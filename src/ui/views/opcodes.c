@@ -52,11 +52,11 @@ static void fit_fields(struct opcode_table *table)
     struct layout *layout = &table->layout;
     for (int i = 0; i < (int)table->kind->column_count; i++) {
         const struct line_table_column *column = table->kind->columns[i];
-        layout_add(layout,
-                   (struct layout_field){ column->title, column->unit, .is_text = !column->value });
+        layout_add(layout, (struct layout_field){ column->title, column->unit,
+                                                  .is_text = column->text != NULL });
         if (column == table->sort)
-            layout->fields[i].sort_mark = layout_sort_mark(!column->value, table->reversed);
-        layout_claim(layout, i, column->value ? layout_least_width(column->unit) : OPCODE_WIDTH);
+            layout->fields[i].sort_mark = layout_sort_mark(column->text != NULL, table->reversed);
+        layout_claim(layout, i, column->text ? OPCODE_WIDTH : layout_least_width(column->unit));
     }
     for (int i = 0; i < layout->count; i++) {
         const struct layout_field *field = &layout->fields[i];
@@ -72,12 +72,12 @@ static void draw_row(const struct opcode_table *table, struct pen line,
     for (int i = 0; i < table->layout.count; i++) {
         const struct line_table_column *column = table->kind->columns[i];
         struct pen cell = layout_cell(&table->layout, line, i);
-        char buffer[SNAPSHOT_POSITION_SIZE];
-        if (column->value)
-            layout_draw_figure(&table->layout, line, i, column->value(&table->rows, row));
+        if (!column->text)
+            layout_draw_figure(&table->layout, line, i,
+                               line_table_value(&table->rows, column, row));
         else
             pen_text(&cell, row == &table->rows.total ? STYLE_STRONG : STYLE_PLAIN,
-                     column->text(&table->rows, row, buffer));
+                     column->text(&table->rows, row));
     }
 }
 
@@ -163,8 +163,8 @@ static bool sort(struct ui *ui, const struct column *column, int step)
         if (!column && other == table->sort)
             found = (i + count + step) % count;
         else if (column &&
-                 (column->text ? !other->value
-                               : other->value && other->unit == column_unit(column)) &&
+                 (column->text ? other->text != NULL
+                               : !other->text && other->unit == column_unit(column)) &&
                  (found == count || is_average))
             found = i;
     }

@@ -1,4 +1,6 @@
-/* saved_read.c - checks a saved profile's header and unpacks its body. */
+/* A saved profile is a header and a compressed body, which saved_sections.c encodes and decodes. */
+#include "export/saved.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -6,7 +8,25 @@
 #include <zlib.h>
 
 #include "base/units.h"
-#include "export/saved_sections.h"
+#include "export/writers.h"
+
+static void write_little_endian(FILE *out, uint64_t value, size_t size)
+{
+    for (size_t i = 0; i < size; i++, value >>= 8)
+        putc((int)(value & 0xFF), out);
+}
+
+bool saved_write(FILE *out, const struct report *report)
+{
+    struct byte_buffer body = { 0 };
+    saved_sections_write(report->snapshot, &body);
+    fputs(SAVED_MAGIC, out);
+    write_little_endian(out, SAVED_VERSION, SAVED_VERSION_SIZE);
+    write_little_endian(out, body.length, SAVED_LENGTH_SIZE);
+    const bool written = byte_buffer_write_gzip(&body, out);
+    byte_buffer_free(&body);
+    return written;
+}
 
 static bool cut_short(FILE *in, struct error *cause)
 {

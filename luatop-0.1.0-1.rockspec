@@ -17,11 +17,13 @@ external_dependencies = {
 build = {
   type = "command",
   -- The sources are those of the libraries that make builds; the linker drops what is unused.
-  build_command = [[mkdir -p build-rock && $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
+  build_command = [[mkdir -p build-rock && \
+    sh src/export/embed.sh src/export/*.js src/export/*.css >build-rock/svg_assets.c && \
+    $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
     -Isrc -I'$(LUA_INCDIR)' -I'$(JANSSON_INCDIR)' -I'$(ZLIB_INCDIR)' \
-    src/module/*.c `grep -Eohw \
+    build-rock/svg_assets.c src/module/*.c `grep -Eohw \
       'src/(base|os|vm|ring|profile|collector|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
     -Wl,--gc-sections,-z,nodelete -L'$(JANSSON_LIBDIR)' -L'$(ZLIB_LIBDIR)' -ljansson -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },

@@ -1,3 +1,5 @@
+SVG_ASSETS = src/export/svg_script.js src/export/svg_style.css
+
 libluatop_a_SOURCES += \
 	src/export/byte_buffer.c src/export/byte_buffer.h \
 	src/export/call_graph.c src/export/call_graph.h \
@@ -14,6 +16,11 @@ libluatop_a_SOURCES += \
 	src/export/saved.c src/export/saved.h \
 	src/export/saved_sections.c src/export/saved_sections.h \
 	src/export/svg.c \
-	src/export/svg_page.c src/export/svg_page.h \
+	$(SVG_ASSETS) src/export/embed.sh \
 	src/export/text.c \
 	src/export/writers.h
+
+nodist_libluatop_a_SOURCES = svg_assets.c
+MOSTLYCLEANFILES = svg_assets.c
+svg_assets.c: src/export/embed.sh $(SVG_ASSETS)
+	$(AM_V_GEN)(cd $(srcdir) && $(SHELL) src/export/embed.sh $(SVG_ASSETS)) >$@.tmp && mv $@.tmp $@

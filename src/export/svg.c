@@ -6,10 +6,19 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "export/pruned_tree.h"
-#include "export/svg_page.h"
 #include "export/writers.h"
 
+/* svg_style.css and svg_script.js, which the build embeds. */
+extern const unsigned char svg_style[], svg_script[];
+
+/* Lengths are pixels. */
 enum {
+    MARGIN = 10,
+    GRAPH_WIDTH = 1180,
+    CONTROLS_WIDTH = 400,
+    PADDING = 3,           /* between a frame's edge and its text */
+    CELL_HUNDREDTHS = 725, /* the width of a character */
+    FEWEST_CELLS = 3,      /* a narrower frame has no text */
     MOST_FRAMES = 20000,   /* more would make a browser slow to zoom */
     FINEST_SHARE = 100000, /* a narrower frame would take two zooms to show */
     LINE_HEIGHT = 18,
@@ -64,7 +73,7 @@ static void write_fitted(FILE *out, const char *text, size_t cells)
         write_escaped(out, text, length);
         return;
     }
-    if (cells < SVG_FEWEST_CELLS)
+    if (cells < FEWEST_CELLS)
         return;
     write_escaped(out, text, text_fitting(text, (int)cells - 1));
     fputs("\u2026", out);
@@ -72,8 +81,8 @@ static void write_fitted(FILE *out, const char *text, size_t cells)
 
 static size_t cells_in(unsigned hundredths)
 {
-    const unsigned padding = 2 * SVG_PADDING * HUNDREDTHS;
-    return hundredths > padding ? (hundredths - padding) / SVG_CELL_HUNDREDTHS : 0;
+    const unsigned padding = 2 * PADDING * HUNDREDTHS;
+    return hundredths > padding ? (hundredths - padding) / CELL_HUNDREDTHS : 0;
 }
 
 static void write_length(FILE *out, const char *attribute, unsigned hundredths)
@@ -102,7 +111,7 @@ static void write_fill(FILE *out, const struct function *function)
 
 static unsigned scaled(uint64_t weight, uint64_t total)
 {
-    return (unsigned)((double)weight / (double)total * SVG_GRAPH_WIDTH * HUNDREDTHS + 0.5);
+    return (unsigned)((double)weight / (double)total * GRAPH_WIDTH * HUNDREDTHS + 0.5);
 }
 
 static void write_frame(const struct picture *picture, uint32_t index, uint64_t start, unsigned top)
@@ -127,7 +136,7 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
         fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
                 count == 1 ? "" : "s");
 
-    const unsigned x = SVG_MARGIN * HUNDREDTHS + scaled(start, total);
+    const unsigned x = MARGIN * HUNDREDTHS + scaled(start, total);
     const unsigned y = top + node->depth * LINE_HEIGHT;
     const unsigned width = scaled(weight, total);
     fputs("</title><rect", out);
@@ -136,7 +145,7 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
     fprintf(out, " y=\"%u\" height=\"%d\"", y, LINE_HEIGHT - 1);
     write_fill(out, &tree->snapshot->functions[node->function]);
     fputs("/><text", out);
-    write_length(out, "x", x + SVG_PADDING * HUNDREDTHS);
+    write_length(out, "x", x + PADDING * HUNDREDTHS);
     fprintf(out, " y=\"%u\">", y + LINE_HEIGHT - 5);
     write_fitted(out, label, cells_in(width));
     fputs("</text></g>\n", out);
@@ -165,8 +174,8 @@ static void write_frames(const struct picture *picture, unsigned top)
 static void write_heading(FILE *out, const char *class, unsigned *y, const char *text)
 {
     *y += LINE_HEIGHT;
-    fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, SVG_MARGIN, *y);
-    write_fitted(out, text, cells_in((SVG_GRAPH_WIDTH - SVG_CONTROLS_WIDTH) * HUNDREDTHS));
+    fprintf(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, MARGIN, *y);
+    write_fitted(out, text, cells_in((GRAPH_WIDTH - CONTROLS_WIDTH) * HUNDREDTHS));
     fputs("</text>\n", out);
 }
 
@@ -187,20 +196,20 @@ static void write_picture(const struct picture *picture)
 {
     FILE *out = picture->out;
     const struct snapshot *snapshot = picture->tree.snapshot;
-    const unsigned width = SVG_GRAPH_WIDTH + 2 * SVG_MARGIN;
+    const unsigned width = GRAPH_WIDTH + 2 * MARGIN;
     const unsigned headings = 2 + (unsigned)__builtin_popcount(snapshot->notices);
-    const unsigned top = headings * LINE_HEIGHT + 2 * SVG_MARGIN;
-    const unsigned height = top + (picture->depth + 1) * LINE_HEIGHT + SVG_MARGIN;
+    const unsigned top = headings * LINE_HEIGHT + 2 * MARGIN;
+    const unsigned height = top + (picture->depth + 1) * LINE_HEIGHT + MARGIN;
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" "
             "viewBox=\"0 0 %u %u\">\n<title>",
             width, height, width, height);
     write_escaped(out, snapshot->command, strlen(snapshot->command));
-    fprintf(out, "</title>\n<style>%s</style>\n", svg_style);
+    fprintf(out, "</title>\n<style>\n%s</style>\n", svg_style);
     fputs("<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
 
-    unsigned y = SVG_MARGIN / 2;
+    unsigned y = MARGIN / 2;
     write_heading(out, "command", &y, snapshot->command);
     write_summary(picture, &y);
     for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
@@ -208,7 +217,12 @@ static void write_picture(const struct picture *picture)
             write_heading(out, "notice", &y, snapshot_notice_text(notice));
 
     write_frames(picture, top);
-    fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", svg_script);
+    fprintf(out,
+            "<script><![CDATA[\n"
+            "const MARGIN = %d;\nconst WIDTH = %d;\nconst CONTROLS = %d;\nconst PADDING = %d;\n"
+            "const CELL = %d / 100;\nconst FEWEST_CELLS = %d;\n%s]]></script>\n</svg>\n",
+            MARGIN, GRAPH_WIDTH, CONTROLS_WIDTH, PADDING, CELL_HUNDREDTHS, FEWEST_CELLS,
+            svg_script);
 }
 
 bool svg_write(FILE *out, const struct report *report)

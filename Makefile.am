@@ -1,6 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -I$(srcdir)/tests \
 	-DCOLLECTOR_DIR='"$(pkglibexecdir)"' \
-	$(CURSES_CFLAGS) $(JANSSON_CFLAGS) $(LUA_CFLAGS) $(ZLIB_CFLAGS) $(CHECK_CFLAGS) \
+	$(CURSES_CFLAGS) $(LUA_CFLAGS) $(ZLIB_CFLAGS) $(CHECK_CFLAGS) \
 	-DSOURCE_DIR='"$(abs_srcdir)"' -DBUILD_DIR='"$(abs_builddir)"'
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
 ARFLAGS = cr
@@ -10,7 +10,7 @@ noinst_LIBRARIES = libluatop.a libcollector.a
 SHARED_COMPILE = $(AM_CFLAGS) -fPIC -fvisibility=hidden
 libluatop_a_CFLAGS = $(SHARED_COMPILE)
 libcollector_a_CFLAGS = $(SHARED_COMPILE)
-LUATOP_LIBS = libluatop.a $(CURSES_LIBS) $(JANSSON_LIBS) $(ZLIB_LIBS)
+LUATOP_LIBS = libluatop.a $(CURSES_LIBS) $(ZLIB_LIBS)
 
 bin_PROGRAMS = luatop
 luatop_SOURCES = src/cli/main.c

@@ -17,7 +17,6 @@ AC_DEFUN([LUATOP_NEED], [PKG_CHECK_MODULES([$1], [$2], [],
   [AC_MSG_ERROR([$2 is missing (Debian: $3; Fedora: $4)])])])
 LUATOP_NEED([CURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
 LUATOP_NEED([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
-LUATOP_NEED([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
 
 lua_package=lua5.4
 for name in lua5.4 lua-5.4 lua54 lua; do

@@ -11,7 +11,6 @@ description = {
 supported_platforms = { "linux" }
 dependencies = { "lua >= 5.4, < 5.5" }
 external_dependencies = {
-  JANSSON = { header = "jansson.h", library = "jansson" },
   ZLIB = { header = "zlib.h", library = "z" },
 }
 build = {
@@ -22,10 +21,10 @@ build = {
     $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
-    -Isrc -I'$(LUA_INCDIR)' -I'$(JANSSON_INCDIR)' -I'$(ZLIB_INCDIR)' \
+    -Isrc -I'$(LUA_INCDIR)' -I'$(ZLIB_INCDIR)' \
     build-rock/svg_assets.c src/module/*.c `grep -Eohw \
       'src/(base|os|vm|ring|profile|collector|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
-    -Wl,--gc-sections,-z,nodelete -L'$(JANSSON_LIBDIR)' -L'$(ZLIB_LIBDIR)' -ljansson -lz -ldl]],
+    -Wl,--gc-sections,-z,nodelete -L'$(ZLIB_LIBDIR)' -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },
   copy_directories = {},
 }

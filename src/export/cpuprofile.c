@@ -5,7 +5,6 @@
  * are the snapshot's timeline.
  */
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -36,12 +35,15 @@ struct json_writer {
     char **frames; /* each function's callFrame, from its first use on */
 };
 
-static char *quote(const char *text)
+/* Escapes text for a JSON string. Cleaned text is valid UTF-8 and has no control characters. */
+static const char *escape(const char *text, char out[2 * SNAPSHOT_FILE_SIZE])
 {
-    json_t *string = json_string(text);
-    char *quoted = string ? json_dumps(string, JSON_ENCODE_ANY) : NULL;
-    json_decref(string);
-    return quoted;
+    char *end = out;
+    for (; *text; *end++ = *text++)
+        if (*text == '"' || *text == '\\')
+            *end++ = '\\';
+    *end = '\0';
+    return out;
 }
 
 /*
@@ -53,19 +55,15 @@ static char *encode_frame(const struct json_writer *writer, uint32_t index)
     const struct function *function = &writer->tree.snapshot->functions[index];
     const struct label *label = &writer->tree.labels[index];
     const bool is_lua = function->kind == FUNCTION_LUA;
-    char *name = quote(*function->name == '(' ? label->text : function->name);
-    char *url = quote(is_lua ? function->source->file : "");
-    char *frame;
-    if (!name || !url ||
-        asprintf(&frame,
-                 "{\"functionName\":%s,\"scriptId\":\"%" PRIu32 "\",\"url\":%s,"
-                 "\"lineNumber\":%" PRId64 ",\"columnNumber\":%" PRId64 "}",
-                 name, is_lua ? writer->sources[index] + 1 : 0, url,
-                 (int64_t)labels_first_line(function) - 1, (int64_t)label->namesakes - !is_lua) < 0)
-        frame = NULL;
-    free(name);
-    free(url);
-    return frame;
+    char name[2 * SNAPSHOT_FILE_SIZE], url[2 * SNAPSHOT_FILE_SIZE], *frame;
+    const int length = asprintf(
+        &frame,
+        "{\"functionName\":\"%s\",\"scriptId\":\"%" PRIu32 "\",\"url\":\"%s\","
+        "\"lineNumber\":%" PRId64 ",\"columnNumber\":%" PRId64 "}",
+        escape(*function->name == '(' ? label->text : function->name, name),
+        is_lua ? writer->sources[index] + 1 : 0, escape(is_lua ? function->source->file : "", url),
+        (int64_t)labels_first_line(function) - 1, (int64_t)label->namesakes - !is_lua);
+    return length < 0 ? NULL : frame;
 }
 
 static size_t id_of(size_t node)

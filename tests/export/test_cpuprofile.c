@@ -1,4 +1,5 @@
 /* The .cpuprofile format, as the profile model of Chrome DevTools reads it. */
+#include <limits.h>
 #include <string.h>
 
 #include "export/labels.h"
@@ -70,6 +71,30 @@ START_TEST(very_many_callees_open)
 }
 END_TEST
 
+/* Every byte, alone and after a backslash, and the longest texts with the most to escape. */
+START_TEST(any_name_comes_back_from_a_json_reader)
+{
+    struct snapshot *sketch = sketch_new();
+    const char *expected = "";
+    for (int i = 1; i <= UCHAR_MAX + 2; i++) {
+        char text[SNAPSHOT_FILE_SIZE] = { 'a', (char)i, '\\', (char)i };
+        if (i > UCHAR_MAX)
+            memset(text, i % 2 ? '"' : '\\', sizeof text - 1);
+        const uint32_t index = sketch_function(sketch, text, sketch_source(text, NULL), 1);
+        const struct function *function = &sketch->functions[index];
+        sketch_call(sketch, TREE_ROOT, index, 1, 2000);
+        expected = text_of("%s%s %s\n", expected, function->name, function->source->file);
+    }
+    write_snapshot(sketch_finish(sketch), "p.cpuprofile");
+    const char *read =
+        output_of("iconv -f UTF-8 -t UTF-8 p.cpuprofile | node -e '"
+                  "const { nodes } = JSON.parse(require(\"fs\").readFileSync(0, \"utf8\"));"
+                  "for (const { callFrame: f } of nodes.slice(1)) console.log(f.functionName + \" "
+                  "\" + f.url)'");
+    ck_assert(strcmp(read, expected) == 0);
+}
+END_TEST
+
 START_TEST(nodes_have_their_lines)
 {
     write_snapshot(small_with(CONTENT_LINES), "p.cpuprofile");
@@ -83,5 +108,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, timeline_says_what_ran_when);
     tcase_add_test(tests, very_many_callees_open);
+    tcase_add_test(tests, any_name_comes_back_from_a_json_reader);
     tcase_add_test(tests, nodes_have_their_lines);
 }

@@ -16,6 +16,7 @@ struct coder {
     struct snapshot *snapshot;
     enum metric metrics[METRIC_COUNT]; /* those of the current section */
     size_t metric_count;
+    uint64_t *node_metrics[METRIC_COUNT + 1]; /* the arrays of those that paths have, then NULL */
 
     /* For writing; `out` is NULL when reading. */
     struct byte_buffer *out;
@@ -43,20 +44,24 @@ static const char *take_bytes(struct coder *coder, uint64_t length)
     return (const char *)coder->snapshot->storage + coder->at - length;
 }
 
-static uint64_t take_up_to(struct coder *coder, uint64_t largest)
+static inline uint64_t take_up_to(struct coder *coder, uint64_t largest)
 {
+    const unsigned char *bytes = coder->snapshot->storage;
+    const size_t end = coder->failed ? coder->at : coder->end;
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        const unsigned char *byte = (const unsigned char *)take_bytes(coder, 1);
-        if (!byte || (shift == 63 && *byte > 1))
+    for (size_t at = coder->at, shift = 0; at < end; shift += 7) {
+        const unsigned char byte = bytes[at++];
+        value |= (uint64_t)(byte & 0x7F) << shift;
+        if (value > largest || (shift == 63 && byte > 1)) {
+            fail(coder, "it is damaged: a number is out of range");
             break;
-        value |= (uint64_t)(*byte & 0x7F) << shift;
-        if (value > largest)
-            break;
-        if (*byte < 0x80)
+        }
+        if (byte < 0x80) {
+            coder->at = at;
             return value;
+        }
     }
-    fail(coder, "it is damaged: a number is out of range");
+    fail(coder, "it is damaged: a section ends too soon");
     return 0;
 }
 
@@ -195,10 +200,16 @@ static void code_info(struct coder *coder)
 
 static void select_metrics(struct coder *coder, const char *tag)
 {
+    uint64_t **next = coder->node_metrics;
     coder->metric_count = 0;
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (strcmp(metrics[metric].section, tag) == 0)
-            coder->metrics[coder->metric_count++] = metric;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (strcmp(metrics[metric].section, tag) != 0)
+            continue;
+        coder->metrics[coder->metric_count++] = metric;
+        if (metrics[metric].by_path)
+            *next++ = coder->snapshot->node_metrics[metric];
+    }
+    *next = NULL;
 }
 
 static void code_function_metrics(struct coder *coder, struct function *function)
@@ -207,11 +218,10 @@ static void code_function_metrics(struct coder *coder, struct function *function
         CODE(coder, function->metrics[coder->metrics[i]]);
 }
 
-static void code_node_metrics(struct coder *coder, size_t node)
+static inline void code_node_metrics(struct coder *coder, size_t node)
 {
-    for (size_t i = 0; i < coder->metric_count; i++)
-        if (metrics[coder->metrics[i]].by_path)
-            CODE(coder, coder->snapshot->node_metrics[coder->metrics[i]][node]);
+    for (uint64_t **figures = coder->node_metrics; *figures; figures++)
+        CODE(coder, (*figures)[node]);
 }
 
 static void code_functions(struct coder *coder)

@@ -174,7 +174,10 @@ static bool check_lists(const struct snapshot *snapshot, const char **fault)
 {
     bool allocated = true;
     for (enum list_id id = LIST_LINES; allocated && !*fault && id < LIST_COUNT; id++) {
-        struct keyed *keys = sort_allocate(snapshot_get_list(snapshot, id).count);
+        const size_t count = snapshot_get_list(snapshot, id).count;
+        if (count == 0)
+            continue;
+        struct keyed *keys = sort_allocate(count);
         uint64_t *spent_ns =
             calloc(snapshot->function_count + snapshot->node_count, sizeof *spent_ns);
         allocated = keys && spent_ns;

@@ -177,7 +177,7 @@ static void measure_calls(const struct calibration *calibration, int64_t costs[C
 static void measure_steps(const struct calibration *calibration, unsigned extras,
                           int64_t costs[COST_COUNT])
 {
-    lua_sethook(calibration->hooked, hooks_own[HOOK_STEPS], hooks_mask(extras), 1);
+    lua_sethook(calibration->hooked, hooks_for_steps(extras), hooks_mask(extras), 1);
     const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
     if (extras & EXTRA_OPCODES) { /* every instruction is a step, so the two cannot be told apart */
         costs[COST_STEP] = short_line;

@@ -127,7 +127,7 @@ static void record(struct collector *collector, lua_State *L, int event)
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
         stream_put(stream, RECORD_TAIL_CALL, id);
         *stacks->position.top |= RING_FRAME_MARK;
-    } else if (1 << event & hooks_mask(stream->extras)) {
+    } else if (stream->extras & (event == LUA_HOOKLINE ? EXTRA_LINES : EXTRA_OPCODES)) {
         stream_put(stream, RECORD_STEP, vm_position(frame));
     }
 }
@@ -358,13 +358,22 @@ static void step_hook(lua_State *L, lua_Debug *event)
     }
 }
 
+/* A count event comes just before Lua decides on the line event of the same instruction. */
+static void guarded_line_hook(lua_State *L, lua_Debug *event)
+{
+    if (event->event != LUA_HOOKCOUNT)
+        step_hook(L, event);
+    else if (!vm_traced_this_function(L))
+        vm_forget_traced_instruction(L);
+}
+
 static void waking_hook(lua_State *L, lua_Debug *event)
 {
     take_slow_path(L, event->event);
 }
 
 const lua_Hook hooks_own[OWN_HOOK_COUNT] = {
-    [HOOK_CALLS] = call_hook,          [HOOK_STANDALONE_CALLS] = standalone_call_hook,
-    [HOOK_STEPS] = step_hook,          [HOOK_WAKING] = waking_hook,
-    [HOOK_INTERRUPT] = interrupt_hook,
+    [HOOK_CALLS] = call_hook,    [HOOK_STANDALONE_CALLS] = standalone_call_hook,
+    [HOOK_STEPS] = step_hook,    [HOOK_GUARDED_LINES] = guarded_line_hook,
+    [HOOK_WAKING] = waking_hook, [HOOK_INTERRUPT] = interrupt_hook,
 };

@@ -28,7 +28,7 @@ static bool wants_hook(const struct collector *collector)
 static lua_Hook own_hook(const struct collector *collector)
 {
     if (collector->stream.extras & (EXTRA_LINES | EXTRA_OPCODES))
-        return hooks_own[HOOK_STEPS];
+        return hooks_for_steps(collector->stream.extras);
     return hooks_own[collector->standalone ? HOOK_STANDALONE_CALLS : HOOK_CALLS];
 }
 
@@ -225,6 +225,7 @@ void hooks_arm_to_wake(struct collector *collector, lua_State *L)
         lua_sethook(L, hooks_own[HOOK_WAKING], hooks_mask(EXTRA_OPCODES), 1);
         return;
     }
+    vm_forget_traced_instruction(L);
     arm(collector, L);
     /* Every loop makes line events, and they leave the chained hook's count alone. */
     if (chain_slot(L) < CHAIN_SLOTS)

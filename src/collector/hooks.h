@@ -14,6 +14,7 @@ enum own_hook {
     HOOK_CALLS,            /* takes call, tail-call and return events */
     HOOK_STANDALONE_CALLS, /* the same for the stock interpreter, whose collector it knows */
     HOOK_STEPS,            /* takes line or count events too */
+    HOOK_GUARDED_LINES,    /* for lines on 5.4.0: count events keep Lua from crashing */
     HOOK_WAKING,           /* takes any event, and ends a pause */
     HOOK_INTERRUPT,        /* see interrupt.h */
     OWN_HOOK_COUNT,
@@ -25,8 +26,17 @@ extern const lua_Hook hooks_own[OWN_HOOK_COUNT];
 /* The events to ask Lua for, given the ring's extras. The count is always 1. */
 static inline int hooks_mask(unsigned extras)
 {
+    const bool counts =
+        extras & EXTRA_OPCODES || (extras & EXTRA_LINES && vm_facts.traces_by_address);
     return LUA_MASKCALL | LUA_MASKRET | (extras & EXTRA_LINES ? LUA_MASKLINE : 0) |
-           (extras & EXTRA_OPCODES ? LUA_MASKCOUNT : 0);
+           (counts ? LUA_MASKCOUNT : 0);
+}
+
+/* For extras with lines or opcodes. */
+static inline lua_Hook hooks_for_steps(unsigned extras)
+{
+    return hooks_own[extras & EXTRA_LINES && vm_facts.traces_by_address ? HOOK_GUARDED_LINES
+                                                                        : HOOK_STEPS];
 }
 
 struct hook_setting {

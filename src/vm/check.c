@@ -258,6 +258,9 @@ static const char *compare(lua_State *L)
     vm_facts.spare_pointer_offset =
         (const char *)&vm_base_frame(L)->next_instruction - (const char *)vm_thread(L)->global;
 
+    /* That release has one more field before the stack's address. */
+    vm_facts.traces_by_address = vm_thread(L)->unused[0] == vm_base_frame(L)->function;
+
     luaopen_coroutine(L);
     lua_getfield(L, -1, "yield");
     vm_facts.yield = lua_tocfunction(L, -1);

@@ -19,6 +19,7 @@ struct vm_facts {
     size_t hook_mask_offset;
     ptrdiff_t spare_pointer_offset; /* this one counts from the global state */
     size_t stack_buffer_size;       /* LUAL_BUFFERSIZE */
+    bool traces_by_address;         /* 5.4.0; see vm_forget_traced_instruction */
     lua_CFunction yield;            /* coroutine.yield */
 };
 
@@ -200,6 +201,25 @@ static inline void vm_allow_steps_while_closing(lua_State *L)
     if (unlikely(vm_thread(L)->status == LUA_YIELD) && !lua_isyieldable(L) &&
         lua_gethookmask(L) & (LUA_MASKLINE | LUA_MASKCOUNT))
         ((struct vm_thread *)L)->status = LUA_OK;
+}
+
+/*
+ * To find line events, 5.4.0 keeps the address of the instruction that it traced last. If that is
+ * in another function, as after a finalizer has failed, it reads out of bounds. This makes the next
+ * instruction count as the start of a line instead. It is async-signal-safe.
+ */
+static inline void vm_forget_traced_instruction(lua_State *L)
+{
+    if (vm_facts.traces_by_address)
+        ((struct vm_thread *)L)->stack_end = (const void *)UINTPTR_MAX; /* its place in 5.4.0 */
+}
+
+/* Only for 5.4.0, in a count event: whether that address is in the running function. */
+static inline bool vm_traced_this_function(const lua_State *L)
+{
+    const struct vm_proto *proto = vm_lua_proto(vm_top_frame(L));
+    return (uintptr_t)vm_thread(L)->stack_end - (uintptr_t)(proto->code + 1) <
+           (size_t)proto->code_count * sizeof *proto->code;
 }
 
 #endif

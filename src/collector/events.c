@@ -363,7 +363,7 @@ static void guarded_line_hook(lua_State *L, lua_Debug *event)
 {
     if (event->event != LUA_HOOKCOUNT)
         step_hook(L, event);
-    else if (!vm_traced_this_function(L))
+    else if (!vm_can_find_line(L))
         vm_forget_traced_instruction(L);
 }
 

@@ -214,12 +214,13 @@ static inline void vm_forget_traced_instruction(lua_State *L)
         ((struct vm_thread *)L)->stack_end = (const void *)UINTPTR_MAX; /* its place in 5.4.0 */
 }
 
-/* Only for 5.4.0, in a count event: whether that address is in the running function. */
-static inline bool vm_traced_this_function(const lua_State *L)
+/* Only for 5.4.0, in a count event: whether that address is in the running function, and the
+ * function has its lines. Stripped code crashes the same search. */
+static inline bool vm_can_find_line(const lua_State *L)
 {
     const struct vm_proto *proto = vm_lua_proto(vm_top_frame(L));
-    return (uintptr_t)vm_thread(L)->stack_end - (uintptr_t)(proto->code + 1) <
-           (size_t)proto->code_count * sizeof *proto->code;
+    return proto->line_deltas && (uintptr_t)vm_thread(L)->stack_end - (uintptr_t)(proto->code + 1) <
+                                     (size_t)proto->code_count * sizeof *proto->code;
 }
 
 #endif

@@ -14,7 +14,7 @@
 static const char *const modes[] = { "calls", "lines", "opcodes" };
 static const char *const cases[] = {
     "closing_coroutines",          "coroutines_nested", "ends_by_closing",    "errors",
-    "ends_by_closing_over_frames", "script_hooks",      "failing_finalizers",
+    "ends_by_closing_over_frames", "script_hooks",      "failing_finalizers", "precompiled",
 };
 
 static void assert_alike(const char *what, struct outcome found, struct outcome plain)

@@ -39,6 +39,7 @@ struct collector {
     bool forked;                  /* it was stopped because this process is a child */
     bool has_viewer;              /* the reader is the luatop command */
     bool has_paused;
+    bool in_pause; /* for the allocator, to which the volatile `state` would cost more */
     pthread_t os_thread;
 
     struct allocator under_threads, under_allocations; /* what those two modules' wrappers call */

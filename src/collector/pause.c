@@ -53,7 +53,7 @@ void pause_begin(struct collector *collector, lua_State *L)
     threads_note_unarmed(collector, L);
     /* A program that uses the module often stops once and for all, and should then pay nothing. */
     const bool may_be_final = !collector->has_viewer && !collector->has_paused;
-    collector->has_paused = true;
+    collector->has_paused = collector->in_pause = true;
     if (may_be_final)
         note_every_thread(collector);
     for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
@@ -100,6 +100,7 @@ void pause_end(struct collector *collector, lua_State *L)
     }
     threads_note_unarmed(collector, L);
     collector->state = COLLECTOR_COLLECTING;
+    collector->in_pause = false;
     collector->stream.ring->paused = false;
     pause_release_signal(collector);
     interrupt_watch(collector);

@@ -45,11 +45,11 @@ static void look_for_new_chunk(struct collector *collector)
         interrupt_watch(collector);
 }
 
-__attribute__((noinline)) static void *allocate_in_pause(struct collector *collector, size_t type,
-                                                         size_t size)
+__attribute__((noinline)) static void *allocate_in_pause(struct collector *collector,
+                                                         void *old_block, size_t type, size_t size)
 {
-    void *block = allocator_call(&collector->under_threads, NULL, type, size);
-    if (!block || !is_watching(collector))
+    void *block = allocator_call(&collector->under_threads, old_block, type, size);
+    if (old_block || !block || !is_watching(collector))
         return block;
     if (type == LUA_TTHREAD) {
         memset(block, 0, size); /* a signal may look at it before Lua has set it up */
@@ -66,8 +66,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
     struct collector *collector = context;
     if (unlikely(old_size == vm_facts.thread_block_size) && size == 0)
         return free_possible_thread(collector, block, old_size);
-    if (unlikely(collector->state >= COLLECTOR_PAUSED) && vm_is_thread_or_proto(old_size) && !block)
-        return allocate_in_pause(collector, old_size, size);
+    if (unlikely(collector->in_pause) && vm_is_thread_or_proto(old_size))
+        return allocate_in_pause(collector, block, old_size, size);
     return allocator_call(&collector->under_threads, block, old_size, size);
 }
 

@@ -6,7 +6,7 @@
 
 enum {
     NOBODY = 0,
-    GRAIN = 16, /* no two blocks start within this many bytes */
+    GRAIN = 16, /* the distance between the addresses that a page has entries for */
     PAGE_GRAINS = 1024,
 };
 
@@ -57,9 +57,13 @@ void heap_clear(struct heap *heap)
     map_clear(&heap->owners_by_key);
 }
 
+/*
+ * The bits beneath the grain are part of the number, so each alignment has pages of its own. No two
+ * addresses share an entry, and an allocator that aligns to the grain needs no extra pages.
+ */
 static uint64_t page_number(uint64_t address)
 {
-    return address / GRAIN / PAGE_GRAINS + 1;
+    return address | (uint64_t)(PAGE_GRAINS - 1) * GRAIN;
 }
 
 /* 0 when memory runs out. */

@@ -114,6 +114,8 @@ static void follow_writer(struct reader *reader)
         reader->profile->notices |= NOTICE_UNSUPPORTED_LUA;
     if (troubles & TROUBLE_NO_MEMORY)
         reader->profile->notices |= NOTICE_NO_MEMORY;
+    if (ring->collecting)
+        reader->profile->attribution.paused = false;
     if (profile_has_stopped(reader->profile))
         ring_close(ring);
 }
@@ -318,7 +320,8 @@ struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
 void reader_collect(struct reader *reader, bool collecting)
 {
     reader_catch_up(reader);
-    reader->profile->attribution.paused = !collecting;
+    reader->profile->attribution.paused =
+        !collecting && reader->profile->attribution.timing != TIMING_UNSEEN;
     reader->ring->collecting = collecting;
     ring_request(reader->ring, REQUEST_ATTENTION);
     nudge_writer(reader);

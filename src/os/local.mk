@@ -6,5 +6,4 @@ libluatop_a_SOURCES += \
 	src/os/tasks.c src/os/tasks.h \
 	src/os/thread.c src/os/thread.h \
 	src/os/cpus.h \
-	src/os/source_file.c src/os/source_file.h \
-	src/profile/input.c src/profile/input.h
+	src/os/source_file.c src/os/source_file.h

@@ -1,110 +1,264 @@
 #include "profile/accumulator.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
 enum {
-    LARGEST_IDLE_STACK = 1024
+    LARGEST_IDLE_STACK = 1024,
+    PLACEMENT_STRIDE = 16, /* the node of every so-manieth frame is remembered */
+    SHORT_CHAIN = 8,       /* so many frames of a chain are searched; the rest are looked up */
+    DEEPEST_ZONES = 200,   /* as many as a function can have locals */
 };
 
 #define NO_NODE UINT32_MAX
 
-/* Visits a thread's first frames, from the top down. */
-#define FOR_FIRST_FRAMES(each, frames, top)                                        \
-    for (struct frame * (each) = &(frames)[(top)->last_first]; (each) != (frames); \
-         (each) = &(frames)[(each)[-1].last_first])
-
-static void make_running(struct accumulator *accumulator, uint32_t id)
+static void make_running(struct track *track, uint32_t id)
 {
-    const struct accumulator_thread *thread = &accumulator->threads[id];
-    accumulator->thread = id;
-    accumulator->frames = thread->frames;
-    accumulator->top = &thread->frames[thread->top];
-    accumulator->last = &thread->frames[thread->capacity - 1];
-    accumulator->thread_now_ns = accumulator->now_ns - thread->lag_ns;
+    const struct accumulator_thread *thread = &track->threads[id];
+    track->thread = id;
+    track->frames = thread->frames;
+    track->top = &thread->frames[thread->top];
+    track->placed = &thread->frames[thread->placed];
+    track->last = &thread->frames[thread->capacity - 1];
+    track->thread_now_ns = track->now_ns + thread->clock_ns;
 }
 
-static struct accumulator_thread *save_running(struct accumulator *accumulator)
+static struct accumulator_thread *save_running(struct track *track)
 {
-    struct accumulator_thread *thread = &accumulator->threads[accumulator->thread];
-    thread->top = (size_t)(accumulator->top - accumulator->frames);
+    struct accumulator_thread *thread = &track->threads[track->thread];
+    thread->top = (size_t)(track->top - track->frames);
     return thread;
 }
 
-static bool add_thread(struct accumulator *accumulator)
+static bool add_thread(struct track *track)
 {
     struct accumulator_thread thread = { 0 };
-    if (!array_reserve(accumulator->threads, accumulator->thread_capacity,
-                       accumulator->thread_count + 1) ||
+    if (!array_reserve(track->threads, track->thread_capacity, track->thread_count + 1) ||
         !array_reserve(thread.frames, thread.capacity, 1))
         return false;
-    thread.frames[0] = (struct frame){ .function = FUNCTION_ROOT, .ticked = true };
-    accumulator->threads[accumulator->thread_count++] = thread;
+    thread.frames[0] = (struct frame){ .function = FUNCTION_ROOT, .ticked = true, .hash = 1 };
+    track->threads[track->thread_count++] = thread;
     return true;
 }
 
 bool accumulator_init(struct accumulator *accumulator)
 {
-    if (!paths_init(&accumulator->paths) || !steps_init(&accumulator->steps) ||
-        !add_thread(accumulator))
+    struct track *track = &accumulator->track;
+    if (!paths_init(&accumulator->paths) || !map_init(&accumulator->placements) ||
+        !steps_init(&accumulator->steps) || !map_init(&track->long_chains) || !add_thread(track))
         return false;
-    accumulator->threads[ACCUMULATOR_HOST].running = true;
-    make_running(accumulator, ACCUMULATOR_HOST);
+    track->threads[ACCUMULATOR_HOST].running = true;
+    make_running(track, ACCUMULATOR_HOST);
     return true;
 }
 
 void accumulator_free(struct accumulator *accumulator)
 {
-    for (size_t id = 0; id < accumulator->thread_count; id++)
-        free(accumulator->threads[id].frames);
-    free(accumulator->threads);
+    for (size_t id = 0; id < accumulator->track.thread_count; id++)
+        free(accumulator->track.threads[id].frames);
+    free(accumulator->track.threads);
+    map_free(&accumulator->track.long_chains);
     free(accumulator->functions);
     paths_free(&accumulator->paths);
+    map_free(&accumulator->placements);
     steps_free(&accumulator->steps);
 }
 
-bool accumulator_add_function(struct accumulator *accumulator, uint8_t cost)
+bool accumulator_add_function(struct accumulator *accumulator)
 {
     if (!array_reserve(accumulator->functions, accumulator->function_capacity,
                        accumulator->function_count + 1))
         return false;
-    accumulator->functions[accumulator->function_count++] =
-        (struct function_totals){ .cost = cost };
+    accumulator->functions[accumulator->function_count++] = (struct function_totals){ 0 };
     return true;
 }
 
 bool accumulator_grow_stack(struct accumulator *accumulator)
 {
-    struct accumulator_thread *thread = save_running(accumulator);
+    struct accumulator_thread *thread = save_running(&accumulator->track);
     if (!array_reserve(thread->frames, thread->capacity, thread->capacity + 1))
         return false;
-    make_running(accumulator, accumulator->thread);
+    make_running(&accumulator->track, accumulator->track.thread);
     return true;
 }
 
-/* Moves a thread's frames to the nodes beneath its resumer's top frame. */
-static bool hang_beneath(struct accumulator *accumulator, struct accumulator_thread *thread,
-                         const struct frame *resumer)
+static uint64_t placement_key(struct frame *frames, size_t index)
 {
-    struct frame *frames = thread->frames;
-    frames[0].function = resumer->function;
-    if (frames[0].node == resumer->node)
-        return true;
-    frames[0].node = resumer->node;
-    bool complete = true;
-    for (size_t i = 1; i <= thread->top; i++) {
-        frames[i].node =
-            paths_child(&accumulator->paths, frames[i - 1].node, frames[i].function, i - 1);
-        complete &= frames[i].node != 0;
-    }
-    return complete;
+    size_t hashed = index;
+    while (!frames[hashed].hash)
+        hashed--;
+    for (; hashed < index; hashed++)
+        frames[hashed + 1].hash = hash_word(frames[hashed].hash, frames[hashed + 1].function);
+    return hash_word(frames[index].hash, frames[0].node);
 }
 
-static void drop_frames(struct accumulator_thread *thread)
+/*
+ * Finds one frame's node beneath the thread's present resumer. It starts from the highest frame
+ * whose node is remembered for that resumer, and leaves the frames beneath that one until the
+ * thread returns to them. False when memory runs out.
+ */
+static bool place(struct accumulator *accumulator, struct accumulator_thread *thread, size_t index)
 {
-    thread->top = 0;
+    struct frame *frames = thread->frames;
+    size_t low = 0;
+    for (size_t high = index / PLACEMENT_STRIDE, probe = high; low < high;
+         probe = (low + high + 1) / 2) {
+        const size_t at = probe * PLACEMENT_STRIDE;
+        frames[at].node = map_get(&accumulator->placements, placement_key(frames, at));
+        if (frames[at].node)
+            low = probe;
+        else
+            high = probe - 1;
+    }
+    thread->placed = low * PLACEMENT_STRIDE;
+    for (size_t i = thread->placed + 1; i <= index; i++) {
+        if (paths_is_overflow(&accumulator->paths, frames[i - 1].node)) {
+            frames[index].node = frames[i - 1].node;
+            thread->placed = index;
+            break;
+        }
+        frames[i].node =
+            paths_child(&accumulator->paths, frames[i - 1].node, frames[i].function, i - 1);
+        if (!frames[i].node)
+            return false;
+        /* Without memory for this, the node is merely found the long way again. */
+        if (i % PLACEMENT_STRIDE == 0)
+            map_put(&accumulator->placements, placement_key(frames, i), frames[i].node);
+    }
+    return true;
+}
+
+static bool place_beneath(struct accumulator *accumulator, struct accumulator_thread *thread,
+                          const struct frame *resumer)
+{
+    thread->frames[0].function = resumer->function;
+    if (thread->frames[0].node == resumer->node)
+        return true;
+    thread->frames[0].node = resumer->node;
+    return place(accumulator, thread, thread->top);
+}
+
+/* Makes the nodes right for a frame of the running thread and for its top frame. */
+__attribute__((noinline)) static void place_down_to(struct accumulator *accumulator,
+                                                    struct frame *frame)
+{
+    struct track *track = &accumulator->track;
+    struct accumulator_thread *thread = &track->threads[track->thread];
+    while (frame < track->placed) {
+        struct frame *next = MIN(track->placed - 1, track->top);
+        /* The callers of a node exist, so only beneath an (other paths) node can this fail. */
+        if (!place(accumulator, thread, (size_t)(next - track->frames))) {
+            next->node = track->placed->node;
+            thread->placed = (size_t)(next - track->frames);
+        }
+        track->placed = &track->frames[thread->placed];
+    }
+}
+
+/* Of a function in the chain that `member` belongs to. */
+__attribute__((noinline)) static uint64_t chain_key(const struct track *track, uint32_t thread,
+                                                    const struct frame *member, uint32_t function)
+{
+    const ptrdiff_t start = member - member->chain_index - track->threads[thread].frames;
+    return hash_word(hash_word(0, (uint64_t)thread << 32 | (uint64_t)start), function);
+}
+
+static inline void leave_chain(struct track *track, uint32_t thread, const struct frame *frame)
+{
+    if (unlikely(frame->chain_index >= SHORT_CHAIN) && !frame->is_zone)
+        map_remove(&track->long_chains, chain_key(track, thread, frame, frame->function));
+}
+
+void accumulator_return_to(struct accumulator *accumulator, struct frame *frame)
+{
+    struct track *track = &accumulator->track;
+    for (const struct frame *ended = track->top; ended != frame; ended--) {
+        accumulator_measure(accumulator, ended, track->thread_now_ns);
+        leave_chain(track, track->thread, ended);
+    }
+    track->top = frame;
+    if (frame < track->placed)
+        place_down_to(accumulator, frame);
+}
+
+static struct frame *find_in_chain(const struct track *track, uint32_t function)
+{
+    const uint32_t last = track->top->chain_index;
+    struct frame *chain = track->top - last;
+    for (uint32_t i = 0; i <= last && i < SHORT_CHAIN; i++)
+        if (chain[i].function == function)
+            return &chain[i];
+    const uint32_t index =
+        last < SHORT_CHAIN
+            ? 0
+            : map_get(&track->long_chains, chain_key(track, track->thread, chain, function));
+    return index && index <= last ? &chain[index] : NULL;
+}
+
+static inline bool extend_chain(struct accumulator *accumulator, uint32_t function, bool is_zone)
+{
+    struct track *track = &accumulator->track;
+    if (!accumulator_enter(accumulator, function))
+        return false;
+    struct frame *top = track->top;
+    top->chain_index = top[-1].chain_index + 1;
+    top->is_zone = is_zone;
+    accumulator_count(accumulator);
+    return top->chain_index < SHORT_CHAIN || is_zone ||
+           map_put(&track->long_chains, chain_key(track, track->thread, top, function),
+                   top->chain_index);
+}
+
+bool accumulator_tail_call(struct accumulator *accumulator, uint32_t function)
+{
+    if (accumulator->track.top->function != function) {
+        struct frame *earlier = find_in_chain(&accumulator->track, function);
+        if (!earlier)
+            return extend_chain(accumulator, function, false);
+        accumulator_return_to(accumulator, earlier);
+    }
+    accumulator_count(accumulator);
+    return true;
+}
+
+/* Zones that a loop opens and never closes must not pile up, so the deepest gives way. */
+bool accumulator_open_zone(struct accumulator *accumulator, uint32_t function)
+{
+    struct frame *top = accumulator->track.top;
+    const struct frame *frame = top;
+    while (frame->is_zone && top - frame < DEEPEST_ZONES)
+        frame--;
+    if (frame->is_zone)
+        accumulator_return_to(accumulator, top - 1);
+    return extend_chain(accumulator, function, true);
+}
+
+void accumulator_close_zone(struct accumulator *accumulator, uint32_t function)
+{
+    struct frame *zone = accumulator->track.top;
+    while (zone->is_zone && zone->function != function)
+        zone--;
+    if (zone->is_zone)
+        accumulator_return_to(accumulator, zone - 1);
+}
+
+static void measure_open_calls(struct accumulator *accumulator, struct accumulator_thread *thread)
+{
+    const uint64_t now_ns = thread->clock_ns + (thread->running ? accumulator->track.now_ns : 0);
+    for (size_t i = 1; thread->has_run && i <= thread->top; i++)
+        accumulator_measure(accumulator, &thread->frames[i], now_ns);
+    thread->has_run = thread->running;
+}
+
+static void drop_frames(struct accumulator *accumulator, uint32_t id)
+{
+    struct accumulator_thread *thread = &accumulator->track.threads[id];
+    measure_open_calls(accumulator, thread);
+    for (; thread->top > 0; thread->top--)
+        leave_chain(&accumulator->track, id, &thread->frames[thread->top]);
+    thread->placed = 0;
     if (thread->capacity <= LARGEST_IDLE_STACK)
         return;
     struct frame *smaller = realloc(thread->frames, LARGEST_IDLE_STACK * sizeof *smaller);
@@ -116,200 +270,205 @@ static void drop_frames(struct accumulator_thread *thread)
 
 bool accumulator_resume(struct accumulator *accumulator, uint32_t id, bool afresh)
 {
-    if (id == accumulator->thread_count && !add_thread(accumulator))
+    struct track *track = &accumulator->track;
+    if (id == track->thread_count && !add_thread(track))
         return false;
-    struct accumulator_thread *thread = &accumulator->threads[id];
+    struct accumulator_thread *thread = &track->threads[id];
     if (afresh)
-        drop_frames(thread);
-    if (!hang_beneath(accumulator, thread, accumulator->top))
+        drop_frames(accumulator, id);
+    if (!place_beneath(accumulator, thread, track->top))
         return false;
-    save_running(accumulator);
-    thread->resumer = accumulator->thread;
-    thread->running = true;
-    thread->lag_ns = accumulator->now_ns - thread->lag_ns;
-    make_running(accumulator, id);
-
-    FOR_FIRST_FRAMES (frame, accumulator->frames, accumulator->top) {
-        struct function_totals *totals = &accumulator->functions[frame->function];
-        frame->outer_holder = totals->holder;
-        totals->incl_ns -= totals->holder == ACCUMULATOR_HOST ? accumulator->now_ns : 0;
-        totals->holder = id;
-    }
+    save_running(track);
+    thread->resumer = track->thread;
+    thread->running = thread->has_run = true;
+    thread->clock_ns -= track->now_ns;
+    make_running(track, id);
     return true;
 }
 
 void accumulator_suspend(struct accumulator *accumulator)
 {
-    FOR_FIRST_FRAMES (frame, accumulator->frames, accumulator->top)
-        accumulator_close(accumulator, frame);
-    struct accumulator_thread *thread = save_running(accumulator);
+    struct accumulator_thread *thread = save_running(&accumulator->track);
     thread->running = false;
-    thread->lag_ns = accumulator->thread_now_ns;
-    make_running(accumulator, thread->resumer);
+    thread->clock_ns = accumulator->track.thread_now_ns;
+    make_running(&accumulator->track, thread->resumer);
 }
 
-struct frame *accumulator_frame_beneath(const struct accumulator *accumulator, uint32_t gone)
+struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_t chains)
 {
-    struct frame *frame = accumulator->top;
-    for (; gone > 0 && frame != accumulator->frames; frame--)
-        gone -= !frame->is_tail;
+    struct frame *frame = accumulator->track.top;
+    for (; chains > 0 && frame != accumulator->track.frames; chains--)
+        frame -= frame->chain_index + 1;
+    place_down_to(accumulator, frame);
     return frame;
 }
 
 /* Frames not yet ticked are the newest, so this costs each frame one visit. */
-static void discount_first_tick(struct accumulator *accumulator, const struct frame *charged,
-                                uint64_t ns)
+static void discount_first_tick(struct frame *frame, uint64_t ns)
 {
-    save_running(accumulator);
-    for (uint32_t id = accumulator->thread; id != ACCUMULATOR_HOST;
-         id = accumulator->threads[id].resumer) {
-        const struct accumulator_thread *thread = &accumulator->threads[id];
-        size_t top = id == accumulator->thread ? (size_t)(charged - thread->frames) : thread->top;
-        for (; !thread->frames[top].ticked; top--) {
-            thread->frames[top].ticked = true;
-            thread->frames[top].began_ns += ns;
-        }
+    for (; !frame->ticked; frame--) {
+        frame->ticked = true;
+        frame->began_ns += ns;
     }
 }
 
-void accumulator_charge(struct accumulator *accumulator, const struct frame *frame, uint64_t ns,
+/* A function is charged unless it has been visited since `before`. */
+static void visit(struct accumulator *accumulator, uint32_t function, uint64_t before, uint64_t ns)
+{
+    struct function_totals *totals = &accumulator->functions[function];
+    totals->overflow_ns += totals->last_visit <= before ? ns : 0;
+    totals->last_visit = accumulator->visits;
+}
+
+/*
+ * An (other paths) node does not say which functions were on the stack, so its time is given to
+ * each of them directly. This does so for one thread. Frames that repeat a function are seen once,
+ * and from then on skipped.
+ */
+static void charge_overflow(struct accumulator *accumulator, struct frame *frames,
+                            const struct frame *top, uint64_t before, uint64_t ns)
+{
+    accumulator->visits++;
+    uint32_t seen = (uint32_t)(top - frames);
+    while (seen > 0 && !frames[seen].last_distinct)
+        seen--;
+    for (uint32_t i = frames[seen].last_distinct; i > 0; i = frames[i - 1].last_distinct)
+        visit(accumulator, frames[i].function, before, ns);
+    for (uint32_t i = seen + 1; &frames[i] <= top; i++) {
+        const bool repeats =
+            accumulator->functions[frames[i].function].last_visit == accumulator->visits;
+        frames[i].last_distinct = repeats ? frames[i - 1].last_distinct : i;
+        visit(accumulator, frames[i].function, before, ns);
+    }
+}
+
+void accumulator_charge(struct accumulator *accumulator, struct frame *frame, uint64_t ns,
                         bool is_tick)
 {
-    accumulator->now_ns += ns;
-    accumulator->thread_now_ns += ns;
+    struct track *track = &accumulator->track;
+    track->now_ns += ns;
+    track->thread_now_ns += ns;
     accumulator->functions[frame->function].excl_ns += ns;
     accumulator->paths.nodes[frame->node].excl_ns += ns;
-    timeline_note(&accumulator->timeline, frame->node, accumulator->now_ns);
+    timeline_note(&track->timeline, frame->node, track->now_ns);
     if (frame->step)
         steps_charge(&accumulator->steps, frame->step, frame->node, ns);
-    if (is_tick)
-        discount_first_tick(accumulator, frame, ns);
-    if (frame == accumulator->top)
-        return;
-    FOR_FIRST_FRAMES (above, accumulator->frames, accumulator->top) {
-        if (above <= frame)
-            break;
+    for (struct frame *above = track->top; above != frame; above--)
         above->began_ns += ns;
-        accumulator->functions[above->function].incl_ns -=
-            above->outer_holder == ACCUMULATOR_HOST ? ns : 0;
+
+    const bool overflows = paths_is_overflow(&accumulator->paths, frame->node);
+    const uint64_t before = accumulator->visits;
+    for (uint32_t id = track->thread; (is_tick || overflows) && id != ACCUMULATOR_HOST;) {
+        if (is_tick)
+            discount_first_tick(frame, ns);
+        if (overflows)
+            charge_overflow(accumulator, track->threads[id].frames, frame, before, ns);
+        id = track->threads[id].resumer;
+        frame = &track->threads[id].frames[track->threads[id].top];
     }
 }
 
-/* Hangs the running threads beneath each other again, from the host up. */
-static bool hang_running_threads(struct accumulator *accumulator)
+/* Places the running threads beneath each other again, from the host up. */
+static bool place_running_threads(struct accumulator *accumulator)
 {
-    for (uint32_t below = ACCUMULATOR_HOST; below != accumulator->thread;) {
-        uint32_t id = accumulator->thread;
-        while (accumulator->threads[id].resumer != below)
-            id = accumulator->threads[id].resumer;
-        const struct accumulator_thread *resumer = &accumulator->threads[below];
-        if (!hang_beneath(accumulator, &accumulator->threads[id], &resumer->frames[resumer->top]))
+    struct track *track = &accumulator->track;
+    for (uint32_t below = ACCUMULATOR_HOST; below != track->thread;) {
+        uint32_t id = track->thread;
+        while (track->threads[id].resumer != below)
+            id = track->threads[id].resumer;
+        const struct accumulator_thread *resumer = &track->threads[below];
+        if (!place_beneath(accumulator, &track->threads[id], &resumer->frames[resumer->top]))
             return false;
         below = id;
     }
+    make_running(track, track->thread);
     return true;
 }
 
 bool accumulator_reset(struct accumulator *accumulator)
 {
-    accumulator->now_ns = accumulator->thread_now_ns = 0;
-    for (size_t id = 0; id < accumulator->function_count; id++) {
-        struct function_totals *totals = &accumulator->functions[id];
-        *totals = (struct function_totals){ .holder = totals->holder, .cost = totals->cost };
-    }
+    struct track *track = &accumulator->track;
+    track->now_ns = 0;
+    for (size_t id = 0; id < accumulator->function_count; id++)
+        accumulator->functions[id] = (struct function_totals){ 0 };
     paths_clear(&accumulator->paths);
+    map_clear(&accumulator->placements);
     steps_clear(&accumulator->steps);
-    timeline_clear(&accumulator->timeline);
+    timeline_clear(&track->timeline);
 
-    save_running(accumulator);
-    for (size_t id = ACCUMULATOR_HOST + 1; id < accumulator->thread_count; id++) {
-        struct accumulator_thread *thread = &accumulator->threads[id];
-        thread->lag_ns = 0;
+    save_running(track);
+    for (size_t id = ACCUMULATOR_HOST + 1; id < track->thread_count; id++) {
+        struct accumulator_thread *thread = &track->threads[id];
+        thread->clock_ns = 0;
         thread->frames[0].node = NO_NODE;
         for (size_t i = 1; i <= thread->top; i++) {
             thread->frames[i].began_ns = 0;
             accumulator->functions[thread->frames[i].function].has_uncounted_call = true;
         }
     }
-    return hang_running_threads(accumulator);
+    return place_running_threads(accumulator);
 }
 
-/* Also brings the longest calls up to date with those still open. */
-static bool read_stack(struct accumulator *accumulator, struct snapshot *snapshot,
+static bool read_stack(const struct track *track, struct snapshot *snapshot,
                        const struct frame *top)
 {
-    save_running(accumulator);
     size_t depth = 0;
-    for (uint32_t id = accumulator->thread; id != ACCUMULATOR_HOST;
-         id = accumulator->threads[id].resumer)
-        depth += accumulator->threads[id].top;
+    for (uint32_t id = track->thread; id != ACCUMULATOR_HOST; id = track->threads[id].resumer)
+        depth += track->threads[id].top;
     snapshot->stack = calloc(depth + 1, sizeof *snapshot->stack);
     if (!snapshot->stack)
         return false;
-    snapshot->stack_depth = top ? depth - (size_t)(accumulator->top - top) : 0;
-
-    for (uint32_t id = accumulator->thread; id != ACCUMULATOR_HOST;
-         id = accumulator->threads[id].resumer) {
-        const struct accumulator_thread *thread = &accumulator->threads[id];
-        for (size_t i = thread->top; i > 0; i--)
-            snapshot->stack[--depth] = thread->frames[i].function;
-        FOR_FIRST_FRAMES (frame, thread->frames, &thread->frames[thread->top]) {
-            struct function_totals *totals = &accumulator->functions[frame->function];
-            const uint64_t duration = accumulator->now_ns - thread->lag_ns - frame->began_ns;
-            if (duration > totals->lap_max_ns)
-                totals->lap_max_ns = duration;
-        }
-    }
+    snapshot->stack_depth = top ? depth - (size_t)(track->top - top) : 0;
+    for (uint32_t id = track->thread; id != ACCUMULATOR_HOST; id = track->threads[id].resumer)
+        for (size_t i = track->threads[id].top; i > 0; i--)
+            snapshot->stack[--depth] = track->threads[id].frames[i].function;
     for (size_t i = 0; i < snapshot->stack_depth; i++)
         snapshot->functions[snapshot->stack[i]].on_stack = true;
     return true;
 }
 
-static void read_totals(const struct accumulator *accumulator, struct function_totals *totals,
-                        struct function *function)
+/* The inclusive time that the tree knows of is already in `figures`. */
+static void read_totals(struct function_totals *totals, uint64_t figures[METRIC_COUNT],
+                        unsigned contents)
 {
-    if (totals->lap_max_ns > totals->max_ns)
-        totals->max_ns = totals->lap_max_ns;
-    function->metrics[METRIC_CALLS] = totals->calls;
-    function->metrics[METRIC_EXCL] = totals->excl_ns;
-    function->metrics[METRIC_INCL] =
-        totals->incl_ns + (totals->holder != ACCUMULATOR_HOST ? accumulator->now_ns : 0);
-    function->metrics[METRIC_LAP_MAX] = totals->lap_max_ns;
+    figures[METRIC_CALLS] = totals->calls;
+    figures[METRIC_SAMPLES] = totals->samples;
+    figures[METRIC_EXCL] = totals->excl_ns;
+    figures[METRIC_INCL] += totals->overflow_ns;
+    if (!metric_is_known(METRIC_MAX, contents))
+        return;
+    totals->max_ns = MAX(totals->max_ns, totals->lap_max_ns);
+    figures[METRIC_LAP_MAX] = totals->lap_max_ns;
     /* Ticks miss calls shorter than themselves, but the longest is at least the average. */
-    const uint64_t average =
-        totals->calls ? (function->metrics[METRIC_INCL] + totals->calls / 2) / totals->calls : 0;
-    function->metrics[METRIC_MAX] =
-        totals->max_ns > average || totals->has_uncounted_call ? totals->max_ns : average;
+    const uint64_t average = totals->calls && !totals->has_uncounted_call
+                                 ? (figures[METRIC_INCL] + totals->calls / 2) / totals->calls
+                                 : 0;
+    figures[METRIC_MAX] = MAX(totals->max_ns, average);
 }
 
 bool accumulator_read(struct accumulator *accumulator, struct snapshot *snapshot,
                       const struct frame *top, bool begin_lap)
 {
-    const struct paths *paths = &accumulator->paths;
-    const struct timeline *timeline = &accumulator->timeline;
-    snapshot->nodes = calloc(paths->count, sizeof *snapshot->nodes);
-    snapshot->node_count = paths->count;
+    struct track *track = &accumulator->track;
+    const struct timeline *timeline = &track->timeline;
+    save_running(track);
     snapshot->timeline = array_copy(timeline->spans, timeline->count, sizeof *timeline->spans);
     snapshot->span_count = timeline->count;
-    if (!snapshot->nodes || !snapshot->timeline || !snapshot_allocate_node_metrics(snapshot) ||
-        !read_stack(accumulator, snapshot, top))
+    if (!snapshot->timeline || !paths_read(&accumulator->paths, snapshot) ||
+        !read_stack(track, snapshot, top) || !steps_read(&accumulator->steps, snapshot))
         return false;
-    for (size_t i = 0; i < paths->count; i++) {
-        const struct path *path = &paths->nodes[i];
-        snapshot->nodes[i] = (struct node){ path->parent, path->function };
-        snapshot->node_metrics[METRIC_CALLS][i] = path->calls;
-        snapshot->node_metrics[METRIC_EXCL][i] = path->excl_ns;
-    }
     if (timeline->count > 0)
-        snapshot->timeline[timeline->count - 1].end_ns = accumulator->now_ns;
+        snapshot->timeline[timeline->count - 1].end_ns = track->now_ns;
+    snapshot->total_ns = track->now_ns;
 
-    snapshot->total_ns = accumulator->now_ns;
-    snapshot->notices |= paths->full ? NOTICE_TREE_FULL : 0;
+    for (size_t id = 0; id < track->thread_count; id++)
+        measure_open_calls(accumulator, &track->threads[id]);
     for (size_t id = 0; id < snapshot->function_count; id++) {
-        read_totals(accumulator, &accumulator->functions[id], &snapshot->functions[id]);
-        snapshot->calls += accumulator->functions[id].calls;
+        struct function_totals *totals = &accumulator->functions[id];
+        read_totals(totals, snapshot->functions[id].metrics, snapshot->contents);
+        snapshot->calls += totals->calls;
         if (begin_lap)
-            accumulator->functions[id].lap_max_ns = 0;
+            totals->lap_max_ns = 0;
     }
     return true;
 }

@@ -1,50 +1,56 @@
 /*
  * accumulator.h - the running stack, and the figures that calls and charges add to.
  *
- * Time enters only as charges to the top frame, and the accumulator's clock is their sum. Inclusive
- * cost is read off that clock when a function's outermost frame opens and closes. So the invariants
- * of snapshot.h hold exactly, at every moment, wherever the charges come from.
+ * Time enters only as charges to a frame, and the accumulator's clock is their sum. Inclusive time
+ * is added up from the call tree when a snapshot is taken. So the invariants of snapshot.h hold
+ * exactly, at every moment, wherever the charges come from.
  *
- * A thread's first frame of each function is linked into a list. Only those frames open or close
- * anything, so a switch costs the number of distinct functions on the stack, not its depth.
+ * A "thread" is a Lua thread: the main one or a coroutine. A running thread's frames lie beneath
+ * its resumer's top frame in the call tree. No call, return or switch does work in proportion to
+ * the depth of a stack, except to add new paths to the tree.
  */
 #ifndef LUATOP_PROFILE_ACCUMULATOR_H
 #define LUATOP_PROFILE_ACCUMULATOR_H
 
+#include "base/unlikely.h"
 #include "profile/paths.h"
 #include "profile/steps.h"
 #include "profile/timeline.h"
 
 struct function_totals {
-    uint64_t calls;
-    uint64_t excl_ns;
-    uint64_t incl_ns; /* less the clock at its opening, while the function is on the stack */
-    uint64_t max_ns, lap_max_ns;
-    uint64_t pending_overhead; /* hook cost not yet subtracted, in ns times COST_SCALE */
-    uint32_t holder; /* the innermost running thread with a frame of it, or ACCUMULATOR_HOST */
-    uint8_t cost;    /* which enum hook_cost a call of it has */
-    bool has_uncounted_call; /* one that began before a reset, or unseen */
+    uint64_t calls, samples, excl_ns;
+    uint64_t max_ns, lap_max_ns; /* the longest call, and the longest since the lap began */
+    uint64_t overflow_ns;        /* inclusive time that was charged to (other paths) nodes */
+    uint64_t last_visit;         /* see charge_overflow */
+    bool has_uncounted_call;     /* one that began before a reset, or unseen */
 };
 
-/* Frame 0 of a thread stands for its resumer's top frame, and has that one's function and node. */
+/*
+ * Frame 0 of a thread stands for its resumer's top frame, and has that one's function and node. A
+ * chain is a called frame and the tail calls and zones above it, which all end with one return.
+ */
 struct frame {
     uint32_t function, node;
-    uint32_t outer_holder; /* the function's holder before this frame */
-    uint32_t last_first;   /* the nearest frame, at or below this, that is its function's first */
-    uint64_t began_ns;     /* on the thread's clock; kept in first frames only */
-    uint32_t step;         /* the row of the line or opcode that it is at, or 0 */
-    bool is_tail;          /* it ends with the frame beneath it */
+    uint64_t began_ns;    /* on the thread's clock */
+    uint32_t step;        /* the row of the line or opcode that it is at, or 0 */
+    uint32_t chain_index; /* 0 for the called frame */
     bool is_zone;
     bool ticked; /* a tick has been charged during this call */
+
+    /* These are 0 until they are first needed. */
+    uint32_t last_distinct; /* the nearest frame, from here down, that is its function's lowest */
+    uint64_t hash;          /* of the thread's functions up to here */
 };
 
 struct accumulator_thread {
     struct frame *frames;
     size_t capacity;
-    size_t top;       /* stale while it is the running one */
-    uint64_t lag_ns;  /* of its clock behind the accumulator's; while suspended, its clock itself */
-    uint32_t resumer; /* while it runs */
+    size_t top;        /* out of date while no other thread runs above it */
+    size_t placed;     /* frames beneath this one may have the nodes of an earlier resumer */
+    uint64_t clock_ns; /* its time so far; while it runs, that minus the track's clock */
+    uint32_t resumer;  /* while it runs */
     bool running;
+    bool has_run; /* since its open calls were last measured */
 };
 
 /* Beneath all threads; it never has frames. */
@@ -52,108 +58,124 @@ enum {
     ACCUMULATOR_HOST = 0
 };
 
-struct accumulator {
-    /* Of the running thread. */
-    struct frame *top, *frames, *last;
+/* The stacks and the clock of one Lua state. */
+struct track {
+    /* Of the innermost running thread. `last` is the last frame that there is room for. */
+    struct frame *top, *frames, *placed, *last;
     uint32_t thread;
     uint64_t thread_now_ns;
 
     uint64_t now_ns;
-    struct function_totals *functions;
-    size_t function_count, function_capacity;
     struct accumulator_thread *threads;
     size_t thread_count, thread_capacity;
-    struct paths paths;
-    struct steps steps;
+    struct map long_chains; /* from a chain and a function to the function's index in it */
     struct timeline timeline;
+};
+
+struct accumulator {
+    /* These do not depend on the Lua state. */
+    struct function_totals *functions;
+    size_t function_count, function_capacity;
+    struct paths paths;
+    struct map placements; /* from a resumer's node and a frame's hash to the frame's node */
+    struct steps steps;
+    uint64_t visits;
+
+    struct track track;
 };
 
 /* `accumulator` must be zeroed. Call accumulator_free afterwards, whatever the result. */
 bool accumulator_init(struct accumulator *accumulator);
 void accumulator_free(struct accumulator *accumulator);
 
-/* These are false when memory runs out; the accumulator can then still be read. */
-bool accumulator_add_function(struct accumulator *accumulator, uint8_t cost);
+/* The functions from here to accumulator_enter are false when memory runs out. */
+bool accumulator_add_function(struct accumulator *accumulator);
 bool accumulator_grow_stack(struct accumulator *accumulator);
-
-/* Runs a suspended thread, or the next new one, on top. With `afresh` it loses its frames. */
-bool accumulator_resume(struct accumulator *accumulator, uint32_t thread, bool afresh);
 
 /* Zeroes all figures. Open calls stay open, and count from now. */
 bool accumulator_reset(struct accumulator *accumulator);
 
-/* The running thread must not be the host. */
-void accumulator_suspend(struct accumulator *accumulator);
+/* Runs a suspended thread, or the next new one, on top. With `afresh` it loses its frames. */
+bool accumulator_resume(struct accumulator *accumulator, uint32_t thread, bool afresh);
+
+/*
+ * These count a call that joins the top frame's chain; there must be a top frame. A tail call of a
+ * function that is in the chain goes back to that frame, so that a loop of them stays shallow.
+ */
+bool accumulator_tail_call(struct accumulator *accumulator, uint32_t function);
+bool accumulator_open_zone(struct accumulator *accumulator, uint32_t function);
 
 /* Opens a frame without counting a call. The running thread must not be the host. */
-static inline bool accumulator_push(struct accumulator *accumulator, uint32_t function,
-                                    bool is_tail)
+static inline bool accumulator_enter(struct accumulator *accumulator, uint32_t function)
 {
-    const uint32_t node = paths_child(&accumulator->paths, accumulator->top->node, function,
-                                      (size_t)(accumulator->top - accumulator->frames));
-    if (__builtin_expect(!node, 0) || (__builtin_expect(accumulator->top == accumulator->last, 0) &&
-                                       !accumulator_grow_stack(accumulator)))
+    struct track *track = &accumulator->track;
+    const uint32_t node = paths_child(&accumulator->paths, track->top->node, function,
+                                      (size_t)(track->top - track->frames));
+    if (unlikely(!node) ||
+        (unlikely(track->top == track->last) && !accumulator_grow_stack(accumulator)))
         return false;
-    struct function_totals *totals = &accumulator->functions[function];
-    struct frame *frame = ++accumulator->top;
-    const uint32_t holder = totals->holder;
-    *frame = (struct frame){
-        .function = function,
-        .node = node,
-        .outer_holder = holder,
-        .last_first = holder == accumulator->thread ? frame[-1].last_first
-                                                    : (uint32_t)(frame - accumulator->frames),
-        .began_ns = accumulator->thread_now_ns,
-        .is_tail = is_tail,
-    };
-    totals->holder = accumulator->thread;
-    totals->incl_ns -= holder == ACCUMULATOR_HOST ? accumulator->now_ns : 0;
+    *++track->top =
+        (struct frame){ .function = function, .node = node, .began_ns = track->thread_now_ns };
     return true;
-}
-
-/* Where the hook's cost is noted while this frame is on top. */
-static inline uint64_t *accumulator_pending_overhead(struct accumulator *accumulator,
-                                                     const struct frame *frame)
-{
-    return frame->step ? &accumulator->steps.rows[frame->step].pending_overhead
-                       : &accumulator->functions[frame->function].pending_overhead;
 }
 
 /* Counts a call of the top frame. */
 static inline void accumulator_count(struct accumulator *accumulator)
 {
-    accumulator->functions[accumulator->top->function].calls++;
-    accumulator->paths.nodes[accumulator->top->node].calls++;
+    const struct frame *top = accumulator->track.top;
+    accumulator->functions[top->function].calls++;
+    accumulator->paths.nodes[top->node].calls++;
 }
 
-/* For a first frame of the running thread that ends, or is suspended. */
-static inline void accumulator_close(struct accumulator *accumulator, const struct frame *frame)
+/* Whether the running thread has no frames. */
+static inline bool accumulator_is_empty(const struct accumulator *accumulator)
 {
-    struct function_totals *totals = &accumulator->functions[frame->function];
-    totals->holder = frame->outer_holder;
-    totals->incl_ns += frame->outer_holder == ACCUMULATOR_HOST ? accumulator->now_ns : 0;
-    const uint64_t duration = accumulator->thread_now_ns - frame->began_ns;
-    if (__builtin_expect(duration > totals->lap_max_ns, 0))
-        totals->lap_max_ns = duration;
+    return accumulator->track.top == accumulator->track.frames;
 }
 
-/* Ends the top frame, which must exist, and says whether a tail call had made it. */
-static inline bool accumulator_pop(struct accumulator *accumulator)
+/* Notes a call's length so far, given its thread's clock. */
+static inline void accumulator_measure(struct accumulator *accumulator, const struct frame *frame,
+                                       uint64_t thread_now_ns)
 {
-    const struct frame *frame = accumulator->top--;
-    if (frame->outer_holder != accumulator->thread)
-        accumulator_close(accumulator, frame);
-    return frame->is_tail;
+    uint64_t *longest_ns = &accumulator->functions[frame->function].lap_max_ns;
+    if (unlikely(thread_now_ns - frame->began_ns > *longest_ns))
+        *longest_ns = thread_now_ns - frame->began_ns;
 }
 
-/* The top frame, or the one beneath `gone` frames and their tail calls. */
-struct frame *accumulator_frame_beneath(const struct accumulator *accumulator, uint32_t gone);
+/* Ends the running thread's frames above this one. */
+void accumulator_return_to(struct accumulator *accumulator, struct frame *frame);
+
+/* Ends the top frame's chain. False if there is none. */
+static inline bool accumulator_return(struct accumulator *accumulator)
+{
+    struct track *track = &accumulator->track;
+    struct frame *top = track->top;
+    if (unlikely(top == track->placed) || unlikely(top->chain_index)) {
+        if (top == track->frames)
+            return false;
+        accumulator_return_to(accumulator, top - top->chain_index - 1);
+    } else {
+        track->top--;
+        accumulator_measure(accumulator, top, track->thread_now_ns);
+    }
+    return true;
+}
+
+/* Zones left open within it end too. It may have ended already, with its opener or at a pause. */
+void accumulator_close_zone(struct accumulator *accumulator, uint32_t function);
+
+/* The running thread must not be the host. */
+void accumulator_suspend(struct accumulator *accumulator);
+
+/* The running thread's frame beneath its top `chains` chains, or else its frame 0. */
+struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_t chains);
 
 /*
- * Charges time to a frame of the running thread; those above it get none. A tick stands for time
- * that may lie before the call began, so a call's first tick does not count towards its length.
+ * Charges time to the top frame, or to one from accumulator_frame_beneath; those above it get none.
+ * A tick stands for time that may lie before the call began, so a call's first tick does not count
+ * towards its length.
  */
-void accumulator_charge(struct accumulator *accumulator, const struct frame *frame, uint64_t ns,
+void accumulator_charge(struct accumulator *accumulator, struct frame *frame, uint64_t ns,
                         bool is_tick);
 
 /*

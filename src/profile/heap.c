@@ -46,6 +46,7 @@ void heap_release_all(struct heap *heap)
     map_clear(&heap->pages_by_number);
     heap->spare_page = 0;
     heap->freed_owner = NOBODY;
+    heap->allocated_bytes = 0;
     for (size_t i = 0; i < heap->owner_count; i++)
         heap->owners[i].live_bytes = 0;
 }
@@ -97,7 +98,7 @@ static uint32_t find_owner(struct heap *heap, uint32_t function, uint32_t node)
     return (uint32_t)heap->owner_count++;
 }
 
-static bool note_owner(struct heap *heap, struct block block, uint32_t owner)
+static bool note_owner(struct heap *heap, struct heap_block block, uint32_t owner)
 {
     uint32_t index = map_get(&heap->pages_by_number, page_number(block.address));
     if (!index)
@@ -112,7 +113,7 @@ static bool note_owner(struct heap *heap, struct block block, uint32_t owner)
     return true;
 }
 
-bool heap_allocate(struct heap *heap, struct block block, bool resized, uint32_t function,
+bool heap_allocate(struct heap *heap, struct heap_block block, bool resized, uint32_t function,
                    uint32_t node)
 {
     const uint32_t old_owner = resized ? heap->freed_owner : NOBODY;
@@ -133,7 +134,7 @@ bool heap_allocate(struct heap *heap, struct block block, bool resized, uint32_t
     return note_owner(heap, block, owner);
 }
 
-void heap_release(struct heap *heap, struct block block)
+void heap_release(struct heap *heap, struct heap_block block)
 {
     heap->freed_owner = NOBODY;
     heap->freed_size = block.size;
@@ -171,21 +172,14 @@ void heap_retract(struct heap *heap)
 
 void heap_read(const struct heap *heap, struct snapshot *snapshot)
 {
-    for (size_t i = 1; (snapshot->contents & CONTENT_MEMORY) && i < heap->owner_count; i++) {
+    uint64_t owned = 0;
+    for (size_t i = 1; i < heap->owner_count; i++) {
         const struct heap_owner *owner = &heap->owners[i];
         snapshot_add(snapshot, owner->function, owner->node, METRIC_ALLOC, owner->alloc_bytes);
         snapshot_add(snapshot, owner->function, owner->node, METRIC_ALLOCS, owner->allocs);
         snapshot_add(snapshot, owner->function, owner->node, METRIC_LIVE, owner->live_bytes);
+        owned += owner->live_bytes;
     }
-}
-
-void heap_read_remainder(struct snapshot *snapshot)
-{
-    if (!(snapshot->contents & CONTENT_MEMORY))
-        return;
-    uint64_t owned = 0;
-    for (size_t i = 0; i < snapshot->function_count; i++)
-        owned += snapshot->functions[i].metrics[METRIC_LIVE];
     snapshot->node_metrics[METRIC_LIVE][0] =
         snapshot->heap_bytes > owned ? snapshot->heap_bytes - owned : 0;
 }

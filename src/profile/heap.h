@@ -9,9 +9,13 @@
 
 #include "base/map.h"
 #include "profile/snapshot.h"
-#include "ring/records.h"
 
-/* Both are kept, because a full tree no longer has a node for each function. */
+struct heap_block {
+    uint64_t address, size;
+};
+
+/* The function is kept besides the node, because a full tree no longer has a node for each
+ * function. */
 struct heap_owner {
     uint32_t function, node;
     uint64_t alloc_bytes, allocs, live_bytes;
@@ -27,10 +31,10 @@ struct heap {
     struct map pages_by_number;
     uint32_t spare_page;
 
-    /* The latest records, for the ones that refer back to them. */
+    /* The latest release and allocation, which a resize and a retraction refer to. */
     uint32_t freed_owner;
     uint64_t freed_size;
-    struct block allocated;
+    struct heap_block allocated;
     uint64_t allocated_bytes; /* as counted */
 };
 
@@ -38,7 +42,7 @@ struct heap {
 bool heap_init(struct heap *heap);
 void heap_free(struct heap *heap);
 
-/* For when their state has been closed. */
+/* Makes all blocks dead, as when their state has been closed. */
 void heap_release_all(struct heap *heap);
 
 /* Forgets all owners; the blocks that are live then belong to nobody. */
@@ -48,18 +52,15 @@ void heap_clear(struct heap *heap);
  * A block that shrinks keeps its owner. One that grows counts by its growth, or whole if that makes
  * it another owner's. What FUNCTION_ROOT allocates is nobody's. False when memory runs out.
  */
-bool heap_allocate(struct heap *heap, struct block block, bool resized, uint32_t function,
+bool heap_allocate(struct heap *heap, struct heap_block block, bool resized, uint32_t function,
                    uint32_t node);
 
-void heap_release(struct heap *heap, struct block block);
+void heap_release(struct heap *heap, struct heap_block block);
 
 /* Undoes the latest heap_allocate. */
 void heap_retract(struct heap *heap);
 
-/* Fills in what the snapshot's contents ask for. */
+/* Adds the memory metrics. What the owners leave of the snapshot's heap_bytes goes to the root. */
 void heap_read(const struct heap *heap, struct snapshot *snapshot);
-
-/* Once heap_bytes is known: gives the root what is live and nobody's. */
-void heap_read_remainder(struct snapshot *snapshot);
 
 #endif

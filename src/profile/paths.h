@@ -14,7 +14,7 @@ enum {
 /* The figures that every call changes share a cache line with the key that finds them. */
 struct path {
     uint32_t parent, function;
-    uint64_t calls, excl_ns;
+    uint64_t calls, samples, excl_ns;
 };
 
 struct paths {
@@ -29,6 +29,15 @@ struct paths {
 /* Call paths_free afterwards, whatever the result. */
 bool paths_init(struct paths *paths);
 void paths_free(struct paths *paths);
+
+/* Fills in the nodes, and the inclusive time that they know of. False when memory runs out. */
+bool paths_read(const struct paths *paths, struct snapshot *snapshot);
+
+/* Whether this is an (other paths) node, which stands for all new paths from its parent on. */
+static inline bool paths_is_overflow(const struct paths *paths, uint32_t node)
+{
+    return paths->nodes[node].function == FUNCTION_OTHER_PATHS;
+}
 
 /* Leaves only the root. */
 void paths_clear(struct paths *paths);

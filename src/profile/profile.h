@@ -1,57 +1,74 @@
 /*
- * profile.h - folds records into a profile, and takes snapshots of it.
+ * profile.h - the one way into a profile, for tracing and for sampling. Not thread-safe.
  *
- * Records are untrusted. At the first that makes no sense, or when memory runs out, the profile
- * stops growing, keeps what it had, and says so in a notice. Not thread-safe.
+ * A source of data adds its sources and functions here. A sampler then adds whole stacks; a tracer
+ * tells the accumulator of each call, and the heap of each block. Both keep `run` up to date and
+ * set notices. A snapshot is complete as it is returned.
+ *
+ * When memory runs out or the input is damaged, the profile stops growing, keeps what it had, and
+ * says so in a notice.
  */
 #ifndef LUATOP_PROFILE_PROFILE_H
 #define LUATOP_PROFILE_PROFILE_H
 
+#include "profile/accumulator.h"
 #include "profile/catalog.h"
 #include "profile/heap.h"
-#include "trace/id_map.h"
-#include "trace/time_attribution.h"
+
+/* In a sampled profile, these markers follow those of every profile. */
+enum {
+    FUNCTION_HOST = FUNCTION_FIRST_REAL,
+    FUNCTION_GC,
+};
+
+#define PROFILE_C_SOURCE 0
+#define PROFILE_NO_SOURCE UINT32_MAX
+
+/* What only the source of the data knows. Most fields are as in struct snapshot. */
+struct run_facts {
+    const char *command;
+    int64_t started_at;
+    uint64_t elapsed_ns, overhead_ns, heap_bytes, samples_discarded;
+    bool is_running;      /* the accumulator's stack is what runs now... */
+    uint32_t frames_gone; /* ...but for so many frames on top, not counting their tail calls */
+};
 
 struct profile {
-    struct time_attribution attribution;
-    struct catalog catalog;
-    struct id_map functions, sources;
-    bool takes_code; /* the latest function is new, not one that an earlier state had */
-    struct heap heap;
-    unsigned contents; /* enum content */
+    struct run_facts run;
+    unsigned contents; /* enum content; bits may be added at any time */
     unsigned notices;
     uint32_t resets;
-    uint64_t reset_at; /* a clock reading; 0 before the first */
+    uint64_t samples;
+    struct catalog catalog;
+    struct heap heap; /* of the same Lua state as the accumulator's track */
     struct accumulator accumulator;
 };
 
-/* Its clock steps are nanoseconds until time attribution.rate is set. NULL when memory runs out. */
-struct profile *profile_create(void);
-void profile_destroy(struct profile *profile);
-
-/* Says what the records will hold besides calls. Call it before the first of them. */
-void profile_set_contents(struct profile *profile, unsigned contents);
+/* `profile` must be zeroed. Call profile_free afterwards, whatever the result. */
+bool profile_init(struct profile *profile, unsigned contents);
+void profile_free(struct profile *profile);
 
 static inline bool profile_has_stopped(const struct profile *profile)
 {
     return profile->notices & (NOTICE_DAMAGED | NOTICE_NO_MEMORY);
 }
 
-/*
- * Folds whole records from `count` words, until at least `enough` words are used. Returns how many
- * were: all of them once the profile has stopped.
- */
-size_t decode_records(struct profile *profile, const uint32_t *words, size_t count, size_t enough);
+/* The index of the source with this key, which is added if it is new; or PROFILE_NO_SOURCE. */
+uint32_t profile_add_source(struct profile *profile, const struct source_description *source);
 
-/* The script was at the last record folded when the clock read `now`. */
-void profile_tick(struct profile *profile, uint64_t now, enum activity activity);
+/* The index of the function with this key; 0 if there is none yet. */
+uint32_t profile_find_function(const struct profile *profile, uint64_t key);
 
+/* As profile_add_source, with FUNCTION_OTHER_FUNCTIONS for one that there is no room for. */
+uint32_t profile_add_function(struct profile *profile, const struct function_description *function);
+
+/* One sample that stands for `ns`. The stack is not empty, and has its outermost function first. */
+void profile_add_sample(struct profile *profile, const uint32_t *stack, size_t depth, uint64_t ns);
+
+/* Zeroes all figures, the overhead and the discarded samples included. */
 void profile_reset(struct profile *profile);
 
-/*
- * Valid for as long as the profile lives. The caller fills in the command, the start, the elapsed
- * time and the heap. NULL when memory runs out.
- */
+/* Valid for as long as the profile lives. NULL when memory runs out. */
 struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap);
 
 #endif

@@ -3,10 +3,8 @@
 #include <stdlib.h>
 
 #include "base/array.h"
-#include "ring/records.h"
 
 enum {
-    MOST_SITES = 1 << 23,
     MOST_ENTRIES = 1 << 21
 };
 
@@ -22,8 +20,6 @@ bool steps_init(struct steps *steps)
 
 void steps_free(struct steps *steps)
 {
-    free(steps->codes);
-    free(steps->sites);
     free(steps->rows);
     free(steps->pairs);
     free(steps->path_lines);
@@ -35,38 +31,12 @@ void steps_free(struct steps *steps)
 void steps_clear(struct steps *steps)
 {
     for (struct step_row *row = steps->rows; row < steps->rows + steps->row_count; row++)
-        *row = (struct step_row){ .function = row->function, .key = row->key };
+        *row = (struct step_row){ row->function, row->key, .is_opcode = row->is_opcode };
     for (size_t i = 0; i < steps->pair_count; i++)
         steps->pairs[i].count = 0;
     steps->path_line_count = 1;
     map_clear(&steps->path_lines_by_key);
-    steps->previous = 0;
     steps->incomplete = false;
-}
-
-bool steps_add_code(struct steps *steps, uint32_t function, const char *bytes, size_t count)
-{
-    /* A function that has lost some of its code takes no more, which would be out of place. */
-    if (steps->site_count + count > MOST_SITES) {
-        steps->site_count = MOST_SITES;
-        return true;
-    }
-    if (!array_reserve(steps->codes, steps->code_capacity, (size_t)function + 1) ||
-        !array_reserve(steps->sites, steps->site_capacity, steps->site_count + count))
-        return false;
-    while (steps->code_count <= function)
-        steps->codes[steps->code_count++] = (struct step_code){ (uint32_t)steps->site_count, 0 };
-    steps->codes[function].count += (uint32_t)count;
-    for (size_t i = 0; i < count; i++) {
-        struct instruction instruction;
-        memcpy(&instruction, bytes + i * sizeof instruction, sizeof instruction);
-        steps->sites[steps->site_count++] = (struct step_site){
-            .key = steps->are_opcodes ? instruction.key % vm_opcodes.count : instruction.key,
-            .search = (uint8_t)instruction.search,
-            .length = instruction.length,
-        };
-    }
-    return true;
 }
 
 static bool is_within_limit(struct steps *steps, size_t count)
@@ -85,38 +55,36 @@ static bool admit(struct steps *steps, bool has_room, struct map *map, uint64_t 
 
 #define has_room(items, capacity, count) array_reserve(items, capacity, (count) + 1)
 
-void steps_find_row(struct steps *steps, uint32_t function, struct step_site *site)
+uint32_t steps_find_row(struct steps *steps, uint32_t function, uint32_t key, bool is_opcode)
 {
-    if (!steps->are_opcodes && site->key == 0)
-        return; /* stripped code has no lines */
-    const uint64_t key = (uint64_t)function << 32 | site->key;
-    site->row = map_get(&steps->rows_by_key, key);
-    if (!site->row && is_within_limit(steps, steps->row_count) &&
-        admit(steps, has_room(steps->rows, steps->row_capacity, steps->row_count),
-              &steps->rows_by_key, key, steps->row_count)) {
-        site->row = (uint32_t)steps->row_count++;
-        steps->rows[site->row] = (struct step_row){ .function = function, .key = site->key };
-    }
+    if (!is_opcode && key == 0)
+        return 0; /* stripped code has no lines */
+    const uint64_t row_key = (uint64_t)is_opcode << 63 | (uint64_t)function << 32 | key;
+    const uint32_t known = map_get(&steps->rows_by_key, row_key);
+    if (known || !is_within_limit(steps, steps->row_count) ||
+        !admit(steps, has_room(steps->rows, steps->row_capacity, steps->row_count),
+               &steps->rows_by_key, row_key, steps->row_count))
+        return known;
+    steps->rows[steps->row_count] = (struct step_row){ function, key, .is_opcode = is_opcode };
+    return (uint32_t)steps->row_count++;
 }
 
-void steps_find_pair(struct steps *steps, uint32_t function, struct step_site *site)
+uint32_t steps_find_pair(struct steps *steps, uint32_t function, uint16_t first, uint16_t second)
 {
-    const uint64_t key = (uint64_t)function << 32 | (uint32_t)steps->previous << 16 | site->key;
-    site->after = steps->previous;
-    site->pair = map_get(&steps->pairs_by_key, key);
-    if (!site->pair && steps->previous && is_within_limit(steps, steps->pair_count) &&
-        admit(steps, has_room(steps->pairs, steps->pair_capacity, steps->pair_count),
-              &steps->pairs_by_key, key, steps->pair_count)) {
-        site->pair = (uint32_t)steps->pair_count++;
-        steps->pairs[site->pair] = (struct opcode_pair){ function, (uint16_t)(steps->previous - 1),
-                                                         (uint16_t)site->key, 0 };
-    }
+    const uint64_t key = (uint64_t)function << 32 | (uint32_t)first << 16 | second;
+    const uint32_t known = map_get(&steps->pairs_by_key, key);
+    if (known || !is_within_limit(steps, steps->pair_count) ||
+        !admit(steps, has_room(steps->pairs, steps->pair_capacity, steps->pair_count),
+               &steps->pairs_by_key, key, steps->pair_count))
+        return known;
+    steps->pairs[steps->pair_count] = (struct opcode_pair){ function, first, second, 0 };
+    return (uint32_t)steps->pair_count++;
 }
 
 void steps_charge(struct steps *steps, uint32_t row, uint32_t node, uint64_t ns)
 {
     steps->rows[row].excl_ns += ns;
-    if (steps->are_opcodes || ns == 0)
+    if (steps->rows[row].is_opcode || ns == 0)
         return;
     const uint32_t line = steps->rows[row].key;
     const uint64_t key = (uint64_t)node << 32 | line;
@@ -143,7 +111,7 @@ static bool read_lines(const struct steps *steps, struct snapshot *snapshot)
     if (!snapshot->lines || !snapshot->path_lines)
         return false;
     for (const struct step_row *row = steps->rows + 1; row < steps->rows + steps->row_count; row++)
-        if (!is_blank(row))
+        if (!row->is_opcode && !is_blank(row))
             snapshot->lines[snapshot->line_count++] =
                 (struct line){ row->function, row->key,       row->count,
                                row->excl_ns,  row->fallbacks, row->c_calls };
@@ -160,7 +128,7 @@ static bool read_opcodes(const struct steps *steps, struct snapshot *snapshot)
     if (!snapshot->opcodes || !snapshot->pairs)
         return false;
     for (const struct step_row *row = steps->rows + 1; row < steps->rows + steps->row_count; row++)
-        if (row->count || row->excl_ns)
+        if (row->is_opcode && (row->count || row->excl_ns))
             snapshot->opcodes[snapshot->opcode_count++] =
                 (struct opcode){ row->function, row->key, row->count, row->excl_ns };
     for (size_t i = 1; i < steps->pair_count; i++)
@@ -172,7 +140,6 @@ static bool read_opcodes(const struct steps *steps, struct snapshot *snapshot)
 bool steps_read(const struct steps *steps, struct snapshot *snapshot)
 {
     snapshot->notices |= steps->incomplete ? NOTICE_CODE_FULL : 0;
-    if (snapshot->contents & CONTENT_LINES)
-        return read_lines(steps, snapshot);
-    return !(snapshot->contents & CONTENT_OPCODES) || read_opcodes(steps, snapshot);
+    return (!(snapshot->contents & CONTENT_LINES) || read_lines(steps, snapshot)) &&
+           (!(snapshot->contents & CONTENT_OPCODES) || read_opcodes(steps, snapshot));
 }

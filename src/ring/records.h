@@ -33,7 +33,7 @@ enum record_kind {
     RECORD_FREE,     /* likewise */
     RECORD_RESIZE,   /* likewise: what has become of the block just freed */
     RECORD_RETRACT,  /* the latest allocation was C code's own, and no part of Lua's heap */
-    RECORD_BEGIN,    /* another Lua state takes over, and gives out all ids afresh */
+    RECORD_BEGIN,    /* operand: enum ring_extra; a new collector gives out all ids afresh */
     RECORD_RESET,    /* the script has asked for the figures to be zeroed */
     RECORD_ZONE,     /* operand: function; it joins the top frame's chain, as by a tail call */
     RECORD_ZONE_END, /* operand: function */
@@ -157,12 +157,12 @@ enum hook_cost {
     COST_COUNT,
 };
 
-/* Costs are finer than any clock's step. */
+/* Costs are finer than any clock's unit. */
 enum {
     COST_SCALE = 256
 };
 
-/* What the hook now adds to the script's time, in clock steps times COST_SCALE. */
+/* What the hook now adds to the script's time, in units of the clock times COST_SCALE. */
 struct costs_message {
     uint32_t type;
     uint32_t costs[COST_COUNT];

@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "profile/input.h"
 
 enum {
     MOST_FRAME_KEYS = 1 << 19,
@@ -148,7 +148,7 @@ static uint32_t define_c_function(struct function_ids *ids, struct memory_cache 
 {
     const struct vm_call call = walk_call(frame);
     struct function_description function = { key_of_c_function(ids, cache->tid, call.function),
-                                             .source = SOURCE_ID_C };
+                                             .source = PROFILE_C_SOURCE };
     if (!function.key)
         return ids->code_count > 0 ? FUNCTION_HOST : FUNCTION_VANISHED;
     const uint32_t known = profile_find_function(ids->profile, function.key);

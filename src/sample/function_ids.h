@@ -7,7 +7,7 @@
 #define LUATOP_SAMPLE_FUNCTION_IDS_H
 
 #include "os/procfs.h"
-#include "sample/samples.h"
+#include "profile/profile.h"
 #include "vm/walk.h"
 
 struct function_ids {

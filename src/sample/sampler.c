@@ -29,22 +29,19 @@ enum {
     /* However many threads and processes there are, looking at them takes one part in so many. */
     REST_PARTS = 200,
     SEEKING_REST_PARTS = 20,
-    FEW_DISCARDED = 20, /* so many say nothing, however few samples there are */
 };
 
 struct sampler {
     struct sampling sampling;
-    const char *command;
     pid_t root; /* the command; 0 for a process that was already running */
     pthread_t watcher;
     struct tasks tasks; /* the watcher's own, as is the cache */
     struct memory_cache cache;
     atomic_int thread_failure;
 
-    /* Under the course's lock; only the watcher changes the thread samplers. */
+    /* Under the sampling's lock; only the watcher changes the thread samplers. */
     struct thread_sampler **threads;
     size_t thread_count, thread_capacity;
-    time_t started_at;
     uint64_t began_ns, ended_ns;
     uint64_t last_heap_bytes;
 };
@@ -62,12 +59,14 @@ static void unlock(struct sampler *sampler)
 static void add_notice(struct sampler *sampler, enum notice notice)
 {
     lock(sampler);
-    sampler->sampling.samples.profile->notices |= notice;
+    sampler->sampling.profile.notices |= notice;
     unlock(sampler);
 }
 
-/* Of the state that each thread sampler saw last. Once all thread samplers are gone, their last sum
- * stands. */
+/*
+ * The sum over the states that the thread samplers saw last, each counted once. When all thread
+ * samplers are gone, their last sum stands.
+ */
 static uint64_t heap_bytes(struct sampler *sampler)
 {
     uint64_t sum = 0;
@@ -210,19 +209,16 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     if (!sampler)
         return NULL;
     struct sampling *sampling = &sampler->sampling;
-    *sampling = (struct sampling){
-        .pid = settings->pid,
-        .interval_ns = NS_PER_SECOND / settings->rate_hz,
-        .collecting = settings->collecting,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-    };
-    sampler->command = settings->command;
+    sampling->pid = settings->pid;
+    sampling->interval_ns = NS_PER_SECOND / settings->rate_hz;
+    sampling->collecting = settings->collecting;
+    pthread_mutex_init(&sampling->lock, NULL);
     sampler->root = settings->is_attached ? 0 : settings->pid;
-    sampler->started_at = time(NULL);
     sampler->began_ns = clock_monotonic_ns();
-    const bool ready =
-        samples_init(&sampling->samples) &&
-        function_ids_init(&sampling->ids, sampling->samples.profile, settings->is_attached);
+    const bool ready = profile_init(&sampling->profile, CONTENT_SAMPLES) &&
+                       function_ids_init(&sampling->ids, &sampling->profile, settings->is_attached);
+    sampling->profile.run =
+        (struct run_facts){ .command = settings->command, .started_at = time(NULL) };
     if (ready)
         function_ids_begin_process(&sampling->ids, sampling->pid);
     const int failure = ready ? thread_start(&sampler->watcher, watch_threads, sampler) : ENOMEM;
@@ -247,7 +243,7 @@ void sampler_finish(struct sampler *sampler)
 void sampler_destroy(struct sampler *sampler)
 {
     function_ids_free(&sampler->sampling.ids);
-    samples_free(&sampler->sampling.samples);
+    profile_free(&sampler->sampling.profile);
     tasks_free(&sampler->tasks);
     free(sampler->threads);
     free(sampler);
@@ -261,15 +257,10 @@ static uint64_t clock_of(const struct sampler *sampler)
 struct snapshot *sampler_snapshot(struct sampler *sampler)
 {
     lock(sampler);
-    struct snapshot *snapshot = samples_snapshot(&sampler->sampling.samples);
-    if (snapshot) {
-        snapshot->command = sampler->command;
-        snapshot->started_at = sampler->started_at;
-        snapshot->elapsed_ns = clock_of(sampler) - sampler->began_ns;
-        snapshot->heap_bytes = heap_bytes(sampler);
-        if (snapshot->samples_discarded >= MAX(FEW_DISCARDED, snapshot->samples / 9))
-            snapshot->notices |= NOTICE_MANY_DISCARDED;
-    }
+    struct profile *profile = &sampler->sampling.profile;
+    profile->run.elapsed_ns = clock_of(sampler) - sampler->began_ns;
+    profile->run.heap_bytes = heap_bytes(sampler);
+    struct snapshot *snapshot = profile_snapshot(profile, false);
     unlock(sampler);
     return snapshot;
 }
@@ -277,9 +268,9 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
 void sampler_reset(struct sampler *sampler)
 {
     lock(sampler);
-    samples_reset(&sampler->sampling.samples);
+    profile_reset(&sampler->sampling.profile);
     sampler->sampling.since_ns = sampler->began_ns = clock_of(sampler);
-    sampler->started_at = time(NULL);
+    sampler->sampling.profile.run.started_at = time(NULL);
     unlock(sampler);
 }
 
@@ -289,7 +280,7 @@ void sampler_collect(struct sampler *sampler, bool collecting)
     if (collecting != sampler->sampling.collecting) {
         sampler->sampling.collecting = collecting;
         sampler->sampling.since_ns = clock_monotonic_ns();
-        samples_clear_stack(&sampler->sampling.samples);
+        sampler->sampling.profile.run.is_running = false;
     }
     unlock(sampler);
     sampling_announce(&sampler->sampling);
@@ -298,11 +289,11 @@ void sampler_collect(struct sampler *sampler, bool collecting)
 struct sampler_coverage sampler_coverage(struct sampler *sampler)
 {
     lock(sampler);
-    const struct samples *samples = &sampler->sampling.samples;
+    const struct profile *profile = &sampler->sampling.profile;
     const struct sampler_coverage coverage = {
         .has_seen_lua_code = sampler->sampling.has_seen_lua_code,
-        .has_seen_other_lua = samples->profile->notices & NOTICE_UNSUPPORTED_LUA,
-        .attempts = samples->taken + samples->discarded,
+        .has_seen_other_lua = profile->notices & NOTICE_UNSUPPORTED_LUA,
+        .attempts = profile->samples + profile->run.samples_discarded,
         .thread_failure = sampler->thread_failure,
     };
     unlock(sampler);

@@ -17,8 +17,8 @@ struct sampling {
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since_ns;    /* no sample stands for any time before this */
     bool has_seen_lua_code;
-    struct samples samples;
     struct function_ids ids;
+    struct profile profile;
 };
 
 /* Wakes all who sleep in sampling_sleep, having read `changes` before this call. */

@@ -49,7 +49,7 @@ static void note_reading(struct sampler_thread *self, const struct stack_reader 
     for (size_t i = 0; i < reader->walk.depth && !self->sampling->has_seen_lua_code; i++)
         self->sampling->has_seen_lua_code = !reader->walk.frames[i].c_function;
     if (reader->hints.has_met_other_lua)
-        self->sampling->samples.profile->notices |= NOTICE_UNSUPPORTED_LUA;
+        self->sampling->profile.notices |= NOTICE_UNSUPPORTED_LUA;
     self->thread.main_thread = reader->main_thread;
     self->thread.heap_bytes = reader->heap.bytes;
 }
@@ -61,26 +61,26 @@ static void note_reading(struct sampler_thread *self, const struct stack_reader 
 static void charge(struct sampler_thread *self)
 {
     struct sampling *sampling = self->sampling;
-    struct samples *samples = &sampling->samples;
+    struct profile *profile = &sampling->profile;
     const struct reading *reading = &self->reading;
     const uint64_t now = self->taken_ns, from = MAX(self->charged_ns, sampling->since_ns);
     self->charged_ns = now;
     if (reading->result == WALK_NO_MEMORY)
-        samples->profile->notices |= NOTICE_NO_MEMORY;
+        profile->notices |= NOTICE_NO_MEMORY;
     if (reading->result == WALK_WHOLE)
         note_reading(self, reading->stack);
     if (!counts(self) || !sampling->collecting || from >= now)
         return;
     if (reading->preempt.status.state == TASK_STOPPED) {
-        samples->overhead_ns += now - from;
+        profile->run.overhead_ns += now - from;
     } else if (reading->result != WALK_WHOLE) {
-        samples->discarded++;
+        profile->run.samples_discarded++;
         self->charged_ns -= MIN(now - from, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
     } else {
         const uint64_t excluded_ns = MIN(self->excluded_ns, now - from);
-        samples_add(samples, reading->stack->stack, reading->stack->depth,
-                    now - from - excluded_ns);
-        samples->overhead_ns += excluded_ns;
+        profile_add_sample(profile, reading->stack->stack, reading->stack->depth,
+                           now - from - excluded_ns);
+        profile->run.overhead_ns += excluded_ns;
     }
 }
 

@@ -1,7 +1,6 @@
 libluatop_a_SOURCES += \
-	src/trace/decode.c \
+	src/trace/decoder.c src/trace/decoder.h \
 	src/trace/id_map.c src/trace/id_map.h \
-	src/trace/messages.c src/trace/messages.h \
 	src/trace/peek.c src/trace/peek.h \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reader_thread.c src/trace/reader_thread.h \

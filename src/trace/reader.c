@@ -9,21 +9,29 @@
 
 enum {
     TICK_US = 200,
-    SHARED_CORE_TICK_US = 1000, /* there, every tick is taken from the script */
+    SHARED_CPU_TICK_US = 1000, /* on the script's processor, every tick takes time from it */
     IDLE_TICK_US = 25000,
     QUIET_TICKS_UNTIL_IDLE = 6,
     WAKING_TICKS = 3,
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
-    CLOCK_SKEW_US = 100000, /* far more than cores ever differ by */
-    PREPARED_WORDS = 128 * 1024,
-    PREPARED_AT_ONCE = 16 * 1024,
+    CLOCK_SKEW_US = 100000, /* far more than processors' clocks ever differ by */
+    PREFAULTED_WORDS = 128 * 1024,
+    PREFAULTED_AT_ONCE = 16 * 1024,
     SLICE_WORDS = 8192,
-    MOST_SIGHTINGS = 256,
+    MOST_QUEUED_TICKS = 256,
 };
 
-struct sighting {
+/* How far the writer had got at one reading of the clock. */
+struct tick {
     uint64_t now, head;
-    bool stood_still; /* the script has been kept off its core since the sighting before */
+    bool preempted; /* since the tick before, the reader kept the script from running */
+};
+
+/* The ticks that were taken while earlier records were still being decoded. */
+struct tick_queue {
+    struct tick ticks[MOST_QUEUED_TICKS];
+    size_t count;
+    uint64_t cpu_ns; /* this thread's processor time after the last slice */
 };
 
 bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
@@ -33,51 +41,54 @@ bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
         .child = child,
         .writer = writer_trusting(child > 0 ? child : getpid()),
         .tsc = ring->tsc,
-        .profile = profile_create(),
+        .decoder = decoder_create(ring->extras),
         .origin = clock_mark(ring->tsc),
         .began_ns = ring->created_ns,
+        .cpus = cpus_allowed(),
     };
-    sched_getaffinity(0, sizeof reader->cores, &reader->cores);
     reader->ticked_ns = reader->random = reader->origin.ns;
-    if (!reader->profile)
-        return false;
-    reader->profile->attribution.paused = !ring->collecting;
-    profile_set_contents(reader->profile, (ring->extras & EXTRA_LINES ? CONTENT_LINES : 0) |
-                                              (ring->extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
-                                              (ring->extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0));
-    return true;
+    if (reader->decoder)
+        reader->decoder->attribution.pause_pending = !ring->collecting;
+    return reader->decoder;
 }
 
 void reader_free(struct reader *reader)
 {
     writer_forget(&reader->writer);
-    profile_destroy(reader->profile);
+    decoder_destroy(reader->decoder);
 }
 
-/* The longer the run, the better the length of a clock step is known. */
+/* The longer the run, the better the clock's rate is known. */
 static void refine_rate(struct reader *reader)
 {
     const struct clock_mark mark = clock_mark(reader->tsc);
     if (mark.steps > reader->origin.steps)
-        reader->profile->attribution.rate =
+        reader->decoder->attribution.rate =
             (uint64_t)((double)(mark.ns - reader->origin.ns) /
                        (double)(mark.steps - reader->origin.steps) * (double)CLOCK_RATE_ONE);
 }
 
-static uint64_t steps_in(const struct reader *reader, uint64_t microseconds)
+static uint64_t clock_units(const struct reader *reader, uint64_t microseconds)
 {
-    return microseconds * NS_PER_US * CLOCK_RATE_ONE / (reader->profile->attribution.rate + 1);
+    return microseconds * NS_PER_US * CLOCK_RATE_ONE / (reader->decoder->attribution.rate + 1);
+}
+
+/* From one reading of the clock to another; 0 if that one is earlier. */
+static uint64_t ns_between(const struct reader *reader, uint64_t from, uint64_t to)
+{
+    const double unit_ns = (double)reader->decoder->attribution.rate / (double)CLOCK_RATE_ONE;
+    return to > from ? (uint64_t)((double)(to - from) * unit_ns) : 0;
 }
 
 /* The clock is read first, so that no record before the head is much later than it. */
-static struct sighting sight(const struct reader *reader)
+static struct tick take_tick(const struct reader *reader)
 {
-    struct sighting sighting = { .now = clock_read(reader->tsc) };
-    sighting.head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
+    struct tick tick = { .now = clock_read(reader->tsc) };
+    tick.head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
     const uint64_t ended_at = reader->ring->ended_at;
-    if (ended_at && ended_at < sighting.now)
-        sighting.now = ended_at;
-    return sighting;
+    if (ended_at && ended_at < tick.now)
+        tick.now = ended_at;
+    return tick;
 }
 
 void reader_check_child(struct reader *reader)
@@ -88,40 +99,45 @@ void reader_check_child(struct reader *reader)
         waitid(P_PID, (id_t)reader->child, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 &&
         change.si_pid != 0;
     if (changed || reader->child_stopped)
-        time_attribution_skip(&reader->profile->attribution, clock_read(reader->tsc));
+        time_attribution_skip(&reader->decoder->attribution, clock_read(reader->tsc));
     if (changed)
         reader->child_stopped = change.si_code != CLD_CONTINUED;
 }
 
-/* Only this side sets `tail` and `closed`, and a wrong one would stall or stop the writer. */
-static bool header_is_damaged(const struct reader *reader)
+/*
+ * Stops the profile if the script has written over the ring's header, and says whether it goes on.
+ * Only this side sets `tail` and `closed`, and a wrong one would stall or stop the writer.
+ */
+static bool check_header(struct reader *reader, uint64_t head)
 {
     const struct ring *ring = reader->ring;
-    return ring->tail != reader->tail || ring->closed || ring->troubles >= TROUBLE_END;
+    struct profile *profile = &reader->decoder->profile;
+    if (!profile_has_stopped(profile) &&
+        (head - reader->tail > RING_WORDS || ring->tail != reader->tail || ring->closed ||
+         ring->troubles >= TROUBLE_END))
+        profile->notices |= NOTICE_DAMAGED;
+    return !profile_has_stopped(profile);
 }
 
-static void follow_writer(struct reader *reader)
+/* Takes over what the writer says in the header, and lets it go if the profile has stopped. */
+static void read_header(struct reader *reader)
 {
-    struct ring *ring = reader->ring;
-    if (!profile_has_stopped(reader->profile) && header_is_damaged(reader))
-        reader->profile->notices |= NOTICE_DAMAGED;
-    const unsigned troubles = reader->profile->notices & NOTICE_DAMAGED ? 0 : ring->troubles;
-    if (troubles & TROUBLE_HOOK_LOST)
-        reader->profile->notices |= NOTICE_HOOK_LOST;
-    if (troubles & TROUBLE_UNCOVERED)
-        reader->profile->notices |= NOTICE_UNCOVERED;
-    if (troubles & TROUBLE_UNSUPPORTED_LUA)
-        reader->profile->notices |= NOTICE_UNSUPPORTED_LUA;
-    if (troubles & TROUBLE_NO_MEMORY)
-        reader->profile->notices |= NOTICE_NO_MEMORY;
-    if (ring->collecting)
-        reader->profile->attribution.paused = false;
-    if (profile_has_stopped(reader->profile))
-        ring_close(ring);
+    struct profile *profile = &reader->decoder->profile;
+    check_header(reader, reader->tail);
+    const unsigned troubles = profile->notices & NOTICE_DAMAGED ? 0 : reader->ring->troubles;
+    profile->notices |= (troubles & TROUBLE_HOOK_LOST ? NOTICE_HOOK_LOST : 0) |
+                        (troubles & TROUBLE_UNCOVERED ? NOTICE_UNCOVERED : 0) |
+                        (troubles & TROUBLE_UNSUPPORTED_LUA ? NOTICE_UNSUPPORTED_LUA : 0) |
+                        (troubles & TROUBLE_NO_MEMORY ? NOTICE_NO_MEMORY : 0);
+    /* The script's luatop.start() cancels a pause that it has not yet seen. */
+    if (reader->ring->collecting)
+        reader->decoder->attribution.pause_pending = false;
+    if (profile_has_stopped(profile))
+        ring_close(reader->ring);
 }
 
-/* Asks a paused writer to go on, if it should; says whether it had to. */
-static bool nudge_writer(struct reader *reader)
+/* Signals a paused writer that should be collecting; says whether it did. */
+static bool resume_writer(struct reader *reader)
 {
     const struct ring *ring = reader->ring;
     const bool overdue = ring->collecting && ring->paused && !reader->ended_ns;
@@ -133,107 +149,125 @@ bool reader_is_idle(const struct reader *reader)
     return reader->quiet_ticks >= QUIET_TICKS_UNTIL_IDLE;
 }
 
-static void look_into_silence(struct reader *reader)
+/* A script that sends nothing may have lost frames or its hook; see peek.h. */
+static void check_silent_writer(struct reader *reader)
 {
-    struct time_attribution *attribution = &reader->profile->attribution;
-    if (attribution->paused || attribution->timing == TIMING_UNSEEN)
+    struct time_attribution *attribution = &reader->decoder->attribution;
+    if (time_attribution_is_paused(attribution))
         return;
     const struct peek peek = peek_at_writer(reader->ring, &reader->writer, reader->tail);
     attribution->hook_lost |= peek.hook_lost || peek.gone;
     if (peek.frames_gone)
         attribution->frames_gone = peek.frames_gone;
     if (peek.hook_lost)
-        reader->profile->notices |= NOTICE_HOOK_LOST;
+        reader->decoder->profile.notices |= NOTICE_HOOK_LOST;
 }
 
-static bool shares_core(const struct reader *reader)
+static bool shares_cpu(const struct reader *reader)
 {
-    return reader->tail > 0 && reader->ring->writer_cpu == sched_getcpu();
+    return reader->tail > 0 && reader->ring->writer_cpu == cpus_current();
 }
 
-/* The kernel likes to run a thread where the one that woke it runs. */
-static void keep_off_writers_core(const struct reader *reader)
+/* The kernel likes to run a thread where the one that woke it runs, which would slow the script. */
+static void leave_writers_cpu(const struct reader *reader)
 {
-    const int core = sched_getcpu();
-    if (shares_core(reader) && CPU_COUNT(&reader->cores) > 1)
-        thread_avoid(pthread_self(), &reader->cores, core);
+    const int cpu = cpus_current();
+    if (shares_cpu(reader) && cpus_count_others(&reader->cpus, cpu) > 0)
+        thread_avoid(pthread_self(), &reader->cpus.set, cpu);
 }
 
-struct sightings {
-    struct sighting list[MOST_SIGHTINGS];
-    size_t count;
-    uint64_t worked_ns; /* this thread's processor time at the last look */
-};
-
-/* False where other processes had the core for most of the time: the script may have slept. */
-static bool decoding_took(const struct reader *reader, struct sightings *sightings, uint64_t steps)
-{
-    const uint64_t before_ns = sightings->worked_ns;
-    sightings->worked_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    return steps <= steps_in(reader, 2 * (sightings->worked_ns - before_ns) / NS_PER_US + TICK_US);
-}
-
-/* On the script's own core, the time in which it made no event is what the decoding took from it.
+/*
+ * Adds a tick after a slice of decoding, if one is due. On the script's own processor there is one
+ * for every slice: if the script made no event and this thread ran for most of the time, that time
+ * was taken from the script. If other processes ran, the script may just as well have been asleep.
  */
-static void sight_again(const struct reader *reader, struct sightings *sightings, bool shared)
+static void queue_tick(const struct reader *reader, struct tick_queue *queue, bool shared_cpu)
 {
-    struct sighting *last = &sightings->list[sightings->count - 1];
-    struct sighting sighting = sight(reader);
-    sighting.stood_still = shared && decoding_took(reader, sightings, sighting.now - last->now) &&
-                           sighting.head == last->head;
-    if (sighting.stood_still && last->stood_still)
-        *last = sighting;
-    else if (sightings->count < MOST_SIGHTINGS &&
-             (shared || sighting.now - last->now > steps_in(reader, TICK_US)))
-        sightings->list[sightings->count++] = sighting;
+    struct tick *last = &queue->ticks[queue->count - 1];
+    struct tick tick = take_tick(reader);
+    const uint64_t passed_ns = ns_between(reader, last->now, tick.now);
+    if (shared_cpu) {
+        const uint64_t cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+        tick.preempted = tick.head == last->head &&
+                         passed_ns <= 2 * (cpu_ns - queue->cpu_ns) + TICK_US * NS_PER_US;
+        queue->cpu_ns = cpu_ns;
+    }
+    if (tick.preempted && last->preempted)
+        *last = tick;
+    else if (queue->count < MOST_QUEUED_TICKS && (shared_cpu || passed_ns > TICK_US * NS_PER_US))
+        queue->ticks[queue->count++] = tick;
 }
 
-/* A long backlog is decoded in slices, and the ticks that fall due meanwhile are kept for later. */
-static void decode_backlog(struct reader *reader, struct sighting first, bool keep_ticking)
+/*
+ * A script that finds the ring full reports its wait as overhead. Once Lua has ended, what is left
+ * to decode still lengthens the run, so the reader counts that itself.
+ */
+static void count_decoding_after_end(struct reader *reader, uint64_t began_at)
 {
-    struct profile *profile = reader->profile;
-    const bool shared = keep_ticking && shares_core(reader);
-    struct sightings sightings;
-    sightings.list[0] = first;
-    sightings.count = 1;
-    sightings.worked_ns = shared ? clock_system_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
-    for (size_t next = 0; next < sightings.count; next++) {
-        const struct sighting sighting = sightings.list[next];
-        if (!profile_has_stopped(profile) &&
-            (sighting.head - reader->tail > RING_WORDS || header_is_damaged(reader)))
-            profile->notices |= NOTICE_DAMAGED;
-        if (profile_has_stopped(profile))
-            return;
-        profile->attribution.latest_possible =
-            clock_read(reader->tsc) + steps_in(reader, CLOCK_SKEW_US);
-        while (reader->tail != sighting.head) {
-            reader->tail += decode_records(profile, ring_at(reader->ring, reader->tail),
-                                           sighting.head - reader->tail, SLICE_WORDS);
+    const uint64_t ended_at = reader->ring->ended_at;
+    if (ended_at)
+        reader->decoder->attribution.overhead +=
+            ns_between(reader, MAX(began_at, ended_at), clock_read(reader->tsc)) * COST_SCALE;
+}
+
+/*
+ * Decodes the records up to a tick, and then applies the tick. That can take longer than the time
+ * between ticks, so it is done in slices, and the ticks that fall due meanwhile wait their turn.
+ */
+static void decode_backlog(struct reader *reader, struct tick first, bool keep_ticking)
+{
+    struct decoder *decoder = reader->decoder;
+    const uint64_t began_at = clock_read(reader->tsc);
+    const bool shared_cpu = keep_ticking && shares_cpu(reader);
+    struct tick_queue queue;
+    queue.ticks[0] = first;
+    queue.count = 1;
+    queue.cpu_ns = shared_cpu ? clock_system_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+    for (size_t i = 0; i < queue.count && check_header(reader, queue.ticks[i].head); i++) {
+        const struct tick tick = queue.ticks[i];
+        decoder->latest_possible = clock_read(reader->tsc) + clock_units(reader, CLOCK_SKEW_US);
+        while (reader->tail != tick.head) {
+            reader->tail += decoder_feed(decoder, ring_at(reader->ring, reader->tail),
+                                         tick.head - reader->tail, SLICE_WORDS);
             ring_release(reader->ring, reader->tail);
             if (keep_ticking && !reader->callers_waiting)
-                sight_again(reader, &sightings, shared);
+                queue_tick(reader, &queue, shared_cpu);
         }
-        if (sighting.stood_still)
-            time_attribution_skip(&profile->attribution, sighting.now);
+        if (tick.preempted)
+            time_attribution_skip(&decoder->attribution, tick.now);
         else
-            profile_tick(profile, sighting.now, shared ? ACTIVITY_QUIET : ACTIVITY_BUSY);
+            decoder_tick(decoder, tick.now, shared_cpu ? ACTIVITY_QUIET : ACTIVITY_BUSY);
     }
+    count_decoding_after_end(reader, began_at);
 }
 
-/* A page is dearest at its first touch, so the reader goes ahead of the writer. */
-static void prepare_pages(struct reader *reader)
+/* The first touch of a page of the ring is slow, so the reader gets there before the writer. */
+static void prefault_ring(struct reader *reader)
 {
-    const uint64_t wanted = MIN(reader->tail + PREPARED_WORDS, RING_WORDS);
-    if (reader->prepared >= wanted)
+    const uint64_t wanted = MIN(reader->tail + PREFAULTED_WORDS, RING_WORDS);
+    if (reader->prefaulted >= wanted)
         return;
-    const uint64_t end = MIN(reader->prepared + PREPARED_AT_ONCE, wanted);
-    ring_populate(reader->ring, reader->prepared, end);
-    reader->prepared = end;
+    const uint64_t end = MIN(reader->prefaulted + PREFAULTED_AT_ONCE, wanted);
+    ring_populate(reader->ring, reader->prefaulted, end);
+    reader->prefaulted = end;
+}
+
+static uint64_t time_to_next_tick(struct reader *reader)
+{
+    const uint64_t mean_us = shares_cpu(reader) ? SHARED_CPU_TICK_US : TICK_US;
+    if (reader_is_idle(reader)) {
+        reader->ring->waking_steps = clock_units(reader, WAKING_TICKS * mean_us);
+        return IDLE_TICK_US * NS_PER_US;
+    }
+    /* Jittered, so that no loop in the script keeps in time with the ticks. */
+    const uint64_t mean_ns = mean_us * NS_PER_US;
+    reader->random = hash_word(reader->random, 0);
+    return mean_ns / 2 + reader->random % mean_ns;
 }
 
 uint64_t reader_tick(struct reader *reader)
 {
-    const struct sighting sighting = sight(reader);
+    const struct tick tick = take_tick(reader);
     const uint64_t now_ns = clock_monotonic_ns();
     const bool was_idle = reader_is_idle(reader);
     refine_rate(reader);
@@ -241,88 +275,63 @@ uint64_t reader_tick(struct reader *reader)
         reader_check_child(reader);
     reader->ticked_ns = now_ns;
 
-    if (sighting.head != reader->tail) {
+    if (tick.head != reader->tail) {
         reader->quiet_ticks = 0;
-        decode_backlog(reader, sighting, true);
+        decode_backlog(reader, tick, true);
     } else {
         if (reader->quiet_ticks == 0 || was_idle)
-            look_into_silence(reader);
+            check_silent_writer(reader);
         reader->quiet_ticks += !was_idle;
-        profile_tick(reader->profile, sighting.now,
+        decoder_tick(reader->decoder, tick.now,
                      reader_is_idle(reader) ? ACTIVITY_IDLE : ACTIVITY_QUIET);
     }
-    follow_writer(reader);
-    prepare_pages(reader);
-    keep_off_writers_core(reader);
-    const uint64_t mean_us = shares_core(reader) ? SHARED_CORE_TICK_US : TICK_US;
-
-    if (nudge_writer(reader))
-        return LATE_US * NS_PER_US;
-    if (reader_is_idle(reader)) {
-        reader->ring->waking_steps = steps_in(reader, WAKING_TICKS * mean_us);
-        return IDLE_TICK_US * NS_PER_US;
-    }
-    /* Jittered, so that no loop in the script keeps step with the ticks. */
-    const uint64_t mean_ns = mean_us * NS_PER_US;
-    reader->random = hash_word(reader->random, 0);
-    return mean_ns / 2 + reader->random % mean_ns;
+    read_header(reader);
+    prefault_ring(reader);
+    leave_writers_cpu(reader);
+    return resume_writer(reader) ? LATE_US * NS_PER_US : time_to_next_tick(reader);
 }
 
 void reader_catch_up(struct reader *reader)
 {
     if (reader->ended_ns)
         return;
-    const struct sighting sighting = sight(reader);
-    const bool was_idle = reader->profile->attribution.idle && sighting.head == reader->tail;
+    const struct tick tick = take_tick(reader);
+    const bool was_idle = reader->decoder->attribution.idle && tick.head == reader->tail;
     refine_rate(reader);
     reader_check_child(reader);
-    decode_backlog(reader, sighting, false);
-    profile_tick(reader->profile, sighting.now, was_idle ? ACTIVITY_IDLE : ACTIVITY_QUIET);
-    follow_writer(reader);
+    if (tick.head != reader->tail)
+        decode_backlog(reader, tick, false);
+    decoder_tick(reader->decoder, tick.now, was_idle ? ACTIVITY_IDLE : ACTIVITY_QUIET);
+    read_header(reader);
     if (!was_idle && reader->quiet_ticks > 0) {
         reader->quiet_ticks = 0;
         ring_wake_reader(reader->ring);
     }
 }
 
-/* Since the start or the last reset, whichever side asked for that. */
-static uint64_t elapsed_ns(const struct reader *reader)
-{
-    const struct profile *profile = reader->profile;
-    const uint64_t steps =
-        profile->reset_at > reader->origin.steps ? profile->reset_at - reader->origin.steps : 0;
-    const uint64_t began_ns =
-        profile->resets
-            ? reader->origin.ns + (uint64_t)((double)steps * (double)profile->attribution.rate /
-                                             (double)CLOCK_RATE_ONE)
-            : reader->began_ns;
-    const uint64_t now_ns = reader->ended_ns ? reader->ended_ns : clock_monotonic_ns();
-    return now_ns > began_ns ? now_ns - began_ns : 0;
-}
-
 struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
 {
     reader_catch_up(reader);
-    struct snapshot *snapshot = profile_snapshot(reader->profile, begin_lap);
-    if (!snapshot)
-        return NULL;
-    snapshot->elapsed_ns = elapsed_ns(reader);
-    snapshot->heap_bytes = reader->ended_ns ? reader->ring->heap_bytes
-                                            : peek_heap_bytes(reader->ring, &reader->writer);
-    heap_read_remainder(snapshot);
-    /* Nothing runs in a script that has ended or is not watched. */
-    if (reader->ended_ns || reader->profile->attribution.paused)
-        for (; snapshot->stack_depth > 0; snapshot->stack_depth--)
-            snapshot->functions[snapshot->stack[snapshot->stack_depth - 1]].on_stack = false;
-    return snapshot;
+    struct decoder *decoder = reader->decoder;
+    const uint64_t began_ns =
+        decoder->profile.resets
+            ? reader->origin.ns + ns_between(reader, reader->origin.steps, decoder->reset_at)
+            : reader->began_ns;
+    const uint64_t now_ns = reader->ended_ns ? reader->ended_ns : clock_monotonic_ns();
+    decoder->profile.run.elapsed_ns = now_ns > began_ns ? now_ns - began_ns : 0;
+    decoder->profile.run.heap_bytes = reader->ended_ns
+                                          ? reader->ring->heap_bytes
+                                          : peek_heap_bytes(reader->ring, &reader->writer);
+    return decoder_snapshot(decoder, reader->ended_ns, begin_lap);
 }
 
 void reader_collect(struct reader *reader, bool collecting)
 {
+    struct time_attribution *attribution = &reader->decoder->attribution;
     reader_catch_up(reader);
-    reader->profile->attribution.paused =
-        !collecting && reader->profile->attribution.timing != TIMING_UNSEEN;
+    /* A script that has stopped collection itself will not answer with a pause of its own. */
+    attribution->pause_pending = !collecting && attribution->timing != TIMING_UNSEEN;
     reader->ring->collecting = collecting;
     ring_request(reader->ring, REQUEST_ATTENTION);
-    nudge_writer(reader);
+    resume_writer(reader);
 }

@@ -7,25 +7,25 @@
 #ifndef LUATOP_TRACE_READER_H
 #define LUATOP_TRACE_READER_H
 
-#include <sched.h>
 #include <sys/types.h>
 
 #include "base/clock.h"
-#include "profile/profile.h"
+#include "os/cpus.h"
+#include "trace/decoder.h"
 #include "trace/writer_process.h"
 
 struct reader {
     struct ring *ring;
-    struct profile *profile;
+    struct decoder *decoder;
     pid_t child; /* whose stops by job control are subtracted; 0 if this process writes */
     struct writer_process writer;
     bool tsc;
     bool child_stopped;
-    uint64_t tail, prepared;
+    uint64_t tail, prefaulted; /* in words since the start */
     struct clock_mark origin;
     uint64_t began_ns, ticked_ns;
     uint64_t ended_ns; /* once it is set, the profile no longer changes */
-    cpu_set_t cores;   /* that luatop may use */
+    struct cpus cpus;  /* that luatop may use */
     uint64_t random;
     unsigned quiet_ticks;
     atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */
@@ -47,7 +47,7 @@ void reader_catch_up(struct reader *reader);
 /* Updates child_stopped. */
 void reader_check_child(struct reader *reader);
 
-/* Catches up first. The caller fills in the command and the start. NULL when memory runs out. */
+/* Catches up first. NULL when memory runs out. */
 struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap);
 
 void reader_collect(struct reader *reader, bool collecting);

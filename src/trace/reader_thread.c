@@ -8,8 +8,6 @@
 #include "trace/reader.h"
 
 struct reader_thread {
-    const char *command;
-    time_t started_at;
     pthread_t thread;
     sem_t started;
 
@@ -73,7 +71,7 @@ static void *run(void *context)
     sem_post(&reader_thread->started);
     struct reader *reader = lock(reader_thread);
     struct ring *ring = reader->ring;
-    while (!reader->ended_ns && !profile_has_stopped(reader->profile)) {
+    while (!reader->ended_ns && !profile_has_stopped(&reader->decoder->profile)) {
         pthread_rwlock_rdlock(&no_fork);
         const uint64_t sleep_ns = reader_tick(reader);
         pthread_rwlock_unlock(&no_fork);
@@ -97,17 +95,16 @@ struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const 
     struct reader_thread *reader_thread = malloc(sizeof *reader_thread);
     if (!reader_thread)
         return NULL;
-    *reader_thread = (struct reader_thread){
-        .command = command,
-        .started_at = time(NULL),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-    };
+    *reader_thread = (struct reader_thread){ .lock = PTHREAD_MUTEX_INITIALIZER };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     sem_init(&reader_thread->started, 0, 0);
-    const int failure = reader_init(&reader_thread->reader, ring, child)
-                            ? thread_start(&reader_thread->thread, run, reader_thread)
-                            : ENOMEM;
+    int failure = ENOMEM;
+    if (reader_init(&reader_thread->reader, ring, child)) {
+        reader_thread->reader.decoder->profile.run =
+            (struct run_facts){ .command = command, .started_at = time(NULL) };
+        failure = thread_start(&reader_thread->thread, run, reader_thread);
+    }
     while (!failure && sem_wait(&reader_thread->started) != 0)
         continue;
     if (!failure)
@@ -146,10 +143,6 @@ struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, boo
 {
     struct snapshot *snapshot = reader_snapshot(lock(reader_thread), begin_lap);
     unlock(reader_thread);
-    if (snapshot) {
-        snapshot->command = reader_thread->command;
-        snapshot->started_at = reader_thread->started_at;
-    }
     return snapshot;
 }
 
@@ -157,7 +150,7 @@ void reader_thread_reset(struct reader_thread *reader_thread)
 {
     struct reader *reader = lock(reader_thread);
     reader_catch_up(reader);
-    profile_reset(reader->profile);
+    decoder_reset(reader->decoder);
     ring_request(reader->ring, REQUEST_STOPWATCHES);
     unlock(reader_thread);
 }

@@ -1,5 +1,5 @@
 /*
- * reader_thread.h - the thread that empties a ring into a profile, and keeps the tick.
+ * reader_thread.h - the thread that empties a ring into a profile, and takes the ticks.
  *
  * It waits for nothing but the ring, so no terminal or file can stall the script. All functions
  * here may be called from any thread.
@@ -23,8 +23,7 @@ struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const 
 /* Puts a snapshot where the script can read it. It is given NULL when memory has run out. */
 typedef void reader_thread_server(void *context, const struct snapshot *snapshot);
 
-/* The server runs on the reader thread's thread, while the script waits in ring_ask_for_snapshot.
- */
+/* The server runs on the reader thread, while the script waits in ring_ask_for_snapshot. */
 void reader_thread_set_server(struct reader_thread *reader_thread, reader_thread_server *server,
                               void *context);
 

@@ -1,18 +1,52 @@
 #include "trace/time_attribution.h"
 
+#include <stdlib.h>
+
+#include "base/array.h"
 #include "base/clock.h"
 
 enum {
-    /* A debt that so many charges of this size would not pay was overestimated, and is dropped. */
-    LONGEST_CREDIT = 16,
+    /* Pending overhead beyond so many times a charge was overestimated, and is dropped. */
+    MOST_PENDING_CHARGES = 16,
     /* With no tick for this long the reader is being starved, and a stamp stands in for one. */
     OVERDUE_MS = 8,
 };
 
-static uint64_t time_of(const struct time_attribution *attribution, uint64_t steps)
+bool time_attribution_grow(struct time_attribution *attribution, const struct profile *profile)
+{
+    const struct catalog *catalog = &profile->catalog;
+    const size_t row_count = profile->accumulator.steps.row_count;
+    if (!array_reserve(attribution->functions, attribution->function_capacity,
+                       catalog->function_count) ||
+        !array_reserve(attribution->pending_by_row, attribution->row_capacity, row_count))
+        return false;
+    for (size_t i = attribution->function_count; i < catalog->function_count; i++)
+        attribution->functions[attribution->function_count++] =
+            (struct function_overhead){ .is_c = catalog->functions[i].kind == FUNCTION_C };
+    while (attribution->row_count < row_count)
+        attribution->pending_by_row[attribution->row_count++] = 0;
+    return true;
+}
+
+void time_attribution_free(struct time_attribution *attribution)
+{
+    free(attribution->functions);
+    free(attribution->pending_by_row);
+}
+
+void time_attribution_reset(struct time_attribution *attribution)
+{
+    attribution->unattributed = 0;
+    attribution->overhead = 0;
+    for (size_t i = 0; i < attribution->function_count; i++)
+        attribution->functions[i].pending = 0;
+    memset(attribution->pending_by_row, 0, attribution->row_count * sizeof(uint64_t));
+}
+
+static uint64_t time_of(const struct time_attribution *attribution, uint64_t clock_units)
 {
     __extension__ typedef unsigned __int128 wide;
-    const wide time = (wide)steps * attribution->rate / (CLOCK_RATE_ONE / COST_SCALE);
+    const wide time = (wide)clock_units * attribution->rate / (CLOCK_RATE_ONE / COST_SCALE);
     return time < INT64_MAX / 4 ? (uint64_t)time : 0;
 }
 
@@ -26,48 +60,49 @@ void time_attribution_set_costs(struct time_attribution *attribution,
 static void charge(struct time_attribution *attribution, struct accumulator *accumulator,
                    uint64_t time, bool is_tick)
 {
-    const struct frame *frame =
-        attribution->frames_gone ? accumulator_frame_beneath(accumulator, attribution->frames_gone)
-                                 : accumulator->top;
+    struct frame *frame = attribution->frames_gone
+                              ? accumulator_frame_beneath(accumulator, attribution->frames_gone)
+                              : accumulator->track.top;
     if (frame->function == FUNCTION_ROOT)
         return;
-    uint64_t *pending_overhead = accumulator_pending_overhead(accumulator, frame);
-    const uint64_t paid = *pending_overhead < time ? *pending_overhead : time;
-    *pending_overhead -= paid;
-    if (*pending_overhead / LONGEST_CREDIT > time)
-        *pending_overhead = time * LONGEST_CREDIT;
-    attribution->overhead += paid;
-    accumulator_charge(accumulator, frame, (time - paid + COST_SCALE / 2) / COST_SCALE, is_tick);
+    uint64_t *pending_overhead = time_attribution_pending(attribution, frame);
+    const uint64_t subtracted = *pending_overhead < time ? *pending_overhead : time;
+    *pending_overhead -= subtracted;
+    if (*pending_overhead / MOST_PENDING_CHARGES > time)
+        *pending_overhead = time * MOST_PENDING_CHARGES;
+    attribution->overhead += subtracted;
+    accumulator_charge(accumulator, frame, (time - subtracted + COST_SCALE / 2) / COST_SCALE,
+                       is_tick);
 }
 
-static void empty_pool(struct time_attribution *attribution, struct accumulator *accumulator)
+static void charge_unattributed(struct time_attribution *attribution,
+                                struct accumulator *accumulator)
 {
-    if (attribution->pool <= 0)
+    if (attribution->unattributed <= 0)
         return;
-    charge(attribution, accumulator, (uint64_t)attribution->pool, true);
-    attribution->pool = 0;
+    charge(attribution, accumulator, (uint64_t)attribution->unattributed, true);
+    attribution->unattributed = 0;
 }
 
 /* A reading from before the last one, as from another core, adds nothing. */
 static uint64_t advance(struct time_attribution *attribution, uint64_t now)
 {
-    if (now <= attribution->read_at)
+    if (now <= attribution->last_reading)
         return 0;
-    const uint64_t time = time_of(attribution, now - attribution->read_at);
-    attribution->read_at = now;
-    return attribution->paused || attribution->hook_lost || attribution->timing == TIMING_UNSEEN
-               ? 0
-               : time;
+    const uint64_t time = time_of(attribution, now - attribution->last_reading);
+    attribution->last_reading = now;
+    return time_attribution_is_paused(attribution) || attribution->hook_lost ? 0 : time;
 }
 
-static void settle(struct time_attribution *attribution, struct accumulator *accumulator,
-                   uint64_t now)
+/* Accounts for the time since the last reading, as the present timing has it. */
+static void account_until(struct time_attribution *attribution, struct accumulator *accumulator,
+                          uint64_t now)
 {
     const uint64_t time = advance(attribution, now);
     if (attribution->timing == TIMING_STOPWATCH)
         charge(attribution, accumulator, time, false);
     else if (attribution->timing == TIMING_TICKS)
-        attribution->pool += (int64_t)time;
+        attribution->unattributed += (int64_t)time;
     else
         attribution->overhead += time;
 }
@@ -78,32 +113,32 @@ void time_attribution_stamp(struct time_attribution *attribution, struct accumul
     /* Half of a stamp's cost falls on each side of it. */
     const uint64_t half_cost = attribution->half_costs[COST_STAMP];
     if (attribution->timing == TIMING_STOPWATCH)
-        *accumulator_pending_overhead(accumulator, accumulator->top) += 2 * half_cost;
+        *time_attribution_pending(attribution, accumulator->track.top) += 2 * half_cost;
     if (attribution->timing == TIMING_TICKS || next == TIMING_TICKS) {
-        attribution->pool -= (int64_t)half_cost;
+        attribution->unattributed -= (int64_t)half_cost;
         attribution->overhead += half_cost;
     }
-    settle(attribution, accumulator, now);
+    account_until(attribution, accumulator, now);
     const int64_t overdue = (int64_t)(OVERDUE_MS * NS_PER_MS * COST_SCALE);
     /* A stamp that starts a stopwatch comes after its event, when another function is on top. */
     if (attribution->timing == TIMING_TICKS &&
-        (attribution->idle || (attribution->pool > overdue && next == TIMING_OVERHEAD)))
-        empty_pool(attribution, accumulator);
+        (attribution->idle || (attribution->unattributed > overdue && next == TIMING_OVERHEAD)))
+        charge_unattributed(attribution, accumulator);
     attribution->timing = next;
     if (next == TIMING_UNSEEN)
-        attribution->paused = false;
+        attribution->pause_pending = false;
 }
 
 void time_attribution_tick(struct time_attribution *attribution, struct accumulator *accumulator,
                            uint64_t now, enum activity activity)
 {
     attribution->idle = activity == ACTIVITY_IDLE;
-    /* A fresh stopwatch interval will end with a stamp, or be looked into at the next tick. */
+    /* A fresh stopwatch interval will end with a stamp, or be charged at the next tick. */
     if (attribution->timing == TIMING_STOPWATCH && activity == ACTIVITY_BUSY)
         return;
-    settle(attribution, accumulator, now);
+    account_until(attribution, accumulator, now);
     if (attribution->timing == TIMING_TICKS)
-        empty_pool(attribution, accumulator);
+        charge_unattributed(attribution, accumulator);
 }
 
 void time_attribution_skip(struct time_attribution *attribution, uint64_t now)

@@ -2,16 +2,17 @@
  * time_attribution.h - turns clock readings into charges, less the hook's own cost.
  *
  * Two clocks share the time. A stopwatch interval has a stamp at both ends and goes to its
- * function. All other time is pooled, and each tick that finds the script in such an interval gives
- * the pool to the function on top. So the two never overlap, and nothing is left out.
+ * function. All other time stays unattributed until a tick finds the script outside such an
+ * interval, and then goes to the function on top. So the two never overlap, and nothing is left
+ * out.
  *
- * Each event adds its calibrated cost to the debts of the functions on either side of it, and a
- * charge first pays off its function's debt. No figure can go negative that way.
+ * Each event adds its calibrated cost to the pending overhead of the functions on either side of
+ * it. That is subtracted from a function's next charges, so no figure can go negative.
  */
 #ifndef LUATOP_TRACE_TIME_ATTRIBUTION_H
 #define LUATOP_TRACE_TIME_ATTRIBUTION_H
 
-#include "profile/accumulator.h"
+#include "profile/profile.h"
 #include "ring/records.h"
 
 /* What the script has done since the tick before. */
@@ -21,17 +22,26 @@ enum activity {
     ACTIVITY_IDLE,  /* none for so long that the ticks stop: its next event comes with a stamp */
 };
 
-/* Amounts of time are in nanoseconds times COST_SCALE, unless their name says otherwise. */
+struct function_overhead {
+    uint64_t pending;
+    bool is_c;
+};
+
+/* Amounts of time are in nanoseconds times COST_SCALE. */
 struct time_attribution {
     uint64_t half_costs[COST_COUNT];
-    uint64_t rate; /* the length of a clock step, times CLOCK_RATE_ONE */
-    uint64_t read_at;
-    uint64_t latest_possible; /* a later stamp is damage, not time */
-    enum timing timing;
-    int64_t pool;
-    uint64_t overhead;
+    struct function_overhead *functions; /* by the function's index */
+    size_t function_count, function_capacity;
+    uint64_t *pending_by_row; /* of a line or an opcode */
+    size_t row_count, row_capacity;
+    uint64_t overhead; /* subtracted so far */
 
-    bool paused; /* the viewer has asked for a pause, and the script has yet to begin it */
+    uint64_t rate; /* nanoseconds per unit of the clock, times CLOCK_RATE_ONE */
+    uint64_t last_reading;
+    enum timing timing;
+    int64_t unattributed;
+    bool pause_pending; /* the viewer has asked for a pause, and the script has yet to begin it */
+
     /* These hold until the next event. */
     bool idle;
     bool hook_lost; /* or the whole process is gone */
@@ -39,6 +49,25 @@ struct time_attribution {
 };
 
 #define CLOCK_RATE_ONE (UINT64_C(1) << 32)
+
+/* Call it whenever the profile has gained functions or rows. False when memory runs out. */
+bool time_attribution_grow(struct time_attribution *attribution, const struct profile *profile);
+void time_attribution_free(struct time_attribution *attribution);
+void time_attribution_reset(struct time_attribution *attribution);
+
+/* Where the hook's cost is noted while this frame is on top. */
+static inline uint64_t *time_attribution_pending(struct time_attribution *attribution,
+                                                 const struct frame *frame)
+{
+    return frame->step ? &attribution->pending_by_row[frame->step]
+                       : &attribution->functions[frame->function].pending;
+}
+
+/* Whether what the script does now is left out of the profile. */
+static inline bool time_attribution_is_paused(const struct time_attribution *attribution)
+{
+    return attribution->pause_pending || attribution->timing == TIMING_UNSEEN;
+}
 
 void time_attribution_set_costs(struct time_attribution *attribution,
                                 const struct costs_message *message);

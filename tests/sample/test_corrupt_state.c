@@ -89,15 +89,16 @@ static void strike(void)
 
 struct reader {
     struct stack_reader *reader;
-    struct samples samples;
+    struct profile *profile;
     struct function_ids ids;
 };
 
 static void open_reader(struct reader *reader, const struct task *task)
 {
     reader->reader = stack_reader_create(task);
-    ck_assert(reader->reader && samples_init(&reader->samples) &&
-              function_ids_init(&reader->ids, reader->samples.profile, false));
+    reader->profile = calloc(1, sizeof *reader->profile);
+    ck_assert(reader->reader && reader->profile && profile_init(reader->profile, CONTENT_SAMPLES) &&
+              function_ids_init(&reader->ids, reader->profile, false));
     function_ids_begin_process(&reader->ids, getpid());
 }
 
@@ -111,14 +112,14 @@ static bool take_sample(struct reader *reader)
     ck_assert_int_ne(result, WALK_NO_MEMORY);
     if (result == WALK_TORN || stack_reader_has_missed(reader->reader))
         return false;
-    samples_add(&reader->samples, reader->reader->stack, reader->reader->depth, 1000);
+    profile_add_sample(reader->profile, reader->reader->stack, reader->reader->depth, 1000);
     return true;
 }
 
 /* Returns how many of its samples found the true stack. */
 static uint64_t close_reader(struct reader *reader)
 {
-    struct snapshot *snapshot = samples_snapshot(&reader->samples);
+    struct snapshot *snapshot = profile_snapshot(reader->profile, false);
     const char *fault;
     ck_assert(snapshot && snapshot_verify(snapshot, &fault));
     ck_assert_msg(!fault, "%s", fault);
@@ -126,7 +127,8 @@ static uint64_t close_reader(struct reader *reader)
     const uint64_t right = count_samples(snapshot, true_path);
     snapshot_free(snapshot);
     function_ids_free(&reader->ids);
-    samples_free(&reader->samples);
+    profile_free(reader->profile);
+    free(reader->profile);
     stack_reader_destroy(reader->reader);
     return right;
 }

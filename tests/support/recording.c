@@ -14,9 +14,9 @@ static uint32_t id_of(char name)
 }
 
 /* Check's own assertions make a system call even when they hold, which is too slow here. */
-static void fold(struct recording *recording, const uint32_t *words, size_t count)
+static void decode(struct recording *recording, const uint32_t *words, size_t count)
 {
-    if (decode_records(recording->profile, words, count, count) != count)
+    if (decoder_feed(recording->decoder, words, count, count) != count)
         ck_abort_msg("a whole record was not used");
 }
 
@@ -24,7 +24,7 @@ static void stamp(struct recording *recording, enum timing timing)
 {
     uint32_t words[RECORD_STAMP_WORDS] = { record_word(RECORD_STAMP, timing) };
     memcpy(&words[1], &recording->now, sizeof recording->now);
-    fold(recording, words, RECORD_STAMP_WORDS);
+    decode(recording, words, RECORD_STAMP_WORDS);
     recording->timing = timing;
 }
 
@@ -37,7 +37,7 @@ static void read_stopwatch(struct recording *recording)
 void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand)
 {
     read_stopwatch(recording);
-    fold(recording, &(uint32_t){ record_word(kind, operand) }, 1);
+    decode(recording, &(uint32_t){ record_word(kind, operand) }, 1);
 }
 
 void recording_send(struct recording *recording, const void *fixed, size_t size, const char *rest)
@@ -47,30 +47,37 @@ void recording_send(struct recording *recording, const void *fixed, size_t size,
     if (length >= sizeof words - sizeof *words)
         ck_abort_msg("the message is too long");
     stpcpy(mempcpy(&words[1], fixed, size), rest);
-    fold(recording, words, record_message_words(length));
+    decode(recording, words, record_message_words(length));
 }
 
 struct recording *recording_start(void)
 {
     static struct recording recording;
     snapshot_free(recording.snapshot);
-    profile_destroy(recording.profile);
-    recording = (struct recording){ .profile = profile_create(), .now = 1 };
-    ck_assert(recording.profile);
+    decoder_destroy(recording.decoder);
+    recording = (struct recording){ .decoder = decoder_create(0), .now = 1 };
+    ck_assert(recording.decoder);
+    recording_begin(&recording, 0);
+    return &recording;
+}
 
+void recording_begin(struct recording *recording, unsigned extras)
+{
+    recording_put(recording, RECORD_BEGIN, extras);
+    recording->timing = TIMING_UNSEEN;
     const struct source_message source = { MESSAGE_SOURCE, .name_length = sizeof "=made-up" - 1 };
-    recording_send(&recording, &source, sizeof source, "=made-up");
+    recording_send(recording, &source, sizeof source, "=made-up");
     for (const char *name = names; *name; name++) {
         const struct function_message function = {
             .type = MESSAGE_FUNCTION,
             .source = *name >= 'a' ? SOURCE_ID_C + 1 : SOURCE_ID_C,
             .line = id_of(*name),
             .name_origin = NAME_FINAL,
+            .key = id_of(*name),
         };
-        recording_send(&recording, &function, sizeof function, (char[]){ *name, '\0' });
+        recording_send(recording, &function, sizeof function, (char[]){ *name, '\0' });
     }
-    recording_play(&recording, "{1 W");
-    return &recording;
+    recording_play(recording, "{1 W");
 }
 
 static void play_word(struct recording *recording, const char *word)
@@ -96,10 +103,10 @@ static void play_word(struct recording *recording, const char *word)
     } else if ((found = memchr(timings, word[0], sizeof timings))) {
         stamp(recording, (enum timing)(found - timings));
     } else if ((found = memchr(ticks, word[0], sizeof ticks))) {
-        profile_tick(recording->profile, recording->now, (enum activity)(found - ticks));
+        decoder_tick(recording->decoder, recording->now, (enum activity)(found - ticks));
     } else if (word[0] == 'R') {
         read_stopwatch(recording);
-        profile_reset(recording->profile);
+        decoder_reset(recording->decoder);
     } else {
         recording->now += strtoull(word, NULL, 10);
     }
@@ -117,9 +124,9 @@ void recording_play(struct recording *recording, const char *words)
 const struct snapshot *recording_snapshot(struct recording *recording, bool begin_lap)
 {
     if (recording->timing == TIMING_STOPWATCH)
-        profile_tick(recording->profile, recording->now, ACTIVITY_QUIET);
+        decoder_tick(recording->decoder, recording->now, ACTIVITY_QUIET);
     snapshot_free(recording->snapshot);
-    recording->snapshot = profile_snapshot(recording->profile, begin_lap);
+    recording->snapshot = decoder_snapshot(recording->decoder, false, begin_lap);
     assert_sound(recording->snapshot);
     return recording->snapshot;
 }

@@ -1,15 +1,15 @@
 /*
- * recording.h - made-up record streams, folded into a profile as they are written.
+ * recording.h - made-up record streams, decoded into a profile as they are written.
  *
  * The functions are named a to z, in Lua, and A to Z, in C. The clock counts nanoseconds.
  */
 #ifndef LUATOP_TESTS_RECORDING_H
 #define LUATOP_TESTS_RECORDING_H
 
-#include "profile/profile.h"
+#include "trace/decoder.h"
 
 struct recording {
-    struct profile *profile;
+    struct decoder *decoder;
     uint64_t now;
     enum timing timing;
     struct snapshot *snapshot;
@@ -17,6 +17,9 @@ struct recording {
 
 /* Thread 1 runs, with no frames, and is timed by stopwatch. One recording is kept at a time. */
 struct recording *recording_start(void);
+
+/* A new collector, with these extras, announces the functions again and starts thread 1. */
+void recording_begin(struct recording *recording, unsigned extras);
 
 /* As from the collector, a stamp comes first while a stopwatch runs. */
 void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "ring/ring.h"
 #include "support/profiled.h"
 #include "support/readers.h"
 #include "support/recording.h"
@@ -160,7 +161,7 @@ END_TEST
 START_TEST(clock_steps_become_nanoseconds_and_never_run_backwards)
 {
     struct recording *recording = recording_start();
-    recording->profile->attribution.rate = CLOCK_RATE_ONE / 4;
+    recording->decoder->attribution.rate = CLOCK_RATE_ONE / 4;
     recording_play(recording, "+a 400 +b");
     recording->now -= 40;
     recording_play(recording, "- 120 -");
@@ -172,7 +173,7 @@ START_TEST(frames_found_gone_are_not_charged)
 {
     struct recording *recording = recording_start();
     recording_play(recording, "+P +a 1 >b +E 2 ,");
-    recording->profile->attribution.frames_gone = 2;
+    recording->decoder->attribution.frames_gone = 2;
     recording_play(recording, "100");
     ck_assert_str_eq(stack_of(recording_snapshot(recording, false)), "P");
     recording_play(recording, "100 !2 4 -");
@@ -284,7 +285,7 @@ static void send_code(struct recording *recording, uint32_t count)
     for (uint32_t sent = 0; sent < count; sent += BATCH) {
         for (uint32_t i = 0; i < BATCH; i++)
             record.instructions[i] = (struct instruction){ .key = sent + i + 1, .length = 1 };
-        decode_records(recording->profile, (const uint32_t *)&record, words, words);
+        decoder_feed(recording->decoder, (const uint32_t *)&record, words, words);
     }
 }
 
@@ -297,7 +298,7 @@ static void step_through(struct recording *recording, uint32_t first, uint32_t e
 static struct recording *start_with_lines(void)
 {
     struct recording *recording = recording_start();
-    profile_set_contents(recording->profile, CONTENT_LINES);
+    recording_begin(recording, EXTRA_LINES);
     recording_play(recording, "+Z 5");
     return recording;
 }
@@ -314,6 +315,65 @@ START_TEST(code_past_the_limit_leaves_the_table_exact)
     ck_assert_uint_eq(snapshot->notices, NOTICE_CODE_FULL);
     ck_assert_uint_eq(snapshot->line_count, 3);
     ck_assert_str_eq(table_of(snapshot), "a:1/7/7/7 Z:1/5/12/12");
+}
+END_TEST
+
+static void send_block(struct recording *recording, enum record_kind kind, struct block block)
+{
+    uint32_t words[RECORD_BLOCK_WORDS];
+    record_put_block(words, kind, block);
+    decoder_feed(recording->decoder, words, RECORD_BLOCK_WORDS, RECORD_BLOCK_WORDS);
+}
+
+START_TEST(blocks_keep_their_owners_at_any_spacing)
+{
+    const uint64_t size = (uint64_t)_i, first = 0x7000003F00;
+    struct recording *recording = recording_start();
+    recording_begin(recording, EXTRA_MEMORY);
+    for (uint64_t i = 0; i < 600; i++) {
+        recording_play(recording, i % 2 ? "+b" : "+a");
+        send_block(recording, RECORD_ALLOCATE, (struct block){ first + i * size, size });
+        recording_play(recording, "-");
+    }
+    for (uint64_t i = 0; i < 600; i += 2)
+        send_block(recording, RECORD_FREE, (struct block){ first + i * size, size });
+    const struct snapshot *snapshot = recording_snapshot(recording, false);
+    ck_assert_uint_eq(row(snapshot, "a")->metrics[METRIC_LIVE], 0);
+    ck_assert_uint_eq(row(snapshot, "b")->metrics[METRIC_LIVE], 300 * size);
+}
+END_TEST
+
+START_TEST(figures_outlast_changes_of_mode)
+{
+    static const unsigned modes[] = { 0, EXTRA_LINES, EXTRA_OPCODES, EXTRA_MEMORY };
+    struct recording *recording = recording_start();
+    /* Each mode comes twice, in an order that the test's number gives. */
+    for (int i = 0; i < 8; i++) {
+        const unsigned extras = modes[(_i / 2 + (_i % 2 ? i : 8 - i)) % 4];
+        recording_begin(recording, extras);
+        recording_play(recording, "+Z");
+        if (extras & (EXTRA_LINES | EXTRA_OPCODES)) {
+            send_code(recording, 1);
+            step_through(recording, 0, extras == EXTRA_LINES ? 2 : 3);
+        }
+        if (extras & EXTRA_MEMORY)
+            send_block(recording, RECORD_ALLOCATE, (struct block){ 4096, 100 });
+        recording_play(recording, "10 -");
+        ck_assert_uint_eq(row(recording_snapshot(recording, false), "Z")->metrics[METRIC_LIVE],
+                          extras & EXTRA_MEMORY ? 100 : 0);
+    }
+    const struct snapshot *snapshot = recording_snapshot(recording, false);
+    ck_assert_uint_eq(snapshot->notices, 0);
+    ck_assert_uint_eq(snapshot->contents, CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY);
+    ck_assert_str_eq(table_of(snapshot), "Z:8/80/80/10");
+    ck_assert_uint_eq(row(snapshot, "Z")->metrics[METRIC_ALLOC], 200);
+    ck_assert_uint_eq(snapshot->line_count, 2);
+    ck_assert_uint_eq(snapshot->lines[1].hits, 2);
+    ck_assert_uint_eq(snapshot->lines[1].excl_ns, 20);
+    ck_assert_uint_eq(snapshot->opcode_count, 3);
+    ck_assert_uint_eq(snapshot->opcodes[2].count, 2);
+    ck_assert_uint_eq(snapshot->opcodes[2].excl_ns, 20);
+    ck_assert_uint_eq(snapshot->pair_count, 2);
 }
 END_TEST
 
@@ -348,6 +408,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, blocks_keep_their_owners_at_any_spacing, 1, 25);
+    tcase_add_loop_test(tests, figures_outlast_changes_of_mode, 0, 8);
     tcase_add_test(tests, code_past_the_limit_leaves_the_table_exact);
     if (!SANITIZED)
         tcase_add_loop_test(tests, lack_of_memory_is_not_taken_for_too_much_code, 0, 2);

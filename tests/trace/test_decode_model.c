@@ -3,15 +3,16 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "ring/ring.h"
 #include "support/profiled.h"
 #include "support/recording.h"
 #include "support/seeded.h"
 #include "support/suite.h"
 
 enum {
-    FUNCTIONS = 6,
+    FUNCTIONS = 40,
     THREADS = 5,
-    DEEPEST = 10,
+    DEEPEST = 100,
     STEPS = 6000,
     STEPS_PER_LOOK = 300,
 };
@@ -32,8 +33,21 @@ struct thread {
     bool running;
 };
 
+/* What a random stream is like. Of a thousand steps, so many are calls and tail calls. */
+static const struct shape {
+    uint32_t functions, deepest, calls, tail_calls;
+    size_t most_nodes; /* 0 for the usual limit */
+} shapes[] = {
+    { 6, 10, 300, 150, 0 },
+    { 2, DEEPEST, 480, 0, 0 },
+    { FUNCTIONS, DEEPEST, 40, 680, 0 },
+    { 6, 10, 300, 150, 40 },
+    { FUNCTIONS, DEEPEST, 430, 50, 300 },
+};
+
 /* It walks every running frame at every step. Its thread N is the stream's N + 1. */
 static struct {
+    const struct shape *shape;
     struct thread threads[THREADS];
     size_t thread_count;
     struct thread *chain[THREADS];
@@ -88,7 +102,7 @@ static void add_to_top(uint64_t calls_made, uint64_t ns)
 static void call(struct recording *recording, enum record_kind kind, uint32_t function)
 {
     struct thread *thread = running();
-    if (thread->depth == DEEPEST || (kind == RECORD_TAIL_CALL && thread->depth == 0))
+    if (thread->depth == model.shape->deepest || (kind == RECORD_TAIL_CALL && thread->depth == 0))
         return;
     recording_put(recording, kind, function);
     size_t earlier = kind == RECORD_TAIL_CALL ? thread->depth : 0;
@@ -146,23 +160,24 @@ static void reset(struct recording *recording)
 static void take_random_step(struct recording *recording, uint64_t *random)
 {
     const uint32_t choice = random_below(random, 1000);
-    const uint32_t function = FUNCTION_ID_FIRST + random_below(random, FUNCTIONS);
-    if (choice < 300)
+    const uint32_t function = FUNCTION_ID_FIRST + random_below(random, model.shape->functions);
+    if (choice < model.shape->calls)
         call(recording, choice < 10 ? RECORD_ENTER : RECORD_CALL, function);
-    else if (choice < 450)
+    else if (choice < model.shape->calls + model.shape->tail_calls)
         call(recording, RECORD_TAIL_CALL, function);
     else if (choice < 750)
         leave(recording, choice < 720 ? 1 : 3);
     else if (choice < 900)
-        resume(recording, random_below(random, THREADS), choice < 770);
+        resume(recording, random_below(random, THREADS), choice < 750 + 200 / model.shape->deepest);
     else if (choice < 999)
         suspend(recording);
     else
         reset(recording);
 }
 
-static struct recording *start_model(void)
+static struct recording *start_model(int seed)
 {
+    model.shape = &shapes[seed % ARRAY_LENGTH(shapes)];
     ck_assert(map_init(&model.paths_by_hash));
     model.chain[model.chain_length++] = &model.threads[model.thread_count++];
     running()->running = true;
@@ -171,7 +186,7 @@ static struct recording *start_model(void)
 
 static void compare_with_model(const struct snapshot *snapshot, bool with_longest_calls)
 {
-    ck_assert_uint_eq(snapshot->notices, 0);
+    ck_assert_uint_eq(snapshot->notices & ~(model.shape->most_nodes ? NOTICE_TREE_FULL : 0U), 0);
     for (size_t i = 0; i < ARRAY_LENGTH(model.functions); i++) {
         const struct function *function = &snapshot->functions[i];
         ck_assert_uint_eq(function->metrics[METRIC_CALLS], model.functions[i].calls);
@@ -184,6 +199,8 @@ static void compare_with_model(const struct snapshot *snapshot, bool with_longes
     for (size_t i = 1; i < snapshot->node_count; i++) {
         const struct node *node = &snapshot->nodes[i];
         hashes[i] = hash_word(hashes[node->parent], node->function);
+        if (node->function == FUNCTION_OTHER_PATHS)
+            continue;
         const struct figures *path = &model.paths[map_get(&model.paths_by_hash, hashes[i])];
         if (snapshot->node_metrics[METRIC_CALLS][i] != path->calls ||
             snapshot->node_metrics[METRIC_EXCL][i] != path->excl_ns)
@@ -199,10 +216,14 @@ static void compare_with_model(const struct snapshot *snapshot, bool with_longes
 /* With a tick after every step, the two clocks must give the same costs. */
 START_TEST(profile_agrees_with_the_model)
 {
-    struct recording *recording = start_model();
+    struct recording *recording = start_model(_i);
     uint64_t random = (uint64_t)_i;
     const bool both_clocks = _i % 2;
     for (int step = 1; step <= STEPS; step++) {
+        /* The limit is on the count of nodes less this, so the tree fills early. */
+        if (model.shape->most_nodes)
+            recording->decoder->profile.accumulator.paths.deep_count =
+                model.shape->most_nodes - PATHS_LIMIT;
         take_random_step(recording, &random);
         if (both_clocks)
             recording_play(recording, random_below(&random, 2) ? "T" : "W");
@@ -219,7 +240,7 @@ END_TEST
 START_TEST(snapshots_stay_sound_whatever_the_timing)
 {
     static const char *const timings[] = { "W", "T", "T", "O", "U", ".", ".", ",", "z" };
-    struct recording *recording = start_model();
+    struct recording *recording = start_model(_i);
     uint64_t random = (uint64_t)_i;
     struct costs_message costs = { .type = MESSAGE_COSTS };
     for (size_t i = 0; i < COST_COUNT; i++)
@@ -228,7 +249,7 @@ START_TEST(snapshots_stay_sound_whatever_the_timing)
     for (int step = 1; step <= STEPS; step++) {
         take_random_step(recording, &random);
         if (random_below(&random, 8) == 0)
-            recording->profile->attribution.frames_gone = random_below(&random, DEEPEST);
+            recording->decoder->attribution.frames_gone = random_below(&random, DEEPEST);
         recording->now += random_below(&random, 2000);
         recording_play(recording, timings[random_below(&random, ARRAY_LENGTH(timings))]);
         if (step % STEPS_PER_LOOK == 0)
@@ -257,10 +278,10 @@ static uint32_t plausible_word(uint64_t *random)
 
 START_TEST(any_words_leave_a_sound_profile)
 {
-    static const unsigned contents[] = { 0, CONTENT_LINES | CONTENT_MEMORY, CONTENT_OPCODES };
+    static const unsigned extras[] = { 0, EXTRA_LINES | EXTRA_MEMORY, EXTRA_OPCODES };
     struct recording *recording = recording_start();
-    struct profile *profile = recording->profile;
-    profile_set_contents(profile, contents[_i % ARRAY_LENGTH(contents)]);
+    struct decoder *decoder = recording->decoder;
+    recording_begin(recording, extras[_i % ARRAY_LENGTH(extras)]);
     uint64_t random = (uint64_t)_i, calls = 0;
     for (int round = 1; round <= 40000; round++) {
         /* Exactly as long as it says, so that a sanitizer sees any read past the end. */
@@ -268,12 +289,12 @@ START_TEST(any_words_leave_a_sound_profile)
         uint32_t *words = malloc(count * sizeof *words);
         for (size_t i = 0; words && i < count; i++)
             words[i] = plausible_word(&random);
-        profile->attribution.latest_possible = recording->now += 1000;
-        if (!words || decode_records(profile, words, count, count) != count)
+        decoder->latest_possible = recording->now += 1000;
+        if (!words || decoder_feed(decoder, words, count, count) != count)
             ck_abort_msg("round %d did not use its words", round);
         free(words);
         /* Going on past the damage takes the decoder into deeper states. */
-        profile->notices = 0;
+        decoder->profile.notices = 0;
         recording_play(recording, ",");
         if (round % 100 == 0)
             calls += recording_snapshot(recording, false)->calls;
@@ -284,7 +305,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, profile_agrees_with_the_model, 0, 24);
+    tcase_add_loop_test(tests, profile_agrees_with_the_model, 0, 60);
     tcase_add_loop_test(tests, snapshots_stay_sound_whatever_the_timing, 0, 24);
     tcase_add_loop_test(tests, any_words_leave_a_sound_profile, 0, 12);
 }

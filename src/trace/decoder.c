@@ -1,0 +1,384 @@
+#include "trace/decoder.h"
+
+#include <stdlib.h>
+
+#include "ring/ring.h"
+
+/* The function that decodes a record returns the notice that stops the profile, or this. */
+enum {
+    GO_ON = 0
+};
+
+static unsigned unless_memory_ran_out(bool succeeded)
+{
+    return succeeded ? GO_ON : NOTICE_NO_MEMORY;
+}
+
+static void use_extras(struct decoder *decoder, unsigned extras)
+{
+    decoder->steps_are_opcodes = extras & EXTRA_OPCODES;
+    decoder->previous_opcode = 0;
+    decoder->profile.contents |= (extras & EXTRA_LINES ? CONTENT_LINES : 0) |
+                                 (extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
+                                 (extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0);
+}
+
+struct decoder *decoder_create(unsigned extras)
+{
+    struct decoder *decoder = calloc(1, sizeof *decoder);
+    if (!decoder || !profile_init(&decoder->profile, 0) || !id_map_begin(&decoder->ids) ||
+        !time_attribution_grow(&decoder->attribution, &decoder->profile)) {
+        decoder_destroy(decoder);
+        return NULL;
+    }
+    decoder->attribution.rate = CLOCK_RATE_ONE;
+    decoder->latest_possible = UINT64_MAX;
+    decoder->first_extras = extras;
+    use_extras(decoder, extras);
+    return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    time_attribution_free(&decoder->attribution);
+    id_map_free(&decoder->ids);
+    profile_free(&decoder->profile);
+    free(decoder);
+}
+
+/* The index of the function that a record names; 0 if it cannot be called now. */
+static inline uint32_t callee_of(const struct decoder *decoder, uint32_t id)
+{
+    const bool valid = id >= FUNCTION_ID_EXCESS && id < decoder->ids.functions.count &&
+                       decoder->profile.accumulator.track.thread != ACCUMULATOR_HOST;
+    return unlikely(!valid) ? 0 : decoder->ids.functions.indexes[id];
+}
+
+static inline uint64_t *pending_on_top(struct decoder *decoder)
+{
+    return time_attribution_pending(&decoder->attribution, decoder->profile.accumulator.track.top);
+}
+
+static uint64_t *pending_of_top_function(struct decoder *decoder)
+{
+    const struct frame *top = decoder->profile.accumulator.track.top;
+    return &decoder->attribution.functions[top->function].pending;
+}
+
+static inline unsigned decode_call(struct decoder *decoder, uint32_t id)
+{
+    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct time_attribution *attribution = &decoder->attribution;
+    const uint32_t function = callee_of(decoder, id);
+    if (unlikely(!function))
+        return NOTICE_DAMAGED;
+    if (unlikely(!accumulator_enter(accumulator, function)))
+        return NOTICE_NO_MEMORY;
+    accumulator_count(accumulator);
+    struct function_overhead *callee = &attribution->functions[function];
+    const uint64_t half_cost = attribution->half_costs[callee->is_c ? COST_C_CALL : COST_LUA_CALL];
+    /* With a hook, a Lua function returns by a slower path, and that runs on its caller's time. */
+    const uint64_t shifted = callee->is_c ? 0 : half_cost / 4;
+    callee->pending += half_cost - shifted;
+    const struct frame *caller = accumulator->track.top - 1;
+    *time_attribution_pending(attribution, caller) += half_cost + shifted;
+    if (caller->step)
+        accumulator->steps.rows[caller->step].c_calls += callee->is_c;
+    return GO_ON;
+}
+
+/* A tail call is one event where a call is two. A zone costs two calls of C functions. */
+static inline unsigned decode_chain_member(struct decoder *decoder, uint32_t id, bool is_zone)
+{
+    struct accumulator *accumulator = &decoder->profile.accumulator;
+    const uint32_t function = callee_of(decoder, id);
+    if (!function || accumulator_is_empty(accumulator))
+        return NOTICE_DAMAGED;
+    const uint64_t *half_costs = decoder->attribution.half_costs;
+    const uint64_t share = is_zone ? 2 * half_costs[COST_C_CALL] : half_costs[COST_LUA_CALL] / 2;
+    *pending_on_top(decoder) += share;
+    decoder->attribution.functions[function].pending += share;
+    return unless_memory_ran_out(is_zone ? accumulator_open_zone(accumulator, function)
+                                         : accumulator_tail_call(accumulator, function));
+}
+
+static unsigned decode_enter(struct decoder *decoder, uint32_t id)
+{
+    struct accumulator *accumulator = &decoder->profile.accumulator;
+    const uint32_t function = callee_of(decoder, id);
+    if (!function)
+        return NOTICE_DAMAGED;
+    accumulator->functions[function].has_uncounted_call = true;
+    return unless_memory_ran_out(accumulator_enter(accumulator, function));
+}
+
+static unsigned decode_unwind(struct accumulator *accumulator, uint32_t frames)
+{
+    for (; frames > 0; frames--)
+        if (!accumulator_return(accumulator))
+            return NOTICE_DAMAGED;
+    return GO_ON;
+}
+
+static unsigned decode_resume(struct decoder *decoder, uint32_t thread, bool afresh)
+{
+    struct accumulator *accumulator = &decoder->profile.accumulator;
+    const struct track *track = &accumulator->track;
+    if (thread < track->thread_count ? track->threads[thread].running
+                                     : thread > track->thread_count)
+        return NOTICE_DAMAGED;
+    *pending_of_top_function(decoder) += 2 * decoder->attribution.half_costs[COST_SWITCH];
+    return unless_memory_ran_out(accumulator_resume(accumulator, thread, afresh));
+}
+
+static unsigned decode_suspend(struct decoder *decoder)
+{
+    if (decoder->profile.accumulator.track.thread == ACCUMULATOR_HOST)
+        return NOTICE_DAMAGED;
+    /* The rest of a yield runs on the resumer's time, so its pending overhead moves there. */
+    const uint64_t pending = *pending_of_top_function(decoder);
+    *pending_of_top_function(decoder) = 0;
+    accumulator_suspend(&decoder->profile.accumulator);
+    *pending_of_top_function(decoder) += pending;
+    return GO_ON;
+}
+
+__attribute__((noinline)) static bool find_row(struct decoder *decoder, uint32_t function,
+                                               struct step_site *site)
+{
+    if (decoder->steps_are_opcodes)
+        site->key %= vm_opcodes.count;
+    site->row = steps_find_row(&decoder->profile.accumulator.steps, function, site->key,
+                               decoder->steps_are_opcodes);
+    return time_attribution_grow(&decoder->attribution, &decoder->profile);
+}
+
+static inline void count_pair(struct decoder *decoder, uint32_t function, struct step_site *site)
+{
+    struct steps *steps = &decoder->profile.accumulator.steps;
+    if (unlikely(site->after != decoder->previous_opcode)) {
+        site->after = decoder->previous_opcode;
+        site->pair = site->after
+                         ? steps_find_pair(steps, function, site->after - 1, (uint16_t)site->key)
+                         : 0;
+    }
+    steps->pairs[site->pair].count++;
+    decoder->previous_opcode = (uint8_t)(site->key + 1);
+}
+
+static inline unsigned decode_step(struct decoder *decoder, uint32_t position)
+{
+    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct frame *top = accumulator->track.top;
+    if (unlikely(accumulator_is_empty(accumulator)))
+        return NOTICE_DAMAGED;
+    const uint64_t *half_costs = decoder->attribution.half_costs;
+    struct step_site *site = id_map_site(&decoder->ids, top->function, position);
+    if (unlikely(!site)) {
+        accumulator->steps.incomplete = true;
+        top->step = 0;
+        *pending_on_top(decoder) += 2 * (half_costs[COST_STEP] + half_costs[COST_INSTRUCTION]);
+        return GO_ON;
+    }
+    if (unlikely(!site->row) && !find_row(decoder, top->function, site))
+        return NOTICE_NO_MEMORY;
+    if (decoder->steps_are_opcodes)
+        count_pair(decoder, top->function, site);
+    top->step = site->row;
+    accumulator->steps.rows[top->step].count++;
+    *time_attribution_pending(&decoder->attribution, top) +=
+        2 * (half_costs[COST_STEP] + site->length * half_costs[COST_INSTRUCTION] +
+             site->search * half_costs[COST_SEARCH]);
+    return GO_ON;
+}
+
+static unsigned decode_fallback(struct accumulator *accumulator)
+{
+    if (accumulator_is_empty(accumulator))
+        return NOTICE_DAMAGED;
+    accumulator->steps.rows[accumulator->track.top[-1].step].fallbacks++;
+    return GO_ON;
+}
+
+static inline unsigned decode_block(struct decoder *decoder, enum record_kind kind,
+                                    const uint32_t *words, size_t count)
+{
+    if (unlikely(count < RECORD_BLOCK_WORDS))
+        return NOTICE_DAMAGED;
+    const struct block sent = record_get_block(words);
+    const struct heap_block block = { sent.address, sent.size };
+    const struct frame *top = decoder->profile.accumulator.track.top;
+    *pending_on_top(decoder) += 2 * decoder->attribution.half_costs[COST_BLOCK];
+    if (kind == RECORD_FREE) {
+        heap_release(&decoder->profile.heap, block);
+        return GO_ON;
+    }
+    const uint32_t function =
+        time_attribution_is_paused(&decoder->attribution) ? FUNCTION_ROOT : top->function;
+    return unless_memory_ran_out(
+        heap_allocate(&decoder->profile.heap, block, kind == RECORD_RESIZE, function, top->node));
+}
+
+static unsigned decode_stamp(struct decoder *decoder, uint32_t timing, const uint32_t *words,
+                             size_t count)
+{
+    if (count < RECORD_STAMP_WORDS || timing > TIMING_TICKS)
+        return NOTICE_DAMAGED;
+    uint64_t now;
+    memcpy(&now, &words[1], sizeof now);
+    if (unlikely(now > decoder->latest_possible))
+        return NOTICE_DAMAGED;
+    time_attribution_stamp(&decoder->attribution, &decoder->profile.accumulator, now,
+                           (enum timing)timing);
+    return GO_ON;
+}
+
+/* Blocks may have been freed unseen since the last collector ended, so none counts as live. */
+static unsigned decode_begin(struct decoder *decoder, unsigned extras)
+{
+    extras |= decoder->first_extras;
+    const unsigned mode = extras & ~(unsigned)EXTRA_MEMORY;
+    if (mode != 0 && mode != EXTRA_LINES && mode != EXTRA_OPCODES)
+        return NOTICE_DAMAGED;
+    while (decoder->profile.accumulator.track.thread != ACCUMULATOR_HOST)
+        accumulator_suspend(&decoder->profile.accumulator);
+    decoder->attribution.timing = TIMING_UNSEEN;
+    use_extras(decoder, extras);
+    heap_release_all(&decoder->profile.heap);
+    return unless_memory_ran_out(id_map_begin(&decoder->ids));
+}
+
+static unsigned decode_message(struct decoder *decoder, const uint32_t *words, size_t length)
+{
+    const uint32_t type = length >= sizeof type ? words[0] : 0;
+    struct costs_message costs;
+    if (type == MESSAGE_COSTS && length >= sizeof costs) {
+        time_attribution_set_costs(&decoder->attribution, memcpy(&costs, words, sizeof costs));
+        return GO_ON;
+    }
+    if (type == MESSAGE_CODE && !(decoder->profile.contents & (CONTENT_LINES | CONTENT_OPCODES)))
+        return NOTICE_DAMAGED;
+    const unsigned verdict = id_map_add(&decoder->ids, &decoder->profile, (enum message_type)type,
+                                        (struct bytes){ (const char *)words, length });
+    return verdict |
+           unless_memory_ran_out(time_attribution_grow(&decoder->attribution, &decoder->profile));
+}
+
+/* Everything but calls, tail calls, returns and steps. `*used` is 1 on entry. */
+__attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, uint32_t word,
+                                                       const uint32_t *words, size_t count,
+                                                       size_t *used)
+{
+    struct accumulator *accumulator = &decoder->profile.accumulator;
+    const enum record_kind kind = record_kind(word);
+    const uint32_t operand = record_operand(word);
+    switch (kind) {
+    case RECORD_STAMP:
+        *used = RECORD_STAMP_WORDS;
+        return decode_stamp(decoder, operand, words, count);
+    case RECORD_ZONE:
+        return decode_chain_member(decoder, operand, true);
+    case RECORD_ZONE_END:
+        accumulator_close_zone(accumulator, callee_of(decoder, operand));
+        return GO_ON;
+    case RECORD_ENTER:
+        return decode_enter(decoder, operand);
+    case RECORD_UNWIND:
+        return decode_unwind(accumulator, operand);
+    case RECORD_START:
+    case RECORD_RESUME:
+        return decode_resume(decoder, operand, kind == RECORD_START);
+    case RECORD_SUSPEND:
+        return decode_suspend(decoder);
+    case RECORD_FALLBACK:
+        return decode_fallback(accumulator);
+    case RECORD_ALLOCATE:
+    case RECORD_FREE:
+    case RECORD_RESIZE:
+        *used = RECORD_BLOCK_WORDS;
+        return decode_block(decoder, kind, words, count);
+    case RECORD_RETRACT:
+        heap_retract(&decoder->profile.heap);
+        return GO_ON;
+    case RECORD_BEGIN:
+        return decode_begin(decoder, operand);
+    case RECORD_RESET:
+        if (operand != RECORD_RESET_PROOF)
+            return NOTICE_DAMAGED;
+        decoder_reset(decoder);
+        return decoder->profile.notices & NOTICE_NO_MEMORY;
+    case RECORD_MESSAGE:
+        *used = record_message_words(operand);
+        return *used > count ? NOTICE_DAMAGED : decode_message(decoder, &words[1], operand);
+    default:
+        return NOTICE_DAMAGED;
+    }
+}
+
+static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t count,
+                          size_t enough)
+{
+    struct profile *profile = &decoder->profile;
+    size_t at = 0;
+    unsigned verdict = profile_has_stopped(profile) ? profile->notices : GO_ON;
+    while (at < enough && verdict == GO_ON) {
+        const uint32_t word = *(const volatile uint32_t *)&words[at]; /* checked, so read once */
+        size_t used = 1;
+        if (word == record_word(RECORD_RETURN, 0))
+            verdict = accumulator_return(&profile->accumulator) ? GO_ON : NOTICE_DAMAGED;
+        else if (record_kind(word) == RECORD_CALL)
+            verdict = decode_call(decoder, record_operand(word));
+        else if (record_kind(word) == RECORD_STEP)
+            verdict = decode_step(decoder, record_operand(word));
+        else if (record_kind(word) == RECORD_TAIL_CALL)
+            verdict = decode_chain_member(decoder, record_operand(word), false);
+        else
+            verdict = decode_other(decoder, word, &words[at], count - at, &used);
+        at += used;
+    }
+    if (profile->accumulator.steps.out_of_memory)
+        verdict |= NOTICE_NO_MEMORY;
+    profile->notices |= verdict;
+    return verdict == GO_ON ? at : count;
+}
+
+size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count, size_t enough)
+{
+    if (count == 0)
+        return 0;
+    /* What was learnt during a silence holds up to the stamp that ends it. */
+    const size_t used =
+        record_kind(words[0]) == RECORD_STAMP ? decode_some(decoder, words, count, 1) : 0;
+    decoder->attribution.idle = decoder->attribution.hook_lost = false;
+    decoder->attribution.frames_gone = 0;
+    if (enough > count)
+        enough = count;
+    return used >= enough ? used
+                          : used + decode_some(decoder, words + used, count - used, enough - used);
+}
+
+void decoder_tick(struct decoder *decoder, uint64_t now, enum activity activity)
+{
+    if (!profile_has_stopped(&decoder->profile))
+        time_attribution_tick(&decoder->attribution, &decoder->profile.accumulator, now, activity);
+}
+
+void decoder_reset(struct decoder *decoder)
+{
+    decoder->reset_at = decoder->attribution.last_reading;
+    decoder->previous_opcode = 0;
+    time_attribution_reset(&decoder->attribution);
+    profile_reset(&decoder->profile);
+}
+
+struct snapshot *decoder_snapshot(struct decoder *decoder, bool has_ended, bool begin_lap)
+{
+    const struct time_attribution *attribution = &decoder->attribution;
+    struct run_facts *run = &decoder->profile.run;
+    run->overhead_ns = attribution->overhead / COST_SCALE;
+    run->is_running = !has_ended && !attribution->pause_pending && !attribution->hook_lost;
+    run->frames_gone = attribution->frames_gone;
+    return profile_snapshot(&decoder->profile, begin_lap);
+}

@@ -1,0 +1,74 @@
+/* The reader, on a ring that the test writes to as a collector would. */
+#include "support/profiled.h"
+#include "support/suite.h"
+#include "trace/reader.h"
+
+static struct reader reader;
+
+static void put(enum record_kind kind, uint32_t operand)
+{
+    *ring_at(reader.ring, reader.ring->head) = record_word(kind, operand);
+    reader.ring->head++;
+}
+
+static void stamp(enum timing timing)
+{
+    const uint64_t now = clock_read(reader.tsc);
+    put(RECORD_STAMP, timing);
+    memcpy(ring_at(reader.ring, reader.ring->head), &now, sizeof now);
+    reader.ring->head += RECORD_STAMP_WORDS - 1;
+}
+
+static void start_reader(void)
+{
+    struct ring *ring = ring_create_local();
+    ck_assert(ring && reader_init(&reader, ring, 0));
+    put(RECORD_START, 1);
+    put(RECORD_CALL, FUNCTION_ID_EXCESS);
+    stamp(TIMING_STOPWATCH);
+}
+
+/* The script either has stopped collection itself, or has yet to see the viewer's request. */
+START_TEST(time_goes_on_when_the_script_starts_after_a_pause)
+{
+    start_reader();
+    if (_i == 0) {
+        reader.ring->collecting = false;
+        stamp(TIMING_UNSEEN);
+    }
+    reader_collect(&reader, false);
+    const uint64_t before_ns = reader_snapshot(&reader, false)->total_ns;
+
+    reader.ring->collecting = true;
+    if (_i == 1)
+        reader_catch_up(&reader);
+    stamp(TIMING_STOPWATCH);
+    for (const uint64_t began_ns = clock_monotonic_ns();
+         clock_monotonic_ns() - began_ns < NS_PER_MS;)
+        continue;
+    stamp(TIMING_UNSEEN);
+    ck_assert_uint_gt(reader_snapshot(&reader, false)->total_ns, before_ns + NS_PER_MS / 2);
+}
+END_TEST
+
+START_TEST(decoding_after_the_scripts_end_is_overhead)
+{
+    start_reader();
+    while (reader.ring->head < RING_WORDS - RING_SLACK_WORDS) {
+        put(RECORD_CALL, FUNCTION_ID_EXCESS);
+        put(RECORD_RETURN, 0);
+    }
+    stamp(TIMING_UNSEEN);
+    reader.ring->ended_at = clock_read(reader.tsc);
+    const uint64_t began_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    reader_catch_up(&reader);
+    const uint64_t decoding_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    ck_assert_uint_gt(reader_snapshot(&reader, false)->overhead_ns, decoding_ns / 2);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_loop_test(tests, time_goes_on_when_the_script_starts_after_a_pause, 0, 2);
+    tcase_add_test(tests, decoding_after_the_scripts_end_is_overhead);
+}

@@ -30,7 +30,7 @@ static void derive_columns(void)
     }
 }
 
-/* As the functions first ran, with the vanished ones last. */
+/* In the order in which the functions first ran, with the vanished ones last. */
 static int compare_first_runs(const void *left, const void *right)
 {
     const struct change *a = left, *b = right;

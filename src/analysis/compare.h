@@ -72,7 +72,7 @@ struct compare_column {
     enum compare_aspect aspect;
 };
 
-/* Each figure and its difference; the mark and the share make up for the two columns of text. */
+/* A column of figures gives two. The two of text give one each, and MARK and EXCL% are added. */
 enum {
     COMPARE_COLUMN_COUNT = 2 * COLUMN_COUNT
 };

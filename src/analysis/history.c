@@ -1,6 +1,6 @@
 /*
- * A snapshot can take tens of megabytes, so only one every two seconds is kept, as a mark. The
- * lap_max_ns of a mark, and of the latest snapshot, covers the time since the mark before it.
+ * A snapshot can take tens of megabytes, so only one every two seconds is kept, as a mark. In
+ * a mark, and in the latest snapshot, METRIC_LAP_MAX covers the time since the previous mark.
  */
 #include "analysis/history.h"
 

@@ -1,4 +1,4 @@
-/* history.h - the latest snapshot of a run, and as much of the earlier ones as tells "lately". */
+/* history.h - the latest snapshot of a run, and enough earlier ones to show recent activity. */
 #ifndef LUATOP_ANALYSIS_HISTORY_H
 #define LUATOP_ANALYSIS_HISTORY_H
 

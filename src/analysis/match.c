@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/sort.h"
 
-/* What may tell namesakes apart, the most telling first. */
+/* What may tell apart functions of one name in one file, the strongest first. */
 enum clue {
     CLUE_TEXT,
     CLUE_FIRST_LINE,
@@ -19,7 +19,7 @@ enum clue {
 
 struct candidate {
     const struct function *function;
-    const char *file; /* the same in both profiles */
+    const char *file; /* its name after any rename, so the same in both profiles */
     bool in_base;
     uint64_t clues[CLUE_COUNT];
 };
@@ -84,7 +84,7 @@ static int compare_groups(const struct candidate *a, const struct candidate *b, 
     return result;
 }
 
-/* C functions have no lines, so their figures are all there is to go by. */
+/* C functions have no lines, so they can be matched only by their figures. */
 static uint64_t weight_of(const struct function *function)
 {
     return function->metrics[METRIC_CALLS] ? function->metrics[METRIC_CALLS]
@@ -119,7 +119,7 @@ static struct change change_of(const struct candidate *one, const struct candida
                         : (struct change){ partner, one->function };
 }
 
-/* Pairs a group in order. Of the side that has more, those that fit worst stay single. */
+/* Pairs a group in order. The larger side leaves unpaired those whose weights fit worst. */
 static void pair_in_order(const struct candidate *group, size_t size, size_t in_base,
                           struct change **next)
 {

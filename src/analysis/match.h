@@ -10,10 +10,11 @@ struct change {
 };
 
 /*
- * Pairs the rows of two profiles by file, which may have been renamed, and name. Namesakes in one
- * file are told apart by their text, else their first line's text, else their order, else their
- * line; those that none of these decides stay unpaired. Namesakes in C go by their calls, or time.
- * The caller frees the result, which is NULL when memory runs out.
+ * Pairs the rows of two profiles by file, which may have been renamed, and name. Functions of one
+ * name in one file are told apart by their text, else their first line's text, else their order,
+ * else their line number; the rest stay unpaired. C functions of one name are paired by their
+ * calls, or by their time when sampled. The caller frees the result, which is NULL when memory runs
+ * out.
  */
 struct change *match_functions(const struct snapshot *base, const struct snapshot *now,
                                size_t *count);

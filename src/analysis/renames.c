@@ -41,7 +41,7 @@ uint64_t renames_hash_line(const char *line, size_t length)
     return hash;
 }
 
-/* Neighbouring functions mostly share a source; other repeats are dropped later. */
+/* Consecutive functions mostly share a source. keep_unmatched drops the other repeats. */
 static size_t list_files(struct profiled_file *out, const struct snapshot *snapshot, bool in_base)
 {
     size_t count = 0;

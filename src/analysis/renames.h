@@ -1,4 +1,4 @@
-/* renames.h - finds the files of one profile that go by other names in another, as copies do. */
+/* renames.h - finds the files that two profiles know by different names, such as copies. */
 #ifndef LUATOP_ANALYSIS_RENAMES_H
 #define LUATOP_ANALYSIS_RENAMES_H
 

@@ -5,7 +5,7 @@
 
 #include "base/sort.h"
 
-struct order {
+struct table_order {
     const struct table_source *source;
     const struct column *column;
     uint64_t flip; /* all ones to reverse, by exclusive or */
@@ -18,12 +18,12 @@ struct tie {
     uint32_t count, offset;
 };
 
-static const struct function *function_of(const struct order *order, const struct keyed *item)
+static const struct function *function_of(const struct table_order *order, const struct keyed *item)
 {
     return order->source->function(order->source->context, item->index);
 }
 
-static void sort_by_value(const struct order *order, struct keyed *items, size_t count)
+static void sort_by_value(const struct table_order *order, struct keyed *items, size_t count)
 {
     const struct table_source *source = order->source;
     for (size_t i = 0; i < count; i++) {
@@ -35,12 +35,12 @@ static void sort_by_value(const struct order *order, struct keyed *items, size_t
     sort_keyed(items, count, order->spare);
 }
 
-static bool is_by_position(const struct order *order)
+static bool is_by_position(const struct table_order *order)
 {
     return order->column == &columns[COLUMN_POSITION];
 }
 
-/* The next eight bytes as a number that orders like strcmp; it ends in 0 where the text has. */
+/* The next eight bytes as a number that orders like strcmp; its low byte is 0 if the text ends. */
 static uint64_t text_key(const char *text)
 {
     uint64_t key = 0;
@@ -51,7 +51,7 @@ static uint64_t text_key(const char *text)
     return key;
 }
 
-static void sort_by_line(const struct order *order, struct keyed *items, size_t count)
+static void sort_by_line(const struct table_order *order, struct keyed *items, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         items[i].key = function_of(order, &items[i])->line ^ order->flip;
@@ -59,8 +59,8 @@ static void sort_by_line(const struct order *order, struct keyed *items, size_t 
 }
 
 /* Orders a tie by its next bytes. Adds the ties that remain at `rest`, and returns their end. */
-static struct tie *break_tie(const struct order *order, const char *const *texts, struct tie tie,
-                             struct tie *rest)
+static struct tie *break_tie(const struct table_order *order, const char *const *texts,
+                             struct tie tie, struct tie *rest)
 {
     const char *previous = NULL;
     uint64_t key = 0;
@@ -85,7 +85,7 @@ static struct tie *break_tie(const struct order *order, const char *const *texts
     return rest;
 }
 
-static bool sort_by_text(const struct order *order, struct keyed *items, size_t count)
+static bool sort_by_text(const struct table_order *order, struct keyed *items, size_t count)
 {
     const char **texts = calloc(order->source->row_limit + 1, sizeof *texts);
     struct tie *ties = calloc(count / 2 + 1, sizeof *ties);
@@ -113,7 +113,8 @@ bool table_sort(struct table *table, const struct table_source *source, const st
     for (size_t i = 0; i < table->count; i++)
         items[i].index = table->rows[i];
 
-    const struct order order = { source, sort, reversed ? UINT64_MAX : 0, items + table->count };
+    const struct table_order order = { source, sort, reversed ? UINT64_MAX : 0,
+                                       items + table->count };
     if (!sort->text)
         sort_by_value(&order, items, table->count);
     const bool sorted = !sort->text || sort_by_text(&order, items, table->count);

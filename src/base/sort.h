@@ -1,4 +1,4 @@
-/* sort.h - a stable radix sort, fast enough to reorder the largest table between two keys. */
+/* sort.h - a stable radix sort, fast enough to reorder the largest table at a key press. */
 #ifndef LUATOP_BASE_SORT_H
 #define LUATOP_BASE_SORT_H
 

@@ -38,7 +38,7 @@ struct call_graph {
     uint64_t totals[CALL_GRAPH_MOST_EVENTS];
     uint64_t *own_costs;
 
-    /* By caller. What a full tree lacks of a function's calls and time comes from (other paths). */
+    /* Sorted by caller. Calls that a full tree has no paths for come from (other paths). */
     struct edge *edges;
     uint64_t *edge_costs;
     size_t edge_count;

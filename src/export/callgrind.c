@@ -28,7 +28,7 @@ static void write_name(FILE *out, const char *key, uint32_t number, bool *named,
     fprintf(out, "%s=(%" PRIu32 ")", key, number + 1);
     if (!named[number]) {
         named[number] = true;
-        /* Readers drop leading spaces, which may be all there is. */
+        /* Readers drop leading spaces, and a name may consist of nothing else. */
         fputs(*name == ' ' ? " \\x20" : " ", out);
         /*
          * callgrind_annotate strips its working directory from some paths and not from others, and

@@ -14,8 +14,8 @@
 #include "export/writers.h"
 
 enum {
-    START_US = 1000000,    /* to DevTools, a time of 0 is no time */
-    MOST_CHILDREN = 50000, /* it passes a node's children as arguments, and overflows its stack */
+    START_US = 1000000,    /* DevTools takes a time of 0 for a missing one */
+    MOST_CHILDREN = 50000, /* more children of one node overflow the stack of DevTools */
     NODE_BYTES = 140,      /* without the name and the file */
 };
 
@@ -47,8 +47,8 @@ static const char *escape(const char *text, char out[2 * SNAPSHOT_FILE_SIZE])
 }
 
 /*
- * Readers know a function by name, script, line and column, so namesakes get columns of their own.
- * They also give a meaning to names such as "(idle)", which a Lua function must not have.
+ * Readers know a function by name, script, line and column, so each of several with the same name
+ * and line gets its own column. Names such as "(idle)" are special to them, so those get a label.
  */
 static char *encode_frame(const struct json_writer *writer, uint32_t index)
 {
@@ -94,7 +94,7 @@ static void write_lines(const struct json_writer *writer, uint32_t node)
         fputs("],", writer->out);
 }
 
-/* Children past the limit go under an (other paths) node, and so on. */
+/* Children past the limit go under an added (other paths) node, which has the same limit. */
 static bool write_node(const struct json_writer *writer, uint32_t node)
 {
     const struct pruned_tree *tree = &writer->tree;

@@ -19,7 +19,7 @@ static void compose(char out[LABEL_SIZE], const struct function *function, uint3
         snprintf(ordinal, sizeof ordinal, " #%" PRIu32, namesakes + 1);
 
     if (function->kind == FUNCTION_LUA) {
-        /* The end of a path says the most. It is cut between characters. */
+        /* A long path keeps its end, which says the most. It is cut between characters. */
         const char *file = function->source->file;
         const size_t length = strlen(file);
         const char *tail = length > LONGEST_FILE ? file + length - LONGEST_FILE : file;
@@ -35,34 +35,30 @@ static void compose(char out[LABEL_SIZE], const struct function *function, uint3
     }
 }
 
-static bool fill(struct label *labels, const struct snapshot *snapshot)
+static bool fill(struct label *labels, const struct snapshot *snapshot, struct map *uses)
 {
-    struct map seen = { 0 };
-    uint32_t *uses = calloc(snapshot->function_count, sizeof *uses);
-    size_t i = 0;
-    for (; uses && i < snapshot->function_count; i++) {
+    for (size_t i = 0; i < snapshot->function_count; i++) {
         char text[LABEL_SIZE];
-        uint32_t number;
         compose(text, &snapshot->functions[i], 0);
-        if (!map_number(&seen, hash_text(text), &number))
-            break;
-        labels[i].namesakes = uses[number]++;
+        const uint64_t key = hash_text(text);
+        labels[i].namesakes = map_get(uses, key);
         if (labels[i].namesakes)
             compose(text, &snapshot->functions[i], labels[i].namesakes);
         labels[i].text = strdup(text);
-        if (!labels[i].text)
-            break;
+        if (!labels[i].text || !map_put(uses, key, labels[i].namesakes + 1))
+            return false;
     }
-    free(uses);
-    map_free(&seen);
-    return i == snapshot->function_count;
+    return true;
 }
 
 /* The array ends with a label that has no text. */
 struct label *labels_build(const struct snapshot *snapshot)
 {
     struct label *labels = calloc(snapshot->function_count + 1, sizeof *labels);
-    if (labels && fill(labels, snapshot))
+    struct map uses;
+    const bool filled = map_init(&uses) && labels && fill(labels, snapshot, &uses);
+    map_free(&uses);
+    if (filled)
         return labels;
     labels_free(labels);
     return NULL;

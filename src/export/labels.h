@@ -12,7 +12,7 @@
 
 struct label {
     char *text;
-    uint32_t namesakes; /* earlier functions with the same name and position */
+    uint32_t namesakes; /* how many earlier functions have the same name and position */
 };
 
 /* One label per function, or NULL when memory runs out. */

@@ -61,7 +61,7 @@ struct encoder {
     enum metric types[METRIC_COUNT]; /* those that the snapshot has */
     size_t type_count;
     struct byte_buffer profile, message, inner;
-    struct byte_buffer callers; /* the locations above the node at hand */
+    struct byte_buffer callers; /* the locations of the current node's callers */
     struct map strings, line_locations;
 };
 
@@ -169,7 +169,8 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
     return id;
 }
 
-/* There is no system name: given one, pprof strips what is in brackets and merges what is left. */
+/* system_name is left unset: given one, pprof strips what is in brackets and merges what is left.
+ */
 static void add_functions(struct encoder *encoder)
 {
     const struct pruned_tree *tree = &encoder->tree;
@@ -191,7 +192,7 @@ static void add_functions(struct encoder *encoder)
     }
 }
 
-/* The sample has `ns` of the node's time and, unless it is a line's, all its other figures. */
+/* A line's sample has only its time, `ns`. The node's own sample also has its other figures. */
 static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location, uint64_t ns,
                        bool is_line)
 {

@@ -132,7 +132,7 @@ static void begin_list(struct coder *coder, enum list_id id, const char *items)
         fail(coder, "out of memory");
 }
 
-/* Texts may fill half of what a reader takes; one that would overfill it is left out. */
+/* Source texts may fill half of the largest body. A text that does not fit is left out. */
 static void code_source(struct coder *coder, struct source *source)
 {
     const bool has_text =
@@ -158,7 +158,7 @@ static void write_sources(struct coder *coder)
     }
 }
 
-/* The sources go behind the body, in the same block. As that moves it, they are read first. */
+/* The sources are appended to the storage. That may move it, so they are read before any string. */
 static void read_sources(struct coder *coder)
 {
     const size_t count = take_count(coder, SAVED_MOST_FUNCTIONS, "sources");
@@ -362,7 +362,7 @@ enum {
     SECTION_COUNT = ARRAY_LENGTH(fixed_sections) + METRIC_COUNT
 };
 
-/* A tag may recur; only its first place is used. */
+/* Several metrics may name one section; only the first place with a tag is used. */
 static struct section section_at(size_t place)
 {
     if (place < ARRAY_LENGTH(fixed_sections))

@@ -64,14 +64,14 @@ static bool subtract_metrics(struct snapshot *snapshot, const struct snapshot *e
     return shrank;
 }
 
-/* Cuts a cost down to what is left, and takes it from that. */
+/* Limits a cost to what is left of a budget, and takes it out of the budget. */
 static void spend(uint64_t *cost, uint64_t *left)
 {
     *cost = MIN(*cost, *left);
     *left -= *cost;
 }
 
-/* A full tree cannot give the table, so the two are made to agree on the smaller total. */
+/* The table cannot be rebuilt from a full tree, so both are cut down to the smaller total. */
 static void settle_total(struct snapshot *snapshot)
 {
     uint64_t in_table = 0, in_tree = snapshot_node_total(snapshot, METRIC_EXCL);

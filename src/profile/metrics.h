@@ -23,7 +23,7 @@ enum content {
 
 /* Saved profiles and callgrind's events have this order, so a new metric goes last. */
 enum metric {
-    METRIC_CALLS, /* 0 with a cost: the call began before a reset, or beneath another resumer */
+    METRIC_CALLS, /* may be 0 despite a cost: the call began before a reset or a resume */
     METRIC_EXCL,
     METRIC_INCL,
     METRIC_MAX,     /* the longest single call, open ones included */
@@ -56,14 +56,14 @@ struct metric_info {
     enum combination combination;
     enum metric of;
     unsigned needs;    /* the bit of enum content that says that it was collected; 0 for always */
-    bool counts_calls; /* so sampling cannot know it */
+    bool counts_calls; /* it needs single calls, which sampling does not see */
     bool by_path;      /* call paths have it too; only for a sum or a level */
     unsigned pprof_place; /* its place among pprof's sample types; below METRIC_COUNT */
     size_t in_line;       /* its offset in struct line; 0 if lines do not have it */
 
     /*
      * The tag of its section in a saved profile. A released section never changes, so a new metric
-     * takes a new tag and a new bit in `needs`; metrics that share the one share the other.
+     * takes a new tag and a new bit in `needs`; metrics that share a tag share the bit.
      */
     const char *section;
 

@@ -95,7 +95,7 @@ struct opcode_pair {
     uint64_t count;
 };
 
-/* What the reader of the numbers must be told. */
+/* Warnings that go with the figures, wherever those are shown. */
 enum notice {
     NOTICE_FUNCTIONS_FULL = 1 << 0,
     NOTICE_TREE_FULL = 1 << 1,

@@ -30,9 +30,9 @@ struct column {
     const char *name; /* as --sort takes it */
     const char *title;
     const char *csv_title;
-    unsigned csv_place; /* among the figures of the CSV; below COLUMN_COUNT */
     const char *help;
     const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
+    unsigned csv_place; /* among the figures of the CSV; below COLUMN_COUNT */
     enum metric metric;
     bool per_call;        /* the metric is divided by the calls */
     bool always_compared; /* a comparison shows it even when it is sorted by another */

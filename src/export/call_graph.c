@@ -174,15 +174,16 @@ static bool build_edges(struct call_graph *graph, const struct snapshot *snapsho
 {
     const size_t most = snapshot->node_count + snapshot->function_count;
     struct keyed *order = sort_allocate(most);
-    uint32_t *node_edges = malloc(snapshot->node_count * sizeof *node_edges);
-    graph->edges = malloc(most * sizeof *graph->edges);
-    if (order && node_edges && graph->edges) {
+    uint32_t *node_edges = calloc(snapshot->node_count, sizeof *node_edges);
+    graph->edges = calloc(most, sizeof *graph->edges);
+    const bool allocated = order && node_edges && graph->edges;
+    if (allocated) {
         list_edges(graph, snapshot, order, node_edges);
         graph->edge_costs = calloc(graph->edge_count * graph->event_count + 1, sizeof(uint64_t));
     }
     free(order);
     const bool built =
-        graph->edge_costs && charge_edges(graph, snapshot, node_edges) &&
+        allocated && graph->edge_costs && charge_edges(graph, snapshot, node_edges) &&
         (!(snapshot->notices & NOTICE_TREE_FULL) || charge_other_paths(graph, snapshot));
     free(node_edges);
     if (built)

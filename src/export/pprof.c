@@ -61,7 +61,7 @@ struct encoder {
     enum metric types[METRIC_COUNT]; /* those that the snapshot has */
     size_t type_count;
     struct byte_buffer profile, message, inner;
-    struct byte_buffer callers; /* the locations of the current node's callers */
+    struct byte_buffer callers; /* the locations of a node's callers, kept for its next sibling */
     struct map strings, line_locations;
 };
 
@@ -220,9 +220,11 @@ static void add_samples(struct encoder *encoder, uint32_t node)
 {
     const struct pruned_tree *tree = &encoder->tree;
     const struct tree_node *nodes = tree->nodes;
-    encoder->callers.length = 0;
-    for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
-        byte_buffer_add_varint(&encoder->callers, id_of(nodes[above].function));
+    if (node != TREE_ROOT && nodes[node].parent != nodes[node - 1].parent) {
+        encoder->callers.length = 0;
+        for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
+            byte_buffer_add_varint(&encoder->callers, id_of(nodes[above].function));
+    }
 
     uint64_t rest_ns = tree->metrics[METRIC_EXCL][node];
     for (uint32_t i = tree->first_lines[node]; i < tree->first_lines[node + 1]; i++) {

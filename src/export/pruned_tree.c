@@ -62,7 +62,8 @@ static void merge_node(struct pruner *pruner, uint32_t index, uint32_t anchor, u
     const struct tree_node *nodes = pruner->tree->nodes;
     const uint32_t function = pruner->tree->snapshot->nodes[index].function;
     bool keeps_frame = pruner->weights.outermost[index] && !pruner->notes[anchor].gathers;
-    tree_share(&pruner->builder, anchor);
+    if (!nodes[anchor].shared)
+        tree_share(&pruner->builder, anchor);
     if (keeps_frame && pruner->has_callees[index] &&
         (pruner->weights.totals[index] < lightest ||
          nodes[anchor].depth + 2 >= PRUNED_TREE_DEEPEST)) {

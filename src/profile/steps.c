@@ -99,47 +99,33 @@ void steps_charge(struct steps *steps, uint32_t row, uint32_t node, uint64_t ns)
     steps->path_lines[index].excl_ns += ns;
 }
 
-static bool is_blank(const struct step_row *row)
+static void read_row(const struct step_row *row, struct snapshot *snapshot)
 {
-    return !row->count && !row->excl_ns && !row->fallbacks && !row->c_calls;
-}
-
-static bool read_lines(const struct steps *steps, struct snapshot *snapshot)
-{
-    snapshot->lines = calloc(steps->row_count, sizeof *snapshot->lines);
-    snapshot->path_lines = calloc(steps->path_line_count, sizeof *snapshot->path_lines);
-    if (!snapshot->lines || !snapshot->path_lines)
-        return false;
-    for (const struct step_row *row = steps->rows + 1; row < steps->rows + steps->row_count; row++)
-        if (!row->is_opcode && !is_blank(row))
-            snapshot->lines[snapshot->line_count++] =
-                (struct line){ row->function, row->key,       row->count,
-                               row->excl_ns,  row->fallbacks, row->c_calls };
-    for (size_t i = 1; i < steps->path_line_count; i++)
-        if (snapshot->nodes[steps->path_lines[i].node].function != FUNCTION_OTHER_PATHS)
-            snapshot->path_lines[snapshot->path_line_count++] = steps->path_lines[i];
-    return true;
-}
-
-static bool read_opcodes(const struct steps *steps, struct snapshot *snapshot)
-{
-    snapshot->opcodes = calloc(steps->row_count, sizeof *snapshot->opcodes);
-    snapshot->pairs = calloc(steps->pair_count, sizeof *snapshot->pairs);
-    if (!snapshot->opcodes || !snapshot->pairs)
-        return false;
-    for (const struct step_row *row = steps->rows + 1; row < steps->rows + steps->row_count; row++)
-        if (row->is_opcode && (row->count || row->excl_ns))
-            snapshot->opcodes[snapshot->opcode_count++] =
-                (struct opcode){ row->function, row->key, row->count, row->excl_ns };
-    for (size_t i = 1; i < steps->pair_count; i++)
-        if (steps->pairs[i].count)
-            snapshot->pairs[snapshot->pair_count++] = steps->pairs[i];
-    return true;
+    if (row->is_opcode && (row->count || row->excl_ns))
+        snapshot->opcodes[snapshot->opcode_count++] =
+            (struct opcode){ row->function, row->key, row->count, row->excl_ns };
+    if (!row->is_opcode && (row->count || row->excl_ns || row->fallbacks || row->c_calls))
+        snapshot->lines[snapshot->line_count++] =
+            (struct line){ row->function, row->key,       row->count,
+                           row->excl_ns,  row->fallbacks, row->c_calls };
 }
 
 bool steps_read(const struct steps *steps, struct snapshot *snapshot)
 {
     snapshot->notices |= steps->incomplete ? NOTICE_CODE_FULL : 0;
-    return (!(snapshot->contents & CONTENT_LINES) || read_lines(steps, snapshot)) &&
-           (!(snapshot->contents & CONTENT_OPCODES) || read_opcodes(steps, snapshot));
+    snapshot->lines = calloc(steps->row_count, sizeof *snapshot->lines);
+    snapshot->opcodes = calloc(steps->row_count, sizeof *snapshot->opcodes);
+    snapshot->path_lines = calloc(steps->path_line_count, sizeof *snapshot->path_lines);
+    snapshot->pairs = calloc(steps->pair_count, sizeof *snapshot->pairs);
+    if (!snapshot->lines || !snapshot->opcodes || !snapshot->path_lines || !snapshot->pairs)
+        return false;
+    for (size_t i = 1; i < steps->row_count; i++)
+        read_row(&steps->rows[i], snapshot);
+    for (size_t i = 1; i < steps->path_line_count; i++)
+        if (snapshot->nodes[steps->path_lines[i].node].function != FUNCTION_OTHER_PATHS)
+            snapshot->path_lines[snapshot->path_line_count++] = steps->path_lines[i];
+    for (size_t i = 1; i < steps->pair_count; i++)
+        if (steps->pairs[i].count)
+            snapshot->pairs[snapshot->pair_count++] = steps->pairs[i];
+    return true;
 }

@@ -41,7 +41,7 @@ uint32_t steps_find_pair(struct steps *steps, uint32_t function, uint16_t first,
 
 void steps_charge(struct steps *steps, uint32_t row, uint32_t node, uint64_t ns);
 
-/* Fills in what the snapshot's contents ask for, once it has its nodes. False without memory. */
+/* Fills in the lines and opcodes of a snapshot that has its nodes. False without memory. */
 bool steps_read(const struct steps *steps, struct snapshot *snapshot);
 
 #endif

@@ -7,7 +7,7 @@ libluatop_a_SOURCES += \
 	src/sample/reading.c src/sample/reading.h \
 	src/sample/resolver_thread.c src/sample/resolver_thread.h \
 	src/sample/sampler.c src/sample/sampler.h \
-	src/sample/sampling.c src/sample/sampling.h \
+	src/sample/sampling.h \
 	src/sample/schedule.c src/sample/schedule.h \
 	src/sample/stack_reader.c src/sample/stack_reader.h \
 	src/sample/thread_sampler.c src/sample/thread_sampler.h

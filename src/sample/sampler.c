@@ -186,7 +186,8 @@ static void *watch_threads(void *context)
         if (sampler->sampling.ending)
             break;
         const uint64_t usual = (is_seeking(sampler) ? SEEKING_REST_MS : USUAL_REST_MS) * NS_PER_MS;
-        sampling_sleep(&sampler->sampling, changes, rest < usual ? rest : MAX(usual, fair_rest));
+        futex_wait(&sampler->sampling.changes, changes,
+                   rest < usual ? rest : MAX(usual, fair_rest));
     }
     end_all_threads(sampler);
     return NULL;

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "os/futex.h"
 #include "sample/function_ids.h"
 
 struct sampling {
@@ -21,8 +22,11 @@ struct sampling {
     struct profile profile;
 };
 
-/* Wakes all who sleep in sampling_sleep, having read `changes` before this call. */
-void sampling_announce(struct sampling *sampling);
-void sampling_sleep(struct sampling *sampling, unsigned changes, uint64_t ns);
+/* Wakes every thread that waits on `changes` with a value that it read before this call. */
+static inline void sampling_announce(struct sampling *sampling)
+{
+    sampling->changes++;
+    futex_wake(&sampling->changes);
+}
 
 #endif

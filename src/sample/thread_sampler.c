@@ -161,10 +161,10 @@ static void run_samples(struct sampler_thread *self)
     for (unsigned changes = sampling->changes; !self->is_ending; changes = sampling->changes) {
         const uint64_t now = clock_monotonic_ns();
         if (!sampling->collecting) {
-            sampling_sleep(sampling, changes, NS_PER_SECOND);
+            futex_wait(&sampling->changes, changes, NS_PER_SECOND);
             schedule->due_ns = clock_monotonic_ns();
         } else if (now < schedule->due_ns) {
-            sampling_sleep(sampling, changes, schedule->due_ns - now);
+            futex_wait(&sampling->changes, changes, schedule->due_ns - now);
         } else if (self->resolver && resolver_thread_is_busy(self->resolver)) {
             plan_next_sample(self, schedule->due_ns, true);
         } else if (!take_sample(self)) {

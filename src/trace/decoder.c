@@ -16,7 +16,7 @@ static unsigned unless_memory_ran_out(bool succeeded)
 
 static void use_extras(struct decoder *decoder, unsigned extras)
 {
-    decoder->steps_are_opcodes = extras & EXTRA_OPCODES;
+    decoder->extras = extras;
     decoder->previous_opcode = 0;
     decoder->profile.contents |= (extras & EXTRA_LINES ? CONTENT_LINES : 0) |
                                  (extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
@@ -148,10 +148,10 @@ static unsigned decode_suspend(struct decoder *decoder)
 __attribute__((noinline)) static bool find_row(struct decoder *decoder, uint32_t function,
                                                struct step_site *site)
 {
-    if (decoder->steps_are_opcodes)
+    if (decoder->extras & EXTRA_OPCODES)
         site->key %= vm_opcodes.count;
     site->row = steps_find_row(&decoder->profile.accumulator.steps, function, site->key,
-                               decoder->steps_are_opcodes);
+                               decoder->extras & EXTRA_OPCODES);
     return time_attribution_grow(&decoder->attribution, &decoder->profile);
 }
 
@@ -184,7 +184,7 @@ static inline unsigned decode_step(struct decoder *decoder, uint32_t position)
     }
     if (unlikely(!site->row) && !find_row(decoder, top->function, site))
         return NOTICE_NO_MEMORY;
-    if (decoder->steps_are_opcodes)
+    if (decoder->extras & EXTRA_OPCODES)
         count_pair(decoder, top->function, site);
     top->step = site->row;
     accumulator->steps.rows[top->step].count++;
@@ -258,7 +258,7 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
         time_attribution_set_costs(&decoder->attribution, memcpy(&costs, words, sizeof costs));
         return GO_ON;
     }
-    if (type == MESSAGE_CODE && !(decoder->profile.contents & (CONTENT_LINES | CONTENT_OPCODES)))
+    if (type == MESSAGE_CODE && !(decoder->extras & (EXTRA_LINES | EXTRA_OPCODES)))
         return NOTICE_DAMAGED;
     const unsigned verdict = id_map_add(&decoder->ids, &decoder->profile, (enum message_type)type,
                                         (struct bytes){ (const char *)words, length });

@@ -13,7 +13,7 @@ struct decoder {
     /* Of the Lua state that writes now. */
     struct time_attribution attribution;
     struct id_map ids;
-    bool steps_are_opcodes;
+    unsigned extras;         /* enum ring_extra */
     uint8_t previous_opcode; /* plus 1; 0 for none */
 
     unsigned first_extras;

@@ -23,9 +23,6 @@ static inline struct timespec clock_ns_timespec(uint64_t ns)
 uint64_t clock_system_ns(clockid_t clock);
 uint64_t clock_monotonic_ns(void);
 
-/* Whether the kernel itself keeps time by the processor's counter, and LUATOP_CLOCK allows it. */
-bool clock_has_tsc(void);
-
 /* In steps of the counter, or else in nanoseconds. */
 static inline uint64_t clock_read(bool tsc)
 {

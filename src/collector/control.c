@@ -115,7 +115,7 @@ static struct ring *ring(lua_State *L)
 }
 
 const struct control control_table = {
-    PACKAGE_VERSION, start, stop, reset, open_zone, close_zone, hide, begin_overhead, ring,
+    CONTROL_VERSION, start, stop, reset, open_zone, close_zone, hide, begin_overhead, ring,
 };
 
 const struct control *control_of(const lua_State *L)

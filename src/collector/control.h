@@ -13,6 +13,9 @@
 
 struct ring;
 
+/* The number grows whenever the table changes between two releases. */
+#define CONTROL_VERSION PACKAGE_VERSION "+1"
+
 struct control {
     const char *version; /* first in every release; the rest is only for the same one */
     void (*start)(lua_State *L);

@@ -13,6 +13,7 @@
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/interrupt.h"
+#include "collector/lifecycle.h"
 #include "collector/pause.h"
 #include "collector/threads.h"
 #include "os/cpus.h"

@@ -3,7 +3,6 @@
 #define LUATOP_COLLECTOR_EVENTS_H
 
 #include "collector/collector.h"
-#include "collector/lifecycle.h"
 
 /* The collector that is `standalone`, which HOOK_STANDALONE_CALLS need not look up. */
 extern struct collector *events_standalone __attribute__((visibility("hidden")));

@@ -61,14 +61,14 @@ struct collector *collector_create_writer(lua_State *L, struct ring *ring)
         collector_destroy(collector);
         return NULL;
     }
-    ring->landmarks = (struct ring_landmarks){
+    ring->peek_addresses = (struct ring_peek_addresses){
         .position = (uintptr_t)&collector->stacks.position,
         .heap = vm_heap_counters(collector->global),
         .status_offset = VM_STATUS_OFFSET,
         .frame_offset = VM_FRAME_OFFSET,
         .hook_offset = (uint32_t)vm_facts.hook_offset,
     };
-    hooks_list(ring->landmarks.hooks);
+    hooks_list(ring->peek_addresses.hooks);
     ring_identify_writer(ring);
     return collector;
 }

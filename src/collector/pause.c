@@ -65,6 +65,7 @@ void pause_begin(struct collector *collector, lua_State *L)
     if (!collector->has_viewer)
         return;
     paused = collector;
+    collector->os_thread = pthread_self(); /* the signal comes to this one */
     const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
     sigaction(RING_RESUME_SIGNAL, &action, &script_action);
     ring_identify_writer(collector->stream.ring);

@@ -15,8 +15,8 @@ bool profiler_check(lua_State *L, struct error *error)
     if (mismatch)
         return error_set(error, "cannot profile this build of Lua: %s", mismatch);
     const struct control *control = control_of(L);
-    return !control || strcmp(control->version, PACKAGE_VERSION) == 0 ||
-           error_set(error, "this is luatop " PACKAGE_VERSION ", but %s is running",
+    return !control || strcmp(control->version, CONTROL_VERSION) == 0 ||
+           error_set(error, "this is luatop " CONTROL_VERSION ", but %s is running",
                      control->version);
 }
 

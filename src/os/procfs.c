@@ -89,6 +89,23 @@ int procfs_yama_scope(void)
     return digit - '0';
 }
 
+bool procfs_has_steady_tsc(void)
+{
+    const char *choice = getenv("LUATOP_CLOCK");
+    if (choice && strcmp(choice, "monotonic") == 0)
+        return false;
+    /* The kernel lists the counter only while it finds it steady and equal on all cores. */
+    FILE *in = fopen("/sys/devices/system/clocksource/clocksource0/available_clocksource", "re");
+    if (!in)
+        return false;
+    char name[32];
+    bool listed = false;
+    while (!listed && fscanf(in, "%31s", name) == 1)
+        listed = strcmp(name, "tsc") == 0;
+    fclose(in);
+    return listed;
+}
+
 static enum task_state state_of(char letter)
 {
     if (letter == 'R')

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "os/channel.h"
 #include "os/futex.h"
+#include "os/procfs.h"
 #include "os/seccomp.h"
 #include "os/shared_memory.h"
 
@@ -85,7 +86,7 @@ static struct ring *create(int *fd)
         close(*fd);
         return NULL;
     }
-    ring->tsc = clock_has_tsc();
+    ring->tsc = procfs_has_steady_tsc();
     ring->created_ns = clock_monotonic_ns();
     ring->collecting = true;
     ring->writer_mapping = (uintptr_t)ring;

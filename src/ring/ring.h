@@ -52,7 +52,7 @@ enum {
 };
 
 /* Where in the writer's process the reader can see what a silent script is doing; see peek.h. */
-struct ring_landmarks {
+struct ring_peek_addresses {
     uint64_t position; /* a struct ring_position */
     uint64_t heap;     /* two signed 64-bit counters, whose sum is the heap's size */
     uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
@@ -106,7 +106,7 @@ struct ring {
     atomic_uint interrupts; /* SIGINTs that reached it */
     _Atomic uint64_t heap_bytes;
     _Atomic uint64_t ended_at; /* a clock reading; 0 while Lua lives */
-    struct ring_landmarks landmarks;
+    struct ring_peek_addresses peek_addresses;
 
     alignas(RING_HEADER_SIZE) uint32_t words[2 * RING_WORDS];
 };

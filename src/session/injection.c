@@ -83,8 +83,10 @@ static bool make_preloadable(char path[PATH_MAX], struct error *error)
 bool injection_prepare(struct injection *injection, enum injection_scope scope, const char *program,
                        struct error *error)
 {
-    /* It could not take luatop's variables out of its environment again. */
-    if (strchr(program, '/') && linker_is_static(program) && interpreter_is_stock(program)) {
+    /* A static interpreter could not take luatop's variables out of its environment again. */
+    char path[PATH_MAX];
+    if (interpreter_find_program(program, path) && linker_is_static(path) &&
+        interpreter_is_stock(path)) {
         if (scope != INJECT_MODULE)
             ring_server_note_no_collector("it is linked statically");
         injection->scope = INJECT_NOTHING;

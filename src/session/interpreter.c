@@ -103,8 +103,7 @@ bool interpreter_is_stock(const char *path)
     return has_mark;
 }
 
-/* The file that execvp would run. */
-static bool find_program(const char *name, char path[PATH_MAX])
+bool interpreter_find_program(const char *name, char path[PATH_MAX])
 {
     const char *folder = strchr(name, '/') ? "" : getenv("PATH");
     for (const char *end; folder; folder = *end ? end + 1 : NULL) {
@@ -124,7 +123,7 @@ static bool find_program(const char *name, char path[PATH_MAX])
 static int find_version(const char *name, char version[BANNER_SIZE])
 {
     char path[PATH_MAX];
-    if (find_program(name, path) && interpreter_is_stock(path)) {
+    if (interpreter_find_program(name, path) && interpreter_is_stock(path)) {
         snprintf(version, BANNER_SIZE, WANTED_VERSION);
         return 0;
     }
@@ -178,7 +177,7 @@ static const char *lua_in_first_line(const char *path, char *line, int size)
 bool interpreter_is_other(const char *command, struct error *reason)
 {
     char path[PATH_MAX], line[PATH_MAX], version[BANNER_SIZE];
-    if (!find_program(command, path))
+    if (!interpreter_find_program(command, path))
         return false;
     const char *lua =
         has_name_of_lua(command) ? command : lua_in_first_line(path, line, sizeof line);

@@ -2,6 +2,8 @@
 #ifndef LUATOP_SESSION_INTERPRETER_H
 #define LUATOP_SESSION_INTERPRETER_H
 
+#include <limits.h>
+
 #include "base/error.h"
 
 /*
@@ -16,6 +18,9 @@ bool interpreter_is_stock(const char *path);
 
 /* Whether a command is another version of Lua, or a script for one. If so, it says which. */
 bool interpreter_is_other(const char *command, struct error *reason);
+
+/* The file that execvp would run for this name. */
+bool interpreter_find_program(const char *name, char path[PATH_MAX]);
 
 /* Describes a failure to execute a program, with the exit status that env would give it. */
 bool interpreter_cannot_run(const char *name, int reason, struct error *error);

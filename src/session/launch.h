@@ -9,9 +9,9 @@
 #include "session/script_terminal.h"
 
 struct launch {
-    const char *interpreter;                /* NULL if the script is a command by itself */
-    char **script;                          /* and its arguments */
-    int ring_fd;                            /* -1 to run without the collector */
+    const char *interpreter; /* NULL if the script is a command by itself */
+    char **script;           /* and its arguments */
+    bool is_traced;          /* the ring's server is open, and the collector is to be loaded */
     const struct script_terminal *terminal; /* NULL for none */
     /* As luatop inherited them. */
     sigset_t signal_mask;

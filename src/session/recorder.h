@@ -12,7 +12,6 @@
 
 struct recorder {
     const struct recorder_methods *methods;
-    int ring_fd;                   /* -1 if the script needs no collector */
     const atomic_bool *collecting; /* NULL unless the script, too, can start and stop collection */
 };
 

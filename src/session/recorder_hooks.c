@@ -13,6 +13,7 @@
 struct hooks {
     struct recorder recorder;
     struct ring *ring;
+    int ring_fd;
     struct reader_thread *reader_thread;
     const struct settings *settings;
 };
@@ -35,7 +36,7 @@ static void serve_snapshot(void *context, const struct snapshot *snapshot)
         export_stream(out, "the snapshot", format_named("luatop"), &report, &unused);
         fclose(out);
     }
-    ring_put_snapshot(hooks->ring, hooks->recorder.ring_fd, bytes, bytes ? size : 0);
+    ring_put_snapshot(hooks->ring, hooks->ring_fd, bytes, bytes ? size : 0);
     free(bytes);
 }
 
@@ -63,7 +64,7 @@ static void destroy(struct recorder *recorder)
     if (hooks->reader_thread)
         reader_thread_destroy(hooks->reader_thread);
     ring_unmap(hooks->ring);
-    close(recorder->ring_fd);
+    close(hooks->ring_fd);
     free(hooks);
 }
 
@@ -126,14 +127,14 @@ static const struct recorder_methods methods = {
 struct recorder *recorder_for_hooks(const struct settings *settings, struct error *error)
 {
     struct hooks *hooks = calloc(1, sizeof *hooks);
-    struct ring *ring = hooks ? ring_create(&hooks->recorder.ring_fd) : NULL;
+    struct ring *ring = hooks ? ring_create(&hooks->ring_fd) : NULL;
     if (ring)
         ring->any_state = settings->exec;
-    if (!ring || !ring_server_open(ring, hooks->recorder.ring_fd)) {
+    if (!ring || !ring_server_open(ring, hooks->ring_fd)) {
         error_describe(error, EXIT_LUATOP_FAILED, "cannot start profiling: %s", strerror(errno));
         if (ring) {
             ring_unmap(ring);
-            close(hooks->recorder.ring_fd);
+            close(hooks->ring_fd);
         }
         free(hooks);
         return NULL;

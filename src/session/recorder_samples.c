@@ -137,7 +137,7 @@ struct recorder *recorder_for_samples(const struct settings *settings, struct er
         return NULL;
     }
     *sampling = (struct sampling_recorder){
-        .recorder = { .methods = &methods, .ring_fd = -1 },
+        .recorder = { .methods = &methods },
         .is_command = settings->exec,
         .settings = { .is_attached = settings->pid != 0,
                       .collecting = !settings->paused,

@@ -102,15 +102,15 @@ static bool start_script(struct session *session, const struct script_terminal *
     if ((!settings->exec && !launch.interpreter) || !prepare(session, &launch, error))
         return false;
     describe_command(session->command, settings->script);
-    launch.ring_fd = session->target.recorder->ring_fd;
-    session->target.pid = launch_script(&launch, &session->supervisor.holder, error);
+    launch.is_traced = settings->mode != MODE_SAMPLE;
+    session->target.pid = launch_script(&launch, &session->supervisor.leader, error);
     if (session->target.pid < 0)
         return false;
     if (start_threads(session, error))
         return true;
     kill(session->target.pid, SIGKILL);
     waitpid(session->target.pid, NULL, 0);
-    launch_release(session->supervisor.holder);
+    launch_release(session->supervisor.leader);
     return false;
 }
 

@@ -32,7 +32,7 @@ static void follow_child(struct supervisor *supervisor)
         !end.si_pid && target->recorder->methods->script_is_stopped(target->recorder);
     if (end.si_pid) {
         end_recording(supervisor);
-        launch_release(supervisor->holder);
+        launch_release(supervisor->leader);
     }
 
     target_begin_change(target);

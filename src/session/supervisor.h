@@ -8,7 +8,7 @@ struct supervisor {
     struct target *target;
     struct reporting *reporting;
     struct incoming_signals *signals;
-    pid_t holder; /* see launch_script */
+    pid_t leader; /* see launch_script */
     int end_fd;   /* readable once an attached process has ended; -1 for a child */
     int leave_fd; /* a ready flag, which asks the thread to end */
     pthread_t thread;

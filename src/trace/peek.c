@@ -2,13 +2,14 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "os/remote.h"
 #include "os/seccomp.h"
 
 enum {
-    THREAD_BYTES = 192,
+    LARGEST_THREAD = 1024,
     DEEPEST_SEARCH = 512
 };
 
@@ -18,10 +19,11 @@ static bool fetch(pid_t pid, uintptr_t address, void *out, size_t size)
                            : pid > 0 && remote_read(pid, address, out, size);
 }
 
-static uintptr_t word_at(const unsigned char thread[THREAD_BYTES], uint32_t offset)
+/* The offsets come from the ring, so one past the thread reads as 0. */
+static uintptr_t word_at(const unsigned char *thread, size_t size, uint32_t offset)
 {
     uintptr_t word = 0;
-    if (offset <= THREAD_BYTES - sizeof word)
+    if (offset + sizeof word <= size)
         memcpy(&word, thread + offset, sizeof word);
     return word;
 }
@@ -45,30 +47,33 @@ static uint32_t frames_above(pid_t pid, const struct ring_position *position, ui
 struct peek peek_at_writer(const struct ring *ring, struct writer_process *writer, uint64_t head)
 {
     const struct peek nothing = { 0 };
-    const struct ring_landmarks landmarks = ring->landmarks;
+    const struct ring_peek_addresses addresses = ring->peek_addresses;
     struct ring_position position;
-    unsigned char thread[THREAD_BYTES];
+    unsigned char thread[LARGEST_THREAD];
+    /* The hook is the last of the fields that are needed. */
+    const size_t size = MIN(addresses.hook_offset + sizeof(uintptr_t), sizeof thread);
     const pid_t pid = writer_find(writer, ring);
     if (pid)
         errno = 0;
-    if (!fetch(pid, landmarks.position, &position, sizeof position))
+    if (!fetch(pid, addresses.position, &position, sizeof position))
         return (struct peek){ .gone = errno == ESRCH };
-    if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, sizeof thread))
+    if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, size))
         return nothing;
 
     struct peek peek = { .hook_lost = true };
     for (size_t i = 0; i < RING_HOOKS; i++)
-        if (landmarks.hooks[i] && landmarks.hooks[i] == word_at(thread, landmarks.hook_offset))
+        if (addresses.hooks[i] &&
+            addresses.hooks[i] == word_at(thread, size, addresses.hook_offset))
             peek.hook_lost = false;
 
-    const bool running = thread[landmarks.status_offset % THREAD_BYTES] == 0;
-    peek.frames_gone = running
-                           ? frames_above(pid, &position, word_at(thread, landmarks.frame_offset))
-                           : PEEK_WHOLE_THREAD;
+    const bool running = thread[addresses.status_offset % size] == 0;
+    peek.frames_gone =
+        running ? frames_above(pid, &position, word_at(thread, size, addresses.frame_offset))
+                : PEEK_WHOLE_THREAD;
 
     /* The collector clears `thread` before it frees it or changes its hook. */
     struct ring_position again;
-    const bool unchanged = fetch(pid, landmarks.position, &again, sizeof again) &&
+    const bool unchanged = fetch(pid, addresses.position, &again, sizeof again) &&
                            again.thread == position.thread && atomic_load(&ring->head) == head;
     return unchanged ? peek : nothing;
 }
@@ -76,7 +81,7 @@ struct peek peek_at_writer(const struct ring *ring, struct writer_process *write
 uint64_t peek_heap_bytes(const struct ring *ring, struct writer_process *writer)
 {
     uint64_t counters[2];
-    if (fetch(writer_find(writer, ring), ring->landmarks.heap, counters, sizeof counters) &&
+    if (fetch(writer_find(writer, ring), ring->peek_addresses.heap, counters, sizeof counters) &&
         !ring->ended_at)
         return counters[0] + counters[1];
     return ring->heap_bytes;

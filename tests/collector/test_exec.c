@@ -50,7 +50,8 @@ static const struct {
     { "./launcher one 'two words'", 100, 0, 0 },
     { "./wrapper", 200, 7, 0 },
     { "sh -c '$LUA launcher | cat; exec $LUA launcher'", 200, 0, 0 },
-    { "sh -c 'lua5.3 launcher; lua5.1 launcher; luajit launcher; $LUA launcher'", 100, 0, 0 },
+    { "sh -c 'lua5.3 launcher; lua5.1 launcher; $LUA launcher'", 100, 0, 0 },
+    { "sh -c 'luajit launcher; $LUA launcher'", 100, 0, 0 },
     { "sh -c 'exec 2>/dev/null; $LUA -l killed launcher; $LUA launcher'", 200, 0, 0 },
 
     { HOST ROUND, 100, 0, 0 },
@@ -77,6 +78,8 @@ static const char *const modes[] = { "", "--mode lines --memory", "--mode opcode
 
 START_TEST(states_add_up_and_the_command_runs_as_it_does_alone)
 {
+    if (strstr(runs[_i].command, "luajit"))
+        test_needs("luajit", "command -v luajit");
     write_program("launcher", "#!/usr/bin/env " LUA_PROGRAM "\n"
                               "local function f() end for _ = 1, 100 do f() end print(...)\n");
     write_file("killed.lua",
@@ -188,6 +191,7 @@ END_TEST
 
 START_TEST(busted_is_profiled_with_its_specs)
 {
+    test_needs("lua-busted", "command -v busted");
     write_file("a_spec.lua", "local function double(x) return 2 * x end\n"
                              "describe('double', function() for i = 1, 12 do\n"
                              "  it('doubles', function() assert.equal(i + i, double(i)) end)\n"
@@ -202,6 +206,7 @@ END_TEST
 
 START_TEST(gnuplot_is_profiled_in_its_tikz_terminal)
 {
+    test_needs("gnuplot-nox", "command -v gnuplot");
     const char *plot = "gnuplot -e 'set term tikz; set samples 250; plot sin(x)' | grep -v '^%%'";
     const char *picture = output_of("%s", plot);
     assert_contains(picture, "\\begin{tikzpicture}");
@@ -216,13 +221,12 @@ static const char *const unseen[] = {
     "true",
     "env lua5.3 -e " CALL_F,
     "$LUA -E -e " CALL_F,
-#ifdef HAVE_STATIC_LUA
     STATIC_HOST ROUND,
-#endif
 };
 
 START_TEST(it_says_when_it_saw_no_lua)
 {
+    skip_unless(HAS_STATIC_LUA || !strstr(unseen[_i], STATIC_HOST), "needs a static Lua");
     const struct outcome outcome = run_command("$LUATOP -b --exec %s", unseen[_i]);
     assert_contains(outcome.err, "no Lua 5.4");
     assert_contains(outcome.err, "--pid");

@@ -46,6 +46,7 @@ END_TEST
 
 START_TEST(cases_leak_nothing_and_touch_no_freed_memory)
 {
+    test_needs("valgrind", "command -v valgrind");
     const char *steps = "";
     for (size_t i = 0; i < case_count; i++)
         if (cases[i].file == (size_t)_i)
@@ -95,14 +96,13 @@ START_TEST(states_on_threads_profile_independently)
 }
 END_TEST
 
-#ifdef HAVE_STATIC_LUA
 START_TEST(a_host_with_its_own_lua_can_require_it)
 {
+    skip_unless(HAS_STATIC_LUA, "needs a static Lua");
     output_of(WITH_MODULE STATIC_HOST " open " MODULE " 'luatop.start()' " CALL_F
                                       " 'expect.calls(\"f\", 100)' close");
 }
 END_TEST
-#endif
 
 START_TEST(a_forked_child_starts_a_new_profile)
 {
@@ -275,9 +275,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, closing_gives_back_threads_descriptors_and_mappings);
     tcase_add_test(tests, states_on_one_thread_have_their_own_profiles);
     tcase_add_test(tests, states_on_threads_profile_independently);
-#ifdef HAVE_STATIC_LUA
     tcase_add_test(tests, a_host_with_its_own_lua_can_require_it);
-#endif
     tcase_add_test(tests, sethook_saved_before_require_is_reported_and_a_restart_mends_it);
     tcase_add_test(tests, a_forked_child_starts_a_new_profile);
     tcase_add_loop_test(tests, the_program_may_exit_while_it_collects, 0, ARRAY_LENGTH(endings));

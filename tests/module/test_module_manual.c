@@ -40,6 +40,7 @@ END_TEST
 
 START_TEST(the_manual_is_well_formed_and_its_example_runs)
 {
+    test_needs("mandoc", "command -v mandoc");
     ck_assert_str_eq(output_of("mandoc -T lint -W warning '%s'", MANUAL), "");
     const char *table =
         output_of(WITH_MODULE "sed -n '/^\\.Bd/,/^\\.Ed/{/^\\./!p}' '%s' | $LUA -", MANUAL);

@@ -202,8 +202,7 @@ START_TEST(full_disk_keeps_the_old_file)
     assert_contains(said, " counted ");
     assert_old_file_is_all_there_is(path);
 
-    if (SANITIZED)
-        return; /* its runtime writes files of its own */
+    skip_unless(!SANITIZED, "its last part needs a build without sanitizers, which write files");
     said = output_of("(ulimit -f 0; $LUATOP -r run.luatop -o %s 2>&1; echo $?) | cat", path);
     ck_assert_str_eq(said, text_of("luatop: cannot write %s: File too large\n125\n", path));
     assert_old_file_is_all_there_is(path);
@@ -226,6 +225,7 @@ static void assert_counted_or_excused(struct outcome outcome)
 
 START_TEST(little_memory_from_the_start_is_named)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers");
     write_file("s.lua", has_many_paths);
     assert_counted_or_excused(run_command("ulimit -v %d; exec " PROFILED " %s s.lua",
                                           6000 + _i * 1100, modes[_i % ARRAY_LENGTH(modes)]));
@@ -234,6 +234,7 @@ END_TEST
 
 START_TEST(luatop_out_of_memory_lets_the_script_finish)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers");
     uint64_t state = (uint64_t)_i;
     const pid_t luatop = start_counting(_i, "", has_many_paths);
     script_pid();
@@ -258,8 +259,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, closed_pipe_costs_no_other_output, 0, 2);
     tcase_add_loop_test(tests, closed_streams_stay_closed, 0, ARRAY_LENGTH(closings));
     tcase_add_loop_test(tests, full_disk_keeps_the_old_file, 0, ARRAY_LENGTH(suffixes));
-    if (SANITIZED)
-        return;
     tcase_add_loop_test(tests, little_memory_from_the_start_is_named, 0, 48);
     tcase_add_loop_test(tests, luatop_out_of_memory_lets_the_script_finish, 0, seed_count(SEEDS));
 }

@@ -6,9 +6,6 @@
 #include "support/readers.h"
 #include "support/suite.h"
 
-SUITE_NEEDS("lua5.1, lua5.3 and luajit",
-            "{ command -v lua5.1 && command -v lua5.3 && command -v luajit; } >/dev/null")
-
 static const struct {
     const char *program, *version;
 } others[] = {
@@ -19,6 +16,7 @@ static const struct {
 
 START_TEST(other_lua_is_refused)
 {
+    test_needs(others[_i].program, text_of("command -v %s", others[_i].program));
     write_file("s.lua", "print 'ran'");
     assert_refused(run_command("$LUATOP --lua %s s.lua", others[_i].program), 125,
                    others[_i].version);
@@ -29,6 +27,7 @@ END_TEST
 
 START_TEST(other_lua_on_the_path_is_passed_over)
 {
+    test_needs(others[_i].program, text_of("command -v %s", others[_i].program));
     write_file("s.lua", "print(_VERSION)");
     output_of("ln -s \"$(command -v %s)\" lua54; ln -s \"$(command -v $LUA)\" lua",
               others[_i].program);
@@ -43,6 +42,7 @@ static const struct {
 
 START_TEST(command_for_another_lua_is_explained)
 {
+    test_needs(others[_i].program, text_of("command -v %s", others[_i].program));
     write_file("tool", text_of("#!/usr/bin/env %s\nrepeat until os.clock() > tonumber(arg[1])\n",
                                others[_i].program));
     output_of("chmod +x tool");
@@ -59,6 +59,7 @@ END_TEST
 
 START_TEST(script_may_run_other_lua)
 {
+    test_needs(others[_i].program, text_of("command -v %s", others[_i].program));
     write_file("s.lua", text_of("assert(os.execute '%s -e \"print(1)\"')", others[_i].program));
     ck_assert_str_eq(run_like_plain_lua("", "s.lua").out, "1\n");
 }

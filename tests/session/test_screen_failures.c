@@ -175,6 +175,7 @@ static void lift_limit(void)
 /* With no file to spool to, the output needs more than malloc may have reserved for a thread. */
 START_TEST(output_goes_on_once_memory_is_back)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers");
     watch("wait() for i = 1, 600 do print(('x'):rep(65000)) end print('last')",
           "TMPDIR=/nowhere $LUATOP -d 0.05 s.lua");
     tmux_expect(" spin ");
@@ -188,6 +189,7 @@ END_TEST
 
 START_TEST(screen_survives_without_memory)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers");
     uint64_t state = (uint64_t)_i;
     watch_busy_script(_i, swallow_keys);
     tmux_expect(" spin ");
@@ -251,8 +253,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, terminal_closed_at_any_moment_ends_both_and_keeps_the_profile, 0,
                         seeds);
     tcase_add_test(tests, shared_memory_and_spool_are_private_and_gone_afterwards);
-    if (SANITIZED)
-        return;
     tcase_add_test(tests, output_goes_on_once_memory_is_back);
     tcase_add_loop_test(tests, screen_survives_without_memory, 0, seeds);
 }

@@ -31,6 +31,7 @@ const char *tmux_ask(const char *format, ...)
 
 void tmux_open(int width, int height)
 {
+    test_needs("tmux", "command -v tmux");
     write_file("../tmux.conf", "set -g status off\nset -g default-terminal tmux-256color\n"
                                "set -g default-shell /bin/sh\nset -g escape-time 0\n");
     start_command("unset NO_COLOR ENV LINES COLUMNS; export LC_ALL=C.UTF-8; "

@@ -77,7 +77,7 @@ static const struct {
     { offsetof(struct ring, paused), sizeof(uint32_t) },
     FIELD(troubles),
     FIELD(ended_at),
-    FIELD(landmarks),
+    FIELD(peek_addresses),
 };
 
 START_TEST(garbage_in_the_header_loses_nothing_unnoticed)
@@ -139,7 +139,7 @@ static uint64_t claim(struct reader *reader, pid_t pid)
     struct ring *ring = reader->ring;
     ring->writer_pid = ring->writer_tid = pid;
     ring->paused = true;
-    ring->landmarks.heap = (uintptr_t)heap_counters;
+    ring->peek_addresses.heap = (uintptr_t)heap_counters;
     reader_tick(reader);
     struct snapshot *snapshot = reader_snapshot(reader, false);
     const uint64_t heap_bytes = snapshot->heap_bytes;

@@ -388,6 +388,7 @@ static void limit_memory(rlim_t bytes)
 /* Memory runs out for the code, or else for the lines' figures. */
 START_TEST(lack_of_memory_is_not_taken_for_too_much_code)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers");
     const uint32_t instructions = 1 << 20;
     struct recording *recording = start_with_lines();
     if (_i == 1)
@@ -411,8 +412,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, blocks_keep_their_owners_at_any_spacing, 1, 25);
     tcase_add_loop_test(tests, figures_outlast_changes_of_mode, 0, 8);
     tcase_add_test(tests, code_past_the_limit_leaves_the_table_exact);
-    if (!SANITIZED)
-        tcase_add_loop_test(tests, lack_of_memory_is_not_taken_for_too_much_code, 0, 2);
+    tcase_add_loop_test(tests, lack_of_memory_is_not_taken_for_too_much_code, 0, 2);
     tcase_add_test(tests, stray_word_does_not_pass_for_a_reset);
     tcase_add_loop_test(tests, figures_follow_the_rule, 0, ARRAY_LENGTH(examples));
     tcase_add_loop_test(tests, hook_costs_are_subtracted_and_reported, 0, ARRAY_LENGTH(costings));

@@ -70,6 +70,7 @@ static const struct {
 
 START_TEST(memory_is_flat_over_a_long_run)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers");
     write_file(
         "s.lua",
         text_of("local function counted() end\n"
@@ -116,7 +117,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, excess_functions_share_one_row);
     tcase_add_test(tests, excess_paths_leave_the_table_exact);
     tcase_add_test(tests, long_names_are_cut_and_huge_chunks_run);
-    if (!SANITIZED)
-        tcase_add_loop_test(tests, memory_is_flat_over_a_long_run, 0, ARRAY_LENGTH(rounds));
+    tcase_add_loop_test(tests, memory_is_flat_over_a_long_run, 0, ARRAY_LENGTH(rounds));
     tcase_add_test(tests, many_coroutines_can_wait_at_once);
 }

@@ -78,7 +78,7 @@ void collector_begin(struct collector *collector)
     struct stream *stream = &collector->stream;
     stream_continue(stream);
     stream->touched = stream->head;
-    stream_put(stream, RECORD_BEGIN, 0);
+    stream_put(stream, RECORD_BEGIN, stream->extras);
     stream_publish(stream);
     stream->ring->ended_at = 0;
     collector->checkpoint_due = true;

@@ -56,14 +56,15 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
     const bool in_interpreter = is_stock_interpreter(L);
     debug_library_wrap(L);
     profiler->pid = getpid();
-    profiler->ring = ring_create_local();
+    if (!profiler->ring)
+        profiler->ring = ring_create_local();
     if (profiler->ring) {
         profiler->ring->extras = extras;
         profiler->collector = collector_create_writer(L, profiler->ring);
     }
-    if (profiler->collector)
+    if (profiler->collector && !profiler->reader_thread)
         profiler->reader_thread = reader_thread_start(profiler->ring, 0, profiler->command);
-    if (!profiler->reader_thread) {
+    if (!profiler->collector || !profiler->reader_thread) {
         const int reason = errno;
         profiler_close(profiler);
         return error_set(error, "cannot start profiling: %s", strerror(reason));
@@ -74,10 +75,14 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
 
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
-    if (profiler->ring && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
+    if (profiler->collector && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
         control_of(L)->stop(L);
-        profiler_close(profiler);
+        collector_finish(profiler->collector);
+        collector_destroy(profiler->collector);
+        profiler->collector = NULL;
     }
+    if (profiler->ring && profiler->pid != getpid())
+        profiler_close(profiler);
     return control_of(L) || open_own(profiler, L, extras, error);
 }
 

@@ -24,8 +24,8 @@ struct profiler {
 bool profiler_check(lua_State *L, struct error *error);
 
 /*
- * Makes sure that the state has a collector. One of the module's own that reports other extras, or
- * that a fork has stopped, gives way to a new one with an empty profile.
+ * Makes sure that the state has a collector. One of the module's own that reports other extras gives
+ * way to a new one, which adds to the same profile. After a fork, the profile begins empty.
  */
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras,
                       struct error *error);

@@ -33,7 +33,6 @@ struct decoder *decoder_create(unsigned extras)
     }
     decoder->attribution.rate = CLOCK_RATE_ONE;
     decoder->latest_possible = UINT64_MAX;
-    decoder->first_extras = extras;
     use_extras(decoder, extras);
     return decoder;
 }
@@ -238,7 +237,6 @@ static unsigned decode_stamp(struct decoder *decoder, uint32_t timing, const uin
 /* Blocks may have been freed unseen since the last collector ended, so none counts as live. */
 static unsigned decode_begin(struct decoder *decoder, unsigned extras)
 {
-    extras |= decoder->first_extras;
     const unsigned mode = extras & ~(unsigned)EXTRA_MEMORY;
     if (mode != 0 && mode != EXTRA_LINES && mode != EXTRA_OPCODES)
         return NOTICE_DAMAGED;

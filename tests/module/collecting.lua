@@ -181,15 +181,14 @@ end
 
 function cases.any_order_keeps_the_count()
   math.randomseed(tonumber(os.getenv "SEED") or 8)
-  local running, count, mode, memory = false, 0, "calls", false
+  local running, count = false, 0
   local actions = {
     function() luatop.start() running = true end,
     function()
       if math.random(5) > 1 then return end
       local options = { mode = MODES[math.random(3)], memory = math.random(2) == 1 }
       luatop.start(options)
-      if options.mode ~= mode or options.memory ~= memory then count = 0 end
-      running, mode, memory = true, options.mode, options.memory
+      running = true
     end,
     function() luatop.stop() running = false end,
     function() if math.random(3) == 1 then luatop.reset() count = 0 end end,
@@ -223,7 +222,7 @@ function cases.any_order_keeps_the_count()
   expect.calls("leaf", count)
 end
 
-function cases.another_mode_begins_a_new_profile()
+function cases.another_mode_keeps_the_figures()
   luatop.start { mode = "lines", memory = true }
   leaves(6)
   luatop.stop()
@@ -237,9 +236,9 @@ function cases.another_mode_begins_a_new_profile()
   luatop.start { mode = "opcodes" }
   leaves(2)
   luatop.stop()
-  expect.calls("leaf", 2)
-  expect.equal(expect.row("leaf").alloc_bytes, nil)
-  expect.equal(luatop.write "x.lines.csv", nil)
+  expect.calls("leaf", 10)
+  expect.equal(math.type(expect.row("leaf").alloc_bytes), "integer")
+  expect.match(expect.written "lines", ",leaf,8,")
   expect.match(expect.written "opcodes", "\nFORLOOP,2,")
 end
 
@@ -248,8 +247,8 @@ function cases.an_option_left_out_takes_its_default()
   leaves(6)
   luatop.start {}
   leaves(1)
-  expect.calls("leaf", 1)
-  expect.equal(luatop.write "x.lines.csv", nil)
+  expect.calls("leaf", 7)
+  expect.match(expect.written "lines", ",leaf,6,")
 end
 
 function cases.a_refused_start_keeps_the_profile()

@@ -23,7 +23,7 @@ static inline struct timespec clock_ns_timespec(uint64_t ns)
 uint64_t clock_system_ns(clockid_t clock);
 uint64_t clock_monotonic_ns(void);
 
-/* In steps of the counter, or else in nanoseconds. */
+/* In clock units: those of the processor's counter, or else nanoseconds. */
 static inline uint64_t clock_read(bool tsc)
 {
 #ifdef __x86_64__
@@ -34,9 +34,9 @@ static inline uint64_t clock_read(bool tsc)
     return clock_monotonic_ns();
 }
 
-/* One moment on both scales; two of them give the length of a step. */
+/* One moment on both scales; two of them give the length of a unit. */
 struct clock_mark {
-    uint64_t steps, ns;
+    uint64_t units, ns;
 };
 
 struct clock_mark clock_mark(bool tsc);

@@ -48,7 +48,7 @@ void collector_answer_requests(struct collector *collector)
         functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
     /* A short burst of work, as in an event loop, would be over before the first tick. */
     if (requests & REQUEST_WAKE)
-        collector->stopwatch_until = clock_read(stream->tsc) + stream->ring->waking_steps;
+        collector->stopwatch_until = clock_read(stream->tsc) + stream->ring->waking_time;
 }
 
 void collector_stop(struct collector *collector)

@@ -18,7 +18,7 @@
 #include "collector/threads.h"
 #include "os/cpus.h"
 
-/* In clock steps. Timing so long an interval costs little, so it uses none of a budget. */
+/* In clock units. Timing so long an interval costs little, so it uses none of a budget. */
 enum {
     LONG_INTERVAL = 8192
 };

@@ -5,15 +5,18 @@
 #include <sched.h>
 #include <stddef.h>
 
+#include "os/seccomp.h"
+
 struct cpus {
     cpu_set_t set;
 };
 
-/* Of the calling thread. */
+/* Of the calling thread; none where a seccomp filter may forbid asking. */
 static inline struct cpus cpus_allowed(void)
 {
     struct cpus cpus = { 0 };
-    sched_getaffinity(0, sizeof cpus.set, &cpus.set);
+    if (seccomp_allows_tuning())
+        sched_getaffinity(0, sizeof cpus.set, &cpus.set);
     return cpus;
 }
 

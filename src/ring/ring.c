@@ -153,7 +153,7 @@ void ring_request(struct ring *ring, enum ring_request request)
     atomic_store(&ring->limit, 0);
 }
 
-void ring_doze(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event)
+void ring_reader_sleep(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event)
 {
     atomic_store(&ring->reader_asleep, 1);
     if (until_event)

@@ -86,8 +86,8 @@ struct ring {
     uint64_t snapshot_size;     /* of the one last served, which follows the words in the file */
     _Atomic uint64_t challenge; /* see writer_process.c */
     atomic_uint snapshots_served;
-    _Atomic uint64_t waking_steps; /* how long after REQUEST_WAKE the ticks are not yet random */
-    pthread_mutex_t reader_alive;  /* robust, and held for as long as the reader lives */
+    _Atomic uint64_t waking_time; /* how long after REQUEST_WAKE the ticks are not yet random */
+    pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */
     alignas(RING_CACHE_LINE) atomic_uint reader_asleep;
@@ -142,7 +142,7 @@ void ring_release(struct ring *ring, uint64_t tail);
 void ring_request(struct ring *ring, enum ring_request request);
 
 /* Sleeps until the time is up, the writer fills the ring, or it answers REQUEST_WAKE. */
-void ring_doze(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event);
+void ring_reader_sleep(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event);
 
 /* Lets the writer go on without a reader. */
 void ring_close(struct ring *ring);

@@ -62,10 +62,10 @@ void reader_free(struct reader *reader)
 static void refine_rate(struct reader *reader)
 {
     const struct clock_mark mark = clock_mark(reader->tsc);
-    if (mark.steps > reader->origin.steps)
+    if (mark.units > reader->origin.units)
         reader->decoder->attribution.rate =
             (uint64_t)((double)(mark.ns - reader->origin.ns) /
-                       (double)(mark.steps - reader->origin.steps) * (double)CLOCK_RATE_ONE);
+                       (double)(mark.units - reader->origin.units) * (double)CLOCK_RATE_ONE);
 }
 
 static uint64_t clock_units(const struct reader *reader, uint64_t microseconds)
@@ -256,7 +256,7 @@ static uint64_t time_to_next_tick(struct reader *reader)
 {
     const uint64_t mean_us = shares_cpu(reader) ? SHARED_CPU_TICK_US : TICK_US;
     if (reader_is_idle(reader)) {
-        reader->ring->waking_steps = clock_units(reader, WAKING_TICKS * mean_us);
+        reader->ring->waking_time = clock_units(reader, WAKING_TICKS * mean_us);
         return IDLE_TICK_US * NS_PER_US;
     }
     /* Jittered, so that no loop in the script keeps in time with the ticks. */
@@ -315,7 +315,7 @@ struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
     struct decoder *decoder = reader->decoder;
     const uint64_t began_ns =
         decoder->profile.resets
-            ? reader->origin.ns + ns_between(reader, reader->origin.steps, decoder->reset_at)
+            ? reader->origin.ns + ns_between(reader, reader->origin.units, decoder->reset_at)
             : reader->began_ns;
     const uint64_t now_ns = reader->ended_ns ? reader->ended_ns : clock_monotonic_ns();
     decoder->profile.run.elapsed_ns = now_ns > began_ns ? now_ns - began_ns : 0;

@@ -83,7 +83,7 @@ static void *run(void *context)
         if (must_serve)
             serve(reader_thread, asked);
         else
-            ring_doze(ring, tail, sleep_ns, until_event);
+            ring_reader_sleep(ring, tail, sleep_ns, until_event);
         lock(reader_thread);
     }
     unlock(reader_thread);

@@ -22,6 +22,7 @@ int main(int argc, char **argv)
         LOAD(nr),
         ON(SYS_sched_setattr, refuse),
         ON(SYS_sched_setaffinity, refuse),
+        ON(SYS_sched_getaffinity, refuse),
         ON(SYS_getpriority, refuse),
         ON(SYS_prctl, refuse),
         ON(SYS_process_vm_readv, refuse),

@@ -69,7 +69,7 @@ static void read_words(uint64_t total)
     for (uint64_t tail = 0; tail < total;) {
         const uint64_t head = atomic_load(&ring->head);
         if (head == tail)
-            ring_doze(ring, tail, NS_PER_MS, false);
+            ring_reader_sleep(ring, tail, NS_PER_MS, false);
         for (const uint32_t *word = ring_at(ring, tail); tail < head; word++, tail++)
             if (*word != (uint32_t)tail)
                 ck_abort_msg("word %ju is %u", (uintmax_t)tail, *word);
@@ -172,11 +172,11 @@ START_TEST(dozing_reader_wakes_at_the_next_event)
         WAIT_UNTIL(ring->requests & REQUEST_WAKE);
         _exit(ring_reserve(ring, 1) == REQUEST_WAKE ? EXIT_SUCCESS : EXIT_FAILURE);
     }
-    ring_doze(ring, 0, an_hour_ns, true);
+    ring_reader_sleep(ring, 0, an_hour_ns, true);
     ck_assert_int_eq(exit_status_of(writer), EXIT_SUCCESS);
     /* It does not doze off on an event that is there already. */
     ring->head++;
-    ring_doze(ring, 0, an_hour_ns, true);
+    ring_reader_sleep(ring, 0, an_hour_ns, true);
 }
 END_TEST
 

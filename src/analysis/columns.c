@@ -13,14 +13,6 @@ uint64_t column_value(const struct column *column, const struct function *functi
     return column->per_call ? column_average(figure, function->metrics[METRIC_CALLS]) : figure;
 }
 
-/* For column.value. */
-/* clang-format off */
-#define VALUE_OF(id) \
-    static uint64_t value_of_##id(const struct function *function) \
-    { return column_value(&columns[COLUMN_##id], function); }
-VALUE_OF(CALLS) VALUE_OF(AVG_EXCL) VALUE_OF(EXCL) VALUE_OF(AVG_INCL) VALUE_OF(INCL) VALUE_OF(MAX)
-VALUE_OF(SAMPLES) VALUE_OF(ALLOC) VALUE_OF(ALLOCS) VALUE_OF(LIVE)
-
 /* NOLINTNEXTLINE(readability-non-const-parameter): the signature is that of column.text */
 static const char *name_text(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE])
 {
@@ -28,6 +20,7 @@ static const char *name_text(const struct function *function, char buffer[SNAPSH
     return function->name;
 }
 
+/* clang-format off */
 const struct column columns[COLUMN_COUNT] = {
     [COLUMN_POSITION] = { .name = "position", .title = "POSITION",
         .text = function_position,
@@ -37,43 +30,33 @@ const struct column columns[COLUMN_COUNT] = {
         .help = "the name at the definition" },
     [COLUMN_CALLS] = { .name = "calls", .title = "CALLS", .csv_title = "calls",
         .metric = METRIC_CALLS, .csv_place = 0, .always_compared = true,
-        .value = value_of_CALLS,
         .help = "exact number of calls" },
     [COLUMN_AVG_EXCL] = { .name = "avg-excl", .title = "AVG-EXCL", .csv_title = "avg_excl_ns",
         .metric = METRIC_EXCL, .csv_place = 3, .per_call = true,
-        .value = value_of_AVG_EXCL,
         .help = "exclusive time per call" },
     [COLUMN_EXCL] = { .name = "excl", .title = "EXCL", .csv_title = "excl_ns",
         .metric = METRIC_EXCL, .csv_place = 1, .always_compared = true,
-        .value = value_of_EXCL,
         .help = "time in the function's own code" },
     [COLUMN_AVG_INCL] = { .name = "avg-incl", .title = "AVG-INCL", .csv_title = "avg_incl_ns",
         .metric = METRIC_INCL, .csv_place = 4, .per_call = true,
-        .value = value_of_AVG_INCL,
         .help = "inclusive time per call" },
     [COLUMN_INCL] = { .name = "incl", .title = "INCL", .csv_title = "incl_ns",
         .metric = METRIC_INCL, .csv_place = 2, .always_compared = true,
-        .value = value_of_INCL,
         .help = "time in the function and its callees" },
     [COLUMN_MAX] = { .name = "max", .title = "MAX", .csv_title = "max_ns",
         .metric = METRIC_MAX, .csv_place = 5,
-        .value = value_of_MAX,
         .help = "the longest single call" },
     [COLUMN_SAMPLES] = { .name = "samples", .title = "SAMPLES", .csv_title = "samples",
         .metric = METRIC_SAMPLES, .csv_place = 9,
-        .value = value_of_SAMPLES, .needs = CONTENT_SAMPLES,
         .help = "samples with the function on top (--mode sample)" },
     [COLUMN_ALLOC] = { .name = "alloc", .title = "ALLOC", .csv_title = "alloc_bytes",
         .metric = METRIC_ALLOC, .csv_place = 6,
-        .value = value_of_ALLOC, .needs = CONTENT_MEMORY,
         .help = "bytes that its own code allocated (--memory)" },
     [COLUMN_ALLOCS] = { .name = "allocs", .title = "ALLOCS", .csv_title = "allocs",
         .metric = METRIC_ALLOCS, .csv_place = 7,
-        .value = value_of_ALLOCS, .needs = CONTENT_MEMORY,
         .help = "number of those allocations (--memory)" },
     [COLUMN_LIVE] = { .name = "live", .title = "LIVE", .csv_title = "live_bytes",
         .metric = METRIC_LIVE, .csv_place = 8,
-        .value = value_of_LIVE, .needs = CONTENT_MEMORY,
         .help = "those bytes not yet freed (--memory)" },
 };
 /* clang-format on */

@@ -36,10 +36,6 @@ struct column {
     enum metric metric;
     bool per_call;        /* the metric is divided by the calls */
     bool always_compared; /* a comparison shows it even when it is sorted by another */
-
-    /* For the module: the same as column_needs and column_value. */
-    unsigned needs;
-    uint64_t (*value)(const struct function *function);
 };
 
 extern const struct column columns[COLUMN_COUNT];

@@ -7,5 +7,4 @@ libluatop_a_SOURCES += \
 	src/analysis/match.c src/analysis/match.h \
 	src/analysis/renames.c src/analysis/renames.h \
 	src/analysis/table.c src/analysis/table.h \
-	src/analysis/tree.c src/analysis/tree.h \
-	src/profile/inclusive.c src/profile/inclusive.h
+	src/analysis/tree.c src/analysis/tree.h

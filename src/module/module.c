@@ -206,9 +206,9 @@ static void push_row(lua_State *L, const struct snapshot *snapshot, const struct
     }
     for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
         if (!column->csv_title || !column_is_shown(column, snapshot->contents) ||
-            column->value(function) == COLUMN_ABSENT)
+            column_value(column, function) == COLUMN_ABSENT)
             continue;
-        lua_pushinteger(L, (lua_Integer)column->value(function));
+        lua_pushinteger(L, (lua_Integer)column_value(column, function));
         lua_setfield(L, -2, column->csv_title);
     }
 }

@@ -25,7 +25,7 @@ START_TEST(every_field_column_and_format_is_described_and_annotated)
 {
     const char *annotations = read_file(ANNOTATIONS);
     for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
-        if (column->needs & CONTENT_SAMPLES)
+        if (column_needs(column) & CONTENT_SAMPLES)
             continue;
         assert_contains(annotations, text_of("---| \"%s\"", column->name));
         if (column->csv_title)

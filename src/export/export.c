@@ -114,7 +114,8 @@ bool export_file(const char *path, const struct format *format, const struct rep
                  struct error *error)
 {
     struct file file;
-    return file_replace(&file, path, error) && fill(&file, format, report, error);
+    return file_check_not_source(path, report->snapshot, error) &&
+           file_replace(&file, path, error) && fill(&file, format, report, error);
 }
 
 bool export_dated(const struct report *report, char name[EXPORT_DATED_NAME_SIZE],

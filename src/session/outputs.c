@@ -82,7 +82,6 @@ bool outputs_write_file(const struct settings *settings, const struct output *ou
                         const struct report *report, struct error *error)
 {
     return check_not_input(settings, output->path, error) &&
-           file_check_not_source(output->path, report->snapshot, error) &&
            export_file(output->path, output->format, report, error);
 }
 

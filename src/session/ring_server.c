@@ -39,6 +39,12 @@ static void remove_folder(void)
     rmdir(server.folder);
 }
 
+static void close_log(void)
+{
+    close(server.log_fd);
+    server.log_fd = -1;
+}
+
 /* The folder is in /tmp whatever TMPDIR says, for a short path that every user can reach. */
 bool ring_server_open(struct ring *ring, int ring_fd)
 {
@@ -62,7 +68,7 @@ bool ring_server_open(struct ring *ring, int ring_fd)
     if (channel_open(&server.channel, server.socket))
         return true;
     const int reason = errno;
-    close(server.log_fd);
+    close_log();
     remove_folder();
     errno = reason;
     return false;
@@ -93,8 +99,10 @@ static void answer_claim(const struct channel_request *request)
         atomic_fetch_or(&server.ring->troubles, TROUBLE_UNCOVERED);
     }
     /* At once, so that nothing is left behind if luatop is killed. */
-    if (server.serves_one_state)
+    if (server.serves_one_state) {
+        close_log();
         remove_folder();
+    }
 }
 
 static void note_missed(enum ring_trouble trouble, const char *start, const char *text)
@@ -160,6 +168,6 @@ void ring_server_close(void)
 {
     ring_server_finish();
     channel_close(&server.channel);
-    close(server.log_fd);
+    close_log();
     remove_folder();
 }

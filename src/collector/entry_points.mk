@@ -1,10 +1,3 @@
-# What the command needs to get these libraries into a process.
-libluatop_a_SOURCES += \
-	src/collector/environment.c src/collector/environment.h \
-	src/os/linker.c src/os/linker.h \
-	src/os/spawn.c src/os/spawn.h \
-	src/session/ring_server.c src/session/ring_server.h
-
 # These are loaded into the user's process, which provides Lua's symbols. They are never unloaded,
 # because Lua may call a hook or an allocator after it has closed its libraries.
 SHARED_LINK = -shared -Wl,-z,nodelete
@@ -27,4 +20,4 @@ luatop_preload_so_LDADD =
 luatop_so_SOURCES = src/module/module.c src/module/profiler.c src/module/profiler.h
 luatop_so_CFLAGS = $(SHARED_COMPILE)
 luatop_so_LDFLAGS = $(SHARED_LINK)
-luatop_so_LDADD = libcollector.a libluatop.a $(JANSSON_LIBS) $(ZLIB_LIBS)
+luatop_so_LDADD = libcollector.a libluatop.a $(ZLIB_LIBS)

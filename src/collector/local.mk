@@ -1,3 +1,6 @@
+# The command needs this too, to get the collector into a process.
+libluatop_a_SOURCES += src/collector/environment.c src/collector/environment.h
+
 libcollector_a_SOURCES += \
 	src/collector/allocations.c src/collector/allocations.h \
 	src/collector/allocator.h \

@@ -3,6 +3,7 @@ libluatop_a_SOURCES += \
 	src/profile/catalog.c src/profile/catalog.h \
 	src/profile/difference.c src/profile/difference.h \
 	src/profile/heap.c src/profile/heap.h \
+	src/profile/inclusive.c src/profile/inclusive.h \
 	src/profile/metrics.c src/profile/metrics.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \

@@ -1,8 +1,4 @@
 libluatop_a_SOURCES += \
-	src/os/open_files.c src/os/open_files.h \
-	src/os/pipeline.c src/os/pipeline.h \
-	src/os/ready_flag.c src/os/ready_flag.h \
-	src/os/signals.c src/os/signals.h \
 	src/session/escape_filter.c src/session/escape_filter.h \
 	src/session/incoming_signals.c src/session/incoming_signals.h \
 	src/session/injection.c src/session/injection.h \
@@ -17,6 +13,7 @@ libluatop_a_SOURCES += \
 	src/session/recorder_samples.c \
 	src/session/relay.c src/session/relay.h \
 	src/session/reporting.c src/session/reporting.h \
+	src/session/ring_server.c src/session/ring_server.h \
 	src/session/save_jobs.c src/session/save_jobs.h \
 	src/session/saved_profiles.c src/session/saved_profiles.h \
 	src/session/script_pty.c src/session/script_pty.h \

@@ -18,6 +18,7 @@ libluatop_a_SOURCES += \
 	src/ui/view.c src/ui/view.h \
 	src/ui/view_table.h \
 	src/ui/viewport.c src/ui/viewport.h \
+	src/ui/widgets.c src/ui/widgets.h \
 	src/ui/views/callers.c \
 	src/ui/views/changes.c \
 	src/ui/views/flame.c \
@@ -28,5 +29,4 @@ libluatop_a_SOURCES += \
 	src/ui/views/output.c \
 	src/ui/views/source.c \
 	src/ui/views/stack.c \
-	src/ui/views/tree.c \
-	src/ui/widgets.c src/ui/widgets.h
+	src/ui/views/tree.c

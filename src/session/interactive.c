@@ -221,7 +221,7 @@ static void take_screen(struct interactive *screen)
         screen->leaving = screen->wants_table = has_ended(screen);
         return;
     }
-    user_tty_set_reset(curses_farewell());
+    user_tty_set_reset(curses_reset_bytes());
     curses_return();
     screen->on_screen = true;
     fit_screen(screen);
@@ -429,7 +429,7 @@ static bool run_screen(struct interactive *screen, struct error *error)
         return error_no_memory(error);
     if (!curses_open(screen->tty.fd, error))
         return false;
-    user_tty_set_reset(curses_farewell());
+    user_tty_set_reset(curses_reset_bytes());
     screen->on_screen = true;
     fit_screen(screen);
     if (screen->session)

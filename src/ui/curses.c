@@ -194,7 +194,7 @@ void curses_close(void)
     fclose(stream);
 }
 
-const char *curses_farewell(void)
+const char *curses_reset_bytes(void)
 {
     return restore_bytes;
 }

@@ -18,7 +18,7 @@ void curses_leave(void);
 void curses_return(void);
 
 /* The bytes that bring back the user's own screen, for a signal handler to write. */
-const char *curses_farewell(void);
+const char *curses_reset_bytes(void);
 
 /* Gives the canvas the terminal's present size. False when memory runs out. */
 bool curses_fit(struct canvas *canvas);

@@ -14,6 +14,8 @@ static const char *const shells[] = {
 
 static void open_shell(int shell)
 {
+    if (strstr(shells[shell], "zsh"))
+        test_needs("zsh", "command -v zsh");
     write_file("bashrc", "HISTFILE= PS1='ready> '; . \"$SOURCE/completion/bash/luatop\"\n"
                          "bind 'set show-all-if-ambiguous on'\n");
     write_file(".zshrc", "fpath=(\"$SOURCE/completion/zsh\" $fpath); PS1='ready> '; bindkey -e\n"

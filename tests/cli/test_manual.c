@@ -82,6 +82,7 @@ END_TEST
 /* Lesser remarks depend on the system, such as which other manuals it has. */
 START_TEST(manual_is_well_formed)
 {
+    test_needs("mandoc", "command -v mandoc");
     const struct outcome outcome = run_command("mandoc -T lint -W warning '%s'", MANUAL);
     ck_assert_str_eq(outcome.out, "");
     ck_assert_int_eq(outcome.status, 0);

@@ -59,8 +59,17 @@ static const struct {
     { SPIN "for _ in coroutine.wrap(spin) do end", "<main>;for iterator;spin" },
 };
 
+static void need_module(const char *name)
+{
+    test_needs(text_of("lua-%s", name), text_of("$LUA -l %s -e ''", name));
+}
+
 START_TEST(sample_finds_the_stack)
 {
+    if (strstr(settlers[_i].code, "cqueues"))
+        need_module("cqueues");
+    if (strstr(settlers[_i].code, "luv"))
+        need_module("luv");
     struct sampler *sampler = start_sampling(start_script(settlers[_i].code));
     await_samples(sampler, settlers[_i].path, 20);
     sampler_reset(sampler);
@@ -171,6 +180,7 @@ END_TEST
 
 START_TEST(event_loop_shows_its_short_tasks)
 {
+    need_module("cqueues");
     struct sampler *sampler = start_sampling(start_script(
         WORK "local cqueues = require 'cqueues'\nlocal loop = cqueues.new()\n"
              "local function request() work(2e4) cqueues.sleep(0) end\n"

@@ -91,7 +91,7 @@ END_TEST
 
 START_TEST(pager_keeps_the_terminal_until_it_ends)
 {
-    skip_unless(run_command("command -v less").status == 0, "needs less");
+    test_needs("less", "command -v less");
     watch("for i = 1, 100 do print('line ' .. i) end", "$LUATOP -n 1 s.lua | LESS= less");
     tmux_expect("^line 1\n");
     WAIT_UNTIL(!exists(text_of("/proc/%d/fd/1", (int)pid_of(VIEWER))));

@@ -73,14 +73,16 @@ static void charge(struct sampler_thread *self)
         return;
     if (reading->preempt.status.state == TASK_STOPPED) {
         profile->run.overhead_ns += now - from;
-    } else if (reading->result != WALK_WHOLE) {
-        profile->run.samples_discarded++;
-        self->charged_ns -= MIN(now - from, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
+        return;
+    }
+    const uint64_t excluded_ns = MIN(self->excluded_ns, now - from);
+    const uint64_t ran_ns = now - from - excluded_ns;
+    profile->run.overhead_ns += excluded_ns;
+    if (reading->result == WALK_WHOLE) {
+        profile_add_sample(profile, reading->stack->stack, reading->stack->depth, ran_ns);
     } else {
-        const uint64_t excluded_ns = MIN(self->excluded_ns, now - from);
-        profile_add_sample(profile, reading->stack->stack, reading->stack->depth,
-                           now - from - excluded_ns);
-        profile->run.overhead_ns += excluded_ns;
+        profile->run.samples_discarded++;
+        self->charged_ns -= MIN(ran_ns, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
     }
 }
 

@@ -1,7 +1,6 @@
 #include "sample/stack_reader.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
@@ -125,14 +124,6 @@ static enum walk_result read_stack(struct stack_reader *reader, bool is_asleep, 
 enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep)
 {
     return read_stack(reader, is_asleep, false);
-}
-
-void stack_reader_warm_up(struct stack_reader *reader)
-{
-    memset(reader->cache.blocks, 0, sizeof reader->cache.blocks); /* for its page faults */
-    memory_cache_forget(&reader->cache);
-    find_states_search(&reader->hints, &reader->cache,
-                       (struct state_query){ .range = reader->hints.stack, .is_asleep = true });
 }
 
 enum walk_result stack_reader_read_frames(struct stack_reader *reader)

@@ -38,9 +38,6 @@ struct stack_reader {
 struct stack_reader *stack_reader_create(const struct task *task);
 void stack_reader_destroy(struct stack_reader *reader);
 
-/* Does, while the thread runs, what would otherwise make the first reading slow. */
-void stack_reader_warm_up(struct stack_reader *reader);
-
 /* Reads the frames. The thread should not run meanwhile. */
 enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep);
 

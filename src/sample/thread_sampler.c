@@ -179,7 +179,6 @@ static void *run(void *context)
 {
     struct sampler_thread *self = context;
     thread_ask_for_prompt_wakeups();
-    stack_reader_warm_up(self->reading.stack);
     self->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     self->sampling->threads++;
     run_samples(self);

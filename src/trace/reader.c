@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "os/thread.h"
+#include "os/cpus.h"
 #include "trace/peek.h"
 
 enum {
@@ -44,7 +44,6 @@ bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
         .decoder = decoder_create(ring->extras),
         .origin = clock_mark(ring->tsc),
         .began_ns = ring->created_ns,
-        .cpus = cpus_allowed(),
     };
     reader->ticked_ns = reader->random = reader->origin.ns;
     if (reader->decoder)
@@ -168,14 +167,6 @@ static bool shares_cpu(const struct reader *reader)
     return reader->tail > 0 && reader->ring->writer_cpu == cpus_current();
 }
 
-/* The kernel likes to run a thread where the one that woke it runs, which would slow the script. */
-static void leave_writers_cpu(const struct reader *reader)
-{
-    const int cpu = cpus_current();
-    if (shares_cpu(reader) && cpus_count_others(&reader->cpus, cpu) > 0)
-        thread_avoid(pthread_self(), &reader->cpus.set, cpu);
-}
-
 /*
  * Adds a tick after a slice of decoding, if one is due. On the script's own processor there is one
  * for every slice: if the script made no event and this thread ran for most of the time, that time
@@ -287,7 +278,6 @@ uint64_t reader_tick(struct reader *reader)
     }
     read_header(reader);
     prefault_ring(reader);
-    leave_writers_cpu(reader);
     return resume_writer(reader) ? LATE_US * NS_PER_US : time_to_next_tick(reader);
 }
 

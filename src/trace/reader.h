@@ -10,7 +10,6 @@
 #include <sys/types.h>
 
 #include "base/clock.h"
-#include "os/cpus.h"
 #include "trace/decoder.h"
 #include "trace/writer_process.h"
 
@@ -25,7 +24,6 @@ struct reader {
     struct clock_mark origin;
     uint64_t began_ns, ticked_ns;
     uint64_t ended_ns; /* once it is set, the profile no longer changes */
-    struct cpus cpus;  /* that luatop may use */
     uint64_t random;
     unsigned quiet_ticks;
     atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */

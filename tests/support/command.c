@@ -157,7 +157,6 @@ pid_t start_command(const char *format, ...)
     redirect(STDOUT_FILENO, capture_of(getpid(), STDOUT_FILENO).path, O_WRONLY | O_CREAT | O_TRUNC);
     redirect(STDERR_FILENO, capture_of(getpid(), STDERR_FILENO).path, O_WRONLY | O_CREAT | O_TRUNC);
     setenv("LUATOP", LUATOP, 1);
-    setenv("LUA", LUA_PROGRAM, 1);
     setenv("SOURCE", SOURCE_DIR, 1);
     execl("/bin/sh", "sh", "-c", line, (char *)NULL);
     _exit(EXIT_FAILURE);

@@ -109,6 +109,7 @@ int main(void)
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/tests/lua/?.so;%s", BUILD_DIR, modules ? modules : ";");
     setenv("LUA_CPATH_5_4", path, 1);
+    setenv("LUA", LUA_PROGRAM, 1);
     unsetenv("LUA_INIT");
     unsetenv("LUA_INIT_5_4");
 

@@ -35,7 +35,9 @@ bool access_check_children(struct error *error)
     return !failure || error_set(error, "cannot start sampling: %s", strerror(failure));
 }
 
-/* Stacks are small and nearly always tell. Only an idle state needs a search of the heap. */
+/*
+ * The C stacks are small and nearly always show Lua. Only an idle state needs a search of the heap.
+ */
 static bool search_for_lua(pid_t pid, pid_t reader, const struct tasks *tasks,
                            struct memory_cache *cache, struct error *error)
 {

@@ -21,7 +21,7 @@ struct access_facts {
     bool has_other_owner, is_child; /* the process */
 };
 
-/* What would grant a reading that was refused. */
+/* Advice to the user on how to get permission to read the process. */
 const char *access_remedy(struct access_facts facts);
 
 #endif

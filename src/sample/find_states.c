@@ -9,7 +9,7 @@
 enum {
     MOST_POINTERS = 1 << 16,
     MOST_RUNNING = 256,   /* threads on one stack; more than Lua lets nest */
-    SLOTS_PER_THREAD = 2, /* since one may be a leftover in a buffer */
+    SLOTS_PER_THREAD = 2, /* two, since either may be a stale copy in an unused buffer */
 };
 
 static bool is_among(uintptr_t address, const uintptr_t *addresses, size_t count)
@@ -20,7 +20,9 @@ static bool is_among(uintptr_t address, const uintptr_t *addresses, size_t count
     return false;
 }
 
-/* A host may call Lua without protection, and then nothing says on which stack. */
+/*
+ * A host may call Lua with lua_call. There is then no error handler to show which C stack runs it.
+ */
 static bool runs_unprotected(const struct lua_thread *thread)
 {
     return thread->address == thread->main_thread && !thread->handler && !thread->is_suspended &&
@@ -43,6 +45,7 @@ size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache
             count += vm_runs_on(thread, hints->stack) || (is_main && runs_unprotected(thread));
     }
 
+    /* Insertion sort by where each thread was entered: the highest address is the outermost. */
     for (size_t i = 0; count > 1 && i < count; i++) {
         const struct lua_thread thread = found[i];
         const uintptr_t entry = vm_thread_entry(cache, &thread);
@@ -85,7 +88,9 @@ static bool count_pointers(void *context, uintptr_t address, const uintptr_t *wo
     return true;
 }
 
-/* Returns whether it was new. */
+/*
+ * Adds an address to the circular list `known`, unless it is there. Returns whether it was added.
+ */
 static bool learn(uintptr_t address, uintptr_t *known, size_t size, size_t *learnt)
 {
     if (is_among(address, known, size))
@@ -100,8 +105,9 @@ static uintptr_t distance(uintptr_t a, uintptr_t b)
 }
 
 /*
- * Of the slots that hold a thread, those nearest to its entry belong to the C call that entered it.
- * They stay valid for as long as it runs, whatever it calls.
+ * Remembers the stack slots that point to `thread` and are nearest to `entry`, the place on the C
+ * stack where it was entered. They belong to the C call that entered it, so they keep their value
+ * for as long as the thread runs. Returns whether any was new.
  */
 static bool learn_slots(struct state_hints *hints, const struct pointers *pointers,
                         uintptr_t thread, uintptr_t entry)
@@ -166,11 +172,11 @@ enum finding find_states_search(struct state_hints *hints, struct memory_cache *
         hints->best_kind = MAX(hints->best_kind, kind);
         hints->has_met_other_lua |= kind == VM_KIND_OTHER;
         if (kind != VM_KIND_SUPPORTED || !vm_read_thread(cache, entries[slot].key, &thread) ||
-            is_among(thread.address, query.explained, query.explained_count))
+            is_among(thread.address, query.walked, query.walked_count))
             continue;
         running += vm_runs_on(&thread, hints->stack);
         const bool is_new = learn_thread(hints, cache, &pointers, &thread, query.is_asleep);
-        finding = MAX(finding, is_new ? FOUND_NEW_HINT : FOUND_UNEXPLAINED);
+        finding = MAX(finding, is_new ? FOUND_NEW_HINT : FOUND_UNWALKED);
     }
     free(pointers.items);
     map_free(&pointers.counts);

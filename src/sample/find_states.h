@@ -16,7 +16,7 @@ enum {
     MOST_HINTED = HINTED_MAIN_THREADS + HINTED_SLOTS,
 };
 
-/* Zeroed, with `stack` set, it has no hints yet. A new one replaces the oldest. */
+/* Start with zeros and set `stack`. When a list is full, a new hint replaces the oldest. */
 struct state_hints {
     struct range stack;
     uintptr_t main_threads[HINTED_MAIN_THREADS], slots[HINTED_SLOTS];
@@ -32,20 +32,20 @@ size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache
 struct state_query {
     struct range range; /* the part of the stack to search */
     bool is_asleep;
-    const uintptr_t *explained; /* running threads that the walk has reached already */
-    size_t explained_count;
+    const uintptr_t *walked; /* running threads that the walk has reached already */
+    size_t walked_count;
 };
 
 enum finding {
     FOUND_NOTHING,
-    FOUND_UNEXPLAINED, /* other threads than those, but none that calls for a new hint */
+    FOUND_UNWALKED, /* a thread that is not in `walked`, but no new hint */
     FOUND_NEW_HINT,
 };
 
 enum finding find_states_search(struct state_hints *hints, struct memory_cache *cache,
                                 struct state_query query);
 
-/* The best kind of Lua that a stack holds traces of. It begins a round of the cache. */
+/* The highest vm_kind that a C stack points to. It empties the cache first. */
 enum vm_kind find_states_kind(struct memory_cache *cache, struct range stack);
 
 #endif

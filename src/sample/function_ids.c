@@ -34,14 +34,17 @@ void function_ids_begin_process(struct function_ids *ids, pid_t pid)
     ids->code_count = 0;
 }
 
-/* Whether the file exists and may lend its text. `version` is set if it exists. */
+/* Whether the file exists and may be shown as the chunk's text. Sets `version` if it exists. */
 static bool find_file(const struct function_ids *ids, pid_t tid, const char *name,
                       char path[PATH_MAX], struct file_version *version)
 {
     struct stat file;
     size_t folder_length = procfs_file_path(tid, name, path);
     if (stat(path, &file) != 0) {
-        /* A script that luatop started came from luatop's folder, wherever it has gone since. */
+        /*
+         * A script that luatop started was loaded from luatop's working directory, not its present
+         * one.
+         */
         folder_length = 0;
         snprintf(path, PATH_MAX, "%.*s", PATH_MAX - 1, name);
         if (ids->is_attached || *name == '/' || stat(path, &file) != 0)
@@ -53,7 +56,7 @@ static bool find_file(const struct function_ids *ids, pid_t tid, const char *nam
            source_file_is_unchanged(path, folder_length, &file, ids->started_ns);
 }
 
-/* Of the latest chunk. */
+/* The profile's source for ids->chunk, which is added if it is new. */
 static uint32_t find_source(struct function_ids *ids, pid_t tid)
 {
     const struct vm_chunk *chunk = ids->chunk;
@@ -131,7 +134,7 @@ static uint64_t key_in_known_code(const struct function_ids *ids, uintptr_t addr
     return 0;
 }
 
-/* By its file and its place there, so it is the same in every process. 0 if no code is there. */
+/* A hash of the function's file and offset, so the same in every process. 0 if no code is there. */
 static uint64_t key_of_c_function(struct function_ids *ids, pid_t tid, uintptr_t address)
 {
     const uint64_t key = key_in_known_code(ids, address);
@@ -166,7 +169,7 @@ uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *ca
                                const struct walk *walk, size_t index)
 {
     const struct walk_frame *frame = &walk->frames[index];
-    /* A C function may be left out as the outermost frame, and have a row elsewhere. */
+    /* The outermost frame has its own key: a C function is left out there, but not deeper down. */
     const uint64_t key = index == 0 ? hash_word(frame->key, 0) : frame->key;
     uint32_t id = map_get(&ids->by_frame, key);
     if (id)

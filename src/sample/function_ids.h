@@ -12,8 +12,8 @@
 
 struct function_ids {
     struct profile *profile;
-    bool is_attached;       /* the process was running before luatop */
-    uint64_t look_ups;      /* of frames that it did not know, each of which may be slow */
+    bool is_attached;  /* the process was running before luatop */
+    uint64_t look_ups; /* counts the frames not found in `by_frame`, each of which may be slow */
     struct vm_chunk *chunk; /* the latest one read */
 
     /* Of the process. */
@@ -28,15 +28,15 @@ struct function_ids {
 bool function_ids_init(struct function_ids *ids, struct profile *profile, bool is_attached);
 void function_ids_free(struct function_ids *ids);
 
-/* Says whose frames follow. */
+/* Forgets what is known of the previous process; later frames are those of `pid`. */
 void function_ids_begin_process(struct function_ids *ids, pid_t pid);
 
 #define FUNCTION_VANISHED UINT32_MAX
 
 /*
- * The function of frame `index`. FUNCTION_HOST for a frame that is to be left out: a nameless C
- * function that the host called, or one whose place a result is just taking. The thread may have
- * run on since the walk: FUNCTION_VANISHED if the function is new, and Lua has freed it meanwhile.
+ * The function of frame `index`. FUNCTION_HOST means that the frame is to be left out: it is a
+ * nameless C function that the host called, or it is returning and a result has overwritten its
+ * function. FUNCTION_VANISHED means that the function is new, and Lua has freed it since the walk.
  */
 uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *cache,
                                const struct walk *walk, size_t index);

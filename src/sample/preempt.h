@@ -1,12 +1,14 @@
 /*
- * preempt.h - keeps one thread of the process still while its stack is read.
+ * preempt.h - keeps a thread of the process from running while its stack is read.
  *
  * A stack that is read while it changes comes out wrong, and stopping a thread with ptrace or a
- * signal disturbs it. So the thread sampler sleeps on the processor where the thread runs. When its
- * timer fires, the kernel preempts the thread, as it would for any other program.
+ * signal disturbs it. So the thread sampler binds itself to the processor on which the sampled
+ * thread runs, and sleeps there. When its timer fires, the kernel preempts the sampled thread to
+ * run it.
  *
- * The timer must be on that processor too. A wake-up from another one is cheaper, but a system call
- * that returns while it is under way takes it early, and so gets the time of the code before it.
+ * The sampler must be woken by a timer on that same processor. A wake-up sent from another
+ * processor costs less, but takes a while to arrive. If the thread returns from a system call
+ * meanwhile, the kernel switches at that return, so samples would fall on system calls too often.
  */
 #ifndef LUATOP_SAMPLE_PREEMPT_H
 #define LUATOP_SAMPLE_PREEMPT_H
@@ -15,12 +17,12 @@
 #include "os/procfs.h"
 
 struct preempt {
-    struct task_status status; /* the thread's, at the last look */
-    bool has_preempted;        /* it was then waiting for the sampler's processor */
-    unsigned preempted_run;    /* at how many looks in a row */
+    struct task_status status; /* of the sampled thread, as last read */
+    bool has_preempted;   /* the thread was then runnable, on the processor that the sampler held */
+    unsigned preemptions; /* consecutive times that this was so, up to a limit */
 
-    int status_fd, turns_fd;
-    int cpu; /* to which the sampler is bound; -1 for none */
+    int status_fd, schedstat_fd; /* the thread's files in /proc */
+    int cpu;                     /* to which the sampler is bound; -1 for none */
     struct cpus allowed_cpus;
 };
 
@@ -28,21 +30,20 @@ struct preempt {
 bool preempt_open(struct preempt *preempt, pid_t tid);
 void preempt_close(struct preempt *preempt);
 
-/* Updates `status`. */
-void preempt_look(struct preempt *preempt);
+void preempt_read_status(struct preempt *preempt);
 
-/* Whether the thread is running where the sampler is not, and would give way to it there. */
+/* Whether the thread runs on another processor than the sampler, and could be preempted there. */
 bool preempt_is_elsewhere(const struct preempt *preempt);
 
-/* Moves the calling thread to the processor of the last look. Returns whether it has moved. */
+/* Binds the calling thread to the processor in `status`. Returns whether the binding changed. */
 bool preempt_follow(struct preempt *preempt);
 
-/* Judges the last look, given the processor on which the sampler read the stack. */
-void preempt_judge(struct preempt *preempt, int cpu);
+/* Sets `has_preempted` from `status`, given the processor on which the sampler read the stack. */
+void preempt_note_result(struct preempt *preempt, int cpu);
 
 /*
- * Whether the thread keeps running on the sampler's processor, and there is another one that none
- * of the `lua_threads` needs.
+ * Whether the last several samples all preempted the thread, and luatop may use more processors
+ * than the `lua_threads` running threads need.
  */
 bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t lua_threads);
 

@@ -46,7 +46,7 @@ pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root, bool *has_me
         tasks_update(&tasks, members.pids[i]);
         for (size_t j = 0; j < tasks.count; j++)
             add_children(&members, tasks.items[j].tid);
-        /* A root without children is the answer either way. */
+        /* A root without children is returned whatever it runs, so it is not examined. */
         const enum vm_kind kind =
             members.count > 1 ? process_tree_kind(cache, &tasks) : VM_KIND_NONE;
         *has_met_other_lua |= kind == VM_KIND_OTHER;

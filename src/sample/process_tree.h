@@ -5,12 +5,12 @@
 #include "os/tasks.h"
 #include "vm/states.h"
 
-/* The best kind of Lua that these threads' stacks show traces of. It sets the cache's thread. */
+/* The highest vm_kind that these threads' C stacks point to. It changes cache->tid. */
 enum vm_kind process_tree_kind(struct memory_cache *cache, const struct tasks *tasks);
 
 /*
- * The nearest to `root` of those that show a supported Lua, or else `root` itself. It sets
- * `has_met_other_lua` if it passes one that shows another.
+ * Searches `root` and its descendants, breadth first, for a process that runs a supported Lua.
+ * Returns `root` if there is none. Sets `has_met_other_lua` on meeting an unsupported Lua.
  */
 pid_t process_tree_find_lua(struct memory_cache *cache, pid_t root, bool *has_met_other_lua);
 

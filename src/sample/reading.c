@@ -1,9 +1,9 @@
 #include "sample/reading.h"
 
 enum {
-    MOST_MOVES = 2,
-    VANISHING_WEIGHT = 200,   /* in readings: how long one takes to fade */
-    REPEATS_UNTIL_DOUBT = 32, /* a result that stands for so long is worth a second look */
+    MOST_MOVES = 2,           /* between processors, to follow the thread for one reading */
+    FREED_CODE_PENALTY = 200, /* the number of split readings after which freed code is forgotten */
+    REPEATS_UNTIL_SEARCH = 32, /* a result reused so often is checked by a full search */
 };
 
 bool reading_open(struct reading *reading, struct sampling *sampling, const struct task *task)
@@ -28,52 +28,53 @@ static void identify(struct reading *reading)
     pthread_mutex_unlock(&reading->sampling->lock);
 }
 
-static void read_from_here(struct reading *reading)
+static void read_without_moving(struct reading *reading)
 {
     const enum task_state state = reading->preempt.status.state;
     reading->result = state == TASK_RUNNABLE || state == TASK_ASLEEP
-                          ? stack_reader_read(reading->stack, state == TASK_ASLEEP)
+                          ? stack_reader_read(reading->stack, state == TASK_ASLEEP, false)
                           : WALK_TORN;
     identify(reading);
 }
 
 /*
- * A thread that wakes at the same moment as the sampler does so on another processor, and would be
- * back at work by the time that the sampler got there. So a stack that is still in C is taken as it
- * is seen from here.
+ * A thread that wakes at the same moment as the sampler is given another processor. By the time the
+ * sampler had followed it there, it would have left the C function that it slept in, and the sleep
+ * would be charged to the wrong function. So the stack is read at once, and kept if C is still on
+ * top.
  */
 static bool read_if_just_woken(struct reading *reading)
 {
     if (!preempt_is_elsewhere(&reading->preempt))
         return false;
-    read_from_here(reading);
+    read_without_moving(reading);
     return reading->result == WALK_WHOLE && stack_reader_is_in_c(reading->stack);
 }
 
-/* Returns whether the thread stood still from the caller's last look at its turns until now. */
+/* Returns whether the thread is known not to have run since the caller read procfs_turns. */
 static bool read_anew(struct reading *reading)
 {
     struct preempt *preempt = &reading->preempt;
-    preempt_look(preempt);
+    preempt_read_status(preempt);
     if (read_if_just_woken(reading)) {
         preempt_follow(preempt);
-        preempt_judge(preempt, cpus_current());
+        preempt_note_result(preempt, cpus_current());
         return false;
     }
     int moves = 0;
     for (; moves < MOST_MOVES && preempt_follow(preempt); moves++)
-        preempt_look(preempt);
-    preempt_judge(preempt, cpus_current());
-    read_from_here(reading);
+        preempt_read_status(preempt);
+    preempt_note_result(preempt, cpus_current());
+    read_without_moving(reading);
     return moves == 0 && (preempt->status.state != TASK_RUNNABLE || preempt->has_preempted);
 }
 
-/* A thread that has had no turn on a processor since the last reading has the same stack. */
+/* A thread that has not been scheduled since the last reading still has the same stack. */
 void reading_take_whole(struct reading *reading)
 {
-    const uint64_t turns = procfs_turns(reading->preempt.turns_fd);
+    const uint64_t turns = procfs_turns(reading->preempt.schedstat_fd);
     reading->repeats = turns && turns == reading->turns ? reading->repeats + 1 : 0;
-    reading->stack->must_search = reading->repeats == REPEATS_UNTIL_DOUBT;
+    reading->stack->must_search = reading->repeats == REPEATS_UNTIL_SEARCH;
     reading->preempt.has_preempted = false;
     if (reading->repeats == 0 || reading->stack->must_search)
         reading->turns = read_anew(reading) && reading->result == WALK_WHOLE ? turns : 0;
@@ -84,16 +85,20 @@ bool reading_may_split(const struct reading *reading)
     return preempt_is_steady_with_spare_cpu(&reading->preempt, reading->sampling->lua_threads);
 }
 
-/* One failure may have been a stack in the middle of a change; more mean short-lived code. */
+/*
+ * One failure may be a stack caught in the middle of a change. Several close together mean that the
+ * program frees its code quickly, so functions must be identified while the thread is stopped.
+ */
 static bool code_is_short_lived(const struct reading *reading)
 {
-    return reading->vanishings > VANISHING_WEIGHT;
+    return reading->freed_code_score > FREED_CODE_PENALTY;
 }
 
 void reading_begin_split(struct reading *reading)
 {
     reading->turns = 0;
-    reading->result = stack_reader_read_frames(reading->stack);
+    reading->stack->must_search = false;
+    reading->result = stack_reader_read(reading->stack, false, true);
     if (code_is_short_lived(reading))
         identify(reading);
 }
@@ -103,13 +108,14 @@ void reading_finish_split(struct reading *reading)
     struct preempt *preempt = &reading->preempt;
     if (reading->result == WALK_WHOLE && !code_is_short_lived(reading)) {
         identify(reading);
-        reading->vanishings += reading->result == WALK_TORN ? VANISHING_WEIGHT : 0;
+        reading->freed_code_score += reading->result == WALK_TORN ? FREED_CODE_PENALTY : 0;
     }
-    reading->vanishings -= reading->vanishings > 0;
-    /* The first half took it on trust that the thread was on the sampler's processor. */
-    preempt_look(preempt);
-    preempt_judge(preempt, preempt->cpu);
+    reading->freed_code_score -= reading->freed_code_score > 0;
+    /* reading_begin_split assumed that the thread was preempted, which is checked only now. */
+    preempt_read_status(preempt);
+    preempt_note_result(preempt, preempt->cpu);
     const bool may_be_torn = preempt->status.cpu != preempt->cpu && reading->stack->has_changed;
-    if (reading->result == WALK_WHOLE && (may_be_torn || stack_reader_has_missed(reading->stack)))
+    if (reading->result == WALK_WHOLE &&
+        (may_be_torn || stack_reader_finish_search(reading->stack)))
         reading->result = WALK_TORN;
 }

@@ -1,9 +1,9 @@
 /*
- * reading.h - one look at the stack of one thread of the process, as the profile's functions.
+ * reading.h - takes one sample of a thread's stack, as a list of the profile's functions.
  *
- * The thread stands still for as long as it is read. A whole reading does everything then. A split
- * one walks only the frames, and leaves their code and names to another processor, which about
- * halves the stop.
+ * The sampled thread is preempted while the sampler reads. A whole reading does all the work in
+ * that time. A split reading only walks the frames then, and leaves identifying their functions to
+ * the resolver thread on another processor. That about halves the time for which the thread stops.
  */
 #ifndef LUATOP_SAMPLE_READING_H
 #define LUATOP_SAMPLE_READING_H
@@ -13,27 +13,31 @@
 #include "sample/stack_reader.h"
 
 struct reading {
-    enum walk_result result; /* if it is whole, the stack reader has the stack's functions */
+    enum walk_result result; /* with WALK_WHOLE, `stack` holds the functions */
     struct stack_reader *stack;
     struct preempt preempt;
 
     struct sampling *sampling;
-    uint64_t turns;   /* the thread's count of them, if the result holds until that grows; else 0 */
-    uint64_t repeats; /* how often the result has been used again for that reason */
-    unsigned
-        vanishings; /* rises when code was freed before a split reading got to it, then fades */
+    /* The thread's procfs_turns at the last reading; 0 if that result must not be reused. */
+    uint64_t turns;
+    uint64_t repeats; /* how often the result has been reused because `turns` had not changed */
+    /* Raised when a split reading finds that Lua has freed the code, and lowered by each reading.
+     */
+    unsigned freed_code_score;
 };
 
 /* False, with errno, on failure. Call reading_close afterwards, whatever the result. */
 bool reading_open(struct reading *reading, struct sampling *sampling, const struct task *task);
 void reading_close(struct reading *reading);
 
-/* All that follow are called without the sampling's lock. */
+/* Call the functions below without holding sampling->lock. */
 
-/* It must always be called by the same thread, which it moves between processors. */
+/* Always call it from the same thread, because it binds the caller to a processor. */
 void reading_take_whole(struct reading *reading);
 
-/* The answer depends on earlier readings alone, so that splitting favours no kind of moment. */
+/*
+ * Depends only on earlier readings, not on what runs now, so splitting does not bias the samples.
+ */
 bool reading_may_split(const struct reading *reading);
 void reading_begin_split(struct reading *reading);
 void reading_finish_split(struct reading *reading);

@@ -1,9 +1,9 @@
 /*
- * resolver_thread.h - a thread that does the second half of each split reading on another
- * processor.
+ * resolver_thread.h - finishes each split reading (reading.h) on another processor.
  *
- * Waking a thread would stop the process for as long as that half takes. So the resolver is told
- * when the next reading is due, and wakes by itself just after it.
+ * Waking the resolver from the sampler would keep the sampled thread stopped for about as long as
+ * splitting saves. So the resolver is told when the next reading is due, and its own timer wakes it
+ * just after that.
  */
 #ifndef LUATOP_SAMPLE_RESOLVER_THREAD_H
 #define LUATOP_SAMPLE_RESOLVER_THREAD_H
@@ -22,7 +22,7 @@ struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context
 /* Whether the job is yet to be finished. Until it is, the job's data belong to the resolver. */
 bool resolver_thread_is_busy(struct resolver_thread *resolver);
 
-/* Has a resolver that is not busy do the job once, and not on the caller's processor. */
+/* Makes an idle resolver run the job once, on another processor than the caller's. */
 void resolver_thread_hand_over(struct resolver_thread *resolver, uint64_t next_expected_ns);
 
 /* Lets it finish any job, then ends and frees it. NULL is ignored. */

@@ -1,9 +1,9 @@
 /*
- * The sampler's own thread follows the process's threads as they come and go. It starts a thread
- * sampler for the first one, and for each whose C stack shows traces of Lua.
+ * The watcher thread follows the process's threads as they come and go. It starts a thread sampler
+ * for the main thread, and for every other thread whose C stack points to a Lua state.
  *
- * A command that luatop started may leave the Lua to its descendants. Those are sampled one at a
- * time.
+ * A command that luatop started may run Lua only in its descendants. While no Lua runs, the watcher
+ * is "seeking": it looks among them for a process to sample. One process is sampled at a time.
  */
 #include "sample/sampler.h"
 
@@ -21,14 +21,14 @@
 #include "sample/thread_sampler.h"
 
 enum {
-    /* A process that has just been started changes quickly. */
-    FIRST_REST_US = 1000,
-    USUAL_REST_MS = 50,
-    SEEKING_REST_MS = 4, /* while no Lua runs in a command, a short process may start at any time */
-    LONGEST_REST_MS = 1000,
-    /* However many threads and processes there are, looking at them takes one part in so many. */
-    REST_PARTS = 200,
-    SEEKING_REST_PARTS = 20,
+    /* The watcher's sleep starts short and doubles, since a new process changes quickly. */
+    FIRST_SLEEP_US = 1000,
+    USUAL_SLEEP_MS = 50,
+    SEEKING_SLEEP_MS = 4, /* shorter, so as not to miss a short-lived process */
+    LONGEST_SLEEP_MS = 1000,
+    /* The watcher sleeps so many times as long as it works, which bounds its cost. */
+    SLEEP_PER_WORK = 200,
+    SEEKING_SLEEP_PER_WORK = 20,
 };
 
 struct sampler {
@@ -64,8 +64,8 @@ static void add_notice(struct sampler *sampler, enum notice notice)
 }
 
 /*
- * The sum over the states that the thread samplers saw last, each counted once. When all thread
- * samplers are gone, their last sum stands.
+ * The total heap of the Lua states that the thread samplers last saw, each state counted once. When
+ * no thread sampler is left, it is the last such total.
  */
 static uint64_t heap_bytes(struct sampler *sampler)
 {
@@ -155,7 +155,7 @@ static void choose_process(struct sampler *sampler)
     unlock(sampler);
 }
 
-static void survey(struct sampler *sampler)
+static void update_threads(struct sampler *sampler)
 {
     if (is_seeking(sampler))
         choose_process(sampler);
@@ -174,20 +174,22 @@ static void survey(struct sampler *sampler)
 static void *watch_threads(void *context)
 {
     struct sampler *sampler = context;
-    for (uint64_t rest = FIRST_REST_US * NS_PER_US;; rest = MIN(rest * 2, NS_PER_SECOND)) {
+    for (uint64_t sleep_ns = FIRST_SLEEP_US * NS_PER_US;;
+         sleep_ns = MIN(sleep_ns * 2, NS_PER_SECOND)) {
         const uint64_t start = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
         if (sampler->sampling.collecting)
-            survey(sampler);
+            update_threads(sampler);
         const uint64_t cost = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-        const uint64_t fair_rest =
-            MIN(cost * (is_seeking(sampler) ? SEEKING_REST_PARTS : REST_PARTS),
-                LONGEST_REST_MS * NS_PER_MS);
+        const uint64_t sleep_for_cost =
+            MIN(cost * (is_seeking(sampler) ? SEEKING_SLEEP_PER_WORK : SLEEP_PER_WORK),
+                LONGEST_SLEEP_MS * NS_PER_MS);
         const unsigned changes = sampler->sampling.changes;
         if (sampler->sampling.ending)
             break;
-        const uint64_t usual = (is_seeking(sampler) ? SEEKING_REST_MS : USUAL_REST_MS) * NS_PER_MS;
+        const uint64_t usual =
+            (is_seeking(sampler) ? SEEKING_SLEEP_MS : USUAL_SLEEP_MS) * NS_PER_MS;
         futex_wait(&sampler->sampling.changes, changes,
-                   rest < usual ? rest : MAX(usual, fair_rest));
+                   sleep_ns < usual ? sleep_ns : MAX(usual, sleep_for_cost));
     }
     end_all_threads(sampler);
     return NULL;

@@ -13,10 +13,10 @@ struct sampling {
     uint64_t interval_ns; /* between samples, on average */
     atomic_uint changes;  /* a futex word; see sampling_announce */
     atomic_bool collecting, ending;
-    atomic_size_t threads, lua_threads; /* those that are alive, and have also seen Lua run */
+    atomic_size_t threads, lua_threads; /* live thread samplers; those that have seen Lua run */
 
     pthread_mutex_t lock; /* guards the rest */
-    uint64_t since_ns;    /* no sample stands for any time before this */
+    uint64_t since_ns;    /* the last reset, pause or resumption; no earlier time is charged */
     bool has_seen_lua_code;
     struct function_ids ids;
     struct profile profile;

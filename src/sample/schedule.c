@@ -6,7 +6,9 @@
 #include "base/map.h"
 
 enum {
-    /* Many, since a long pause after each costly sample would skip what remains of that phase. */
+    /*
+     * Many, so that a few costly samples do not make the sampler skip the rest of a costly phase.
+     */
     COSTS_AVERAGED = 64
 };
 
@@ -26,8 +28,7 @@ void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_
     mean = mean * MAX(threads, SCHEDULE_THREADS_AT_FULL_RATE) / SCHEDULE_THREADS_AT_FULL_RATE;
     mean = MIN(MAX(mean, MAX(schedule->interval_ns, cost_ns)),
                SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
-    /* The interval counts from when the last sample was due, unless that was very late or costly.
-     */
+    /* Count from when the last sample was due, unless the next would then follow too soon. */
     schedule->due_ns += draw_interval(schedule, mean);
     if (schedule->due_ns < now_ns + mean / 4)
         schedule->due_ns = now_ns + draw_interval(schedule, mean);

@@ -12,7 +12,7 @@
 
 enum {
     SCHEDULE_ALLOWANCE_US = 60,        /* samples that cost more on average are taken less often */
-    SCHEDULE_USUAL_INTERVAL_US = 2000, /* a longer one allows more, in proportion */
+    SCHEDULE_USUAL_INTERVAL_US = 2000, /* a longer interval raises the allowance in proportion */
     SCHEDULE_THREADS_AT_FULL_RATE = 8,
     SCHEDULE_LONGEST_INTERVAL_MS = 2000,
 };
@@ -21,10 +21,10 @@ struct schedule {
     uint64_t interval_ns; /* as asked for */
     uint64_t random;
     uint64_t due_ns;   /* of the next sample */
-    uint64_t costs_ns; /* of the latest samples, with the older ones fading */
+    uint64_t costs_ns; /* a moving average of the samples' cost, times COSTS_AVERAGED */
 };
 
-/* Moves on from the sample that was due. `threads` of the process are being sampled. */
+/* Sets `due_ns` after a sample that cost `cost_ns`. `threads` is how many are being sampled. */
 void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads);
 
 #endif

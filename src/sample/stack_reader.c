@@ -6,10 +6,10 @@
 #include "base/array.h"
 
 enum {
-    OCCURRENCES_PER_LATE_SEARCH = 128,
+    PERIODIC_SEARCH_EVERY = 128,
     OCCURRENCES_UNTIL_WIDE_SEARCH = 16,
-    MOST_LOOK_UPS = 512, /* of new functions in one sample; the next one goes on from there */
-    NEAR_BYTES = 8192,   /* of the C stack; few C functions use more before they resume */
+    MOST_LOOK_UPS = 512, /* of new functions; a sample that needs more is discarded */
+    NEAR_BYTES = 8192,   /* searched at first; few C functions use more stack before resuming */
 };
 
 struct stack_reader *stack_reader_create(const struct task *task)
@@ -32,9 +32,9 @@ void stack_reader_destroy(struct stack_reader *reader)
 }
 
 /*
- * C code on top may be running a Lua thread that no hint leads to yet. A search is made at once
- * where the situation is new, and ever more rarely where searching has been in vain: at the
- * situation's 1st, 2nd, 3rd, 5th, 9th... occurrence, and from then on at every 128th.
+ * Decides whether to search the C stack, and how much of it. A new situation is searched at once,
+ * and one in which searches find nothing ever more rarely: at its 1st, 2nd, 3rd, 5th, 9th...
+ * occurrence, and then at every 128th.
  */
 static struct planned_search plan_search(struct stack_reader *reader, bool is_asleep)
 {
@@ -46,35 +46,44 @@ static struct planned_search plan_search(struct stack_reader *reader, bool is_as
     const uint64_t situation = hash_word(hash_word(top ? top->c_function : 0, handler), is_asleep);
     uint32_t *occurrences = &reader->occurrences[situation % STACK_READER_SITUATIONS];
     const uint32_t seen = (*occurrences)++;
-    const bool is_late = reader->must_search || (seen + 1) % OCCURRENCES_PER_LATE_SEARCH == 0;
-    if (!is_late && (seen >= OCCURRENCES_PER_LATE_SEARCH || (seen & (seen - 1)) != 0))
+    const bool is_periodic = reader->must_search || (seen + 1) % PERIODIC_SEARCH_EVERY == 0;
+    if (!is_periodic && (seen >= PERIODIC_SEARCH_EVERY || (seen & (seen - 1)) != 0))
         return (struct planned_search){ 0 };
 
-    /* Whatever runs within a known thread has its C frames beneath that thread's handler. */
+    /*
+     * `handler` is the error handler (a jmp_buf) of the innermost known Lua thread. The C stack
+     * grows downwards, so whatever that thread has called lies at lower addresses, and usually
+     * close by.
+     */
     struct range range = reader->hints.stack;
     if (handler)
         range.high = handler;
-    if (handler && !is_asleep && !is_late && seen != OCCURRENCES_UNTIL_WIDE_SEARCH)
+    if (handler && !is_asleep && !is_periodic && seen != OCCURRENCES_UNTIL_WIDE_SEARCH)
         range.low = MAX(range.low, handler - NEAR_BYTES);
     return (struct planned_search){ occurrences,
                                     { range, is_asleep, walk->threads, walk->thread_count } };
 }
 
+/*
+ * Makes the search, if one is planned. A discovery makes searches in this situation frequent again.
+ */
 static bool finds_new_hint(struct stack_reader *reader, struct planned_search search)
 {
     if (!search.occurrences)
         return false;
     const enum finding finding = find_states_search(&reader->hints, &reader->cache, search.query);
-    const bool is_first_unexplained = finding >= FOUND_UNEXPLAINED &&
-                                      search.query.explained_count > 0 &&
-                                      !reader->has_met_unexplained;
-    reader->has_met_unexplained |= is_first_unexplained;
-    if (finding == FOUND_NEW_HINT || is_first_unexplained)
+    const bool is_first_unwalked =
+        finding >= FOUND_UNWALKED && search.query.walked_count > 0 && !reader->has_met_unwalked;
+    reader->has_met_unwalked |= is_first_unwalked;
+    if (finding == FOUND_NEW_HINT || is_first_unwalked)
         *search.occurrences = 0;
     return finding == FOUND_NEW_HINT;
 }
 
-/* The host may run the gc itself, between its calls of Lua. */
+/*
+ * Reads the heap's size and whether the gc is running. The host may run the gc between its calls of
+ * Lua, so with no Lua running, the state that ran last is examined.
+ */
 static void read_heap(struct stack_reader *reader, bool is_asleep)
 {
     struct lua_thread thread = reader->walk.innermost;
@@ -103,10 +112,11 @@ static enum walk_result read_known_threads(struct stack_reader *reader, bool is_
 }
 
 /*
- * A search that is deferred until the thread runs again cannot tell what was running, so if it
- * finds anything the sample is lost. It is deferred only while no search has ever found anything.
+ * A deferred search sees the stack after the thread has run on, so if it finds a coroutine the
+ * sample must be discarded. Searches are therefore deferred only until one finds a Lua thread that
+ * the walk did not reach.
  */
-static enum walk_result read_stack(struct stack_reader *reader, bool is_asleep, bool may_defer)
+enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, bool may_defer)
 {
     memory_cache_refresh(&reader->cache);
     reader->deferred.occurrences = NULL;
@@ -114,25 +124,14 @@ static enum walk_result read_stack(struct stack_reader *reader, bool is_asleep, 
     if (result != WALK_WHOLE)
         return result;
     const struct planned_search search = plan_search(reader, is_asleep);
-    if (may_defer && reader->walk.thread_count > 0 && !reader->has_met_unexplained)
+    if (may_defer && reader->walk.thread_count > 0 && !reader->has_met_unwalked)
         reader->deferred = search;
     else if (finds_new_hint(reader, search))
         return read_known_threads(reader, is_asleep);
     return result;
 }
 
-enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep)
-{
-    return read_stack(reader, is_asleep, false);
-}
-
-enum walk_result stack_reader_read_frames(struct stack_reader *reader)
-{
-    reader->must_search = false;
-    return read_stack(reader, false, true);
-}
-
-bool stack_reader_has_missed(struct stack_reader *reader)
+bool stack_reader_finish_search(struct stack_reader *reader)
 {
     return finds_new_hint(reader, reader->deferred);
 }

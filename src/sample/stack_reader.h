@@ -1,4 +1,9 @@
-/* stack_reader.h - reads the Lua stack of one thread of the process, and identifies its functions.
+/*
+ * stack_reader.h - reads the Lua stack of one thread of the process, and identifies its functions.
+ *
+ * The walk starts from the Lua threads that the hints lead to (find_states.h). When it ends in a C
+ * function, that function may have resumed a coroutine to which no hint leads. Only a search of the
+ * C stack can tell, and that is slow, so this module also decides when to search.
  */
 #ifndef LUATOP_SAMPLE_STACK_READER_H
 #define LUATOP_SAMPLE_STACK_READER_H
@@ -13,7 +18,7 @@ enum {
 
 /* A search of the C stack for coroutines that C code has resumed. */
 struct planned_search {
-    uint32_t *occurrences; /* of the situation that calls for it; NULL if none does */
+    uint32_t *occurrences; /* the counter of the present situation; NULL if no search is planned */
     struct state_query query;
 };
 
@@ -24,13 +29,17 @@ struct stack_reader {
     struct heap_status heap;
     uint32_t *stack; /* outermost first; never empty after stack_reader_identify */
     size_t depth, capacity;
-    bool has_changed; /* the stack is not that of the reading before */
+    bool has_changed; /* `stack` differs from that of the previous reading */
 
-    /* A situation is a C function on top, at one depth of the C stack, asleep or not. */
-    uint32_t occurrences[STACK_READER_SITUATIONS]; /* since a search there found a new hint */
-    bool must_search;         /* set by the caller: search, however often that has been in vain */
-    bool has_met_unexplained; /* a search has seen a thread that the walk did not reach */
-    struct planned_search deferred;        /* by the last stack_reader_read_frames */
+    /*
+     * A situation is the C function on top, the depth of the C stack and whether the thread sleeps.
+     * Indexed by a hash of those, this counts the samples since a search there last found a new
+     * hint.
+     */
+    uint32_t occurrences[STACK_READER_SITUATIONS];
+    bool must_search;      /* set by the caller to force a search if C is on top */
+    bool has_met_unwalked; /* a search has found a Lua thread that the walk did not reach */
+    struct planned_search deferred;        /* left for stack_reader_finish_search */
     struct memory_cache cache, code_cache; /* for the walk, and for what may be read after it */
 };
 
@@ -38,19 +47,21 @@ struct stack_reader {
 struct stack_reader *stack_reader_create(const struct task *task);
 void stack_reader_destroy(struct stack_reader *reader);
 
-/* Reads the frames. The thread should not run meanwhile. */
-enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep);
+/*
+ * Reads the frames; the thread should not run meanwhile. With `may_defer`, a search that is due may
+ * be left to stack_reader_finish_search.
+ */
+enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, bool may_defer);
 
-/* The same for a thread that is at work, but it may leave a search to stack_reader_has_missed. */
-enum walk_result stack_reader_read_frames(struct stack_reader *reader);
-
-/* After that, while the thread may run: whether the reading has overlooked a coroutine. */
-bool stack_reader_has_missed(struct stack_reader *reader);
+/* Makes any deferred search, while the thread runs. True if the reading missed a coroutine. */
+bool stack_reader_finish_search(struct stack_reader *reader);
 
 /* Whether the last reading found no Lua function on top. */
 bool stack_reader_is_in_c(const struct stack_reader *reader);
 
-/* After a whole reading: fills in `stack`. WALK_TORN if code on it has been freed since. */
+/*
+ * After a read that gave WALK_WHOLE: fills in `stack`. WALK_TORN if Lua has freed its code since.
+ */
 enum walk_result stack_reader_identify(struct stack_reader *reader, struct function_ids *ids);
 
 #endif

@@ -11,20 +11,21 @@
 #include "sample/schedule.h"
 
 enum {
-    LATEST_MS = 100,
-    FIRST_HALF_US = 80, /* of a split reading, from when it was due */
+    STOPPED_IF_LATE_MS = 100,
+    FIRST_HALF_US = 80, /* from when a split reading is due until the resolver wakes */
 };
 
-/* A thread sampler, with what only its own threads use. */
-struct sampler_thread {
-    struct thread_sampler thread;
+/* The part of a thread sampler that only its own thread and its resolver use. */
+struct thread_sampler_state {
+    struct thread_sampler shared; /* first, so that a pointer to it can be cast to this struct */
     struct sampling *sampling;
     pthread_t pthread;
     atomic_bool is_ending;
     struct schedule schedule;
     struct resolver_thread *resolver; /* started when first needed */
-    uint64_t unseen_ns; /* since the last sample: time that it took, or that luatop was stopped */
-    uint64_t used_ns;   /* the thread sampler's own processor time so far */
+    /* to leave out of the next sample: spent sampling, or with luatop stopped */
+    uint64_t unseen_ns;
+    uint64_t used_ns; /* the thread sampler's own processor time so far */
 
     /* The rest belongs to the resolver while that is busy. */
     struct reading reading;
@@ -33,32 +34,35 @@ struct sampler_thread {
     uint64_t taken_ns, excluded_ns; /* the latest sample's moment, and the unseen time before it */
 };
 
-/* A thread counts once it has run Lua. While none does, the first thread stands for the host. */
-static bool counts(struct sampler_thread *self)
+/*
+ * Whether this thread's samples go into the profile. They do once it has run Lua. While no thread
+ * has, the main thread's samples are kept, as time in the host.
+ */
+static bool is_profiled(struct thread_sampler_state *self)
 {
     struct sampling *sampling = self->sampling;
     if (!self->has_seen_lua && self->reading.stack->walk.thread_count > 0) {
         self->has_seen_lua = true;
         sampling->lua_threads++;
     }
-    return self->has_seen_lua || (self->thread.task.tid == sampling->pid && !sampling->lua_threads);
+    return self->has_seen_lua || (self->shared.task.tid == sampling->pid && !sampling->lua_threads);
 }
 
-static void note_reading(struct sampler_thread *self, const struct stack_reader *reader)
+static void note_reading(struct thread_sampler_state *self, const struct stack_reader *reader)
 {
     for (size_t i = 0; i < reader->walk.depth && !self->sampling->has_seen_lua_code; i++)
         self->sampling->has_seen_lua_code = !reader->walk.frames[i].c_function;
     if (reader->hints.has_met_other_lua)
         self->sampling->profile.notices |= NOTICE_UNSUPPORTED_LUA;
-    self->thread.main_thread = reader->main_thread;
-    self->thread.heap_bytes = reader->heap.bytes;
+    self->shared.main_thread = reader->main_thread;
+    self->shared.heap_bytes = reader->heap.bytes;
 }
 
 /*
- * A sample stands for the time since the last, less what luatop took or missed. The time of a
- * discarded sample goes to the next.
+ * A sample is charged the time since the previous one, less the time spent sampling or stopped. The
+ * time of a discarded sample goes to the next.
  */
-static void charge(struct sampler_thread *self)
+static void charge(struct thread_sampler_state *self)
 {
     struct sampling *sampling = self->sampling;
     struct profile *profile = &sampling->profile;
@@ -69,7 +73,7 @@ static void charge(struct sampler_thread *self)
         profile->notices |= NOTICE_NO_MEMORY;
     if (reading->result == WALK_WHOLE)
         note_reading(self, reading->stack);
-    if (!counts(self) || !sampling->collecting || from >= now)
+    if (!is_profiled(self) || !sampling->collecting || from >= now)
         return;
     if (reading->preempt.status.state == TASK_STOPPED) {
         profile->run.overhead_ns += now - from;
@@ -86,7 +90,7 @@ static void charge(struct sampler_thread *self)
     }
 }
 
-static void record_sample(struct sampler_thread *self)
+static void record_sample(struct thread_sampler_state *self)
 {
     if (self->reading.preempt.status.state == TASK_GONE)
         return;
@@ -97,12 +101,12 @@ static void record_sample(struct sampler_thread *self)
 
 static void finish_split(void *context)
 {
-    struct sampler_thread *self = context;
+    struct thread_sampler_state *self = context;
     reading_finish_split(&self->reading);
     record_sample(self);
 }
 
-static bool has_resolver(struct sampler_thread *self)
+static bool has_resolver(struct thread_sampler_state *self)
 {
     if (!self->resolver)
         self->resolver =
@@ -110,18 +114,20 @@ static bool has_resolver(struct sampler_thread *self)
     return self->resolver;
 }
 
-/* A sampler that is this late was stopped, and knows nothing of that time. */
-static void note_lateness(struct sampler_thread *self, uint64_t expected_ns, uint64_t now_ns)
+/* A sampler that is very late was itself stopped, so no sample may be charged that time. */
+static void note_lateness(struct thread_sampler_state *self, uint64_t expected_ns, uint64_t now_ns)
 {
-    if (now_ns > expected_ns + LATEST_MS * NS_PER_MS)
+    if (now_ns > expected_ns + STOPPED_IF_LATE_MS * NS_PER_MS)
         self->unseen_ns += now_ns - expected_ns;
 }
 
 /*
- * Returns the processor time that this thread has used since the last call, which weighs less in
- * the schedule if the process did not wait for it. The thread has been at work since `since_ns`.
+ * Schedules the next sample, and returns the processor time that this thread has used since the
+ * last call. For the schedule, that cost is halved if the sampled thread did not have to wait.
+ * `since_ns` is when this thread began its present work.
  */
-static uint64_t plan_next_sample(struct sampler_thread *self, uint64_t since_ns, bool has_preempted)
+static uint64_t plan_next_sample(struct thread_sampler_state *self, uint64_t since_ns,
+                                 bool has_preempted)
 {
     const uint64_t used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     const uint64_t cost_ns = used_ns - self->used_ns, now = clock_monotonic_ns();
@@ -133,7 +139,7 @@ static uint64_t plan_next_sample(struct sampler_thread *self, uint64_t since_ns,
 }
 
 /* False once the thread is gone. */
-static bool take_sample(struct sampler_thread *self)
+static bool take_sample(struct thread_sampler_state *self)
 {
     struct reading *reading = &self->reading;
     self->taken_ns = clock_monotonic_ns();
@@ -156,7 +162,7 @@ static bool take_sample(struct sampler_thread *self)
     return is_split || reading->preempt.status.state != TASK_GONE;
 }
 
-static void run_samples(struct sampler_thread *self)
+static void run_samples(struct thread_sampler_state *self)
 {
     struct sampling *sampling = self->sampling;
     struct schedule *schedule = &self->schedule;
@@ -177,7 +183,7 @@ static void run_samples(struct sampler_thread *self)
 
 static void *run(void *context)
 {
-    struct sampler_thread *self = context;
+    struct thread_sampler_state *self = context;
     thread_ask_for_prompt_wakeups();
     self->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     self->sampling->threads++;
@@ -191,12 +197,12 @@ static void *run(void *context)
 
 struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task)
 {
-    struct sampler_thread *self = malloc(sizeof *self);
+    struct thread_sampler_state *self = malloc(sizeof *self);
     if (!self)
         return NULL;
     const uint64_t now = clock_monotonic_ns();
-    *self = (struct sampler_thread){
-        .thread.task = *task,
+    *self = (struct thread_sampler_state){
+        .shared.task = *task,
         .sampling = sampling,
         .schedule = { sampling->interval_ns, hash_word(now, (uint64_t)task->tid), .due_ns = now },
         .charged_ns = now,
@@ -205,7 +211,7 @@ struct thread_sampler *thread_sampler_start(struct sampling *sampling, const str
                             ? thread_start(&self->pthread, run, self)
                             : errno;
     if (!failure)
-        return &self->thread;
+        return &self->shared;
     reading_close(&self->reading);
     free(self);
     errno = failure;
@@ -214,7 +220,7 @@ struct thread_sampler *thread_sampler_start(struct sampling *sampling, const str
 
 void thread_sampler_finish(struct thread_sampler *thread)
 {
-    struct sampler_thread *self = (struct sampler_thread *)thread;
+    struct thread_sampler_state *self = (struct thread_sampler_state *)thread;
     self->is_ending = true;
     sampling_announce(self->sampling);
     pthread_join(self->pthread, NULL);

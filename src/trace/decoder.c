@@ -4,7 +4,7 @@
 
 #include "ring/ring.h"
 
-/* The function that decodes a record returns the notice that stops the profile, or this. */
+/* Each decode_ function returns GO_ON, or the notice that stops the profile. */
 enum {
     GO_ON = 0
 };
@@ -47,7 +47,7 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
-/* The index of the function that a record names; 0 if it cannot be called now. */
+/* The profile's index for a function id; 0 if the id is unknown or no Lua thread is running. */
 static inline uint32_t callee_of(const struct decoder *decoder, uint32_t id)
 {
     const bool valid = id >= FUNCTION_ID_EXCESS && id < decoder->ids.functions.count &&
@@ -88,7 +88,10 @@ static inline unsigned decode_call(struct decoder *decoder, uint32_t id)
     return GO_ON;
 }
 
-/* A tail call is one event where a call is two. A zone costs two calls of C functions. */
+/*
+ * Charges overhead to both sides: a tail call is one event, so it costs half of a call and its
+ * return. A zone costs two calls of C functions, one to open it and one to close it.
+ */
 static inline unsigned decode_chain_member(struct decoder *decoder, uint32_t id, bool is_zone)
 {
     struct accumulator *accumulator = &decoder->profile.accumulator;
@@ -264,7 +267,9 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
            unless_memory_ran_out(time_attribution_grow(&decoder->attribution, &decoder->profile));
 }
 
-/* Everything but calls, tail calls, returns and steps. `*used` is 1 on entry. */
+/*
+ * Everything but calls, tail calls, returns and steps. Sets `*used` for a record of several words.
+ */
 __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, uint32_t word,
                                                        const uint32_t *words, size_t count,
                                                        size_t *used)
@@ -322,7 +327,8 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
     size_t at = 0;
     unsigned verdict = profile_has_stopped(profile) ? profile->notices : GO_ON;
     while (at < enough && verdict == GO_ON) {
-        const uint32_t word = *(const volatile uint32_t *)&words[at]; /* checked, so read once */
+        /* Read once, since the script could change the word after it has been checked. */
+        const uint32_t word = *(const volatile uint32_t *)&words[at];
         size_t used = 1;
         if (word == record_word(RECORD_RETURN, 0))
             verdict = accumulator_return(&profile->accumulator) ? GO_ON : NOTICE_DAMAGED;
@@ -346,7 +352,10 @@ size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count
 {
     if (count == 0)
         return 0;
-    /* What was learnt during a silence holds up to the stamp that ends it. */
+    /*
+     * `idle`, `hook_lost` and `frames_gone` describe the time without events. A leading stamp ends
+     * that time, so it is decoded before they are cleared.
+     */
     const size_t used =
         record_kind(words[0]) == RECORD_STAMP ? decode_some(decoder, words, count, 1) : 0;
     decoder->attribution.idle = decoder->attribution.hook_lost = false;

@@ -16,7 +16,7 @@ struct decoder {
     unsigned extras;         /* enum ring_extra */
     uint8_t previous_opcode; /* plus 1; 0 for none */
 
-    uint64_t latest_possible; /* a later stamp is damage, not time */
+    uint64_t latest_possible; /* a stamp later than this means that the ring is damaged */
     uint64_t reset_at;        /* a clock reading; 0 before the first reset */
     struct profile profile;
 };

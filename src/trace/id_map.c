@@ -92,7 +92,7 @@ static unsigned add_code(struct id_map *ids, struct bytes rest)
         return NOTICE_DAMAGED;
     const size_t function = ids->awaiting_code;
     const size_t end = ids->site_count + rest.length / sizeof instruction;
-    /* A function that has lost some of its code takes no more, which would be out of place. */
+    /* Once one piece of a function's code is dropped, later pieces would get wrong positions. */
     if (!function || end > MOST_SITES) {
         ids->awaiting_code = 0;
         return 0;

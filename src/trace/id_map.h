@@ -16,8 +16,8 @@ struct id_list {
 /* An instruction, as in struct instruction, and the entries in the profile that it counts for. */
 struct step_site {
     uint32_t key;
-    uint32_t row;  /* 0 until it has run */
-    uint32_t pair; /* the one that it ended last time */
+    uint32_t row;  /* in the profile's steps; 0 until the instruction has run */
+    uint32_t pair; /* the opcode pair that this instruction completed when it last ran */
     uint8_t after; /* that pair's first opcode plus 1 */
     uint8_t search;
     uint16_t length;
@@ -33,7 +33,8 @@ struct id_map {
     size_t code_count, code_capacity;
     struct step_site *sites;
     size_t site_count, site_capacity;
-    uint32_t awaiting_code; /* the latest function's index, or 0 if it had its code before */
+    /* The function that the next code message belongs to; 0 if that message is to be ignored. */
+    uint32_t awaiting_code;
 };
 
 /* Forgets all that was announced; also sets up a zeroed map. False when memory runs out. */

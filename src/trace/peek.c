@@ -19,7 +19,7 @@ static bool fetch(pid_t pid, uintptr_t address, void *out, size_t size)
                            : pid > 0 && remote_read(pid, address, out, size);
 }
 
-/* The offsets come from the ring, so one past the thread reads as 0. */
+/* The offsets come from the ring and are untrusted: a word outside the copy reads as 0. */
 static uintptr_t word_at(const unsigned char *thread, size_t size, uint32_t offset)
 {
     uintptr_t word = 0;
@@ -28,7 +28,7 @@ static uintptr_t word_at(const unsigned char *thread, size_t size, uint32_t offs
     return word;
 }
 
-/* How far beneath the top that the reader knows the real top frame lies; 0 if it is not there. */
+/* How many entries of the shadow stack lie above `frame`; 0 if it is not among them. */
 static uint32_t frames_above(pid_t pid, const struct ring_position *position, uintptr_t frame)
 {
     uintptr_t entries[DEEPEST_SEARCH];

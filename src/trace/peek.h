@@ -18,7 +18,9 @@ struct peek {
     uint32_t frames_gone; /* from the top of the running thread; or PEEK_WHOLE_THREAD */
 };
 
-/* What has changed since the record before `head`, if that is still the last. */
+/*
+ * What has changed since the last record. Finds nothing if the ring's head has moved from `head`.
+ */
 struct peek peek_at_writer(const struct ring *ring, struct writer_process *writer, uint64_t head);
 
 /* The size of the Lua heap now, or else as the writer last reported it. */

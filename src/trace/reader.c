@@ -9,22 +9,22 @@
 
 enum {
     TICK_US = 200,
-    SHARED_CPU_TICK_US = 1000, /* on the script's processor, every tick takes time from it */
+    SHARED_CPU_TICK_US = 1000, /* slower, since each tick then interrupts the script */
     IDLE_TICK_US = 25000,
     QUIET_TICKS_UNTIL_IDLE = 6,
-    WAKING_TICKS = 3,
+    WAKING_TICKS = 3,       /* after an idle time, the hook uses the stopwatch for so many ticks */
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
     CLOCK_SKEW_US = 100000, /* far more than processors' clocks ever differ by */
-    PREFAULTED_WORDS = 128 * 1024,
+    PREFAULTED_WORDS = 128 * 1024, /* how far ahead of the tail the ring's pages are touched */
     PREFAULTED_AT_ONCE = 16 * 1024,
-    SLICE_WORDS = 8192,
+    SLICE_WORDS = 8192, /* decoded between two looks at the clock */
     MOST_QUEUED_TICKS = 256,
 };
 
 /* How far the writer had got at one reading of the clock. */
 struct tick {
     uint64_t now, head;
-    bool preempted; /* since the tick before, the reader kept the script from running */
+    bool preempted; /* the reader had the script's processor since the previous tick */
 };
 
 /* The ticks that were taken while earlier records were still being decoded. */
@@ -39,7 +39,7 @@ bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
     *reader = (struct reader){
         .ring = ring,
         .child = child,
-        .writer = writer_trusting(child > 0 ? child : getpid()),
+        .writer = { .trusted = child > 0 ? child : getpid() },
         .tsc = ring->tsc,
         .decoder = decoder_create(ring->extras),
         .origin = clock_mark(ring->tsc),
@@ -72,14 +72,17 @@ static uint64_t clock_units(const struct reader *reader, uint64_t microseconds)
     return microseconds * NS_PER_US * CLOCK_RATE_ONE / (reader->decoder->attribution.rate + 1);
 }
 
-/* From one reading of the clock to another; 0 if that one is earlier. */
+/* The time between two readings of the clock; 0 if `to` is before `from`. */
 static uint64_t ns_between(const struct reader *reader, uint64_t from, uint64_t to)
 {
     const double unit_ns = (double)reader->decoder->attribution.rate / (double)CLOCK_RATE_ONE;
     return to > from ? (uint64_t)((double)(to - from) * unit_ns) : 0;
 }
 
-/* The clock is read first, so that no record before the head is much later than it. */
+/*
+ * The clock is read before the head, so every record written before `now` lies before `head`. Once
+ * Lua has ended, `now` stays at the moment that it ended.
+ */
 static struct tick take_tick(const struct reader *reader)
 {
     struct tick tick = { .now = clock_read(reader->tsc) };
@@ -104,8 +107,9 @@ void reader_check_child(struct reader *reader)
 }
 
 /*
- * Stops the profile if the script has written over the ring's header, and says whether it goes on.
- * Only this side sets `tail` and `closed`, and a wrong one would stall or stop the writer.
+ * Stops the profile if the script has written over the ring's header. Only the reader sets `tail`
+ * and `closed`, and a wrong value in either would stall or stop the writer. Returns false once the
+ * profile has stopped, for any reason.
  */
 static bool check_header(struct reader *reader, uint64_t head)
 {
@@ -118,7 +122,10 @@ static bool check_header(struct reader *reader, uint64_t head)
     return !profile_has_stopped(profile);
 }
 
-/* Takes over what the writer says in the header, and lets it go if the profile has stopped. */
+/*
+ * Turns the troubles that the writer has flagged into notices. If the profile has stopped, closes
+ * the ring, so that the writer never waits for room.
+ */
 static void read_header(struct reader *reader)
 {
     struct profile *profile = &reader->decoder->profile;
@@ -128,14 +135,14 @@ static void read_header(struct reader *reader)
                         (troubles & TROUBLE_UNCOVERED ? NOTICE_UNCOVERED : 0) |
                         (troubles & TROUBLE_UNSUPPORTED_LUA ? NOTICE_UNSUPPORTED_LUA : 0) |
                         (troubles & TROUBLE_NO_MEMORY ? NOTICE_NO_MEMORY : 0);
-    /* The script's luatop.start() cancels a pause that it has not yet seen. */
+    /* The script may have called luatop.start() before it saw a request to pause. */
     if (reader->ring->collecting)
         reader->decoder->attribution.pause_pending = false;
     if (profile_has_stopped(profile))
         ring_close(reader->ring);
 }
 
-/* Signals a paused writer that should be collecting; says whether it did. */
+/* Signals a writer that is paused but should be collecting. Returns whether it was signalled. */
 static bool resume_writer(struct reader *reader)
 {
     const struct ring *ring = reader->ring;
@@ -168,9 +175,12 @@ static bool shares_cpu(const struct reader *reader)
 }
 
 /*
- * Adds a tick after a slice of decoding, if one is due. On the script's own processor there is one
- * for every slice: if the script made no event and this thread ran for most of the time, that time
- * was taken from the script. If other processes ran, the script may just as well have been asleep.
+ * Called after each slice of decoding, to queue a tick if one is due.
+ *
+ * When the reader shares the script's processor, decoding holds the script up, and that time must
+ * not be charged to it. So every slice then gets a tick, which is marked as preempted if the script
+ * made no event and this thread ran for at least half of the time. If other processes ran instead,
+ * the script may have been asleep, and the time is charged as usual.
  */
 static void queue_tick(const struct reader *reader, struct tick_queue *queue, bool shared_cpu)
 {
@@ -190,8 +200,8 @@ static void queue_tick(const struct reader *reader, struct tick_queue *queue, bo
 }
 
 /*
- * A script that finds the ring full reports its wait as overhead. Once Lua has ended, what is left
- * to decode still lengthens the run, so the reader counts that itself.
+ * While the script runs, slow decoding shows as its wait for a full ring, which it reports as
+ * overhead. Decoding after Lua has ended also lengthens the run, and only the reader can count it.
  */
 static void count_decoding_after_end(struct reader *reader, uint64_t began_at)
 {
@@ -232,7 +242,9 @@ static void decode_backlog(struct reader *reader, struct tick first, bool keep_t
     count_decoding_after_end(reader, began_at);
 }
 
-/* The first touch of a page of the ring is slow, so the reader gets there before the writer. */
+/*
+ * The first access to each page of the ring faults, so the reader takes the faults for the writer.
+ */
 static void prefault_ring(struct reader *reader)
 {
     const uint64_t wanted = MIN(reader->tail + PREFAULTED_WORDS, RING_WORDS);
@@ -266,6 +278,7 @@ uint64_t reader_tick(struct reader *reader)
         reader_check_child(reader);
     reader->ticked_ns = now_ns;
 
+    /* Without new records, the writer is examined at the first quiet tick and at every idle one. */
     if (tick.head != reader->tail) {
         reader->quiet_ticks = 0;
         decode_backlog(reader, tick, true);
@@ -293,6 +306,7 @@ void reader_catch_up(struct reader *reader)
         decode_backlog(reader, tick, false);
     decoder_tick(reader->decoder, tick.now, was_idle ? ACTIVITY_IDLE : ACTIVITY_QUIET);
     read_header(reader);
+    /* The tick above cleared `idle`, so the reader thread must go back to frequent ticks. */
     if (!was_idle && reader->quiet_ticks > 0) {
         reader->quiet_ticks = 0;
         ring_wake_reader(reader->ring);

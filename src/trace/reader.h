@@ -1,8 +1,9 @@
 /*
- * reader.h - keeps a profile up with a ring's writer, one tick at a time. Not thread-safe.
+ * reader.h - decodes a ring's records into a profile, one tick at a time. Not thread-safe.
  *
- * A tick is a look at the clock and at the ring's head: whatever function is on top at that place
- * in the stream was running then. So the hook need not read any clock for it.
+ * At a tick the reader notes the clock and the ring's head. The function that is on top of the
+ * stack after the records up to that head was running at that time, so the hook need not read a
+ * clock.
  */
 #ifndef LUATOP_TRACE_READER_H
 #define LUATOP_TRACE_READER_H
@@ -16,7 +17,7 @@
 struct reader {
     struct ring *ring;
     struct decoder *decoder;
-    pid_t child; /* whose stops by job control are subtracted; 0 if this process writes */
+    pid_t child; /* its time stopped by job control is left out; 0 if this process is the writer */
     struct writer_process writer;
     bool tsc;
     bool child_stopped;
@@ -25,8 +26,11 @@ struct reader {
     uint64_t began_ns, ticked_ns;
     uint64_t ended_ns; /* once it is set, the profile no longer changes */
     uint64_t random;
-    unsigned quiet_ticks;
-    atomic_int callers_waiting; /* any thread may count itself here, to cut a long tick short */
+    unsigned quiet_ticks; /* consecutive ticks that found no new record */
+    /*
+     * Threads that wait for the reader's lock. While there are any, a tick queues no further ticks.
+     */
+    atomic_int callers_waiting;
 };
 
 /* Call reader_free afterwards, whatever the result. False when memory runs out. */
@@ -45,7 +49,7 @@ void reader_catch_up(struct reader *reader);
 /* Updates child_stopped. */
 void reader_check_child(struct reader *reader);
 
-/* Catches up first. NULL when memory runs out. */
+/* Calls reader_catch_up first. NULL when memory runs out. */
 struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap);
 
 void reader_collect(struct reader *reader, bool collecting);

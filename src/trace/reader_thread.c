@@ -18,8 +18,9 @@ struct reader_thread {
 };
 
 /*
- * A host may fork, and not every allocator is safe in a child if another thread was inside it. So
- * each reader thread holds this for reading while it ticks, and a fork waits for it.
+ * A host may fork, and some allocators are unusable in the child if another thread was allocating
+ * at that moment. So reader threads hold this lock for reading during a tick, and fork takes it for
+ * writing.
  */
 static pthread_rwlock_t no_fork = PTHREAD_RWLOCK_INITIALIZER;
 

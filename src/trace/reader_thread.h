@@ -15,7 +15,7 @@
 struct reader_thread;
 
 /*
- * `child` is the process whose stops by job control are to be subtracted; `command` must be clean
+ * Time that `child` spends stopped by job control is left out. `command` must be clean (text_clean)
  * and outlive the snapshots. The thread blocks all signals. NULL, with errno, on failure.
  */
 struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const char *command);
@@ -42,7 +42,7 @@ void reader_thread_collect(struct reader_thread *reader_thread, bool collecting)
 /* Whether the child is stopped by job control. */
 bool reader_thread_child_is_stopped(struct reader_thread *reader_thread);
 
-/* Whether the writer has written anything, whatever it has done to the ring since. */
+/* Whether any record was ever written, even if the script has since zeroed the ring's head. */
 bool reader_thread_has_records(struct reader_thread *reader_thread);
 
 #endif

@@ -6,7 +6,9 @@
 #include "base/clock.h"
 
 enum {
-    /* Pending overhead beyond so many times a charge was overestimated, and is dropped. */
+    /*
+     * Pending overhead of more than this many times a charge is an overestimate, and is cut back.
+     */
     MOST_PENDING_CHARGES = 16,
     /* With no tick for this long the reader is being starved, and a stamp stands in for one. */
     OVERDUE_MS = 8,
@@ -84,7 +86,10 @@ static void charge_unattributed(struct time_attribution *attribution,
     attribution->unattributed = 0;
 }
 
-/* A reading from before the last one, as from another core, adds nothing. */
+/*
+ * Returns the time since the last reading, or 0 if that time is not profiled. A reading that is
+ * earlier than the last, as one from another processor may be, counts as no time.
+ */
 static uint64_t advance(struct time_attribution *attribution, uint64_t now)
 {
     if (now <= attribution->last_reading)
@@ -94,7 +99,7 @@ static uint64_t advance(struct time_attribution *attribution, uint64_t now)
     return time_attribution_is_paused(attribution) || attribution->hook_lost ? 0 : time;
 }
 
-/* Accounts for the time since the last reading, as the present timing has it. */
+/* Gives the time since the last reading to the top function, the next tick or the overhead. */
 static void account_until(struct time_attribution *attribution, struct accumulator *accumulator,
                           uint64_t now)
 {
@@ -120,7 +125,10 @@ void time_attribution_stamp(struct time_attribution *attribution, struct accumul
     }
     account_until(attribution, accumulator, now);
     const int64_t overdue = (int64_t)(OVERDUE_MS * NS_PER_MS * COST_SCALE);
-    /* A stamp that starts a stopwatch comes after its event, when another function is on top. */
+    /*
+     * When no tick will come in time, this stamp serves as one. A stamp that starts a stopwatch is
+     * not used for an overdue tick: it follows its event, so the wrong function is on top.
+     */
     if (attribution->timing == TIMING_TICKS &&
         (attribution->idle || (attribution->unattributed > overdue && next == TIMING_OVERHEAD)))
         charge_unattributed(attribution, accumulator);
@@ -133,7 +141,9 @@ void time_attribution_tick(struct time_attribution *attribution, struct accumula
                            uint64_t now, enum activity activity)
 {
     attribution->idle = activity == ACTIVITY_IDLE;
-    /* A fresh stopwatch interval will end with a stamp, or be charged at the next tick. */
+    /*
+     * A stopwatch interval that has only just begun is left to its closing stamp or a later tick.
+     */
     if (attribution->timing == TIMING_STOPWATCH && activity == ACTIVITY_BUSY)
         return;
     account_until(attribution, accumulator, now);

@@ -40,7 +40,7 @@ struct time_attribution {
     uint64_t last_reading;
     enum timing timing;
     int64_t unattributed;
-    bool pause_pending; /* the viewer has asked for a pause, and the script has yet to begin it */
+    bool pause_pending; /* luatop has asked for a pause, and the script has yet to begin it */
 
     /* These hold until the next event. */
     bool idle;
@@ -76,7 +76,7 @@ void time_attribution_stamp(struct time_attribution *attribution, struct accumul
 void time_attribution_tick(struct time_attribution *attribution, struct accumulator *accumulator,
                            uint64_t now, enum activity activity);
 
-/* The time since the last reading was not the script's. */
+/* Counts the time since the last reading as overhead, as the script could not run during it. */
 void time_attribution_skip(struct time_attribution *attribution, uint64_t now);
 
 #endif

@@ -8,7 +8,10 @@
 #include "os/remote.h"
 #include "os/thread.h"
 
-/* The pid in the high half, and a hash of the time at which its process started in the low one. */
+/*
+ * The process that was last given the ring: its pid in the high half, and in the low half a hash of
+ * its start time, which tells it from a later process with the same pid.
+ */
 static _Atomic uint64_t admitted;
 
 static uint64_t identity_of(pid_t pid, struct task_status status)
@@ -21,7 +24,7 @@ void writer_admit(pid_t pid)
     admitted = identity_of(pid, procfs_status_of(pid));
 }
 
-/* Whether a number that is put in the ring only now shows in the memory of that process. */
+/* Writes a fresh random number to the ring, and checks that it shows in the process's memory. */
 static bool maps_ring(pid_t pid, const struct ring *ring)
 {
     const uint64_t challenge = hash_word(clock_monotonic_ns(), (uintptr_t)ring);

@@ -14,21 +14,16 @@
 
 struct writer_process {
     pid_t trusted; /* the reader's child, or the reader itself: it needs no proof */
-    pid_t proven;  /* 0 for none */
-    int status_fd; /* of that one; unlike the number, it ends with its process */
+    pid_t proven;  /* another process that has passed the check; 0 for none */
+    int status_fd; /* of `proven`; unlike a pid, it can never refer to a later process */
 };
-
-static inline struct writer_process writer_trusting(pid_t trusted)
-{
-    return (struct writer_process){ .trusted = trusted };
-}
 
 /* Notes the process that has just been given the ring. Any thread may call it. */
 void writer_admit(pid_t pid);
 
 void writer_forget(struct writer_process *writer);
 
-/* The writer's pid. Otherwise 0, with errno ESRCH unless the system would not tell. */
+/* The writer's pid, or 0. Then errno is ESRCH, unless the system refused the check. */
 pid_t writer_find(struct writer_process *writer, const struct ring *ring);
 
 /* Sends RING_RESUME_SIGNAL to the thread that writes. False if the writer cannot be found. */

@@ -105,12 +105,11 @@ static void open_reader(struct reader *reader, const struct task *task)
 static bool take_sample(struct reader *reader)
 {
     const bool is_split = random_below(&random_state, 2);
-    enum walk_result result = is_split ? stack_reader_read_frames(reader->reader)
-                                       : stack_reader_read(reader->reader, false);
+    enum walk_result result = stack_reader_read(reader->reader, false, is_split);
     if (result == WALK_WHOLE)
         result = stack_reader_identify(reader->reader, &reader->ids);
     ck_assert_int_ne(result, WALK_NO_MEMORY);
-    if (result == WALK_TORN || stack_reader_has_missed(reader->reader))
+    if (result == WALK_TORN || stack_reader_finish_search(reader->reader))
         return false;
     profile_add_sample(reader->profile, reader->reader->stack, reader->reader->depth, 1000);
     return true;

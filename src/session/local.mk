@@ -8,9 +8,7 @@ libluatop_a_SOURCES += \
 	src/session/last_error.c src/session/last_error.h \
 	src/session/launch.c src/session/launch.h \
 	src/session/outputs.c src/session/outputs.h \
-	src/session/recorder.h \
-	src/session/recorder_hooks.c \
-	src/session/recorder_samples.c \
+	src/session/recorder.c src/session/recorder.h \
 	src/session/relay.c src/session/relay.h \
 	src/session/reporting.c src/session/reporting.h \
 	src/session/ring_server.c src/session/ring_server.h \

@@ -6,40 +6,43 @@
 #ifndef LUATOP_SESSION_RECORDER_H
 #define LUATOP_SESSION_RECORDER_H
 
-#include <stdatomic.h>
-
 #include "session/settings.h"
 
-struct recorder {
-    const struct recorder_methods *methods;
-    const atomic_bool *collecting; /* NULL unless the script, too, can start and stop collection */
-};
+struct recorder;
 
-struct recorder_methods {
-    /* `command` is clean and outlives the snapshots. False, with errno, on failure. */
-    bool (*start)(struct recorder *recorder, pid_t pid, const char *command);
-    /* Once, after a start that succeeded. Snapshots can still be taken. */
-    void (*finish)(struct recorder *recorder);
-    /* It invalidates the snapshots. */
-    void (*destroy)(struct recorder *recorder);
+/* Call it while luatop has one thread. The settings must outlive it. NULL on failure. */
+struct recorder *recorder_create(const struct settings *settings, struct error *error);
 
-    /* NULL when memory runs out. */
-    struct snapshot *(*snapshot)(struct recorder *recorder, bool begin_lap);
-    void (*reset)(struct recorder *recorder);
-    void (*collect)(struct recorder *recorder, bool collecting);
+/* It invalidates the snapshots. NULL is ignored. */
+void recorder_destroy(struct recorder *recorder);
 
-    /* By job control. */
-    bool (*script_is_stopped)(struct recorder *recorder);
-    /* How many SIGINTs are known to have reached the script. */
-    unsigned (*interrupts)(struct recorder *recorder);
-    /* False for a script that did not even compile. `has_succeeded`: it exited with status 0. */
-    bool (*script_has_run)(struct recorder *recorder, bool has_succeeded);
-    /* After finish: what was not profiled and why, in one line. NULL if there is nothing to add. */
-    const char *(*shortfall)(struct recorder *recorder);
-};
+/* `command` must be clean (text_clean) and outlive the snapshots. False, with errno, on failure. */
+bool recorder_start(struct recorder *recorder, pid_t pid, const char *command);
 
-/* Call these while luatop has one thread. NULL on failure. */
-struct recorder *recorder_for_hooks(const struct settings *settings, struct error *error);
-struct recorder *recorder_for_samples(const struct settings *settings, struct error *error);
+/* Call it once, after a start that succeeded. Snapshots can still be taken. */
+void recorder_finish(struct recorder *recorder);
+
+/* NULL when memory runs out. */
+struct snapshot *recorder_snapshot(struct recorder *recorder, bool begin_lap);
+void recorder_reset(struct recorder *recorder);
+void recorder_collect(struct recorder *recorder, bool collecting);
+
+/* `requested` is what luatop last asked for. A traced script can change that itself. */
+bool recorder_is_collecting(const struct recorder *recorder, bool requested);
+
+/* Whether job control has stopped the script. */
+bool recorder_script_is_stopped(struct recorder *recorder);
+
+/* How many SIGINTs are known to have reached the script. */
+unsigned recorder_interrupts(struct recorder *recorder);
+
+/* False for a script that did not even compile. `has_succeeded`: it exited with status 0. */
+bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded);
+
+/* After recorder_finish: what was not profiled and why, in one line; NULL if nothing was missed. */
+const char *recorder_shortfall(struct recorder *recorder);
+
+/* Says why profiling cannot start, given an error number. Returns false. */
+bool recorder_cannot_start(int reason, struct error *error);
 
 #endif

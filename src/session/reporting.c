@@ -146,8 +146,7 @@ void reporting_write(struct reporting *reporting, enum write_trigger trigger)
     /* A script that did not even compile must not replace an earlier profile. */
     if (target->outcome == OUTCOME_NOT_STARTED ||
         (trigger == ON_TERMINATION &&
-         (target_has_ended(target) ||
-          !target->recorder->methods->script_has_run(target->recorder, false))))
+         (target_has_ended(target) || !recorder_script_has_run(target->recorder, false))))
         return;
     /* Set before the snapshot, so that collection that is resumed meanwhile clears it again. */
     pthread_mutex_lock(&target->lock);

@@ -53,27 +53,19 @@ static void describe_process(char out[SNAPSHOT_FILE_SIZE], pid_t pid)
     describe_command(out, words);
 }
 
-static bool cannot_start(int reason, struct error *error)
-{
-    return error_set(error, "cannot start profiling: %s",
-                     reason == EAGAIN ? "no memory for a thread, or too many processes"
-                                      : strerror(reason));
-}
-
 static bool start_threads(struct session *session, struct error *error)
 {
     struct recorder *recorder = session->target.recorder;
-    if (!recorder->methods->start(recorder, session->target.pid, session->command))
-        return cannot_start(errno, error);
+    if (!recorder_start(recorder, session->target.pid, session->command))
+        return recorder_cannot_start(errno, error);
     const int failure = supervisor_start(&session->supervisor);
     if (failure)
-        recorder->methods->finish(recorder);
-    return !failure || cannot_start(failure, error);
+        recorder_finish(recorder);
+    return !failure || recorder_cannot_start(failure, error);
 }
 
 static bool prepare(struct session *session, struct launch *launch, struct error *error)
 {
-    const struct settings *settings = session->target.settings;
     session->target.change_fd = ready_flag_open();
     session->supervisor.leave_fd = ready_flag_open();
     session->supervisor.reporting = reporting_new(&session->target);
@@ -81,9 +73,8 @@ static bool prepare(struct session *session, struct launch *launch, struct error
     if (session->target.change_fd < 0 || session->supervisor.leave_fd < 0 ||
         !session->supervisor.reporting ||
         !incoming_signals_open(&session->signals, &launch->signal_mask))
-        return cannot_start(errno, error);
-    session->target.recorder = settings->mode == MODE_SAMPLE ? recorder_for_samples(settings, error)
-                                                             : recorder_for_hooks(settings, error);
+        return recorder_cannot_start(errno, error);
+    session->target.recorder = recorder_create(session->target.settings, error);
     return session->target.recorder;
 }
 
@@ -128,8 +119,7 @@ static bool attach(struct session *session, struct error *error)
 
 static void destroy(struct session *session)
 {
-    if (session->target.recorder)
-        session->target.recorder->methods->destroy(session->target.recorder);
+    recorder_destroy(session->target.recorder);
     reporting_free(session->supervisor.reporting);
     close(session->signals.fd);
     close(session->target.change_fd);
@@ -143,7 +133,7 @@ static struct session *open_session(const struct settings *settings, bool has_sc
 {
     struct session *session = malloc(sizeof *session);
     if (!session) {
-        cannot_start(errno, error);
+        recorder_cannot_start(errno, error);
         return NULL;
     }
     *session = (struct session){
@@ -185,8 +175,7 @@ struct session_status session_status(struct session *session)
     pthread_mutex_lock(&session->target.lock);
     ready_flag_lower(session->target.change_fd);
     struct session_status status = session->target.status;
-    if (session->target.recorder->collecting)
-        status.collecting = *session->target.recorder->collecting;
+    status.collecting = recorder_is_collecting(session->target.recorder, status.collecting);
     pthread_mutex_unlock(&session->target.lock);
     return status;
 }
@@ -198,7 +187,7 @@ struct snapshot *session_snapshot(struct session *session, bool begin_lap)
 
 void session_reset(struct session *session)
 {
-    session->target.recorder->methods->reset(session->target.recorder);
+    recorder_reset(session->target.recorder);
 }
 
 void session_collect(struct session *session, bool collecting)

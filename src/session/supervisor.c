@@ -16,7 +16,7 @@ enum {
 static void end_recording(struct supervisor *supervisor)
 {
     struct target *target = supervisor->target;
-    target->recorder->methods->finish(target->recorder);
+    recorder_finish(target->recorder);
     supervisor->is_over = true;
     supervisor->deadline_ns = 0;
 }
@@ -28,8 +28,7 @@ static void follow_child(struct supervisor *supervisor)
         return;
     siginfo_t end = { 0 };
     waitid(P_PID, (id_t)target->pid, &end, WEXITED | WNOHANG | WNOWAIT);
-    const bool stopped =
-        !end.si_pid && target->recorder->methods->script_is_stopped(target->recorder);
+    const bool stopped = !end.si_pid && recorder_script_is_stopped(target->recorder);
     if (end.si_pid) {
         end_recording(supervisor);
         launch_release(supervisor->leader);
@@ -80,7 +79,7 @@ static bool script_was_interrupted(struct supervisor *supervisor)
 {
     struct target *target = supervisor->target;
     for (int waited = 0; waited < INTERRUPT_GRACE_MS; waited++) {
-        if (target->recorder->methods->interrupts(target->recorder) >= supervisor->interrupts_taken)
+        if (recorder_interrupts(target->recorder) >= supervisor->interrupts_taken)
             return true;
         poll(NULL, 0, 1);
     }

@@ -29,8 +29,8 @@ void target_settle(struct target *target)
 {
     struct recorder *recorder = target->recorder;
     const bool has_succeeded = target->status.state != SCRIPT_KILLED && target->status.code == 0;
-    const char *shortfall = recorder->methods->shortfall(recorder);
-    if (recorder->methods->script_has_run(recorder, has_succeeded))
+    const char *shortfall = recorder_shortfall(recorder);
+    if (recorder_script_has_run(recorder, has_succeeded))
         target->outcome = OUTCOME_PROFILED;
     else if (has_succeeded)
         target->outcome = OUTCOME_NO_LUA;
@@ -56,7 +56,7 @@ unsigned target_explained_notices(const struct snapshot *snapshot)
 
 struct snapshot *target_snapshot(struct target *target, bool begin_lap)
 {
-    struct snapshot *snapshot = target->recorder->methods->snapshot(target->recorder, begin_lap);
+    struct snapshot *snapshot = recorder_snapshot(target->recorder, begin_lap);
     pthread_mutex_lock(&target->lock);
     if (snapshot && target->outcome != OUTCOME_PROFILED && target->outcome != OUTCOME_NOT_STARTED)
         snapshot->notices |= NOTICE_NO_LUA;
@@ -70,7 +70,7 @@ void target_collect(struct target *target, bool collecting)
     if (!target_has_ended(target)) {
         target->outputs_are_final = false;
         target->status.collecting = collecting;
-        target->recorder->methods->collect(target->recorder, collecting);
+        recorder_collect(target->recorder, collecting);
     }
     target_end_change(target);
 }

@@ -31,7 +31,7 @@ static int run_script(const struct settings *settings)
             check_format_on_screen(settings, &error) ? interactive_run(settings, &error) : -1;
         return status >= 0 ? status : error_print(&error);
     }
-    struct session *session = session_start(settings, NULL, &error);
+    struct session *session = session_start(settings, false, NULL, &error);
     return session ? session_finish(session, true) : error_print(&error);
 }
 

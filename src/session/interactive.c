@@ -81,7 +81,7 @@ static void tell(struct interactive *screen, bool is_error, const char *text)
 
 static bool has_ended(const struct interactive *screen)
 {
-    return screen->run.state == RUN_EXITED || screen->run.state == RUN_KILLED;
+    return run_state_has_ended(screen->run.state);
 }
 
 static bool has_script_pty(const struct interactive *screen)
@@ -179,19 +179,15 @@ static void end_refresh(struct interactive *screen)
 
 static void follow_session(struct interactive *screen)
 {
-    static const enum run_state states[] = { [SCRIPT_RUNNING] = RUN_RUNNING,
-                                             [SCRIPT_STOPPED] = RUN_STOPPED,
-                                             [SCRIPT_EXITED] = RUN_EXITED,
-                                             [SCRIPT_KILLED] = RUN_KILLED };
     const struct session_status status = session_status(screen->session);
     const bool had_ended = has_ended(screen);
-    screen->run.state = states[status.state];
+    screen->run.state = status.state;
     screen->run.code = status.code;
     screen->run.attached = !has_script_pty(screen);
     screen->run.collecting = status.collecting;
     if (has_ended(screen) && !had_ended) {
         script_pty_stop(&screen->script_pty);
-        if (has_script_pty(screen) && status.state == SCRIPT_EXITED && status.code == EXIT_FAILURE)
+        if (has_script_pty(screen) && status.state == RUN_EXITED && status.code == EXIT_FAILURE)
             last_error_find(&screen->script_pty.spool, screen->settings->interpreter,
                             screen->run.failure, sizeof screen->run.failure);
         screen->has_shortfall = status.shortfall && !*screen->run.failure;
@@ -514,9 +510,9 @@ int interactive_run(const struct settings *settings, struct error *error)
     if (!prepare(&screen, settings, error))
         return -1;
     if (settings->pid)
-        screen.session = session_attach_with_screen(settings, error);
+        screen.session = session_start(settings, true, NULL, error);
     else if (script_pty_open(&screen.script_pty, &screen.tty, error))
-        screen.session = session_start(settings, &screen.script_pty.script, error);
+        screen.session = session_start(settings, true, &screen.script_pty.script, error);
     if (screen.session)
         watch_script(&screen);
     if (!settings->pid)

@@ -6,7 +6,12 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "session/script_terminal.h"
+
+/* A pseudo-terminal for the script, which runs in its foreground. */
+struct script_terminal {
+    int fd;           /* the script's end, close-on-exec */
+    bool replaces[3]; /* which of stdin, stdout and stderr it becomes */
+};
 
 struct launch {
     const char *interpreter; /* NULL if the script is a command by itself */

@@ -15,7 +15,6 @@ libluatop_a_SOURCES += \
 	src/session/save_jobs.c src/session/save_jobs.h \
 	src/session/saved_profiles.c src/session/saved_profiles.h \
 	src/session/script_pty.c src/session/script_pty.h \
-	src/session/script_terminal.h \
 	src/session/session.c src/session/session.h \
 	src/session/settings.h \
 	src/session/spool.c src/session/spool.h \

@@ -26,7 +26,7 @@ void relay_suspend(struct session *session, bool whole_job)
 {
     /* The session must see the script stop before it stops itself, to leave that time out. */
     session_signal(session, SIGSTOP);
-    for (int i = 0; i < STOP_CHECKS && session_status(session).state == SCRIPT_RUNNING; i++)
+    for (int i = 0; i < STOP_CHECKS && session_status(session).state == RUN_RUNNING; i++)
         nanosleep(&(struct timespec){ .tv_nsec = STOP_CHECK_NS }, NULL);
     user_tty_suspend(whole_job);
     session_signal(session, SIGCONT);
@@ -154,8 +154,7 @@ static bool pass_output(struct relay *relay)
 
 static bool script_is_alive(struct session *session)
 {
-    const enum script_state state = session_status(session).state;
-    return state == SCRIPT_RUNNING || state == SCRIPT_STOPPED;
+    return !run_state_has_ended(session_status(session).state);
 }
 
 void relay_run(struct session *session, struct script_pty *script_pty, const struct user_tty *tty,

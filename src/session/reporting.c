@@ -244,8 +244,7 @@ int reporting_finish(struct reporting *reporting, struct incoming_signals *signa
 {
     const struct target *target = reporting->target;
     const struct session_status *status = &target->status;
-    const int exit_status =
-        status->code + (status->state == SCRIPT_KILLED ? SIGNAL_STATUS_BASE : 0);
+    const int exit_status = status->code + (status->state == RUN_KILLED ? SIGNAL_STATUS_BASE : 0);
     if (target->outcome == OUTCOME_NOT_STARTED)
         return exit_status;
 

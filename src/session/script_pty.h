@@ -6,7 +6,7 @@
 #ifndef LUATOP_SESSION_SCRIPT_PTY_H
 #define LUATOP_SESSION_SCRIPT_PTY_H
 
-#include "session/script_terminal.h"
+#include "session/launch.h"
 #include "session/spool.h"
 #include "session/user_tty.h"
 #include "ui/scrollback.h"

@@ -11,7 +11,6 @@
 #include "os/ready_flag.h"
 #include "sample/access.h"
 #include "session/interpreter.h"
-#include "session/launch.h"
 #include "session/outputs.h"
 #include "session/supervisor.h"
 
@@ -128,8 +127,8 @@ static void destroy(struct session *session)
     free(session);
 }
 
-static struct session *open_session(const struct settings *settings, bool has_screen,
-                                    const struct script_terminal *terminal, struct error *error)
+struct session *session_start(const struct settings *settings, bool has_screen,
+                              const struct script_terminal *terminal, struct error *error)
 {
     struct session *session = malloc(sizeof *session);
     if (!session) {
@@ -141,7 +140,7 @@ static struct session *open_session(const struct settings *settings, bool has_sc
                     .has_screen = has_screen,
                     .change_fd = -1,
                     .lock = PTHREAD_MUTEX_INITIALIZER,
-                    .status.collecting = !settings->paused },
+                    .status = { RUN_RUNNING, .collecting = !settings->paused } },
         .signals.fd = -1,
         .supervisor = { .target = &session->target,
                         .signals = &session->signals,
@@ -152,17 +151,6 @@ static struct session *open_session(const struct settings *settings, bool has_sc
         return session;
     destroy(session);
     return NULL;
-}
-
-struct session *session_start(const struct settings *settings,
-                              const struct script_terminal *terminal, struct error *error)
-{
-    return open_session(settings, terminal != NULL, terminal, error);
-}
-
-struct session *session_attach_with_screen(const struct settings *settings, struct error *error)
-{
-    return open_session(settings, true, NULL, error);
 }
 
 int session_change_fd(const struct session *session)

@@ -14,22 +14,22 @@
 #define LUATOP_SESSION_SESSION_H
 
 #include "session/job.h"
-#include "session/script_terminal.h"
+#include "session/launch.h"
 #include "session/target.h"
 
 struct session;
 
 /*
  * Checks the outputs, the script and the interpreter, then starts the script; with no terminal, on
- * luatop's own descriptors. Call it before creating any thread or changing any signal's action: it
- * blocks the signals that it takes and SIGPIPE, and the script gets the mask from before that.
- * The session's threads block every signal.
+ * luatop's own descriptors. With --pid it attaches instead, and if there is a screen,
+ * session_finish ends the recording without waiting for the process.
+ *
+ * Call it before creating any thread or changing any signal's action: it blocks the signals that it
+ * takes and SIGPIPE, and the script gets the mask from before that. The session's threads block
+ * every signal.
  */
-struct session *session_start(const struct settings *settings,
+struct session *session_start(const struct settings *settings, bool has_screen,
                               const struct script_terminal *terminal, struct error *error);
-
-/* Likewise for --pid beneath a screen, where session_finish ends the recording without waiting. */
-struct session *session_attach_with_screen(const struct settings *settings, struct error *error);
 
 /* Readable when the status has changed; session_status makes it unreadable again. */
 int session_change_fd(const struct session *session);

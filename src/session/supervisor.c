@@ -37,11 +37,11 @@ static void follow_child(struct supervisor *supervisor)
     target_begin_change(target);
     if (end.si_pid) {
         waitpid(target->pid, NULL, 0);
-        target->status.state = end.si_code == CLD_EXITED ? SCRIPT_EXITED : SCRIPT_KILLED;
+        target->status.state = end.si_code == CLD_EXITED ? RUN_EXITED : RUN_KILLED;
         target->status.code = end.si_status;
         target_settle(target);
     } else {
-        target->status.state = stopped ? SCRIPT_STOPPED : SCRIPT_RUNNING;
+        target->status.state = stopped ? RUN_STOPPED : RUN_RUNNING;
     }
     target_end_change(target);
     if (end.si_pid)
@@ -57,7 +57,7 @@ static void detach(struct supervisor *supervisor, bool has_exited)
     end_recording(supervisor);
     target_begin_change(target);
     if (has_exited)
-        target->status.state = SCRIPT_EXITED;
+        target->status.state = RUN_EXITED;
     target_settle(target);
     target_end_change(target);
     reporting_write(supervisor->reporting, ON_END);

@@ -28,7 +28,7 @@ void target_tell(struct target *target, bool is_error, const char *message)
 void target_settle(struct target *target)
 {
     struct recorder *recorder = target->recorder;
-    const bool has_succeeded = target->status.state != SCRIPT_KILLED && target->status.code == 0;
+    const bool has_succeeded = target->status.state != RUN_KILLED && target->status.code == 0;
     const char *shortfall = recorder_shortfall(recorder);
     if (recorder_script_has_run(recorder, has_succeeded))
         target->outcome = OUTCOME_PROFILED;

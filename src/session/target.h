@@ -9,17 +9,11 @@
 #include <pthread.h>
 
 #include "session/recorder.h"
-
-enum script_state {
-    SCRIPT_RUNNING,
-    SCRIPT_STOPPED, /* by job control */
-    SCRIPT_EXITED,
-    SCRIPT_KILLED,
-};
+#include "ui/run.h"
 
 struct session_status {
-    enum script_state state;
-    int code; /* the exit status, or the signal that killed the script; 0 if attached */
+    enum run_state state; /* never RUN_SAVED */
+    int code;             /* the exit status, or the signal that killed the script; 0 if attached */
     bool collecting;
     bool told_to_leave;    /* by a signal such as SIGTERM, so no screen should stay open */
     const char *shortfall; /* once the recording is over: what was missed and why, or NULL */
@@ -57,7 +51,7 @@ static inline bool target_is_attached(const struct target *target)
 
 static inline bool target_has_ended(const struct target *target)
 {
-    return target->status.state == SCRIPT_EXITED || target->status.state == SCRIPT_KILLED;
+    return run_state_has_ended(target->status.state);
 }
 
 /* These bracket a change of the status. */

@@ -7,10 +7,15 @@
 enum run_state {
     RUN_SAVED, /* a profile from a file: there is no script */
     RUN_RUNNING,
-    RUN_STOPPED,
+    RUN_STOPPED, /* by job control */
     RUN_EXITED,
     RUN_KILLED,
 };
+
+static inline bool run_state_has_ended(enum run_state state)
+{
+    return state == RUN_EXITED || state == RUN_KILLED;
+}
 
 struct run {
     enum run_state state;

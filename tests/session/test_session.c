@@ -52,7 +52,7 @@ static void start(const char *option, const char *code)
     output_of("mkfifo to_script from_script");
     struct error error;
     ck_assert(options_parse(&options, ARRAY_LENGTH(words) - 1, (char **)words, &error));
-    session = session_start(&options, NULL, &error);
+    session = session_start(&options, false, NULL, &error);
     ck_assert_msg(session, "%s", error.text);
     to_script = open("to_script", O_WRONLY | O_CLOEXEC);
     from_script = open("from_script", O_RDONLY | O_CLOEXEC);
@@ -96,7 +96,7 @@ static void let_time_pass(uint64_t ms)
 
 static void await_end(void)
 {
-    WAIT_UNTIL(session_status(session).state >= SCRIPT_EXITED);
+    WAIT_UNTIL(session_status(session).state >= RUN_EXITED);
     ck_assert_uint_eq(now()->notices, 0);
     ck_assert_uint_eq(now()->stack_depth, 0);
 }
@@ -309,9 +309,9 @@ START_TEST(heap_and_state_follow_the_script)
     run_to_next_arrival();
     WAIT_UNTIL(now()->heap_bytes > 8000000);
     session_signal(session, SIGSTOP);
-    WAIT_UNTIL(session_status(session).state == SCRIPT_STOPPED);
+    WAIT_UNTIL(session_status(session).state == RUN_STOPPED);
     session_signal(session, SIGCONT);
-    WAIT_UNTIL(session_status(session).state == SCRIPT_RUNNING);
+    WAIT_UNTIL(session_status(session).state == RUN_RUNNING);
     finish();
 }
 END_TEST
@@ -325,7 +325,7 @@ START_TEST(generated_program_survives_any_pauses_and_resets)
                      "function print(line) out:write(line, '\\n') end\n"
                      "arg[1] = 8 arrive() dofile 'program.lua'\n");
     uint64_t random = (uint64_t)_i;
-    while (session_status(session).state < SCRIPT_EXITED) {
+    while (session_status(session).state < RUN_EXITED) {
         session_collect(session, random_below(&random, 2));
         if (random_below(&random, 4) == 0)
             session_reset(session);

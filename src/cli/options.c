@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include <getopt.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,30 +22,6 @@ static const char *const modes[] = {
     [MODE_OPCODES] = "opcodes",
     [MODE_SAMPLE] = "sample",
 };
-
-static bool set_batch(struct settings *settings, const char *argument, struct error *error)
-{
-    (void)argument, (void)error;
-    return settings->batch = true;
-}
-
-static bool set_exec(struct settings *settings, const char *argument, struct error *error)
-{
-    (void)argument, (void)error;
-    return settings->exec = true;
-}
-
-static bool set_paused(struct settings *settings, const char *argument, struct error *error)
-{
-    (void)argument, (void)error;
-    return settings->paused = true;
-}
-
-static bool set_memory(struct settings *settings, const char *argument, struct error *error)
-{
-    (void)argument, (void)error;
-    return settings->memory = true;
-}
 
 static bool ask_for_help(struct settings *settings, const char *argument, struct error *error)
 {
@@ -115,40 +92,32 @@ static bool set_mode(struct settings *settings, const char *name, struct error *
     return error_set(error, "--mode %s: choose from %s", name, choices.text);
 }
 
-static bool parse_number(const char *option, const char *text, long most, long *number,
-                         struct error *error)
+/* Returns 0 on failure. */
+static long parse_number(const char *option, const char *text, long most, struct error *error)
 {
     char *end;
-    *number = strtol(text, &end, 10);
-    return (!*end && *number >= 1 && *number <= most) ||
-           error_set(error, "--%s %s: give a whole number from 1 to %ld", option, text, most);
+    const long number = strtol(text, &end, 10);
+    if (!*end && number >= 1 && number <= most)
+        return number;
+    return error_set(error, "--%s %s: give a whole number from 1 to %ld", option, text, most);
 }
 
 static bool set_rows(struct settings *settings, const char *text, struct error *error)
 {
-    long rows;
-    if (!parse_number("rows", text, INT32_MAX, &rows, error))
-        return false;
-    settings->max_rows = (size_t)rows;
-    return true;
+    settings->max_rows = (size_t)parse_number("rows", text, INT32_MAX, error);
+    return settings->max_rows != 0;
 }
 
 static bool set_rate(struct settings *settings, const char *text, struct error *error)
 {
-    long rate;
-    if (!parse_number("rate", text, MAX_RATE_HZ, &rate, error))
-        return false;
-    settings->rate_hz = (unsigned)rate;
-    return true;
+    settings->rate_hz = (unsigned)parse_number("rate", text, MAX_RATE_HZ, error);
+    return settings->rate_hz != 0;
 }
 
 static bool set_pid(struct settings *settings, const char *text, struct error *error)
 {
-    long pid;
-    if (!parse_number("pid", text, INT32_MAX, &pid, error))
-        return false;
-    settings->pid = (pid_t)pid;
-    return true;
+    settings->pid = (pid_t)parse_number("pid", text, INT32_MAX, error);
+    return settings->pid != 0;
 }
 
 static bool parse_seconds(const char *option, const char *text, double least, double most,
@@ -172,47 +141,30 @@ static bool set_duration(struct settings *settings, const char *text, struct err
     return parse_seconds("duration", text, 0.001, 1e9, &settings->duration_ns, error);
 }
 
-static bool set_interpreter(struct settings *settings, const char *path, struct error *error)
-{
-    (void)error;
-    settings->interpreter = path;
-    return true;
-}
-
-static bool set_read(struct settings *settings, const char *path, struct error *error)
-{
-    (void)error;
-    settings->read_path = path;
-    return true;
-}
-
-static bool set_base(struct settings *settings, const char *path, struct error *error)
-{
-    (void)error;
-    settings->base_path = path;
-    return true;
-}
+#define SETS(member) .offset = offsetof(struct settings, member)
 
 const struct option_spec option_specs[] = {
-    { "batch", 'b', NULL, "no screen; without -o, print the table at the end", set_batch },
-    { "output", 'o', "FILE", "write FILE at the end; repeatable; - is stdout", add_output },
-    { "format", 'f', "NAME", "format of the -o files after it and the batch table", set_format },
-    { "sort", 's', "COLUMN", "order of the table (default excl)", set_sort },
-    { "rows", 'n', "N", "most rows in a table (default all; batch table 30)", set_rows },
-    { "delay", 'd', "SECONDS", "time between refreshes (default 0.5)", set_delay },
+    { "batch", 'b', NULL, "no screen; without -o, print the table at the end", SETS(batch) },
+    { "output", 'o', "FILE", "write FILE at the end; repeatable; - is stdout",
+      .apply = add_output },
+    { "format", 'f', "NAME", "format of the -o files after it and the batch table",
+      .apply = set_format },
+    { "sort", 's', "COLUMN", "order of the table (default excl)", .apply = set_sort },
+    { "rows", 'n', "N", "most rows in a table (default all; batch table 30)", .apply = set_rows },
+    { "delay", 'd', "SECONDS", "time between refreshes (default 0.5)", .apply = set_delay },
     { "duration", 't', "SECONDS", "stop collecting and write the outputs after this long",
-      set_duration },
-    { "mode", 'm', "MODE", "calls (default), lines, opcodes or sample", set_mode },
-    { "memory", 0, NULL, "track allocations too", set_memory },
-    { "rate", 0, "HZ", "samples a second (default 500)", set_rate },
-    { "paused", 0, NULL, "collect nothing until told to", set_paused },
-    { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", set_interpreter },
-    { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", set_exec },
-    { "pid", 'p', "PID", "sample a process that is already running", set_pid },
-    { "read", 'r', "PROFILE", "open a saved .luatop profile", set_read },
-    { "base", 0, "PROFILE", "with --read: show the change from this profile", set_base },
-    { "help", 'h', NULL, "print this help", ask_for_help },
-    { "version", 'V', NULL, "print the version", ask_for_version },
+      .apply = set_duration },
+    { "mode", 'm', "MODE", "calls (default), lines, opcodes or sample", .apply = set_mode },
+    { "memory", 0, NULL, "track allocations too", SETS(memory) },
+    { "rate", 0, "HZ", "samples a second (default 500)", .apply = set_rate },
+    { "paused", 0, NULL, "collect nothing until told to", SETS(paused) },
+    { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", SETS(interpreter) },
+    { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", SETS(exec) },
+    { "pid", 'p', "PID", "sample a process that is already running", .apply = set_pid },
+    { "read", 'r', "PROFILE", "open a saved .luatop profile", SETS(read_path) },
+    { "base", 0, "PROFILE", "with --read: show the change from this profile", SETS(base_path) },
+    { "help", 'h', NULL, "print this help", .apply = ask_for_help },
+    { "version", 'V', NULL, "print the version", .apply = ask_for_version },
     { 0 },
 };
 
@@ -261,7 +213,12 @@ static bool read_options(struct settings *settings, int argc, char **argv, struc
         const struct option_spec *spec = spec_of(code);
         if (!spec)
             return refuse_option(argv[optind - 1], error);
-        if (!spec->apply(settings, optarg, error))
+        void *member = (char *)settings + spec->offset;
+        if (!spec->apply && spec->argument)
+            *(const char **)member = optarg;
+        else if (!spec->apply)
+            *(bool *)member = true;
+        else if (!spec->apply(settings, optarg, error))
             return false;
     }
     settings->script = argv + optind;
@@ -290,7 +247,7 @@ static const char *collecting_option(const struct settings *settings)
     return NULL;
 }
 
-static bool settle_reading(struct settings *settings, struct error *error)
+static bool check_read_options(struct settings *settings, struct error *error)
 {
     if (*settings->script)
         return error_set(error, "--read runs no script, but %s follows it", *settings->script);
@@ -301,7 +258,7 @@ static bool settle_reading(struct settings *settings, struct error *error)
     return true;
 }
 
-static bool settle_attaching(struct settings *settings, struct error *error)
+static bool check_pid_options(struct settings *settings, struct error *error)
 {
     if (*settings->script)
         return error_set(error, "--pid runs no script, but %s follows it", *settings->script);
@@ -315,7 +272,7 @@ static bool settle_attaching(struct settings *settings, struct error *error)
     return true;
 }
 
-static bool settle_mode(struct settings *settings, struct error *error)
+static bool check_mode_options(struct settings *settings, struct error *error)
 {
     if (settings->mode != MODE_SAMPLE)
         return !settings->rate_hz || error_set(error, "--rate needs --mode sample or --pid");
@@ -335,7 +292,7 @@ static bool choose_action(struct settings *settings, struct error *error)
                          "--format %s applies to nothing: put it before the -o that it is for",
                          settings->format->name);
     if (settings->read_path)
-        return settle_reading(settings, error);
+        return check_read_options(settings, error);
     if (settings->base_path)
         return error_set(error, "--base needs --read");
     if (!settings->pid && !*settings->script)
@@ -343,7 +300,8 @@ static bool choose_action(struct settings *settings, struct error *error)
                          settings->exec ? "command" : "script");
     if (settings->exec && settings->interpreter)
         return error_set(error, "--exec runs the command as it is, so --lua does not apply");
-    return (!settings->pid || settle_attaching(settings, error)) && settle_mode(settings, error);
+    return (!settings->pid || check_pid_options(settings, error)) &&
+           check_mode_options(settings, error);
 }
 
 bool options_parse(struct settings *settings, int argc, char **argv, struct error *error)

@@ -11,6 +11,8 @@ struct option_spec {
     const char *argument; /* NULL for none */
     const char *help;
     bool (*apply)(struct settings *settings, const char *argument, struct error *error);
+    /* Without `apply`: the member of the settings to set, a string for the argument or a bool. */
+    size_t offset;
 };
 
 /* The last entry has no name. */

@@ -19,21 +19,16 @@
 #include "os/ready_flag.h"
 #include "profile/difference.h"
 #include "session/last_error.h"
+#include "session/refresh.h"
 #include "session/relay.h"
 #include "session/save_jobs.h"
 #include "ui/curses.h"
 #include "ui/ui.h"
 
 static const uint64_t never = USER_TTY_FOREVER;
-static const uint64_t first_refresh_ns = 100 * NS_PER_MS, longest_rest_ns = 5 * NS_PER_SECOND;
+static const uint64_t first_refresh_ns = 100 * NS_PER_MS;
 static const uint64_t output_interval_ns = 30 * NS_PER_MS, longest_wait_ns = 250 * NS_PER_MS;
 static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
-
-/* However large the profile or the output, showing it takes at most 1/N of the time. */
-enum {
-    BUSY_PARTS = 10,
-    IDLE_PARTS = 100
-};
 
 enum {
     KEPT_BLOCK_SIZE = 32 << 20
@@ -43,7 +38,7 @@ struct interactive {
     const struct settings *settings;
     struct user_tty tty;
     struct save_job *save_jobs;
-    int saved_fd, snapshot_fd; /* the ready flags of the save jobs and of the snapshot job */
+    int saved_fd; /* the ready flag of the save jobs */
     struct canvas canvas;
     struct ui *ui;
     bool on_screen; /* not while luatop is suspended or in the background */
@@ -52,16 +47,10 @@ struct interactive {
 
     struct session *session; /* NULL for a saved profile, which needs none of the rest */
     struct script_pty script_pty;
-    /* In a large program a snapshot takes far longer than the answer to a key may. */
-    struct job snapshot_job;
-    struct snapshot *next_snapshot; /* the job's result, and how long it took */
-    uint64_t snapshot_ns;
+    struct refresh refresh;
     struct run run;
     unsigned message_number;
-    bool has_shortfall;
-    unsigned hidden_notices; /* the shortfall stands for them on the screen, but not in files */
-    uint64_t refresh_at, output_at, kill_at;
-    uint64_t events; /* calls or samples, at the last refresh */
+    uint64_t output_at, kill_at; /* when output may next be shown, and SIGKILL is due */
     bool stopping;
 };
 
@@ -96,7 +85,7 @@ static void show_output(struct interactive *screen)
     const uint64_t start = clock_monotonic_ns();
     script_pty_show(&screen->script_pty, ui_scrollback(screen->ui));
     screen->output_at =
-        start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * BUSY_PARTS);
+        start + MAX(output_interval_ns, (clock_monotonic_ns() - start) * REFRESH_BUSY_PARTS);
     if (screen->script_pty.full && !has_ended(screen))
         tell(screen, true, "no room for more output, so the script waits; q, then d lets it go on");
 }
@@ -117,66 +106,6 @@ static void fit_screen(struct interactive *screen)
     ui_draw(screen->ui, &screen->canvas);
 }
 
-/* `start` is when the work on this snapshot began, which sets the time of the next one. */
-static void show_snapshot(struct interactive *screen, struct snapshot *snapshot, uint64_t start)
-{
-    const bool is_idle = snapshot && snapshot->calls + snapshot->samples == screen->events;
-    screen->events = snapshot ? snapshot->calls + snapshot->samples : 0;
-    if (snapshot && screen->has_shortfall) {
-        screen->hidden_notices = target_explained_notices(snapshot);
-        snapshot->notices &= ~screen->hidden_notices;
-    }
-    ui_update(screen->ui, snapshot);
-    ui_draw(screen->ui, &screen->canvas);
-    const uint64_t rest = (clock_monotonic_ns() - start) * (is_idle ? IDLE_PARTS : BUSY_PARTS);
-    screen->refresh_at = has_ended(screen)
-                             ? never
-                             : start + MAX(ui_delay_ns(screen->ui), MIN(rest, longest_rest_ns));
-}
-
-static void take_snapshot(void *context)
-{
-    struct interactive *screen = context;
-    const uint64_t start = clock_monotonic_ns();
-    screen->next_snapshot = session_snapshot(screen->session, true);
-    screen->snapshot_ns = clock_monotonic_ns() - start;
-}
-
-static struct snapshot *finish_snapshot(struct interactive *screen)
-{
-    job_finish(&screen->snapshot_job);
-    ready_flag_lower(screen->snapshot_fd);
-    return screen->next_snapshot;
-}
-
-/* Shows the profile as it is now, however long that takes. */
-static void refresh(struct interactive *screen)
-{
-    if (screen->snapshot_job.is_started)
-        ui_update(screen->ui, finish_snapshot(screen));
-    const uint64_t start = clock_monotonic_ns();
-    show_snapshot(screen, session_snapshot(screen->session, true), start);
-}
-
-static void begin_refresh(struct interactive *screen)
-{
-    if (has_ended(screen))
-        refresh(screen);
-    else
-        job_start(&screen->snapshot_job, take_snapshot, screen, screen->snapshot_fd);
-}
-
-/* The script may have ended while the display was frozen, and after the snapshot was taken. */
-static void end_refresh(struct interactive *screen)
-{
-    if (has_ended(screen)) {
-        refresh(screen);
-        return;
-    }
-    struct snapshot *snapshot = finish_snapshot(screen);
-    show_snapshot(screen, snapshot, clock_monotonic_ns() - screen->snapshot_ns);
-}
-
 static void follow_session(struct interactive *screen)
 {
     const struct session_status status = session_status(screen->session);
@@ -190,16 +119,17 @@ static void follow_session(struct interactive *screen)
         if (has_script_pty(screen) && status.state == RUN_EXITED && status.code == EXIT_FAILURE)
             last_error_find(&screen->script_pty.spool, screen->settings->interpreter,
                             screen->run.failure, sizeof screen->run.failure);
-        screen->has_shortfall = status.shortfall && !*screen->run.failure;
-        if (screen->has_shortfall)
+        screen->refresh.has_shortfall = status.shortfall && !*screen->run.failure;
+        if (screen->refresh.has_shortfall)
             text_clean(screen->run.failure, sizeof screen->run.failure, status.shortfall,
                        strlen(status.shortfall));
         else if (status.shortfall)
             tell(screen, true, status.shortfall);
-        screen->refresh_at = 0;
+        screen->refresh.is_final = true;
+        screen->refresh.due_ns = 0;
         if (!ui_is_frozen(screen->ui)) {
             show_output(screen);
-            refresh(screen);
+            refresh_now(&screen->refresh);
         }
     }
     ui_set_run(screen->ui, &screen->run);
@@ -239,7 +169,7 @@ static void save(struct interactive *screen, const char *path)
 {
     struct report report = ui_report(screen->ui);
     struct snapshot with_notices = *report.snapshot;
-    with_notices.notices |= screen->hidden_notices;
+    with_notices.notices |= screen->refresh.hidden_notices;
     report.snapshot = &with_notices;
     if (screen->settings->max_rows)
         report.max_rows = screen->settings->max_rows;
@@ -278,8 +208,8 @@ static void answer(struct interactive *screen, struct input input)
     const enum request request = ui_input(screen->ui, input);
     screen->forget_at = clock_monotonic_ns() + message_ns;
     if (ui_delay_ns(screen->ui) < delay_ns && !has_ended(screen))
-        screen->refresh_at =
-            MIN(screen->refresh_at, clock_monotonic_ns() + ui_delay_ns(screen->ui));
+        screen->refresh.due_ns =
+            MIN(screen->refresh.due_ns, clock_monotonic_ns() + ui_delay_ns(screen->ui));
 
     switch (request) {
     case REQUEST_NONE:
@@ -303,8 +233,9 @@ static void answer(struct interactive *screen, struct input input)
         break;
     case REQUEST_RESET:
         session_reset(screen->session);
-        refresh(screen);
-        screen->refresh_at = MIN(screen->refresh_at, clock_monotonic_ns() + first_refresh_ns);
+        refresh_now(&screen->refresh);
+        screen->refresh.due_ns =
+            MIN(screen->refresh.due_ns, clock_monotonic_ns() + first_refresh_ns);
         tell(screen, false, "counters reset");
         break;
     case REQUEST_TOGGLE_COLLECTION:
@@ -340,8 +271,8 @@ static bool is_updating(const struct interactive *screen)
 static void keep_time(struct interactive *screen)
 {
     const uint64_t now = clock_monotonic_ns();
-    if (is_updating(screen) && !screen->snapshot_job.is_started && now >= screen->refresh_at)
-        begin_refresh(screen);
+    if (is_updating(screen) && !screen->refresh.job.is_started && now >= screen->refresh.due_ns)
+        refresh_begin(&screen->refresh);
     if (now >= screen->forget_at) {
         ui_tell(screen->ui, false, NULL);
         screen->forget_at = never;
@@ -371,14 +302,14 @@ static unsigned wait_for_event(const struct interactive *screen, struct pollfd f
         [POLL_SAVE_JOBS] = screen->saved_fd,
         [POLL_SESSION] = screen->session ? session_change_fd(screen->session) : -1,
         [POLL_OUTPUT] = takes_output ? screen->script_pty.output_fd : -1,
-        [POLL_SNAPSHOT_JOB] = is_updating(screen) ? screen->snapshot_fd : -1,
+        [POLL_SNAPSHOT_JOB] = is_updating(screen) ? screen->refresh.done_fd : -1,
     };
     for (size_t i = 0; i < POLL_COUNT; i++)
         fds[i] = (struct pollfd){ .fd = sources[i], .events = POLLIN };
 
     uint64_t until = MIN(screen->forget_at, screen->kill_at);
-    if (is_updating(screen) && !screen->snapshot_job.is_started)
-        until = MIN(until, screen->refresh_at);
+    if (is_updating(screen) && !screen->refresh.job.is_started)
+        until = MIN(until, screen->refresh.due_ns);
     if (is_updating(screen) && has_script_pty(screen) && !takes_output)
         until = MIN(until, screen->output_at);
     if (!screen->on_screen)
@@ -412,10 +343,10 @@ static void handle_event(struct interactive *screen)
     /* The answer to a key is shown before any refresh that is due. */
     if (fds[POLL_KEYS].revents)
         answer_keys(screen);
-    if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= screen->refresh_at)
+    if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= screen->refresh.due_ns)
         return;
-    if (fds[POLL_SNAPSHOT_JOB].revents && screen->snapshot_job.is_started && is_updating(screen))
-        end_refresh(screen);
+    if (fds[POLL_SNAPSHOT_JOB].revents && screen->refresh.job.is_started && is_updating(screen))
+        refresh_end(&screen->refresh);
     keep_time(screen);
 }
 
@@ -455,8 +386,8 @@ static bool prepare(struct interactive *screen, const struct settings *settings,
     if (!user_tty_open(&screen->tty, error))
         return false;
     screen->saved_fd = ready_flag_open();
-    screen->snapshot_fd = screen->saved_fd < 0 ? -1 : ready_flag_open();
-    if (screen->snapshot_fd >= 0)
+    screen->refresh.done_fd = screen->saved_fd < 0 ? -1 : ready_flag_open();
+    if (screen->refresh.done_fd >= 0)
         return true;
     error_describe(error, EXIT_LUATOP_FAILED, "cannot open the screen: %s", strerror(errno));
     close(screen->saved_fd);
@@ -466,8 +397,7 @@ static bool prepare(struct interactive *screen, const struct settings *settings,
 
 static void clean_up(struct interactive *screen)
 {
-    if (screen->snapshot_job.is_started)
-        snapshot_free(finish_snapshot(screen));
+    refresh_cancel(&screen->refresh);
     for (struct save_job **link = &screen->save_jobs; *link;) {
         struct error message;
         if (screen->session && !session_await(screen->session, &(*link)->job)) {
@@ -479,7 +409,7 @@ static void clean_up(struct interactive *screen)
         }
     }
     close(screen->saved_fd);
-    close(screen->snapshot_fd);
+    close(screen->refresh.done_fd);
     ui_free(screen->ui);
     canvas_free(&screen->canvas);
     user_tty_close(&screen->tty);
@@ -494,7 +424,10 @@ static void watch_script(struct interactive *screen)
         script_pty_start(&screen->script_pty);
     screen->ui =
         ui_new(session_snapshot(screen->session, true), settings->sort, settings->delay_ns);
-    screen->refresh_at = clock_monotonic_ns() + MIN(first_refresh_ns, settings->delay_ns);
+    screen->refresh.session = screen->session;
+    screen->refresh.ui = screen->ui;
+    screen->refresh.canvas = &screen->canvas;
+    screen->refresh.due_ns = clock_monotonic_ns() + MIN(first_refresh_ns, settings->delay_ns);
     struct error error;
     if (!run_screen(screen, &error)) {
         error_print(&error);

@@ -9,6 +9,7 @@ libluatop_a_SOURCES += \
 	src/session/launch.c src/session/launch.h \
 	src/session/outputs.c src/session/outputs.h \
 	src/session/recorder.c src/session/recorder.h \
+	src/session/refresh.c src/session/refresh.h \
 	src/session/relay.c src/session/relay.h \
 	src/session/reporting.c src/session/reporting.h \
 	src/session/ring_server.c src/session/ring_server.h \

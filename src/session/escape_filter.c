@@ -18,8 +18,9 @@ enum {
 };
 
 /*
- * Patterns for fnmatch, of which the first that matches counts. They leave out the ESC, and the
- * numeric parameters of a control sequence or a device control string.
+ * The least filter level that lets each kind of sequence pass. These are fnmatch patterns, and the
+ * first match counts. They are matched without the leading ESC, and without the numeric parameters
+ * of a control sequence (ESC [) or a device control string (ESC P).
  */
 static const struct {
     const char *pattern;
@@ -61,7 +62,9 @@ static enum filter_level level_of(const char *sequence)
     return FILTER_NEVER;
 }
 
-/* Decides on the held sequence, and notes what escape_filter_reset would have to undo. */
+/*
+ * Returns whether the held sequence passes, and notes what escape_filter_reset would have to undo.
+ */
 static bool judge(struct escape_filter *filter)
 {
     filter->held[filter->held_length] = '\0';

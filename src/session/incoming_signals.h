@@ -1,7 +1,7 @@
 /*
- * incoming_signals.h - the signals that a session takes, and waiting that they can cut short.
+ * incoming_signals.h - receives a session's signals, and has waits that a signal can end.
  *
- * A session takes every signal that would kill luatop. One thread at a time may read them.
+ * A session receives every signal that would kill luatop. One thread at a time may read them.
  */
 #ifndef LUATOP_SESSION_INCOMING_SIGNALS_H
 #define LUATOP_SESSION_INCOMING_SIGNALS_H
@@ -22,10 +22,10 @@ struct incoming_signals {
     bool has_abandoned_job;
 };
 
-/* Blocks them, and gives the mask from before that. False, with errno, on failure. */
+/* Blocks the signals, and stores the earlier mask in `mask`. False, with errno, on failure. */
 bool incoming_signals_open(struct incoming_signals *signals, sigset_t *mask);
 
-/* Raises the urgency as this signal would, and returns what it alone asks for. */
+/* Raises the urgency to that of this signal, and returns the signal's own urgency. */
 enum urgency incoming_signals_note(struct incoming_signals *signals, int number);
 
 /*
@@ -36,8 +36,9 @@ void incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout
                            bool takes_ctrl_c);
 
 /*
- * Likewise waits for a job to be done. Once the urgency has reached `limit`, a job that stays
- * blocked for a second is abandoned: this returns false, and nothing that it uses may be freed.
+ * Waits in the same way until a job is done. Once the urgency has reached `limit`, a job that uses
+ * no processor time for a second is abandoned: this returns false, and the job's data must not be
+ * freed.
  */
 bool incoming_signals_await(struct incoming_signals *signals, struct job *job, enum urgency limit);
 

@@ -68,7 +68,7 @@ static bool find_library(const char *name, char path[PATH_MAX], struct error *er
     return access(path, R_OK) == 0 || error_set(error, "cannot read %s: %s", path, strerror(errno));
 }
 
-/* LD_PRELOAD splits at spaces and colons, so such a path goes by a link. */
+/* LD_PRELOAD is split at spaces and colons, so a path with those is replaced by a symbolic link. */
 static bool make_preloadable(char path[PATH_MAX], struct error *error)
 {
     if (!strpbrk(path, " :"))
@@ -145,7 +145,7 @@ bool injection_apply(const struct injection *injection)
 {
     if (injection->scope == INJECT_NOTHING)
         return true;
-    environment_restore(); /* of another luatop, whose command this one is */
+    environment_restore(); /* undoes the injection of an outer luatop, if this one runs under it */
     char *chunk = NULL;
     size_t length;
     FILE *out = open_memstream(&chunk, &length);

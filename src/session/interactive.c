@@ -1,6 +1,6 @@
 /*
- * One thread waits for keys, signals and timers, and draws. It is the only one that can be held up
- * by the terminal, and the script needs nothing from it.
+ * The main thread's event loop: it waits for keys, signals and timers, and draws. It is the only
+ * thread that a slow terminal can block, and the script never waits for it.
  */
 #include "session/interactive.h"
 
@@ -43,7 +43,7 @@ struct interactive {
     struct ui *ui;
     bool on_screen; /* not while luatop is suspended or in the background */
     bool leaving, wants_table;
-    uint64_t forget_at; /* when the message is taken off the screen */
+    uint64_t message_ends_at; /* when the message is taken off the screen */
 
     struct session *session; /* NULL for a saved profile, which needs none of the rest */
     struct script_pty script_pty;
@@ -56,7 +56,10 @@ struct interactive {
 
 bool interactive_possible(const struct settings *settings)
 {
-    /* Such a run needs the key q, since Ctrl-C would also kill the command that awaits `-o -`. */
+    /*
+     * Such a run is ended by the key q, so it gets the screen even in a pipeline: Ctrl-C would also
+     * kill the command that reads `-o -`.
+     */
     const bool needs_keys = settings->pid && !settings->duration_ns && settings->output_count > 0;
     return isatty(STDERR_FILENO) && user_tty_in_foreground(STDERR_FILENO) &&
            curses_is_capable(STDERR_FILENO) && (needs_keys || !pipeline_may_reach_terminal());
@@ -65,7 +68,7 @@ bool interactive_possible(const struct settings *settings)
 static void tell(struct interactive *screen, bool is_error, const char *text)
 {
     ui_tell(screen->ui, is_error, text);
-    screen->forget_at = clock_monotonic_ns() + message_ns;
+    screen->message_ends_at = clock_monotonic_ns() + message_ns;
 }
 
 static bool has_ended(const struct interactive *screen)
@@ -202,11 +205,11 @@ static void stop_script(struct interactive *screen)
     tell(screen, false, "stopping the script...");
 }
 
-static void answer(struct interactive *screen, struct input input)
+static void handle_key(struct interactive *screen, struct input input)
 {
     const uint64_t delay_ns = ui_delay_ns(screen->ui);
     const enum request request = ui_input(screen->ui, input);
-    screen->forget_at = clock_monotonic_ns() + message_ns;
+    screen->message_ends_at = clock_monotonic_ns() + message_ns;
     if (ui_delay_ns(screen->ui) < delay_ns && !has_ended(screen))
         screen->refresh.due_ns =
             MIN(screen->refresh.due_ns, clock_monotonic_ns() + ui_delay_ns(screen->ui));
@@ -252,14 +255,14 @@ static void answer(struct interactive *screen, struct input input)
     }
 }
 
-static void answer_keys(struct interactive *screen)
+static void handle_keys(struct interactive *screen)
 {
     struct input input;
     for (bool drawn = true; screen->on_screen && !screen->leaving && curses_read(&input);
          drawn = false) {
         if (!drawn)
             ui_draw(screen->ui, &screen->canvas);
-        answer(screen, input);
+        handle_key(screen, input);
     }
 }
 
@@ -268,14 +271,14 @@ static bool is_updating(const struct interactive *screen)
     return screen->session && screen->on_screen && !ui_is_frozen(screen->ui);
 }
 
-static void keep_time(struct interactive *screen)
+static void run_timers(struct interactive *screen)
 {
     const uint64_t now = clock_monotonic_ns();
     if (is_updating(screen) && !screen->refresh.job.is_started && now >= screen->refresh.due_ns)
         refresh_begin(&screen->refresh);
-    if (now >= screen->forget_at) {
+    if (now >= screen->message_ends_at) {
         ui_tell(screen->ui, false, NULL);
-        screen->forget_at = never;
+        screen->message_ends_at = never;
     }
     if (now >= screen->kill_at) {
         session_signal(screen->session, SIGKILL);
@@ -307,7 +310,7 @@ static unsigned wait_for_event(const struct interactive *screen, struct pollfd f
     for (size_t i = 0; i < POLL_COUNT; i++)
         fds[i] = (struct pollfd){ .fd = sources[i], .events = POLLIN };
 
-    uint64_t until = MIN(screen->forget_at, screen->kill_at);
+    uint64_t until = MIN(screen->message_ends_at, screen->kill_at);
     if (is_updating(screen) && !screen->refresh.job.is_started)
         until = MIN(until, screen->refresh.due_ns);
     if (is_updating(screen) && has_script_pty(screen) && !takes_output)
@@ -340,14 +343,14 @@ static void handle_event(struct interactive *screen)
         show_output(screen);
     if (fds[POLL_SAVE_JOBS].revents)
         tell_of_saved_files(screen);
-    /* The answer to a key is shown before any refresh that is due. */
+    /* A key's effect is drawn before any refresh, unless that is long overdue. */
     if (fds[POLL_KEYS].revents)
-        answer_keys(screen);
+        handle_keys(screen);
     if (fds[POLL_KEYS].revents && clock_monotonic_ns() - longest_wait_ns <= screen->refresh.due_ns)
         return;
     if (fds[POLL_SNAPSHOT_JOB].revents && screen->refresh.job.is_started && is_updating(screen))
         refresh_end(&screen->refresh);
-    keep_time(screen);
+    run_timers(screen);
 }
 
 static bool run_screen(struct interactive *screen, struct error *error)
@@ -376,7 +379,8 @@ static bool run_screen(struct interactive *screen, struct error *error)
 static bool prepare(struct interactive *screen, const struct settings *settings,
                     struct error *error)
 {
-    *screen = (struct interactive){ .settings = settings, .forget_at = never, .kill_at = never };
+    *screen =
+        (struct interactive){ .settings = settings, .message_ends_at = never, .kill_at = never };
     setlocale(LC_CTYPE, "");
 #ifdef M_TRIM_THRESHOLD
     /* Each refresh frees and allocates the same large blocks; faulting them in would double it. */

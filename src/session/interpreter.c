@@ -20,7 +20,7 @@
 #define WANTED_VERSION "Lua 5.4"
 
 enum {
-    PATIENCE_MS = 10000,
+    BANNER_TIMEOUT_MS = 10000,
     BANNER_SIZE = 64,
     LARGEST_INTERPRETER = 8 << 20,
 };
@@ -68,7 +68,7 @@ static int read_banner(const char *name, char banner[BANNER_SIZE])
     close(ends[1]);
     if (!failure) {
         struct pollfd output = { .fd = ends[0], .events = POLLIN };
-        if (poll(&output, 1, PATIENCE_MS) > 0 && read(ends[0], banner, BANNER_SIZE - 1) > 0)
+        if (poll(&output, 1, BANNER_TIMEOUT_MS) > 0 && read(ends[0], banner, BANNER_SIZE - 1) > 0)
             banner[strcspn(banner, "\r\n")] = '\0';
         kill(pid, SIGKILL);
         waitpid(pid, NULL, 0);
@@ -83,7 +83,7 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
                       "cannot run %s: %s", name, strerror(reason));
 }
 
-/* Only lua.c of 5.4 has this name for the chunk that it finds in its environment. */
+/* Looks for the chunk name that lua.c gives to LUA_INIT_5_4, which no other program contains. */
 bool interpreter_is_stock(const char *path)
 {
     static const char mark[] = "=" INJECTION_INIT;
@@ -117,8 +117,9 @@ bool interpreter_find_program(const char *name, char path[PATH_MAX])
 }
 
 /*
- * Such as "Lua 5.3.6"; "" for a program that is no Lua. Returns 0 or an error number. Asking takes
- * as long as the rest of luatop's start, so the stock interpreter is recognised by its contents.
+ * Sets `version` to a text such as "Lua 5.3.6", or "" for a program that is not Lua. Returns 0 or
+ * an error number. Running `lua -v` would double luatop's start-up time, so the stock interpreter
+ * is recognised by its file's contents instead.
  */
 static int find_version(const char *name, char version[BANNER_SIZE])
 {

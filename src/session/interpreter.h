@@ -16,7 +16,7 @@ const char *interpreter_find(const char *chosen, struct error *error);
 /* Whether a file is the stock interpreter of Lua 5.4, not a wrapper or another program. */
 bool interpreter_is_stock(const char *path);
 
-/* Whether a command is another version of Lua, or a script for one. If so, it says which. */
+/* Whether a command is another version of Lua, or a script for one. If so, `reason` names it. */
 bool interpreter_is_other(const char *command, struct error *reason);
 
 /* The file that execvp would run for this name. */

@@ -62,7 +62,7 @@ static char **make_arguments(const struct launch *launch)
     return arguments;
 }
 
-/* The session leader has made it the controlling terminal. */
+/* lead_session has already made the terminal the controlling one. */
 static bool take_terminal(const struct script_terminal *terminal)
 {
     if (setpgid(0, 0) != 0 || tcsetpgrp(terminal->fd, getpid()) != 0)
@@ -114,9 +114,10 @@ static int run_script(void *context)
 }
 
 /*
- * When a session's leader exits, the kernel hangs up on the terminal's foreground group, where the
- * script's background children are. So this process leads the session instead, and takes the
- * foreground back once the script, which is luatop's own child, has ended.
+ * Here "session" is the POSIX one. When its leader exits, the kernel sends SIGHUP to the terminal's
+ * foreground group, which would kill the script's background children. So the script is not the
+ * leader: this process is, and it moves itself to the foreground before it exits. The script is
+ * started as its sibling, so that luatop can wait for it.
  */
 static _Noreturn void lead_session(struct startup *startup)
 {

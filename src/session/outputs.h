@@ -14,7 +14,10 @@ struct report outputs_report(const struct settings *settings, const struct snaps
 bool outputs_write_file(const struct settings *settings, const struct output *output,
                         const struct report *report, struct error *error);
 
-/* Outputs that go to one pipe have one destination; each pipe has its own, from the first on. */
+/*
+ * A destination is a group of outputs that are written in turn. A named pipe's destination is
+ * DESTINATION_FIRST_PIPE plus the index of the first output that names it.
+ */
 enum {
     DESTINATION_FILES = -1, /* all that is written without waiting for a reader */
     DESTINATION_STDOUT,

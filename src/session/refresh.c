@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "os/ready_flag.h"
 
-static const uint64_t longest_interval_ns =
-    5 * NS_PER_SECOND; /* unless the user's delay is longer */
+/* Between refreshes, unless the user's delay is longer. */
+static const uint64_t longest_interval_ns = 5 * NS_PER_SECOND;
 
 /* `start` is when the work on this snapshot began, which sets the time of the next one. */
 static void show_snapshot(struct refresh *refresh, struct snapshot *snapshot, uint64_t start)

@@ -7,7 +7,7 @@
 #include "session/escape_filter.h"
 
 enum {
-    LONG_REPLAY = 1 << 20, /* from here on Ctrl-C can cut it short */
+    LONG_REPLAY = 1 << 20, /* after so many bytes, Ctrl-C can cut a replay short */
     STOP_CHECKS = 100,
     STOP_CHECK_NS = 2000000,
 };
@@ -16,7 +16,7 @@ struct relay {
     struct session *session;
     struct script_pty *script_pty;
     const struct user_tty *tty;
-    bool has_keys; /* the terminal is in the relay's modes */
+    bool has_keys; /* the user's terminal is in raw mode, and the relay reads it */
     bool hung_up;
     struct escape_filter filter;
     bool is_joined; /* output passes unfiltered */
@@ -24,7 +24,7 @@ struct relay {
 
 void relay_suspend(struct session *session, bool whole_job)
 {
-    /* The session must see the script stop before it stops itself, to leave that time out. */
+    /* Wait until the script's stop has been seen, or the time stopped would be charged to it. */
     session_signal(session, SIGSTOP);
     for (int i = 0; i < STOP_CHECKS && session_status(session).state == RUN_RUNNING; i++)
         nanosleep(&(struct timespec){ .tv_nsec = STOP_CHECK_NS }, NULL);
@@ -127,8 +127,9 @@ static void replay_without_modes(struct relay *relay)
 }
 
 /*
- * Old queries are dropped. But if the output ends in some, and the script reads single keys, it is
- * waiting for the replies. A sequence that the script has only begun is sent as well.
+ * Replays the output for a script that is still running, and stops filtering. Queries to the
+ * terminal are dropped, unless they end the output and the script's terminal is in raw mode: the
+ * script is then waiting for the replies. An unfinished sequence at the end is sent too.
  */
 static void replay_and_join(struct relay *relay)
 {

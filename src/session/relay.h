@@ -1,4 +1,4 @@
-/* relay.h - joins the script's terminal to the user's, once the screen is gone. */
+/* relay.h - connects the script's terminal to the user's, once the screen has closed. */
 #ifndef LUATOP_SESSION_RELAY_H
 #define LUATOP_SESSION_RELAY_H
 

@@ -18,8 +18,8 @@ struct output_stream {
     struct target *target;
     int destination;
     struct job job;
-    bool is_due;          /* the last write could not start, as the job was busy */
-    bool is_last;         /* the job's write is the one that counts */
+    bool is_due;          /* the final write could not start, as the job was busy */
+    bool is_last;         /* the job's write is final, so its failure affects the exit status */
     FILE *table;          /* where the job prints the batch table too; NULL for nowhere */
     struct error failure; /* its text is empty if there was none */
 };
@@ -174,7 +174,7 @@ void reporting_write(struct reporting *reporting, enum write_trigger trigger)
         note_failure(reporting, &message);
 }
 
-/* A script may be interrupted while a pager shows stdout, so it takes more to give that up. */
+/* Ctrl-C may be meant for the script while a pager shows stdout, so it does not abandon stdout. */
 static bool await_stream(struct reporting *reporting, struct incoming_signals *signals,
                          int destination)
 {
@@ -195,8 +195,9 @@ static bool await_stream(struct reporting *reporting, struct incoming_signals *s
 }
 
 /*
- * What is printed next would mix with the pipeline's output, or be lost beneath a pager.
- * Ctrl-C is left to that command: the wait is over if it ends it.
+ * Waits for a later command of the pipeline that writes to the terminal. Otherwise luatop's summary
+ * would mix with its output, or be hidden by a pager. Ctrl-C is ignored here, as it may be meant
+ * for that command.
  */
 static void await_pipeline(struct incoming_signals *signals)
 {

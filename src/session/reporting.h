@@ -11,9 +11,9 @@
 #include "session/target.h"
 
 enum write_trigger {
-    ON_REQUEST,
+    ON_REQUEST,     /* SIGUSR1 */
     ON_TERMINATION, /* luatop may be killed soon */
-    ON_DEADLINE,
+    ON_DEADLINE,    /* --duration is over */
     ON_END,
 };
 

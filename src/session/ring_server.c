@@ -25,7 +25,7 @@ static struct {
     char folder[32], socket[PATH_SIZE], log[PATH_SIZE], link[PATH_SIZE];
     struct channel channel;
     pthread_t thread;
-    struct error missed; /* the thread's own while it runs */
+    struct error missed; /* only the thread uses it while it runs */
 } server;
 
 static void remove_folder(void)
@@ -79,7 +79,9 @@ struct ring_server_names ring_server_names(void)
     return (struct ring_server_names){ server.channel.address, server.log, server.link };
 }
 
-/* A process asks only while it writes nothing. If it is the owner, that was before an exec. */
+/*
+ * A process asks only while it is not writing, so an owner that asks again has been through exec.
+ */
 static bool take_ring_for(pid_t pid)
 {
     int owner = server.ring->owner;
@@ -98,7 +100,7 @@ static void answer_claim(const struct channel_request *request)
         server.ring->owner = 0;
         atomic_fetch_or(&server.ring->troubles, TROUBLE_UNCOVERED);
     }
-    /* At once, so that nothing is left behind if luatop is killed. */
+    /* No other process will ask, so clean up now, in case luatop is killed later. */
     if (server.serves_one_state) {
         close_log();
         remove_folder();

@@ -1,8 +1,9 @@
 /*
  * ring_server.h - gives the ring to one process at a time, and learns what Lua went unprofiled.
  *
- * luatop's process has at most one. Its files lie in a new folder that others can enter but not
- * list, since a command may change its user; those that matter have names that cannot be guessed.
+ * There is at most one server in a process. Its files are in a new folder that other users can
+ * enter, since a command may change its user, but cannot list. The log and the link have names that
+ * cannot be guessed.
  */
 #ifndef LUATOP_SESSION_RING_SERVER_H
 #define LUATOP_SESSION_RING_SERVER_H
@@ -27,7 +28,7 @@ void ring_server_note_no_collector(const char *reason);
 /* Starts its thread. False, with errno, on failure. */
 bool ring_server_start(void);
 
-/* Ends the thread, and notes in the ring whatever trouble is left to note. */
+/* Ends the thread, and reads the log for a collector that did not load. */
 void ring_server_finish(void);
 
 /* After that: the first Lua that was missed and why, in one line; NULL if none was. */

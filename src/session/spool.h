@@ -29,7 +29,7 @@ struct spool {
 void spool_open(struct spool *spool);
 void spool_close(struct spool *spool);
 
-/* Makes sure that `length` more bytes can be kept, so that the caller takes on no others. */
+/* Makes room for `length` more bytes. Call it before reading them, so that none can be lost. */
 bool spool_reserve(struct spool *spool, size_t length);
 void spool_append(struct spool *spool, const char *bytes, size_t length);
 

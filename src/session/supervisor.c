@@ -39,7 +39,7 @@ static void follow_child(struct supervisor *supervisor)
         waitpid(target->pid, NULL, 0);
         target->status.state = end.si_code == CLD_EXITED ? RUN_EXITED : RUN_KILLED;
         target->status.code = end.si_status;
-        target_settle(target);
+        target_set_outcome(target);
     } else {
         target->status.state = stopped ? RUN_STOPPED : RUN_RUNNING;
     }
@@ -58,7 +58,7 @@ static void detach(struct supervisor *supervisor, bool has_exited)
     target_begin_change(target);
     if (has_exited)
         target->status.state = RUN_EXITED;
-    target_settle(target);
+    target_set_outcome(target);
     target_end_change(target);
     reporting_write(supervisor->reporting, ON_END);
 }
@@ -72,8 +72,9 @@ static void tell_to_leave(struct supervisor *supervisor)
 }
 
 /*
- * A second SIGINT kills Lua outright, and one sent to the process group has reached the script
- * already. Only the script can tell.
+ * Whether this SIGINT has reached the script too, as one sent to the process group does. Passing it
+ * on would then kill Lua outright. The signal does not show how it was sent, so this waits briefly
+ * for the script to show that it got one.
  */
 static bool script_was_interrupted(struct supervisor *supervisor)
 {
@@ -91,7 +92,9 @@ static void pass_on(struct supervisor *supervisor, const struct received_signal 
     struct target *target = supervisor->target;
     const int number = signal->number;
     supervisor->interrupts_taken += number == SIGINT;
-    /* The terminal signals its whole foreground group, which holds a script without a screen. */
+    /*
+     * Without a screen the script shares luatop's process group, so it gets the terminal's signals.
+     */
     const bool from_keyboard = signal->from_terminal && (number == SIGINT || number == SIGQUIT);
     const bool reached_script =
         !target->has_screen &&
@@ -126,12 +129,12 @@ static void take_signal(struct supervisor *supervisor, const struct received_sig
         /* luatop itself has passed its soft limit, and the hard one kills. */
         reporting_write(supervisor->reporting, ON_TERMINATION);
     } else if (signals_is_expected_by(target->pid, signal->number)) {
-        /* Such as SIGUSR2, which is no request to end, but would kill any other script. */
+        /* A signal such as SIGUSR2 is passed on only to a script that it would not kill. */
         target_signal(target, signal->number);
     }
 }
 
-static void keep_deadline(struct supervisor *supervisor)
+static void check_deadline(struct supervisor *supervisor)
 {
     struct target *target = supervisor->target;
     if (!supervisor->deadline_ns || clock_monotonic_ns() < supervisor->deadline_ns)
@@ -176,7 +179,7 @@ static void *supervise(void *context)
         struct received_signal signal;
         if (signals_read(supervisor->signals->fd, &signal))
             take_signal(supervisor, &signal);
-        keep_deadline(supervisor);
+        check_deadline(supervisor);
     }
 }
 

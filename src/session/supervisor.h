@@ -1,4 +1,4 @@
-/* supervisor.h - the thread that takes a session's signals, follows its script and keeps time. */
+/* supervisor.h - the thread that handles a session's signals, its script's end and --duration. */
 #ifndef LUATOP_SESSION_SUPERVISOR_H
 #define LUATOP_SESSION_SUPERVISOR_H
 
@@ -23,7 +23,7 @@ struct supervisor {
 /* Once the recorder has started. Returns 0 or an error number. */
 int supervisor_start(struct supervisor *supervisor);
 
-/* Waits for the recording to end, or ends it if it is of an attached process beneath a screen. */
+/* Waits for the recording to end. With --pid and a screen, it ends the recording instead. */
 void supervisor_stop(struct supervisor *supervisor);
 
 #endif

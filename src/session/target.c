@@ -25,7 +25,7 @@ void target_tell(struct target *target, bool is_error, const char *message)
     target_end_change(target);
 }
 
-void target_settle(struct target *target)
+void target_set_outcome(struct target *target)
 {
     struct recorder *recorder = target->recorder;
     const bool has_succeeded = target->status.state != RUN_KILLED && target->status.code == 0;
@@ -46,7 +46,10 @@ void target_settle(struct target *target)
     target->status.shortfall = target->shortfall.text;
 }
 
-/* A shortfall gives one cause, so of several gaps it is not known which it explains. */
+/*
+ * A shortfall names one cause. If several of these notices are set, it is not known which one it
+ * explains, so all of them stay.
+ */
 unsigned target_explained_notices(const struct snapshot *snapshot)
 {
     const unsigned gaps =

@@ -54,17 +54,19 @@ static inline bool target_has_ended(const struct target *target)
     return run_state_has_ended(target->status.state);
 }
 
-/* These bracket a change of the status. */
+/* Call these around a change of the status: they hold the lock, and raise `change_fd`. */
 void target_begin_change(struct target *target);
 void target_end_change(struct target *target);
 
 /* Gives the user a message. */
 void target_tell(struct target *target, bool is_error, const char *message);
 
-/* Within a change, once the recorder has finished and the status is set: finds the outcome. */
-void target_settle(struct target *target);
+/* Sets `outcome` and the shortfall. Call it within a change, once the recorder has finished. */
+void target_set_outcome(struct target *target);
 
-/* Those of a snapshot's notices that a shortfall repeats, with their cause. */
+/*
+ * The notices that need not be shown beside a shortfall, which says the same and gives the cause.
+ */
 unsigned target_explained_notices(const struct snapshot *snapshot);
 
 /* The recorder's snapshot, with NOTICE_NO_LUA if that was the outcome. */

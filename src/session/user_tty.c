@@ -44,7 +44,7 @@ bool user_tty_is_at(int fd)
     struct stat here, there;
     if (!isatty(fd) || fstat(fd, &here) != 0 || fstat(STDERR_FILENO, &there) != 0)
         return false;
-    /* /dev/tty is a device of its own, but only the controlling terminal tells its session. */
+    /* /dev/tty has its own device number, so also compare the sessions that the two belong to. */
     return here.st_rdev == there.st_rdev ||
            (tcgetsid(fd) != -1 && tcgetsid(fd) == tcgetsid(STDERR_FILENO));
 }

@@ -22,7 +22,7 @@ void user_tty_close(struct user_tty *tty);
 /* Whether a descriptor leads to the same terminal as stderr. */
 bool user_tty_is_at(int fd);
 
-/* A terminal with no job control has no background either. */
+/* Also true if the terminal has no job control. */
 bool user_tty_in_foreground(int fd);
 
 /*

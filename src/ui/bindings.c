@@ -62,7 +62,7 @@ static void next_tab(struct ui *ui, int step)
     view_open(ui, (enum view_id)tab);
 }
 
-/* A view that has no order of its own leads to the table. */
+/* A sort key that the open view declines sorts the table, and opens it. */
 static void sort_table(struct ui *ui, const struct column *column)
 {
     model_sort(&ui->model, column);

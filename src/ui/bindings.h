@@ -16,7 +16,7 @@ enum need {
     NEED_SCRIPT, /* a script that has not ended */
 };
 
-/* A key that opens a view or sorts by a column also needs whatever that one needs. */
+/* A key that opens a view or sorts by a column also has the needs of that view or column. */
 struct binding {
     int keys[2]; /* the second may be 0 */
     void (*run)(struct ui *ui, int argument);

@@ -47,7 +47,7 @@ static struct sequence {
     size_t length;
 } unfinished;
 
-/* Terminals often send other sequences than the terminfo entry that they claim lists. */
+/* The common sequences of each key, since terminals often differ from their terminfo entry. */
 static const struct {
     int code, key;
     const char *sequences[3];
@@ -85,7 +85,7 @@ static void choose_colours(void)
     if ((no_color && *no_color) || !has_colors() || start_color() != OK ||
         use_default_colors() != OK || COLORS < 8 || COLOR_PAIRS <= STYLE_COUNT)
         return;
-    /* Terminals with direct colour number only the first eight as the palette does. */
+    /* On a direct-colour terminal, only the first eight colour numbers are palette indexes. */
     depth = COLORS == 256 ? DEPTH_256 : DEPTH_8;
     for (int style = STYLE_PLAIN + 1; style < STYLE_COUNT; style++)
         init_pair((short)style, palette[style][depth].foreground, palette[style][depth].background);
@@ -168,7 +168,7 @@ void curses_leave(void)
     endwin();
 }
 
-/* Curses exits when it runs out of memory, so it is given no work while that is short. */
+/* Curses exits the program when it runs out of memory, so a trial allocation comes first. */
 static bool has_memory_for(size_t new_cells)
 {
     void *volatile trial =
@@ -307,8 +307,9 @@ static int continue_sequence(int code, struct input *input)
 }
 
 /*
- * No byte of a sequence may act as a command, however late it comes: F1 ends in `P`, and a keypad's
- * 2 in `r`. A control character or a special key cuts a sequence short.
+ * No byte of an escape sequence may act as a key, however late it arrives: F1 ends in `P` and the
+ * keypad's 2 in `r`, and both are commands. A control character or a special key cuts a sequence
+ * short.
  */
 static int translate(int code, struct input *input)
 {

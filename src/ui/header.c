@@ -68,7 +68,7 @@ static struct figure clock_time(uint64_t ns)
     return figure;
 }
 
-/* From the lowest to the highest of the sizes shown, so that a slow leak is a visible slope. */
+/* Scaled from the lowest to the highest size shown, so that a slow leak is a visible slope. */
 static void draw_heap_trend(struct pen *line, const struct history *history)
 {
     const int length = line->end >= LONG_TREND_LEAST_WIDTH ? TREND_LENGTH : TREND_LENGTH / 2;

@@ -58,7 +58,7 @@ void layout_draw_figure(const struct layout *layout, struct pen line, int index,
 /* The field at a screen column; `count` if there is none. */
 int layout_field_at(const struct layout *layout, int x);
 
-/* Figures fall and text rises, unless reversed. */
+/* The arrow for a sorted column: figures are sorted downwards and text upwards, unless reversed. */
 uint32_t layout_sort_mark(bool is_text, bool reversed);
 
 #endif

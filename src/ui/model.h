@@ -59,7 +59,7 @@ void model_set_filter(struct model *model, const char *filter);
 /* Sorting by the present column again reverses the order. */
 void model_sort(struct model *model, const struct column *column);
 
-/* In upper or lower case. An empty filter is in every text. */
+/* Whether the text contains the filter, ignoring case. True if the filter is empty. */
 bool model_filter_is_in(const struct model *model, const char *text);
 
 /* Whether the filter is in a function's name or file. */

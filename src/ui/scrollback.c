@@ -79,7 +79,7 @@ static void flush_partial(struct scrollback *scrollback)
     scrollback->partial_length = 0;
 }
 
-/* A character's bytes may arrive in two reads, so they wait here for each other. */
+/* A character's bytes may arrive in two reads, so they are kept until it is complete. */
 static void add_partial(struct scrollback *scrollback, char byte)
 {
     scrollback->partial[scrollback->partial_length++] = byte;

@@ -45,7 +45,7 @@ void scrollback_feed(struct scrollback *scrollback, const char *bytes, size_t le
 size_t scrollback_first(const struct scrollback *scrollback);
 size_t scrollback_end(const struct scrollback *scrollback);
 
-/* Not cleaned. */
+/* The text may hold invalid UTF-8, so draw it with pen_bytes. */
 const char *scrollback_row(const struct scrollback *scrollback, size_t number);
 
 #endif

@@ -58,7 +58,7 @@ void view_click(struct ui *ui, int x, int y);
 /* The `enter` of a view that leads to the selected function's callers. */
 void view_open_callers(struct ui *ui);
 
-/* The `sort` of a view whose widths follow the weight: a key that picks a weight stays in it. */
+/* The `sort` of the tree and the flame graph: a key that picks a weight does not leave the view. */
 bool view_sort_by_weight(struct ui *ui, const struct column *column, int step);
 
 #endif

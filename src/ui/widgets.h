@@ -12,13 +12,13 @@ enum {
 /* A count is exact where it fits and rounded where it does not; a share gets its bar. */
 void widget_figure(struct pen cell, enum unit unit, uint64_t value);
 
-/* A percentage, over a bar as long. */
+/* A percentage, drawn over a bar that fills that share of the cell. */
 void widget_share(struct pen cell, uint64_t part, uint64_t whole);
 
 /* Level 0 is blank, and SPARK_LEVELS the full height. */
 void widget_spark(struct pen *pen, unsigned level);
 
-/* The name, with the file and line after one such as <anonymous>. It may be in `buffer`. */
+/* The name, followed by the file and line if it is like <anonymous>. It may be in `buffer`. */
 const char *widget_label(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
 
 void widget_name(struct pen *pen, const struct function *function);
@@ -26,7 +26,9 @@ void widget_name(struct pen *pen, const struct function *function);
 /* A position without its folders. */
 const char *widget_file_and_line(const char *position);
 
-/* A long path loses its first folders, or else its middle; the file's name and the line go last. */
+/*
+ * A long path loses its first folders, or else its middle. The file's name and line are cut last.
+ */
 void widget_position(struct pen cell, const struct function *function);
 
 /* Marks the row of a function that is on the stack. */

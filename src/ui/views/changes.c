@@ -68,7 +68,7 @@ static size_t find_cursor(const struct ui *ui, const struct changes_state *state
     return 0;
 }
 
-/* The name, the mark and the sorted column come first; of the other figures, the differences. */
+/* Columns get room in the order of their rank, so a narrow screen loses the highest first. */
 static int rank_of(const struct ui *ui, const struct compare_column *column)
 {
     if (column->column == &columns[COLUMN_NAME])

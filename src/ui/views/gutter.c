@@ -10,7 +10,7 @@
 enum {
     TEXT_LEAST_WIDTH = 40, /* with the line numbers; the gutter may have the rest */
     ROOMY_WIDTH = 130,
-    HEAT_STEP = 4, /* each cooler colour starts at this part of the one before */
+    HEAT_STEP = 4, /* each colour's threshold is the hotter one's, divided by this */
 };
 
 static int room_in(struct pen titles)

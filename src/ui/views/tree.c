@@ -12,7 +12,7 @@ enum {
     OPEN = 1 << 0,
     CLOSED = 1 << 1,      /* by the user */
     ABOVE_MATCH = 1 << 2, /* a descendant matches the filter */
-    IN_MATCH = 1 << 3,    /* it or an ancestor does */
+    IN_MATCH = 1 << 3,    /* the node or an ancestor matches */
 };
 
 enum {

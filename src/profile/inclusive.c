@@ -31,8 +31,7 @@ static struct visit *list_visits(const struct snapshot *snapshot)
     return visits;
 }
 
-/* For each node, whether no ancestor is of the same function. NULL when memory runs out. */
-static bool *find_outermost(const struct snapshot *snapshot)
+bool *inclusive_find_outermost(const struct snapshot *snapshot)
 {
     struct visit *visits = list_visits(snapshot);
     uint32_t *open_until = visits ? calloc(snapshot->function_count, sizeof *open_until) : NULL;
@@ -58,7 +57,7 @@ void inclusive_accumulate(const struct snapshot *snapshot, uint64_t *figures)
 bool inclusive_build(struct inclusive *inclusive, const struct snapshot *snapshot,
                      enum metric metric)
 {
-    inclusive->outermost = find_outermost(snapshot);
+    inclusive->outermost = inclusive_find_outermost(snapshot);
     inclusive->totals =
         array_copy(snapshot->node_metrics[metric], snapshot->node_count, sizeof(uint64_t));
     if (!inclusive->outermost || !inclusive->totals) {

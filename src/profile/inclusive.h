@@ -10,6 +10,9 @@ struct inclusive {
     bool *outermost;  /* no ancestor is of the same function */
 };
 
+/* The array `outermost` alone, to be freed by the caller. NULL when memory runs out. */
+bool *inclusive_find_outermost(const struct snapshot *snapshot);
+
 /* For a metric that call paths have. False, with nothing to free, when memory runs out. */
 bool inclusive_build(struct inclusive *inclusive, const struct snapshot *snapshot,
                      enum metric metric);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "profile/inclusive.h"
 
 /* Sparse, because a second probe is a mispredicted branch and a slot is only four bytes. */
 enum {
@@ -73,40 +74,25 @@ uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size
     return (uint32_t)paths->count++;
 }
 
-/* A node and all beneath it. */
-struct subtree {
-    uint64_t ns;
-    uint32_t size;
-    uint32_t next; /* the place in depth-first order of its next child */
-};
-
 /*
- * Gives each function the time beneath its outermost nodes, but for that of (other paths). In
- * depth-first order a subtree is a range, and a node is outermost if it lies past the range of its
- * function's last outermost node. The arrays are zeroed.
+ * Adds to each function the time beneath its outermost nodes. The time of (other paths) nodes is
+ * left out, since the accumulator has already given it to the functions that were on the stack.
  */
-static void add_up_inclusive(const struct paths *paths, struct function *functions,
-                             struct subtree *subtrees, uint32_t *order, uint32_t *range_ends)
+static bool add_inclusive_times(const struct paths *paths, struct snapshot *snapshot)
 {
-    const struct path *nodes = paths->nodes;
-    for (uint32_t node = (uint32_t)paths->count - 1; node > 0; node--) {
-        subtrees[node].ns += paths_is_overflow(paths, node) ? 0 : nodes[node].excl_ns;
-        subtrees[nodes[node].parent].ns += subtrees[node].ns;
-        subtrees[nodes[node].parent].size += ++subtrees[node].size;
+    bool *outermost = inclusive_find_outermost(snapshot);
+    uint64_t *totals = outermost ? calloc(paths->count, sizeof *totals) : NULL;
+    const bool ready = totals != NULL;
+    for (uint32_t node = (uint32_t)paths->count - 1; ready && node > TREE_ROOT; node--) {
+        const struct path *path = &paths->nodes[node];
+        totals[node] += paths_is_overflow(paths, node) ? 0 : path->excl_ns;
+        totals[path->parent] += totals[node];
+        if (outermost[node])
+            snapshot->functions[path->function].metrics[METRIC_INCL] += totals[node];
     }
-    for (uint32_t node = 1; node < paths->count; node++) {
-        uint32_t *place = &subtrees[nodes[node].parent].next;
-        order[*place] = node;
-        subtrees[node].next = *place + 1;
-        *place += subtrees[node].size;
-    }
-    for (uint32_t place = 0; place + 1 < paths->count; place++) {
-        const uint32_t node = order[place], function = nodes[node].function;
-        if (place < range_ends[function])
-            continue;
-        range_ends[function] = place + subtrees[node].size;
-        functions[function].metrics[METRIC_INCL] += subtrees[node].ns;
-    }
+    free(outermost);
+    free(totals);
+    return ready;
 }
 
 bool paths_read(const struct paths *paths, struct snapshot *snapshot)
@@ -114,15 +100,9 @@ bool paths_read(const struct paths *paths, struct snapshot *snapshot)
     snapshot->notices |= paths->full ? NOTICE_TREE_FULL : 0;
     snapshot->nodes = calloc(paths->count, sizeof *snapshot->nodes);
     snapshot->node_count = paths->count;
-    struct subtree *subtrees = calloc(paths->count, sizeof *subtrees);
-    uint32_t *order = calloc(paths->count + snapshot->function_count, sizeof *order);
-    const bool ready =
-        snapshot->nodes && subtrees && order && snapshot_allocate_node_metrics(snapshot);
-    if (ready)
-        add_up_inclusive(paths, snapshot->functions, subtrees, order, order + paths->count);
-    free(subtrees);
-    free(order);
-    for (size_t i = 0; ready && i < paths->count; i++) {
+    if (!snapshot->nodes || !snapshot_allocate_node_metrics(snapshot))
+        return false;
+    for (size_t i = 0; i < paths->count; i++) {
         const struct path *path = &paths->nodes[i];
         snapshot->nodes[i] = (struct node){ path->parent, path->function };
         snapshot->node_metrics[METRIC_CALLS][i] = path->calls;
@@ -130,5 +110,5 @@ bool paths_read(const struct paths *paths, struct snapshot *snapshot)
         if (snapshot->node_metrics[METRIC_SAMPLES])
             snapshot->node_metrics[METRIC_SAMPLES][i] = path->samples;
     }
-    return ready;
+    return add_inclusive_times(paths, snapshot);
 }

@@ -10,15 +10,14 @@
 #include <dlfcn.h>
 #include <lauxlib.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "collector/environment.h"
-#include "collector/events.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/injection_names.h"
 #include "collector/lifecycle.h"
-#include "collector/start_up.h"
 #include "collector/threads.h"
 #include "os/channel.h"
 #include "os/linker.h"
@@ -174,6 +173,68 @@ void luatop_adopt(lua_State *L, const char *address, void *lua)
         await_first_call(collector);
 }
 
+enum {
+    OWN_FRAMES = 2, /* luatop_attach, and the chunk that called it */
+};
+
+static const char *line_before(const char *text, const char *end)
+{
+    const char *found = memrchr(text, '\n', (size_t)(end - text));
+    return found ? found : text;
+}
+
+/* Like the interpreter's message handler, but luatop's frames are cut from the traceback. */
+static int describe_error(lua_State *L)
+{
+    const char *message = lua_tostring(L, 1);
+    if (!message && luaL_callmeta(L, 1, "__tostring") && lua_type(L, -1) == LUA_TSTRING)
+        return 1;
+    if (!message)
+        message = lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
+    luaL_traceback(L, L, message, 1);
+    const char *text = lua_tostring(L, -1);
+    const char *last = line_before(text, text + strlen(text)), *own = last;
+    for (int i = 0; i < OWN_FRAMES; i++)
+        own = line_before(text, own);
+    lua_pushlstring(L, text, (size_t)(own - text));
+    lua_pushstring(L, last);
+    lua_concat(L, 2);
+    return 1;
+}
+
+static int return_upvalue(lua_State *L)
+{
+    lua_pushvalue(L, lua_upvalueindex(1));
+    return 1;
+}
+
+/* The interpreter adds no traceback to an error that can print itself. */
+static void raise_without_traceback(lua_State *L)
+{
+    lua_newtable(L);
+    lua_newtable(L);
+    lua_pushvalue(L, -3);
+    lua_pushcclosure(L, return_upvalue, 1);
+    lua_setfield(L, -2, "__tostring");
+    lua_setmetatable(L, -2);
+    lua_error(L);
+}
+
+/* Runs LUA_INIT by the interpreter's rules. An error is printed as it would be without luatop. */
+static void run_users_init(lua_State *L)
+{
+    const char *name = getenv(INJECTION_INIT) ? "=" INJECTION_INIT : "=LUA_INIT";
+    const char *code = getenv(name + 1);
+    if (!code)
+        return;
+    lua_pushcfunction(L, describe_error);
+    const int status =
+        code[0] == '@' ? luaL_loadfile(L, code + 1) : luaL_loadbuffer(L, code, strlen(code), name);
+    if (status != LUA_OK || lua_pcall(L, 0, 0, -2) != LUA_OK)
+        raise_without_traceback(L);
+    lua_pop(L, 1);
+}
+
 /* Its argument is the address of luatop's channel. */
 EXPORTED int luatop_attach(lua_State *L);
 
@@ -182,7 +243,7 @@ int luatop_attach(lua_State *L)
     environment_restore();
     const char *address = luaL_checkstring(L, 1);
     if (!is_supported(address)) {
-        start_up_run_users_init(L);
+        run_users_init(L);
         return 0;
     }
     struct collector *collector = *collector_slot(L);
@@ -199,7 +260,7 @@ int luatop_attach(lua_State *L)
         collector->floor = vm_caller(vm_caller(vm_top_frame(L)));
         host_prepare_libraries(collector, L);
     }
-    start_up_run_users_init(L);
+    run_users_init(L);
     if (collector && !collector->forked)
         await_first_call(collector);
     return 0;

@@ -3,7 +3,9 @@
 #include <lauxlib.h>
 #include <lualib.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "base/sort.h"
 #include "collector/allocations.h"
 #include "collector/hooks.h"
 #include "vm/check.h"
@@ -220,20 +222,17 @@ static void measure_round(struct calibration *calibration, unsigned extras)
 
     const size_t slot = calibration->round_count++ % ROUNDS_KEPT;
     for (size_t i = 0; i < COST_COUNT; i++)
-        calibration->rounds[i][slot] = costs[i] < 0           ? 0
-                                       : costs[i] > INT32_MAX ? INT32_MAX
-                                                              : (uint32_t)costs[i];
+        calibration->rounds[i][slot] = (uint32_t)MIN(MAX(costs[i], 0), INT32_MAX);
 }
 
 static int compare_costs(const void *left, const void *right)
 {
-    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    return sort_compare(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 static uint32_t median(const uint32_t rounds[ROUNDS_KEPT], size_t round_count)
 {
-    const size_t count = round_count < ROUNDS_KEPT ? round_count : ROUNDS_KEPT;
+    const size_t count = MIN(round_count, ROUNDS_KEPT);
     uint32_t sorted[ROUNDS_KEPT];
     memcpy(sorted, rounds, sizeof sorted);
     qsort(sorted, count, sizeof *sorted, compare_costs);

@@ -28,7 +28,7 @@ struct collector *collector_create(lua_State *L, struct ring *ring)
         free(collector);
         return NULL;
     }
-    functions_forget_marks(collector->global);
+    vm_clear_marks(collector->global); /* the ids that an earlier collector gave out */
     *collector_slot(L) = collector;
     return collector;
 }

@@ -79,6 +79,11 @@ static inline bool collector_owns_caller(const struct collector *collector)
            !vm_caller(vm_top_frame(collector->main_thread));
 }
 
+static inline void collector_report(const struct collector *collector, enum ring_trouble trouble)
+{
+    atomic_fetch_or(&collector->stream.ring->troubles, trouble);
+}
+
 /* Stops for good; each thread drops the hook at its next event. It is async-signal-safe. */
 void collector_stop(struct collector *collector);
 

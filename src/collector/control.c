@@ -85,7 +85,7 @@ static uint32_t open_zone(lua_State *L, const char *name)
     struct stream *stream = &collector->stream;
     const enum timing timing = stream->timing;
     stream_open(stream);
-    const uint32_t id = functions_zone(&collector->functions, stream, L, caller, name);
+    const uint32_t id = functions_zone(&collector->functions, stream, caller, name);
     stream_put(stream, RECORD_ZONE, id);
     stream_close(stream, timing);
     return id;

@@ -1,12 +1,12 @@
 /*
+ * events.c - the hook: turns Lua's events into records. Others reach it through hooks_own.
+ *
  * Nearly all events take the fast path: the frame is where the shadow stack expects it, the ring
  * has room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
  * Whatever needs more makes one of those compares fail.
  *
  * A hook may outlive its collector, or be copied into another state; it then takes itself off.
  */
-#include "collector/events.h"
-
 #include <errno.h>
 
 #include "collector/calibration.h"
@@ -48,7 +48,11 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     case COLLECTOR_STARTING:
         if (event != LUA_HOOKCALL || !host_is_starting(collector, vm_top_frame(L)))
             return false;
-        host_on_first_call(collector, L);
+        /* Only now has the interpreter set its SIGINT handler, or a host opened its libraries. */
+        if (collector->standalone)
+            interrupt_watch(collector);
+        else
+            host_prepare_libraries(collector, L);
         collector_begin(collector);
         return true;
     case COLLECTOR_WAKING:
@@ -57,7 +61,7 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
         return true;
     default:
         if (collector->forked && collector->stream.ring->any_state)
-            atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_UNCOVERED);
+            collector_report(collector, TROUBLE_UNCOVERED);
         if (collector->state == COLLECTOR_PAUSED && vm_caller(vm_top_frame(L)) == collector->floor)
             interrupt_watch(collector);
         pause_disarm(collector, L);
@@ -274,7 +278,7 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, struct collecto
 {
     const struct vm_frame *frame = vm_top_frame(L);
     if (*collector->stacks.position.top == (uintptr_t)frame) {
-        const uint32_t id = functions_known_lua(vm_lua_proto(frame));
+        const uint32_t id = vm_marked_id(vm_lua_proto(frame));
         if (collector->functions.budgets[id] == 0 && try_to_put(collector, RECORD_TAIL_CALL, id))
             return;
     }
@@ -299,7 +303,7 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
     } else if (unlikely(top[0] != (uintptr_t)vm_caller(frame))) {
         take_slow_path(L, event->event);
     } else if (vm_runs_lua(frame)) {
-        on_call(L, collector, functions_known_lua(vm_lua_proto(frame)));
+        on_call(L, collector, vm_marked_id(vm_lua_proto(frame)));
     } else {
         on_c_call(L, collector);
     }

@@ -53,11 +53,6 @@ bool functions_hide(struct functions *functions, lua_CFunction function)
     return map_put(&functions->by_c_function, (uintptr_t)function, FUNCTION_ID_HIDDEN);
 }
 
-void functions_forget_marks(const struct vm_global *global)
-{
-    vm_clear_marks(global);
-}
-
 static bool is_full(const struct functions *functions)
 {
     return functions->count == FUNCTION_ID_LIMIT || functions->sources.count == SOURCE_ID_LIMIT;
@@ -227,14 +222,13 @@ uint32_t functions_define(struct functions *functions, struct stream *stream, lu
     return id;
 }
 
-uint32_t functions_zone(struct functions *functions, struct stream *stream, lua_State *L,
+uint32_t functions_zone(struct functions *functions, struct stream *stream,
                         const struct vm_frame *frame, const char *name)
 {
-    (void)L;
     const struct vm_proto *proto = vm_frame_proto(frame);
     /* The steps that run within a zone are its own, so there it belongs to one function's code. */
     const bool has_code = proto && stream->extras & (EXTRA_LINES | EXTRA_OPCODES);
-    const uint64_t key = hash_bytes(has_code ? functions_known_lua(proto) : 0, name, strlen(name));
+    const uint64_t key = hash_bytes(has_code ? vm_marked_id(proto) : 0, name, strlen(name));
     const uint32_t known = map_get(&functions->by_key, key);
     if (known || is_full(functions))
         return known ? known : FUNCTION_ID_EXCESS;

@@ -47,13 +47,7 @@ struct functions {
 bool functions_init(struct functions *functions, lua_CFunction yield);
 void functions_free(struct functions *functions);
 
-/* These three give FUNCTION_ID_NONE for a function that has no id yet. */
-
-static inline uint32_t functions_known_lua(const struct vm_proto *proto)
-{
-    return vm_marked_id(proto);
-}
-
+/* These two give FUNCTION_ID_NONE for a function that has no id yet, as vm_marked_id does. */
 static inline uint32_t functions_known_c(const struct functions *functions,
                                          const struct vm_frame *frame)
 {
@@ -64,7 +58,7 @@ static inline uint32_t functions_known(const struct functions *functions,
                                        const struct vm_frame *frame)
 {
     const struct vm_proto *proto = vm_frame_proto(frame);
-    return proto ? functions_known_lua(proto) : functions_known_c(functions, frame);
+    return proto ? vm_marked_id(proto) : functions_known_c(functions, frame);
 }
 
 /* Gives an id to a function that has none. `L` is the thread whose hook is running. */
@@ -91,11 +85,8 @@ static inline bool functions_is_hidden(const struct functions *functions,
 }
 
 /* The id of a named zone that the function in `frame` opens. */
-uint32_t functions_zone(struct functions *functions, struct stream *stream, lua_State *L,
+uint32_t functions_zone(struct functions *functions, struct stream *stream,
                         const struct vm_frame *frame, const char *name);
-
-/* Clears what an earlier collector left in a state's prototypes. */
-void functions_forget_marks(const struct vm_global *global);
 
 /* Gives every function this many stopwatch intervals. */
 void functions_set_budgets(struct functions *functions, uint16_t intervals);

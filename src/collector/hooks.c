@@ -158,11 +158,6 @@ struct hook_setting hooks_chained(lua_State *L)
     return slot < CHAIN_SLOTS ? chained_in_slot(L, slot) : (struct hook_setting){ 0 };
 }
 
-static void report_loss(const struct collector *collector)
-{
-    atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_HOOK_LOST);
-}
-
 /* The slot that holds the hook, taking a free one if need be; CHAIN_SLOTS if there is none. */
 static size_t keep_hook(lua_Hook hook)
 {
@@ -188,7 +183,7 @@ static void arm(const struct collector *collector, lua_State *L)
     }
     const size_t slot = keep_hook(chained.hook);
     if (slot == CHAIN_SLOTS) {
-        report_loss(collector);
+        collector_report(collector, TROUBLE_HOOK_LOST);
         return;
     }
     const bool counts = mask & LUA_MASKCOUNT;
@@ -242,7 +237,7 @@ void hooks_disarm(lua_State *L)
 void hooks_check(const struct collector *collector, lua_State *L)
 {
     if (L && collector->state == COLLECTOR_COLLECTING && !is_armed(L))
-        report_loss(collector);
+        collector_report(collector, TROUBLE_HOOK_LOST);
 }
 
 void hooks_check_all(const struct collector *collector)

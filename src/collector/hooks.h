@@ -22,6 +22,8 @@ enum own_hook {
 
 /* Provided by events.c. */
 extern const lua_Hook hooks_own[OWN_HOOK_COUNT];
+/* The collector that is `standalone`, which HOOK_STANDALONE_CALLS need not look up. */
+extern struct collector *events_standalone __attribute__((visibility("hidden")));
 
 /* The events to ask Lua for, given the ring's extras. The count is always 1. */
 static inline int hooks_mask(unsigned extras)

@@ -51,11 +51,3 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
     }
     lua_settop(L, top);
 }
-
-void host_on_first_call(struct collector *collector, lua_State *L)
-{
-    if (collector->standalone)
-        interrupt_watch(collector);
-    else
-        host_prepare_libraries(collector, L);
-}

@@ -11,7 +11,4 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
  * beside the collector. */
 void host_prepare_libraries(struct collector *collector, lua_State *L);
 
-/* Makes the changes that cannot be made before that first call. */
-void host_on_first_call(struct collector *collector, lua_State *L);
-
 #endif

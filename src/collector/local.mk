@@ -8,7 +8,7 @@ libcollector_a_SOURCES += \
 	src/collector/collector.c src/collector/collector.h \
 	src/collector/control.c src/collector/control.h \
 	src/collector/debug_library.c src/collector/debug_library.h \
-	src/collector/events.c src/collector/events.h \
+	src/collector/events.c \
 	src/collector/functions.c src/collector/functions.h \
 	src/collector/hooks.c src/collector/hooks.h \
 	src/collector/host.c src/collector/host.h \
@@ -18,6 +18,5 @@ libcollector_a_SOURCES += \
 	src/collector/pause.c src/collector/pause.h \
 	src/collector/sources.c src/collector/sources.h \
 	src/collector/stacks.c src/collector/stacks.h \
-	src/collector/start_up.c src/collector/start_up.h \
 	src/collector/stream.c src/collector/stream.h \
 	src/collector/threads.c src/collector/threads.h

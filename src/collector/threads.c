@@ -29,7 +29,7 @@ void threads_note_unarmed(struct collector *collector, lua_State *L)
     const bool was_busy = collector->busy;
     collector_set_busy(collector, true);
     if (!map_put(&collector->stacks.by_thread, (uintptr_t)L, 0))
-        atomic_fetch_or(&collector->stream.ring->troubles, TROUBLE_NO_MEMORY);
+        collector_report(collector, TROUBLE_NO_MEMORY);
     collector_set_busy(collector, was_busy);
 }
 

@@ -171,10 +171,12 @@ static struct resources *hold_snapshot(lua_State *L, struct error *error)
     return resources;
 }
 
+static const struct report default_report = { .sort = &columns[COLUMN_EXCL], .max_rows = SIZE_MAX };
+
 /* Takes a snapshot, and the order and length of its table from the options. */
 static struct resources *hold_report(lua_State *L, struct report *report)
 {
-    *report = (struct report){ .sort = &columns[COLUMN_EXCL], .max_rows = SIZE_MAX };
+    *report = default_report;
     const bool has_options = check_options(L, "sort", "rows");
     if (has_options && push_option(L, "sort", LUA_TSTRING))
         report->sort = column_named(lua_tostring(L, -1));
@@ -252,11 +254,8 @@ static int write_file(lua_State *L)
         return luaL_argerror(L, 2, lua_pushfstring(L, "no format '%s'", name));
 
     struct error error;
-    const struct report report = {
-        .snapshot = hold_snapshot(L, &error)->snapshot,
-        .sort = &columns[COLUMN_EXCL],
-        .max_rows = SIZE_MAX,
-    };
+    struct report report = default_report;
+    report.snapshot = hold_snapshot(L, &error)->snapshot;
     if (report.snapshot && export_file(path, format, &report, &error)) {
         lua_pushboolean(L, true);
         return 1;

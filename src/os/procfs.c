@@ -173,12 +173,19 @@ static bool set_has(const char *status, const char *label, int signal_number)
     return line && strtoull(line + strlen(label), NULL, 16) >> (signal_number - 1) & 1;
 }
 
-bool procfs_awaits_signal(pid_t pid, int signal_number)
+struct signal_status procfs_signal_status(pid_t pid, int signal_number)
 {
     char status[STATUS_SIZE];
     procfs_read(pid, "status", status, sizeof status);
-    return set_has(status, "\nSigCgt:", signal_number) &&
-           !set_has(status, "\nShdPnd:", signal_number);
+    return (struct signal_status){ .is_caught = set_has(status, "\nSigCgt:", signal_number),
+                                   .is_blocked = set_has(status, "\nSigBlk:", signal_number),
+                                   .is_pending = set_has(status, "\nShdPnd:", signal_number) };
+}
+
+bool procfs_awaits_signal(pid_t pid, int signal_number)
+{
+    const struct signal_status status = procfs_signal_status(pid, signal_number);
+    return status.is_caught && !status.is_pending;
 }
 
 /* Whether a line of numbers in a status has this one. */

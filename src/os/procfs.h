@@ -71,6 +71,11 @@ uint64_t procfs_started_ns(pid_t pid, uint64_t otherwise);
 /* How often a thread has been given a processor; 0 if unknown. `fd` is its "schedstat". */
 uint64_t procfs_turns(int fd);
 
+struct signal_status {
+    bool is_caught, is_blocked, is_pending;
+};
+struct signal_status procfs_signal_status(pid_t pid, int signal_number);
+
 /* Whether a handler is installed for the signal, and none is waiting for it. */
 bool procfs_awaits_signal(pid_t pid, int signal_number);
 

@@ -1,8 +1,6 @@
 #include "os/signals.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -11,10 +9,6 @@
 
 /* Faults cannot be blocked, so a handler sends their numbers on with this signal. */
 #define CARRIER_SIGNAL SIGABRT
-
-enum {
-    STATUS_SIZE = 1 << 13
-};
 
 static void (*crash_hook)(void);
 
@@ -37,15 +31,8 @@ bool signals_would_kill_us(int number)
 
 bool signals_is_expected_by(pid_t pid, int number)
 {
-    static const char *const labels[] = { "\nSigCgt:", "\nSigBlk:" };
-    char status[STATUS_SIZE];
-    procfs_read(pid, "status", status, sizeof status);
-    for (size_t i = 0; i < ARRAY_LENGTH(labels); i++) {
-        const char *line = strstr(status, labels[i]);
-        if (line && strtoull(line + strlen(labels[i]), NULL, 16) >> (number - 1) & 1)
-            return true;
-    }
-    return false;
+    const struct signal_status status = procfs_signal_status(pid, number);
+    return status.is_caught || status.is_blocked;
 }
 
 static void handle_fault(int number, siginfo_t *info, void *context)

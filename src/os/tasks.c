@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/sort.h"
 #include "os/procfs.h"
 
 enum {
@@ -52,7 +53,7 @@ static uintptr_t find_anchor(const struct tasks *known, pid_t pid, pid_t tid)
 static int by_anchor(const void *a, const void *b)
 {
     const struct task *first = a, *second = b;
-    return (first->anchor > second->anchor) - (first->anchor < second->anchor);
+    return sort_compare(first->anchor, second->anchor);
 }
 
 static bool list_tasks(struct tasks *fresh, const struct tasks *known, pid_t pid)

@@ -163,7 +163,7 @@ static bool global_state_matches(lua_State *L)
 
 static const struct vm_proto *proto_at(lua_State *L, int index)
 {
-    return ((const struct vm_closure *)lua_topointer(L, index))->proto;
+    return vm_closure_proto(lua_topointer(L, index));
 }
 
 static bool is_unwritten(const void *field, size_t size)

@@ -198,11 +198,6 @@ static inline const struct vm_thread *vm_thread(const lua_State *L)
     return (const struct vm_thread *)L;
 }
 
-static inline const struct vm_frame *vm_event_frame(const lua_Debug *event)
-{
-    return (const struct vm_frame *)event->i_ci;
-}
-
 /* NULL for a C function. */
 static inline struct vm_proto *vm_frame_proto(const struct vm_frame *frame)
 {

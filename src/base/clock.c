@@ -14,7 +14,7 @@ uint64_t clock_monotonic_ns(void)
 
 struct clock_mark clock_mark(bool tsc)
 {
-    /* The tightest of a few tries, since one may be interrupted. */
+    /* The thread may be preempted between two readings, so the quickest of three tries is used. */
     struct clock_mark best = { 0 };
     uint64_t narrowest = UINT64_MAX;
     for (int attempt = 0; attempt < 3; attempt++) {

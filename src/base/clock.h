@@ -34,7 +34,7 @@ static inline uint64_t clock_read(bool tsc)
     return clock_monotonic_ns();
 }
 
-/* One moment on both scales; two of them give the length of a unit. */
+/* One moment, in clock units and in nanoseconds. Two marks give the length of a unit. */
 struct clock_mark {
     uint64_t units, ns;
 };

@@ -62,7 +62,9 @@ void map_remove(struct map *map, uint64_t key)
     size_t hole = (size_t)(map_slot(map, key) - map->entries);
     if (map->entries[hole].key == 0)
         return;
-    /* Later entries move back, so that none is cut off from its home by the new gap. */
+    /*
+     * A search stops at an empty slot, so later entries whose search passes the gap move into it.
+     */
     for (size_t slot = (hole + 1) & map->mask; map->entries[slot].key;
          slot = (slot + 1) & map->mask) {
         const size_t from_home = (slot - map_home(map, map->entries[slot].key)) & map->mask;

@@ -55,11 +55,11 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
     return map_slot(map, key)->value;
 }
 
-/* Fold more data into a running hash. The result is never 0, so it can be a key. */
+/* These add data to a running hash. The result is never 0, so it can be a map's key. */
 uint64_t hash_word(uint64_t hash, uint64_t word);
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);
 
-/* Two texts have the same hash as rarely as two random 64-bit numbers are equal. */
+/* Collisions are as rare as between random 64-bit numbers, so the hash can stand for the text. */
 uint64_t hash_text(const char *text);
 
 #endif

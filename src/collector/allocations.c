@@ -26,9 +26,9 @@ static inline void put_block(struct stream *stream, enum record_kind kind, uintp
 }
 
 /*
- * A luaL_Buffer that outgrows the C stack calls the allocator itself, and Lua does not count it.
- * So after any block that is large enough the heap's size is kept, and if it is still the same at
- * the next allocation, the block was such a buffer.
+ * A luaL_Buffer that outgrows the C stack calls the allocator directly, and Lua does not count that
+ * block in its heap. So the heap's size is noted after each block that is large enough to be such a
+ * buffer. If the size is unchanged at the allocator's next call, the block was a buffer.
  */
 static void retract_if_buffer(struct collector *collector)
 {
@@ -41,9 +41,9 @@ void *allocations_allocate(void *context, void *block, size_t old_size, size_t s
 {
     struct collector *collector = context;
     const uintptr_t old_address = (uintptr_t)block;
-    void *result = allocator_call(&collector->under_allocations, block, old_size, size);
+    void *result = allocator_call(&collector->inner_for_allocations, block, old_size, size);
     if (unlikely((size > 0 ? !result : !old_address) || collector->state <= COLLECTOR_STARTING ||
-                 !collector_owns_caller(collector)))
+                 !collector_is_usable_here(collector)))
         return result;
 
     struct stream *stream = &collector->stream;
@@ -65,12 +65,12 @@ void *allocations_allocate(void *context, void *block, size_t old_size, size_t s
 
 void allocations_watch(struct collector *collector)
 {
-    allocator_wrap(&collector->under_allocations, collector->main_thread, allocations_allocate,
+    allocator_wrap(&collector->inner_for_allocations, collector->main_thread, allocations_allocate,
                    collector);
 }
 
 bool allocations_unwatch(struct collector *collector)
 {
-    return allocator_unwrap(&collector->under_allocations, collector->main_thread,
+    return allocator_unwrap(&collector->inner_for_allocations, collector->main_thread,
                             allocations_allocate);
 }

@@ -12,7 +12,7 @@
 
 void allocations_watch(struct collector *collector);
 
-/* False if the wrapper has to stay. */
+/* Removes the allocator's wrapper. False if it has to stay, as for allocator_unwrap. */
 bool allocations_unwatch(struct collector *collector);
 
 /* The wrapper, whose context is the collector. */

@@ -27,15 +27,15 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these four */
 static struct ring *ring;
 static struct collector *attached;
-static pid_t claimant; /* the process that was given the ring; a forked child was not */
-static int owner;      /* the same process, as luatop numbers it */
+static pid_t claiming_pid; /* the process that was given the ring; a forked child was not */
+static int owner;          /* that process's pid in luatop's pid namespace */
 
 static _Atomic(void *) lua_library; /* a handle; NULL unless a state was adopted */
 
 static void release_ring(const struct collector *collector)
 {
     int expected = owner;
-    if (collector->state == COLLECTOR_STOPPED && claimant == getpid())
+    if (collector->state == COLLECTOR_STOPPED && claiming_pid == getpid())
         atomic_compare_exchange_strong(&ring->owner, &expected, -owner);
 }
 
@@ -53,7 +53,7 @@ static void finish_at_exit(void)
 static int finish_at_close(lua_State *L)
 {
     struct collector *collector = *collector_slot(L);
-    if (!collector || !collector->has_viewer)
+    if (!collector || !collector->under_command)
         return 0;
     pthread_mutex_lock(&lock);
     collector_finish(collector);
@@ -70,7 +70,10 @@ static int finish_at_close(lua_State *L)
     return 0;
 }
 
-/* Lua finalizes the oldest objects last, so this one's __gc runs after the script's own. */
+/*
+ * Has finish_at_close called when the state closes. Lua finalizes the oldest objects last, so it
+ * runs after the script's own finalizers.
+ */
 static int watch_for_close(lua_State *L)
 {
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &attached) != LUA_TNIL)
@@ -89,7 +92,7 @@ static bool claim_ring(const char *address)
 {
     if (ring && ring->closed)
         return false;
-    if (ring && claimant == getpid()) {
+    if (ring && claiming_pid == getpid()) {
         int released = -owner;
         if (attached) {
             atomic_fetch_or(&ring->troubles, TROUBLE_UNCOVERED);
@@ -106,7 +109,7 @@ static bool claim_ring(const char *address)
     close(fd);
     if (!ring)
         channel_call(address, INJECTION_UNCOVERED, "cannot profile Lua: no memory for the ring");
-    claimant = getpid();
+    claiming_pid = getpid();
     owner = channel_identity().pid;
     return ring;
 }
@@ -136,7 +139,7 @@ static struct collector *start_collector(lua_State *L, const char *address)
     if (claim_ring(address)) {
         attached = collector = collector_create_writer(L, ring);
         if (collector)
-            collector->has_viewer = true;
+            collector->under_command = true;
         else
             atomic_fetch_or(&ring->troubles, TROUBLE_NO_MEMORY);
     }

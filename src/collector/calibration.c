@@ -30,7 +30,7 @@ enum loop {
 
 enum {
     SHORT_LINES = 5,
-    SHORT_LINE_SEARCH = 8, /* on average, as struct instruction counts it */
+    SHORT_LINE_SEARCH = 8, /* their average `search`, as in struct instruction */
     LONG_LINE = 10,
     LATENESS = 50,
 };
@@ -38,7 +38,7 @@ enum {
 #define SHORT_LINES_LOOP "for i = 1, n do\n x = i + 1\n n = x\n x = i * 2\n n = i\n end"
 #define EIGHT_MOVES "x = n x = n x = n x = n x = n x = n x = n x = n "
 
-/* Its results are the loops, in that order. */
+/* This chunk returns one function for each value of enum loop, in that order. */
 static const char loops[] =
     "local c_function, wrap, yield = ...\n"
     "local function lua_function(x) return x + 1 end\n"
@@ -147,8 +147,10 @@ static int64_t time_loop(const struct calibration *calibration, lua_State *threa
     return (int64_t)(clock_read(calibration->ring->tsc) - start);
 }
 
-/* The cost of one repeat, times COST_SCALE. The difference of two runs leaves out the cost of
- * starting. */
+/*
+ * The cost of one repeat, times COST_SCALE. A run of no repeats is subtracted, to leave out the
+ * cost of starting the loop.
+ */
 static int64_t cost_of(const struct calibration *calibration, lua_State *thread, enum loop loop,
                        uint16_t stopwatch_intervals)
 {
@@ -181,7 +183,7 @@ static void measure_steps(const struct calibration *calibration, unsigned extras
 {
     lua_sethook(calibration->hooked, hooks_for_steps(extras), hooks_mask(extras), 1);
     const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
-    if (extras & EXTRA_OPCODES) { /* every instruction is a step, so the two cannot be told apart */
+    if (extras & EXTRA_OPCODES) { /* a step is one instruction, so one cost covers both */
         costs[COST_STEP] = short_line;
         return;
     }
@@ -202,7 +204,7 @@ static void *allocate_nothing(void *context, void *block, size_t old_size, size_
 static int64_t measure_block(const struct calibration *calibration)
 {
     struct collector *collector = calibration->collector;
-    collector->under_allocations = (struct allocator){ allocate_nothing, collector };
+    collector->inner_for_allocations = (struct allocator){ allocate_nothing, collector };
     calibration->ring->head = 0;
     const uint64_t start = clock_read(calibration->ring->tsc);
     for (int i = 0; i < REPEATS; i++)

@@ -43,7 +43,7 @@ void collector_detach(struct collector *collector)
 void collector_answer_requests(struct collector *collector)
 {
     struct stream *stream = &collector->stream;
-    const unsigned requests = stream_attend(stream, 0);
+    const unsigned requests = stream_reserve(stream, 0);
     if (requests & REQUEST_STOPWATCHES)
         functions_set_budgets(&collector->functions, BUDGET_INTERVALS);
     /* A short burst of work, as in an event loop, would be over before the first tick. */

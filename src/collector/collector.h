@@ -28,30 +28,31 @@ struct collector {
     struct stream stream;
     volatile sig_atomic_t state;
     volatile sig_atomic_t busy; /* signal handlers must not touch the table of threads */
-    uint32_t timed_function;    /* the one that the stopwatch is running for */
-    uint64_t stopwatch_until;   /* until the reader is awake, it runs for every function */
-    bool checkpoint_due;        /* the next event must make one, although the ring has room */
+    uint32_t timed_function;    /* the function that the stopwatch is running for */
+    uint64_t stopwatch_until; /* a clock reading; until then, every function is on the stopwatch */
+    bool checkpoint_due;      /* call checkpoint at the next event, even if the ring has room */
 
     lua_State *main_thread;
     const struct vm_global *global;
     const struct vm_frame *floor; /* the stock interpreter calls each chunk from it; else NULL */
     bool standalone;              /* the luatop command has attached to the stock interpreter */
     bool forked;                  /* it was stopped because this process is a child */
-    bool has_viewer;              /* the reader is the luatop command */
+    bool under_command;           /* the reader is the luatop command */
     bool has_paused;
-    bool in_pause; /* for the allocator, to which the volatile `state` would cost more */
+    bool in_pause; /* PAUSED or WAKING; cheaper for the allocator than the volatile `state` */
     pthread_t os_thread;
 
-    struct allocator under_threads, under_allocations; /* what those two modules' wrappers call */
-    uint64_t heap_before_large_block;                  /* see allocations.c */
+    /* The allocators that the wrappers in threads.c and allocations.c call. */
+    struct allocator inner_for_threads, inner_for_allocations;
+    uint64_t heap_before_large_block; /* see allocations.c */
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
     struct calibration *calibration;
-    struct collector *next; /* of all in this process */
+    struct collector *next; /* in the list of this process's collectors */
 
     struct functions functions;
 };
 
-/* Where each state keeps its collector, or NULL. Valid once vm_check has agreed. */
+/* Where each state keeps its collector, or NULL. Valid once vm_check has passed. */
 static inline struct collector **collector_slot(const lua_State *L)
 {
     return (struct collector **)vm_spare_pointer(L);
@@ -61,8 +62,8 @@ static inline struct collector **collector_slot(const lua_State *L)
 struct collector *collector_create(lua_State *L, struct ring *ring);
 
 /*
- * Stops it, takes it out of its state, which must be alive, and frees its tables. The caller frees
- * the structure itself, once no allocator wrapper refers to it.
+ * Stops the collector, takes it out of its Lua state, which must be alive, and frees its tables.
+ * The caller frees the structure itself, once no allocator wrapper refers to it.
  */
 void collector_detach(struct collector *collector);
 
@@ -70,10 +71,11 @@ void collector_detach(struct collector *collector);
 void collector_answer_requests(struct collector *collector);
 
 /*
- * Whether the calling OS thread may use the collector: it runs this state, or none does. A state on
- * another OS thread may have copied this one's allocator, wrappers and all.
+ * Whether the calling OS thread may use the collector: either it runs this state, or no thread
+ * does. The check is needed because a state on another OS thread may have copied this state's
+ * allocator, together with the collector's wrappers.
  */
-static inline bool collector_owns_caller(const struct collector *collector)
+static inline bool collector_is_usable_here(const struct collector *collector)
 {
     return __builtin_expect(pthread_equal(collector->os_thread, pthread_self()), 1) ||
            !vm_caller(vm_top_frame(collector->main_thread));

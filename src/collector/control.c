@@ -4,8 +4,8 @@
 #include "collector/pause.h"
 
 /*
- * Overhead lasts until an event takes the slow path. The return from the calling function usually
- * does, but in a finalizer or a hook it has no event. So the next one is made to, whichever it is.
+ * Makes the next event take the slow path, which ends the overhead. That event is usually the
+ * return from the module's function, but inside a finalizer or a hook that return has no event.
  */
 static void await_event(struct collector *collector)
 {

@@ -17,7 +17,7 @@ struct ring;
 #define CONTROL_VERSION PACKAGE_VERSION "+1"
 
 struct control {
-    const char *version; /* first in every release; the rest is only for the same one */
+    const char *version; /* first in every release; use the rest only if the versions match */
     void (*start)(lua_State *L);
     void (*stop)(lua_State *L);
     void (*reset)(lua_State *L);
@@ -32,10 +32,10 @@ struct control {
     struct ring *(*ring)(lua_State *L);
 };
 
-/* This copy's. */
+/* The table of this copy of the collector's code. */
 extern const struct control control_table;
 
-/* That of the state's collector; NULL if it has none. */
+/* The table of the copy that made the state's collector; NULL if the state has no collector. */
 const struct control *control_of(const lua_State *L);
 
 #endif

@@ -6,7 +6,10 @@
 
 #include "collector/injection_names.h"
 
-/* The string's only escapes are a backslash and three decimal digits. */
+/*
+ * Puts back the user's value of the variable, which luatop's chunk holds as `false` or as a Lua
+ * string. The only escape in that string is a backslash with three decimal digits.
+ */
 static void restore_init(void)
 {
     const char *chunk = getenv(INJECTION_INIT);

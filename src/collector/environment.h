@@ -2,7 +2,7 @@
 #ifndef LUATOP_COLLECTOR_ENVIRONMENT_H
 #define LUATOP_COLLECTOR_ENVIRONMENT_H
 
-/* Undoes injection_apply, and keeps what a wrapper has changed since. */
+/* Undoes injection_apply, but keeps any changes that a wrapper script has made since. */
 void environment_restore(void);
 
 #endif

@@ -18,12 +18,12 @@
 #include "collector/threads.h"
 #include "os/cpus.h"
 
-/* In clock units. Timing so long an interval costs little, so it uses none of a budget. */
+/* In clock units. Timing an interval this long costs little, so it is not taken from the budget. */
 enum {
     LONG_INTERVAL = 8192
 };
 
-/* Done at the ring's limit: every few thousand events, and when the reader asks. */
+/* Runs when the head reaches the ring's limit: every few thousand events, and on a request. */
 __attribute__((noinline)) static void checkpoint(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
@@ -48,7 +48,7 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     case COLLECTOR_STARTING:
         if (event != LUA_HOOKCALL || !host_is_starting(collector, vm_top_frame(L)))
             return false;
-        /* Only now has the interpreter set its SIGINT handler, or a host opened its libraries. */
+        /* By now the interpreter has reset its SIGINT handler, or a host opened its libraries. */
         if (collector->standalone)
             interrupt_watch(collector);
         else
@@ -187,7 +187,7 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
         stream_close(stream, choose_timing(collector));
 }
 
-/* Each kind of event has a small function of its own, so that none has registers to save. */
+/* The fast path has a small function for each kind of event, so none has registers to save. */
 
 static inline bool try_to_put(struct collector *collector, enum record_kind kind, uint32_t operand)
 {

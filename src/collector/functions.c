@@ -98,7 +98,7 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
     return id;
 }
 
-/* Returns its index plus 1, or 0 if there is no room. */
+/* Returns the new definition's index plus 1, or 0 if there is no room. */
 static uint32_t add_definition(struct functions *functions, uint64_t key, const char *name)
 {
     const size_t count = functions->definition_count, size = strlen(name) + 1;
@@ -147,7 +147,7 @@ static struct definition definition_of(struct functions *functions, struct strea
     return (struct definition){ .key = source.chunk_key, .source = source };
 }
 
-/* In the lines and opcodes modes, a step is an index into this list of the latest function's. */
+/* Sends the code of the function just announced. A RECORD_STEP holds an index into this list. */
 static void send_instructions(struct stream *stream, const struct vm_proto *proto)
 {
     if (!(stream->extras & (EXTRA_LINES | EXTRA_OPCODES)))
@@ -177,8 +177,10 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
     const struct definition definition = definition_of(functions, stream, proto);
     const uint64_t code = vm_function_hash(NULL, call->proto);
     const uint64_t key = hash_word(definition.key, code);
-    /* The key that it has when met without its parent: dumped alone, or reloaded unseen. */
-    const uint64_t orphan_key = hash_word(definition.source.chunk_key, code);
+    /*
+     * The function's key if it is met again without its parent: dumped alone, or reloaded unseen.
+     */
+    const uint64_t parentless_key = hash_word(definition.source.chunk_key, code);
     uint32_t id = map_get(&functions->by_key, key);
     if (!id && is_full(functions)) {
         id = FUNCTION_ID_EXCESS;
@@ -198,8 +200,9 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
         };
         id = announce(functions, stream, message, name);
         send_instructions(stream, proto);
-        if (!map_put(&functions->by_key, key, id) || (!map_get(&functions->by_key, orphan_key) &&
-                                                      !map_put(&functions->by_key, orphan_key, id)))
+        if (!map_put(&functions->by_key, key, id) ||
+            (!map_get(&functions->by_key, parentless_key) &&
+             !map_put(&functions->by_key, parentless_key, id)))
             stream_out_of_memory(stream);
     }
     vm_mark(proto, id, number);
@@ -226,7 +229,10 @@ uint32_t functions_zone(struct functions *functions, struct stream *stream,
                         const struct vm_frame *frame, const char *name)
 {
     const struct vm_proto *proto = vm_frame_proto(frame);
-    /* The steps that run within a zone are its own, so there it belongs to one function's code. */
+    /*
+     * Lines and opcodes that run within a zone are charged to the zone, which therefore needs its
+     * opener's code. In those modes, each function that opens a zone of this name gets its own id.
+     */
     const bool has_code = proto && stream->extras & (EXTRA_LINES | EXTRA_OPCODES);
     const uint64_t key = hash_bytes(has_code ? vm_marked_id(proto) : 0, name, strlen(name));
     const uint32_t known = map_get(&functions->by_key, key);

@@ -11,8 +11,9 @@
 
 enum {
     /*
-     * A function's first short intervals are timed by stopwatch, so that a rare one gets real
-     * figures. By the time they are used up, it is frequent enough for the reader's ticks.
+     * A function's budget is the number of short intervals that are still to be timed by stopwatch.
+     * That gives a rare function exact figures. A function that has used up its budget runs often
+     * enough for the reader's ticks to measure it.
      */
     BUDGET_INTERVALS = 8192,
     BUDGET_SPECIAL = 0x8000, /* never by stopwatch, and never on the hook's fast path */
@@ -75,7 +76,9 @@ static inline uint32_t functions_identify(struct functions *functions, struct st
 /* Notes the names that C functions have now, before the script can replace them with wrappers. */
 void functions_note_libraries(struct functions *functions, lua_State *L);
 
-/* Its calls are not recorded, and its time is its caller's. False when memory runs out. */
+/*
+ * A hidden function's calls are not recorded, and its caller gets its time. False without memory.
+ */
 bool functions_hide(struct functions *functions, lua_CFunction function);
 
 static inline bool functions_is_hidden(const struct functions *functions,

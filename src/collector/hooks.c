@@ -1,10 +1,13 @@
 #include "collector/hooks.h"
 
 /*
- * A new thread inherits its creator's hook function, mask and count and nothing else, so those must
- * say all about a chained hook. There is one chaining hook for each slot of `chained_hooks`. Higher
- * bits of the mask, which Lua stores but ignores, hold the chained hook's own mask and, where the
- * thread's count is the collector's, the slot of `chained_counts` that holds its count.
+ * A new thread inherits its creator's hook function, mask and count and nothing else, so those
+ * three must describe a chained hook completely:
+ *
+ *   - Its function is in a slot of `chained_hooks`, and each slot has its own chaining hook.
+ *   - Its mask is in bits 4 to 7 of the thread's mask, which Lua stores but ignores.
+ *   - Its count is the thread's count, unless the collector needs count events itself. Then the
+ *     bits from 8 up give the slot of `chained_counts` that holds it.
  */
 enum {
     CHAIN_SLOTS = 3,
@@ -32,13 +35,13 @@ static lua_Hook own_hook(const struct collector *collector)
     return hooks_own[collector->standalone ? HOOK_STANDALONE_CALLS : HOOK_CALLS];
 }
 
-/* 0 where the thread's count is the chained hook's own. */
+/* The thread's slot in `chained_counts`; 0 if the thread's count is the chained hook's own. */
 static int count_slot(lua_State *L)
 {
     return (lua_gethookmask(L) >> COUNT_SHIFT) % COUNT_SLOTS;
 }
 
-/* Returns its slot. */
+/* Stores a count in `chained_counts`, reusing the oldest slot if need be, and returns the slot. */
 static int keep_count(int count)
 {
     static atomic_uint next;
@@ -61,8 +64,8 @@ static struct hook_setting chained_in_slot(lua_State *L, size_t slot)
 
 /*
  * To count opcodes the collector needs a count of 1, so it counts down for the chained hook itself.
- * Instructions that run within that hook use its count up too, without events. So while it runs,
- * Lua's own counter holds what is left.
+ * Without luatop, instructions that run inside the chained hook would use up its count too, and
+ * those cause no events. So while that hook runs, the remainder is put in Lua's own counter.
  */
 static void count_down(struct collector *collector, lua_State *L, lua_Debug *event,
                        struct hook_setting chained, bool wanted)
@@ -83,7 +86,7 @@ static void count_down(struct collector *collector, lua_State *L, lua_Debug *eve
         chained.hook(L, event);
         if (fields->base_count != chained.count || !count_slot(L) ||
             *collector_slot(L) != collector)
-            return; /* it has set another hook */
+            return; /* the chained hook has set another hook */
         left = fields->count;
     }
     /* This also restores the count of 1 after a chained hook has raised an error. */
@@ -129,7 +132,7 @@ static void chain_third(lua_State *L, lua_Debug *event)
 
 static const lua_Hook chaining_hooks[CHAIN_SLOTS] = { chain_first, chain_second, chain_third };
 
-/* Its index in the list, or `count`. */
+/* The hook's index in the list, or `count` if it is not there. */
 static size_t find(const lua_Hook list[], size_t count, lua_Hook hook)
 {
     size_t index = 0;

@@ -1,9 +1,9 @@
 /*
- * hooks.h - puts the collector's hook on threads, and shares each thread's one hook with the
- * script.
+ * hooks.h - puts the collector's hook on threads, which is called arming them.
  *
- * A hook of the script's or of its host's is chained: the collector's hook does its own work, and
- * then passes on the events that the chained hook asked for.
+ * Lua has one hook for each thread, so a hook of the script's or of its host's is chained: the
+ * collector's hook does its own work, and then passes on the events that the chained hook asked
+ * for.
  */
 #ifndef LUATOP_COLLECTOR_HOOKS_H
 #define LUATOP_COLLECTOR_HOOKS_H
@@ -12,7 +12,7 @@
 
 enum own_hook {
     HOOK_CALLS,            /* takes call, tail-call and return events */
-    HOOK_STANDALONE_CALLS, /* the same for the stock interpreter, whose collector it knows */
+    HOOK_STANDALONE_CALLS, /* the same for the stock interpreter; see events_standalone */
     HOOK_STEPS,            /* takes line or count events too */
     HOOK_GUARDED_LINES,    /* for lines on 5.4.0: count events keep Lua from crashing */
     HOOK_WAKING,           /* takes any event, and ends a pause */
@@ -34,7 +34,7 @@ static inline int hooks_mask(unsigned extras)
            (counts ? LUA_MASKCOUNT : 0);
 }
 
-/* For extras with lines or opcodes. */
+/* The hook to use when `extras` has lines or opcodes. */
 static inline lua_Hook hooks_for_steps(unsigned extras)
 {
     return hooks_own[extras & EXTRA_LINES && vm_facts.traces_by_address ? HOOK_GUARDED_LINES
@@ -46,7 +46,7 @@ struct hook_setting {
     int mask, count;
 };
 
-/* What the thread would have without the collector. */
+/* The hook that the thread would have without the collector. */
 struct hook_setting hooks_chained(lua_State *L);
 
 /* Arms the thread, unless the collector is paused or stopped, after its hook has been replaced. */
@@ -63,7 +63,7 @@ void hooks_arm_all(struct collector *collector);
 /* Arms a thread so that there is an event soon, even in a loop without calls. */
 void hooks_arm_to_wake(struct collector *collector, lua_State *L);
 
-/* Leaves the thread with its chained hook alone. */
+/* Removes the collector's hook, and puts back the chained hook if there is one. */
 void hooks_disarm(lua_State *L);
 
 /* Tells the reader if a thread that should have the hook has lost it. `L` may be NULL. */

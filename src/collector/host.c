@@ -31,8 +31,7 @@ static int load_module(lua_State *L)
     return ((lua_CFunction)(uintptr_t)open)(L);
 }
 
-/* The loader goes into an __index table, so that package.preload looks as it does without luatop.
- */
+/* The loader goes into an __index table, so that package.preload gains no visible key. */
 void host_prepare_libraries(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L);

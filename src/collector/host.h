@@ -7,8 +7,7 @@
 /* Whether this call is the first of the user's code, and not the host setting the state up. */
 bool host_is_starting(const struct collector *collector, const struct vm_frame *frame);
 
-/* Wraps the debug library and the SIGINT handler, and lets `require "luatop"` find the module
- * beside the collector. */
+/* Wraps the debug library and the SIGINT handler, and makes `require "luatop"` work. */
 void host_prepare_libraries(struct collector *collector, lua_State *L);
 
 #endif

@@ -1,8 +1,9 @@
 /*
- * interrupt.h - keeps the hook through a Ctrl-C, and counts interrupts for the viewer.
+ * interrupt.h - keeps the hook through a Ctrl-C, and counts interrupts for the luatop command.
  *
  * On SIGINT the stock interpreter sets a hook that removes all hooks and raises "interrupted!",
- * which a script may catch. HOOK_INTERRUPT takes its place, and spares the collector's hook.
+ * which a script may catch. HOOK_INTERRUPT takes its place: it raises the same error, but leaves
+ * the collector's hook on.
  */
 #ifndef LUATOP_COLLECTOR_INTERRUPT_H
 #define LUATOP_COLLECTOR_INTERRUPT_H

@@ -108,7 +108,7 @@ void collector_finish(struct collector *collector)
         stream->ring->ended_at = clock_read(stream->tsc);
     }
     /* Some other OS thread may be calling exit while Lua runs on. */
-    if (!collector_owns_caller(collector))
+    if (!collector_is_usable_here(collector))
         return;
     if (collector->state == COLLECTOR_COLLECTING) {
         hooks_check_all(collector);
@@ -134,7 +134,7 @@ void collector_destroy(struct collector *collector)
     collector_detach(collector);
     pause_release_signal(collector);
     calibration_destroy(collector->calibration);
-    /* A wrapper that cannot be taken out goes on using the structure. */
+    /* An allocator wrapper that cannot be removed still uses the structure, which is then kept. */
     if (threads_unwatch(collector) && allocations_unwatch(collector))
         free(collector);
 }

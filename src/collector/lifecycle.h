@@ -17,14 +17,16 @@ struct collector *collector_create_writer(lua_State *L, struct ring *ring);
 /* Tells the reader that a new state begins, and collects. */
 void collector_begin(struct collector *collector);
 
-/* The same for a state that is already running, in `L`. It collects nothing until it is started.
- * `in_interpreter` says that the host is the stock interpreter. */
+/*
+ * Like collector_begin, for a state that is already running in `L`. Nothing is collected until the
+ * script asks for it. `in_interpreter` says that the host is the stock interpreter.
+ */
 void collector_begin_paused(struct collector *collector, lua_State *L, bool in_interpreter);
 
 /* Tells the reader that Lua has ended, and stops. */
 void collector_finish(struct collector *collector);
 
-/* Its state must be alive. Takes NULL too. */
+/* The collector's Lua state must still be alive. Does nothing for NULL. */
 void collector_destroy(struct collector *collector);
 
 #endif

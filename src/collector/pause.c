@@ -7,18 +7,17 @@
 #include "collector/interrupt.h"
 #include "collector/threads.h"
 
-/* The one that waits for the signal. A process has only one collector with a viewer. */
+/* The collector that waits for the resume signal. A process has only one under the command. */
 static struct collector *paused;
 static struct sigaction script_action;
 
-/* The reader repeats the signal until the pause is over, so one that comes at a bad time is
- * ignored. */
+/* A signal at an unsafe moment is ignored, since the reader repeats it until the pause ends. */
 static void on_resume_signal(int signal_number)
 {
     (void)signal_number;
     struct ring *ring = paused->stream.ring;
     if (paused->state != COLLECTOR_PAUSED || paused->busy || !ring->collecting ||
-        !collector_owns_caller(paused))
+        !collector_is_usable_here(paused))
         return;
     paused->state = COLLECTOR_WAKING;
     ring->paused = false;
@@ -28,7 +27,7 @@ static void on_resume_signal(int signal_number)
             hooks_arm_to_wake(paused, L);
 }
 
-/* The signal may have come since the event began, and what its handler did must not be undone. */
+/* The resume signal may have armed this thread since the event began; the hook must then stay. */
 void pause_disarm(struct collector *collector, lua_State *L)
 {
     collector_set_busy(collector, true);
@@ -52,7 +51,7 @@ void pause_begin(struct collector *collector, lua_State *L)
     threads_note_unarmed(collector, collector->main_thread);
     threads_note_unarmed(collector, L);
     /* A program that uses the module often stops once and for all, and should then pay nothing. */
-    const bool may_be_final = !collector->has_viewer && !collector->has_paused;
+    const bool may_be_final = !collector->under_command && !collector->has_paused;
     collector->has_paused = collector->in_pause = true;
     if (may_be_final)
         note_every_thread(collector);
@@ -62,10 +61,10 @@ void pause_begin(struct collector *collector, lua_State *L)
         threads_unwatch(collector);
     else
         threads_watch(collector);
-    if (!collector->has_viewer)
+    if (!collector->under_command)
         return;
     paused = collector;
-    collector->os_thread = pthread_self(); /* the signal comes to this one */
+    collector->os_thread = pthread_self(); /* the reader sends the signal to this thread */
     const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
     sigaction(RING_RESUME_SIGNAL, &action, &script_action);
     ring_identify_writer(collector->stream.ring);
@@ -95,7 +94,7 @@ void pause_end(struct collector *collector, lua_State *L)
     const int script_errno = errno;
     collector->state = COLLECTOR_WAKING;
     /* Without the allocator's wrapper, threads have come and gone unseen. */
-    if (!collector->under_threads.allocate) {
+    if (!collector->inner_for_threads.allocate) {
         stacks_forget_threads(&collector->stacks);
         note_every_thread(collector);
     }

@@ -1,19 +1,20 @@
 /*
  * pause.h - takes the hook off, so that the script runs at full speed, and puts it back.
  *
- * Without a hook the collector gets no control, so the viewer ends a pause with a signal. Its
- * handler only arms the threads; the next event does the rest.
+ * Without a hook the collector gets no control, so the luatop command ends a pause with a signal.
+ * The handler only arms the threads, which means that it sets their hook; the next event does the
+ * rest.
  *
  * A script may stop and start around each piece of work, so neither may take longer with more
- * objects or more idle coroutines. A thread therefore keeps the hook until it runs, and only those
- * that have lost it, or were created meanwhile, are armed at the end.
+ * objects or more idle coroutines. An idle thread therefore keeps the hook until it next runs. Only
+ * threads that have lost the hook, or were created during the pause, are armed at its end.
  */
 #ifndef LUATOP_COLLECTOR_PAUSE_H
 #define LUATOP_COLLECTOR_PAUSE_H
 
 #include "collector/collector.h"
 
-/* Called within an event of the thread `L`, which it closes. */
+/* Call it within an event of the thread `L`. It ends that event with stream_close. */
 void pause_begin(struct collector *collector, lua_State *L);
 
 /* Takes the hook off a thread that has had an event while nothing is being collected. */

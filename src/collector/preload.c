@@ -35,7 +35,7 @@ static void report_missed(enum injection_request kind, const char *library, cons
     channel_call(getenv(INJECTION_RING), (int)kind, text);
 }
 
-/* The collector has one set of bindings, so it serves the first Lua 5.4 that makes a state. */
+/* The collector can be bound to only one library: the first Lua 5.4 that makes a state. */
 static void adopt_from(lua_State *L, const char *library)
 {
     static _Atomic(void *) served;
@@ -94,7 +94,9 @@ static lua_State *call_lua_newstate(void *original, lua_Alloc allocate, void *co
     return context == VM_PRIVATE_TAG ? L : adopted(L, original);
 }
 
-/* A wrapper has no argument to say which library it stands for, so there is a pair for each. */
+/*
+ * A wrapper has no argument to say which library it stands for, so each library gets its own two.
+ */
 #define FOR_EACH_LIBRARY(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 
 enum {
@@ -173,7 +175,7 @@ EXPORTED void *dlopen(const char *path, int flags)
 }
 #endif
 
-/* For a wrapper that replaces ASAN_OPTIONS. */
+/* Keeps the option in force even if a wrapper script has overwritten ASAN_OPTIONS. */
 EXPORTED const char *default_asan_options(void) __asm__("__asan_default_options");
 
 const char *default_asan_options(void)
@@ -181,7 +183,10 @@ const char *default_asan_options(void)
     return INJECTION_ASAN_OPTION;
 }
 
-/* For an interpreter that runs without the collector, and may export nothing of Lua's. */
+/*
+ * A lua_CFunction, for an interpreter that cannot load the collector. It calls nothing of Lua's,
+ * because such an interpreter may not export Lua's API.
+ */
 EXPORTED int luatop_restore_environment(lua_State *L);
 
 int luatop_restore_environment(lua_State *L)

@@ -1,6 +1,6 @@
 /*
- * A file that may have changed since the process began is believed only if it compiles to the code
- * that is running. Whatever fails on the way costs only the text.
+ * If a file may have changed since the process began, its text is used only if it compiles to the
+ * code that is running. After any failure here the source has no text, and profiling goes on.
  */
 #include "collector/sources.h"
 
@@ -94,13 +94,18 @@ static uint32_t confirm(struct sources *sources, const struct vm_proto *proto, b
     uint64_t seed = hash_word(hash_word(0, file->st_dev), file->st_ino);
     seed = hash_word(seed, clock_timespec_ns(file->st_ctim));
     const uint64_t wanted = vm_digest(seed, proto, NULL, NULL);
-    /* Two versions may have one date, so a chunk that does not match is worth compiling again. */
+    /*
+     * An entry for `seed` says that the file was compiled before. But two versions of a file may
+     * have the same timestamp, so it is compiled again for a whole chunk that does not match.
+     */
     if (!map_get(&sources->compiled, wanted) && (is_chunk || !map_get(&sources->compiled, seed)))
         compile(sources, path, file, seed);
     return map_get(&sources->compiled, wanted);
 }
 
-/* One function proves little of a file, so only a whole chunk confirms one edited during the run.
+/*
+ * False if the file's text must not be shown. One matching function says little about the rest of a
+ * file, so a file that was edited during the run is accepted only for a whole chunk.
  */
 static bool find_version(struct sources *sources, const struct vm_proto *proto, const char *path,
                          struct file_version *version)

@@ -10,10 +10,9 @@
 struct sources {
     struct map by_key;
     uint32_t count;
-    struct vm_chunk *chunk; /* the latest one read */
+    struct vm_chunk *chunk; /* room for the chunk name that is being looked up */
 
-    /* When the collector and the process began, by the real-time clock; the second is 0 at first.
-     */
+    /* By the real-time clock. `process_started_ns` is 0 until it is first needed. */
     uint64_t started_ns, process_started_ns;
     struct stat first_folder;
     /* From the digest of each function of each file that was compiled, to the hash of that text. */
@@ -31,8 +30,8 @@ bool sources_init(struct sources *sources);
 void sources_free(struct sources *sources);
 
 /*
- * The source of a function whose parent is not known. A file is a new source whenever it has
- * changed, since its text is then another. A new one gets the id 0, unless `may_add`.
+ * The source of a function whose parent is not known. A file that has changed counts as a new
+ * source, since its text differs. Without `may_add`, a new source gets the id 0.
  */
 struct source_entry sources_find(struct sources *sources, struct stream *stream,
                                  const struct vm_proto *proto, bool may_add);

@@ -5,8 +5,8 @@
 #include "base/array.h"
 
 enum {
-    LARGEST_SPARE = 1024, /* entries that an unused stack may keep */
-    DEEPEST_CHAIN = 256,  /* Lua allows 200 nested resumes */
+    LARGEST_SPARE = 1024,      /* entries that an unused stack may keep */
+    MOST_NESTED_RESUMES = 256, /* Lua allows 200 nested resumes */
 };
 
 static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t floor,
@@ -33,7 +33,7 @@ static struct stack *take_stack(struct stacks *stacks, lua_State *L, uintptr_t f
     return stack;
 }
 
-static void give_back(struct stacks *stacks, struct stack *stack)
+static void release_stack(struct stacks *stacks, struct stack *stack)
 {
     if (stack->capacity > LARGEST_SPARE) {
         free(stack->entries);
@@ -89,7 +89,7 @@ void stacks_suspend(struct stacks *stacks)
     stream_put(stacks->stream, RECORD_SUSPEND, 0);
     stacks_switch_out(stacks);
     if (stack->is_callback || !stack->L)
-        give_back(stacks, stack);
+        release_stack(stacks, stack);
 }
 
 static const struct vm_frame *floor_frame(const struct stacks *stacks)
@@ -175,7 +175,7 @@ static bool set_top(struct stacks *stacks, lua_State *L, const struct vm_frame *
     return true;
 }
 
-/* The main thread's is marked, so that each call from the host takes the slow path. */
+/* The main thread's floor entry is marked, so that each call from the host takes the slow path. */
 static uintptr_t floor_entry(const struct stacks *stacks, const lua_State *L)
 {
     return L == stacks->main_thread ? (uintptr_t)stacks->main_floor | RING_FRAME_MARK
@@ -210,7 +210,7 @@ static struct stack *stack_for(struct stacks *stacks, lua_State *L)
     return stack && map_put(&stacks->by_thread, (uintptr_t)L, stack->id) ? stack : NULL;
 }
 
-/* Puts the thread's stack on the chain. `frame` is the one that will be its top. */
+/* Makes the thread's stack the running one. `frame` is the frame that will be on top of it. */
 static void resume(struct stacks *stacks, lua_State *L, const struct vm_frame *frame)
 {
     /* The resumer may have caught an error since its last event. */
@@ -224,13 +224,16 @@ static void resume(struct stacks *stacks, lua_State *L, const struct vm_frame *f
         return;
     }
     if (frame == stacks_frame(stack->entries[STACK_FLOOR]))
-        stack->top = &stack->entries[STACK_FLOOR]; /* whatever it held was closed or reset */
+        stack->top = &stack->entries[STACK_FLOOR]; /* its old frames were closed or reset */
     const bool is_empty = stack->top == &stack->entries[STACK_FLOOR];
     stream_put(stacks->stream, is_empty ? RECORD_START : RECORD_RESUME, stack->id);
     stacks_switch_in(stacks, stack);
 }
 
-/* The callback is over, and so is the resume that the thread was waiting on. */
+/*
+ * For an event beneath the floor of a callback's stack: the callback has ended, and so has the
+ * resume that `L` was waiting on. Suspends stacks until the earlier stack of `L` is running.
+ */
 static void leave_callback(struct stacks *stacks, const lua_State *L)
 {
     do
@@ -281,25 +284,25 @@ bool stacks_follow_shown(struct stacks *stacks, lua_State *L, const struct vm_fr
 void stacks_follow_resumers(struct stacks *stacks, lua_State *L)
 {
     /* The active threads, each after its resumer. */
-    lua_State *chain[DEEPEST_CHAIN];
+    lua_State *active[MOST_NESTED_RESUMES];
     size_t count = 0;
     const lua_State *main_thread = stacks->main_thread;
     lua_State *thread;
     for (size_t place = 0; (thread = stacks_next_thread(stacks, &place));) {
-        if (!is_active(thread, vm_base_frame(thread)) || count == DEEPEST_CHAIN)
+        if (!is_active(thread, vm_base_frame(thread)) || count == MOST_NESTED_RESUMES)
             continue;
         size_t slot = count++;
-        for (; slot > 0 && chain[slot - 1] != main_thread &&
-               (thread == main_thread || vm_was_resumed_after(chain[slot - 1], thread));
+        for (; slot > 0 && active[slot - 1] != main_thread &&
+               (thread == main_thread || vm_was_resumed_after(active[slot - 1], thread));
              slot--)
-            chain[slot] = chain[slot - 1];
-        chain[slot] = thread;
+            active[slot] = active[slot - 1];
+        active[slot] = thread;
     }
     stacks_forget_threads(stacks);
-    for (size_t i = 0; i < count && chain[i] != L && !stacks->stream->broken; i++) {
-        resume(stacks, chain[i], vm_top_frame(chain[i]));
+    for (size_t i = 0; i < count && active[i] != L && !stacks->stream->broken; i++) {
+        resume(stacks, active[i], vm_top_frame(active[i]));
         if (!stacks->stream->broken)
-            set_top(stacks, L, vm_top_frame(chain[i]));
+            set_top(stacks, L, vm_top_frame(active[i]));
     }
 }
 
@@ -310,12 +313,14 @@ void stacks_clear(struct stacks *stacks)
     for (size_t slot = 0; slot <= stacks->by_thread.mask; slot++) {
         uint32_t *id = &stacks->by_thread.entries[slot].value;
         if (*id)
-            give_back(stacks, stacks->all[*id]);
+            release_stack(stacks, stacks->all[*id]);
         *id = 0;
     }
 }
 
-/* A new table keeps later pauses from paying for the size that this one has reached. */
+/*
+ * A fresh table is small. Every pause scans all slots, so a table that stayed large would slow it.
+ */
 void stacks_forget_threads(struct stacks *stacks)
 {
     struct map fresh;
@@ -337,10 +342,9 @@ void stacks_forget_thread(struct stacks *stacks, lua_State *L)
     const uint32_t id = map_get(&stacks->by_thread, (uintptr_t)L);
     map_remove(&stacks->by_thread, (uintptr_t)L);
     if (id && !stacks->all[id]->running) {
-        give_back(stacks, stacks->all[id]);
+        release_stack(stacks, stacks->all[id]);
     } else if (id) {
-        /* It ended without an event. The next event must miss the fast path, and drop its frames.
-         */
+        /* The thread ended unseen. The next event must take the slow path, to drop its frames. */
         for (struct stack *stack = stacks->running; stack->id != THREAD_ID_HOST;
              stack = stack->next)
             if (stack->L == L)

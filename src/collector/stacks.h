@@ -1,12 +1,13 @@
 /*
  * stacks.h - the shadow stacks: the frames that the reader has been told of.
  *
- * Each Lua thread has a stack of frame addresses. The stacks of the running threads form a chain,
- * each resumed by the one beneath it, with an empty one for the host at the bottom.
+ * Each Lua thread has a stack of frame addresses. The stacks of the running threads form a list,
+ * each resumed by the one beneath it, with an empty stack for the host at the bottom.
  *
  * Errors, resumes and yields have no events of their own. They show when an event's frame is not
  * where the shadow stack expects it, and stacks_follow then writes the records that are missing.
- * An entry may outlive its frame, so it is only compared until an event has shown it to be alive.
+ * Lua may have freed the frame of an entry, so an entry is compared but never dereferenced until an
+ * event has shown that its frame is alive.
  */
 #ifndef LUATOP_COLLECTOR_STACKS_H
 #define LUATOP_COLLECTOR_STACKS_H
@@ -16,7 +17,7 @@
 #include "vm/running.h"
 
 enum {
-    STACK_FLOOR = 1, /* its index among the entries */
+    STACK_FLOOR = 1, /* the index of a stack's floor among its entries */
 };
 
 /* A stack's floor is the frame beneath the first one that is shown. */
@@ -29,8 +30,8 @@ struct stack {
      * a stack of their own, whose floor is the waiting frame.
      */
     bool is_callback;
-    struct stack *next; /* beneath it while it runs; the next spare one while it is unused */
-    uintptr_t *top;     /* stale while it is the running one */
+    struct stack *next; /* while it runs, its resumer's stack; while unused, the next spare stack */
+    uintptr_t *top;     /* out of date for the running stack, which uses stacks.position */
     uintptr_t *entries; /* a zero, the floor, then the frames */
     size_t capacity;
 };
@@ -71,7 +72,7 @@ static inline bool stacks_has_on_top(const struct stacks *stacks, const struct v
     return stacks_frame(*stacks->position.top) == frame && !stacks_is_empty(stacks);
 }
 
-/* The next four write no record. */
+/* The next four functions change the shadow stacks without writing a record. */
 
 static inline void stacks_make_running(struct stacks *stacks, struct stack *stack)
 {
@@ -108,7 +109,7 @@ static inline void stacks_push(struct stacks *stacks, const struct vm_frame *fra
 /* Whether the running stack's thread has yielded, failed or ended since its last event. */
 bool stacks_thread_has_left(const struct stacks *stacks);
 
-/* Takes the running stack off the chain. */
+/* Records that the running thread has stopped, and makes its resumer's stack the running one. */
 void stacks_suspend(struct stacks *stacks);
 
 /*
@@ -117,7 +118,10 @@ void stacks_suspend(struct stacks *stacks);
  */
 void stacks_follow(struct stacks *stacks, lua_State *L, const struct vm_frame *frame);
 
-/* The same for a frame that must be above the floor. False if it is the host's, and not shown. */
+/*
+ * Like stacks_follow, for a frame that must end up above the floor. False if the frame is the
+ * host's, which is not shown, or if the stream has broken.
+ */
 bool stacks_follow_shown(struct stacks *stacks, lua_State *L, const struct vm_frame *frame);
 
 /* After a pause, announces the threads that wait on a resume beneath `L`, and forgets the rest. */
@@ -126,7 +130,7 @@ void stacks_follow_resumers(struct stacks *stacks, lua_State *L);
 /* Suspends every running thread and forgets all frames. The threads stay in `by_thread`. */
 void stacks_clear(struct stacks *stacks);
 
-/* Only while no thread has a stack. */
+/* Empties `by_thread`. Call it only while no thread has a stack, as after stacks_clear. */
 void stacks_forget_threads(struct stacks *stacks);
 
 /* Goes through the threads of `by_thread`, and then gives NULL. `*place` starts as 0. */
@@ -146,8 +150,9 @@ void stacks_abandon(struct stacks *stacks);
 void stacks_forget_thread(struct stacks *stacks, lua_State *L);
 
 /*
- * The reader looks at the running thread from outside, and reports a hook that is not ours. These
- * keep it from looking while the hook is being changed. The first returns what the second takes.
+ * The reader inspects the running thread from outside, and reports a hook that is not the
+ * collector's. Call these two around a change of hook, so that it does not look meanwhile. Pass the
+ * result of the first to the second.
  */
 static inline void *stacks_hide_thread(struct stacks *stacks)
 {

@@ -12,9 +12,10 @@ void stream_begin_overhead(struct stream *stream)
 }
 
 /*
- * On the first lap every page faults, and on later ones every cache line must be taken back from
- * the reader's core. Calibration sees neither, so they must not happen on some function's time.
- * Only opcodes fill lines fast enough to wait for them; in other modes this would cost more.
+ * The first write to each page of the ring faults. On later passes, each cache line must be taken
+ * back from the reader's core. Calibration measures neither cost, so both are paid here, during
+ * overhead. Only the opcodes mode writes fast enough to stall on cache lines; in other modes,
+ * touching them would cost more than it saves.
  */
 static void touch_ahead(struct stream *stream)
 {
@@ -29,7 +30,7 @@ static void touch_ahead(struct stream *stream)
     stream->touched = limit;
 }
 
-unsigned stream_attend(struct stream *stream, size_t words)
+unsigned stream_reserve(struct stream *stream, size_t words)
 {
     stream_begin_overhead(stream);
     const int requests = stream->broken ? -1 : ring_reserve(stream->ring, words);
@@ -47,7 +48,7 @@ void stream_make_room(struct stream *stream, size_t words)
     if (stream->head + words < atomic_load(&stream->ring->limit))
         return;
     /* Requests are answered between events, so they are left for the next one. */
-    const unsigned requests = stream_attend(stream, words) & ~(unsigned)REQUEST_WAKE;
+    const unsigned requests = stream_reserve(stream, words) & ~(unsigned)REQUEST_WAKE;
     if (requests)
         ring_request(stream->ring, (enum ring_request)requests);
 }

@@ -1,8 +1,9 @@
 /*
- * stream.h - writes records into the ring, and keeps track of whose the time is.
+ * stream.h - writes records into the ring, with the stamps that say who is charged for the time.
  *
- * Records are put between stream_open and stream_close, and the reader sees them only then, or when
- * overhead begins. An event's few records always fit; anything longer calls stream_make_room.
+ * Records are put between stream_open and stream_close. The reader sees them at stream_close, or
+ * earlier if stream_begin_overhead is called. The few records of one event always fit; code that
+ * writes more calls stream_make_room first.
  */
 #ifndef LUATOP_COLLECTOR_STREAM_H
 #define LUATOP_COLLECTOR_STREAM_H
@@ -22,7 +23,7 @@ struct stream {
     bool broken;          /* the reader is gone or memory ran out: nothing more is published */
     uint32_t *open_stamp; /* not yet published, so its timing can still be set */
     uint64_t stamped_at;
-    uint64_t touched; /* the words before this are ready to be written cheaply */
+    uint64_t touched; /* the words before this position have been touched; see touch_ahead */
 };
 
 static inline void stream_put(struct stream *stream, enum record_kind kind, uint32_t operand)
@@ -49,7 +50,9 @@ static inline void stream_publish(struct stream *stream)
         atomic_store_explicit(&stream->ring->head, stream->head, memory_order_release);
 }
 
-/* For records that leave the top function and the timing as they are. */
+/*
+ * Use it in place of stream_open for records that change neither the top function nor the timing.
+ */
 static inline void stream_continue(struct stream *stream)
 {
     stream->head = atomic_load_explicit(&stream->ring->head, memory_order_relaxed);
@@ -79,7 +82,7 @@ static inline void stream_close(struct stream *stream, enum timing timing)
 void stream_begin_overhead(struct stream *stream);
 
 /* Begins overhead, and moves the ring's limit past `words` more. Returns the reader's requests. */
-unsigned stream_attend(struct stream *stream, size_t words);
+unsigned stream_reserve(struct stream *stream, size_t words);
 
 /* Begins overhead, and waits until `words` more fit. */
 void stream_make_room(struct stream *stream, size_t words);

@@ -5,7 +5,7 @@
 
 static bool is_watching(const struct collector *collector)
 {
-    return collector->state != COLLECTOR_STOPPED && collector_owns_caller(collector);
+    return collector->state != COLLECTOR_STOPPED && collector_is_usable_here(collector);
 }
 
 __attribute__((noinline)) static void *free_possible_thread(struct collector *collector,
@@ -19,7 +19,7 @@ __attribute__((noinline)) static void *free_possible_thread(struct collector *co
         map_remove(&collector->chained_counts, (uintptr_t)L);
         collector_set_busy(collector, false);
     }
-    return allocator_call(&collector->under_threads, block, old_size, 0);
+    return allocator_call(&collector->inner_for_threads, block, old_size, 0);
 }
 
 void threads_note_unarmed(struct collector *collector, lua_State *L)
@@ -34,8 +34,9 @@ void threads_note_unarmed(struct collector *collector, lua_State *L)
 }
 
 /*
- * During a pause no event tells that the interpreter begins a chunk, and sets its SIGINT handler
- * anew. But each chunk compiles code: just before it begins, or for -l, as the first thing it does.
+ * The stock interpreter installs its SIGINT handler again for each chunk that it runs, and during a
+ * pause no event shows that. The allocation of a prototype does: a chunk is compiled just before it
+ * runs, or for -l, as the first thing that it does.
  */
 static void look_for_new_chunk(struct collector *collector)
 {
@@ -48,7 +49,7 @@ static void look_for_new_chunk(struct collector *collector)
 __attribute__((noinline)) static void *allocate_in_pause(struct collector *collector,
                                                          void *old_block, size_t type, size_t size)
 {
-    void *block = allocator_call(&collector->under_threads, old_block, type, size);
+    void *block = allocator_call(&collector->inner_for_threads, old_block, type, size);
     if (old_block || !block || !is_watching(collector))
         return block;
     if (type == LUA_TTHREAD) {
@@ -68,15 +69,15 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
         return free_possible_thread(collector, block, old_size);
     if (unlikely(collector->in_pause) && vm_is_thread_or_proto(old_size))
         return allocate_in_pause(collector, block, old_size, size);
-    return allocator_call(&collector->under_threads, block, old_size, size);
+    return allocator_call(&collector->inner_for_threads, block, old_size, size);
 }
 
 void threads_watch(struct collector *collector)
 {
-    allocator_wrap(&collector->under_threads, collector->main_thread, allocate, collector);
+    allocator_wrap(&collector->inner_for_threads, collector->main_thread, allocate, collector);
 }
 
 bool threads_unwatch(struct collector *collector)
 {
-    return allocator_unwrap(&collector->under_threads, collector->main_thread, allocate);
+    return allocator_unwrap(&collector->inner_for_threads, collector->main_thread, allocate);
 }

@@ -14,7 +14,7 @@ void threads_note_unarmed(struct collector *collector, lua_State *L);
 
 void threads_watch(struct collector *collector);
 
-/* False if the wrapper has to stay. */
+/* Removes the allocator's wrapper. False if it has to stay, as for allocator_unwrap. */
 bool threads_unwatch(struct collector *collector);
 
 #endif

@@ -19,7 +19,7 @@
 /* The upvalues of every function. */
 enum {
     STATE = 1,
-    ZONES, /* by a zone's id, the value that ends it; 0 ends nothing */
+    ZONES, /* a table from a zone's id to the value whose __close ends it; id 0 ends nothing */
 };
 
 struct module_state {
@@ -40,7 +40,10 @@ static struct profiler *profiler_of(lua_State *L)
     return &state->profiler;
 }
 
-/* A misspelt option must not pass for its default. */
+/*
+ * Whether a table of options was given. Any key but these two raises an error, so that a misspelt
+ * option is not silently ignored.
+ */
 static bool check_options(lua_State *L, const char *first, const char *second)
 {
     if (lua_isnoneornil(L, 1))
@@ -161,7 +164,7 @@ static int release_resources(lua_State *L)
     return 0;
 }
 
-/* Its snapshot is NULL on failure. */
+/* Takes a snapshot, which is freed when the C function returns. It is NULL on failure. */
 static struct resources *hold_snapshot(lua_State *L, struct error *error)
 {
     struct profiler *profiler = profiler_of(L);

@@ -49,7 +49,7 @@ static bool is_stock_interpreter(lua_State *L)
     return name && strcmp(name, program_invocation_name) == 0;
 }
 
-/* What raises Lua errors comes first, while there is nothing to undo. */
+/* The calls that may raise a Lua error come first, while there is nothing to undo. */
 static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
     name_command(profiler, L);

@@ -11,7 +11,7 @@
 #include "collector/lifecycle.h"
 #include "trace/reader_thread.h"
 
-/* All NULL until it is needed, and under the command. */
+/* The pointers are NULL until the first start, and stay NULL under the command. */
 struct profiler {
     struct ring *ring;
     struct reader_thread *reader_thread;
@@ -20,12 +20,13 @@ struct profiler {
     char command[SNAPSHOT_FILE_SIZE];
 };
 
-/* Whether the module can work in this state. It must agree before anything else is called. */
+/* Whether the module can work in this state. Call nothing else here unless it returns true. */
 bool profiler_check(lua_State *L, struct error *error);
 
 /*
- * Makes sure that the state has a collector. One of the module's own that reports other extras gives
- * way to a new one, which adds to the same profile. After a fork, the profile begins empty.
+ * Makes sure that the state has a collector. If the module's own collector reports other extras
+ * than these, a new collector replaces it and adds to the same profile. After a fork, the profile
+ * begins empty.
  */
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras,
                       struct error *error);

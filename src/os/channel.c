@@ -31,7 +31,10 @@ struct datagram {
     struct channel_client client; /* in a reply */
 };
 
-/* The server that channel_identity refers to, and what it last said. */
+/*
+ * For channel_identity: the server's address, and the thread that last called it, by its ids in its
+ * own pid namespace and in the server's.
+ */
 static char known_address[CHANNEL_ADDRESS_SIZE];
 static struct channel_client known_inside, known_outside;
 
@@ -150,7 +153,10 @@ static bool take_request(const struct channel *channel, int from, struct channel
     struct ucred sender = { 0 };
     if (!receive_datagram(from, channel->address, &datagram, &request->reply_socket, &sender))
         return false;
-    /* Credentials name no thread, but the kernel translates a socket's owner just as well. */
+    /*
+     * Credentials have no thread id. So the client makes its thread the owner of the reply socket,
+     * and the kernel translates that id into this pid namespace.
+     */
     struct f_owner_ex thread = { 0 };
     fcntl(request->reply_socket, F_GETOWN_EX, &thread);
     request->client = (struct channel_client){ sender.pid, thread.pid };

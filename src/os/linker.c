@@ -173,7 +173,7 @@ static int wrap_definition(struct dl_phdr_info *object, size_t size, void *conte
         return 0;
     const uintptr_t from = object->dlpi_addr + symbol->st_value;
     const uintptr_t to = (uintptr_t)wrapping->wrap(wrapping->context, (void *)from);
-    /* The symbol serves the callers that are bound from now on; some are bound already. */
+    /* Changing the symbol redirects callers that are bound later; rebind redirects the others. */
     if (to != from && store(object, (uintptr_t *)&symbol->st_value, to - object->dlpi_addr))
         dl_iterate_phdr(rebind,
                         &(struct rebinding){ .prefix = wrapping->name, .from = from, .to = to });

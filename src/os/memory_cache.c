@@ -17,7 +17,7 @@ static uint16_t slot_of(uintptr_t block)
                       (64 - MEMORY_CACHE_SLOT_BITS));
 }
 
-/* An expected slot is marked as fetched in round 0, which is before the first. */
+/* Queues a block for the next fetch. A queued slot has `fetched` 0, which is before every round. */
 static void expect_block(struct memory_cache *cache, uintptr_t block)
 {
     const uint16_t index = slot_of(block);
@@ -39,7 +39,7 @@ void memory_cache_expect(struct memory_cache *cache, uintptr_t address, size_t s
         expect_block(cache, block);
 }
 
-/* Returns how many it has dealt with. The kernel stops at the first that is not mapped. */
+/* Returns how many blocks were fetched or found unreadable; the kernel stops at a bad one. */
 static size_t fetch_some(struct memory_cache *cache, const uint16_t *indexes, size_t count)
 {
     struct iovec local[BLOCKS_AT_ONCE], remote[BLOCKS_AT_ONCE];
@@ -89,22 +89,22 @@ void memory_cache_refresh(struct memory_cache *cache)
 {
     memory_cache_forget(cache);
     cache->is_learning = true;
-    uint16_t *usual = cache->usual.slots;
+    uint16_t *recent = cache->recent.slots;
     size_t kept = 0;
-    for (size_t i = 0; i < cache->usual.count; i++) {
-        const uint16_t index = usual[i];
+    for (size_t i = 0; i < cache->recent.count; i++) {
+        const uint16_t index = recent[i];
         struct memory_cache_slot *slot = &cache->slots[index];
-        slot->is_usual = slot->uses != 0;
-        if (!slot->is_usual)
+        slot->is_recent = slot->uses != 0;
+        if (!slot->is_recent)
             continue;
         size_t place = kept++;
-        for (; place > 0 && cache->slots[usual[place - 1]].address > slot->address; place--)
-            usual[place] = usual[place - 1];
-        usual[place] = index;
+        for (; place > 0 && cache->slots[recent[place - 1]].address > slot->address; place--)
+            recent[place] = recent[place - 1];
+        recent[place] = index;
     }
-    cache->usual.count = kept;
+    cache->recent.count = kept;
     for (size_t i = 0; i < kept; i++) {
-        struct memory_cache_slot *slot = &cache->slots[usual[i]];
+        struct memory_cache_slot *slot = &cache->slots[recent[i]];
         if (is_worth_expecting(slot->uses))
             expect_block(cache, slot->address);
         slot->uses = (uint8_t)(slot->uses << 1);
@@ -123,9 +123,9 @@ static const unsigned char *block_at(struct memory_cache *cache, uintptr_t addre
     if (!slot->is_readable)
         return NULL;
     if (cache->is_learning) {
-        if (!slot->is_usual)
-            cache->usual.slots[cache->usual.count++] = index;
-        slot->is_usual = true;
+        if (!slot->is_recent)
+            cache->recent.slots[cache->recent.count++] = index;
+        slot->is_recent = true;
         slot->uses |= 1;
     }
     return cache->blocks[index];

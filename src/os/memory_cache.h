@@ -17,10 +17,10 @@ enum {
 
 struct memory_cache_slot {
     uintptr_t address;
-    uint64_t fetched; /* in which round */
+    uint64_t fetched; /* the round in which the block was copied */
     uint8_t uses;     /* a bit for each recent round that read it, the latest lowest */
     bool is_readable;
-    bool is_usual; /* it is in the cache's list of those */
+    bool is_recent; /* it is in the cache's list `recent` */
 };
 
 struct memory_cache_list {
@@ -34,18 +34,20 @@ struct memory_cache {
     bool is_cut_off;  /* a read in this round failed because the thread is gone, or forbids it */
     bool is_learning; /* what is read now is fetched in advance for the next rounds */
     uint64_t round;
-    struct memory_cache_list usual, expected;
+    struct memory_cache_list recent, expected;
     struct memory_cache_slot slots[MEMORY_CACHE_SLOTS];
     unsigned char blocks[MEMORY_CACHE_SLOTS][MEMORY_CACHE_BLOCK_BYTES];
 };
 
-/* Begins a round: nothing that was fetched earlier is read again. It does not learn. */
+/* Begins a round, so that all copies are out of date. Its reads do not affect later prefetching. */
 void memory_cache_forget(struct memory_cache *cache);
 
-/* Begins a round that learns, and expects what the last ones read. */
+/*
+ * Begins a round that prefetches what recent rounds read, and notes its own reads for later ones.
+ */
 void memory_cache_refresh(struct memory_cache *cache);
 
-/* Has these bytes fetched together with the next that are missing. */
+/* Has these bytes fetched by the same system call as the next block that a read misses. */
 void memory_cache_expect(struct memory_cache *cache, uintptr_t address, size_t size);
 
 bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out, size_t size);

@@ -15,7 +15,7 @@ enum {
     PATH_SIZE = 48,
     STATUS_SIZE = 1024,
     LONGEST_PIPELINE = 64,
-    SHELL_PATIENCE_MS = 100,
+    SHELL_WAIT_MS = 100,
 };
 
 /* Some shells join commands by sockets. */
@@ -32,8 +32,9 @@ static bool stat_descriptor(pid_t pid, int fd, struct stat *status)
 }
 
 /*
- * An earlier sibling, such as the tee of `exec > >(tee log)`, may live as long as the shell does.
- * Start times are coarse, so the order of the ids counts too.
+ * Whether the shell started this process after luatop, in the same job. An earlier sibling, such as
+ * the tee of `exec > >(tee log)`, must not count: it may live as long as the shell does. Start
+ * times are coarse, so the pids are compared too.
  */
 static bool is_later_sibling(pid_t pid)
 {
@@ -90,7 +91,7 @@ bool pipeline_may_reach_terminal(void)
     struct stat own, last, null;
     if (fstat(STDOUT_FILENO, &own) != 0 || !is_pipe(&own))
         return false;
-    const uint64_t deadline = clock_monotonic_ns() + SHELL_PATIENCE_MS * NS_PER_MS;
+    const uint64_t deadline = clock_monotonic_ns() + SHELL_WAIT_MS * NS_PER_MS;
     for (last = own; !follow_pipes(&last) && clock_monotonic_ns() < deadline; last = own)
         poll(NULL, 0, 1);
     const bool is_null =

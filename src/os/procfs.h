@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-/* Of addresses. */
+/* The addresses from `low` up to, but not including, `high`. */
 struct range {
     uintptr_t low, high;
 };
@@ -22,13 +22,13 @@ enum {
     PROCFS_SELF = 0 /* in place of a thread's id: the calling process */
 };
 
-/* Opens a file of one thread; -1, with errno, on failure. It fails to read once the thread ends. */
+/* Opens a thread's file in /proc; -1, with errno, on failure. Reads fail once the thread ends. */
 int procfs_open(pid_t tid, const char *name);
 
 /* Reads a short file, with a terminator, and returns its length: 0 on failure. */
 size_t procfs_read(pid_t tid, const char *name, char *out, size_t size);
 
-/* Whether an error number means that the thread is gone or hidden, not that luatop lacks means. */
+/* Whether an error number means that the thread is gone or hidden, not that resources ran out. */
 bool procfs_is_gone(int reason);
 
 /* The path by which luatop reaches what a thread calls `name`. Returns the length before `name`. */
@@ -56,7 +56,7 @@ struct task_status {
     enum task_state state;
     int cpu; /* where it runs, waits or last ran */
     bool is_real_time;
-    bool has_executed;     /* a program, since it was forked */
+    bool has_executed;     /* it has called exec since it was forked */
     uint64_t started_ns;   /* since the machine started */
     uintptr_t stack_start; /* of the process's first thread; 0 without permission */
 };
@@ -76,7 +76,7 @@ struct signal_status {
 };
 struct signal_status procfs_signal_status(pid_t pid, int signal_number);
 
-/* Whether a handler is installed for the signal, and none is waiting for it. */
+/* Whether the process has a handler for the signal, and the signal is not pending. */
 bool procfs_awaits_signal(pid_t pid, int signal_number);
 
 /* Whether the modes of a file let the process read it, as its owner, in its group or as anyone. */

@@ -12,7 +12,7 @@
 
 enum {
     PIECE_BYTES = 65536, /* whole pages on every system */
-    FEW_BYTES = 16384,   /* are read sooner than the kernel says which are in use */
+    FEW_BYTES = 16384,   /* reading so few is faster than asking which pages are in use */
     PAGES_AT_ONCE = 2048,
     PAGE_IN_USE_SHIFT = 62, /* in a pagemap entry, the bits from here up: swapped, present */
 };

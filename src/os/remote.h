@@ -14,7 +14,9 @@ static inline bool remote_is_plausible(uintptr_t address)
     return address % sizeof address == 0 && address >> 16 != 0 && address >> 48 == 0;
 }
 
-/* All of it, or false with errno. `tid` is any living thread of the process. */
+/*
+ * Reads all `size` bytes, or returns false with errno. `tid` is any living thread of the process.
+ */
 bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size);
 
 /* Whether luatop may read this thread: returns 0 or an error number. */
@@ -30,8 +32,8 @@ int remote_watch(pid_t pid);
 typedef bool remote_visitor(void *context, uintptr_t address, const uintptr_t *words, size_t count);
 
 /*
- * Visits the pages of a range that the process has used, in pieces. The others stay unmapped,
- * unless the range is very short. False if the visitor ended it.
+ * Visits, in pieces, the pages of a range that the process has used. Unused pages are skipped,
+ * since reading would map them, unless the range is very short. False if the visitor ended it.
  */
 bool remote_visit(pid_t tid, struct range range, remote_visitor *visit, void *context);
 

@@ -17,7 +17,7 @@ void seccomp_assume_host(void)
     is_host = true;
 }
 
-/* It looks every time, because another thread may install a filter for all at any moment. */
+/* The answer is not cached, because another thread may install a filter for all at any moment. */
 bool seccomp_allows_tuning(void)
 {
     char status[STATUS_SIZE];

@@ -11,7 +11,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Declares that the process is not luatop's own. The command makes every call, filter or not. */
+/*
+ * Declares that this process is another program, not the luatop command. Until this is called,
+ * every system call counts as allowed.
+ */
 void seccomp_assume_host(void);
 
 /* Whether the calling thread may now make a system call that is only tuning. */

@@ -7,8 +7,11 @@
 #include "base/array.h"
 #include "os/procfs.h"
 
-/* Faults cannot be blocked, so a handler sends their numbers on with this signal. */
-#define CARRIER_SIGNAL SIGABRT
+/*
+ * The signals of faults must stay unblocked, so they never reach the descriptor. When a process has
+ * sent one, its handler queues this signal instead, with the original number as the value.
+ */
+#define FORWARDING_SIGNAL SIGABRT
 
 static void (*crash_hook)(void);
 
@@ -40,7 +43,7 @@ static void handle_fault(int number, siginfo_t *info, void *context)
     (void)context;
     const int saved_errno = errno;
     if (info->si_code == SI_USER || info->si_code == SI_QUEUE) {
-        sigqueue(getpid(), CARRIER_SIGNAL, (union sigval){ .sival_int = number });
+        sigqueue(getpid(), FORWARDING_SIGNAL, (union sigval){ .sival_int = number });
     } else {
         crash_hook();
         signal(number, SIG_DFL);
@@ -69,8 +72,8 @@ bool signals_read(int fd, struct received_signal *signal)
     struct signalfd_siginfo info;
     if (read(fd, &info, sizeof info) != sizeof info)
         return false;
-    const bool is_carrier = info.ssi_code == SI_QUEUE && (pid_t)info.ssi_pid == getpid();
-    signal->number = is_carrier ? info.ssi_int : (int)info.ssi_signo;
+    const bool is_forwarded = info.ssi_code == SI_QUEUE && (pid_t)info.ssi_pid == getpid();
+    signal->number = is_forwarded ? info.ssi_int : (int)info.ssi_signo;
     signal->from_terminal = info.ssi_code == SI_KERNEL;
     return true;
 }

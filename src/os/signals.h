@@ -10,7 +10,7 @@ struct received_signal {
     bool from_terminal; /* a key or a hangup, rather than another process */
 };
 
-/* Whether the kernel sends it for a faulty instruction, as it does SIGSEGV. */
+/* Whether the kernel sends this signal for a faulty instruction, as it does SIGSEGV. */
 bool signals_is_fault(int number);
 
 /* Whether a signal could be caught, and with its present action would kill this process. */
@@ -21,7 +21,8 @@ bool signals_is_expected_by(pid_t pid, int number);
 
 /*
  * Blocks the signals, and returns a descriptor that is readable while one is pending, or -1. A
- * fault that a process has sent is read like the rest; a real one calls `before_crash` and kills.
+ * signal such as SIGSEGV is read like the rest if a process sent it. After a real fault,
+ * `before_crash` is called and the process dies.
  */
 int signals_open(const sigset_t *signals, void (*before_crash)(void));
 

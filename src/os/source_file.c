@@ -15,8 +15,9 @@ struct file_version source_file_version(const struct stat *file)
 }
 
 /*
- * Adding or removing an entry sets both a folder's change time and its modification time, and does
- * no harm. Renaming the folder itself sets only the first, so then the two differ.
+ * Whether a part of a path has been neither changed nor renamed since then. Adding or removing an
+ * entry in a folder is harmless, and sets both its change time and its modification time. Renaming
+ * the folder sets only the change time, so that the two differ.
  */
 static bool has_stayed(const struct stat *entry, uint64_t since_ns)
 {

@@ -37,8 +37,8 @@ static inline uint64_t source_file_hash(uint64_t hash, struct file_version versi
 }
 
 /*
- * Whether `path` has led to this file, as it is now, ever since that moment of the real-time clock.
- * The first `trusted` bytes of the path are not looked at.
+ * Whether `path` has led to this file, with its present content, ever since `since_ns` on the
+ * real-time clock. The folders in the first `trusted` bytes of the path are not checked.
  */
 bool source_file_is_unchanged(const char *path, size_t trusted, const struct stat *file,
                               uint64_t since_ns);

@@ -26,7 +26,7 @@ const struct task *tasks_find(const struct tasks *tasks, pid_t tid)
     return NULL;
 }
 
-/* The last two words of this file are the stack and instruction pointers, unless it is running. */
+/* The "syscall" file ends with the stack and instruction pointers, unless the thread is running. */
 static uintptr_t sleeping_stack_pointer(pid_t tid)
 {
     char text[256];
@@ -36,12 +36,12 @@ static uintptr_t sleeping_stack_pointer(pid_t tid)
     return before ? strtoull(before, NULL, 16) : 0;
 }
 
-/* 0 if there is none to be had now. */
+/* Some address in the thread's stack; 0 if none can be found at the moment. */
 static uintptr_t find_anchor(const struct tasks *known, pid_t pid, pid_t tid)
 {
     if (tid == pid)
         return procfs_status_of(pid).stack_start;
-    /* glibc keeps this list in its record of the thread, at the top of the stack. */
+    /* glibc keeps the list of robust mutexes in its thread descriptor, at the top of the stack. */
     uintptr_t head = 0;
     size_t size;
     if (syscall(SYS_get_robust_list, tid, &head, &size) == 0 && head)
@@ -89,7 +89,11 @@ static bool are_the_same(const struct tasks *a, const struct tasks *b)
     return same;
 }
 
-/* The first thread's mapping grows downwards. Those of others may have merged with each other. */
+/*
+ * Finds the range of each thread's stack. The main thread's mapping grows downwards, so its range
+ * may reach below the mapping. The kernel may have merged other threads' stacks into one mapping,
+ * which is then split at their anchors.
+ */
 static bool place_stacks(struct tasks *tasks, pid_t pid)
 {
     struct mapping *mappings = NULL;

@@ -1,7 +1,8 @@
 /*
- * thread.h - starts threads that leave signals to others, and places them.
+ * thread.h - starts threads that leave signals to others, and chooses their processors.
  *
- * In a host that has a seccomp filter, nothing here places or tunes a thread; see seccomp.h.
+ * In a host that has a seccomp filter, nothing here changes a thread's processors or scheduling;
+ * see seccomp.h.
  */
 #ifndef LUATOP_OS_THREAD_H
 #define LUATOP_OS_THREAD_H
@@ -16,10 +17,10 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 /* Keeps a thread to one processor. False if that is refused. */
 bool thread_bind(pthread_t thread, int cpu);
 
-/* Lets a thread use all of `cpus` but one; -1 spares none. False if that is refused. */
+/* Lets a thread use all of `cpus` except `cpu`, which may be -1 for none. False if refused. */
 bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu);
 
-/* The kernel refuses a thread that is not in that process. */
+/* Signals one thread. Nothing is sent if `tid` is no longer a thread of process `pid`. */
 void thread_signal(pid_t pid, pid_t tid, int signal_number);
 
 /* For a thread whose timers must fire on time, even on a busy processor. */

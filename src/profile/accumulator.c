@@ -7,7 +7,7 @@
 
 enum {
     LARGEST_IDLE_STACK = 1024,
-    PLACEMENT_STRIDE = 16, /* the node of every so-manieth frame is remembered */
+    PLACEMENT_STRIDE = 16, /* `placements` has the nodes of frames at multiples of this depth */
     SHORT_CHAIN = 8,       /* so many frames of a chain are searched; the rest are looked up */
     DEEPEST_ZONES = 200,   /* as many as a function can have locals */
 };
@@ -95,9 +95,10 @@ static uint64_t placement_key(struct frame *frames, size_t index)
 }
 
 /*
- * Finds one frame's node beneath the thread's present resumer. It starts from the highest frame
- * whose node is remembered for that resumer, and leaves the frames beneath that one until the
- * thread returns to them. False when memory runs out.
+ * Finds the node of frame `index` beneath the thread's present resumer, which is called placing the
+ * frame. A binary search finds the highest frame whose node is remembered for that resumer. The
+ * frames beneath that one are placed only when the thread returns to them. False when memory runs
+ * out.
  */
 static bool place(struct accumulator *accumulator, struct accumulator_thread *thread, size_t index)
 {
@@ -157,7 +158,7 @@ __attribute__((noinline)) static void place_down_to(struct accumulator *accumula
     }
 }
 
-/* Of a function in the chain that `member` belongs to. */
+/* The key in `long_chains` for a function in the chain that `member` belongs to. */
 __attribute__((noinline)) static uint64_t chain_key(const struct track *track, uint32_t thread,
                                                     const struct frame *member, uint32_t function)
 {
@@ -223,7 +224,7 @@ bool accumulator_tail_call(struct accumulator *accumulator, uint32_t function)
     return true;
 }
 
-/* Zones that a loop opens and never closes must not pile up, so the deepest gives way. */
+/* Zones that a loop opens and never closes must not pile up, so at the limit the innermost ends. */
 bool accumulator_open_zone(struct accumulator *accumulator, uint32_t function)
 {
     struct frame *top = accumulator->track.top;
@@ -303,7 +304,10 @@ struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_
     return frame;
 }
 
-/* Frames not yet ticked are the newest, so this costs each frame one visit. */
+/*
+ * Leaves a tick out of the length of each call that has had none before. Those frames are the
+ * newest, so the loop passes each frame only once in its life.
+ */
 static void discount_first_tick(struct frame *frame, uint64_t ns)
 {
     for (; !frame->ticked; frame--) {
@@ -312,8 +316,9 @@ static void discount_first_tick(struct frame *frame, uint64_t ns)
     }
 }
 
-/* A function is charged unless it has been visited since `before`. */
-static void visit(struct accumulator *accumulator, uint32_t function, uint64_t before, uint64_t ns)
+/* Gives overflow time to a function, unless it has had some since `visits` was `before`. */
+static void add_overflow_once(struct accumulator *accumulator, uint32_t function, uint64_t before,
+                              uint64_t ns)
 {
     struct function_totals *totals = &accumulator->functions[function];
     totals->overflow_ns += totals->last_visit <= before ? ns : 0;
@@ -321,9 +326,9 @@ static void visit(struct accumulator *accumulator, uint32_t function, uint64_t b
 }
 
 /*
- * An (other paths) node does not say which functions were on the stack, so its time is given to
- * each of them directly. This does so for one thread. Frames that repeat a function are seen once,
- * and from then on skipped.
+ * An (other paths) node does not say which functions were on the stack, so its time is added
+ * directly to the inclusive time of each of them, once. This does so for one thread's frames. It
+ * links them by `last_distinct`, so that later charges skip the frames that repeat a function.
  */
 static void charge_overflow(struct accumulator *accumulator, struct frame *frames,
                             const struct frame *top, uint64_t before, uint64_t ns)
@@ -333,12 +338,12 @@ static void charge_overflow(struct accumulator *accumulator, struct frame *frame
     while (seen > 0 && !frames[seen].last_distinct)
         seen--;
     for (uint32_t i = frames[seen].last_distinct; i > 0; i = frames[i - 1].last_distinct)
-        visit(accumulator, frames[i].function, before, ns);
+        add_overflow_once(accumulator, frames[i].function, before, ns);
     for (uint32_t i = seen + 1; &frames[i] <= top; i++) {
         const bool repeats =
             accumulator->functions[frames[i].function].last_visit == accumulator->visits;
         frames[i].last_distinct = repeats ? frames[i - 1].last_distinct : i;
-        visit(accumulator, frames[i].function, before, ns);
+        add_overflow_once(accumulator, frames[i].function, before, ns);
     }
 }
 

@@ -26,7 +26,7 @@ struct function_totals {
 };
 
 /*
- * Frame 0 of a thread stands for its resumer's top frame, and has that one's function and node. A
+ * Frame 0 of a thread stands for its resumer's top frame, and has that frame's function and node. A
  * chain is a called frame and the tail calls and zones above it, which all end with one return.
  */
 struct frame {
@@ -38,22 +38,22 @@ struct frame {
     bool ticked; /* a tick has been charged during this call */
 
     /* These are 0 until they are first needed. */
-    uint32_t last_distinct; /* the nearest frame, from here down, that is its function's lowest */
+    uint32_t last_distinct; /* the highest frame up to here whose function is in no lower frame */
     uint64_t hash;          /* of the thread's functions up to here */
 };
 
 struct accumulator_thread {
     struct frame *frames;
     size_t capacity;
-    size_t top;        /* out of date while no other thread runs above it */
+    size_t top;        /* out of date for the innermost running thread; see track.top */
     size_t placed;     /* frames beneath this one may have the nodes of an earlier resumer */
-    uint64_t clock_ns; /* its time so far; while it runs, that minus the track's clock */
+    uint64_t clock_ns; /* its time so far; while it runs, that time minus track.now_ns */
     uint32_t resumer;  /* while it runs */
     bool running;
     bool has_run; /* since its open calls were last measured */
 };
 
-/* Beneath all threads; it never has frames. */
+/* The thread that stands for the host program. It lies beneath all others, and has no frames. */
 enum {
     ACCUMULATOR_HOST = 0
 };

@@ -11,7 +11,7 @@
 enum {
     ALL_TEXTS = 64 << 20,
     LONGEST_LABEL = 40, /* bytes of a string chunk's first line */
-    MOST_ON_LINE = 64,  /* functions, to read names from; a line with more is generated code */
+    MOST_ON_LINE = 64,  /* functions on one line; more mean generated code, and are not named */
 };
 
 struct catalog_source {
@@ -119,7 +119,7 @@ static bool is_line_end(char byte)
     return byte == '\n' || byte == '\r';
 }
 
-/* A chunk that was loaded from a string is its own name. */
+/* For a chunk that was loaded from a string, Lua's name for the chunk is the code itself. */
 static bool add_string_source(struct catalog *catalog, struct bytes code, bool is_cut)
 {
     size_t start = 0;

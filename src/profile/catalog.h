@@ -1,5 +1,5 @@
 /*
- * catalog.h - who the functions are: their names, places and source text.
+ * catalog.h - the names and positions of the functions, and the text of their sources.
  *
  * Names are cleaned once, here. Strings and sources never move or change, so snapshots share them.
  */
@@ -25,7 +25,7 @@ struct bytes {
     size_t length;
 };
 
-/* Descriptions with one key, unless that is 0, are of the same source or function. */
+/* Two descriptions with the same nonzero key are of the same source or function. */
 
 struct source_description {
     uint64_t key;

@@ -71,8 +71,11 @@ static void spend(uint64_t *cost, uint64_t *left)
     *left -= *cost;
 }
 
-/* The table cannot be rebuilt from a full tree, so both are cut down to the smaller total. */
-static void settle_total(struct snapshot *snapshot)
+/*
+ * Makes the functions and the call paths add up to the same total. They can differ when the tree is
+ * full, since the functions cannot then be rebuilt from it; the larger sum is cut down.
+ */
+static void clamp_total(struct snapshot *snapshot)
 {
     uint64_t in_table = 0, in_tree = snapshot_node_total(snapshot, METRIC_EXCL);
     for (size_t i = 0; i < snapshot->function_count; i++)
@@ -92,7 +95,7 @@ static void settle_total(struct snapshot *snapshot)
 }
 
 /* Lines add up to at most the cost of their function or path. */
-static bool settle_lines(struct snapshot *snapshot)
+static bool clamp_lines(struct snapshot *snapshot)
 {
     if (snapshot->line_count == 0 && snapshot->path_line_count == 0)
         return true;
@@ -172,10 +175,10 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
     reduce(&snapshot->samples, earlier->samples);
     reduce(&snapshot->samples_discarded, earlier->samples_discarded);
     reduce(&snapshot->gc_ns, earlier->gc_ns);
-    settle_total(snapshot);
+    clamp_total(snapshot);
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
     for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
         if (!subtract_list(snapshot, id, snapshot_get_list(earlier, id)))
             return false;
-    return settle_lines(snapshot);
+    return clamp_lines(snapshot);
 }

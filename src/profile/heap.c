@@ -6,12 +6,12 @@
 
 enum {
     NOBODY = 0,
-    GRAIN = 16, /* the distance between the addresses that a page has entries for */
-    PAGE_GRAINS = 1024,
+    GRANULE = 16, /* the distance between the addresses that a page has entries for */
+    PAGE_GRANULES = 1024,
 };
 
 struct heap_page {
-    uint32_t *owners; /* by grain */
+    uint32_t *owners; /* one for each granule */
     uint32_t used;
     uint32_t next_spare;
 };
@@ -59,12 +59,13 @@ void heap_clear(struct heap *heap)
 }
 
 /*
- * The bits beneath the grain are part of the number, so each alignment has pages of its own. No two
- * addresses share an entry, and an allocator that aligns to the grain needs no extra pages.
+ * The key of the page that has an address's entry. It includes the address's offset within its
+ * granule, so each alignment has pages of its own. No two addresses share an entry, and an
+ * allocator that aligns blocks to granules needs no extra pages.
  */
 static uint64_t page_number(uint64_t address)
 {
-    return address | (uint64_t)(PAGE_GRAINS - 1) * GRAIN;
+    return address | (uint64_t)(PAGE_GRANULES - 1) * GRANULE;
 }
 
 /* 0 when memory runs out. */
@@ -74,7 +75,7 @@ static uint32_t add_page(struct heap *heap, uint64_t number)
         if (!array_reserve(heap->pages, heap->page_capacity, heap->page_count + 1))
             return 0;
         heap->pages[heap->page_count] =
-            (struct heap_page){ .owners = calloc(PAGE_GRAINS, sizeof(uint32_t)) };
+            (struct heap_page){ .owners = calloc(PAGE_GRANULES, sizeof(uint32_t)) };
         if (!heap->pages[heap->page_count].owners)
             return 0;
         heap->spare_page = (uint32_t)heap->page_count++;
@@ -106,7 +107,7 @@ static bool note_owner(struct heap *heap, struct heap_block block, uint32_t owne
     if (!index)
         return false;
     struct heap_page *page = &heap->pages[index];
-    uint32_t *entry = &page->owners[block.address / GRAIN % PAGE_GRAINS];
+    uint32_t *entry = &page->owners[block.address / GRANULE % PAGE_GRANULES];
     page->used += *entry == NOBODY;
     *entry = owner;
     heap->owners[owner].live_bytes += block.size;
@@ -142,7 +143,7 @@ void heap_release(struct heap *heap, struct heap_block block)
     if (!index)
         return;
     struct heap_page *page = &heap->pages[index];
-    uint32_t *entry = &page->owners[block.address / GRAIN % PAGE_GRAINS];
+    uint32_t *entry = &page->owners[block.address / GRANULE % PAGE_GRANULES];
     if (*entry == NOBODY)
         return;
     heap->freed_owner = *entry;

@@ -14,8 +14,7 @@ struct heap_block {
     uint64_t address, size;
 };
 
-/* The function is kept besides the node, because a full tree no longer has a node for each
- * function. */
+/* The node does not imply the function: in a full tree, functions share (other paths) nodes. */
 struct heap_owner {
     uint32_t function, node;
     uint64_t alloc_bytes, allocs, live_bytes;
@@ -35,7 +34,7 @@ struct heap {
     uint32_t freed_owner;
     uint64_t freed_size;
     struct heap_block allocated;
-    uint64_t allocated_bytes; /* as counted */
+    uint64_t allocated_bytes; /* what that allocation added to its owner's alloc_bytes */
 };
 
 /* `heap` must be zeroed. Call heap_free afterwards, whatever the result. */
@@ -49,8 +48,9 @@ void heap_release_all(struct heap *heap);
 void heap_clear(struct heap *heap);
 
 /*
- * A block that shrinks keeps its owner. One that grows counts by its growth, or whole if that makes
- * it another owner's. What FUNCTION_ROOT allocates is nobody's. False when memory runs out.
+ * A block that shrinks keeps its owner. A block that grows counts by its growth if its owner stays
+ * the same, and otherwise by its whole size. Blocks that FUNCTION_ROOT allocates have no owner.
+ * False when memory runs out.
  */
 bool heap_allocate(struct heap *heap, struct heap_block block, bool resized, uint32_t function,
                    uint32_t node);
@@ -60,7 +60,7 @@ void heap_release(struct heap *heap, struct heap_block block);
 /* Undoes the latest heap_allocate. */
 void heap_retract(struct heap *heap);
 
-/* Adds the memory metrics. What the owners leave of the snapshot's heap_bytes goes to the root. */
+/* Adds the memory metrics. The part of heap_bytes that has no owner goes to the root path. */
 void heap_read(const struct heap *heap, struct snapshot *snapshot);
 
 #endif

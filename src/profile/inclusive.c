@@ -10,7 +10,10 @@ struct visit {
     uint32_t node, function, end;
 };
 
-/* Places follow from subtree sizes. Walking child links would miss the cache at every step. */
+/*
+ * Lists the nodes in depth-first order. Each node's place is computed from the sizes of subtrees,
+ * because following child links would miss the cache at every step.
+ */
 static struct visit *list_visits(const struct snapshot *snapshot)
 {
     const struct node *nodes = snapshot->nodes;

@@ -81,7 +81,7 @@ static inline bool metric_is_held(enum metric metric, unsigned contents)
     return !(metrics[metric].needs & ~contents);
 }
 
-/* Whether it also has a meaning there. */
+/* Whether the metric is both stored and measured: a sampled profile stores its calls as 0. */
 static inline bool metric_is_known(enum metric metric, unsigned contents)
 {
     return metric_is_held(metric, contents) &&

@@ -61,7 +61,7 @@ uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size
         if (overflow)
             return overflow;
     }
-    /* Once the tree is full, what it still gains is not worth a table twice the size. */
+    /* A full tree gains few more nodes, so the table may get denser rather than double again. */
     const size_t slots_per_node = paths->count < PATHS_LIMIT ? SLOTS_PER_NODE : 2;
     if (paths->count * slots_per_node > paths->mask + 1 &&
         !index_nodes(paths, (paths->mask + 1) * 2))

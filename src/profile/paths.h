@@ -30,7 +30,7 @@ struct paths {
 bool paths_init(struct paths *paths);
 void paths_free(struct paths *paths);
 
-/* Fills in the nodes, and the inclusive time that they know of. False when memory runs out. */
+/* Fills in the nodes, and adds their inclusive times to the functions. False without memory. */
 bool paths_read(const struct paths *paths, struct snapshot *snapshot);
 
 /* Whether this is an (other paths) node, which stands for all new paths from its parent on. */
@@ -53,7 +53,7 @@ static inline uint32_t *paths_slot(const struct paths *paths, uint32_t parent, u
     }
 }
 
-/* For a path that is not there. */
+/* The slow part of paths_child, for a path that has no node yet. */
 uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size_t depth);
 
 /* Past the limit, new paths share one (other paths) node per parent. 0 when memory runs out. */

@@ -1,9 +1,9 @@
 /*
  * profile.h - the one way into a profile, for tracing and for sampling. Not thread-safe.
  *
- * A source of data adds its sources and functions here. A sampler then adds whole stacks; a tracer
- * tells the accumulator of each call, and the heap of each block. Both keep `run` up to date and
- * set notices. A snapshot is complete as it is returned.
+ * A recorder, which is a tracer or a sampler, adds its sources and functions here. A sampler then
+ * adds whole stacks; a tracer tells the accumulator of each call, and the heap of each block. Both
+ * keep `run` up to date and set notices. A snapshot needs no further work once it is returned.
  *
  * When memory runs out or the input is damaged, the profile stops growing, keeps what it had, and
  * says so in a notice.
@@ -24,13 +24,13 @@ enum {
 #define PROFILE_C_SOURCE 0
 #define PROFILE_NO_SOURCE UINT32_MAX
 
-/* What only the source of the data knows. Most fields are as in struct snapshot. */
+/* What only the recorder knows. Most fields are as in struct snapshot. */
 struct run_facts {
     const char *command;
     int64_t started_at;
     uint64_t elapsed_ns, overhead_ns, heap_bytes, samples_discarded;
-    bool is_running;      /* the accumulator's stack is what runs now... */
-    uint32_t frames_gone; /* ...but for so many frames on top, not counting their tail calls */
+    bool is_running;      /* the accumulator's stack is what runs now */
+    uint32_t frames_gone; /* how many chains on top of that stack have ended without an event */
 };
 
 struct profile {

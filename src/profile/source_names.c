@@ -156,8 +156,7 @@ static void begin_statement(struct level *level, const char *first)
     level->value = -1;
 }
 
-/* This, open_function and take_token are false for a text that is nested too deeply, or without
- * memory. */
+/* Like open_function and take_token, it is false if nesting is too deep or memory runs out. */
 static bool open_level(struct text_scan *scan, char opener, size_t function)
 {
     if (scan->level == &scan->levels[DEEPEST_NESTING - 1])

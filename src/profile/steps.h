@@ -1,5 +1,5 @@
 /*
- * steps.h - the figures below the function. A step is one run of a line or of an instruction, and
+ * steps.h - the figures of lines and opcodes. A step is one run of a line or of an instruction, and
  * there is one row for each line and for each opcode of a function.
  */
 #ifndef LUATOP_PROFILE_STEPS_H
@@ -15,7 +15,10 @@ struct step_row {
     bool is_opcode;
 };
 
-/* Entry 0 of rows, pairs and path_lines takes what has no place of its own, and is never read. */
+/*
+ * Entry 0 of rows, pairs and path_lines is a dummy that is never read. It takes the figures for
+ * which no entry could be added, so callers need no check.
+ */
 struct steps {
     struct step_row *rows;
     size_t row_count, row_capacity;

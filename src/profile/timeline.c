@@ -2,13 +2,13 @@
 
 void timeline_clear(struct timeline *timeline)
 {
-    timeline->fraction = timeline->end_ns = 0;
+    timeline->period_mask = timeline->end_ns = 0;
     timeline->count = 0;
 }
 
 static void extend(struct timeline *timeline, uint32_t node, uint64_t now_ns)
 {
-    const uint64_t end_ns = now_ns & ~timeline->fraction;
+    const uint64_t end_ns = now_ns & ~timeline->period_mask;
     if (end_ns <= timeline->end_ns)
         return;
     if (timeline->count == 0 || timeline->spans[timeline->count - 1].node != node)
@@ -20,7 +20,7 @@ static void extend(struct timeline *timeline, uint32_t node, uint64_t now_ns)
 static void thin(struct timeline *timeline)
 {
     const size_t count = timeline->count;
-    timeline->fraction = timeline->fraction * 2 + 1;
+    timeline->period_mask = timeline->period_mask * 2 + 1;
     timeline->end_ns = 0;
     timeline->count = 0;
     for (size_t i = 0; i < count; i++)

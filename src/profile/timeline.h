@@ -14,7 +14,7 @@ enum {
 };
 
 struct timeline {
-    uint64_t fraction; /* the period minus 1 */
+    uint64_t period_mask; /* the period minus 1; the period is a power of two */
     uint64_t end_ns;
     size_t count;
     struct span spans[TIMELINE_SPANS];
@@ -26,7 +26,7 @@ void timeline_append(struct timeline *timeline, uint32_t node, uint64_t now_ns);
 /* `node` has run until `now_ns`. */
 static inline void timeline_note(struct timeline *timeline, uint32_t node, uint64_t now_ns)
 {
-    if ((now_ns & ~timeline->fraction) > timeline->end_ns)
+    if ((now_ns & ~timeline->period_mask) > timeline->end_ns)
         timeline_append(timeline, node, now_ns);
 }
 

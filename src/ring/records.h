@@ -42,7 +42,7 @@ enum record_kind {
 enum {
     RECORD_KIND_BITS = 5,
     RECORD_OPERAND_BITS = 32 - RECORD_KIND_BITS,
-    RECORD_RESET_PROOF = 0x5E5E7E5, /* the operand of a reset, so that stray words lose nothing */
+    RECORD_RESET_PROOF = 0x5E5E7E5, /* a reset's operand, so that a corrupt word cannot reset */
     RECORD_STAMP_WORDS = 3,
     RECORD_BLOCK_WORDS = 3,
     RECORD_ADDRESS_BITS = 48,
@@ -91,7 +91,7 @@ static inline struct block record_get_block(const uint32_t words[RECORD_BLOCK_WO
                                record_operand(words[0]) };
 }
 
-/* Whose the time is, from one stamp to the next. */
+/* Who is charged for the time from one stamp to the next. */
 enum timing {
     TIMING_UNSEEN,    /* nobody's: collection is off */
     TIMING_OVERHEAD,  /* luatop's */
@@ -101,7 +101,8 @@ enum timing {
 
 /*
  * Functions and sources are numbered in the order of their messages, threads in the order of their
- * first start. Source 0 is C, thread 0 is the host program, and the first function ids are kept.
+ * first start. Source 0 is C, thread 0 is the host program, and the first function ids are
+ * reserved.
  */
 enum {
     FUNCTION_ID_NONE = 0,
@@ -157,7 +158,7 @@ enum hook_cost {
     COST_COUNT,
 };
 
-/* Costs are finer than any clock's unit. */
+/* A cost may be a fraction of a clock unit, so costs are sent multiplied by this. */
 enum {
     COST_SCALE = 256
 };

@@ -70,7 +70,7 @@ struct ring_position {
 #define RING_FRAME_MARK ((uintptr_t)1)
 
 struct ring {
-    /* The hook touches only this line. Both count words since the start. */
+    /* The hook's fast path touches only this cache line. Both count words since the start. */
     _Atomic uint64_t head;
     _Atomic uint64_t limit; /* the writer stops for requests here; a request lowers it to 0 */
 
@@ -80,13 +80,13 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
-    uint64_t created_ns;        /* the writer may be well under way before the reader is */
+    uint64_t created_ns;        /* when the ring was made; the reader may start much later */
     unsigned extras;            /* enum ring_extra; set before the writer starts */
     bool any_state;             /* the user wants all Lua that a command runs, not one script */
-    uint64_t snapshot_size;     /* of the one last served, which follows the words in the file */
+    uint64_t snapshot_size;     /* of the latest snapshot, which follows the words in the file */
     _Atomic uint64_t challenge; /* see writer_process.c */
     atomic_uint snapshots_served;
-    _Atomic uint64_t waking_time; /* how long after REQUEST_WAKE the ticks are not yet random */
+    _Atomic uint64_t waking_time; /* how long every function is on the stopwatch after a wake-up */
     pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 
     /* Futex words, nonzero while that side sleeps. */
@@ -136,7 +136,7 @@ struct ring *ring_create_local(void);
 void ring_put_snapshot(struct ring *ring, int fd, const void *bytes, size_t size);
 void ring_serve(struct ring *ring, unsigned asked);
 
-/* Gives back the words before `tail`. */
+/* Lets the writer reuse the words before `tail`. */
 void ring_release(struct ring *ring, uint64_t tail);
 
 void ring_request(struct ring *ring, enum ring_request request);

@@ -18,11 +18,11 @@
 struct vm_facts vm_facts;
 static const char *mismatch = "out of memory";
 
-static const char sample[] = "local callback = ...\n"
-                             "local function inner(first)\n"
-                             "  callback('constant')\n"
-                             "end\n"
-                             "return inner\n";
+static const char test_program[] = "local callback = ...\n"
+                                   "local function inner(first)\n"
+                                   "  callback('constant')\n"
+                                   "end\n"
+                                   "return inner\n";
 
 enum {
     ARENA_SIZE = 256 * 1024,
@@ -122,7 +122,7 @@ static void idle_hook(lua_State *L, lua_Debug *event)
 /* Where `wanted` lies in the thread, searching from `start`; 0 if nowhere. */
 static size_t offset_of(const lua_State *thread, size_t start, const void *wanted, size_t size)
 {
-    const size_t end = vm_facts.thread_block_size - vm_facts.thread_lead;
+    const size_t end = vm_facts.thread_block_size - vm_facts.thread_offset;
     for (size_t offset = start; offset + size <= end; offset += size)
         if (memcmp((const char *)thread + offset, wanted, size) == 0)
             return offset;
@@ -133,9 +133,9 @@ static bool threads_match(lua_State *L)
 {
     lua_State *thread = lua_newthread(L);
     vm_facts.thread_block_size = check->latest_thread.size;
-    vm_facts.thread_lead = (uintptr_t)thread - (uintptr_t)check->latest_thread.block;
+    vm_facts.thread_offset = (uintptr_t)thread - (uintptr_t)check->latest_thread.block;
     vm_facts.base_frame_offset = (uintptr_t)vm_thread(thread)->frame - (uintptr_t)thread;
-    if (vm_facts.thread_lead >= vm_facts.thread_block_size ||
+    if (vm_facts.thread_offset >= vm_facts.thread_block_size ||
         vm_facts.base_frame_offset >= vm_facts.thread_block_size ||
         vm_thread(thread)->type != VM_THREAD || vm_thread(thread)->status != LUA_OK ||
         vm_thread(thread)->global != vm_thread(L)->global || !is_readable(vm_thread(L)->global))
@@ -186,8 +186,9 @@ static bool protos_match(lua_State *L)
         is_unwritten(&inner->spare_word, sizeof inner->spare_word) && inner->line == 2 &&
         inner->last_line == 4 && inner->parameter_count == 1 && inner->constant_count == 1 &&
         inner->local_count == 1 && inner->upvalue_count == 1 && inner->code_count == 4 &&
-        is_readable(inner->code) && is_readable(chunk->code) && string_is(inner->source, sample) &&
-        chunk->child_count == 1 && is_readable(chunk->children) && chunk->children[0] == inner &&
+        is_readable(inner->code) && is_readable(chunk->code) &&
+        string_is(inner->source, test_program) && chunk->child_count == 1 &&
+        is_readable(chunk->children) && chunk->children[0] == inner &&
         is_readable(inner->constants) && string_is(vm_value_string(inner->constants), "constant") &&
         is_readable(inner->locals) && string_is(inner->locals->name, "first") &&
         is_readable(inner->upvalues) && string_is(inner->upvalues->name, "callback");
@@ -229,7 +230,7 @@ static const char *compare(lua_State *L)
     luaL_checkversion(L);
     if (!registry_index_matches(L))
         return "its LUAI_MAXSTACK differs";
-    if (!string_matches(L, "short") || !string_matches(L, sample))
+    if (!string_matches(L, "short") || !string_matches(L, test_program))
         return DIFFERENT("strings");
     if (!tables_match(L))
         return DIFFERENT("tables");
@@ -238,7 +239,7 @@ static const char *compare(lua_State *L)
     if (!global_state_matches(L))
         return DIFFERENT("global states");
 
-    if (luaL_loadstring(L, sample) != LUA_OK)
+    if (luaL_loadstring(L, test_program) != LUA_OK)
         return "it cannot compile Lua source";
     lua_pushvalue(L, -1);
     lua_pushnil(L);
@@ -258,7 +259,7 @@ static const char *compare(lua_State *L)
     vm_facts.spare_pointer_offset =
         (const char *)&vm_base_frame(L)->next_instruction - (const char *)vm_thread(L)->global;
 
-    /* That release has one more field before the stack's address. */
+    /* Only 5.4.0 has one more field before the stack's address, which moves that to `unused`. */
     vm_facts.traces_by_address = vm_thread(L)->unused[0] == vm_base_frame(L)->function;
 
     luaopen_coroutine(L);

@@ -38,7 +38,7 @@ struct code_scan {
     bool *visited; /* by child */
     int next_local;
     unsigned active; /* registers below this are local variables */
-    unsigned known;  /* and contents are valid below this */
+    unsigned known;  /* `contents` is valid below this register */
     struct vm_local locals[REGISTERS];
     struct register_content contents[REGISTERS];
 };
@@ -92,7 +92,7 @@ static void set_register(struct code_scan *scan, unsigned index, struct register
     scan->known = index + 1;
 }
 
-/* Returns its address, or 0 if it cannot be read. */
+/* Reads a child's prototype, and returns its address; 0 if it cannot be read. */
 static uintptr_t read_child(const struct code_scan *scan, int child, struct vm_proto *proto)
 {
     uintptr_t address;

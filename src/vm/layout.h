@@ -2,7 +2,7 @@
  * layout.h - the private structures of PUC Lua 5.4 on 64-bit systems.
  *
  * A structure goes only as far as luatop needs it. Nothing here may be used on a running VM until
- * vm_check has agreed. The few offsets that moved within 5.4 are found by vm_check instead.
+ * vm_check has passed. The few offsets that moved within 5.4 are found by vm_check instead.
  */
 #ifndef LUATOP_VM_LAYOUT_H
 #define LUATOP_VM_LAYOUT_H
@@ -187,8 +187,9 @@ struct vm_thread {
     const void *stack_end, *stack; /* since 5.4.1 */
     const void *unused[3];
     /*
-     * The innermost protected call's record on the C stack, and right behind it the base frame,
-     * which starts with `stack`. They are words 0 and 1 in 5.4.1 and 5.4.2, otherwise 1 and 2.
+     * Holds the address of the innermost protected call's record on the C stack, and then the base
+     * frame, whose first word equals `stack`. Those two are words 0 and 1 in 5.4.1 and 5.4.2, and
+     * words 1 and 2 in other releases.
      */
     const void *tail[3];
 };

@@ -178,7 +178,7 @@ static int count_c_functions(const struct search *search, struct fields fields)
     return count;
 }
 
-/* They compile every module, and have no call site that names them. */
+/* Looks in package.searchers. Those functions compile every module, and no call site names them. */
 static void search_searchers(struct search *search, uintptr_t list)
 {
     struct vm_table table;

@@ -22,7 +22,7 @@ bool vm_libraries_init(struct vm_libraries *libraries);
 void vm_libraries_free(struct vm_libraries *libraries);
 void vm_libraries_clear(struct vm_libraries *libraries);
 
-/* Notes where the standard functions are now. `global` is the address of the state's. */
+/* Notes the names that the standard functions have now. `global` is the global state's address. */
 void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
                        uintptr_t global);
 

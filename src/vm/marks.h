@@ -1,9 +1,9 @@
 /*
- * marks.h - keeps two numbers of the collector's in a prototype of this process.
+ * marks.h - keeps a function's id and the number of its definition in its prototype.
  *
- * They lie in fields that are padding to Lua, behind a mark bit that Lua clears in each new object.
- * So the hook needs no look-up, and a prototype that reuses an address is not taken for the old
- * one.
+ * They lie in bytes that are padding to Lua, and are valid only if a mark bit is set that Lua
+ * clears in each new object. So the hook needs no look-up, and a prototype that reuses an address
+ * is not taken for the old one. This is only for the Lua of this process.
  */
 #ifndef LUATOP_VM_MARKS_H
 #define LUATOP_VM_MARKS_H
@@ -41,7 +41,7 @@ static inline uint32_t vm_marked_definition(const struct vm_proto *proto)
     return definition;
 }
 
-/* Of all prototypes in a state. It walks the whole heap. */
+/* Unmarks all prototypes of a state. It walks the whole heap. */
 static inline void vm_clear_marks(const struct vm_global *global)
 {
     for (const struct vm_object *object = global->objects; object; object = object->next)

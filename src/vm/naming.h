@@ -45,11 +45,14 @@ void vm_read_chunk(struct memory_cache *memory, uintptr_t proto, struct vm_chunk
 
 struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto);
 
-/* Its key is the hash_word of its definition's key, or else its chunk's, and this. */
+/*
+ * A hash of a function's code. The function's key is hash_word(parent, this hash), where `parent`
+ * is the key of its definition, or of its chunk if the definition is not known.
+ */
 uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto);
 
 enum name_origin {
-    NAME_FROM_DEFINITION, /* there, `t.f = function(self)` reads as t:f; only the text can tell */
+    NAME_FROM_DEFINITION, /* may say t:f for `t.f = function(self)`; the source text can tell */
     NAME_FINAL,           /* nothing better can be had */
     NAME_STOPGAP,         /* the definition was not seen, so the source text may know better */
 };

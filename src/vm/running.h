@@ -1,5 +1,5 @@
 /*
- * running.h - what the collector asks of the Lua in its own process, once vm_check has agreed.
+ * running.h - what the collector reads of the Lua in its own process, once vm_check has passed.
  *
  * To the collector a frame is only an address. Everything here is inline, for the hook's fast path.
  */
@@ -13,7 +13,7 @@
 /* What differs among releases and builds of 5.4. Offsets count from the start of a lua_State. */
 struct vm_facts {
     size_t thread_block_size;
-    size_t thread_lead; /* from the start of that block to the lua_State */
+    size_t thread_offset; /* from the start of that block to the lua_State */
     size_t base_frame_offset;
     size_t hook_offset;
     size_t hook_mask_offset;
@@ -53,7 +53,7 @@ static inline uintptr_t vm_heap_counters(const struct vm_global *state)
     return (uintptr_t)state->heap_counters;
 }
 
-/* Goes from the main thread through all others to NULL. That takes a walk over the whole heap. */
+/* The thread after `L`, or NULL. Start with the main thread. Listing all walks the whole heap. */
 static inline lua_State *vm_next_thread(const lua_State *main_thread, const lua_State *L)
 {
     const struct vm_object *object =
@@ -74,7 +74,7 @@ static inline bool vm_is_thread_or_proto(size_t type)
 /* The thread that lives in a block of vm_facts.thread_block_size bytes, if it is one. */
 static inline lua_State *vm_thread_in(void *block)
 {
-    return (lua_State *)((char *)block + vm_facts.thread_lead);
+    return (lua_State *)((char *)block + vm_facts.thread_offset);
 }
 
 /*
@@ -86,7 +86,7 @@ static inline const struct vm_frame *vm_top_frame(const lua_State *L)
     return vm_thread(L)->frame;
 }
 
-/* It lies beneath the thread's first call, and has no caller. */
+/* The base frame lies beneath the thread's first call, and has no caller. */
 static inline const struct vm_frame *vm_base_frame(const lua_State *L)
 {
     return (const struct vm_frame *)((const char *)L + vm_facts.base_frame_offset);
@@ -179,9 +179,9 @@ static inline uint32_t vm_position(const struct vm_frame *frame)
 }
 
 /*
- * Whether a caller is a Lua function, at an instruction that calls nothing on its fast path. The
- * frame's flag decides, not its function: before 5.4.4, lua_close runs __close handlers on top of
- * frames whose functions it has overwritten.
+ * Whether the caller is a Lua function at an instruction other than a call, so that the callee is a
+ * metamethod or the like. This tests the frame's flag, not its function: before 5.4.4, lua_close
+ * runs __close handlers on top of frames whose functions it has overwritten.
  */
 static inline bool vm_calls_implicitly(const struct vm_frame *caller)
 {
@@ -214,8 +214,10 @@ static inline void vm_forget_traced_instruction(lua_State *L)
         ((struct vm_thread *)L)->stack_end = (const void *)UINTPTR_MAX; /* its place in 5.4.0 */
 }
 
-/* Only for 5.4.0, in a count event: whether that address is in the running function, and the
- * function has its lines. Stripped code crashes the same search. */
+/*
+ * Only for 5.4.0, in a count event: whether Lua can safely look for a line event. The instruction
+ * that it traced last must be in the running function, and that function must not be stripped.
+ */
 static inline bool vm_can_find_line(const lua_State *L)
 {
     const struct vm_proto *proto = vm_lua_proto(vm_top_frame(L));

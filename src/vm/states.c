@@ -9,7 +9,7 @@ enum {
     LARGEST_GLOBAL = 2048,
     LARGEST_STRING_HEADER = 48,
     LUAJIT_THREAD = 6,
-    CONVINCING_LOOKS = 4,
+    CONFIRMING_READS = 4,
     MOST_HANDLERS = 256, /* Lua nests no more C calls */
 };
 
@@ -68,7 +68,10 @@ static bool has_marks(struct memory_cache *memory, const struct vm_object *addre
 static bool marks_show_gc(struct memory_cache *memory, const struct vm_global *global,
                           uintptr_t address)
 {
-    /* The sweep of a major collection. An incremental one that got this far left all white. */
+    /*
+     * Generational mode sweeps with its flag off during a major collection. An incremental sweep
+     * that has reached the end of the list looks the same, but has left every object white.
+     */
     if (!global->is_generational)
         return global->phase == VM_PHASE_SWEEP && !global->sweep_position &&
                !has_marks(memory, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
@@ -80,8 +83,8 @@ static bool marks_show_gc(struct memory_cache *memory, const struct vm_global *g
 }
 
 /*
- * Lua has no single flag for this. The objects are read after `global`, so their marks count only
- * if a second look shows that the thread has not run in between.
+ * Whether the gc is running; Lua has no single flag for that. The objects are read after `global`,
+ * so their marks count only if a second read shows that the thread has not run in between.
  */
 static bool is_in_gc(struct memory_cache *memory, const struct vm_global *global, uintptr_t address)
 {
@@ -117,7 +120,10 @@ static size_t place_of_index_name(struct memory_cache *memory, uintptr_t word)
     return name ? (size_t)(name - bytes) : 0;
 }
 
-/* The names follow the main thread and one other string, so finding them checks both layouts. */
+/*
+ * In the global state, the metamethods' names follow the main thread and one other string. Finding
+ * "__index" there confirms the layouts of both the global state and strings.
+ */
 static bool has_expected_layout(struct memory_cache *memory, uintptr_t address)
 {
     struct vm_global global;
@@ -171,7 +177,7 @@ static enum vm_kind guess_kind(struct memory_cache *memory, uintptr_t address)
 enum vm_kind vm_kind_at(struct memory_cache *memory, uintptr_t address)
 {
     enum vm_kind kind = guess_kind(memory, address);
-    for (int looks = 1; kind == VM_KIND_OTHER && looks < CONVINCING_LOOKS; looks++) {
+    for (int reads = 1; kind == VM_KIND_OTHER && reads < CONFIRMING_READS; reads++) {
         memory_cache_forget(memory);
         kind = guess_kind(memory, address);
     }

@@ -10,7 +10,9 @@ enum vm_kind {
     VM_KIND_SUPPORTED,
 };
 
-/* Whose thread is at the address. Of other Luas, only a main thread is recognised. */
+/*
+ * Which kind of Lua has a thread at the address. Of other Luas, only main threads are recognised.
+ */
 enum vm_kind vm_kind_at(struct memory_cache *memory, uintptr_t address);
 
 /* Whether any supported state, running or not, lies in the range. It may read all of it. */
@@ -30,7 +32,7 @@ void vm_prefetch_thread(struct memory_cache *memory, uintptr_t address);
 /* False if no thread is at the address. It checks less than vm_kind_at does, and is faster. */
 bool vm_read_thread(struct memory_cache *memory, uintptr_t address, struct lua_thread *thread);
 
-/* Whether it has been entered, from this C stack, and has not come back. */
+/* Whether the thread was entered from this C stack, and has neither yielded nor returned. */
 static inline bool vm_runs_on(const struct lua_thread *thread, struct range stack)
 {
     return !thread->is_suspended && range_holds(stack, thread->handler);

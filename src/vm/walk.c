@@ -8,9 +8,11 @@
 
 enum {
     KEY_NAME_BYTES = 256,
-    /* A frame is half made for nanoseconds. If it is so in walk after walk, the layout is another.
+    /*
+     * Lua sets a frame up within nanoseconds. If walk after walk finds the top frame incomplete,
+     * this Lua has a different layout.
      */
-    LONGEST_HALF_MADE_RUN = 16,
+    MOST_INCOMPLETE_WALKS = 16,
 };
 
 /* 0 if the value at the address is no thread. */
@@ -45,7 +47,7 @@ static bool read_frame(struct walk_frame *frame, struct memory_cache *memory,
         return read_c_frame(frame, memory, raw, function.tag);
     /*
      * A top frame's closure is read now. If Lua freed and replaced it before walk_resolve, the
-     * frame would seem half made, and its time would go to its caller.
+     * frame would seem incomplete, and its time would go to its caller.
      */
     struct vm_closure closure = { 0 };
     if (function.tag != VM_TAG_LUA_CLOSURE ||
@@ -65,9 +67,9 @@ static void reverse(struct walk_frame *frames, size_t from, size_t to)
 }
 
 /*
- * Appends a thread's frames, innermost first. The top one may be half made, or have a result in its
- * function's place already; that moment belongs to the caller. Each of the others lies lower in the
- * Lua stack than the last, so a cycle cannot hold the walk.
+ * Appends a thread's frames, innermost first. The top frame may be incomplete, or already have a
+ * result in its function's slot; it is then left out, so its caller gets the sample. Every other
+ * frame must lie lower in the Lua stack than the one before, so a cycle ends the walk.
  */
 static enum walk_result append_frames(struct walk *walk, struct memory_cache *memory,
                                       const struct lua_thread *thread)
@@ -104,12 +106,15 @@ static enum walk_result append_frames(struct walk *walk, struct memory_cache *me
     return WALK_WHOLE;
 }
 
-/* C stacks grow downwards, and a thread without a innermost protected call is outside all others.
+/*
+ * Whether the thread was entered after all that have been walked. C stacks grow downwards, and a
+ * thread that is in no protected call counts as the outermost.
  */
 static bool is_innermost(const struct walk *walk, const struct lua_thread *thread)
 {
-    const uintptr_t rival = walk->innermost.handler;
-    return walk->thread_count == 0 || (thread->handler && (!rival || thread->handler < rival));
+    const uintptr_t innermost = walk->innermost.handler;
+    return walk->thread_count == 0 ||
+           (thread->handler && (!innermost || thread->handler < innermost));
 }
 
 static enum walk_result insert_thread(struct walk *walk, struct memory_cache *memory,
@@ -135,7 +140,10 @@ static bool has_walked(const struct walk *walk, uintptr_t thread)
     return false;
 }
 
-/* This is how coroutine.resume and the functions of coroutine.wrap hold their coroutines. */
+/*
+ * Finds the coroutine that a C frame is resuming. coroutine.resume has it as its first argument,
+ * and a function from coroutine.wrap as its first upvalue.
+ */
 static bool find_resumed(const struct walk *walk, struct memory_cache *memory, struct range stack,
                          const struct walk_frame *frame, struct lua_thread *resumed)
 {
@@ -167,14 +175,14 @@ void walk_free(struct walk *walk)
     free(walk->frames);
 }
 
-/* What the last frame had, since neighbours often share a function or a source. */
+/* The prototype and source that were read last. Neighbouring frames often share them. */
 struct memo {
     uintptr_t proto_address, source;
     struct vm_proto proto;
     uint64_t key, source_key;
 };
 
-static bool recall_proto(struct memo *memo, struct memory_cache *memory, uintptr_t address)
+static bool load_proto(struct memo *memo, struct memory_cache *memory, uintptr_t address)
 {
     if (address == memo->proto_address)
         return address != 0;
@@ -198,14 +206,14 @@ static bool recall_proto(struct memo *memo, struct memory_cache *memory, uintptr
     return true;
 }
 
-static bool recall_code(struct memo *memo, struct memory_cache *memory,
-                        const struct walk_frame *frame)
+static bool load_frame_proto(struct memo *memo, struct memory_cache *memory,
+                             const struct walk_frame *frame)
 {
     struct vm_closure closure;
     if (frame->is_top)
-        return recall_proto(memo, memory, frame->proto);
+        return load_proto(memo, memory, frame->proto);
     return vm_get(memory, frame->value, &closure) && closure.type == VM_LUA_CLOSURE &&
-           recall_proto(memo, memory, (uintptr_t)closure.proto);
+           load_proto(memo, memory, (uintptr_t)closure.proto);
 }
 
 static bool is_within(const struct vm_proto *proto, uintptr_t instruction)
@@ -219,7 +227,7 @@ bool walk_resolve(struct walk *walk, struct memory_cache *memory)
     size_t kept = 0;
     for (size_t i = 0; i < walk->depth; i++) {
         struct walk_frame frame = walk->frames[i];
-        if (!frame.c_function && !recall_code(&memo, memory, &frame))
+        if (!frame.c_function && !load_frame_proto(&memo, memory, &frame))
             return false;
         frame.key = frame.c_function ? hash_word(0, frame.c_function) : memo.key;
         frame.proto = frame.c_function ? 0 : memo.proto_address;
@@ -228,9 +236,9 @@ bool walk_resolve(struct walk *walk, struct memory_cache *memory)
         else if (!frame.is_top)
             return false;
     }
-    walk->half_made_run = kept < walk->depth ? walk->half_made_run + 1 : 0;
+    walk->incomplete_walks = kept < walk->depth ? walk->incomplete_walks + 1 : 0;
     walk->depth = kept;
-    return !memory->is_cut_off && walk->half_made_run <= LONGEST_HALF_MADE_RUN;
+    return !memory->is_cut_off && walk->incomplete_walks <= MOST_INCOMPLETE_WALKS;
 }
 
 struct vm_call walk_call(const struct walk_frame *frame)
@@ -247,7 +255,7 @@ struct vm_call walk_call(const struct walk_frame *frame)
 static bool has_same_code(struct memory_cache *memory, const struct walk_frame *frame)
 {
     struct memo memo = { 0 };
-    return !frame->proto || (recall_proto(&memo, memory, frame->proto) && memo.key == frame->key);
+    return !frame->proto || (load_proto(&memo, memory, frame->proto) && memo.key == frame->key);
 }
 
 bool walk_code_has_lasted(struct memory_cache *memory, const struct walk_frame *frame)

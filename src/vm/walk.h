@@ -26,7 +26,7 @@ struct walk_frame {
     uintptr_t resumable[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;     /* Lua code of the frame before it made the call */
     bool is_top;            /* of its coroutine */
-    /* Set by walk_resolve, but for the prototype of a top frame. */
+    /* Set by walk_resolve. Only a top frame's `proto` is set earlier, by walk_stack. */
     uint64_t key;    /* tells the function from all others that are, or were, at its address */
     uintptr_t proto; /* 0 for a C function */
 };
@@ -37,8 +37,8 @@ struct walk {
     size_t depth, capacity;
     uintptr_t threads[WALK_MOST_THREADS];
     size_t thread_count;
-    struct lua_thread innermost; /* if there is any */
-    unsigned half_made_run;      /* how many walks in a row have had a half-made top frame */
+    struct lua_thread innermost; /* valid if thread_count > 0 */
+    unsigned incomplete_walks;   /* walks in a row whose top frame Lua was still setting up */
 };
 
 enum walk_result {
@@ -53,8 +53,8 @@ enum walk_result walk_stack(struct walk *walk, struct memory_cache *memory, stru
 void walk_free(struct walk *walk);
 
 /*
- * Sets each frame's `key` and `proto`, and removes a top frame that is only half made. False if a
- * frame has no such code, or no longer has it.
+ * Sets each frame's `key` and `proto`, and removes a top frame that Lua was still setting up. False
+ * if a prototype cannot be read, or does not hold the instruction of a frame beneath the top.
  */
 bool walk_resolve(struct walk *walk, struct memory_cache *memory);
 

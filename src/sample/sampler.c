@@ -295,6 +295,7 @@ struct sampler_coverage sampler_coverage(struct sampler *sampler)
     const struct profile *profile = &sampler->sampling.profile;
     const struct sampler_coverage coverage = {
         .has_seen_lua_code = sampler->sampling.has_seen_lua_code,
+        .has_seen_script = sampler->sampling.has_seen_script,
         .has_seen_other_lua = profile->notices & NOTICE_UNSUPPORTED_LUA,
         .attempts = profile->samples + profile->run.samples_discarded,
         .thread_failure = sampler->thread_failure,

@@ -39,6 +39,7 @@ void sampler_collect(struct sampler *sampler, bool collecting);
 struct sampler_coverage {
     /* a Lua function; C functions run even if the script does not compile */
     bool has_seen_lua_code;
+    bool has_seen_script; /* likewise, outside the start-up chunk and the LUA_INIT that it runs */
     bool has_seen_other_lua;
     uint64_t attempts;  /* to take a sample, since the last reset */
     int thread_failure; /* why some thread could not be sampled: an error number, or 0 */

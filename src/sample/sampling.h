@@ -17,7 +17,7 @@ struct sampling {
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since_ns;    /* the last reset, pause or resumption; no earlier time is charged */
-    bool has_seen_lua_code;
+    bool has_seen_lua_code, has_seen_script; /* see struct sampler_coverage */
     struct function_ids ids;
     struct profile profile;
 };

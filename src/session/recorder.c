@@ -178,10 +178,12 @@ bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
         return reader_thread_has_records(recorder->reader_thread);
     if (recorder->settings->pid || recorder->settings->paused)
         return true;
-    /* A short script may have run and succeeded between samples. */
     const struct sampler_coverage coverage = sampler_coverage(recorder->sampler);
+    if (coverage.has_seen_script || !has_succeeded)
+        return coverage.has_seen_script;
+    /* A short script may have run and succeeded between samples. */
     return coverage.has_seen_lua_code ||
-           (has_succeeded && !coverage.has_seen_other_lua && !coverage.thread_failure &&
+           (!coverage.has_seen_other_lua && !coverage.thread_failure &&
             coverage.attempts < CONVINCING_SAMPLES);
 }
 
@@ -205,7 +207,7 @@ static const char *sampling_shortfall(struct recorder *recorder)
                  failure_text(coverage.thread_failure));
         return recorder->shortfall;
     }
-    if (recorder_script_has_run(recorder, !recorder->settings->exec))
+    if (coverage.has_seen_lua_code || recorder_script_has_run(recorder, !recorder->settings->exec))
         return NULL;
     struct snapshot *profile = sampler_snapshot(recorder->sampler);
     const bool is_unreadable = profile && profile->notices & NOTICE_MANY_DISCARDED;

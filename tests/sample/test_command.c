@@ -251,8 +251,11 @@ START_TEST(rate_bounds_the_samples)
 }
 END_TEST
 
+/* The second time, samples find Lua code that runs before the script. */
 START_TEST(script_that_does_not_compile_replaces_no_profile)
 {
+    if (_i == 1)
+        setenv("LUA_INIT", BUSY "busy(0.2)", true);
     write_file("s.lua", "(");
     write_file("p.txt", "earlier");
     ck_assert_int_eq(run_command("$LUATOP -b -m sample -o p.txt s.lua").status, 1);
@@ -482,7 +485,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, every_format_takes_samples);
     tcase_add_test(tests, timeline_keeps_the_order_of_samples);
     tcase_add_test(tests, rate_bounds_the_samples);
-    tcase_add_test(tests, script_that_does_not_compile_replaces_no_profile);
+    tcase_add_loop_test(tests, script_that_does_not_compile_replaces_no_profile, 0, 2);
     tcase_add_loop_test(tests, interrupt_reaches_the_script_once, 0, 4);
     tcase_add_test(tests, command_is_sampled_and_interrupted);
     tcase_add_test(tests, command_that_fails_without_lua_replaces_no_profile);

@@ -122,10 +122,12 @@ static char *take_text(struct escape_filter *filter, unsigned char byte, char *o
 /* A byte that cannot be part of a sequence ends it unfinished, so stray bytes hide little text. */
 static char *take(struct escape_filter *filter, unsigned char byte, char *out)
 {
+    /* A C1 control is dropped alone. It is more often badly encoded text than a sequence. */
     if (filter->state == IN_C1 && byte >= C1_FIRST && byte <= C1_LAST) {
-        begin_sequence(filter);
-        byte -= C1_FIRST - '@';
-    } else if (filter->state == IN_C1) {
+        filter->state = IN_TEXT;
+        return out;
+    }
+    if (filter->state == IN_C1) {
         *out++ = (char)C1_LEAD;
     } else if (filter->state == IN_STRING_END && byte != '\\') {
         begin_sequence(filter);

@@ -29,7 +29,7 @@ static const struct {
     { "\033]11;?\a\033]4;1;?\033\\\033]52;c;?\a\033]1337;ReportCellSize\a", FILTER_NEVER },
     { "\033P$qm\033\\\033P+q544e\033\\\033P1$q\033\\\033_Gi=1,a=q;\033\\", FILTER_NEVER },
     { "\033_G" LONG_DATA "\033\\", FILTER_NEVER },
-    { "\302\2336n", FILTER_NEVER },
+    { "\302\233", FILTER_NEVER },
 };
 
 START_TEST(level_decides_however_the_output_is_split)
@@ -58,6 +58,7 @@ static const struct {
     const char *input, *output;
 } endings[] = {
     { "plain", "plain" },
+    { "â€\302\235 by Ann\302\2336n", "â€ by Ann6n" },
     { "\033[31mred", "\033[31mred\033[m" },
     { "\033[?1049ha\033[?1049lb\033[?1049l", "\033[?1049ha\033[?1049lb" },
     { "\033[?47ha", "\033[?47ha\033[?47l" },

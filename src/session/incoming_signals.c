@@ -53,9 +53,9 @@ void incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout
                             { .fd = fd, .events = POLLIN } };
     poll(fds, ARRAY_LENGTH(fds), timeout_ms);
     struct received_signal signal;
-    if (signals_read(signals->fd, &signal) && signal.number != SIGUSR1 &&
-        signal.number != SIGCHLD &&
-        (takes_ctrl_c || signal.number != SIGINT || !signal.from_terminal))
+    if (signals_read(signals->fd, &signal) &&
+        (takes_ctrl_c || signal.number != SIGINT || !signal.from_terminal) &&
+        incoming_signals_note(signals, signal.number) != URGENCY_NONE)
         signals->urgency = URGENCY_TERMINATED;
 }
 

@@ -29,7 +29,7 @@ bool incoming_signals_open(struct incoming_signals *signals, sigset_t *mask);
 enum urgency incoming_signals_note(struct incoming_signals *signals, int number);
 
 /*
- * For when the recording is over, and any signal but SIGUSR1 and SIGCHLD can only mean "end now".
+ * For when the recording is over, and SIGINT too can only mean "end now".
  * Waits until a signal arrives, `fd` is readable or the time is over, and raises the urgency.
  */
 void incoming_signals_wait(struct incoming_signals *signals, int fd, int timeout_ms,

@@ -172,6 +172,21 @@ START_TEST(signal_ends_the_wait_for_a_fifo)
 }
 END_TEST
 
+START_TEST(other_signal_does_not_end_the_wait_for_a_fifo)
+{
+    output_of("mkfifo late");
+    const pid_t luatop = start_script(PROFILED " -o late", "");
+    WAIT_UNTIL(exists("run.luatop"));
+    kill(luatop, SIGUSR2);
+    /* Longer than luatop waits once it has been told to end. */
+    const uint64_t until = clock_monotonic_ns() + 2 * NS_PER_SECOND;
+    WAIT_UNTIL(process_state(luatop) == 'Z' || clock_monotonic_ns() > until);
+    ck_assert_int_ne(process_state(luatop), 'Z');
+    assert_contains(output_of("cat late"), " before ");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+}
+END_TEST
+
 static const char *const stalled_streams[] = { "-o - >stuck", "-o /dev/stdout >stuck",
                                                "-o - >stuck 2>&1", "-o /dev/stderr 2>stuck" };
 
@@ -332,6 +347,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, other_signals_harm_nothing);
     tcase_add_test(tests, signal_that_the_command_handles_reaches_it);
     tcase_add_loop_test(tests, signal_ends_the_wait_for_a_fifo, 0, 8);
+    tcase_add_test(tests, other_signal_does_not_end_the_wait_for_a_fifo);
     tcase_add_loop_test(tests, signal_ends_the_wait_for_a_standard_stream, 0,
                         ARRAY_LENGTH(stalled_streams));
     tcase_add_test(tests, late_reader_gets_both_the_request_and_the_end);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collector/injection_names.h"
 
 enum {
     MOST_FRAME_KEYS = 1 << 19,
@@ -104,10 +105,13 @@ static struct found_definition find_definition(struct function_ids *ids, struct 
 }
 
 static uint32_t define_lua_function(struct function_ids *ids, struct memory_cache *cache,
-                                    const struct walk_frame *frame)
+                                    const struct walk_frame *frame, size_t index)
 {
     const struct vm_call call = walk_call(frame);
     vm_read_chunk(cache, call.proto, ids->chunk);
+    /* The interpreter's own main function calls it. The user's chunk of this name runs deeper. */
+    if (index == 1 && !ids->is_attached && strcmp(ids->chunk->name, "=" INJECTION_INIT) == 0)
+        return FUNCTION_START_UP;
     struct function_description function = {
         .source = find_source(ids, cache->tid),
         .extent = vm_function_extent(cache, call.proto),
@@ -177,7 +181,7 @@ uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *ca
     ids->look_ups++;
     if (frame->proto && ids->libraries.count == 0)
         vm_libraries_note(&ids->libraries, cache, frame->global);
-    id = frame->proto ? define_lua_function(ids, cache, frame)
+    id = frame->proto ? define_lua_function(ids, cache, frame, index)
                       : define_c_function(ids, cache, frame, index == 0);
     if (ids->by_frame.count == MOST_FRAME_KEYS)
         map_clear(&ids->by_frame);

@@ -32,11 +32,13 @@ void function_ids_free(struct function_ids *ids);
 void function_ids_begin_process(struct function_ids *ids, pid_t pid);
 
 #define FUNCTION_VANISHED UINT32_MAX
+#define FUNCTION_START_UP (UINT32_MAX - 1)
 
 /*
  * The function of frame `index`. FUNCTION_HOST means that the frame is to be left out: it is a
  * nameless C function that the host called, or it is returning and a result has overwritten its
  * function. FUNCTION_VANISHED means that the function is new, and Lua has freed it since the walk.
+ * FUNCTION_START_UP is luatop's own chunk, which the stock interpreter runs before the script.
  */
 uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *cache,
                                const struct walk *walk, size_t index);

@@ -159,11 +159,17 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
         return WALK_TORN;
     reader->code_cache.is_learning = false;
     const uint64_t allowed = ids->look_ups + MOST_LOOK_UPS;
+    reader->is_in_start_up = false;
     for (size_t i = 0; i < reader->walk.depth; i++) {
+        /* The C functions that the start-up chunk calls are luatop's work too. */
+        if (reader->is_in_start_up && reader->depth == 0 && reader->walk.frames[i].c_function)
+            continue;
         const uint32_t function = function_ids_identify(ids, &reader->code_cache, &reader->walk, i);
         if (function == FUNCTION_VANISHED || ids->look_ups > allowed)
             return WALK_TORN;
-        if (function != FUNCTION_HOST)
+        if (function == FUNCTION_START_UP)
+            reader->is_in_start_up = true;
+        else if (function != FUNCTION_HOST)
             push(reader, function, last_depth);
     }
     if (reader->depth == 0)

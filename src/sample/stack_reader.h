@@ -29,7 +29,8 @@ struct stack_reader {
     struct heap_status heap;
     uint32_t *stack; /* outermost first; never empty after stack_reader_identify */
     size_t depth, capacity;
-    bool has_changed; /* `stack` differs from that of the previous reading */
+    bool is_in_start_up; /* luatop's start-up chunk is running; `stack` leaves it out */
+    bool has_changed;    /* `stack` differs from that of the previous reading */
 
     /*
      * A situation is the C function on top, the depth of the C stack and whether the thread sleeps.

@@ -2,11 +2,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "collector/injection_names.h"
 #include "os/thread.h"
 #include "sample/reading.h"
 #include "sample/resolver_thread.h"
@@ -50,24 +48,14 @@ static bool is_profiled(struct thread_sampler_state *self)
     return self->has_seen_lua || (self->shared.task.tid == sampling->pid && !sampling->lua_threads);
 }
 
-/* The outermost Lua function tells the script from luatop's start-up chunk, which runs before it.
- */
-static void note_lua_code(struct sampling *sampling, const struct stack_reader *reader)
-{
-    for (size_t i = 0; i < reader->depth; i++) {
-        const struct function *function = &sampling->profile.catalog.functions[reader->stack[i]];
-        if (function->kind == FUNCTION_LUA) {
-            sampling->has_seen_lua_code = true;
-            sampling->has_seen_script = strcmp(function->source->file, INJECTION_INIT) != 0;
-            return;
-        }
-    }
-}
-
 static void note_reading(struct thread_sampler_state *self, const struct stack_reader *reader)
 {
-    if (!self->sampling->has_seen_script)
-        note_lua_code(self->sampling, reader);
+    for (size_t i = 0; i < reader->walk.depth && !self->sampling->has_seen_script; i++) {
+        if (!reader->walk.frames[i].c_function) {
+            self->sampling->has_seen_lua_code = true;
+            self->sampling->has_seen_script = !reader->is_in_start_up;
+        }
+    }
     if (reader->hints.has_met_other_lua)
         self->sampling->profile.notices |= NOTICE_UNSUPPORTED_LUA;
     self->shared.main_thread = reader->main_thread;

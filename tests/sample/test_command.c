@@ -267,6 +267,21 @@ START_TEST(script_that_does_not_compile_replaces_no_profile)
 END_TEST
 
 /* Whether it is sent to luatop or to the whole group, and with or without a launcher. */
+START_TEST(start_up_code_has_no_rows_but_the_users_own)
+{
+    setenv(_i ? "LUA_INIT" : "LUA_INIT_5_4", BUSY UNTIL_GO, true);
+    write_file("s.lua", "");
+    const pid_t luatop = start_command("exec $LUATOP -b -m sample --rate 10000 -o p.luatop s.lua");
+    WAIT_UNTIL(exists("ready"));
+    await_profile(luatop);
+    write_file("go", "");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+    const struct snapshot *profile = read_profile("p.luatop");
+    ck_assert_uint_gt(count_samples(profile, "<main>;busy*"), 0);
+    ck_assert_uint_eq(count_samples(profile, "*xpcall*") + count_samples(profile, "*loadlib*"), 0);
+}
+END_TEST
+
 START_TEST(interrupt_reaches_the_script_once)
 {
     write_file("s.lua", BUSY "print(pcall(busy, 100)) busy(0.2) print 'went on'");
@@ -486,6 +501,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, timeline_keeps_the_order_of_samples);
     tcase_add_test(tests, rate_bounds_the_samples);
     tcase_add_loop_test(tests, script_that_does_not_compile_replaces_no_profile, 0, 2);
+    tcase_add_loop_test(tests, start_up_code_has_no_rows_but_the_users_own, 0, 2);
     tcase_add_loop_test(tests, interrupt_reaches_the_script_once, 0, 4);
     tcase_add_test(tests, command_is_sampled_and_interrupted);
     tcase_add_test(tests, command_that_fails_without_lua_replaces_no_profile);

@@ -101,7 +101,9 @@ static bool claim_ring(const char *address)
         if (atomic_compare_exchange_strong(&ring->owner, &released, owner))
             return true;
     }
-    const int fd = channel_call(address, INJECTION_CLAIM_RING, "");
+    const int granted = channel_call(address, INJECTION_CLAIM_RING, "");
+    bool shares_pids = false;
+    const int fd = granted >= 0 ? granted : channel_open_file(address, &shares_pids);
     if (fd < 0)
         return false;
     if (!ring && (ring = ring_map(fd)))
@@ -109,6 +111,8 @@ static bool claim_ring(const char *address)
     close(fd);
     if (!ring)
         channel_call(address, INJECTION_UNCOVERED, "cannot profile Lua: no memory for the ring");
+    else if (granted < 0 && (ring->closed || !ring_take(ring, shares_pids ? getpid() : 0)))
+        return false;
     claiming_pid = getpid();
     owner = channel_identity().pid;
     return ring;

@@ -10,6 +10,7 @@
 #include <stdalign.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -18,10 +19,20 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "os/seccomp.h"
+
 enum {
-    PATH_OFFSET = 2 * CHANNEL_KEY_LENGTH, /* in an address */
+    FACTS_OFFSET = 2 * CHANNEL_KEY_LENGTH, /* in an address */
     KIND_IDENTIFY = 0,
     TIMEOUT_SECONDS = 10,
+};
+
+/* The numbers in an address, in their order there. */
+enum server_fact {
+    FACT_FILTERS, /* the count of its seccomp filters */
+    FACT_PID,
+    FACT_DESCRIPTOR, /* of its file */
+    FACT_INODE,
 };
 
 struct datagram {
@@ -99,8 +110,22 @@ static bool receive_datagram(int from, const char *key, struct datagram *datagra
 static struct sockaddr_un socket_name(const char *address, bool is_abstract)
 {
     struct sockaddr_un name = { .sun_family = AF_UNIX };
-    snprintf(name.sun_path + is_abstract, sizeof name.sun_path - 1, "%s", address + PATH_OFFSET);
+    snprintf(name.sun_path + is_abstract, sizeof name.sun_path - 1, "%s", strchr(address, '/'));
     return name;
+}
+
+static bool is_address(const char *text)
+{
+    return strlen(text) > FACTS_OFFSET && strchr(text + FACTS_OFFSET, '/');
+}
+
+static long long fact_of(const char *address, enum server_fact fact)
+{
+    char *next = (char *)address + FACTS_OFFSET;
+    long long value = 0;
+    for (int i = 0; i <= (int)fact; i++)
+        value = strtoll(next + (*next == ','), &next, 10);
+    return value;
 }
 
 bool channel_make_key(char key[CHANNEL_KEY_LENGTH + 1])
@@ -123,16 +148,17 @@ static int open_socket(struct sockaddr_un name)
     return -1;
 }
 
-bool channel_open(struct channel *channel, const char *path)
+bool channel_open(struct channel *channel, const char *path, int file)
 {
     char *address = channel->address;
-    if (!channel_make_key(address) || !channel_make_key(address + CHANNEL_KEY_LENGTH))
+    struct stat status;
+    if (fstat(file, &status) != 0 || !channel_make_key(address) ||
+        !channel_make_key(address + CHANNEL_KEY_LENGTH))
         return false;
-    snprintf(address + PATH_OFFSET, CHANNEL_ADDRESS_SIZE - PATH_OFFSET, "%s", path);
+    snprintf(address + FACTS_OFFSET, CHANNEL_ADDRESS_SIZE - FACTS_OFFSET, "%d,%d,%d,%lld%s",
+             seccomp_count_filters(), (int)getpid(), file, (long long)status.st_ino, path);
     channel->sockets[0] = open_socket(socket_name(address, true));
-    if (channel->sockets[0] < 0)
-        return false;
-    channel->sockets[1] = open_socket(socket_name(address, false));
+    channel->sockets[1] = channel->sockets[0] < 0 ? -1 : open_socket(socket_name(address, false));
     if (channel->sockets[1] >= 0)
         chmod(path, CHANNEL_FILE_MODE);
     return true;
@@ -169,7 +195,7 @@ static bool take_request(const struct channel *channel, int from, struct channel
 
 bool channel_receive(const struct channel *channel, struct channel_request *request)
 {
-    for (;;) {
+    while (channel->sockets[0] >= 0) {
         struct pollfd sockets[2] = { { channel->sockets[0], POLLIN | POLLRDHUP, 0 },
                                      { channel->sockets[1], POLLIN, 0 } };
         poll(sockets, 2, -1);
@@ -179,6 +205,7 @@ bool channel_receive(const struct channel *channel, struct channel_request *requ
             if (sockets[i].revents && take_request(channel, sockets[i].fd, request))
                 return true;
     }
+    return false;
 }
 
 void channel_shut_down(const struct channel *channel)
@@ -216,7 +243,8 @@ static bool send_request(const char *address, struct datagram *request, int repl
 int channel_call(const char *address, int kind, const char *text)
 {
     int pair[2], file = -1;
-    if (strlen(address) <= PATH_OFFSET ||
+    /* A filter that the server lacks may kill this process for making a socket. */
+    if (!is_address(address) || seccomp_count_filters() > fact_of(address, FACT_FILTERS) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return -1;
     const struct timeval timeout = { .tv_sec = TIMEOUT_SECONDS };
@@ -235,6 +263,23 @@ int channel_call(const char *address, int kind, const char *text)
     }
     close(pair[0]);
     return file;
+}
+
+int channel_open_file(const char *address, bool *shares_pids)
+{
+    if (!is_address(address))
+        return -1;
+    char self[16] = "", path[64];
+    *shares_pids =
+        readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+    snprintf(path, sizeof path, "/proc/%lld/fd/%lld", fact_of(address, FACT_PID),
+             fact_of(address, FACT_DESCRIPTOR));
+    /* The server may have ended, and its pid be another process's. */
+    struct stat status;
+    const bool is_same = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                         status.st_nlink == 0 &&
+                         (long long)status.st_ino == fact_of(address, FACT_INODE);
+    return is_same ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
 struct channel_client channel_identity(void)

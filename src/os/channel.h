@@ -5,6 +5,8 @@
  * an abstract name, which every mount namespace shares, and at a path, which every network
  * namespace shares. Anyone can see those, so the address also has two random keys: a request must
  * carry the first, and a reply the second.
+ *
+ * A client that cannot use sockets, or reaches neither name, may still open the file through /proc.
  */
 #ifndef LUATOP_OS_CHANNEL_H
 #define LUATOP_OS_CHANNEL_H
@@ -14,7 +16,7 @@
 
 enum {
     CHANNEL_KEY_LENGTH = 24,
-    CHANNEL_ADDRESS_SIZE = 128,
+    CHANNEL_ADDRESS_SIZE = 160,
     CHANNEL_TEXT_SIZE = 512,
     CHANNEL_FILE_MODE = 0666, /* open to every user, since a command may change its own */
 };
@@ -27,8 +29,8 @@ struct channel_client {
 /* The server's side. */
 
 struct channel {
-    char address[CHANNEL_ADDRESS_SIZE]; /* the two keys, then the path */
-    int sockets[2];                     /* the abstract one; the one at the path, or -1 */
+    char address[CHANNEL_ADDRESS_SIZE]; /* the two keys, facts about the server, then the path */
+    int sockets[2];                     /* the abstract one and the one at the path; -1 for none */
 };
 
 struct channel_request {
@@ -41,8 +43,11 @@ struct channel_request {
 /* Fills a string with CHANNEL_KEY_LENGTH random letters. False, with errno, on failure. */
 bool channel_make_key(char key[CHANNEL_KEY_LENGTH + 1]);
 
-/* The caller removes the path afterwards. False, with errno, on failure. */
-bool channel_open(struct channel *channel, const char *path);
+/*
+ * `file` is the one for channel_open_file. The caller removes the path afterwards. False, with
+ * errno, on failure; that there can be no socket is none.
+ */
+bool channel_open(struct channel *channel, const char *path, int file);
 
 /* Waits for a request, which must then get a reply. False after channel_shut_down. */
 bool channel_receive(const struct channel *channel, struct channel_request *request);
@@ -58,6 +63,12 @@ void channel_close(const struct channel *channel);
 
 /* Returns the reply's descriptor, which is close-on-exec; -1 without one, or without a reply. */
 int channel_call(const char *address, int kind, const char *text);
+
+/*
+ * Opens the server's file without asking it, as only a process with the server's rights can; or
+ * returns -1. `shares_pids` says whether the two are in one pid namespace.
+ */
+int channel_open_file(const char *address, bool *shares_pids);
 
 /*
  * The calling thread as it is known to the server that last gave this process a descriptor, or to

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/seccomp.h"
+
 enum {
     PIECE_BYTES = 65536, /* whole pages on every system */
     FEW_BYTES = 16384,   /* reading so few is faster than asking which pages are in use */
@@ -27,6 +29,16 @@ bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size)
 }
 
 /* The kernel checks permission before it checks the address. */
+bool remote_read_self(uintptr_t address, void *out, size_t size)
+{
+    const int fd = procfs_open(PROCFS_SELF, "mem");
+    if (fd < 0) /* as in a process that has changed its user */
+        return seccomp_allows_tuning() && remote_read(getpid(), address, out, size);
+    const bool is_whole = pread(fd, out, size, (off_t)address) == (ssize_t)size;
+    close(fd);
+    return is_whole;
+}
+
 int remote_try(pid_t tid)
 {
     char byte;

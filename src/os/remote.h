@@ -19,6 +19,9 @@ static inline bool remote_is_plausible(uintptr_t address)
  */
 bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size);
 
+/* The same for this process's own memory, by calls that any seccomp filter must allow. */
+bool remote_read_self(uintptr_t address, void *out, size_t size);
+
 /* Whether luatop may read this thread: returns 0 or an error number. */
 int remote_try(pid_t tid);
 

@@ -1,10 +1,10 @@
 #include "os/seccomp.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "os/remote.h"
 
 enum {
     STATUS_SIZE = 4096
@@ -18,19 +18,21 @@ void seccomp_assume_host(void)
 }
 
 /* The answer is not cached, because another thread may install a filter for all at any moment. */
-bool seccomp_allows_tuning(void)
+int seccomp_count_filters(void)
 {
-    char status[STATUS_SIZE];
-    return !is_host || (procfs_read(PROCFS_SELF, "../thread-self/status", status, sizeof status) &&
-                        strstr(status, "\nSeccomp:\t0\n"));
+    char status[STATUS_SIZE] = "";
+    const int fd = open("/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    const bool is_read = fd >= 0 && read(fd, status, sizeof status - 1) > 0;
+    if (fd >= 0)
+        close(fd);
+    const char *count = strstr(status, "\nSeccomp_filters:");
+    if (count)
+        return (int)strtol(strchr(count, ':') + 1, NULL, 10);
+    /* Linux before 5.9 says only whether there is any. */
+    return is_read ? !strstr(status, "\nSeccomp:\t0\n") : -1;
 }
 
-bool seccomp_read_own_memory(uintptr_t address, void *out, size_t size)
+bool seccomp_allows_tuning(void)
 {
-    const int fd = procfs_open(PROCFS_SELF, "mem");
-    if (fd < 0) /* as in a process that has changed its user */
-        return seccomp_allows_tuning() && remote_read(getpid(), address, out, size);
-    const bool is_whole = pread(fd, out, size, (off_t)address) == (ssize_t)size;
-    close(fd);
-    return is_whole;
+    return !is_host || seccomp_count_filters() == 0;
 }

@@ -8,8 +8,6 @@
 #define LUATOP_OS_SECCOMP_H
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 /*
  * Declares that this process is another program, not the luatop command. Until this is called,
@@ -20,7 +18,7 @@ void seccomp_assume_host(void);
 /* Whether the calling thread may now make a system call that is only tuning. */
 bool seccomp_allows_tuning(void);
 
-/* Like remote_read for this process's own memory, by calls that any filter must allow. */
-bool seccomp_read_own_memory(uintptr_t address, void *out, size_t size);
+/* How many filters the calling thread has; -1 if that cannot be known. */
+int seccomp_count_filters(void);
 
 #endif

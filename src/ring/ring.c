@@ -1,6 +1,7 @@
 #include "ring/ring.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -91,6 +92,17 @@ static struct ring *create(int *fd)
     ring->collecting = true;
     ring->writer_mapping = (uintptr_t)ring;
     return ring;
+}
+
+/* A process asks only while it is not writing, so an owner that asks again has called exec. */
+bool ring_take(struct ring *ring, pid_t pid)
+{
+    int owner = ring->owner;
+    const bool is_free = owner <= 0 || owner == pid || (kill(owner, 0) != 0 && errno == ESRCH);
+    if (pid > 0 && is_free && atomic_compare_exchange_strong(&ring->owner, &owner, pid))
+        return true;
+    atomic_fetch_or(&ring->troubles, TROUBLE_UNCOVERED);
+    return false;
 }
 
 struct ring *ring_create_local(void)

@@ -118,6 +118,12 @@ static inline uint32_t *ring_at(struct ring *ring, uint64_t position)
 
 void ring_unmap(struct ring *ring);
 
+/*
+ * Makes a process the ring's owner, by its pid in the reader's namespace. If another is writing, or
+ * the pid is 0, it notes that a state is not covered and returns false.
+ */
+bool ring_take(struct ring *ring, pid_t pid);
+
 /* Maps these words' pages now, so that no function pays for their faults. */
 void ring_populate(struct ring *ring, uint64_t from, uint64_t to);
 

@@ -227,6 +227,6 @@ const char *recorder_shortfall(struct recorder *recorder)
         return NULL;
     return recorder->settings->exec
                ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
-                 "built into it, try --pid or require \"luatop\""
+                 "built into it or sandboxed, try --pid or require \"luatop\""
                : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
 }

@@ -65,7 +65,7 @@ bool ring_server_open(struct ring *ring, int ring_fd)
     server.ring_fd = ring_fd;
     server.serves_one_state = !ring->any_state;
     server.missed.text[0] = '\0';
-    if (channel_open(&server.channel, server.socket))
+    if (channel_open(&server.channel, server.socket, ring_fd))
         return true;
     const int reason = errno;
     close_log();
@@ -79,23 +79,11 @@ struct ring_server_names ring_server_names(void)
     return (struct ring_server_names){ server.channel.address, server.log, server.link };
 }
 
-/*
- * A process asks only while it is not writing, so an owner that asks again has been through exec.
- */
-static bool take_ring_for(pid_t pid)
-{
-    int owner = server.ring->owner;
-    const bool is_free = owner <= 0 || owner == pid || (kill(owner, 0) != 0 && errno == ESRCH);
-    return pid > 0 && is_free && atomic_compare_exchange_strong(&server.ring->owner, &owner, pid);
-}
-
 static void answer_claim(const struct channel_request *request)
 {
-    const bool is_granted = take_ring_for(request->client.pid);
+    const bool is_granted = ring_take(server.ring, request->client.pid);
     if (is_granted)
         writer_admit(request->client.pid);
-    else
-        atomic_fetch_or(&server.ring->troubles, TROUBLE_UNCOVERED);
     if (!channel_reply(&server.channel, request, is_granted ? server.ring_fd : -1) && is_granted) {
         server.ring->owner = 0;
         atomic_fetch_or(&server.ring->troubles, TROUBLE_UNCOVERED);

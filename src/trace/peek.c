@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "os/remote.h"
-#include "os/seccomp.h"
 
 enum {
     LARGEST_THREAD = 1024,
@@ -15,7 +14,7 @@ enum {
 
 static bool fetch(pid_t pid, uintptr_t address, void *out, size_t size)
 {
-    return pid == getpid() ? seccomp_read_own_memory(address, out, size)
+    return pid == getpid() ? remote_read_self(address, out, size)
                            : pid > 0 && remote_read(pid, address, out, size);
 }
 

@@ -1,4 +1,6 @@
-/* filtered kill|trap COMMAND... - runs a command under a seccomp filter that forbids tuning. */
+/* filtered kill|trap|errno COMMAND... - runs a command under a filter against tuning and sockets.
+ */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -17,7 +19,9 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         return EXIT_FAILURE;
-    const unsigned refuse = strcmp(argv[1], "trap") ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_TRAP;
+    const unsigned refuse = strcmp(argv[1], "errno") == 0  ? SECCOMP_RET_ERRNO | EPERM
+                            : strcmp(argv[1], "trap") == 0 ? SECCOMP_RET_TRAP
+                                                           : SECCOMP_RET_KILL_PROCESS;
     struct sock_filter rules[] = {
         LOAD(nr),
         ON(SYS_sched_setattr, refuse),
@@ -25,6 +29,8 @@ int main(int argc, char **argv)
         ON(SYS_sched_getaffinity, refuse),
         ON(SYS_getpriority, refuse),
         ON(SYS_prctl, refuse),
+        ON(SYS_socket, refuse),
+        ON(SYS_socketpair, refuse),
         ON(SYS_process_vm_readv, refuse),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

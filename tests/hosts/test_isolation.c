@@ -92,6 +92,50 @@ START_TEST(first_processes_of_two_namespaces_do_not_share_the_ring)
 }
 END_TEST
 
+#define FILTERED "'" BUILD_DIR "/tests/hosts/filtered' "
+#define WITHOUT_TMP "unshare -mn sh -c 'mount -t tmpfs none /tmp/luatop-$FOLDER && exec \"$@\"' - "
+
+/* A command that cannot reach luatop's socket, and whether it is profiled all the same. */
+static const struct {
+    const char *wrapper;
+    bool is_profiled;
+} cut_off[] = {
+    { FILTERED "kill ", true },
+    { FILTERED "errno ", true },
+    { "prlimit --nofile=5 ", true },
+    { WITHOUT_TMP, true },
+    { "unshare -pf " FILTERED "kill ", false },
+};
+
+START_TEST(a_process_without_the_socket_is_profiled_or_reported)
+{
+    const char *wrapper = cut_off[_i].wrapper;
+    skip_unless(!strstr(wrapper, "unshare") || run_command("unshare -mnpf true").status == 0,
+                "needs root");
+    skip_unless(!SANITIZED, "needs a collector without a sanitizer");
+    write_file("s.lua", "local function f() end for _ = 1, 100 do f() end print 'ran'");
+    write_file("run.sh",
+               text_of("FOLDER=${" INJECTION_RING "#*/luatop-}; export FOLDER=${FOLDER%%/*}\n"
+                       "$LUA s.lua; %s $LUA s.lua; %s " HOST " open 'dofile \"s.lua\"' close",
+                       wrapper, wrapper));
+    const struct outcome outcome = run_command(PROFILED " --exec sh run.sh");
+    ck_assert_str_eq(outcome.out, "ran\nran\nran\n");
+    ck_assert_int_eq(outcome.status, 0);
+    ck_assert_uint_eq(saved_profile()->notices, cut_off[_i].is_profiled ? 0 : NOTICE_UNCOVERED);
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS],
+                      cut_off[_i].is_profiled ? 300 : 100);
+}
+END_TEST
+
+START_TEST(luatop_runs_where_it_may_make_no_socket)
+{
+    skip_unless(!SANITIZED, "needs a luatop without a sanitizer");
+    write_file("s.lua", "local function f() end for _ = 1, 100 do f() end print 'ran'");
+    ck_assert_str_eq(output_of(FILTERED "errno " PROFILED " s.lua"), "ran\n");
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
+}
+END_TEST
+
 START_TEST(a_capability_of_luatop_changes_nothing_for_the_script)
 {
     test_needs("libcap2-bin", "PATH=$PATH:/usr/sbin command -v setcap");
@@ -165,8 +209,7 @@ START_TEST(the_module_survives_a_filter_that_forbids_tuning)
                         "local function f() end for _ = 1, 2000000 do f() end\n"
                         "require 'probe'.sleep(0.1) luatop.stop()\n"
                         "print(luatop.rows { sort = 'calls' }[1].calls)\n");
-    ck_assert_str_eq(output_of(WITH_MODULE "'" BUILD_DIR "/tests/hosts/filtered' %s $LUA s.lua",
-                               _i ? "trap" : "kill"),
+    ck_assert_str_eq(output_of(WITH_MODULE FILTERED "%s $LUA s.lua", _i ? "trap" : "kill"),
                      "2000000\n");
 }
 END_TEST
@@ -177,6 +220,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, times_and_reports_are_right_behind_a_wrapper, 0, wrapped_hosts);
     tcase_add_loop_test(tests, a_paused_script_is_resumed_behind_a_wrapper, 0, wrapped_hosts);
     tcase_add_test(tests, first_processes_of_two_namespaces_do_not_share_the_ring);
+    tcase_add_loop_test(tests, a_process_without_the_socket_is_profiled_or_reported, 0,
+                        ARRAY_LENGTH(cut_off));
+    tcase_add_test(tests, luatop_runs_where_it_may_make_no_socket);
     tcase_add_test(tests, a_capability_of_luatop_changes_nothing_for_the_script);
     tcase_add_test(tests, the_ring_goes_only_to_a_process_that_has_the_keys);
     tcase_add_test(tests, states_and_reports_go_on_after_luatop_is_killed);

@@ -15,10 +15,9 @@ static int finish_printing(void)
     return EXIT_LUATOP_FAILED;
 }
 
-/* Of the runs with a screen, only a script's can end with the batch table, after the key d. */
 static bool check_format_on_screen(const struct settings *settings, struct error *error)
 {
-    return !settings->format || settings->format_is_used || *settings->script ||
+    return !settings->format || settings->format_is_used ||
            error_set(error, "--format %s applies to nothing on the screen: add --batch or -o",
                      settings->format->name);
 }
@@ -27,9 +26,13 @@ static int run_script(const struct settings *settings)
 {
     struct error error;
     if (!settings->batch && interactive_possible(settings)) {
-        const int status =
-            check_format_on_screen(settings, &error) ? interactive_run(settings, &error) : -1;
+        const int status = interactive_run(settings, &error);
         return status >= 0 ? status : error_print(&error);
+    }
+    if (settings->mode == MODE_SAMPLE && settings->paused) {
+        error_describe(&error, EXIT_LUATOP_FAILED,
+                       "only a key can start paused sampling, and a run in batch has no keys");
+        return error_print(&error);
     }
     struct session *session = session_start(settings, false, NULL, &error);
     return session ? session_finish(session, true) : error_print(&error);

@@ -278,8 +278,6 @@ static bool check_mode_options(struct settings *settings, struct error *error)
         return !settings->rate_hz || error_set(error, "--rate needs --mode sample or --pid");
     if (settings->memory)
         return error_set(error, "samples cannot see allocations, so --memory does not apply");
-    if (settings->paused && settings->batch)
-        return error_set(error, "only a key can start paused sampling, and --batch has no keys");
     if (!settings->rate_hz)
         settings->rate_hz = DEFAULT_RATE_HZ;
     return true;

@@ -15,6 +15,7 @@ enum {
     PATH_SIZE = 48,
     STATUS_SIZE = 1024,
     LONGEST_PIPELINE = 64,
+    FIRST_SHELL_DESCRIPTOR = 10, /* from here on, shells keep copies of the terminal's */
     SHELL_WAIT_MS = 100,
 };
 
@@ -70,17 +71,36 @@ static pid_t reader_of(const struct stat *pipe)
     return pid > 0 ? pid : 0;
 }
 
+/* The terminal of stderr, by its own name or as /dev/tty. */
+static bool is_terminal(const struct stat *status)
+{
+    struct stat own, any;
+    return S_ISCHR(status->st_mode) && isatty(STDERR_FILENO) &&
+           ((fstat(STDERR_FILENO, &own) == 0 && status->st_rdev == own.st_rdev) ||
+            (stat("/dev/tty", &any) == 0 && status->st_rdev == any.st_rdev));
+}
+
+/* Where a command writes: the terminal if it has opened that itself, as tee may, or else stdout. */
+static bool find_output(pid_t pid, struct stat *output)
+{
+    for (int fd = STDERR_FILENO + 1; fd < FIRST_SHELL_DESCRIPTOR; fd++)
+        if (stat_descriptor(pid, fd, output) && is_terminal(output))
+            return true;
+    return stat_descriptor(pid, STDOUT_FILENO, output);
+}
+
 /*
  * Leaves in `output` where the last command that can be seen writes. False if that may still
- * change, because the shell has yet to start a command or to make its redirections.
+ * change, because the shell has yet to start a command, or the command to open its files.
  */
 static bool follow_pipes(struct stat *output)
 {
     bool is_final = true;
     for (int commands = 0; commands < LONGEST_PIPELINE && is_pipe(output); commands++) {
         const pid_t reader = reader_of(output);
-        is_final &= reader && procfs_status_of(reader).has_executed;
-        if (!reader || !stat_descriptor(reader, STDOUT_FILENO, output))
+        const struct task_status status = procfs_status_of(reader);
+        is_final &= reader && status.has_executed && status.state != TASK_RUNNABLE;
+        if (!reader || !find_output(reader, output))
             break;
     }
     return is_final;
@@ -99,18 +119,25 @@ bool pipeline_may_reach_terminal(void)
     return !S_ISREG(last.st_mode) && !is_null;
 }
 
+bool pipeline_leads_to_terminal(const char *path)
+{
+    struct stat output;
+    if (stat(path, &output) != 0)
+        return false;
+    follow_pipes(&output);
+    return is_terminal(&output);
+}
+
 pid_t pipeline_find_terminal_writer(void)
 {
-    struct stat terminal, input, output;
-    if (fstat(STDOUT_FILENO, &output) != 0 || !is_pipe(&output) || !isatty(STDERR_FILENO) ||
-        fstat(STDERR_FILENO, &terminal) != 0)
+    struct stat input, output;
+    if (fstat(STDOUT_FILENO, &output) != 0 || !is_pipe(&output) || !isatty(STDERR_FILENO))
         return 0;
     DIR *processes = opendir("/proc");
     pid_t pid;
     while ((pid = next_number(processes)) > 0)
         if (is_later_sibling(pid) && stat_descriptor(pid, STDIN_FILENO, &input) &&
-            is_pipe(&input) && stat_descriptor(pid, STDOUT_FILENO, &output) &&
-            S_ISCHR(output.st_mode) && output.st_rdev == terminal.st_rdev)
+            is_pipe(&input) && stat_descriptor(pid, STDOUT_FILENO, &output) && is_terminal(&output))
             break;
     if (processes)
         closedir(processes);

@@ -11,6 +11,10 @@
  */
 bool pipeline_may_reach_terminal(void);
 
+/* Whether the file is the terminal of stderr, or a pipe to commands that are seen to write there.
+ */
+bool pipeline_leads_to_terminal(const char *path);
+
 /* The later command, such as a pager, that writes to the terminal of stderr; 0 if there is none. */
 pid_t pipeline_find_terminal_writer(void);
 

@@ -457,7 +457,8 @@ int interactive_run(const struct settings *settings, struct error *error)
     clean_up(&screen);
     if (!screen.session)
         return -1;
-    return session_finish(screen.session, screen.wants_table);
+    /* A --format without -o asks for the table. */
+    return session_finish(screen.session, screen.wants_table || settings->format);
 }
 
 bool interactive_browse(const struct settings *settings, const struct snapshot *snapshot,

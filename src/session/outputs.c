@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "export/file.h"
+#include "os/pipeline.h"
 
 enum {
     BATCH_TABLE_ROWS = 30
@@ -41,7 +42,7 @@ static bool check_not_input(const struct settings *settings, const char *path, s
         return error_set(error, "cannot write %s: it is also the input", path);
     for (char *const *word = settings->script; *word; word++)
         if (word_names_file(*word, path))
-            return error_set(error, "cannot write %s: the profiled command uses it too", path);
+            return error_set(error, "cannot write %s: the profiled command names it too", path);
     return true;
 }
 
@@ -90,7 +91,8 @@ static int destination_of(const struct settings *settings, const struct output *
     struct stat fifo, other;
     if (is_stdout(output))
         return DESTINATION_STDOUT;
-    if (stat(output->path, &fifo) != 0 || !S_ISFIFO(fifo.st_mode))
+    if (stat(output->path, &fifo) != 0 ||
+        !(S_ISFIFO(fifo.st_mode) || pipeline_leads_to_terminal(output->path)))
         return DESTINATION_FILES;
     if (fstat(STDOUT_FILENO, &other) == 0 && file_has_same_inode(&fifo, &other))
         return DESTINATION_STDOUT;

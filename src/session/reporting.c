@@ -108,8 +108,12 @@ static void start_stream(struct reporting *reporting, int destination, bool is_l
 static void start_streams(struct reporting *reporting, enum write_trigger trigger)
 {
     const struct target *target = reporting->target;
-    for (int i = DESTINATION_FIRST_PIPE; i < reporting->stream_count; i++)
-        start_stream(reporting, i, trigger != ON_REQUEST, NULL);
+    for (int i = DESTINATION_FIRST_PIPE; i < reporting->stream_count; i++) {
+        /* What would show on the terminal waits, as stdout does, until the screen is gone. */
+        const struct output *output = outputs_first_for(target->settings, i);
+        if (output && !(target->has_screen && pipeline_leads_to_terminal(output->path)))
+            start_stream(reporting, i, trigger != ON_REQUEST, NULL);
+    }
     if (target->has_screen || trigger == ON_END)
         return;
     FILE *table = target_is_attached(target) ? stdout : stderr;

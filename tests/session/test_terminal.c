@@ -89,6 +89,32 @@ START_TEST(pipeline_that_ends_in_a_file_keeps_the_screen)
 }
 END_TEST
 
+START_TEST(pipeline_that_copies_to_the_terminal_gets_no_screen)
+{
+    watch("print 'one' io.flush() wait()", "$LUATOP s.lua | tee /dev/tty >copy");
+    ck_assert(!strstr(tmux_expect("^one$"), "FUNCTION"));
+    write_file("go", "");
+    expect_status(0);
+}
+END_TEST
+
+static const char *const shown_tables[] = {
+    "$LUATOP -f csv -o /dev/stdout s.lua",
+    "$LUATOP -f csv -o /dev/stderr s.lua",
+    "$LUATOP -f csv -o /dev/tty s.lua",
+    "bash -c '$LUATOP -f csv -o >(cat) s.lua; wait $!'",
+    "$LUATOP -f csv s.lua",
+};
+
+START_TEST(table_for_the_terminal_follows_the_screen)
+{
+    watch("print 'one'", shown_tables[_i]);
+    ck_assert(!strstr(tmux_expect("exited with status 0"), "excl_ns"));
+    tmux_press("q");
+    tmux_expect("^one\nfunction,file,line,(.*\n)*status 0");
+}
+END_TEST
+
 START_TEST(pager_keeps_the_terminal_until_it_ends)
 {
     test_needs("less", "command -v less");
@@ -565,6 +591,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, piped_output_comes_as_it_is_written_and_the_table_after_it, 0,
                         ARRAY_LENGTH(readers));
     tcase_add_test(tests, pipeline_that_ends_in_a_file_keeps_the_screen);
+    tcase_add_test(tests, pipeline_that_copies_to_the_terminal_gets_no_screen);
+    tcase_add_loop_test(tests, table_for_the_terminal_follows_the_screen, 0,
+                        ARRAY_LENGTH(shown_tables));
     tcase_add_test(tests, pager_keeps_the_terminal_until_it_ends);
     tcase_add_test(tests, reader_that_outlives_luatop_is_not_waited_for);
     tcase_add_test(tests, typing_reaches_a_prompting_script);

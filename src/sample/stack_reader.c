@@ -7,6 +7,7 @@
 
 enum {
     PERIODIC_SEARCH_EVERY = 128,
+    FIRST_SEARCHES_EVERY = 8, /* until the thread has run Lua, whose start only a search finds */
     OCCURRENCES_UNTIL_WIDE_SEARCH = 16,
     MOST_LOOK_UPS = 512, /* of new functions; a sample that needs more is discarded */
     NEAR_BYTES = 8192,   /* searched at first; few C functions use more stack before resuming */
@@ -34,7 +35,7 @@ void stack_reader_destroy(struct stack_reader *reader)
 /*
  * Decides whether to search the C stack, and how much of it. A new situation is searched at once,
  * and one in which searches find nothing ever more rarely: at its 1st, 2nd, 3rd, 5th, 9th...
- * occurrence, and then at every 128th.
+ * occurrence, and then periodically.
  */
 static struct planned_search plan_search(struct stack_reader *reader, bool is_asleep)
 {
@@ -46,8 +47,9 @@ static struct planned_search plan_search(struct stack_reader *reader, bool is_as
     const uint64_t situation = hash_word(hash_word(top ? top->c_function : 0, handler), is_asleep);
     uint32_t *occurrences = &reader->occurrences[situation % STACK_READER_SITUATIONS];
     const uint32_t seen = (*occurrences)++;
-    const bool is_periodic = reader->must_search || (seen + 1) % PERIODIC_SEARCH_EVERY == 0;
-    if (!is_periodic && (seen >= PERIODIC_SEARCH_EVERY || (seen & (seen - 1)) != 0))
+    const uint32_t period = reader->main_thread ? PERIODIC_SEARCH_EVERY : FIRST_SEARCHES_EVERY;
+    const bool is_periodic = reader->must_search || (seen + 1) % period == 0;
+    if (!is_periodic && (seen >= period || (seen & (seen - 1)) != 0))
         return (struct planned_search){ 0 };
 
     /*

@@ -8,6 +8,7 @@
  *   resume:FILE   as a coroutine, with no frame on the main thread
  *   fresh:FILE    in a new state each time
  *   collect:FILE  once, and from then on only runs the collector
+ *   late:FILE     as pcall, on the first thread, once a file `go` exists; it must come last
  *
  * Besides, ballast:MEGABYTES fills that much memory, and idle: makes a state that never runs, in
  * the memory behind the last ballast. The host prints "ready" and ends with its parent. With wait:
@@ -123,13 +124,19 @@ int main(int argc, char **argv)
             free_space = (char *)memset(ballast, 1, size) + size;
         } else if (is_way(argv[i], "idle:")) {
             lua_newstate(allocate_from, &free_space);
-        } else if (!is_way(argv[i], "wait:") && pthread_create(&thread, NULL, run, argv[i]) != 0) {
+        } else if (!is_way(argv[i], "wait:") && !is_way(argv[i], "late:") &&
+                   pthread_create(&thread, NULL, run, argv[i]) != 0) {
             return EXIT_FAILURE;
         }
     }
     wipe_stack();
     puts("ready");
     fflush(stdout);
+    if (is_way(argv[argc - 1], "late:")) {
+        while (access("go", F_OK) != 0)
+            work_in_c();
+        run(argv[argc - 1]);
+    }
     if (!is_way(argv[argc - 1], "wait:"))
         return pause();
     const int poller = epoll_create1(0);

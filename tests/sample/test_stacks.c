@@ -199,6 +199,19 @@ static void write_job(const char *name)
                text_of(WORK "local function %s() work(5e4) end\nreturn %s", name, name));
 }
 
+START_TEST(first_lua_after_long_work_in_c_is_found_soon)
+{
+    write_file("job.lua",
+               "return function() io.open('running', 'w'):close() while true do end end");
+    struct sampler *sampler = start_sampling(start_host("late:job.lua"));
+    await_samples(sampler, "(host)", 260);
+    write_file("go", "");
+    WAIT_UNTIL(exists("running"));
+    sampler_reset(sampler);
+    ck_assert_uint_le(count_samples(await_samples(sampler, "*", 150), "(host)"), 16);
+}
+END_TEST
+
 START_TEST(host_is_seen_in_and_out_of_lua)
 {
     write_job("job");
@@ -339,6 +352,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, gc_has_its_own_frame, 0, ARRAY_LENGTH(gc_modes));
     tcase_add_loop_test(tests, resting_gc_is_not_blamed, 0, ARRAY_LENGTH(gc_modes));
     tcase_add_test(tests, event_loop_shows_its_short_tasks);
+    tcase_add_test(tests, first_lua_after_long_work_in_c_is_found_soon);
     tcase_add_loop_test(tests, host_is_seen_in_and_out_of_lua, 0, ARRAY_LENGTH(ways));
     tcase_add_test(tests, every_thread_is_sampled);
     tcase_add_test(tests, host_may_run_the_gc);

@@ -80,6 +80,13 @@ bool procfs_has_other_owner(pid_t pid)
     return stat(path, &status) == 0 && status.st_uid != geteuid();
 }
 
+bool procfs_is_own(void)
+{
+    char stat[16];
+    return procfs_read(PROCFS_SELF, "stat", stat, sizeof stat) &&
+           strtol(stat, NULL, 10) == getpid();
+}
+
 int procfs_yama_scope(void)
 {
     FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");

@@ -42,6 +42,9 @@ bool procfs_has_other_owner(pid_t pid);
 /* The setting of kernel.yama.ptrace_scope; 0 without Yama. */
 int procfs_yama_scope(void);
 
+/* Whether /proc is there, and numbers processes as this one's pid namespace does. */
+bool procfs_is_own(void);
+
 /* Whether the kernel itself keeps time by the processor's counter, and LUATOP_CLOCK allows it. */
 bool procfs_has_steady_tsc(void);
 

@@ -26,8 +26,18 @@ static const char *remedy(bool has_other_owner, bool is_child)
         (struct access_facts){ procfs_yama_scope(), geteuid() == 0, has_other_owner, is_child });
 }
 
+static bool check_procfs(struct error *error)
+{
+    return procfs_is_own() ||
+           error_set(
+               error,
+               "sampling needs /proc, mounted for this pid namespace (as by unshare --mount-proc)");
+}
+
 bool access_check_children(struct error *error)
 {
+    if (!check_procfs(error))
+        return false;
     const int failure = remote_try_child();
     if (failure == EPERM)
         return error_set(error, "no permission to read the script's memory; %s",
@@ -96,6 +106,8 @@ static bool refuse_pid(pid_t pid, int reason, struct error *error)
 
 int access_attach(pid_t pid, struct error *error)
 {
+    if (!check_procfs(error))
+        return -1;
     const int fd = remote_watch(pid);
     if (fd < 0) {
         refuse_pid(pid, errno, error);

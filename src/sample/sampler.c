@@ -297,6 +297,7 @@ struct sampler_coverage sampler_coverage(struct sampler *sampler)
         .has_seen_lua_code = sampler->sampling.has_seen_lua_code,
         .has_seen_script = sampler->sampling.has_seen_script,
         .has_seen_other_lua = profile->notices & NOTICE_UNSUPPORTED_LUA,
+        .has_whole_sample = profile->samples > 0,
         .attempts = profile->samples + profile->run.samples_discarded,
         .thread_failure = sampler->thread_failure,
     };

@@ -41,6 +41,7 @@ struct sampler_coverage {
     bool has_seen_lua_code;
     bool has_seen_script; /* likewise, outside the start-up chunk and the LUA_INIT that it runs */
     bool has_seen_other_lua;
+    bool has_whole_sample;
     uint64_t attempts;  /* to take a sample, since the last reset */
     int thread_failure; /* why some thread could not be sampled: an error number, or 0 */
 };

@@ -176,9 +176,11 @@ bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
 {
     if (!recorder->sampler)
         return reader_thread_has_records(recorder->reader_thread);
-    if (recorder->settings->pid || recorder->settings->paused)
-        return true;
     const struct sampler_coverage coverage = sampler_coverage(recorder->sampler);
+    /* Lua may have been idle, or have run unseen. It is unreadable only if every sample failed. */
+    if (recorder->settings->pid || recorder->settings->paused)
+        return coverage.has_seen_lua_code || coverage.has_whole_sample ||
+               coverage.attempts < CONVINCING_SAMPLES;
     if (coverage.has_seen_script || !has_succeeded)
         return coverage.has_seen_script;
     /* A short script may have run and succeeded between samples. */

@@ -140,6 +140,16 @@ START_TEST(lack_of_descriptors_is_named)
 }
 END_TEST
 
+START_TEST(proc_of_another_namespace_is_named)
+{
+    skip_unless(run_command("unshare -pf true").status == 0, "needs root");
+    skip_unless(!SANITIZED, "needs a luatop without a sanitizer");
+    write_file("s.lua", "print 'ran'");
+    assert_refused(run_command("unshare -pf $LUATOP -b -m sample s.lua"), "needs /proc");
+    ck_assert_str_eq(output_of("unshare -pf --mount-proc $LUATOP -m sample -o p s.lua"), "ran\n");
+}
+END_TEST
+
 START_TEST(lack_of_permission_names_the_remedy)
 {
     /* Root may read anything, and nobody else a process that is not dumpable. */
@@ -494,6 +504,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, other_lua_is_refused, 0, ARRAY_LENGTH(other_luas));
     tcase_add_loop_test(tests, other_lua_in_a_command_is_reported, 0, 2 * ARRAY_LENGTH(other_luas));
     tcase_add_test(tests, lack_of_descriptors_is_named);
+    tcase_add_test(tests, proc_of_another_namespace_is_named);
     tcase_add_test(tests, lack_of_permission_names_the_remedy);
     tcase_add_loop_test(tests, remedy_fits_the_cause, 0, ARRAY_LENGTH(remedies));
     tcase_add_test(tests, sampled_script_is_undisturbed);

@@ -12,7 +12,6 @@
 #include "os/procfs.h"
 
 enum {
-    PATH_SIZE = 48,
     STATUS_SIZE = 1024,
     LONGEST_PIPELINE = 64,
     FIRST_SHELL_DESCRIPTOR = 10, /* from here on, shells keep copies of the terminal's */
@@ -27,8 +26,8 @@ static bool is_pipe(const struct stat *status)
 
 static bool stat_descriptor(pid_t pid, int fd, struct stat *status)
 {
-    char path[PATH_SIZE];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
+    char path[PATH_MAX];
+    procfs_descriptor_path(pid, fd, path);
     return stat(path, status) == 0;
 }
 

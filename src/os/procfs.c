@@ -87,6 +87,11 @@ bool procfs_is_own(void)
            strtol(stat, NULL, 10) == getpid();
 }
 
+void procfs_descriptor_path(pid_t pid, int fd, char path[PATH_MAX])
+{
+    snprintf(path, PATH_MAX, "/proc/%d/fd/%d", pid, fd);
+}
+
 int procfs_yama_scope(void)
 {
     FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");

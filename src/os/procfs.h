@@ -45,6 +45,9 @@ int procfs_yama_scope(void);
 /* Whether /proc is there, and numbers processes as this one's pid namespace does. */
 bool procfs_is_own(void);
 
+/* The path by which other processes reach a process's descriptor. */
+void procfs_descriptor_path(pid_t pid, int fd, char path[PATH_MAX]);
+
 /* Whether the kernel itself keeps time by the processor's counter, and LUATOP_CLOCK allows it. */
 bool procfs_has_steady_tsc(void);
 

@@ -1,6 +1,7 @@
 #include "session/injection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include "collector/environment.h"
 #include "collector/injection_names.h"
 #include "os/linker.h"
+#include "os/procfs.h"
 #include "session/interpreter.h"
 #include "session/ring_server.h"
 
@@ -74,9 +76,15 @@ static bool make_preloadable(char path[PATH_MAX], struct error *error)
     if (!strpbrk(path, " :"))
         return true;
     const char *link = ring_server_names().link;
-    if (symlink(path, link) != 0)
-        return error_set(error, "cannot make a link to %s in /tmp: %s", path, strerror(errno));
-    snprintf(path, PATH_MAX, "%s", link);
+    if (symlink(path, link) == 0) {
+        snprintf(path, PATH_MAX, "%s", link);
+        return true;
+    }
+    /* Without a writable /tmp, the link of a descriptor serves the processes that may follow it. */
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set(error, "cannot read %s: %s", path, strerror(errno));
+    procfs_descriptor_path(getpid(), fd, path);
     return true;
 }
 

@@ -127,6 +127,18 @@ START_TEST(a_process_without_the_socket_is_profiled_or_reported)
 }
 END_TEST
 
+START_TEST(a_folder_with_spaces_needs_no_writable_tmp)
+{
+    skip_unless(run_command("unshare -m true").status == 0, "needs root");
+    skip_unless(!SANITIZED, "needs a collector without a sanitizer");
+    install();
+    write_file("run.sh", "mount --rbind /tmp /tmp && mount -o remount,bind,ro /tmp &&\n" RUN
+                         "--exec " INSTALLED "host open " CALL_F " close");
+    output_of("unshare -m sh run.sh");
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
+}
+END_TEST
+
 START_TEST(luatop_runs_where_it_may_make_no_socket)
 {
     skip_unless(!SANITIZED, "needs a luatop without a sanitizer");
@@ -222,6 +234,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, first_processes_of_two_namespaces_do_not_share_the_ring);
     tcase_add_loop_test(tests, a_process_without_the_socket_is_profiled_or_reported, 0,
                         ARRAY_LENGTH(cut_off));
+    tcase_add_test(tests, a_folder_with_spaces_needs_no_writable_tmp);
     tcase_add_test(tests, luatop_runs_where_it_may_make_no_socket);
     tcase_add_test(tests, a_capability_of_luatop_changes_nothing_for_the_script);
     tcase_add_test(tests, the_ring_goes_only_to_a_process_that_has_the_keys);

@@ -21,6 +21,7 @@
 #include "collector/threads.h"
 #include "os/channel.h"
 #include "os/linker.h"
+#include "os/procfs.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -102,8 +103,7 @@ static bool claim_ring(const char *address)
             return true;
     }
     const int granted = channel_call(address, INJECTION_CLAIM_RING, "");
-    bool shares_pids = false;
-    const int fd = granted >= 0 ? granted : channel_open_file(address, &shares_pids);
+    const int fd = granted >= 0 ? granted : channel_open_file(address);
     if (fd < 0)
         return false;
     if (!ring && (ring = ring_map(fd)))
@@ -111,7 +111,7 @@ static bool claim_ring(const char *address)
     close(fd);
     if (!ring)
         channel_call(address, INJECTION_UNCOVERED, "cannot profile Lua: no memory for the ring");
-    else if (granted < 0 && (ring->closed || !ring_take(ring, shares_pids ? getpid() : 0)))
+    else if (granted < 0 && (ring->closed || !ring_take(ring, procfs_is_own() ? getpid() : 0)))
         return false;
     claiming_pid = getpid();
     owner = channel_identity().pid;

@@ -265,13 +265,11 @@ int channel_call(const char *address, int kind, const char *text)
     return file;
 }
 
-int channel_open_file(const char *address, bool *shares_pids)
+int channel_open_file(const char *address)
 {
     if (!is_address(address))
         return -1;
-    char self[16] = "", path[64];
-    *shares_pids =
-        readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+    char path[64];
     snprintf(path, sizeof path, "/proc/%lld/fd/%lld", fact_of(address, FACT_PID),
              fact_of(address, FACT_DESCRIPTOR));
     /* The server may have ended, and its pid be another process's. */

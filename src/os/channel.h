@@ -66,9 +66,9 @@ int channel_call(const char *address, int kind, const char *text);
 
 /*
  * Opens the server's file without asking it, as only a process with the server's rights can; or
- * returns -1. `shares_pids` says whether the two are in one pid namespace.
+ * returns -1. A client for which procfs_is_own holds is then in the server's pid namespace.
  */
-int channel_open_file(const char *address, bool *shares_pids);
+int channel_open_file(const char *address);
 
 /*
  * The calling thread as it is known to the server that last gave this process a descriptor, or to

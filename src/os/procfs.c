@@ -80,13 +80,6 @@ bool procfs_has_other_owner(pid_t pid)
     return stat(path, &status) == 0 && status.st_uid != geteuid();
 }
 
-bool procfs_is_own(void)
-{
-    char stat[16];
-    return procfs_read(PROCFS_SELF, "stat", stat, sizeof stat) &&
-           strtol(stat, NULL, 10) == getpid();
-}
-
 void procfs_descriptor_path(pid_t pid, int fd, char path[PATH_MAX])
 {
     snprintf(path, PATH_MAX, "/proc/%d/fd/%d", pid, fd);

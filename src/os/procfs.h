@@ -5,8 +5,10 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 /* The addresses from `low` up to, but not including, `high`. */
 struct range {
@@ -43,7 +45,11 @@ bool procfs_has_other_owner(pid_t pid);
 int procfs_yama_scope(void);
 
 /* Whether /proc is there, and numbers processes as this one's pid namespace does. */
-bool procfs_is_own(void);
+static inline bool procfs_is_own(void)
+{
+    char self[16] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid();
+}
 
 /* The path by which other processes reach a process's descriptor. */
 void procfs_descriptor_path(pid_t pid, int fd, char path[PATH_MAX]);

@@ -146,7 +146,8 @@ START_TEST(proc_of_another_namespace_is_named)
     skip_unless(!SANITIZED, "needs a luatop without a sanitizer");
     write_file("s.lua", "print 'ran'");
     assert_refused(run_command("unshare -pf $LUATOP -b -m sample s.lua"), "needs /proc");
-    ck_assert_str_eq(output_of("unshare -pf --mount-proc $LUATOP -m sample -o p s.lua"), "ran\n");
+    ck_assert_str_eq(run_command("unshare -pf --mount-proc $LUATOP -b -m sample s.lua").out,
+                     "ran\n");
 }
 END_TEST
 

@@ -106,18 +106,18 @@ struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global)
     return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_in_gc(memory, &raw, global) };
 }
 
-/* Every Lua keeps pointers to the names of the metamethods in its global state, "__index" first. */
-static const char index_name[] = "__index";
+/* Every Lua's global state points to the names of the metamethods, these two first. */
+static const char index_name[] = "__index", second_name[] = "__newindex";
 
 /* How far into the string at this word the name starts; 0 if it is no such string. */
-static size_t place_of_index_name(struct memory_cache *memory, uintptr_t word)
+static size_t place_of_name(struct memory_cache *memory, uintptr_t word, const char *name)
 {
     uintptr_t string;
-    char bytes[LARGEST_STRING_HEADER + sizeof index_name];
+    char bytes[LARGEST_STRING_HEADER + sizeof second_name];
     if (!vm_get(memory, word, &string) || !vm_get(memory, string, &bytes))
         return 0;
-    const char *name = memmem(bytes, sizeof bytes, index_name, sizeof index_name);
-    return name ? (size_t)(name - bytes) : 0;
+    const char *found = memmem(bytes, sizeof bytes, name, strlen(name) + 1);
+    return found ? (size_t)(found - bytes) : 0;
 }
 
 /*
@@ -128,20 +128,28 @@ static bool has_expected_layout(struct memory_cache *memory, uintptr_t address)
 {
     struct vm_global global;
     return vm_get(memory, address, &global) &&
-           place_of_index_name(memory, address + offsetof(struct vm_global, main_thread) +
-                                           (is_5_4_0(&global, address) ? 2 : 3) * sizeof(void *)) ==
-               offsetof(struct vm_string, bytes);
+           place_of_name(memory,
+                         address + offsetof(struct vm_global, main_thread) +
+                             (is_5_4_0(&global, address) ? 2 : 3) * sizeof(void *),
+                         index_name) == offsetof(struct vm_string, bytes);
 }
 
-/* In every version of Lua, a main thread and its global state are parts of one block. */
+/*
+ * In every version of Lua, a main thread and its global state are parts of one block, which points
+ * back to the thread. Both signs are needed, since other objects may lie near such names by chance.
+ */
 static bool is_global_of(struct memory_cache *memory, uintptr_t global, uintptr_t thread)
 {
     if (global - thread + LARGEST_GLOBAL >= 2 * (size_t)LARGEST_GLOBAL)
         return false;
-    for (size_t offset = 0; offset < LARGEST_GLOBAL; offset += sizeof(void *))
-        if (place_of_index_name(memory, global + offset))
-            return true;
-    return false;
+    bool has_thread = false, has_names = false;
+    for (uintptr_t word = global, value;
+         word < global + LARGEST_GLOBAL && vm_get(memory, word, &value); word += sizeof word) {
+        has_thread |= value == thread;
+        has_names = has_names || (place_of_name(memory, word, index_name) &&
+                                  place_of_name(memory, word + sizeof word, second_name));
+    }
+    return has_thread && has_names;
 }
 
 static bool is_main_thread_of_any_lua(struct memory_cache *memory, uintptr_t address)
@@ -156,7 +164,7 @@ static bool is_main_thread_of_any_lua(struct memory_cache *memory, uintptr_t add
     if (thread.type == VM_THREAD)
         return is_global_of(memory, thread.global, address) ||
                is_global_of(memory, thread.global_of_5_1, address);
-    return thread.luajit_type == LUAJIT_THREAD &&
+    return thread.luajit_type == LUAJIT_THREAD && thread.luajit_global > address &&
            is_global_of(memory, thread.luajit_global, address);
 }
 

@@ -224,9 +224,25 @@ START_TEST(lua_with_other_strings_is_not_taken_for_5_4)
 }
 END_TEST
 
+/* Its bytes say "thread", and it points to a real global state, as a string's may by chance. */
+START_TEST(object_that_resembles_a_thread_is_no_other_lua)
+{
+    uintptr_t *object = allocate(NULL, NULL, 0, sizeof(struct vm_thread));
+    const struct vm_thread *thread = (const struct vm_thread *)lua_newstate(allocate, NULL);
+    object[1] = VM_THREAD;
+    object[4] = (uintptr_t)thread->global;
+    static struct memory_cache cache;
+    cache.tid = getpid();
+    memory_cache_forget(&cache);
+    ck_assert_int_eq(vm_kind_at(&cache, (uintptr_t)object), VM_KIND_NONE);
+    ck_assert_int_eq(vm_kind_at(&cache, (uintptr_t)thread), VM_KIND_SUPPORTED);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, corrupt_images_do_no_harm, 0, SEEDS);
     tcase_add_test(tests, many_discarded_samples_are_reported);
     tcase_add_test(tests, lua_with_other_strings_is_not_taken_for_5_4);
+    tcase_add_test(tests, object_that_resembles_a_thread_is_no_other_lua);
 }

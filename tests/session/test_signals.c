@@ -209,7 +209,7 @@ START_TEST(late_reader_gets_both_the_request_and_the_end)
     kill(luatop, SIGUSR1);
     WAIT_UNTIL(exists("run.luatop"));
     write_file("go", "");
-    WAIT_UNTIL(find_row(saved_profile(), "after"));
+    WAIT_UNTIL(strstr(output_of("$LUATOP -b -r run.luatop"), " after "));
     const int late = open("late", O_RDWR | O_NONBLOCK | O_CLOEXEC);
     quiet_output(finish_command(luatop));
     static char tables[1 << 16];

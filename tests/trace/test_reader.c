@@ -28,6 +28,13 @@ static void start_reader(void)
     stamp(TIMING_STOPWATCH);
 }
 
+static const struct snapshot *take_snapshot(void)
+{
+    static struct snapshot *snapshot;
+    snapshot_free(snapshot);
+    return snapshot = reader_snapshot(&reader, false);
+}
+
 /* The script either has stopped collection itself, or has yet to see the viewer's request. */
 START_TEST(time_goes_on_when_the_script_starts_after_a_pause)
 {
@@ -37,7 +44,7 @@ START_TEST(time_goes_on_when_the_script_starts_after_a_pause)
         stamp(TIMING_UNSEEN);
     }
     reader_collect(&reader, false);
-    const uint64_t before_ns = reader_snapshot(&reader, false)->total_ns;
+    const uint64_t before_ns = take_snapshot()->total_ns;
 
     reader.ring->collecting = true;
     if (_i == 1)
@@ -47,7 +54,7 @@ START_TEST(time_goes_on_when_the_script_starts_after_a_pause)
          clock_monotonic_ns() - began_ns < NS_PER_MS;)
         continue;
     stamp(TIMING_UNSEEN);
-    ck_assert_uint_gt(reader_snapshot(&reader, false)->total_ns, before_ns + NS_PER_MS / 2);
+    ck_assert_uint_gt(take_snapshot()->total_ns, before_ns + NS_PER_MS / 2);
 }
 END_TEST
 
@@ -63,7 +70,7 @@ START_TEST(decoding_after_the_scripts_end_is_overhead)
     const uint64_t began_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     reader_catch_up(&reader);
     const uint64_t decoding_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    ck_assert_uint_gt(reader_snapshot(&reader, false)->overhead_ns, decoding_ns / 2);
+    ck_assert_uint_gt(take_snapshot()->overhead_ns, decoding_ns / 2);
 }
 END_TEST
 

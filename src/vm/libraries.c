@@ -123,12 +123,22 @@ static bool is_standard(const char *module, const char *field)
     return false;
 }
 
-/* A total order among names of one rank. */
-static bool is_plainer(const char *name, const char *other)
+static size_t count_dots(const char *name)
 {
-    const bool in_module = strchr(name, '.'), other_in_module = strchr(other, '.');
-    if (in_module != other_in_module)
-        return in_module;
+    size_t dots = 0;
+    for (; *name; name++)
+        dots += *name == '.';
+    return dots;
+}
+
+/*
+ * A total order among names of one rank. The innermost module comes first, since socket.core
+ * defines what socket only hands on; then the shorter name.
+ */
+static bool is_preferred(const char *name, const char *other)
+{
+    if (count_dots(name) != count_dots(other))
+        return count_dots(name) > count_dots(other);
     return strlen(name) != strlen(other) ? strlen(name) < strlen(other) : strcmp(name, other) < 0;
 }
 
@@ -136,7 +146,7 @@ static bool is_plainer(const char *name, const char *other)
 static void note(struct vm_libraries *notes, uintptr_t function, const char *name)
 {
     uint32_t number = map_get(&notes->by_function, function);
-    if (number && !is_plainer(name, notes->names[number - 1]))
+    if (number && !is_preferred(name, notes->names[number - 1]))
         return;
     if (!number && array_reserve(notes->names, notes->capacity, notes->count + 1) &&
         map_put(&notes->by_function, function, (uint32_t)notes->count + 1))
@@ -158,7 +168,7 @@ static void consider(struct search *search, uintptr_t function, const char *modu
     if (search->notes && rank == STANDARD_RANK)
         note(search->notes, function, name);
     if (!search->notes && (!*search->best || rank > search->best_rank ||
-                           (rank == search->best_rank && is_plainer(name, search->best)))) {
+                           (rank == search->best_rank && is_preferred(name, search->best)))) {
         memcpy(search->best, name, sizeof name);
         search->best_rank = rank;
     }

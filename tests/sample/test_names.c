@@ -98,6 +98,17 @@ START_TEST(tracing_and_sampling_give_the_same_names)
 }
 END_TEST
 
+START_TEST(module_that_hands_on_another_does_not_name_its_functions)
+{
+    test_needs("lua-socket", "$LUA -l socket -e ''");
+    struct sampler *sampler =
+        start_sampling(start_script("require 'socket'.sleep(tonumber(... or 100))"));
+    await_samples(sampler, "<main>;socket.core.sleep", 1);
+    ck_assert_int_eq(run_command(PROFILED " s.lua 0").status, 0);
+    ck_assert_uint_eq(row(saved_profile(), "socket.core.sleep")->metrics[METRIC_CALLS], 1);
+}
+END_TEST
+
 /* Only their places among the parent's children tell these apart. */
 START_TEST(twins_on_one_line_have_their_own_names)
 {
@@ -113,5 +124,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, tracing_and_sampling_give_the_same_names, 0,
                         SEEDS * ARRAY_LENGTH(loaders));
+    tcase_add_test(tests, module_that_hands_on_another_does_not_name_its_functions);
     tcase_add_test(tests, twins_on_one_line_have_their_own_names);
 }

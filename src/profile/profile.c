@@ -8,7 +8,7 @@
 enum {
     MOST_FUNCTIONS = 1 << 18,
     MOST_SOURCES = 1 << 19,
-    FEW_DISCARDED = 20, /* fewer discarded samples never cause a notice */
+    FEW_DISCARDED = 25, /* fewer discarded samples never cause a notice */
 };
 
 bool profile_init(struct profile *profile, unsigned contents)

@@ -2,6 +2,7 @@
  * The sampler reads this very process, from inside a Lua call, while the state's memory is damaged
  * in seeded ways. It must end, stay within its own memory and keep the profile sound.
  */
+#include <fcntl.h>
 #include <lauxlib.h>
 #include <lualib.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "profile/verify.h"
 #include "sample/stack_reader.h"
 #include "support/sampled.h"
@@ -182,6 +184,7 @@ END_TEST
 static int hang_with_broken_frames(lua_State *L)
 {
     ((struct vm_frame *)vm_thread(L)->frame->previous)->previous = NULL;
+    close(creat("broken", S_IRUSR));
     pause();
     return 0;
 }
@@ -191,6 +194,7 @@ START_TEST(many_discarded_samples_are_reported)
     const pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
         lua_State *L = luaL_newstate();
         luaL_loadstring(L, "(...)()");
         lua_pushcfunction(L, hang_with_broken_frames);
@@ -198,6 +202,16 @@ START_TEST(many_discarded_samples_are_reported)
     }
     struct sampler *sampler = start_sampling(pid);
     WAIT_UNTIL(await_samples(sampler, "*", 0)->notices == NOTICE_MANY_DISCARDED);
+
+    WAIT_UNTIL(exists("broken"));
+    const pid_t luatop = start_command("exec $LUATOP -b -o p.txt -p %d", pid);
+    WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
+    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.txt") &&
+               strstr(read_file("p.txt"), "over a tenth"));
+    kill(luatop, SIGINT);
+    const struct outcome outcome = finish_command(luatop);
+    ck_assert_int_eq(outcome.status, EXIT_LUATOP_FAILED);
+    assert_contains(outcome.err, "modified build");
 }
 END_TEST
 

@@ -59,6 +59,13 @@ static inline uint32_t map_get(const struct map *map, uint64_t key)
 uint64_t hash_word(uint64_t hash, uint64_t word);
 uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t length);
 
+/* Advances a random state, and draws a number from half of `mean` to one and a half times it. */
+static inline uint64_t hash_jitter(uint64_t *random, uint64_t mean)
+{
+    *random = hash_word(*random, 0);
+    return mean / 2 + *random % mean;
+}
+
 /* Collisions are as rare as between random 64-bit numbers, so the hash can stand for the text. */
 uint64_t hash_text(const char *text);
 

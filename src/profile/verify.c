@@ -107,7 +107,8 @@ static const char *metrics_fault(const struct snapshot *snapshot)
         return "the functions do not add up to the total";
     if (in_tree[METRIC_EXCL] != snapshot->total_ns)
         return "the call paths do not add up to the total";
-    return snapshot->gc_ns > snapshot->total_ns ? "the collector's time is impossible" : NULL;
+    return snapshot->gc_ns > snapshot->total_ns ? "the garbage collector's time is impossible"
+                                                : NULL;
 }
 
 static const char unknown_opcode[] = "an opcode or its function is unknown";

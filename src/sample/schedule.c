@@ -12,12 +12,6 @@ enum {
     COSTS_AVERAGED = 64
 };
 
-static uint64_t draw_interval(struct schedule *schedule, uint64_t mean_ns)
-{
-    schedule->random = hash_word(schedule->random, 0);
-    return mean_ns / 2 + schedule->random % mean_ns;
-}
-
 void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads)
 {
     const uint64_t allowance = SCHEDULE_ALLOWANCE_US * NS_PER_US;
@@ -29,7 +23,7 @@ void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_
     mean = MIN(MAX(mean, MAX(schedule->interval_ns, cost_ns)),
                SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
     /* Count from when the last sample was due, unless the next would then follow too soon. */
-    schedule->due_ns += draw_interval(schedule, mean);
+    schedule->due_ns += hash_jitter(&schedule->random, mean);
     if (schedule->due_ns < now_ns + mean / 4)
-        schedule->due_ns = now_ns + draw_interval(schedule, mean);
+        schedule->due_ns = now_ns + hash_jitter(&schedule->random, mean);
 }

@@ -263,9 +263,7 @@ static uint64_t time_to_next_tick(struct reader *reader)
         return IDLE_TICK_US * NS_PER_US;
     }
     /* Jittered, so that no loop in the script keeps in time with the ticks. */
-    const uint64_t mean_ns = mean_us * NS_PER_US;
-    reader->random = hash_word(reader->random, 0);
-    return mean_ns / 2 + reader->random % mean_ns;
+    return hash_jitter(&reader->random, mean_us * NS_PER_US);
 }
 
 uint64_t reader_tick(struct reader *reader)

@@ -1,4 +1,4 @@
-/* stack_reader.c - a Lua module that does for the tests what only C modules can. */
+/* probe.c - a Lua module that does for the tests what only C modules can. */
 #include <errno.h>
 #include <lauxlib.h>
 #include <lualib.h>

@@ -75,18 +75,20 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
 
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
-    if (profiler->collector && (profiler->pid != getpid() || profiler->ring->extras != extras)) {
+    const bool is_inherited = profiler->ring && profiler->pid != getpid(); /* through fork */
+    const bool changes_mode = profiler->ring && profiler->ring->extras != extras;
+    if (profiler->collector && (is_inherited || changes_mode)) {
         control_of(L)->stop(L);
         collector_finish(profiler->collector);
         collector_destroy(profiler->collector);
         profiler->collector = NULL;
     }
-    if (profiler->ring && profiler->pid != getpid())
+    if (is_inherited)
         profiler_close(profiler);
     return control_of(L) || open_own(profiler, L, extras, error);
 }
 
-static struct snapshot *ask_viewer(struct ring *ring, struct error *error)
+static struct snapshot *ask_command(struct ring *ring, struct error *error)
 {
     FILE *reply = ring ? ring_ask_for_snapshot(ring) : NULL;
     if (!reply) {
@@ -104,7 +106,7 @@ struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, stru
         return NULL;
     control_of(L)->begin_overhead(L);
     if (!profiler->reader_thread)
-        return ask_viewer(control_of(L)->ring(L), error);
+        return ask_command(control_of(L)->ring(L), error);
     struct snapshot *snapshot = reader_thread_snapshot(profiler->reader_thread, false);
     if (!snapshot)
         error_describe(error, EXIT_LUATOP_FAILED, "out of memory");

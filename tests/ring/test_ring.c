@@ -138,6 +138,7 @@ START_TEST(every_later_writer_finds_the_reader_gone)
         ring->head = RING_WORDS * 3 / 4;
         if (fork() > 0)
             raise(SIGKILL);
+        ring = ring_map(ring_fd);
         for (int i = 0; i < 5; i++)
             if (ring_reserve(ring, RING_WORDS / 2) >= 0 || ring_ask_for_snapshot(ring))
                 _exit(EXIT_FAILURE);

@@ -217,15 +217,21 @@ bool file_is_same(const char *path, const char *other)
 
 bool file_check_not_source(const char *path, const struct snapshot *snapshot, struct error *error)
 {
-    const struct source *checked = NULL;
-    const bool exists = access(path, F_OK) == 0;
-    for (size_t i = 0; exists && i < snapshot->function_count; i++) {
+    struct stat output, other;
+    if (stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return true;
+    uint32_t *numbers = snapshot_number_sources(snapshot), checked = 0;
+    if (!numbers)
+        return error_no_memory(error);
+    bool is_source = false;
+    for (size_t i = 0; !is_source && i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
-        if (function->kind != FUNCTION_LUA || function->source == checked)
+        if (numbers[i] < checked)
             continue;
-        checked = function->source;
-        if (file_is_same(path, checked->file))
-            return error_set(error, "cannot write %s: it holds code that was profiled", path);
+        checked++;
+        is_source = function->kind == FUNCTION_LUA && stat(function->source->file, &other) == 0 &&
+                    file_has_same_inode(&output, &other);
     }
-    return true;
+    free(numbers);
+    return !is_source || error_set(error, "cannot write %s: it holds code that was profiled", path);
 }

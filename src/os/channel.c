@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdalign.h>
 #include <stddef.h>
@@ -13,10 +14,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/seccomp.h"
@@ -29,7 +32,7 @@ enum {
 
 /* The numbers in an address, in their order there. */
 enum server_fact {
-    FACT_FILTERS, /* the count of its seccomp filters */
+    FACT_FILTERS, /* the count of its seccomp filters; INT_MIN if they forbid sockets */
     FACT_PID,
     FACT_DESCRIPTOR, /* of its file */
     FACT_INODE,
@@ -148,6 +151,20 @@ static int open_socket(struct sockaddr_un name)
     return -1;
 }
 
+/* Under a filter a child tries first, since the attempt may be fatal. */
+static bool may_make_sockets(int filters)
+{
+    if (filters <= 0)
+        return true;
+    const pid_t child = fork();
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
+        _exit(socket(AF_UNIX, SOCK_DGRAM, 0) < 0);
+    }
+    int status;
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 bool channel_open(struct channel *channel, const char *path, int file)
 {
     char *address = channel->address;
@@ -155,9 +172,11 @@ bool channel_open(struct channel *channel, const char *path, int file)
     if (fstat(file, &status) != 0 || !channel_make_key(address) ||
         !channel_make_key(address + CHANNEL_KEY_LENGTH))
         return false;
+    const int filters = seccomp_count_filters();
+    const bool has_sockets = may_make_sockets(filters);
     snprintf(address + FACTS_OFFSET, CHANNEL_ADDRESS_SIZE - FACTS_OFFSET, "%d,%d,%d,%lld%s",
-             seccomp_count_filters(), (int)getpid(), file, (long long)status.st_ino, path);
-    channel->sockets[0] = open_socket(socket_name(address, true));
+             has_sockets ? filters : INT_MIN, (int)getpid(), file, (long long)status.st_ino, path);
+    channel->sockets[0] = has_sockets ? open_socket(socket_name(address, true)) : -1;
     channel->sockets[1] = channel->sockets[0] < 0 ? -1 : open_socket(socket_name(address, false));
     if (channel->sockets[1] >= 0)
         chmod(path, CHANNEL_FILE_MODE);

@@ -1,4 +1,6 @@
-/* filtered kill|trap|errno COMMAND... - runs a command under a filter against tuning and sockets.
+/*
+ * filtered kill|trap|errno|sockets COMMAND... - runs a command under a seccomp filter that forbids
+ * tuning and sockets. With `sockets` it kills, and only for those.
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -24,13 +26,15 @@ int main(int argc, char **argv)
                                                            : SECCOMP_RET_KILL_PROCESS;
     struct sock_filter rules[] = {
         LOAD(nr),
+        ON(SYS_socket, refuse),
+        ON(SYS_socketpair, refuse),
+        BPF_JUMP(BPF_JMP | BPF_JA, strcmp(argv[1], "sockets") != 0, 0, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
         ON(SYS_sched_setattr, refuse),
         ON(SYS_sched_setaffinity, refuse),
         ON(SYS_sched_getaffinity, refuse),
         ON(SYS_getpriority, refuse),
         ON(SYS_prctl, refuse),
-        ON(SYS_socket, refuse),
-        ON(SYS_socketpair, refuse),
         ON(SYS_process_vm_readv, refuse),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

@@ -143,7 +143,8 @@ START_TEST(luatop_runs_where_it_may_make_no_socket)
 {
     skip_unless(!SANITIZED, "needs a luatop without a sanitizer");
     write_file("s.lua", "local function f() end for _ = 1, 100 do f() end print 'ran'");
-    ck_assert_str_eq(output_of(FILTERED "errno " PROFILED " s.lua"), "ran\n");
+    ck_assert_str_eq(output_of(FILTERED "%s " PROFILED " s.lua", _i ? "sockets" : "errno"),
+                     "ran\n");
     ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
 }
 END_TEST
@@ -235,7 +236,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_process_without_the_socket_is_profiled_or_reported, 0,
                         ARRAY_LENGTH(cut_off));
     tcase_add_test(tests, a_folder_with_spaces_needs_no_writable_tmp);
-    tcase_add_test(tests, luatop_runs_where_it_may_make_no_socket);
+    tcase_add_loop_test(tests, luatop_runs_where_it_may_make_no_socket, 0, 2);
     tcase_add_test(tests, a_capability_of_luatop_changes_nothing_for_the_script);
     tcase_add_test(tests, the_ring_goes_only_to_a_process_that_has_the_keys);
     tcase_add_test(tests, states_and_reports_go_on_after_luatop_is_killed);

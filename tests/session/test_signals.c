@@ -208,6 +208,8 @@ START_TEST(late_reader_gets_both_the_request_and_the_end)
     hear("ready");
     kill(luatop, SIGUSR1);
     WAIT_UNTIL(exists("run.luatop"));
+    /* The thread for the pipe has taken its snapshot once it sleeps, waiting for a reader. */
+    WAIT_UNTIL(!strpbrk(output_of("ps -L -o state= -p %d", (int)luatop), "RD"));
     write_file("go", "");
     WAIT_UNTIL(strstr(output_of("$LUATOP -b -r run.luatop"), " after "));
     const int late = open("late", O_RDWR | O_NONBLOCK | O_CLOEXEC);

@@ -19,7 +19,7 @@
 enum activity {
     ACTIVITY_BUSY,  /* it made events */
     ACTIVITY_QUIET, /* it made none */
-    ACTIVITY_IDLE,  /* none for so long that the ticks stop: its next event comes with a stamp */
+    ACTIVITY_IDLE,  /* none for so long that ticks are rare: its next event comes with a stamp */
 };
 
 struct function_overhead {

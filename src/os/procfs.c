@@ -164,12 +164,15 @@ uint64_t procfs_started_ns(pid_t pid, uint64_t otherwise)
                                      : now_ns - clock_system_ns(CLOCK_BOOTTIME) + status.started_ns;
 }
 
-uint64_t procfs_turns(int fd)
+struct task_account procfs_account(int fd)
 {
-    char text[96];
+    char text[96], *next = text;
     read_text(fd, text, sizeof text);
-    const char *last = strrchr(text, ' ');
-    return last ? strtoull(last, NULL, 10) : 0;
+    struct task_account account;
+    account.cpu_ns = strtoull(next, &next, 10);
+    account.delay_ns = strtoull(next, &next, 10);
+    account.turns = strtoull(next, &next, 10);
+    return account;
 }
 
 static bool set_has(const char *status, const char *label, int signal_number)

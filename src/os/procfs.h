@@ -80,8 +80,15 @@ struct task_status procfs_status_of(pid_t tid);
 /* When a process began by the real-time clock, or a little before; `otherwise` if unknown. */
 uint64_t procfs_started_ns(pid_t pid, uint64_t otherwise);
 
-/* How often a thread has been given a processor; 0 if unknown. `fd` is its "schedstat". */
-uint64_t procfs_turns(int fd);
+/* The scheduler's account of a thread since it began. All are 0 if they are unknown. */
+struct task_account {
+    uint64_t cpu_ns;   /* while the thread runs, this lags by up to one tick of the kernel's */
+    uint64_t delay_ns; /* spent ready but not running; a delay is added when it ends */
+    uint64_t turns;    /* how often it has been given a processor */
+};
+
+/* `fd` is the thread's "schedstat". */
+struct task_account procfs_account(int fd);
 
 struct signal_status {
     bool is_caught, is_blocked, is_pending;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "profile/charges.h"
 
 enum {
     LARGEST_IDLE_STACK = 1024,
@@ -22,7 +23,6 @@ static void make_running(struct track *track, uint32_t id)
     track->top = &thread->frames[thread->top];
     track->placed = &thread->frames[thread->placed];
     track->last = &thread->frames[thread->capacity - 1];
-    track->thread_now_ns = track->now_ns + thread->clock_ns;
 }
 
 static struct accumulator_thread *save_running(struct track *track)
@@ -38,7 +38,9 @@ static bool add_thread(struct track *track)
     if (!array_reserve(track->threads, track->thread_capacity, track->thread_count + 1) ||
         !array_reserve(thread.frames, thread.capacity, 1))
         return false;
-    thread.frames[0] = (struct frame){ .function = FUNCTION_ROOT, .ticked = true, .hash = 1 };
+    thread.frames[0] = (struct frame){ .function = FUNCTION_ROOT,
+                                       .flags = FRAME_IS_CHARGED | FRAME_IS_MEASURED,
+                                       .hash = 1 };
     track->threads[track->thread_count++] = thread;
     return true;
 }
@@ -50,6 +52,7 @@ bool accumulator_init(struct accumulator *accumulator)
         !steps_init(&accumulator->steps) || !map_init(&track->long_chains) || !add_thread(track))
         return false;
     track->threads[ACCUMULATOR_HOST].running = true;
+    track->threads[ACCUMULATOR_HOST].resumer_flags = FRAME_IS_CHARGED | FRAME_IS_MEASURED;
     make_running(track, ACCUMULATOR_HOST);
     return true;
 }
@@ -64,14 +67,16 @@ void accumulator_free(struct accumulator *accumulator)
     paths_free(&accumulator->paths);
     map_free(&accumulator->placements);
     steps_free(&accumulator->steps);
+    call_sites_free(&accumulator->call_sites);
 }
 
-bool accumulator_add_function(struct accumulator *accumulator)
+bool accumulator_add_function(struct accumulator *accumulator, bool is_c)
 {
     if (!array_reserve(accumulator->functions, accumulator->function_capacity,
                        accumulator->function_count + 1))
         return false;
-    accumulator->functions[accumulator->function_count++] = (struct function_totals){ 0 };
+    accumulator->functions[accumulator->function_count++] =
+        (struct function_totals){ .is_c = is_c };
     return true;
 }
 
@@ -166,8 +171,11 @@ __attribute__((noinline)) static uint64_t chain_key(const struct track *track, u
     return hash_word(hash_word(0, (uint64_t)thread << 32 | (uint64_t)start), function);
 }
 
-static inline void leave_chain(struct track *track, uint32_t thread, const struct frame *frame)
+static inline void end_frame(struct accumulator *accumulator, uint32_t thread, struct frame *frame)
 {
+    struct track *track = &accumulator->track;
+    if (frame->flags)
+        charges_end(accumulator, thread, frame);
     if (unlikely(frame->chain_index >= SHORT_CHAIN) && !frame->is_zone)
         map_remove(&track->long_chains, chain_key(track, thread, frame, frame->function));
 }
@@ -175,10 +183,8 @@ static inline void leave_chain(struct track *track, uint32_t thread, const struc
 void accumulator_return_to(struct accumulator *accumulator, struct frame *frame)
 {
     struct track *track = &accumulator->track;
-    for (const struct frame *ended = track->top; ended != frame; ended--) {
-        accumulator_measure(accumulator, ended, track->thread_now_ns);
-        leave_chain(track, track->thread, ended);
-    }
+    for (struct frame *ended = track->top; ended != frame; ended--)
+        end_frame(accumulator, track->thread, ended);
     track->top = frame;
     if (frame < track->placed)
         place_down_to(accumulator, frame);
@@ -201,7 +207,7 @@ static struct frame *find_in_chain(const struct track *track, uint32_t function)
 static inline bool extend_chain(struct accumulator *accumulator, uint32_t function, bool is_zone)
 {
     struct track *track = &accumulator->track;
-    if (!accumulator_enter(accumulator, function))
+    if (!accumulator_enter(accumulator, function, 0))
         return false;
     struct frame *top = track->top;
     top->chain_index = top[-1].chain_index + 1;
@@ -245,20 +251,19 @@ void accumulator_close_zone(struct accumulator *accumulator, uint32_t function)
         accumulator_return_to(accumulator, zone - 1);
 }
 
-static void measure_open_calls(struct accumulator *accumulator, struct accumulator_thread *thread)
+static void update_open_calls(struct accumulator *accumulator, uint32_t id)
 {
-    const uint64_t now_ns = thread->clock_ns + (thread->running ? accumulator->track.now_ns : 0);
+    struct accumulator_thread *thread = &accumulator->track.threads[id];
     for (size_t i = 1; thread->has_run && i <= thread->top; i++)
-        accumulator_measure(accumulator, &thread->frames[i], now_ns);
+        charges_update(accumulator, id, &thread->frames[i]);
     thread->has_run = thread->running;
 }
 
 static void drop_frames(struct accumulator *accumulator, uint32_t id)
 {
     struct accumulator_thread *thread = &accumulator->track.threads[id];
-    measure_open_calls(accumulator, thread);
     for (; thread->top > 0; thread->top--)
-        leave_chain(&accumulator->track, id, &thread->frames[thread->top]);
+        end_frame(accumulator, id, &thread->frames[thread->top]);
     thread->placed = 0;
     if (thread->capacity <= LARGEST_IDLE_STACK)
         return;
@@ -282,7 +287,8 @@ bool accumulator_resume(struct accumulator *accumulator, uint32_t id, bool afres
     save_running(track);
     thread->resumer = track->thread;
     thread->running = thread->has_run = true;
-    thread->clock_ns -= track->now_ns;
+    thread->resumer_flags = 0;
+    thread->clock = clocks_difference(thread->clock, track->now);
     make_running(track, id);
     return true;
 }
@@ -291,7 +297,7 @@ void accumulator_suspend(struct accumulator *accumulator)
 {
     struct accumulator_thread *thread = save_running(&accumulator->track);
     thread->running = false;
-    thread->clock_ns = accumulator->track.thread_now_ns;
+    thread->clock = clocks_sum(thread->clock, accumulator->track.now);
     make_running(&accumulator->track, thread->resumer);
 }
 
@@ -302,75 +308,6 @@ struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_
         frame -= frame->chain_index + 1;
     place_down_to(accumulator, frame);
     return frame;
-}
-
-/*
- * Leaves a tick out of the length of each call that has had none before. Those frames are the
- * newest, so the loop passes each frame only once in its life.
- */
-static void discount_first_tick(struct frame *frame, uint64_t ns)
-{
-    for (; !frame->ticked; frame--) {
-        frame->ticked = true;
-        frame->began_ns += ns;
-    }
-}
-
-/* Gives overflow time to a function, unless it has had some since `visits` was `before`. */
-static void add_overflow_once(struct accumulator *accumulator, uint32_t function, uint64_t before,
-                              uint64_t ns)
-{
-    struct function_totals *totals = &accumulator->functions[function];
-    totals->overflow_ns += totals->last_visit <= before ? ns : 0;
-    totals->last_visit = accumulator->visits;
-}
-
-/*
- * An (other paths) node does not say which functions were on the stack, so its time is added
- * directly to the inclusive time of each of them, once. This does so for one thread's frames. It
- * links them by `last_distinct`, so that later charges skip the frames that repeat a function.
- */
-static void charge_overflow(struct accumulator *accumulator, struct frame *frames,
-                            const struct frame *top, uint64_t before, uint64_t ns)
-{
-    accumulator->visits++;
-    uint32_t seen = (uint32_t)(top - frames);
-    while (seen > 0 && !frames[seen].last_distinct)
-        seen--;
-    for (uint32_t i = frames[seen].last_distinct; i > 0; i = frames[i - 1].last_distinct)
-        add_overflow_once(accumulator, frames[i].function, before, ns);
-    for (uint32_t i = seen + 1; &frames[i] <= top; i++) {
-        const bool repeats =
-            accumulator->functions[frames[i].function].last_visit == accumulator->visits;
-        frames[i].last_distinct = repeats ? frames[i - 1].last_distinct : i;
-        add_overflow_once(accumulator, frames[i].function, before, ns);
-    }
-}
-
-void accumulator_charge(struct accumulator *accumulator, struct frame *frame, uint64_t ns,
-                        bool is_tick)
-{
-    struct track *track = &accumulator->track;
-    track->now_ns += ns;
-    track->thread_now_ns += ns;
-    accumulator->functions[frame->function].excl_ns += ns;
-    accumulator->paths.nodes[frame->node].excl_ns += ns;
-    timeline_note(&track->timeline, frame->node, track->now_ns);
-    if (frame->step)
-        steps_charge(&accumulator->steps, frame->step, frame->node, ns);
-    for (struct frame *above = track->top; above != frame; above--)
-        above->began_ns += ns;
-
-    const bool overflows = paths_is_overflow(&accumulator->paths, frame->node);
-    const uint64_t before = accumulator->visits;
-    for (uint32_t id = track->thread; (is_tick || overflows) && id != ACCUMULATOR_HOST;) {
-        if (is_tick)
-            discount_first_tick(frame, ns);
-        if (overflows)
-            charge_overflow(accumulator, track->threads[id].frames, frame, before, ns);
-        id = track->threads[id].resumer;
-        frame = &track->threads[id].frames[track->threads[id].top];
-    }
 }
 
 /* Places the running threads beneath each other again, from the host up. */
@@ -393,9 +330,11 @@ static bool place_running_threads(struct accumulator *accumulator)
 bool accumulator_reset(struct accumulator *accumulator)
 {
     struct track *track = &accumulator->track;
-    track->now_ns = 0;
+    track->now = (struct clocks){ 0 };
+    accumulator->max_bound_ns = 0;
     for (size_t id = 0; id < accumulator->function_count; id++)
-        accumulator->functions[id] = (struct function_totals){ 0 };
+        accumulator->functions[id] =
+            (struct function_totals){ .is_c = accumulator->functions[id].is_c };
     paths_clear(&accumulator->paths);
     map_clear(&accumulator->placements);
     steps_clear(&accumulator->steps);
@@ -404,10 +343,10 @@ bool accumulator_reset(struct accumulator *accumulator)
     save_running(track);
     for (size_t id = ACCUMULATOR_HOST + 1; id < track->thread_count; id++) {
         struct accumulator_thread *thread = &track->threads[id];
-        thread->clock_ns = 0;
+        thread->clock = track->now;
         thread->frames[0].node = NO_NODE;
         for (size_t i = 1; i <= thread->top; i++) {
-            thread->frames[i].began_ns = 0;
+            thread->frames[i].began = track->now;
             accumulator->functions[thread->frames[i].function].has_uncounted_call = true;
         }
     }
@@ -432,23 +371,40 @@ static bool read_stack(const struct track *track, struct snapshot *snapshot,
     return true;
 }
 
-/* The inclusive time that the tree knows of is already in `figures`. */
-static void read_totals(struct function_totals *totals, uint64_t figures[METRIC_COUNT],
-                        unsigned contents)
+/*
+ * Short calls go unmeasured, but the longest is at least the average. And since it is measured on
+ * another clock than the inclusive time, it could come out longer than that.
+ */
+static uint64_t longest_call(const struct function_totals *totals, uint64_t measured_ns,
+                             uint64_t incl_ns)
+{
+    const uint64_t average = totals->calls && !totals->has_uncounted_call
+                                 ? (incl_ns + totals->calls / 2) / totals->calls
+                                 : 0;
+    return MIN(MAX(measured_ns, average), incl_ns);
+}
+
+/* The inclusive times that the tree knows of are already in `figures`. */
+static void read_totals(const struct accumulator *accumulator, struct function_totals *totals,
+                        uint64_t figures[METRIC_COUNT], unsigned contents)
 {
     figures[METRIC_CALLS] = totals->calls;
     figures[METRIC_SAMPLES] = totals->samples;
-    figures[METRIC_EXCL] = totals->excl_ns;
-    figures[METRIC_INCL] += totals->overflow_ns;
+    figures[METRIC_EXCL] = totals->excl.ns;
+    figures[METRIC_WAIT] = totals->excl.wait_ns;
+    figures[METRIC_INCL] += totals->overflow.ns;
+    figures[METRIC_INCL_WAIT] += totals->overflow.wait_ns;
     if (!metric_is_known(METRIC_MAX, contents))
         return;
-    totals->max_ns = MAX(totals->max_ns, totals->lap_max_ns);
-    figures[METRIC_LAP_MAX] = totals->lap_max_ns;
-    /* Ticks miss calls shorter than themselves, but the longest is at least the average. */
-    const uint64_t average = totals->calls && !totals->has_uncounted_call
-                                 ? (figures[METRIC_INCL] + totals->calls / 2) / totals->calls
-                                 : 0;
-    figures[METRIC_MAX] = MAX(totals->max_ns, average);
+    const uint64_t incl_ns = figures[METRIC_INCL], cpu_ns = incl_ns - figures[METRIC_INCL_WAIT];
+    totals->max.ns = MAX(totals->max.ns, totals->lap_max.ns);
+    totals->max.cpu_ns = MAX(totals->max.cpu_ns, totals->lap_max.cpu_ns);
+    figures[METRIC_MAX] = longest_call(totals, totals->max.ns, incl_ns);
+    figures[METRIC_CPU_MAX] = longest_call(totals, totals->max.cpu_ns, cpu_ns);
+    figures[METRIC_LAP_MAX] = MIN(totals->lap_max.ns, incl_ns);
+    figures[METRIC_CPU_LAP_MAX] = MIN(totals->lap_max.cpu_ns, cpu_ns);
+    if (totals->calls > totals->measured_calls)
+        figures[METRIC_MAX_BOUND] = MAX(accumulator->max_bound_ns, SHORTEST_KNOWN_MAX_NS);
 }
 
 bool accumulator_read(struct accumulator *accumulator, struct snapshot *snapshot,
@@ -457,23 +413,24 @@ bool accumulator_read(struct accumulator *accumulator, struct snapshot *snapshot
     struct track *track = &accumulator->track;
     const struct timeline *timeline = &track->timeline;
     save_running(track);
+    for (uint32_t id = 0; id < track->thread_count; id++)
+        update_open_calls(accumulator, id);
     snapshot->timeline = array_copy(timeline->spans, timeline->count, sizeof *timeline->spans);
     snapshot->span_count = timeline->count;
     if (!snapshot->timeline || !paths_read(&accumulator->paths, snapshot) ||
-        !read_stack(track, snapshot, top) || !steps_read(&accumulator->steps, snapshot))
+        !read_stack(track, snapshot, top))
         return false;
+    snapshot->total_ns = track->now.charged.ns;
     if (timeline->count > 0)
-        snapshot->timeline[timeline->count - 1].end_ns = track->now_ns;
-    snapshot->total_ns = track->now_ns;
+        snapshot->timeline[timeline->count - 1].end_ns = snapshot->total_ns;
 
-    for (size_t id = 0; id < track->thread_count; id++)
-        measure_open_calls(accumulator, &track->threads[id]);
     for (size_t id = 0; id < snapshot->function_count; id++) {
         struct function_totals *totals = &accumulator->functions[id];
-        read_totals(totals, snapshot->functions[id].metrics, snapshot->contents);
+        read_totals(accumulator, totals, snapshot->functions[id].metrics, snapshot->contents);
+        snapshot->functions[id].is_uncounted = totals->is_uncounted;
         snapshot->calls += totals->calls;
         if (begin_lap)
-            totals->lap_max_ns = 0;
+            totals->lap_max = (struct longest_call){ 0 };
     }
-    return true;
+    return steps_read(&accumulator->steps, snapshot);
 }

@@ -1,7 +1,11 @@
 libluatop_a_SOURCES += \
 	src/profile/accumulator.c src/profile/accumulator.h \
+	src/profile/call_sites.c src/profile/call_sites.h \
 	src/profile/catalog.c src/profile/catalog.h \
+	src/profile/charges.c src/profile/charges.h \
 	src/profile/difference.c src/profile/difference.h \
+	src/profile/duration.h \
+	src/profile/frames.h \
 	src/profile/heap.c src/profile/heap.h \
 	src/profile/inclusive.c src/profile/inclusive.h \
 	src/profile/metrics.c src/profile/metrics.h \

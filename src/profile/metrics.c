@@ -23,6 +23,16 @@ const struct metric_info metrics[METRIC_COUNT] = {
     [METRIC_SAMPLES] = { UNIT_COUNT, COMBINE_SUM, .section = "SMPL", .by_path = true,
         .needs = CONTENT_SAMPLES, .pprof_name = "samples", .pprof_place = 0,
         .callgrind_name = "Samples", .callgrind_title = "Samples" },
+    [METRIC_WAIT] = { UNIT_TIME, COMBINE_SUM, .section = "wait", .by_path = true,
+        .needs = CONTENT_WAITING, .pprof_place = 6 },
+    [METRIC_INCL_WAIT] = { UNIT_TIME, COMBINE_INCLUSIVE, .section = "wait", .of = METRIC_WAIT,
+        .needs = CONTENT_WAITING },
+    [METRIC_CPU_MAX] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "wait", .counts_calls = true,
+        .needs = CONTENT_WAITING },
+    [METRIC_CPU_LAP_MAX] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "wait", .counts_calls = true,
+        .needs = CONTENT_WAITING },
+    [METRIC_MAX_BOUND] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "wait", .counts_calls = true,
+        .needs = CONTENT_WAITING },
 };
 /* clang-format on */
 
@@ -37,6 +47,10 @@ const char *snapshot_content_option(enum content content)
         return "--memory";
     case CONTENT_SAMPLES:
         return "--mode sample";
+    case CONTENT_WAITING:
+    case CONTENT_CALL_SITES:
+    case CONTENT_GC:
+        return "a newer luatop";
     }
     return "";
 }

@@ -19,6 +19,9 @@ enum content {
     CONTENT_OPCODES = 1 << 1,
     CONTENT_MEMORY = 1 << 2,
     CONTENT_SAMPLES = 1 << 3, /* costs are estimates; calls and longest calls are unknown, and 0 */
+    CONTENT_WAITING = 1 << 4, /* running, waiting and preempted time are told apart */
+    CONTENT_CALL_SITES = 1 << 5, /* lines have inclusive times, also without CONTENT_LINES */
+    CONTENT_GC = 1 << 6, /* the gc has a row though calls are traced, and cycles are counted */
 };
 
 /* Saved profiles and callgrind's events have this order, so a new metric goes last. */
@@ -30,18 +33,38 @@ enum metric {
     METRIC_LAP_MAX, /* the same, among calls that were open since the last lap began */
     METRIC_ALLOC,   /* a block that grows counts by its growth */
     METRIC_ALLOCS,
-    METRIC_LIVE,    /* the root path has the bytes that no function allocated */
-    METRIC_SAMPLES, /* with the function on top */
+    METRIC_LIVE,      /* the root path has the bytes that no function allocated */
+    METRIC_SAMPLES,   /* with the function on top */
+    METRIC_WAIT,      /* the part of METRIC_EXCL in which the thread was blocked */
+    METRIC_INCL_WAIT, /* likewise of METRIC_INCL */
+    METRIC_CPU_MAX,   /* METRIC_MAX and METRIC_LAP_MAX without the time blocked */
+    METRIC_CPU_LAP_MAX,
+    /* No call that went unmeasured ran for longer than this; 0 if every call was measured. */
+    METRIC_MAX_BOUND,
     METRIC_COUNT,
 };
 
-/* A line of one function. A function's lines add up to at most its exclusive cost. */
+/* Of a function with a METRIC_MAX_BOUND, a longest call shorter than this is not known. */
+enum {
+    SHORTEST_KNOWN_MAX_NS = 100000
+};
+
+/*
+ * A line of one function. The `excl_ns` of a function's lines add up to at most its exclusive cost,
+ * and no line's `incl_ns` exceeds its inclusive cost.
+ */
 struct line {
     uint32_t function, line;
+
+    /* These are 0 without CONTENT_LINES. */
     uint64_t hits; /* Lua's line events */
     uint64_t excl_ns;
     uint64_t fallbacks; /* instructions that called a metamethod */
     uint64_t c_calls;
+
+    /* These are 0 without CONTENT_CALL_SITES. Each `wait` is the blocked part of the one before. */
+    uint64_t incl_ns, incl_wait_ns; /* `excl_ns` and the calls made here; recursion counts once */
+    uint64_t c_ns, c_wait_ns;       /* the exclusive time of the C functions that it called */
 };
 
 enum combination {

@@ -81,14 +81,17 @@ uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size
 static bool add_inclusive_times(const struct paths *paths, struct snapshot *snapshot)
 {
     bool *outermost = inclusive_find_outermost(snapshot);
-    uint64_t *totals = outermost ? calloc(paths->count, sizeof *totals) : NULL;
+    struct duration *totals = outermost ? calloc(paths->count, sizeof *totals) : NULL;
     const bool ready = totals != NULL;
     for (uint32_t node = (uint32_t)paths->count - 1; ready && node > TREE_ROOT; node--) {
         const struct path *path = &paths->nodes[node];
-        totals[node] += paths_is_overflow(paths, node) ? 0 : path->excl_ns;
-        totals[path->parent] += totals[node];
-        if (outermost[node])
-            snapshot->functions[path->function].metrics[METRIC_INCL] += totals[node];
+        if (!paths_is_overflow(paths, node))
+            duration_add(&totals[node], path->excl);
+        duration_add(&totals[path->parent], totals[node]);
+        if (outermost[node]) {
+            snapshot->functions[path->function].metrics[METRIC_INCL] += totals[node].ns;
+            snapshot->functions[path->function].metrics[METRIC_INCL_WAIT] += totals[node].wait_ns;
+        }
     }
     free(outermost);
     free(totals);
@@ -106,7 +109,9 @@ bool paths_read(const struct paths *paths, struct snapshot *snapshot)
         const struct path *path = &paths->nodes[i];
         snapshot->nodes[i] = (struct node){ path->parent, path->function };
         snapshot->node_metrics[METRIC_CALLS][i] = path->calls;
-        snapshot->node_metrics[METRIC_EXCL][i] = path->excl_ns;
+        snapshot->node_metrics[METRIC_EXCL][i] = path->excl.ns;
+        if (snapshot->node_metrics[METRIC_WAIT])
+            snapshot->node_metrics[METRIC_WAIT][i] = path->excl.wait_ns;
         if (snapshot->node_metrics[METRIC_SAMPLES])
             snapshot->node_metrics[METRIC_SAMPLES][i] = path->samples;
     }

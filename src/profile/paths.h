@@ -3,6 +3,7 @@
 #define LUATOP_PROFILE_PATHS_H
 
 #include "base/map.h"
+#include "profile/duration.h"
 #include "profile/snapshot.h"
 
 enum {
@@ -14,7 +15,8 @@ enum {
 /* The figures that every call changes share a cache line with the key that finds them. */
 struct path {
     uint32_t parent, function;
-    uint64_t calls, samples, excl_ns;
+    uint64_t calls, samples;
+    struct duration excl;
 };
 
 struct paths {

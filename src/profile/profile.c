@@ -4,12 +4,30 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "profile/charges.h"
 
 enum {
     MOST_FUNCTIONS = 1 << 18,
     MOST_SOURCES = 1 << 19,
     FEW_DISCARDED = 25, /* fewer discarded samples never cause a notice */
 };
+
+/* The accumulator's entry comes first, so that every function in the catalog has one. */
+static uint32_t add_marker(struct profile *profile, const char *name)
+{
+    if (accumulator_add_function(&profile->accumulator, false) &&
+        catalog_add_marker(&profile->catalog, name))
+        return (uint32_t)profile->catalog.function_count - 1;
+    profile->notices |= NOTICE_NO_MEMORY;
+    return FUNCTION_ROOT;
+}
+
+uint32_t profile_gc_function(struct profile *profile)
+{
+    if (!profile->gc_function && !profile_has_stopped(profile))
+        profile->gc_function = add_marker(profile, "(garbage collector)");
+    return profile->gc_function;
+}
 
 bool profile_init(struct profile *profile, unsigned contents)
 {
@@ -18,13 +36,12 @@ bool profile_init(struct profile *profile, unsigned contents)
     profile->run.command = "?";
     bool ready = catalog_init(&profile->catalog) && heap_init(&profile->heap) &&
                  accumulator_init(accumulator);
+    while (ready && accumulator->function_count < profile->catalog.function_count)
+        ready = accumulator_add_function(accumulator, false);
     /* To the accumulator, all samples are one thread that jumps from stack to stack. */
     if (contents & CONTENT_SAMPLES)
-        ready = ready && catalog_add_marker(&profile->catalog, "(host)") &&
-                catalog_add_marker(&profile->catalog, "(garbage collector)") &&
+        ready = ready && add_marker(profile, "(host)") && profile_gc_function(profile) &&
                 accumulator_resume(accumulator, ACCUMULATOR_HOST + 1, true);
-    while (ready && accumulator->function_count < profile->catalog.function_count)
-        ready = accumulator_add_function(accumulator);
     return ready;
 }
 
@@ -56,16 +73,23 @@ uint32_t profile_add_function(struct profile *profile, const struct function_des
 {
     struct catalog *catalog = &profile->catalog;
     const uint32_t known = profile_find_function(profile, function->key);
-    if (known || catalog->function_count == MOST_FUNCTIONS ||
+    if (known || catalog->function_count >= MOST_FUNCTIONS + (profile->gc_function != 0) ||
         function->source == PROFILE_NO_SOURCE || profile_has_stopped(profile))
         return known ? known : FUNCTION_OTHER_FUNCTIONS;
-    if (accumulator_add_function(&profile->accumulator) && catalog_add_function(catalog, function))
+    if (accumulator_add_function(&profile->accumulator, function->source == PROFILE_C_SOURCE) &&
+        catalog_add_function(catalog, function))
         return (uint32_t)catalog->function_count - 1;
     profile->notices |= NOTICE_NO_MEMORY;
     return FUNCTION_OTHER_FUNCTIONS;
 }
 
-void profile_add_sample(struct profile *profile, const uint32_t *stack, size_t depth, uint64_t ns)
+static uint32_t site_of(const struct sample_frame *stack, size_t index)
+{
+    return index > 0 && stack[index - 1].line ? stack[index - 1].line | SITE_IS_LINE : 0;
+}
+
+void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
+                        struct duration time, uint32_t samples)
 {
     struct accumulator *accumulator = &profile->accumulator;
     const struct track *track = &accumulator->track;
@@ -73,20 +97,41 @@ void profile_add_sample(struct profile *profile, const uint32_t *stack, size_t d
         return;
     size_t common = 0;
     while (common < depth && &track->frames[common] < track->top &&
-           track->frames[common + 1].function == stack[common])
+           track->frames[common + 1].function == stack[common].function &&
+           track->frames[common + 1].site == site_of(stack, common))
         common++;
     accumulator_return_to(accumulator, &track->frames[common]);
     for (; common < depth; common++) {
-        if (!accumulator_enter(accumulator, stack[common])) {
+        if (!accumulator_enter(accumulator, stack[common].function, site_of(stack, common))) {
             profile->notices |= NOTICE_NO_MEMORY;
             return;
         }
     }
-    accumulator_charge(accumulator, track->top, ns, false);
-    accumulator->functions[track->top->function].samples++;
-    accumulator->paths.nodes[track->top->node].samples++;
-    profile->samples++;
+    charges_add(accumulator, track->top, time);
+    accumulator->functions[track->top->function].samples += samples;
+    accumulator->paths.nodes[track->top->node].samples += samples;
+    profile->samples += samples;
     profile->run.is_running = true;
+}
+
+void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_t depth,
+                       struct duration time)
+{
+    struct accumulator *accumulator = &profile->accumulator;
+    const struct track *track = &accumulator->track;
+    const uint32_t gc = profile_gc_function(profile);
+    const ptrdiff_t allocator = track->top - track->frames;
+    for (size_t i = 0; gc && i <= depth; i++) {
+        const uint32_t function = i == 0 ? gc : finalizer[i - 1];
+        if (!accumulator_enter(accumulator, function, 0)) {
+            profile->notices |= NOTICE_NO_MEMORY;
+            break;
+        }
+        accumulator->functions[function].has_uncounted_call = true;
+        accumulator->functions[function].is_uncounted = true;
+    }
+    charges_add(accumulator, track->top, time);
+    accumulator_return_to(accumulator, &track->frames[allocator]);
 }
 
 void profile_reset(struct profile *profile)
@@ -94,6 +139,8 @@ void profile_reset(struct profile *profile)
     struct accumulator *accumulator = &profile->accumulator;
     profile->resets++;
     profile->samples = profile->run.samples_discarded = profile->run.overhead_ns = 0;
+    profile->run.preempted_ns = profile->run.cpu_ns = 0;
+    profile->run.gc_cycles = profile->run.gc_bound_ns = 0;
     /* A sample's frames are not open calls, which would outlast the reset. */
     if (profile->contents & CONTENT_SAMPLES)
         accumulator_return_to(accumulator, accumulator->track.frames);
@@ -114,6 +161,10 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .started_at = run->started_at,
         .elapsed_ns = run->elapsed_ns,
         .overhead_ns = run->overhead_ns,
+        .preempted_ns = run->preempted_ns,
+        .cpu_ns = run->cpu_ns,
+        .gc_cycles = run->gc_cycles,
+        .gc_function = profile->gc_function,
         .heap_bytes = run->heap_bytes,
         .samples = profile->samples,
         .samples_discarded = run->samples_discarded,
@@ -135,8 +186,11 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
     }
     if (profile->contents & CONTENT_MEMORY)
         heap_read(&profile->heap, snapshot);
-    if (profile->contents & CONTENT_SAMPLES)
-        snapshot->gc_ns = snapshot->functions[FUNCTION_GC].metrics[METRIC_EXCL];
+    if (profile->gc_function) {
+        uint64_t *figures = snapshot->functions[profile->gc_function].metrics;
+        snapshot->gc_ns = figures[METRIC_INCL];
+        figures[METRIC_MAX_BOUND] = run->gc_bound_ns;
+    }
     if (function_has_row(&snapshot->functions[FUNCTION_OTHER_FUNCTIONS]))
         snapshot->notices |= NOTICE_FUNCTIONS_FULL;
     if (run->samples_discarded >= MAX(FEW_DISCARDED, profile->samples / 9))

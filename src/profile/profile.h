@@ -28,7 +28,9 @@ enum {
 struct run_facts {
     const char *command;
     int64_t started_at;
-    uint64_t elapsed_ns, overhead_ns, heap_bytes, samples_discarded;
+    uint64_t elapsed_ns, overhead_ns, preempted_ns, cpu_ns, heap_bytes, samples_discarded;
+    uint64_t gc_cycles;
+    uint64_t gc_bound_ns; /* the gc's METRIC_MAX_BOUND */
     bool is_running;      /* the accumulator's stack is what runs now */
     uint32_t frames_gone; /* how many chains on top of that stack have ended without an event */
 };
@@ -39,6 +41,7 @@ struct profile {
     unsigned notices;
     uint32_t resets;
     uint64_t samples;
+    uint32_t gc_function; /* 0 until it is needed */
     struct catalog catalog;
     struct heap heap; /* of the same Lua state as the accumulator's track */
     struct accumulator accumulator;
@@ -62,10 +65,26 @@ uint32_t profile_find_function(const struct profile *profile, uint64_t key);
 /* As profile_add_source, with FUNCTION_OTHER_FUNCTIONS for one that there is no room for. */
 uint32_t profile_add_function(struct profile *profile, const struct function_description *function);
 
-/* One sample that stands for `ns`. The stack is not empty, and has its outermost function first. */
-void profile_add_sample(struct profile *profile, const uint32_t *stack, size_t depth, uint64_t ns);
+struct sample_frame {
+    uint32_t function;
+    uint32_t line; /* where a Lua function is calling the next frame; 0 if that is not known */
+};
 
-/* Zeroes all figures, the overhead and the discarded samples included. */
+/*
+ * Charges time to a stack, and counts `samples` for it. The stack is not empty, and has its
+ * outermost function first.
+ */
+void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
+                        struct duration time, uint32_t samples);
+
+/* Charges the gc beneath the top frame, or the functions of a finalizer beneath that. */
+void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_t depth,
+                       struct duration time);
+
+/* The index of the gc's row, which is added if it is new; FUNCTION_ROOT without memory. */
+uint32_t profile_gc_function(struct profile *profile);
+
+/* Zeroes all figures, those of `run` included. */
 void profile_reset(struct profile *profile);
 
 /* Valid for as long as the profile lives. NULL when memory runs out. */

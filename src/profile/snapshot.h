@@ -55,6 +55,7 @@ struct function {
     uint32_t line, last_line;
     enum function_kind kind;
     bool on_stack;
+    bool is_uncounted; /* it is the gc, or has run in a finalizer, where no call can be counted */
     uint64_t metrics[METRIC_COUNT];
 };
 
@@ -117,6 +118,9 @@ struct snapshot {
     uint64_t elapsed_ns;  /* wall time since the start or the last reset */
     uint64_t total_ns;    /* the part of it charged to functions */
     uint64_t overhead_ns; /* the part that luatop caused and subtracted */
+    /* These two are 0 without CONTENT_WAITING. */
+    uint64_t preempted_ns; /* the part in which the script was ready, but something else ran */
+    uint64_t cpu_ns;       /* processor time that the profiled threads used, overhead included */
     uint64_t calls;
     uint64_t heap_bytes;
     uint32_t resets;
@@ -144,7 +148,9 @@ struct snapshot {
     struct opcode_pair *pairs;
     size_t pair_count;
     uint64_t samples, samples_discarded;
-    uint64_t gc_ns; /* the part of total_ns that samples found in the garbage collector */
+    uint64_t gc_ns;       /* the part of total_ns spent in the gc and in finalizers */
+    uint64_t gc_cycles;   /* finished collections, minor ones included */
+    uint32_t gc_function; /* the gc's row, whose longest call is its longest pause; 0 for none */
 
     /*
      * The arrays belong to the snapshot. Strings and sources belong to the profile that it

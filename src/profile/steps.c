@@ -1,6 +1,7 @@
 #include "profile/steps.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
@@ -15,7 +16,8 @@ bool steps_init(struct steps *steps)
     steps->path_lines = calloc(1, sizeof *steps->path_lines);
     steps->row_count = steps->pair_count = steps->path_line_count = 1;
     return steps->rows && steps->pairs && steps->path_lines && map_init(&steps->rows_by_key) &&
-           map_init(&steps->pairs_by_key) && map_init(&steps->path_lines_by_key);
+           map_init(&steps->pairs_by_key) && map_init(&steps->path_lines_by_key) &&
+           map_init(&steps->open_lines);
 }
 
 void steps_free(struct steps *steps)
@@ -26,12 +28,15 @@ void steps_free(struct steps *steps)
     map_free(&steps->rows_by_key);
     map_free(&steps->pairs_by_key);
     map_free(&steps->path_lines_by_key);
+    map_free(&steps->open_lines);
 }
 
 void steps_clear(struct steps *steps)
 {
     for (struct step_row *row = steps->rows; row < steps->rows + steps->row_count; row++)
-        *row = (struct step_row){ row->function, row->key, .is_opcode = row->is_opcode };
+        *row =
+            (struct step_row){ row->function, row->key, .open_in = row->open_in,
+                               .open_elsewhere = row->open_elsewhere, .is_opcode = row->is_opcode };
     for (size_t i = 0; i < steps->pair_count; i++)
         steps->pairs[i].count = 0;
     steps->path_line_count = 1;
@@ -99,15 +104,70 @@ void steps_charge(struct steps *steps, uint32_t row, uint32_t node, uint64_t ns)
     steps->path_lines[index].excl_ns += ns;
 }
 
+static uint64_t open_key(uint32_t row, uint32_t thread)
+{
+    return (uint64_t)thread << 32 | row;
+}
+
+bool steps_open(struct steps *steps, uint32_t row, uint32_t thread)
+{
+    if (!steps->rows[row].open_in)
+        steps->rows[row].open_in = thread;
+    else if (map_put(&steps->open_lines, open_key(row, thread), 1))
+        steps->rows[row].open_elsewhere++;
+    else
+        return false;
+    return true;
+}
+
+void steps_close(struct steps *steps, uint32_t row, uint32_t thread)
+{
+    if (steps->rows[row].open_in == thread) {
+        steps->rows[row].open_in = 0;
+        return;
+    }
+    map_remove(&steps->open_lines, open_key(row, thread));
+    steps->rows[row].open_elsewhere--;
+}
+
+bool steps_is_open_in(const struct steps *steps, uint32_t row, uint32_t thread)
+{
+    return steps->rows[row].open_in == thread ||
+           (steps->rows[row].open_elsewhere && map_get(&steps->open_lines, open_key(row, thread)));
+}
+
+/*
+ * A coroutine that moves to another resumer may come to run within a call from a line that it has
+ * open itself. That time would count twice, so a line is kept within what its function took.
+ */
+static struct line line_of(const struct step_row *row, const struct function *function)
+{
+    const uint64_t *figures = function->metrics;
+    const uint64_t wait_ns = MIN(row->incl.wait_ns, figures[METRIC_INCL_WAIT]);
+    const uint64_t cpu_ns =
+        MIN(row->incl.ns - row->incl.wait_ns, figures[METRIC_INCL] - figures[METRIC_INCL_WAIT]);
+    return (struct line){
+        .function = row->function,
+        .line = row->key,
+        .hits = row->count,
+        .excl_ns = row->excl_ns,
+        .fallbacks = row->fallbacks,
+        .c_calls = row->c_calls,
+        .incl_ns = MAX(cpu_ns + wait_ns, row->excl_ns + row->in_c.ns),
+        .incl_wait_ns = MAX(wait_ns, row->in_c.wait_ns),
+        .c_ns = row->in_c.ns,
+        .c_wait_ns = row->in_c.wait_ns,
+    };
+}
+
 static void read_row(const struct step_row *row, struct snapshot *snapshot)
 {
     if (row->is_opcode && (row->count || row->excl_ns))
         snapshot->opcodes[snapshot->opcode_count++] =
             (struct opcode){ row->function, row->key, row->count, row->excl_ns };
-    if (!row->is_opcode && (row->count || row->excl_ns || row->fallbacks || row->c_calls))
-        snapshot->lines[snapshot->line_count++] =
-            (struct line){ row->function, row->key,       row->count,
-                           row->excl_ns,  row->fallbacks, row->c_calls };
+    if (!row->is_opcode &&
+        (row->count || row->excl_ns || row->fallbacks || row->c_calls || row->incl.ns))
+        snapshot->lines[snapshot->line_count++] = line_of(row, &snapshot->functions[row->function]);
 }
 
 bool steps_read(const struct steps *steps, struct snapshot *snapshot)

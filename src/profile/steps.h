@@ -6,12 +6,16 @@
 #define LUATOP_PROFILE_STEPS_H
 
 #include "base/map.h"
+#include "profile/duration.h"
 #include "profile/snapshot.h"
 
 struct step_row {
     uint32_t function, key; /* the key is a line or an opcode */
     uint64_t count, excl_ns;
     uint64_t fallbacks, c_calls;
+    struct duration incl, in_c; /* as in struct line */
+    /* The threads in which a call from this line is open: one of them or 0, and how many more. */
+    uint32_t open_in, open_elsewhere;
     bool is_opcode;
 };
 
@@ -27,7 +31,8 @@ struct steps {
     struct path_line *path_lines;
     size_t path_line_count, path_line_capacity;
     struct map rows_by_key, pairs_by_key, path_lines_by_key;
-    bool incomplete; /* a limit was reached */
+    struct map open_lines; /* has a row and a thread for each that `open_elsewhere` counts */
+    bool incomplete;       /* a limit was reached */
     bool out_of_memory;
 };
 
@@ -44,7 +49,20 @@ uint32_t steps_find_pair(struct steps *steps, uint32_t function, uint16_t first,
 
 void steps_charge(struct steps *steps, uint32_t row, uint32_t node, uint64_t ns);
 
-/* Fills in the lines and opcodes of a snapshot that has its nodes. False without memory. */
+/* Notes that a call from a line is open in a thread that had none. False without memory. */
+bool steps_open(struct steps *steps, uint32_t row, uint32_t thread);
+void steps_close(struct steps *steps, uint32_t row, uint32_t thread);
+bool steps_is_open_in(const struct steps *steps, uint32_t row, uint32_t thread);
+
+static inline bool steps_is_open(const struct steps *steps, uint32_t row)
+{
+    return steps->rows[row].open_in || steps->rows[row].open_elsewhere;
+}
+
+/*
+ * Fills in the lines and opcodes of a snapshot that has its nodes and its functions' figures. False
+ * without memory.
+ */
 bool steps_read(const struct steps *steps, struct snapshot *snapshot);
 
 #endif

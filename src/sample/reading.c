@@ -51,7 +51,7 @@ static bool read_if_just_woken(struct reading *reading)
     return reading->result == WALK_WHOLE && stack_reader_is_in_c(reading->stack);
 }
 
-/* Returns whether the thread is known not to have run since the caller read procfs_turns. */
+/* Returns whether the thread is known not to have run since the caller read its turns. */
 static bool read_anew(struct reading *reading)
 {
     struct preempt *preempt = &reading->preempt;
@@ -72,7 +72,7 @@ static bool read_anew(struct reading *reading)
 /* A thread that has not been scheduled since the last reading still has the same stack. */
 void reading_take_whole(struct reading *reading)
 {
-    const uint64_t turns = procfs_turns(reading->preempt.schedstat_fd);
+    const uint64_t turns = procfs_account(reading->preempt.schedstat_fd).turns;
     reading->repeats = turns && turns == reading->turns ? reading->repeats + 1 : 0;
     reading->stack->must_search = reading->repeats == REPEATS_UNTIL_SEARCH;
     reading->preempt.has_preempted = false;

@@ -18,7 +18,7 @@ struct reading {
     struct preempt preempt;
 
     struct sampling *sampling;
-    /* The thread's procfs_turns at the last reading; 0 if that result must not be reused. */
+    /* The thread's turns at the last reading; 0 if that result must not be reused. */
     uint64_t turns;
     uint64_t repeats; /* how often the result has been reused because `turns` had not changed */
     /* Raised when a split reading finds that Lua has freed the code, and lowered by each reading.

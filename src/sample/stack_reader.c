@@ -145,8 +145,9 @@ bool stack_reader_is_in_c(const struct stack_reader *reader)
 
 static void push(struct stack_reader *reader, uint32_t function, size_t last_depth)
 {
-    reader->has_changed |= reader->depth >= last_depth || reader->stack[reader->depth] != function;
-    reader->stack[reader->depth++] = function;
+    reader->has_changed |=
+        reader->depth >= last_depth || reader->stack[reader->depth].function != function;
+    reader->stack[reader->depth++] = (struct sample_frame){ function, 0 };
 }
 
 enum walk_result stack_reader_identify(struct stack_reader *reader, struct function_ids *ids)

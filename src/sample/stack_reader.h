@@ -27,7 +27,7 @@ struct stack_reader {
     struct walk walk;
     uintptr_t main_thread; /* of the state that ran last; 0 before any did */
     struct heap_status heap;
-    uint32_t *stack; /* outermost first; never empty after stack_reader_identify */
+    struct sample_frame *stack; /* outermost first; never empty after stack_reader_identify */
     size_t depth, capacity;
     bool is_in_start_up; /* luatop's start-up chunk is running; `stack` leaves it out */
     bool has_changed;    /* `stack` differs from that of the previous reading */

@@ -87,7 +87,8 @@ static void charge(struct thread_sampler_state *self)
     const uint64_t ran_ns = now - from - excluded_ns;
     profile->run.overhead_ns += excluded_ns;
     if (reading->result == WALK_WHOLE) {
-        profile_add_sample(profile, reading->stack->stack, reading->stack->depth, ran_ns);
+        profile_add_sample(profile, reading->stack->stack, reading->stack->depth,
+                           (struct duration){ ran_ns, 0 }, 1);
     } else {
         profile->run.samples_discarded++;
         self->charged_ns -= MIN(ran_ns, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);

@@ -73,7 +73,7 @@ static inline unsigned decode_call(struct decoder *decoder, uint32_t id)
     const uint32_t function = callee_of(decoder, id);
     if (unlikely(!function))
         return NOTICE_DAMAGED;
-    if (unlikely(!accumulator_enter(accumulator, function)))
+    if (unlikely(!accumulator_enter(accumulator, function, 0)))
         return NOTICE_NO_MEMORY;
     accumulator_count(accumulator);
     struct function_overhead *callee = &attribution->functions[function];
@@ -113,7 +113,7 @@ static unsigned decode_enter(struct decoder *decoder, uint32_t id)
     if (!function)
         return NOTICE_DAMAGED;
     accumulator->functions[function].has_uncounted_call = true;
-    return unless_memory_ran_out(accumulator_enter(accumulator, function));
+    return unless_memory_ran_out(accumulator_enter(accumulator, function, 0));
 }
 
 static unsigned decode_unwind(struct accumulator *accumulator, uint32_t frames)

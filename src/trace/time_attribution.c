@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "profile/charges.h"
 
 enum {
     /*
@@ -73,8 +74,9 @@ static void charge(struct time_attribution *attribution, struct accumulator *acc
     if (*pending_overhead / MOST_PENDING_CHARGES > time)
         *pending_overhead = time * MOST_PENDING_CHARGES;
     attribution->overhead += subtracted;
-    accumulator_charge(accumulator, frame, (time - subtracted + COST_SCALE / 2) / COST_SCALE,
-                       is_tick);
+    const struct duration net = { (time - subtracted + COST_SCALE / 2) / COST_SCALE, 0 };
+    charges_add(accumulator, frame, net);
+    charges_measure(accumulator, frame, net, is_tick ? (struct duration){ 0 } : net, !is_tick);
 }
 
 static void charge_unattributed(struct time_attribution *attribution,

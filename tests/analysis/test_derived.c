@@ -133,7 +133,7 @@ static void add_lines(struct snapshot *profile, struct line *line, struct path_l
     const uint32_t function = profile->nodes[1].function;
     *line = (struct line){ function, 1,
                            parts,    profile->functions[function].metrics[METRIC_EXCL] / parts,
-                           0,        0 };
+                           0,        .c_calls = 0 };
     *path_line = (struct path_line){ 1, 1, profile->node_metrics[METRIC_EXCL][1] / parts };
     profile->contents = CONTENT_LINES;
     profile->lines = line;

@@ -113,7 +113,8 @@ static bool take_sample(struct reader *reader)
     ck_assert_int_ne(result, WALK_NO_MEMORY);
     if (result == WALK_TORN || stack_reader_finish_search(reader->reader))
         return false;
-    profile_add_sample(reader->profile, reader->reader->stack, reader->reader->depth, 1000);
+    profile_add_sample(reader->profile, reader->reader->stack, reader->reader->depth,
+                       (struct duration){ 1000, 0 }, 1);
     return true;
 }
 

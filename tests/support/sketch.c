@@ -134,8 +134,9 @@ static void add_lines(struct snapshot *sketch)
                        ns = sketch->functions[i].metrics[METRIC_EXCL];
         if (is_lua(sketch, i)) {
             sketch->lines[sketch->line_count++] =
-                (struct line){ i, first + 1, 3 * n, ns / 4, n, 2 * n };
-            sketch->lines[sketch->line_count++] = (struct line){ i, first, n, ns / 2, 0, 0 };
+                (struct line){ i, first + 1, 3 * n, ns / 4, n, .c_calls = 2 * n };
+            sketch->lines[sketch->line_count++] =
+                (struct line){ i, first, n, ns / 2, 0, .c_calls = 0 };
         }
     }
     for (uint32_t i = 0; i < sketch->node_count; i++) {

@@ -18,9 +18,11 @@ enum {
 static struct snapshot *with_lines(void)
 {
     static struct line lines[] = {
-        { SHOP_MAIN, 1, 1, 30 * MS, 0, 1 },       { SHOP_MAIN, 6, 1, 1 * MS, 0, 0 },
-        { SHOP_PRICE, 4, 1000, 100 * MS, 7, 0 },  { SHOP_PARSE, 6, 1000, 199 * MS, 0, 5000 },
-        { SHOP_FIND, 25, 90000, 150 * MS, 0, 0 },
+        { SHOP_MAIN, 1, 1, 30 * MS, 0, .c_calls = 1 },
+        { SHOP_MAIN, 6, 1, 1 * MS, 0, .c_calls = 0 },
+        { SHOP_PRICE, 4, 1000, 100 * MS, 7, .c_calls = 0 },
+        { SHOP_PARSE, 6, 1000, 199 * MS, 0, .c_calls = 5000 },
+        { SHOP_FIND, 25, 90000, 150 * MS, 0, .c_calls = 0 },
     };
     struct snapshot *profile = shop_profile();
     profile->contents = CONTENT_LINES;
@@ -235,7 +237,8 @@ START_TEST(recent_lines_and_memory_are_differences)
     later->lines[0].hits += 5;
     later->lines[4].line++;
     ck_assert(snapshot_subtract(later, earlier));
-    const struct line left[] = { { SHOP_PRICE, 4, 5, 0, 0, 0 }, { SHOP_FIND, 26, 90000, 0, 0, 0 } };
+    const struct line left[] = { { SHOP_PRICE, 4, 5, 0, 0, .c_calls = 0 },
+                                 { SHOP_FIND, 26, 90000, 0, 0, .c_calls = 0 } };
     ck_assert_uint_eq(later->line_count, ARRAY_LENGTH(left));
     ck_assert_mem_eq(later->lines, left, sizeof left);
     snapshot_free(later);

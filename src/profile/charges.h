@@ -1,0 +1,37 @@
+/*
+ * charges.h - adds time to the frames of the accumulator's running stack.
+ *
+ * There are two clocks. *Charges* add up to every total: a function's, a call path's and a line's.
+ * A charge that comes from a tick or a sample stands for time that the frame on top only probably
+ * had, so it says little of one call. The length of a call is therefore *measured* apart, by time
+ * that is known to have passed while its frame was open.
+ *
+ * Most calls end before either clock moves. So a frame notes a clock's reading only when the clock
+ * first moves during its life, and a frame that never does costs nothing when it ends.
+ */
+#ifndef LUATOP_PROFILE_CHARGES_H
+#define LUATOP_PROFILE_CHARGES_H
+
+#include "profile/frames.h"
+
+/* `frame` is the top frame, or one from accumulator_frame_beneath. Those above it get no time. */
+void charges_add(struct accumulator *accumulator, struct frame *frame, struct duration time);
+
+/*
+ * Lengthens the calls that are open at `frame`. Those that were open at the previous measurement
+ * gain `since_last`, and the others `since_newest`, for which the newest of them has been open.
+ * With `is_whole` the latter have no time before that.
+ */
+void charges_measure(struct accumulator *accumulator, struct frame *frame,
+                     struct duration since_last, struct duration since_newest, bool is_whole);
+
+/* Notes a call of this length. */
+void charges_note_call(struct function_totals *totals, struct duration length);
+
+/* Adds what a frame of `thread` has had so far to its function's longest call and to its line. */
+void charges_update(struct accumulator *accumulator, uint32_t thread, struct frame *frame);
+
+/* The same, for a frame that ends. */
+void charges_end(struct accumulator *accumulator, uint32_t thread, struct frame *frame);
+
+#endif

@@ -1,16 +1,74 @@
 #include "analysis/columns.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
 
 uint64_t column_average(uint64_t total, uint64_t count)
 {
     return count ? (total + count / 2) / count : COLUMN_ABSENT;
 }
 
+uint64_t column_calls(const struct function *function, uint64_t calls)
+{
+    return calls == 0 && function->is_uncounted ? COLUMN_ABSENT : calls;
+}
+
+uint64_t column_per_call(const struct function *function, uint64_t total, uint64_t calls)
+{
+    return function->is_uncounted ? COLUMN_ABSENT : column_average(total, calls);
+}
+
+/* The gc, which is a marker, has no calls either, but its pauses are measured. */
+static bool has_longest_call(const struct function *function)
+{
+    return !function->is_uncounted || function->kind == FUNCTION_MARKER;
+}
+
+static uint64_t longest_call_bound(const struct function *function)
+{
+    const uint64_t *figures = function->metrics;
+    return has_longest_call(function) && figures[METRIC_MAX_BOUND] &&
+                   figures[METRIC_MAX] < SHORTEST_KNOWN_MAX_NS
+               ? MAX(figures[METRIC_MAX_BOUND], figures[METRIC_MAX])
+               : COLUMN_ABSENT;
+}
+
 uint64_t column_value(const struct column *column, const struct function *function)
 {
     const uint64_t figure = function->metrics[column->metric];
-    return column->per_call ? column_average(figure, function->metrics[METRIC_CALLS]) : figure;
+    if (column->per_call)
+        return column_per_call(function, figure, function->metrics[METRIC_CALLS]);
+    switch (column->metric) {
+    case METRIC_CALLS:
+        return column_calls(function, figure);
+    case METRIC_MAX:
+        return has_longest_call(function) ? figure : COLUMN_ABSENT;
+    case METRIC_MAX_BOUND:
+        return longest_call_bound(function);
+    default:
+        return figure;
+    }
+}
+
+uint64_t column_bound(const struct column *column, const struct function *function)
+{
+    return column->metric == METRIC_MAX ? longest_call_bound(function) : COLUMN_ABSENT;
+}
+
+struct figure column_format_bound(uint64_t bound_ns)
+{
+    static const char *const suffixes[] = { "ns", "us", "ms", "s" };
+    const uint64_t step = 1000;
+    size_t unit = 0;
+    for (; bound_ns >= step && unit + 1 < ARRAY_LENGTH(suffixes); unit++)
+        bound_ns = (bound_ns + step - 1) / step;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "<%" PRIu64 " %s", bound_ns, suffixes[unit]);
+    return figure;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the signature is that of column.text */
@@ -46,6 +104,9 @@ const struct column columns[COLUMN_COUNT] = {
     [COLUMN_MAX] = { .name = "max", .title = "MAX", .csv_title = "max_ns",
         .metric = METRIC_MAX, .csv_place = 5,
         .help = "the longest single call" },
+    [COLUMN_WAIT] = { .name = "wait", .title = "WAIT", .csv_title = "wait_ns",
+        .metric = METRIC_WAIT, .csv_place = 10, .always_compared = true,
+        .help = "time blocked in its own code; not in EXCL on the CPU clock" },
     [COLUMN_SAMPLES] = { .name = "samples", .title = "SAMPLES", .csv_title = "samples",
         .metric = METRIC_SAMPLES, .csv_place = 9,
         .help = "samples with the function on top (--mode sample)" },
@@ -60,6 +121,23 @@ const struct column columns[COLUMN_COUNT] = {
         .help = "those bytes not yet freed (--memory)" },
 };
 /* clang-format on */
+
+struct column_fields column_select_fields(unsigned contents)
+{
+    static const struct column max_bound = { .csv_title = "max_bound_ns",
+                                             .metric = METRIC_MAX_BOUND,
+                                             .csv_place = 11 };
+    struct column_fields fields = { .count = 0 };
+    for (unsigned place = 0; place < COLUMN_MOST_FIELDS; place++) {
+        for (size_t i = 0; i < COLUMN_MOST_FIELDS; i++) {
+            const struct column *column = i < COLUMN_COUNT ? &columns[i] : &max_bound;
+            if (column->csv_title && column->csv_place == place &&
+                metric_is_held(column->metric, contents))
+                fields.columns[fields.count++] = column;
+        }
+    }
+    return fields;
+}
 
 const struct column *column_named(const char *name)
 {
@@ -103,7 +181,11 @@ const char *column_figure(enum unit unit, uint64_t value, char buffer[SNAPSHOT_P
 const char *column_cell(const struct column *column, const struct function *function,
                         char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    return column->text
-               ? column->text(function, buffer)
-               : column_figure(column_unit(column), column_value(column, function), buffer);
+    if (column->text)
+        return column->text(function, buffer);
+    const uint64_t bound_ns = column_bound(column, function);
+    if (bound_ns == COLUMN_ABSENT)
+        return column_figure(column_unit(column), column_value(column, function), buffer);
+    const struct figure bound = column_format_bound(bound_ns);
+    return memcpy(buffer, bound.text, sizeof bound.text);
 }

@@ -18,6 +18,7 @@ enum column_id {
     COLUMN_AVG_INCL,
     COLUMN_INCL,
     COLUMN_MAX,
+    COLUMN_WAIT,
     COLUMN_SAMPLES,
     COLUMN_ALLOC,
     COLUMN_ALLOCS,
@@ -32,13 +33,26 @@ struct column {
     const char *csv_title;
     const char *help;
     const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
-    unsigned csv_place; /* among the figures of the CSV; below COLUMN_COUNT */
+    unsigned csv_place; /* among the figures of the CSV; below COLUMN_MOST_FIELDS */
     enum metric metric;
     bool per_call;        /* the metric is divided by the calls */
     bool always_compared; /* a comparison shows it even when it is sorted by another */
 };
 
 extern const struct column columns[COLUMN_COUNT];
+
+/* The figures of a row in the CSV and in the module: the columns that have one, and MAX's bound. */
+enum {
+    COLUMN_MOST_FIELDS = COLUMN_COUNT + 1
+};
+
+struct column_fields {
+    const struct column *columns[COLUMN_MOST_FIELDS];
+    size_t count;
+};
+
+/* In the CSV's order. Counts and averages keep their place under sampling, but are not shown. */
+struct column_fields column_select_fields(unsigned contents);
 
 /* What a snapshot must contain to have the column. */
 static inline unsigned column_needs(const struct column *column)
@@ -53,6 +67,22 @@ static inline enum unit column_unit(const struct column *column)
 
 /* A function's figure in a column without `text`; it may be COLUMN_ABSENT. */
 uint64_t column_value(const struct column *column, const struct function *function);
+
+/*
+ * If the function's figure in this column is too small to be known, what it lies below; otherwise
+ * COLUMN_ABSENT. Only the longest call has a bound. Its column_value is then the longest seen.
+ */
+uint64_t column_bound(const struct column *column, const struct function *function);
+
+/* "<120 us". It is rounded up, and no wider than a time. */
+struct figure column_format_bound(uint64_t bound_ns);
+
+/*
+ * Calls of a function, such as those on one call path, and a total for each of them. Either is
+ * COLUMN_ABSENT where the function has run without being counted.
+ */
+uint64_t column_calls(const struct function *function, uint64_t calls);
+uint64_t column_per_call(const struct function *function, uint64_t total, uint64_t calls);
 
 /* NULL if no column has that name. */
 const struct column *column_named(const char *name);

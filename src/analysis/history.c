@@ -1,15 +1,17 @@
 /*
  * A snapshot can take tens of megabytes, so only one every two seconds is kept, as a mark. In
- * a mark, and in the latest snapshot, METRIC_LAP_MAX covers the time since the previous mark.
+ * a mark, and in the latest snapshot, the lap maxima cover the time since the previous mark.
  */
 #include "analysis/history.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "profile/difference.h"
+#include "profile/duration.h"
 
 static const uint64_t mark_spacing_ns = 2 * NS_PER_SECOND, window_ns = 4 * NS_PER_SECOND;
 
@@ -42,19 +44,38 @@ static uint64_t growth(uint64_t before, uint64_t after)
     return after > before ? after - before : 0;
 }
 
+/* A function's exclusive time between two snapshots. */
+static struct duration time_between(const struct snapshot *before, const struct snapshot *after,
+                                    size_t function)
+{
+    static const uint64_t none[METRIC_COUNT];
+    const uint64_t *now = after->functions[function].metrics;
+    const uint64_t *earlier =
+        function < before->function_count ? before->functions[function].metrics : none;
+    const uint64_t ns = growth(earlier[METRIC_EXCL], now[METRIC_EXCL]);
+    return (struct duration){ ns, MIN(ns, growth(earlier[METRIC_WAIT], now[METRIC_WAIT])) };
+}
+
+static void add_level(uint8_t levels[TREND_LENGTH], uint64_t part, uint64_t whole)
+{
+    memmove(levels, levels + 1, TREND_LENGTH - 1);
+    levels[TREND_LENGTH - 1] = trend_level(part, whole);
+}
+
 static void record_interval(struct history *history, const struct snapshot *before,
                             const struct snapshot *after)
 {
     const uint64_t cost_ns = growth(before->total_ns, after->total_ns);
+    uint64_t wait_ns = 0;
+    for (size_t i = 0; i < after->function_count; i++)
+        wait_ns += time_between(before, after, i).wait_ns;
     for (size_t i = 0; i < after->function_count; i++) {
-        uint8_t *levels = history->trends[i].levels;
-        const bool is_new = i >= before->function_count;
-        if (is_new)
-            history->trends[i] = (struct trend){ 0 };
-        memmove(levels, levels + 1, TREND_LENGTH - 1);
-        const uint64_t earlier_ns = is_new ? 0 : before->functions[i].metrics[METRIC_EXCL];
-        levels[TREND_LENGTH - 1] =
-            trend_level(growth(earlier_ns, after->functions[i].metrics[METRIC_EXCL]), cost_ns);
+        struct trend *trend = &history->trends[i];
+        const struct duration time = time_between(before, after, i);
+        if (i >= before->function_count)
+            *trend = (struct trend){ 0 };
+        add_level(trend->levels, time.ns, cost_ns);
+        add_level(trend->cpu_levels, time.ns - time.wait_ns, growth(wait_ns, cost_ns));
     }
     const uint64_t interval_ns = growth(before->elapsed_ns, after->elapsed_ns);
     const double calls = (double)growth(before->calls, after->calls);
@@ -64,11 +85,12 @@ static void record_interval(struct history *history, const struct snapshot *befo
 
 static void extend_lap(struct snapshot *snapshot, const struct snapshot *earlier)
 {
-    for (size_t i = 0; i < earlier->function_count; i++)
-        if (snapshot->functions[i].metrics[METRIC_LAP_MAX] <
-            earlier->functions[i].metrics[METRIC_LAP_MAX])
-            snapshot->functions[i].metrics[METRIC_LAP_MAX] =
-                earlier->functions[i].metrics[METRIC_LAP_MAX];
+    for (size_t i = 0; i < earlier->function_count; i++) {
+        uint64_t *now = snapshot->functions[i].metrics;
+        const uint64_t *before = earlier->functions[i].metrics;
+        now[METRIC_LAP_MAX] = MAX(now[METRIC_LAP_MAX], before[METRIC_LAP_MAX]);
+        now[METRIC_CPU_LAP_MAX] = MAX(now[METRIC_CPU_LAP_MAX], before[METRIC_CPU_LAP_MAX]);
+    }
 }
 
 static void retire_latest(struct history *history, struct snapshot *next)
@@ -119,8 +141,11 @@ struct snapshot *history_recent(const struct history *history)
     }
     for (size_t i = 1; i < history->mark_count; i++)
         extend_lap(recent, history->marks[i]);
-    for (size_t i = 0; i < recent->function_count; i++)
-        recent->functions[i].metrics[METRIC_MAX] = recent->functions[i].metrics[METRIC_LAP_MAX];
+    for (size_t i = 0; i < recent->function_count; i++) {
+        uint64_t *figures = recent->functions[i].metrics;
+        figures[METRIC_MAX] = figures[METRIC_LAP_MAX];
+        figures[METRIC_CPU_MAX] = figures[METRIC_CPU_LAP_MAX];
+    }
     return recent;
 }
 

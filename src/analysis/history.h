@@ -16,6 +16,7 @@ enum {
  */
 struct trend {
     uint8_t levels[TREND_LENGTH];
+    uint8_t cpu_levels[TREND_LENGTH]; /* the same on the CPU clock */
 };
 
 /* All zeros is an empty history. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/line_heat.h"
 #include "base/sort.h"
 
 static bool is_chosen(uint32_t function, uint32_t chosen)
@@ -12,22 +13,41 @@ static bool is_chosen(uint32_t function, uint32_t chosen)
     return chosen == LINE_TABLE_ALL_FUNCTIONS || function == chosen;
 }
 
+struct line_table_row line_table_row_of(const struct line *line, uint64_t heat_ns)
+{
+    return (struct line_table_row){
+        .function = line->function,
+        .line = line->line,
+        .count = line->hits,
+        .excl_ns = line->excl_ns,
+        .fallbacks = line->fallbacks,
+        .c_calls = line->c_calls,
+        .incl_ns = line->incl_ns,
+        .c_ns = line->c_ns,
+        .heat_ns = heat_ns,
+    };
+}
+
+void line_table_add_row(struct line_table_row *sum, const struct line_table_row *row)
+{
+    sum->count += row->count;
+    sum->excl_ns += row->excl_ns;
+    sum->fallbacks += row->fallbacks;
+    sum->c_calls += row->c_calls;
+    sum->incl_ns += row->incl_ns;
+    sum->c_ns += row->c_ns;
+    sum->heat_ns += row->heat_ns;
+}
+
 static struct line_table_row *gather_lines(const struct snapshot *snapshot, uint32_t function,
                                            size_t *count)
 {
-    struct line_table_row *rows = calloc(snapshot->line_count + 1, sizeof *rows);
-    for (size_t i = 0; rows && i < snapshot->line_count; i++) {
-        const struct line *line = &snapshot->lines[i];
-        if (is_chosen(line->function, function))
-            rows[(*count)++] = (struct line_table_row){
-                .function = line->function,
-                .line = line->line,
-                .count = line->hits,
-                .excl_ns = line->excl_ns,
-                .fallbacks = line->fallbacks,
-                .c_calls = line->c_calls,
-            };
-    }
+    uint64_t *heats = line_heat_find(snapshot);
+    struct line_table_row *rows = heats ? calloc(snapshot->line_count + 1, sizeof *rows) : NULL;
+    for (size_t i = 0; rows && i < snapshot->line_count; i++)
+        if (is_chosen(snapshot->lines[i].function, function))
+            rows[(*count)++] = line_table_row_of(&snapshot->lines[i], heats[i]);
+    free(heats);
     return rows;
 }
 
@@ -92,12 +112,21 @@ static const char *next_opcode_text(const struct line_table *table,
 static const struct line_table_column
     position = { "POSITION", "file and line", .text = file_text, .with_line = true },
     function_name = { "FUNCTION", "the function that the line belongs to", .text = function_text },
-    hits = { "HITS", "how often the line was entered", UNIT_COUNT, FIGURE(count) },
-    line_time = { "EXCL", "time in the line's own code", UNIT_TIME, FIGURE(excl_ns) },
-    line_share = { "SHARE", "that time as a part of the total", UNIT_SHARE, FIGURE(excl_ns) },
+    hits = { "HITS", "how often the line was entered",
+        UNIT_COUNT, FIGURE(count), .needs = CONTENT_LINES },
+    line_time = { "EXCL", "time in the line's own code",
+        UNIT_TIME, FIGURE(excl_ns), .needs = CONTENT_LINES },
+    line_share = { "SHARE", "that time as a part of the total",
+        UNIT_SHARE, FIGURE(excl_ns), .needs = CONTENT_LINES },
+    c_time = { "C-TIME", "time in the C functions that it calls",
+        UNIT_TIME, FIGURE(c_ns), .needs = CONTENT_CALL_SITES },
+    inclusive = { "INCL", "time in the line and all that it calls",
+        UNIT_TIME, FIGURE(incl_ns), .needs = CONTENT_CALL_SITES },
+    heat = { .unit = UNIT_TIME, FIGURE(heat_ns) },
     fallbacks = { "FALLBACKS", "instructions that called a metamethod",
-        UNIT_COUNT, FIGURE(fallbacks) },
-    c_calls = { "C-CALLS", "calls into a C function", UNIT_COUNT, FIGURE(c_calls) },
+        UNIT_COUNT, FIGURE(fallbacks), .needs = CONTENT_LINES },
+    c_calls = { "C-CALLS", "calls into a C function",
+        UNIT_COUNT, FIGURE(c_calls), .needs = CONTENT_LINES },
     opcode_name = { "OPCODE", "as luac -l names it", .text = opcode_text },
     first = { "FIRST", "an opcode", .text = opcode_text },
     second = { "SECOND", "the opcode that ran next", .text = next_opcode_text },
@@ -108,9 +137,9 @@ static const struct line_table_column
     average = { "AVG", "that time per run", UNIT_TIME, FIGURE(excl_ns), .per_count = true };
 
 const struct line_table_kind
-    line_table_of_lines = { "Lines", CONTENT_LINES, &line_time,
-        7, { &position, &function_name, &hits, &line_time, &line_share, &fallbacks, &c_calls },
-        gather_lines },
+    line_table_of_lines = { "Lines", CONTENT_LINES | CONTENT_CALL_SITES, &heat,
+        9, { &position, &function_name, &hits, &line_time, &line_share, &c_time, &inclusive,
+             &fallbacks, &c_calls }, gather_lines },
     line_table_of_opcodes = { "Opcodes", CONTENT_OPCODES, &runs,
         5, { &opcode_name, &runs, &run_share, &opcode_time, &average }, gather_opcodes },
     line_table_of_pairs = { "Opcode pairs", CONTENT_OPCODES, &runs,
@@ -126,12 +155,9 @@ bool line_table_build(struct line_table *table, const struct line_table_kind *ki
     if (!table->rows)
         return false;
     for (const struct line_table_row *row = table->rows; row < table->rows + gathered; row++) {
-        if (!row->count && !row->excl_ns && !row->fallbacks && !row->c_calls)
+        if (!row->count && !row->excl_ns && !row->fallbacks && !row->c_calls && !row->incl_ns)
             continue;
-        table->total.count += row->count;
-        table->total.excl_ns += row->excl_ns;
-        table->total.fallbacks += row->fallbacks;
-        table->total.c_calls += row->c_calls;
+        line_table_add_row(&table->total, row);
         table->rows[table->count++] = *row;
     }
     line_table_sort(table, kind->sort, false);
@@ -154,6 +180,8 @@ static uint64_t figure_of(const struct line_table_column *column, const struct l
 uint64_t line_table_value(const struct line_table *table, const struct line_table_column *column,
                           const struct line_table_row *row)
 {
+    if (!line_table_column_is_shown(column, table->snapshot->contents))
+        return COLUMN_ABSENT;
     const uint64_t whole = column == &line_share ? table->snapshot->total_ns : table->total.count;
     return column->unit == UNIT_SHARE ? units_share(figure_of(column, row), whole)
                                       : figure_of(column, row);
@@ -184,6 +212,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     const struct row_order *order = context;
     const struct line_table_row *a = left, *b = right;
     int result = compare_cells(order, a, b);
+    if (!result)
+        result = order->direction * sort_compare(b->incl_ns, a->incl_ns);
     if (!result)
         result = order->direction * sort_compare(b->count, a->count);
     if (!result)

@@ -16,13 +16,15 @@ struct line_table_row {
     uint64_t count; /* of a line, its hits */
     uint64_t excl_ns;
     uint64_t fallbacks, c_calls;
+    uint64_t incl_ns, c_ns; /* as in struct line */
+    uint64_t heat_ns;       /* see line_heat.h */
 };
 
 struct line_table {
     const struct snapshot *snapshot;
     struct line_table_row *rows; /* only those with a count or a time */
     size_t count;
-    struct line_table_row total;
+    struct line_table_row total; /* inclusive times overlap, so their sum means little */
 };
 
 /* A column has either `text`, or a `unit` and a `figure`. */
@@ -32,18 +34,30 @@ struct line_table_column {
     enum unit unit; /* with UNIT_SHARE, the figure is shown as a part of the whole */
     size_t figure;  /* its offset in a row */
     bool per_count; /* the figure is divided by the row's count */
+    unsigned needs; /* what a snapshot must contain to have the column */
     bool with_line; /* the text is followed by the line's number */
     const char *(*text)(const struct line_table *table, const struct line_table_row *row);
 };
 
-enum {
-    LINE_TABLE_MOST_COLUMNS = 7
+/* The places in line_table_of_lines.columns. */
+enum line_column_id {
+    LINE_COLUMN_POSITION,
+    LINE_COLUMN_FUNCTION,
+    LINE_COLUMN_HITS,
+    LINE_COLUMN_EXCL,
+    LINE_COLUMN_SHARE,
+    LINE_COLUMN_C_TIME,
+    LINE_COLUMN_INCL,
+    LINE_COLUMN_FALLBACKS,
+    LINE_COLUMN_C_CALLS,
+    LINE_TABLE_MOST_COLUMNS,
 };
 
 struct line_table_kind {
     const char *title;
-    unsigned needs;
-    const struct line_table_column *sort; /* the order that line_table_build gives */
+    unsigned needs; /* a snapshot has the table if it contains any of these */
+    const struct line_table_column
+        *sort; /* the order that line_table_build gives; for lines, heat */
     size_t column_count;
     const struct line_table_column *columns[LINE_TABLE_MOST_COLUMNS];
     /* Lists the rows unsorted; NULL when memory runs out. */
@@ -52,6 +66,19 @@ struct line_table_kind {
 };
 
 extern const struct line_table_kind line_table_of_lines, line_table_of_opcodes, line_table_of_pairs;
+
+/* Whether a snapshot with these contents has the column's figures. */
+static inline bool line_table_column_is_shown(const struct line_table_column *column,
+                                              unsigned contents)
+{
+    return !(column->needs & ~contents);
+}
+
+/* Adds the figures of `row` to those of `sum`. */
+void line_table_add_row(struct line_table_row *sum, const struct line_table_row *row);
+
+/* The row of one line, with its heat from line_heat_find. */
+struct line_table_row line_table_row_of(const struct line *line, uint64_t heat_ns);
 
 /* False when memory runs out. Free the table either way. */
 bool line_table_build(struct line_table *table, const struct line_table_kind *kind,
@@ -62,7 +89,7 @@ void line_table_free(struct line_table *table);
 /* Figures fall and text rises, unless reversed. */
 void line_table_sort(struct line_table *table, const struct line_table_column *sort, bool reversed);
 
-/* A row's figure in a column without `text`; it may be COLUMN_ABSENT. */
+/* A row's figure in a column without `text`; COLUMN_ABSENT if it is not known. */
 uint64_t line_table_value(const struct line_table *table, const struct line_table_column *column,
                           const struct line_table_row *row);
 

@@ -3,6 +3,7 @@ libluatop_a_SOURCES += \
 	src/analysis/columns.c src/analysis/columns.h \
 	src/analysis/compare.c src/analysis/compare.h \
 	src/analysis/history.c src/analysis/history.h \
+	src/analysis/line_heat.c src/analysis/line_heat.h \
 	src/analysis/line_tables.c src/analysis/line_tables.h \
 	src/analysis/match.c src/analysis/match.h \
 	src/analysis/renames.c src/analysis/renames.h \

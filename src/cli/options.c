@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "profile/cpu_clock.h"
 
 enum {
     DEFAULT_DELAY_MS = 500,
@@ -92,6 +93,12 @@ static bool set_mode(struct settings *settings, const char *name, struct error *
     return error_set(error, "--mode %s: choose from %s", name, choices.text);
 }
 
+static bool set_clock(struct settings *settings, const char *name, struct error *error)
+{
+    return clock_named(name, &settings->clock) ||
+           error_set(error, "--clock %s: choose from wall, cpu", name);
+}
+
 /* Returns 0 on failure. */
 static long parse_number(const char *option, const char *text, long most, struct error *error)
 {
@@ -150,6 +157,8 @@ const struct option_spec option_specs[] = {
     { "format", 'f', "NAME", "format of the -o files after it and the batch table",
       .apply = set_format },
     { "sort", 's', "COLUMN", "order of the table (default excl)", .apply = set_sort },
+    { "clock", 0, "CLOCK", "wall (default), or cpu, which leaves out time blocked",
+      .apply = set_clock },
     { "rows", 'n', "N", "most rows in a table (default all; batch table 30)", .apply = set_rows },
     { "delay", 'd', "SECONDS", "time between refreshes (default 0.5)", .apply = set_delay },
     { "duration", 't', "SECONDS", "stop collecting and write the outputs after this long",

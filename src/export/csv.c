@@ -4,6 +4,7 @@
 
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
+#include "base/array.h"
 #include "export/writers.h"
 
 /* An apostrophe keeps a spreadsheet from reading the text as a formula. */
@@ -43,40 +44,23 @@ static void write_name_and_file(FILE *out, const struct function *function)
     write_text(out, function->source->file);
 }
 
-struct selection {
-    const struct column *columns[COLUMN_COUNT];
-    size_t count;
-};
-
-/* Counts and averages keep their place under sampling, as empty fields. */
-static struct selection select_figures(unsigned contents)
-{
-    struct selection selection = { .count = 0 };
-    for (unsigned place = 0; place < COLUMN_COUNT; place++)
-        for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++)
-            if (column->csv_title && column->csv_place == place &&
-                metric_is_held(column->metric, contents))
-                selection.columns[selection.count++] = column;
-    return selection;
-}
-
 bool csv_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
-    const struct selection selection = select_figures(snapshot->contents);
+    const struct column_fields fields = column_select_fields(snapshot->contents);
     struct table table;
     if (!table_build(&table, snapshot, report->sort, report->reversed))
         return false;
     fputs("function,file,line", out);
-    for (size_t i = 0; i < selection.count; i++)
-        fprintf(out, ",%s", selection.columns[i]->csv_title);
+    for (size_t i = 0; i < fields.count; i++)
+        fprintf(out, ",%s", fields.columns[i]->csv_title);
     fputs("\r\n", out);
     for (size_t row = 0; row < table.count && row < report->max_rows; row++) {
         const struct function *function = &snapshot->functions[table.rows[row]];
         write_name_and_file(out, function);
         write_line(out, function);
-        for (size_t i = 0; i < selection.count; i++) {
-            const struct column *column = selection.columns[i];
+        for (size_t i = 0; i < fields.count; i++) {
+            const struct column *column = fields.columns[i];
             write_figure(out, column_is_shown(column, snapshot->contents)
                                   ? column_value(column, function)
                                   : COLUMN_ABSENT);
@@ -88,16 +72,16 @@ bool csv_write(FILE *out, const struct report *report)
 }
 
 static void write_change(FILE *out, const struct comparison *comparison,
-                         const struct change *change, const struct selection *selection)
+                         const struct change *change, const struct column_fields *fields)
 {
     write_name_and_file(out, change_function(change));
     write_line(out, change->now);
     write_line(out, change->base);
     fprintf(out, ",%s", change_mark(change));
-    for (size_t i = 0; i < selection->count; i++) {
+    for (size_t i = 0; i < fields->count; i++) {
         struct difference difference = { COLUMN_ABSENT, COLUMN_ABSENT };
-        if (compare_has(comparison, selection->columns[i]))
-            difference = change_difference(change, selection->columns[i]);
+        if (compare_has(comparison, fields->columns[i]))
+            difference = change_difference(change, fields->columns[i]);
         const uint64_t size = difference_size(difference);
         write_figure(out, difference.now);
         write_figure(out, difference.base);
@@ -111,16 +95,16 @@ static void write_change(FILE *out, const struct comparison *comparison,
 void csv_write_comparison(FILE *out, const struct report *report,
                           const struct comparison *comparison)
 {
-    const struct selection selection =
-        select_figures(report->base->contents & report->snapshot->contents);
+    const struct column_fields fields =
+        column_select_fields(report->base->contents & report->snapshot->contents);
     fputs("function,file,line,base_line,mark", out);
-    for (size_t i = 0; i < selection.count; i++) {
-        const char *title = selection.columns[i]->csv_title;
+    for (size_t i = 0; i < fields.count; i++) {
+        const char *title = fields.columns[i]->csv_title;
         fprintf(out, ",%s,base_%s,change_%s", title, title, title);
     }
     fputs("\r\n", out);
     for (size_t i = 0; i < comparison->count && i < report->max_rows; i++)
-        write_change(out, comparison, &comparison->rows[i], &selection);
+        write_change(out, comparison, &comparison->rows[i], &fields);
 }
 
 static bool write_line_table(FILE *out, const struct report *report,
@@ -143,21 +127,25 @@ static bool write_line_table(FILE *out, const struct report *report,
 static void write_line_row(FILE *out, const struct line_table *table,
                            const struct line_table_row *row)
 {
+    static const enum line_column_id fields[] = { LINE_COLUMN_HITS, LINE_COLUMN_EXCL,
+                                                  LINE_COLUMN_FALLBACKS, LINE_COLUMN_C_CALLS,
+                                                  LINE_COLUMN_INCL };
     const struct function *function = &table->snapshot->functions[row->function];
     write_text(out, function->source->file);
     fprintf(out, ",%" PRIu32 ",", row->line);
     write_text(out, function->name);
-    write_figure(out, row->count);
-    write_figure(out, row->excl_ns);
-    write_figure(out, row->fallbacks);
-    write_figure(out, row->c_calls);
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
+        if (fields[i] != LINE_COLUMN_INCL || (table->snapshot->contents & CONTENT_CALL_SITES))
+            write_figure(out, line_table_value(table, line_table_of_lines.columns[fields[i]], row));
     fputs("\r\n", out);
 }
 
 bool csv_write_lines(FILE *out, const struct report *report)
 {
-    return write_line_table(out, report, &line_table_of_lines,
-                            "file,line,function,hits,excl_ns,fallbacks,c_calls", write_line_row);
+    const char *titles = report->snapshot->contents & CONTENT_CALL_SITES
+                             ? "file,line,function,hits,excl_ns,fallbacks,c_calls,incl_ns"
+                             : "file,line,function,hits,excl_ns,fallbacks,c_calls";
+    return write_line_table(out, report, &line_table_of_lines, titles, write_line_row);
 }
 
 /* An opcode takes a few nanoseconds, so its average has decimals. */

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "export/file.h"
+#include "profile/cpu_clock.h"
 #include "profile/verify.h"
 
 /* The first that matches is picked, so a.lines.csv and callgrind.out.svg come out right. */
@@ -13,8 +14,8 @@
 const struct format formats[] = {
     { "text", { "*.txt" }, "an aligned table",
       .write = text_write, .write_comparison = text_write_comparison },
-    { "lines", { "*.lines.csv" }, "one row per source line (--mode lines)",
-      .needs = CONTENT_LINES, .write = csv_write_lines },
+    { "lines", { "*.lines.csv" }, "one row per source line, hottest first",
+      .needs = CONTENT_LINES | CONTENT_CALL_SITES, .write = csv_write_lines },
     { "opcodes", { "*.opcodes.csv" }, "one row per opcode (--mode opcodes)",
       .needs = CONTENT_OPCODES, .write = csv_write_opcodes },
     { "pairs", { "*.pairs.csv" }, "one row per pair of opcodes (--mode opcodes)",
@@ -53,9 +54,10 @@ const struct format *format_of_path(const char *path)
 bool format_check(const char *name, const struct format *format, unsigned contents,
                   struct error *error)
 {
-    return !(format->needs & ~contents) ||
+    const unsigned first_need = format->needs & -format->needs;
+    return !format->needs || (format->needs & contents) ||
            error_set(error, "cannot write %s: the %s format needs a profile made with %s", name,
-                     format->name, snapshot_content_option(format->needs));
+                     format->name, snapshot_content_option(first_need));
 }
 
 bool export_check(const char *name, const struct format *format, const struct report *report,
@@ -64,13 +66,17 @@ bool export_check(const char *name, const struct format *format, const struct re
     if (report->base && !format->write_comparison)
         return error_set(error, "cannot write %s: a comparison can be text or csv, not %s", name,
                          format->name);
-    return format_check(name, format, report->snapshot->contents, error);
+    return format_check(name, format, report->snapshot->contents, error) &&
+           clock_check(report->clock, report->snapshot, "the profile", error) &&
+           (!report->base || clock_check(report->clock, report->base, "the base", error));
 }
 
 /* The reader would refuse such a file, perhaps long after the run. */
 static bool check_consistent(const char *name, const struct snapshot *snapshot, struct error *error)
 {
     const char *fault;
+    if (snapshot->clock != PROFILE_CLOCK_WALL)
+        return error_set(error, "cannot write %s: a profile is saved on the wall clock", name);
     if (!snapshot_verify(snapshot, &fault))
         return error_set(error, "cannot write %s: out of memory", name);
     return !fault || error_set(error, "cannot write %s: %s", name, fault);
@@ -87,13 +93,34 @@ static bool write_comparison(FILE *out, const struct format *format, const struc
     return sorted;
 }
 
+static bool write_report(FILE *out, const struct format *format, const struct report *report)
+{
+    return report->base ? write_comparison(out, format, report) : format->write(out, report);
+}
+
+static bool write_on_cpu_clock(FILE *out, const struct format *format, const struct report *report)
+{
+    struct snapshot *snapshot = snapshot_copy_on_cpu_clock(report->snapshot);
+    struct snapshot *base = report->base ? snapshot_copy_on_cpu_clock(report->base) : NULL;
+    struct report converted = *report;
+    converted.snapshot = snapshot;
+    converted.base = base;
+    const bool written =
+        snapshot && (base || !report->base) && write_report(out, format, &converted);
+    snapshot_free(snapshot);
+    snapshot_free(base);
+    return written;
+}
+
 bool export_stream(FILE *out, const char *name, const struct format *format,
                    const struct report *report, struct error *error)
 {
     if (!export_check(name, format, report, error) ||
         (format->write == saved_write && !check_consistent(name, report->snapshot, error)))
         return false;
-    if (!(report->base ? write_comparison(out, format, report) : format->write(out, report)))
+    /* A saved profile keeps both clocks. */
+    const bool converts = report->clock == PROFILE_CLOCK_CPU && format->write != saved_write;
+    if (!(converts ? write_on_cpu_clock : write_report)(out, format, report))
         return error_set(error, "cannot write %s: out of memory", name);
     if (fflush(out) != 0 || ferror(out))
         return error_set(error, "cannot write %s: %s", name, strerror(errno));

@@ -11,7 +11,7 @@ struct format {
     const char *name;
     const char *patterns[3]; /* file names that pick it, as fnmatch takes them; ends with NULL */
     const char *help;
-    unsigned needs; /* what a snapshot must contain */
+    unsigned needs; /* a snapshot must contain one of these, unless it is 0 */
     /* False only when memory runs out; the caller looks for errors on the stream. */
     bool (*write)(FILE *out, const struct report *report);
     /* For a report with a base; NULL if the format cannot hold a comparison. */

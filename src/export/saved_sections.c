@@ -301,6 +301,54 @@ static void code_lines(struct coder *coder)
     }
 }
 
+/* With CONTENT_LINES the lines are those of the section before, which older readers know. */
+static void code_call_sites(struct coder *coder)
+{
+    const bool has_own_list = !(coder->snapshot->contents & CONTENT_LINES);
+    if (has_own_list)
+        begin_list(coder, LIST_LINES, "lines");
+    for (size_t i = 0; i < coder->snapshot->line_count && !coder->failed; i++) {
+        struct line *line = &coder->snapshot->lines[i];
+        if (has_own_list) {
+            CODE(coder, line->function);
+            CODE(coder, line->line);
+        }
+        CODE(coder, line->incl_ns);
+        CODE(coder, line->incl_wait_ns);
+        CODE(coder, line->c_ns);
+        CODE(coder, line->c_wait_ns);
+    }
+}
+
+/* A sampled profile has the gc's row without CONTENT_GC, so the section says whether that is set.
+ */
+static void code_gc(struct coder *coder)
+{
+    struct snapshot *snapshot = coder->snapshot;
+    if (code_number(coder, (snapshot->contents & CONTENT_GC) != 0, true) && !coder->out)
+        snapshot->contents |= CONTENT_GC;
+    CODE(coder, snapshot->gc_function);
+    CODE(coder, snapshot->gc_ns);
+    CODE(coder, snapshot->gc_cycles);
+    for (size_t i = 0; i < snapshot->function_count && !coder->failed; i++)
+        CODE_UP_TO(coder, snapshot->functions[i].is_uncounted, true);
+}
+
+static bool has_gc(const struct snapshot *snapshot)
+{
+    return snapshot->gc_function || (snapshot->contents & CONTENT_GC);
+}
+
+/* A sampled profile from before the gc had a section has the row under this name alone. */
+static uint32_t find_gc_function(const struct snapshot *snapshot)
+{
+    for (uint32_t i = 0; i < snapshot->function_count; i++)
+        if (snapshot->functions[i].kind == FUNCTION_MARKER &&
+            strcmp(snapshot->functions[i].name, "(garbage collector)") == 0)
+            return i;
+    return 0;
+}
+
 static void code_opcodes(struct coder *coder)
 {
     begin_list(coder, LIST_OPCODES, "opcodes");
@@ -329,6 +377,9 @@ static void code_metrics(struct coder *coder)
         CODE(coder, snapshot->samples);
         CODE(coder, snapshot->samples_discarded);
         CODE(coder, snapshot->gc_ns);
+    } else if (coder->metrics[0] == METRIC_WAIT) {
+        CODE(coder, snapshot->preempted_ns);
+        CODE(coder, snapshot->cpu_ns);
     }
     for (size_t i = 0; i < snapshot->function_count && !coder->failed; i++)
         code_function_metrics(coder, &snapshot->functions[i]);
@@ -347,15 +398,18 @@ static const struct section {
     void (*code)(struct coder *coder);
     bool required;
     unsigned content;
+    bool (*is_written)(const struct snapshot *snapshot); /* NULL if `content` alone decides */
 } fixed_sections[] = {
-    { "INFO", code_info, true, 0 },
-    { "SRCS", code_sources, true, 0 },
-    { "FUNC", code_functions, true, 0 },
-    { "TREE", code_tree, true, 0 },
-    { "STCK", code_stack, false, 0 },
-    { "TIME", code_timeline, false, 0 },
-    { "line", code_lines, false, CONTENT_LINES },
-    { "opcd", code_opcodes, false, CONTENT_OPCODES },
+    { "INFO", code_info, .required = true },
+    { "SRCS", code_sources, .required = true },
+    { "FUNC", code_functions, .required = true },
+    { "TREE", code_tree, .required = true },
+    { "STCK", code_stack, .required = false },
+    { "TIME", code_timeline, .required = false },
+    { "line", code_lines, .content = CONTENT_LINES },
+    { "site", code_call_sites, .content = CONTENT_CALL_SITES },
+    { "opcd", code_opcodes, .content = CONTENT_OPCODES },
+    { "garb", code_gc, .is_written = has_gc },
 };
 
 enum {
@@ -368,7 +422,7 @@ static struct section section_at(size_t place)
     if (place < ARRAY_LENGTH(fixed_sections))
         return fixed_sections[place];
     const struct metric_info *metric = &metrics[place - ARRAY_LENGTH(fixed_sections)];
-    return (struct section){ metric->section, code_metrics, false, metric->needs };
+    return (struct section){ metric->section, code_metrics, false, metric->needs, NULL };
 }
 
 /* SECTION_COUNT for an unknown tag. */
@@ -389,7 +443,8 @@ void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *b
     body->failed |= !numbers;
     for (size_t i = 0; numbers && i < SECTION_COUNT; i++) {
         const struct section section = section_at(i);
-        if (place_of(section.tag) != i || (section.content & ~snapshot->contents))
+        if (place_of(section.tag) != i || (section.content & ~snapshot->contents) ||
+            (section.is_written && !section.is_written(snapshot)))
             continue;
         select_metrics(&coder, section.tag);
         section.code(&coder);
@@ -448,6 +503,8 @@ bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error 
     }
     if (coder.failed)
         return false;
+    if (!snapshot->gc_function)
+        snapshot->gc_function = find_gc_function(snapshot);
 
     const char *fault;
     if (!snapshot_verify(snapshot, &fault))

@@ -4,7 +4,6 @@
 
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
-#include "base/array.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "export/grid.h"
@@ -55,6 +54,8 @@ static const char *function_cell(const void *context, size_t row, size_t column,
 {
     const struct listing *listing = context;
     const struct function *function = &listing->snapshot->functions[listing->table.rows[row]];
+    if (column == COLUMN_MAX && !metric_is_held(METRIC_MAX_BOUND, listing->snapshot->contents))
+        return column_figure(UNIT_TIME, column_value(&columns[column], function), buffer);
     if (column != SHARE_COLUMN)
         return column_cell(&columns[column], function, buffer);
     const uint64_t share = units_share(function->metrics[METRIC_EXCL], listing->snapshot->total_ns);
@@ -136,7 +137,8 @@ static bool write_line_table(FILE *out, const struct report *report,
     const size_t most = MIN(report->max_rows, MOST_LINE_ROWS);
     struct grid grid = { .row_count = listing.table.count, .cell = line_cell, .context = &listing };
     for (size_t i = 0; i < kind->column_count; i++)
-        grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
+        if (line_table_column_is_shown(kind->columns[i], report->snapshot->contents))
+            grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
 
     fprintf(out, "\n%s %s", kind->title, units_format(UNIT_COUNT, grid.row_count).text);
     limit_rows(out, &grid, most);
@@ -182,9 +184,6 @@ static void write_header(FILE *out, const struct report *report, size_t rows)
 
 bool text_write(FILE *out, const struct report *report)
 {
-    static const struct line_table_kind *const line_tables[] = { &line_table_of_lines,
-                                                                 &line_table_of_opcodes,
-                                                                 &line_table_of_pairs };
     const struct snapshot *snapshot = report->snapshot;
     struct listing listing = { .snapshot = snapshot };
     if (!table_build(&listing.table, snapshot, report->sort, report->reversed))
@@ -202,11 +201,12 @@ bool text_write(FILE *out, const struct report *report)
     write_rows(out, report, &grid);
     table_free(&listing.table);
 
-    for (size_t i = 0; i < ARRAY_LENGTH(line_tables); i++)
-        if ((snapshot->contents & line_tables[i]->needs) &&
-            !write_line_table(out, report, line_tables[i]))
-            return false;
-    return true;
+    if ((snapshot->contents & CONTENT_LINES) &&
+        !write_line_table(out, report, &line_table_of_lines))
+        return false;
+    return !(snapshot->contents & CONTENT_OPCODES) ||
+           (write_line_table(out, report, &line_table_of_opcodes) &&
+            write_line_table(out, report, &line_table_of_pairs));
 }
 
 static const char *change_cell(const void *context, size_t row, size_t column,

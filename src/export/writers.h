@@ -12,6 +12,8 @@ struct report {
     bool reversed;
     size_t max_rows;             /* in tables; SIZE_MAX for all */
     const struct snapshot *base; /* what to compare the snapshot with; NULL for no comparison */
+    /* The clock to write. Both snapshots are on the wall clock, and export.c converts them. */
+    enum profile_clock clock;
 };
 
 bool text_write(FILE *out, const struct report *report);

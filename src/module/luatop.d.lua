@@ -15,6 +15,7 @@
 ---| "avg-incl"
 ---| "incl"
 ---| "max"
+---| "wait"
 ---| "alloc" # needs memory
 ---| "allocs" # needs memory
 ---| "live" # needs memory
@@ -22,7 +23,7 @@
 ---@alias luatop.Format
 ---| "text"
 ---| "csv"
----| "lines" # needs the mode "lines"
+---| "lines" # without the mode "lines", only the lines that make calls
 ---| "opcodes" # needs the mode "opcodes"
 ---| "pairs" # needs the mode "opcodes"
 ---| "folded"
@@ -44,12 +45,14 @@
 ---@field ["function"] string The function's name.
 ---@field file string The chunk's path, or "[C]".
 ---@field line? integer Where it is defined; 0 for a chunk, nil for a C function.
----@field calls integer
+---@field calls? integer Nil for the garbage collector and for a function that ran only in finalizers.
 ---@field excl_ns integer Time in the function's own code.
 ---@field incl_ns integer Time in the function and its callees.
----@field avg_excl_ns? integer Nil without calls.
----@field avg_incl_ns? integer Nil without calls.
----@field max_ns integer The longest single call.
+---@field avg_excl_ns? integer Nil without calls, or if some could not be counted.
+---@field avg_incl_ns? integer Likewise.
+---@field max_ns? integer The longest single call that was seen.
+---@field max_bound_ns? integer If the longest call is too short to be known: what it lies below.
+---@field wait_ns integer Time blocked in its own code; a part of excl_ns on the wall clock.
 ---@field alloc_bytes? integer With memory: bytes that its own code allocated.
 ---@field allocs? integer With memory: the number of those allocations.
 ---@field live_bytes? integer With memory: those bytes not yet freed.

@@ -198,7 +198,8 @@ static struct resources *hold_report(lua_State *L, struct report *report)
     return resources;
 }
 
-static void push_row(lua_State *L, const struct snapshot *snapshot, const struct function *function)
+static void push_row(lua_State *L, const struct snapshot *snapshot,
+                     const struct column_fields *fields, const struct function *function)
 {
     lua_createtable(L, 0, COLUMN_COUNT);
     lua_pushstring(L, function->name);
@@ -209,8 +210,9 @@ static void push_row(lua_State *L, const struct snapshot *snapshot, const struct
         lua_pushinteger(L, function->line);
         lua_setfield(L, -2, "line");
     }
-    for (const struct column *column = columns; column < columns + COLUMN_COUNT; column++) {
-        if (!column->csv_title || !column_is_shown(column, snapshot->contents) ||
+    for (size_t i = 0; i < fields->count; i++) {
+        const struct column *column = fields->columns[i];
+        if (!column_is_shown(column, snapshot->contents) ||
             column_value(column, function) == COLUMN_ABSENT)
             continue;
         lua_pushinteger(L, (lua_Integer)column_value(column, function));
@@ -224,9 +226,11 @@ static int rows(lua_State *L)
     struct resources *resources = hold_report(L, &report);
     if (!table_build(&resources->table, report.snapshot, report.sort, false))
         return luaL_error(L, "luatop: out of memory");
+    const struct column_fields fields = column_select_fields(report.snapshot->contents);
     lua_newtable(L);
     for (size_t i = 0; i < resources->table.count && i < report.max_rows; i++) {
-        push_row(L, report.snapshot, &report.snapshot->functions[resources->table.rows[i]]);
+        push_row(L, report.snapshot, &fields,
+                 &report.snapshot->functions[resources->table.rows[i]]);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 1;

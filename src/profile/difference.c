@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/map.h"
+#include "profile/clamp.h"
 #include "profile/inclusive.h"
 
 /* An absent array stays absent. */
@@ -38,13 +38,10 @@ struct snapshot *snapshot_copy(const struct snapshot *snapshot)
     return NULL;
 }
 
-/* A cost may shrink a little between snapshots, as the estimate of the hook's cost improves. */
-static void reduce(uint64_t *value, uint64_t amount)
-{
-    *value = *value > amount ? *value - amount : 0;
-}
-
-/* Returns whether any path's figure shrank. */
+/*
+ * Returns whether any path's figure shrank. A cost may shrink a little between snapshots, as the
+ * estimate of the hook's cost improves.
+ */
 static bool subtract_metrics(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     bool shrank = false;
@@ -53,65 +50,31 @@ static bool subtract_metrics(struct snapshot *snapshot, const struct snapshot *e
         if (combination == COMBINE_LEVEL || combination == COMBINE_MAXIMUM)
             continue;
         for (size_t i = 0; i < earlier->function_count; i++)
-            reduce(&snapshot->functions[i].metrics[metric], earlier->functions[i].metrics[metric]);
+            clamp_subtract(&snapshot->functions[i].metrics[metric],
+                           earlier->functions[i].metrics[metric]);
         uint64_t *now = snapshot->node_metrics[metric];
         const uint64_t *before = earlier->node_metrics[metric];
         for (size_t i = 0; now && before && i < earlier->node_count; i++) {
             shrank |= now[i] < before[i];
-            reduce(&now[i], before[i]);
+            clamp_subtract(&now[i], before[i]);
         }
     }
     return shrank;
 }
 
-/* Limits a cost to what is left of a budget, and takes it out of the budget. */
-static void spend(uint64_t *cost, uint64_t *left)
+/* Returns whether any path's wait had grown by more than its time. */
+static bool limit_path_waits(struct snapshot *snapshot)
 {
-    *cost = MIN(*cost, *left);
-    *left -= *cost;
-}
-
-/*
- * Makes the functions and the call paths add up to the same total. They can differ when the tree is
- * full, since the functions cannot then be rebuilt from it; the larger sum is cut down.
- */
-static void clamp_total(struct snapshot *snapshot)
-{
-    uint64_t in_table = 0, in_tree = snapshot_node_total(snapshot, METRIC_EXCL);
-    for (size_t i = 0; i < snapshot->function_count; i++)
-        in_table += snapshot->functions[i].metrics[METRIC_EXCL];
-    snapshot->total_ns = in_table = in_tree = MIN(in_table, in_tree);
-
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        spend(&snapshot->node_metrics[METRIC_EXCL][i], &in_tree);
-    for (size_t i = 0; i < snapshot->function_count; i++) {
-        struct function *function = &snapshot->functions[i];
-        spend(&function->metrics[METRIC_EXCL], &in_table);
-        function->metrics[METRIC_INCL] =
-            MIN(MAX(function->metrics[METRIC_INCL], function->metrics[METRIC_EXCL]),
-                snapshot->total_ns);
+    const uint64_t *times = snapshot->node_metrics[METRIC_EXCL];
+    uint64_t *waits = snapshot->node_metrics[METRIC_WAIT];
+    bool limited = false;
+    for (size_t i = 0; waits && i < snapshot->node_count; i++) {
+        if (waits[i] > times[i]) {
+            waits[i] = times[i];
+            limited = true;
+        }
     }
-    snapshot->gc_ns = MIN(snapshot->gc_ns, snapshot->total_ns);
-}
-
-/* Lines add up to at most the cost of their function or path. */
-static bool clamp_lines(struct snapshot *snapshot)
-{
-    if (snapshot->line_count == 0 && snapshot->path_line_count == 0)
-        return true;
-    uint64_t *left = calloc(MAX(snapshot->function_count, snapshot->node_count), sizeof *left);
-    if (!left)
-        return false;
-    for (size_t i = 0; i < snapshot->function_count; i++)
-        left[i] = snapshot->functions[i].metrics[METRIC_EXCL];
-    for (size_t i = 0; i < snapshot->line_count; i++)
-        spend(&snapshot->lines[i].excl_ns, &left[snapshot->lines[i].function]);
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        left[i] = snapshot->node_metrics[METRIC_EXCL][i];
-    for (size_t i = 0; i < snapshot->path_line_count; i++)
-        spend(&snapshot->path_lines[i].excl_ns, &left[snapshot->path_lines[i].node]);
-    free(left);
-    return true;
+    return limited;
 }
 
 static void drop_spans_before(struct snapshot *snapshot, uint64_t start_ns)
@@ -151,7 +114,8 @@ static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct sna
         const size_t number = stayed ? i + 1 : map_get(&moved, key_at(list, i));
         uint64_t left = 0;
         for (size_t at = sizeof left; at < list.item_size; at += sizeof left) {
-            reduce(list_counter(list, i, at), number ? *list_counter(earlier, number - 1, at) : 0);
+            clamp_subtract(list_counter(list, i, at),
+                           number ? *list_counter(earlier, number - 1, at) : 0);
             left |= *list_counter(list, i, at);
         }
         if (left)
@@ -166,19 +130,24 @@ static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct sna
 bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier)
 {
     const uint64_t whole_ns = snapshot->total_ns;
-    if (subtract_metrics(snapshot, earlier) && !(snapshot->notices & NOTICE_TREE_FULL) &&
+    const bool shrank = subtract_metrics(snapshot, earlier);
+    if ((limit_path_waits(snapshot) || shrank) && !(snapshot->notices & NOTICE_TREE_FULL) &&
         !inclusive_add_up(snapshot, snapshot->functions))
         return false;
-    reduce(&snapshot->elapsed_ns, earlier->elapsed_ns);
-    reduce(&snapshot->overhead_ns, earlier->overhead_ns);
-    reduce(&snapshot->calls, earlier->calls);
-    reduce(&snapshot->samples, earlier->samples);
-    reduce(&snapshot->samples_discarded, earlier->samples_discarded);
-    reduce(&snapshot->gc_ns, earlier->gc_ns);
-    clamp_total(snapshot);
-    drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
+    clamp_subtract(&snapshot->elapsed_ns, earlier->elapsed_ns);
+    clamp_subtract(&snapshot->overhead_ns, earlier->overhead_ns);
+    clamp_subtract(&snapshot->calls, earlier->calls);
+    clamp_subtract(&snapshot->samples, earlier->samples);
+    clamp_subtract(&snapshot->samples_discarded, earlier->samples_discarded);
+    clamp_subtract(&snapshot->gc_ns, earlier->gc_ns);
+    clamp_subtract(&snapshot->gc_cycles, earlier->gc_cycles);
+    clamp_subtract(&snapshot->preempted_ns, earlier->preempted_ns);
+    clamp_subtract(&snapshot->cpu_ns, earlier->cpu_ns);
     for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
         if (!subtract_list(snapshot, id, snapshot_get_list(earlier, id)))
             return false;
-    return clamp_lines(snapshot);
+    if (!clamp_snapshot(snapshot))
+        return false;
+    drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
+    return true;
 }

@@ -8,9 +8,9 @@
 struct snapshot *snapshot_copy(const struct snapshot *snapshot);
 
 /*
- * Takes away all that `earlier` had counted, which must be from after the same reset. The longest
- * calls and the live bytes are not sums, and stay as they are. False, with the snapshot fit only to
- * be freed, when memory runs out.
+ * Takes away all that `earlier` had counted, which must be from after the same reset. Both are on
+ * the wall clock. The longest calls and the live bytes are not sums, and stay as they are. False,
+ * with the snapshot fit only to be freed, when memory runs out.
  */
 bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier);
 

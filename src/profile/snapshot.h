@@ -7,6 +7,7 @@
  *   - the exclusive costs of the functions add up to total_ns, and so do those of the nodes;
  *   - excl_ns <= incl_ns <= total_ns for every function;
  *   - unless NOTICE_TREE_FULL is set, the nodes of a function add up to its calls and costs;
+ *   - on the wall clock each wait is at most the time that it is a part of;
  *   - names, files and the command are cleaned (text_clean) and never empty.
  *
  * Between snapshots of one run, function indexes are stable. So are node indexes, for as long as
@@ -112,6 +113,12 @@ enum notice {
     NOTICE_END = 1 << 11,
 };
 
+enum profile_clock {
+    PROFILE_CLOCK_WALL, /* running and blocked time */
+    PROFILE_CLOCK_CPU,  /* running time alone; see cpu_clock.h */
+    PROFILE_CLOCK_COUNT,
+};
+
 struct snapshot {
     const char *command;
     int64_t started_at;   /* seconds since the epoch */
@@ -125,6 +132,7 @@ struct snapshot {
     uint64_t heap_bytes;
     uint32_t resets;
     unsigned notices;
+    enum profile_clock clock; /* of total_ns, gc_ns and the times in all lists */
 
     struct function *functions;
     size_t function_count;
@@ -158,6 +166,12 @@ struct snapshot {
      */
     void *storage;
 };
+
+/* Whether it has waits, and they are parts of its times rather than left out of them. */
+static inline bool snapshot_includes_waits(const struct snapshot *snapshot)
+{
+    return (snapshot->contents & CONTENT_WAITING) && snapshot->clock == PROFILE_CLOCK_WALL;
+}
 
 /* One figure of one call path. The snapshot must hold that metric for its paths. */
 static inline uint64_t snapshot_node_metric(const struct snapshot *snapshot, size_t node,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/sort.h"
@@ -12,6 +13,8 @@
 static const uint64_t largest_figure = UINT64_MAX / 4;
 
 static const char too_large[] = "a figure is too large";
+
+static const char too_long_a_wait[] = "a wait is longer than the time that includes it";
 
 static bool add(uint64_t *sum, uint64_t figure)
 {
@@ -45,6 +48,10 @@ static const char *function_fault(const struct snapshot *snapshot, size_t index)
     if (function->metrics[METRIC_EXCL] > function->metrics[METRIC_INCL] ||
         function->metrics[METRIC_INCL] > snapshot->total_ns)
         return "a function's costs are impossible";
+    if (snapshot_includes_waits(snapshot) &&
+        (function->metrics[METRIC_WAIT] > function->metrics[METRIC_EXCL] ||
+         function->metrics[METRIC_INCL_WAIT] > function->metrics[METRIC_INCL]))
+        return too_long_a_wait;
     return NULL;
 }
 
@@ -54,6 +61,11 @@ static const char *table_fault(const struct snapshot *snapshot)
         return "the command is not clean text";
     if (snapshot->function_count < FUNCTION_FIRST_REAL)
         return "the markers are missing";
+    if (snapshot->gc_function >= snapshot->function_count ||
+        snapshot->functions[snapshot->gc_function].kind != FUNCTION_MARKER)
+        return "the garbage collector's row is not a marker";
+    if (MAX(snapshot->cpu_ns, MAX(snapshot->preempted_ns, snapshot->gc_cycles)) > largest_figure)
+        return too_large;
     const char *fault = NULL;
     for (size_t i = 0; !fault && i < snapshot->function_count; i++)
         fault = function_fault(snapshot, i);
@@ -71,6 +83,9 @@ static const char *tree_fault(const struct snapshot *snapshot)
         if (nodes[i].parent >= i || nodes[i].function == FUNCTION_ROOT ||
             nodes[i].function >= snapshot->function_count)
             return "a call path leads nowhere";
+    for (size_t i = 0; snapshot_includes_waits(snapshot) && i < snapshot->node_count; i++)
+        if (snapshot->node_metrics[METRIC_WAIT][i] > snapshot->node_metrics[METRIC_EXCL][i])
+            return too_long_a_wait;
     return NULL;
 }
 
@@ -190,14 +205,29 @@ static bool check_lists(const struct snapshot *snapshot, const char **fault)
     return allocated;
 }
 
+/* The lines' functions are known to exist, and their figures not to overflow. */
+static const char *call_sites_fault(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->line_count; i++) {
+        const struct line *line = &snapshot->lines[i];
+        if (line->excl_ns + line->c_ns > line->incl_ns ||
+            line->incl_ns > snapshot->functions[line->function].metrics[METRIC_INCL])
+            return "a line's costs are impossible";
+        if (snapshot_includes_waits(snapshot) &&
+            (line->incl_wait_ns > line->incl_ns || line->c_wait_ns > line->c_ns))
+            return too_long_a_wait;
+    }
+    return NULL;
+}
+
 static bool compare_tree_with_table(const struct snapshot *snapshot, const char **fault)
 {
     struct function *sums = array_copy(snapshot->functions, snapshot->function_count, sizeof *sums);
     const bool compared = sums && inclusive_add_up(snapshot, sums);
-    /* The saved format promises this only of the metrics that every profile has. */
+    /* The saved format promises this only of calls, times and waits. */
     for (size_t i = FUNCTION_ROOT + 1; compared && i < snapshot->function_count; i++)
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            if (!metrics[metric].needs &&
+            if (!(metrics[metric].needs & ~(unsigned)CONTENT_WAITING) &&
                 sums[i].metrics[metric] != snapshot->functions[i].metrics[metric])
                 *fault = "the call paths disagree with the functions";
     free(sums);
@@ -214,6 +244,8 @@ bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
         *fault = checks[i](snapshot);
     if (!check_lists(snapshot, fault))
         return false;
+    if (!*fault && (snapshot->contents & CONTENT_CALL_SITES))
+        *fault = call_sites_fault(snapshot);
     return *fault || (snapshot->notices & NOTICE_TREE_FULL) ||
            compare_tree_with_table(snapshot, fault);
 }

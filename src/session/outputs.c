@@ -75,6 +75,7 @@ struct report outputs_report(const struct settings *settings, const struct snaps
     return (struct report){
         .snapshot = snapshot,
         .sort = settings->sort,
+        .clock = settings->clock,
         .max_rows = settings->max_rows ? settings->max_rows : SIZE_MAX,
     };
 }

@@ -1,8 +1,10 @@
 #include "session/saved_profiles.h"
 
 #include <signal.h>
+#include <string.h>
 
 #include "export/saved.h"
+#include "profile/cpu_clock.h"
 #include "session/outputs.h"
 
 static struct report report_of(const struct saved_profiles *profiles,
@@ -11,6 +13,13 @@ static struct report report_of(const struct saved_profiles *profiles,
     struct report report = outputs_report(settings, profiles->snapshot);
     report.base = profiles->base;
     return report;
+}
+
+static bool has_what_is_asked(const struct snapshot *snapshot, const char *path,
+                              const struct settings *settings, struct error *error)
+{
+    return clock_check(settings->clock, snapshot, strcmp(path, "-") == 0 ? "stdin" : path, error) &&
+           column_check(settings->sort, snapshot->contents, error);
 }
 
 bool saved_profiles_open(struct saved_profiles *profiles, const struct settings *settings,
@@ -27,8 +36,9 @@ bool saved_profiles_open(struct saved_profiles *profiles, const struct settings 
     if (!profiles->snapshot || (settings->base_path && !profiles->base))
         return false;
 
-    if (!column_check(settings->sort, profiles->snapshot->contents, error) ||
-        (profiles->base && !column_check(settings->sort, profiles->base->contents, error)))
+    if (!has_what_is_asked(profiles->snapshot, settings->read_path, settings, error) ||
+        (profiles->base &&
+         !has_what_is_asked(profiles->base, settings->base_path, settings, error)))
         return false;
     const struct report report = report_of(profiles, settings);
     for (size_t i = 0; i < settings->output_count; i++)

@@ -43,12 +43,13 @@ struct settings {
     const struct format *format; /* the last --format; NULL without one */
     bool format_is_used;         /* by an -o after it */
     const struct column *sort;
+    enum profile_clock clock;
     size_t max_rows;      /* 0 without --rows */
     uint64_t delay_ns;    /* between refreshes */
     uint64_t duration_ns; /* 0 without --duration */
 };
 
-/* What the snapshots of a run will hold, as enum content. */
+/* What the snapshots of a run are sure to hold, as enum content. */
 static inline unsigned settings_contents(const struct settings *settings)
 {
     static const unsigned of_mode[] = {
@@ -56,7 +57,8 @@ static inline unsigned settings_contents(const struct settings *settings)
         [MODE_OPCODES] = CONTENT_OPCODES,
         [MODE_SAMPLE] = CONTENT_SAMPLES,
     };
-    return of_mode[settings->mode] | (settings->memory ? CONTENT_MEMORY : 0);
+    return CONTENT_WAITING | CONTENT_CALL_SITES | of_mode[settings->mode] |
+           (settings->memory ? CONTENT_MEMORY : 0);
 }
 
 #endif

@@ -51,6 +51,19 @@ static const struct {
       "sorted by excl\n\n"
       "POSITION    FUNCTION       EXCL     INCL  SAMPLES   SHARE\n"
       "jobs.lua:7  worker      95.0 ms  95.0 ms       95   47.5%\n" },
+    { SKETCH_EVERY_RUN | CONTENT_MEMORY, "p.csv",
+      "max_ns,alloc_bytes,allocs,live_bytes,wait_ns,max_bound_ns\r\n"
+      "worker,jobs.lua,7,1,95000000,95000000,95000000,95000000,60000000,1024,2,256,9500000,\r\n" },
+    { SKETCH_EVERY_RUN | CONTENT_GC, "p.csv",
+      "\n(garbage collector),[luatop],,,30000000,50000000,,,50000000,3000000,\r\n"
+      "release,main.lua,1,,20000000,20000000,,,,2000000,\r\n" },
+    { SKETCH_EVERY_RUN | CONTENT_LINES, "p.lines.csv",
+      "file,line,function,hits,excl_ns,fallbacks,c_calls,incl_ns\r\n"
+      "main.lua,3,walk,9,12500000,3,6,52500000\r\n"
+      "jobs.lua,7,worker,1,47500000,0,0,47500000\r\n" },
+    { SKETCH_EVERY_RUN | CONTENT_LINES, "p.txt",
+      "POSITION    FUNCTION  HITS     EXCL  SHARE   C-TIME     INCL  FALLBACKS  C-CALLS  SOURCE\n"
+      "main.lua:3  walk         9  12.5 ms   6.3%  40.0 ms  52.5 ms          3        6  local" },
     /* clang-format on */
 };
 
@@ -58,6 +71,59 @@ START_TEST(output_has_the_figures)
 {
     const char *text = written_by(small_with(outputs[_i].contents), COLUMN_EXCL, outputs[_i].path);
     assert_contains(text, outputs[_i].part);
+}
+END_TEST
+
+static const struct {
+    uint64_t max_ns, bound_ns;
+    const char *cell, *fields;
+} longest_calls[] = {
+    { 300, 0, " 300 ns ", ",300,9500000,\r\n" },
+    { 300, 120000, " <120 us ", ",300,9500000,120000\r\n" },
+    { 99999, 1000001, " <2 ms ", ",99999,9500000,1000001\r\n" },
+    { 250000, 120000, " 250 us ", ",250000,9500000,\r\n" },
+};
+
+START_TEST(a_longest_call_that_is_not_known_has_a_bound)
+{
+    struct snapshot *sketch = small_with(SKETCH_EVERY_RUN);
+    uint64_t *worker = sketch->functions[FUNCTION_FIRST_REAL + 4].metrics;
+    worker[METRIC_MAX] = longest_calls[_i].max_ns;
+    worker[METRIC_MAX_BOUND] = longest_calls[_i].bound_ns;
+    assert_contains(written_by(sketch, COLUMN_EXCL, "p.txt"), longest_calls[_i].cell);
+    assert_contains(written_by(sketch, COLUMN_EXCL, "p.csv"), longest_calls[_i].fields);
+}
+END_TEST
+
+/* <main> only passes the time on, to `pure` through pcall, and to `wrapper`, which calls C. */
+START_TEST(heat_goes_to_the_deepest_known_line)
+{
+    struct snapshot *sketch = sketch_new();
+    const struct source *source = sketch_source("a.lua", NULL);
+    const uint32_t chunk = sketch_function(sketch, "<main>", source, 0),
+                   outer = sketch_function(sketch, "outer", source, 1),
+                   wrapper = sketch_function(sketch, "wrapper", source, 5);
+    const uint32_t top = sketch_call(sketch, TREE_ROOT, chunk, 1, 0);
+    const uint32_t pcall = sketch_call(sketch, sketch_call(sketch, top, outer, 1, 0),
+                                       sketch_function(sketch, "pcall", NULL, 0), 1, 1);
+    sketch_call(sketch, pcall, sketch_function(sketch, "pure", source, 8), 1, 700);
+    sketch_call(sketch, sketch_call(sketch, top, wrapper, 1, 0),
+                sketch_function(sketch, "string.gsub", NULL, 0), 1, 300);
+    struct line lines[] = { { chunk, 11, .incl_ns = 300 },
+                            { chunk, 12, .incl_ns = 701 },
+                            { wrapper, 6, .incl_ns = 300, .c_ns = 300 },
+                            { outer, 2, .incl_ns = 701, .c_ns = 1 } };
+    sketch_finish(sketch)->contents = CONTENT_CALL_SITES;
+    sketch->lines = lines;
+    sketch->line_count = ARRAY_LENGTH(lines);
+
+    struct line_table table;
+    ck_assert(line_table_build(&table, &line_table_of_lines, sketch, LINE_TABLE_ALL_FUNCTIONS));
+    static const uint64_t expected[][2] = { { 2, 701 }, { 6, 300 }, { 12, 0 }, { 11, 0 } };
+    ck_assert_uint_eq(table.count, ARRAY_LENGTH(expected));
+    for (size_t i = 0; i < ARRAY_LENGTH(expected); i++)
+        ck_assert(table.rows[i].line == expected[i][0] && table.rows[i].heat_ns == expected[i][1]);
+    line_table_free(&table);
 }
 END_TEST
 
@@ -132,6 +198,9 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, output_has_the_figures, 0, ARRAY_LENGTH(outputs));
+    tcase_add_loop_test(tests, a_longest_call_that_is_not_known_has_a_bound, 0,
+                        ARRAY_LENGTH(longest_calls));
+    tcase_add_test(tests, heat_goes_to_the_deepest_known_line);
     tcase_add_loop_test(tests, line_table_covers_one_function, 0, 3);
     tcase_add_test(tests, opcodes_are_named_as_luac_names_them);
     tcase_add_test(tests, source_lines_end_as_in_lua);

@@ -30,12 +30,15 @@ static struct snapshot *complete_snapshot(void)
     static const struct source raw = { "raw.lua", text, sizeof text - 1 },
                                empty = { "e.lua", "", 0 };
     static uint32_t stack[] = { FUNCTION_FIRST_REAL, FUNCTION_FIRST_REAL + 1 };
-    struct snapshot *sketch = small_with(SKETCH_TRACED_DETAILS | CONTENT_SAMPLES);
+    struct snapshot *sketch =
+        small_with(SKETCH_TRACED_DETAILS | CONTENT_SAMPLES | SKETCH_EVERY_RUN | CONTENT_GC);
     sketch_function(sketch, "unused", &raw, UINT32_MAX);
     sketch_function(sketch, "<main>", &empty, 0);
     sketch->functions[FUNCTION_FIRST_REAL].on_stack = true;
     sketch->functions[FUNCTION_FIRST_REAL].metrics[METRIC_LAP_MAX] = 77;
     sketch->functions[FUNCTION_FIRST_REAL + 1].last_line = 3;
+    sketch->functions[FUNCTION_FIRST_REAL].metrics[METRIC_CPU_LAP_MAX] = 66;
+    sketch->functions[FUNCTION_FIRST_REAL].metrics[METRIC_MAX_BOUND] = 123456;
     sketch->started_at = -5;
     sketch->heap_bytes = UINT64_C(1) << 40;
     sketch->resets = 2;
@@ -113,6 +116,7 @@ static void assert_same_function(const struct function *a, const struct function
     assert_same(last_line);
     assert_same(kind);
     assert_same(on_stack);
+    assert_same(is_uncounted);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         assert_same(metrics[metric]);
 }
@@ -135,6 +139,10 @@ static void assert_same_details(const struct snapshot *a, const struct snapshot 
     assert_same(samples);
     assert_same(samples_discarded);
     assert_same(gc_ns);
+    assert_same(gc_cycles);
+    assert_same(gc_function);
+    assert_same(preempted_ns);
+    assert_same(cpu_ns);
 }
 
 static void assert_same_snapshot(const struct snapshot *a, const struct snapshot *b)
@@ -171,6 +179,31 @@ START_TEST(everything_comes_back)
     write_snapshot(saved, "a b ü.luatop");
     struct snapshot *read = read_snapshot("a b ü.luatop");
     assert_same_snapshot(saved, read);
+    snapshot_free(read);
+}
+END_TEST
+
+START_TEST(any_mix_of_contents_comes_back)
+{
+    const struct snapshot *saved = small_with((unsigned)_i);
+    struct blob file = file_of(saved);
+    struct error error;
+    struct snapshot *read = read_blob(&file, &error);
+    ck_assert_msg(read, "%s", error.text);
+    assert_same_snapshot(saved, read);
+    snapshot_free(read);
+}
+END_TEST
+
+START_TEST(old_sampled_profile_has_the_row_of_the_gc)
+{
+    struct snapshot old = *small_with(CONTENT_SAMPLES | CONTENT_GC);
+    old.contents = CONTENT_SAMPLES;
+    old.gc_function = 0;
+    write_snapshot(&old, "old.luatop");
+    struct snapshot *read = read_snapshot("old.luatop");
+    ck_assert_str_eq(read->functions[read->gc_function].name, "(garbage collector)");
+    ck_assert_uint_eq(read->contents, CONTENT_SAMPLES);
     snapshot_free(read);
 }
 END_TEST
@@ -303,6 +336,14 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 20: sketch->opcodes[0].opcode = vm_opcodes.count; return "an opcode or its function is";
     case 21: sketch->pairs[0].second = vm_opcodes.count; return "an opcode or its function is";
     case 22: sketch->node_metrics[METRIC_LIVE][1] = UINT64_MAX; return "a figure is too large";
+    case 23: function->metrics[METRIC_WAIT] = function->metrics[METRIC_EXCL] + 1; return "a wait is longer";
+    case 24: sketch->node_metrics[METRIC_WAIT][TREE_ROOT] = 1; return "a wait is longer";
+    case 25: sketch->lines[0].c_wait_ns = sketch->lines[0].c_ns + 1; return "a wait is longer";
+    case 26: function->metrics[METRIC_INCL_WAIT]++; return "the call paths disagree with the functions";
+    case 27: sketch->lines[0].incl_ns = sketch->total_ns + 1; return "a line's costs are impossible";
+    case 28: sketch->lines[0].c_ns = sketch->lines[0].incl_ns; return "a line's costs are impossible";
+    case 29: sketch->gc_function = 99; return "the garbage collector's row is not a marker";
+    case 30: sketch->cpu_ns = UINT64_MAX; return "a figure is too large";
     default: sketch->notices = NOTICE_END; return "it needs a newer luatop";
     }
     /* clang-format on */
@@ -366,8 +407,10 @@ START_TEST(fuzzed_body_is_refused_or_usable)
                                  .sort = &columns[round % COLUMN_COUNT],
                                  .max_rows = SIZE_MAX };
         for (const struct format *format = formats; read && format->name; format++) {
-            if (format->needs & ~read->contents)
+            if (!format_check("p", format, read->contents, &error))
                 continue;
+            report.clock = read->contents & CONTENT_WAITING && round % 4 < 2 ? PROFILE_CLOCK_CPU
+                                                                             : PROFILE_CLOCK_WALL;
             report.base = format->write_comparison && round % 2 ? sketch : NULL;
             ck_assert_msg(export_stream(out, format->name, format, &report, &error), "%s",
                           error.text);
@@ -384,12 +427,14 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, everything_comes_back, 0, SPECIMEN_MADE_UP_COUNT + 1);
+    tcase_add_loop_test(tests, any_mix_of_contents_comes_back, 0, 2 * CONTENT_GC);
+    tcase_add_test(tests, old_sampled_profile_has_the_row_of_the_gc);
     tcase_add_loop_test(tests, metric_row_is_sound, 0, METRIC_COUNT);
     tcase_add_test(tests, every_truncation_is_named);
     tcase_add_loop_test(tests, bad_header_is_named, 0, ARRAY_LENGTH(bad_headers));
     tcase_add_test(tests, no_flipped_bit_changes_a_figure);
     tcase_add_loop_test(tests, sections_are_skipped_or_refused, 0, ARRAY_LENGTH(last_sections));
-    tcase_add_loop_test(tests, broken_promise_is_named, 0, 24);
+    tcase_add_loop_test(tests, broken_promise_is_named, 0, 32);
     tcase_add_test(tests, file_that_would_be_refused_is_not_written);
     tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 4);
 }

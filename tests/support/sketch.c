@@ -98,6 +98,16 @@ uint32_t sketch_call(struct snapshot *sketch, uint32_t parent, uint32_t function
     return node;
 }
 
+uint32_t sketch_gc(struct snapshot *sketch, uint32_t parent, uint64_t excl_ns)
+{
+    if (!sketch->gc_function) {
+        sketch->gc_function = sketch_function(sketch, "(garbage collector)", &no_source, 0);
+        sketch->functions[sketch->gc_function].kind = FUNCTION_MARKER;
+        sketch->functions[sketch->gc_function].is_uncounted = true;
+    }
+    return sketch_call(sketch, parent, sketch->gc_function, 0, excl_ns);
+}
+
 struct snapshot *sketch_finish(struct snapshot *sketch)
 {
     struct inclusive times;
@@ -106,6 +116,8 @@ struct snapshot *sketch_finish(struct snapshot *sketch)
         const struct node *node = &sketch->nodes[i];
         struct function *function = &sketch->functions[node->function];
         const uint64_t calls = sketch->node_metrics[METRIC_CALLS][i];
+        if (sketch->gc_function && sketch->nodes[node->parent].function == sketch->gc_function)
+            function->is_uncounted = true;
         function->metrics[METRIC_CALLS] += calls;
         function->metrics[METRIC_EXCL] += sketch->node_metrics[METRIC_EXCL][i];
         function->metrics[METRIC_INCL] += inclusive_cost(&times, i);
@@ -114,6 +126,8 @@ struct snapshot *sketch_finish(struct snapshot *sketch)
             function->metrics[METRIC_MAX] = average_ns;
     }
     inclusive_free(&times);
+    if (sketch->gc_function)
+        sketch->gc_ns = sketch->functions[sketch->gc_function].metrics[METRIC_INCL];
     sketch->overhead_ns = sketch->total_ns / 4;
     sketch->elapsed_ns = sketch->total_ns + sketch->overhead_ns;
     return sketch;
@@ -198,6 +212,63 @@ static void add_samples(struct snapshot *sketch)
     sketch->gc_ns = sketch->total_ns / 8;
 }
 
+static void add_waits(struct snapshot *sketch)
+{
+    uint64_t *waits = keep(calloc(sketch->node_count, sizeof *waits));
+    for (size_t i = 0; i < sketch->node_count; i++) {
+        const uint64_t ns = sketch->node_metrics[METRIC_EXCL][i];
+        waits[i] =
+            sketch->functions[sketch->nodes[i].function].kind == FUNCTION_C ? 3 * ns / 4 : ns / 10;
+    }
+    sketch->node_metrics[METRIC_WAIT] = waits;
+    struct inclusive inclusive;
+    need(inclusive_build(&inclusive, sketch, METRIC_WAIT));
+    for (size_t i = 1; i < sketch->node_count; i++) {
+        uint64_t *figures = sketch->functions[sketch->nodes[i].function].metrics;
+        figures[METRIC_WAIT] += waits[i];
+        figures[METRIC_INCL_WAIT] += inclusive_cost(&inclusive, i);
+        figures[METRIC_CPU_MAX] = figures[METRIC_MAX] / 4;
+    }
+    sketch->preempted_ns = sketch->total_ns / 10;
+    sketch->cpu_ns = sketch->elapsed_ns - inclusive.totals[TREE_ROOT];
+    sketch->elapsed_ns += sketch->preempted_ns;
+    inclusive_free(&inclusive);
+}
+
+static void add_call_sites(struct snapshot *sketch)
+{
+    struct line *calls = keep(calloc(sketch->function_count, sizeof *calls));
+    const uint64_t *waits = sketch->node_metrics[METRIC_WAIT];
+    for (size_t i = 1; i < sketch->node_count; i++) {
+        struct line *line = &calls[sketch->nodes[sketch->nodes[i].parent].function];
+        if (sketch->functions[sketch->nodes[i].function].kind == FUNCTION_C) {
+            line->c_ns += sketch->node_metrics[METRIC_EXCL][i];
+            line->c_wait_ns += waits ? waits[i] : 0;
+        }
+    }
+    if (!sketch->lines) {
+        sketch->lines = keep(calloc(sketch->function_count, sizeof *sketch->lines));
+        for (uint32_t i = 0; i < sketch->function_count; i++) {
+            const struct function *function = &sketch->functions[i];
+            if (is_lua(sketch, i) &&
+                function->metrics[METRIC_INCL] > function->metrics[METRIC_EXCL])
+                sketch->lines[sketch->line_count++] =
+                    (struct line){ .function = i, .line = labels_first_line(function) + 1 };
+        }
+    }
+    for (struct line *line = sketch->lines; line < sketch->lines + sketch->line_count; line++) {
+        const struct function *function = &sketch->functions[line->function];
+        line->incl_ns = line->excl_ns;
+        line->incl_wait_ns = waits ? line->excl_ns / 10 : 0;
+        if (line->line == labels_first_line(function))
+            continue;
+        line->incl_ns += function->metrics[METRIC_INCL] - function->metrics[METRIC_EXCL];
+        line->incl_wait_ns += function->metrics[METRIC_INCL_WAIT] - function->metrics[METRIC_WAIT];
+        line->c_ns = calls[line->function].c_ns;
+        line->c_wait_ns = calls[line->function].c_wait_ns;
+    }
+}
+
 struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)
 {
     sketch->contents = contents;
@@ -209,6 +280,12 @@ struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)
         add_memory(sketch);
     if (contents & CONTENT_SAMPLES)
         add_samples(sketch);
+    if (contents & CONTENT_WAITING)
+        add_waits(sketch);
+    if (contents & CONTENT_CALL_SITES)
+        add_call_sites(sketch);
+    if (contents & CONTENT_GC)
+        sketch->gc_cycles = 5;
     return sketch;
 }
 

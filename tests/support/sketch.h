@@ -9,7 +9,8 @@
 #include "profile/snapshot.h"
 
 enum {
-    SKETCH_TRACED_DETAILS = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY
+    SKETCH_TRACED_DETAILS = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY,
+    SKETCH_EVERY_RUN = CONTENT_WAITING | CONTENT_CALL_SITES, /* what any run has today */
 };
 
 /* With the markers and the root. */
@@ -24,6 +25,12 @@ uint32_t sketch_function(struct snapshot *sketch, const char *name, const struct
 uint32_t sketch_call(struct snapshot *sketch, uint32_t parent, uint32_t function, uint64_t calls,
                      uint64_t excl_ns);
 
+/*
+ * Adds the gc beneath a call path, and returns its node. It has no calls, nor has a finalizer,
+ * which is any path added beneath it. With CONTENT_GC, sketch_detail gives the run 5 collections.
+ */
+uint32_t sketch_gc(struct snapshot *sketch, uint32_t parent, uint64_t excl_ns);
+
 /* Works out the function table and the totals from the call paths. */
 struct snapshot *sketch_finish(struct snapshot *sketch);
 
@@ -35,7 +42,10 @@ struct snapshot *sketch_finish(struct snapshot *sketch);
  *   - it runs MOVE 3n times in t / 2 and RETURN n times in t / 4, so MOVE is followed by MOVE 2n
  *     times and by RETURN n times;
  *   - it allocates 1024n bytes in 2n blocks, of which 256n bytes live; the root has 512 in 1;
- *   - it has a sample for each whole millisecond, and then no calls.
+ *   - it has a sample for each whole millisecond, and then no calls;
+ *   - it waits for 3t / 4 in a C function, and for t / 10 in any other. The run is preempted for a
+ *     tenth of the total;
+ *   - all calls of a Lua function are made from the line after its first.
  */
 struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents);
 

@@ -10,7 +10,7 @@
 
 static const uint64_t ms = 1000000;
 
-static struct snapshot *small(void)
+static struct snapshot *small(bool with_gc)
 {
     struct snapshot *sketch = sketch_new();
     const struct source *source = sketch_source("main.lua", "local jobs = require 'jobs'\n"
@@ -29,6 +29,9 @@ static struct snapshot *small(void)
     sketch_call(sketch, sketch_call(sketch, outer, walk, 2, 30 * ms), rep, 4, 40 * ms);
     sketch_call(sketch, sketch_call(sketch, top, start, 1, 0), worker, 1, 60 * ms);
     sketch_call(sketch, sketch_call(sketch, top, resume, 1, 5 * ms), worker, 0, 35 * ms);
+    if (with_gc)
+        sketch_call(sketch, sketch_gc(sketch, outer, 30 * ms),
+                    sketch_function(sketch, "release", source, 1), 0, 20 * ms);
     return sketch_finish(sketch);
 }
 
@@ -65,14 +68,14 @@ static struct snapshot *odd_names(void)
 
 struct snapshot *small_with(unsigned contents)
 {
-    return sketch_detail(small(), contents);
+    return sketch_detail(small(contents & CONTENT_GC), contents);
 }
 
 struct snapshot *specimen_made_up(enum specimen specimen)
 {
     switch (specimen) {
     case SPECIMEN_SMALL:
-        return small();
+        return small(false);
     case SPECIMEN_ODD_NAMES:
         return odd_names();
     case SPECIMEN_DEEP:

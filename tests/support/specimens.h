@@ -38,7 +38,10 @@ void write_snapshot(const struct snapshot *snapshot, const char *path);
 /* The same in the order of any column; returns the file's text. */
 const char *written_by(const struct snapshot *snapshot, enum column_id sort, const char *path);
 
-/* SPECIMEN_SMALL with these contents, as sketch_detail makes them up. */
+/*
+ * SPECIMEN_SMALL with these contents, as sketch_detail makes them up. CONTENT_GC adds
+ * (garbage collector) 0 30 > release 0 20 beneath the outer walk.
+ */
 struct snapshot *small_with(unsigned contents);
 
 /* Reads a saved profile, which the caller frees. */

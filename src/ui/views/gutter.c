@@ -69,11 +69,12 @@ static struct layout fit_lines(struct pen titles, const struct line_table *table
     for (int i = 0; i < (int)line_table_of_lines.column_count; i++) {
         const struct line_table_column *column = line_table_of_lines.columns[i];
         layout_add(&layout, (struct layout_field){ .title = column->title, .unit = column->unit });
-        if (!column->text && (is_roomy || line_table_value(table, column, &table->total)))
+        if (!column->text && column->needs == CONTENT_LINES &&
+            (is_roomy || line_table_value(table, column, &table->total)))
             layout_claim_figure(&layout, i);
     }
     for (int i = 0; is_roomy && i < layout.count; i++)
-        if (!line_table_of_lines.columns[i]->text)
+        if (line_table_of_lines.columns[i]->needs == CONTENT_LINES)
             layout_claim(&layout, i, layout_least_width(layout.fields[i].unit) + COUNT_WIDTH);
     return layout;
 }
@@ -117,7 +118,7 @@ static int draw_counted_lines(struct ui *ui, const struct source *source, struct
             if (!column->text &&
                 (column->unit != UNIT_COUNT || line_table_value(&table, column, figures)))
                 layout_draw_figure(&layout, line, i, line_table_value(&table, column, figures));
-            if (column == line_table_of_lines.sort)
+            if (i == LINE_COLUMN_EXCL)
                 draw_heat(layout_cell(&layout, line, i), figures->excl_ns, hottest_ns);
         }
     }

@@ -1,0 +1,19 @@
+/*
+ * line_heat.h - the figure by which lines are ranked as hottest.
+ *
+ * A line's heat is the time for which no line deeper in the stack can be blamed: its own, and that
+ * of the C functions that it calls. Without CONTENT_LINES a Lua function's own time is on none of
+ * its lines, so that goes to the lines that call it, as an estimate.
+ */
+#ifndef LUATOP_ANALYSIS_LINE_HEAT_H
+#define LUATOP_ANALYSIS_LINE_HEAT_H
+
+#include "profile/snapshot.h"
+
+/*
+ * Nanoseconds for each of the snapshot's lines, in their order; break ties by `incl_ns`. This may
+ * pass over all call paths, so keep the result. The caller frees it; NULL when memory runs out.
+ */
+uint64_t *line_heat_find(const struct snapshot *snapshot);
+
+#endif

@@ -2,7 +2,7 @@
 
 uint64_t clock_system_ns(clockid_t clock)
 {
-    struct timespec now;
+    struct timespec now = { 0 };
     clock_gettime(clock, &now);
     return clock_timespec_ns(now);
 }

@@ -20,6 +20,7 @@ static inline struct timespec clock_ns_timespec(uint64_t ns)
     return (struct timespec){ (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
 }
 
+/* 0 if the system refuses. */
 uint64_t clock_system_ns(clockid_t clock);
 uint64_t clock_monotonic_ns(void);
 

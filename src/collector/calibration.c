@@ -106,6 +106,8 @@ static bool prepare(struct calibration *calibration, bool tsc)
         return false;
     calibration->collector->state = COLLECTOR_COLLECTING;
     calibration->collector->stream.touched = RING_WORDS;
+    calibration->collector->stream.window = 0;
+    calibration->collector->stream.stride = RING_LONGEST_STRIDE;
 
     lua_pushcfunction(calibration->state, set_up);
     lua_pushlightuserdata(calibration->state, calibration);
@@ -243,12 +245,13 @@ static uint32_t median(const uint32_t rounds[ROUNDS_KEPT], size_t round_count)
 
 void calibration_keep_current(struct calibration *calibration, struct stream *stream)
 {
+    if (calibration->round_count > 0 && stream->head - calibration->last_head < PERIOD_WORDS)
+        return;
+    calibration->last_head = stream->head;
     const uint64_t now = clock_monotonic_ns();
-    if (calibration->round_count > 0 && (now - calibration->last_ns < PERIOD_MS * NS_PER_MS ||
-                                         stream->head - calibration->last_head < PERIOD_WORDS))
+    if (calibration->round_count > 0 && now - calibration->last_ns < PERIOD_MS * NS_PER_MS)
         return;
     calibration->last_ns = now;
-    calibration->last_head = stream->head;
     do
         measure_round(calibration, stream->extras);
     while (calibration->round_count < FIRST_ROUNDS);

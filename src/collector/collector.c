@@ -18,7 +18,7 @@ struct collector *collector_create(lua_State *L, struct ring *ring)
     collector->main_thread = lua_tothread(L, -1);
     lua_pop(L, 1);
     collector->global = vm_state_of(L);
-    collector->stream = (struct stream){ .ring = ring, .tsc = ring->tsc, .extras = ring->extras };
+    stream_init(&collector->stream, ring, collector->global);
     collector->os_thread = pthread_self();
     if (!stacks_init(&collector->stacks, &collector->stream, &collector->functions,
                      collector->main_thread) ||

@@ -18,12 +18,7 @@
 #include "collector/threads.h"
 #include "os/cpus.h"
 
-/* In clock units. Timing an interval this long costs little, so it is not taken from the budget. */
-enum {
-    LONG_INTERVAL = 8192
-};
-
-/* Runs when the head reaches the ring's limit: every few thousand events, and on a request. */
+/* Runs when the head reaches the ring's limit: once in each window of time, and on a request. */
 __attribute__((noinline)) static void checkpoint(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
@@ -94,7 +89,8 @@ static bool follow(struct collector *collector, lua_State *L, int event)
     return event == LUA_HOOKCALL && !collector->stream.broken;
 }
 
-static void record_call(struct collector *collector, lua_State *L, const struct vm_frame *frame)
+static void record_new_frame(struct collector *collector, lua_State *L,
+                             const struct vm_frame *frame)
 {
     struct stream *stream = &collector->stream;
     if (vm_caller(frame) == collector->floor)
@@ -102,7 +98,7 @@ static void record_call(struct collector *collector, lua_State *L, const struct 
     const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
     if (id == FUNCTION_ID_HIDDEN)
         return;
-    stream_put(stream, RECORD_CALL, id);
+    stream_put_call(stream, id, frame);
     stacks_push(&collector->stacks, frame);
     /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
     if (id == collector->functions.yield_id) {
@@ -127,7 +123,7 @@ static void record(struct collector *collector, lua_State *L, int event)
         if (stacks_is_empty(stacks) && stacks->running->is_callback)
             stacks_suspend(stacks);
     } else if (event == LUA_HOOKCALL) {
-        record_call(collector, L, frame);
+        record_new_frame(collector, L, frame);
     } else if (event == LUA_HOOKTAILCALL) {
         const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
         stream_put(stream, RECORD_TAIL_CALL, id);
@@ -189,13 +185,13 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
 
 /* The fast path has a small function for each kind of event, so none has registers to save. */
 
-static inline bool try_to_put(struct collector *collector, enum record_kind kind, uint32_t operand)
+static inline bool try_to_put(struct collector *collector, uint32_t word)
 {
     struct ring *ring = collector->stream.ring;
     const uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
     if (unlikely(head >= atomic_load_explicit(&ring->limit, memory_order_relaxed)))
         return false;
-    *ring_at(ring, head) = record_word(kind, operand);
+    *ring_at(ring, head) = word;
     atomic_store_explicit(&ring->head, head + 1, memory_order_release);
     return true;
 }
@@ -205,7 +201,7 @@ static inline void on_call(lua_State *L, struct collector *collector, uint32_t i
     const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
-                 !try_to_put(collector, RECORD_CALL, id))) {
+                 !try_to_put(collector, record_call(id, vm_call_position(frame))))) {
         take_slow_path(L, LUA_HOOKCALL);
         return;
     }
@@ -233,7 +229,7 @@ __attribute__((noinline)) static void on_yield(lua_State *L, struct collector *c
     }
     *++stacks->position.top = (uintptr_t)vm_top_frame(L);
     stream_continue(&collector->stream);
-    stream_put(&collector->stream, RECORD_CALL, collector->functions.yield_id);
+    stream_put_call(&collector->stream, collector->functions.yield_id, vm_top_frame(L));
     stream_put(&collector->stream, RECORD_SUSPEND, 0);
     stream_publish(&collector->stream);
     stacks_switch_out(stacks);
@@ -279,7 +275,8 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, struct collecto
     const struct vm_frame *frame = vm_top_frame(L);
     if (*collector->stacks.position.top == (uintptr_t)frame) {
         const uint32_t id = vm_marked_id(vm_lua_proto(frame));
-        if (collector->functions.budgets[id] == 0 && try_to_put(collector, RECORD_TAIL_CALL, id))
+        if (collector->functions.budgets[id] == 0 &&
+            try_to_put(collector, record_word(RECORD_TAIL_CALL, id)))
             return;
     }
     take_slow_path(L, LUA_HOOKTAILCALL);
@@ -294,7 +291,7 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
         if (unlikely(top[0] != (uintptr_t)frame))
             on_unexpected_return(L, collector);
         else if (unlikely(top[-1] != (uintptr_t)vm_caller(frame) ||
-                          !try_to_put(collector, RECORD_RETURN, 0)))
+                          !try_to_put(collector, record_word(RECORD_RETURN, 0))))
             take_slow_path(L, event->event);
         else
             collector->stacks.position.top = top - 1;
@@ -354,7 +351,7 @@ static void step_hook(lua_State *L, lua_Debug *event)
     const struct vm_frame *frame = vm_top_frame(L);
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
         if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
-                     !try_to_put(collector, RECORD_STEP, vm_position(frame))))
+                     !try_to_put(collector, record_word(RECORD_STEP, vm_position(frame)))))
             take_slow_path(L, event->event);
     } else if (event->event == LUA_HOOKCALL && collector->stream.extras & EXTRA_LINES) {
         on_call_from_line(L, event, collector);

@@ -169,6 +169,22 @@ static void send_instructions(struct stream *stream, const struct vm_proto *prot
     free(instructions);
 }
 
+static void send_call_sites(struct stream *stream, const struct vm_proto *proto)
+{
+    size_t count;
+    struct call_site *sites = vm_list_call_sites(proto, &count);
+    const struct code_message message = { MESSAGE_CALL_SITES };
+    const struct message_part parts[] = {
+        { &message, sizeof message },
+        { sites, count * sizeof *sites },
+    };
+    if (!sites)
+        stream_out_of_memory(stream);
+    else if (count > 0)
+        stream_send(stream, parts, ARRAY_LENGTH(parts));
+    free(sites);
+}
+
 static uint32_t define_lua_function(struct functions *functions, struct stream *stream,
                                     const struct vm_call *call)
 {
@@ -199,6 +215,7 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
             .key = key,
         };
         id = announce(functions, stream, message, name);
+        send_call_sites(stream, proto);
         send_instructions(stream, proto);
         if (!map_put(&functions->by_key, key, id) ||
             (!map_get(&functions->by_key, parentless_key) &&

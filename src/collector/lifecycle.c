@@ -63,6 +63,7 @@ struct collector *collector_create_writer(lua_State *L, struct ring *ring)
     }
     ring->peek_addresses = (struct ring_peek_addresses){
         .position = (uintptr_t)&collector->stacks.position,
+        .global = (uintptr_t)collector->global,
         .heap = vm_heap_counters(collector->global),
         .status_offset = VM_STATUS_OFFSET,
         .frame_offset = VM_FRAME_OFFSET,

@@ -168,8 +168,10 @@ static bool set_top(struct stacks *stacks, lua_State *L, const struct vm_frame *
         const uint32_t id = functions_identify(stacks->functions, stream, L, frame);
         if (id == FUNCTION_ID_HIDDEN)
             continue;
-        stream_make_room(stream, 1);
+        stream_make_room(stream, 2);
         stream_put(stream, RECORD_ENTER, id);
+        if (vm_is_call_site(vm_caller(frame), frame))
+            stream_put(stream, RECORD_SITE, vm_call_position(frame) & CALL_SITE_MASK);
         stacks_push(stacks, frame);
     }
     return true;

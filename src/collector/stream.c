@@ -1,13 +1,66 @@
 #include "collector/stream.h"
 
+#include <errno.h>
+#include <sys/param.h>
+
 enum {
-    WORDS_PER_LINE = 64 / sizeof(uint32_t)
+    WORDS_PER_LINE = 64 / sizeof(uint32_t),
+    /* About 50 microseconds, by either clock. */
+    WINDOW_CYCLES = 1 << 17,
+    WINDOW_NS = 50000,
+    FASTEST_GROWTH = 4, /* of the stride, from one window to the next */
+    SHORTEST_SWITCH_NS = 2000,
+    EAGER_STAMPS = 8,
 };
+
+static uint64_t usual_patience(const struct stream *stream)
+{
+    return stream->window + stream->window / 2;
+}
+
+void stream_init(struct stream *stream, struct ring *ring, const struct vm_global *global)
+{
+    *stream =
+        (struct stream){ .ring = ring, .tsc = ring->tsc, .extras = ring->extras, .global = global };
+    stream->window = ring->tsc ? WINDOW_CYCLES : WINDOW_NS;
+    stream->patience = ring->has_accounts ? usual_patience(stream) : UINT64_MAX;
+}
+
+/*
+ * A thread that has just been off the processor may well be one that blocks often and briefly. So
+ * the next few readings come after shorter intervals, to show in which call it blocked.
+ */
+void stream_add_cpu_clock(struct stream *stream, uint32_t *stamp)
+{
+    const int script_errno = errno;
+    const uint64_t now_ns = clock_monotonic_ns(), cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    unsigned flags = TIMING_OVERHEAD | (record_operand(*stamp) & STAMP_GC_RAN);
+    if (cpu_ns) {
+        flags |= STAMP_HAS_CPU;
+        memcpy(ring_at(stream->ring, stream->head), &cpu_ns, sizeof cpu_ns);
+        stream->head += RECORD_CPU_WORDS;
+    }
+    if (!stream->off_cpu_ns || !pthread_equal(stream->cpu_thread, pthread_self())) {
+        flags |= STAMP_NEW_THREAD;
+        stream->cpu_thread = pthread_self();
+        ring_identify_writer(stream->ring);
+    }
+    *stamp = record_word(RECORD_STAMP, flags);
+    stream->timing = TIMING_OVERHEAD;
+
+    if (now_ns - cpu_ns > stream->off_cpu_ns + SHORTEST_SWITCH_NS)
+        stream->eager_stamps = EAGER_STAMPS;
+    else if (stream->eager_stamps > 0)
+        stream->eager_stamps--;
+    stream->off_cpu_ns = now_ns - cpu_ns;
+    stream->patience = stream->eager_stamps ? LONG_INTERVAL : usual_patience(stream);
+    errno = script_errno;
+}
 
 void stream_begin_overhead(struct stream *stream)
 {
     if (stream->timing != TIMING_OVERHEAD)
-        stream_stamp(stream, TIMING_OVERHEAD);
+        stream_stamp(stream, TIMING_OVERHEAD, true);
     stream_publish(stream);
 }
 
@@ -30,10 +83,24 @@ static void touch_ahead(struct stream *stream)
     stream->touched = limit;
 }
 
+/* The next stride is as many words as the last one had in the time of a window. */
+static void adapt_stride(struct stream *stream)
+{
+    const uint64_t words = stream->head - stream->stride_began_head;
+    const uint64_t paced =
+        words * stream->window / (stream->stamped_at - stream->stride_began_at + 1);
+    stream->stride =
+        MIN(MIN(paced, FASTEST_GROWTH * stream->stride + FASTEST_GROWTH), RING_LONGEST_STRIDE);
+    stream->stride_began_at = stream->stamped_at;
+    stream->stride_began_head = stream->head;
+}
+
 unsigned stream_reserve(struct stream *stream, size_t words)
 {
     stream_begin_overhead(stream);
-    const int requests = stream->broken ? -1 : ring_reserve(stream->ring, words);
+    if (stream->window)
+        adapt_stride(stream);
+    const int requests = stream->broken ? -1 : ring_reserve(stream->ring, words, stream->stride);
     if (requests < 0) {
         stream->broken = true;
         return 0;
@@ -48,7 +115,8 @@ void stream_make_room(struct stream *stream, size_t words)
     if (stream->head + words < atomic_load(&stream->ring->limit))
         return;
     /* Requests are answered between events, so they are left for the next one. */
-    const unsigned requests = stream_reserve(stream, words) & ~(unsigned)REQUEST_WAKE;
+    const unsigned requests =
+        stream_reserve(stream, words) & ~(unsigned)(REQUEST_WAKE | REQUEST_STAMP);
     if (requests)
         ring_request(stream->ring, (enum ring_request)requests);
 }

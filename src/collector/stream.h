@@ -4,6 +4,9 @@
  * Records are put between stream_open and stream_close. The reader sees them at stream_close, or
  * earlier if stream_begin_overhead is called. The few records of one event always fit; code that
  * writes more calls stream_make_room first.
+ *
+ * Outside the stopwatch, the ring's limit makes an event stop for a stamp about once in each window
+ * of time. The number of words between two stops, the stride, follows the script's pace.
  */
 #ifndef LUATOP_COLLECTOR_STREAM_H
 #define LUATOP_COLLECTOR_STREAM_H
@@ -13,6 +16,7 @@
 #include "base/clock.h"
 #include "ring/records.h"
 #include "ring/ring.h"
+#include "vm/running.h"
 
 struct stream {
     struct ring *ring;
@@ -24,23 +28,66 @@ struct stream {
     uint32_t *open_stamp; /* not yet published, so its timing can still be set */
     uint64_t stamped_at;
     uint64_t touched; /* the words before this position have been touched; see touch_ahead */
+
+    const struct vm_global *global;
+    uint64_t gc_step; /* vm_gc_step at the latest stamp */
+
+    /* In clock units. With a `window` of 0 the stride stays as it is. */
+    uint64_t window;
+    uint64_t patience; /* a stamp that ends a longer interval reads the CPU clock; UINT64_MAX: none
+                          does */
+    size_t stride;
+    uint64_t stride_began_at, stride_began_head;
+
+    /* Of the latest reading of the CPU clock. */
+    pthread_t cpu_thread;
+    uint64_t off_cpu_ns;   /* the monotonic clock less that one */
+    unsigned eager_stamps; /* so many more readings are taken with little patience */
 };
+
+/* In clock units. Timing an interval this long costs little. */
+enum {
+    LONG_INTERVAL = 8192
+};
+
+void stream_init(struct stream *stream, struct ring *ring, const struct vm_global *global);
 
 static inline void stream_put(struct stream *stream, enum record_kind kind, uint32_t operand)
 {
     *ring_at(stream->ring, stream->head++) = record_word(kind, operand);
 }
 
-static inline uint32_t *stream_stamp(struct stream *stream, enum timing timing)
+static inline void stream_put_call(struct stream *stream, uint32_t function,
+                                   const struct vm_frame *frame)
+{
+    *ring_at(stream->ring, stream->head++) = record_call(function, vm_call_position(frame));
+}
+
+/* Adds the CPU clock to the stamp just written, and makes that stamp begin overhead. */
+void stream_add_cpu_clock(struct stream *stream, uint32_t *stamp);
+
+/*
+ * Returns the stamp, whose timing can be changed until it is published. But after a long interval
+ * or a request it reads the CPU clock, which takes time. It then begins overhead, and returns NULL.
+ */
+static inline uint32_t *stream_stamp(struct stream *stream, enum timing timing, bool may_read_cpu)
 {
     uint32_t *words = ring_at(stream->ring, stream->head);
     const uint64_t now = clock_read(stream->tsc);
-    words[0] = record_word(RECORD_STAMP, timing);
+    const uint64_t length = now - stream->stamped_at, gc_step = vm_gc_step(stream->global);
+    words[0] = record_word(RECORD_STAMP, timing | (gc_step != stream->gc_step ? STAMP_GC_RAN : 0));
     memcpy(&words[1], &now, sizeof now);
     stream->head += RECORD_STAMP_WORDS;
+    const bool is_asked = atomic_load_explicit(&stream->ring->limit, memory_order_relaxed) == 0 &&
+                          stream->timing != TIMING_OVERHEAD;
+    stream->gc_step = gc_step;
     stream->stamped_at = now;
     stream->timing = timing;
-    return words;
+    if (!unlikely(length > stream->patience || is_asked) || !may_read_cpu ||
+        stream->patience == UINT64_MAX)
+        return words;
+    stream_add_cpu_clock(stream, words);
+    return NULL;
 }
 
 static inline void stream_publish(struct stream *stream)
@@ -63,18 +110,19 @@ static inline void stream_open(struct stream *stream)
 {
     stream_continue(stream);
     if (stream->timing == TIMING_STOPWATCH)
-        stream->open_stamp = stream_stamp(stream, TIMING_OVERHEAD);
+        stream->open_stamp = stream_stamp(stream, TIMING_OVERHEAD, true);
 }
 
 /* Ends an event. One stamp serves both the interval before it and the one after. */
 static inline void stream_close(struct stream *stream, enum timing timing)
 {
     if (stream->open_stamp) {
-        *stream->open_stamp = record_word(RECORD_STAMP, timing);
+        *stream->open_stamp ^= (uint32_t)(TIMING_OVERHEAD ^ timing) << RECORD_KIND_BITS;
         stream->timing = timing;
-    } else if (stream->timing != timing) {
-        stream_stamp(stream, timing);
     }
+    /* The thread is often preempted on its way back from the CPU clock, hence a second reading. */
+    for (int stamps = 0; stream->timing != timing; stamps++)
+        stream_stamp(stream, timing, stamps < 2);
     stream_publish(stream);
 }
 

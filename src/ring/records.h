@@ -1,13 +1,15 @@
 /*
  * records.h - what the collector tells the profile.
  *
- * A record starts with one 32-bit word: its kind in the low bits, an operand in the rest. Records
- * carry no time. Time comes from stamps, and from the reader noting how far the writer had got at
- * each of its own ticks.
+ * A record starts with one 32-bit word: its kind in the low bits, an operand in the rest. A call is
+ * the commonest and needs the most room, so its kind takes only the lowest bit. Records carry no
+ * time. Time comes from stamps, and from the reader noting how far the writer had got at each of
+ * its own ticks.
  */
 #ifndef LUATOP_RING_RECORDS_H
 #define LUATOP_RING_RECORDS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -18,14 +20,14 @@
 
 enum record_kind {
     RECORD_RETURN = 1, /* the top frame ends, with its chain of tail calls */
-    RECORD_CALL,       /* operand: function */
+    RECORD_CALL,       /* operand: function; see record_call */
     RECORD_TAIL_CALL,  /* operand: function; the top frame's chain grows */
     RECORD_ENTER,      /* operand: function; a frame whose call was not seen, so not counted */
     RECORD_UNWIND,     /* operand: how many frames an error ended */
     RECORD_START,      /* operand: thread; it runs, with no frames, beneath the top frame */
     RECORD_RESUME,     /* operand: thread; likewise, with the frames that it had */
     RECORD_SUSPEND,    /* the running thread stops, and the one beneath it runs */
-    RECORD_STAMP,      /* operand: the timing from here on; then a 64-bit clock reading */
+    RECORD_STAMP,      /* operand: enum timing and stamp_flag; then a 64-bit clock reading */
     RECORD_MESSAGE,    /* operand: length in bytes; then a message, padded to whole words */
     RECORD_STEP,     /* operand: the index of the top function's instruction that is about to run */
     RECORD_FALLBACK, /* the call just made was of a metamethod */
@@ -37,25 +39,54 @@ enum record_kind {
     RECORD_RESET,    /* the script has asked for the figures to be zeroed */
     RECORD_ZONE,     /* operand: function; it joins the top frame's chain, as by a tail call */
     RECORD_ZONE_END, /* operand: function */
+    RECORD_SITE,     /* operand: for the frame just entered, a position as in record_call */
 };
 
 enum {
-    RECORD_KIND_BITS = 5,
+    RECORD_KIND_BITS = 6,
+    RECORD_FUNCTION_BITS = 18,
     RECORD_OPERAND_BITS = 32 - RECORD_KIND_BITS,
-    RECORD_RESET_PROOF = 0x5E5E7E5, /* a reset's operand, so that a corrupt word cannot reset */
+    RECORD_RESET_PROOF = 0x1E5E7E5, /* a reset's operand, so that a corrupt word cannot reset */
     RECORD_STAMP_WORDS = 3,
+    RECORD_CPU_WORDS = 2, /* more, with STAMP_HAS_CPU */
     RECORD_BLOCK_WORDS = 3,
     RECORD_ADDRESS_BITS = 48,
 };
 
+_Static_assert(1 + RECORD_FUNCTION_BITS + CALL_SITE_BITS == 32, "a call fills one word");
+
+/* `position` is the caller's, as in struct call_site; 0 if the caller is no Lua function. */
+static inline uint32_t record_call(uint32_t function, uint32_t position)
+{
+    return position << (1 + RECORD_FUNCTION_BITS) | function << 1 | 1;
+}
+
+static inline bool record_is_call(uint32_t word)
+{
+    return word & 1;
+}
+
+static inline uint32_t record_callee(uint32_t word)
+{
+    return word >> 1 & ((1U << RECORD_FUNCTION_BITS) - 1);
+}
+
+static inline uint32_t record_call_position(uint32_t word)
+{
+    return word >> (1 + RECORD_FUNCTION_BITS);
+}
+
 static inline uint32_t record_word(enum record_kind kind, uint32_t operand)
 {
-    return operand << RECORD_KIND_BITS | (uint32_t)kind;
+    return kind == RECORD_CALL ? record_call(operand, 0)
+                               : operand << RECORD_KIND_BITS | (uint32_t)kind << 1;
 }
+
+/* These two are for any record but a call. */
 
 static inline enum record_kind record_kind(uint32_t word)
 {
-    return (enum record_kind)(word & ((1U << RECORD_KIND_BITS) - 1));
+    return (enum record_kind)((word & ((1U << RECORD_KIND_BITS) - 1)) >> 1);
 }
 
 static inline uint32_t record_operand(uint32_t word)
@@ -99,6 +130,15 @@ enum timing {
     TIMING_TICKS,     /* shared among the functions that are on top at the reader's ticks */
 };
 
+/* These describe the time up to a stamp, whereas its timing is of the time that follows. */
+enum stamp_flag {
+    STAMP_TIMING_MASK = 3,
+    STAMP_GC_RAN = 1 << 2,     /* the gc has finished a step since the stamp before */
+    STAMP_HAS_CPU = 1 << 3,    /* the OS thread's CPU clock follows, as 64 bits of nanoseconds */
+    STAMP_NEW_THREAD = 1 << 4, /* and the last such reading, if any, was of another thread */
+    STAMP_FLAGS_END = 1 << 5,
+};
+
 /*
  * Functions and sources are numbered in the order of their messages, threads in the order of their
  * first start. Source 0 is C, thread 0 is the host program, and the first function ids are
@@ -109,7 +149,7 @@ enum {
     FUNCTION_ID_HIDDEN = 1, /* luatop's own functions; never in a record */
     FUNCTION_ID_EXCESS = 2, /* every function past the limit */
     FUNCTION_ID_FIRST = 3,
-    FUNCTION_ID_LIMIT = 1 << 18,
+    FUNCTION_ID_LIMIT = 1 << RECORD_FUNCTION_BITS,
     SOURCE_ID_C = 0,
     SOURCE_ID_LIMIT = 1 << 19,
     THREAD_ID_HOST = 0,
@@ -120,6 +160,7 @@ enum message_type {
     MESSAGE_FUNCTION,
     MESSAGE_COSTS,
     MESSAGE_CODE,
+    MESSAGE_CALL_SITES,
 };
 
 /* Followed by the chunk's name as Lua has it, then by the path of its file if that was found. */
@@ -141,7 +182,7 @@ struct function_message {
     uint64_t key; /* as in a source message */
 };
 
-/* Followed by the next few instructions of the latest function. */
+/* Followed by the next few instructions of the latest function, or by all its call sites. */
 struct code_message {
     uint32_t type;
 };

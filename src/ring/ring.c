@@ -15,8 +15,6 @@
 enum {
     WORDS_SIZE = RING_WORDS * sizeof(uint32_t),
     SHARED_SIZE = RING_HEADER_SIZE + WORDS_SIZE,
-    /* The writer stops for requests after this many words. */
-    STRIDE_WORDS = 32 * 1024,
     /* A writer that found the ring full sleeps until this little is left, so it sleeps seldom. */
     WAKING_BACKLOG = RING_WORDS / 2,
     LIVENESS_CHECK_MS = 50,
@@ -88,6 +86,8 @@ static struct ring *create(int *fd)
         return NULL;
     }
     ring->tsc = procfs_has_steady_tsc();
+    char account[2];
+    ring->has_accounts = procfs_read(PROCFS_SELF, "schedstat", account, sizeof account) > 0;
     ring->created_ns = clock_monotonic_ns();
     ring->collecting = true;
     ring->writer_mapping = (uintptr_t)ring;
@@ -204,12 +204,12 @@ static bool wait_for_room(struct ring *ring, size_t words)
     return false;
 }
 
-int ring_reserve(struct ring *ring, size_t words)
+int ring_reserve(struct ring *ring, size_t words, size_t stride)
 {
-    if (!wait_for_room(ring, words + STRIDE_WORDS + RING_SLACK_WORDS))
+    if (!wait_for_room(ring, words + RING_LONGEST_STRIDE + RING_SLACK_WORDS))
         return -1;
     /* In this order, so that a request made meanwhile is either returned or lowers the limit. */
-    atomic_store(&ring->limit, atomic_load(&ring->head) + words + STRIDE_WORDS);
+    atomic_store(&ring->limit, atomic_load(&ring->head) + words + stride);
     const unsigned requests = atomic_exchange(&ring->requests, 0);
     if (requests & REQUEST_WAKE)
         ring_wake_reader(ring);

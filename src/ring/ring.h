@@ -22,7 +22,8 @@ enum {
     RING_SLACK_WORDS = 1024,  /* free beyond the limit, so that one check serves a whole event */
     RING_HEADER_SIZE = 65536, /* whole pages on every system */
     RING_CACHE_LINE = 128,
-    RING_RESUME_SIGNAL = SIGURG, /* ignored by default, so it cannot hurt if it comes late */
+    RING_LONGEST_STRIDE = 32 * 1024, /* the writer stops for requests after so many words at most */
+    RING_RESUME_SIGNAL = SIGURG,     /* ignored by default, so it cannot hurt if it comes late */
 };
 
 /* What the reader asks of the writer, which answers at its next event. */
@@ -30,6 +31,7 @@ enum ring_request {
     REQUEST_ATTENTION = 1 << 0,   /* look at `collecting` and `closed` */
     REQUEST_WAKE = 1 << 1,        /* the reader sleeps: stamp the event and wake it */
     REQUEST_STOPWATCHES = 1 << 2, /* the counters were reset: time every function afresh */
+    REQUEST_STAMP = 1 << 3,       /* the reader has taken a tick */
 };
 
 /* What the writer is to report besides calls. Lines and opcodes exclude each other. */
@@ -54,6 +56,7 @@ enum {
 /* Where in the writer's process the reader can see what a silent script is doing; see peek.h. */
 struct ring_peek_addresses {
     uint64_t position; /* a struct ring_position */
+    uint64_t global;   /* the Lua state */
     uint64_t heap;     /* two signed 64-bit counters, whose sum is the heap's size */
     uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
     uint64_t hooks[RING_HOOKS];                        /* the collector's hook functions */
@@ -80,6 +83,7 @@ struct ring {
     atomic_bool collecting;
     atomic_bool closed;
     bool tsc;
+    bool has_accounts;          /* the kernel keeps an exact account of each thread's time */
     uint64_t created_ns;        /* when the ring was made; the reader may start much later */
     unsigned extras;            /* enum ring_extra; set before the writer starts */
     bool any_state;             /* the user wants all Lua that a command runs, not one script */
@@ -170,9 +174,9 @@ struct ring *ring_map_private(void);
 void ring_wake_reader(struct ring *ring);
 
 /*
- * Waits until `words` more fit with slack to spare, and moves the limit past them. Returns the
- * requests made since the last call, or -1 if the reader is gone.
+ * Waits until `words` more fit with slack to spare, and moves the limit to `stride` words past
+ * them. Returns the requests made since the last call, or -1 if the reader is gone.
  */
-int ring_reserve(struct ring *ring, size_t words);
+int ring_reserve(struct ring *ring, size_t words, size_t stride);
 
 #endif

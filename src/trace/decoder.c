@@ -26,8 +26,9 @@ static void use_extras(struct decoder *decoder, unsigned extras)
 struct decoder *decoder_create(unsigned extras)
 {
     struct decoder *decoder = calloc(1, sizeof *decoder);
-    if (!decoder || !profile_init(&decoder->profile, 0) || !id_map_begin(&decoder->ids) ||
-        !time_attribution_grow(&decoder->attribution, &decoder->profile)) {
+    if (!decoder || !profile_init(&decoder->profile, CONTENT_CALL_SITES) ||
+        !id_map_begin(&decoder->ids) ||
+        !hook_costs_grow(&decoder->attribution.costs, &decoder->profile)) {
         decoder_destroy(decoder);
         return NULL;
     }
@@ -55,34 +56,36 @@ static inline uint32_t callee_of(const struct decoder *decoder, uint32_t id)
     return unlikely(!valid) ? 0 : decoder->ids.functions.indexes[id];
 }
 
-static inline uint64_t *pending_on_top(struct decoder *decoder)
+static inline void add_cost_on_top(struct decoder *decoder, uint64_t cost)
 {
-    return time_attribution_pending(&decoder->attribution, decoder->profile.accumulator.track.top);
+    struct hook_costs *costs = &decoder->attribution.costs;
+    hook_costs_add(costs, hook_costs_pending(costs, decoder->profile.accumulator.track.top), cost);
 }
 
 static uint64_t *pending_of_top_function(struct decoder *decoder)
 {
     const struct frame *top = decoder->profile.accumulator.track.top;
-    return &decoder->attribution.functions[top->function].pending;
+    return &decoder->attribution.costs.functions[top->function].pending;
 }
 
-static inline unsigned decode_call(struct decoder *decoder, uint32_t id)
+static inline unsigned decode_call(struct decoder *decoder, uint32_t word)
 {
     struct accumulator *accumulator = &decoder->profile.accumulator;
-    struct time_attribution *attribution = &decoder->attribution;
-    const uint32_t function = callee_of(decoder, id);
+    struct hook_costs *costs = &decoder->attribution.costs;
+    const uint32_t function = callee_of(decoder, record_callee(word));
     if (unlikely(!function))
         return NOTICE_DAMAGED;
-    if (unlikely(!accumulator_enter(accumulator, function, 0)))
+    if (unlikely(!accumulator_enter(accumulator, function, record_call_position(word))))
         return NOTICE_NO_MEMORY;
     accumulator_count(accumulator);
-    struct function_overhead *callee = &attribution->functions[function];
-    const uint64_t half_cost = attribution->half_costs[callee->is_c ? COST_C_CALL : COST_LUA_CALL];
+    struct function_overhead *callee = &costs->functions[function];
+    const uint64_t half_cost = costs->halves[callee->is_c ? COST_C_CALL : COST_LUA_CALL];
     /* With a hook, a Lua function returns by a slower path, and that runs on its caller's time. */
     const uint64_t shifted = callee->is_c ? 0 : half_cost / 4;
-    callee->pending += half_cost - shifted;
     const struct frame *caller = accumulator->track.top - 1;
-    *time_attribution_pending(attribution, caller) += half_cost + shifted;
+    callee->pending += half_cost - shifted;
+    *hook_costs_pending(costs, caller) += half_cost + shifted;
+    costs->since_stamp += 2 * half_cost;
     if (caller->step)
         accumulator->steps.rows[caller->step].c_calls += callee->is_c;
     return GO_ON;
@@ -98,10 +101,11 @@ static inline unsigned decode_chain_member(struct decoder *decoder, uint32_t id,
     const uint32_t function = callee_of(decoder, id);
     if (!function || accumulator_is_empty(accumulator))
         return NOTICE_DAMAGED;
-    const uint64_t *half_costs = decoder->attribution.half_costs;
+    const uint64_t *half_costs = decoder->attribution.costs.halves;
     const uint64_t share = is_zone ? 2 * half_costs[COST_C_CALL] : half_costs[COST_LUA_CALL] / 2;
-    *pending_on_top(decoder) += share;
-    decoder->attribution.functions[function].pending += share;
+    add_cost_on_top(decoder, share);
+    hook_costs_add(&decoder->attribution.costs,
+                   &decoder->attribution.costs.functions[function].pending, share);
     return unless_memory_ran_out(is_zone ? accumulator_open_zone(accumulator, function)
                                          : accumulator_tail_call(accumulator, function));
 }
@@ -131,7 +135,8 @@ static unsigned decode_resume(struct decoder *decoder, uint32_t thread, bool afr
     if (thread < track->thread_count ? track->threads[thread].running
                                      : thread > track->thread_count)
         return NOTICE_DAMAGED;
-    *pending_of_top_function(decoder) += 2 * decoder->attribution.half_costs[COST_SWITCH];
+    hook_costs_add(&decoder->attribution.costs, pending_of_top_function(decoder),
+                   2 * decoder->attribution.costs.halves[COST_SWITCH]);
     return unless_memory_ran_out(accumulator_resume(accumulator, thread, afresh));
 }
 
@@ -154,7 +159,7 @@ __attribute__((noinline)) static bool find_row(struct decoder *decoder, uint32_t
         site->key %= vm_opcodes.count;
     site->row = steps_find_row(&decoder->profile.accumulator.steps, function, site->key,
                                decoder->extras & EXTRA_OPCODES);
-    return time_attribution_grow(&decoder->attribution, &decoder->profile);
+    return hook_costs_grow(&decoder->attribution.costs, &decoder->profile);
 }
 
 static inline void count_pair(struct decoder *decoder, uint32_t function, struct step_site *site)
@@ -176,12 +181,12 @@ static inline unsigned decode_step(struct decoder *decoder, uint32_t position)
     struct frame *top = accumulator->track.top;
     if (unlikely(accumulator_is_empty(accumulator)))
         return NOTICE_DAMAGED;
-    const uint64_t *half_costs = decoder->attribution.half_costs;
+    const uint64_t *half_costs = decoder->attribution.costs.halves;
     struct step_site *site = id_map_site(&decoder->ids, top->function, position);
     if (unlikely(!site)) {
         accumulator->steps.incomplete = true;
         top->step = 0;
-        *pending_on_top(decoder) += 2 * (half_costs[COST_STEP] + half_costs[COST_INSTRUCTION]);
+        add_cost_on_top(decoder, 2 * (half_costs[COST_STEP] + half_costs[COST_INSTRUCTION]));
         return GO_ON;
     }
     if (unlikely(!site->row) && !find_row(decoder, top->function, site))
@@ -190,9 +195,9 @@ static inline unsigned decode_step(struct decoder *decoder, uint32_t position)
         count_pair(decoder, top->function, site);
     top->step = site->row;
     accumulator->steps.rows[top->step].count++;
-    *time_attribution_pending(&decoder->attribution, top) +=
-        2 * (half_costs[COST_STEP] + site->length * half_costs[COST_INSTRUCTION] +
-             site->search * half_costs[COST_SEARCH]);
+    add_cost_on_top(decoder,
+                    2 * (half_costs[COST_STEP] + site->length * half_costs[COST_INSTRUCTION] +
+                         site->search * half_costs[COST_SEARCH]));
     return GO_ON;
 }
 
@@ -212,7 +217,12 @@ static inline unsigned decode_block(struct decoder *decoder, enum record_kind ki
     const struct block sent = record_get_block(words);
     const struct heap_block block = { sent.address, sent.size };
     const struct frame *top = decoder->profile.accumulator.track.top;
-    *pending_on_top(decoder) += 2 * decoder->attribution.half_costs[COST_BLOCK];
+    struct time_attribution *attribution = &decoder->attribution;
+    const uint64_t cost = 2 * attribution->costs.halves[COST_BLOCK];
+    if (kind == RECORD_FREE && decoder->profile.contents & CONTENT_GC)
+        hook_costs_add(&attribution->costs, &attribution->freeing, cost);
+    else
+        add_cost_on_top(decoder, cost);
     if (kind == RECORD_FREE) {
         heap_release(&decoder->profile.heap, block);
         return GO_ON;
@@ -223,18 +233,29 @@ static inline unsigned decode_block(struct decoder *decoder, enum record_kind ki
         heap_allocate(&decoder->profile.heap, block, kind == RECORD_RESIZE, function, top->node));
 }
 
-static unsigned decode_stamp(struct decoder *decoder, uint32_t timing, const uint32_t *words,
-                             size_t count)
+static unsigned decode_stamp(struct decoder *decoder, uint32_t flags, const uint32_t *words,
+                             size_t count, size_t *used)
 {
-    if (count < RECORD_STAMP_WORDS || timing > TIMING_TICKS)
+    *used = RECORD_STAMP_WORDS + (flags & STAMP_HAS_CPU ? RECORD_CPU_WORDS : 0);
+    if (count < *used || flags >= STAMP_FLAGS_END)
         return NOTICE_DAMAGED;
-    uint64_t now;
-    memcpy(&now, &words[1], sizeof now);
-    if (unlikely(now > decoder->latest_possible))
+    struct interval_end end = { .word = decoder->words, .gc_ran = flags & STAMP_GC_RAN };
+    memcpy(&end.now, &words[1], sizeof end.now);
+    if (unlikely(end.now > decoder->latest_possible))
         return NOTICE_DAMAGED;
-    time_attribution_stamp(&decoder->attribution, &decoder->profile.accumulator, now,
-                           (enum timing)timing);
-    return GO_ON;
+    if (flags & STAMP_HAS_CPU) {
+        uint64_t cpu_ns;
+        memcpy(&cpu_ns, &words[RECORD_STAMP_WORDS], sizeof cpu_ns);
+        if (cpu_ns > INT64_MAX / 4 / COST_SCALE)
+            return NOTICE_DAMAGED;
+        end.cpu = (struct cpu_reading){ READING_BY_STAMP, cpu_ns * COST_SCALE };
+    }
+    if (flags & STAMP_NEW_THREAD)
+        decoder->attribution.off_cpu.has_clock = false;
+    time_attribution_stamp(&decoder->attribution, &decoder->profile, &end,
+                           (enum timing)(flags & STAMP_TIMING_MASK));
+    decoder->words -= *used;
+    return decoder->profile.notices & NOTICE_NO_MEMORY;
 }
 
 /* Blocks may have been freed unseen since the last collector ended, so none counts as live. */
@@ -264,7 +285,7 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
     const unsigned verdict = id_map_add(&decoder->ids, &decoder->profile, (enum message_type)type,
                                         (struct bytes){ (const char *)words, length });
     return verdict |
-           unless_memory_ran_out(time_attribution_grow(&decoder->attribution, &decoder->profile));
+           unless_memory_ran_out(hook_costs_grow(&decoder->attribution.costs, &decoder->profile));
 }
 
 /*
@@ -279,8 +300,10 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
     const uint32_t operand = record_operand(word);
     switch (kind) {
     case RECORD_STAMP:
-        *used = RECORD_STAMP_WORDS;
-        return decode_stamp(decoder, operand, words, count);
+        return decode_stamp(decoder, operand, words, count, used);
+    case RECORD_SITE:
+        accumulator->track.top->site = operand & CALL_SITE_MASK;
+        return GO_ON;
     case RECORD_ZONE:
         return decode_chain_member(decoder, operand, true);
     case RECORD_ZONE_END:
@@ -324,24 +347,28 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
                           size_t enough)
 {
     struct profile *profile = &decoder->profile;
-    size_t at = 0;
+    size_t at = 0, counted = 0;
     unsigned verdict = profile_has_stopped(profile) ? profile->notices : GO_ON;
     while (at < enough && verdict == GO_ON) {
         /* Read once, since the script could change the word after it has been checked. */
         const uint32_t word = *(const volatile uint32_t *)&words[at];
         size_t used = 1;
-        if (word == record_word(RECORD_RETURN, 0))
+        if (word == record_word(RECORD_RETURN, 0)) {
             verdict = accumulator_return(&profile->accumulator) ? GO_ON : NOTICE_DAMAGED;
-        else if (record_kind(word) == RECORD_CALL)
-            verdict = decode_call(decoder, record_operand(word));
-        else if (record_kind(word) == RECORD_STEP)
+        } else if (record_is_call(word)) {
+            verdict = decode_call(decoder, word);
+        } else if (record_kind(word) == RECORD_STEP) {
             verdict = decode_step(decoder, record_operand(word));
-        else if (record_kind(word) == RECORD_TAIL_CALL)
+        } else if (record_kind(word) == RECORD_TAIL_CALL) {
             verdict = decode_chain_member(decoder, record_operand(word), false);
-        else
+        } else {
+            decoder->words += at - counted;
+            counted = at;
             verdict = decode_other(decoder, word, &words[at], count - at, &used);
+        }
         at += used;
     }
+    decoder->words += at - counted;
     if (profile->accumulator.steps.out_of_memory)
         verdict |= NOTICE_NO_MEMORY;
     profile->notices |= verdict;
@@ -353,11 +380,13 @@ size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count
     if (count == 0)
         return 0;
     /*
-     * `idle`, `hook_lost` and `frames_gone` describe the time without events. A leading stamp ends
-     * that time, so it is decoded before they are cleared.
+     * The held ticks, `idle`, `hook_lost` and `frames_gone` describe the time without events. A
+     * leading stamp ends that time, so it is decoded before they are cleared.
      */
-    const size_t used =
-        record_kind(words[0]) == RECORD_STAMP ? decode_some(decoder, words, count, 1) : 0;
+    const bool is_stamp = !record_is_call(words[0]) && record_kind(words[0]) == RECORD_STAMP;
+    const size_t used = is_stamp ? decode_some(decoder, words, count, 1) : 0;
+    if (!profile_has_stopped(&decoder->profile))
+        time_attribution_end_silence(&decoder->attribution, &decoder->profile);
     decoder->attribution.idle = decoder->attribution.hook_lost = false;
     decoder->attribution.frames_gone = 0;
     if (enough > count)
@@ -366,10 +395,15 @@ size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count
                           : used + decode_some(decoder, words + used, count - used, enough - used);
 }
 
-void decoder_tick(struct decoder *decoder, uint64_t now, enum activity activity)
+void decoder_tick(struct decoder *decoder, uint64_t now, const struct gc_status *gc)
+{
+    time_attribution_tick(&decoder->attribution, now, gc);
+}
+
+void decoder_settle(struct decoder *decoder, struct cpu_reading cpu)
 {
     if (!profile_has_stopped(&decoder->profile))
-        time_attribution_tick(&decoder->attribution, &decoder->profile.accumulator, now, activity);
+        time_attribution_settle(&decoder->attribution, &decoder->profile, decoder->words, cpu);
 }
 
 void decoder_reset(struct decoder *decoder)
@@ -385,6 +419,8 @@ struct snapshot *decoder_snapshot(struct decoder *decoder, bool has_ended, bool 
     const struct time_attribution *attribution = &decoder->attribution;
     struct run_facts *run = &decoder->profile.run;
     run->overhead_ns = attribution->overhead / COST_SCALE;
+    run->preempted_ns = attribution->preempted / COST_SCALE;
+    run->cpu_ns = attribution->off_cpu.used / COST_SCALE;
     run->is_running = !has_ended && !attribution->pause_pending && !attribution->hook_lost;
     run->frames_gone = attribution->frames_gone;
     return profile_snapshot(&decoder->profile, begin_lap);

@@ -16,6 +16,7 @@ struct decoder {
     unsigned extras;         /* enum ring_extra */
     uint8_t previous_opcode; /* plus 1; 0 for none */
 
+    uint64_t words;           /* decoded so far, without those of stamps */
     uint64_t latest_possible; /* a stamp later than this means that the ring is damaged */
     uint64_t reset_at;        /* a clock reading; 0 before the first reset */
     struct profile profile;
@@ -35,7 +36,10 @@ void decoder_destroy(struct decoder *decoder);
 size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count, size_t enough);
 
 /* The script was at the last record decoded when the clock read `now`. */
-void decoder_tick(struct decoder *decoder, uint64_t now, enum activity activity);
+void decoder_tick(struct decoder *decoder, uint64_t now, const struct gc_status *gc);
+
+/* Charges the time up to the latest tick, at which the script's CPU clock had this reading. */
+void decoder_settle(struct decoder *decoder, struct cpu_reading cpu);
 
 void decoder_reset(struct decoder *decoder);
 

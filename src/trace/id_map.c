@@ -25,7 +25,7 @@ static bool append(struct id_list *list, uint32_t index)
 bool id_map_begin(struct id_map *ids)
 {
     ids->functions.count = ids->sources.count = ids->code_count = ids->site_count = 0;
-    ids->awaiting_code = 0;
+    ids->awaiting_code = ids->latest_function = 0;
     for (uint32_t id = 0; id < FUNCTION_ID_FIRST; id++)
         if (!append(&ids->functions, id))
             return false;
@@ -80,6 +80,7 @@ static unsigned add_function(struct id_map *ids, struct profile *profile, struct
         .name = { memcpy(name, rest.start, rest.length), rest.length },
     };
     const uint32_t index = profile_add_function(profile, &function);
+    ids->latest_function = index;
     ids->awaiting_code = index >= FUNCTION_FIRST_REAL && !id_map_site(ids, index, 0) ? index : 0;
     return append(&ids->functions, index) ? profile->notices & NOTICE_NO_MEMORY : NOTICE_NO_MEMORY;
 }
@@ -111,6 +112,18 @@ static unsigned add_code(struct id_map *ids, struct bytes rest)
     return 0;
 }
 
+static unsigned add_call_sites(const struct id_map *ids, struct profile *profile, struct bytes rest)
+{
+    struct code_message message;
+    if (!take(&rest, &message, sizeof message))
+        return NOTICE_DAMAGED;
+    return ids->latest_function < FUNCTION_FIRST_REAL ||
+                   call_sites_add(&profile->accumulator.call_sites, ids->latest_function,
+                                  rest.start, rest.length / sizeof(struct call_site))
+               ? 0
+               : NOTICE_NO_MEMORY;
+}
+
 unsigned id_map_add(struct id_map *ids, struct profile *profile, enum message_type type,
                     struct bytes message)
 {
@@ -121,6 +134,8 @@ unsigned id_map_add(struct id_map *ids, struct profile *profile, enum message_ty
         return add_function(ids, profile, message);
     case MESSAGE_CODE:
         return add_code(ids, message);
+    case MESSAGE_CALL_SITES:
+        return add_call_sites(ids, profile, message);
     default:
         return NOTICE_DAMAGED;
     }

@@ -35,6 +35,7 @@ struct id_map {
     size_t site_count, site_capacity;
     /* The function that the next code message belongs to; 0 if that message is to be ignored. */
     uint32_t awaiting_code;
+    uint32_t latest_function;
 };
 
 /* Forgets all that was announced; also sets up a zeroed map. False when memory runs out. */
@@ -42,8 +43,8 @@ bool id_map_begin(struct id_map *ids);
 void id_map_free(struct id_map *ids);
 
 /*
- * Checks a message of a source, a function or code, and adds what it announces. The bytes may
- * change while they are read. Returns the notice that stops the profile, or 0.
+ * Checks a message of a source, a function, its code or its call sites, and adds what it announces.
+ * The bytes may change while they are read. Returns the notice that stops the profile, or 0.
  */
 unsigned id_map_add(struct id_map *ids, struct profile *profile, enum message_type type,
                     struct bytes message);

@@ -1,6 +1,11 @@
 libluatop_a_SOURCES += \
+	src/trace/call_lengths.c src/trace/call_lengths.h \
 	src/trace/decoder.c src/trace/decoder.h \
+	src/trace/gc_probe.c src/trace/gc_probe.h \
+	src/trace/gc_ticks.c src/trace/gc_ticks.h \
+	src/trace/hook_costs.c src/trace/hook_costs.h \
 	src/trace/id_map.c src/trace/id_map.h \
+	src/trace/off_cpu.c src/trace/off_cpu.h \
 	src/trace/peek.c src/trace/peek.h \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reader_thread.c src/trace/reader_thread.h \

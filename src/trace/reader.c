@@ -11,7 +11,10 @@ enum {
     TICK_US = 200,
     SHARED_CPU_TICK_US = 1000, /* slower, since each tick then interrupts the script */
     IDLE_TICK_US = 25000,
-    QUIET_TICKS_UNTIL_IDLE = 6,
+    QUIET_TICKS_UNTIL_LOOK = 6, /* at whether a silent script sleeps */
+    TICKS_BETWEEN_LOOKS = 16,
+    STILL_HEAP_SLOWDOWN = 5, /* ticks in a silence can only find the gc, which needs allocations */
+    QUICK_TICKS = 250,
     WAKING_TICKS = 3,       /* after an idle time, the hook uses the stopwatch for so many ticks */
     LATE_US = 2000,         /* a tick this late may mean that job control stopped everything */
     CLOCK_SKEW_US = 100000, /* far more than processors' clocks ever differ by */
@@ -24,14 +27,16 @@ enum {
 /* How far the writer had got at one reading of the clock. */
 struct tick {
     uint64_t now, head;
-    bool preempted; /* the reader had the script's processor since the previous tick */
+    struct gc_status gc;
+    /* Since the tick before, by the scheduler's account. */
+    uint64_t delay_ns;
+    bool may_have_switched;
 };
 
 /* The ticks that were taken while earlier records were still being decoded. */
 struct tick_queue {
     struct tick ticks[MOST_QUEUED_TICKS];
     size_t count;
-    uint64_t cpu_ns; /* this thread's processor time after the last slice */
 };
 
 bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
@@ -46,14 +51,17 @@ bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
         .began_ns = ring->created_ns,
     };
     reader->ticked_ns = reader->random = reader->origin.ns;
-    if (reader->decoder)
-        reader->decoder->attribution.pause_pending = !ring->collecting;
-    return reader->decoder;
+    if (!reader->decoder)
+        return false;
+    reader->decoder->attribution.pause_pending = !ring->collecting;
+    reader->decoder->profile.contents |= ring->has_accounts ? CONTENT_WAITING : 0;
+    return gc_probe_init(&reader->gc_probe);
 }
 
 void reader_free(struct reader *reader)
 {
     writer_forget(&reader->writer);
+    gc_probe_free(&reader->gc_probe);
     decoder_destroy(reader->decoder);
 }
 
@@ -79,18 +87,48 @@ static uint64_t ns_between(const struct reader *reader, uint64_t from, uint64_t 
     return to > from ? (uint64_t)((double)(to - from) * unit_ns) : 0;
 }
 
-/*
- * The clock is read before the head, so every record written before `now` lies before `head`. Once
- * Lua has ended, `now` stays at the moment that it ended.
- */
-static struct tick take_tick(const struct reader *reader)
+static void read_account(struct reader *reader, struct tick *tick, pid_t pid)
 {
-    struct tick tick = { .now = clock_read(reader->tsc) };
-    tick.head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
-    const uint64_t ended_at = reader->ring->ended_at;
+    const struct task_account last = reader->account;
+    reader->account = writer_account(&reader->writer, reader->ring, pid);
+    const bool is_comparable =
+        last.turns && reader->account.turns && reader->writer.tid == reader->account_tid;
+    reader->account_tid = reader->writer.tid;
+    tick->may_have_switched = !is_comparable || reader->account.turns != last.turns;
+    tick->delay_ns = is_comparable ? reader->account.delay_ns - last.delay_ns : 0;
+}
+
+/*
+ * The clock is read before the head, so every record written before `now` lies before `head`. The
+ * account is read last, so it has every delay that those records show. Once Lua has ended, `now`
+ * stays at the moment that it ended.
+ */
+static struct tick take_tick(struct reader *reader)
+{
+    struct ring *ring = reader->ring;
+    const bool is_paused = ring->paused;
+    const pid_t pid = is_paused ? 0 : writer_find(&reader->writer, ring);
+    struct tick tick = { .gc = gc_probe_look(&reader->gc_probe, ring, pid,
+                                             &reader->decoder->profile) };
+    tick.now = clock_read(reader->tsc);
+    tick.head = atomic_load_explicit(&ring->head, memory_order_acquire);
+    ring_request(ring, REQUEST_STAMP);
+    read_account(reader, &tick, pid);
+    const uint64_t ended_at = ring->ended_at;
     if (ended_at && ended_at < tick.now)
         tick.now = ended_at;
+    reader->heap_is_still = tick.gc.heap_bytes == reader->heap_bytes && !tick.gc.is_in_gc;
+    reader->heap_bytes = tick.gc.heap_bytes;
     return tick;
+}
+
+/* Call it before the records up to the tick are decoded. */
+static void apply_account(struct reader *reader, const struct tick *tick)
+{
+    struct off_cpu *off_cpu = &reader->decoder->attribution.off_cpu;
+    off_cpu->delay.fresh += tick->delay_ns * COST_SCALE;
+    if (tick->may_have_switched)
+        off_cpu->without_switch = 0;
 }
 
 void reader_check_child(struct reader *reader)
@@ -100,10 +138,36 @@ void reader_check_child(struct reader *reader)
         reader->child > 0 &&
         waitid(P_PID, (id_t)reader->child, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 &&
         change.si_pid != 0;
+    const uint64_t now_ns = clock_monotonic_ns();
     if (changed || reader->child_stopped)
-        time_attribution_skip(&reader->decoder->attribution, clock_read(reader->tsc));
+        reader->decoder->attribution.off_cpu.stopped.fresh +=
+            (now_ns - reader->ticked_ns) * COST_SCALE;
+    reader->ticked_ns = now_ns;
     if (changed)
         reader->child_stopped = change.si_code != CLD_CONTINUED;
+}
+
+/*
+ * Charges the time up to the latest tick, by what the kernel says of the writer's thread. Returns
+ * whether that thread is known to be running or ready to.
+ */
+static bool settle(struct reader *reader)
+{
+    struct time_attribution *attribution = &reader->decoder->attribution;
+    const enum task_state state = writer_state(&reader->writer);
+    const bool is_known = reader->account.turns && attribution->off_cpu.has_clock;
+    struct cpu_reading cpu = { READING_NONE, reader->account.cpu_ns * COST_SCALE };
+    if (is_known && state != TASK_GONE) {
+        /* The account was read before the state, and lags if the thread has only just stopped. */
+        const struct task_account again = writer_account(&reader->writer, reader->ring, 0);
+        cpu.kind = state == TASK_RUNNABLE || again.cpu_ns != reader->account.cpu_ns
+                       ? READING_RUNNABLE
+                       : READING_ASLEEP;
+    }
+    if (state == TASK_STOPPED && !reader->child_stopped)
+        attribution->off_cpu.stopped.fresh += attribution->open;
+    decoder_settle(reader->decoder, cpu);
+    return cpu.kind == READING_RUNNABLE;
 }
 
 /*
@@ -152,7 +216,7 @@ static bool resume_writer(struct reader *reader)
 
 bool reader_is_idle(const struct reader *reader)
 {
-    return reader->quiet_ticks >= QUIET_TICKS_UNTIL_IDLE;
+    return reader->is_idle;
 }
 
 /* A script that sends nothing may have lost frames or its hook; see peek.h. */
@@ -174,29 +238,24 @@ static bool shares_cpu(const struct reader *reader)
     return reader->tail > 0 && reader->ring->writer_cpu == cpus_current();
 }
 
-/*
- * Called after each slice of decoding, to queue a tick if one is due.
- *
- * When the reader shares the script's processor, decoding holds the script up, and that time must
- * not be charged to it. So every slice then gets a tick, which is marked as preempted if the script
- * made no event and this thread ran for at least half of the time. If other processes ran instead,
- * the script may have been asleep, and the time is charged as usual.
- */
-static void queue_tick(const struct reader *reader, struct tick_queue *queue, bool shared_cpu)
+/* Called after each slice of decoding, to queue a tick if one is due and the script has run. */
+static void queue_tick(struct reader *reader, struct tick_queue *queue)
 {
-    struct tick *last = &queue->ticks[queue->count - 1];
-    struct tick tick = take_tick(reader);
-    const uint64_t passed_ns = ns_between(reader, last->now, tick.now);
-    if (shared_cpu) {
-        const uint64_t cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-        tick.preempted = tick.head == last->head &&
-                         passed_ns <= 2 * (cpu_ns - queue->cpu_ns) + TICK_US * NS_PER_US;
-        queue->cpu_ns = cpu_ns;
-    }
-    if (tick.preempted && last->preempted)
-        *last = tick;
-    else if (queue->count < MOST_QUEUED_TICKS && (shared_cpu || passed_ns > TICK_US * NS_PER_US))
-        queue->ticks[queue->count++] = tick;
+    const struct tick *last = &queue->ticks[queue->count - 1];
+    if (queue->count < MOST_QUEUED_TICKS &&
+        ns_between(reader, last->now, clock_read(reader->tsc)) > TICK_US * NS_PER_US &&
+        !(shares_cpu(reader) && reader->ring->head == last->head))
+        queue->ticks[queue->count++] = take_tick(reader);
+}
+
+/* While the reader has the script's processor, the script's delay is luatop's overhead. */
+static void count_holding_up(struct reader *reader)
+{
+    const uint64_t cpu_ns = shares_cpu(reader) ? clock_system_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+    if (cpu_ns && reader->cpu_ns)
+        reader->decoder->attribution.off_cpu.held_up.fresh +=
+            (cpu_ns - reader->cpu_ns) * COST_SCALE;
+    reader->cpu_ns = cpu_ns;
 }
 
 /*
@@ -215,29 +274,28 @@ static void count_decoding_after_end(struct reader *reader, uint64_t began_at)
  * Decodes the records up to a tick, and then applies the tick. That can take longer than the time
  * between ticks, so it is done in slices, and the ticks that fall due meanwhile wait their turn.
  */
-static void decode_backlog(struct reader *reader, struct tick first, bool keep_ticking)
+static void decode_backlog(struct reader *reader, const struct tick *first, bool keep_ticking)
 {
     struct decoder *decoder = reader->decoder;
     const uint64_t began_at = clock_read(reader->tsc);
-    const bool shared_cpu = keep_ticking && shares_cpu(reader);
     struct tick_queue queue;
-    queue.ticks[0] = first;
+    queue.ticks[0] = *first;
     queue.count = 1;
-    queue.cpu_ns = shared_cpu ? clock_system_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
     for (size_t i = 0; i < queue.count && check_header(reader, queue.ticks[i].head); i++) {
-        const struct tick tick = queue.ticks[i];
+        const struct tick *tick = &queue.ticks[i];
+        const bool has_records = reader->tail != tick->head;
+        apply_account(reader, tick);
         decoder->latest_possible = clock_read(reader->tsc) + clock_units(reader, CLOCK_SKEW_US);
-        while (reader->tail != tick.head) {
+        while (reader->tail != tick->head) {
             reader->tail += decoder_feed(decoder, ring_at(reader->ring, reader->tail),
-                                         tick.head - reader->tail, SLICE_WORDS);
+                                         tick->head - reader->tail, SLICE_WORDS);
             ring_release(reader->ring, reader->tail);
             if (keep_ticking && !reader->callers_waiting)
-                queue_tick(reader, &queue, shared_cpu);
+                queue_tick(reader, &queue);
         }
-        if (tick.preempted)
-            time_attribution_skip(&decoder->attribution, tick.now);
-        else
-            decoder_tick(decoder, tick.now, shared_cpu ? ACTIVITY_QUIET : ACTIVITY_BUSY);
+        if (has_records)
+            off_cpu_expire(&decoder->attribution.off_cpu);
+        decoder_tick(decoder, tick->now, &tick->gc);
     }
     count_decoding_after_end(reader, began_at);
 }
@@ -257,35 +315,60 @@ static void prefault_ring(struct reader *reader)
 
 static uint64_t time_to_next_tick(struct reader *reader)
 {
-    const uint64_t mean_us = shares_cpu(reader) ? SHARED_CPU_TICK_US : TICK_US;
-    if (reader_is_idle(reader)) {
+    struct call_lengths *lengths = &reader->decoder->attribution.lengths;
+    reader->quick_ticks =
+        lengths->wants_ticks ? QUICK_TICKS : reader->quick_ticks - (reader->quick_ticks > 0);
+    lengths->wants_ticks = false;
+    uint64_t mean_us = shares_cpu(reader) && !reader->quick_ticks ? SHARED_CPU_TICK_US : TICK_US;
+    if (reader->is_idle) {
         reader->ring->waking_time = clock_units(reader, WAKING_TICKS * mean_us);
         return IDLE_TICK_US * NS_PER_US;
     }
+    if (reader->quiet_ticks >= QUIET_TICKS_UNTIL_LOOK && reader->heap_is_still)
+        mean_us *= STILL_HEAP_SLOWDOWN;
     /* Jittered, so that no loop in the script keeps in time with the ticks. */
     return hash_jitter(&reader->random, mean_us * NS_PER_US);
 }
 
-uint64_t reader_tick(struct reader *reader)
+/* Decodes up to this moment. Returns whether there were new records. */
+static bool follow_writer(struct reader *reader, bool keep_ticking)
 {
     const struct tick tick = take_tick(reader);
-    const uint64_t now_ns = clock_monotonic_ns();
-    const bool was_idle = reader_is_idle(reader);
+    const bool has_records = tick.head != reader->tail;
     refine_rate(reader);
-    if (was_idle || reader->child_stopped || now_ns - reader->ticked_ns > LATE_US * NS_PER_US)
-        reader_check_child(reader);
-    reader->ticked_ns = now_ns;
-
-    /* Without new records, the writer is examined at the first quiet tick and at every idle one. */
-    if (tick.head != reader->tail) {
+    if (has_records) {
         reader->quiet_ticks = 0;
-        decode_backlog(reader, tick, true);
-    } else {
-        if (reader->quiet_ticks == 0 || was_idle)
-            check_silent_writer(reader);
-        reader->quiet_ticks += !was_idle;
-        decoder_tick(reader->decoder, tick.now,
-                     reader_is_idle(reader) ? ACTIVITY_IDLE : ACTIVITY_QUIET);
+        reader->is_idle = false;
+    }
+    decode_backlog(reader, &tick, keep_ticking);
+    return has_records;
+}
+
+uint64_t reader_tick(struct reader *reader)
+{
+    struct time_attribution *attribution = &reader->decoder->attribution;
+    const uint64_t now_ns = clock_monotonic_ns();
+    if (reader->is_idle || reader->child_stopped ||
+        now_ns - reader->ticked_ns > LATE_US * NS_PER_US)
+        reader_check_child(reader);
+    else
+        reader->ticked_ns = now_ns;
+    count_holding_up(reader);
+
+    const bool must_look =
+        reader->is_idle || reader->quiet_ticks % TICKS_BETWEEN_LOOKS == QUIET_TICKS_UNTIL_LOOK - 1;
+    /* A silent writer is examined before the tick, so that the tick's time follows what is found.
+     */
+    if (reader->ring->head == reader->tail && (reader->quiet_ticks == 0 || must_look))
+        check_silent_writer(reader);
+    if (!follow_writer(reader, true)) {
+        reader->quiet_ticks++;
+        if (must_look) {
+            const bool is_running = settle(reader);
+            reader->is_idle =
+                !is_running || attribution->hook_lost || time_attribution_is_paused(attribution);
+            attribution->idle = reader->is_idle;
+        }
     }
     read_header(reader);
     prefault_ring(reader);
@@ -296,19 +379,21 @@ void reader_catch_up(struct reader *reader)
 {
     if (reader->ended_ns)
         return;
-    const struct tick tick = take_tick(reader);
-    const bool was_idle = reader->decoder->attribution.idle && tick.head == reader->tail;
-    refine_rate(reader);
+    const bool was_idle = reader->is_idle;
     reader_check_child(reader);
-    if (tick.head != reader->tail)
-        decode_backlog(reader, tick, false);
-    decoder_tick(reader->decoder, tick.now, was_idle ? ACTIVITY_IDLE : ACTIVITY_QUIET);
+    follow_writer(reader, false);
+    settle(reader);
     read_header(reader);
-    /* The tick above cleared `idle`, so the reader thread must go back to frequent ticks. */
-    if (!was_idle && reader->quiet_ticks > 0) {
-        reader->quiet_ticks = 0;
+    /* The records that ended an idle time are gone, so the reader thread would sleep on. */
+    if (was_idle && !reader->is_idle)
         ring_wake_reader(reader->ring);
-    }
+}
+
+void reader_flush(struct reader *reader)
+{
+    reader_catch_up(reader);
+    if (!reader->ended_ns)
+        decoder_settle(reader->decoder, (struct cpu_reading){ READING_NONE, 0 });
 }
 
 struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
@@ -330,7 +415,7 @@ struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
 void reader_collect(struct reader *reader, bool collecting)
 {
     struct time_attribution *attribution = &reader->decoder->attribution;
-    reader_catch_up(reader);
+    reader_flush(reader);
     /* A script that has stopped collection itself will not answer with a pause of its own. */
     attribution->pause_pending = !collecting && attribution->timing != TIMING_UNSEEN;
     reader->ring->collecting = collecting;

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "trace/decoder.h"
+#include "trace/gc_probe.h"
 #include "trace/writer_process.h"
 
 struct reader {
@@ -27,6 +28,15 @@ struct reader {
     uint64_t ended_ns; /* once it is set, the profile no longer changes */
     uint64_t random;
     unsigned quiet_ticks; /* consecutive ticks that found no new record */
+    unsigned quick_ticks; /* so many more come at the full rate, even on the script's processor */
+    bool is_idle;
+    struct gc_probe gc_probe;
+    uint64_t heap_bytes; /* at the latest tick */
+    bool heap_is_still;  /* it was the same at the tick before, and the gc was not running */
+    struct task_account account; /* at the latest tick */
+    pid_t account_tid;
+    uint64_t
+        cpu_ns; /* the reader thread's processor time at its latest tick on a shared one; or 0 */
     /*
      * Threads that wait for the reader's lock. While there are any, a tick queues no further ticks.
      */
@@ -45,6 +55,9 @@ bool reader_is_idle(const struct reader *reader);
 
 /* Brings the profile up to this moment, between ticks. */
 void reader_catch_up(struct reader *reader);
+
+/* The same where time stops counting: what the kernel has yet to account for is charged too. */
+void reader_flush(struct reader *reader);
 
 /* Updates child_stopped. */
 void reader_check_child(struct reader *reader);

@@ -127,7 +127,7 @@ void reader_thread_set_server(struct reader_thread *reader_thread, reader_thread
 void reader_thread_finish(struct reader_thread *reader_thread)
 {
     struct reader *reader = lock(reader_thread);
-    reader_catch_up(reader);
+    reader_flush(reader);
     reader->ended_ns = clock_monotonic_ns();
     unlock(reader_thread);
     ring_close(reader->ring);

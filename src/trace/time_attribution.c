@@ -1,49 +1,39 @@
 #include "trace/time_attribution.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 #include "profile/charges.h"
 
-enum {
-    /*
-     * Pending overhead of more than this many times a charge is an overestimate, and is cut back.
-     */
-    MOST_PENDING_CHARGES = 16,
-    /* With no tick for this long the reader is being starved, and a stamp stands in for one. */
-    OVERDUE_MS = 8,
-};
+#define MICROSECONDS(count) ((count)*NS_PER_US * COST_SCALE)
 
-bool time_attribution_grow(struct time_attribution *attribution, const struct profile *profile)
-{
-    const struct catalog *catalog = &profile->catalog;
-    const size_t row_count = profile->accumulator.steps.row_count;
-    if (!array_reserve(attribution->functions, attribution->function_capacity,
-                       catalog->function_count) ||
-        !array_reserve(attribution->pending_by_row, attribution->row_capacity, row_count))
-        return false;
-    for (size_t i = attribution->function_count; i < catalog->function_count; i++)
-        attribution->functions[attribution->function_count++] =
-            (struct function_overhead){ .is_c = catalog->functions[i].kind == FUNCTION_C };
-    while (attribution->row_count < row_count)
-        attribution->pending_by_row[attribution->row_count++] = 0;
-    return true;
-}
+enum {
+    /* With no tick for this long the reader is being starved, and a stamp stands in for one. */
+    OVERDUE_US = 8000,
+    /* A longer window may hold time off the processor, which only its closing stamp will show. */
+    LONGEST_BUSY_WINDOW_US = 200,
+    SHORT_INTERVAL_US = 1000, /* a stopwatch interval this short may well have no tick */
+    SHORTEST_GAP_US = 150,    /* that is worth more ticks */
+};
 
 void time_attribution_free(struct time_attribution *attribution)
 {
-    free(attribution->functions);
-    free(attribution->pending_by_row);
+    hook_costs_free(&attribution->costs);
+    free(attribution->gc_odds);
 }
 
 void time_attribution_reset(struct time_attribution *attribution)
 {
+    hook_costs_reset(&attribution->costs);
+    attribution->off_cpu.clock += attribution->open;
+    attribution->off_cpu.used = 0;
+    attribution->ticks = (struct gc_ticks){ .odds = attribution->ticks.odds };
+    attribution->lengths.longest_gap = 0;
     attribution->unattributed = 0;
-    attribution->overhead = 0;
-    for (size_t i = 0; i < attribution->function_count; i++)
-        attribution->functions[i].pending = 0;
-    memset(attribution->pending_by_row, 0, attribution->row_count * sizeof(uint64_t));
+    attribution->open = attribution->unattributed_wait = attribution->freeing = 0;
+    attribution->overhead = attribution->preempted = 0;
 }
 
 static uint64_t time_of(const struct time_attribution *attribution, uint64_t clock_units)
@@ -57,103 +47,291 @@ void time_attribution_set_costs(struct time_attribution *attribution,
                                 const struct costs_message *message)
 {
     for (size_t i = 0; i < COST_COUNT; i++)
-        attribution->half_costs[i] = time_of(attribution, message->costs[i]) / COST_SCALE / 2;
+        attribution->costs.halves[i] = time_of(attribution, message->costs[i]) / COST_SCALE / 2;
 }
 
-static void charge(struct time_attribution *attribution, struct accumulator *accumulator,
-                   uint64_t time, bool is_tick)
+static uint64_t less(uint64_t time, uint64_t part)
 {
-    struct frame *frame = attribution->frames_gone
-                              ? accumulator_frame_beneath(accumulator, attribution->frames_gone)
-                              : accumulator->track.top;
-    if (frame->function == FUNCTION_ROOT)
-        return;
-    uint64_t *pending_overhead = time_attribution_pending(attribution, frame);
-    const uint64_t subtracted = *pending_overhead < time ? *pending_overhead : time;
-    *pending_overhead -= subtracted;
-    if (*pending_overhead / MOST_PENDING_CHARGES > time)
-        *pending_overhead = time * MOST_PENDING_CHARGES;
-    attribution->overhead += subtracted;
-    const struct duration net = { (time - subtracted + COST_SCALE / 2) / COST_SCALE, 0 };
-    charges_add(accumulator, frame, net);
-    charges_measure(accumulator, frame, net, is_tick ? (struct duration){ 0 } : net, !is_tick);
+    return time > part ? time - part : 0;
 }
 
-static void charge_unattributed(struct time_attribution *attribution,
-                                struct accumulator *accumulator)
+static struct duration duration_of(uint64_t running, uint64_t waiting)
 {
-    if (attribution->unattributed <= 0)
+    const uint64_t wait_ns = (waiting + COST_SCALE / 2) / COST_SCALE;
+    return (struct duration){ (running + COST_SCALE / 2) / COST_SCALE + wait_ns, wait_ns };
+}
+
+static struct frame *running_frame(const struct time_attribution *attribution,
+                                   struct profile *profile)
+{
+    return attribution->frames_gone
+               ? accumulator_frame_beneath(&profile->accumulator, attribution->frames_gone)
+               : profile->accumulator.track.top;
+}
+
+/* Charges the running frame, or with `gc` the gc or a finalizer beneath it. */
+static void charge(struct time_attribution *attribution, struct profile *profile,
+                   const struct gc_status *gc, uint64_t running, uint64_t waiting)
+{
+    struct frame *frame = running_frame(attribution, profile);
+    if (frame->function == FUNCTION_ROOT || running + waiting == 0)
         return;
-    charge(attribution, accumulator, (uint64_t)attribution->unattributed, true);
-    attribution->unattributed = 0;
+    const bool is_gc = gc && gc->is_in_gc && frame == profile->accumulator.track.top;
+    const uint64_t overhead = hook_costs_subtract(
+        is_gc ? &attribution->freeing : hook_costs_pending(&attribution->costs, frame), running);
+    attribution->overhead += overhead;
+    const struct duration time = duration_of(running - overhead, waiting);
+    if (is_gc)
+        profile_charge_gc(profile, gc->finalizer, gc->depth, time);
+    else
+        charges_add(&profile->accumulator, frame, time);
+}
+
+static uint64_t part_of(uint64_t time, uint64_t weight, uint64_t total_weight)
+{
+    return weight == total_weight
+               ? time
+               : (uint64_t)((double)time * (double)weight / (double)total_weight);
+}
+
+/* Shares time among the places that the held ticks found. The gc itself never blocks. */
+static void charge_places(struct time_attribution *attribution, struct profile *profile,
+                          uint64_t running, uint64_t waiting)
+{
+    const struct gc_ticks *ticks = &attribution->ticks;
+    uint64_t weight_left = 0;
+    for (size_t i = 0; i < ticks->count; i++)
+        weight_left += ticks->places[i].weight;
+    const uint64_t total_weight = weight_left, all_waiting = waiting;
+    for (const struct gc_place *place = ticks->places; place < ticks->places + ticks->count;
+         place++) {
+        const uint64_t ran = MIN(part_of(running, place->weight, weight_left), running);
+        const uint64_t waited =
+            place->status.depth ? MIN(part_of(all_waiting, place->weight, total_weight), waiting)
+                                : 0;
+        charge(attribution, profile, &place->status, ran, waited);
+        running -= ran;
+        waiting -= waited;
+        weight_left -= place->weight;
+    }
+    charge(attribution, profile, NULL, running, waiting);
+}
+
+/* Forgets the held ticks, unless some of their time is undecided. */
+static void release_ticks(struct time_attribution *attribution, struct profile *profile,
+                          const struct time_split *split)
+{
+    const double open = (double)attribution->open + 1;
+    const double absent = (double)MIN(split->preempted + split->overhead, attribution->open);
+    const uint64_t pause =
+        gc_ticks_clear(&attribution->ticks, (double)split->undecided / open, 1 - absent / open);
+    attribution->first_tick = 0;
+    attribution->latest_tick = split->undecided;
+    if (!profile->gc_function)
+        return;
+    charges_note_call(&profile->accumulator.functions[profile->gc_function], duration_of(pause, 0));
+    profile->run.gc_bound_ns = attribution->ticks.unresolved / COST_SCALE;
+}
+
+/* Charges all unattributed time but for `kept`. The first tick stands for what came before it. */
+static void charge_unattributed(struct time_attribution *attribution, struct profile *profile,
+                                int64_t kept)
+{
+    struct gc_ticks *ticks = &attribution->ticks;
+    if (attribution->unattributed <= kept)
+        return;
+    const uint64_t time = (uint64_t)(attribution->unattributed - kept);
+    attribution->unattributed = kept;
+    if (ticks->count)
+        ticks->places[ticks->first].weight += less(time, attribution->latest_tick);
+    charge_places(attribution, profile, time, 0);
 }
 
 /*
- * Returns the time since the last reading, or 0 if that time is not profiled. A reading that is
- * earlier than the last, as one from another processor may be, counts as no time.
+ * Adds the time since the last reading to the open interval, unless it is not profiled. A reading
+ * that is earlier than the last, as one from another processor may be, counts as no time.
  */
-static uint64_t advance(struct time_attribution *attribution, uint64_t now)
+static void advance(struct time_attribution *attribution, uint64_t now)
 {
     if (now <= attribution->last_reading)
-        return 0;
-    const uint64_t time = time_of(attribution, now - attribution->last_reading);
+        return;
+    if (!time_attribution_is_paused(attribution) && !attribution->hook_lost)
+        attribution->open += time_of(attribution, now - attribution->last_reading);
     attribution->last_reading = now;
-    return time_attribution_is_paused(attribution) || attribution->hook_lost ? 0 : time;
 }
 
-/* Gives the time since the last reading to the top function, the next tick or the overhead. */
-static void account_until(struct time_attribution *attribution, struct accumulator *accumulator,
-                          uint64_t now)
+void time_attribution_tick(struct time_attribution *attribution, uint64_t now,
+                           const struct gc_status *gc)
 {
-    const uint64_t time = advance(attribution, now);
-    if (attribution->timing == TIMING_STOPWATCH)
-        charge(attribution, accumulator, time, false);
-    else if (attribution->timing == TIMING_TICKS)
-        attribution->unattributed += (int64_t)time;
-    else
-        attribution->overhead += time;
+    const uint64_t period = time_of(attribution, less(now, attribution->last_tick));
+    attribution->last_tick = now;
+    advance(attribution, now);
+    if (attribution->ticks.count == 0) {
+        attribution->first_tick = attribution->open;
+        attribution->latest_tick = 0;
+    }
+    gc_ticks_add(&attribution->ticks, gc, attribution->open - attribution->latest_tick, period);
+    attribution->latest_tick = attribution->open;
 }
 
-void time_attribution_stamp(struct time_attribution *attribution, struct accumulator *accumulator,
-                            uint64_t now, enum timing next)
+void time_attribution_end_silence(struct time_attribution *attribution, struct profile *profile)
+{
+    attribution->off_cpu.was_asleep = false;
+    if (attribution->ticks.count == 0 || attribution->timing == TIMING_STOPWATCH)
+        return;
+    /* The open window is charged in advance, and its stamp then makes up for that. */
+    if (attribution->timing == TIMING_TICKS)
+        charge_unattributed(
+            attribution, profile,
+            -(int64_t)MIN(attribution->latest_tick, MICROSECONDS(LONGEST_BUSY_WINDOW_US)));
+    release_ticks(attribution, profile, &(struct time_split){ 0 });
+}
+
+/* NULL without memory. */
+static struct gc_odds *odds_of(struct time_attribution *attribution, uint32_t function)
+{
+    if (!array_reserve(attribution->gc_odds, attribution->gc_odds_capacity, (size_t)function + 1))
+        return NULL;
+    while (attribution->gc_odds_count <= function)
+        attribution->gc_odds[attribution->gc_odds_count++] = (struct gc_odds){ 0 };
+    return &attribution->gc_odds[function];
+}
+
+static void settle_stopwatch(struct time_attribution *attribution, struct profile *profile,
+                             struct time_split split, bool gc_ran)
+{
+    struct gc_ticks *ticks = &attribution->ticks;
+    struct frame *frame = running_frame(attribution, profile);
+    const struct duration length =
+        duration_of(less(split.running, attribution->costs.since_stamp), split.waiting);
+    charges_measure(&profile->accumulator, frame, length, length, true);
+
+    struct gc_odds *odds =
+        gc_ran && profile->contents & CONTENT_GC ? odds_of(attribution, frame->function) : NULL;
+    if (ticks->count) {
+        ticks->places[ticks->latest].weight += attribution->open - attribution->latest_tick;
+        if (odds && attribution->open < MICROSECONDS(SHORT_INTERVAL_US))
+            gc_ticks_learn(ticks, odds);
+    } else if (odds) {
+        const uint64_t in_gc = (uint64_t)((double)split.running * gc_ticks_estimate(ticks, *odds));
+        charge(attribution, profile, &(struct gc_status){ .is_in_gc = true }, in_gc, 0);
+        split.running -= in_gc;
+    }
+    charge_places(attribution, profile, split.running, split.waiting);
+}
+
+/* With `follows_event`, the stamp came after the event that ended the window's last silence. */
+static void measure_window(struct time_attribution *attribution, struct profile *profile,
+                           const struct window *window, uint64_t waiting, bool follows_event)
+{
+    struct accumulator *accumulator = &profile->accumulator;
+    struct frame *frame = running_frame(attribution, profile);
+    const bool is_located = !follows_event && (window->has_tick || window->words == 0);
+    const uint64_t found =
+        call_lengths_find_gap(&attribution->lengths, window, MICROSECONDS(SHORTEST_GAP_US));
+    const uint64_t gap = is_located ? found : 0;
+    const uint64_t running = MAX(less(window->running, attribution->costs.since_stamp), gap);
+    if (follows_event && !(frame->flags & FRAME_IS_MEASURED))
+        frame--; /* its call has only just begun */
+    charges_measure(accumulator, frame, duration_of(running, waiting),
+                    duration_of(gap, is_located ? waiting : 0), is_located && window->words == 0);
+    if (frame->function != FUNCTION_ROOT)
+        accumulator->max_bound_ns =
+            MAX(accumulator->max_bound_ns,
+                duration_of(running - gap, is_located ? 0 : waiting).ns + SHORTEST_KNOWN_MAX_NS);
+}
+
+static void settle_window(struct time_attribution *attribution, struct profile *profile,
+                          struct time_split split, const struct interval_end *end,
+                          bool follows_event)
+{
+    const uint64_t off = attribution->open - split.running;
+    const struct window window = {
+        .words = end->word - attribution->began_at_word,
+        .running = split.running,
+        .after_tick = less(attribution->open - attribution->first_tick, off),
+        .has_tick = attribution->ticks.count > 0,
+        .gc_ran = end->gc_ran,
+    };
+    const uint64_t excess = call_lengths_excess(&attribution->lengths, &window);
+    measure_window(attribution, profile, &window, split.waiting, follows_event);
+    attribution->unattributed += (int64_t)split.running - (int64_t)split.earlier;
+    attribution->unattributed_wait += split.waiting;
+
+    const bool is_overdue = attribution->unattributed_wait > MICROSECONDS(OVERDUE_US);
+    if (follows_event)
+        return;
+    if (split.waiting && (window.has_tick || window.words == 0 || is_overdue)) {
+        /* A tick in a call that blocks says nothing of the running time before that call. */
+        attribution->unattributed -= (int64_t)excess;
+        charge_places(attribution, profile, excess, attribution->unattributed_wait);
+        attribution->unattributed_wait = 0;
+    } else if (window.has_tick && !attribution->idle) {
+        charge_unattributed(attribution, profile,
+                            (int64_t)less(attribution->open - attribution->latest_tick, off));
+    } else if (attribution->idle || attribution->unattributed > (int64_t)MICROSECONDS(OVERDUE_US)) {
+        charge_unattributed(attribution, profile, 0);
+    }
+}
+
+/* Lua code waits only within a C function, or within a finalizer that calls one. */
+static bool may_block(const struct time_attribution *attribution, struct profile *profile)
+{
+    const struct gc_ticks *ticks = &attribution->ticks;
+    const uint32_t function = running_frame(attribution, profile)->function;
+    if (attribution->timing != TIMING_STOPWATCH && ticks->count == 0)
+        return true; /* any function may have run */
+    return function < FUNCTION_FIRST_REAL || profile->accumulator.functions[function].is_c ||
+           (ticks->count && ticks->places[ticks->latest].status.depth);
+}
+
+static void settle(struct time_attribution *attribution, struct profile *profile,
+                   const struct interval_end *end, bool follows_event)
+{
+    const bool is_window = attribution->timing == TIMING_TICKS;
+    const struct time_split split =
+        off_cpu_split(&attribution->off_cpu, attribution->open,
+                      is_window ? (uint64_t)MAX(attribution->unattributed, 0) : 0, end->cpu,
+                      end->cpu.kind != READING_NONE && may_block(attribution, profile));
+    attribution->overhead += split.overhead;
+    attribution->preempted += split.preempted;
+    if (attribution->timing == TIMING_STOPWATCH)
+        settle_stopwatch(attribution, profile, split, end->gc_ran);
+    else if (is_window)
+        settle_window(attribution, profile, split, end, follows_event);
+    else
+        attribution->overhead += split.running + split.waiting;
+    if (attribution->ticks.count)
+        release_ticks(attribution, profile, &split);
+    attribution->open = split.undecided;
+    attribution->began_at_word = end->word;
+    attribution->costs.since_stamp = 0;
+}
+
+void time_attribution_stamp(struct time_attribution *attribution, struct profile *profile,
+                            const struct interval_end *end, enum timing next)
 {
     /* Half of a stamp's cost falls on each side of it. */
-    const uint64_t half_cost = attribution->half_costs[COST_STAMP];
+    struct hook_costs *costs = &attribution->costs;
+    const uint64_t half_cost = costs->halves[COST_STAMP];
     if (attribution->timing == TIMING_STOPWATCH)
-        *time_attribution_pending(attribution, accumulator->track.top) += 2 * half_cost;
+        hook_costs_add(costs, hook_costs_pending(costs, profile->accumulator.track.top),
+                       2 * half_cost);
     if (attribution->timing == TIMING_TICKS || next == TIMING_TICKS) {
         attribution->unattributed -= (int64_t)half_cost;
         attribution->overhead += half_cost;
     }
-    account_until(attribution, accumulator, now);
-    const int64_t overdue = (int64_t)(OVERDUE_MS * NS_PER_MS * COST_SCALE);
-    /*
-     * When no tick will come in time, this stamp serves as one. A stamp that starts a stopwatch is
-     * not used for an overdue tick: it follows its event, so the wrong function is on top.
-     */
-    if (attribution->timing == TIMING_TICKS &&
-        (attribution->idle || (attribution->unattributed > overdue && next == TIMING_OVERHEAD)))
-        charge_unattributed(attribution, accumulator);
+    advance(attribution, end->now);
+    settle(attribution, profile, end,
+           next == TIMING_STOPWATCH && end->word != attribution->began_at_word);
+    attribution->off_cpu.was_asleep = false;
     attribution->timing = next;
     if (next == TIMING_UNSEEN)
         attribution->pause_pending = false;
 }
 
-void time_attribution_tick(struct time_attribution *attribution, struct accumulator *accumulator,
-                           uint64_t now, enum activity activity)
+void time_attribution_settle(struct time_attribution *attribution, struct profile *profile,
+                             uint64_t word, struct cpu_reading cpu)
 {
-    attribution->idle = activity == ACTIVITY_IDLE;
-    /*
-     * A stopwatch interval that has only just begun is left to its closing stamp or a later tick.
-     */
-    if (attribution->timing == TIMING_STOPWATCH && activity == ACTIVITY_BUSY)
-        return;
-    account_until(attribution, accumulator, now);
-    if (attribution->timing == TIMING_TICKS)
-        charge_unattributed(attribution, accumulator);
-}
-
-void time_attribution_skip(struct time_attribution *attribution, uint64_t now)
-{
-    attribution->overhead += advance(attribution, now);
+    settle(attribution, profile, &(struct interval_end){ .word = word, .cpu = cpu }, false);
 }

@@ -1,67 +1,65 @@
 /*
- * time_attribution.h - turns clock readings into charges, less the hook's own cost.
+ * time_attribution.h - turns stamps and ticks into charges.
  *
- * Two clocks share the time. A stopwatch interval has a stamp at both ends and goes to its
- * function. All other time stays unattributed until a tick finds the script outside such an
- * interval, and then goes to the function on top. So the two never overlap, and nothing is left
- * out.
+ * A stopwatch interval has a stamp at both ends and goes to its function. All other running time
+ * stays unattributed until a tick finds the script outside such an interval, and then goes to the
+ * function on top. So the two never overlap, and nothing is left out.
  *
- * Each event adds its calibrated cost to the pending overhead of the functions on either side of
- * it. That is subtracted from a function's next charges, so no figure can go negative.
+ * A tick does not show whether the script was running. So it is held until the next record. If that
+ * is an event, the script was busy. If it is a stamp, it comes with a reading of the CPU clock, by
+ * which the interval is *settled*: split into running, waiting and preempted time, and charged. The
+ * reader settles a long silence from time to time, with a reading of its own.
  */
 #ifndef LUATOP_TRACE_TIME_ATTRIBUTION_H
 #define LUATOP_TRACE_TIME_ATTRIBUTION_H
 
-#include "profile/profile.h"
-#include "ring/records.h"
-
-/* What the script has done since the tick before. */
-enum activity {
-    ACTIVITY_BUSY,  /* it made events */
-    ACTIVITY_QUIET, /* it made none */
-    ACTIVITY_IDLE,  /* none for so long that ticks are rare: its next event comes with a stamp */
-};
-
-struct function_overhead {
-    uint64_t pending;
-    bool is_c;
-};
+#include "trace/call_lengths.h"
+#include "trace/gc_ticks.h"
+#include "trace/hook_costs.h"
+#include "trace/off_cpu.h"
 
 /* Amounts of time are in nanoseconds times COST_SCALE. */
 struct time_attribution {
-    uint64_t half_costs[COST_COUNT];
-    struct function_overhead *functions; /* by the function's index */
-    size_t function_count, function_capacity;
-    uint64_t *pending_by_row; /* of a line or an opcode */
-    size_t row_count, row_capacity;
-    uint64_t overhead; /* subtracted so far */
+    struct hook_costs costs;
+    struct off_cpu off_cpu;
+    struct gc_ticks ticks;
+    struct call_lengths lengths;
+    struct gc_odds *gc_odds; /* by the function's index */
+    size_t gc_odds_count, gc_odds_capacity;
+    uint64_t overhead, preempted; /* taken out so far */
+    uint64_t freeing;             /* pending overhead of the gc: the records of freed blocks */
 
-    uint64_t rate; /* nanoseconds per unit of the clock, times CLOCK_RATE_ONE */
-    uint64_t last_reading;
+    uint64_t rate;                    /* nanoseconds per unit of the clock, times CLOCK_RATE_ONE */
+    uint64_t last_reading, last_tick; /* readings of the clock */
     enum timing timing;
-    int64_t unattributed;
+
+    /* The interval since the last settlement. */
+    uint64_t open;                    /* its length up to `last_reading` */
+    uint64_t first_tick, latest_tick; /* how far into it the ticks lie that are held */
+    uint64_t began_at_word;
+
+    int64_t unattributed;       /* running time that waits for a tick */
+    uint64_t unattributed_wait; /* time blocked that waits for a tick in a call that blocks */
     bool pause_pending; /* luatop has asked for a pause, and the script has yet to begin it */
 
     /* These hold until the next event. */
-    bool idle;
+    bool idle;      /* ticks are rare, and the next event wakes the reader */
     bool hook_lost; /* or the whole process is gone */
     uint32_t frames_gone;
 };
 
 #define CLOCK_RATE_ONE (UINT64_C(1) << 32)
 
-/* Call it whenever the profile has gained functions or rows. False when memory runs out. */
-bool time_attribution_grow(struct time_attribution *attribution, const struct profile *profile);
+/* What ends an interval: a stamp, or the reader. */
+struct interval_end {
+    uint64_t now;  /* a reading of the clock */
+    uint64_t word; /* how many words of records other than stamps came before it */
+    struct cpu_reading cpu;
+    bool gc_ran;
+};
+
 void time_attribution_free(struct time_attribution *attribution);
 void time_attribution_reset(struct time_attribution *attribution);
-
-/* Where the hook's cost is noted while this frame is on top. */
-static inline uint64_t *time_attribution_pending(struct time_attribution *attribution,
-                                                 const struct frame *frame)
-{
-    return frame->step ? &attribution->pending_by_row[frame->step]
-                       : &attribution->functions[frame->function].pending;
-}
 
 /* Whether what the script does now is left out of the profile. */
 static inline bool time_attribution_is_paused(const struct time_attribution *attribution)
@@ -71,12 +69,19 @@ static inline bool time_attribution_is_paused(const struct time_attribution *att
 
 void time_attribution_set_costs(struct time_attribution *attribution,
                                 const struct costs_message *message);
-void time_attribution_stamp(struct time_attribution *attribution, struct accumulator *accumulator,
-                            uint64_t now, enum timing next);
-void time_attribution_tick(struct time_attribution *attribution, struct accumulator *accumulator,
-                           uint64_t now, enum activity activity);
 
-/* Counts the time since the last reading as overhead, as the script could not run during it. */
-void time_attribution_skip(struct time_attribution *attribution, uint64_t now);
+/* The script was at the last record decoded when the clock read `now`. */
+void time_attribution_tick(struct time_attribution *attribution, uint64_t now,
+                           const struct gc_status *gc);
+
+/* Call it before the first record after a tick, unless that is a stamp. */
+void time_attribution_end_silence(struct time_attribution *attribution, struct profile *profile);
+
+void time_attribution_stamp(struct time_attribution *attribution, struct profile *profile,
+                            const struct interval_end *end, enum timing next);
+
+/* Charges the time up to the latest tick, without a stamp. */
+void time_attribution_settle(struct time_attribution *attribution, struct profile *profile,
+                             uint64_t word, struct cpu_reading cpu);
 
 #endif

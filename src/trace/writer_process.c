@@ -37,8 +37,36 @@ static bool maps_ring(pid_t pid, const struct ring *ring)
     return seen == challenge;
 }
 
+static void forget_thread(struct writer_process *writer)
+{
+    if (writer->tid && writer->thread_status_fd >= 0)
+        close(writer->thread_status_fd);
+    if (writer->tid && writer->account_fd >= 0)
+        close(writer->account_fd);
+    writer->tid = 0;
+}
+
+struct task_account writer_account(struct writer_process *writer, const struct ring *ring,
+                                   pid_t pid)
+{
+    const pid_t tid = ring->writer_tid;
+    if (pid && tid > 0 && tid != writer->tid) {
+        forget_thread(writer);
+        writer->tid = tid;
+        writer->thread_status_fd = procfs_open(tid, "stat");
+        writer->account_fd = procfs_open(tid, "schedstat");
+    }
+    return writer->tid ? procfs_account(writer->account_fd) : (struct task_account){ 0 };
+}
+
+enum task_state writer_state(const struct writer_process *writer)
+{
+    return writer->tid ? procfs_status(writer->thread_status_fd).state : TASK_GONE;
+}
+
 void writer_forget(struct writer_process *writer)
 {
+    forget_thread(writer);
     if (writer->proven)
         close(writer->status_fd);
     writer->proven = 0;

@@ -1,6 +1,7 @@
 #include "vm/code.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/map.h"
 #include "vm/opcodes.h"
@@ -63,17 +64,70 @@ uint64_t vm_digest(uint64_t seed, const struct vm_proto *proto, vm_digest_visito
     return hash;
 }
 
-/* Lines are stored as differences, with an absolute one now and then. Stripped code has none. */
+/*
+ * Lines are stored as differences, with an absolute one now and then, so they are read in order.
+ * Stripped code has none.
+ */
+struct line_reader {
+    const struct vm_absolute_line *absolute;
+    int line;
+};
+
+static uint32_t read_line(struct line_reader *reader, const struct vm_proto *proto, int position)
+{
+    const int8_t delta = proto->line_deltas[position];
+    reader->line = delta == ABSOLUTE_LINE ? reader->absolute++->line : reader->line + delta;
+    return (uint32_t)reader->line;
+}
+
 static void find_lines(const struct vm_proto *proto, struct instruction *instructions)
 {
-    const struct vm_absolute_line *absolute = proto->absolute_lines;
-    int line = proto->line, search = 0;
-    for (int i = 0; i < proto->line_delta_count && i < proto->code_count; i++) {
-        line = proto->line_deltas[i] == ABSOLUTE_LINE ? absolute++->line
-                                                      : line + proto->line_deltas[i];
+    struct line_reader reader = { proto->absolute_lines, proto->line };
+    for (int i = 0, search = 0; i < proto->line_delta_count && i < proto->code_count; i++) {
         search = proto->line_deltas[i] == ABSOLUTE_LINE ? 0 : search + 1;
-        instructions[i] = (struct instruction){ .key = (uint32_t)line, .search = (uint16_t)search };
+        instructions[i] =
+            (struct instruction){ .key = read_line(&reader, proto, i), .search = (uint16_t)search };
     }
+}
+
+static bool is_call(unsigned opcode)
+{
+    return opcode == OP_CALL || opcode == OP_TAILCALL || opcode == OP_TFORCALL;
+}
+
+static bool may_call_metamethod(unsigned opcode)
+{
+    return (opcode >= OP_GETTABUP && opcode <= OP_SELF) ||
+           (opcode >= OP_MMBIN && opcode <= OP_GEI) || opcode == OP_RETURN;
+}
+
+/* Until the list is made, `line` is UINT32_MAX where calls on several lines share a position. */
+static void note_site(struct call_site *site, uint32_t line)
+{
+    site->line = !site->line || site->line == line ? line : UINT32_MAX;
+}
+
+/* Where positions repeat, only real calls are listed, so that few of them share one. */
+struct call_site *vm_list_call_sites(const struct vm_proto *proto, size_t *count)
+{
+    const int length = MIN(proto->line_delta_count, proto->code_count);
+    const size_t tail = (size_t)MIN(length, CALL_SITE_MASK) + 1;
+    struct call_site *sites = calloc(tail + 1, sizeof *sites);
+    struct line_reader reader = { proto->absolute_lines, proto->line };
+    for (int i = 0; sites && i < length; i++) {
+        const uint32_t line = read_line(&reader, proto, i);
+        const unsigned opcode = vm_opcode(proto->code[i]);
+        if (is_call(opcode) || (length <= CALL_SITE_MASK && may_call_metamethod(opcode)))
+            note_site(&sites[(i + 1) & CALL_SITE_MASK], line);
+        if (opcode == OP_TAILCALL)
+            note_site(&sites[tail], line);
+    }
+    *count = 0;
+    for (size_t i = 1; sites && i <= tail; i++)
+        if (sites[i].line && sites[i].line != UINT32_MAX)
+            sites[(*count)++] =
+                (struct call_site){ i == tail ? CALL_SITE_TAIL : (uint32_t)i, sites[i].line };
+    return sites;
 }
 
 static bool is_part_of_previous(const uint32_t *code, int position)

@@ -37,6 +37,12 @@ uint64_t vm_digest(uint64_t seed, const struct vm_proto *proto, vm_digest_visito
 /* One for each instruction, to be freed by the caller. NULL when memory runs out. */
 struct instruction *vm_list_instructions(const struct vm_proto *proto, bool by_line, size_t *count);
 
+/*
+ * The places from which a function can call, in the order of their `position`, each of which comes
+ * once. The caller frees the result, which is NULL when memory runs out.
+ */
+struct call_site *vm_list_call_sites(const struct vm_proto *proto, size_t *count);
+
 /* The line that a Lua function is at; 0 if that is not known. */
 uint32_t vm_frame_line(const struct vm_frame *frame);
 

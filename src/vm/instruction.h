@@ -19,7 +19,7 @@ enum {
 
 struct call_site {
     uint32_t position; /* its low bits, or CALL_SITE_TAIL */
-    uint32_t line;     /* 0 if calls on several lines have this `position` */
+    uint32_t line;
 };
 
 /* One Lua's opcodes, by number. The names are those that `luac -l` prints. */

@@ -236,6 +236,12 @@ static inline const struct vm_string *vm_value_string(const struct vm_value *val
     return is_string ? value->string : NULL;
 }
 
+/* A number that changes when the gc finishes a step, and at no other time. */
+static inline uint64_t vm_gc_step(const struct vm_global *global)
+{
+    return (uint64_t)global->heap_counters[0] * 2 + (global->white >> 4 & 1);
+}
+
 static inline uint64_t vm_heap_bytes(const struct vm_global *global)
 {
     return (uint64_t)(global->heap_counters[0] + global->heap_counters[1]);

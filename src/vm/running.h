@@ -178,6 +178,13 @@ static inline uint32_t vm_position(const struct vm_frame *frame)
     return (uint32_t)(frame->next_instruction - vm_lua_proto(frame)->code - 1);
 }
 
+/* The index of the instruction after the one that called this frame; 0 if C code did. */
+static inline uint32_t vm_call_position(const struct vm_frame *frame)
+{
+    const struct vm_frame *caller = vm_caller(frame);
+    return __builtin_expect(vm_runs_lua(caller), 1) ? vm_position(caller) + 1 : 0;
+}
+
 /*
  * Whether the caller is a Lua function at an instruction other than a call, so that the callee is a
  * metamethod or the like. This tests the frame's flag, not its function: before 5.4.4, lua_close

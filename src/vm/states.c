@@ -103,7 +103,8 @@ struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global)
     if (!vm_get(memory, global, &raw))
         return (struct heap_status){ 0 };
     const uint64_t bytes = (uint64_t)raw.heap_counters[0] + (uint64_t)raw.heap_counters[1];
-    return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_in_gc(memory, &raw, global) };
+    return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_in_gc(memory, &raw, global),
+                                 (uint64_t)raw.heap_counters[0] };
 }
 
 /* Every Lua's global state points to the names of the metamethods, these two first. */

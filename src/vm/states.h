@@ -44,6 +44,7 @@ uintptr_t vm_thread_entry(struct memory_cache *memory, const struct lua_thread *
 struct heap_status {
     uint64_t bytes;
     bool is_in_gc;
+    uint64_t step; /* the same throughout one step of the gc */
 };
 
 struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global);

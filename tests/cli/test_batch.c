@@ -101,7 +101,7 @@ END_TEST
 
 START_TEST(batch_table_has_30_rows_and_a_file_has_all)
 {
-    write_file("s.lua", "for i = 1, 50 do load('return ' .. i)() end");
+    write_file("s.lua", "collectgarbage('stop') for i = 1, 49 do load('return ' .. i)() end");
     ck_assert_uint_eq(lines_in(run_command("$LUATOP -b -f csv s.lua").err), 1 + 30);
     ck_assert_uint_eq(lines_in(run_command("$LUATOP -b -f csv -n 40 s.lua").err), 1 + 40);
     ck_assert_uint_eq(lines_in(output_of("$LUATOP -b -o p.csv s.lua; cat p.csv")), 1 + 52);

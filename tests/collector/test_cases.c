@@ -72,7 +72,8 @@ static const char *neighbours_of(const struct snapshot *profile, const char *pla
         const struct function *callee = &profile->functions[node->function];
         const struct function *caller = &profile->functions[profile->nodes[node->parent].function];
         const char *name = (callers ? caller : callee)->name;
-        bool wanted = function == (callers ? callee : caller);
+        /* The gc runs beneath whichever function happens to allocate. */
+        bool wanted = function == (callers ? callee : caller) && callee->kind != FUNCTION_MARKER;
         for (size_t known = 0; known < names.count; known++)
             wanted &= names.items[known] != name;
         if (wanted)

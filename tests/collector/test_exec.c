@@ -103,7 +103,8 @@ START_TEST(states_in_a_row_share_rows_lines_and_memory)
 {
     const struct snapshot *one = exec_with("--mode lines --memory", HOST ROUND, 0);
     const struct snapshot *three = exec_with("--mode lines --memory", HOST ROUND ROUND ROUND, 0);
-    ck_assert_uint_eq(snapshot_row_count(three), snapshot_row_count(one));
+    ck_assert_uint_eq(snapshot_row_count(three) - (three->gc_ns > 0),
+                      snapshot_row_count(one) - (one->gc_ns > 0));
     ck_assert_uint_eq(three->node_count, one->node_count);
     ck_assert_uint_eq(three->line_count, one->line_count);
     ck_assert_uint_ge(row(one, "f")->metrics[METRIC_ALLOCS], 100);

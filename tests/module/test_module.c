@@ -208,7 +208,7 @@ START_TEST(under_the_command_it_steers_the_live_profile)
     assert_contains(read_file("own.lines.csv"), ",kept,3,");
 
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(profile->contents, CONTENT_LINES);
+    ck_assert_uint_eq(profile->contents & (CONTENT_LINES | CONTENT_OPCODES), CONTENT_LINES);
     ck_assert_uint_eq(row(profile, "phase")->metrics[METRIC_CALLS], 3);
     ck_assert_uint_eq(row(profile, "kept")->metrics[METRIC_CALLS], 3);
     ck_assert_uint_eq(profile->calls, 6);

@@ -35,7 +35,7 @@ static int write_words(struct ring *own, uint64_t total)
         const uint64_t longest = random_below(&random, 5000) ? 4 : LONGEST_RUN;
         const uint64_t run =
             1 + random_below(&random, total - head < longest ? total - head : longest);
-        if (head + run >= own->limit && ring_reserve(own, run) < 0)
+        if (head + run >= own->limit && ring_reserve(own, run, RING_LONGEST_STRIDE) < 0)
             return READER_GONE;
         uint32_t *words = ring_at(own, head);
         for (uint64_t i = 0; i < run; i++)
@@ -140,7 +140,8 @@ START_TEST(every_later_writer_finds_the_reader_gone)
             raise(SIGKILL);
         ring = ring_map(ring_fd);
         for (int i = 0; i < 5; i++)
-            if (ring_reserve(ring, RING_WORDS / 2) >= 0 || ring_ask_for_snapshot(ring))
+            if (ring_reserve(ring, RING_WORDS / 2, RING_LONGEST_STRIDE) >= 0 ||
+                ring_ask_for_snapshot(ring))
                 _exit(EXIT_FAILURE);
         _exit(READER_GONE);
     }
@@ -154,13 +155,14 @@ END_TEST
 START_TEST(requests_stop_the_writer_and_are_delivered_once)
 {
     create_ring();
-    ck_assert_int_eq(ring_reserve(ring, 10), 0);
+    ck_assert_int_eq(ring_reserve(ring, 10, RING_LONGEST_STRIDE), 0);
     ck_assert_uint_gt(ring->limit, 10);
     ring_request(ring, REQUEST_ATTENTION);
     ring_request(ring, REQUEST_STOPWATCHES);
     ck_assert_uint_le(ring->limit, ring->head);
-    ck_assert_int_eq(ring_reserve(ring, 0), REQUEST_ATTENTION | REQUEST_STOPWATCHES);
-    ck_assert_int_eq(ring_reserve(ring, 0), 0);
+    ck_assert_int_eq(ring_reserve(ring, 0, RING_LONGEST_STRIDE),
+                     REQUEST_ATTENTION | REQUEST_STOPWATCHES);
+    ck_assert_int_eq(ring_reserve(ring, 0, RING_LONGEST_STRIDE), 0);
 }
 END_TEST
 
@@ -171,7 +173,8 @@ START_TEST(dozing_reader_wakes_at_the_next_event)
     const pid_t writer = fork();
     if (writer == 0) {
         WAIT_UNTIL(ring->requests & REQUEST_WAKE);
-        _exit(ring_reserve(ring, 1) == REQUEST_WAKE ? EXIT_SUCCESS : EXIT_FAILURE);
+        _exit(ring_reserve(ring, 1, RING_LONGEST_STRIDE) == REQUEST_WAKE ? EXIT_SUCCESS
+                                                                         : EXIT_FAILURE);
     }
     ring_reader_sleep(ring, 0, an_hour_ns, true);
     ck_assert_int_eq(exit_status_of(writer), EXIT_SUCCESS);

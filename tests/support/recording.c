@@ -91,9 +91,6 @@ static void play_word(struct recording *recording, const char *word)
                                     [TIMING_OVERHEAD] = 'O',
                                     [TIMING_STOPWATCH] = 'W',
                                     [TIMING_TICKS] = 'T' };
-    static const char ticks[] = {
-        [ACTIVITY_BUSY] = '.', [ACTIVITY_QUIET] = ',', [ACTIVITY_IDLE] = 'z'
-    };
 
     const char *found;
     if ((found = memchr(kinds, word[0], sizeof kinds))) {
@@ -102,8 +99,11 @@ static void play_word(struct recording *recording, const char *word)
                       word[1] >= 'A' ? id_of(word[1]) : number);
     } else if ((found = memchr(timings, word[0], sizeof timings))) {
         stamp(recording, (enum timing)(found - timings));
-    } else if ((found = memchr(ticks, word[0], sizeof ticks))) {
-        decoder_tick(recording->decoder, recording->now, (enum activity)(found - ticks));
+    } else if (strchr(".,z", word[0])) {
+        decoder_tick(recording->decoder, recording->now, &(struct gc_status){ 0 });
+        if (word[0] != '.')
+            decoder_settle(recording->decoder, (struct cpu_reading){ READING_NONE, 0 });
+        recording->decoder->attribution.idle = word[0] == 'z';
     } else if (word[0] == 'R') {
         read_stopwatch(recording);
         decoder_reset(recording->decoder);
@@ -124,7 +124,8 @@ void recording_play(struct recording *recording, const char *words)
 const struct snapshot *recording_snapshot(struct recording *recording, bool begin_lap)
 {
     if (recording->timing == TIMING_STOPWATCH)
-        decoder_tick(recording->decoder, recording->now, ACTIVITY_QUIET);
+        decoder_tick(recording->decoder, recording->now, &(struct gc_status){ 0 });
+    decoder_settle(recording->decoder, (struct cpu_reading){ READING_NONE, 0 });
     snapshot_free(recording->snapshot);
     recording->snapshot = decoder_snapshot(recording->decoder, false, begin_lap);
     assert_sound(recording->snapshot);

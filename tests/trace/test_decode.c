@@ -85,7 +85,7 @@ static const struct {
     { "a tick may stand for time before the call", "T +a - +a - +a - +a 100 . - +a 100 . 50 . -",
       "a:5/250/250/50", "a:5/250", "" },
     { "ticks find a hot function's slow call", "T +a - +a - +a - +a 10 . 100 . 100 , -",
-      "a:4/210/210/200", "a:4/210", "" },
+      "a:4/210/210/210", "a:4/210", "" },
     { "the stamp that ends a long silence settles it", "T +a 10 z 500 O - T +b 1 .",
       "a:1/510/510/510 b:1/1/1/1", "a:1/510 b:1/1", "b" },
     { "a silent stopwatch interval is not charged twice", "+a 10 , 10 z 10 -", "a:1/30/30/30",
@@ -117,7 +117,7 @@ static const struct {
     { COST_LUA_CALL, 10, "+b 2 - 1", "a:1/0/0/0 b:1/0/0/0", 3 },
     { COST_LUA_CALL, 16, "T +b - +b - +b 100 . - 100 .", "a:1/70/152/152 b:3/82/82/27", 48 },
     { COST_SWITCH, 30, "{2 10 +b 25 ] 35", "a:1/15/40/40 b:1/25/25/25", 30 },
-    { COST_STAMP, 4, "+b 25 - 35 -", "a:1/31/52/52 b:1/21/21/21", 8 },
+    { COST_STAMP, 4, "4 +b 25 - 35 -", "a:1/31/52/52 b:1/21/21/21", 12 },
     { COST_STAMP, 0, "1 O 50 W 1 U 70 W", "a:1/2/2/2", 50 },
 };
 
@@ -364,7 +364,8 @@ START_TEST(figures_outlast_changes_of_mode)
     }
     const struct snapshot *snapshot = recording_snapshot(recording, false);
     ck_assert_uint_eq(snapshot->notices, 0);
-    ck_assert_uint_eq(snapshot->contents, CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY);
+    ck_assert_uint_eq(snapshot->contents,
+                      CONTENT_CALL_SITES | CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY);
     ck_assert_str_eq(table_of(snapshot), "Z:8/80/80/10");
     ck_assert_uint_eq(row(snapshot, "Z")->metrics[METRIC_ALLOC], 200);
     ck_assert_uint_eq(snapshot->line_count, 2);

@@ -20,7 +20,7 @@ START_TEST(excess_functions_share_one_row)
     /* Besides those of the chunks: the script, string.rep, its buffer's __close, load and early. */
     ck_assert_uint_eq(profile->calls, 300000 + 3 + 300 + 301);
     ck_assert_uint_eq(row(profile, "(other functions)")->metrics[METRIC_CALLS],
-                      300000 - (snapshot_row_count(profile) - 6));
+                      300000 - (snapshot_row_count(profile) - 6 - (profile->gc_ns > 0)));
 }
 END_TEST
 

@@ -1,0 +1,38 @@
+/*
+ * gc_probe.h - looks from outside at what the writer's gc is doing.
+ *
+ * Lua gives no event for its gc or for a finalizer, so the reader looks at each tick.
+ */
+#ifndef LUATOP_TRACE_GC_PROBE_H
+#define LUATOP_TRACE_GC_PROBE_H
+
+#include "os/memory_cache.h"
+#include "profile/profile.h"
+#include "ring/ring.h"
+
+enum {
+    GC_MOST_FRAMES = 16
+};
+
+/* What a look found. Zeroed, it says that the script's own code was running. */
+struct gc_status {
+    bool is_in_gc; /* or in a finalizer */
+    uint32_t depth;
+    uint32_t finalizer[GC_MOST_FRAMES]; /* the functions on its stack, outermost first */
+    uint64_t step;                      /* the same throughout one pause, and other in the next */
+    uint64_t heap_bytes;
+};
+
+struct gc_probe {
+    struct memory_cache *memory;
+};
+
+/* Call gc_probe_free afterwards, whatever the result. False when memory runs out. */
+bool gc_probe_init(struct gc_probe *probe);
+void gc_probe_free(struct gc_probe *probe);
+
+/* `pid` is the writer's, or 0. It keeps the profile's CONTENT_GC and count of cycles up to date. */
+struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, pid_t pid,
+                               struct profile *profile);
+
+#endif

@@ -1,0 +1,82 @@
+#include "trace/gc_ticks.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+static bool is_same_place(const struct gc_status *left, const struct gc_status *right)
+{
+    return left->is_in_gc == right->is_in_gc && left->depth == right->depth &&
+           memcmp(left->finalizer, right->finalizer, left->depth * sizeof *left->finalizer) == 0;
+}
+
+static size_t find_place(const struct gc_ticks *ticks, const struct gc_status *status)
+{
+    size_t index = 0;
+    while (index < ticks->count && !is_same_place(&ticks->places[index].status, status))
+        index++;
+    return index;
+}
+
+/*
+ * A pause begins at an unknown moment before its first tick, and ends at one after its last. The
+ * two ends together are taken to be as long as the time between its first two ticks.
+ */
+static void follow_pause(struct gc_ticks *ticks, const struct gc_status *status, uint64_t period)
+{
+    if (!status->is_in_gc || status->step != ticks->step) {
+        ticks->step = status->step;
+        ticks->pause_weight = ticks->pause_before = ticks->pause_ticks = 0;
+    }
+    if (!status->is_in_gc)
+        return;
+    if (ticks->pause_ticks++ == 0)
+        ticks->unresolved = MAX(ticks->unresolved, 2 * period);
+    else
+        ticks->pause_weight += ticks->pause_ticks == 2 ? 2 * period : period;
+    ticks->longest_weight = MAX(ticks->longest_weight, ticks->pause_before + ticks->pause_weight);
+}
+
+void gc_ticks_add(struct gc_ticks *ticks, const struct gc_status *status, uint64_t weight,
+                  uint64_t period)
+{
+    /* The last two places are kept for the script and the gc, so that there is room for those. */
+    struct gc_status kept = *status;
+    if (find_place(ticks, status) == ticks->count && ticks->count >= GC_MOST_PLACES - 2)
+        kept.depth = 0;
+    ticks->latest = find_place(ticks, &kept);
+    if (ticks->count == 0)
+        ticks->first = ticks->latest;
+    if (ticks->latest == ticks->count)
+        ticks->places[ticks->count++] = (struct gc_place){ kept, 0 };
+    ticks->places[ticks->latest].weight += weight;
+    follow_pause(ticks, status, period);
+}
+
+uint64_t gc_ticks_clear(struct gc_ticks *ticks, double kept, double present)
+{
+    const bool is_longest = ticks->longest_weight == ticks->pause_before + ticks->pause_weight;
+    ticks->pause_before += (uint64_t)((double)ticks->pause_weight * present);
+    const uint64_t longest =
+        is_longest ? ticks->pause_before : (uint64_t)((double)ticks->longest_weight * present);
+    ticks->pause_weight = ticks->longest_weight = 0;
+    ticks->count = kept > 0 ? ticks->count : 0;
+    for (size_t i = 0; i < ticks->count; i++)
+        ticks->places[i].weight = (uint64_t)((double)ticks->places[i].weight * kept);
+    return longest;
+}
+
+void gc_ticks_learn(struct gc_ticks *ticks, struct gc_odds *of_function)
+{
+    const bool in_gc = ticks->places[ticks->first].status.is_in_gc;
+    of_function->ticks++;
+    of_function->in_gc += in_gc;
+    ticks->odds.ticks++;
+    ticks->odds.in_gc += in_gc;
+}
+
+/* A function's own odds start from those of all functions, and those from one half. */
+double gc_ticks_estimate(const struct gc_ticks *ticks, struct gc_odds of_function)
+{
+    const double general = (ticks->odds.in_gc + 1.0) / (ticks->odds.ticks + 2.0);
+    return (of_function.in_gc + general) / (of_function.ticks + 1.0);
+}

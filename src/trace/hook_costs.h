@@ -1,0 +1,49 @@
+/*
+ * hook_costs.h - takes the hook's own cost out of the script's time.
+ *
+ * Each event adds its calibrated cost to the pending overhead of the functions on either side of
+ * it. That is subtracted from a function's next charges, so no figure can go negative. Amounts of
+ * time are in nanoseconds times COST_SCALE.
+ */
+#ifndef LUATOP_TRACE_HOOK_COSTS_H
+#define LUATOP_TRACE_HOOK_COSTS_H
+
+#include "profile/profile.h"
+#include "ring/records.h"
+
+struct function_overhead {
+    uint64_t pending;
+    bool is_c;
+};
+
+struct hook_costs {
+    uint64_t halves[COST_COUNT];
+    struct function_overhead *functions; /* by the function's index */
+    size_t function_count, function_capacity;
+    uint64_t *pending_by_row; /* of a line or an opcode */
+    size_t row_count, row_capacity;
+    uint64_t since_stamp; /* the cost of all events since the latest stamp */
+};
+
+/* Call it whenever the profile has gained functions or rows. False when memory runs out. */
+bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile);
+void hook_costs_free(struct hook_costs *costs);
+void hook_costs_reset(struct hook_costs *costs);
+
+/* Where the hook's cost is noted while this frame is on top. */
+static inline uint64_t *hook_costs_pending(struct hook_costs *costs, const struct frame *frame)
+{
+    return frame->step ? &costs->pending_by_row[frame->step]
+                       : &costs->functions[frame->function].pending;
+}
+
+static inline void hook_costs_add(struct hook_costs *costs, uint64_t *pending, uint64_t cost)
+{
+    *pending += cost;
+    costs->since_stamp += cost;
+}
+
+/* How much of the `time` that is charged to a frame or a function was overhead. */
+uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time);
+
+#endif

@@ -1,0 +1,79 @@
+#include "trace/off_cpu.h"
+
+#include <sys/param.h>
+
+enum {
+    /* The CPU clock and the scheduler's delay disagree by less than this part of the delay. */
+    DELAY_TOLERANCE = 16,
+    EXPIRIES_TO_FORGET = 2,
+};
+
+/* Takes as much of `*time` as the allowance covers, and returns that amount. */
+static uint64_t take(struct allowance *allowance, uint64_t *time)
+{
+    const uint64_t old = MIN(allowance->old, *time), fresh = MIN(allowance->fresh, *time - old);
+    allowance->old -= old;
+    allowance->fresh -= fresh;
+    *time -= old + fresh;
+    return old + fresh;
+}
+
+void off_cpu_expire(struct off_cpu *off_cpu)
+{
+    if (!off_cpu->has_new_reading && off_cpu->has_clock)
+        return;
+    off_cpu->has_new_reading = false;
+    off_cpu->without_switch += off_cpu->without_switch < EXPIRIES_TO_FORGET;
+    off_cpu->delay = (struct allowance){ .old = off_cpu->delay.fresh };
+    off_cpu->held_up = (struct allowance){ .old = off_cpu->held_up.fresh };
+    off_cpu->stopped = (struct allowance){ .old = off_cpu->stopped.fresh };
+}
+
+/* How much of `time`, and of up to `earlier` before it, the thread was off the processor. */
+static uint64_t find_time_off(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
+                              struct cpu_reading reading)
+{
+    if (reading.kind == READING_NONE || !off_cpu->has_clock) {
+        const struct allowance *stopped = &off_cpu->stopped;
+        const bool slept = off_cpu->was_asleep || reading.kind == READING_ASLEEP;
+        return slept ? time : MIN(time, stopped->old + stopped->fresh);
+    }
+    if (reading.clock > off_cpu->last_read)
+        off_cpu->used += reading.clock - off_cpu->last_read;
+    const uint64_t if_running = off_cpu->clock + time;
+    return if_running > reading.clock ? MIN(if_running - reading.clock, time + earlier) : 0;
+}
+
+struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
+                                struct cpu_reading reading, bool may_block)
+{
+    const bool lags = reading.kind == READING_RUNNABLE;
+    uint64_t off = find_time_off(off_cpu, time, lags ? 0 : earlier, reading);
+    struct time_split split = { .running = time - MIN(off, time), .earlier = off - MIN(off, time) };
+    const bool was_seen_asleep = off_cpu->was_asleep || reading.kind == READING_ASLEEP;
+    if (off > 0) {
+        split.overhead = take(&off_cpu->stopped, &off);
+        split.preempted = take(&off_cpu->delay, &off);
+        const bool may_have_blocked = may_block && off_cpu->without_switch < EXPIRIES_TO_FORGET &&
+                                      off > split.preempted / DELAY_TOLERANCE;
+        if (lags)
+            split.undecided = off;
+        else if (was_seen_asleep || may_have_blocked)
+            split.waiting = off;
+        else
+            split.preempted += off;
+        split.overhead += take(&off_cpu->held_up, &split.preempted);
+    }
+
+    off_cpu->clock += split.running;
+    if (reading.kind == READING_NONE)
+        return split;
+    if (!lags || !off_cpu->has_clock || reading.clock > off_cpu->clock)
+        off_cpu->clock = reading.clock;
+    off_cpu->last_read =
+        off_cpu->has_clock ? MAX(off_cpu->last_read, reading.clock) : reading.clock;
+    off_cpu->has_clock = true;
+    off_cpu->has_new_reading |= !lags;
+    off_cpu->was_asleep = reading.kind == READING_ASLEEP || (lags && off_cpu->was_asleep);
+    return split;
+}

@@ -1,0 +1,69 @@
+/*
+ * off_cpu.h - splits the script's time into running, waiting and preempted.
+ *
+ * The thread's CPU clock says how much of an interval it spent off the processor. The writer reads
+ * that clock with its stamps, and the reader reads it from outside while the script is silent. The
+ * scheduler's account says how long the thread was ready without running. What remains was spent
+ * blocked. The unit of time is the caller's.
+ */
+#ifndef LUATOP_TRACE_OFF_CPU_H
+#define LUATOP_TRACE_OFF_CPU_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * Time that the reader has learnt of, and that a reading has yet to show. The two never agree
+ * exactly, so what is not taken soon expires.
+ */
+struct allowance {
+    uint64_t fresh, old;
+};
+
+/* Zeroed, it takes all time for running. */
+struct off_cpu {
+    struct allowance delay;   /* the thread was ready, but did not run */
+    struct allowance held_up; /* the part of that in which the reader had its processor */
+    struct allowance stopped; /* by job control */
+    /* The scheduler's account shows no switch for so many expiries; the time off was then stolen.
+     */
+    unsigned without_switch;
+
+    bool has_clock;
+    uint64_t clock; /* the CPU clock at the end of the last split; an estimate between readings */
+    uint64_t last_read;   /* its latest reading */
+    uint64_t used;        /* how far its readings have advanced */
+    bool has_new_reading; /* since the last expiry */
+    bool was_asleep;      /* at the latest look, and there has been no event since */
+};
+
+enum reading_kind {
+    READING_NONE,     /* there is no reading; the thread does as it did at the last one */
+    READING_BY_STAMP, /* exact */
+    READING_ASLEEP,   /* from outside, and exact */
+    READING_RUNNABLE, /* from outside; it may lag by a few milliseconds */
+};
+
+struct cpu_reading {
+    enum reading_kind kind;
+    uint64_t clock;
+};
+
+struct time_split {
+    uint64_t running, waiting, preempted;
+    uint64_t overhead;  /* caused by luatop, or stopped by job control */
+    uint64_t undecided; /* to be offered again, with the time that follows */
+    uint64_t earlier; /* this much of the time off lay in earlier splits, which called it running */
+};
+
+/*
+ * Splits the `time` since the last split. Up to `earlier` of the time before that may be claimed
+ * back. Without `may_block`, the code that ran is not expected to wait for anything.
+ */
+struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
+                                struct cpu_reading reading, bool may_block);
+
+/* Ages the allowances. Call it between ticks. */
+void off_cpu_expire(struct off_cpu *off_cpu);
+
+#endif

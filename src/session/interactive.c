@@ -357,6 +357,7 @@ static bool run_screen(struct interactive *screen, struct error *error)
 {
     if (!screen->ui || !canvas_resize(&screen->canvas, 0, 0))
         return error_no_memory(error);
+    ui_set_clock(screen->ui, screen->settings->clock);
     if (!curses_open(screen->tty.fd, error))
         return false;
     user_tty_set_reset(curses_reset_bytes());

@@ -1,10 +1,16 @@
 /* Handlers change the state or leave a request, and never draw. */
 #include "ui/bindings.h"
 
+#include "analysis/line_tables.h"
 #include "base/array.h"
 #include "ui/hot_lines.h"
 #include "ui/prompt.h"
 #include "ui/view.h"
+
+/* On a narrower screen the key bar has room only for the keys that matter to this profile. */
+enum {
+    ALL_LABELS_LEAST_WIDTH = 110
+};
 
 static void request(struct ui *ui, int wanted)
 {
@@ -92,6 +98,13 @@ static void toggle_recent(struct ui *ui, int unused)
     model_show_recent(&ui->model, !ui->model.recent);
 }
 
+static void toggle_clock(struct ui *ui, int unused)
+{
+    (void)unused;
+    state_set_clock(ui,
+                    ui->model.clock == PROFILE_CLOCK_CPU ? PROFILE_CLOCK_WALL : PROFILE_CLOCK_CPU);
+}
+
 static void toggle_freeze(struct ui *ui, int unused)
 {
     (void)unused;
@@ -152,6 +165,8 @@ const struct binding bindings[] = {
     { { ']' }, hot_lines_step, +1, NEED_LINES, "Hot line",
       "the hottest line, then the next; the one before" },
     { { '[' }, hot_lines_step, -1, .need = NEED_LINES },
+    { { BINDING_CLOCK_KEY }, toggle_clock, .label = "CPU",
+      .help = "wall clock, or CPU clock: without waiting" },
     { { 't' }, toggle_recent, 0, NEED_RUN, "Recent", "totals, or the last few seconds" },
     { { 'p', ' ' }, toggle_freeze, 0, NEED_RUN, "Pause", "freeze the display; collection goes on" },
     { { 'w' }, request, REQUEST_WRITE, .label = "Write", .help = "write luatop-DATE-TIME.txt" },
@@ -220,7 +235,7 @@ bool binding_applies(const struct binding *binding, const struct ui *ui)
     if (binding->run == sort)
         return state_has_column(ui, &columns[binding->argument]);
     if (binding->need == NEED_LINES)
-        return ui->model.shown->contents & CONTENT_LINES;
+        return ui->model.shown->contents & line_table_of_lines.needs;
     return binding->need == NEED_NOTHING || ui->run.state != RUN_SAVED;
 }
 
@@ -229,10 +244,24 @@ static bool is_too_late(const struct binding *binding, const struct ui *ui)
     return binding->need == NEED_SCRIPT && !state_script_is_alive(ui);
 }
 
+static bool is_worth_a_label(const struct binding *binding, const struct ui *ui)
+{
+    const struct model *model = &ui->model;
+    const bool is_wide = ui->canvas->width >= ALL_LABELS_LEAST_WIDTH;
+    if (binding->run == toggle_clock)
+        return model->clock == PROFILE_CLOCK_CPU || model->waits_matter ||
+               (is_wide && (model->shown->contents & CONTENT_WAITING));
+    if (binding->need == NEED_LINES)
+        return is_wide || ui->view == VIEW_SOURCE || (model->shown->contents & CONTENT_LINES);
+    return true;
+}
+
 const char *binding_label(const struct binding *binding, const struct ui *ui)
 {
-    if (!binding_applies(binding, ui) || is_too_late(binding, ui))
+    if (!binding_applies(binding, ui) || is_too_late(binding, ui) || !is_worth_a_label(binding, ui))
         return NULL;
+    if (binding->run == toggle_clock && ui->model.clock == PROFILE_CLOCK_CPU)
+        return "Wall";
     if (binding->run == enter)
         return ui->view == VIEW_OUTPUT && !state_script_is_alive(ui) ? NULL
                                                                      : views[ui->view]->enter_label;

@@ -9,6 +9,10 @@
 
 struct ui;
 
+enum {
+    BINDING_CLOCK_KEY = 'C'
+};
+
 enum need {
     NEED_NOTHING,
     NEED_LINES,

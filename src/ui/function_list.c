@@ -33,6 +33,12 @@ struct layout_field function_list_field(const struct ui *ui, const struct column
                                       !column_is_shown(column, ui->model.shown->contents) };
 }
 
+bool function_list_shows_wait(const struct ui *ui)
+{
+    return ui->model.sort == &columns[COLUMN_WAIT] ||
+           (ui->model.waits_matter && snapshot_includes_waits(ui->model.shown));
+}
+
 uint32_t function_list_sort_mark(const struct ui *ui, const struct column *column)
 {
     return column == ui->model.sort ? layout_sort_mark(column->text != NULL, ui->model.reversed)

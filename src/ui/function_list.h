@@ -35,6 +35,9 @@ struct layout function_list_call_layout(const struct ui *ui);
 
 struct layout_field function_list_field(const struct ui *ui, const struct column *column);
 
+/* The column of waits gets room if they matter and are part of the times, or it is sorted by. */
+bool function_list_shows_wait(const struct ui *ui);
+
 /* 0 unless the rows are sorted by that column. */
 uint32_t function_list_sort_mark(const struct ui *ui, const struct column *column);
 

@@ -5,11 +5,14 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "profile/cpu_clock.h"
 #include "ui/bindings.h"
+#include "ui/meters.h"
 #include "ui/view.h"
 
 /* A screen with fewer rows than these leaves the line out, to make room for the view. */
 enum {
+    METERS_LEAST_HEIGHT = 12,
     STACK_LEAST_HEIGHT = 11,
     FIGURES_LEAST_HEIGHT = 9,
     TABS_LEAST_HEIGHT = 7,
@@ -17,6 +20,7 @@ enum {
 
 enum {
     FAILURE_ROWS = 3,
+    CLOCK_TITLE_LEAST_WIDTH = 60,
     LONG_TREND_LEAST_WIDTH = 100,
 };
 
@@ -35,7 +39,21 @@ static void describe_run(const struct run *run, char *text, size_t size)
         snprintf(text, size, " %s ", run->state == RUN_SAVED ? "saved profile" : "stopped");
 }
 
-static void draw_banner(const struct ui *ui, struct pen line)
+/* A profile with one clock does not name it. */
+static void draw_clock(struct ui *ui, struct pen *line)
+{
+    const struct snapshot *snapshot = ui->model.shown;
+    if (!(snapshot->contents & CONTENT_WAITING))
+        return;
+    const bool is_narrow = ui->canvas->width < CLOCK_TITLE_LEAST_WIDTH;
+    char text[32];
+    snprintf(text, sizeof text, " %s ", (is_narrow ? clock_names : clock_titles)[snapshot->clock]);
+    const struct pen end = pen_part(*line, line->end, 0);
+    pen_right(line, snapshot->clock == PROFILE_CLOCK_CPU ? STYLE_FLAME_C : STYLE_BANNER, text);
+    state_add_button(ui, &end, line->end, BINDING_CLOCK_KEY);
+}
+
+static void draw_banner(struct ui *ui, struct pen line)
 {
     char state[80];
     describe_run(&ui->run, state, sizeof state);
@@ -43,19 +61,9 @@ static void draw_banner(const struct ui *ui, struct pen line)
     pen_right(&line, STYLE_BANNER, state);
     if (ui->frozen)
         pen_right(&line, STYLE_ON_BAR, " paused ");
+    draw_clock(ui, &line);
     pen_text(&line, STYLE_BANNER, " luatop  ");
     pen_elide(&line, STYLE_BANNER, ui->model.shown->command);
-}
-
-static void draw_figure(struct pen *line, const char *label, const char *figure, const char *suffix)
-{
-    if ((int)(strlen(label) + strlen(figure) + strlen(suffix)) + 2 > pen_room(line)) {
-        line->x = line->end;
-        return;
-    }
-    pen_format(line, STYLE_ACCENT, " %s ", label);
-    pen_format(line, STYLE_STRONG, "%s%s", figure, suffix);
-    pen_repeat(line, STYLE_PLAIN, ' ', 1);
 }
 
 static struct figure clock_time(uint64_t ns)
@@ -89,9 +97,12 @@ static void draw_samples(struct pen *line, const struct snapshot *snapshot)
     char discarded[48];
     snprintf(discarded, sizeof discarded, " (%s discarded)",
              units_format(UNIT_SHORT_COUNT, snapshot->samples_discarded).text);
-    draw_figure(line, "Samples", units_format(UNIT_COUNT, snapshot->samples).text, discarded);
+    widget_header_figure(line, "Samples", units_format(UNIT_COUNT, snapshot->samples).text,
+                         discarded);
+    if (meters_exist(snapshot))
+        return;
     const uint64_t gc_share = units_share(snapshot->gc_ns, snapshot->total_ns);
-    draw_figure(line, "GC", units_format(UNIT_SHARE, gc_share).text, "");
+    widget_header_figure(line, "GC", units_format(UNIT_SHARE, gc_share).text, "");
 }
 
 static void draw_figures(const struct ui *ui, struct pen line)
@@ -102,20 +113,21 @@ static void draw_figures(const struct ui *ui, struct pen line)
         rate = (uint64_t)((double)whole->calls * 1e9 / (double)whole->elapsed_ns + 0.5);
     const uint64_t overhead = units_share(whole->overhead_ns, whole->elapsed_ns);
 
-    draw_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
+    widget_header_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
     const bool sampled = whole->contents & CONTENT_SAMPLES;
     if (sampled)
         draw_samples(&line, whole);
     else
-        draw_figure(&line, "Calls", units_format(UNIT_SHORT_COUNT, rate).text, "/s");
-    draw_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text, "");
-    draw_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");
+        widget_header_figure(&line, "Calls", units_format(UNIT_SHORT_COUNT, rate).text, "/s");
+    widget_header_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text,
+                         "");
+    widget_header_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");
     if ((whole->contents & CONTENT_MEMORY) && ui->run.state != RUN_SAVED)
         draw_heap_trend(&line, &ui->model.history);
     if (sampled)
         return;
-    draw_figure(&line, "Overhead", units_format(UNIT_SHARE, overhead).text, "");
-    draw_figure(&line, "All calls", units_format(UNIT_COUNT, whole->calls).text, "");
+    widget_header_figure(&line, "Overhead", units_format(UNIT_SHARE, overhead).text, "");
+    widget_header_figure(&line, "All calls", units_format(UNIT_COUNT, whole->calls).text, "");
 }
 
 /* How many frames in a row, from `end` downwards, are of the same function. */
@@ -204,6 +216,8 @@ void header_draw(struct ui *ui, struct area *area)
     draw_banner(ui, area_next_line(area));
     if (height >= FIGURES_LEAST_HEIGHT)
         draw_figures(ui, area_next_line(area));
+    if (height >= METERS_LEAST_HEIGHT && meters_exist(ui->model.shown))
+        meters_draw(ui->model.shown, area_next_line(area));
     if (height >= STACK_LEAST_HEIGHT &&
         (state_script_is_alive(ui) || (ui->run.state != RUN_SAVED && ui->model.shown->stack_depth)))
         draw_stack(ui, area_next_line(area));

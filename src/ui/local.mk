@@ -1,6 +1,7 @@
 libluatop_a_SOURCES += \
 	src/ui/bindings.c src/ui/bindings.h \
 	src/ui/canvas.c src/ui/canvas.h \
+	src/ui/compared.c src/ui/compared.h \
 	src/ui/curses.c src/ui/curses.h \
 	src/ui/footer.c src/ui/footer.h \
 	src/ui/function_list.c src/ui/function_list.h \
@@ -8,6 +9,7 @@ libluatop_a_SOURCES += \
 	src/ui/hot_lines.c src/ui/hot_lines.h \
 	src/ui/input.h \
 	src/ui/layout.c src/ui/layout.h \
+	src/ui/meters.c src/ui/meters.h \
 	src/ui/model.c src/ui/model.h \
 	src/ui/palette.c src/ui/palette.h \
 	src/ui/prompt.c src/ui/prompt.h \

@@ -5,7 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/line_heat.h"
 #include "base/array.h"
+#include "profile/cpu_clock.h"
+
+/* In UNIT_SHARE. The two differ so that a column does not come and go with every refresh. */
+enum {
+    WAITS_MATTER_FROM = 20,
+    WAITS_MATTER_DOWN_TO = 10,
+};
 
 void *model_allocate(struct model *model, size_t count, size_t size)
 {
@@ -34,10 +42,18 @@ static void forget_figures(struct model *model)
     table_free(&model->sorted);
     inclusive_free(&model->times);
     free(model->tree);
-    snapshot_free(model->recent);
-    model->tree = NULL;
-    model->recent = NULL;
+    free(model->wait_tree);
+    free(model->line_heats);
+    model->tree = model->wait_tree = NULL;
+    model->line_heats = NULL;
     model->version++;
+}
+
+static void forget_snapshots(struct model *model)
+{
+    snapshot_free(model->recent);
+    snapshot_free(model->cpu);
+    model->recent = model->cpu = NULL;
 }
 
 static void update_weight(struct model *model)
@@ -52,14 +68,42 @@ static void update_weight(struct model *model)
         model->total_weight += column_value(model->weight, &snapshot->functions[i]);
 }
 
-void model_show_recent(struct model *model, bool recent)
+static uint64_t waiting_share(const struct snapshot *snapshot)
+{
+    return snapshot_includes_waits(snapshot)
+               ? units_share(snapshot_node_total(snapshot, METRIC_WAIT), snapshot->total_ns)
+               : 0;
+}
+
+static void update_shown(struct model *model)
 {
     forget_figures(model);
-    model->recent = recent ? history_recent(&model->history) : NULL;
-    model->out_of_memory |= recent && !model->recent;
-    model->shown = model->recent ? model->recent : model->history.latest;
+    const bool on_cpu = model->clock == PROFILE_CLOCK_CPU;
+    if (on_cpu && !model->cpu)
+        model->cpu = snapshot_copy_on_cpu_clock(model->wall);
+    model->out_of_memory |= on_cpu && !model->cpu;
+    model->shown = on_cpu && model->cpu ? model->cpu : model->wall;
     model->row_count = snapshot_row_count(model->shown);
     update_weight(model);
+}
+
+void model_show_recent(struct model *model, bool recent)
+{
+    forget_snapshots(model);
+    model->recent = recent ? history_recent(&model->history) : NULL;
+    model->out_of_memory |= recent && !model->recent;
+    model->wall = model->recent ? model->recent : model->history.latest;
+    model->waits_matter = waiting_share(model->wall) >=
+                          (model->waits_matter ? WAITS_MATTER_DOWN_TO : WAITS_MATTER_FROM);
+    update_shown(model);
+}
+
+void model_set_clock(struct model *model, enum profile_clock clock)
+{
+    model->clock = clock;
+    model->mark.line = 0; /* the lines rank anew */
+    compared_set_clock(&model->compared, clock);
+    update_shown(model);
 }
 
 bool model_update(struct model *model, struct snapshot *snapshot)
@@ -74,11 +118,21 @@ bool model_update(struct model *model, struct snapshot *snapshot)
     return true;
 }
 
+bool model_compare(struct model *model, const struct snapshot *base, const struct snapshot *now)
+{
+    if (!compared_open(&model->compared, base, now))
+        return false;
+    compared_set_clock(&model->compared, model->clock);
+    model->base_waits_matter = waiting_share(base) >= WAITS_MATTER_FROM;
+    return true;
+}
+
 void model_free(struct model *model)
 {
     forget_figures(model);
+    forget_snapshots(model);
     forget_matches(model);
-    compare_free(&model->comparison);
+    compared_free(&model->compared);
     history_free(&model->history);
 }
 
@@ -101,7 +155,7 @@ void model_sort(struct model *model, const struct column *column)
     table_free(&model->sorted);
     forget_rows(model);
     if (column_weight(column, model->shown->contents) != model->weight)
-        model_show_recent(model, model->recent != NULL);
+        update_shown(model);
 }
 
 /* strcasestr takes longer to prepare than a name takes to search. */
@@ -174,6 +228,30 @@ const struct tree_node *model_tree(struct model *model)
         model->tree = tree_for_display(model->shown, model->weight->metric);
     model->out_of_memory |= !model->tree;
     return model->tree;
+}
+
+const uint64_t *model_line_heats(struct model *model)
+{
+    if (!model->line_heats)
+        model->line_heats = line_heat_find(model->shown);
+    model->out_of_memory |= !model->line_heats;
+    return model->line_heats;
+}
+
+bool model_weighs_waits(const struct model *model)
+{
+    return snapshot_includes_waits(model->shown) && model->weight == &columns[COLUMN_EXCL];
+}
+
+/* A tree for display has the same indexes whatever weighs it. */
+uint64_t model_node_wait(struct model *model, uint32_t node)
+{
+    if (!model->waits_matter || !model_weighs_waits(model))
+        return 0;
+    if (!model->wait_tree)
+        model->wait_tree = tree_for_display(model->shown, METRIC_WAIT);
+    model->out_of_memory |= !model->wait_tree;
+    return model->wait_tree ? model->wait_tree[node].total : 0;
 }
 
 uint32_t model_selected(struct model *model)

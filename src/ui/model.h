@@ -7,11 +7,11 @@
 #ifndef LUATOP_UI_MODEL_H
 #define LUATOP_UI_MODEL_H
 
-#include "analysis/compare.h"
 #include "analysis/history.h"
 #include "analysis/table.h"
 #include "analysis/tree.h"
 #include "profile/inclusive.h"
+#include "ui/compared.h"
 
 enum {
     FILTER_SIZE = 128,
@@ -21,9 +21,14 @@ enum {
 struct model {
     struct history history;
     struct snapshot *recent;      /* NULL while totals are shown */
-    const struct snapshot *shown; /* `recent`, or the history's latest */
-    struct comparison comparison; /* its `base` is NULL without --base */
+    const struct snapshot *wall;  /* `recent`, or the history's latest */
+    struct snapshot *cpu;         /* `wall` on the CPU clock; NULL until that is asked for */
+    const struct snapshot *shown; /* `wall` or `cpu` */
+    enum profile_clock clock;     /* the user's choice; `shown` differs only if memory ran out */
+    struct compared compared;     /* all zeros without --base */
     size_t row_count;             /* in `shown`, before the filter */
+    bool waits_matter;            /* enough of the time is waiting to be given room on screen */
+    bool base_waits_matter;       /* likewise in the base profile */
     const struct column *sort;
     bool reversed;
     const struct column *weight; /* of shares, the tree and the flame graph; it follows `sort` */
@@ -35,7 +40,7 @@ struct model {
     struct {
         uint32_t function, line;
     } mark;           /* the line that is highlighted in the source; line 0 for none */
-    unsigned version; /* counts changes of the snapshot, the filter and the weight */
+    unsigned version; /* counts changes of the snapshot, the clock, the filter and the weight */
     bool out_of_memory;
 
     /* Caches, to be read through the functions below. */
@@ -43,17 +48,22 @@ struct model {
     bool *matches;
     size_t match_count;
     struct inclusive times;
-    struct tree_node *tree;
+    struct tree_node *tree, *wait_tree;
+    uint64_t *line_heats;
 };
 
 /* Takes over the snapshot. False, with the model unchanged, when memory runs out. */
 bool model_update(struct model *model, struct snapshot *snapshot);
 void model_free(struct model *model);
 
+/* Both snapshots must outlive the model. False when memory runs out. */
+bool model_compare(struct model *model, const struct snapshot *base, const struct snapshot *now);
+
 /* calloc, which sets `out_of_memory` if it fails. */
 void *model_allocate(struct model *model, size_t count, size_t size);
 
 void model_show_recent(struct model *model, bool recent);
+void model_set_clock(struct model *model, enum profile_clock clock);
 void model_set_filter(struct model *model, const char *filter);
 
 /* Sorting by the present column again reverses the order. */
@@ -71,6 +81,13 @@ const struct table *model_rows(struct model *model);
 /* NULL when memory runs out. */
 const struct inclusive *model_path_times(struct model *model);
 const struct tree_node *model_tree(struct model *model);
+const uint64_t *model_line_heats(struct model *model); /* in the order of the snapshot's lines */
+
+/* Whether the bars show times of which a part may be waiting. */
+bool model_weighs_waits(const struct model *model);
+
+/* The waiting part of a node's `total` in model_tree; 0 unless waits matter and are weighed. */
+uint64_t model_node_wait(struct model *model, uint32_t node);
 
 /* NO_FUNCTION if there is none to select. */
 uint32_t model_selected(struct model *model);

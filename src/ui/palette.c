@@ -42,6 +42,8 @@ const struct look palette[STYLE_COUNT][DEPTH_COUNT] = {
     [STYLE_SPARK]          = { { 32, OWN, 0 },     { CYAN, OWN, 0 },       { OWN, OWN, 0 } },
     [STYLE_BAR]            = { { 208, OWN, 0 },    { YELLOW, OWN, 0 },     { OWN, OWN, 0 } },
     [STYLE_ON_BAR]         = { { 16, 208, 0 },     { BLACK, YELLOW, 0 },   { OWN, OWN, REVERSE } },
+    [STYLE_WAIT_BAR]       = { { 67, OWN, 0 },     { BLUE, OWN, 0 },       { OWN, OWN, 0 } },
+    [STYLE_ON_WAIT_BAR]    = { { 231, 67, 0 },     { WHITE, BLUE, 0 },     { OWN, OWN, UNDERLINE } },
     [STYLE_FLAME_OUTER]    = { { 16, 250, 0 },     { BLACK, WHITE, 0 },    { OWN, OWN, 0 } },
     [STYLE_MATCH]          = { { 16, 213, 0 },     { WHITE, MAGENTA, BOLD },
                                { OWN, OWN, BOLD | UNDERLINE } },
@@ -59,8 +61,8 @@ const struct look palette[STYLE_COUNT][DEPTH_COUNT] = {
 
 char palette_ascii(uint32_t character)
 {
-    static const wchar_t symbols[] = L"…›●▼▲▸▾─│┃·▁▂▃▄▅▆▇█▏▎▍▌▋▊▉";
-    static const char substitutes[] = "~>*v^+--|>-_.:-=+*#|||||||";
+    static const wchar_t symbols[] = L"…›●▼▲▸▾─│┃·▁▂▃▄▅▆▇█▏▎▍▌▋▊▉░";
+    static const char substitutes[] = "~>*v^+--|>-_.:-=+*#|||||||.";
     _Static_assert(sizeof symbols / sizeof *symbols == sizeof substitutes, "one for each symbol");
     const wchar_t *symbol = wcschr(symbols, (wchar_t)character);
     return (char)(symbol ? substitutes[symbol - symbols] : '?');

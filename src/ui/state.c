@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 
+#include "profile/cpu_clock.h"
+
 bool state_script_is_alive(const struct ui *ui)
 {
     return ui->run.state == RUN_RUNNING || ui->run.state == RUN_STOPPED;
@@ -9,17 +11,29 @@ bool state_script_is_alive(const struct ui *ui)
 
 bool state_has_column(const struct ui *ui, const struct column *column)
 {
-    return ui->tab == VIEW_CHANGES ? compare_has(&ui->model.comparison, column)
+    return ui->tab == VIEW_CHANGES ? compare_has(&ui->model.compared.comparison, column)
                                    : column_is_shown(column, ui->model.shown->contents);
+}
+
+void state_set_clock(struct ui *ui, enum profile_clock clock)
+{
+    const struct snapshot *base = ui->model.compared.base;
+    struct error error;
+    if (!clock_check(clock, ui->model.wall, "this profile", &error) ||
+        (base && !clock_check(clock, base, "the base profile", &error)))
+        state_tell(ui, false, "%s", error.text);
+    else if (clock != ui->model.clock)
+        model_set_clock(&ui->model, clock);
 }
 
 struct report state_report(const struct ui *ui)
 {
-    return (struct report){ .snapshot = ui->model.shown,
+    return (struct report){ .snapshot = ui->model.wall,
+                            .clock = ui->model.clock,
                             .sort = ui->model.sort,
                             .reversed = ui->model.reversed,
                             .max_rows = SIZE_MAX,
-                            .base = ui->tab == VIEW_CHANGES ? ui->model.comparison.base : NULL };
+                            .base = ui->tab == VIEW_CHANGES ? ui->model.compared.base : NULL };
 }
 
 void state_add_button(struct ui *ui, const struct pen *pen, int x, int key)

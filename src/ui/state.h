@@ -64,6 +64,9 @@ bool state_script_is_alive(const struct ui *ui);
 /* Whether the open tab has that column's figures. */
 bool state_has_column(const struct ui *ui, const struct column *column);
 
+/* Shows the figures on that clock, or says why it cannot. */
+void state_set_clock(struct ui *ui, enum profile_clock clock);
+
 /* All rows of what is on screen, in its order. */
 struct report state_report(const struct ui *ui);
 

@@ -41,10 +41,15 @@ void ui_free(struct ui *ui)
 
 bool ui_compare(struct ui *ui, const struct snapshot *base, const struct snapshot *now)
 {
-    if (!compare_build(&ui->model.comparison, base, now))
+    if (!model_compare(&ui->model, base, now))
         return false;
     view_open(ui, VIEW_CHANGES);
     return true;
+}
+
+void ui_set_clock(struct ui *ui, enum profile_clock clock)
+{
+    state_set_clock(ui, clock);
 }
 
 void ui_update(struct ui *ui, struct snapshot *snapshot)

@@ -24,6 +24,9 @@ void ui_free(struct ui *ui);
  */
 bool ui_compare(struct ui *ui, const struct snapshot *base, const struct snapshot *now);
 
+/* If a profile lacks that clock, the screen says so and stays as it is. */
+void ui_set_clock(struct ui *ui, enum profile_clock clock);
+
 /* Takes over the snapshot of the next refresh; NULL says that memory ran out. */
 void ui_update(struct ui *ui, struct snapshot *snapshot);
 

@@ -30,18 +30,72 @@ void widget_figure(struct pen cell, enum unit unit, uint64_t value)
     pen_right(&cell, is_small ? STYLE_FAINT : STYLE_PLAIN, figure.text);
 }
 
-void widget_share(struct pen cell, uint64_t part, uint64_t whole)
+void widget_column(struct pen cell, const struct column *column, const struct function *function)
 {
-    const uint64_t share = MIN(units_share(part, whole), WHOLE_SHARE);
-    int eighths = (int)((share * (uint64_t)pen_room(&cell) * EIGHTHS + 500) / WHOLE_SHARE);
+    const uint64_t bound_ns = column_bound(column, function);
+    if (bound_ns == COLUMN_ABSENT)
+        widget_figure(cell, column_unit(column), column_value(column, function));
+    else
+        pen_right(&cell, STYLE_FAINT, column_format_bound(bound_ns).text);
+}
+
+static int eighths_of(struct pen cell, uint64_t share)
+{
+    return (int)((MIN(share, WHOLE_SHARE) * (uint64_t)pen_room(&cell) * EIGHTHS + 500) /
+                 WHOLE_SHARE);
+}
+
+/* The bar's end, from `running` to `share`, is shaded. A cell that is part of both has one look. */
+static void draw_bar(struct pen cell, uint64_t share, uint64_t running)
+{
+    int eighths = eighths_of(cell, share);
+    const int shaded_from =
+        running < share ? cell.x + (eighths_of(cell, running) + EIGHTHS / 2) / EIGHTHS : cell.end;
+    const bool is_mostly_waiting = running < share / 2;
     struct pen figure = cell;
     pen_right(&figure, share ? STYLE_PLAIN : STYLE_FAINT, units_format(UNIT_SHARE, share).text);
     for (; eighths > 0 && cell.x < cell.end; eighths -= EIGHTHS) {
+        const bool is_half_full = eighths >= EIGHTHS / 2;
+        const bool is_shaded = cell.x >= shaded_from && (is_half_full || is_mostly_waiting);
         if (cell.x < figure.end)
-            pen_repeat(&cell, STYLE_BAR, U'█' + (uint32_t)MAX(0, EIGHTHS - eighths), 1);
-        else if (eighths >= EIGHTHS / 2)
-            cell.row[cell.x++].style = STYLE_ON_BAR;
+            pen_repeat(
+                &cell, is_shaded ? STYLE_WAIT_BAR : STYLE_BAR,
+                is_shaded && is_half_full ? U'░' : U'█' + (uint32_t)MAX(0, EIGHTHS - eighths), 1);
+        else if (is_half_full)
+            cell.row[cell.x++].style = is_shaded ? STYLE_ON_WAIT_BAR : STYLE_ON_BAR;
     }
+}
+
+void widget_share(struct pen cell, uint64_t part, uint64_t whole)
+{
+    widget_time_share(cell, part, 0, whole);
+}
+
+void widget_time_share(struct pen cell, uint64_t part, uint64_t waiting, uint64_t whole)
+{
+    draw_bar(cell, MIN(units_share(part, whole), WHOLE_SHARE),
+             units_share(part - MIN(waiting, part), whole));
+}
+
+void widget_meter(struct pen *line, uint64_t share, int width)
+{
+    pen_text(line, STYLE_STRONG, "[");
+    const struct pen bar = pen_part(*line, line->x, width);
+    draw_bar(bar, share, share);
+    line->x = bar.end;
+    pen_text(line, STYLE_STRONG, "]");
+}
+
+void widget_header_figure(struct pen *line, const char *label, const char *figure,
+                          const char *suffix)
+{
+    if ((int)(strlen(label) + strlen(figure) + strlen(suffix)) + 2 > pen_room(line)) {
+        line->x = line->end;
+        return;
+    }
+    pen_format(line, STYLE_ACCENT, " %s ", label);
+    pen_format(line, STYLE_STRONG, "%s%s", figure, suffix);
+    pen_repeat(line, STYLE_PLAIN, ' ', 1);
 }
 
 void widget_spark(struct pen *pen, unsigned level)
@@ -108,9 +162,9 @@ void widget_highlight(struct pen line)
         enum style *style = &line.row[line.x].style;
         if (*style == STYLE_BAR)
             *style = STYLE_SELECTED_BAR;
-        else if (*style == STYLE_SPARK)
+        else if (*style == STYLE_SPARK || *style == STYLE_WAIT_BAR)
             *style = STYLE_SELECTED_SPARK;
-        else if (*style != STYLE_ON_BAR)
+        else if (*style != STYLE_ON_BAR && *style != STYLE_ON_WAIT_BAR)
             *style = STYLE_SELECTED;
     }
 }
@@ -123,15 +177,8 @@ void widget_heading(struct pen line, const struct function *function)
     widget_position(line, function);
 }
 
-void widget_labelled(struct pen *line, const char *label, enum unit unit, uint64_t value,
-                     uint64_t whole)
+static void draw_labelled(struct pen *line, const char *label, const char *text)
 {
-    char text[80];
-    const int length = snprintf(text, sizeof text, "%s",
-                                value == COLUMN_ABSENT ? "-" : units_format(unit, value).text);
-    if (whole)
-        snprintf(text + length, sizeof text - (size_t)length, " (%s)",
-                 units_format(UNIT_SHARE, units_share(value, whole)).text);
     if ((int)(strlen(label) + 1 + strlen(text)) > pen_room(line)) {
         line->x = line->end;
         return;
@@ -141,22 +188,46 @@ void widget_labelled(struct pen *line, const char *label, enum unit unit, uint64
     pen_repeat(line, STYLE_PLAIN, ' ', 2);
 }
 
+void widget_labelled(struct pen *line, const char *label, enum unit unit, uint64_t value,
+                     uint64_t whole)
+{
+    char text[80];
+    const int length = snprintf(text, sizeof text, "%s",
+                                value == COLUMN_ABSENT ? "-" : units_format(unit, value).text);
+    if (whole)
+        snprintf(text + length, sizeof text - (size_t)length, " (%s)",
+                 units_format(UNIT_SHARE, units_share(value, whole)).text);
+    draw_labelled(line, label, text);
+}
+
+static void add_to_summary(struct pen *line, const struct snapshot *snapshot,
+                           const struct function *function, enum column_id id)
+{
+    const struct column *column = &columns[id];
+    if (column->text || !column_is_shown(column, snapshot->contents))
+        return;
+    char buffer[SNAPSHOT_POSITION_SIZE];
+    const uint64_t value = column_value(column, function);
+    if (id == COLUMN_EXCL || id == COLUMN_INCL)
+        widget_labelled(line, column->name, column_unit(column), value, snapshot->total_ns);
+    else if (id != COLUMN_WAIT || value > 0)
+        draw_labelled(line, column->name, column_cell(column, function, buffer));
+}
+
 void widget_summary(struct area *area, const struct snapshot *snapshot, uint32_t index)
 {
     /* The columns that are not named here follow in their own order. */
     static const enum column_id first[] = { COLUMN_CALLS, COLUMN_SAMPLES, COLUMN_EXCL, COLUMN_INCL,
-                                            COLUMN_ALLOC, COLUMN_LIVE,    COLUMN_MAX };
+                                            COLUMN_WAIT,  COLUMN_ALLOC,   COLUMN_LIVE, COLUMN_MAX };
     const struct function *function = &snapshot->functions[index];
     widget_heading(area_next_line(area), function);
     struct pen line = pen_part(area_next_line(area), 1, PEN_REST);
     bool is_done[COLUMN_COUNT] = { false };
     for (size_t i = 0; i < ARRAY_LENGTH(first) + COLUMN_COUNT; i++) {
-        const size_t id = i < ARRAY_LENGTH(first) ? first[i] : i - ARRAY_LENGTH(first);
-        const struct column *column = &columns[id];
-        if (!is_done[id] && !column->text && column_is_shown(column, snapshot->contents))
-            widget_labelled(&line, column->name, column_unit(column),
-                            column_value(column, function),
-                            id == COLUMN_EXCL || id == COLUMN_INCL ? snapshot->total_ns : 0);
+        const enum column_id id =
+            i < ARRAY_LENGTH(first) ? first[i] : (enum column_id)(i - ARRAY_LENGTH(first));
+        if (!is_done[id])
+            add_to_summary(&line, snapshot, function, id);
         is_done[id] = true;
     }
 }

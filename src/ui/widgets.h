@@ -12,8 +12,21 @@ enum {
 /* A count is exact where it fits and rounded where it does not; a share gets its bar. */
 void widget_figure(struct pen cell, enum unit unit, uint64_t value);
 
+/* A function's figure in a column without `text`, or the bound that stands for it. */
+void widget_column(struct pen cell, const struct column *column, const struct function *function);
+
 /* A percentage, drawn over a bar that fills that share of the cell. */
 void widget_share(struct pen cell, uint64_t part, uint64_t whole);
+
+/* The same, with the end of the bar shaded for `waiting`, which is a part of `part`. */
+void widget_time_share(struct pen cell, uint64_t part, uint64_t waiting, uint64_t whole);
+
+/* A bar of `width` cells between brackets. Its figure may exceed 100%. */
+void widget_meter(struct pen *line, uint64_t share, int width);
+
+/* A label and a figure in the header. If they do not fit, nothing more is drawn on the line. */
+void widget_header_figure(struct pen *line, const char *label, const char *figure,
+                          const char *suffix);
 
 /* Level 0 is blank, and SPARK_LEVELS the full height. */
 void widget_spark(struct pen *pen, unsigned level);

@@ -49,6 +49,7 @@ static const struct trial {
     { TABLE | CHANGES, "sort by name", "", "n", "e" },
     { TABLE | CHANGES, "sort by position", "n", "<", "e" },
     { TABLE | CHANGES, "filter", "", "/7\r", "/\r" },
+    { TABLE | CHANGES, "switch the clock", "", "C", "C" },
     { TABLE, "source", "", "4", "1" },
     { PATHS, "callers", "", "\r", "1" },
     { PATHS, "open the tree", "", "2", "1" },
@@ -58,6 +59,8 @@ static const struct trial {
     { PATHS, "move in the flame graph", "3", "l", "1" },
     { PATHS, "search the flame graph", "3", "/7\r", "/\r1" },
     { LIVE, "recent", "", "t", "t" },
+    { LIVE, "recent on the CPU clock", "C", "t", "tC" },
+    { LIVE, "move on the CPU clock", "C", "j", "C" },
     { LIVE, "stack", "", "s", "1" },
     { LIVE, "output", "", "6", "1" },
     { LINES, "the hottest line", "", "]", "1" },
@@ -80,7 +83,7 @@ static const struct scene {
 } scenes[] = {
     /* clang-format off */
     { "a busy script, 100,000 functions in 5,000 files", { 0 },
-      LARGE " files busy", "ready", TABLE | PATHS | LIVE, true },
+      LARGE " files busy", "ready", TABLE | PATHS | LIVE | LINES, true },
     { "--mode lines, 100,000 functions in one file", { 0 },
       "-m lines " LARGE " monolith busy", "ready", TABLE | LIVE | LINES, true },
     { "--mode opcodes, 100,000 functions", { 0 },

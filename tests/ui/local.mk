@@ -1,4 +1,5 @@
 SUITES += \
 	tests/ui/test_mode_views \
 	tests/ui/test_table_view \
+	tests/ui/test_times \
 	tests/ui/test_views

@@ -62,20 +62,23 @@ static void find_cursor(struct callers_state *state, uint32_t chosen)
             state->lists[state->side].cursor = row;
 }
 
-static void draw_row(struct ui *ui, const struct layout *layout, struct pen line,
+static void draw_row(struct ui *ui, const struct layout *layout, struct pen line, enum side side,
                      const struct call_edge *edge)
 {
     const struct callers_state *state = ui->view_state;
     const struct function *functions = ui->model.shown->functions;
+    const struct function *callee =
+        &functions[side == SIDE_CALLEES ? edge->function : state->subject];
     widget_running_mark(line, &functions[edge->function]);
     function_list_draw_call(ui, layout, line, edge->function);
-    layout_draw_figure(layout, line, CALL_COUNT, edge->calls);
+    layout_draw_figure(layout, line, CALL_COUNT, column_calls(callee, edge->calls));
     struct pen share = layout_cell(layout, line, CALL_SHARE);
     if (edge->function == state->subject) {
         pen_right(&share, STYLE_FAINT, "itself");
         return;
     }
-    layout_draw_figure(layout, line, CALL_AVERAGE, column_average(edge->incl_ns, edge->calls));
+    layout_draw_figure(layout, line, CALL_AVERAGE,
+                       column_per_call(callee, edge->incl_ns, edge->calls));
     layout_draw_figure(layout, line, CALL_INCL, edge->incl_ns);
     widget_share(share, edge->incl_ns, functions[state->subject].metrics[METRIC_INCL]);
 }
@@ -100,7 +103,7 @@ static void draw_side(struct ui *ui, enum side side, struct pen titles)
 
     const struct viewport *list = &state->lists[side];
     for (size_t row = list->first; row < list->end; row++)
-        draw_row(ui, &layout, viewport_pen(list, row), &state->edges[side][row]);
+        draw_row(ui, &layout, viewport_pen(list, row), side, &state->edges[side][row]);
     struct pen cursor = viewport_pen(list, list->cursor);
     if (list->count == 0)
         pen_text(&cursor, STYLE_FAINT, " none");

@@ -11,16 +11,24 @@ _Static_assert((int)COMPARE_COLUMN_COUNT <= LAYOUT_MOST_FIELDS, "every column ne
 struct changes_state {
     const struct column *sort; /* the order that the comparison's rows are in */
     bool reversed;
+    enum profile_clock clock;
     unsigned version; /* of the model, whose filter `shown` has passed */
     uint32_t *shown;  /* indexes of the comparison's rows */
     size_t count;
-    const struct function *vanished; /* the selection, if it ran only in the base profile */
+    uint32_t vanished; /* the selection's index in the base profile, if it ran only there */
     struct layout layout;
 };
 
 static uint32_t index_now(const struct model *model, const struct change *change)
 {
-    return change->now ? (uint32_t)(change->now - model->comparison.now->functions) : NO_FUNCTION;
+    return change->now ? (uint32_t)(change->now - model->compared.comparison.now->functions)
+                       : NO_FUNCTION;
+}
+
+static uint32_t index_if_vanished(const struct model *model, const struct change *change)
+{
+    return change->now ? NO_FUNCTION
+                       : (uint32_t)(change->base - model->compared.comparison.base->functions);
 }
 
 static bool matches(struct model *model, const struct change *change)
@@ -34,26 +42,30 @@ static bool matches(struct model *model, const struct change *change)
 static void list_rows(struct changes_state *state, struct model *model)
 {
     if (!state->shown)
-        state->shown = model_allocate(model, model->comparison.count, sizeof *state->shown);
+        state->shown =
+            model_allocate(model, model->compared.comparison.count, sizeof *state->shown);
     if (!state->shown)
         return;
-    if (state->sort != model->sort || state->reversed != model->reversed)
-        model->out_of_memory |= !compare_sort(&model->comparison, model->sort, model->reversed);
+    if (state->sort != model->sort || state->reversed != model->reversed ||
+        state->clock != model->clock)
+        model->out_of_memory |=
+            !compare_sort(&model->compared.comparison, model->sort, model->reversed);
     else if (state->version == model->version)
         return;
     state->sort = model->sort;
     state->reversed = model->reversed;
+    state->clock = model->clock;
     state->version = model->version;
     state->count = 0;
-    for (size_t i = 0; i < model->comparison.count; i++)
-        if (matches(model, &model->comparison.rows[i]))
+    for (size_t i = 0; i < model->compared.comparison.count; i++)
+        if (matches(model, &model->compared.comparison.rows[i]))
             state->shown[state->count++] = (uint32_t)i;
 }
 
 static const struct change *change_at(const struct ui *ui, size_t row)
 {
     const struct changes_state *state = ui->view_state;
-    return &ui->model.comparison.rows[state->shown[row]];
+    return &ui->model.compared.comparison.rows[state->shown[row]];
 }
 
 static size_t find_cursor(const struct ui *ui, const struct changes_state *state)
@@ -61,8 +73,9 @@ static size_t find_cursor(const struct ui *ui, const struct changes_state *state
     const uint32_t chosen = ui->model.chosen;
     for (size_t row = 0; row < state->count; row++) {
         const struct change *change = change_at(ui, row);
-        if (chosen != NO_FUNCTION ? index_now(&ui->model, change) == chosen
-                                  : !change->now && change->base == state->vanished)
+        if (chosen != NO_FUNCTION
+                ? index_now(&ui->model, change) == chosen
+                : !change->now && index_if_vanished(&ui->model, change) == state->vanished)
             return row;
     }
     return 0;
@@ -98,6 +111,8 @@ static int least_width(const struct ui *ui, const struct compare_column *column,
 static void fit_fields(const struct ui *ui, struct layout *layout)
 {
     *layout = (struct layout){ .room = ui->canvas->width };
+    const bool shows_wait = function_list_shows_wait(ui) ||
+                            (ui->model.base_waits_matter && ui->model.clock == PROFILE_CLOCK_WALL);
     int name = 0, position = 0;
     for (int i = 0; i < COMPARE_COLUMN_COUNT; i++) {
         const struct compare_column *column = &compare_columns[i];
@@ -106,7 +121,8 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
         const struct layout_field field = {
             .title = column->title,
             .is_text = column->aspect == COMPARE_TEXT || column->aspect == COMPARE_MARK,
-            .is_absent = !compare_column_is_shown(column, ui->model.sort) ||
+            .is_absent = (column->column == &columns[COLUMN_WAIT] && !shows_wait) ||
+                         !compare_column_is_shown(column, ui->model.sort) ||
                          (column->column && !state_has_column(ui, column->column)),
             .sort_mark = has_mark ? function_list_sort_mark(ui, column->column) : 0,
         };
@@ -172,10 +188,10 @@ static void draw(struct ui *ui, struct area area)
     struct viewport *viewport = ui->viewport;
     list_rows(state, &ui->model);
     viewport->cursor = find_cursor(ui, state);
-    draw_totals(&ui->model.comparison, area_next_line(&area));
-    if (compare_caveat(&ui->model.comparison)) {
+    draw_totals(&ui->model.compared.comparison, area_next_line(&area));
+    if (compare_caveat(&ui->model.compared.comparison)) {
         struct pen line = area_next_line(&area);
-        pen_format(&line, STYLE_WARNING, " %s", compare_caveat(&ui->model.comparison));
+        pen_format(&line, STYLE_WARNING, " %s", compare_caveat(&ui->model.compared.comparison));
     }
 
     const struct pen titles = area_next_line(&area);
@@ -191,14 +207,14 @@ static void draw(struct ui *ui, struct area area)
 
 static bool exists(const struct ui *ui)
 {
-    return ui->model.comparison.base != NULL;
+    return ui->model.compared.comparison.base != NULL;
 }
 
 static void select_row(struct ui *ui, size_t row)
 {
     struct changes_state *state = ui->view_state;
     const struct change *change = change_at(ui, row);
-    state->vanished = change->now ? NULL : change->base;
+    state->vanished = index_if_vanished(&ui->model, change);
     ui->model.chosen = index_now(&ui->model, change);
 }
 
@@ -207,7 +223,7 @@ static void enter(struct ui *ui)
     const struct changes_state *state = ui->view_state;
     if (state->count)
         select_row(ui, ui->viewport->cursor);
-    if (state->vanished)
+    if (state->vanished != NO_FUNCTION)
         state_tell(ui, false, "this function ran only in the base profile");
     else if (state->count)
         view_open_at(ui, VIEW_CALLERS, ui->model.chosen);

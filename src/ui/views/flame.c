@@ -150,13 +150,18 @@ static void draw_figures(struct ui *ui, struct area area, const struct tree_node
     widget_rule(area_next_line(&area), "This path", hint);
 
     const struct tree_node *shown = &tree[selected];
-    widget_heading(area_next_line(&area), model_node_function(&ui->model, selected));
+    const struct function *function = model_node_function(&ui->model, selected);
+    widget_heading(area_next_line(&area), function);
     struct pen line = pen_part(area_next_line(&area), 1, PEN_REST);
     const struct column *calls = &columns[COLUMN_CALLS];
     if (state_has_column(ui, calls))
-        widget_labelled(&line, calls->name, column_unit(calls), shown->calls, 0);
+        widget_labelled(&line, calls->name, column_unit(calls),
+                        column_calls(function, shown->calls), 0);
     widget_labelled(&line, weight->name, column_unit(weight), shown->own, whole);
     widget_labelled(&line, columns[COLUMN_INCL].name, column_unit(weight), shown->total, whole);
+    const uint64_t wait_ns = model_node_wait(&ui->model, selected);
+    if (wait_ns > 0)
+        widget_labelled(&line, "of which wait", UNIT_TIME, wait_ns, 0);
     if (shown->recursive)
         pen_text(&line, STYLE_FAINT, "recursive");
 }

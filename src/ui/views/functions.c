@@ -31,8 +31,8 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
     /* The columns that are not named here get room after these, in their own order. */
     static const int important[] = { COLUMN_EXCL,         COLUMN_POSITION, COLUMN_CALLS,
                                      COLUMN_ALLOC,        COLUMN_LIVE,     COLUMN_INCL,
-                                     SCREEN_COLUMN_SHARE, COLUMN_SAMPLES,  COLUMN_ALLOCS,
-                                     COLUMN_AVG_EXCL,     COLUMN_AVG_INCL };
+                                     SCREEN_COLUMN_SHARE, COLUMN_WAIT,     COLUMN_SAMPLES,
+                                     COLUMN_ALLOCS,       COLUMN_AVG_EXCL, COLUMN_AVG_INCL };
     *layout = (struct layout){ .room = ui->canvas->width };
     for (int id = 0; id < COLUMN_COUNT; id++) {
         layout_add(layout, function_list_field(ui, &columns[id]));
@@ -40,6 +40,7 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
     }
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         layout_add(layout, (struct layout_field){ .title = screen_columns[i].title });
+    layout->fields[COLUMN_WAIT].is_absent |= !function_list_shows_wait(ui);
     const struct text_widths *widest = &ui->widest;
     const int trend = ui->run.state == RUN_SAVED ? 0 : TREND_LENGTH;
     claim(ui, layout, COLUMN_NAME);
@@ -80,14 +81,18 @@ static void draw_row(const struct model *model, const struct layout *layout, str
             widget_name(&cell, function);
         else if (columns[id].text)
             pen_text(&cell, STYLE_PLAIN, columns[id].text(function, buffer));
-        else
-            layout_draw_figure(layout, line, id, column_value(&columns[id], function));
+        else if (id != COLUMN_WAIT || function->metrics[METRIC_WAIT] > 0)
+            widget_column(cell, &columns[id], function);
     }
-    widget_share(layout_cell(layout, line, SCREEN_COLUMN_SHARE),
-                 column_value(model->weight, function), model->total_weight);
+    widget_time_share(
+        layout_cell(layout, line, SCREEN_COLUMN_SHARE), column_value(model->weight, function),
+        model_weighs_waits(model) ? function->metrics[METRIC_WAIT] : 0, model->total_weight);
+    const struct trend *recent = &model->history.trends[index];
+    const uint8_t *levels =
+        model->shown->clock == PROFILE_CLOCK_CPU ? recent->cpu_levels : recent->levels;
     struct pen trend = layout_cell(layout, line, SCREEN_COLUMN_TREND);
     for (int i = TREND_LENGTH - MIN(pen_room(&trend), TREND_LENGTH); i < TREND_LENGTH; i++)
-        widget_spark(&trend, model->history.trends[index].levels[i] * SPARK_LEVELS / TREND_LEVELS);
+        widget_spark(&trend, levels[i] * SPARK_LEVELS / TREND_LEVELS);
 }
 
 static void draw(struct ui *ui, struct area area)

@@ -4,11 +4,13 @@
 #include <sys/param.h>
 
 #include "analysis/line_tables.h"
+#include "base/array.h"
 #include "ui/function_list.h"
 #include "ui/widgets.h"
 
 enum {
     TEXT_LEAST_WIDTH = 40, /* with the line numbers; the gutter may have the rest */
+    C_TIME_LEAST_WIDTH = 100,
     ROOMY_WIDTH = 130,
     HEAT_STEP = 4, /* each colour's threshold is the hotter one's, divided by this */
 };
@@ -19,12 +21,12 @@ static int room_in(struct pen titles)
 }
 
 /* Where one line defines several functions, the costliest is shown. */
-static int draw_definitions(struct ui *ui, const struct source *source, struct pen titles)
+static int draw_definitions(struct ui *ui, const struct source *source, struct pen titles, int room)
 {
     const struct snapshot *snapshot = ui->model.shown;
     const size_t first = ui->viewport->first, end = ui->viewport->end;
     struct layout layout = function_list_call_layout(ui);
-    layout.room = room_in(titles);
+    layout.room = room;
     layout_claim_figure(&layout, CALL_EXCL);
     layout_claim_figure(&layout, CALL_COUNT);
     const int width = layout_finish(&layout, titles);
@@ -46,88 +48,130 @@ static int draw_definitions(struct ui *ui, const struct source *source, struct p
         const struct function *function = &snapshot->functions[defined[row - first]];
         const struct pen line = viewport_pen(ui->viewport, row);
         widget_running_mark(line, function);
-        layout_draw_figure(&layout, line, CALL_COUNT, function->metrics[METRIC_CALLS]);
+        layout_draw_figure(&layout, line, CALL_COUNT,
+                           column_value(&columns[COLUMN_CALLS], function));
         layout_draw_figure(&layout, line, CALL_EXCL, column_value(ui->model.weight, function));
     }
     free(defined);
     return width;
 }
 
-static void add_line(struct line_table_row *row, const struct line *line)
+/*
+ * A column that is 0 throughout the file is shown only on a wide screen. Where lines have inclusive
+ * times, these take the place of the share, which knows only of a line's own time.
+ */
+static void fit_lines(struct layout *layout, int screen_width, const struct line_table *table)
 {
-    row->count += line->hits;
-    row->excl_ns += line->excl_ns;
-    row->fallbacks += line->fallbacks;
-    row->c_calls += line->c_calls;
+    static const enum line_column_id by_own_time[] = { LINE_COLUMN_HITS, LINE_COLUMN_EXCL,
+                                                       LINE_COLUMN_SHARE, LINE_COLUMN_FALLBACKS,
+                                                       LINE_COLUMN_C_CALLS };
+    static const enum line_column_id with_calls[] = { LINE_COLUMN_INCL,    LINE_COLUMN_EXCL,
+                                                      LINE_COLUMN_HITS,    LINE_COLUMN_FALLBACKS,
+                                                      LINE_COLUMN_C_CALLS, LINE_COLUMN_SHARE,
+                                                      LINE_COLUMN_C_TIME };
+    const unsigned contents = table->snapshot->contents;
+    const struct line_table_column *const *all = line_table_of_lines.columns;
+    for (size_t id = 0; id < line_table_of_lines.column_count; id++)
+        layout_add(layout,
+                   (struct layout_field){ .title = all[id]->title,
+                                          .unit = all[id]->unit,
+                                          .is_absent = all[id]->text || !line_table_column_is_shown(
+                                                                            all[id], contents) });
+    layout->fields[LINE_COLUMN_C_TIME].is_absent |= screen_width < C_TIME_LEAST_WIDTH;
+
+    const bool is_roomy = screen_width >= ROOMY_WIDTH, has_calls = contents & CONTENT_CALL_SITES;
+    const enum line_column_id *order = has_calls ? with_calls : by_own_time;
+    for (size_t i = 0; i < (has_calls ? ARRAY_LENGTH(with_calls) : ARRAY_LENGTH(by_own_time)); i++)
+        if (is_roomy || line_table_value(table, all[order[i]], &table->total))
+            layout_claim_figure(layout, (int)order[i]);
+    for (int i = 0; is_roomy && i < layout->count; i++)
+        if (all[i]->needs == CONTENT_LINES)
+            layout_claim(layout, i, layout_least_width(layout->fields[i].unit) + COUNT_WIDTH);
 }
 
-/* A column that is 0 throughout the file is shown only on a wide screen. */
-static struct layout fit_lines(struct pen titles, const struct line_table *table)
-{
-    const bool is_roomy = titles.end >= ROOMY_WIDTH;
-    struct layout layout = { .room = room_in(titles) };
-    for (int i = 0; i < (int)line_table_of_lines.column_count; i++) {
-        const struct line_table_column *column = line_table_of_lines.columns[i];
-        layout_add(&layout, (struct layout_field){ .title = column->title, .unit = column->unit });
-        if (!column->text && column->needs == CONTENT_LINES &&
-            (is_roomy || line_table_value(table, column, &table->total)))
-            layout_claim_figure(&layout, i);
-    }
-    for (int i = 0; is_roomy && i < layout.count; i++)
-        if (line_table_of_lines.columns[i]->needs == CONTENT_LINES)
-            layout_claim(&layout, i, layout_least_width(layout.fields[i].unit) + COUNT_WIDTH);
-    return layout;
-}
-
-static void draw_heat(struct pen cell, uint64_t excl_ns, uint64_t hottest_ns)
+static void draw_heat(struct pen cell, uint64_t heat_ns, uint64_t hottest_ns)
 {
     uint64_t threshold = hottest_ns / 2;
     for (int level = 0; level < HEAT_LEVELS; level++, threshold /= HEAT_STEP) {
-        if (excl_ns > threshold) {
+        if (heat_ns > threshold) {
             pen_restyle(cell, STYLE_HEAT + level);
             return;
         }
     }
 }
 
-/* A line that two functions share has the sum of both. */
-static int draw_counted_lines(struct ui *ui, const struct source *source, struct pen titles)
+/*
+ * Gives the table a row for each line on screen, and the file's total. A line that two functions
+ * share has the sum of both, but the larger inclusive time, since one may call the other. Returns
+ * the heat of the file's hottest line.
+ */
+static uint64_t gather_lines(struct ui *ui, const struct source *source, struct line_table *table)
 {
-    const struct snapshot *snapshot = ui->model.shown;
+    const struct snapshot *snapshot = table->snapshot;
     const size_t first = ui->viewport->first, end = ui->viewport->end;
-    struct line_table table = { .snapshot = snapshot };
-    table.rows = model_allocate(&ui->model, end - first, sizeof *table.rows);
+    const uint64_t *heats = model_line_heats(&ui->model);
+    table->rows = model_allocate(&ui->model, end - first, sizeof *table->rows);
     uint64_t hottest_ns = 0;
-    for (size_t i = 0; table.rows && i < snapshot->line_count; i++) {
+    for (size_t i = 0; heats && table->rows && i < snapshot->line_count; i++) {
         const struct line *line = &snapshot->lines[i];
         if (snapshot->functions[line->function].source != source)
             continue;
-        hottest_ns = MAX(hottest_ns, line->excl_ns);
-        add_line(&table.total, line);
-        if (line->line > first && line->line <= end)
-            add_line(&table.rows[line->line - 1 - first], line);
+        const struct line_table_row row = line_table_row_of(line, heats[i]);
+        hottest_ns = MAX(hottest_ns, heats[i]);
+        line_table_add_row(&table->total, &row);
+        if (line->line <= first || line->line > end)
+            continue;
+        struct line_table_row *sum = &table->rows[line->line - 1 - first];
+        const uint64_t incl_ns = MAX(sum->incl_ns, row.incl_ns);
+        line_table_add_row(sum, &row);
+        sum->incl_ns = MAX(incl_ns, sum->excl_ns + sum->c_ns);
     }
-    struct layout layout = fit_lines(titles, &table);
-    const int width = layout_finish(&layout, titles);
+    return hottest_ns;
+}
 
-    for (size_t row = first; table.rows && row < end; row++) {
-        const struct line_table_row *figures = &table.rows[row - first];
+/* A line that has run shows its times even if they are 0, but not its counts or C time. */
+static void draw_line(const struct layout *layout, struct pen line, const struct line_table *table,
+                      const struct line_table_row *row)
+{
+    for (int i = 0; i < layout->count; i++) {
+        if (layout->fields[i].width == 0)
+            continue;
+        const uint64_t value = line_table_value(table, line_table_of_lines.columns[i], row);
+        if (value || (layout->fields[i].unit != UNIT_COUNT && i != LINE_COLUMN_C_TIME))
+            layout_draw_figure(layout, line, i, value);
+    }
+}
+
+static int draw_lines(struct ui *ui, const struct source *source, struct pen titles, int x)
+{
+    struct line_table table = { .snapshot = ui->model.shown };
+    const uint64_t hottest_ns = gather_lines(ui, source, &table);
+    struct layout layout = { .x = x, .room = room_in(titles) - x };
+    fit_lines(&layout, titles.end, &table);
+    const int edge = layout_finish(&layout, pen_part(titles, x, PEN_REST));
+    const int coloured =
+        table.snapshot->contents & CONTENT_CALL_SITES ? LINE_COLUMN_INCL : LINE_COLUMN_EXCL;
+
+    for (size_t row = ui->viewport->first; table.rows && row < ui->viewport->end; row++) {
+        const struct line_table_row *figures = &table.rows[row - ui->viewport->first];
         const struct pen line = viewport_pen(ui->viewport, row);
-        for (int i = 0; (figures->count || figures->excl_ns) && i < layout.count; i++) {
-            const struct line_table_column *column = line_table_of_lines.columns[i];
-            if (!column->text &&
-                (column->unit != UNIT_COUNT || line_table_value(&table, column, figures)))
-                layout_draw_figure(&layout, line, i, line_table_value(&table, column, figures));
-            if (i == LINE_COLUMN_EXCL)
-                draw_heat(layout_cell(&layout, line, i), figures->excl_ns, hottest_ns);
-        }
+        if (!figures->count && !figures->excl_ns && !figures->incl_ns)
+            continue;
+        draw_line(&layout, line, &table, figures);
+        draw_heat(layout_cell(&layout, line, coloured), figures->heat_ns, hottest_ns);
     }
     line_table_free(&table);
-    return width;
+    return edge;
 }
 
 int gutter_draw(struct ui *ui, const struct source *source, struct pen titles)
 {
-    return ui->model.shown->contents & CONTENT_LINES ? draw_counted_lines(ui, source, titles)
-                                                     : draw_definitions(ui, source, titles);
+    const unsigned contents = ui->model.shown->contents;
+    if (contents & CONTENT_LINES)
+        return draw_lines(ui, source, titles, 0);
+    if (!(contents & CONTENT_CALL_SITES))
+        return draw_definitions(ui, source, titles, room_in(titles));
+    const int room = room_in(titles) - (TIME_WIDTH + 1);
+    const int x = draw_definitions(ui, source, titles, room > TIME_WIDTH ? room : 0);
+    return draw_lines(ui, source, titles, x);
 }

@@ -1,6 +1,7 @@
 /*
- * gutter.h - the figures to the left of the source: those of each line where lines were counted,
- * and otherwise those of each function, on the line that defines it.
+ * gutter.h - the figures to the left of the source: those of each line where lines were counted.
+ * Otherwise it has those of each function, on the line that defines it, and the time of each line's
+ * calls.
  */
 #ifndef LUATOP_UI_VIEWS_GUTTER_H
 #define LUATOP_UI_VIEWS_GUTTER_H

@@ -54,12 +54,14 @@ static void add_keys(struct help_writer *writer)
 /* The table of lines is shown beside the source, without its text columns. */
 static void add_line_table(struct help_writer *writer, const struct line_table_kind *kind)
 {
-    if (!(writer->ui->model.shown->contents & kind->needs))
+    const unsigned contents = writer->ui->model.shown->contents;
+    if (!(contents & kind->needs))
         return;
     add_entry(writer, "", NULL);
     add_entry(writer, kind->title, NULL);
     for (size_t i = 0; i < kind->column_count; i++)
-        if (!kind->columns[i]->text || kind != &line_table_of_lines)
+        if (line_table_column_is_shown(kind->columns[i], contents) &&
+            (!kind->columns[i]->text || kind != &line_table_of_lines))
             add_entry(writer, kind->columns[i]->title, kind->columns[i]->help);
 }
 
@@ -77,6 +79,8 @@ static size_t write_help(const struct ui *ui, size_t page_rows)
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         add_entry(&writer, screen_columns[i].title, screen_columns[i].help);
     add_entry(&writer, "●", "the function is on the stack now");
+    if (ui->model.shown->contents & CONTENT_WAITING)
+        add_entry(&writer, "░", "the part of a bar that is waiting");
     add_line_table(&writer, &line_table_of_lines);
     add_line_table(&writer, &line_table_of_opcodes);
     add_line_table(&writer, &line_table_of_pairs);

@@ -108,8 +108,13 @@ static void restart(struct ui *ui)
     state->placed = false;
 }
 
-static const char *why_no_source(const struct function *function)
+static const char *why_no_source(const struct snapshot *snapshot, uint32_t index)
 {
+    const struct function *function = &snapshot->functions[index];
+    if (index == snapshot->gc_function)
+        return "No source: this is Lua's garbage collector. Enter shows what sets it off.";
+    if (function->kind == FUNCTION_C && (snapshot->contents & CONTENT_CALL_SITES))
+        return "No source: this is a C function. ] shows the lines that take the time.";
     if (function->kind == FUNCTION_C)
         return "No source: this is a C function.";
     if (function->kind == FUNCTION_MARKER)
@@ -136,7 +141,7 @@ static void draw(struct ui *ui, struct area area)
     widget_summary(&area, ui->model.shown, selected);
     if (!function->source->text) {
         struct pen line = area_pen(area, 1);
-        pen_format(&line, STYLE_FAINT, " %s", why_no_source(function));
+        pen_format(&line, STYLE_FAINT, " %s", why_no_source(ui->model.shown, selected));
         return;
     }
     if (state->source != function->source && !index_lines(state, function->source)) {

@@ -205,13 +205,14 @@ static void draw(struct ui *ui, struct area area)
         const struct pen line = viewport_pen(viewport, row);
         const uint32_t node = state->rows[row];
         const struct tree_node *shown = &tree[node];
+        const struct function *function = model_node_function(&ui->model, node);
         draw_name(ui, layout_cell(&layout, line, CALL_NAME), shown, node, hidden);
-        widget_position(layout_cell(&layout, line, CALL_POSITION),
-                        model_node_function(&ui->model, node));
-        layout_draw_figure(&layout, line, CALL_COUNT, shown->calls);
+        widget_position(layout_cell(&layout, line, CALL_POSITION), function);
+        layout_draw_figure(&layout, line, CALL_COUNT, column_calls(function, shown->calls));
         layout_draw_figure(&layout, line, CALL_EXCL, shown->own);
         layout_draw_figure(&layout, line, CALL_INCL, shown->total);
-        widget_share(layout_cell(&layout, line, CALL_SHARE), shown->total, tree[TREE_ROOT].total);
+        widget_time_share(layout_cell(&layout, line, CALL_SHARE), shown->total,
+                          model_node_wait(&ui->model, node), tree[TREE_ROOT].total);
     }
     function_list_draw_cursor(ui);
 }

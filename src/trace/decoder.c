@@ -17,7 +17,7 @@ static unsigned unless_memory_ran_out(bool succeeded)
 static void use_extras(struct decoder *decoder, unsigned extras)
 {
     decoder->extras = extras;
-    decoder->previous_opcode = 0;
+    step_decoder_begin(&decoder->steps, extras & EXTRA_OPCODES);
     decoder->profile.contents |= (extras & EXTRA_LINES ? CONTENT_LINES : 0) |
                                  (extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
                                  (extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0);
@@ -44,6 +44,7 @@ void decoder_destroy(struct decoder *decoder)
         return;
     time_attribution_free(&decoder->attribution);
     id_map_free(&decoder->ids);
+    step_decoder_free(&decoder->steps);
     profile_free(&decoder->profile);
     free(decoder);
 }
@@ -152,55 +153,6 @@ static unsigned decode_suspend(struct decoder *decoder)
     return GO_ON;
 }
 
-__attribute__((noinline)) static bool find_row(struct decoder *decoder, uint32_t function,
-                                               struct step_site *site)
-{
-    if (decoder->extras & EXTRA_OPCODES)
-        site->key %= vm_opcodes.count;
-    site->row = steps_find_row(&decoder->profile.accumulator.steps, function, site->key,
-                               decoder->extras & EXTRA_OPCODES);
-    return hook_costs_grow(&decoder->attribution.costs, &decoder->profile);
-}
-
-static inline void count_pair(struct decoder *decoder, uint32_t function, struct step_site *site)
-{
-    struct steps *steps = &decoder->profile.accumulator.steps;
-    if (unlikely(site->after != decoder->previous_opcode)) {
-        site->after = decoder->previous_opcode;
-        site->pair = site->after
-                         ? steps_find_pair(steps, function, site->after - 1, (uint16_t)site->key)
-                         : 0;
-    }
-    steps->pairs[site->pair].count++;
-    decoder->previous_opcode = (uint8_t)(site->key + 1);
-}
-
-static inline unsigned decode_step(struct decoder *decoder, uint32_t position)
-{
-    struct accumulator *accumulator = &decoder->profile.accumulator;
-    struct frame *top = accumulator->track.top;
-    if (unlikely(accumulator_is_empty(accumulator)))
-        return NOTICE_DAMAGED;
-    const uint64_t *half_costs = decoder->attribution.costs.halves;
-    struct step_site *site = id_map_site(&decoder->ids, top->function, position);
-    if (unlikely(!site)) {
-        accumulator->steps.incomplete = true;
-        top->step = 0;
-        add_cost_on_top(decoder, 2 * (half_costs[COST_STEP] + half_costs[COST_INSTRUCTION]));
-        return GO_ON;
-    }
-    if (unlikely(!site->row) && !find_row(decoder, top->function, site))
-        return NOTICE_NO_MEMORY;
-    if (decoder->extras & EXTRA_OPCODES)
-        count_pair(decoder, top->function, site);
-    top->step = site->row;
-    accumulator->steps.rows[top->step].count++;
-    add_cost_on_top(decoder,
-                    2 * (half_costs[COST_STEP] + site->length * half_costs[COST_INSTRUCTION] +
-                         site->search * half_costs[COST_SEARCH]));
-    return GO_ON;
-}
-
 static unsigned decode_fallback(struct accumulator *accumulator)
 {
     if (accumulator_is_empty(accumulator))
@@ -280,10 +232,13 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
         time_attribution_set_costs(&decoder->attribution, memcpy(&costs, words, sizeof costs));
         return GO_ON;
     }
-    if (type == MESSAGE_CODE && !(decoder->extras & (EXTRA_LINES | EXTRA_OPCODES)))
-        return NOTICE_DAMAGED;
-    const unsigned verdict = id_map_add(&decoder->ids, &decoder->profile, (enum message_type)type,
-                                        (struct bytes){ (const char *)words, length });
+    const struct bytes message = { (const char *)words, length };
+    if (type == MESSAGE_CODE && decoder->extras & (EXTRA_LINES | EXTRA_OPCODES))
+        return step_decoder_add_code(&decoder->steps, message);
+    const unsigned verdict =
+        id_map_add(&decoder->ids, &decoder->profile, (enum message_type)type, message);
+    if (type == MESSAGE_FUNCTION)
+        step_decoder_expect_code(&decoder->steps, decoder->ids.latest_function);
     return verdict |
            unless_memory_ran_out(hook_costs_grow(&decoder->attribution.costs, &decoder->profile));
 }
@@ -358,7 +313,8 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
         } else if (record_is_call(word)) {
             verdict = decode_call(decoder, word);
         } else if (record_kind(word) == RECORD_STEP) {
-            verdict = decode_step(decoder, record_operand(word));
+            verdict = step_decoder_step(&decoder->steps, profile, &decoder->attribution.costs,
+                                        record_operand(word));
         } else if (record_kind(word) == RECORD_TAIL_CALL) {
             verdict = decode_chain_member(decoder, record_operand(word), false);
         } else {
@@ -409,7 +365,7 @@ void decoder_settle(struct decoder *decoder, struct cpu_reading cpu)
 void decoder_reset(struct decoder *decoder)
 {
     decoder->reset_at = decoder->attribution.last_reading;
-    decoder->previous_opcode = 0;
+    decoder->steps.previous_opcode = 0;
     time_attribution_reset(&decoder->attribution);
     profile_reset(&decoder->profile);
 }

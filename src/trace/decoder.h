@@ -7,14 +7,15 @@
 #define LUATOP_TRACE_DECODER_H
 
 #include "trace/id_map.h"
+#include "trace/step_decoder.h"
 #include "trace/time_attribution.h"
 
 struct decoder {
     /* Of the Lua state that writes now. */
     struct time_attribution attribution;
     struct id_map ids;
-    unsigned extras;         /* enum ring_extra */
-    uint8_t previous_opcode; /* plus 1; 0 for none */
+    struct step_decoder steps;
+    unsigned extras; /* enum ring_extra */
 
     uint64_t words;           /* decoded so far, without those of stamps */
     uint64_t latest_possible; /* a stamp later than this means that the ring is damaged */

@@ -177,10 +177,18 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
             return;
     }
     record(collector, L, event);
-    if (unlikely(stream->broken))
+    if (unlikely(stream->broken)) {
         collector_stop(collector);
+        return;
+    }
+    const enum timing timing = choose_timing(collector);
+    stream_close(stream, timing);
+    if (timing == TIMING_TICKS)
+        stream->interval = INTERVAL_WINDOW;
     else
-        stream_close(stream, choose_timing(collector));
+        stream->interval = vm_runs_lua(stacks_frame(*collector->stacks.position.top))
+                               ? INTERVAL_IN_LUA
+                               : INTERVAL_IN_C;
 }
 
 /* The fast path has a small function for each kind of event, so none has registers to save. */

@@ -13,9 +13,13 @@ enum {
     EAGER_STAMPS = 8,
 };
 
-static uint64_t usual_patience(const struct stream *stream)
+/* A thread is preempted for long, but in a C function it may block for only a moment. */
+static void set_patience(struct stream *stream)
 {
-    return stream->window + stream->window / 2;
+    const uint64_t usual = stream->window + stream->window / 2;
+    stream->patience[INTERVAL_IN_LUA] = usual;
+    stream->patience[INTERVAL_IN_C] = stream->eager_stamps ? LONG_INTERVAL : stream->window / 4;
+    stream->patience[INTERVAL_WINDOW] = stream->eager_stamps ? LONG_INTERVAL : usual;
 }
 
 void stream_init(struct stream *stream, struct ring *ring, const struct vm_global *global)
@@ -23,7 +27,10 @@ void stream_init(struct stream *stream, struct ring *ring, const struct vm_globa
     *stream =
         (struct stream){ .ring = ring, .tsc = ring->tsc, .extras = ring->extras, .global = global };
     stream->window = ring->tsc ? WINDOW_CYCLES : WINDOW_NS;
-    stream->patience = ring->has_accounts ? usual_patience(stream) : UINT64_MAX;
+    if (ring->has_accounts)
+        set_patience(stream);
+    else
+        memset(stream->patience, UINT8_MAX, sizeof stream->patience);
 }
 
 /*
@@ -53,7 +60,7 @@ void stream_add_cpu_clock(struct stream *stream, uint32_t *stamp)
     else if (stream->eager_stamps > 0)
         stream->eager_stamps--;
     stream->off_cpu_ns = now_ns - cpu_ns;
-    stream->patience = stream->eager_stamps ? LONG_INTERVAL : usual_patience(stream);
+    set_patience(stream);
     errno = script_errno;
 }
 

@@ -18,6 +18,13 @@
 #include "ring/ring.h"
 #include "vm/running.h"
 
+enum interval_kind {
+    INTERVAL_WINDOW,
+    INTERVAL_IN_LUA, /* these two are on the stopwatch */
+    INTERVAL_IN_C,
+    INTERVAL_KIND_COUNT,
+};
+
 struct stream {
     struct ring *ring;
     uint64_t head; /* ahead of the ring's, by what is not yet published */
@@ -34,8 +41,9 @@ struct stream {
 
     /* In clock units. With a `window` of 0 the stride stays as it is. */
     uint64_t window;
-    uint64_t patience; /* a stamp that ends a longer interval reads the CPU clock; UINT64_MAX: none
-                          does */
+    /* A stamp that ends a longer interval reads the CPU clock; UINT64_MAX if none is to. */
+    uint64_t patience[INTERVAL_KIND_COUNT];
+    enum interval_kind interval; /* of the one that the latest event began */
     size_t stride;
     uint64_t stride_began_at, stride_began_head;
 
@@ -83,8 +91,8 @@ static inline uint32_t *stream_stamp(struct stream *stream, enum timing timing, 
     stream->gc_step = gc_step;
     stream->stamped_at = now;
     stream->timing = timing;
-    if (!unlikely(length > stream->patience || is_asked) || !may_read_cpu ||
-        stream->patience == UINT64_MAX)
+    const uint64_t patience = stream->patience[stream->interval];
+    if (!unlikely(length > patience || is_asked) || !may_read_cpu || patience == UINT64_MAX)
         return words;
     stream_add_cpu_clock(stream, words);
     return NULL;

@@ -2,9 +2,13 @@
 
 #include <sys/param.h>
 
+#include "ring/records.h"
+
 enum {
     /* The CPU clock and the scheduler's delay disagree by less than this part of the delay. */
     DELAY_TOLERANCE = 16,
+    /* The two clocks are not read at one instant, and no switch of threads is this quick. */
+    SHORTEST_ABSENCE = 1500 * COST_SCALE,
     EXPIRIES_TO_FORGET = 2,
 };
 
@@ -25,6 +29,7 @@ void off_cpu_expire(struct off_cpu *off_cpu)
     off_cpu->has_new_reading = false;
     off_cpu->without_switch += off_cpu->without_switch < EXPIRIES_TO_FORGET;
     off_cpu->delay = (struct allowance){ .old = off_cpu->delay.fresh };
+    off_cpu->lent = (struct allowance){ 0 };
     off_cpu->held_up = (struct allowance){ .old = off_cpu->held_up.fresh };
     off_cpu->stopped = (struct allowance){ .old = off_cpu->stopped.fresh };
 }
@@ -41,11 +46,13 @@ static uint64_t find_time_off(struct off_cpu *off_cpu, uint64_t time, uint64_t e
     if (reading.clock > off_cpu->last_read)
         off_cpu->used += reading.clock - off_cpu->last_read;
     const uint64_t if_running = off_cpu->clock + time;
-    return if_running > reading.clock ? MIN(if_running - reading.clock, time + earlier) : 0;
+    return if_running > reading.clock + SHORTEST_ABSENCE
+               ? MIN(if_running - reading.clock, time + earlier)
+               : 0;
 }
 
 struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
-                                struct cpu_reading reading, bool may_block)
+                                struct cpu_reading reading, enum blocking blocking)
 {
     const bool lags = reading.kind == READING_RUNNABLE;
     uint64_t off = find_time_off(off_cpu, time, lags ? 0 : earlier, reading);
@@ -54,7 +61,10 @@ struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t
     if (off > 0) {
         split.overhead = take(&off_cpu->stopped, &off);
         split.preempted = take(&off_cpu->delay, &off);
-        const bool may_have_blocked = may_block && off_cpu->without_switch < EXPIRIES_TO_FORGET &&
+        if (blocking == BLOCKING_POSSIBLE && !was_seen_asleep)
+            split.preempted += take(&off_cpu->lent, &off);
+        const bool may_have_blocked = blocking != BLOCKING_NEVER &&
+                                      off_cpu->without_switch < EXPIRIES_TO_FORGET &&
                                       off > split.preempted / DELAY_TOLERANCE;
         if (lags)
             split.undecided = off;
@@ -62,6 +72,8 @@ struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t
             split.waiting = off;
         else
             split.preempted += off;
+        if (split.waiting)
+            off_cpu->lent.fresh += split.preempted;
         split.overhead += take(&off_cpu->held_up, &split.preempted);
     }
 

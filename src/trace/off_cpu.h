@@ -4,7 +4,7 @@
  * The thread's CPU clock says how much of an interval it spent off the processor. The writer reads
  * that clock with its stamps, and the reader reads it from outside while the script is silent. The
  * scheduler's account says how long the thread was ready without running. What remains was spent
- * blocked. The unit of time is the caller's.
+ * blocked. Amounts of time are in nanoseconds times COST_SCALE.
  */
 #ifndef LUATOP_TRACE_OFF_CPU_H
 #define LUATOP_TRACE_OFF_CPU_H
@@ -23,7 +23,8 @@ struct allowance {
 /* Zeroed, it takes all time for running. */
 struct off_cpu {
     struct allowance delay;   /* the thread was ready, but did not run */
-    struct allowance held_up; /* the part of that in which the reader had its processor */
+    struct allowance lent;    /* delay that a wait has taken, though it may have come later */
+    struct allowance held_up; /* the part of the delay in which the reader had its processor */
     struct allowance stopped; /* by job control */
     /* The scheduler's account shows no switch for so many expiries; the time off was then stolen.
      */
@@ -49,6 +50,13 @@ struct cpu_reading {
     uint64_t clock;
 };
 
+/* What is known of the code that ran. */
+enum blocking {
+    BLOCKING_NEVER,
+    BLOCKING_POSSIBLE,
+    BLOCKING_SEEN, /* it has blocked before */
+};
+
 struct time_split {
     uint64_t running, waiting, preempted;
     uint64_t overhead;  /* caused by luatop, or stopped by job control */
@@ -58,10 +66,10 @@ struct time_split {
 
 /*
  * Splits the `time` since the last split. Up to `earlier` of the time before that may be claimed
- * back. Without `may_block`, the code that ran is not expected to wait for anything.
+ * back.
  */
 struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
-                                struct cpu_reading reading, bool may_block);
+                                struct cpu_reading reading, enum blocking blocking);
 
 /* Ages the allowances. Call it between ticks. */
 void off_cpu_expire(struct off_cpu *off_cpu);

@@ -235,10 +235,8 @@ static void measure_window(struct time_attribution *attribution, struct profile 
         frame--; /* its call has only just begun */
     charges_measure(accumulator, frame, duration_of(running, waiting),
                     duration_of(gap, is_located ? waiting : 0), is_located && window->words == 0);
-    if (frame->function != FUNCTION_ROOT)
-        accumulator->max_bound_ns =
-            MAX(accumulator->max_bound_ns,
-                duration_of(running - gap, is_located ? 0 : waiting).ns + SHORTEST_KNOWN_MAX_NS);
+    accumulator->max_bound_ns =
+        MAX(accumulator->max_bound_ns, duration_of(running - gap, 0).ns + SHORTEST_KNOWN_MAX_NS);
 }
 
 static void settle_window(struct time_attribution *attribution, struct profile *profile,
@@ -275,24 +273,35 @@ static void settle_window(struct time_attribution *attribution, struct profile *
 }
 
 /* Lua code waits only within a C function, or within a finalizer that calls one. */
-static bool may_block(const struct time_attribution *attribution, struct profile *profile)
+static enum blocking blocking_of(const struct time_attribution *attribution,
+                                 struct profile *profile)
 {
     const struct gc_ticks *ticks = &attribution->ticks;
-    const uint32_t function = running_frame(attribution, profile)->function;
-    if (attribution->timing != TIMING_STOPWATCH && ticks->count == 0)
-        return true; /* any function may have run */
-    return function < FUNCTION_FIRST_REAL || profile->accumulator.functions[function].is_c ||
-           (ticks->count && ticks->places[ticks->latest].status.depth);
+    const uint32_t index = running_frame(attribution, profile)->function;
+    const struct function_totals *function = &profile->accumulator.functions[index];
+    /*
+     * In a window that has no tick, any function may have run. But a long wait leaves the reader
+     * time for a tick, so without one the whole machine stood still, as a virtual one may.
+     */
+    if (attribution->timing == TIMING_OVERHEAD)
+        return BLOCKING_SEEN; /* the ring may be full */
+    if (attribution->timing == TIMING_TICKS && ticks->count == 0)
+        return attribution->open < MICROSECONDS(OVERDUE_US) ? BLOCKING_POSSIBLE : BLOCKING_NEVER;
+    if (index < FUNCTION_FIRST_REAL || (ticks->count && ticks->places[ticks->latest].status.depth))
+        return BLOCKING_POSSIBLE;
+    if (!function->is_c)
+        return BLOCKING_NEVER;
+    return function->excl.wait_ns ? BLOCKING_SEEN : BLOCKING_POSSIBLE;
 }
 
 static void settle(struct time_attribution *attribution, struct profile *profile,
                    const struct interval_end *end, bool follows_event)
 {
     const bool is_window = attribution->timing == TIMING_TICKS;
-    const struct time_split split =
-        off_cpu_split(&attribution->off_cpu, attribution->open,
-                      is_window ? (uint64_t)MAX(attribution->unattributed, 0) : 0, end->cpu,
-                      end->cpu.kind != READING_NONE && may_block(attribution, profile));
+    const struct time_split split = off_cpu_split(
+        &attribution->off_cpu, attribution->open,
+        is_window ? (uint64_t)MAX(attribution->unattributed, 0) : 0, end->cpu,
+        end->cpu.kind == READING_NONE ? BLOCKING_NEVER : blocking_of(attribution, profile));
     attribution->overhead += split.overhead;
     attribution->preempted += split.preempted;
     if (attribution->timing == TIMING_STOPWATCH)

@@ -6,4 +6,5 @@ SUITES += \
 	tests/collector/test_interrupts \
 	tests/collector/test_memory \
 	tests/collector/test_other_builds \
-	tests/collector/test_steps
+	tests/collector/test_steps \
+	tests/collector/test_times

@@ -22,9 +22,12 @@ static void decode(struct recording *recording, const uint32_t *words, size_t co
 
 static void stamp(struct recording *recording, enum timing timing)
 {
-    uint32_t words[RECORD_STAMP_WORDS] = { record_word(RECORD_STAMP, timing) };
+    uint32_t words[RECORD_STAMP_WORDS + RECORD_CPU_WORDS] = { record_word(RECORD_STAMP,
+                                                                          timing | STAMP_HAS_CPU) };
+    const uint64_t cpu_ns = recording->now - recording->off_cpu_ns;
     memcpy(&words[1], &recording->now, sizeof recording->now);
-    decode(recording, words, RECORD_STAMP_WORDS);
+    memcpy(&words[RECORD_STAMP_WORDS], &cpu_ns, sizeof cpu_ns);
+    decode(recording, words, RECORD_STAMP_WORDS + RECORD_CPU_WORDS);
     recording->timing = timing;
 }
 
@@ -37,7 +40,10 @@ static void read_stopwatch(struct recording *recording)
 void recording_put(struct recording *recording, enum record_kind kind, uint32_t operand)
 {
     read_stopwatch(recording);
-    decode(recording, &(uint32_t){ record_word(kind, operand) }, 1);
+    const uint32_t word = kind == RECORD_CALL ? record_call(operand, recording->position)
+                                              : record_word(kind, operand);
+    recording->position = 0;
+    decode(recording, &word, 1);
 }
 
 void recording_send(struct recording *recording, const void *fixed, size_t size, const char *rest)
@@ -57,8 +63,21 @@ struct recording *recording_start(void)
     decoder_destroy(recording.decoder);
     recording = (struct recording){ .decoder = decoder_create(0), .now = 1 };
     ck_assert(recording.decoder);
+    recording.decoder->profile.contents |= CONTENT_WAITING;
     recording_begin(&recording, 0);
     return &recording;
+}
+
+static void send_call_sites(struct recording *recording)
+{
+    struct {
+        struct code_message message;
+        struct call_site sites[RECORDING_LINES + 1];
+    } all = { .message = { MESSAGE_CALL_SITES } };
+    for (uint32_t i = 0; i < RECORDING_LINES; i++)
+        all.sites[i] = (struct call_site){ i + 1, i + 1 };
+    all.sites[RECORDING_LINES] = (struct call_site){ CALL_SITE_TAIL, RECORDING_LINES };
+    recording_send(recording, &all, sizeof all, "");
 }
 
 void recording_begin(struct recording *recording, unsigned extras)
@@ -76,6 +95,8 @@ void recording_begin(struct recording *recording, unsigned extras)
             .key = id_of(*name),
         };
         recording_send(recording, &function, sizeof function, (char[]){ *name, '\0' });
+        if (*name >= 'a')
+            send_call_sites(recording);
     }
     recording_play(recording, "{1 W");
 }
@@ -104,6 +125,13 @@ static void play_word(struct recording *recording, const char *word)
         if (word[0] != '.')
             decoder_settle(recording->decoder, (struct cpu_reading){ READING_NONE, 0 });
         recording->decoder->attribution.idle = word[0] == 'z';
+    } else if (word[0] == '_' || word[0] == '~') {
+        const uint64_t ns = strtoull(word + 1, NULL, 10);
+        recording->now += ns;
+        recording->off_cpu_ns += ns;
+        recording->decoder->attribution.off_cpu.delay.fresh += word[0] == '~' ? ns * COST_SCALE : 0;
+    } else if (word[0] == '@') {
+        recording->position = (uint32_t)strtoul(word + 1, NULL, 10);
     } else if (word[0] == 'R') {
         read_stopwatch(recording);
         decoder_reset(recording->decoder);

@@ -8,9 +8,16 @@
 
 #include "trace/decoder.h"
 
+/* A Lua function's position N is on line N, up to this one, which also has its tail calls. */
+enum {
+    RECORDING_LINES = 4
+};
+
 struct recording {
     struct decoder *decoder;
     uint64_t now;
+    uint64_t off_cpu_ns;
+    uint32_t position;
     enum timing timing;
     struct snapshot *snapshot;
 };
@@ -32,6 +39,8 @@ void recording_send(struct recording *recording, const void *fixed, size_t size,
  *   {N [N ]    start thread N, resume it, suspend                  N      N nanoseconds pass
  *   W T O U    stamp: stopWatch, Ticks, Overhead, Unseen           R      reset
  *   . , z      the reader's tick, in a busy, quiet or idle script
+ *   _N ~N      N nanoseconds pass while the script is blocked; while it is preempted
+ *   @N         the next call is made from position N
  */
 void recording_play(struct recording *recording, const char *words);
 

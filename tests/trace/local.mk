@@ -1,4 +1,5 @@
 SUITES += \
+	tests/trace/test_attribution \
 	tests/trace/test_corrupt_ring \
 	tests/trace/test_decode \
 	tests/trace/test_decode_model \

@@ -11,6 +11,7 @@
 
 enum {
     FUNCTIONS = 40,
+    LUA_FUNCTIONS = 26,
     THREADS = 5,
     DEEPEST = 100,
     STEPS = 6000,
@@ -24,6 +25,7 @@ struct figures {
 struct call {
     uint32_t function;
     bool is_tail;
+    uint32_t line; /* of its caller; 0 if that is not known */
     uint64_t ns;
 };
 
@@ -50,9 +52,11 @@ static struct {
     const struct shape *shape;
     struct thread threads[THREADS];
     size_t thread_count;
+    bool has_one_thread;
     struct thread *chain[THREADS];
     size_t chain_length;
     struct figures functions[FUNCTION_ID_FIRST + FUNCTIONS];
+    uint64_t lines[FUNCTION_ID_FIRST + FUNCTIONS][RECORDING_LINES + 1];
     struct map paths_by_hash;
     struct figures paths[2 * STEPS];
 } model;
@@ -80,6 +84,12 @@ static void add_to_top(uint64_t calls_made, uint64_t ns)
         return;
     uint64_t hash = 0;
     bool seen[ARRAY_LENGTH(model.functions)] = { false };
+    bool seen_lines[ARRAY_LENGTH(model.functions)][RECORDING_LINES + 1] = { { false } };
+    for (size_t i = 1; i < count; i++) {
+        bool *seen_line = &seen_lines[calls[i - 1]->function][calls[i]->line];
+        model.lines[calls[i - 1]->function][calls[i]->line] += *seen_line ? 0 : ns;
+        *seen_line = true;
+    }
     for (size_t i = 0; i < count; i++) {
         struct figures *function = &model.functions[calls[i]->function];
         hash = hash_word(hash, calls[i]->function);
@@ -99,19 +109,25 @@ static void add_to_top(uint64_t calls_made, uint64_t ns)
     }
 }
 
-static void call(struct recording *recording, enum record_kind kind, uint32_t function)
+static void call(struct recording *recording, enum record_kind kind, uint32_t function,
+                 uint32_t position)
 {
     struct thread *thread = running();
     if (thread->depth == model.shape->deepest || (kind == RECORD_TAIL_CALL && thread->depth == 0))
         return;
+    recording->position = position;
     recording_put(recording, kind, function);
+    const bool is_from_lua = thread->depth > 0 && thread->calls[thread->depth - 1].function <
+                                                      FUNCTION_ID_FIRST + LUA_FUNCTIONS;
+    const uint32_t line = is_from_lua ? position : 0;
     size_t earlier = kind == RECORD_TAIL_CALL ? thread->depth : 0;
     while (earlier > 0 && thread->calls[earlier - 1].function != function)
         earlier = thread->calls[earlier - 1].is_tail ? earlier - 1 : 0;
     if (earlier > 0)
         thread->depth = earlier;
     else
-        thread->calls[thread->depth++] = (struct call){ function, kind == RECORD_TAIL_CALL, 0 };
+        thread->calls[thread->depth++] =
+            (struct call){ function, kind == RECORD_TAIL_CALL, line, 0 };
     add_to_top(kind != RECORD_ENTER, 0);
 }
 
@@ -151,6 +167,7 @@ static void reset(struct recording *recording)
 {
     recording_play(recording, "R");
     memset(model.functions, 0, sizeof model.functions);
+    memset(model.lines, 0, sizeof model.lines);
     memset(model.paths, 0, sizeof model.paths);
     for (size_t thread = 0; thread < THREADS; thread++)
         for (size_t i = 0; i < DEEPEST; i++)
@@ -162,12 +179,13 @@ static void take_random_step(struct recording *recording, uint64_t *random)
     const uint32_t choice = random_below(random, 1000);
     const uint32_t function = FUNCTION_ID_FIRST + random_below(random, model.shape->functions);
     if (choice < model.shape->calls)
-        call(recording, choice < 10 ? RECORD_ENTER : RECORD_CALL, function);
+        call(recording, choice < 10 ? RECORD_ENTER : RECORD_CALL, function,
+             choice < 10 ? 0 : choice % (RECORDING_LINES + 1));
     else if (choice < model.shape->calls + model.shape->tail_calls)
-        call(recording, RECORD_TAIL_CALL, function);
+        call(recording, RECORD_TAIL_CALL, function, RECORDING_LINES);
     else if (choice < 750)
         leave(recording, choice < 720 ? 1 : 3);
-    else if (choice < 900)
+    else if (choice < 900 && !model.has_one_thread)
         resume(recording, random_below(random, THREADS), choice < 750 + 200 / model.shape->deepest);
     else if (choice < 999)
         suspend(recording);
@@ -237,9 +255,39 @@ START_TEST(profile_agrees_with_the_model)
 }
 END_TEST
 
+START_TEST(lines_have_the_time_of_their_calls_once)
+{
+    struct recording *recording = start_model(_i);
+    model.has_one_thread = true;
+    uint64_t random = (uint64_t)_i, seen_ns = 0;
+    for (int step = 1; step <= STEPS; step++) {
+        take_random_step(recording, &random);
+        const uint64_t ns = random_below(&random, 3) ? 0 : random_below(&random, 1000);
+        recording->now += ns;
+        add_to_top(0, ns);
+        if (step % STEPS_PER_LOOK != 0)
+            continue;
+        const struct snapshot *snapshot = recording_snapshot(recording, false);
+        uint64_t expected_ns = 0;
+        for (size_t function = 0; function < ARRAY_LENGTH(model.lines); function++)
+            for (size_t line = 1; line <= RECORDING_LINES; line++)
+                expected_ns += model.lines[function][line];
+        seen_ns += expected_ns;
+        for (const struct line *line = snapshot->lines;
+             line < snapshot->lines + snapshot->line_count; line++) {
+            ck_assert_uint_eq(line->incl_ns, model.lines[line->function][line->line]);
+            expected_ns -= line->incl_ns;
+        }
+        ck_assert_uint_eq(expected_ns, 0);
+    }
+    ck_assert_uint_gt(seen_ns, 0);
+}
+END_TEST
+
 START_TEST(snapshots_stay_sound_whatever_the_timing)
 {
-    static const char *const timings[] = { "W", "T", "T", "O", "U", ".", ".", ",", "z" };
+    static const char *const timings[] = { "W", "T", "T", "O",     "U",    ".",
+                                           ".", ",", "z", "_9000", "~9000" };
     struct recording *recording = start_model(_i);
     uint64_t random = (uint64_t)_i;
     struct costs_message costs = { .type = MESSAGE_COSTS };
@@ -306,6 +354,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, profile_agrees_with_the_model, 0, 60);
+    tcase_add_loop_test(tests, lines_have_the_time_of_their_calls_once, 0, 15);
     tcase_add_loop_test(tests, snapshots_stay_sound_whatever_the_timing, 0, 24);
     tcase_add_loop_test(tests, any_words_leave_a_sound_profile, 0, 12);
 }

@@ -217,17 +217,57 @@ static bool differs_only_in_colon(struct bytes method, const char *spelled)
            memcmp(spelled + at + 1, colon + 1, method.length - at - 1) == 0;
 }
 
+/* For a function with no name or role of its own: the nearest one around it, or else its file. */
+static void spell_by_maker(const struct catalog_source *entry,
+                           const struct source_function *function, char name[SNAPSHOT_NAME_SIZE])
+{
+    for (*name = '\0'; !*name && function->parent;) {
+        function = &entry->functions[function->parent - 1];
+        source_names_spell(&entry->source, function, name);
+    }
+    const char *file = entry->source.file, *slash = strrchr(file, '/');
+    if (!*name)
+        snprintf(name, SNAPSHOT_NAME_SIZE, "%s", *file == '[' ? "<main>" : slash ? slash + 1 : file);
+    vm_role_of_closure(name);
+}
+
+/*
+ * Whether the text has functions with this extent, and gives them all the same name. Unlike a call
+ * site's name, that one does not depend on which call was seen first.
+ */
+static bool spell_by_text(struct catalog_source *entry, struct vm_extent extent,
+                          char name[SNAPSHOT_NAME_SIZE])
+{
+    size_t count;
+    const struct source_function *functions = functions_on_line(entry, extent.line, &count);
+    *name = '\0';
+    for (size_t i = 0; i < count; i++) {
+        if (memcmp(&functions[i].extent, &extent, sizeof extent) != 0)
+            continue;
+        char spelled[SNAPSHOT_NAME_SIZE];
+        source_names_spell(&entry->source, &functions[i], spelled);
+        if (!*spelled)
+            spell_by_maker(entry, &functions[i], spelled);
+        if (*name && strcmp(name, spelled) != 0)
+            return false;
+        memcpy(name, spelled, sizeof spelled);
+    }
+    return *name;
+}
+
 /* Whether the source's text has a better name than the description. */
 static bool respell(struct catalog *catalog, const struct function_description *function,
                     char spelled[SNAPSHOT_NAME_SIZE])
 {
     const struct bytes name = function->name;
-    if (function->name_origin == NAME_STOPGAP)
-        return catalog_name_by_text(catalog, function->source, function->extent, spelled) &&
-               *spelled;
-    if (function->name_origin != NAME_FROM_DEFINITION || !memchr(name.start, ':', name.length))
-        return false;
     struct catalog_source *entry = catalog->sources[function->source];
+    if (function->name_origin == NAME_FINAL)
+        return false;
+    /* Bytecode shows a <const> variable as its value, so an argument's role may differ there. */
+    if (function->name_origin == NAME_STOPGAP || memchr(name.start, '(', name.length))
+        return spell_by_text(entry, function->extent, spelled);
+    if (!memchr(name.start, ':', name.length))
+        return false;
     size_t count;
     const struct source_function *functions =
         functions_on_line(entry, function->extent.line, &count);

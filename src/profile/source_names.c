@@ -1,15 +1,19 @@
 /*
  * This is no full parser. It follows the nesting of blocks and brackets, and notes for each level
  * where the present statement or table field began and which of its values is being read. A
- * function that ends a value is named by the variable at the same place before the equals sign.
+ * function that ends a value is named by the variable at the same place before the equals sign,
+ * and one that ends an argument by the operand before the parenthesis.
  */
 #include "profile/source_names.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
+
+_Static_assert((int)SNAPSHOT_NAME_SIZE == (int)VM_NAME_SIZE, "both routes cut a name alike");
 
 enum {
     DEEPEST_NESTING = 512, /* more than Lua's compiler allows */
@@ -37,6 +41,10 @@ struct level {
     int value;         /* the index of the value being read; -1 before the equals sign */
     size_t function;   /* for a body, its index plus 1; otherwise 0 */
     size_t owner;      /* likewise for the innermost body at or around this level */
+    const char *operand; /* where its latest operand, such as a.b(c).d, began */
+    bool operand_begins_value;
+    const char *arguments; /* for the parentheses of a call, the opening one */
+    size_t sole_argument;  /* like `function`, for one that is all that is in these parentheses */
 };
 
 struct text_scan {
@@ -162,8 +170,22 @@ static bool open_level(struct text_scan *scan, char opener, size_t function)
     if (scan->level == &scan->levels[DEEPEST_NESTING - 1])
         return false;
     const size_t owner = function ? function : scan->level->owner;
-    *++scan->level = (struct level){ opener, NULL, -1, function, owner };
+    *++scan->level = (struct level){ opener, .value = -1, .function = function, .owner = owner };
     return true;
+}
+
+static uint32_t offset_of(const struct text_scan *scan, const char *place)
+{
+    return place ? (uint32_t)(place - scan->source->text) + 1 : 0;
+}
+
+static void assign(const struct text_scan *scan, const struct level *level,
+                   struct source_function *function)
+{
+    if (level->value >= 0 && level->value < MOST_TARGETS) {
+        function->targets = offset_of(scan, level->first);
+        function->target = (uint16_t)level->value;
+    }
 }
 
 /* Reads from `function` to the end of the parameters, where it leaves `token`. */
@@ -171,18 +193,18 @@ static bool open_function(struct text_scan *scan, struct token previous, struct 
 {
     struct level *level = scan->level;
     const struct token keyword = *token;
-    struct source_function function = { 0 };
-    const char *targets = NULL;
+    struct source_function function = { .parent = (uint32_t)level->owner };
     if (token_after(scan, keyword).kind == TOKEN_WORD) {
         function.is_statement = true;
-        targets = keyword.end;
+        function.targets = offset_of(scan, keyword.end);
         begin_statement(level, NULL);
-    } else if (level->value >= 0 && level->value < MOST_TARGETS &&
-               is_one_of(previous, "= , and or ")) {
-        targets = level->first;
-        function.target = (uint16_t)level->value;
+    } else if (level->arguments && is_one_of(previous, "( , and or ")) {
+        function.callee = offset_of(scan, level[-1].operand);
+        function.arguments = offset_of(scan, level->arguments);
+        level->sole_argument = previous.start == level->arguments ? scan->count + 1 : 0;
+    } else if (is_one_of(previous, "= , and or ")) {
+        assign(scan, level, &function);
     }
-    function.targets = targets ? (uint32_t)(targets - scan->source->text) + 1 : 0;
 
     for (; token->kind != TOKEN_END && !is_one_of(*token, "( "); *token = token_after(scan, *token))
         function.extent.parameters += is_one_of(*token, ": ");
@@ -208,8 +230,16 @@ static void close_level(struct text_scan *scan, struct token token)
     if (closed.function) {
         struct source_function *function = &scan->functions[closed.function - 1];
         function->extent.last_line = line_of(scan, token);
-        if (is_one_of(token_after(scan, token), "and or == ~= "))
-            function->targets = 0;
+        const struct token next = token_after(scan, token);
+        if (is_one_of(next, "and or == ~= "))
+            function->targets = function->callee = 0;
+        if (!is_one_of(next, ") "))
+            scan->level->sole_argument = 0;
+    } else if (closed.sole_argument) {
+        const struct token next = token_after(scan, token);
+        if (scan->level->operand_begins_value && next.kind != TOKEN_STRING &&
+            !is_one_of(next, "and or == ~= ( [ { . : "))
+            assign(scan, scan->level, &scan->functions[closed.sole_argument - 1]);
     } else if (!closed.opener) {
         begin_statement(scan->level, NULL);
     }
@@ -222,6 +252,13 @@ static bool ends_operand(struct token token)
                : token.kind != TOKEN_WORD || !is_one_of(token, "and or not ");
 }
 
+/* Whether a parenthesis after this token begins the arguments of a call. */
+static bool can_be_called(struct token token)
+{
+    return ends_operand(token) &&
+           !is_one_of(token, "return if elseif while until in then else do repeat end ");
+}
+
 static bool take_token(struct text_scan *scan, struct token previous, struct token *token)
 {
     struct level *level = scan->level;
@@ -231,7 +268,18 @@ static bool take_token(struct text_scan *scan, struct token previous, struct tok
         begin_statement(level, token->start);
     if (is_word && is_one_of(*token, "function "))
         return open_function(scan, previous, token);
-    if (is_one_of(*token, is_word ? "do if repeat " : "( [ { "))
+    const bool is_parenthesis = *token->start == '(';
+    const bool is_call = is_parenthesis && level->operand && can_be_called(previous);
+    if (is_word ? !is_one_of(previous, ". : ") : is_parenthesis && !is_call) {
+        level->operand = token->start;
+        level->operand_begins_value = is_one_of(previous, "= , and or ");
+    }
+    if (is_parenthesis) {
+        const bool is_open = open_level(scan, '(', 0);
+        scan->level->arguments = is_open && is_call ? token->start : NULL;
+        return is_open;
+    }
+    if (is_one_of(*token, is_word ? "do if repeat " : "[ { "))
         return open_level(scan, (char)(is_word ? 0 : *token->start), 0);
     if (is_one_of(*token, is_word ? "end until " : ") ] } "))
         close_level(scan, *token);
@@ -289,21 +337,19 @@ static void append_index(char name[SNAPSHOT_NAME_SIZE], struct token key, const 
         *name = '\0';
 }
 
-void source_names_spell(const struct source *source, const struct source_function *function,
-                        char name[SNAPSHOT_NAME_SIZE])
+/* Spells path number `wanted` of a list that ends at `end`, or at one of the tokens in `stops`. */
+static void spell_path(const char *start, const char *end, const char *stops, uint32_t wanted,
+                       char name[SNAPSHOT_NAME_SIZE])
 {
     *name = '\0';
-    if (!function->targets)
-        return;
-    const char *start = source->text + function->targets - 1, *end = source->text + source->length;
     const char *separator = "";
     uint32_t target = 0;
     size_t depth = 0;
     for (struct token token = token_at(start, end); token.kind != TOKEN_END;
          token = token_at(token.end, end)) {
-        if (depth == 0 && is_one_of(token, function->is_statement ? "( " : "= "))
+        if (depth == 0 && is_one_of(token, stops))
             break;
-        if (depth == 0 && is_one_of(token, ", ") && target++ == function->target)
+        if (depth == 0 && is_one_of(token, ", ") && target++ == wanted)
             return;
         if (depth == 0 && is_one_of(token, "< ")) /* an attribute, such as <const> */
             token = token_at(token_at(token.end, end).end, end);
@@ -318,6 +364,89 @@ void source_names_spell(const struct source *source, const struct source_functio
         depth += is_one_of(token, "( [ { ");
         depth -= depth > 0 && is_one_of(token, ") ] } ");
     }
-    if (target != function->target)
+    if (target != wanted)
         *name = '\0';
+}
+
+/* Reads at most `most` digits, and moves `at` past them. */
+static uint32_t read_digits(const char **at, const char *end, uint32_t base, int most)
+{
+    uint32_t value = 0;
+    for (; most > 0 && *at < end && (base == 16 ? isxdigit((unsigned char)**at) : is_digit(**at));
+         most--, ++*at)
+        value = value * base + (uint32_t)(is_digit(**at) ? **at - '0' : (**at | ' ') - 'a' + 10);
+    return value;
+}
+
+static char *put_utf8(char *out, uint32_t code)
+{
+    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = (char)(more ? 0xFF80 >> more | code >> 6 * more : code);
+    for (int i = more - 1; i >= 0; i--)
+        *out++ = (char)(0x80 | (code >> 6 * i & 0x3F));
+    return out;
+}
+
+/* Writes at most 4 bytes for the escape after a backslash, and moves `at` past it. */
+static char *put_escape(char *out, const char **at, const char *end)
+{
+    static const char letters[] = "abfnrtv", controls[] = "\a\b\f\n\r\t\v";
+    if (is_digit(**at)) {
+        *out = (char)read_digits(at, end, 10, 3);
+        return out + 1;
+    }
+    const char kind = *(*at)++, *letter = strchr(letters, kind);
+    if (kind == 'z') {
+        while (*at < end && (unsigned char)**at <= ' ')
+            ++*at;
+        return out;
+    }
+    if (kind == 'u') {
+        *at += *at < end; /* the braces */
+        out = put_utf8(out, read_digits(at, end, 16, 8));
+        *at += *at < end;
+        return out;
+    }
+    *out = (char)(kind == 'x' ? (int)read_digits(at, end, 16, 2) : letter ? controls[letter - letters] : kind);
+    return out + 1;
+}
+
+/* The start of a string's value. The token must be closed. */
+static void read_label(struct token string, char label[VM_LABEL_SIZE])
+{
+    const ptrdiff_t level = bracket_level(string.start, string.end, '[');
+    const char *at = string.start + level + 2, *end = string.end - level - 2;
+    if (level >= 0 && at < end && (*at == '\n' || *at == '\r'))
+        at += 1 + (at[0] + at[1] == '\n' + '\r');
+    char value[VM_LABEL_SIZE + 4], *out = value;
+    while (at < end && out < value + VM_LABEL_SIZE) {
+        const char byte = *at++;
+        if (byte == '\\' && level < 0 && at < end)
+            out = put_escape(out, &at, end);
+        else
+            *out++ = byte;
+    }
+    snprintf(label, VM_LABEL_SIZE, "%.*s", (int)(out - value), value);
+}
+
+void source_names_spell(const struct source *source, const struct source_function *function,
+                        char name[SNAPSHOT_NAME_SIZE])
+{
+    const char *text = source->text, *end = text + source->length;
+    char callee[SNAPSHOT_NAME_SIZE] = "";
+    *name = '\0';
+    if (function->callee)
+        spell_path(text + function->callee - 1, text + function->arguments - 1, "", 0, callee);
+    if (function->targets && (!function->arguments || vm_makes_coroutine(callee)))
+        spell_path(text + function->targets - 1, end, function->is_statement ? "( " : "= ",
+                   function->target, name);
+    if (*name || !*callee)
+        return;
+    const struct token first = token_at(text + function->arguments, end);
+    const bool has_label = first.kind == TOKEN_STRING && is_one_of(token_at(first.end, end), ", ");
+    char label[VM_LABEL_SIZE];
+    if (has_label)
+        read_label(first, label);
+    memcpy(name, callee, sizeof callee);
+    vm_role_of_argument(name, has_label ? label : NULL);
 }

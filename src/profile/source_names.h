@@ -12,6 +12,8 @@
 
 struct source_function {
     struct vm_extent extent;
+    uint32_t parent;   /* 1 + the index of the function around it; 0 for the chunk */
+    uint32_t callee, arguments; /* 1 + the offsets of the call that it is passed to; 0 for none */
     uint32_t targets;  /* 1 + the offset of the variables that its statement sets; 0 for none */
     uint16_t target;   /* which of them gets it */
     bool is_statement; /* as `function f()` is, where a parenthesis follows the name */
@@ -20,7 +22,7 @@ struct source_function {
 /* In order of first line, and to be freed by the caller. NULL for none, or without memory. */
 struct source_function *source_names_index(const struct source *source, size_t *count);
 
-/* Leaves "" for a function that is stored under no name. */
+/* Leaves "" for a function that is neither stored under a name nor passed to one. */
 void source_names_spell(const struct source *source, const struct source_function *function,
                         char name[SNAPSHOT_NAME_SIZE]);
 

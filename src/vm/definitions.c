@@ -1,7 +1,7 @@
 /*
  * One pass over the code tracks what each temporary register holds: a new closure, a string
- * constant, or a path such as util.text. A closure is named when it is stored. Jumps are ignored,
- * since a temporary never outlives its statement.
+ * constant, or a path such as util.text. A closure is named when it is stored or passed. No jump is
+ * followed, since a temporary never outlives its statement.
  */
 #include "vm/definitions.h"
 
@@ -26,7 +26,13 @@ struct register_content {
     int closure; /* a child's index plus 1, or 0 */
     uintptr_t constant;
     int length;
+    bool is_method; /* the path was loaded for a call with a colon */
     uintptr_t path[LONGEST_PATH];
+};
+
+struct child_state {
+    bool is_visited;
+    uintptr_t coroutine_maker; /* for a coroutine's body, the string "wrap" or "create" */
 };
 
 struct code_scan {
@@ -35,12 +41,13 @@ struct code_scan {
     uint64_t key;
     vm_definition_visitor *visit;
     void *context;
-    bool *visited; /* by child */
+    struct child_state *children;
     int next_local;
     unsigned active; /* registers below this are local variables */
     unsigned known;  /* `contents` is valid below this register */
     struct vm_local locals[REGISTERS];
     struct register_content contents[REGISTERS];
+    int joins[REGISTERS]; /* where the branches of the latest `and` or `or` in a register meet */
 };
 
 static struct register_content extended(struct register_content content, uintptr_t key)
@@ -126,37 +133,91 @@ static bool takes_self(const struct code_scan *scan, const struct vm_proto *prot
            strcmp(name, "self") == 0;
 }
 
-static void visit_child(struct code_scan *scan, int child, struct register_content place,
-                        const char *suffix)
+static void spell(const struct code_scan *scan, struct register_content place, const char *suffix,
+                  char name[VM_NAME_SIZE])
+{
+    char part[VM_NAME_SIZE];
+    size_t length = 0;
+    *name = '\0';
+    for (int i = 0; i < place.length && length < VM_NAME_SIZE; i++) {
+        const bool is_last = i == place.length - 1;
+        const char *separator = i == 0 ? "" : is_last && place.is_method ? ":" : ".";
+        vm_read_string(scan->memory, place.path[i], part, sizeof part);
+        length += (size_t)snprintf(name + length, VM_NAME_SIZE - length, "%s%s%s", separator, part,
+                                   is_last ? suffix : "");
+    }
+}
+
+static void visit_child(struct code_scan *scan, int child, const char *name)
 {
     struct vm_proto proto;
     const uintptr_t address = read_child(scan, child, &proto);
-    scan->visited[child] = true;
+    scan->children[child].is_visited = true;
     if (!address)
         return;
-    const bool is_method = !*suffix && place.length > 1 && takes_self(scan, &proto);
-    char name[VM_NAME_SIZE] = "", part[VM_NAME_SIZE];
-    size_t length = 0;
-    for (int i = 0; i < place.length && length < sizeof name; i++) {
-        const bool is_last = i == place.length - 1;
-        const char *separator = i == 0 ? "" : is_last && is_method ? ":" : ".";
-        vm_read_string(scan->memory, place.path[i], part, sizeof part);
-        length += (size_t)snprintf(name + length, sizeof name - length, "%s%s%s", separator, part,
-                                   is_last ? suffix : "");
-    }
     uint64_t key = hash_word(scan->key, (uint64_t)proto.line);
     key = hash_word(key, (uint64_t)place_on_line(scan, child, proto.line));
     scan->visit(scan->context,
                 &(struct vm_definition){ address, hash_bytes(key, name, strlen(name)), name });
 }
 
+/* The child whose closure is in a register; -1 if there is none, or it has its name. */
+static int nameless_child(const struct code_scan *scan, unsigned index)
+{
+    const int child = in_register(scan, index).closure - 1;
+    const bool is_child = child >= 0 && child < scan->proto.child_count;
+    return is_child && !scan->children[child].is_visited ? child : -1;
+}
+
 /* Names the closure in a register, if there is one, after the place where it is stored. */
 static void store(struct code_scan *scan, unsigned source, struct register_content place,
                   const char *suffix)
 {
-    const int child = in_register(scan, source).closure - 1;
-    if (child >= 0 && child < scan->proto.child_count && !scan->visited[child] && place.length > 0)
-        visit_child(scan, child, place, suffix);
+    const int child = nameless_child(scan, source);
+    if (child < 0 || place.length == 0)
+        return;
+    struct vm_proto proto;
+    char name[VM_NAME_SIZE];
+    place.is_method = !*suffix && read_child(scan, child, &proto) && takes_self(scan, &proto);
+    spell(scan, place, suffix, name);
+    visit_child(scan, child, name);
+}
+
+/*
+ * Names the closures among a call's arguments. A coroutine's body is left in the result instead, to
+ * be named where that is stored. In stripped code an argument cannot be told from a local variable.
+ */
+static struct register_content run_call(struct code_scan *scan, uint32_t call)
+{
+    const unsigned a = vm_operand_a(call), b = vm_operand_b(call);
+    const struct register_content callee = in_register(scan, a);
+    const unsigned first = a + 1 + callee.is_method, end = b ? a + b : scan->known;
+    for (unsigned i = first; i < end && callee.length > 0 && scan->proto.source; i++) {
+        const int child = nameless_child(scan, i);
+        if (child < 0 || scan->children[child].coroutine_maker)
+            continue;
+        char name[VM_NAME_SIZE], label[VM_LABEL_SIZE];
+        spell(scan, callee, "", name);
+        if (b == 2 && vm_makes_coroutine(name)) {
+            scan->children[child].coroutine_maker = callee.path[callee.length - 1];
+            return (struct register_content){ .closure = child + 1 };
+        }
+        const uintptr_t string = in_register(scan, first).constant;
+        vm_read_string(scan->memory, string, label, sizeof label);
+        vm_role_of_argument(name, string ? label : NULL);
+        visit_child(scan, child, name);
+    }
+    return (struct register_content){ 0 };
+}
+
+static void visit_unstored_child(struct code_scan *scan, int child)
+{
+    char name[VM_NAME_SIZE] = "", maker[sizeof "create"];
+    if (vm_read_string(scan->memory, scan->children[child].coroutine_maker, maker, sizeof maker)) {
+        snprintf(name, sizeof name, "coroutine.%s", maker);
+        vm_role_of_argument(name, NULL);
+    }
+    visit_child(scan, child, name);
 }
 
 /* Ends the local variables that are out of scope at `pc`, and begins those that come into it. */
@@ -201,7 +262,7 @@ static void run_store(struct code_scan *scan, uint32_t instruction)
 static bool leaves_registers_alone(unsigned opcode)
 {
     return (opcode >= OP_MMBIN && opcode <= OP_MMBINK) ||
-           (opcode >= OP_CLOSE && opcode <= OP_TEST) || opcode == OP_EXTRAARG;
+           (opcode >= OP_CLOSE && opcode < OP_TEST) || opcode == OP_EXTRAARG;
 }
 
 static void run(struct code_scan *scan, int pc, uint32_t instruction)
@@ -238,6 +299,22 @@ static void run(struct code_scan *scan, int pc, uint32_t instruction)
     case OP_GETTABLE:
         result = extended(in_register(scan, b), in_register(scan, c).constant);
         break;
+    case OP_SELF:
+        result = extended(in_register(scan, b), vm_operand_k(instruction)
+                                                    ? constant(scan, c)
+                                                    : in_register(scan, c).constant);
+        result.is_method = true;
+        break;
+    case OP_CALL:
+    case OP_TAILCALL:
+        result = run_call(scan, instruction);
+        break;
+    case OP_TEST:
+    case OP_TESTSET:
+        if (pc + 1 < scan->proto.code_count &&
+            vm_item(scan->memory, scan->proto.code, pc + 1, &instruction))
+            scan->joins[a] = pc + 2 + vm_operand_sj(instruction);
+        return;
     case OP_SETUPVAL:
         store(scan, a, in_upvalue(scan, b), "");
         return;
@@ -251,6 +328,9 @@ static void run(struct code_scan *scan, int pc, uint32_t instruction)
         if (leaves_registers_alone(vm_opcode(instruction)))
             return;
     }
+    /* `a or b` is not known to be b. But a default function goes by the variable that gets it. */
+    if (scan->joins[a] == pc + 1)
+        result = (struct register_content){ .closure = result.closure };
     set_register(scan, a, result);
 }
 
@@ -269,8 +349,9 @@ bool vm_visit_definitions(struct memory_cache *memory, uintptr_t parent, uint64_
     scan.context = context;
     scan.next_local = 0;
     scan.active = scan.known = 0;
-    scan.visited = calloc((size_t)proto->child_count, sizeof *scan.visited);
-    if (!scan.visited)
+    memset(scan.joins, 0, sizeof scan.joins);
+    scan.children = calloc((size_t)proto->child_count, sizeof *scan.children);
+    if (!scan.children)
         return false;
 
     uint32_t instruction;
@@ -281,9 +362,9 @@ bool vm_visit_definitions(struct memory_cache *memory, uintptr_t parent, uint64_
         run(&scan, pc, instruction);
     }
     for (int child = 0; child < proto->child_count; child++)
-        if (!scan.visited[child])
-            visit_child(&scan, child, (struct register_content){ 0 }, "");
-    free(scan.visited);
+        if (!scan.children[child].is_visited)
+            visit_unstored_child(&scan, child);
+    free(scan.children);
     return true;
 }
 

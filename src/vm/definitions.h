@@ -2,21 +2,18 @@
  * definitions.h - the names that a function's bytecode gives to the functions defined in it.
  *
  * Lua does not name functions, but the code of the enclosing function shows where each new closure
- * is stored. Such a name is right whatever has become of the source file.
+ * is stored, or to what it is passed. Such a name is right whatever has become of the source file.
  */
 #ifndef LUATOP_VM_DEFINITIONS_H
 #define LUATOP_VM_DEFINITIONS_H
 
 #include "vm/memory.h"
-
-enum {
-    VM_NAME_SIZE = 256
-};
+#include "vm/roles.h"
 
 struct vm_definition {
     uintptr_t proto;
     uint64_t key;     /* tells it from all other definitions, and is the same after a reload */
-    const char *name; /* "" for a function that is stored under none */
+    const char *name; /* "" for a function that is neither stored under one nor passed */
 };
 
 typedef void vm_definition_visitor(void *context, const struct vm_definition *definition);

@@ -10,6 +10,7 @@ libluatop_a_SOURCES += \
 	src/vm/memory.c src/vm/memory.h \
 	src/vm/naming.c src/vm/naming.h \
 	src/vm/opcodes.h \
+	src/vm/roles.c src/vm/roles.h \
 	src/vm/running.h \
 	src/vm/states.c src/vm/states.h \
 	src/vm/walk.c src/vm/walk.h

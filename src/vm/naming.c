@@ -66,5 +66,5 @@ enum name_origin vm_name_function(const struct vm_libraries *libraries, struct m
         vm_name_by_library(libraries, memory, call->global, call->function, name);
     if (!*name && call->caller_proto)
         vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, name);
-    return call->proto && !defined ? NAME_STOPGAP : NAME_FINAL;
+    return call->proto ? NAME_STOPGAP : NAME_FINAL;
 }

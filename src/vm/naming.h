@@ -54,7 +54,7 @@ uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto);
 enum name_origin {
     NAME_FROM_DEFINITION, /* may say t:f for `t.f = function(self)`; the source text can tell */
     NAME_FINAL,           /* nothing better can be had */
-    NAME_STOPGAP,         /* the definition was not seen, so the source text may know better */
+    NAME_STOPGAP,         /* no definition gave the name, so the source text may know better */
 };
 
 /*

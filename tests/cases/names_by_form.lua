@@ -18,8 +18,10 @@ for _, f in ipairs { global, M.explicit, M.inner.method, M.assigned, M.quoted, d
 end
 --> [upvalue] calls=1
 
--- What is only passed on is not named after the result; the call site may name it.
-local _, result = pcall(function() end) --> name=<anonymous>
+-- What is only passed on is named after the call, and not after its result or the parameter.
+local _, result = pcall(function() end) --> name=pcall(function)
 local function apply(visit) visit() end
-apply(function() return result end) --> name=visit
+apply(function() return result end) --> name=apply(function)
+local body = coroutine.wrap(function() end) --> name=body
+body()
 io.stdout:flush() --> [flush] calls=1

@@ -21,7 +21,7 @@ static const struct {
     { "local f=function() end local g=function() end", "<f><g>" },
     { "t = { on_click = function() end, function() end; ['a b'] = function() end }",
       "<on_click><><a b>" },
-    { "x = call(function() end) y = call { z = function() end }", "<><z>" },
+    { "x = call(function() end) y = call { z = function() end }", "<call(function)><z>" },
     { "if x == function() end or y ~= function() end then z = y >= function() end end", "<><><>" },
     { "return function() local inner = function() end end", "<><inner>" },
     { "function --[[ old ]] new() end", "<new>" },
@@ -39,6 +39,27 @@ static const struct {
       "<y><z>" },
     { "x = 1; ::top:: y = function() end while x do x = nil end (f)().z = function() end",
       "<y><z>" },
+    { "it('parses dates', function() end) e.x:on('data', 1, function() end, function() end)",
+      "<it(\"parses dates\")><e.x:on(\"data\")><e.x:on(\"data\")>" },
+    { "return table.sort(t, function() end, ...)", "<table.sort(function)>" },
+    { "it('a' .. b, function() end) it(a or 'b', function() end) it(1, 'a', f or function() end)",
+      "<it(function)><it(function)><it(function)>" },
+    { "it(a == 1 and 'b' or 'c', function() end) if t.x then it('', function() end) end",
+      "<it(function)><it(\"\")>" },
+    { "it('\\'\\65\\x42\\z  \\u{e9}\\u{20AC}\\t\\\\', function() end) it([=[\n\\n]=], function() end)",
+      "<it(\"'AB\u00e9\u20ac\t\\\")><it(\"\\n\")>" },
+    { "(a or b)(function() end) f()(function() end) t[1](function() end) return (function() end)()",
+      "<><><><>" },
+    { "x = ('a'):gsub('.', function() end) require 'a'.b(function() end) t['c'](function() end)",
+      "<gsub(\".\")><b(function)><t.c(function)>" },
+    { "local a, b = coroutine.wrap(function() end), coroutine.create(function() end) return a",
+      "<a><b>" },
+    { "M.co = M.co or coroutine.create(function() end) t = { k = coroutine.wrap(function() end) }",
+      "<M.co><k>" },
+    { "x = coroutine.wrap(function() end)() y = f(coroutine.create(function() end))",
+      "<coroutine.wrap(function)><coroutine.create(function)>" },
+    { "ok = pcall(function() end) t[k] = coroutine.wrap(function() end)",
+      "<pcall(function)><coroutine.wrap(function)>" },
     { "", "" },
 };
 
@@ -107,6 +128,13 @@ START_TEST(text_gives_these_names)
 }
 END_TEST
 
+START_TEST(long_label_is_cut_between_characters)
+{
+    write_file("s.lua", text_of("it('%099d\u20ac%0999d', function() end)", 0, 0));
+    ck_assert_str_eq(compare_with_bytecode("long", "s.lua"), text_of("<it(\"%099d...\")>", 0));
+}
+END_TEST
+
 START_TEST(text_and_bytecode_agree_on_real_libraries)
 {
     static const char *const patterns[] = { "/usr/share/lua/5.1/pl/*.lua",
@@ -130,6 +158,7 @@ START_TEST(any_bytes_are_safe)
         "'",        "\"",        "\\", "(",   ")",       ",",
         "\xFF",     "\n",        "\r", "a",   "<const>", "end ",
         "{",        "}",         "1",  "do ", "#",       "a_name_that_soon_overflows_a_buffer.",
+        "it('", "',function()end)", "\\u{", "\\x",
     };
     uint64_t random = 0;
     size_t found = 0;
@@ -165,5 +194,6 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, text_gives_these_names, 0, ARRAY_LENGTH(examples));
     tcase_add_loop_test(tests, text_and_bytecode_agree_on_real_libraries, 0, 3);
+    tcase_add_test(tests, long_label_is_cut_between_characters);
     tcase_add_test(tests, any_bytes_are_safe);
 }

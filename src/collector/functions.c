@@ -79,15 +79,16 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
         Dl_info symbol;
         if (!dladdr((const void *)call->function, &symbol))
             symbol = (Dl_info){ .dli_fname = "" };
+        struct vm_call located = *call;
+        located.image = (uintptr_t)symbol.dli_fbase;
         char name[VM_NAME_SIZE];
         const struct function_message message = {
             .source = SOURCE_ID_C,
-            .name_origin = vm_name_function(&functions->libraries, NULL, call, NULL, false, name),
+            .name_origin = vm_name_function(&functions->libraries, NULL, &located, NULL, false, name),
             .key = hash_bytes(call->function - (uintptr_t)symbol.dli_fbase, symbol.dli_fname,
                               strlen(symbol.dli_fname)),
         };
-        const bool is_exported = symbol.dli_sname && (uintptr_t)symbol.dli_saddr == call->function;
-        id = announce(functions, stream, message, !*name && is_exported ? symbol.dli_sname : name);
+        id = announce(functions, stream, message, name);
         if (call->function == (uintptr_t)functions->yield) {
             functions->yield_id = id;
             functions->budgets[id] = BUDGET_SPECIAL;

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "collector/injection_names.h"
+#include "vm/elf_image.h"
 
 enum {
     MOST_FRAME_KEYS = 1 << 19,
@@ -130,37 +131,42 @@ static uint32_t define_lua_function(struct function_ids *ids, struct memory_cach
                                               : FUNCTION_VANISHED;
 }
 
-static uint64_t key_in_known_code(const struct function_ids *ids, uintptr_t address)
+static const struct mapping *known_mapping(const struct function_ids *ids, uintptr_t address)
 {
     for (size_t i = 0; i < ids->code_count; i++)
         if (range_holds(ids->code[i].range, address))
-            return hash_word(ids->code[i].origin, address - ids->code[i].range.low);
-    return 0;
+            return &ids->code[i];
+    return NULL;
 }
 
-/* A hash of the function's file and offset, so the same in every process. 0 if no code is there. */
-static uint64_t key_of_c_function(struct function_ids *ids, pid_t tid, uintptr_t address)
+/* NULL if no code is at the address. */
+static const struct mapping *find_mapping(struct function_ids *ids, pid_t tid, uintptr_t address)
 {
-    const uint64_t key = key_in_known_code(ids, address);
-    if (key)
-        return key;
+    const struct mapping *mapping = known_mapping(ids, address);
+    if (mapping)
+        return mapping;
     free(ids->code);
     if (!procfs_mappings(tid, MAPPING_CODE, &ids->code, &ids->code_count))
         ids->code_count = 0;
-    return key_in_known_code(ids, address);
+    return known_mapping(ids, address);
 }
 
 static uint32_t define_c_function(struct function_ids *ids, struct memory_cache *cache,
                                   const struct walk_frame *frame, bool is_outermost)
 {
-    const struct vm_call call = walk_call(frame);
-    struct function_description function = { key_of_c_function(ids, cache->tid, call.function),
-                                             .source = PROFILE_C_SOURCE };
-    if (!function.key)
+    struct vm_call call = walk_call(frame);
+    const struct mapping *mapping = find_mapping(ids, cache->tid, call.function);
+    if (!mapping)
         return ids->code_count > 0 ? FUNCTION_HOST : FUNCTION_VANISHED;
+    /* The key is a hash of the function's file and offset, so the same in every process. */
+    struct function_description function = {
+        hash_word(mapping->origin, call.function - mapping->range.low), .source = PROFILE_C_SOURCE
+    };
     const uint32_t known = profile_find_function(ids->profile, function.key);
     if (known)
         return known;
+    call.has_upvalues = frame->value != frame->c_function;
+    call.image = elf_image_find_header(cache, mapping->range.low);
     char name[VM_NAME_SIZE];
     function.name_origin = vm_name_function(&ids->libraries, cache, &call, NULL, false, name);
     function.name = (struct bytes){ name, strlen(name) };

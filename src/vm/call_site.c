@@ -15,6 +15,7 @@ enum {
 struct caller {
     struct memory_cache *memory;
     struct vm_proto proto;
+    bool fields_only;
 };
 
 static bool read_instruction(const struct caller *caller, int pc, uint32_t *instruction)
@@ -49,6 +50,8 @@ static uintptr_t key_in_register(const struct caller *caller, unsigned index, in
 static uintptr_t loaded_name(const struct caller *caller, uint32_t load, int pc)
 {
     const unsigned opcode = vm_opcode(load);
+    if (caller->fields_only && (opcode == OP_MOVE || opcode == OP_GETUPVAL))
+        return 0;
     if (opcode == OP_MOVE)
         return local_name(caller, vm_operand_b(load), pc);
     if (opcode == OP_GETUPVAL)
@@ -121,9 +124,9 @@ static const char *implicit_call_name(uint32_t instruction)
 }
 
 void vm_name_by_call_site(struct memory_cache *memory, uintptr_t caller_proto,
-                          uintptr_t next_instruction, char name[VM_NAME_SIZE])
+                          uintptr_t next_instruction, bool fields_only, char name[VM_NAME_SIZE])
 {
-    struct caller caller = { .memory = memory };
+    struct caller caller = { .memory = memory, .fields_only = fields_only };
     uint32_t call;
     *name = '\0';
     if (!vm_read_proto(memory, caller_proto, &caller.proto))

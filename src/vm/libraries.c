@@ -27,6 +27,7 @@ static const struct {
     { "debug", " debug gethook getinfo getlocal getmetatable getregistry getupvalue getuservalue"
                " sethook setlocal setmetatable setupvalue setuservalue traceback upvalueid"
                " upvaluejoin " },
+    { "file", " __gc __tostring close flush lines read seek setvbuf write " },
     { "io", " close flush input lines open output popen read tmpfile type write " },
     { "math", " abs acos asin atan ceil cos deg exp floor fmod log max min modf rad random"
               " randomseed sin sqrt tan tointeger type ult " },
@@ -41,10 +42,22 @@ static const struct {
 struct search {
     struct memory_cache *memory;
     size_t nodes_left;
-    struct vm_libraries *notes; /* NULL in a search for one function */
-    uintptr_t wanted;
+    struct vm_libraries *notes; /* NULL in a search for a name */
+    const uintptr_t *wanted;
+    size_t wanted_count;
     char *best;
     int best_rank;
+    size_t best_owner_length;
+    uintptr_t first_value; /* the first match, and a hash of its field's name */
+    uint64_t first_field;
+    bool is_shared;
+};
+
+/* A module, or the type that a metatable stands for. */
+struct owner {
+    char name[KEY_SIZE]; /* "" for the globals */
+    bool is_metatable;
+    int c_functions; /* in the table that is being searched */
 };
 
 /* Goes through the fields of a table that have short strings as keys. */
@@ -93,11 +106,11 @@ static bool next_field(const struct search *search, struct fields *fields)
     return false;
 }
 
-/* The table under this key; 0 if there is none. */
-static uintptr_t table_at(const struct search *search, struct fields fields, const char *key)
+/* The value under this key; 0 if there is none with this tag. */
+static uintptr_t value_at(const struct search *search, struct fields fields, const char *key, uint8_t tag)
 {
     for (char found[KEY_SIZE]; next_field(search, &fields);)
-        if (fields.node.value_tag == VM_TAG_TABLE &&
+        if (fields.node.value_tag == tag &&
             vm_read_string(search->memory, fields.node.key, found, sizeof found) &&
             strcmp(found, key) == 0)
             return fields.node.value;
@@ -121,6 +134,11 @@ static bool is_standard(const char *module, const char *field)
         if (strcmp(module, standard[i].module) == 0)
             return !strchr(field, ' ') && strstr(standard[i].fields, word);
     return false;
+}
+
+static bool is_metamethod(const char *field)
+{
+    return strncmp(field, "__", 2) == 0;
 }
 
 static size_t count_dots(const char *name)
@@ -156,27 +174,62 @@ static void note(struct vm_libraries *notes, uintptr_t function, const char *nam
 }
 
 /*
- * A standard name is the best. Otherwise a function most likely belongs to the module with the most
- * C functions, and is only an alias elsewhere. `module` is "" for a global.
+ * A standard name is the best. Otherwise a function most likely belongs to the table with the most
+ * C functions, and is only an alias elsewhere. A module comes before a metatable of its size.
  */
-static void consider(struct search *search, uintptr_t function, const char *module,
-                     const char *field, int c_functions)
+static int rank_of(const struct owner *owner, const char *field)
 {
+    if (is_standard(owner->name, field))
+        return STANDARD_RANK;
+    if (!*owner->name || (owner->is_metatable && is_metamethod(field)))
+        return owner->is_metatable;
+    return 2 * owner->c_functions + !owner->is_metatable;
+}
+
+/*
+ * Closures of one C function share a row. Where a library is all made of such closures, as a
+ * generated binding is, no one field's name is right for that row.
+ */
+static void check_sharing(struct search *search, uintptr_t value, const char *field)
+{
+    const uint64_t hash = hash_bytes(0, field, strlen(field));
+    if (!search->first_value) {
+        search->first_value = value;
+        search->first_field = hash;
+    }
+    search->is_shared |=
+        search->wanted_count == 1 && value != search->first_value && hash != search->first_field;
+}
+
+static void consider(struct search *search, uint8_t tag, uintptr_t value, const struct owner *owner,
+                     const char *field)
+{
+    const char *separator = owner->is_metatable && !is_metamethod(field) ? ":" : ".";
     char name[VM_NAME_SIZE] = "";
-    snprintf(name, sizeof name, "%s%s%s", module, *module && *field ? "." : "", field);
-    const int rank = is_standard(module, field) ? STANDARD_RANK : *module ? c_functions : 0;
-    if (search->notes && rank == STANDARD_RANK)
-        note(search->notes, function, name);
-    if (!search->notes && (!*search->best || rank > search->best_rank ||
-                           (rank == search->best_rank && is_preferred(name, search->best)))) {
+    snprintf(name, sizeof name, "%s%s%s", owner->name, *owner->name && *field ? separator : "",
+             field);
+    const int rank = rank_of(owner, field);
+    if (search->notes) {
+        if (rank == STANDARD_RANK)
+            note(search->notes, function_in(search, tag, value), name);
+        return;
+    }
+    check_sharing(search, value, field);
+    if (!*search->best || rank > search->best_rank ||
+        (rank == search->best_rank && is_preferred(name, search->best))) {
         memcpy(search->best, name, sizeof name);
         search->best_rank = rank;
+        search->best_owner_length = strlen(owner->name);
     }
 }
 
-static bool is_wanted(const struct search *search, uint8_t tag, uintptr_t function)
+static bool is_wanted(const struct search *search, uint8_t tag, uintptr_t value)
 {
-    return search->notes ? function && tag != VM_TAG_LUA_CLOSURE : function == search->wanted;
+    const uintptr_t function = function_in(search, tag, value);
+    for (size_t i = 0; i < search->wanted_count; i++)
+        if (function == search->wanted[i])
+            return true;
+    return search->notes && function && tag != VM_TAG_LUA_CLOSURE;
 }
 
 static int count_c_functions(const struct search *search, struct fields fields)
@@ -189,7 +242,7 @@ static int count_c_functions(const struct search *search, struct fields fields)
 }
 
 /* Looks in package.searchers. Those functions compile every module, and no call site names them. */
-static void search_searchers(struct search *search, uintptr_t list)
+static void search_searchers(struct search *search, const struct owner *package, uintptr_t list)
 {
     struct vm_table table;
     struct vm_value value;
@@ -200,61 +253,108 @@ static void search_searchers(struct search *search, uintptr_t list)
          i++) {
         char field[KEY_SIZE];
         snprintf(field, sizeof field, "searchers[%u]", i + 1);
-        const uintptr_t function = function_in(search, value.tag, value.bits);
-        if (is_wanted(search, value.tag, function))
-            consider(search, function, "package", field, 0);
+        if (is_wanted(search, value.tag, value.bits))
+            consider(search, value.tag, value.bits, package, field);
+    }
+}
+
+static void search_fields(struct search *search, struct fields fields, struct owner *owner)
+{
+    search->nodes_left -= MIN(fields.count, search->nodes_left);
+    for (char field[KEY_SIZE]; next_field(search, &fields);) {
+        if (!is_wanted(search, fields.node.value_tag, fields.node.value) ||
+            !vm_read_string(search->memory, fields.node.key, field, sizeof field))
+            continue;
+        owner->c_functions = search->notes ? 0 : count_c_functions(search, fields);
+        consider(search, fields.node.value_tag, fields.node.value, owner, field);
     }
 }
 
 static void search_module(struct search *search, const struct vm_table_node *entry)
 {
-    const uintptr_t itself = function_in(search, entry->value_tag, entry->value);
-    if (!itself && entry->value_tag != VM_TAG_TABLE)
+    struct owner module = { .is_metatable = false };
+    vm_read_string(search->memory, entry->key, module.name, sizeof module.name);
+    if (is_wanted(search, entry->value_tag, entry->value))
+        consider(search, entry->value_tag, entry->value, &module, "");
+    if (entry->value_tag != VM_TAG_TABLE)
         return;
-    char module[KEY_SIZE], field[KEY_SIZE];
-    vm_read_string(search->memory, entry->key, module, sizeof module);
-    if (itself) {
-        if (is_wanted(search, entry->value_tag, itself))
-            consider(search, itself, module, "", 0);
-        return;
-    }
-    struct fields fields = fields_of(search, entry->value, LARGEST_MODULE_LOG);
-    search->nodes_left -= MIN(fields.count, search->nodes_left);
-    if (strcmp(module, "package") == 0)
-        search_searchers(search, table_at(search, fields, "searchers"));
-    while (next_field(search, &fields)) {
-        const uintptr_t function = function_in(search, fields.node.value_tag, fields.node.value);
-        if (is_wanted(search, fields.node.value_tag, function) &&
-            vm_read_string(search->memory, fields.node.key, field, sizeof field))
-            consider(search, function, strcmp(module, "_G") == 0 ? "" : module, field,
-                     search->notes ? 0 : count_c_functions(search, fields));
-    }
+    const struct fields fields = fields_of(search, entry->value, LARGEST_MODULE_LOG);
+    if (strcmp(module.name, "package") == 0)
+        search_searchers(search, &module, value_at(search, fields, "searchers", VM_TAG_TABLE));
+    if (strcmp(module.name, "_G") == 0)
+        *module.name = '\0';
+    search_fields(search, fields, &module);
 }
 
-static void search_all(struct search search, uintptr_t global_address)
+/*
+ * luaL_newmetatable puts a metatable in the registry and gives it a __name. Methods are in the
+ * table itself or in its __index.
+ */
+static void search_metatable(struct search *search, uintptr_t address)
+{
+    const struct fields fields = fields_of(search, address, LARGEST_MODULE_LOG);
+    struct owner type = { .is_metatable = true };
+    search->nodes_left -= MIN(fields.count, search->nodes_left);
+    vm_read_string(search->memory, value_at(search, fields, "__name", VM_TAG_SHORT_STRING),
+                   type.name, sizeof type.name);
+    /* The states of one type, such as tcp{client} and tcp{server}, share their methods. */
+    type.name[strcspn(type.name, "{")] = '\0';
+    if (!*type.name)
+        return;
+    if (strcmp(type.name, "FILE*") == 0)
+        snprintf(type.name, sizeof type.name, "file");
+    search_fields(search, fields, &type);
+    const uintptr_t methods = value_at(search, fields, "__index", VM_TAG_TABLE);
+    if (methods != address)
+        search_fields(search, fields_of(search, methods, LARGEST_MODULE_LOG), &type);
+}
+
+static void search_all(struct search *search, uintptr_t global_address)
 {
     struct vm_global global;
-    if (!vm_get(search.memory, global_address, &global))
+    if (!vm_get(search->memory, global_address, &global))
         return;
-    search.nodes_left = MOST_NODES;
-    const uintptr_t loaded = table_at(
-        &search, fields_of(&search, global.registry.bits, LARGEST_REGISTRY_LOG), "_LOADED");
-    for (struct fields modules = fields_of(&search, loaded, LARGEST_MODULE_LOG);
-         search.nodes_left > 0 && next_field(&search, &modules);)
-        search_module(&search, &modules.node);
+    search->nodes_left = MOST_NODES;
+    struct fields registry = fields_of(search, global.registry.bits, LARGEST_REGISTRY_LOG);
+    const uintptr_t loaded = value_at(search, registry, "_LOADED", VM_TAG_TABLE);
+    for (struct fields modules = fields_of(search, loaded, LARGEST_MODULE_LOG);
+         search->nodes_left > 0 && next_field(search, &modules);)
+        search_module(search, &modules.node);
+    for (search->nodes_left = MOST_NODES;
+         !search->notes && search->nodes_left > 0 && next_field(search, &registry);)
+        if (registry.node.value_tag == VM_TAG_TABLE && registry.node.value != loaded)
+            search_metatable(search, registry.node.value);
 }
 
 void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
                        uintptr_t global)
 {
-    search_all((struct search){ .memory = memory, .notes = libraries }, global);
+    search_all(&(struct search){ .memory = memory, .notes = libraries }, global);
+}
+
+bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function)
+{
+    return map_get(&libraries->by_function, function) != 0;
 }
 
 void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cache *memory,
-                        uintptr_t global, uintptr_t function, char name[VM_NAME_SIZE])
+                        uintptr_t global, const uintptr_t *functions, size_t count,
+                        char name[VM_NAME_SIZE])
 {
-    const uint32_t number = map_get(&libraries->by_function, function);
-    snprintf(name, VM_NAME_SIZE, "%s", number ? libraries->names[number - 1] : "");
-    if (!number)
-        search_all((struct search){ .memory = memory, .wanted = function, .best = name }, global);
+    *name = '\0';
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t number = map_get(&libraries->by_function, functions[i]);
+        if (number && (!*name || is_preferred(libraries->names[number - 1], name)))
+            snprintf(name, VM_NAME_SIZE, "%s", libraries->names[number - 1]);
+    }
+    if (*name || count == 0)
+        return;
+    struct search search = { .memory = memory, .wanted = functions, .wanted_count = count, .best = name };
+    search_all(&search, global);
+    if (search.is_shared) {
+        name[search.best_owner_length] = '\0';
+        if (!*name)
+            snprintf(name, VM_NAME_SIZE, "_G");
+        vm_role_of_closure(name);
+    }
 }

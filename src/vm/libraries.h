@@ -1,5 +1,6 @@
 /*
- * libraries.h - names a function after its place in package.loaded, such as string.rep.
+ * libraries.h - names a function after its place in package.loaded, such as string.rep, or in a
+ * metatable of the registry, such as file:write.
  *
  * A function may be in several places. The choice among them depends neither on the order of Lua's
  * tables nor, as far as can be, on when the search is made.
@@ -26,8 +27,14 @@ void vm_libraries_clear(struct vm_libraries *libraries);
 void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
                        uintptr_t global);
 
-/* `function` is the address of a C function or of a Lua closure. Leaves "" if it is nowhere. */
+bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function);
+
+/*
+ * The best name that any of `functions` has, or "". Each is the address of a C function or of a Lua
+ * closure.
+ */
 void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cache *memory,
-                        uintptr_t global, uintptr_t function, char name[VM_NAME_SIZE]);
+                        uintptr_t global, const uintptr_t *functions, size_t count,
+                        char name[VM_NAME_SIZE]);
 
 #endif

@@ -3,9 +3,11 @@ libluatop_a_SOURCES += \
 	src/vm/check.c src/vm/check.h \
 	src/vm/code.c src/vm/code.h \
 	src/vm/definitions.c src/vm/definitions.h \
+	src/vm/elf_image.c src/vm/elf_image.h \
 	src/vm/instruction.c src/vm/instruction.h \
 	src/vm/layout.h \
 	src/vm/libraries.c src/vm/libraries.h \
+	src/vm/makers.c src/vm/makers.h \
 	src/vm/marks.h \
 	src/vm/memory.c src/vm/memory.h \
 	src/vm/naming.c src/vm/naming.h \

@@ -5,6 +5,7 @@
 
 #include "vm/call_site.h"
 #include "vm/code.h"
+#include "vm/makers.h"
 
 struct vm_call vm_frame_call(const lua_State *L, const struct vm_frame *frame)
 {
@@ -17,6 +18,7 @@ struct vm_call vm_frame_call(const lua_State *L, const struct vm_frame *frame)
         .proto = (uintptr_t)proto,
         .caller_proto = has_call_site ? (uintptr_t)vm_frame_proto(caller) : 0,
         .caller_instruction = has_call_site ? (uintptr_t)caller->next_instruction : 0,
+        .has_upvalues = frame->function->tag == VM_TAG_C_CLOSURE,
     };
 }
 
@@ -53,6 +55,41 @@ uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto)
     return vm_read_proto(memory, proto, &raw) ? vm_hash_code(memory, 0, &raw) : 0;
 }
 
+static void name_by_maker(const struct vm_libraries *libraries, const struct elf_image *image,
+                          const struct vm_call *call, char name[VM_NAME_SIZE])
+{
+    struct vm_makers makers = vm_find_makers(image, call->function);
+    vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count, name);
+    if (!*name) {
+        makers = vm_find_callers(image, &makers);
+        vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count, name);
+    }
+    if (*name)
+        vm_role_of_c_closure(name);
+}
+
+/*
+ * All closures of a C function share one row. So for a closure the maker comes first, since a table
+ * or a variable may hold just one of many, as with the results of coroutine.wrap.
+ */
+static void name_c_function(const struct vm_libraries *libraries, struct memory_cache *memory,
+                            const struct vm_call *call, char name[VM_NAME_SIZE])
+{
+    const bool may_be_many = call->has_upvalues && !vm_is_standard(libraries, call->function);
+    if (!may_be_many)
+        vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
+    struct elf_image image;
+    const bool has_image = !*name && elf_image_open(&image, memory, call->image, call->function);
+    if (has_image)
+        name_by_maker(libraries, &image, call, name);
+    if (!*name && may_be_many)
+        vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
+    if (!*name && call->caller_proto)
+        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, may_be_many, name);
+    if (!*name && has_image)
+        elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
+}
+
 enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,
                                   const struct vm_call *call, const char *defined, bool has_text,
                                   char name[VM_NAME_SIZE])
@@ -60,11 +97,15 @@ enum name_origin vm_name_function(const struct vm_libraries *libraries, struct m
     snprintf(name, VM_NAME_SIZE, "%s", defined ? defined : "");
     if (*name)
         return NAME_FROM_DEFINITION;
-    if (call->proto && vm_function_extent(memory, call->proto).line == 0)
+    if (!call->proto) {
+        name_c_function(libraries, memory, call, name);
+        return NAME_FINAL;
+    }
+    if (vm_function_extent(memory, call->proto).line == 0)
         return NAME_FINAL; /* a chunk, which needs no name */
-    if (!call->proto || !has_text)
-        vm_name_by_library(libraries, memory, call->global, call->function, name);
+    if (!has_text)
+        vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, name);
-    return call->proto ? NAME_STOPGAP : NAME_FINAL;
+        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, false, name);
+    return NAME_STOPGAP;
 }

@@ -26,6 +26,9 @@ struct vm_call {
     uintptr_t function;                         /* the C function, or the Lua closure */
     uintptr_t proto;                            /* 0 for a C function */
     uintptr_t caller_proto, caller_instruction; /* 0 unless Lua code of that frame made the call */
+    /* Only for naming a C function. */
+    bool has_upvalues;
+    uintptr_t image; /* the header of the program or library that has its code; 0 if unknown */
 };
 
 struct vm_frame;
@@ -59,8 +62,9 @@ enum name_origin {
 
 /*
  * A Lua function goes by the name at its definition, which the caller passes as `defined`, or NULL
- * if it is not known. A C function goes by its place in package.loaded, and so does a nameless
- * Lua function that has no text. Failing these the call site names it, or it gets "".
+ * if it is not known. If it has neither that nor a text, it goes by its place in package.loaded. A
+ * C function goes by its library, its metatable or its maker. Failing these the call site names a
+ * function, then its exported symbol, or it gets "".
  */
 enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,
                                   const struct vm_call *call, const char *defined, bool has_text,

@@ -7,6 +7,7 @@
 #include "analysis/renames.h"
 #include "base/array.h"
 #include "base/sort.h"
+#include "vm/roles.h"
 
 /* What may tell apart functions of one name in one file, the strongest first. */
 enum clue {
@@ -20,6 +21,7 @@ enum clue {
 struct candidate {
     const struct function *function;
     const char *file; /* its name after any rename, so the same in both profiles */
+    const char *name; /* what its partner must share; the function's own in the first round */
     bool in_base;
     uint64_t clues[CLUE_COUNT];
 };
@@ -78,7 +80,7 @@ static int compare_groups(const struct candidate *a, const struct candidate *b, 
 {
     int result = sort_compare(a->clues[clue], b->clues[clue]);
     if (!result)
-        result = strcmp(a->function->name, b->function->name);
+        result = strcmp(a->name, b->name);
     if (!result && a->file != b->file)
         result = strcmp(a->file, b->file);
     return result;
@@ -135,9 +137,54 @@ static void pair_in_order(const struct candidate *group, size_t size, size_t in_
     }
 }
 
-/* Pairs off each group that has as many on one side as on the other; returns how many are left. */
+typedef bool group_test(const struct candidate *group, size_t size, size_t in_base, enum clue clue);
+
+static bool is_balanced(const struct candidate *group, size_t size, size_t in_base, enum clue clue)
+{
+    (void)clue;
+    return group->function->kind == FUNCTION_C ? in_base > 0 && in_base < size : in_base * 2 == size;
+}
+
+/* What a call site says of a C function: `write` for file:write, `add` for lpeg-pattern.__add. */
+static const char *call_site_name(const char *name)
+{
+    const char *colon = strrchr(name, ':'), *metamethod = strstr(name, ".__");
+    if (vm_is_iterator(name))
+        return VM_LOOP_ITERATOR;
+    return colon ? colon + 1 : metamethod ? metamethod + strlen(".__") : name;
+}
+
+static bool has_no_own_name(const struct function *function)
+{
+    return vm_is_role(function->name) || strcmp(function->name, "<anonymous>") == 0;
+}
+
+/* Whether the two sides of a group are the same functions, although their names differ. */
+static bool is_renamed(const struct candidate *group, size_t size, size_t in_base, enum clue clue)
+{
+    if (!is_balanced(group, size, in_base, clue))
+        return false;
+    if (group->function->kind == FUNCTION_C) {
+        /* One side must have only the plain name, or tcp:close would match file:close. */
+        size_t plain[2] = { 0 };
+        for (size_t i = 0; i < size; i++)
+            plain[i >= in_base] += strcmp(group[i].name, group[i].function->name) == 0;
+        return plain[0] == in_base || plain[1] == size - in_base;
+    }
+    for (size_t i = 0; i < in_base; i++) {
+        const struct candidate *old = &group[i], *new = &group[in_base + i];
+        const bool has_text = old->clues[CLUE_TEXT] && new->clues[CLUE_TEXT];
+        const bool is_in_place = !has_text && old->function->last_line == new->function->last_line;
+        if (!(has_no_own_name(old->function) || has_no_own_name(new->function)) ||
+            !(clue == CLUE_LINE_NUMBER ? is_in_place : has_text && clue != CLUE_NONE))
+            return false;
+    }
+    return true;
+}
+
+/* Pairs off each group that passes the test; returns how many are left. */
 static size_t pair_off(struct candidate *candidates, size_t count, enum clue clue,
-                       struct change **next)
+                       group_test *can_pair, struct change **next)
 {
     qsort_r(candidates, count, sizeof *candidates, compare_candidates, &clue);
     size_t left = 0;
@@ -146,13 +193,56 @@ static size_t pair_off(struct candidate *candidates, size_t count, enum clue clu
         size_t in_base = group->in_base;
         for (size = 1; start + size < count && !compare_groups(group, group + size, clue); size++)
             in_base += group[size].in_base;
-        if (in_base * 2 == size || group->function->kind == FUNCTION_C) {
+        if (can_pair(group, size, in_base, clue)) {
             pair_in_order(group, size, in_base, next);
         } else {
             memmove(&candidates[left], group, size * sizeof *group);
             left += size;
         }
     }
+    return left;
+}
+
+static bool has_maker_of(const struct snapshot *snapshot, const struct function *closure)
+{
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        if (snapshot->functions[i].kind == FUNCTION_C && function_has_row(&snapshot->functions[i]) &&
+            vm_is_closure_of(closure->name, snapshot->functions[i].name))
+            return true;
+    return false;
+}
+
+/*
+ * A base may have `coroutine.wrap closure` under the name of any variable. If it has the maker too,
+ * the one C function that is left with as many calls is taken for it. Returns how many are left.
+ */
+static size_t pair_closures(struct candidate *candidates, size_t count, const struct snapshot *base,
+                            struct change **next)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct function *closure = candidates[i].function;
+        if (!closure || candidates[i].in_base || closure->kind != FUNCTION_C ||
+            !closure->metrics[METRIC_CALLS] || !vm_is_role(closure->name) ||
+            !has_maker_of(base, closure))
+            continue;
+        size_t partner = 0, partners = 0;
+        for (size_t j = 0; j < count; j++) {
+            const struct function *other = candidates[j].function;
+            if (other && candidates[j].in_base && other->kind == FUNCTION_C &&
+                other->metrics[METRIC_CALLS] == closure->metrics[METRIC_CALLS]) {
+                partner = j;
+                partners++;
+            }
+        }
+        if (partners == 1) {
+            *(*next)++ = change_of(&candidates[i], &candidates[partner]);
+            candidates[i].function = candidates[partner].function = NULL;
+        }
+    }
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++)
+        if (candidates[i].function)
+            candidates[left++] = candidates[i];
     return left;
 }
 
@@ -164,7 +254,7 @@ static size_t list_rows(struct candidate *out, const struct snapshot *snapshot, 
         const struct function *function = &snapshot->functions[i];
         if (function_has_row(function))
             out[count++] = (struct candidate){
-                function, renames_common_name(renames, function->source), in_base, { 0 }
+                function, renames_common_name(renames, function->source), function->name, in_base, { 0 }
             };
     }
     return count;
@@ -184,7 +274,12 @@ static struct change *match_rows(const struct snapshot *base, const struct snaps
     if (changes) {
         struct change *next = changes;
         for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
-            left = pair_off(candidates, left, clue, &next);
+            left = pair_off(candidates, left, clue, is_balanced, &next);
+        for (struct candidate *single = candidates; single < candidates + left; single++)
+            single->name = single->function->kind == FUNCTION_C ? call_site_name(single->name) : "";
+        for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
+            left = pair_off(candidates, left, clue, is_renamed, &next);
+        left = pair_closures(candidates, left, base, &next);
         for (size_t i = 0; i < left; i++)
             *next++ = change_of(&candidates[i], NULL);
         *count = (size_t)(next - changes);

@@ -111,7 +111,7 @@ static const char *implicit_call_name(uint32_t instruction)
         { OP_LE, OP_LE, "le" },
         { OP_LEI, OP_LEI, "le" },
         { OP_GEI, OP_GEI, "le" },
-        { OP_TFORCALL, OP_TFORCALL, "for iterator" },
+        { OP_TFORCALL, OP_TFORCALL, VM_LOOP_ITERATOR },
     };
     const unsigned opcode = vm_opcode(instruction);
     const unsigned event = vm_operand_c(instruction) - FIRST_ARITHMETIC_EVENT;

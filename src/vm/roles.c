@@ -58,3 +58,13 @@ bool vm_is_role(const char *name)
     return *name != '(' &&
            (ends_with(name, ")") || ends_with(name, CLOSURE) || ends_with(name, ITERATOR));
 }
+
+bool vm_is_iterator(const char *name)
+{
+    return ends_with(name, ITERATOR);
+}
+
+bool vm_is_closure_of(const char *name, const char *maker)
+{
+    return strncmp(name, maker, strlen(maker)) == 0 && strcmp(name + strlen(maker), CLOSURE) == 0;
+}

@@ -8,6 +8,9 @@
 
 #include <stdbool.h>
 
+/* Lua's own name for whatever a `for` loop calls. */
+#define VM_LOOP_ITERATOR "for iterator"
+
 enum {
     VM_NAME_SIZE = 256,
     VM_LONGEST_LABEL = 100,
@@ -29,6 +32,9 @@ void vm_role_of_c_closure(char name[VM_NAME_SIZE]);
 /* Whether the callee makes a coroutine. Its body is then named by the result's variable. */
 bool vm_makes_coroutine(const char *callee);
 
+/* These recognise what the functions above have spelled. */
 bool vm_is_role(const char *name);
+bool vm_is_iterator(const char *name);
+bool vm_is_closure_of(const char *name, const char *maker);
 
 #endif

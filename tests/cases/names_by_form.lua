@@ -24,4 +24,4 @@ local function apply(visit) visit() end
 apply(function() return result end) --> name=apply(function)
 local body = coroutine.wrap(function() end) --> name=body
 body()
-io.stdout:flush() --> [flush] calls=1
+io.stdout:flush() --> [file:flush] calls=1

@@ -56,7 +56,7 @@ static const struct {
       "<main>;pcall;module.f" },
     { SPIN "local stripped = load(string.dump(spin, true))\nstripped()", "<main>;stripped" },
     { SPIN "local a, b = load(string.dump(spin, true)), print;\n(a or b)()", "<main>;<anonymous>" },
-    { SPIN "for _ in coroutine.wrap(spin) do end", "<main>;for iterator;spin" },
+    { SPIN "for _ in coroutine.wrap(spin) do end", "<main>;coroutine.wrap closure;spin" },
 };
 
 static void need_module(const char *name)

@@ -142,7 +142,8 @@ typedef bool group_test(const struct candidate *group, size_t size, size_t in_ba
 static bool is_balanced(const struct candidate *group, size_t size, size_t in_base, enum clue clue)
 {
     (void)clue;
-    return group->function->kind == FUNCTION_C ? in_base > 0 && in_base < size : in_base * 2 == size;
+    return group->function->kind == FUNCTION_C ? in_base > 0 && in_base < size
+                                               : in_base * 2 == size;
 }
 
 /* What a call site says of a C function: `write` for file:write, `add` for lpeg-pattern.__add. */
@@ -206,7 +207,8 @@ static size_t pair_off(struct candidate *candidates, size_t count, enum clue clu
 static bool has_maker_of(const struct snapshot *snapshot, const struct function *closure)
 {
     for (size_t i = 0; i < snapshot->function_count; i++)
-        if (snapshot->functions[i].kind == FUNCTION_C && function_has_row(&snapshot->functions[i]) &&
+        if (snapshot->functions[i].kind == FUNCTION_C &&
+            function_has_row(&snapshot->functions[i]) &&
             vm_is_closure_of(closure->name, snapshot->functions[i].name))
             return true;
     return false;
@@ -253,9 +255,11 @@ static size_t list_rows(struct candidate *out, const struct snapshot *snapshot, 
     for (size_t i = 0; i < snapshot->function_count; i++) {
         const struct function *function = &snapshot->functions[i];
         if (function_has_row(function))
-            out[count++] = (struct candidate){
-                function, renames_common_name(renames, function->source), function->name, in_base, { 0 }
-            };
+            out[count++] = (struct candidate){ function,
+                                               renames_common_name(renames, function->source),
+                                               function->name,
+                                               in_base,
+                                               { 0 } };
     }
     return count;
 }

@@ -84,7 +84,8 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
         char name[VM_NAME_SIZE];
         const struct function_message message = {
             .source = SOURCE_ID_C,
-            .name_origin = vm_name_function(&functions->libraries, NULL, &located, NULL, false, name),
+            .name_origin =
+                vm_name_function(&functions->libraries, NULL, &located, NULL, false, name),
             .key = hash_bytes(call->function - (uintptr_t)symbol.dli_fbase, symbol.dli_fname,
                               strlen(symbol.dli_fname)),
         };

@@ -227,7 +227,10 @@ static void spell_by_maker(const struct catalog_source *entry,
     }
     const char *file = entry->source.file, *slash = strrchr(file, '/');
     if (!*name)
-        snprintf(name, SNAPSHOT_NAME_SIZE, "%s", *file == '[' ? "<main>" : slash ? slash + 1 : file);
+        snprintf(name, SNAPSHOT_NAME_SIZE, "%s",
+                 *file == '[' ? "<main>"
+                 : slash      ? slash + 1
+                              : file);
     vm_role_of_closure(name);
 }
 

@@ -36,11 +36,11 @@ struct token {
 
 /* A block, a function's body or a pair of brackets. */
 struct level {
-    char opener;       /* the bracket, or 0 */
-    const char *first; /* where its statement or field began; NULL before that */
-    int value;         /* the index of the value being read; -1 before the equals sign */
-    size_t function;   /* for a body, its index plus 1; otherwise 0 */
-    size_t owner;      /* likewise for the innermost body at or around this level */
+    char opener;         /* the bracket, or 0 */
+    const char *first;   /* where its statement or field began; NULL before that */
+    int value;           /* the index of the value being read; -1 before the equals sign */
+    size_t function;     /* for a body, its index plus 1; otherwise 0 */
+    size_t owner;        /* likewise for the innermost body at or around this level */
     const char *operand; /* where its latest operand, such as a.b(c).d, began */
     bool operand_begins_value;
     const char *arguments; /* for the parentheses of a call, the opening one */
@@ -407,7 +407,9 @@ static char *put_escape(char *out, const char **at, const char *end)
         *at += *at < end;
         return out;
     }
-    *out = (char)(kind == 'x' ? (int)read_digits(at, end, 16, 2) : letter ? controls[letter - letters] : kind);
+    *out = (char)(kind == 'x' ? (int)read_digits(at, end, 16, 2)
+                  : letter    ? controls[letter - letters]
+                              : kind);
     return out + 1;
 }
 

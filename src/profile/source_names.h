@@ -12,7 +12,7 @@
 
 struct source_function {
     struct vm_extent extent;
-    uint32_t parent;   /* 1 + the index of the function around it; 0 for the chunk */
+    uint32_t parent;            /* 1 + the index of the function around it; 0 for the chunk */
     uint32_t callee, arguments; /* 1 + the offsets of the call that it is passed to; 0 for none */
     uint32_t targets;  /* 1 + the offset of the variables that its statement sets; 0 for none */
     uint16_t target;   /* which of them gets it */

@@ -300,9 +300,9 @@ static void run(struct code_scan *scan, int pc, uint32_t instruction)
         result = extended(in_register(scan, b), in_register(scan, c).constant);
         break;
     case OP_SELF:
-        result = extended(in_register(scan, b), vm_operand_k(instruction)
-                                                    ? constant(scan, c)
-                                                    : in_register(scan, c).constant);
+        result =
+            extended(in_register(scan, b),
+                     vm_operand_k(instruction) ? constant(scan, c) : in_register(scan, c).constant);
         result.is_method = true;
         break;
     case OP_CALL:

@@ -41,10 +41,9 @@ static uint32_t count_functions(const struct elf_image *image)
 {
     static const uint8_t encodings[] = { 0x1B, 0x03, 0x3B };
     struct unwind_header header;
-    const bool is_known = image->unwind_table &&
-                          vm_get(image->memory, image->unwind_table, &header) &&
-                          header.version == 1 &&
-                          memcmp(header.encodings, encodings, sizeof encodings) == 0;
+    const bool is_known =
+        image->unwind_table && vm_get(image->memory, image->unwind_table, &header) &&
+        header.version == 1 && memcmp(header.encodings, encodings, sizeof encodings) == 0;
     return is_known ? header.count : 0;
 }
 

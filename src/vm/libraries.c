@@ -107,7 +107,8 @@ static bool next_field(const struct search *search, struct fields *fields)
 }
 
 /* The value under this key; 0 if there is none with this tag. */
-static uintptr_t value_at(const struct search *search, struct fields fields, const char *key, uint8_t tag)
+static uintptr_t value_at(const struct search *search, struct fields fields, const char *key,
+                          uint8_t tag)
 {
     for (char found[KEY_SIZE]; next_field(search, &fields);)
         if (fields.node.value_tag == tag &&
@@ -349,7 +350,9 @@ void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cach
     }
     if (*name || count == 0)
         return;
-    struct search search = { .memory = memory, .wanted = functions, .wanted_count = count, .best = name };
+    struct search search = {
+        .memory = memory, .wanted = functions, .wanted_count = count, .best = name
+    };
     search_all(&search, global);
     if (search.is_shared) {
         name[search.best_owner_length] = '\0';

@@ -59,10 +59,12 @@ static void name_by_maker(const struct vm_libraries *libraries, const struct elf
                           const struct vm_call *call, char name[VM_NAME_SIZE])
 {
     struct vm_makers makers = vm_find_makers(image, call->function);
-    vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count, name);
+    vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count,
+                       name);
     if (!*name) {
         makers = vm_find_callers(image, &makers);
-        vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count, name);
+        vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count,
+                           name);
     }
     if (*name)
         vm_role_of_c_closure(name);
@@ -85,7 +87,8 @@ static void name_c_function(const struct vm_libraries *libraries, struct memory_
     if (!*name && may_be_many)
         vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, may_be_many, name);
+        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, may_be_many,
+                             name);
     if (!*name && has_image)
         elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
 }

@@ -46,7 +46,8 @@ static const struct {
       "<it(function)><it(function)><it(function)>" },
     { "it(a == 1 and 'b' or 'c', function() end) if t.x then it('', function() end) end",
       "<it(function)><it(\"\")>" },
-    { "it('\\'\\65\\x42\\z  \\u{e9}\\u{20AC}\\t\\\\', function() end) it([=[\n\\n]=], function() end)",
+    { "it('\\'\\65\\x42\\z  \\u{e9}\\u{20AC}\\t\\\\', function() end) it([=[\n\\n]=], function() "
+      "end)",
       "<it(\"'AB\u00e9\u20ac\t\\\")><it(\"\\n\")>" },
     { "(a or b)(function() end) f()(function() end) t[1](function() end) return (function() end)()",
       "<><><><>" },
@@ -153,12 +154,23 @@ END_TEST
 START_TEST(any_bytes_are_safe)
 {
     static const char *const pieces[] = {
-        "function", "function ", " ",  "=",   "==",      ".",
-        ":",        "[",         "]",  "[[",  "]]",      "--",
-        "'",        "\"",        "\\", "(",   ")",       ",",
-        "\xFF",     "\n",        "\r", "a",   "<const>", "end ",
-        "{",        "}",         "1",  "do ", "#",       "a_name_that_soon_overflows_a_buffer.",
-        "it('", "',function()end)", "\\u{", "\\x",
+        "function", "function ",
+        " ",        "=",
+        "==",       ".",
+        ":",        "[",
+        "]",        "[[",
+        "]]",       "--",
+        "'",        "\"",
+        "\\",       "(",
+        ")",        ",",
+        "\xFF",     "\n",
+        "\r",       "a",
+        "<const>",  "end ",
+        "{",        "}",
+        "1",        "do ",
+        "#",        "a_name_that_soon_overflows_a_buffer.",
+        "it('",     "',function()end)",
+        "\\u{",     "\\x",
     };
     uint64_t random = 0;
     size_t found = 0;

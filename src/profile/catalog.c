@@ -196,14 +196,21 @@ static const struct source_function *functions_on_line(struct catalog_source *en
     return *count ? &entry->functions[first] : NULL;
 }
 
+static bool is_same_extent(struct vm_extent a, struct vm_extent b)
+{
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
 bool catalog_name_by_text(struct catalog *catalog, uint32_t source, struct vm_extent extent,
-                          char name[SNAPSHOT_NAME_SIZE])
+                          struct vm_extent first_child, char name[SNAPSHOT_NAME_SIZE])
 {
     struct catalog_source *entry = catalog->sources[source];
     size_t count, matches = 0;
     const struct source_function *functions = functions_on_line(entry, extent.line, &count);
     for (size_t i = 0; i < count; i++)
-        if (memcmp(&functions[i].extent, &extent, sizeof extent) == 0 && matches++ == 0)
+        if (is_same_extent(functions[i].extent, extent) &&
+            (extent.children == 0 || is_same_extent(functions[i + 1].extent, first_child)) &&
+            matches++ == 0)
             source_names_spell(&entry->source, &functions[i], name);
     return matches == 1;
 }
@@ -245,7 +252,7 @@ static bool spell_by_text(struct catalog_source *entry, struct vm_extent extent,
     const struct source_function *functions = functions_on_line(entry, extent.line, &count);
     *name = '\0';
     for (size_t i = 0; i < count; i++) {
-        if (memcmp(&functions[i].extent, &extent, sizeof extent) != 0)
+        if (!is_same_extent(functions[i].extent, extent))
             continue;
         char spelled[SNAPSHOT_NAME_SIZE];
         source_names_spell(&entry->source, &functions[i], spelled);

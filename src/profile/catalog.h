@@ -56,10 +56,11 @@ bool catalog_add_marker(struct catalog *catalog, const char *name);
 bool catalog_has_text(const struct catalog *catalog, uint32_t source);
 
 /*
- * The name that a source's text gives to its function with this extent, which may be "". False
- * unless the text has exactly one such function.
+ * The name that a source's text gives to its function with this extent, which may be "".
+ * `first_child` tells apart those that are nested on one line. False unless the text has exactly
+ * one such function.
  */
 bool catalog_name_by_text(struct catalog *catalog, uint32_t source, struct vm_extent extent,
-                          char name[SNAPSHOT_NAME_SIZE]);
+                          struct vm_extent first_child, char name[SNAPSHOT_NAME_SIZE]);
 
 #endif

@@ -95,8 +95,9 @@ static struct found_definition find_definition(struct function_ids *ids, struct 
 {
     struct found_definition definition = { .proto = proto, .key = ids->chunk->key };
     definition.is_found =
-        function->extent.line == 0 || catalog_name_by_text(&ids->profile->catalog, function->source,
-                                                           function->extent, definition.name);
+        function->extent.line == 0 ||
+        catalog_name_by_text(&ids->profile->catalog, function->source, function->extent,
+                             vm_first_child_extent(cache, proto), definition.name);
     const uintptr_t parent = definition.is_found ? 0 : vm_find_parent(cache, proto);
     if (parent)
         vm_visit_definitions(cache, parent,

@@ -49,16 +49,28 @@ struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto
                                (uint32_t)raw.child_count };
 }
 
+struct vm_extent vm_first_child_extent(struct memory_cache *memory, uintptr_t proto)
+{
+    struct vm_proto raw;
+    uintptr_t child;
+    const bool has_child = vm_read_proto(memory, proto, &raw) && raw.child_count > 0 &&
+                           vm_get(memory, raw.children, &child);
+    return has_child ? vm_function_extent(memory, child) : (struct vm_extent){ 0 };
+}
+
 uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto)
 {
     struct vm_proto raw;
     return vm_read_proto(memory, proto, &raw) ? vm_hash_code(memory, 0, &raw) : 0;
 }
 
-static void name_by_maker(const struct vm_libraries *libraries, const struct elf_image *image,
+/* False if no code makes the function, as when a luaL_Reg array has it. */
+static bool name_by_maker(const struct vm_libraries *libraries, const struct elf_image *image,
                           const struct vm_call *call, char name[VM_NAME_SIZE])
 {
     struct vm_makers makers = vm_find_makers(image, call->function);
+    if (makers.count == 0)
+        return false;
     vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count,
                        name);
     if (!*name) {
@@ -68,6 +80,7 @@ static void name_by_maker(const struct vm_libraries *libraries, const struct elf
     }
     if (*name)
         vm_role_of_c_closure(name);
+    return true;
 }
 
 /*
@@ -82,13 +95,12 @@ static void name_c_function(const struct vm_libraries *libraries, struct memory_
         vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
     struct elf_image image;
     const bool has_image = !*name && elf_image_open(&image, memory, call->image, call->function);
-    if (has_image)
-        name_by_maker(libraries, &image, call, name);
+    const bool is_made = has_image && name_by_maker(libraries, &image, call, name);
     if (!*name && may_be_many)
         vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, may_be_many,
-                             name);
+        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction,
+                             may_be_many && is_made, name);
     if (!*name && has_image)
         elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
 }

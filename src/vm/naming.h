@@ -48,6 +48,9 @@ void vm_read_chunk(struct memory_cache *memory, uintptr_t proto, struct vm_chunk
 
 struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto);
 
+/* Of the first function that is defined in this one; zeros if there is none. */
+struct vm_extent vm_first_child_extent(struct memory_cache *memory, uintptr_t proto);
+
 /*
  * A hash of a function's code. The function's key is hash_word(parent, this hash), where `parent`
  * is the key of its definition, or of its chunk if the definition is not known.

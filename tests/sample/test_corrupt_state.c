@@ -37,7 +37,7 @@ static const char script[] =
     "local function outer() local step = coroutine.wrap(inner) step() end\n"
     "assert(coroutine.resume(coroutine.create(pcall), outer))";
 static const char true_path[] =
-    "<main>;coroutine.resume;pcall;outer;step;inner;down;down;down;t:leaf;fuzz";
+    "<main>;coroutine.resume;pcall;outer;coroutine.wrap closure;inner;down;down;down;t:leaf;fuzz";
 
 static alignas(MEMORY_CACHE_BLOCK_BYTES) unsigned char arena[ARENA_BYTES];
 static unsigned char intact[ARENA_BYTES];

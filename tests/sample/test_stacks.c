@@ -23,7 +23,7 @@ static const struct {
     const char *code, *path;
 } settlers[] = {
     { SPIN "spin()", "<main>;spin" },
-    { "local function wait() io.popen('sleep 100'):read() end\nwait()", "<main>;wait;read" },
+    { "local function wait() io.popen('sleep 100'):read() end\nwait()", "<main>;wait;file:read" },
     { "local function wait() os.execute('sleep 100') end\nwait()", "<main>;wait;os.execute" },
     { "local s = ('a'):rep(1e4)\nlocal function search() s:find('.-.-.-.-b') end\nsearch()",
       "<main>;search;string.find" },
@@ -36,7 +36,7 @@ static const struct {
     { SPIN "local function inner() coroutine.yield() pcall(spin) end\n"
            "local function outer() local step = coroutine.wrap(inner) step() step() end\n"
            "coroutine.resume(coroutine.create(outer))",
-      "<main>;coroutine.resume;outer;step;inner;pcall;spin" },
+      "<main>;coroutine.resume;outer;coroutine.wrap closure;inner;pcall;spin" },
     { SPIN "local loop = require 'cqueues'.new()\n"
            "local function inner() spin() end\n"
            "local function task() require 'cqueues'.sleep(0.01) "

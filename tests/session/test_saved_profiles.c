@@ -100,9 +100,9 @@ START_TEST(edit_is_compared_across_shifted_lines)
         "kept,3,2,,25,5,20\n"
         "slow,,1,gone,0,5,-5\n"
         "pcall,,,,3,2,1\n"
-        "<anonymous>,2,,new,1,0,1\n"
+        "pcall(function),2,,new,1,0,1\n"
         "<main>,0,0,,1,1,0\n"
-        "<anonymous>,5,4,,2,2,0\n");
+        "pcall(function),5,4,,2,2,0\n");
 }
 END_TEST
 

@@ -331,9 +331,9 @@ START_TEST(mouse_clicks_arrive)
 {
     start_script("");
     tmux_expect("exited with status 0");
-    tmux_press("-l \"$(printf '\\033[M 1#\\033[M#1#')\"");
+    tmux_press("-l \"$(printf '\\033[M 1$\\033[M#1$')\"");
     tmux_expect("▾ <main>");
-    tmux_press("-l \"$(printf '\\033[<0;24;3M\\033[<0;24;3m')\"");
+    tmux_press("-l \"$(printf '\\033[<0;24;4M\\033[<0;24;4m')\"");
     tmux_expect("This path");
 }
 END_TEST
@@ -342,8 +342,8 @@ static const struct {
     const char *start, *rest, *shown;
 } sequences[] = {
     { "\\033O", "P", "› Help" },           /* F1 */
-    { "\\033[<0;1", "7;4M", "▾ <main>" },  /* a click on the second tab */
-    { "\\033[M ", "1$", "▾ <main>" },      /* the same, in the old form */
+    { "\\033[<0;1", "7;5M", "▾ <main>" },  /* a click on the second tab */
+    { "\\033[M ", "1%", "▾ <main>" },      /* the same, in the old form */
     { "\\033Or\\033O", "q2", "▾ <main>" }, /* the keypad's 2 and 1, and then a key */
 };
 

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "analysis/table.h"
+#include "analysis/without_gc.h"
+#include "base/array.h"
 
 struct compare_column compare_columns[COMPARE_COLUMN_COUNT];
 
@@ -39,22 +41,44 @@ static int compare_first_runs(const void *left, const void *right)
     return (change_function(a) > change_function(b)) - (change_function(a) < change_function(b));
 }
 
+static bool has_gc(const struct snapshot *snapshot)
+{
+    return snapshot->contents & (CONTENT_GC | CONTENT_SAMPLES);
+}
+
+/* A profile without the gc's row has that time in the functions that allocate, so the other must.
+ */
+static bool match(struct comparison *comparison)
+{
+    const struct snapshot *base = comparison->base;
+    const struct snapshot **side = has_gc(base) ? &base : &comparison->now;
+    if (has_gc(base) != has_gc(comparison->now) && (*side)->gc_function) {
+        comparison->without_gc = array_copy(*side, 1, sizeof **side);
+        if (!comparison->without_gc)
+            return false;
+        comparison->without_gc->functions = without_gc_functions(*side);
+        if (!comparison->without_gc->functions)
+            return false;
+        *side = comparison->without_gc;
+    }
+    comparison->unsorted = match_functions(base, comparison->now, &comparison->count);
+    return comparison->unsorted != NULL;
+}
+
 bool compare_build(struct comparison *comparison, const struct snapshot *base,
                    const struct snapshot *now)
 {
     static pthread_once_t derived = PTHREAD_ONCE_INIT;
     pthread_once(&derived, derive_columns);
-    size_t count;
-    struct change *matches = match_functions(base, now, &count);
-    struct change *rows = matches ? calloc(count + 1, sizeof *rows) : NULL;
-    if (!rows) {
-        free(matches);
-        *comparison = (struct comparison){ 0 };
+    *comparison = (struct comparison){ .base = base, .now = now };
+    if (match(comparison))
+        comparison->rows = calloc(comparison->count + 1, sizeof *comparison->rows);
+    if (!comparison->rows) {
+        compare_free(comparison);
         return false;
     }
-    qsort(matches, count, sizeof *matches, compare_first_runs);
-    memcpy(rows, matches, count * sizeof *rows);
-    *comparison = (struct comparison){ base, now, rows, count, matches };
+    qsort(comparison->unsorted, comparison->count, sizeof *comparison->rows, compare_first_runs);
+    memcpy(comparison->rows, comparison->unsorted, comparison->count * sizeof *comparison->rows);
     return true;
 }
 
@@ -62,7 +86,15 @@ void compare_free(struct comparison *comparison)
 {
     free(comparison->rows);
     free(comparison->unsorted);
+    if (comparison->without_gc)
+        free(comparison->without_gc->functions);
+    free(comparison->without_gc);
     *comparison = (struct comparison){ 0 };
+}
+
+bool compare_has_gc(const struct comparison *comparison)
+{
+    return has_gc(comparison->base) && has_gc(comparison->now);
 }
 
 bool compare_has(const struct comparison *comparison, const struct column *column)
@@ -74,8 +106,10 @@ bool compare_has(const struct comparison *comparison, const struct column *colum
 const char *compare_caveat(const struct comparison *comparison)
 {
     const unsigned modes = CONTENT_LINES | CONTENT_OPCODES | CONTENT_SAMPLES;
-    return (comparison->base->contents ^ comparison->now->contents) & modes
-               ? "the base was taken with another --mode, which alone can change the times"
+    if ((comparison->base->contents ^ comparison->now->contents) & modes)
+        return "the base was taken with another --mode, which alone can change the times";
+    return comparison->without_gc
+               ? "only one profile has the garbage collector's row, so its callers get its time"
                : NULL;
 }
 
@@ -136,9 +170,20 @@ static const struct function *row_function(const void *changes, uint32_t row)
     return change_function((const struct change *)changes + row);
 }
 
+/* A figure that has only a bound has a known change if it has grown or shrunk past that bound. */
+static struct difference known_difference(const struct change *change, const struct column *column)
+{
+    const struct difference difference = change_difference(change, column);
+    const uint64_t base_bound = change->base ? column_bound(column, change->base) : COLUMN_ABSENT;
+    const uint64_t now_bound = change->now ? column_bound(column, change->now) : COLUMN_ABSENT;
+    const bool is_known = (base_bound == COLUMN_ABSENT || difference.now > base_bound) &&
+                          (now_bound == COLUMN_ABSENT || difference.base > now_bound);
+    return is_known ? difference : (struct difference){ COLUMN_ABSENT, COLUMN_ABSENT };
+}
+
 static uint64_t row_value(const void *changes, uint32_t row, const struct column *column)
 {
-    return difference_size(change_difference((const struct change *)changes + row, column));
+    return difference_size(known_difference((const struct change *)changes + row, column));
 }
 
 bool compare_sort(struct comparison *comparison, const struct column *sort, bool reversed)
@@ -171,7 +216,7 @@ const char *compare_cell(const struct compare_column *column, const struct chang
     if (column->aspect == COMPARE_NOW)
         return change->now ? column_cell(column->column, change->now, buffer) : "-";
 
-    const struct difference difference = change_difference(change, column->column);
+    const struct difference difference = known_difference(change, column->column);
     const struct figure figure = column->aspect == COMPARE_SHARE
                                      ? difference_format_share(difference)
                                      : difference_format(difference, column_unit(column->column));

@@ -15,6 +15,8 @@ struct comparison {
     struct change *rows;
     size_t count;
     struct change *unsorted; /* the same rows, in the order that breaks ties */
+    /* If only one side has the gc's row: that side, with the functions of without_gc.h. */
+    struct snapshot *without_gc;
 };
 
 /* Gives every row of either profile one row here, in no order yet. False when memory runs out. */
@@ -32,7 +34,10 @@ bool compare_sort(struct comparison *comparison, const struct column *sort, bool
 /* Whether both profiles have the column's figures. */
 bool compare_has(const struct comparison *comparison, const struct column *column);
 
-/* Why the times may differ though the program does not; NULL if there is no such reason. */
+/* Whether both profiles tell the time of the gc apart. */
+bool compare_has_gc(const struct comparison *comparison);
+
+/* What a reader must know to judge the changes; NULL if there is nothing. */
 const char *compare_caveat(const struct comparison *comparison);
 
 /* The function that gives a row its name and position: `now`, unless it vanished. */

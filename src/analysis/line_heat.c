@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/portion.h"
+
 /* The calls that one Lua function makes to Lua functions, directly or through C functions. */
 struct lua_calls {
     uint64_t excl_ns; /* the callees' own time, from the call paths */
@@ -35,15 +37,6 @@ static struct lua_calls *add_up_lua_calls(const struct snapshot *snapshot)
     return calls;
 }
 
-/* The callees' own time is shared out among the calling lines by the time of their calls. */
-static uint64_t own_time_of_callees(const struct line *line, struct lua_calls calls)
-{
-    const uint64_t ns = time_in_lua_calls(line);
-    return calls.excl_ns >= calls.incl_ns
-               ? ns
-               : (uint64_t)((double)ns * (double)calls.excl_ns / (double)calls.incl_ns);
-}
-
 uint64_t *line_heat_find(const struct snapshot *snapshot)
 {
     const bool estimates = !(snapshot->contents & CONTENT_LINES);
@@ -51,8 +44,12 @@ uint64_t *line_heat_find(const struct snapshot *snapshot)
     uint64_t *heats = calls || !estimates ? calloc(snapshot->line_count + 1, sizeof *heats) : NULL;
     for (size_t i = 0; heats && i < snapshot->line_count; i++) {
         const struct line *line = &snapshot->lines[i];
+        /* The callees' own time is shared out among the calling lines by the time of their calls.
+         */
         heats[i] =
-            line->c_ns + (calls ? own_time_of_callees(line, calls[line->function]) : line->excl_ns);
+            line->c_ns + (calls ? portion_of(time_in_lua_calls(line), calls[line->function].excl_ns,
+                                             calls[line->function].incl_ns)
+                                : line->excl_ns);
     }
     free(calls);
     return heats;

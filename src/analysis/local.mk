@@ -8,4 +8,5 @@ libluatop_a_SOURCES += \
 	src/analysis/match.c src/analysis/match.h \
 	src/analysis/renames.c src/analysis/renames.h \
 	src/analysis/table.c src/analysis/table.h \
-	src/analysis/tree.c src/analysis/tree.h
+	src/analysis/tree.c src/analysis/tree.h \
+	src/analysis/without_gc.c src/analysis/without_gc.h

@@ -3,6 +3,7 @@ libluatop_a_SOURCES += \
 	src/base/clock.c src/base/clock.h \
 	src/base/error.c src/base/error.h \
 	src/base/map.c src/base/map.h \
+	src/base/portion.h \
 	src/base/sort.c src/base/sort.h \
 	src/base/text.c src/base/text.h \
 	src/base/units.c src/base/units.h \

@@ -2,9 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/array.h"
+#include "base/portion.h"
+#include "profile/clamp.h"
 #include "profile/inclusive.h"
 
 static const struct event line_events[CALL_GRAPH_LINE_EVENTS] = {
@@ -16,6 +17,8 @@ static const struct event line_events[CALL_GRAPH_LINE_EVENTS] = {
 static void add_event(struct call_graph *graph, enum metric metric)
 {
     const struct metric_info *info = &metrics[metric];
+    if (metric == METRIC_WAIT)
+        graph->wait_event = graph->event_count;
     graph->events[graph->event_count++] =
         (struct event){ info->callgrind_name, info->callgrind_title, metric, info->in_line };
 }
@@ -93,14 +96,20 @@ static bool charge_other_paths(struct call_graph *graph, const struct snapshot *
         return false;
     for (size_t i = 0; i < graph->edge_count; i++) {
         uint64_t *left = rest[graph->edges[i].callee].metrics;
-        left[METRIC_CALLS] -= MIN(left[METRIC_CALLS], graph->edges[i].calls);
-        left[METRIC_INCL] -= MIN(left[METRIC_INCL], graph->edge_costs[i * graph->event_count]);
+        clamp_subtract(&left[METRIC_CALLS], graph->edges[i].calls);
+        clamp_subtract(&left[METRIC_INCL], graph->edge_costs[i * graph->event_count]);
+        if (graph->wait_event)
+            clamp_subtract(&left[METRIC_INCL_WAIT],
+                           graph->edge_costs[i * graph->event_count + graph->wait_event]);
     }
     for (size_t i = 0; i < graph->edge_count; i++) {
         struct edge *edge = &graph->edges[i];
         if (edge->caller == FUNCTION_OTHER_PATHS) {
             edge->calls += rest[edge->callee].metrics[METRIC_CALLS];
             graph->edge_costs[i * graph->event_count] += rest[edge->callee].metrics[METRIC_INCL];
+            if (graph->wait_event)
+                graph->edge_costs[i * graph->event_count + graph->wait_event] +=
+                    rest[edge->callee].metrics[METRIC_INCL_WAIT];
         }
     }
     free(rest);
@@ -111,24 +120,16 @@ static bool charge_other_paths(struct call_graph *graph, const struct snapshot *
 static bool share_out(const struct call_graph *graph, const struct snapshot *snapshot, size_t event,
                       uint64_t *shares)
 {
-    struct progress {
-        uint64_t ns, given;
-    } *progress = calloc(snapshot->function_count, sizeof *progress);
-    if (!progress)
+    struct portions *portions = calloc(snapshot->function_count, sizeof *portions);
+    if (!portions)
         return false;
-    for (size_t i = 0; i < snapshot->node_count; i++) {
-        const uint32_t function = snapshot->nodes[i].function;
-        const uint64_t whole = graph->own_costs[function * graph->event_count + event];
-        const uint64_t whole_ns = snapshot->functions[function].metrics[METRIC_EXCL];
-        struct progress *so_far = &progress[function];
-        so_far->ns += snapshot->node_metrics[METRIC_EXCL][i];
-        const double due = so_far->ns < whole_ns
-                               ? (double)whole * (double)so_far->ns / (double)whole_ns
-                               : (double)whole;
-        shares[i] = (due < (double)whole ? (uint64_t)due : whole) - so_far->given;
-        so_far->given += shares[i];
-    }
-    free(progress);
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        portions[i] = (struct portions){ .amount = graph->own_costs[i * graph->event_count + event],
+                                         .whole = snapshot->functions[i].metrics[METRIC_EXCL] };
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        shares[i] = portions_next(&portions[snapshot->nodes[i].function],
+                                  snapshot->node_metrics[METRIC_EXCL][i]);
+    free(portions);
     return true;
 }
 

@@ -35,6 +35,7 @@ struct edge {
 struct call_graph {
     struct event events[CALL_GRAPH_MOST_EVENTS];
     size_t event_count;
+    size_t wait_event; /* the index of METRIC_WAIT, or 0; that of the time is 0 */
     uint64_t totals[CALL_GRAPH_MOST_EVENTS];
     uint64_t *own_costs;
 

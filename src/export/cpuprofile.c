@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "export/pruned_tree.h"
 #include "export/writers.h"
+#include "profile/cpu_clock.h"
 
 enum {
     START_US = 1000000,    /* DevTools takes a time of 0 for a missing one */
@@ -183,6 +184,8 @@ static bool write_profile(const struct json_writer *writer, const struct snapsho
         if ((node == TREE_ROOT || nodes[node].present) && !write_node(writer, node))
             return false;
     fputs("\n],\n", writer->out);
+    if (snapshot->contents & CONTENT_WAITING)
+        fprintf(writer->out, "\"title\":\"%s\",", clock_titles[snapshot->clock]);
     return write_timeline(writer, snapshot);
 }
 

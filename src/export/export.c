@@ -66,9 +66,15 @@ bool export_check(const char *name, const struct format *format, const struct re
     if (report->base && !format->write_comparison)
         return error_set(error, "cannot write %s: a comparison can be text or csv, not %s", name,
                          format->name);
-    return format_check(name, format, report->snapshot->contents, error) &&
-           clock_check(report->clock, report->snapshot, "the profile", error) &&
-           (!report->base || clock_check(report->clock, report->base, "the base", error));
+    if (!format_check(name, format, report->snapshot->contents, error))
+        return false;
+    /* So that a run without waits is not lost: these two say which clock they are on. */
+    if (!report->base && (format->write == text_write || format->write == saved_write))
+        return true;
+    struct error cause;
+    return (clock_check(report->clock, report->snapshot, "the profile", &cause) &&
+            (!report->base || clock_check(report->clock, report->base, "the base", &cause))) ||
+           error_set(error, "cannot write %s: %s", name, cause.text);
 }
 
 /* The reader would refuse such a file, perhaps long after the run. */

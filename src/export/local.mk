@@ -3,6 +3,7 @@ SVG_ASSETS = src/export/svg_script.js src/export/svg_style.css
 libluatop_a_SOURCES += \
 	src/export/byte_buffer.c src/export/byte_buffer.h \
 	src/export/call_graph.c src/export/call_graph.h \
+	src/export/call_lines.c src/export/call_lines.h \
 	src/export/callgrind.c \
 	src/export/cpuprofile.c \
 	src/export/csv.c \

@@ -4,9 +4,11 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/portion.h"
 #include "export/byte_buffer.h"
 #include "export/pruned_tree.h"
 #include "export/writers.h"
+#include "profile/cpu_clock.h"
 
 /* The field numbers of profile.proto. */
 enum field {
@@ -90,32 +92,39 @@ static uint32_t string_index(struct encoder *encoder, const char *text)
     return index;
 }
 
-static void add_value_type(struct encoder *encoder, enum field field, enum metric metric)
+static void add_value_type(struct encoder *encoder, enum field field, const char *name,
+                           enum unit unit)
 {
     static const char *const units[] = {
         [UNIT_COUNT] = "count", [UNIT_TIME] = "nanoseconds", [UNIT_BYTES] = "bytes"
     };
-    add_number(&encoder->message, VALUE_TYPE, string_index(encoder, metrics[metric].pprof_name));
-    add_number(&encoder->message, VALUE_UNIT, string_index(encoder, units[metrics[metric].unit]));
+    add_number(&encoder->message, VALUE_TYPE, string_index(encoder, name));
+    add_number(&encoder->message, VALUE_UNIT, string_index(encoder, units[unit]));
     add_part(&encoder->profile, field, &encoder->message);
 }
 
+/* The time is always on the wall clock, as its name says. The CPU clock follows the metrics. */
 static void add_types(struct encoder *encoder, enum metric default_type)
 {
+    const struct snapshot *snapshot = encoder->tree.snapshot;
     for (unsigned place = 0; place < METRIC_COUNT; place++) {
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-            const char *name = metrics[metric].pprof_name;
-            if (!name || metrics[metric].pprof_place != place ||
-                !metric_is_known(metric, encoder->tree.snapshot->contents))
+            const struct metric_info *info = &metrics[metric];
+            if (!info->pprof_name || info->pprof_place != place ||
+                !metric_is_known(metric, snapshot->contents))
                 continue;
             encoder->types[encoder->type_count++] = metric;
-            add_value_type(encoder, PROFILE_SAMPLE_TYPE, metric);
-            if (metric == default_type)
-                add_number(&encoder->profile, PROFILE_DEFAULT_TYPE, string_index(encoder, name));
-            if (metric == METRIC_EXCL)
-                add_value_type(encoder, PROFILE_PERIOD_TYPE, metric);
+            add_value_type(encoder, PROFILE_SAMPLE_TYPE, info->pprof_name, info->unit);
         }
     }
+    if (snapshot->contents & CONTENT_WAITING)
+        add_value_type(encoder, PROFILE_SAMPLE_TYPE, clock_names[PROFILE_CLOCK_CPU], UNIT_TIME);
+    const char *clock = clock_names[snapshot->clock];
+    add_value_type(encoder, PROFILE_PERIOD_TYPE, clock, UNIT_TIME);
+    add_number(&encoder->profile, PROFILE_DEFAULT_TYPE,
+               string_index(encoder, default_type == METRIC_EXCL
+                                         ? clock
+                                         : metrics[default_type].pprof_name));
 }
 
 static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
@@ -192,19 +201,25 @@ static void add_functions(struct encoder *encoder)
     }
 }
 
-/* A line's sample has only its time, `ns`. The node's own sample also has its other figures. */
+/* A line's sample has only its time and wait. The node's own sample also has its other figures. */
 static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location, uint64_t ns,
-                       bool is_line)
+                       uint64_t wait_ns, bool is_line)
 {
+    const struct snapshot *snapshot = encoder->tree.snapshot;
     uint64_t any = 0;
     for (size_t i = 0; i < encoder->type_count; i++) {
         const enum metric type = encoder->types[i];
-        uint64_t value = ns;
-        if (type != METRIC_EXCL)
-            value = is_line ? 0 : encoder->tree.metrics[type][node];
+        uint64_t value = is_line ? 0 : encoder->tree.metrics[type][node];
+        if (type == METRIC_EXCL)
+            value = time_on_clock(snapshot, PROFILE_CLOCK_WALL, ns, wait_ns);
+        else if (type == METRIC_WAIT)
+            value = wait_ns;
         byte_buffer_add_varint(&encoder->inner, value);
         any |= value;
     }
+    if (snapshot->contents & CONTENT_WAITING)
+        byte_buffer_add_varint(&encoder->inner,
+                               time_on_clock(snapshot, PROFILE_CLOCK_CPU, ns, wait_ns));
     if (!any) {
         encoder->inner.length = 0;
         return;
@@ -227,13 +242,17 @@ static void add_samples(struct encoder *encoder, uint32_t node)
     }
 
     uint64_t rest_ns = tree->metrics[METRIC_EXCL][node];
+    struct portions waits = { .amount =
+                                  tree->metrics[METRIC_WAIT] ? tree->metrics[METRIC_WAIT][node] : 0,
+                              .whole = rest_ns };
     for (uint32_t i = tree->first_lines[node]; i < tree->first_lines[node + 1]; i++) {
         const struct path_line *line = &tree->lines[i];
         add_sample(encoder, node, line_location(encoder, nodes[node].function, line->line),
-                   line->excl_ns, true);
+                   line->excl_ns, portions_next(&waits, line->excl_ns), true);
         rest_ns -= line->excl_ns;
     }
-    add_sample(encoder, node, id_of(nodes[node].function), rest_ns, false);
+    add_sample(encoder, node, id_of(nodes[node].function), rest_ns, waits.amount - waits.given,
+               false);
 }
 
 static bool encode(struct encoder *encoder, const struct column *weight)

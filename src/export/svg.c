@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "export/pruned_tree.h"
 #include "export/writers.h"
+#include "profile/cpu_clock.h"
 
 /* svg_style.css and svg_script.js, which the build embeds. */
 extern const unsigned char svg_style[], svg_script[];
@@ -184,9 +185,12 @@ static void write_summary(const struct picture *picture, unsigned *y)
     const struct snapshot *snapshot = picture->tree.snapshot;
     const bool sampled = snapshot->contents & CONTENT_SAMPLES;
     char summary[160];
-    snprintf(summary, sizeof summary, "%s %s, %s %s. Lua is orange, C is blue.",
+    const bool has_clock =
+        column_unit(picture->weight) == UNIT_TIME && (snapshot->contents & CONTENT_WAITING);
+    snprintf(summary, sizeof summary, "%s %s%s%s, %s %s. Lua is orange, C is blue.",
              units_format(column_unit(picture->weight), picture->tree.nodes[TREE_ROOT].total).text,
-             metrics[picture->weight->metric].caption,
+             metrics[picture->weight->metric].caption, has_clock ? " on the " : "",
+             has_clock ? clock_titles[snapshot->clock] : "",
              units_format(UNIT_COUNT, sampled ? snapshot->samples : snapshot->calls).text,
              sampled ? "samples" : "calls");
     write_heading(picture->out, "summary", y, summary);

@@ -1,13 +1,16 @@
 /* text.c - a header and the tables, or a comparison, aligned for reading. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
+#include "base/clock.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "export/grid.h"
 #include "export/writers.h"
+#include "profile/cpu_clock.h"
 
 enum {
     SHARE_COLUMN = COLUMN_COUNT,
@@ -49,15 +52,23 @@ struct listing {
     struct table table;
 };
 
+/* A bound is shown only if the profile holds it, so that a saved copy gives the same report. */
+static const char *function_figure(const struct snapshot *snapshot, size_t column,
+                                   const struct function *function,
+                                   char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    if (column == COLUMN_MAX && !metric_is_held(METRIC_MAX_BOUND, snapshot->contents))
+        return column_figure(UNIT_TIME, column_value(&columns[column], function), buffer);
+    return column_cell(&columns[column], function, buffer);
+}
+
 static const char *function_cell(const void *context, size_t row, size_t column,
                                  char buffer[SNAPSHOT_POSITION_SIZE])
 {
     const struct listing *listing = context;
     const struct function *function = &listing->snapshot->functions[listing->table.rows[row]];
-    if (column == COLUMN_MAX && !metric_is_held(METRIC_MAX_BOUND, listing->snapshot->contents))
-        return column_figure(UNIT_TIME, column_value(&columns[column], function), buffer);
     if (column != SHARE_COLUMN)
-        return column_cell(&columns[column], function, buffer);
+        return function_figure(listing->snapshot, column, function, buffer);
     const uint64_t share = units_share(function->metrics[METRIC_EXCL], listing->snapshot->total_ns);
     snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%6s", units_format(UNIT_SHARE, share).text);
     return buffer;
@@ -161,6 +172,31 @@ static void write_memory(FILE *out, const struct snapshot *snapshot)
             units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_LIVE)).text);
 }
 
+static void write_waiting(FILE *out, const struct snapshot *snapshot)
+{
+    fprintf(
+        out, "On the %s, %s %s of waiting; CPU use %s, preempted %s\n",
+        clock_titles[snapshot->clock], snapshot_includes_waits(snapshot) ? "with" : "without",
+        units_format(UNIT_TIME, snapshot_node_total(snapshot, METRIC_WAIT)).text,
+        units_format(UNIT_SHARE, units_share(snapshot->cpu_ns, snapshot->elapsed_ns)).text,
+        units_format(UNIT_SHARE, units_share(snapshot->preempted_ns, snapshot->elapsed_ns)).text);
+}
+
+static void write_gc(FILE *out, const struct snapshot *snapshot)
+{
+    const double seconds = (double)MAX(snapshot->elapsed_ns, 1) / (double)NS_PER_SECOND;
+    const uint64_t tenths =
+        (uint64_t)MIN((double)snapshot->gc_cycles * 10 / seconds + 0.5, (double)UINT32_MAX);
+    fprintf(out, "Garbage collector %s, %" PRIu64 ".%" PRIu64 " cycles/s",
+            units_format(UNIT_SHARE, units_share(snapshot->gc_ns, snapshot->total_ns)).text,
+            tenths / 10, tenths % 10);
+    const struct function *gc = &snapshot->functions[snapshot->gc_function];
+    char buffer[SNAPSHOT_POSITION_SIZE];
+    if (function_has_row(gc) && column_is_shown(&columns[COLUMN_MAX], snapshot->contents))
+        fprintf(out, ", longest pause %s", function_figure(snapshot, COLUMN_MAX, gc, buffer));
+    putc('\n', out);
+}
+
 static void write_header(FILE *out, const struct report *report, size_t rows)
 {
     const struct snapshot *snapshot = report->snapshot;
@@ -169,6 +205,12 @@ static void write_header(FILE *out, const struct report *report, size_t rows)
             units_format(UNIT_TIME, snapshot->elapsed_ns).text,
             units_format(UNIT_TIME, snapshot->total_ns).text,
             units_format(UNIT_TIME, snapshot->overhead_ns).text);
+    if (snapshot->contents & CONTENT_WAITING)
+        write_waiting(out, snapshot);
+    else if (report->clock == PROFILE_CLOCK_CPU)
+        fputs("On the wall clock, since waits were not recorded\n", out);
+    if (snapshot->contents & CONTENT_GC)
+        write_gc(out, snapshot);
     if (snapshot->contents & CONTENT_MEMORY)
         write_memory(out, snapshot);
     if (snapshot->contents & CONTENT_SAMPLES)
@@ -248,8 +290,18 @@ void text_write_comparison(FILE *out, const struct report *report,
     fprintf(out, "luatop comparison of %s\nwith the base %s\n", now->command, base->command);
     if (compare_caveat(comparison))
         fprintf(out, "Note: %s\n", compare_caveat(comparison));
+    const bool has_waits = compare_has(comparison, &columns[COLUMN_WAIT]);
+    if (has_waits)
+        fprintf(out, "On the %s\n", clock_titles[now->clock]);
     write_total(out, "Time in functions", UNIT_TIME,
                 (struct difference){ base->total_ns, now->total_ns });
+    if (has_waits)
+        write_total(out, "Waiting", UNIT_TIME,
+                    (struct difference){ snapshot_node_total(base, METRIC_WAIT),
+                                         snapshot_node_total(now, METRIC_WAIT) });
+    if (compare_has_gc(comparison))
+        write_total(out, "Garbage collector", UNIT_TIME,
+                    (struct difference){ base->gc_ns, now->gc_ns });
     if (compare_has(comparison, &columns[COLUMN_CALLS]))
         write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
     fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",

@@ -20,6 +20,10 @@
 ---| "allocs" # needs memory
 ---| "live" # needs memory
 
+---@alias luatop.Clock
+---| "wall" # running and blocked time
+---| "cpu" # running time alone
+
 ---@alias luatop.Format
 ---| "text"
 ---| "csv"
@@ -40,6 +44,7 @@
 ---@class luatop.ReportOptions
 ---@field sort? luatop.Column The default is "excl".
 ---@field rows? integer The most rows; the default is all.
+---@field clock? luatop.Clock The default is "wall".
 
 ---@class luatop.Row
 ---@field ["function"] string The function's name.
@@ -94,8 +99,10 @@ function luatop.report(options) end
 ---Writes the profile, whole or not at all.
 ---@param path string
 ---@param format? luatop.Format The default follows from the file's name.
+---@param options? luatop.ReportOptions
 ---@return true? written
 ---@return string? message Why it was not written.
-function luatop.write(path, format) end
+---@overload fun(path: string, options: luatop.ReportOptions): true?, string?
+function luatop.write(path, format, options) end
 
 return luatop

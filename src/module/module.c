@@ -15,6 +15,7 @@
 #include "export/export.h"
 #include "module/luatop.h"
 #include "module/profiler.h"
+#include "profile/cpu_clock.h"
 
 /* The upvalues of every function. */
 enum {
@@ -41,31 +42,33 @@ static struct profiler *profiler_of(lua_State *L)
 }
 
 /*
- * Whether a table of options was given. Any key but these two raises an error, so that a misspelt
- * option is not silently ignored.
+ * Whether argument `at` is a table of options. A key that is not among `names`, which ends with
+ * NULL, raises an error, so that a misspelt option is not silently ignored.
  */
-static bool check_options(lua_State *L, const char *first, const char *second)
+static bool check_options(lua_State *L, int at, const char *const *names, const char *choices)
 {
-    if (lua_isnoneornil(L, 1))
+    if (lua_isnoneornil(L, at))
         return false;
-    luaL_checktype(L, 1, LUA_TTABLE);
-    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+    luaL_checktype(L, at, LUA_TTABLE);
+    for (lua_pushnil(L); lua_next(L, at); lua_pop(L, 1)) {
         const char *key =
             lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : luaL_typename(L, -2);
-        if (strcmp(key, first) != 0 && strcmp(key, second) != 0)
-            luaL_argerror(
-                L, 1,
-                lua_pushfstring(L, "unknown option '%s'; there are %s and %s", key, first, second));
+        const char *const *name = names;
+        while (*name && strcmp(key, *name) != 0)
+            name++;
+        if (!*name)
+            luaL_argerror(L, at,
+                          lua_pushfstring(L, "unknown option '%s'; there are %s", key, choices));
     }
     return true;
 }
 
 /* Pushes the option, and says whether it was given. */
-static bool push_option(lua_State *L, const char *name, int type)
+static bool push_option(lua_State *L, int at, const char *name, int type)
 {
-    const int found = lua_getfield(L, 1, name);
+    const int found = lua_getfield(L, at, name);
     if (found != LUA_TNIL && found != type)
-        luaL_argerror(L, 1, lua_pushfstring(L, "%s must be a %s", name, lua_typename(L, type)));
+        luaL_argerror(L, at, lua_pushfstring(L, "%s must be a %s", name, lua_typename(L, type)));
     return found != LUA_TNIL;
 }
 
@@ -76,8 +79,8 @@ static unsigned read_extras(lua_State *L)
         unsigned extras;
     } modes[] = { { "calls", 0 }, { "lines", EXTRA_LINES }, { "opcodes", EXTRA_OPCODES } };
     const unsigned memory =
-        push_option(L, "memory", LUA_TBOOLEAN) && lua_toboolean(L, -1) ? EXTRA_MEMORY : 0;
-    const char *mode = push_option(L, "mode", LUA_TSTRING) ? lua_tostring(L, -1) : modes[0].name;
+        push_option(L, 1, "memory", LUA_TBOOLEAN) && lua_toboolean(L, -1) ? EXTRA_MEMORY : 0;
+    const char *mode = push_option(L, 1, "mode", LUA_TSTRING) ? lua_tostring(L, -1) : modes[0].name;
     for (size_t i = 0; i < ARRAY_LENGTH(modes); i++)
         if (strcmp(mode, modes[i].name) == 0)
             return modes[i].extras | memory;
@@ -89,9 +92,11 @@ static void hide_own_functions(lua_State *L);
 
 static int start(lua_State *L)
 {
+    static const char *const names[] = { "mode", "memory", NULL };
     struct profiler *profiler = profiler_of(L);
     const unsigned as_before = profiler->ring ? profiler->ring->extras : 0;
-    const unsigned extras = check_options(L, "mode", "memory") ? read_extras(L) : as_before;
+    const unsigned extras =
+        check_options(L, 1, names, "mode and memory") ? read_extras(L) : as_before;
     struct error error;
     if (!profiler_prepare(profiler, L, extras, &error))
         return raise_error(L, &error);
@@ -174,26 +179,37 @@ static struct resources *hold_snapshot(lua_State *L, struct error *error)
     return resources;
 }
 
-static const struct report default_report = { .sort = &columns[COLUMN_EXCL], .max_rows = SIZE_MAX };
+/* The order, the length and the clock of a report, from the options in argument `at`. */
+static struct report read_report_options(lua_State *L, int at)
+{
+    static const char *const names[] = { "sort", "rows", "clock", NULL };
+    struct report report = { .sort = &columns[COLUMN_EXCL], .max_rows = SIZE_MAX };
+    if (!check_options(L, at, names, "sort, rows and clock"))
+        return report;
+    if (push_option(L, at, "sort", LUA_TSTRING))
+        report.sort = column_named(lua_tostring(L, -1));
+    if (!report.sort)
+        luaL_argerror(L, at, lua_pushfstring(L, "no column '%s' to sort by", lua_tostring(L, -1)));
+    if (push_option(L, at, "rows", LUA_TNUMBER)) {
+        luaL_argcheck(L, lua_tointeger(L, -1) > 0, at, "rows must be a whole number above 0");
+        report.max_rows = (size_t)lua_tointeger(L, -1);
+    }
+    if (push_option(L, at, "clock", LUA_TSTRING) &&
+        !clock_named(lua_tostring(L, -1), &report.clock))
+        luaL_argerror(L, at,
+                      lua_pushfstring(L, "clock '%s': choose from wall, cpu", lua_tostring(L, -1)));
+    return report;
+}
 
-/* Takes a snapshot, and the order and length of its table from the options. */
+/* Takes a snapshot, and makes a report of it by the options in the first argument. */
 static struct resources *hold_report(lua_State *L, struct report *report)
 {
-    *report = default_report;
-    const bool has_options = check_options(L, "sort", "rows");
-    if (has_options && push_option(L, "sort", LUA_TSTRING))
-        report->sort = column_named(lua_tostring(L, -1));
-    if (!report->sort)
-        luaL_argerror(L, 1, lua_pushfstring(L, "no column '%s' to sort by", lua_tostring(L, -1)));
-    if (has_options && push_option(L, "rows", LUA_TNUMBER)) {
-        luaL_argcheck(L, lua_tointeger(L, -1) > 0, 1, "rows must be a whole number above 0");
-        report->max_rows = (size_t)lua_tointeger(L, -1);
-    }
-
+    *report = read_report_options(L, 1);
     struct error error;
     struct resources *resources = hold_snapshot(L, &error);
     report->snapshot = resources->snapshot;
-    if (!report->snapshot || !column_check(report->sort, report->snapshot->contents, &error))
+    if (!report->snapshot || !column_check(report->sort, report->snapshot->contents, &error) ||
+        !clock_check(report->clock, report->snapshot, "the profile", &error))
         raise_error(L, &error);
     return resources;
 }
@@ -224,7 +240,8 @@ static int rows(lua_State *L)
 {
     struct report report;
     struct resources *resources = hold_report(L, &report);
-    if (!table_build(&resources->table, report.snapshot, report.sort, false))
+    if ((report.clock == PROFILE_CLOCK_CPU && !snapshot_to_cpu_clock(resources->snapshot)) ||
+        !table_build(&resources->table, report.snapshot, report.sort, false))
         return luaL_error(L, "luatop: out of memory");
     const struct column_fields fields = column_select_fields(report.snapshot->contents);
     lua_newtable(L);
@@ -255,15 +272,17 @@ static int write_file(lua_State *L)
     size_t length;
     const char *path = luaL_checklstring(L, 1, &length);
     luaL_argcheck(L, strlen(path) == length, 1, "a path cannot hold a zero byte");
-    const char *name = luaL_optstring(L, 2, NULL);
+    const bool omits_format = lua_istable(L, 2);
+    const char *name = omits_format ? NULL : luaL_optstring(L, 2, NULL);
     const struct format *format = name ? format_named(name) : format_of_path(path);
     if (!format)
         return luaL_argerror(L, 2, lua_pushfstring(L, "no format '%s'", name));
 
     struct error error;
-    struct report report = default_report;
+    struct report report = read_report_options(L, omits_format ? 2 : 3);
     report.snapshot = hold_snapshot(L, &error)->snapshot;
-    if (report.snapshot && export_file(path, format, &report, &error)) {
+    if (report.snapshot && column_check(report.sort, report.snapshot->contents, &error) &&
+        export_file(path, format, &report, &error)) {
         lua_pushboolean(L, true);
         return 1;
     }

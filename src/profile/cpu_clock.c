@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/portion.h"
 #include "profile/clamp.h"
 #include "profile/difference.h"
 
@@ -21,21 +22,13 @@ bool clock_check(enum profile_clock clock, const struct snapshot *snapshot, cons
                  struct error *error)
 {
     return clock == PROFILE_CLOCK_WALL || (snapshot->contents & CONTENT_WAITING) ||
-           error_set(error, "%s has no CPU clock: it was saved by an older luatop", name);
-}
-
-/* value * part / whole, rounded down. */
-static uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)
-{
-    if (part == whole || whole == 0)
-        return value;
-    return value == whole ? part : (uint64_t)((double)value * (double)part / (double)whole);
+           error_set(error, "%s has no CPU clock: its waits were not recorded", name);
 }
 
 /* What is left of a part of an exclusive time, if the wait is spread evenly over that time. */
 static uint64_t running_part(uint64_t ns, uint64_t excl_ns, uint64_t wait_ns)
 {
-    return scale(ns, excl_ns - MIN(wait_ns, excl_ns), excl_ns);
+    return portion_of(ns, excl_ns - MIN(wait_ns, excl_ns), excl_ns);
 }
 
 static uint64_t running_in_function(const struct snapshot *snapshot, uint32_t function, uint64_t ns)
@@ -89,7 +82,7 @@ static void stretch_timeline_to_total(struct snapshot *snapshot)
     const size_t count = snapshot->span_count;
     const uint64_t end_ns = count ? snapshot->timeline[count - 1].end_ns : 0;
     for (struct span *span = snapshot->timeline; count && span < snapshot->timeline + count; span++)
-        span->end_ns = MIN(scale(span->end_ns, snapshot->total_ns, end_ns), snapshot->total_ns);
+        span->end_ns = portion_of(snapshot->total_ns, span->end_ns, end_ns);
 }
 
 static void convert_functions_and_paths(struct snapshot *snapshot)

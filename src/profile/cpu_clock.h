@@ -7,6 +7,8 @@
 #ifndef LUATOP_PROFILE_CPU_CLOCK_H
 #define LUATOP_PROFILE_CPU_CLOCK_H
 
+#include <sys/param.h>
+
 #include "base/error.h"
 #include "profile/snapshot.h"
 
@@ -19,6 +21,15 @@ bool clock_named(const char *name, enum profile_clock *clock);
 /* Whether a snapshot can be put on that clock; `name` is what an error calls the snapshot. */
 bool clock_check(enum profile_clock clock, const struct snapshot *snapshot, const char *name,
                  struct error *error);
+
+/* A time of the snapshot's, of which `wait_ns` is the wait, as it is on either clock. */
+static inline uint64_t time_on_clock(const struct snapshot *snapshot, enum profile_clock clock,
+                                     uint64_t ns, uint64_t wait_ns)
+{
+    if (clock == snapshot->clock)
+        return ns;
+    return clock == PROFILE_CLOCK_WALL ? ns + wait_ns : ns - MIN(ns, wait_ns);
+}
 
 /*
  * Takes the waits off every time, and puts the CPU maxima in place of the maxima. The waits stay as

@@ -60,7 +60,7 @@ START_TEST(a_profile_without_waits_stays_on_the_wall_clock)
     ck_assert(snapshot_to_cpu_clock(old) && old->clock == PROFILE_CLOCK_WALL);
     ck_assert(clock_check(PROFILE_CLOCK_WALL, old, "p", &error));
     ck_assert(!clock_check(PROFILE_CLOCK_CPU, old, "p", &error));
-    ck_assert_str_eq(error.text, "p has no CPU clock: it was saved by an older luatop");
+    ck_assert_str_eq(error.text, "p has no CPU clock: its waits were not recorded");
 }
 END_TEST
 

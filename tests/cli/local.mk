@@ -1,5 +1,6 @@
 SUITES += \
 	tests/cli/test_batch \
+	tests/cli/test_clock \
 	tests/cli/test_completion \
 	tests/cli/test_manual \
 	tests/cli/test_output_files

@@ -121,8 +121,56 @@ START_TEST(memory_and_samples_are_events)
 }
 END_TEST
 
+START_TEST(both_clocks_and_the_wait_are_events)
+{
+    const unsigned lines = _i / 2 ? CONTENT_LINES : 0;
+    written_on(small_with(SKETCH_EVERY_RUN | CONTENT_GC | lines), _i % 2, "callgrind.out");
+    const char *events = _i % 2 ? "--show=Wall,Wait,ns" : "--show=ns,Wait,Cpu";
+    const char *own = line_ending(annotate(text_of("--auto=no %s", events)), ":walk (main.lua:2)");
+    const char *listing = annotate(text_of("--auto=no --inclusive=yes %s", events));
+    static const uint64_t own_ms[] = { 50, 5, 45 }, inclusive_ms[] = { 140, 40, 100 };
+    for (int i = 0; i < 3; i++) {
+        ck_assert_uint_eq(number_in(own, i), own_ms[i] * 1000000);
+        ck_assert_uint_eq(number_in(line_ending(listing, ":walk (main.lua:2)"), i),
+                          inclusive_ms[i] * 1000000);
+    }
+    assert_contains(read_file("callgrind.out"), _i % 2 ? "ns : CPU time" : "ns : Wall time");
+}
+END_TEST
+
+/* `once` has a line of its own, `gsub` is called from two, and `f` and `g` share one. */
+START_TEST(calls_are_at_their_lines)
+{
+    struct snapshot *sketch = sketch_new();
+    const struct source *source = sketch_source("a.lua", NULL);
+    const uint32_t chunk = sketch_function(sketch, "<main>", source, 0),
+                   once = sketch_function(sketch, "once", source, 1);
+    const uint32_t top = sketch_call(sketch, TREE_ROOT, chunk, 1, 5);
+    const uint32_t inner = sketch_call(sketch, top, once, 1, 10);
+    sketch_call(sketch, inner, sketch_function(sketch, "f", NULL, 0), 1, 20);
+    sketch_call(sketch, inner, sketch_function(sketch, "g", NULL, 0), 1, 40);
+    sketch_call(sketch, top, sketch_function(sketch, "gsub", NULL, 0), 6, 900);
+    struct line lines[] = { { once, 2, .incl_ns = 60, .c_ns = 60 },
+                            { chunk, 4, .incl_ns = 100, .c_ns = 100 },
+                            { chunk, 5, .incl_ns = 70 },
+                            { chunk, 6, .incl_ns = 800, .c_ns = 800 } };
+    sketch_finish(sketch)->contents = CONTENT_CALL_SITES;
+    sketch->lines = lines;
+    sketch->line_count = sizeof lines / sizeof *lines;
+    write_snapshot(sketch, "callgrind.out");
+    write_file("a.lua", "one\ntwo\nthree\nfour\nfive\nsix\nseven\n");
+    assert_agrees(sketch);
+    ck_assert_str_eq(
+        output_of("grep -A1 '^calls=' callgrind.out | grep -v '^--' | paste - - | sed 1d"),
+        "calls=1 1\t5 70\ncalls=3 0\t4 100\ncalls=3 0\t6 800\ncalls=1 0\t2 20\ncalls=1 0\t2 40\n");
+    assert_contains(annotate(""), "six\n800  => [C]:gsub [C] (3x)");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, both_clocks_and_the_wait_are_events, 0, 4);
+    tcase_add_test(tests, calls_are_at_their_lines);
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, edges_have_their_calls);
     tcase_add_test(tests, source_under_the_working_directory_is_annotated_once);

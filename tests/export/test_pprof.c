@@ -3,6 +3,7 @@
 
 #include "export/labels.h"
 #include "support/readers.h"
+#include "support/sketch.h"
 #include "support/specimens.h"
 #include "support/suite.h"
 
@@ -73,8 +74,27 @@ START_TEST(memory_has_the_usual_sample_types)
 }
 END_TEST
 
+START_TEST(both_clocks_and_the_wait_are_sample_types)
+{
+    const unsigned lines = _i / 2 ? CONTENT_LINES : 0;
+    written_on(small_with(SKETCH_EVERY_RUN | CONTENT_GC | lines), _i % 2, "p.pb.gz");
+    assert_contains(pprof("-top"), _i % 2 ? "Type: cpu" : "Type: wall");
+    static const struct {
+        const char *type;
+        uint64_t own_ms, inclusive_ms;
+    } types[] = { { "wall", 50, 140 }, { "wait", 5, 40 }, { "cpu", 45, 100 } };
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        const char *walk = line_ending(
+            pprof(text_of("-top -unit=ns -sample_index=%s", types[i].type)), "walk (main.lua:2)");
+        ck_assert_uint_eq(number_in(walk, 0), types[i].own_ms * 1000000);
+        ck_assert_uint_eq(number_in(walk, 3), types[i].inclusive_ms * 1000000);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, both_clocks_and_the_wait_are_sample_types, 0, 4);
     tcase_add_loop_test(tests, figures_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, stacks_and_lines_are_right);
     tcase_add_test(tests, time_is_on_its_lines);

@@ -79,6 +79,26 @@ function cases.report_and_rows_sort_and_limit()
   expect.equal(rows[1]["function"], "often")
 end
 
+function cases.the_cpu_clock_leaves_out_the_wait()
+  collect()
+  local function sleep_in(rows)
+    for _, row in ipairs(rows) do
+      if row["function"] == "probe.sleep" then return row end
+    end
+  end
+  local wall, cpu = sleep_in(luatop.rows()), sleep_in(luatop.rows { clock = "cpu" })
+  assert(wall.wait_ns > wall.excl_ns / 2, wall.wait_ns)
+  expect.equal(cpu.wait_ns, wall.wait_ns)
+  expect.equal(cpu.excl_ns, wall.excl_ns - wall.wait_ns)
+  expect.match(luatop.report { clock = "cpu" }, "On the CPU clock, without ")
+  assert(luatop.write("a.txt", { clock = "cpu" }))
+  assert(luatop.write("b", "svg", { clock = "cpu" }))
+  for _, name in ipairs { "a.txt", "b" } do
+    local file <close> = assert(io.open(name))
+    expect.match(file:read "a", "n the CPU clock")
+  end
+end
+
 function cases.write_takes_every_format()
   local starts = {
     ["p.txt"] = "FUNCTION", ["p.csv"] = "^function,file", ["p.lines.csv"] = "^file,line,function",
@@ -101,14 +121,14 @@ function cases.a_failed_write_gives_nil_and_a_message()
   collect()
   for path, reason in pairs {
     ["no/such/p.csv"] = "No such file", ["/dev/full"] = "No space", ["."] = "directory",
-    ["q.lines.csv"] = "lines", ["q.pairs.csv"] = "opcodes",
+    ["q.pairs.csv"] = "opcodes",
   } do
     local written, message = luatop.write(path)
     expect.equal(written, nil, path)
     assert(message:find(path, 1, true), message)
     expect.match(message, reason)
   end
-  expect.equal(io.open "q.lines.csv", nil)
+  expect.equal(io.open "q.pairs.csv", nil)
   expect.calls("often", 50)
 end
 
@@ -131,6 +151,8 @@ function cases.a_bad_argument_is_an_error_and_changes_nothing()
   for _, rows in ipairs { -1, 1.5, "many" } do
     expect.error("rows", luatop.report, { rows = rows })
   end
+  expect.error("wall, cpu", luatop.rows, { clock = "user" })
+  expect.error("wall, cpu", luatop.write, "r.txt", { clock = "user" })
   expect.error("string", luatop.write)
   expect.error("gif", luatop.write, "r.txt", "gif")
   expect.error("zero", luatop.write, "r.txt\0.csv")

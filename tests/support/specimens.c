@@ -92,14 +92,24 @@ struct snapshot *specimen_made_up(enum specimen specimen)
     }
 }
 
-const char *written_by(const struct snapshot *snapshot, enum column_id sort, const char *path)
+static const char *written(struct report report, const char *path)
 {
-    const struct report report = { .snapshot = snapshot,
-                                   .sort = &columns[sort],
-                                   .max_rows = SIZE_MAX };
     struct error error;
+    report.max_rows = SIZE_MAX;
     ck_assert_msg(export_file(path, format_of_path(path), &report, &error), "%s", error.text);
     return read_file(path);
+}
+
+const char *written_by(const struct snapshot *snapshot, enum column_id sort, const char *path)
+{
+    return written((struct report){ .snapshot = snapshot, .sort = &columns[sort] }, path);
+}
+
+const char *written_on(const struct snapshot *snapshot, enum profile_clock clock, const char *path)
+{
+    return written(
+        (struct report){ .snapshot = snapshot, .sort = &columns[COLUMN_EXCL], .clock = clock },
+        path);
 }
 
 void write_snapshot(const struct snapshot *snapshot, const char *path)

@@ -38,6 +38,9 @@ void write_snapshot(const struct snapshot *snapshot, const char *path);
 /* The same in the order of any column; returns the file's text. */
 const char *written_by(const struct snapshot *snapshot, enum column_id sort, const char *path);
 
+/* The same on either clock. */
+const char *written_on(const struct snapshot *snapshot, enum profile_clock clock, const char *path);
+
 /*
  * SPECIMEN_SMALL with these contents, as sketch_detail makes them up. CONTENT_GC adds
  * (garbage collector) 0 30 > release 0 20 beneath the outer walk.

@@ -1,0 +1,58 @@
+#include "analysis/without_gc.h"
+
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "profile/clamp.h"
+#include "profile/inclusive.h"
+
+/* By node: the node beneath which the gc was running, or TREE_NONE. NULL when memory runs out. */
+static uint32_t *find_allocators(const struct snapshot *snapshot)
+{
+    uint32_t *allocators = calloc(snapshot->node_count, sizeof *allocators);
+    for (size_t i = TREE_ROOT + 1; allocators && i < snapshot->node_count; i++) {
+        const struct node *node = &snapshot->nodes[i];
+        allocators[i] = allocators[node->parent];
+        if (allocators[i] == TREE_NONE && node->function == snapshot->gc_function)
+            allocators[i] = node->parent;
+    }
+    return allocators;
+}
+
+static bool move_time(const struct snapshot *snapshot, const uint32_t *allocators,
+                      enum metric inclusive_metric, struct function *functions)
+{
+    const enum metric own = metrics[inclusive_metric].of;
+    struct inclusive inclusive;
+    if (!metric_is_held(own, snapshot->contents))
+        return true;
+    if (!inclusive_build(&inclusive, snapshot, own))
+        return false;
+    for (size_t i = 0; i < snapshot->node_count; i++) {
+        if (allocators[i] == TREE_NONE)
+            continue;
+        const uint64_t ns = snapshot_node_metric(snapshot, i, own);
+        struct function *function = &functions[snapshot->nodes[i].function];
+        clamp_subtract(&function->metrics[own], ns);
+        clamp_subtract(&function->metrics[inclusive_metric], inclusive_cost(&inclusive, i));
+        function->is_uncounted = false;
+        functions[snapshot->nodes[allocators[i]].function].metrics[own] += ns;
+    }
+    inclusive_free(&inclusive);
+    return true;
+}
+
+struct function *without_gc_functions(const struct snapshot *snapshot)
+{
+    struct function *functions =
+        array_copy(snapshot->functions, snapshot->function_count, sizeof *functions);
+    uint32_t *allocators = find_allocators(snapshot);
+    const bool moved = functions && allocators &&
+                       move_time(snapshot, allocators, METRIC_INCL, functions) &&
+                       move_time(snapshot, allocators, METRIC_INCL_WAIT, functions);
+    free(allocators);
+    if (moved)
+        return functions;
+    free(functions);
+    return NULL;
+}

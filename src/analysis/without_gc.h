@@ -1,0 +1,14 @@
+/* without_gc.h - the function table as it would be had the gc and finalizers not been told apart.
+ */
+#ifndef LUATOP_ANALYSIS_WITHOUT_GC_H
+#define LUATOP_ANALYSIS_WITHOUT_GC_H
+
+#include "profile/snapshot.h"
+
+/*
+ * A copy of the snapshot's functions, in which the time in and beneath the gc is the exclusive time
+ * of the function that set the gc off. The caller frees it; NULL when memory runs out.
+ */
+struct function *without_gc_functions(const struct snapshot *snapshot);
+
+#endif

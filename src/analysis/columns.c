@@ -22,10 +22,12 @@ uint64_t column_per_call(const struct function *function, uint64_t total, uint64
     return function->is_uncounted ? COLUMN_ABSENT : column_average(total, calls);
 }
 
-/* The gc, which is a marker, has no calls either, but its pauses are measured. */
+/* The gc, which is a marker, has no calls either, but its pauses may have been measured. */
 static bool has_longest_call(const struct function *function)
 {
-    return !function->is_uncounted || function->kind == FUNCTION_MARKER;
+    const uint64_t *figures = function->metrics;
+    return !function->is_uncounted || (function->kind == FUNCTION_MARKER &&
+                                       (figures[METRIC_MAX] || figures[METRIC_MAX_BOUND]));
 }
 
 static uint64_t longest_call_bound(const struct function *function)

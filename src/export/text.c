@@ -192,7 +192,8 @@ static void write_gc(FILE *out, const struct snapshot *snapshot)
             tenths / 10, tenths % 10);
     const struct function *gc = &snapshot->functions[snapshot->gc_function];
     char buffer[SNAPSHOT_POSITION_SIZE];
-    if (function_has_row(gc) && column_is_shown(&columns[COLUMN_MAX], snapshot->contents))
+    if (function_has_row(gc) && column_is_shown(&columns[COLUMN_MAX], snapshot->contents) &&
+        column_value(&columns[COLUMN_MAX], gc) != COLUMN_ABSENT)
         fprintf(out, ", longest pause %s", function_figure(snapshot, COLUMN_MAX, gc, buffer));
     putc('\n', out);
 }

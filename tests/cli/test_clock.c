@@ -15,6 +15,9 @@ static void save_profiles(void)
     sketch->functions[sketch->gc_function].metrics[METRIC_MAX] = 7;
     sketch->functions[sketch->gc_function].metrics[METRIC_MAX_BOUND] = 300000;
     write_snapshot(sketch, "short.luatop");
+    sketch->functions[sketch->gc_function].metrics[METRIC_MAX] = 0;
+    sketch->functions[sketch->gc_function].metrics[METRIC_MAX_BOUND] = 0;
+    write_snapshot(sketch, "unmeasured.luatop");
     sketch = small_with(SKETCH_EVERY_RUN);
     sketch->contents |= CONTENT_GC;
     write_snapshot(sketch, "calm.luatop");
@@ -33,6 +36,7 @@ static const struct {
       "On the CPU clock, without 51.0 ms of waiting; CPU use 77.5%, preempted 7.4%\n"
       "Garbage collector 22.6%, 14.8 cycles/s, longest pause 12.5 ms\n" },
     { "-r short.luatop", "longest pause <300 us\n" },
+    { "-r unmeasured.luatop", "14.8 cycles/s\n" },
     { "-r calm.luatop", "\nGarbage collector 0.0%, 0.0 cycles/s\n" },
     { "-r new.luatop -s wait -n 1 -f csv --clock cpu",
       "\nstring.rep,[C],,4,10000000,10000000,2500000,2500000,2500000,30000000,\r\n" },

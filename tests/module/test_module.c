@@ -176,8 +176,8 @@ START_TEST(it_counts_as_the_command_does)
                              "luatop.start() program() luatop.stop()\n"
                              "assert(luatop.write 'module.csv')\n");
     output_of(WITH_MODULE "$LUA driver.lua '%s'", path);
-    static const char counts[] = "sed -E 's/(,[0-9]*){5}.$//' %s.csv | "
-                                 "grep -v -e ',0$' -e ^os.clock, | sort";
+    static const char counts[] = "sed -E 's/(,[0-9]*){7}.$//' %s.csv | "
+                                 "grep -v -e ',0$' -e ',$' -e ^os.clock, | sort";
     const char *expected = output_of(counts, "command");
     assert_contains(expected, "<main>");
     assert_same_text(path, output_of(counts, "module"), expected);

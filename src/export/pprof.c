@@ -64,6 +64,7 @@ struct encoder {
     size_t type_count;
     struct byte_buffer profile, message, inner;
     struct byte_buffer callers; /* the locations of a node's callers, kept for its next sibling */
+    struct node *links; /* the tree without its figures, so that walking up stays in the cache */
     struct map strings, line_locations;
 };
 
@@ -234,7 +235,7 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
 static void add_samples(struct encoder *encoder, uint32_t node)
 {
     const struct pruned_tree *tree = &encoder->tree;
-    const struct tree_node *nodes = tree->nodes;
+    const struct node *nodes = encoder->links;
     if (node != TREE_ROOT && nodes[node].parent != nodes[node - 1].parent) {
         encoder->callers.length = 0;
         for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
@@ -258,6 +259,11 @@ static void add_samples(struct encoder *encoder, uint32_t node)
 static bool encode(struct encoder *encoder, const struct column *weight)
 {
     const struct pruned_tree *tree = &encoder->tree;
+    encoder->links = calloc(tree->count, sizeof *encoder->links);
+    if (!encoder->links)
+        return false;
+    for (size_t i = 0; i < tree->count; i++)
+        encoder->links[i] = (struct node){ tree->nodes[i].parent, tree->nodes[i].function };
     string_index(encoder, "");
     add_types(encoder, weight->metric);
     add_header(encoder, tree->snapshot);
@@ -282,6 +288,7 @@ bool pprof_write(FILE *out, const struct report *report)
     byte_buffer_free(&encoder.message);
     byte_buffer_free(&encoder.inner);
     byte_buffer_free(&encoder.callers);
+    free(encoder.links);
     map_free(&encoder.strings);
     map_free(&encoder.line_locations);
     pruned_tree_free(&encoder.tree);

@@ -37,7 +37,7 @@ bool saved_profiles_open(struct saved_profiles *profiles, const struct settings 
         return false;
 
     if (!has_what_is_asked(profiles->snapshot, settings->read_path, settings, error) ||
-        (profiles->base &&
+        (settings->base_path &&
          !has_what_is_asked(profiles->base, settings->base_path, settings, error)))
         return false;
     const struct report report = report_of(profiles, settings);

@@ -14,7 +14,7 @@ static const char *outputs_in(const char *folder, unsigned contents)
     output_of("mkdir %s", folder);
     const char *options = "";
     for (const struct format *format = formats; format->name; format++)
-        if (!(format->needs & ~contents))
+        if (!format->needs || (format->needs & (contents | CONTENT_CALL_SITES)))
             options = text_of("%s -o %s/p%s", options, folder, format->patterns[0] + 1);
     return options;
 }
@@ -72,6 +72,10 @@ static const struct {
     { "version-1-opcodes.luatop", "opcodes", "version-1.opcodes.csv" },
     { "version-1-opcodes.luatop", "pairs", "version-1.pairs.csv" },
     { "version-1-samples.luatop", "csv", "version-1-samples.csv" },
+    { "version-1-waits.luatop", "csv", "version-1-waits.csv" },
+    { "version-1-waits.luatop", "csv --clock cpu", "version-1-waits-cpu.csv" },
+    { "version-1-waits.luatop", "lines", "version-1-waits.lines.csv" },
+    { "version-1-waits-lines.luatop", "lines", "version-1-waits-lines.lines.csv" },
 };
 
 START_TEST(version_1_always_opens)

@@ -31,7 +31,8 @@ static const uint64_t output_interval_ns = 30 * NS_PER_MS, longest_wait_ns = 250
 static const uint64_t message_ns = 6 * NS_PER_SECOND, kill_after_ns = 2 * NS_PER_SECOND;
 
 enum {
-    KEPT_BLOCK_SIZE = 32 << 20
+    KEPT_BLOCK_SIZE = 32 << 20,
+    KEPT_FREE_SIZE = 256 << 20,
 };
 
 struct interactive {
@@ -386,7 +387,7 @@ static bool prepare(struct interactive *screen, const struct settings *settings,
 #ifdef M_TRIM_THRESHOLD
     /* Each refresh frees and allocates the same large blocks; faulting them in would double it. */
     mallopt(M_MMAP_THRESHOLD, KEPT_BLOCK_SIZE);
-    mallopt(M_TRIM_THRESHOLD, 2 * KEPT_BLOCK_SIZE);
+    mallopt(M_TRIM_THRESHOLD, KEPT_FREE_SIZE);
 #endif
     if (!user_tty_open(&screen->tty, error))
         return false;

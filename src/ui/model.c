@@ -46,6 +46,7 @@ static void forget_figures(struct model *model)
     free(model->line_heats);
     model->tree = model->wait_tree = NULL;
     model->line_heats = NULL;
+    model->figures_version++;
     model->version++;
 }
 

@@ -41,6 +41,7 @@ struct model {
         uint32_t function, line;
     } mark;           /* the line that is highlighted in the source; line 0 for none */
     unsigned version; /* counts changes of the snapshot, the clock, the filter and the weight */
+    unsigned figures_version; /* the same, but for the filter */
     bool out_of_memory;
 
     /* Caches, to be read through the functions below. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "analysis/line_tables.h"
 #include "base/array.h"
 #include "ui/function_list.h"
 #include "ui/widgets.h"
@@ -20,8 +19,60 @@ static int room_in(struct pen titles)
     return titles.end > TEXT_LEAST_WIDTH + TIME_WIDTH ? titles.end - TEXT_LEAST_WIDTH : 0;
 }
 
+static bool add_item(struct gutter_list *list, uint32_t line, size_t index)
+{
+    if (!array_reserve(list->items, list->capacity, list->count + 1))
+        return false;
+    list->items[list->count++] = (struct gutter_item){ line, (uint32_t)index };
+    return true;
+}
+
+static bool list_definitions(struct gutter *gutter, const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        const struct function *function = &snapshot->functions[i];
+        if (function->source == gutter->source && function_has_row(function) &&
+            !add_item(&gutter->definitions, function->line, i))
+            return false;
+    }
+    return true;
+}
+
+static bool list_lines(struct gutter *gutter, struct model *model)
+{
+    const struct snapshot *snapshot = model->shown;
+    const uint64_t *heats = model_line_heats(model);
+    for (size_t i = 0; heats && i < snapshot->line_count; i++) {
+        const struct line *line = &snapshot->lines[i];
+        if (snapshot->functions[line->function].source != gutter->source)
+            continue;
+        if (!add_item(&gutter->lines, line->line, i))
+            return false;
+        const struct line_table_row row = line_table_row_of(line, heats[i]);
+        line_table_add_row(&gutter->total, &row);
+        gutter->hottest_ns = MAX(gutter->hottest_ns, heats[i]);
+    }
+    return heats != NULL;
+}
+
+static void update(struct gutter *gutter, struct model *model, const struct source *source)
+{
+    if (gutter->source == source && gutter->figures_version == model->figures_version)
+        return;
+    gutter->source = source;
+    gutter->figures_version = model->figures_version;
+    gutter->definitions.count = gutter->lines.count = gutter->hottest_ns = 0;
+    gutter->total = (struct line_table_row){ 0 };
+    const bool has_definitions = !(model->shown->contents & CONTENT_LINES);
+    if ((has_definitions && !list_definitions(gutter, model->shown)) ||
+        !list_lines(gutter, model)) {
+        model->out_of_memory = true;
+        gutter->source = NULL;
+    }
+}
+
 /* Where one line defines several functions, the costliest is shown. */
-static int draw_definitions(struct ui *ui, const struct source *source, struct pen titles, int room)
+static int draw_definitions(struct ui *ui, const struct gutter *gutter, struct pen titles, int room)
 {
     const struct snapshot *snapshot = ui->model.shown;
     const size_t first = ui->viewport->first, end = ui->viewport->end;
@@ -32,15 +83,14 @@ static int draw_definitions(struct ui *ui, const struct source *source, struct p
     const int width = layout_finish(&layout, titles);
 
     uint32_t *defined = model_allocate(&ui->model, end - first, sizeof *defined);
-    for (uint32_t i = 0; defined && i < snapshot->function_count; i++) {
-        const struct function *function = &snapshot->functions[i];
-        if (function->source != source || function->line <= first || function->line > end ||
-            !function_has_row(function))
+    for (size_t i = 0; defined && i < gutter->definitions.count; i++) {
+        const struct gutter_item item = gutter->definitions.items[i];
+        if (item.line <= first || item.line > end)
             continue;
-        uint32_t *best = &defined[function->line - 1 - first];
-        if (*best == NO_FUNCTION ||
-            function->metrics[METRIC_EXCL] > snapshot->functions[*best].metrics[METRIC_EXCL])
-            *best = i;
+        uint32_t *best = &defined[item.line - 1 - first];
+        if (*best == NO_FUNCTION || snapshot->functions[item.index].metrics[METRIC_EXCL] >
+                                        snapshot->functions[*best].metrics[METRIC_EXCL])
+            *best = item.index;
     }
     for (size_t row = first; defined && row < end; row++) {
         if (defined[row - first] == NO_FUNCTION)
@@ -101,32 +151,26 @@ static void draw_heat(struct pen cell, uint64_t heat_ns, uint64_t hottest_ns)
 }
 
 /*
- * Gives the table a row for each line on screen, and the file's total. A line that two functions
- * share has the sum of both, but the larger inclusive time, since one may call the other. Returns
- * the heat of the file's hottest line.
+ * A row for each line on screen; NULL when memory runs out. A line that two functions share has the
+ * sum of both, but the larger inclusive time, since one may call the other.
  */
-static uint64_t gather_lines(struct ui *ui, const struct source *source, struct line_table *table)
+static struct line_table_row *gather_rows(struct ui *ui, const struct gutter *gutter)
 {
-    const struct snapshot *snapshot = table->snapshot;
     const size_t first = ui->viewport->first, end = ui->viewport->end;
     const uint64_t *heats = model_line_heats(&ui->model);
-    table->rows = model_allocate(&ui->model, end - first, sizeof *table->rows);
-    uint64_t hottest_ns = 0;
-    for (size_t i = 0; heats && table->rows && i < snapshot->line_count; i++) {
-        const struct line *line = &snapshot->lines[i];
-        if (snapshot->functions[line->function].source != source)
+    struct line_table_row *rows = model_allocate(&ui->model, end - first, sizeof *rows);
+    for (size_t i = 0; heats && rows && i < gutter->lines.count; i++) {
+        const struct gutter_item item = gutter->lines.items[i];
+        if (item.line <= first || item.line > end)
             continue;
-        const struct line_table_row row = line_table_row_of(line, heats[i]);
-        hottest_ns = MAX(hottest_ns, heats[i]);
-        line_table_add_row(&table->total, &row);
-        if (line->line <= first || line->line > end)
-            continue;
-        struct line_table_row *sum = &table->rows[line->line - 1 - first];
+        const struct line_table_row row =
+            line_table_row_of(&ui->model.shown->lines[item.index], heats[item.index]);
+        struct line_table_row *sum = &rows[item.line - 1 - first];
         const uint64_t incl_ns = MAX(sum->incl_ns, row.incl_ns);
         line_table_add_row(sum, &row);
         sum->incl_ns = MAX(incl_ns, sum->excl_ns + sum->c_ns);
     }
-    return hottest_ns;
+    return rows;
 }
 
 /* A line that has run shows its times even if they are 0, but not its counts or C time. */
@@ -142,10 +186,11 @@ static void draw_line(const struct layout *layout, struct pen line, const struct
     }
 }
 
-static int draw_lines(struct ui *ui, const struct source *source, struct pen titles, int x)
+static int draw_lines(struct ui *ui, const struct gutter *gutter, struct pen titles, int x)
 {
-    struct line_table table = { .snapshot = ui->model.shown };
-    const uint64_t hottest_ns = gather_lines(ui, source, &table);
+    struct line_table table = { .snapshot = ui->model.shown,
+                                .rows = gather_rows(ui, gutter),
+                                .total = gutter->total };
     struct layout layout = { .x = x, .room = room_in(titles) - x };
     fit_lines(&layout, titles.end, &table);
     const int edge = layout_finish(&layout, pen_part(titles, x, PEN_REST));
@@ -158,20 +203,28 @@ static int draw_lines(struct ui *ui, const struct source *source, struct pen tit
         if (!figures->count && !figures->excl_ns && !figures->incl_ns)
             continue;
         draw_line(&layout, line, &table, figures);
-        draw_heat(layout_cell(&layout, line, coloured), figures->heat_ns, hottest_ns);
+        draw_heat(layout_cell(&layout, line, coloured), figures->heat_ns, gutter->hottest_ns);
     }
     line_table_free(&table);
     return edge;
 }
 
-int gutter_draw(struct ui *ui, const struct source *source, struct pen titles)
+int gutter_draw(struct gutter *gutter, struct ui *ui, const struct source *source,
+                struct pen titles)
 {
+    update(gutter, &ui->model, source);
     const unsigned contents = ui->model.shown->contents;
     if (contents & CONTENT_LINES)
-        return draw_lines(ui, source, titles, 0);
+        return draw_lines(ui, gutter, titles, 0);
     if (!(contents & CONTENT_CALL_SITES))
-        return draw_definitions(ui, source, titles, room_in(titles));
+        return draw_definitions(ui, gutter, titles, room_in(titles));
     const int room = room_in(titles) - (TIME_WIDTH + 1);
-    const int x = draw_definitions(ui, source, titles, room > TIME_WIDTH ? room : 0);
-    return draw_lines(ui, source, titles, x);
+    const int x = draw_definitions(ui, gutter, titles, room > TIME_WIDTH ? room : 0);
+    return draw_lines(ui, gutter, titles, x);
+}
+
+void gutter_free(struct gutter *gutter)
+{
+    free(gutter->definitions.items);
+    free(gutter->lines.items);
 }

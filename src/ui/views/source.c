@@ -22,6 +22,7 @@ struct source_state {
     size_t line_count, capacity;
     bool placed; /* the viewport has been scrolled to the function or the marked line */
     int indent;  /* columns scrolled off the left */
+    struct gutter gutter;
 };
 
 static bool index_lines(struct source_state *state, const struct source *source)
@@ -84,7 +85,7 @@ static void draw_lines(struct ui *ui, struct area area, const struct function *f
         state->placed = true;
     }
     viewport_place(viewport, area, state->line_count);
-    const int x = gutter_draw(ui, state->source, titles) + 1;
+    const int x = gutter_draw(&state->gutter, ui, state->source, titles) + 1;
     const int digits = MAX((int)strlen("LINE"), snprintf(NULL, 0, "%zu", state->line_count));
     titles = pen_part(titles, x, PEN_REST);
     pen_format(&titles, STYLE_TITLE, "%*s", digits, "LINE");
@@ -166,6 +167,7 @@ static void free_state(void *memory)
 {
     struct source_state *state = memory;
     free(state->starts);
+    gutter_free(&state->gutter);
 }
 
 const struct view view_source = {

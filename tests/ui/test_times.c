@@ -110,6 +110,9 @@ START_TEST(table_shows_what_waits)
     assert_contains(screen_lines(6, 1), " ████████░░░░░░100.0%\n");
     screen_press("3");
     assert_contains(screen_text(), "incl 1.30 s (65.0%)  of which wait 1.20 s\n");
+    screen_press("1 End Enter");
+    assert_contains(screen_text(), " 1.30 s █░░░░░░░░░░░░  65.0%\n");
+    assert_contains(screen_text(), " 680 ms ██████▊        34.0%\n");
 }
 END_TEST
 
@@ -314,13 +317,13 @@ START_TEST(old_profile_says_why_it_has_one_clock)
 {
     screen_open(shop_profile(), 80, 14);
     screen_press("C");
-    assert_lines(12, 1, " this profile has no CPU clock: it was saved by an older luatop\n");
+    assert_lines(12, 1, " this profile has no CPU clock: its waits were not recorded\n");
     ck_assert_int_eq(ui_report(screen.ui).clock, PROFILE_CLOCK_WALL);
 
     screen_open(server(), 80, 14);
     ck_assert(ui_compare(screen.ui, shop_profile(), server()));
     screen_press("C");
-    assert_lines(12, 1, " the base profile has no CPU clock: it was saved by an older luatop\n");
+    assert_lines(12, 1, " the base profile has no CPU clock: its waits were not recorded\n");
     assert_contains(screen_lines(0, 1), "wall clock");
 }
 END_TEST

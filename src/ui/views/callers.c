@@ -20,6 +20,8 @@ struct callers_state {
     struct earlier_subject *earlier;
     size_t earlier_count, earlier_capacity;
     struct call_edge *edges[SIDE_COUNT];
+    struct call_edge *waits[SIDE_COUNT]; /* the same edges by their waiting time; may be NULL */
+    size_t wait_counts[SIDE_COUNT];
     struct viewport lists[SIDE_COUNT];
     uint32_t listed; /* the function that the edges are of, at this version of the model */
     unsigned version;
@@ -32,6 +34,32 @@ static void restart(struct ui *ui)
     state->side = SIDE_CALLERS;
     state->moved = false;
     state->earlier_count = 0;
+}
+
+static void list_waits(struct callers_state *state, struct model *model)
+{
+    struct inclusive waits = { 0 };
+    const bool is_wanted = model->waits_matter && snapshot_includes_waits(model->shown);
+    const bool is_built = is_wanted && inclusive_build(&waits, model->shown, METRIC_WAIT);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        free(state->waits[side]);
+        state->waits[side] = is_built ? callers_find(model->shown, &waits, state->subject, side,
+                                                     &state->wait_counts[side])
+                                      : NULL;
+        model->out_of_memory |= is_wanted && !state->waits[side];
+    }
+    if (is_built)
+        inclusive_free(&waits);
+}
+
+/* The edges that wait come first in their list, and are few. */
+static uint64_t wait_of(const struct callers_state *state, enum side side, uint32_t function)
+{
+    const struct call_edge *waits = state->waits[side];
+    for (size_t i = 0; waits && i < state->wait_counts[side] && waits[i].incl_ns > 0; i++)
+        if (waits[i].function == function)
+            return waits[i].incl_ns;
+    return 0;
 }
 
 static void list_edges(struct callers_state *state, struct model *model)
@@ -49,6 +77,7 @@ static void list_edges(struct callers_state *state, struct model *model)
         state->lists[side].count = state->edges[side] ? count : 0;
         model->out_of_memory |= !state->edges[side];
     }
+    list_waits(state, model);
 }
 
 /* The cursor is on the chosen function if the list has it, and otherwise on the costliest. */
@@ -80,7 +109,8 @@ static void draw_row(struct ui *ui, const struct layout *layout, struct pen line
     layout_draw_figure(layout, line, CALL_AVERAGE,
                        column_per_call(callee, edge->incl_ns, edge->calls));
     layout_draw_figure(layout, line, CALL_INCL, edge->incl_ns);
-    widget_share(share, edge->incl_ns, functions[state->subject].metrics[METRIC_INCL]);
+    widget_time_share(share, edge->incl_ns, wait_of(state, side, edge->function),
+                      functions[state->subject].metrics[METRIC_INCL]);
 }
 
 static void draw_side(struct ui *ui, enum side side, struct pen titles)
@@ -210,8 +240,10 @@ static void click(struct ui *ui, int x, int y)
 static void free_state(void *memory)
 {
     struct callers_state *state = memory;
-    free(state->edges[SIDE_CALLERS]);
-    free(state->edges[SIDE_CALLEES]);
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        free(state->edges[side]);
+        free(state->waits[side]);
+    }
     free(state->earlier);
 }
 

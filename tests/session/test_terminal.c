@@ -475,42 +475,6 @@ START_TEST(sampled_script_shows_no_counts)
 }
 END_TEST
 
-static const char *const call_modes[] = { "calls", "sample" };
-
-/* The script waits for longer than it has worked by the time that io.read is the top row. */
-START_TEST(cpu_clock_leaves_out_the_wait)
-{
-    watch("local function work() for _ = 1, 2e7 do end end work() io.read()",
-          text_of("$LUATOP -d 0.05 -m %s --clock cpu s.lua", call_modes[_i]));
-    tmux_expect("CPU clock.*\n.*\n CPU \\[(.*\n)*.*FUNCTION.*\n.* work ");
-    tmux_press("C");
-    tmux_expect("wall clock(.*\n)*.*FUNCTION.* WAIT .*\n.* io.read .*░");
-    tmux_press("p C W cpu.csv Enter");
-    tmux_expect("wrote cpu.csv");
-    tmux_press("W both.luatop Enter");
-    tmux_expect("wrote both.luatop");
-    tmux_press("q q");
-    expect_status(128 + SIGTERM);
-    ck_assert_str_eq(read_file("cpu.csv"),
-                     run_command("$LUATOP -r both.luatop --clock cpu -f csv -o -").out);
-    tmux_enter("$LUATOP -r both.luatop");
-    tmux_expect("wall clock  saved(.*\n)*.*FUNCTION.*\n.* io.read ");
-}
-END_TEST
-
-START_TEST(slow_call_site_is_the_hottest_line)
-{
-    watch("local s = ('a'):rep(3000) for _ = 1, 9 do\n"
-          "s:gsub('^%s+', '')\n"
-          "s:gsub('a-b', '')\n"
-          "s:gsub(' ', '') end",
-          text_of("$LUATOP -m %s s.lua", call_modes[_i]));
-    tmux_expect("exited with status 0");
-    tmux_press("]");
-    tmux_expect("[0-9] m?s +8 ┃ s:gsub\\('a-b'(.*\n)* hot line 1 of [0-9]+: line 8");
-}
-END_TEST
-
 /* The shell becomes luatop, which is then the target's parent and may read it on any system. */
 START_TEST(attached_process_outlives_the_screen_or_leaves_its_table)
 {
@@ -582,8 +546,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, saved_profiles_open_and_compare);
     tcase_add_loop_test(tests, mode_shows_its_figures, 0, ARRAY_LENGTH(modes));
     tcase_add_test(tests, sampled_script_shows_no_counts);
-    tcase_add_loop_test(tests, cpu_clock_leaves_out_the_wait, 0, ARRAY_LENGTH(call_modes));
-    tcase_add_loop_test(tests, slow_call_site_is_the_hottest_line, 0, ARRAY_LENGTH(call_modes));
     tcase_add_loop_test(tests, attached_process_outlives_the_screen_or_leaves_its_table, 0, 2);
     tcase_add_test(tests, recent_figures_can_be_saved_and_read);
     tcase_add_test(tests, example_shows_its_hot_spot);

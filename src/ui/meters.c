@@ -48,17 +48,17 @@ static void draw_cycles_and_pause(const struct snapshot *snapshot, struct pen *l
     static const char label[] = "Max pause";
     char buffer[SNAPSHOT_POSITION_SIZE];
     const struct function *gc = &snapshot->functions[snapshot->gc_function];
-    const char *pause = snapshot->gc_function && function_has_row(gc)
-                            ? column_cell(&columns[COLUMN_MAX], gc, buffer)
-                            : "";
+    const bool has_pause = snapshot->gc_function && function_has_row(gc) &&
+                           column_value(&columns[COLUMN_MAX], gc) != COLUMN_ABSENT;
+    const char *pause = has_pause ? column_cell(&columns[COLUMN_MAX], gc, buffer) : "";
     const struct figure rate = cycle_rate(snapshot);
     const int spare = pen_room(line) - (int)strlen(rate.text) -
-                      (*pause ? (int)(sizeof label + strlen(pause)) + 2 : 0);
+                      (has_pause ? (int)(sizeof label + strlen(pause)) + 2 : 0);
     const char *unit = spare >= (int)strlen(" cycles/s") ? " cycles/s" : "/s";
     if ((int)(strlen(rate.text) + strlen(unit)) > pen_room(line))
         return;
     pen_format(line, STYLE_STRONG, "%s%s ", rate.text, unit);
-    if (*pause)
+    if (has_pause)
         widget_header_figure(line, label, pause, "");
 }
 

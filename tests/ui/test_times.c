@@ -176,6 +176,10 @@ START_TEST(meters_show_only_what_is_known)
     profile->preempted_ns = 40 * MS;
     screen_open(profile, 80, 24);
     assert_lines(2, 1, " CPU [████180.0%]\n");
+    profile = server();
+    profile->functions[profile->gc_function].metrics[METRIC_MAX] = 0;
+    screen_open(profile, 80, 24);
+    assert_lines(2, 1, " CPU [█████52.0%]  GC [█    10.0%] 2.0 cycles/s\n");
 }
 END_TEST
 

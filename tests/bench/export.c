@@ -53,6 +53,12 @@ static const struct shape {
     { "deep: 250,000 functions in one chain", { 250000, 1000000, 1 }, 0 },
 };
 
+static bool can_write(const struct format *format, unsigned contents)
+{
+    struct error error;
+    return format_check(output, format, contents | SKETCH_EVERY_RUN, &error);
+}
+
 static void print_row(const char *name, double seconds, const char *path)
 {
     struct stat status = { 0 };
@@ -72,7 +78,7 @@ static void time_run(const struct run *run)
     bench_time(0, BENCH_LUATOP " -b %s -o new.luatop " LARGE " %s", run->options, run->shape);
     print_row("--read", bench_time(0, "%s -n 1 -f csv", convert), "new.luatop");
     for (const struct format *format = formats; format->name; format++)
-        if (!(format->needs & ~run->contents))
+        if (can_write(format, run->contents))
             print_row(format->name, bench_time(0, "%s -f %s -o %s", convert, format->name, output),
                       output);
     print_row("--base", bench_time(0, "%s --base old.luatop -o %s", convert, output), output);
@@ -107,17 +113,18 @@ static void time_shape(const struct shape *shape)
 {
     printf("1,000,000 made-up call paths, %s\n", shape->name);
     struct report report = {
-        .snapshot = sketch_detail(sketch_random(shape->shape, 1), shape->contents),
+        .snapshot =
+            sketch_detail(sketch_random(shape->shape, 1), shape->contents | SKETCH_EVERY_RUN),
         .sort = &columns[COLUMN_EXCL],
         .max_rows = SIZE_MAX,
     };
     for (const struct format *format = formats; format->name; format++) {
-        if (!(format->needs & ~shape->contents))
+        if (can_write(format, shape->contents))
             time_writing(format->name, format, &report);
         if (format == format_named("luatop"))
             time_reading();
     }
-    report.base = sketch_random(shape->shape, 2);
+    report.base = sketch_detail(sketch_random(shape->shape, 2), SKETCH_EVERY_RUN);
     time_writing("--base", format_named("text"), &report);
 }
 

@@ -190,7 +190,7 @@ START_TEST(run_without_lua_says_so_once_and_writes_every_format)
 {
     const char *outputs = "";
     for (const struct format *format = formats; format->name; format++)
-        if (!(format->needs & ~runs_without_lua[_i].contents))
+        if (!format->needs || (format->needs & runs_without_lua[_i].contents))
             outputs = text_of("%s -o run%s", outputs, format->patterns[0] + 1);
     write_file("run.txt", "earlier");
     assert_refused(run_command("$LUATOP %s %s", outputs, runs_without_lua[_i].options), 125,

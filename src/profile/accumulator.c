@@ -15,7 +15,7 @@ enum {
 
 #define NO_NODE UINT32_MAX
 
-static void make_running(struct track *track, uint32_t id)
+static void make_running(struct track_stacks *track, uint32_t id)
 {
     const struct accumulator_thread *thread = &track->threads[id];
     track->thread = id;
@@ -25,16 +25,16 @@ static void make_running(struct track *track, uint32_t id)
     track->last = &thread->frames[thread->capacity - 1];
 }
 
-static struct accumulator_thread *save_running(struct track *track)
+static struct accumulator_thread *save_running(struct track_stacks *track)
 {
     struct accumulator_thread *thread = &track->threads[track->thread];
     thread->top = (size_t)(track->top - track->frames);
     return thread;
 }
 
-static bool add_thread(struct track *track)
+static bool add_thread(struct track_stacks *track, uint32_t serial)
 {
-    struct accumulator_thread thread = { 0 };
+    struct accumulator_thread thread = { .serial = serial };
     if (!array_reserve(track->threads, track->thread_capacity, track->thread_count + 1) ||
         !array_reserve(thread.frames, thread.capacity, 1))
         return false;
@@ -47,9 +47,13 @@ static bool add_thread(struct track *track)
 
 bool accumulator_init(struct accumulator *accumulator)
 {
-    struct track *track = &accumulator->track;
-    if (!paths_init(&accumulator->paths) || !map_init(&accumulator->placements) ||
-        !steps_init(&accumulator->steps) || !map_init(&track->long_chains) || !add_thread(track))
+    return paths_init(&accumulator->paths) && map_init(&accumulator->placements) &&
+           steps_init(&accumulator->steps);
+}
+
+bool track_stacks_init(struct track_stacks *track)
+{
+    if (!map_init(&track->long_chains) || !add_thread(track, 0))
         return false;
     track->threads[ACCUMULATOR_HOST].running = true;
     track->threads[ACCUMULATOR_HOST].resumer_flags = FRAME_IS_CHARGED | FRAME_IS_MEASURED;
@@ -57,12 +61,18 @@ bool accumulator_init(struct accumulator *accumulator)
     return true;
 }
 
+void track_stacks_free(struct track_stacks *track)
+{
+    for (size_t id = 0; id < track->thread_count; id++)
+        free(track->threads[id].frames);
+    free(track->threads);
+    map_free(&track->long_chains);
+    *track = (struct track_stacks){ 0 };
+}
+
 void accumulator_free(struct accumulator *accumulator)
 {
-    for (size_t id = 0; id < accumulator->track.thread_count; id++)
-        free(accumulator->track.threads[id].frames);
-    free(accumulator->track.threads);
-    map_free(&accumulator->track.long_chains);
+    changes_free(&accumulator->changes);
     free(accumulator->functions);
     paths_free(&accumulator->paths);
     map_free(&accumulator->placements);
@@ -150,7 +160,7 @@ static bool place_beneath(struct accumulator *accumulator, struct accumulator_th
 __attribute__((noinline)) static void place_down_to(struct accumulator *accumulator,
                                                     struct frame *frame)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     struct accumulator_thread *thread = &track->threads[track->thread];
     while (frame < track->placed) {
         struct frame *next = MIN(track->placed - 1, track->top);
@@ -164,8 +174,9 @@ __attribute__((noinline)) static void place_down_to(struct accumulator *accumula
 }
 
 /* The key in `long_chains` for a function in the chain that `member` belongs to. */
-__attribute__((noinline)) static uint64_t chain_key(const struct track *track, uint32_t thread,
-                                                    const struct frame *member, uint32_t function)
+__attribute__((noinline)) static uint64_t chain_key(const struct track_stacks *track,
+                                                    uint32_t thread, const struct frame *member,
+                                                    uint32_t function)
 {
     const ptrdiff_t start = member - member->chain_index - track->threads[thread].frames;
     return hash_word(hash_word(0, (uint64_t)thread << 32 | (uint64_t)start), function);
@@ -173,7 +184,7 @@ __attribute__((noinline)) static uint64_t chain_key(const struct track *track, u
 
 static inline void end_frame(struct accumulator *accumulator, uint32_t thread, struct frame *frame)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     if (frame->flags)
         charges_end(accumulator, thread, frame);
     if (unlikely(frame->chain_index >= SHORT_CHAIN) && !frame->is_zone)
@@ -182,7 +193,7 @@ static inline void end_frame(struct accumulator *accumulator, uint32_t thread, s
 
 void accumulator_return_to(struct accumulator *accumulator, struct frame *frame)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     for (struct frame *ended = track->top; ended != frame; ended--)
         end_frame(accumulator, track->thread, ended);
     track->top = frame;
@@ -190,7 +201,7 @@ void accumulator_return_to(struct accumulator *accumulator, struct frame *frame)
         place_down_to(accumulator, frame);
 }
 
-static struct frame *find_in_chain(const struct track *track, uint32_t function)
+static struct frame *find_in_chain(const struct track_stacks *track, uint32_t function)
 {
     const uint32_t last = track->top->chain_index;
     struct frame *chain = track->top - last;
@@ -206,7 +217,7 @@ static struct frame *find_in_chain(const struct track *track, uint32_t function)
 
 static inline bool extend_chain(struct accumulator *accumulator, uint32_t function, bool is_zone)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     if (!accumulator_enter(accumulator, function, 0))
         return false;
     struct frame *top = track->top;
@@ -276,8 +287,9 @@ static void drop_frames(struct accumulator *accumulator, uint32_t id)
 
 bool accumulator_resume(struct accumulator *accumulator, uint32_t id, bool afresh)
 {
-    struct track *track = &accumulator->track;
-    if (id == track->thread_count && !add_thread(track))
+    struct track_stacks *track = &accumulator->track;
+    if (id == track->thread_count &&
+        !add_thread(track, accumulator->last_serial++ % UINT32_MAX + 1))
         return false;
     struct accumulator_thread *thread = &track->threads[id];
     if (afresh)
@@ -313,7 +325,7 @@ struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_
 /* Places the running threads beneath each other again, from the host up. */
 static bool place_running_threads(struct accumulator *accumulator)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     for (uint32_t below = ACCUMULATOR_HOST; below != track->thread;) {
         uint32_t id = track->thread;
         while (track->threads[id].resumer != below)
@@ -327,19 +339,22 @@ static bool place_running_threads(struct accumulator *accumulator)
     return true;
 }
 
-bool accumulator_reset(struct accumulator *accumulator)
+void accumulator_reset(struct accumulator *accumulator)
 {
-    struct track *track = &accumulator->track;
-    track->now = (struct clocks){ 0 };
-    accumulator->max_bound_ns = 0;
+    accumulator->total_ns = accumulator->max_bound_ns = 0;
     for (size_t id = 0; id < accumulator->function_count; id++)
         accumulator->functions[id] =
             (struct function_totals){ .is_c = accumulator->functions[id].is_c };
     paths_clear(&accumulator->paths);
     map_clear(&accumulator->placements);
     steps_clear(&accumulator->steps);
-    timeline_clear(&track->timeline);
+    timeline_clear(&accumulator->timeline);
+}
 
+bool accumulator_reset_track(struct accumulator *accumulator)
+{
+    struct track_stacks *track = &accumulator->track;
+    track->now = (struct clocks){ 0 };
     save_running(track);
     for (size_t id = ACCUMULATOR_HOST + 1; id < track->thread_count; id++) {
         struct accumulator_thread *thread = &track->threads[id];
@@ -353,84 +368,35 @@ bool accumulator_reset(struct accumulator *accumulator)
     return place_running_threads(accumulator);
 }
 
-static bool read_stack(const struct track *track, struct snapshot *snapshot,
-                       const struct frame *top)
+void accumulator_end_calls(struct accumulator *accumulator)
 {
+    while (accumulator->track.thread != ACCUMULATOR_HOST)
+        accumulator_suspend(accumulator);
+    for (uint32_t id = ACCUMULATOR_HOST + 1; id < accumulator->track.thread_count; id++)
+        drop_frames(accumulator, id);
+}
+
+void accumulator_update_calls(struct accumulator *accumulator)
+{
+    save_running(&accumulator->track);
+    for (uint32_t id = 0; id < accumulator->track.thread_count; id++)
+        update_open_calls(accumulator, id);
+}
+
+size_t accumulator_read_stack(struct accumulator *accumulator, const struct frame *top,
+                              uint32_t *out)
+{
+    const struct track_stacks *track = &accumulator->track;
+    const size_t hidden = (size_t)(track->top - top);
     size_t depth = 0;
+    save_running(&accumulator->track);
     for (uint32_t id = track->thread; id != ACCUMULATOR_HOST; id = track->threads[id].resumer)
         depth += track->threads[id].top;
-    snapshot->stack = calloc(depth + 1, sizeof *snapshot->stack);
-    if (!snapshot->stack)
-        return false;
-    snapshot->stack_depth = top ? depth - (size_t)(track->top - top) : 0;
-    for (uint32_t id = track->thread; id != ACCUMULATOR_HOST; id = track->threads[id].resumer)
+    size_t place = depth;
+    for (uint32_t id = track->thread; out && id != ACCUMULATOR_HOST;
+         id = track->threads[id].resumer)
         for (size_t i = track->threads[id].top; i > 0; i--)
-            snapshot->stack[--depth] = track->threads[id].frames[i].function;
-    for (size_t i = 0; i < snapshot->stack_depth; i++)
-        snapshot->functions[snapshot->stack[i]].on_stack = true;
-    return true;
-}
-
-/*
- * Short calls go unmeasured, but the longest is at least the average. And since it is measured on
- * another clock than the inclusive time, it could come out longer than that.
- */
-static uint64_t longest_call(const struct function_totals *totals, uint64_t measured_ns,
-                             uint64_t incl_ns)
-{
-    const uint64_t average = totals->calls && !totals->has_uncounted_call
-                                 ? (incl_ns + totals->calls / 2) / totals->calls
-                                 : 0;
-    return MIN(MAX(measured_ns, average), incl_ns);
-}
-
-/* The inclusive times that the tree knows of are already in `figures`. */
-static void read_totals(const struct accumulator *accumulator, struct function_totals *totals,
-                        uint64_t figures[METRIC_COUNT], unsigned contents)
-{
-    figures[METRIC_CALLS] = totals->calls;
-    figures[METRIC_SAMPLES] = totals->samples;
-    figures[METRIC_EXCL] = totals->excl.ns;
-    figures[METRIC_WAIT] = totals->excl.wait_ns;
-    figures[METRIC_INCL] += totals->overflow.ns;
-    figures[METRIC_INCL_WAIT] += totals->overflow.wait_ns;
-    if (!metric_is_known(METRIC_MAX, contents))
-        return;
-    const uint64_t incl_ns = figures[METRIC_INCL], cpu_ns = incl_ns - figures[METRIC_INCL_WAIT];
-    totals->max.ns = MAX(totals->max.ns, totals->lap_max.ns);
-    totals->max.cpu_ns = MAX(totals->max.cpu_ns, totals->lap_max.cpu_ns);
-    figures[METRIC_MAX] = longest_call(totals, totals->max.ns, incl_ns);
-    figures[METRIC_CPU_MAX] = longest_call(totals, totals->max.cpu_ns, cpu_ns);
-    figures[METRIC_LAP_MAX] = MIN(totals->lap_max.ns, incl_ns);
-    figures[METRIC_CPU_LAP_MAX] = MIN(totals->lap_max.cpu_ns, cpu_ns);
-    if (totals->calls > totals->measured_calls)
-        figures[METRIC_MAX_BOUND] = MAX(accumulator->max_bound_ns, SHORTEST_KNOWN_MAX_NS);
-}
-
-bool accumulator_read(struct accumulator *accumulator, struct snapshot *snapshot,
-                      const struct frame *top, bool begin_lap)
-{
-    struct track *track = &accumulator->track;
-    const struct timeline *timeline = &track->timeline;
-    save_running(track);
-    for (uint32_t id = 0; id < track->thread_count; id++)
-        update_open_calls(accumulator, id);
-    snapshot->timeline = array_copy(timeline->spans, timeline->count, sizeof *timeline->spans);
-    snapshot->span_count = timeline->count;
-    if (!snapshot->timeline || !paths_read(&accumulator->paths, snapshot) ||
-        !read_stack(track, snapshot, top))
-        return false;
-    snapshot->total_ns = track->now.charged.ns;
-    if (timeline->count > 0)
-        snapshot->timeline[timeline->count - 1].end_ns = snapshot->total_ns;
-
-    for (size_t id = 0; id < snapshot->function_count; id++) {
-        struct function_totals *totals = &accumulator->functions[id];
-        read_totals(accumulator, totals, snapshot->functions[id].metrics, snapshot->contents);
-        snapshot->functions[id].is_uncounted = totals->is_uncounted;
-        snapshot->calls += totals->calls;
-        if (begin_lap)
-            totals->lap_max = (struct longest_call){ 0 };
-    }
-    return steps_read(&accumulator->steps, snapshot);
+            if (--place < depth - hidden)
+                out[place] = track->threads[id].frames[i].function;
+    return depth - hidden;
 }

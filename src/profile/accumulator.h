@@ -21,12 +21,19 @@
 bool accumulator_init(struct accumulator *accumulator);
 void accumulator_free(struct accumulator *accumulator);
 
+/* The same for the stacks of a track, which become the accumulator's by being copied into it. */
+bool track_stacks_init(struct track_stacks *track);
+void track_stacks_free(struct track_stacks *track);
+
+/* Zeroes all figures. Call accumulator_reset_track for each track afterwards. */
+void accumulator_reset(struct accumulator *accumulator);
+
 /* The functions from here to accumulator_enter are false when memory runs out. */
 bool accumulator_add_function(struct accumulator *accumulator, bool is_c);
 bool accumulator_grow_stack(struct accumulator *accumulator);
 
-/* Zeroes all figures. Open calls stay open, and count from now. */
-bool accumulator_reset(struct accumulator *accumulator);
+/* The current track's open calls stay open, and count from now. */
+bool accumulator_reset_track(struct accumulator *accumulator);
 
 /* Runs a suspended thread, or the next new one, on top. With `afresh` it loses its frames. */
 bool accumulator_resume(struct accumulator *accumulator, uint32_t thread, bool afresh);
@@ -42,7 +49,7 @@ bool accumulator_open_zone(struct accumulator *accumulator, uint32_t function);
 static inline bool accumulator_enter(struct accumulator *accumulator, uint32_t function,
                                      uint32_t site)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     const uint32_t node = paths_child(&accumulator->paths, track->top->node, function,
                                       (size_t)(track->top - track->frames));
     if (unlikely(!node) ||
@@ -61,7 +68,7 @@ static inline void accumulator_count(struct accumulator *accumulator)
 {
     const struct frame *top = accumulator->track.top;
     accumulator->functions[top->function].calls++;
-    accumulator->paths.nodes[top->node].calls++;
+    accumulator_path(accumulator, top->node)->calls++;
 }
 
 /* Whether the running thread has no frames. */
@@ -76,7 +83,7 @@ void accumulator_return_to(struct accumulator *accumulator, struct frame *frame)
 /* Ends the top frame's chain. False if there is none. */
 static inline bool accumulator_return(struct accumulator *accumulator)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     struct frame *top = track->top;
     if (unlikely(top == track->placed) || unlikely(top->chain_index | top->flags)) {
         if (top == track->frames)
@@ -97,11 +104,17 @@ void accumulator_suspend(struct accumulator *accumulator);
 /* The running thread's frame beneath its top `chains` chains, or else its frame 0. */
 struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_t chains);
 
+/* Ends every call of the current track. */
+void accumulator_end_calls(struct accumulator *accumulator);
+
+/* Adds what its open calls have had so far to the longest calls and to the lines. */
+void accumulator_update_calls(struct accumulator *accumulator);
+
 /*
- * Fills in figures, nodes, stack and timeline. The stack ends at `top`, and is empty if that is
- * NULL. False when memory runs out.
+ * Lists its running functions up to `top`, outermost first, unless `out` is NULL. Returns how many
+ * there are.
  */
-bool accumulator_read(struct accumulator *accumulator, struct snapshot *snapshot,
-                      const struct frame *top, bool begin_lap);
+size_t accumulator_read_stack(struct accumulator *accumulator, const struct frame *top,
+                              uint32_t *out);
 
 #endif

@@ -6,7 +6,7 @@ enum {
     MOST_NESTED_THREADS = 256 /* Lua allows 200 nested resumes */
 };
 
-static struct clocks thread_now(const struct track *track, uint32_t id)
+static struct clocks thread_now(const struct track_stacks *track, uint32_t id)
 {
     const struct accumulator_thread *thread = &track->threads[id];
     return thread->running ? clocks_sum(thread->clock, track->now) : thread->clock;
@@ -18,7 +18,7 @@ static bool is_within_line(const struct accumulator *accumulator, uint32_t threa
     const struct steps *steps = &accumulator->steps;
     for (; thread != ACCUMULATOR_HOST && steps_is_open(steps, row);
          thread = accumulator->track.threads[thread].resumer)
-        if (steps_is_open_in(steps, row, thread))
+        if (steps_is_open_in(steps, row, accumulator->track.threads[thread].serial))
             return true;
     return false;
 }
@@ -44,7 +44,7 @@ static void begin_charging(struct accumulator *accumulator, uint32_t thread, str
     frame->began.charged = thread_now(&accumulator->track, thread).charged;
     frame->row = is_first || frame->is_zone ? 0 : find_calling_line(accumulator, frame);
     if (frame->row && !is_within_line(accumulator, thread, frame->row) &&
-        steps_open(&accumulator->steps, frame->row, thread))
+        steps_open(&accumulator->steps, frame->row, accumulator->track.threads[thread].serial))
         frame->flags |= FRAME_OPENS_LINE;
 }
 
@@ -104,7 +104,7 @@ static void charge_thread_overflow(struct accumulator *accumulator, struct frame
 static void charge_overflow(struct accumulator *accumulator, const struct frame *frame,
                             struct duration time)
 {
-    const struct track *track = &accumulator->track;
+    const struct track_stacks *track = &accumulator->track;
     const uint64_t before = accumulator->visits;
     for (uint32_t id = track->thread; id != ACCUMULATOR_HOST;) {
         charge_thread_overflow(accumulator, track->threads[id].frames, frame, before, time);
@@ -118,23 +118,25 @@ static void charge_lines(struct accumulator *accumulator, const struct frame *fr
 {
     struct steps *steps = &accumulator->steps;
     if (frame->row && accumulator->functions[frame->function].is_c)
-        duration_add(&steps->rows[frame->row].in_c, time);
+        duration_add(&accumulator_row(accumulator, frame->row)->in_c, time);
     if (!frame->step)
         return;
+    struct step_row *row = accumulator_row(accumulator, frame->step);
     steps_charge(steps, frame->step, frame->node, time.ns);
     /* In a recursive call, the line's own time is already part of the outer call from it. */
     if (!is_within_line(accumulator, accumulator->track.thread, frame->step))
-        duration_add(&steps->rows[frame->step].incl, time);
+        duration_add(&row->incl, time);
 }
 
 void charges_add(struct accumulator *accumulator, struct frame *frame, struct duration time)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     charge_beneath(accumulator, track->thread, frame, MOST_NESTED_THREADS);
     duration_add(&track->now.charged, time);
     duration_add(&accumulator->functions[frame->function].excl, time);
-    duration_add(&accumulator->paths.nodes[frame->node].excl, time);
-    timeline_note(&track->timeline, frame->node, track->now.charged.ns);
+    duration_add(&accumulator_path(accumulator, frame->node)->excl, time);
+    accumulator->total_ns += time.ns;
+    timeline_note(&accumulator->timeline, frame->node, accumulator->total_ns);
     charge_lines(accumulator, frame, time);
     for (struct frame *above = track->top; above != frame; above--)
         duration_add(&above->began.charged, time);
@@ -145,7 +147,7 @@ void charges_add(struct accumulator *accumulator, struct frame *frame, struct du
 void charges_measure(struct accumulator *accumulator, struct frame *frame,
                      struct duration since_last, struct duration since_newest, bool is_whole)
 {
-    struct track *track = &accumulator->track;
+    struct track_stacks *track = &accumulator->track;
     duration_add(&track->now.measured, since_last);
     for (struct frame *above = track->top; above != frame; above--)
         duration_add(&above->began.measured, since_last);
@@ -166,20 +168,34 @@ void charges_measure(struct accumulator *accumulator, struct frame *frame,
     }
 }
 
-void charges_note_call(struct function_totals *totals, struct duration length)
+static void lengthen(struct longest_call *longest, struct duration length)
 {
-    totals->lap_max.ns = MAX(totals->lap_max.ns, length.ns);
-    totals->lap_max.cpu_ns = MAX(totals->lap_max.cpu_ns, length.ns - length.wait_ns);
+    longest->ns = MAX(longest->ns, length.ns);
+    longest->cpu_ns = MAX(longest->cpu_ns, length.ns - length.wait_ns);
+}
+
+void charges_note_call(struct accumulator *accumulator, uint32_t function, struct duration length)
+{
+    struct function_totals *totals = &accumulator->functions[function];
+    struct changes *changes = &accumulator->changes;
+    lengthen(&totals->lap_max, length);
+    if (!changes->is_on)
+        return;
+    const size_t noted = changes->count;
+    changes_note(changes, ITEM_FUNCTION, function, &totals->track_max);
+    if (changes->count != noted)
+        totals->track_max = (struct longest_call){ 0 };
+    lengthen(&totals->track_max, length);
 }
 
 void charges_update(struct accumulator *accumulator, uint32_t thread, struct frame *frame)
 {
     const struct clocks now = thread_now(&accumulator->track, thread);
     if (frame->flags & FRAME_IS_MEASURED)
-        charges_note_call(&accumulator->functions[frame->function],
+        charges_note_call(accumulator, frame->function,
                           duration_difference(now.measured, frame->began.measured));
     if (frame->flags & FRAME_OPENS_LINE) {
-        duration_add(&accumulator->steps.rows[frame->row].incl,
+        duration_add(&accumulator_row(accumulator, frame->row)->incl,
                      duration_difference(now.charged, frame->began.charged));
         frame->began.charged = now.charged;
     }
@@ -189,5 +205,5 @@ void charges_end(struct accumulator *accumulator, uint32_t thread, struct frame 
 {
     charges_update(accumulator, thread, frame);
     if (frame->flags & FRAME_OPENS_LINE)
-        steps_close(&accumulator->steps, frame->row, thread);
+        steps_close(&accumulator->steps, frame->row, accumulator->track.threads[thread].serial);
 }

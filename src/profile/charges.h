@@ -26,7 +26,7 @@ void charges_measure(struct accumulator *accumulator, struct frame *frame,
                      struct duration since_last, struct duration since_newest, bool is_whole);
 
 /* Notes a call of this length. */
-void charges_note_call(struct function_totals *totals, struct duration length);
+void charges_note_call(struct accumulator *accumulator, uint32_t function, struct duration length);
 
 /* Adds what a frame of `thread` has had so far to its function's longest call and to its line. */
 void charges_update(struct accumulator *accumulator, uint32_t thread, struct frame *frame);

@@ -5,6 +5,7 @@
 #include "profile/call_sites.h"
 #include "profile/paths.h"
 #include "profile/timeline.h"
+#include "profile/track_figures.h"
 
 struct longest_call {
     uint64_t ns, cpu_ns; /* these may be of two calls */
@@ -14,6 +15,7 @@ struct function_totals {
     uint64_t calls, samples;
     struct duration excl;
     struct longest_call max, lap_max; /* ever, and since the lap began */
+    struct longest_call track_max;    /* of the current track, while that is noted as a change */
     uint64_t measured_calls;          /* those whose whole length is known */
     struct duration overflow;         /* inclusive time that was charged to (other paths) nodes */
     uint64_t last_visit;              /* see charge_overflow */
@@ -72,6 +74,7 @@ struct accumulator_thread {
     size_t top;             /* out of date for the innermost running thread; see track.top */
     size_t placed;          /* frames beneath this one may have the nodes of an earlier resumer */
     struct clocks clock;    /* its time so far; while it runs, that time minus track.now */
+    uint32_t serial;        /* tells it from the threads of other tracks too; never 0 */
     uint32_t resumer;       /* while it runs */
     uint16_t resumer_flags; /* those that all frames of its resumers are known to have */
     bool running;
@@ -84,7 +87,7 @@ enum {
 };
 
 /* The stacks and the clock of one Lua state. */
-struct track {
+struct track_stacks {
     /* Of the innermost running thread. `last` is the last frame that there is room for. */
     struct frame *top, *frames, *placed, *last;
     uint32_t thread;
@@ -93,11 +96,11 @@ struct track {
     struct accumulator_thread *threads;
     size_t thread_count, thread_capacity;
     struct map long_chains; /* from a chain and a function to the function's index in it */
-    struct timeline timeline;
 };
 
 struct accumulator {
-    /* These do not depend on the Lua state. */
+    struct track_stacks track; /* of the current track */
+
     struct function_totals *functions;
     size_t function_count, function_capacity;
     struct paths paths;
@@ -106,8 +109,33 @@ struct accumulator {
     struct call_sites call_sites;
     uint64_t visits;
     uint64_t max_bound_ns; /* METRIC_MAX_BOUND of a function with calls that were not measured */
-
-    struct track track;
+    uint32_t last_serial;
+    struct changes changes;
+    uint64_t total_ns;
+    struct timeline timeline;
 };
+
+/* These three give an item whose figures are about to change. */
+
+static inline struct path *accumulator_path(struct accumulator *accumulator, uint32_t node)
+{
+    struct path *path = &accumulator->paths.nodes[node];
+    changes_note(&accumulator->changes, ITEM_PATH, node, &path->calls);
+    return path;
+}
+
+static inline struct step_row *accumulator_row(struct accumulator *accumulator, uint32_t index)
+{
+    struct step_row *row = &accumulator->steps.rows[index];
+    changes_note(&accumulator->changes, ITEM_ROW, index, &row->count);
+    return row;
+}
+
+static inline struct opcode_pair *accumulator_pair(struct accumulator *accumulator, uint32_t index)
+{
+    struct opcode_pair *pair = &accumulator->steps.pairs[index];
+    changes_note(&accumulator->changes, ITEM_PAIR, index, &pair->count);
+    return pair;
+}
 
 #endif

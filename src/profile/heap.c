@@ -21,8 +21,11 @@ bool heap_init(struct heap *heap)
     heap->owners = calloc(1, sizeof *heap->owners);
     heap->pages = calloc(1, sizeof *heap->pages);
     heap->owner_count = heap->page_count = 1;
-    return heap->owners && heap->pages && map_init(&heap->owners_by_key) &&
-           map_init(&heap->pages_by_number);
+    if (heap->owners && heap->pages && map_init(&heap->owners_by_key) &&
+        map_init(&heap->pages_by_number))
+        return true;
+    heap_free(heap);
+    return false;
 }
 
 static void free_pages(struct heap *heap)
@@ -31,31 +34,30 @@ static void free_pages(struct heap *heap)
         free(heap->pages[heap->page_count - 1].owners);
 }
 
-void heap_free(struct heap *heap)
+void heap_forget_blocks(struct heap *heap)
 {
     free_pages(heap);
-    free(heap->pages);
-    free(heap->owners);
     map_free(&heap->owners_by_key);
     map_free(&heap->pages_by_number);
 }
 
-void heap_release_all(struct heap *heap)
+void heap_free(struct heap *heap)
 {
-    free_pages(heap);
-    map_clear(&heap->pages_by_number);
-    heap->spare_page = 0;
-    heap->freed_owner = NOBODY;
-    heap->allocated_bytes = 0;
-    for (size_t i = 0; i < heap->owner_count; i++)
-        heap->owners[i].live_bytes = 0;
+    heap_forget_blocks(heap);
+    free(heap->pages);
+    free(heap->owners);
+    *heap = (struct heap){ 0 };
 }
 
 void heap_clear(struct heap *heap)
 {
-    heap_release_all(heap);
-    heap->owner_count = 1;
+    free_pages(heap);
+    map_clear(&heap->pages_by_number);
     map_clear(&heap->owners_by_key);
+    heap->spare_page = 0;
+    heap->freed_owner = NOBODY;
+    heap->allocated_bytes = 0;
+    heap->owner_count = 1;
 }
 
 /*
@@ -171,16 +173,26 @@ void heap_retract(struct heap *heap)
     heap->allocated_bytes = 0;
 }
 
-void heap_read(const struct heap *heap, struct snapshot *snapshot)
+bool heap_add_allocations(struct heap *heap, const struct heap_owner *from)
+{
+    const uint32_t owner = find_owner(heap, from->function, from->node);
+    if (owner == NOBODY)
+        return false;
+    heap->owners[owner].alloc_bytes += from->alloc_bytes;
+    heap->owners[owner].allocs += from->allocs;
+    return true;
+}
+
+uint64_t heap_read(const struct heap *heap, struct snapshot *snapshot, bool is_live)
 {
     uint64_t owned = 0;
     for (size_t i = 1; i < heap->owner_count; i++) {
         const struct heap_owner *owner = &heap->owners[i];
+        const uint64_t live_bytes = is_live ? owner->live_bytes : 0;
         snapshot_add(snapshot, owner->function, owner->node, METRIC_ALLOC, owner->alloc_bytes);
         snapshot_add(snapshot, owner->function, owner->node, METRIC_ALLOCS, owner->allocs);
-        snapshot_add(snapshot, owner->function, owner->node, METRIC_LIVE, owner->live_bytes);
-        owned += owner->live_bytes;
+        snapshot_add(snapshot, owner->function, owner->node, METRIC_LIVE, live_bytes);
+        owned += live_bytes;
     }
-    snapshot->node_metrics[METRIC_LIVE][0] =
-        snapshot->heap_bytes > owned ? snapshot->heap_bytes - owned : 0;
+    return owned;
 }

@@ -37,12 +37,15 @@ struct heap {
     uint64_t allocated_bytes; /* what that allocation added to its owner's alloc_bytes */
 };
 
-/* `heap` must be zeroed. Call heap_free afterwards, whatever the result. */
+/* `heap` must be zeroed, as it is again after heap_free. On failure it stays so. */
 bool heap_init(struct heap *heap);
 void heap_free(struct heap *heap);
 
-/* Makes all blocks dead, as when their state has been closed. */
-void heap_release_all(struct heap *heap);
+/* Forgets where the blocks are, but not whose they are. Only heap_read and heap_free may follow. */
+void heap_forget_blocks(struct heap *heap);
+
+/* Adds an owner's allocations from another heap, with no live bytes. False without memory. */
+bool heap_add_allocations(struct heap *heap, const struct heap_owner *from);
 
 /* Forgets all owners; the blocks that are live then belong to nobody. */
 void heap_clear(struct heap *heap);
@@ -60,7 +63,7 @@ void heap_release(struct heap *heap, struct heap_block block);
 /* Undoes the latest heap_allocate. */
 void heap_retract(struct heap *heap);
 
-/* Adds the memory metrics. The part of heap_bytes that has no owner goes to the root path. */
-void heap_read(const struct heap *heap, struct snapshot *snapshot);
+/* Adds the memory metrics, and returns the live bytes. Without `is_live` there are none. */
+uint64_t heap_read(const struct heap *heap, struct snapshot *snapshot, bool is_live);
 
 #endif

@@ -17,4 +17,9 @@ libluatop_a_SOURCES += \
 	src/profile/source_names.c src/profile/source_names.h \
 	src/profile/steps.c src/profile/steps.h \
 	src/profile/timeline.c src/profile/timeline.h \
+	src/profile/totals.c src/profile/totals.h \
+	src/profile/track_figures.c src/profile/track_figures.h \
+	src/profile/track_snapshot.c src/profile/track_snapshot.h \
+	src/profile/track_summary.c src/profile/track_summary.h \
+	src/profile/tracks.c src/profile/tracks.h \
 	src/profile/verify.c src/profile/verify.h

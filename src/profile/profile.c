@@ -1,10 +1,14 @@
 #include "profile/profile.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "profile/charges.h"
+#include "profile/totals.h"
+#include "profile/track_snapshot.h"
 
 enum {
     MOST_FUNCTIONS = 1 << 18,
@@ -34,22 +38,40 @@ bool profile_init(struct profile *profile, unsigned contents)
     struct accumulator *accumulator = &profile->accumulator;
     profile->contents = contents;
     profile->run.command = "?";
-    bool ready = catalog_init(&profile->catalog) && heap_init(&profile->heap) &&
-                 accumulator_init(accumulator);
+    bool ready = catalog_init(&profile->catalog) && accumulator_init(accumulator) &&
+                 tracks_init(&profile->tracks, accumulator);
     while (ready && accumulator->function_count < profile->catalog.function_count)
         ready = accumulator_add_function(accumulator, false);
-    /* To the accumulator, all samples are one thread that jumps from stack to stack. */
     if (contents & CONTENT_SAMPLES)
-        ready = ready && add_marker(profile, "(host)") && profile_gc_function(profile) &&
-                accumulator_resume(accumulator, ACCUMULATOR_HOST + 1, true);
+        ready = ready && add_marker(profile, "(host)") && profile_gc_function(profile);
     return ready;
 }
 
 void profile_free(struct profile *profile)
 {
     catalog_free(&profile->catalog);
-    heap_free(&profile->heap);
+    tracks_free(&profile->tracks, &profile->accumulator);
     accumulator_free(&profile->accumulator);
+}
+
+struct track *profile_add_track(struct profile *profile)
+{
+    struct track *track = tracks_add(&profile->tracks, &profile->accumulator);
+    profile->notices |= track ? 0 : NOTICE_NO_MEMORY;
+    return track;
+}
+
+void profile_note_missed(struct profile *profile, const char *name)
+{
+    struct missed *missed = &profile->run.missed;
+    char clean[SNAPSHOT_NAME_SIZE / 2];
+    const size_t length = text_clean(clean, sizeof clean, name, strlen(name));
+    const size_t used = strlen(missed->names);
+    missed->count++;
+    if (length > 0 && used + length + sizeof ", " <= sizeof missed->names &&
+        !strstr(missed->names, clean))
+        snprintf(missed->names + used, sizeof missed->names - used, "%s%s", used ? ", " : "",
+                 clean);
 }
 
 uint32_t profile_add_source(struct profile *profile, const struct source_description *source)
@@ -92,9 +114,15 @@ void profile_add_sample(struct profile *profile, const struct sample_frame *stac
                         struct duration time, uint32_t samples)
 {
     struct accumulator *accumulator = &profile->accumulator;
-    const struct track *track = &accumulator->track;
+    const struct track_stacks *track = &accumulator->track;
     if (profile_has_stopped(profile))
         return;
+    /* To the accumulator, a track's samples are one thread that jumps from stack to stack. */
+    if (track->thread == ACCUMULATOR_HOST &&
+        !accumulator_resume(accumulator, ACCUMULATOR_HOST + 1, true)) {
+        profile->notices |= NOTICE_NO_MEMORY;
+        return;
+    }
     size_t common = 0;
     while (common < depth && &track->frames[common] < track->top &&
            track->frames[common + 1].function == stack[common].function &&
@@ -118,7 +146,7 @@ void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_
                        struct duration time)
 {
     struct accumulator *accumulator = &profile->accumulator;
-    const struct track *track = &accumulator->track;
+    const struct track_stacks *track = &accumulator->track;
     const uint32_t gc = profile_gc_function(profile);
     const ptrdiff_t allocator = track->top - track->frames;
     for (size_t i = 0; gc && i <= depth; i++) {
@@ -142,10 +170,14 @@ void profile_reset(struct profile *profile)
     profile->run.preempted_ns = profile->run.cpu_ns = 0;
     profile->run.gc_cycles = profile->run.gc_bound_ns = 0;
     /* A sample's frames are not open calls, which would outlast the reset. */
-    if (profile->contents & CONTENT_SAMPLES)
-        accumulator_return_to(accumulator, accumulator->track.frames);
-    heap_clear(&profile->heap);
-    if (!accumulator_reset(accumulator))
+    struct track *current = profile->tracks.current;
+    for (size_t i = 0; profile->contents & CONTENT_SAMPLES && i < profile->tracks.alive.count;
+         i++) {
+        profile_switch(profile, profile->tracks.alive.items[i]);
+        accumulator_end_calls(accumulator);
+    }
+    profile_switch(profile, current);
+    if (!tracks_reset(&profile->tracks, accumulator))
         profile->notices |= NOTICE_NO_MEMORY;
 }
 
@@ -165,6 +197,7 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .cpu_ns = run->cpu_ns,
         .gc_cycles = run->gc_cycles,
         .gc_function = profile->gc_function,
+        .missed = run->missed,
         .heap_bytes = run->heap_bytes,
         .samples = profile->samples,
         .samples_discarded = run->samples_discarded,
@@ -175,17 +208,14 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .functions = array_copy(profile->catalog.functions, count, sizeof *snapshot->functions),
         .function_count = count,
     };
-    const struct frame *top =
-        run->is_running && !profile_has_stopped(profile)
-            ? accumulator_frame_beneath(&profile->accumulator, run->frames_gone)
-            : NULL;
-    if (!snapshot->functions ||
-        !accumulator_read(&profile->accumulator, snapshot, top, begin_lap)) {
+    tracks_update(&profile->tracks, &profile->accumulator);
+    if (!snapshot->functions || !totals_read(&profile->accumulator, snapshot, begin_lap) ||
+        !track_snapshot_read(&profile->tracks, &profile->accumulator, snapshot,
+                             run->is_running && !profile_has_stopped(profile))) {
         snapshot_free(snapshot);
         return NULL;
     }
-    if (profile->contents & CONTENT_MEMORY)
-        heap_read(&profile->heap, snapshot);
+    snapshot->notices |= profile->tracks.out_of_memory ? NOTICE_NO_MEMORY : 0;
     if (profile->gc_function) {
         uint64_t *figures = snapshot->functions[profile->gc_function].metrics;
         snapshot->gc_ns = figures[METRIC_INCL];

@@ -1,9 +1,10 @@
 /*
  * profile.h - the one way into a profile, for tracing and for sampling. Not thread-safe.
  *
- * A recorder, which is a tracer or a sampler, adds its sources and functions here. A sampler then
- * adds whole stacks; a tracer tells the accumulator of each call, and the heap of each block. Both
- * keep `run` up to date and set notices. A snapshot needs no further work once it is returned.
+ * A recorder, which is a tracer or a sampler, adds its tracks, sources and functions here. For the
+ * current track, a sampler then adds whole stacks; a tracer tells the accumulator of each call, and
+ * the heap of each block. Both keep `run` up to date and set notices. A snapshot needs no further
+ * work once it is returned.
  *
  * When memory runs out or the input is damaged, the profile stops growing, keeps what it had, and
  * says so in a notice.
@@ -11,9 +12,8 @@
 #ifndef LUATOP_PROFILE_PROFILE_H
 #define LUATOP_PROFILE_PROFILE_H
 
-#include "profile/accumulator.h"
 #include "profile/catalog.h"
-#include "profile/heap.h"
+#include "profile/tracks.h"
 
 /* In a sampled profile, these markers follow those of every profile. */
 enum {
@@ -24,15 +24,18 @@ enum {
 #define PROFILE_C_SOURCE 0
 #define PROFILE_NO_SOURCE UINT32_MAX
 
-/* What only the recorder knows. Most fields are as in struct snapshot. */
+/*
+ * What only the recorder knows. Most fields are as in struct snapshot. Those that tracks have too
+ * are added to the tracks', so here they are for what is no track's.
+ */
 struct run_facts {
     const char *command;
     int64_t started_at;
     uint64_t elapsed_ns, overhead_ns, preempted_ns, cpu_ns, heap_bytes, samples_discarded;
     uint64_t gc_cycles;
     uint64_t gc_bound_ns; /* the gc's METRIC_MAX_BOUND */
-    bool is_running;      /* the accumulator's stack is what runs now */
-    uint32_t frames_gone; /* how many chains on top of that stack have ended without an event */
+    bool is_running;      /* the tracks' stacks are what runs now */
+    struct missed missed;
 };
 
 struct profile {
@@ -43,7 +46,7 @@ struct profile {
     uint64_t samples;
     uint32_t gc_function; /* 0 until it is needed */
     struct catalog catalog;
-    struct heap heap; /* of the same Lua state as the accumulator's track */
+    struct tracks tracks;
     struct accumulator accumulator;
 };
 
@@ -55,6 +58,25 @@ static inline bool profile_has_stopped(const struct profile *profile)
 {
     return profile->notices & (NOTICE_DAMAGED | NOTICE_NO_MEMORY);
 }
+
+/* A new track, for the recorder to describe in its `summary`. NULL when memory runs out. */
+struct track *profile_add_track(struct profile *profile);
+
+/* Makes a track that is alive the current one; with NULL there is none. */
+static inline void profile_switch(struct profile *profile, struct track *track)
+{
+    if (track != profile->tracks.current)
+        tracks_switch(&profile->tracks, &profile->accumulator, track);
+}
+
+/* No track is current afterwards, and the pointer must not be used again. */
+static inline void profile_finish_track(struct profile *profile, struct track *track)
+{
+    tracks_finish(&profile->tracks, &profile->accumulator, track);
+}
+
+/* Counts a process or a state that is left out. `name` need not be clean. */
+void profile_note_missed(struct profile *profile, const char *name);
 
 /* The index of the source with this key, which is added if it is new; or PROFILE_NO_SOURCE. */
 uint32_t profile_add_source(struct profile *profile, const struct source_description *source);
@@ -71,8 +93,8 @@ struct sample_frame {
 };
 
 /*
- * Charges time to a stack, and counts `samples` for it. The stack is not empty, and has its
- * outermost function first.
+ * Charges time to a stack of the current track, and counts `samples` for it. The stack is not
+ * empty, and has its outermost function first.
  */
 void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
                         struct duration time, uint32_t samples);

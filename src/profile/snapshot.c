@@ -26,6 +26,9 @@ static const struct {
     [LIST_NODES] = PLACE(nodes, node_count),
     [LIST_STACK] = PLACE(stack, stack_depth),
     [LIST_TIMELINE] = PLACE(timeline, span_count),
+    [LIST_TRACKS] = PLACE(tracks, track_count),
+    [LIST_TRACK_STACKS] = PLACE(track_stacks, track_stack_count),
+    [LIST_TRACK_FIGURES] = PLACE(track_figures, track_figure_count),
     [LIST_LINES] = PLACE(lines, line_count),
     [LIST_PATH_LINES] = PLACE(path_lines, path_line_count),
     [LIST_OPCODES] = PLACE(opcodes, opcode_count),
@@ -103,6 +106,9 @@ const char *snapshot_notice_text(enum notice notice)
         return "over a tenth of the samples were discarded: the shares may be wrong";
     case NOTICE_THREADS_MISSED:
         return "not covered: threads that luatop lacked the resources to sample";
+    case NOTICE_TRACKS_FULL:
+        return "too many states and call paths: one state's figures may be incomplete; the sum is "
+               "exact";
     case NOTICE_END:
         break;
     }

@@ -21,6 +21,7 @@
 #include <stdint.h>
 
 #include "profile/metrics.h"
+#include "profile/track_summary.h"
 #include "vm/instruction.h"
 
 enum {
@@ -110,7 +111,15 @@ enum notice {
     NOTICE_UNSUPPORTED_LUA = 1 << 8,
     NOTICE_MANY_DISCARDED = 1 << 9,
     NOTICE_THREADS_MISSED = 1 << 10,
-    NOTICE_END = 1 << 11,
+    NOTICE_TRACKS_FULL = 1 << 11,
+    NOTICE_END = 1 << 12,
+};
+
+/* Processes and states that ran Lua, or may have, and that the profile leaves out. */
+struct missed {
+    uint64_t count;
+    char
+        names[SNAPSHOT_NAME_SIZE]; /* the first few, with commas between; clean, and may be empty */
 };
 
 enum profile_clock {
@@ -139,7 +148,7 @@ struct snapshot {
     struct node *nodes;
     size_t node_count;
     uint64_t *node_metrics[METRIC_COUNT]; /* by node; NULL unless collected and kept by path */
-    uint32_t *stack;                      /* the functions now running, outermost first */
+    uint32_t *stack; /* the functions that the busiest track is running, outermost first */
     size_t stack_depth;
     struct span *timeline; /* exact for a short run, thinned evenly for a long one */
     size_t span_count;
@@ -159,6 +168,18 @@ struct snapshot {
     uint64_t gc_ns;       /* the part of total_ns spent in the gc and in finalizers */
     uint64_t gc_cycles;   /* finished collections, minor ones included */
     uint32_t gc_function; /* the gc's row, whose longest call is its longest pause; 0 for none */
+
+    /*
+     * All figures above are sums over these tracks. A profile that was saved without them has none,
+     * and one with a single track need not list its figures, which are all there are.
+     */
+    struct track_summary *tracks;
+    size_t track_count;
+    uint32_t *track_stacks;
+    size_t track_stack_count;
+    struct track_figure *track_figures; /* always on the wall clock */
+    size_t track_figure_count;
+    struct missed missed;
 
     /*
      * The arrays belong to the snapshot. Strings and sources belong to the profile that it
@@ -200,6 +221,9 @@ enum list_id {
     LIST_NODES,
     LIST_STACK,
     LIST_TIMELINE,
+    LIST_TRACKS,
+    LIST_TRACK_STACKS,
+    LIST_TRACK_FIGURES,
     /* An item of these is a 64-bit key, which starts with a function or node, and counters. */
     LIST_LINES,
     LIST_PATH_LINES,

@@ -14,7 +14,8 @@ struct step_row {
     uint64_t count, excl_ns;
     uint64_t fallbacks, c_calls;
     struct duration incl, in_c; /* as in struct line */
-    /* The threads in which a call from this line is open: one of them or 0, and how many more. */
+    /* By their serials, the threads in which a call from this line is open: one of them or 0, and
+     * how many more. */
     uint32_t open_in, open_elsewhere;
     bool is_opcode;
 };

@@ -222,8 +222,10 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
                        function_ids_init(&sampling->ids, &sampling->profile, settings->is_attached);
     sampling->profile.run =
         (struct run_facts){ .command = settings->command, .started_at = time(NULL) };
-    if (ready)
+    if (ready) {
+        profile_switch(&sampling->profile, profile_add_track(&sampling->profile));
         function_ids_begin_process(&sampling->ids, sampling->pid);
+    }
     const int failure = ready ? thread_start(&sampler->watcher, watch_threads, sampler) : ENOMEM;
     if (!failure)
         return sampler;

@@ -32,6 +32,7 @@ struct decoder *decoder_create(unsigned extras)
         decoder_destroy(decoder);
         return NULL;
     }
+    profile_switch(&decoder->profile, profile_add_track(&decoder->profile));
     decoder->attribution.rate = CLOCK_RATE_ONE;
     decoder->latest_possible = UINT64_MAX;
     use_extras(decoder, extras);
@@ -88,7 +89,7 @@ static inline unsigned decode_call(struct decoder *decoder, uint32_t word)
     *hook_costs_pending(costs, caller) += half_cost + shifted;
     costs->since_stamp += 2 * half_cost;
     if (caller->step)
-        accumulator->steps.rows[caller->step].c_calls += callee->is_c;
+        accumulator_row(accumulator, caller->step)->c_calls += callee->is_c;
     return GO_ON;
 }
 
@@ -132,7 +133,7 @@ static unsigned decode_unwind(struct accumulator *accumulator, uint32_t frames)
 static unsigned decode_resume(struct decoder *decoder, uint32_t thread, bool afresh)
 {
     struct accumulator *accumulator = &decoder->profile.accumulator;
-    const struct track *track = &accumulator->track;
+    const struct track_stacks *track = &accumulator->track;
     if (thread < track->thread_count ? track->threads[thread].running
                                      : thread > track->thread_count)
         return NOTICE_DAMAGED;
@@ -157,7 +158,7 @@ static unsigned decode_fallback(struct accumulator *accumulator)
 {
     if (accumulator_is_empty(accumulator))
         return NOTICE_DAMAGED;
-    accumulator->steps.rows[accumulator->track.top[-1].step].fallbacks++;
+    accumulator_row(accumulator, accumulator->track.top[-1].step)->fallbacks++;
     return GO_ON;
 }
 
@@ -167,6 +168,9 @@ static inline unsigned decode_block(struct decoder *decoder, enum record_kind ki
     if (unlikely(count < RECORD_BLOCK_WORDS))
         return NOTICE_DAMAGED;
     const struct block sent = record_get_block(words);
+    struct heap *heap = tracks_heap(&decoder->profile.tracks);
+    if (unlikely(!heap))
+        return NOTICE_NO_MEMORY;
     const struct heap_block block = { sent.address, sent.size };
     const struct frame *top = decoder->profile.accumulator.track.top;
     struct time_attribution *attribution = &decoder->attribution;
@@ -176,13 +180,13 @@ static inline unsigned decode_block(struct decoder *decoder, enum record_kind ki
     else
         add_cost_on_top(decoder, cost);
     if (kind == RECORD_FREE) {
-        heap_release(&decoder->profile.heap, block);
+        heap_release(heap, block);
         return GO_ON;
     }
     const uint32_t function =
         time_attribution_is_paused(&decoder->attribution) ? FUNCTION_ROOT : top->function;
     return unless_memory_ran_out(
-        heap_allocate(&decoder->profile.heap, block, kind == RECORD_RESIZE, function, top->node));
+        heap_allocate(heap, block, kind == RECORD_RESIZE, function, top->node));
 }
 
 static unsigned decode_stamp(struct decoder *decoder, uint32_t flags, const uint32_t *words,
@@ -220,7 +224,10 @@ static unsigned decode_begin(struct decoder *decoder, unsigned extras)
         accumulator_suspend(&decoder->profile.accumulator);
     decoder->attribution.timing = TIMING_UNSEEN;
     use_extras(decoder, extras);
-    heap_release_all(&decoder->profile.heap);
+    if (decoder->profile.accumulator.track.thread_count > 1) {
+        profile_finish_track(&decoder->profile, decoder->profile.tracks.current);
+        profile_switch(&decoder->profile, profile_add_track(&decoder->profile));
+    }
     return unless_memory_ran_out(id_map_begin(&decoder->ids));
 }
 
@@ -281,7 +288,7 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
         *used = RECORD_BLOCK_WORDS;
         return decode_block(decoder, kind, words, count);
     case RECORD_RETRACT:
-        heap_retract(&decoder->profile.heap);
+        heap_retract(&decoder->profile.tracks.current->heap);
         return GO_ON;
     case RECORD_BEGIN:
         return decode_begin(decoder, operand);
@@ -378,6 +385,6 @@ struct snapshot *decoder_snapshot(struct decoder *decoder, bool has_ended, bool 
     run->preempted_ns = attribution->preempted / COST_SCALE;
     run->cpu_ns = attribution->off_cpu.used / COST_SCALE;
     run->is_running = !has_ended && !attribution->pause_pending && !attribution->hook_lost;
-    run->frames_gone = attribution->frames_gone;
+    decoder->profile.tracks.current->frames_gone = attribution->frames_gone;
     return profile_snapshot(&decoder->profile, begin_lap);
 }

@@ -406,9 +406,9 @@ struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
             : reader->began_ns;
     const uint64_t now_ns = reader->ended_ns ? reader->ended_ns : clock_monotonic_ns();
     decoder->profile.run.elapsed_ns = now_ns > began_ns ? now_ns - began_ns : 0;
-    decoder->profile.run.heap_bytes = reader->ended_ns
-                                          ? reader->ring->heap_bytes
-                                          : peek_heap_bytes(reader->ring, &reader->writer);
+    decoder->profile.tracks.current->summary.heap_bytes =
+        reader->ended_ns ? reader->ring->heap_bytes
+                         : peek_heap_bytes(reader->ring, &reader->writer);
     return decoder_snapshot(decoder, reader->ended_ns, begin_lap);
 }
 

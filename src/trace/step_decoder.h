@@ -56,16 +56,17 @@ static inline struct step_site *step_decoder_site(const struct step_decoder *dec
     return &decoder->sites[decoder->codes[function].first + position];
 }
 
-static inline void step_decoder_count_pair(struct step_decoder *decoder, struct steps *steps,
-                                           uint32_t function, struct step_site *site)
+static inline void step_decoder_count_pair(struct step_decoder *decoder,
+                                           struct accumulator *accumulator, uint32_t function,
+                                           struct step_site *site)
 {
     if (unlikely(site->after != decoder->previous_opcode)) {
         site->after = decoder->previous_opcode;
-        site->pair = site->after
-                         ? steps_find_pair(steps, function, site->after - 1, (uint16_t)site->key)
-                         : 0;
+        site->pair = site->after ? steps_find_pair(&accumulator->steps, function, site->after - 1,
+                                                   (uint16_t)site->key)
+                                 : 0;
     }
-    steps->pairs[site->pair].count++;
+    accumulator_pair(accumulator, site->pair)->count++;
     decoder->previous_opcode = (uint8_t)(site->key + 1);
 }
 
@@ -89,9 +90,9 @@ static inline unsigned step_decoder_step(struct step_decoder *decoder, struct pr
     if (unlikely(!site->row) && !step_decoder_find_row(decoder, profile, costs, site))
         return NOTICE_NO_MEMORY;
     if (decoder->by_opcode)
-        step_decoder_count_pair(decoder, &accumulator->steps, top->function, site);
+        step_decoder_count_pair(decoder, accumulator, top->function, site);
     top->step = site->row;
-    accumulator->steps.rows[top->step].count++;
+    accumulator_row(accumulator, top->step)->count++;
     hook_costs_add(costs, hook_costs_pending(costs, top),
                    2 * (half_costs[COST_STEP] + site->length * half_costs[COST_INSTRUCTION] +
                         site->search * half_costs[COST_SEARCH]));

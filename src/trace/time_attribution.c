@@ -129,7 +129,7 @@ static void release_ticks(struct time_attribution *attribution, struct profile *
     attribution->latest_tick = split->undecided;
     if (!profile->gc_function)
         return;
-    charges_note_call(&profile->accumulator.functions[profile->gc_function], duration_of(pause, 0));
+    charges_note_call(&profile->accumulator, profile->gc_function, duration_of(pause, 0));
     profile->run.gc_bound_ns = attribution->ticks.unresolved / COST_SCALE;
 }
 

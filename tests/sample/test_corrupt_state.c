@@ -101,6 +101,7 @@ static void open_reader(struct reader *reader, const struct task *task)
     reader->profile = calloc(1, sizeof *reader->profile);
     ck_assert(reader->reader && reader->profile && profile_init(reader->profile, CONTENT_SAMPLES) &&
               function_ids_init(&reader->ids, reader->profile, false));
+    profile_switch(reader->profile, profile_add_track(reader->profile));
     function_ids_begin_process(&reader->ids, getpid());
 }
 

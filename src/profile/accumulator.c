@@ -355,6 +355,7 @@ bool accumulator_reset_track(struct accumulator *accumulator)
 {
     struct track_stacks *track = &accumulator->track;
     track->now = (struct clocks){ 0 };
+    track->total = (struct duration){ 0 };
     save_running(track);
     for (size_t id = ACCUMULATOR_HOST + 1; id < track->thread_count; id++) {
         struct accumulator_thread *thread = &track->threads[id];

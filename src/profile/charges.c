@@ -128,15 +128,29 @@ static void charge_lines(struct accumulator *accumulator, const struct frame *fr
         duration_add(&row->incl, time);
 }
 
+static void charge_path(struct accumulator *accumulator, struct charged_path path,
+                        struct duration time)
+{
+    duration_add(&accumulator->track.total, time);
+    duration_add(&accumulator->functions[path.function].excl, time);
+    duration_add(&accumulator_path(accumulator, path.node)->excl, time);
+    accumulator->total_ns += time.ns;
+    timeline_note(&accumulator->timeline, path.node, accumulator->total_ns);
+}
+
+void charges_add_late(struct accumulator *accumulator, struct charged_path path,
+                      struct duration time)
+{
+    if (path.node != TREE_ROOT && !paths_is_overflow(&accumulator->paths, path.node))
+        charge_path(accumulator, path, time);
+}
+
 void charges_add(struct accumulator *accumulator, struct frame *frame, struct duration time)
 {
     struct track_stacks *track = &accumulator->track;
     charge_beneath(accumulator, track->thread, frame, MOST_NESTED_THREADS);
     duration_add(&track->now.charged, time);
-    duration_add(&accumulator->functions[frame->function].excl, time);
-    duration_add(&accumulator_path(accumulator, frame->node)->excl, time);
-    accumulator->total_ns += time.ns;
-    timeline_note(&accumulator->timeline, frame->node, accumulator->total_ns);
+    charge_path(accumulator, (struct charged_path){ frame->function, frame->node }, time);
     charge_lines(accumulator, frame, time);
     for (struct frame *above = track->top; above != frame; above--)
         duration_add(&above->began.charged, time);

@@ -17,6 +17,17 @@
 /* `frame` is the top frame, or one from accumulator_frame_beneath. Those above it get no time. */
 void charges_add(struct accumulator *accumulator, struct frame *frame, struct duration time);
 
+struct charged_path {
+    uint32_t function, node;
+};
+
+/*
+ * Charges a call of the current track that may have ended. Its line and its length do not get the
+ * time. A zeroed path gets nothing.
+ */
+void charges_add_late(struct accumulator *accumulator, struct charged_path path,
+                      struct duration time);
+
 /*
  * Lengthens the calls that are open at `frame`. Those that were open at the previous measurement
  * gain `since_last`, and the others `since_newest`, for which the newest of them has been open.

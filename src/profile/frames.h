@@ -93,6 +93,7 @@ struct track_stacks {
     uint32_t thread;
 
     struct clocks now;
+    struct duration total; /* all that it has been charged */
     struct accumulator_thread *threads;
     size_t thread_count, thread_capacity;
     struct map long_chains; /* from a chain and a function to the function's index in it */

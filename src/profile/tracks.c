@@ -98,8 +98,8 @@ static void credit_changes(struct tracks *tracks, struct accumulator *accumulato
     }
     tracks->out_of_memory |= changes->has_failed;
     changes_clear(changes);
-    track->summary.total_ns = accumulator->track.now.charged.ns;
-    track->summary.wait_ns = accumulator->track.now.charged.wait_ns;
+    track->summary.total_ns = accumulator->track.total.ns;
+    track->summary.wait_ns = accumulator->track.total.wait_ns;
 }
 
 void tracks_switch(struct tracks *tracks, struct accumulator *accumulator, struct track *track)

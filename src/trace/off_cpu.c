@@ -29,7 +29,7 @@ void off_cpu_expire(struct off_cpu *off_cpu)
     off_cpu->has_new_reading = false;
     off_cpu->without_switch += off_cpu->without_switch < EXPIRIES_TO_FORGET;
     off_cpu->delay = (struct allowance){ .old = off_cpu->delay.fresh };
-    off_cpu->lent = (struct allowance){ 0 };
+    off_cpu->lent = (struct allowance){ .old = off_cpu->lent.fresh };
     off_cpu->held_up = (struct allowance){ .old = off_cpu->held_up.fresh };
     off_cpu->stopped = (struct allowance){ .old = off_cpu->stopped.fresh };
 }
@@ -46,9 +46,14 @@ static uint64_t find_time_off(struct off_cpu *off_cpu, uint64_t time, uint64_t e
     if (reading.clock > off_cpu->last_read)
         off_cpu->used += reading.clock - off_cpu->last_read;
     const uint64_t if_running = off_cpu->clock + time;
-    return if_running > reading.clock + SHORTEST_ABSENCE
-               ? MIN(if_running - reading.clock, time + earlier)
-               : 0;
+    if (if_running <= reading.clock + SHORTEST_ABSENCE)
+        return 0;
+    /* Time off that belongs to no split has used up its delay, which a later wait must not get. */
+    uint64_t excess = if_running - reading.clock - MIN(if_running - reading.clock, time + earlier);
+    const uint64_t off = if_running - reading.clock - excess;
+    if (reading.kind != READING_RUNNABLE)
+        take(&off_cpu->delay, &excess);
+    return off;
 }
 
 struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
@@ -61,8 +66,8 @@ struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t
     if (off > 0) {
         split.overhead = take(&off_cpu->stopped, &off);
         split.preempted = take(&off_cpu->delay, &off);
-        if (blocking == BLOCKING_POSSIBLE && !was_seen_asleep)
-            split.preempted += take(&off_cpu->lent, &off);
+        if (blocking != BLOCKING_SEEN && !was_seen_asleep && !lags)
+            split.repaid = take(&off_cpu->lent, &off);
         const bool may_have_blocked = blocking != BLOCKING_NEVER &&
                                       off_cpu->without_switch < EXPIRIES_TO_FORGET &&
                                       off > split.preempted / DELAY_TOLERANCE;
@@ -72,7 +77,7 @@ struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t
             split.waiting = off;
         else
             split.preempted += off;
-        if (split.waiting)
+        if (split.waiting && blocking != BLOCKING_FOR_LUATOP)
             off_cpu->lent.fresh += split.preempted;
         split.overhead += take(&off_cpu->held_up, &split.preempted);
     }

@@ -54,12 +54,14 @@ struct cpu_reading {
 enum blocking {
     BLOCKING_NEVER,
     BLOCKING_POSSIBLE,
-    BLOCKING_SEEN, /* it has blocked before */
+    BLOCKING_FOR_LUATOP, /* if it waited, that was for room in the ring */
+    BLOCKING_SEEN,       /* it has blocked before */
 };
 
 struct time_split {
     uint64_t running, waiting, preempted;
-    uint64_t overhead;  /* caused by luatop, or stopped by job control */
+    uint64_t overhead; /* caused by luatop, or stopped by job control */
+    uint64_t repaid; /* preempted, but an earlier wait was shortened by it and is to get it back */
     uint64_t undecided; /* to be offered again, with the time that follows */
     uint64_t earlier; /* this much of the time off lay in earlier splits, which called it running */
 };
@@ -70,6 +72,12 @@ struct time_split {
  */
 struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
                                 struct cpu_reading reading, enum blocking blocking);
+
+/* Notes time that is no part of any split. */
+static inline void off_cpu_skip(struct off_cpu *off_cpu, uint64_t time)
+{
+    off_cpu->clock += time;
+}
 
 /* Ages the allowances. Call it between ticks. */
 void off_cpu_expire(struct off_cpu *off_cpu);

@@ -5,7 +5,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "profile/charges.h"
 
 #define MICROSECONDS(count) ((count)*NS_PER_US * COST_SCALE)
 
@@ -27,7 +26,8 @@ void time_attribution_free(struct time_attribution *attribution)
 void time_attribution_reset(struct time_attribution *attribution)
 {
     hook_costs_reset(&attribution->costs);
-    attribution->off_cpu.clock += attribution->open;
+    off_cpu_skip(&attribution->off_cpu, attribution->open);
+    attribution->last_wait = (struct charged_path){ 0 };
     attribution->off_cpu.used = 0;
     attribution->ticks = (struct gc_ticks){ .odds = attribution->ticks.odds };
     attribution->lengths.longest_gap = 0;
@@ -81,6 +81,8 @@ static void charge(struct time_attribution *attribution, struct profile *profile
         is_gc ? &attribution->freeing : hook_costs_pending(&attribution->costs, frame), running);
     attribution->overhead += overhead;
     const struct duration time = duration_of(running - overhead, waiting);
+    if (waiting && !is_gc)
+        attribution->last_wait = (struct charged_path){ frame->function, frame->node };
     if (is_gc)
         profile_charge_gc(profile, gc->finalizer, gc->depth, time);
     else
@@ -122,7 +124,8 @@ static void release_ticks(struct time_attribution *attribution, struct profile *
                           const struct time_split *split)
 {
     const double open = (double)attribution->open + 1;
-    const double absent = (double)MIN(split->preempted + split->overhead, attribution->open);
+    const double absent =
+        (double)MIN(split->preempted + split->repaid + split->overhead, attribution->open);
     const uint64_t pause =
         gc_ticks_clear(&attribution->ticks, (double)split->undecided / open, 1 - absent / open);
     attribution->first_tick = 0;
@@ -155,8 +158,11 @@ static void advance(struct time_attribution *attribution, uint64_t now)
 {
     if (now <= attribution->last_reading)
         return;
-    if (!time_attribution_is_paused(attribution) && !attribution->hook_lost)
-        attribution->open += time_of(attribution, now - attribution->last_reading);
+    const uint64_t time = time_of(attribution, now - attribution->last_reading);
+    if (time_attribution_is_paused(attribution) || attribution->hook_lost)
+        off_cpu_skip(&attribution->off_cpu, time);
+    else
+        attribution->open += time;
     attribution->last_reading = now;
 }
 
@@ -284,7 +290,7 @@ static enum blocking blocking_of(const struct time_attribution *attribution,
      * time for a tick, so without one the whole machine stood still, as a virtual one may.
      */
     if (attribution->timing == TIMING_OVERHEAD)
-        return BLOCKING_SEEN; /* the ring may be full */
+        return BLOCKING_FOR_LUATOP;
     if (attribution->timing == TIMING_TICKS && ticks->count == 0)
         return attribution->open < MICROSECONDS(OVERDUE_US) ? BLOCKING_POSSIBLE : BLOCKING_NEVER;
     if (index < FUNCTION_FIRST_REAL || (ticks->count && ticks->places[ticks->latest].status.depth))
@@ -304,6 +310,9 @@ static void settle(struct time_attribution *attribution, struct profile *profile
         end->cpu.kind == READING_NONE ? BLOCKING_NEVER : blocking_of(attribution, profile));
     attribution->overhead += split.overhead;
     attribution->preempted += split.preempted;
+    if (split.repaid)
+        charges_add_late(&profile->accumulator, attribution->last_wait,
+                         duration_of(0, split.repaid));
     if (attribution->timing == TIMING_STOPWATCH)
         settle_stopwatch(attribution, profile, split, end->gc_ran);
     else if (is_window)

@@ -13,6 +13,7 @@
 #ifndef LUATOP_TRACE_TIME_ATTRIBUTION_H
 #define LUATOP_TRACE_TIME_ATTRIBUTION_H
 
+#include "profile/charges.h"
 #include "trace/call_lengths.h"
 #include "trace/gc_ticks.h"
 #include "trace/hook_costs.h"
@@ -38,8 +39,9 @@ struct time_attribution {
     uint64_t first_tick, latest_tick; /* how far into it the ticks lie that are held */
     uint64_t began_at_word;
 
-    int64_t unattributed;       /* running time that waits for a tick */
-    uint64_t unattributed_wait; /* time blocked that waits for a tick in a call that blocks */
+    int64_t unattributed;          /* running time that waits for a tick */
+    uint64_t unattributed_wait;    /* time blocked that waits for a tick in a call that blocks */
+    struct charged_path last_wait; /* where waiting was last charged */
     bool pause_pending; /* luatop has asked for a pause, and the script has yet to begin it */
 
     /* These hold until the next event. */

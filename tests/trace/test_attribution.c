@@ -56,6 +56,7 @@ static const struct {
       "a:0/0 b:44/0 R:400/400", 0 },
     { "waits that no tick saw go to the call in which one is seen",
       "+a T +R _20 - O T O +R T _30 . O - T", "a:0/0 R:50/50", 0 },
+    { "a delay during a pause is not taken from a wait", "U ~3000 W +R _9000 -", "R:9000/9000", 0 },
     { "overhead is not waiting", "+R 5 O _500 W 5 -", "R:10/0", 0 },
 };
 
@@ -67,7 +68,7 @@ START_TEST(running_waiting_and_preempted_time_are_told_apart)
 }
 END_TEST
 
-START_TEST(delay_that_a_wait_took_is_not_made_a_wait_of_the_next_call)
+START_TEST(wait_gets_back_a_delay_that_came_later)
 {
     struct recording *recording = recording_start();
     /* The reader learns of the second call's delay before it has decoded the first call. */
@@ -75,7 +76,7 @@ START_TEST(delay_that_a_wait_took_is_not_made_a_wait_of_the_next_call)
     recording->decoder->attribution.off_cpu.delay.fresh = UINT64_C(50000) * COST_SCALE;
     recording_play(recording, "_900000 - +C 7000 _50000 -");
     ck_assert_str_eq(table_of(recording_snapshot(recording, false), METRIC_EXCL, METRIC_WAIT),
-                     "C:7/0 S:850/850");
+                     "C:7/0 S:900/900");
 }
 END_TEST
 
@@ -172,7 +173,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, running_waiting_and_preempted_time_are_told_apart, 0,
                         ARRAY_LENGTH(waits));
-    tcase_add_test(tests, delay_that_a_wait_took_is_not_made_a_wait_of_the_next_call);
+    tcase_add_test(tests, wait_gets_back_a_delay_that_came_later);
     tcase_add_test(tests, silence_that_the_reader_has_settled_is_not_counted_again);
     tcase_add_loop_test(tests, long_call_of_a_hot_function_is_measured, 0,
                         ARRAY_LENGTH(long_calls));

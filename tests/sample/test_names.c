@@ -125,10 +125,58 @@ START_TEST(twins_on_one_line_have_their_own_names)
 }
 END_TEST
 
+static const struct {
+    const char *code, *name; /* the code calls `rest` through the C function with this name */
+} c_functions[] = {
+    { "binding.object:visit(rest)", "shape:visit" },
+    { "alias = binding.object.visit alias(rest)", "shape:visit" },
+    { "local _ = binding.object + rest", "shape.__add" },
+    { "binding.rows()(rest)", "binding.rows iterator" },
+    { "binding.first = binding.guard() binding.guard()(rest)", "binding.guard closure" },
+    { "binding.right(rest)", "binding closure" },
+    { "package.loadlib(package.cpath, 'binding_exported')(rest)", "binding_exported" },
+    { "first = coroutine.wrap(print) coroutine.wrap(rest)()", "coroutine.wrap closure" },
+    { "for _ in ipairs(setmetatable({}, { __index = rest })) do end", "ipairs iterator" },
+};
+
+START_TEST(c_function_goes_by_its_metatable_or_maker)
+{
+    const char *path = text_of("<main>;%s;rest*", c_functions[_i].name);
+    struct sampler *sampler = start_sampling(
+        start_script(text_of("package.cpath = [[" BUILD_DIR "/tests/lua/binding.so]]\n"
+                             "local binding = require 'binding'\n"
+                             "local function rest() repeat until io.open 'go' end\n%s",
+                             c_functions[_i].code)));
+    await_samples(sampler, path, 1);
+    write_file("go", "");
+    ck_assert_int_eq(run_command(PROFILED " s.lua").status, 0);
+    ck_assert_uint_eq(row(saved_profile(), c_functions[_i].name)->metrics[METRIC_CALLS], 1);
+}
+END_TEST
+
+START_TEST(standard_iterators_go_by_their_makers)
+{
+    write_file("s.lua", "local gmatch = string.gmatch\n"
+                        "function string.gmatch(...) return gmatch(...) end\n"
+                        "for _ in ('a b'):gmatch '%a' do end\n"
+                        "for _ in utf8.codes 'a' do end\n"
+                        "io.lines 's.lua'() io.open 's.lua':lines()()");
+    ck_assert_int_eq(run_command(PROFILED " s.lua").status, 0);
+    const struct snapshot *profile = saved_profile();
+    ck_assert_uint_eq(row(profile, "string.gmatch iterator")->metrics[METRIC_CALLS], 3);
+    ck_assert_uint_eq(row(profile, "utf8.codes iterator")->metrics[METRIC_CALLS], 2);
+    ck_assert_uint_eq(row(profile, "io.lines iterator")->metrics[METRIC_CALLS], 2);
+    ck_assert_uint_eq(row(profile, "file:lines")->metrics[METRIC_CALLS], 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, tracing_and_sampling_give_the_same_names, 0,
                         SEEDS * ARRAY_LENGTH(loaders));
     tcase_add_test(tests, module_that_hands_on_another_does_not_name_its_functions);
+    tcase_add_loop_test(tests, c_function_goes_by_its_metatable_or_maker, 0,
+                        ARRAY_LENGTH(c_functions));
+    tcase_add_test(tests, standard_iterators_go_by_their_makers);
     tcase_add_test(tests, twins_on_one_line_have_their_own_names);
 }

@@ -19,21 +19,26 @@ static size_t find_place(const struct gc_ticks *ticks, const struct gc_status *s
 
 /*
  * A pause begins at an unknown moment before its first tick, and ends at one after its last. The
- * two ends together are taken to be as long as the time between its first two ticks.
+ * two ends together are taken to be as long as the shorter of its first two periods.
  */
 static void follow_pause(struct gc_ticks *ticks, const struct gc_status *status, uint64_t period)
 {
+    struct gc_pause *pause = &ticks->pause;
     if (!status->is_in_gc || status->step != ticks->step) {
         ticks->step = status->step;
-        ticks->pause_weight = ticks->pause_before = ticks->pause_ticks = 0;
+        ticks->pause_ticks = 0;
+        *pause = (struct gc_pause){ 0 };
     }
     if (!status->is_in_gc)
         return;
-    if (ticks->pause_ticks++ == 0)
+    if (ticks->pause_ticks++ == 0) {
+        ticks->first_period = period;
         ticks->unresolved = MAX(ticks->unresolved, 2 * period);
-    else
-        ticks->pause_weight += ticks->pause_ticks == 2 ? 2 * period : period;
-    ticks->longest_weight = MAX(ticks->longest_weight, ticks->pause_before + ticks->pause_weight);
+        return;
+    }
+    pause->held += period + (ticks->pause_ticks == 2 ? MIN(period, ticks->first_period) : 0);
+    if (pause->settled + pause->held > ticks->longest.settled + ticks->longest.held)
+        ticks->longest = *pause;
 }
 
 void gc_ticks_add(struct gc_ticks *ticks, const struct gc_status *status, uint64_t weight,
@@ -52,17 +57,26 @@ void gc_ticks_add(struct gc_ticks *ticks, const struct gc_status *status, uint64
     follow_pause(ticks, status, period);
 }
 
-uint64_t gc_ticks_clear(struct gc_ticks *ticks, double kept, double present)
+/* An absence is taken to lie within the pause, since one pause too long would be the longest. */
+static uint64_t settle_pause(struct gc_pause *pause, uint64_t absent, uint64_t undecided)
 {
-    const bool is_longest = ticks->longest_weight == ticks->pause_before + ticks->pause_weight;
-    ticks->pause_before += (uint64_t)((double)ticks->pause_weight * present);
-    const uint64_t longest =
-        is_longest ? ticks->pause_before : (uint64_t)((double)ticks->longest_weight * present);
-    ticks->pause_weight = ticks->longest_weight = 0;
-    ticks->count = kept > 0 ? ticks->count : 0;
+    const uint64_t present = pause->held - MIN(pause->held, absent);
+    pause->held = MIN(present, undecided);
+    pause->settled += present - pause->held;
+    return pause->settled;
+}
+
+uint64_t gc_ticks_clear(struct gc_ticks *ticks, uint64_t open, uint64_t absent, uint64_t undecided)
+{
+    const uint64_t latest = settle_pause(&ticks->pause, absent, undecided);
+    const uint64_t longest = settle_pause(&ticks->longest, absent, undecided);
+    if (!ticks->longest.held)
+        ticks->longest.settled = 0;
+    const double kept = (double)undecided / ((double)open + 1);
+    ticks->count = undecided ? ticks->count : 0;
     for (size_t i = 0; i < ticks->count; i++)
         ticks->places[i].weight = (uint64_t)((double)ticks->places[i].weight * kept);
-    return longest;
+    return MAX(latest, longest);
 }
 
 void gc_ticks_learn(struct gc_ticks *ticks, struct gc_odds *of_function)

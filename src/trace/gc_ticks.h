@@ -26,6 +26,11 @@ struct gc_odds {
     uint32_t ticks, in_gc;
 };
 
+/* The time between a pause's ticks. The script may have been absent for some of what is held. */
+struct gc_pause {
+    uint64_t settled, held;
+};
+
 /* Zeroed, it is empty. Weights are in the caller's unit of time. */
 struct gc_ticks {
     struct gc_place places[GC_MOST_PLACES];
@@ -34,10 +39,9 @@ struct gc_ticks {
     /* A pause is a run of ticks that find the gc in one step. */
     uint64_t step;
     unsigned pause_ticks;
-    uint64_t pause_weight;   /* of its ticks since the last gc_ticks_clear */
-    uint64_t pause_before;   /* its length before that */
-    uint64_t longest_weight; /* of the pauses since the last gc_ticks_clear */
-    uint64_t unresolved;     /* the longest that a pause with a single tick can have been */
+    uint64_t first_period;
+    struct gc_pause pause, longest;
+    uint64_t unresolved; /* the longest that a pause with a single tick can have been */
 
     struct gc_odds odds;
 };
@@ -47,11 +51,11 @@ void gc_ticks_add(struct gc_ticks *ticks, const struct gc_status *status, uint64
                   uint64_t period);
 
 /*
- * Forgets the ticks, but for the part `kept` of their weights. The script was there for the part
- * `present` of the time that they stood for. Returns the longest pause that went on meanwhile, or
- * 0.
+ * Settles the time `open` that the ticks fell in, of which the script was `absent` for some, and
+ * some is still `undecided`. The ticks are forgotten but for their part in the latter. Returns the
+ * longest pause that went on meanwhile, or 0.
  */
-uint64_t gc_ticks_clear(struct gc_ticks *ticks, double kept, double present);
+uint64_t gc_ticks_clear(struct gc_ticks *ticks, uint64_t open, uint64_t absent, uint64_t undecided);
 
 /* Learns from the ticks of a short stopwatch interval in which the gc ran. */
 void gc_ticks_learn(struct gc_ticks *ticks, struct gc_odds *of_function);

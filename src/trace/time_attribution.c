@@ -123,11 +123,9 @@ static void charge_places(struct time_attribution *attribution, struct profile *
 static void release_ticks(struct time_attribution *attribution, struct profile *profile,
                           const struct time_split *split)
 {
-    const double open = (double)attribution->open + 1;
-    const double absent =
-        (double)MIN(split->preempted + split->repaid + split->overhead, attribution->open);
+    const uint64_t absent = split->preempted + split->repaid + split->overhead;
     const uint64_t pause =
-        gc_ticks_clear(&attribution->ticks, (double)split->undecided / open, 1 - absent / open);
+        gc_ticks_clear(&attribution->ticks, attribution->open, absent, split->undecided);
     attribution->first_tick = 0;
     attribution->latest_tick = split->undecided;
     if (!profile->gc_function)

@@ -46,6 +46,8 @@ struct collector {
     struct allocator inner_for_threads, inner_for_allocations;
     uint64_t heap_before_large_block; /* see allocations.c */
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
+    const void *sentinel;      /* see cycles.h */
+    bool counted_white;        /* vm_white when a cycle was last counted */
     struct calibration *calibration;
     struct collector *next; /* in the list of this process's collectors */
 

@@ -60,6 +60,7 @@ static void reset(lua_State *L)
     struct stream *stream = &collector->stream;
     stream_open(stream);
     stream_make_room(stream, 0);
+    stream->ring->gc_cycles = 0;
     stream_put(stream, RECORD_RESET, RECORD_RESET_PROOF);
     stream_close(stream,
                  collector->state == COLLECTOR_COLLECTING ? TIMING_OVERHEAD : TIMING_UNSEEN);

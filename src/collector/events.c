@@ -10,6 +10,7 @@
 #include <errno.h>
 
 #include "collector/calibration.h"
+#include "collector/cycles.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/interrupt.h"
@@ -25,6 +26,7 @@ __attribute__((noinline)) static void checkpoint(struct collector *collector, lu
     struct ring *ring = collector->stream.ring;
     collector->checkpoint_due = false;
     collector_answer_requests(collector);
+    cycles_check(collector, L);
     atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
                           memory_order_relaxed);
     atomic_store_explicit(&ring->writer_cpu, cpus_current(), memory_order_relaxed);

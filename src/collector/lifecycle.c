@@ -5,6 +5,7 @@
 #include "collector/allocations.h"
 #include "collector/calibration.h"
 #include "collector/control.h"
+#include "collector/cycles.h"
 #include "collector/hooks.h"
 #include "collector/interrupt.h"
 #include "collector/pause.h"
@@ -47,7 +48,7 @@ const char *collector_prepare(void)
 
 struct collector *collector_create_writer(lua_State *L, struct ring *ring)
 {
-    struct collector *collector = collector_create(L, ring);
+    struct collector *collector = cycles_prepare(L) ? collector_create(L, ring) : NULL;
     if (!collector)
         return NULL;
     collector->control = &control_table;
@@ -64,11 +65,14 @@ struct collector *collector_create_writer(lua_State *L, struct ring *ring)
     ring->peek_addresses = (struct ring_peek_addresses){
         .position = (uintptr_t)&collector->stacks.position,
         .global = (uintptr_t)collector->global,
+        .main_thread = (uintptr_t)collector->main_thread,
         .heap = vm_heap_counters(collector->global),
         .status_offset = VM_STATUS_OFFSET,
         .frame_offset = VM_FRAME_OFFSET,
         .hook_offset = (uint32_t)vm_facts.hook_offset,
+        .finalizer_signs = vm_facts.finalizer_signs,
     };
+    cycles_start(collector, L);
     hooks_list(ring->peek_addresses.hooks);
     ring_identify_writer(ring);
     return collector;

@@ -48,12 +48,15 @@ static size_t fetch_some(struct memory_cache *cache, const uint16_t *indexes, si
         const uintptr_t block = cache->slots[indexes[i]].address;
         local[i] = (struct iovec){ cache->blocks[indexes[i]], MEMORY_CACHE_BLOCK_BYTES };
         /* The kernel looks up the pages of each run anew. */
-        if (i > 0 && block == cache->slots[indexes[i - 1]].address + MEMORY_CACHE_BLOCK_BYTES)
+        if (i > 0 && !cache->is_self &&
+            block == cache->slots[indexes[i - 1]].address + MEMORY_CACHE_BLOCK_BYTES)
             remote[runs - 1].iov_len += MEMORY_CACHE_BLOCK_BYTES;
         else
             remote[runs++] = (struct iovec){ (void *)block, MEMORY_CACHE_BLOCK_BYTES };
     }
-    const ssize_t got = process_vm_readv(cache->tid, local, count, remote, runs, 0);
+    const ssize_t got = cache->is_self
+                            ? remote_gather_self(local, remote, count)
+                            : process_vm_readv(cache->tid, local, count, remote, runs, 0);
     const size_t whole = got > 0 ? (size_t)got / MEMORY_CACHE_BLOCK_BYTES : 0;
     cache->is_cut_off |= got < 0 && errno != EFAULT;
     const size_t settled = cache->is_cut_off ? count : MIN(whole + 1, count);
@@ -144,4 +147,11 @@ bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out,
         done += part;
     } while (done < size);
     return true;
+}
+
+bool memory_cache_read_afresh(const struct memory_cache *cache, uintptr_t address, void *out,
+                              size_t size)
+{
+    return cache->is_self ? remote_read_self(address, out, size)
+                          : remote_read(cache->tid, address, out, size);
 }

@@ -31,6 +31,7 @@ struct memory_cache_list {
 /* Zeroed, with `tid` set, it is ready for its first round. */
 struct memory_cache {
     pid_t tid;
+    bool is_self;     /* `tid` is of this process, which is read as by remote_read_self */
     bool is_cut_off;  /* a read in this round failed because the thread is gone, or forbids it */
     bool is_learning; /* what is read now is fetched in advance for the next rounds */
     uint64_t round;
@@ -51,5 +52,9 @@ void memory_cache_refresh(struct memory_cache *cache);
 void memory_cache_expect(struct memory_cache *cache, uintptr_t address, size_t size);
 
 bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out, size_t size);
+
+/* Reads the bytes as they are now, and leaves the cache as it is. */
+bool memory_cache_read_afresh(const struct memory_cache *cache, uintptr_t address, void *out,
+                              size_t size);
 
 #endif

@@ -28,17 +28,29 @@ bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size)
     return (size_t)got == size;
 }
 
-/* The kernel checks permission before it checks the address. */
-bool remote_read_self(uintptr_t address, void *out, size_t size)
+/* The file is not kept open, since a forked child with fewer rights would inherit it. */
+ssize_t remote_gather_self(const struct iovec *out, const struct iovec *from, size_t count)
 {
     const int fd = procfs_open(PROCFS_SELF, "mem");
     if (fd < 0) /* as in a process that has changed its user */
-        return seccomp_allows_tuning() && remote_read(getpid(), address, out, size);
-    const bool is_whole = pread(fd, out, size, (off_t)address) == (ssize_t)size;
+        return seccomp_allows_tuning() ? process_vm_readv(getpid(), out, count, from, count, 0)
+                                       : -1;
+    ssize_t got = 0;
+    for (size_t i = 0; i < count && pread(fd, out[i].iov_base, out[i].iov_len,
+                                          (off_t)from[i].iov_base) == (ssize_t)out[i].iov_len;
+         i++)
+        got += (ssize_t)out[i].iov_len;
     close(fd);
-    return is_whole;
+    return got;
 }
 
+bool remote_read_self(uintptr_t address, void *out, size_t size)
+{
+    const struct iovec local = { out, size }, remote = { (void *)address, size };
+    return remote_gather_self(&local, &remote, 1) == (ssize_t)size;
+}
+
+/* The kernel checks permission before it checks the address. */
 int remote_try(pid_t tid)
 {
     char byte;

@@ -6,6 +6,8 @@
 #ifndef LUATOP_OS_REMOTE_H
 #define LUATOP_OS_REMOTE_H
 
+#include <sys/uio.h>
+
 #include "os/procfs.h"
 
 /* Whether an object could be at this address. */
@@ -21,6 +23,9 @@ bool remote_read(pid_t tid, uintptr_t address, void *out, size_t size);
 
 /* The same for this process's own memory, by calls that any seccomp filter must allow. */
 bool remote_read_self(uintptr_t address, void *out, size_t size);
+
+/* Reads `count` pieces of it, each from its own address. Returns the bytes read, or -1. */
+ssize_t remote_gather_self(const struct iovec *out, const struct iovec *from, size_t count);
 
 /* Whether luatop may read this thread: returns 0 or an error number. */
 int remote_try(pid_t tid);

@@ -17,6 +17,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "vm/layout.h"
+
 enum {
     RING_WORDS = 1 << 20,
     RING_SLACK_WORDS = 1024,  /* free beyond the limit, so that one check serves a whole event */
@@ -57,9 +59,11 @@ enum {
 struct ring_peek_addresses {
     uint64_t position; /* a struct ring_position */
     uint64_t global;   /* the Lua state */
-    uint64_t heap;     /* two signed 64-bit counters, whose sum is the heap's size */
+    uint64_t main_thread;
+    uint64_t heap; /* two signed 64-bit counters, whose sum is the heap's size */
     uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
-    uint64_t hooks[RING_HOOKS];                        /* the collector's hook functions */
+    struct vm_finalizer_signs finalizer_signs;
+    uint64_t hooks[RING_HOOKS]; /* the collector's hook functions */
 };
 
 /* The frames of the running thread that the reader has been told of. */
@@ -109,7 +113,9 @@ struct ring {
     atomic_uint troubles;
     atomic_uint interrupts; /* SIGINTs that reached it */
     _Atomic uint64_t heap_bytes;
-    _Atomic uint64_t ended_at; /* a clock reading; 0 while Lua lives */
+    _Atomic uint64_t gc_cycles; /* whichever side resets the figures also zeroes this */
+    atomic_uchar counted_white; /* see gc_watch_pause */
+    _Atomic uint64_t ended_at;  /* a clock reading; 0 while Lua lives */
     struct ring_peek_addresses peek_addresses;
 
     alignas(RING_HEADER_SIZE) uint32_t words[2 * RING_WORDS];

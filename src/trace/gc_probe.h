@@ -9,6 +9,7 @@
 #include "os/memory_cache.h"
 #include "profile/profile.h"
 #include "ring/ring.h"
+#include "vm/gc_watch.h"
 
 enum {
     GC_MOST_FRAMES = 16
@@ -25,14 +26,20 @@ struct gc_status {
 
 struct gc_probe {
     struct memory_cache *memory;
+    pid_t own_pid;
+    struct gc_watch watch;
+    struct walk walk;
 };
 
 /* Call gc_probe_free afterwards, whatever the result. False when memory runs out. */
 bool gc_probe_init(struct gc_probe *probe);
 void gc_probe_free(struct gc_probe *probe);
 
-/* `pid` is the writer's, or 0. It keeps the profile's CONTENT_GC and count of cycles up to date. */
+/* `pid` is the writer's, or 0. It keeps the profile's CONTENT_GC up to date. */
 struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, pid_t pid,
                                struct profile *profile);
+
+/* The cycles that have finished since the last reset. */
+uint64_t gc_probe_cycles(const struct ring *ring, const struct profile *profile);
 
 #endif

@@ -406,6 +406,7 @@ struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap)
             : reader->began_ns;
     const uint64_t now_ns = reader->ended_ns ? reader->ended_ns : clock_monotonic_ns();
     decoder->profile.run.elapsed_ns = now_ns > began_ns ? now_ns - began_ns : 0;
+    decoder->profile.run.gc_cycles = gc_probe_cycles(reader->ring, &decoder->profile);
     decoder->profile.tracks.current->summary.heap_bytes =
         reader->ended_ns ? reader->ring->heap_bytes
                          : peek_heap_bytes(reader->ring, &reader->writer);

@@ -152,6 +152,7 @@ void reader_thread_reset(struct reader_thread *reader_thread)
     struct reader *reader = lock(reader_thread);
     reader_catch_up(reader);
     decoder_reset(reader->decoder);
+    reader->ring->gc_cycles = 0;
     ring_request(reader->ring, REQUEST_STOPWATCHES);
     unlock(reader_thread);
 }

@@ -13,6 +13,7 @@
  * its start time, which tells it from a later process with the same pid.
  */
 static _Atomic uint64_t admitted;
+static atomic_bool admitted_readable;
 
 static uint64_t identity_of(pid_t pid, struct task_status status)
 {
@@ -22,6 +23,13 @@ static uint64_t identity_of(pid_t pid, struct task_status status)
 void writer_admit(pid_t pid)
 {
     admitted = identity_of(pid, procfs_status_of(pid));
+    if (remote_try(pid) == 0)
+        admitted_readable = true;
+}
+
+bool writer_was_readable(void)
+{
+    return admitted_readable;
 }
 
 /* Writes a fresh random number to the ring, and checks that it shows in the process's memory. */

@@ -26,6 +26,9 @@ struct writer_process {
 /* Notes the process that has just been given the ring. Any thread may call it. */
 void writer_admit(pid_t pid);
 
+/* Whether luatop could read any process when it gave that the ring, however soon it then ended. */
+bool writer_was_readable(void);
+
 void writer_forget(struct writer_process *writer);
 
 /* The writer's pid, or 0. Then errno is ESRCH, unless the system refused the check. */

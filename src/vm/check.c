@@ -224,6 +224,31 @@ static int check_frames(lua_State *L)
     return 0;
 }
 
+static int note_finalizer_signs(lua_State *L)
+{
+    struct vm_finalizer_signs *signs = &vm_facts.finalizer_signs;
+    signs->setting = signs->usual_setting ^ vm_state_of(L)->settings;
+    signs->frame_flag = vm_caller(vm_top_frame(L))->flags & VM_FRAME_IS_INTERRUPTED;
+    return 0;
+}
+
+static bool finalizers_match(lua_State *L)
+{
+    const struct vm_global *global = vm_state_of(L);
+    struct vm_finalizer_signs *signs = &vm_facts.finalizer_signs;
+    const void *object = lua_newuserdatauv(L, 0, 0);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, note_finalizer_signs);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    lua_pop(L, 1);
+    const bool is_listed = (uintptr_t)object - (uintptr_t)global->finalizable < READ_MARGIN;
+    signs->usual_setting = global->settings;
+    lua_gc(L, LUA_GCCOLLECT);
+    signs->usual_setting &= signs->setting;
+    return is_listed && signs->setting && signs->frame_flag && global->phase == VM_PHASE_PAUSE;
+}
+
 /* Returns NULL, or what does not match. */
 static const char *compare(lua_State *L)
 {
@@ -256,6 +281,8 @@ static const char *compare(lua_State *L)
     lua_insert(L, -2);
     if (lua_pcall(L, 0, 0, -2) != LUA_OK || !check->frames_match)
         return DIFFERENT("call frames");
+    if (!finalizers_match(L))
+        return DIFFERENT("global states");
     vm_facts.spare_pointer_offset =
         (const char *)&vm_base_frame(L)->next_instruction - (const char *)vm_thread(L)->global;
 

@@ -158,24 +158,40 @@ enum vm_gc_phase {
     VM_PHASE_PROPAGATE = 0,
     VM_PHASE_ATOMIC = 2,
     VM_PHASE_SWEEP = 3,
+    VM_PHASE_FINALIZE = 7,
+    VM_PHASE_PAUSE = 8,
 };
 
 struct vm_global {
     uint64_t unused_allocator[2];
     int64_t heap_counters[2]; /* their sum is the heap's size */
-    uint64_t unused[4];
+    uint64_t unused_estimate;
+    uint64_t last_major_work; /* nonzero while generational mode makes only major collections */
+    uint64_t unused[2];
     struct vm_value registry, nil;
     uint32_t seed;
     uint8_t white, phase, is_generational;
-    uint8_t in_step; /* 1 during a single step of the gc, since 5.4.3 */
-    uint64_t unused_settings;
+    uint8_t in_step;                 /* 1 during a single step of the gc, since 5.4.3 */
+    uint64_t settings;               /* a byte each, in an order that differs among releases */
     const struct vm_object *objects; /* all without a finalizer, but for the main thread */
     const void *sweep_position;
-    const void *unused_lists[8];
+    const struct vm_object *finalizable;
+    const void *unused_lists[5];
+    const struct vm_object *to_finalize, *unused_fixed;
     const struct vm_object *first_survivor, *unused_ages[2];
     const struct vm_object *first_newly_old; /* since 5.4.1 */
     const void *unused_tail[4];
     const struct vm_thread *main_thread[2]; /* the first in 5.4.0, the second since */
+};
+
+/* How this release shows that a finalizer is running. */
+struct vm_finalizer_signs {
+    /*
+     * The bit of `settings` that changes, and its usual value. Before 5.4.4 it is usually set, and
+     * a script that stops the gc clears it too.
+     */
+    uint64_t setting, usual_setting;
+    uint16_t frame_flag; /* of the frame beneath the finalizer's */
 };
 
 struct vm_thread {
@@ -236,10 +252,16 @@ static inline const struct vm_string *vm_value_string(const struct vm_value *val
     return is_string ? value->string : NULL;
 }
 
+/* The gc swaps its two whites once in each cycle, when it has finished marking. */
+static inline bool vm_white(const struct vm_global *global)
+{
+    return global->white >> 4 & 1;
+}
+
 /* A number that changes when the gc finishes a step, and at no other time. */
 static inline uint64_t vm_gc_step(const struct vm_global *global)
 {
-    return (uint64_t)global->heap_counters[0] * 2 + (global->white >> 4 & 1);
+    return (uint64_t)global->heap_counters[0] * 2 + vm_white(global);
 }
 
 static inline uint64_t vm_heap_bytes(const struct vm_global *global)

@@ -4,6 +4,7 @@ libluatop_a_SOURCES += \
 	src/vm/code.c src/vm/code.h \
 	src/vm/definitions.c src/vm/definitions.h \
 	src/vm/elf_image.c src/vm/elf_image.h \
+	src/vm/gc_watch.c src/vm/gc_watch.h \
 	src/vm/instruction.c src/vm/instruction.h \
 	src/vm/layout.h \
 	src/vm/libraries.c src/vm/libraries.h \

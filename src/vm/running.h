@@ -20,7 +20,8 @@ struct vm_facts {
     ptrdiff_t spare_pointer_offset; /* this one counts from the global state */
     size_t stack_buffer_size;       /* LUAL_BUFFERSIZE */
     bool traces_by_address;         /* 5.4.0; see vm_forget_traced_instruction */
-    lua_CFunction yield;            /* coroutine.yield */
+    struct vm_finalizer_signs finalizer_signs;
+    lua_CFunction yield; /* coroutine.yield */
 };
 
 /* Filled in by vm_check. */
@@ -61,6 +62,34 @@ static inline lua_State *vm_next_thread(const lua_State *main_thread, const lua_
     while (object && (object->type != VM_THREAD || (const void *)object == main_thread))
         object = object->next;
     return (lua_State *)object;
+}
+
+/*
+ * Gives the userdata at `index` the finalizer of the metatable on top of the stack, which is
+ * popped. The next cycle will find it dead, whatever its age was, so nothing else may refer to it.
+ * It must have no user values.
+ */
+static inline void vm_finalize_in_next_cycle(lua_State *L, int index)
+{
+    const struct vm_global *state = vm_state_of(L);
+    const struct vm_object *earlier = state->finalizable;
+    lua_setmetatable(L, index);
+    struct vm_object *object = (struct vm_object *)state->finalizable;
+    if (object != earlier) /* a state that is closing may refuse */
+        object->marks = (uint8_t)((object->marks & ~(VM_COLOUR_BITS | VM_AGE_BITS)) |
+                                  (state->white & VM_WHITE_BITS));
+}
+
+/* Whether every finalizer of the cycles so far has been called. */
+static inline bool vm_has_finalized(const struct vm_global *state)
+{
+    return !state->to_finalize;
+}
+
+/* Whether lua_close may have taken all objects with a finalizer, to call those. */
+static inline bool vm_may_be_closing(const struct vm_global *state)
+{
+    return !state->finalizable;
 }
 
 /* Threads. */

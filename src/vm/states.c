@@ -64,37 +64,56 @@ static bool has_marks(struct memory_cache *memory, const struct vm_object *addre
     return vm_get(memory, address, &object) && (object.marks & mask) == marks;
 }
 
-/* Whether some object has an age or a colour that it only has in the middle of a collection. */
-static bool marks_show_gc(struct memory_cache *memory, const struct vm_global *global,
-                          uintptr_t address)
+static bool is_in_same_step(struct memory_cache *memory, const struct vm_global *global,
+                            uintptr_t address, struct vm_global *again)
 {
-    /*
-     * Generational mode sweeps with its flag off during a major collection. An incremental sweep
-     * that has reached the end of the list looks the same, but has left every object white.
-     */
-    if (!global->is_generational)
-        return global->phase == VM_PHASE_SWEEP && !global->sweep_position &&
-               !has_marks(memory, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
-                          global->white & VM_WHITE_BITS);
-    /* A major collection starts by making all objects new, a minor one by ageing the newly old. */
-    return has_marks(memory, global->first_survivor, VM_AGE_BITS, VM_AGE_NEW) ||
-           (!is_5_4_0(global, address) &&
-            has_marks(memory, global->first_newly_old, VM_AGE_BITS, VM_AGE_OLD));
+    return memory_cache_read_afresh(memory, address, again, sizeof *again) &&
+           vm_gc_step(again) == vm_gc_step(global);
 }
 
 /*
- * Whether the gc is running; Lua has no single flag for that. The objects are read after `global`,
- * so their marks count only if a second read shows that the thread has not run in between.
+ * A major collection starts by making all objects new, a minor one by ageing the newly old. The
+ * objects are read after `global`, so their marks count only if no collection has ended meanwhile.
  */
-static bool is_in_gc(struct memory_cache *memory, const struct vm_global *global, uintptr_t address)
+static bool is_starting_collection(struct memory_cache *memory, const struct vm_global *global,
+                                   uintptr_t address)
 {
-    if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC ||
-        (global->is_generational && global->phase != VM_PHASE_PROPAGATE))
-        return true;
+    const struct vm_object *newly_old =
+        is_5_4_0(global, address) || global->heap_counters[1] < 0 ? NULL : global->first_newly_old;
     struct vm_global again;
-    return marks_show_gc(memory, global, address) &&
-           remote_read(memory->tid, address, &again, sizeof again) &&
-           again.heap_counters[1] == global->heap_counters[1] && again.white == global->white;
+    vm_prefetch(memory, (uintptr_t)newly_old, sizeof *newly_old);
+    return !global->first_survivor ||
+           ((has_marks(memory, global->first_survivor, VM_AGE_BITS, VM_AGE_NEW) ||
+             has_marks(memory, newly_old, VM_AGE_BITS, VM_AGE_OLD)) &&
+            is_in_same_step(memory, global, address, &again));
+}
+
+/*
+ * A major collection sweeps with the generational flag off. That looks like an incremental sweep
+ * that stopped just at the end of its list, which is rare but may last. Such a sweep has left every
+ * object white, and frees nothing while it is looked at.
+ */
+static bool is_in_major_sweep(struct memory_cache *memory, const struct vm_global *global,
+                              uintptr_t address)
+{
+    struct vm_global again;
+    return global->phase == VM_PHASE_SWEEP && !global->sweep_position &&
+           !(has_marks(memory, global->objects, VM_COLOUR_BITS | VM_AGE_BITS,
+                       global->white & VM_WHITE_BITS) &&
+             is_in_same_step(memory, global, address, &again) &&
+             again.heap_counters[1] >= global->heap_counters[1]);
+}
+
+bool vm_is_collecting(struct memory_cache *memory, const struct vm_global *global,
+                      uintptr_t address)
+{
+    if (global->in_step == 1 || global->phase == VM_PHASE_ATOMIC)
+        return true;
+    if (global->is_generational)
+        return global->phase != VM_PHASE_PROPAGATE ||
+               is_starting_collection(memory, global, address);
+    return global->last_major_work ? global->phase != VM_PHASE_PAUSE
+                                   : is_in_major_sweep(memory, global, address);
 }
 
 struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global)
@@ -103,8 +122,7 @@ struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global)
     if (!vm_get(memory, global, &raw))
         return (struct heap_status){ 0 };
     const uint64_t bytes = (uint64_t)raw.heap_counters[0] + (uint64_t)raw.heap_counters[1];
-    return (struct heap_status){ bytes >> 48 ? 0 : bytes, is_in_gc(memory, &raw, global),
-                                 (uint64_t)raw.heap_counters[0] };
+    return (struct heap_status){ bytes >> 48 ? 0 : bytes, vm_is_collecting(memory, &raw, global) };
 }
 
 /* Every Lua's global state points to the names of the metamethods, these two first. */

@@ -41,10 +41,18 @@ static inline bool vm_runs_on(const struct lua_thread *thread, struct range stac
 /* Where on the C stack it was entered: its outermost protected call. UINTPTR_MAX without one. */
 uintptr_t vm_thread_entry(struct memory_cache *memory, const struct lua_thread *thread);
 
+struct vm_global;
+
+/*
+ * Whether the gc was marking or sweeping when `global` was copied from `address`; Lua has no single
+ * flag for that. The thread may be running.
+ */
+bool vm_is_collecting(struct memory_cache *memory, const struct vm_global *global,
+                      uintptr_t address);
+
 struct heap_status {
     uint64_t bytes;
     bool is_in_gc;
-    uint64_t step; /* the same throughout one step of the gc */
 };
 
 struct heap_status vm_read_heap(struct memory_cache *memory, uintptr_t global);

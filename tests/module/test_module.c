@@ -197,7 +197,7 @@ START_TEST(under_the_command_it_steers_the_live_profile)
                         "for _ = 1, 3 do local _ <close> = luatop.zone 'phase' kept() end\n"
                         "luatop.stop() late()\n"
                         "for _, row in ipairs(luatop.rows()) do\n"
-                        "  if row.calls > 0 then print(row['function'], row.calls) end\n"
+                        "  if (row.calls or 0) > 0 then print(row['function'], row.calls) end\n"
                         "end\n"
                         "assert(luatop.report():find 'phase')\n"
                         "assert(luatop.write 'own.lines.csv')\n");

@@ -1,0 +1,89 @@
+#include "collector/cycles.h"
+
+enum {
+    SENTINELS = 8
+};
+
+/* Its address is the registry's key for a table that holds the sentinels and is their metatable. */
+static const char key;
+
+static void count(struct collector *collector, unsigned cycles)
+{
+    struct ring *ring = collector->stream.ring;
+    collector->counted_white = vm_white(collector->global);
+    if (collector->state == COLLECTOR_STOPPED) /* the ring may be another process's */
+        return;
+    if (collector->state == COLLECTOR_COLLECTING)
+        atomic_fetch_add_explicit(&ring->gc_cycles, cycles, memory_order_relaxed);
+    atomic_store_explicit(&ring->counted_white, collector->counted_white, memory_order_relaxed);
+    /* A steady program comes back to the same vm_gc_step with every second cycle. */
+    collector->stream.gc_step = 0;
+}
+
+static int finalize(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    if (!collector || collector->sentinel != lua_touserdata(L, 1))
+        return 0;
+    /* An emergency collection calls no finalizer, so the white may have been swapped twice. */
+    if (vm_white(collector->global) != collector->counted_white)
+        count(collector, 1);
+    else if (!vm_may_be_closing(collector->global))
+        count(collector, 2);
+    lua_getmetatable(L, 1);
+    vm_finalize_in_next_cycle(L, 1);
+    /* The slot may become a register of the interrupted function, which would keep it alive. */
+    lua_settop(L, 0);
+    lua_pushnil(L);
+    return 0;
+}
+
+static int make_sentinels(lua_State *L)
+{
+    lua_createtable(L, SENTINELS, 1);
+    lua_pushcfunction(L, finalize);
+    lua_setfield(L, -2, "__gc");
+    for (int i = 1; i <= SENTINELS; i++) {
+        lua_newuserdatauv(L, 0, 0);
+        lua_rawseti(L, -2, i);
+    }
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
+    return 0;
+}
+
+bool cycles_prepare(lua_State *L)
+{
+    lua_pushcfunction(L, make_sentinels);
+    if (lua_pcall(L, 0, 0, 0) == LUA_OK)
+        return true;
+    lua_pop(L, 1);
+    return false;
+}
+
+void cycles_start(struct collector *collector, lua_State *L)
+{
+    const int top = lua_gettop(L), table = top + 1, sentinel = top + 2;
+    collector->stream.ring->counted_white = collector->counted_white = vm_white(collector->global);
+    collector->sentinel = NULL;
+    const lua_Integer last = lua_rawgetp(L, LUA_REGISTRYINDEX, &key) == LUA_TTABLE
+                                 ? (lua_Integer)lua_rawlen(L, table)
+                                 : 0;
+    if (last > 0 && lua_rawgeti(L, table, last) == LUA_TUSERDATA) {
+        collector->sentinel = lua_touserdata(L, sentinel);
+        lua_pushnil(L);
+        lua_rawseti(L, table, last);
+        lua_pushvalue(L, table);
+        vm_finalize_in_next_cycle(L, sentinel);
+        lua_copy(L, table, sentinel); /* as in finalize, no slot may keep it */
+    }
+    lua_settop(L, top);
+}
+
+void cycles_check(struct collector *collector, lua_State *L)
+{
+    if (vm_white(collector->global) == collector->counted_white ||
+        !vm_has_finalized(collector->global))
+        return;
+    count(collector, 1);
+    cycles_start(collector, L);
+}

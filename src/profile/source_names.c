@@ -72,9 +72,11 @@ static bool is_word_byte(char byte)
 static bool is_one_of(struct token token, const char *choices)
 {
     const size_t length = (size_t)(token.end - token.start);
-    for (const char *end; token.kind != TOKEN_END && (end = strchr(choices, ' '));
-         choices = end + 1)
-        if ((size_t)(end - choices) == length && memcmp(choices, token.start, length) == 0)
+    if (token.kind == TOKEN_END || token.kind == TOKEN_STRING)
+        return false;
+    for (const char *at = choices; (at = strchr(at, *token.start)); at++)
+        if ((at == choices || at[-1] == ' ') && strncmp(at, token.start, length) == 0 &&
+            at[length] == ' ')
             return true;
     return false;
 }

@@ -8,7 +8,9 @@
 #include <sys/param.h>
 
 enum {
-    REACH = 256 * 1024, /* bytes on each side of a function; its maker is in the same C file */
+    /* Bytes on each side of a function. Both its maker and that one's callers are in its C file. */
+    MAKER_REACH = 256 * 1024,
+    CALLER_REACH = 16 * 1024,
     BLOCK_BYTES = 4096,
     LONGEST_REFERENCE = 64, /* bytes that a decoder may look at */
     MOST_MADE = 3, /* a function that takes more functions' addresses registers a library */
@@ -145,16 +147,17 @@ static void search_range(struct reference_search *search, struct range range)
 static void search_around(struct reference_search *search, uintptr_t target)
 {
     const struct range code = search->image->code;
+    const size_t reach = search->kind == REFERENCE_CALL ? CALLER_REACH : MAKER_REACH;
     search->target = target;
-    search_range(search, (struct range){ target - MIN(target - code.low, REACH),
-                                         target + MIN(code.high - target, REACH) });
+    search_range(search, (struct range){ target - MIN(target - code.low, reach),
+                                         target + MIN(code.high - target, reach) });
 }
 
 static bool registers_library(const struct elf_image *image, uintptr_t function)
 {
     struct reference_search search = { .image = image, .kind = REFERENCE_ADDRESS };
     struct range code = elf_image_function_at(image, function);
-    code.high = MIN(code.high, code.low + REACH);
+    code.high = MIN(code.high, code.low + MAKER_REACH);
     search_range(&search, code);
     return search.found.count > MOST_MADE;
 }

@@ -183,6 +183,26 @@ static bool is_renamed(const struct candidate *group, size_t size, size_t in_bas
     return true;
 }
 
+static const char *field_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot ? dot : name;
+}
+
+/* A library may offer one C function in two modules: mime.b64 is mime.core.b64, and uv.run _uv.run.
+ */
+static bool is_in_one_library(const struct candidate *group, size_t size, size_t in_base,
+                              enum clue clue)
+{
+    if (size != 2 || group->function->kind != FUNCTION_C ||
+        !is_balanced(group, size, in_base, clue))
+        return false;
+    const char *one = group[0].function->name, *other = group[1].function->name;
+    one += strspn(one, "_");
+    other += strspn(other, "_");
+    return strncmp(one, other, strcspn(one, ".") + 1) == 0;
+}
+
 /* Pairs off each group that passes the test; returns how many are left. */
 static size_t pair_off(struct candidate *candidates, size_t count, enum clue clue,
                        group_test *can_pair, struct change **next)
@@ -215,23 +235,25 @@ static bool has_maker_of(const struct snapshot *snapshot, const struct function 
 }
 
 /*
- * A base may have `coroutine.wrap closure` under the name of any variable. If it has the maker too,
- * the one C function that is left with as many calls is taken for it. Returns how many are left.
+ * A base may have a C function under no name at all, or have `coroutine.wrap closure` under that of
+ * any variable. The one such row with as many calls is taken for it. Returns how many are left.
  */
-static size_t pair_closures(struct candidate *candidates, size_t count, const struct snapshot *base,
+static size_t pair_by_calls(struct candidate *candidates, size_t count, const struct snapshot *base,
                             struct change **next)
 {
     for (size_t i = 0; i < count; i++) {
-        const struct function *closure = candidates[i].function;
-        if (!closure || candidates[i].in_base || closure->kind != FUNCTION_C ||
-            !closure->metrics[METRIC_CALLS] || !vm_is_role(closure->name) ||
-            !has_maker_of(base, closure))
+        const struct function *function = candidates[i].function;
+        if (!function || candidates[i].in_base || function->kind != FUNCTION_C ||
+            !function->metrics[METRIC_CALLS])
             continue;
+        const bool takes_any_name = vm_is_role(function->name) && has_maker_of(base, function);
         size_t partner = 0, partners = 0;
         for (size_t j = 0; j < count; j++) {
             const struct function *other = candidates[j].function;
             if (other && candidates[j].in_base && other->kind == FUNCTION_C &&
-                other->metrics[METRIC_CALLS] == closure->metrics[METRIC_CALLS]) {
+                other->metrics[METRIC_CALLS] == function->metrics[METRIC_CALLS] &&
+                (takes_any_name || strcmp(other->name, "<anonymous>") == 0 ||
+                 strcmp(other->name, VM_LOOP_ITERATOR) == 0)) {
                 partner = j;
                 partners++;
             }
@@ -283,7 +305,10 @@ static struct change *match_rows(const struct snapshot *base, const struct snaps
             single->name = single->function->kind == FUNCTION_C ? call_site_name(single->name) : "";
         for (enum clue clue = 0; clue < CLUE_COUNT; clue++)
             left = pair_off(candidates, left, clue, is_renamed, &next);
-        left = pair_closures(candidates, left, base, &next);
+        for (struct candidate *single = candidates; single < candidates + left; single++)
+            single->name = field_name(single->function->name);
+        left = pair_off(candidates, left, CLUE_NONE, is_in_one_library, &next);
+        left = pair_by_calls(candidates, left, base, &next);
         for (size_t i = 0; i < left; i++)
             *next++ = change_of(&candidates[i], NULL);
         *count = (size_t)(next - changes);

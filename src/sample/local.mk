@@ -2,6 +2,7 @@ libluatop_a_SOURCES += \
 	src/sample/access.c src/sample/access.h \
 	src/sample/find_states.c src/sample/find_states.h \
 	src/sample/function_ids.c src/sample/function_ids.h \
+	src/sample/line_cache.c src/sample/line_cache.h \
 	src/sample/preempt.c src/sample/preempt.h \
 	src/sample/process_tree.c src/sample/process_tree.h \
 	src/sample/reading.c src/sample/reading.h \

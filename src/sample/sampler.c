@@ -218,7 +218,7 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     pthread_mutex_init(&sampling->lock, NULL);
     sampler->root = settings->is_attached ? 0 : settings->pid;
     sampler->began_ns = clock_monotonic_ns();
-    const bool ready = profile_init(&sampling->profile, CONTENT_SAMPLES) &&
+    const bool ready = profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_CALL_SITES) &&
                        function_ids_init(&sampling->ids, &sampling->profile, settings->is_attached);
     sampling->profile.run =
         (struct run_facts){ .command = settings->command, .started_at = time(NULL) };

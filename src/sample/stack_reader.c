@@ -16,10 +16,12 @@ enum {
 struct stack_reader *stack_reader_create(const struct task *task)
 {
     struct stack_reader *reader = calloc(1, sizeof *reader);
-    if (reader) {
-        reader->hints.stack = task->stack;
-        reader->cache.tid = reader->code_cache.tid = task->tid;
+    if (!reader || !line_cache_init(&reader->lines)) {
+        stack_reader_destroy(reader);
+        return NULL;
     }
+    reader->hints.stack = task->stack;
+    reader->cache.tid = reader->code_cache.tid = task->tid;
     return reader;
 }
 
@@ -28,6 +30,7 @@ void stack_reader_destroy(struct stack_reader *reader)
     if (!reader)
         return;
     walk_free(&reader->walk);
+    line_cache_free(&reader->lines);
     free(reader->stack);
     free(reader);
 }
@@ -150,6 +153,23 @@ static void push(struct stack_reader *reader, uint32_t function, size_t last_dep
     reader->stack[reader->depth++] = (struct sample_frame){ function, 0 };
 }
 
+/* Pushes the function of a frame. Lua saves a frame's position only when it calls something. */
+static void push_frame(struct stack_reader *reader, uint32_t function, size_t index,
+                       size_t last_depth)
+{
+    push(reader, function, last_depth);
+    if (index + 1 < reader->walk.depth || reader->heap.is_in_gc)
+        reader->stack[reader->depth - 1].line =
+            line_cache_find(&reader->lines, &reader->code_cache, &reader->walk.frames[index]);
+}
+
+static void push_gc(struct stack_reader *reader, size_t last_depth)
+{
+    if (reader->depth == 0)
+        push(reader, FUNCTION_HOST, last_depth);
+    push(reader, FUNCTION_GC, last_depth);
+}
+
 enum walk_result stack_reader_identify(struct stack_reader *reader, struct function_ids *ids)
 {
     const size_t last_depth = reader->depth;
@@ -163,7 +183,12 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
     reader->code_cache.is_learning = false;
     const uint64_t allowed = ids->look_ups + MOST_LOOK_UPS;
     reader->is_in_start_up = false;
+    bool is_in_finalizer = false;
     for (size_t i = 0; i < reader->walk.depth; i++) {
+        if (reader->walk.frames[i].is_finalizer && !is_in_finalizer) {
+            is_in_finalizer = true;
+            push_gc(reader, last_depth);
+        }
         /* The C functions that the start-up chunk calls are luatop's work too. */
         if (reader->is_in_start_up && reader->depth == 0 && reader->walk.frames[i].c_function)
             continue;
@@ -173,12 +198,12 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
         if (function == FUNCTION_START_UP)
             reader->is_in_start_up = true;
         else if (function != FUNCTION_HOST)
-            push(reader, function, last_depth);
+            push_frame(reader, function, i, last_depth);
     }
+    if (reader->heap.is_in_gc && !is_in_finalizer)
+        push_gc(reader, last_depth);
     if (reader->depth == 0)
         push(reader, FUNCTION_HOST, last_depth);
-    if (reader->heap.is_in_gc)
-        push(reader, FUNCTION_GC, last_depth);
     reader->has_changed |= reader->depth != last_depth;
     return WALK_WHOLE;
 }

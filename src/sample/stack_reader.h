@@ -11,6 +11,7 @@
 #include "os/tasks.h"
 #include "sample/find_states.h"
 #include "sample/function_ids.h"
+#include "sample/line_cache.h"
 
 enum {
     STACK_READER_SITUATIONS = 1024
@@ -25,6 +26,7 @@ struct planned_search {
 struct stack_reader {
     struct state_hints hints;
     struct walk walk;
+    struct line_cache lines;
     uintptr_t main_thread; /* of the state that ran last; 0 before any did */
     struct heap_status heap;
     struct sample_frame *stack; /* outermost first; never empty after stack_reader_identify */

@@ -9,6 +9,7 @@ libluatop_a_SOURCES += \
 	src/vm/layout.h \
 	src/vm/libraries.c src/vm/libraries.h \
 	src/vm/makers.c src/vm/makers.h \
+	src/vm/lines.c src/vm/lines.h \
 	src/vm/marks.h \
 	src/vm/memory.c src/vm/memory.h \
 	src/vm/naming.c src/vm/naming.h \

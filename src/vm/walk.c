@@ -13,6 +13,10 @@ enum {
      * this Lua has a different layout.
      */
     MOST_INCOMPLETE_WALKS = 16,
+    /* Among a frame's flags. */
+    RUNS_FINALIZER_UNTIL_5_4_1 = 0x40,
+    RUNS_FINALIZER = 0x80,
+    IS_CALLED_FROM_C = 0x04, /* since 5.4.2 */
 };
 
 /* 0 if the value at the address is no thread. */
@@ -57,6 +61,16 @@ static bool read_frame(struct walk_frame *frame, struct memory_cache *memory,
     return true;
 }
 
+/*
+ * Before 5.4.2, RUNS_FINALIZER marks a frame that runs a call hook instead. The Lua function of
+ * such a hook never has the bit IS_CALLED_FROM_C, which a finalizer has in later releases.
+ */
+static bool is_finalizer(const struct vm_frame *caller, const struct vm_frame *frame)
+{
+    return caller->flags & RUNS_FINALIZER_UNTIL_5_4_1 ||
+           (caller->flags & RUNS_FINALIZER && frame->flags & (IS_CALLED_FROM_C | VM_FRAME_IS_C));
+}
+
 static void reverse(struct walk_frame *frames, size_t from, size_t to)
 {
     for (; from + 1 < to; from++, to--) {
@@ -85,8 +99,10 @@ static enum walk_result append_frames(struct walk *walk, struct memory_cache *me
         if (!array_reserve(walk->frames, walk->capacity, walk->depth + 1))
             return WALK_NO_MEMORY;
         struct walk_frame *frame = &walk->frames[walk->depth];
-        if (walk->depth > first)
+        if (walk->depth > first) {
             frame[-1].has_call_site = vm_is_call_site(&raw, &callee);
+            frame[-1].is_finalizer = is_finalizer(&raw, &callee);
+        }
         callee = raw;
         const bool is_c = raw.flags & VM_FRAME_IS_C;
         address = (uintptr_t)raw.previous;
@@ -103,6 +119,10 @@ static enum walk_result append_frames(struct walk *walk, struct memory_cache *me
             return WALK_TORN;
         ceiling = is_top ? ceiling : (uintptr_t)raw.function;
     }
+    /* The base frame runs the finalizers when the host collects, or closes the state. */
+    struct vm_frame base;
+    if (walk->depth > first && vm_get(memory, thread->base_frame, &base))
+        walk->frames[walk->depth - 1].is_finalizer = is_finalizer(&base, &callee);
     return WALK_WHOLE;
 }
 

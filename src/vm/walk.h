@@ -25,6 +25,7 @@ struct walk_frame {
     uintptr_t next_instruction; /* of a Lua function */
     uintptr_t resumable[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;     /* Lua code of the frame before it made the call */
+    bool is_finalizer;      /* the gc called it */
     bool is_top;            /* of its coroutine */
     /* Set by walk_resolve. Only a top frame's `proto` is set earlier, by walk_stack. */
     uint64_t key;    /* tells the function from all others that are, or were, at its address */

@@ -31,7 +31,15 @@ static const struct {
       "<main>;f;f;f;spin" },
     { SPIN "pcall(table.sort, {1, 2}, spin)", "<main>;pcall;table.sort;spin" },
     { SPIN "xpcall(error, spin)", "<main>;xpcall;error;spin" },
-    { SPIN "setmetatable({}, {__gc = spin}) collectgarbage()", "<main>;collectgarbage;spin" },
+    { SPIN "setmetatable({}, {__gc = spin}) collectgarbage()",
+      "<main>;collectgarbage;" GC_ROW ";spin" },
+    { SPIN "setmetatable({}, {__gc = function() return spin() end}) while true do local _ = {} end",
+      "<main>;" GC_ROW ";spin" },
+    { SPIN "collectgarbage('generational') setmetatable({}, {__gc = spin})\n"
+           "local function churn() while true do local _ = {} end end\nchurn()",
+      "<main>;churn;" GC_ROW ";spin" },
+    { SPIN "kept = setmetatable({}, {__gc = spin})", "(host);" GC_ROW ";spin" },
+    { SPIN "local function hooked() end\ndebug.sethook(spin, 'c') hooked()", "<main>;hooked;spin" },
     { SPIN "local function tail() return spin() end\ntail()", "<main>;spin" },
     { SPIN "local function inner() coroutine.yield() pcall(spin) end\n"
            "local function outer() local step = coroutine.wrap(inner) step() step() end\n"
@@ -175,6 +183,47 @@ START_TEST(resting_gc_is_not_blamed)
         gc_modes[_i])));
     skip_until(sampler, "*;work");
     assert_share(await_samples(sampler, "*;work", PLENTY), "*;work;" GC_ROW, 0, 1);
+}
+END_TEST
+
+START_TEST(finalizer_is_part_of_the_gc)
+{
+    struct sampler *sampler =
+        start_sampling(start_script(WORK "local function release() work(2e4) end\n"
+                                         "local handle = { __gc = release }\n"
+                                         "while true do setmetatable({}, handle) end"));
+    skip_until(sampler, "*;work");
+    const struct snapshot *snapshot = await_samples(sampler, "*", ENOUGH);
+    assert_share(snapshot, "*;" GC_ROW ";release;work", 90, 100);
+    ck_assert_uint_ge(snapshot->gc_ns, snapshot->total_ns * 9 / 10);
+}
+END_TEST
+
+/* Lua stores a line in other ways after a long gap, and after many instructions. */
+static const struct {
+    const char *filler;
+    unsigned lines;
+} paddings[] = { { "", 0 }, { "\\n", 1000 }, { "s = s .. ''\\n", 1000 } };
+
+START_TEST(slow_call_is_charged_to_its_line)
+{
+    const uint32_t slow_line = paddings[_i].lines + 3;
+    struct sampler *sampler = start_sampling(start_script(
+        text_of("local clean = load('local s = ...\\n' .. (\"%s\"):rep(%u) .. [[\n"
+                "s = s:gsub('^ +', '')\ns = s:gsub('a-b', '')\ns = s:gsub('c', ' ')]], '=clean')\n"
+                "while true do clean(('a'):rep(2000)) end",
+                paddings[_i].filler, paddings[_i].lines)));
+    skip_until(sampler, "*;string.gsub");
+    const struct snapshot *snapshot = await_samples(sampler, "*", ENOUGH);
+    ck_assert(snapshot->contents & CONTENT_CALL_SITES);
+    struct line slow = { 0 };
+    for (const struct line *line = snapshot->lines; line < snapshot->lines + snapshot->line_count;
+         line++)
+        if (line->c_ns > slow.c_ns)
+            slow = *line;
+    ck_assert_str_eq(snapshot->functions[slow.function].source->file, "clean");
+    ck_assert_uint_eq(slow.line, slow_line);
+    ck_assert_uint_ge(slow.incl_ns, snapshot->total_ns * 9 / 10);
 }
 END_TEST
 
@@ -351,6 +400,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, reused_memory_does_not_lend_names);
     tcase_add_loop_test(tests, gc_has_its_own_frame, 0, ARRAY_LENGTH(gc_modes));
     tcase_add_loop_test(tests, resting_gc_is_not_blamed, 0, ARRAY_LENGTH(gc_modes));
+    tcase_add_test(tests, finalizer_is_part_of_the_gc);
+    tcase_add_loop_test(tests, slow_call_is_charged_to_its_line, 0, ARRAY_LENGTH(paddings));
     tcase_add_test(tests, event_loop_shows_its_short_tasks);
     tcase_add_test(tests, first_lua_after_long_work_in_c_is_found_soon);
     tcase_add_loop_test(tests, host_is_seen_in_and_out_of_lua, 0, ARRAY_LENGTH(ways));

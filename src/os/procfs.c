@@ -175,6 +175,20 @@ struct task_account procfs_account(int fd)
     return account;
 }
 
+static uint64_t number_after(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+struct task_switches procfs_switches(int fd)
+{
+    char status[STATUS_SIZE];
+    read_text(fd, status, sizeof status);
+    return (struct task_switches){ number_after(status, "\nvoluntary_ctxt_switches:"),
+                                   number_after(status, "\nnonvoluntary_ctxt_switches:") };
+}
+
 static bool set_has(const char *status, const char *label, int signal_number)
 {
     const char *line = strstr(status, label);

@@ -90,6 +90,14 @@ struct task_account {
 /* `fd` is the thread's "schedstat". */
 struct task_account procfs_account(int fd);
 
+/* How often a thread has left a processor. Both are 0 if they are unknown. */
+struct task_switches {
+    uint64_t sleeps, preemptions;
+};
+
+/* `fd` is the thread's "status", which takes several times as long to read as its "schedstat". */
+struct task_switches procfs_switches(int fd);
+
 struct signal_status {
     bool is_caught, is_blocked, is_pending;
 };

@@ -1,5 +1,6 @@
 libluatop_a_SOURCES += \
 	src/sample/access.c src/sample/access.h \
+	src/sample/batch.c src/sample/batch.h \
 	src/sample/find_states.c src/sample/find_states.h \
 	src/sample/function_ids.c src/sample/function_ids.h \
 	src/sample/line_cache.c src/sample/line_cache.h \
@@ -11,4 +12,5 @@ libluatop_a_SOURCES += \
 	src/sample/sampling.h \
 	src/sample/schedule.c src/sample/schedule.h \
 	src/sample/stack_reader.c src/sample/stack_reader.h \
-	src/sample/thread_sampler.c src/sample/thread_sampler.h
+	src/sample/thread_sampler.c src/sample/thread_sampler.h \
+	src/sample/time_split.c src/sample/time_split.h

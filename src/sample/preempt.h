@@ -9,6 +9,9 @@
  * The sampler must be woken by a timer on that same processor. A wake-up sent from another
  * processor costs less, but takes a while to arrive. If the thread returns from a system call
  * meanwhile, the kernel switches at that return, so samples would fall on system calls too often.
+ *
+ * The kernel may let the thread finish its slice first. A thread that works in short bursts would
+ * then be seen only asleep, so the sampler "stands aside": it reads from another processor.
  */
 #ifndef LUATOP_SAMPLE_PREEMPT_H
 #define LUATOP_SAMPLE_PREEMPT_H
@@ -21,8 +24,11 @@ struct preempt {
     bool has_preempted;   /* the thread was then runnable, on the processor that the sampler held */
     unsigned preemptions; /* consecutive times that this was so, up to a limit */
 
-    int status_fd, schedstat_fd; /* the thread's files in /proc */
-    int cpu;                     /* to which the sampler is bound; -1 for none */
+    unsigned miss_score; /* raised when the sampler had to wait for a thread that sleeps */
+    bool stands_aside;
+
+    int status_fd, schedstat_fd, switches_fd; /* the thread's files in /proc */
+    int cpu;                                  /* to which the sampler is bound; -1 for none */
     struct cpus allowed_cpus;
 };
 
@@ -32,11 +38,11 @@ void preempt_close(struct preempt *preempt);
 
 void preempt_read_status(struct preempt *preempt);
 
-/* Whether the thread runs on another processor than the sampler, and could be preempted there. */
-bool preempt_is_elsewhere(const struct preempt *preempt);
+/* Binds the calling thread to the processor in `status`, or keeps it off if it stands aside. */
+void preempt_follow(struct preempt *preempt);
 
-/* Binds the calling thread to the processor in `status`. Returns whether the binding changed. */
-bool preempt_follow(struct preempt *preempt);
+/* Decides whether to stand aside, given whether the sampler woke late and the thread slept. */
+void preempt_note_timing(struct preempt *preempt, bool was_late, bool has_slept);
 
 /* Sets `has_preempted` from `status`, given the processor on which the sampler read the stack. */
 void preempt_note_result(struct preempt *preempt, int cpu);

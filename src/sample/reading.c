@@ -1,7 +1,11 @@
 #include "sample/reading.h"
 
+#include "base/clock.h"
+
 enum {
-    MOST_MOVES = 2,           /* between processors, to follow the thread for one reading */
+    MOST_TRIES = 3, /* to read a thread that runs on meanwhile */
+    LATE_US = 120,  /* a sampler that preempts at once wakes sooner than this */
+    SHORTEST_SLEEP_US = 10,
     FREED_CODE_PENALTY = 200, /* the number of split readings after which freed code is forgotten */
     REPEATS_UNTIL_SEARCH = 32, /* a result reused so often is checked by a full search */
 };
@@ -9,8 +13,12 @@ enum {
 bool reading_open(struct reading *reading, struct sampling *sampling, const struct task *task)
 {
     *reading = (struct reading){ .sampling = sampling };
-    return preempt_open(&reading->preempt, task->tid) &&
-           (reading->stack = stack_reader_create(task));
+    if (!preempt_open(&reading->preempt, task->tid))
+        return false;
+    reading->seen.account = procfs_account(reading->preempt.schedstat_fd);
+    reading->switches = procfs_switches(reading->preempt.switches_fd);
+    reading->stack = stack_reader_create(task);
+    return reading->stack;
 }
 
 void reading_close(struct reading *reading)
@@ -28,56 +36,116 @@ static void identify(struct reading *reading)
     pthread_mutex_unlock(&reading->sampling->lock);
 }
 
-static void read_without_moving(struct reading *reading)
+/* Notes whether the thread has slept, and returns whether it has been preempted. */
+static bool read_switches(struct reading *reading)
 {
-    const enum task_state state = reading->preempt.status.state;
-    reading->result = state == TASK_RUNNABLE || state == TASK_ASLEEP
-                          ? stack_reader_read(reading->stack, state == TASK_ASLEEP, false)
-                          : WALK_TORN;
-    identify(reading);
+    const struct task_switches before = reading->switches;
+    reading->switches = procfs_switches(reading->preempt.switches_fd);
+    reading->seen.has_slept = reading->switches.sleeps != before.sleeps;
+    return reading->switches.preemptions > before.preemptions;
+}
+
+/* The activity of a thread that is runnable on the sampler's processor, and so stands still. */
+static enum activity activity_here(struct reading *reading, struct task_account before,
+                                   uint64_t wall_ns)
+{
+    const struct task_account *account = &reading->seen.account;
+    const uint64_t awake_ns = account->cpu_ns - before.cpu_ns + account->delay_ns - before.delay_ns;
+    /* The switches are slow to read, and a busy thread has had no time to sleep. */
+    if (wall_ns < awake_ns + SHORTEST_SLEEP_US * NS_PER_US) {
+        reading->switches.preemptions += account->turns - before.turns;
+        return ACTIVITY_RUNNING;
+    }
+    const bool was_preempted = read_switches(reading);
+    const bool is_woken = !was_preempted && stack_reader_is_in_c(reading->stack) &&
+                          (reading->seen.has_slept || reading->seen.activity == ACTIVITY_ASLEEP);
+    return is_woken ? ACTIVITY_WOKEN : ACTIVITY_RUNNING;
+}
+
+/* The same for another processor. A thread that is on one has begun a turn that has not ended. */
+static enum activity activity_elsewhere(struct reading *reading)
+{
+    const bool was_preempted = read_switches(reading);
+    const uint64_t turns = reading->seen.account.turns;
+    const uint64_t switches = reading->switches.sleeps + reading->switches.preemptions;
+    if (!stack_reader_is_in_c(reading->stack) || turns == 0 ||
+        turns > switches + reading->unended_turns)
+        return ACTIVITY_MOVING;
+    return was_preempted ? ACTIVITY_QUEUED : ACTIVITY_WOKEN;
+}
+
+/* If a sleeping thread has had a turn while it was read, the stack may not be that of its sleep. */
+static enum activity activity_asleep(struct reading *reading, uint64_t turns_before_stack)
+{
+    const uint64_t turns = reading->seen.account.turns;
+    if (turns != turns_before_stack) {
+        reading->seen.has_slept = true;
+        return stack_reader_is_in_c(reading->stack) ? ACTIVITY_QUEUED : ACTIVITY_MOVING;
+    }
+    read_switches(reading);
+    const uint64_t switches = reading->switches.sleeps + reading->switches.preemptions;
+    reading->unended_turns = turns > switches ? turns - switches : 0;
+    return ACTIVITY_ASLEEP;
 }
 
 /*
- * A thread that wakes at the same moment as the sampler is given another processor. By the time the
- * sampler had followed it there, it would have left the C function that it slept in, and the sleep
- * would be charged to the wrong function. So the stack is read at once, and kept if C is still on
- * top.
+ * The stack is read at once, even if the thread is running on another processor. By the time the
+ * sampler had followed it there, a short burst of work would be over.
  */
-static bool read_if_just_woken(struct reading *reading)
-{
-    if (!preempt_is_elsewhere(&reading->preempt))
-        return false;
-    read_without_moving(reading);
-    return reading->result == WALK_WHOLE && stack_reader_is_in_c(reading->stack);
-}
-
-/* Returns whether the thread is known not to have run since the caller read its turns. */
-static bool read_anew(struct reading *reading)
+static void read_anew(struct reading *reading, struct task_account before, uint64_t wall_ns)
 {
     struct preempt *preempt = &reading->preempt;
+    struct observation *seen = &reading->seen;
     preempt_read_status(preempt);
-    if (read_if_just_woken(reading)) {
-        preempt_follow(preempt);
-        preempt_note_result(preempt, cpus_current());
-        return false;
-    }
-    int moves = 0;
-    for (; moves < MOST_MOVES && preempt_follow(preempt); moves++)
-        preempt_read_status(preempt);
     preempt_note_result(preempt, cpus_current());
-    read_without_moving(reading);
-    return moves == 0 && (preempt->status.state != TASK_RUNNABLE || preempt->has_preempted);
+    const enum task_state state = preempt->status.state;
+    reading->result = WALK_TORN;
+    reading->turns = 0;
+    if (state == TASK_STOPPED || state == TASK_GONE) {
+        seen->activity = ACTIVITY_STOPPED;
+        return;
+    }
+    const uint64_t turns = seen->account.turns;
+    const int tries = state == TASK_RUNNABLE && !preempt->has_preempted ? MOST_TRIES : 1;
+    for (int i = 0; i < tries && reading->result == WALK_TORN; i++) {
+        reading->result = stack_reader_read(reading->stack, state == TASK_ASLEEP, false);
+        if (i == 0 && preempt->has_preempted) {
+            seen->activity = activity_here(reading, before, wall_ns);
+        } else if (i == 0) {
+            seen->account = procfs_account(preempt->schedstat_fd);
+            seen->activity = state == TASK_ASLEEP ? activity_asleep(reading, turns)
+                                                  : activity_elsewhere(reading);
+        }
+        identify(reading);
+    }
+    if (reading->result == WALK_WHOLE &&
+        (seen->activity == ACTIVITY_ASLEEP || preempt->has_preempted))
+        reading->turns = turns;
 }
 
-/* A thread that has not been scheduled since the last reading still has the same stack. */
-void reading_take_whole(struct reading *reading)
+/*
+ * A thread that has had no turn since the last reading still has the same stack. If it was asleep,
+ * it may have woken since, but it is still in its sleep.
+ */
+void reading_take_whole(struct reading *reading, uint64_t due_ns, uint64_t now_ns)
 {
-    const uint64_t turns = procfs_account(reading->preempt.schedstat_fd).turns;
+    struct preempt *preempt = &reading->preempt;
+    struct observation *seen = &reading->seen;
+    const struct task_account before = seen->account;
+    seen->account = procfs_account(preempt->schedstat_fd);
+    seen->has_slept = false;
+    const uint64_t turns = seen->account.turns, wall_ns = now_ns - reading->last_ns;
+    reading->last_ns = now_ns;
     reading->repeats = turns && turns == reading->turns ? reading->repeats + 1 : 0;
     reading->stack->must_search = reading->repeats == REPEATS_UNTIL_SEARCH;
-    reading->preempt.has_preempted = false;
-    if (reading->repeats == 0 || reading->stack->must_search)
-        reading->turns = read_anew(reading) && reading->result == WALK_WHOLE ? turns : 0;
+    preempt->has_preempted = false;
+    if (reading->repeats == 0 || reading->stack->must_search) {
+        read_anew(reading, before, wall_ns);
+        preempt_note_timing(preempt, now_ns > due_ns + LATE_US * NS_PER_US, seen->has_slept);
+        preempt_follow(preempt);
+    }
+    if (reading->repeats > 0 && seen->activity == ACTIVITY_RUNNING)
+        seen->activity = ACTIVITY_QUEUED;
 }
 
 bool reading_may_split(const struct reading *reading)
@@ -96,6 +164,10 @@ static bool code_is_short_lived(const struct reading *reading)
 
 void reading_begin_split(struct reading *reading)
 {
+    const uint64_t turns = reading->seen.account.turns;
+    reading->seen.account = procfs_account(reading->preempt.schedstat_fd);
+    reading->seen.activity =
+        turns && turns == reading->seen.account.turns ? ACTIVITY_QUEUED : ACTIVITY_RUNNING;
     reading->turns = 0;
     reading->stack->must_search = false;
     reading->result = stack_reader_read(reading->stack, false, true);
@@ -114,6 +186,13 @@ void reading_finish_split(struct reading *reading)
     /* reading_begin_split assumed that the thread was preempted, which is checked only now. */
     preempt_read_status(preempt);
     preempt_note_result(preempt, preempt->cpu);
+    const bool was_preempted = read_switches(reading);
+    if (preempt->status.state == TASK_STOPPED)
+        reading->seen.activity = ACTIVITY_STOPPED;
+    else if (preempt->status.cpu != preempt->cpu)
+        reading->seen.activity = ACTIVITY_MOVING;
+    else if (reading->seen.has_slept && !was_preempted && stack_reader_is_in_c(reading->stack))
+        reading->seen.activity = ACTIVITY_WOKEN;
     const bool may_be_torn = preempt->status.cpu != preempt->cpu && reading->stack->has_changed;
     if (reading->result == WALK_WHOLE &&
         (may_be_torn || stack_reader_finish_search(reading->stack)))

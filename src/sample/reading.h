@@ -11,18 +11,22 @@
 #include "sample/preempt.h"
 #include "sample/sampling.h"
 #include "sample/stack_reader.h"
+#include "sample/time_split.h"
 
 struct reading {
     enum walk_result result; /* with WALK_WHOLE, `stack` holds the functions */
     struct stack_reader *stack;
+    struct observation seen;
     struct preempt preempt;
 
     struct sampling *sampling;
+    struct task_switches switches; /* as of the last reading */
+    uint64_t unended_turns;        /* turns less switches while the thread has no processor */
+    uint64_t last_ns;              /* when the last whole reading began */
     /* The thread's turns at the last reading; 0 if that result must not be reused. */
     uint64_t turns;
     uint64_t repeats; /* how often the result has been reused because `turns` had not changed */
-    /* Raised when a split reading finds that Lua has freed the code, and lowered by each reading.
-     */
+    /* Raised when a split reading finds its code freed, and lowered by each reading. */
     unsigned freed_code_score;
 };
 
@@ -33,7 +37,7 @@ void reading_close(struct reading *reading);
 /* Call the functions below without holding sampling->lock. */
 
 /* Always call it from the same thread, because it binds the caller to a processor. */
-void reading_take_whole(struct reading *reading);
+void reading_take_whole(struct reading *reading, uint64_t due_ns, uint64_t now_ns);
 
 /*
  * Depends only on earlier readings, not on what runs now, so splitting does not bias the samples.

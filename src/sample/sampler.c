@@ -79,6 +79,13 @@ static uint64_t heap_bytes(struct sampler *sampler)
     return sum ? sum : sampler->last_heap_bytes;
 }
 
+/* Brings the profile up to date. The caller holds the lock. */
+static void flush_threads(struct sampler *sampler)
+{
+    for (size_t i = 0; i < sampler->thread_count; i++)
+        batch_flush(&sampler->threads[i]->batch, &sampler->sampling.profile);
+}
+
 static void end_thread(struct sampler *sampler, size_t index)
 {
     lock(sampler);
@@ -195,7 +202,7 @@ static void *watch_threads(void *context)
     return NULL;
 }
 
-/* Each thread sampler keeps two descriptors open, and a process may have thousands of threads. */
+/* Each thread sampler keeps three descriptors open, and a process may have thousands of threads. */
 static void allow_more_descriptors(void)
 {
     struct rlimit limit;
@@ -218,8 +225,9 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     pthread_mutex_init(&sampling->lock, NULL);
     sampler->root = settings->is_attached ? 0 : settings->pid;
     sampler->began_ns = clock_monotonic_ns();
-    const bool ready = profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_CALL_SITES) &&
-                       function_ids_init(&sampling->ids, &sampling->profile, settings->is_attached);
+    const bool ready =
+        profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES) &&
+        function_ids_init(&sampling->ids, &sampling->profile, settings->is_attached);
     sampling->profile.run =
         (struct run_facts){ .command = settings->command, .started_at = time(NULL) };
     if (ready) {
@@ -263,6 +271,7 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
 {
     lock(sampler);
     struct profile *profile = &sampler->sampling.profile;
+    flush_threads(sampler);
     profile->run.elapsed_ns = clock_of(sampler) - sampler->began_ns;
     profile->run.heap_bytes = heap_bytes(sampler);
     struct snapshot *snapshot = profile_snapshot(profile, false);
@@ -273,6 +282,8 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
 void sampler_reset(struct sampler *sampler)
 {
     lock(sampler);
+    for (size_t i = 0; i < sampler->thread_count; i++)
+        batch_clear(&sampler->threads[i]->batch);
     profile_reset(&sampler->sampling.profile);
     sampler->sampling.since_ns = sampler->began_ns = clock_of(sampler);
     sampler->sampling.profile.run.started_at = time(NULL);
@@ -283,6 +294,7 @@ void sampler_collect(struct sampler *sampler, bool collecting)
 {
     lock(sampler);
     if (collecting != sampler->sampling.collecting) {
+        flush_threads(sampler);
         sampler->sampling.collecting = collecting;
         sampler->sampling.since_ns = clock_monotonic_ns();
         sampler->sampling.profile.run.is_running = false;
@@ -294,6 +306,7 @@ void sampler_collect(struct sampler *sampler, bool collecting)
 struct sampler_coverage sampler_coverage(struct sampler *sampler)
 {
     lock(sampler);
+    flush_threads(sampler);
     const struct profile *profile = &sampler->sampling.profile;
     const struct sampler_coverage coverage = {
         .has_seen_lua_code = sampler->sampling.has_seen_lua_code,

@@ -23,15 +23,19 @@ struct thread_sampler_state {
     atomic_bool is_ending;
     struct schedule schedule;
     struct resolver_thread *resolver; /* started when first needed */
-    /* to leave out of the next sample: spent sampling, or with luatop stopped */
-    uint64_t unseen_ns;
-    uint64_t used_ns; /* the thread sampler's own processor time so far */
+    uint64_t unseen_ns;               /* since the latest sample, with luatop stopped */
+    uint64_t held_up_ns;              /* for which the latest sample kept the thread from running */
+    uint64_t used_ns;                 /* the thread sampler's own processor time so far */
 
     /* The rest belongs to the resolver while that is busy. */
     struct reading reading;
     bool has_seen_lua;
-    uint64_t charged_ns;            /* the moment up to which time is accounted for */
-    uint64_t taken_ns, excluded_ns; /* the latest sample's moment, and the unseen time before it */
+    uint64_t discards; /* samples in a row */
+    struct time_split split;
+    uint64_t charged_ns;  /* the moment up to which time is accounted for */
+    uint64_t taken_ns;    /* the latest sample's moment */
+    uint64_t excluded_ns; /* the unseen time before it */
+    uint64_t caused_ns;   /* delay that samples have caused, and that is not yet in the overhead */
 };
 
 /*
@@ -62,10 +66,49 @@ static void note_reading(struct thread_sampler_state *self, const struct stack_r
     self->shared.heap_bytes = reader->heap.bytes;
 }
 
+/* Running and waiting go to the batch. Of the time preempted, what samples caused is overhead. */
+static void account_for(struct thread_sampler_state *self, struct time_parts parts)
+{
+    struct run_facts *run = &self->sampling->profile.run;
+    const uint64_t caused_ns = MIN(self->caused_ns, parts.preempted_ns);
+    self->caused_ns =
+        self->reading.seen.activity == ACTIVITY_QUEUED ? self->caused_ns - caused_ns : 0;
+    run->overhead_ns += parts.stopped_ns + caused_ns;
+    run->preempted_ns += parts.preempted_ns - caused_ns;
+    run->cpu_ns += parts.running_ns;
+    self->shared.batch.pools[BATCH_RUNNING].ns += parts.running_ns;
+    self->shared.batch.pools[BATCH_WAITING].ns += parts.waiting_ns;
+}
+
+/* The time of a discarded sample goes to the others, but not that of a long row of them. */
+static void discard(struct thread_sampler_state *self)
+{
+    struct batch *batch = &self->shared.batch;
+    self->sampling->profile.run.samples_discarded++;
+    if (self->discards++ > 0)
+        batch_flush(batch, &self->sampling->profile);
+    for (size_t kind = 0; self->discards > 1 && kind < BATCH_KINDS; kind++)
+        batch->pools[kind].ns =
+            MIN(batch->pools[kind].ns, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
+}
+
 /*
- * A sample is charged the time since the previous one, less the time spent sampling or stopped. The
- * time of a discarded sample goes to the next.
+ * A sample weighs as much as its interval, or as what a thread that never sleeps ran of that. A
+ * thread that has woken shows which sleep it was in, but not for how long, so it weighs least.
  */
+static void keep(struct thread_sampler_state *self, uint64_t wall_ns, uint64_t running_ns)
+{
+    const enum activity activity = self->reading.seen.activity;
+    const struct stack_reader *reader = self->reading.stack;
+    const bool is_waiting = activity == ACTIVITY_ASLEEP || activity == ACTIVITY_WOKEN;
+    uint64_t weight = activity == ACTIVITY_WOKEN ? 0 : wall_ns;
+    if (activity == ACTIVITY_RUNNING && time_split_is_awake(&self->split))
+        weight = running_ns;
+    self->discards = 0;
+    batch_add(&self->shared.batch, &self->sampling->profile,
+              is_waiting ? BATCH_WAITING : BATCH_RUNNING, weight + 1, reader->stack, reader->depth);
+}
+
 static void charge(struct thread_sampler_state *self)
 {
     struct sampling *sampling = self->sampling;
@@ -77,22 +120,22 @@ static void charge(struct thread_sampler_state *self)
         profile->notices |= NOTICE_NO_MEMORY;
     if (reading->result == WALK_WHOLE)
         note_reading(self, reading->stack);
-    if (!is_profiled(self) || !sampling->collecting || from >= now)
+    const uint64_t interval_ns = now - MIN(from, now);
+    const uint64_t excluded_ns = MIN(self->excluded_ns, interval_ns);
+    if (from == sampling->since_ns)
+        self->split.held_ns = 0;
+    const struct time_parts parts =
+        time_split_advance(&self->split, &reading->seen, interval_ns - excluded_ns);
+    if (!is_profiled(self) || !sampling->collecting || interval_ns == 0)
         return;
-    if (reading->preempt.status.state == TASK_STOPPED) {
-        profile->run.overhead_ns += now - from;
-        return;
-    }
-    const uint64_t excluded_ns = MIN(self->excluded_ns, now - from);
-    const uint64_t ran_ns = now - from - excluded_ns;
     profile->run.overhead_ns += excluded_ns;
-    if (reading->result == WALK_WHOLE) {
-        profile_add_sample(profile, reading->stack->stack, reading->stack->depth,
-                           (struct duration){ ran_ns, 0 }, 1);
-    } else {
-        profile->run.samples_discarded++;
-        self->charged_ns -= MIN(ran_ns, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
-    }
+    account_for(self, parts);
+    if (reading->seen.activity == ACTIVITY_STOPPED || reading->seen.activity == ACTIVITY_QUEUED)
+        return;
+    if (reading->result == WALK_WHOLE)
+        keep(self, interval_ns - excluded_ns, parts.running_ns);
+    else
+        discard(self);
 }
 
 static void record_sample(struct thread_sampler_state *self)
@@ -150,15 +193,15 @@ static bool take_sample(struct thread_sampler_state *self)
     self->taken_ns = clock_monotonic_ns();
     note_lateness(self, self->schedule.due_ns, self->taken_ns);
     self->excluded_ns = self->unseen_ns;
+    self->caused_ns += self->held_up_ns;
     self->unseen_ns = 0;
     const bool is_split = reading_may_split(reading) && has_resolver(self);
     if (is_split)
         reading_begin_split(reading);
     else
-        reading_take_whole(reading);
-    const uint64_t took_ns = clock_monotonic_ns() - self->taken_ns;
+        reading_take_whole(reading, self->schedule.due_ns, self->taken_ns);
     const uint64_t cost_ns = plan_next_sample(self, self->taken_ns, reading->preempt.has_preempted);
-    self->unseen_ns += reading->preempt.has_preempted ? MIN(cost_ns, took_ns) : 0;
+    self->held_up_ns = reading->preempt.has_preempted ? cost_ns : 0;
     if (is_split)
         resolver_thread_hand_over(self->resolver,
                                   self->schedule.due_ns + FIRST_HALF_US * NS_PER_US);
@@ -212,9 +255,9 @@ struct thread_sampler *thread_sampler_start(struct sampling *sampling, const str
         .schedule = { sampling->interval_ns, hash_word(now, (uint64_t)task->tid), .due_ns = now },
         .charged_ns = now,
     };
-    const int failure = reading_open(&self->reading, sampling, task)
-                            ? thread_start(&self->pthread, run, self)
-                            : errno;
+    const bool is_open = reading_open(&self->reading, sampling, task);
+    self->split.last = self->reading.seen.account;
+    const int failure = is_open ? thread_start(&self->pthread, run, self) : errno;
     if (!failure)
         return &self->shared;
     reading_close(&self->reading);
@@ -229,6 +272,10 @@ void thread_sampler_finish(struct thread_sampler *thread)
     self->is_ending = true;
     sampling_announce(self->sampling);
     pthread_join(self->pthread, NULL);
+    pthread_mutex_lock(&self->sampling->lock);
+    batch_finish(&thread->batch, &self->sampling->profile);
+    pthread_mutex_unlock(&self->sampling->lock);
+    batch_free(&thread->batch);
     reading_close(&self->reading);
     free(self);
 }

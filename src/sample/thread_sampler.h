@@ -3,13 +3,15 @@
 #define LUATOP_SAMPLE_THREAD_SAMPLER_H
 
 #include "os/tasks.h"
+#include "sample/batch.h"
 #include "sample/sampling.h"
 
 struct thread_sampler {
     struct task task;
-    /* Under the sampling's lock: the state that ran last, and its heap then. */
-    uintptr_t main_thread;
-    uint64_t heap_bytes;
+    /* The rest is under the sampling's lock. */
+    uintptr_t main_thread; /* of the state that ran last */
+    uint64_t heap_bytes;   /* of that state, then */
+    struct batch batch;    /* the samples that are not in the profile yet */
 };
 
 /* Its thread blocks all signals. NULL, with errno, on failure. */

@@ -4,9 +4,12 @@ SUITES += \
 	tests/sample/test_corrupt_state \
 	tests/sample/test_names \
 	tests/sample/test_schedule \
-	tests/sample/test_stacks
+	tests/sample/test_stacks \
+	tests/sample/test_times
 
 tests_sample_test_corrupt_state_LDADD = $(LDADD) $(LUA_LIBS)
 
-check_PROGRAMS += tests/sample/host
+check_PROGRAMS += tests/sample/host tests/sample/unprompt
+tests_sample_unprompt_LDADD =
+EXTRA_DIST += tests/sample/bursts.lua
 tests_sample_host_LDADD = $(LUA_LIBS)

@@ -1,0 +1,91 @@
+#include "sample/batch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+
+enum {
+    MOST_RUNNING_SAMPLES = 32,
+    MOST_SAMPLES = 512,
+    MOST_FRAMES = 1 << 14,
+};
+
+void batch_free(struct batch *batch)
+{
+    for (size_t kind = 0; kind < BATCH_KINDS; kind++)
+        free(batch->pools[kind].last_stack);
+    free(batch->samples);
+    free(batch->frames);
+}
+
+void batch_add(struct batch *batch, struct profile *profile, enum batch_kind kind, uint64_t weight,
+               const struct sample_frame *stack, size_t depth)
+{
+    if (!array_reserve(batch->samples, batch->capacity, batch->count + 1) ||
+        !array_reserve(batch->frames, batch->frame_capacity, batch->frame_count + depth)) {
+        profile->notices |= NOTICE_NO_MEMORY;
+        return;
+    }
+    batch->samples[batch->count++] =
+        (struct batch_sample){ kind, weight, batch->frame_count, depth };
+    memcpy(batch->frames + batch->frame_count, stack, depth * sizeof *stack);
+    batch->frame_count += depth;
+    batch->pools[kind].weight += weight;
+    batch->pools[kind].count++;
+    if (batch->pools[BATCH_RUNNING].count == MOST_RUNNING_SAMPLES || batch->count == MOST_SAMPLES ||
+        batch->frame_count >= MOST_FRAMES)
+        batch_flush(batch, profile);
+}
+
+static struct duration duration_of(enum batch_kind kind, uint64_t ns)
+{
+    return (struct duration){ ns, kind == BATCH_WAITING ? ns : 0 };
+}
+
+static void keep_last_stack(struct batch_pool *pool, const struct sample_frame *stack, size_t depth)
+{
+    if (!array_reserve(pool->last_stack, pool->last_capacity, depth))
+        return;
+    memcpy(pool->last_stack, stack, depth * sizeof *stack);
+    pool->last_depth = depth;
+}
+
+void batch_flush(struct batch *batch, struct profile *profile)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct batch_sample *sample = &batch->samples[i];
+        const struct sample_frame *stack = batch->frames + sample->first_frame;
+        struct batch_pool *pool = &batch->pools[sample->kind];
+        const double share = (double)sample->weight / (double)pool->weight;
+        const uint64_t ns = MIN((uint64_t)(share * (double)pool->ns), pool->ns);
+        pool->ns -= ns;
+        pool->weight -= sample->weight;
+        if (--pool->count == 0)
+            keep_last_stack(pool, stack, sample->depth);
+        profile_add_sample(profile, stack, sample->depth, duration_of(sample->kind, ns), 1);
+    }
+    batch->count = batch->frame_count = 0;
+}
+
+void batch_finish(struct batch *batch, struct profile *profile)
+{
+    batch_flush(batch, profile);
+    const bool was_running = profile->run.is_running;
+    for (enum batch_kind kind = 0; kind < BATCH_KINDS; kind++) {
+        const struct batch_pool *pool = &batch->pools[kind];
+        if (pool->ns > 0 && pool->last_depth > 0)
+            profile_add_sample(profile, pool->last_stack, pool->last_depth,
+                               duration_of(kind, pool->ns), 0);
+    }
+    profile->run.is_running = was_running;
+    batch_clear(batch);
+}
+
+void batch_clear(struct batch *batch)
+{
+    for (struct batch_pool *pool = batch->pools; pool < batch->pools + BATCH_KINDS; pool++)
+        pool->ns = pool->weight = pool->count = pool->last_depth = 0;
+    batch->count = batch->frame_count = 0;
+}

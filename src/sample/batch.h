@@ -1,0 +1,58 @@
+/*
+ * batch.h - shares a thread's time among its recent samples. Not thread-safe.
+ *
+ * The kernel tells how long a thread ran and waited, and samples tell where. Running time goes only
+ * to samples that found the thread running, and waiting to those that found it asleep, so it does
+ * not matter how often each kind is seen. Many samples share the time. If each took what had built
+ * up since the one before, the end of a short burst of work would weigh more than its start.
+ */
+#ifndef LUATOP_SAMPLE_BATCH_H
+#define LUATOP_SAMPLE_BATCH_H
+
+#include "profile/profile.h"
+
+enum batch_kind {
+    BATCH_RUNNING,
+    BATCH_WAITING,
+    BATCH_KINDS,
+};
+
+struct batch_sample {
+    enum batch_kind kind;
+    uint64_t weight;
+    size_t first_frame, depth;
+};
+
+struct batch_pool {
+    uint64_t ns;     /* yet to be shared; the caller adds to it */
+    uint64_t weight; /* of the samples that will share it */
+    size_t count;
+    struct sample_frame *last_stack; /* of the latest sample of this kind that was charged */
+    size_t last_depth, last_capacity;
+};
+
+/* Zeroed, it is empty. */
+struct batch {
+    struct batch_pool pools[BATCH_KINDS];
+    struct batch_sample *samples;
+    size_t count, capacity;
+    struct sample_frame *frames;
+    size_t frame_count, frame_capacity;
+};
+
+void batch_free(struct batch *batch);
+
+/* `weight` is not 0. A batch that becomes full is flushed. */
+void batch_add(struct batch *batch, struct profile *profile, enum batch_kind kind, uint64_t weight,
+               const struct sample_frame *stack, size_t depth);
+
+/* Charges the samples in their order. Time of a kind that has no sample is kept for later ones. */
+void batch_flush(struct batch *batch, struct profile *profile);
+
+/* Flushes for the last time. What is left goes to the last stack of its kind, if there was one. */
+void batch_finish(struct batch *batch, struct profile *profile);
+
+/* Forgets the samples and the time. */
+void batch_clear(struct batch *batch);
+
+#endif

@@ -7,7 +7,8 @@
 #include "base/array.h"
 
 enum {
-    MOST_RUNNING_SAMPLES = 32,
+    ENOUGH_RUNNING_WEIGHT = 16 * BATCH_FULL_WEIGHT,
+    MOST_RUNNING_SAMPLES = 128,
     MOST_SAMPLES = 512,
     MOST_FRAMES = 1 << 14,
 };
@@ -34,8 +35,9 @@ void batch_add(struct batch *batch, struct profile *profile, enum batch_kind kin
     batch->frame_count += depth;
     batch->pools[kind].weight += weight;
     batch->pools[kind].count++;
-    if (batch->pools[BATCH_RUNNING].count == MOST_RUNNING_SAMPLES || batch->count == MOST_SAMPLES ||
-        batch->frame_count >= MOST_FRAMES)
+    const struct batch_pool *running = &batch->pools[BATCH_RUNNING];
+    if (running->weight >= ENOUGH_RUNNING_WEIGHT || running->count == MOST_RUNNING_SAMPLES ||
+        batch->count == MOST_SAMPLES || batch->frame_count >= MOST_FRAMES)
         batch_flush(batch, profile);
 }
 

@@ -11,6 +11,10 @@
 
 #include "profile/profile.h"
 
+enum {
+    BATCH_FULL_WEIGHT = 256
+};
+
 enum batch_kind {
     BATCH_RUNNING,
     BATCH_WAITING,
@@ -42,7 +46,7 @@ struct batch {
 
 void batch_free(struct batch *batch);
 
-/* `weight` is not 0. A batch that becomes full is flushed. */
+/* `weight` is from 1 to BATCH_FULL_WEIGHT. A batch that becomes full is flushed. */
 void batch_add(struct batch *batch, struct profile *profile, enum batch_kind kind, uint64_t weight,
                const struct sample_frame *stack, size_t depth);
 

@@ -58,10 +58,10 @@ void preempt_follow(struct preempt *preempt)
 }
 
 /* Once the sampler stands aside, it does so until the thread has stopped sleeping. */
-void preempt_note_timing(struct preempt *preempt, bool was_late, bool has_slept)
+void preempt_note_timing(struct preempt *preempt, bool was_delayed, bool has_slept)
 {
     const unsigned limit = MISS_PENALTY * MISSES_UNTIL_ASIDE;
-    const bool is_miss = has_slept && (was_late || preempt->stands_aside);
+    const bool is_miss = has_slept && (was_delayed || preempt->stands_aside);
     if (is_miss)
         preempt->miss_score = MIN(preempt->miss_score + MISS_PENALTY, limit);
     else

@@ -11,7 +11,9 @@
  * meanwhile, the kernel switches at that return, so samples would fall on system calls too often.
  *
  * The kernel may let the thread finish its slice first. A thread that works in short bursts would
- * then be seen only asleep, so the sampler "stands aside": it reads from another processor.
+ * then be seen only asleep, so the sampler "stands aside": it reads from another processor. It
+ * does the same on a crowded processor, where it would find the thread wherever others preempted
+ * it.
  */
 #ifndef LUATOP_SAMPLE_PREEMPT_H
 #define LUATOP_SAMPLE_PREEMPT_H
@@ -41,8 +43,8 @@ void preempt_read_status(struct preempt *preempt);
 /* Binds the calling thread to the processor in `status`, or keeps it off if it stands aside. */
 void preempt_follow(struct preempt *preempt);
 
-/* Decides whether to stand aside, given whether the sampler woke late and the thread slept. */
-void preempt_note_timing(struct preempt *preempt, bool was_late, bool has_slept);
+/* Decides whether to stand aside, given whether either waited to run, and the thread slept. */
+void preempt_note_timing(struct preempt *preempt, bool was_delayed, bool has_slept);
 
 /* Sets `has_preempted` from `status`, given the processor on which the sampler read the stack. */
 void preempt_note_result(struct preempt *preempt, int cpu);

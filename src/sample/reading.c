@@ -3,8 +3,8 @@
 #include "base/clock.h"
 
 enum {
-    MOST_TRIES = 3, /* to read a thread that runs on meanwhile */
-    LATE_US = 120,  /* a sampler that preempts at once wakes sooner than this */
+    MOST_TRIES = 3,   /* to read a thread that runs on meanwhile */
+    CROWDED_US = 500, /* a longer delay between two samples was not caused by them */
     SHORTEST_SLEEP_US = 10,
     FREED_CODE_PENALTY = 200, /* the number of split readings after which freed code is forgotten */
     REPEATS_UNTIL_SEARCH = 32, /* a result reused so often is checked by a full search */
@@ -59,19 +59,28 @@ static enum activity activity_here(struct reading *reading, struct task_account 
     const bool was_preempted = read_switches(reading);
     const bool is_woken = !was_preempted && stack_reader_is_in_c(reading->stack) &&
                           (reading->seen.has_slept || reading->seen.activity == ACTIVITY_ASLEEP);
-    return is_woken ? ACTIVITY_WOKEN : ACTIVITY_RUNNING;
+    if (is_woken)
+        return ACTIVITY_WOKEN;
+    /* A sampler stands aside because the moments at which it gets this processor are biased. */
+    return reading->preempt.stands_aside ? ACTIVITY_QUEUED : ACTIVITY_RUNNING;
 }
 
-/* The same for another processor. A thread that is on one has begun a turn that has not ended. */
+/* It is one more while the thread is on a processor, since that turn has not ended. */
+static int64_t surplus_of_turns(const struct reading *reading)
+{
+    return (int64_t)(reading->seen.account.turns - reading->switches.sleeps -
+                     reading->switches.preemptions);
+}
+
+/* The activity of a thread that is runnable on another processor. */
 static enum activity activity_elsewhere(struct reading *reading)
 {
     const bool was_preempted = read_switches(reading);
-    const uint64_t turns = reading->seen.account.turns;
-    const uint64_t switches = reading->switches.sleeps + reading->switches.preemptions;
-    if (!stack_reader_is_in_c(reading->stack) || turns == 0 ||
-        turns > switches + reading->unended_turns)
+    if (reading->seen.account.turns == 0 || surplus_of_turns(reading) > reading->idle_surplus)
         return ACTIVITY_MOVING;
-    return was_preempted ? ACTIVITY_QUEUED : ACTIVITY_WOKEN;
+    if (was_preempted || reading->seen.activity == ACTIVITY_QUEUED)
+        return ACTIVITY_QUEUED;
+    return stack_reader_is_in_c(reading->stack) ? ACTIVITY_WOKEN : ACTIVITY_MOVING;
 }
 
 /* If a sleeping thread has had a turn while it was read, the stack may not be that of its sleep. */
@@ -83,8 +92,10 @@ static enum activity activity_asleep(struct reading *reading, uint64_t turns_bef
         return stack_reader_is_in_c(reading->stack) ? ACTIVITY_QUEUED : ACTIVITY_MOVING;
     }
     read_switches(reading);
-    const uint64_t switches = reading->switches.sleeps + reading->switches.preemptions;
-    reading->unended_turns = turns > switches ? turns - switches : 0;
+    const int64_t surplus = surplus_of_turns(reading);
+    if (surplus == reading->last_surplus)
+        reading->idle_surplus = surplus;
+    reading->last_surplus = surplus;
     return ACTIVITY_ASLEEP;
 }
 
@@ -127,7 +138,7 @@ static void read_anew(struct reading *reading, struct task_account before, uint6
  * A thread that has had no turn since the last reading still has the same stack. If it was asleep,
  * it may have woken since, but it is still in its sleep.
  */
-void reading_take_whole(struct reading *reading, uint64_t due_ns, uint64_t now_ns)
+void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late)
 {
     struct preempt *preempt = &reading->preempt;
     struct observation *seen = &reading->seen;
@@ -141,7 +152,9 @@ void reading_take_whole(struct reading *reading, uint64_t due_ns, uint64_t now_n
     preempt->has_preempted = false;
     if (reading->repeats == 0 || reading->stack->must_search) {
         read_anew(reading, before, wall_ns);
-        preempt_note_timing(preempt, now_ns > due_ns + LATE_US * NS_PER_US, seen->has_slept);
+        const bool was_delayed =
+            is_late || seen->account.delay_ns > before.delay_ns + CROWDED_US * NS_PER_US;
+        preempt_note_timing(preempt, was_delayed, seen->has_slept);
         preempt_follow(preempt);
     }
     if (reading->repeats > 0 && seen->activity == ACTIVITY_RUNNING)

@@ -21,8 +21,9 @@ struct reading {
 
     struct sampling *sampling;
     struct task_switches switches; /* as of the last reading */
-    uint64_t unended_turns;        /* turns less switches while the thread has no processor */
-    uint64_t last_ns;              /* when the last whole reading began */
+    /* Turns less switches while it has no processor: as confirmed, and as last seen. */
+    int64_t idle_surplus, last_surplus;
+    uint64_t last_ns; /* when the last whole reading began */
     /* The thread's turns at the last reading; 0 if that result must not be reused. */
     uint64_t turns;
     uint64_t repeats; /* how often the result has been reused because `turns` had not changed */
@@ -37,7 +38,7 @@ void reading_close(struct reading *reading);
 /* Call the functions below without holding sampling->lock. */
 
 /* Always call it from the same thread, because it binds the caller to a processor. */
-void reading_take_whole(struct reading *reading, uint64_t due_ns, uint64_t now_ns);
+void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late);
 
 /*
  * Depends only on earlier readings, not on what runs now, so splitting does not bias the samples.

@@ -12,6 +12,7 @@
 
 enum {
     STOPPED_IF_LATE_MS = 100,
+    LATE_US = 120,      /* a sampler that preempts at once wakes sooner than this */
     FIRST_HALF_US = 80, /* from when a split reading is due until the resolver wakes */
 };
 
@@ -34,6 +35,7 @@ struct thread_sampler_state {
     struct time_split split;
     uint64_t charged_ns;  /* the moment up to which time is accounted for */
     uint64_t taken_ns;    /* the latest sample's moment */
+    bool is_late;         /* it was taken well after it was due */
     uint64_t excluded_ns; /* the unseen time before it */
     uint64_t caused_ns;   /* delay that samples have caused, and that is not yet in the overhead */
 };
@@ -93,20 +95,29 @@ static void discard(struct thread_sampler_state *self)
 }
 
 /*
- * A sample weighs as much as its interval, or as what a thread that never sleeps ran of that. A
- * thread that has woken shows which sleep it was in, but not for how long, so it weighs least.
+ * Whether the scheduler, and not the sampler's timer, chose where the thread stands: the sampler
+ * had to wait, or another process had already preempted the thread. That favours system calls.
  */
-static void keep(struct thread_sampler_state *self, uint64_t wall_ns, uint64_t running_ns)
+static bool is_untimely(const struct thread_sampler_state *self)
+{
+    return self->reading.seen.activity == ACTIVITY_RUNNING &&
+           (self->is_late || self->split.early_ns > LATE_US * NS_PER_US);
+}
+
+/*
+ * An untimely sample weighs least. So does one of a thread that has woken, which shows which sleep
+ * it was in, but not for how long. They decide only in a batch that has no better ones.
+ */
+static void keep(struct thread_sampler_state *self)
 {
     const enum activity activity = self->reading.seen.activity;
     const struct stack_reader *reader = self->reading.stack;
     const bool is_waiting = activity == ACTIVITY_ASLEEP || activity == ACTIVITY_WOKEN;
-    uint64_t weight = activity == ACTIVITY_WOKEN ? 0 : wall_ns;
-    if (activity == ACTIVITY_RUNNING && time_split_is_awake(&self->split))
-        weight = running_ns;
+    const bool is_weak = activity == ACTIVITY_WOKEN || is_untimely(self);
     self->discards = 0;
     batch_add(&self->shared.batch, &self->sampling->profile,
-              is_waiting ? BATCH_WAITING : BATCH_RUNNING, weight + 1, reader->stack, reader->depth);
+              is_waiting ? BATCH_WAITING : BATCH_RUNNING, is_weak ? 1 : BATCH_FULL_WEIGHT,
+              reader->stack, reader->depth);
 }
 
 static void charge(struct thread_sampler_state *self)
@@ -133,7 +144,7 @@ static void charge(struct thread_sampler_state *self)
     if (reading->seen.activity == ACTIVITY_STOPPED || reading->seen.activity == ACTIVITY_QUEUED)
         return;
     if (reading->result == WALK_WHOLE)
-        keep(self, interval_ns - excluded_ns, parts.running_ns);
+        keep(self);
     else
         discard(self);
 }
@@ -192,6 +203,7 @@ static bool take_sample(struct thread_sampler_state *self)
     struct reading *reading = &self->reading;
     self->taken_ns = clock_monotonic_ns();
     note_lateness(self, self->schedule.due_ns, self->taken_ns);
+    self->is_late = self->taken_ns > self->schedule.due_ns + LATE_US * NS_PER_US;
     self->excluded_ns = self->unseen_ns;
     self->caused_ns += self->held_up_ns;
     self->unseen_ns = 0;
@@ -199,7 +211,7 @@ static bool take_sample(struct thread_sampler_state *self)
     if (is_split)
         reading_begin_split(reading);
     else
-        reading_take_whole(reading, self->schedule.due_ns, self->taken_ns);
+        reading_take_whole(reading, self->taken_ns, self->is_late);
     const uint64_t cost_ns = plan_next_sample(self, self->taken_ns, reading->preempt.has_preempted);
     self->held_up_ns = reading->preempt.has_preempted ? cost_ns : 0;
     if (is_split)

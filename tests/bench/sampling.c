@@ -2,23 +2,30 @@
  * sampling [PART]... - what --mode sample and --pid cost, and how right they are.
  *
  * The parts are overhead, accuracy and attaching; all of them by default. ROUNDS (default 21) sets
- * the rounds of the first.
+ * the rounds of the first, and DURATION (default 10) the seconds of each run of bursts.
  */
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/array.h"
+#include "os/cpus.h"
 #include "support.h"
 
 #define HOST "'" BUILD_DIR "/tests/sample/host'"
+#define UNPROMPT "'" BUILD_DIR "/tests/sample/unprompt'"
+#define BURSTS "'" SOURCE_DIR "/tests/sample/bursts.lua'"
 
 enum {
     DEFAULT_ROUNDS = 21,
-    PHASES_SCALE = 20, /* about ten seconds */
-    NAP_SECONDS = 10,
+    PHASES_SCALE = 10, /* about five seconds */
+    BURST_SECONDS = 10,
     BLOCKED_SECONDS = 10,
 };
 
@@ -36,15 +43,31 @@ enum {
     USES = ARRAY_LENGTH(uses)
 };
 
+/* The sum of a CSV profile's column over the rows that start with `name`; "" is for all rows. */
+static double sum_of(const char *csv, const char *column, const char *name)
+{
+    const char *header = strstr(csv, "function,"), *title = header ? strstr(header, column) : NULL;
+    if (!title)
+        bench_fail("finding a column in the profile");
+    size_t commas = 0;
+    for (const char *at = header; at < title; at++)
+        commas += *at == ',';
+    double sum = 0;
+    for (const char *row = strchr(header, '\n'); row; row = strchr(row + 1, '\n')) {
+        const char *at = strncmp(row + 1, name, strlen(name)) == 0 ? row : NULL;
+        for (size_t skipped = 0; at && skipped < commas; skipped++)
+            at = strchr(at + 1, ',');
+        sum += at ? strtod(at + 1, NULL) : 0;
+    }
+    return sum;
+}
+
 /* Samples a second, by the profile's own account of the time. */
 static double measure_rate(const char *workload)
 {
-    char *rate = bench_output("%s -b -m sample -f csv -o - '%s/workloads/%s.lua' | "
-                              "awk -F, 'NR > 1 { samples += $NF; ns += $(NF - 5) } END { print "
-                              "int(samples * 1e9 / ns) }'",
-                              BENCH_LUATOP, BENCH_DIR, workload);
-    const double hz = strtod(rate, NULL);
-    free(rate);
+    char *csv = bench_output("%s '%s/workloads/%s.lua'", uses[0].before, BENCH_DIR, workload);
+    const double hz = sum_of(csv, "samples", "") * 1e9 / sum_of(csv, "excl_ns", "");
+    free(csv);
     return hz;
 }
 
@@ -85,33 +108,74 @@ static void measure_overhead(void)
     puts("\n");
 }
 
-/* The inclusive cost of a function in a CSV profile, where its calls are empty. */
-static double inclusive_cost(const char *csv, const char *row_start)
+static const struct {
+    const char *way;
+    unsigned steps; /* 100,000 take about 0.7 ms */
+} bursts[] = { { "timer", 100000 }, { "pipe", 100000 }, { "socket", 100000 }, { "pipe", 15000 } };
+
+/* The larger error of the two kinds of work, as a share of all the time in functions. */
+static double error_of_bursts(const char *output)
 {
-    const char *row = strstr(csv, row_start);
-    const char *calls = row ? strstr(row, ",,") : NULL;
-    const char *comma = calls ? strchr(calls + 2, ',') : NULL;
-    if (!comma)
-        bench_fail("finding a function in the profile");
-    return strtod(comma + 1, NULL);
+    char *rest;
+    const double first = strtod(output, &rest) * 1e9, second = strtod(rest, NULL) * 1e9;
+    return 100 *
+           fmax(fabs(sum_of(output, "incl_ns", "first,") - first),
+                fabs(sum_of(output, "incl_ns", "second,") - second)) /
+           sum_of(output, "excl_ns", "");
 }
 
 /* The truth is what the scripts measure themselves in the same run. */
+static void measure_errors(const char *title, const char *before, const char *after)
+{
+    const char *seconds = getenv("DURATION");
+    char *output = bench_output("%s '%s/phases.lua' %d %s", before, BENCH_DIR, PHASES_SCALE, after);
+    printf("%-26s %8.1f", title,
+           bench_share_error(bench_true_shares(output), bench_profiled_shares(output)));
+    free(output);
+    for (size_t i = 0; i < ARRAY_LENGTH(bursts); i++) {
+        output = bench_output("%s " BURSTS " %s %ld %u %s", before, bursts[i].way,
+                              seconds ? strtol(seconds, NULL, 10) : BURST_SECONDS, bursts[i].steps,
+                              after);
+        printf(" %8.1f", error_of_bursts(output));
+        free(output);
+    }
+    putchar('\n');
+}
+
+static pid_t start_busy_loop(void)
+{
+    const pid_t parent = getpid(), pid = fork();
+    if (pid < 0)
+        bench_fail("fork");
+    if (pid > 0)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == parent)
+        execlp(LUA_PROGRAM, LUA_PROGRAM, "-e", "while true do end", (char *)NULL);
+    _exit(EXIT_FAILURE);
+}
+
+#define SAMPLE " " BENCH_LUATOP " -b -f csv -o - -m sample"
+
 static void measure_accuracy(void)
 {
-    printf("Largest error of a sampled share, in points\n%-14s %9s %9s\n", "", "phases", "naps");
-    for (const struct use *use = uses; use < uses + USES && !use->flags; use++) {
-        char *output = bench_output("%s '%s/phases.lua' %d %s", use->before, BENCH_DIR,
-                                    PHASES_SCALE, use->after);
-        const double phases =
-            bench_share_error(bench_true_shares(output), bench_profiled_shares(output));
-        free(output);
-        output =
-            bench_output("%s '%s/naps.lua' %d %s", use->before, BENCH_DIR, NAP_SECONDS, use->after);
-        const double worked =
-            100 * inclusive_cost(output, "\nwork,") / inclusive_cost(output, "\n<main>,");
-        printf("%-14s %9.1f %9.1f\n", use->name, phases, fabs(worked - strtod(output, NULL)));
-        free(output);
+    printf("Largest error of a sampled share, in points\n%-26s %8s %8s %8s %8s %8s\n", "", "phases",
+           "timer", "pipe", "socket", "short");
+    measure_errors("quiet", SAMPLE, "");
+    measure_errors("quiet, --pid", uses[1].before, uses[1].after);
+    measure_errors("quiet, no sched_setattr", UNPROMPT SAMPLE, "");
+    measure_errors("one core", "taskset -c 0" SAMPLE, "");
+    measure_errors("one core, no sched_setattr", "taskset -c 0 " UNPROMPT SAMPLE, "");
+    const struct cpus cpus = cpus_allowed();
+    const int count = CPU_COUNT(&cpus.set);
+    pid_t loops[CPU_SETSIZE];
+    for (int i = 0; i < count; i++)
+        loops[i] = start_busy_loop();
+    measure_errors("loaded", SAMPLE, "");
+    measure_errors("loaded, no sched_setattr", UNPROMPT SAMPLE, "");
+    for (int i = 0; i < count; i++) {
+        kill(loops[i], SIGKILL);
+        waitpid(loops[i], NULL, 0);
     }
     putchar('\n');
 }

@@ -21,8 +21,8 @@ end
 
 local ways = {}
 function ways.timer()
-  local deadline = cqueues.monotime() + seconds
-  return function() nap() return cqueues.monotime() < deadline end
+  local left = seconds * 500
+  return function() nap() left = left - 1 return left > 0 end
 end
 function ways.pipe()
   local pipe = start_sender(0)

@@ -52,7 +52,7 @@ static const struct {
     { "-m sample -b --paused s.lua", "batch has no keys" },
     { "-m sample --paused s.lua", "batch has no keys" },
     { "-m sample -s calls s.lua", "--sort calls" },
-    { "-m sample -o x.lines.csv s.lua", "--mode lines" },
+    { "-m sample -f pairs s.lua", "--mode opcodes" },
     { "-m lines -f pairs s.lua", "--mode opcodes" },
     { "-s alloc s.lua", "--memory" },
     { "-p $$ s.lua", "--pid runs no script, but s.lua follows it" },

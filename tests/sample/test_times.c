@@ -51,7 +51,8 @@ START_TEST(bursts_get_their_processor_time)
         &rest);
     const double both = first + strtod(rest, NULL);
     const double sampled = seconds_of("first", METRIC_INCL) + seconds_of("second", METRIC_INCL);
-    ck_assert_double_eq_tol(sampled, both, both * 0.2);
+    ck_assert_msg(sampled > both * 0.8 && sampled < both * 1.2, "%f s, not %f s, in:\n%s", sampled,
+                  both, describe_samples(profile));
     ck_assert_double_eq_tol(seconds_of("first", METRIC_INCL), first, both * 0.15);
     ck_assert_double_le(seconds_of("second", METRIC_WAIT), both * 0.02);
 }

@@ -66,7 +66,8 @@ void batch_flush(struct batch *batch, struct profile *profile)
         pool->weight -= sample->weight;
         if (--pool->count == 0)
             keep_last_stack(pool, stack, sample->depth);
-        profile_add_sample(profile, stack, sample->depth, duration_of(sample->kind, ns), 1);
+        /* Without any time, the callers in a sample would have no rows. */
+        profile_add_sample(profile, stack, sample->depth, duration_of(sample->kind, MAX(ns, 1)), 1);
     }
     batch->count = batch->frame_count = 0;
 }

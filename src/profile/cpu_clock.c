@@ -26,21 +26,11 @@ bool clock_check(enum profile_clock clock, const struct snapshot *snapshot, cons
 }
 
 /* What is left of a part of an exclusive time, if the wait is spread evenly over that time. */
-static uint64_t running_part(uint64_t ns, uint64_t excl_ns, uint64_t wait_ns)
-{
-    return portion_of(ns, excl_ns - MIN(wait_ns, excl_ns), excl_ns);
-}
-
 static uint64_t running_in_function(const struct snapshot *snapshot, uint32_t function, uint64_t ns)
 {
     const uint64_t *figures = snapshot->functions[function].metrics;
-    return running_part(ns, figures[METRIC_EXCL], figures[METRIC_WAIT]);
-}
-
-static uint64_t running_in_node(const struct snapshot *snapshot, uint32_t node, uint64_t ns)
-{
-    return running_part(ns, snapshot_node_metric(snapshot, node, METRIC_EXCL),
-                        snapshot_node_metric(snapshot, node, METRIC_WAIT));
+    const uint64_t excl_ns = figures[METRIC_EXCL];
+    return portion_of(ns, excl_ns - MIN(figures[METRIC_WAIT], excl_ns), excl_ns);
 }
 
 static void convert_lines_and_opcodes(struct snapshot *snapshot)
@@ -51,41 +41,13 @@ static void convert_lines_and_opcodes(struct snapshot *snapshot)
         clamp_subtract(&line->incl_ns, line->incl_wait_ns);
         clamp_subtract(&line->c_ns, line->c_wait_ns);
     }
-    for (size_t i = 0; i < snapshot->path_line_count; i++) {
-        struct path_line *line = &snapshot->path_lines[i];
-        line->excl_ns = running_in_node(snapshot, line->node, line->excl_ns);
-    }
     for (size_t i = 0; i < snapshot->opcode_count; i++) {
         struct opcode *opcode = &snapshot->opcodes[i];
         opcode->excl_ns = running_in_function(snapshot, opcode->function, opcode->excl_ns);
     }
 }
 
-static void convert_timeline(struct snapshot *snapshot)
-{
-    uint64_t wall_ns = 0, cpu_ns = 0;
-    size_t kept = 0;
-    for (size_t i = 0; i < snapshot->span_count; i++) {
-        const struct span span = snapshot->timeline[i];
-        const uint64_t length_ns = running_in_node(snapshot, span.node, span.end_ns - wall_ns);
-        wall_ns = span.end_ns;
-        cpu_ns += length_ns;
-        if (length_ns > 0)
-            snapshot->timeline[kept++] = (struct span){ cpu_ns, span.node };
-    }
-    snapshot->span_count = kept;
-}
-
-/* A thinned timeline has only an estimate of each path's time, and so of the total. */
-static void stretch_timeline_to_total(struct snapshot *snapshot)
-{
-    const size_t count = snapshot->span_count;
-    const uint64_t end_ns = count ? snapshot->timeline[count - 1].end_ns : 0;
-    for (struct span *span = snapshot->timeline; count && span < snapshot->timeline + count; span++)
-        span->end_ns = portion_of(snapshot->total_ns, span->end_ns, end_ns);
-}
-
-static void convert_functions_and_paths(struct snapshot *snapshot)
+static void convert_functions_and_tracks(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->function_count; i++) {
         uint64_t *figures = snapshot->functions[i].metrics;
@@ -94,9 +56,8 @@ static void convert_functions_and_paths(struct snapshot *snapshot)
         figures[METRIC_MAX] = figures[METRIC_CPU_MAX];
         figures[METRIC_LAP_MAX] = figures[METRIC_CPU_LAP_MAX];
     }
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        clamp_subtract(&snapshot->node_metrics[METRIC_EXCL][i],
-                       snapshot->node_metrics[METRIC_WAIT][i]);
+    for (size_t i = 0; i < snapshot->track_count; i++)
+        clamp_subtract(&snapshot->tracks[i].total_ns, snapshot->tracks[i].wait_ns);
     if (snapshot->gc_function)
         clamp_subtract(&snapshot->gc_ns,
                        snapshot->functions[snapshot->gc_function].metrics[METRIC_INCL_WAIT]);
@@ -107,14 +68,11 @@ bool snapshot_to_cpu_clock(struct snapshot *snapshot)
     if (!snapshot_includes_waits(snapshot))
         return true;
     snapshot->clock = PROFILE_CLOCK_CPU;
-    /* These two go by the proportions of the wall clock, so they come first. */
+    /* These go by the proportions of the wall clock, so they come before their functions. */
     convert_lines_and_opcodes(snapshot);
-    convert_timeline(snapshot);
-    convert_functions_and_paths(snapshot);
-    if (!clamp_snapshot(snapshot))
-        return false;
-    stretch_timeline_to_total(snapshot);
-    return true;
+    convert_functions_and_tracks(snapshot);
+    snapshot_shorten_paths(snapshot, snapshot->node_metrics[METRIC_WAIT]);
+    return clamp_snapshot(snapshot);
 }
 
 struct snapshot *snapshot_copy_on_cpu_clock(const struct snapshot *snapshot)

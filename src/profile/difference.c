@@ -1,12 +1,14 @@
 #include "profile/difference.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/portion.h"
 #include "profile/clamp.h"
 #include "profile/inclusive.h"
+#include "profile/snapshot_tracks.h"
 
 /* An absent array stays absent. */
 static void *copy_array(const void *items, size_t count, size_t item_size, bool *copied)
@@ -91,9 +93,7 @@ static void drop_spans_before(struct snapshot *snapshot, uint64_t start_ns)
 /* Inverted, since a map has no key 0. */
 static uint64_t key_at(struct snapshot_list list, size_t item)
 {
-    uint64_t key;
-    memcpy(&key, list_counter(list, item, 0), sizeof key);
-    return ~key;
+    return ~list_key(list, item);
 }
 
 /* Lists mostly keep their order, so only the items that have moved are looked up. */
@@ -108,22 +108,86 @@ static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct sna
         if (i >= list.count || key_at(earlier, i) != key_at(list, i))
             fits = map_put(&moved, key_at(earlier, i), (uint32_t)i + 1);
 
-    size_t kept = 0;
     for (size_t i = 0; fits && i < list.count; i++) {
         const bool stayed = i < earlier.count && key_at(earlier, i) == key_at(list, i);
         const size_t number = stayed ? i + 1 : map_get(&moved, key_at(list, i));
-        uint64_t left = 0;
-        for (size_t at = sizeof left; at < list.item_size; at += sizeof left) {
-            clamp_subtract(list_counter(list, i, at),
-                           number ? *list_counter(earlier, number - 1, at) : 0);
-            left |= *list_counter(list, i, at);
-        }
-        if (left)
-            memmove(list_counter(list, kept++, 0), list_counter(list, i, 0), list.item_size);
+        for (size_t at = sizeof(uint64_t); number && at < list.item_size; at += sizeof(uint64_t))
+            clamp_subtract(list_counter(list, i, at), *list_counter(earlier, number - 1, at));
     }
-    list.count = kept;
-    snapshot_set_list(snapshot, id, list);
+    snapshot_drop_empty_items(snapshot, id);
     map_free(&moved);
+    return fits;
+}
+
+/* What the tracks of an earlier snapshot had counted, by the tracks that hold it now. */
+struct earlier_figures {
+    uint32_t *places; /* for each earlier track, as snapshot_find_track gives it */
+    struct map numbers;
+    uint64_t *amounts; /* by number */
+    size_t capacity;
+};
+
+static uint64_t figure_key(const struct track_figure *figure)
+{
+    return hash_word(hash_word(0, figure->item), (uint64_t)figure->track << 32 |
+                                                     (uint32_t)figure->list << 16 |
+                                                     figure->counter);
+}
+
+static bool note_earlier_figure(struct track_figure figure, void *context)
+{
+    struct earlier_figures *earlier = context;
+    const size_t count = earlier->numbers.count;
+    uint32_t number;
+    if (!track_figure_is_sum(&figure))
+        return true;
+    figure.track = earlier->places[figure.track];
+    if (!array_reserve(earlier->amounts, earlier->capacity, count + 1) ||
+        !map_number(&earlier->numbers, figure_key(&figure), &number))
+        return false;
+    earlier->amounts[count] = 0;
+    earlier->amounts[number] += figure.value;
+    return true;
+}
+
+static void subtract_figures(struct snapshot *snapshot, struct earlier_figures *earlier)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->track_figure_count; i++) {
+        struct track_figure figure = snapshot->track_figures[i];
+        const struct map_entry *entry = map_slot(&earlier->numbers, figure_key(&figure));
+        if (entry->key) {
+            const uint64_t amount = MIN(figure.value, earlier->amounts[entry->value]);
+            figure.value -= amount;
+            earlier->amounts[entry->value] -= amount;
+        }
+        if (figure.value)
+            snapshot->track_figures[kept++] = figure;
+    }
+    snapshot->track_figure_count = kept;
+}
+
+static bool subtract_tracks(struct snapshot *snapshot, const struct snapshot *earlier)
+{
+    struct earlier_figures figures = { .places =
+                                           calloc(earlier->track_count + 1, sizeof(uint32_t)) };
+    bool fits = figures.places && map_init(&figures.numbers);
+    for (size_t i = 0; fits && i < earlier->track_count; i++) {
+        const size_t place = snapshot_find_track(snapshot, &earlier->tracks[i]);
+        figures.places[i] = (uint32_t)place;
+        if (place < snapshot->track_count)
+            track_summary_subtract(&snapshot->tracks[place], &earlier->tracks[i]);
+    }
+    for (size_t i = 0; i < snapshot->track_count; i++)
+        snapshot->tracks[i].wait_ns =
+            MIN(snapshot->tracks[i].wait_ns, snapshot->tracks[i].total_ns);
+    if (fits && snapshot->track_count > 1 && earlier->track_count > 0) {
+        fits = snapshot_visit_figures(earlier, note_earlier_figure, &figures);
+        subtract_figures(snapshot, &figures);
+    }
+    free(figures.places);
+    free(figures.amounts);
+    map_free(&figures.numbers);
     return fits;
 }
 
@@ -146,8 +210,42 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
     for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
         if (!subtract_list(snapshot, id, snapshot_get_list(earlier, id)))
             return false;
-    if (!clamp_snapshot(snapshot))
+    snapshot->is_difference = true;
+    if (!subtract_tracks(snapshot, earlier) || !clamp_snapshot(snapshot))
         return false;
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
     return true;
+}
+
+static uint64_t part_left(const struct snapshot *snapshot, const uint64_t *removed_ns,
+                          uint32_t node, uint64_t ns)
+{
+    const uint64_t excl_ns = snapshot_node_metric(snapshot, node, METRIC_EXCL);
+    return portion_of(ns, excl_ns - MIN(removed_ns[node], excl_ns), excl_ns);
+}
+
+void snapshot_shorten_paths(struct snapshot *snapshot, const uint64_t *removed_ns)
+{
+    for (size_t i = 0; i < snapshot->path_line_count; i++) {
+        struct path_line *line = &snapshot->path_lines[i];
+        line->excl_ns = part_left(snapshot, removed_ns, line->node, line->excl_ns);
+    }
+    uint64_t old_end_ns = 0, end_ns = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->span_count; i++) {
+        const struct span span = snapshot->timeline[i];
+        const uint64_t ns = part_left(snapshot, removed_ns, span.node, span.end_ns - old_end_ns);
+        old_end_ns = span.end_ns;
+        end_ns += ns;
+        if (ns > 0)
+            snapshot->timeline[kept++] = (struct span){ end_ns, span.node };
+    }
+    snapshot->span_count = kept;
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        clamp_subtract(&snapshot->node_metrics[METRIC_EXCL][i], removed_ns[i]);
+
+    /* A thinned timeline has only an estimate of each path's time, and so of the total. */
+    const uint64_t total_ns = snapshot_node_total(snapshot, METRIC_EXCL);
+    for (size_t i = 0; i < kept; i++)
+        snapshot->timeline[i].end_ns = portion_of(total_ns, snapshot->timeline[i].end_ns, end_ns);
 }

@@ -11,9 +11,11 @@ libluatop_a_SOURCES += \
 	src/profile/heap.c src/profile/heap.h \
 	src/profile/inclusive.c src/profile/inclusive.h \
 	src/profile/metrics.c src/profile/metrics.h \
+	src/profile/narrow.c src/profile/narrow.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
+	src/profile/snapshot_tracks.c src/profile/snapshot_tracks.h \
 	src/profile/source_names.c src/profile/source_names.h \
 	src/profile/steps.c src/profile/steps.h \
 	src/profile/timeline.c src/profile/timeline.h \

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/map.h"
 
 _Static_assert(offsetof(struct line, hits) == sizeof(uint64_t) &&
@@ -47,6 +48,30 @@ void snapshot_set_list(struct snapshot *snapshot, enum list_id id, struct snapsh
 {
     memcpy((char *)snapshot + places[id].items, &list.items, sizeof list.items);
     memcpy((char *)snapshot + places[id].count, &list.count, sizeof list.count);
+}
+
+void snapshot_drop_empty_items(struct snapshot *snapshot, enum list_id id)
+{
+    struct snapshot_list list = snapshot_get_list(snapshot, id);
+    size_t kept = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        uint64_t any = 0;
+        for (size_t at = sizeof any; at < list.item_size; at += sizeof any)
+            any |= *list_counter(list, i, at);
+        if (any)
+            memmove(list_counter(list, kept++, 0), list_counter(list, i, 0), list.item_size);
+    }
+    list.count = kept;
+    snapshot_set_list(snapshot, id, list);
+}
+
+bool snapshot_set_stack(struct snapshot *snapshot, const struct track_summary *track)
+{
+    free(snapshot->stack);
+    snapshot->stack_depth = track ? track->stack_depth : 0;
+    snapshot->stack = array_copy(track ? &snapshot->track_stacks[track->stack_start] : NULL,
+                                 snapshot->stack_depth, sizeof *snapshot->stack);
+    return snapshot->stack != NULL;
 }
 
 bool snapshot_allocate_node_metrics(struct snapshot *snapshot)

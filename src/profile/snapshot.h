@@ -19,6 +19,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "profile/metrics.h"
 #include "profile/track_summary.h"
@@ -118,8 +119,7 @@ enum notice {
 /* Processes and states that ran Lua, or may have, and that the profile leaves out. */
 struct missed {
     uint64_t count;
-    char
-        names[SNAPSHOT_NAME_SIZE]; /* the first few, with commas between; clean, and may be empty */
+    char names[SNAPSHOT_NAME_SIZE]; /* the first few, with commas between; clean or empty */
 };
 
 enum profile_clock {
@@ -142,6 +142,7 @@ struct snapshot {
     uint32_t resets;
     unsigned notices;
     enum profile_clock clock; /* of total_ns, gc_ns and the times in all lists */
+    bool is_difference; /* something was subtracted, so a call can outlast its function's time */
 
     struct function *functions;
     size_t function_count;
@@ -245,6 +246,20 @@ static inline uint64_t *list_counter(struct snapshot_list list, size_t item, siz
 {
     return (uint64_t *)(list.items + item * list.item_size + offset);
 }
+
+/* The first word of an item. */
+static inline uint64_t list_key(struct snapshot_list list, size_t item)
+{
+    uint64_t key;
+    memcpy(&key, list_counter(list, item, 0), sizeof key);
+    return key;
+}
+
+/* Removes the items whose counters are all 0 from a list that has keys. */
+void snapshot_drop_empty_items(struct snapshot *snapshot, enum list_id id);
+
+/* Makes the stack that of one of its tracks, or with NULL empty. False when memory runs out. */
+bool snapshot_set_stack(struct snapshot *snapshot, const struct track_summary *track);
 
 void snapshot_free(struct snapshot *snapshot);
 

@@ -124,8 +124,7 @@ static void read_stack(struct reading *reading, const struct track *track,
     snapshot->track_stack_count += depth;
 }
 
-/* Returns the busiest of them since the last snapshot that is within a function, if there is any.
- */
+/* Returns the busiest since the last snapshot of those that are within a function, or NULL. */
 static const struct track_summary *read_alive(struct reading *reading, struct tracks *tracks,
                                               bool shows_stacks)
 {
@@ -170,8 +169,5 @@ bool track_snapshot_read(struct tracks *tracks, struct accumulator *accumulator,
     if (snapshot->contents & CONTENT_MEMORY)
         heap_read(&tracks->released, snapshot, false);
 
-    snapshot->stack_depth = busiest ? busiest->stack_depth : 0;
-    snapshot->stack = array_copy(busiest ? &snapshot->track_stacks[busiest->stack_start] : NULL,
-                                 snapshot->stack_depth, sizeof *snapshot->stack);
-    return snapshot->stack && !reading.has_failed;
+    return snapshot_set_stack(snapshot, busiest) && !reading.has_failed;
 }

@@ -1,6 +1,7 @@
 #include "profile/track_summary.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 void track_summary_add(struct track_summary *sum, const struct track_summary *other)
 {
@@ -23,8 +24,23 @@ void track_summary_add(struct track_summary *sum, const struct track_summary *ot
     sum->heap_bytes += other->heap_bytes;
 }
 
+static void subtract(uint64_t *value, uint64_t amount)
+{
+    *value -= MIN(*value, amount);
+}
+
+void track_summary_subtract(struct track_summary *summary, const struct track_summary *earlier)
+{
+    subtract(&summary->calls, earlier->calls);
+    subtract(&summary->total_ns, earlier->total_ns);
+    subtract(&summary->wait_ns, earlier->wait_ns);
+    subtract(&summary->overhead_ns, earlier->overhead_ns);
+    subtract(&summary->preempted_ns, earlier->preempted_ns);
+    subtract(&summary->cpu_ns, earlier->cpu_ns);
+    subtract(&summary->gc_cycles, earlier->gc_cycles);
+}
+
 void track_summary_clear(struct track_summary *summary)
 {
-    summary->calls = summary->total_ns = summary->wait_ns = summary->overhead_ns = 0;
-    summary->preempted_ns = summary->cpu_ns = summary->gc_cycles = 0;
+    track_summary_subtract(summary, summary);
 }

@@ -44,7 +44,8 @@ struct track_summary {
  * One track's part of one figure. In the lists of functions and nodes, `item` is an index and
  * `counter` a metric: one that paths have, or a function's longest call. In the lists of lines,
  * opcodes and pairs, `item` is the first word of an item and `counter` the index of another of its
- * words. A figure may be listed more than once, and its parts then add up.
+ * words. A figure may be listed more than once. Its parts then add up, except that the longest of
+ * several longest calls counts.
  */
 struct track_figure {
     uint64_t item;
@@ -56,6 +57,9 @@ struct track_figure {
 
 /* Folds `other` into `sum`, which keeps its id. */
 void track_summary_add(struct track_summary *sum, const struct track_summary *other);
+
+/* Takes away the figures that add up over time. */
+void track_summary_subtract(struct track_summary *summary, const struct track_summary *earlier);
 
 /* Zeroes the figures that add up over time. */
 void track_summary_clear(struct track_summary *summary);

@@ -1,0 +1,28 @@
+/* snapshot_tracks.h - finds the tracks of a snapshot, and goes through their figures. */
+#ifndef LUATOP_PROFILE_SNAPSHOT_TRACKS_H
+#define LUATOP_PROFILE_SNAPSHOT_TRACKS_H
+
+#include "profile/snapshot.h"
+
+/*
+ * The index of a track that an earlier snapshot of the run had, or of the track that it has been
+ * folded into since. track_count if there is neither, as after a reset.
+ */
+size_t snapshot_find_track(const struct snapshot *snapshot, const struct track_summary *earlier);
+
+/* Returns whether to go on. */
+typedef bool figure_visitor(struct track_figure figure, void *context);
+
+/*
+ * Visits the figures of all tracks. Those of a snapshot with at most one track, which need not list
+ * them, are all its own and count as track 0's. False if the visitor stopped.
+ */
+bool snapshot_visit_figures(const struct snapshot *snapshot, figure_visitor *visit, void *context);
+
+/* Whether a figure adds up over time, unlike a longest call or live bytes. */
+static inline bool track_figure_is_sum(const struct track_figure *figure)
+{
+    return figure->list >= LIST_LINES || metrics[figure->counter].combination == COMBINE_SUM;
+}
+
+#endif

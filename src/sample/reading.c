@@ -45,6 +45,12 @@ static bool read_switches(struct reading *reading)
     return reading->switches.preemptions > before.preemptions;
 }
 
+static uintptr_t top_c_function(const struct reading *reading)
+{
+    const struct walk *walk = &reading->stack->walk;
+    return walk->depth > 0 ? walk->frames[walk->depth - 1].c_function : 0;
+}
+
 /* The activity of a thread that is runnable on the sampler's processor, and so stands still. */
 static enum activity activity_here(struct reading *reading, struct task_account before,
                                    uint64_t wall_ns)
@@ -57,7 +63,11 @@ static enum activity activity_here(struct reading *reading, struct task_account 
         return ACTIVITY_RUNNING;
     }
     const bool was_preempted = read_switches(reading);
-    const bool is_woken = !was_preempted && stack_reader_is_in_c(reading->stack) &&
+    /* On a crowded processor, it may have been preempted before it slept. */
+    const bool may_be_in_sleep =
+        !was_preempted ||
+        (reading->preempt.miss_score > 0 && top_c_function(reading) == reading->sleep_function);
+    const bool is_woken = may_be_in_sleep && stack_reader_is_in_c(reading->stack) &&
                           (reading->seen.has_slept || reading->seen.activity == ACTIVITY_ASLEEP);
     if (is_woken)
         return ACTIVITY_WOKEN;
@@ -92,6 +102,7 @@ static enum activity activity_asleep(struct reading *reading, uint64_t turns_bef
         return stack_reader_is_in_c(reading->stack) ? ACTIVITY_QUEUED : ACTIVITY_MOVING;
     }
     read_switches(reading);
+    reading->sleep_function = top_c_function(reading);
     const int64_t surplus = surplus_of_turns(reading);
     if (surplus == reading->last_surplus)
         reading->idle_surplus = surplus;

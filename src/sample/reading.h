@@ -23,7 +23,8 @@ struct reading {
     struct task_switches switches; /* as of the last reading */
     /* Turns less switches while it has no processor: as confirmed, and as last seen. */
     int64_t idle_surplus, last_surplus;
-    uint64_t last_ns; /* when the last whole reading began */
+    uintptr_t sleep_function; /* the C function in which it was last seen asleep */
+    uint64_t last_ns;         /* when the last whole reading began */
     /* The thread's turns at the last reading; 0 if that result must not be reused. */
     uint64_t turns;
     uint64_t repeats; /* how often the result has been reused because `turns` had not changed */

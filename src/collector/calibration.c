@@ -168,29 +168,57 @@ static int64_t overhead_of(const struct calibration *calibration, enum loop loop
            cost_of(calibration, calibration->plain, loop, 0);
 }
 
-static void measure_calls(const struct calibration *calibration, int64_t costs[COST_COUNT])
+/* The cost of one repeat's events, beyond that of its steps. */
+static int64_t overhead_of_calls(const struct calibration *calibration, enum loop loop,
+                                 const int64_t costs[COST_COUNT])
 {
-    lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
-    costs[COST_LUA_CALL] = overhead_of(calibration, LOOP_LUA_CALLS);
-    costs[COST_C_CALL] = overhead_of(calibration, LOOP_C_CALLS);
-    costs[COST_SWITCH] = overhead_of(calibration, LOOP_SWITCHES) - 2 * costs[COST_C_CALL];
-    costs[COST_STAMP] =
-        (cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, BUDGET_INTERVALS) -
-         cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, 0)) /
-        2;
+    static const struct {
+        int lines, instructions, search;
+    } shapes[] = {
+        [LOOP_LUA_CALLS] = { 2, 7, 6 },
+        [LOOP_C_CALLS] = { 1, 5, 5 },
+        [LOOP_SWITCHES] = { 2, 6, 6 },
+    };
+    const bool by_line = calibration->collector->stream.extras & EXTRA_LINES;
+    return overhead_of(calibration, loop) -
+           costs[COST_STEP] * (by_line ? shapes[loop].lines : shapes[loop].instructions) -
+           costs[COST_INSTRUCTION] * shapes[loop].instructions -
+           costs[COST_SEARCH] * shapes[loop].search;
 }
 
+/* With the hook that is set. */
+static void measure_calls(const struct calibration *calibration, int64_t costs[COST_COUNT])
+{
+    costs[COST_LUA_CALL] = overhead_of_calls(calibration, LOOP_LUA_CALLS, costs);
+    costs[COST_C_CALL] = overhead_of_calls(calibration, LOOP_C_CALLS, costs);
+    costs[COST_SWITCH] =
+        overhead_of_calls(calibration, LOOP_SWITCHES, costs) - 2 * costs[COST_C_CALL];
+}
+
+static int64_t measure_stamp(const struct calibration *calibration)
+{
+    lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
+    return (cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, BUDGET_INTERVALS) -
+            cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, 0)) /
+           2;
+}
+
+/* It leaves the hook for steps set. */
 static void measure_steps(const struct calibration *calibration, unsigned extras,
                           int64_t costs[COST_COUNT])
 {
+    calibration->collector->stream.extras = extras;
     lua_sethook(calibration->hooked, hooks_for_steps(extras), hooks_mask(extras), 1);
-    const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
+    const int64_t plain_line = cost_of(calibration, calibration->plain, LOOP_LONG_LINE, 0);
+    const int64_t long_line =
+        cost_of(calibration, calibration->hooked, LOOP_LONG_LINE, 0) - plain_line;
+    costs[COST_SIMPLE] = plain_line / LONG_LINE;
     if (extras & EXTRA_OPCODES) { /* a step is one instruction, so one cost covers both */
-        costs[COST_STEP] = short_line;
+        costs[COST_STEP] = long_line / LONG_LINE;
         return;
     }
-    costs[COST_INSTRUCTION] =
-        (overhead_of(calibration, LOOP_LONG_LINE) - short_line) / (LONG_LINE - 1);
+    const int64_t short_line = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
+    costs[COST_INSTRUCTION] = (long_line - short_line) / (LONG_LINE - 1);
     costs[COST_SEARCH] =
         (overhead_of(calibration, LOOP_LATE_LINES) / SHORT_LINES - short_line) / LATENESS;
     costs[COST_STEP] =
@@ -218,9 +246,10 @@ static void measure_round(struct calibration *calibration, unsigned extras)
 {
     calibration->collector->os_thread = pthread_self();
     int64_t costs[COST_COUNT] = { 0 };
-    measure_calls(calibration, costs);
+    costs[COST_STAMP] = measure_stamp(calibration);
     if (extras & (EXTRA_LINES | EXTRA_OPCODES))
-        measure_steps(calibration, extras, costs);
+        measure_steps(calibration, extras & (EXTRA_LINES | EXTRA_OPCODES), costs);
+    measure_calls(calibration, costs);
     if (extras & EXTRA_MEMORY)
         costs[COST_BLOCK] = measure_block(calibration);
 

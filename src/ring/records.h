@@ -195,6 +195,7 @@ enum hook_cost {
     COST_STEP,
     COST_INSTRUCTION, /* of those that make up a step */
     COST_SEARCH,      /* of one entry, in finding a line */
+    COST_SIMPLE,      /* a simple instruction, without the hook */
     COST_BLOCK,
     COST_COUNT,
 };

@@ -4,10 +4,13 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 
-/* Pending overhead of more than this many times a charge is an overestimate, and is cut back. */
 enum {
-    MOST_PENDING_CHARGES = 16
+    /* Pending overhead of more than this many times a charge is an overestimate, and is cut back.
+     */
+    MOST_PENDING_CHARGES = 16,
+    SLOW_STEP_US = 4, /* a silence this long is neither the hook's doing nor the reader's */
 };
 
 bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile)
@@ -15,28 +18,29 @@ bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile)
     const struct catalog *catalog = &profile->catalog;
     const size_t row_count = profile->accumulator.steps.row_count;
     if (!array_reserve(costs->functions, costs->function_capacity, catalog->function_count) ||
-        !array_reserve(costs->pending_by_row, costs->row_capacity, row_count))
+        !array_reserve(costs->rows, costs->row_capacity, row_count))
         return false;
     for (size_t i = costs->function_count; i < catalog->function_count; i++)
         costs->functions[costs->function_count++] =
             (struct function_overhead){ .is_c = catalog->functions[i].kind == FUNCTION_C };
     while (costs->row_count < row_count)
-        costs->pending_by_row[costs->row_count++] = 0;
+        costs->rows[costs->row_count++] = (struct step_time){ 0 };
     return true;
 }
 
 void hook_costs_free(struct hook_costs *costs)
 {
     free(costs->functions);
-    free(costs->pending_by_row);
+    free(costs->rows);
 }
 
 void hook_costs_reset(struct hook_costs *costs)
 {
     for (size_t i = 0; i < costs->function_count; i++)
         costs->functions[i].pending = 0;
-    memset(costs->pending_by_row, 0, costs->row_count * sizeof *costs->pending_by_row);
-    costs->since_stamp = 0;
+    for (struct step_time *row = costs->rows; row < costs->rows + costs->row_count; row++)
+        *row = (struct step_time){ .may_be_slow = row->may_be_slow };
+    hook_costs_begin_interval(costs);
 }
 
 uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time)
@@ -46,4 +50,23 @@ uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time)
     if (time > 0 && *pending / MOST_PENDING_CHARGES > time)
         *pending = time * MOST_PENDING_CHARGES;
     return subtracted;
+}
+
+uint64_t hook_costs_overhead(struct hook_costs *costs, const struct frame *frame, uint64_t time)
+{
+    struct function_overhead *function = &costs->functions[frame->function];
+    if (!function->has_rows || !costs->halves[COST_SIMPLE])
+        return hook_costs_subtract(hook_costs_pending(costs, frame), time);
+    if (costs->silence >= SLOW_STEP_US * NS_PER_US * COST_SCALE)
+        return 0;
+    /* Between a call and its first step, only the hook runs. */
+    return time - (frame->step ? step_time_measure(&costs->rows[frame->step], time) : 0);
+}
+
+uint64_t hook_costs_plain_length(const struct hook_costs *costs, uint64_t running)
+{
+    const uint64_t usual = costs->usual_since_stamp;
+    if (!usual)
+        return running - MIN(costs->since_stamp, running);
+    return MIN(usual, running) + step_time_excess(running, costs->since_stamp + usual);
 }

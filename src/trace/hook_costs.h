@@ -2,27 +2,35 @@
  * hook_costs.h - takes the hook's own cost out of the script's time.
  *
  * Each event adds its calibrated cost to the pending overhead of the functions on either side of
- * it. That is subtracted from a function's next charges, so no figure can go negative. Amounts of
- * time are in nanoseconds times COST_SCALE.
+ * it. That is subtracted from a function's next charges, so no figure can go negative. Lines and
+ * opcodes are too short for that; see step_times.h. Amounts of time are in nanoseconds times
+ * COST_SCALE.
  */
 #ifndef LUATOP_TRACE_HOOK_COSTS_H
 #define LUATOP_TRACE_HOOK_COSTS_H
 
 #include "profile/profile.h"
 #include "ring/records.h"
+#include "trace/step_times.h"
 
 struct function_overhead {
     uint64_t pending;
     bool is_c;
+    bool has_rows; /* its lines or opcodes have its time */
 };
 
 struct hook_costs {
     uint64_t halves[COST_COUNT];
     struct function_overhead *functions; /* by the function's index */
     size_t function_count, function_capacity;
-    uint64_t *pending_by_row; /* of a line or an opcode */
+    struct step_time *rows; /* of lines or opcodes, as in struct steps */
     size_t row_count, row_capacity;
-    uint64_t since_stamp; /* the cost of all events since the latest stamp */
+    uint64_t random;
+
+    /* Since the latest stamp. */
+    uint64_t since_stamp;       /* the cost of all events */
+    uint64_t usual_since_stamp; /* the usual time of all steps */
+    uint64_t silence;           /* how long the script is known to have run since its last event */
 };
 
 /* Call it whenever the profile has gained functions or rows. False when memory runs out. */
@@ -33,7 +41,7 @@ void hook_costs_reset(struct hook_costs *costs);
 /* Where the hook's cost is noted while this frame is on top. */
 static inline uint64_t *hook_costs_pending(struct hook_costs *costs, const struct frame *frame)
 {
-    return frame->step ? &costs->pending_by_row[frame->step]
+    return frame->step ? &costs->rows[frame->step].hook
                        : &costs->functions[frame->function].pending;
 }
 
@@ -43,7 +51,44 @@ static inline void hook_costs_add(struct hook_costs *costs, uint64_t *pending, u
     costs->since_stamp += cost;
 }
 
+/*
+ * Notes a step by which `frame` is about to go to a row, or to none. Returns whether a batch of
+ * that row's usual time is due.
+ */
+static inline bool hook_costs_add_step(struct hook_costs *costs, const struct frame *frame,
+                                       uint32_t row, const struct instruction *step)
+{
+    const uint64_t *halves = costs->halves;
+    /* Lua finds the line and calls the hook before the step is recorded. */
+    const uint64_t before = 2 * (halves[COST_STEP] + halves[COST_SEARCH] * step->search);
+    const uint64_t within = 2 * halves[COST_INSTRUCTION] * step->length;
+    *hook_costs_pending(costs, frame) += before;
+    costs->since_stamp += before + within;
+    if (unlikely(!row)) {
+        costs->functions[frame->function].pending += within;
+        return false;
+    }
+    struct step_time *time = &costs->rows[row];
+    const uint64_t usual = 2 * halves[COST_SIMPLE] * step->weight / INSTRUCTION_WEIGHT;
+    /* The callee's part of a call's cost is spent in the step that returns. */
+    time->hook += within + (step->traits & STEP_MAY_RETURN ? halves[COST_LUA_CALL] * 3 / 4 : 0);
+    time->due += usual;
+    costs->usual_since_stamp += usual;
+    return time->due > time->batch;
+}
+
 /* How much of the `time` that is charged to a frame or a function was overhead. */
 uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time);
+
+/* The part of the `time` measured in this frame that it is not to be charged now. */
+uint64_t hook_costs_overhead(struct hook_costs *costs, const struct frame *frame, uint64_t time);
+
+/* How long the script's `running` time since the latest stamp would be without the hook. */
+uint64_t hook_costs_plain_length(const struct hook_costs *costs, uint64_t running);
+
+static inline void hook_costs_begin_interval(struct hook_costs *costs)
+{
+    costs->since_stamp = costs->usual_since_stamp = costs->silence = 0;
+}
 
 #endif

@@ -10,5 +10,6 @@ libluatop_a_SOURCES += \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reader_thread.c src/trace/reader_thread.h \
 	src/trace/step_decoder.c src/trace/step_decoder.h \
+	src/trace/step_times.c src/trace/step_times.h \
 	src/trace/time_attribution.c src/trace/time_attribution.h \
 	src/trace/writer_process.c src/trace/writer_process.h

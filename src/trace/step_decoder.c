@@ -49,13 +49,9 @@ unsigned step_decoder_add_code(struct step_decoder *decoder, struct bytes messag
     struct site_range *code = &decoder->codes[function];
     code->first = (uint32_t)decoder->site_count - code->count;
     for (; decoder->site_count < end; code->count++, next += sizeof(struct instruction)) {
-        struct instruction instruction;
-        memcpy(&instruction, next, sizeof instruction);
-        decoder->sites[decoder->site_count++] = (struct step_site){
-            .key = instruction.key,
-            .search = (uint8_t)instruction.search,
-            .length = instruction.length,
-        };
+        struct step_site *site = &decoder->sites[decoder->site_count++];
+        *site = (struct step_site){ 0 };
+        memcpy(&site->instruction, next, sizeof site->instruction);
     }
     return 0;
 }
@@ -64,9 +60,14 @@ bool step_decoder_find_row(const struct step_decoder *decoder, struct profile *p
                            struct hook_costs *costs, struct step_site *site)
 {
     struct accumulator *accumulator = &profile->accumulator;
+    const uint32_t function = accumulator->track.top->function;
     if (decoder->by_opcode)
-        site->key %= vm_opcodes.count;
-    site->row = steps_find_row(&accumulator->steps, accumulator->track.top->function, site->key,
-                               decoder->by_opcode);
-    return hook_costs_grow(costs, profile);
+        site->instruction.key %= vm_opcodes.count;
+    site->row =
+        steps_find_row(&accumulator->steps, function, site->instruction.key, decoder->by_opcode);
+    if (!hook_costs_grow(costs, profile))
+        return false;
+    costs->functions[function].has_rows = site->row != 0;
+    costs->rows[site->row].may_be_slow |= (site->instruction.traits & STEP_MAY_BE_SLOW) != 0;
+    return true;
 }

@@ -5,16 +5,14 @@
 #ifndef LUATOP_TRACE_STEP_DECODER_H
 #define LUATOP_TRACE_STEP_DECODER_H
 
-#include "trace/hook_costs.h"
+#include "trace/time_attribution.h"
 
-/* An instruction, as in struct instruction, and the entries in the profile that it counts for. */
+/* An instruction, and the entries in the profile that it counts for. */
 struct step_site {
-    uint32_t key;
+    struct instruction instruction;
     uint32_t row;  /* in the profile's steps; 0 until the instruction has run */
     uint32_t pair; /* the opcode pair that this instruction completed when it last ran */
     uint8_t after; /* that pair's first opcode plus 1 */
-    uint8_t search;
-    uint16_t length;
 };
 
 struct site_range {
@@ -63,39 +61,39 @@ static inline void step_decoder_count_pair(struct step_decoder *decoder,
     if (unlikely(site->after != decoder->previous_opcode)) {
         site->after = decoder->previous_opcode;
         site->pair = site->after ? steps_find_pair(&accumulator->steps, function, site->after - 1,
-                                                   (uint16_t)site->key)
+                                                   (uint16_t)site->instruction.key)
                                  : 0;
     }
     accumulator_pair(accumulator, site->pair)->count++;
-    decoder->previous_opcode = (uint8_t)(site->key + 1);
+    decoder->previous_opcode = (uint8_t)(site->instruction.key + 1);
 }
 
 /* The top function goes to this instruction. Returns the notice that stops the profile, or 0. */
 static inline unsigned step_decoder_step(struct step_decoder *decoder, struct profile *profile,
-                                         struct hook_costs *costs, uint32_t position)
+                                         struct time_attribution *attribution, uint32_t position)
 {
     struct accumulator *accumulator = &profile->accumulator;
     struct frame *top = accumulator->track.top;
+    struct hook_costs *costs = &attribution->costs;
     if (unlikely(accumulator_is_empty(accumulator)))
         return NOTICE_DAMAGED;
-    const uint64_t *half_costs = costs->halves;
     struct step_site *site = step_decoder_site(decoder, top->function, position);
     if (unlikely(!site)) {
         accumulator->steps.incomplete = true;
         top->step = 0;
-        hook_costs_add(costs, hook_costs_pending(costs, top),
-                       2 * (half_costs[COST_STEP] + half_costs[COST_INSTRUCTION]));
+        costs->functions[top->function].has_rows = false;
+        hook_costs_add_step(costs, top, 0, &(struct instruction){ .length = 1 });
         return 0;
     }
     if (unlikely(!site->row) && !step_decoder_find_row(decoder, profile, costs, site))
         return NOTICE_NO_MEMORY;
     if (decoder->by_opcode)
         step_decoder_count_pair(decoder, accumulator, top->function, site);
+    accumulator_row(accumulator, site->row)->count++;
+    const bool is_due = hook_costs_add_step(costs, top, site->row, &site->instruction);
     top->step = site->row;
-    accumulator_row(accumulator, top->step)->count++;
-    hook_costs_add(costs, hook_costs_pending(costs, top),
-                   2 * (half_costs[COST_STEP] + site->length * half_costs[COST_INSTRUCTION] +
-                        site->search * half_costs[COST_SEARCH]));
+    if (unlikely(is_due))
+        time_attribution_charge_step(attribution, profile);
     return 0;
 }
 

@@ -77,8 +77,8 @@ static void charge(struct time_attribution *attribution, struct profile *profile
     if (frame->function == FUNCTION_ROOT || running + waiting == 0)
         return;
     const bool is_gc = gc && gc->is_in_gc && frame == profile->accumulator.track.top;
-    const uint64_t overhead = hook_costs_subtract(
-        is_gc ? &attribution->freeing : hook_costs_pending(&attribution->costs, frame), running);
+    const uint64_t overhead = is_gc ? hook_costs_subtract(&attribution->freeing, running)
+                                    : hook_costs_overhead(&attribution->costs, frame, running);
     attribution->overhead += overhead;
     const struct duration time = duration_of(running - overhead, waiting);
     if (waiting && !is_gc)
@@ -87,6 +87,19 @@ static void charge(struct time_attribution *attribution, struct profile *profile
         profile_charge_gc(profile, gc->finalizer, gc->depth, time);
     else
         charges_add(&profile->accumulator, frame, time);
+}
+
+void time_attribution_charge_step(struct time_attribution *attribution, struct profile *profile)
+{
+    struct frame *top = profile->accumulator.track.top;
+    struct step_time *row = &attribution->costs.rows[top->step];
+    if (time_attribution_is_paused(attribution)) {
+        row->due = 0;
+    } else if (row->due <= attribution->overhead) {
+        const uint64_t time = step_time_take_due(row, &attribution->costs.random);
+        attribution->overhead -= time;
+        charges_add(&profile->accumulator, top, duration_of(time, 0));
+    }
 }
 
 static uint64_t part_of(uint64_t time, uint64_t weight, uint64_t total_weight)
@@ -207,7 +220,8 @@ static void settle_stopwatch(struct time_attribution *attribution, struct profil
     struct gc_ticks *ticks = &attribution->ticks;
     struct frame *frame = running_frame(attribution, profile);
     const struct duration length =
-        duration_of(less(split.running, attribution->costs.since_stamp), split.waiting);
+        duration_of(hook_costs_plain_length(&attribution->costs, split.running), split.waiting);
+    attribution->costs.silence = split.running;
     charges_measure(&profile->accumulator, frame, length, length, true);
 
     struct gc_odds *odds =
@@ -234,7 +248,9 @@ static void measure_window(struct time_attribution *attribution, struct profile 
     const uint64_t found =
         call_lengths_find_gap(&attribution->lengths, window, MICROSECONDS(SHORTEST_GAP_US));
     const uint64_t gap = is_located ? found : 0;
-    const uint64_t running = MAX(less(window->running, attribution->costs.since_stamp), gap);
+    const uint64_t running =
+        MAX(hook_costs_plain_length(&attribution->costs, window->running), gap);
+    attribution->costs.silence = gap;
     if (follows_event && !(frame->flags & FRAME_IS_MEASURED))
         frame--; /* its call has only just begun */
     charges_measure(accumulator, frame, duration_of(running, waiting),
@@ -321,7 +337,7 @@ static void settle(struct time_attribution *attribution, struct profile *profile
         release_ticks(attribution, profile, &split);
     attribution->open = split.undecided;
     attribution->began_at_word = end->word;
-    attribution->costs.since_stamp = 0;
+    hook_costs_begin_interval(&attribution->costs);
 }
 
 void time_attribution_stamp(struct time_attribution *attribution, struct profile *profile,

@@ -82,6 +82,12 @@ void time_attribution_end_silence(struct time_attribution *attribution, struct p
 void time_attribution_stamp(struct time_attribution *attribution, struct profile *profile,
                             const struct interval_end *end, enum timing next);
 
+/*
+ * Charges the usual time that is due to the top frame's line or opcode. The time measured in steps
+ * counts as overhead at first, so this comes out of that.
+ */
+void time_attribution_charge_step(struct time_attribution *attribution, struct profile *profile);
+
 /* Charges the time up to the latest tick, without a stamp. */
 void time_attribution_settle(struct time_attribution *attribution, struct profile *profile,
                              uint64_t word, struct cpu_reading cpu);

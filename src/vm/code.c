@@ -85,8 +85,8 @@ static void find_lines(const struct vm_proto *proto, struct instruction *instruc
     struct line_reader reader = { proto->absolute_lines, proto->line };
     for (int i = 0, search = 0; i < proto->line_delta_count && i < proto->code_count; i++) {
         search = proto->line_deltas[i] == ABSOLUTE_LINE ? 0 : search + 1;
-        instructions[i] =
-            (struct instruction){ .key = read_line(&reader, proto, i), .search = (uint16_t)search };
+        instructions[i].key = read_line(&reader, proto, i);
+        instructions[i].search = (uint8_t)search;
     }
 }
 
@@ -130,30 +130,112 @@ struct call_site *vm_list_call_sites(const struct vm_proto *proto, size_t *count
     return sites;
 }
 
-static bool is_part_of_previous(const uint32_t *code, int position)
+static bool is_test(unsigned opcode)
 {
-    const unsigned opcode = vm_opcode(code[position]);
-    const unsigned previous = position > 0 ? vm_opcode(code[position - 1]) : OP_MOVE;
-    return (opcode >= OP_MMBIN && opcode <= OP_MMBINK) || opcode == OP_EXTRAARG ||
-           (opcode == OP_JMP && previous >= OP_EQ && previous <= OP_TESTSET);
+    return opcode >= OP_EQ && opcode <= OP_TESTSET;
 }
 
-static bool leaves_straight_line(unsigned opcode)
+/* Such an instruction is usually skipped by the one before. */
+static bool is_part_of_previous(unsigned opcode)
 {
-    return opcode == OP_JMP || (opcode >= OP_TAILCALL && opcode <= OP_FORLOOP) ||
-           opcode == OP_TFORPREP || opcode == OP_TFORCALL;
+    return (opcode >= OP_MMBIN && opcode <= OP_MMBINK) || opcode == OP_EXTRAARG;
 }
 
-/* A line hook slows every instruction, so a line's overhead depends on how many it has. */
-static void measure_lines(const struct vm_proto *proto, struct instruction *instructions)
+/* Times in common use, relative to INSTRUCTION_WEIGHT, without the gc and without any callee. */
+static uint16_t weight_of(uint32_t instruction)
+{
+    enum {
+        ALLOCATION = 32
+    };
+    static const uint8_t weights[OP_EXTRAARG + 1] = {
+        [OP_GETTABUP] = 7,  [OP_GETTABLE] = 6,
+        [OP_GETFIELD] = 7,  [OP_SETTABUP] = 8,
+        [OP_SETTABLE] = 6,  [OP_SETFIELD] = 8,
+        [OP_SELF] = 14,     [OP_POW] = 20,
+        [OP_LEN] = 11,      [OP_CONCAT] = 2 * ALLOCATION,
+        [OP_CLOSE] = 10,    [OP_EQ] = 7,
+        [OP_EQK] = 7,       [OP_FORLOOP] = 3,
+        [OP_CALL] = 10,     [OP_TAILCALL] = 12,
+        [OP_RETURN] = 10,   [OP_RETURN0] = 6,
+        [OP_RETURN1] = 6,   [OP_FORPREP] = 8,
+        [OP_TFORPREP] = 16, [OP_TFORCALL] = 12,
+        [OP_SETLIST] = 8,   [OP_CLOSURE] = ALLOCATION + 16,
+        [OP_VARARG] = 7,    [OP_MMBIN] = 20,
+        [OP_MMBINI] = 20,   [OP_MMBINK] = 20,
+    };
+    const unsigned opcode = vm_opcode(instruction);
+    if (opcode == OP_NEWTABLE) /* the hash part and the array are blocks of their own */
+        return ALLOCATION * (1 + (vm_operand_b(instruction) > 0) + (vm_operand_c(instruction) > 0));
+    if (opcode <= OP_EXTRAARG && weights[opcode])
+        return weights[opcode];
+    return is_test(opcode) ? INSTRUCTION_WEIGHT + 2 : INSTRUCTION_WEIGHT;
+}
+
+static uint8_t traits_of(unsigned opcode)
+{
+    if (opcode >= OP_TAILCALL && opcode <= OP_RETURN1)
+        return STEP_MAY_RETURN;
+    const bool may_be_slow = (opcode >= OP_GETUPVAL && opcode <= OP_SELF) ||
+                             (opcode >= OP_LEN && opcode <= OP_EQK && opcode != OP_JMP) ||
+                             opcode == OP_MODK || opcode == OP_POWK || opcode == OP_MOD ||
+                             opcode == OP_POW || opcode >= OP_SETLIST;
+    return may_be_slow && opcode != OP_EXTRAARG ? STEP_MAY_BE_SLOW : 0;
+}
+
+static uint16_t add_up(unsigned left, unsigned right)
+{
+    return (uint16_t)MIN(left + right, UINT16_MAX);
+}
+
+/* What runs of a step from `position` on: nothing, if Lua gives an event there. */
+static struct instruction rest_of_step(const struct vm_proto *proto,
+                                       const struct instruction *steps, int from, int position)
+{
+    const bool goes_on =
+        position > from && position < proto->code_count && steps[position].key == steps[from].key;
+    return goes_on ? steps[position] : (struct instruction){ 0 };
+}
+
+/* A branch is often one for errors, so it gets no more than the weight of common instructions. */
+static unsigned branch_weight(struct instruction branch)
+{
+    return MIN(branch.weight, branch.length * INSTRUCTION_WEIGHT * 3U / 2);
+}
+
+/* What runs of a step after its instruction at `position`. Loops are taken to go round again. */
+static struct instruction step_after(const struct vm_proto *proto, const struct instruction *steps,
+                                     int position)
+{
+    const unsigned opcode = vm_opcode(proto->code[position]);
+    if ((opcode >= OP_TAILCALL && opcode <= OP_FORLOOP) || opcode == OP_TFORPREP ||
+        opcode == OP_TFORCALL)
+        return (struct instruction){ 0 };
+    const int jump = position + is_test(opcode);
+    if (jump == proto->code_count || vm_opcode(proto->code[jump]) != OP_JMP)
+        return rest_of_step(proto, steps, position, position + 1);
+    const struct instruction taken =
+        rest_of_step(proto, steps, position, jump + 1 + vm_operand_sj(proto->code[jump]));
+    if (!is_test(opcode))
+        return taken;
+    const struct instruction skipped = rest_of_step(proto, steps, position, jump + 1);
+    return (struct instruction){
+        .length = MAX(taken.length, skipped.length),
+        .weight = (uint16_t)((branch_weight(taken) + branch_weight(skipped)) / 2),
+        .traits = taken.traits | skipped.traits,
+    };
+}
+
+/* Extends each instruction's step to the end of its line. */
+static void join_lines(const struct vm_proto *proto, struct instruction *steps)
 {
     for (int i = proto->code_count - 1; i >= 0; i--) {
-        const bool skipped = is_part_of_previous(proto->code, i);
-        const bool goes_on = i + 1 < proto->code_count &&
-                             instructions[i + 1].key == instructions[i].key &&
-                             (skipped || !leaves_straight_line(vm_opcode(proto->code[i])));
-        const int length = !skipped + (goes_on ? instructions[i + 1].length : 0);
-        instructions[i].length = length < UINT16_MAX ? (uint16_t)length : UINT16_MAX;
+        const bool is_skipped = is_part_of_previous(vm_opcode(proto->code[i]));
+        const struct instruction rest = step_after(proto, steps, i);
+        steps[i].length = add_up(is_skipped ? 0 : steps[i].length, rest.length);
+        steps[i].weight = add_up(is_skipped ? 0 : steps[i].weight, rest.weight);
+        /* The line may also go on after a loop has ended. */
+        steps[i].traits |=
+            rest.traits | (rest_of_step(proto, steps, i, i + 1).traits & STEP_MAY_BE_SLOW);
     }
 }
 
@@ -161,12 +243,19 @@ struct instruction *vm_list_instructions(const struct vm_proto *proto, bool by_l
 {
     *count = (size_t)proto->code_count;
     struct instruction *instructions = calloc(*count, sizeof *instructions);
-    if (instructions && by_line) {
-        find_lines(proto, instructions);
-        measure_lines(proto, instructions);
+    if (!instructions)
+        return NULL;
+    for (size_t i = 0; i < *count; i++) {
+        const unsigned opcode = vm_opcode(proto->code[i]);
+        instructions[i].key = by_line ? 0 : opcode;
+        instructions[i].length = 1;
+        instructions[i].weight = weight_of(proto->code[i]);
+        instructions[i].traits = traits_of(opcode);
     }
-    for (size_t i = 0; instructions && !by_line && i < *count; i++)
-        instructions[i] = (struct instruction){ .key = vm_opcode(proto->code[i]), .length = 1 };
+    if (by_line) {
+        find_lines(proto, instructions);
+        join_lines(proto, instructions);
+    }
     return instructions;
 }
 

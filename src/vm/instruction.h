@@ -4,10 +4,24 @@
 
 #include <stdint.h>
 
+/* A step is what runs from one hook event of a line or an instruction to the next. */
 struct instruction {
-    uint32_t key;    /* its line, or its opcode, as the mode has it */
-    uint16_t length; /* about how many instructions run from here until the next hook event */
-    uint16_t search; /* how many entries Lua adds up to find its line */
+    uint32_t key; /* its line, or its opcode, as the mode has it */
+    /* Of the step that begins here. */
+    uint16_t length; /* the most instructions that it can have */
+    uint16_t weight; /* the usual time of those without a hook; see INSTRUCTION_WEIGHT */
+    uint8_t search;  /* how many entries Lua adds up to find its line */
+    uint8_t traits;  /* enum step_trait */
+};
+
+enum step_trait {
+    STEP_MAY_RETURN = 1 << 0,
+    STEP_MAY_BE_SLOW = 1 << 1, /* its time depends on its data, as a table's or a string's does */
+};
+
+/* The weight of the simplest instructions, such as a move or an addition. */
+enum {
+    INSTRUCTION_WEIGHT = 4
 };
 
 /* A call's position is the index of the next instruction, of which a record holds these bits. */

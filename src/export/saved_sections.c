@@ -6,10 +6,13 @@
 
 #include <inttypes.h>
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
+#include "profile/snapshot_tracks.h"
 #include "profile/verify.h"
 
 struct coder {
@@ -105,6 +108,15 @@ static void code_name(struct coder *coder, const char **name)
         fail(coder, "it is damaged: a name is not clean text");
 }
 
+/* A name that its structure has room for. */
+static void code_name_in(struct coder *coder, char *room, size_t size)
+{
+    const char *name = room;
+    code_name(coder, &name);
+    if (!coder->out && (size_t)snprintf(room, size, "%s", name) >= size)
+        fail(coder, "it is damaged: a name is not clean text");
+}
+
 static size_t take_count(struct coder *coder, size_t most, const char *items)
 {
     const uint64_t count = take_up_to(coder, UINT64_MAX);
@@ -123,8 +135,11 @@ static void begin_list(struct coder *coder, enum list_id id, const char *items)
         byte_buffer_add_varint(coder->out, list.count);
         return;
     }
-    list.count =
-        take_count(coder, id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS : SAVED_MOST_ITEMS, items);
+    list.count = take_count(coder,
+                            id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS
+                            : id == LIST_TRACKS  ? SAVED_MOST_TRACKS
+                                                 : SAVED_MOST_ITEMS,
+                            items);
     list.items = calloc(list.count + 1, list.item_size);
     if (list.items)
         snapshot_set_list(coder->snapshot, id, list);
@@ -182,6 +197,26 @@ static void code_sources(struct coder *coder)
     (coder->out ? write_sources : read_sources)(coder);
 }
 
+/* The first release refuses a file that has any other notice in its INFO section. */
+static const unsigned first_notices = 2 * NOTICE_UNCOVERED - 1;
+
+static unsigned notices_in_info(const struct snapshot *snapshot)
+{
+    const bool has_gaps = snapshot->missed.count ||
+                          (snapshot->notices & (NOTICE_UNSUPPORTED_LUA | NOTICE_THREADS_MISSED));
+    return (snapshot->notices & first_notices) | (has_gaps ? NOTICE_UNCOVERED : 0);
+}
+
+static void code_notices(struct coder *coder, unsigned written)
+{
+    const unsigned notices = (unsigned)code_number(coder, written, UINT32_MAX);
+    if (coder->out)
+        return;
+    coder->snapshot->notices = notices;
+    if (notices >= NOTICE_END)
+        fail(coder, "it needs a newer luatop: it has a notice that this one does not know");
+}
+
 static void code_info(struct coder *coder)
 {
     struct snapshot *snapshot = coder->snapshot;
@@ -193,9 +228,20 @@ static void code_info(struct coder *coder)
     CODE(coder, snapshot->calls);
     CODE(coder, snapshot->heap_bytes);
     CODE(coder, snapshot->resets);
-    CODE(coder, snapshot->notices);
-    if (!coder->out && snapshot->notices >= NOTICE_END)
-        fail(coder, "it needs a newer luatop: it has a notice that this one does not know");
+    code_notices(coder, notices_in_info(snapshot));
+}
+
+static void code_notes(struct coder *coder)
+{
+    struct missed *missed = &coder->snapshot->missed;
+    code_notices(coder, coder->snapshot->notices);
+    CODE(coder, missed->count);
+    code_name_in(coder, missed->names, sizeof missed->names);
+}
+
+static bool has_notes(const struct snapshot *snapshot)
+{
+    return snapshot->missed.count || (snapshot->notices & ~first_notices);
 }
 
 static void select_metrics(struct coder *coder, const char *tag)
@@ -320,8 +366,7 @@ static void code_call_sites(struct coder *coder)
     }
 }
 
-/* A sampled profile has the gc's row without CONTENT_GC, so the section says whether that is set.
- */
+/* A sampled profile has the gc's row without CONTENT_GC, so the section says if that is set. */
 static void code_gc(struct coder *coder)
 {
     struct snapshot *snapshot = coder->snapshot;
@@ -369,6 +414,104 @@ static void code_opcodes(struct coder *coder)
     }
 }
 
+static void code_track(struct coder *coder, struct track_summary *track)
+{
+    CODE(coder, track->id);
+    CODE(coder, track->count);
+    CODE(coder, track->run);
+    CODE_UP_TO(coder, track->pid, INT32_MAX);
+    CODE_UP_TO(coder, track->tid, INT32_MAX);
+    CODE(coder, track->state);
+    CODE(coder, track->mode);
+    CODE_UP_TO(coder, track->activity, TRACK_FINISHED);
+    CODE(coder, track->stack_start);
+    CODE(coder, track->stack_depth);
+    code_name_in(coder, track->command, sizeof track->command);
+    code_name_in(coder, track->lua, sizeof track->lua);
+    CODE(coder, track->calls);
+    CODE(coder, track->total_ns);
+    CODE(coder, track->wait_ns);
+    CODE(coder, track->overhead_ns);
+    CODE(coder, track->preempted_ns);
+    CODE(coder, track->cpu_ns);
+    CODE(coder, track->gc_cycles);
+    CODE(coder, track->heap_bytes);
+}
+
+static void code_tracks(struct coder *coder)
+{
+    begin_list(coder, LIST_TRACKS, "states");
+    for (size_t i = 0; i < coder->snapshot->track_count && !coder->failed; i++)
+        code_track(coder, &coder->snapshot->tracks[i]);
+    begin_list(coder, LIST_TRACK_STACKS, "frames on the states' stacks");
+    for (size_t i = 0; i < coder->snapshot->track_stack_count && !coder->failed; i++)
+        CODE(coder, coder->snapshot->track_stacks[i]);
+}
+
+static bool has_tracks(const struct snapshot *snapshot)
+{
+    return snapshot->track_count > 0;
+}
+
+/* A key goes field by field, since the order of its bytes differs between machines. */
+static void code_figure_item(struct coder *coder, struct track_figure *figure)
+{
+    static const uint16_t lists[] = { LIST_FUNCTIONS, LIST_NODES, LIST_LINES, LIST_OPCODES,
+                                      LIST_PAIRS };
+    size_t kind = 0;
+    while (kind + 1 < ARRAY_LENGTH(lists) && lists[kind] != figure->list)
+        kind++;
+    CODE(coder, figure->track);
+    figure->list = lists[code_number(coder, kind, ARRAY_LENGTH(lists) - 1)];
+    if (figure->list < LIST_LINES) {
+        CODE(coder, figure->item);
+        return;
+    }
+    union {
+        uint64_t word;
+        struct opcode opcode; /* a line's key has the same fields */
+        struct opcode_pair pair;
+    } key = { figure->item };
+    CODE(coder, key.opcode.function);
+    if (figure->list == LIST_PAIRS) {
+        CODE(coder, key.pair.first);
+        CODE(coder, key.pair.second);
+    } else {
+        CODE(coder, key.opcode.opcode);
+    }
+    figure->item = key.word;
+}
+
+/* A counter that a later luatop has added is skipped. */
+static void code_track_figures(struct coder *coder)
+{
+    struct snapshot *snapshot = coder->snapshot;
+    begin_list(coder, LIST_TRACK_FIGURES, "figures of states");
+    struct track_figure last = { 0 };
+    size_t kept = 0;
+    for (size_t i = 0; i < snapshot->track_figure_count && !coder->failed; i++) {
+        struct track_figure figure = coder->out ? snapshot->track_figures[i] : last;
+        const bool is_new =
+            figure.item != last.item || figure.track != last.track || figure.list != last.list;
+        const uint64_t head =
+            code_number(coder, 2 * (uint64_t)figure.counter + is_new, 2 * UINT16_MAX + 1);
+        figure.counter = (uint16_t)(head / 2);
+        if (head % 2)
+            code_figure_item(coder, &figure);
+        CODE(coder, figure.value);
+        if (!coder->out && track_figure_has_known_counter(&figure))
+            snapshot->track_figures[kept++] = figure;
+        last = figure;
+    }
+    if (!coder->out)
+        snapshot->track_figure_count = kept;
+}
+
+static bool has_track_figures(const struct snapshot *snapshot)
+{
+    return snapshot->track_count > 1;
+}
+
 /* A section that metrics name: their figures for each function, each path and each line. */
 static void code_metrics(struct coder *coder)
 {
@@ -410,6 +553,9 @@ static const struct section {
     { "site", code_call_sites, .content = CONTENT_CALL_SITES },
     { "opcd", code_opcodes, .content = CONTENT_OPCODES },
     { "garb", code_gc, .is_written = has_gc },
+    { "note", code_notes, .is_written = has_notes },
+    { "trak", code_tracks, .is_written = has_tracks },
+    { "part", code_track_figures, .is_written = has_track_figures },
 };
 
 enum {
@@ -437,6 +583,8 @@ static size_t place_of(const char *tag)
 void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *body)
 {
     struct snapshot written = *snapshot;
+    written.notices |= written.track_figure_count > SAVED_MOST_ITEMS ? NOTICE_TRACKS_FULL : 0;
+    written.track_figure_count = MIN(written.track_figure_count, SAVED_MOST_ITEMS);
     struct byte_buffer contents = { 0 };
     uint32_t *numbers = snapshot_number_sources(snapshot);
     struct coder coder = { .snapshot = &written, .out = &contents, .source_numbers = numbers };
@@ -444,7 +592,7 @@ void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *b
     for (size_t i = 0; numbers && i < SECTION_COUNT; i++) {
         const struct section section = section_at(i);
         if (place_of(section.tag) != i || (section.content & ~snapshot->contents) ||
-            (section.is_written && !section.is_written(snapshot)))
+            (section.is_written && !section.is_written(&written)))
             continue;
         select_metrics(&coder, section.tag);
         section.code(&coder);

@@ -12,6 +12,7 @@ enum {
     /* Well above what a run can collect; they bound the memory that a small file can claim. */
     SAVED_MOST_BYTES = 1 << 30,
     SAVED_MOST_FUNCTIONS = 1 << 21,
+    SAVED_MOST_TRACKS = 1 << 19,
     SAVED_MOST_ITEMS = 1 << 24, /* in any other list */
 };
 

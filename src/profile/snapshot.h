@@ -255,6 +255,14 @@ static inline uint64_t list_key(struct snapshot_list list, size_t item)
     return key;
 }
 
+/* The function or node that a key starts with. */
+static inline uint32_t key_owner(uint64_t key)
+{
+    uint32_t owner;
+    memcpy(&owner, &key, sizeof owner);
+    return owner;
+}
+
 /* Removes the items whose counters are all 0 from a list that has keys. */
 void snapshot_drop_empty_items(struct snapshot *snapshot, enum list_id id);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 /* As tracks.c folds: into the first track of the same command, or else into the last of all. */
 size_t snapshot_find_track(const struct snapshot *snapshot, const struct track_summary *earlier)
 {
@@ -15,6 +17,27 @@ size_t snapshot_find_track(const struct snapshot *snapshot, const struct track_s
              (i + 1 == snapshot->track_count && tracks[i].command[0] == '\0')))
             return i;
     return snapshot->track_count;
+}
+
+struct track_summary snapshot_as_track(const struct snapshot *snapshot)
+{
+    const bool has_waits = snapshot->contents & CONTENT_WAITING;
+    struct track_summary track = {
+        .id = 1,
+        .count = 1,
+        .mode = snapshot->contents & (CONTENT_LINES | CONTENT_OPCODES | CONTENT_SAMPLES),
+        .activity = TRACK_FINISHED,
+        .calls = snapshot->calls,
+        .total_ns = snapshot->total_ns,
+        .wait_ns = has_waits ? snapshot_node_total(snapshot, METRIC_WAIT) : 0,
+        .overhead_ns = snapshot->overhead_ns,
+        .preempted_ns = snapshot->preempted_ns,
+        .cpu_ns = snapshot->cpu_ns,
+        .gc_cycles = snapshot->gc_cycles,
+        .heap_bytes = snapshot->heap_bytes,
+    };
+    text_clean(track.command, sizeof track.command, snapshot->command, strlen(snapshot->command));
+    return track;
 }
 
 struct visit {
@@ -59,4 +82,17 @@ bool snapshot_visit_figures(const struct snapshot *snapshot, figure_visitor *vis
         for (size_t i = 0; state.goes_on && i < snapshot->track_figure_count; i++)
             state.goes_on = visit(snapshot->track_figures[i], context);
     return state.goes_on;
+}
+
+bool track_figure_has_known_counter(const struct track_figure *figure)
+{
+    static const struct snapshot any;
+    const size_t counter = figure->counter;
+    if (figure->list == LIST_FUNCTIONS)
+        return counter == METRIC_MAX || counter == METRIC_CPU_MAX;
+    if (figure->list == LIST_NODES)
+        return counter < METRIC_COUNT && metrics[counter].by_path;
+    return figure->list >= LIST_LINES && figure->list < LIST_COUNT &&
+           figure->list != LIST_PATH_LINES && counter > 0 &&
+           counter < snapshot_get_list(&any, figure->list).item_size / sizeof(uint64_t);
 }

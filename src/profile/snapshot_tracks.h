@@ -10,6 +10,9 @@
  */
 size_t snapshot_find_track(const struct snapshot *snapshot, const struct track_summary *earlier);
 
+/* A track that stands for the whole of a snapshot, such as one that was saved without tracks. */
+struct track_summary snapshot_as_track(const struct snapshot *snapshot);
+
 /* Returns whether to go on. */
 typedef bool figure_visitor(struct track_figure figure, void *context);
 
@@ -18,6 +21,9 @@ typedef bool figure_visitor(struct track_figure figure, void *context);
  * them, are all its own and count as track 0's. False if the visitor stopped.
  */
 bool snapshot_visit_figures(const struct snapshot *snapshot, figure_visitor *visit, void *context);
+
+/* Whether tracks keep such a figure: that list has them, and its items have that counter. */
+bool track_figure_has_known_counter(const struct track_figure *figure);
 
 /* Whether a figure adds up over time, unlike a longest call or live bytes. */
 static inline bool track_figure_is_sum(const struct track_figure *figure)

@@ -6,6 +6,7 @@
 void track_summary_add(struct track_summary *sum, const struct track_summary *other)
 {
     sum->count += other->count;
+    sum->run = sum->run == other->run ? sum->run : 0;
     sum->pid = sum->pid == other->pid ? sum->pid : 0;
     sum->tid = sum->tid == other->tid ? sum->tid : 0;
     sum->state = sum->state == other->state ? sum->state : 0;

@@ -27,6 +27,7 @@ enum track_activity {
 struct track_summary {
     uint32_t id;    /* never 0, and never reused within a run */
     uint32_t count; /* of the states that it stands for */
+    uint32_t run;   /* where profiles have been added up, which of them it is from, from 1 */
     int32_t pid, tid;
     uint32_t state; /* its number within its process, from 1 */
     unsigned mode;  /* its bit among CONTENT_LINES, CONTENT_OPCODES and CONTENT_SAMPLES, if any */

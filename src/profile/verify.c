@@ -5,15 +5,18 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/map.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "profile/inclusive.h"
+#include "profile/snapshot_tracks.h"
 
 /* Over a century of nanoseconds, and small enough that adding two figures cannot overflow. */
 static const uint64_t largest_figure = UINT64_MAX / 4;
 
 static const char too_large[] = "a figure is too large";
-
+static const char not_clean[] = "a name is not clean text";
+static const char unknown_on_stack[] = "the stack holds an unknown function";
 static const char too_long_a_wait[] = "a wait is longer than the time that includes it";
 
 static bool add(uint64_t *sum, uint64_t figure)
@@ -42,7 +45,7 @@ static const char *function_fault(const struct snapshot *snapshot, size_t index)
     const bool same_source = index > 0 && function->source == function[-1].source;
     if (!is_clean(function->name, SNAPSHOT_NAME_SIZE) ||
         !(same_source || is_clean(function->source->file, SNAPSHOT_FILE_SIZE)))
-        return "a name is not clean text";
+        return not_clean;
     if (!is_marker(function) && (index < FUNCTION_FIRST_REAL || function->kind > FUNCTION_C))
         return "a function is of the wrong kind";
     if (function->metrics[METRIC_EXCL] > function->metrics[METRIC_INCL] ||
@@ -93,7 +96,7 @@ static const char *history_fault(const struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->stack_depth; i++)
         if (snapshot->stack[i] >= snapshot->function_count)
-            return "the stack holds an unknown function";
+            return unknown_on_stack;
     for (size_t i = 0; i < snapshot->span_count; i++) {
         const struct span *span = &snapshot->timeline[i];
         if (span->node >= snapshot->node_count)
@@ -220,6 +223,76 @@ static const char *call_sites_fault(const struct snapshot *snapshot)
     return NULL;
 }
 
+static bool is_clean_or_empty(const char *text, size_t size)
+{
+    return *text == '\0' || is_clean(text, size);
+}
+
+static const char *summaries_fault(const struct snapshot *snapshot)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < snapshot->track_count; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        if (!is_clean_or_empty(track->command, sizeof track->command) ||
+            !is_clean_or_empty(track->lua, sizeof track->lua))
+            return not_clean;
+        if (track->count == 0 || track->pid < 0 || track->tid < 0 ||
+            (uint64_t)track->stack_start + track->stack_depth > snapshot->track_stack_count)
+            return "a state is impossible";
+        const uint64_t largest_time =
+            MAX(MAX(track->total_ns, track->cpu_ns), MAX(track->overhead_ns, track->preempted_ns));
+        if (!add(&sum,
+                 MAX(MAX(largest_time, track->calls), MAX(track->gc_cycles, track->heap_bytes))))
+            return too_large;
+        if (snapshot_includes_waits(snapshot) && track->wait_ns > track->total_ns)
+            return too_long_a_wait;
+    }
+    for (size_t i = 0; i < snapshot->track_stack_count; i++)
+        if (snapshot->track_stacks[i] >= snapshot->function_count)
+            return unknown_on_stack;
+    if (!is_clean_or_empty(snapshot->missed.names, sizeof snapshot->missed.names))
+        return not_clean;
+    return snapshot->missed.count > largest_figure ? too_large : NULL;
+}
+
+/* A line, an opcode or a pair need not be listed, and its figures then count for nothing. */
+static bool has_place_for(const struct snapshot *snapshot, const struct track_figure *figure)
+{
+    if (figure->track >= snapshot->track_count || !track_figure_has_known_counter(figure))
+        return false;
+    if (figure->list == LIST_NODES)
+        return figure->item < snapshot->node_count && snapshot->node_metrics[figure->counter];
+    if (figure->list == LIST_FUNCTIONS)
+        return figure->item < snapshot->function_count;
+    return key_owner(figure->item) < snapshot->function_count;
+}
+
+/* They need not add up to the totals, since a run may have left some out. */
+static const char *track_figures_fault(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->track_figure_count; i++) {
+        if (!has_place_for(snapshot, &snapshot->track_figures[i]))
+            return "a state's figure belongs nowhere";
+        if (snapshot->track_figures[i].value > largest_figure)
+            return too_large;
+    }
+    return NULL;
+}
+
+static bool check_track_ids(const struct snapshot *snapshot, const char **fault)
+{
+    struct map seen = { 0 };
+    bool allocated = true;
+    for (uint32_t i = 0, number = 0; allocated && !*fault && i < snapshot->track_count; i++) {
+        const uint32_t id = snapshot->tracks[i].id;
+        allocated = !id || map_number(&seen, id, &number);
+        if (allocated && (!id || number != i))
+            *fault = "a state has no id of its own";
+    }
+    map_free(&seen);
+    return allocated;
+}
+
 static bool compare_tree_with_table(const struct snapshot *snapshot, const char **fault)
 {
     struct function *sums = array_copy(snapshot->functions, snapshot->function_count, sizeof *sums);
@@ -237,12 +310,13 @@ static bool compare_tree_with_table(const struct snapshot *snapshot, const char 
 bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
 {
     static const char *(*const checks[])(const struct snapshot *) = {
-        table_fault, tree_fault, metrics_fault, history_fault, opcodes_fault,
+        table_fault,   tree_fault,      metrics_fault,       history_fault,
+        opcodes_fault, summaries_fault, track_figures_fault,
     };
     *fault = NULL;
     for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)
         *fault = checks[i](snapshot);
-    if (!check_lists(snapshot, fault))
+    if (!check_lists(snapshot, fault) || !check_track_ids(snapshot, fault))
         return false;
     if (!*fault && (snapshot->contents & CONTENT_CALL_SITES))
         *fault = call_sites_fault(snapshot);

@@ -7,6 +7,8 @@
 #include "base/array.h"
 #include "export/byte_buffer.h"
 #include "export/saved.h"
+#include "profile/narrow.h"
+#include "profile/verify.h"
 #include "support/command.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
@@ -42,9 +44,22 @@ static struct snapshot *complete_snapshot(void)
     sketch->started_at = -5;
     sketch->heap_bytes = UINT64_C(1) << 40;
     sketch->resets = 2;
-    sketch->notices = NOTICE_HOOK_LOST | NOTICE_DAMAGED;
+    sketch->notices = NOTICE_HOOK_LOST | NOTICE_DAMAGED | NOTICE_TRACKS_FULL;
     sketch->stack = stack;
     sketch->stack_depth = ARRAY_LENGTH(stack);
+    sketch->missed = (struct missed){ 3, "make, ü" };
+    sketch_tracks(sketch, 3, 1);
+    sketch->track_stacks = stack;
+    sketch->track_stack_count = ARRAY_LENGTH(stack);
+    struct track_summary *track = &sketch->tracks[1];
+    track->count = 7;
+    track->run = 2;
+    track->activity = TRACK_WAITING;
+    track->stack_start = track->stack_depth = 1;
+    track->overhead_ns = 11;
+    track->preempted_ns = 12;
+    track->cpu_ns = 13;
+    track->gc_cycles = 14;
     return sketch;
 }
 
@@ -145,6 +160,25 @@ static void assert_same_details(const struct snapshot *a, const struct snapshot 
     assert_same(cpu_ns);
 }
 
+static void assert_same_track(const struct track_summary *a, const struct track_summary *b)
+{
+    ck_assert_mem_eq(a, b, offsetof(struct track_summary, command));
+    ck_assert_str_eq(a->command, b->command);
+    ck_assert_str_eq(a->lua, b->lua);
+    ck_assert_mem_eq(&a->calls, &b->calls, sizeof *a - offsetof(struct track_summary, calls));
+}
+
+static void assert_same_tracks(const struct snapshot *a, const struct snapshot *b)
+{
+    assert_same(track_count);
+    for (size_t i = 0; i < a->track_count; i++)
+        assert_same_track(&a->tracks[i], &b->tracks[i]);
+    assert_same_list(track_stacks, track_stack_count);
+    assert_same_list(track_figures, track_figure_count);
+    assert_same(missed.count);
+    ck_assert_str_eq(a->missed.names, b->missed.names);
+}
+
 static void assert_same_snapshot(const struct snapshot *a, const struct snapshot *b)
 {
     ck_assert_str_eq(a->command, b->command);
@@ -161,6 +195,7 @@ static void assert_same_snapshot(const struct snapshot *a, const struct snapshot
         assert_same_function(&a->functions[i], &b->functions[i]);
     assert_same_list(nodes, node_count);
     assert_same_details(a, b);
+    assert_same_tracks(a, b);
     assert_same(stack_depth);
     for (size_t i = 0; i < a->stack_depth; i++)
         assert_same(stack[i]);
@@ -204,6 +239,35 @@ START_TEST(old_sampled_profile_has_the_row_of_the_gc)
     struct snapshot *read = read_snapshot("old.luatop");
     ck_assert_str_eq(read->functions[read->gc_function].name, "(garbage collector)");
     ck_assert_uint_eq(read->contents, CONTENT_SAMPLES);
+    snapshot_free(read);
+}
+END_TEST
+
+START_TEST(later_counters_of_states_are_skipped)
+{
+    struct snapshot *saved = complete_snapshot();
+    saved->track_figures[0].counter = METRIC_COUNT;
+    struct blob file = file_of(saved);
+    struct error error;
+    struct snapshot *read = read_blob(&file, &error);
+    ck_assert_msg(read, "%s", error.text);
+    saved->track_figures++;
+    saved->track_figure_count--;
+    assert_same_tracks(saved, read);
+    snapshot_free(read);
+}
+END_TEST
+
+/* The first release skips the section, as this one does under another tag. */
+START_TEST(later_notices_are_kept_from_the_first_release)
+{
+    struct blob body = unpacked(file_of(complete_snapshot()));
+    *(char *)memmem(body.data, body.length, "note", SAVED_TAG_SIZE) = 'x';
+    struct blob file = packed(body);
+    struct error error;
+    struct snapshot *read = read_blob(&file, &error);
+    ck_assert_msg(read, "%s", error.text);
+    ck_assert_uint_eq(read->notices, NOTICE_HOOK_LOST | NOTICE_DAMAGED | NOTICE_UNCOVERED);
     snapshot_free(read);
 }
 END_TEST
@@ -344,6 +408,18 @@ static const char *break_promise(struct snapshot *sketch, int promise)
     case 28: sketch->lines[0].c_ns = sketch->lines[0].incl_ns; return "a line's costs are impossible";
     case 29: sketch->gc_function = 99; return "the garbage collector's row is not a marker";
     case 30: sketch->cpu_ns = UINT64_MAX; return "a figure is too large";
+    case 31: sketch->tracks[1].id = sketch->tracks[0].id; return "a state has no id of its own";
+    case 32: sketch->tracks[0].id = 0; return "a state has no id of its own";
+    case 33: sketch->tracks[0].count = 0; return "a state is impossible";
+    case 34: sketch->tracks[1].stack_depth = UINT32_MAX; return "a state is impossible";
+    case 35: sketch->tracks[0].command[0] = '\033'; return "a name is not clean text";
+    case 36: sketch->missed.names[0] = '\n'; return "a name is not clean text";
+    case 37: sketch->tracks[0].wait_ns = sketch->total_ns; return "a wait is longer";
+    case 38: sketch->tracks[0].calls = UINT64_MAX; return "a figure is too large";
+    case 39: sketch->track_figures[0].track = 3; return "a state's figure belongs nowhere";
+    case 40: sketch->track_figures[0].item = 99; return "a state's figure belongs nowhere";
+    case 41: sketch->track_figures[0].value = UINT64_MAX; return "a figure is too large";
+    case 42: sketch->stack_depth = 0, sketch->track_stacks[0] = 99; return "the stack holds an unknown";
     default: sketch->notices = NOTICE_END; return "it needs a newer luatop";
     }
     /* clang-format on */
@@ -388,7 +464,19 @@ static void mutate(struct blob *body, unsigned *seed)
     }
 }
 
-/* Whatever the reader lets through, every format can write. */
+static void assert_can_be_narrowed(const struct snapshot *snapshot, unsigned choice)
+{
+    const bool is_chosen[] = { choice & 1, choice & 2, choice & 4 };
+    if (snapshot->track_count > ARRAY_LENGTH(is_chosen))
+        return;
+    struct snapshot *part = snapshot_narrow(snapshot, is_chosen);
+    const char *fault = NULL;
+    ck_assert(part && snapshot_verify(part, &fault));
+    ck_assert_pstr_eq(fault, NULL);
+    snapshot_free(part);
+}
+
+/* Whatever the reader lets through can be narrowed, and every format can write it. */
 START_TEST(fuzzed_body_is_refused_or_usable)
 {
     struct snapshot *sketch = complete_snapshot();
@@ -415,6 +503,8 @@ START_TEST(fuzzed_body_is_refused_or_usable)
             ck_assert_msg(export_stream(out, format->name, format, &report, &error), "%s",
                           error.text);
         }
+        if (read)
+            assert_can_be_narrowed(read, (unsigned)round);
         accepted += read != NULL;
         snapshot_free(read);
     }
@@ -430,11 +520,13 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, any_mix_of_contents_comes_back, 0, 2 * CONTENT_GC);
     tcase_add_test(tests, old_sampled_profile_has_the_row_of_the_gc);
     tcase_add_loop_test(tests, metric_row_is_sound, 0, METRIC_COUNT);
+    tcase_add_test(tests, later_counters_of_states_are_skipped);
+    tcase_add_test(tests, later_notices_are_kept_from_the_first_release);
     tcase_add_test(tests, every_truncation_is_named);
     tcase_add_loop_test(tests, bad_header_is_named, 0, ARRAY_LENGTH(bad_headers));
     tcase_add_test(tests, no_flipped_bit_changes_a_figure);
     tcase_add_loop_test(tests, sections_are_skipped_or_refused, 0, ARRAY_LENGTH(last_sections));
-    tcase_add_loop_test(tests, broken_promise_is_named, 0, 32);
+    tcase_add_loop_test(tests, broken_promise_is_named, 0, 44);
     tcase_add_test(tests, file_that_would_be_refused_is_not_written);
     tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 4);
 }

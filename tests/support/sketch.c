@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "export/labels.h"
 #include "profile/inclusive.h"
+#include "profile/snapshot_tracks.h"
 
 struct sketch {
     struct snapshot snapshot;
@@ -286,6 +287,63 @@ struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)
         add_call_sites(sketch);
     if (contents & CONTENT_GC)
         sketch->gc_cycles = 5;
+    return sketch;
+}
+
+struct sharing {
+    struct snapshot *sketch;
+    struct track_figure *figures;
+    size_t count, capacity;
+    uint32_t track, track_count, sharers;
+};
+
+static bool take_share(struct track_figure figure, void *context)
+{
+    struct sharing *sharing = context;
+    struct track_summary *track = &sharing->sketch->tracks[sharing->track];
+    const uint32_t owner =
+        figure.list < LIST_LINES ? (uint32_t)figure.item : key_owner(figure.item);
+    const uint32_t first =
+        figure.list == LIST_NODES ? sharing->sketch->nodes[owner].function : owner;
+    const uint32_t place = (sharing->track + sharing->track_count - first % sharing->track_count) %
+                           sharing->track_count;
+    if (place >= sharing->sharers)
+        return true;
+    figure.track = sharing->track;
+    if (figure.list != LIST_FUNCTIONS)
+        figure.value = figure.value / sharing->sharers + (place < figure.value % sharing->sharers);
+    if (figure.list == LIST_NODES) {
+        track->calls += figure.counter == METRIC_CALLS ? figure.value : 0;
+        track->total_ns += figure.counter == METRIC_EXCL ? figure.value : 0;
+        track->wait_ns += figure.counter == METRIC_WAIT ? figure.value : 0;
+    }
+    need(array_reserve(sharing->figures, sharing->capacity, sharing->count + 1));
+    sharing->figures[sharing->count] = figure;
+    sharing->count += figure.value > 0;
+    return true;
+}
+
+struct snapshot *sketch_tracks(struct snapshot *sketch, uint32_t count, uint32_t sharers)
+{
+    struct sharing sharing = { .sketch = sketch, .track_count = count, .sharers = sharers };
+    sketch->tracks = keep(calloc(count, sizeof *sketch->tracks));
+    for (uint32_t i = 0; i < count; i++) {
+        struct track_summary *track = &sketch->tracks[i];
+        *track = snapshot_as_track(sketch);
+        track_summary_clear(track);
+        track->id = i + 1;
+        track->pid = 100 + (int32_t)i / 2;
+        track->tid = 200 + (int32_t)i;
+        track->state = 1 + i % 2;
+        track->heap_bytes = 1000 * (uint64_t)track->id;
+        snprintf(track->command, sizeof track->command, "worker %u", i / 2);
+        snprintf(track->lua, sizeof track->lua, "Lua 5.4.4");
+        sharing.track = i;
+        snapshot_visit_figures(sketch, take_share, &sharing);
+    }
+    sketch->track_count = count;
+    sketch->track_figures = sharing.figures ? keep(sharing.figures) : NULL;
+    sketch->track_figure_count = count > 1 ? sharing.count : 0;
     return sketch;
 }
 

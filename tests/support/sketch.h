@@ -49,6 +49,13 @@ struct snapshot *sketch_finish(struct snapshot *sketch);
  */
 struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents);
 
+/*
+ * Shares a detailed sketch out among finished tracks. Track i, from 0, has the id i + 1, the pid
+ * 100 + i / 2, the tid 200 + i, the state 1 + i % 2, the command "worker i / 2" and a heap of 1000
+ * bytes times its id. The figures of function f go evenly to `sharers` tracks, from f % count on.
+ */
+struct snapshot *sketch_tracks(struct snapshot *sketch, uint32_t count, uint32_t sharers);
+
 struct sketch_shape {
     uint32_t functions, paths;
     uint32_t reach; /* a path's parent is one of the last this many: 1 makes a single chain */

@@ -22,6 +22,37 @@ static bool is_between_finalizers(const struct vm_global *global, const struct v
            global->to_finalize != before->to_finalize;
 }
 
+/* A write barrier also adds to the gray list, but mostly for an object that was just allocated. */
+static bool has_advanced(const struct vm_global *earlier, const struct vm_global *later)
+{
+    return later->phase != earlier->phase || later->sweep_position != earlier->sweep_position ||
+           later->to_finalize != earlier->to_finalize ||
+           (later->phase != VM_PHASE_PROPAGATE &&
+            later->heap_counters[1] < earlier->heap_counters[1]) ||
+           (later->gray != earlier->gray && later->heap_counters[1] <= earlier->heap_counters[1]);
+}
+
+/*
+ * An incremental step is many single steps, between which Lua's flag is off; before 5.4.3 there is
+ * none. But a step that has advanced since the last look has not ended unless the first heap
+ * counter has changed. Failing that, a thread that is running shows its progress in a second read.
+ */
+static bool is_within_step(const struct gc_watch *watch, struct memory_cache *memory,
+                           const struct vm_global *before)
+{
+    const struct vm_global *global = &watch->global;
+    if (global->is_generational || global->phase == VM_PHASE_PAUSE)
+        return false;
+    const bool is_same_step = global->heap_counters[0] == before->heap_counters[0];
+    struct vm_global again;
+    if (is_same_step
+            ? global->phase != before->phase || global->sweep_position != before->sweep_position
+            : global->heap_counters[1] > 0)
+        return true;
+    return memory_cache_read_afresh(memory, watch->address, &again, sizeof again) &&
+           has_advanced(global, &again);
+}
+
 enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memory)
 {
     const struct vm_global before = watch->global, *global = &watch->global;
@@ -35,6 +66,8 @@ enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memo
         return GC_COLLECTING;
     if (is_between_finalizers(global, &before))
         return GC_FINALIZING;
+    if (is_within_step(watch, memory, &before))
+        return global->phase == VM_PHASE_FINALIZE ? GC_FINALIZING : GC_COLLECTING;
     return may_finalize ? GC_STOPPED_OR_FINALIZING : GC_AT_REST;
 }
 

@@ -175,8 +175,8 @@ struct vm_global {
     uint64_t settings;               /* a byte each, in an order that differs among releases */
     const struct vm_object *objects; /* all without a finalizer, but for the main thread */
     const void *sweep_position;
-    const struct vm_object *finalizable;
-    const void *unused_lists[5];
+    const struct vm_object *finalizable, *gray;
+    const void *unused_lists[4];
     const struct vm_object *to_finalize, *unused_fixed;
     const struct vm_object *first_survivor, *unused_ages[2];
     const struct vm_object *first_newly_old; /* since 5.4.1 */

@@ -19,11 +19,13 @@ static size_t find_place(const struct gc_ticks *ticks, const struct gc_status *s
 
 /*
  * A pause begins at an unknown moment before its first tick, and ends at one after its last. The
- * two ends together are taken to be as long as the shorter of its first two periods.
+ * two ends together are taken to be one period long, though no longer than the rest.
  */
 static void follow_pause(struct gc_ticks *ticks, const struct gc_status *status, uint64_t period)
 {
     struct gc_pause *pause = &ticks->pause;
+    const uint64_t absent = ticks->absent;
+    ticks->absent = 0;
     if (!status->is_in_gc || status->step != ticks->step) {
         ticks->step = status->step;
         ticks->pause_ticks = 0;
@@ -32,11 +34,12 @@ static void follow_pause(struct gc_ticks *ticks, const struct gc_status *status,
     if (!status->is_in_gc)
         return;
     if (ticks->pause_ticks++ == 0) {
-        ticks->first_period = period;
+        pause->shortest_period = period;
         ticks->unresolved = MAX(ticks->unresolved, 2 * period);
         return;
     }
-    pause->held += period + (ticks->pause_ticks == 2 ? MIN(period, ticks->first_period) : 0);
+    pause->held += period - MIN(period, absent);
+    pause->shortest_period = MIN(pause->shortest_period, period);
     if (pause->settled + pause->held > ticks->longest.settled + ticks->longest.held)
         ticks->longest = *pause;
 }
@@ -63,11 +66,13 @@ static uint64_t settle_pause(struct gc_pause *pause, uint64_t absent, uint64_t u
     const uint64_t present = pause->held - MIN(pause->held, absent);
     pause->held = MIN(present, undecided);
     pause->settled += present - pause->held;
-    return pause->settled;
+    return pause->settled + MIN(pause->settled, pause->shortest_period);
 }
 
 uint64_t gc_ticks_clear(struct gc_ticks *ticks, uint64_t open, uint64_t absent, uint64_t undecided)
 {
+    if (ticks->count == 0 || ticks->pause_ticks > 1)
+        ticks->absent += absent - MIN(absent, ticks->pause.held);
     const uint64_t latest = settle_pause(&ticks->pause, absent, undecided);
     const uint64_t longest = settle_pause(&ticks->longest, absent, undecided);
     if (!ticks->longest.held)

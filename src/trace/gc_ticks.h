@@ -29,6 +29,7 @@ struct gc_odds {
 /* The time between a pause's ticks. The script may have been absent for some of what is held. */
 struct gc_pause {
     uint64_t settled, held;
+    uint64_t shortest_period; /* of those that end with one of its ticks */
 };
 
 /* Zeroed, it is empty. Weights are in the caller's unit of time. */
@@ -39,11 +40,11 @@ struct gc_ticks {
     /* A pause is a run of ticks that find the gc in one step. */
     uint64_t step;
     unsigned pause_ticks;
-    uint64_t first_period;
     struct gc_pause pause, longest;
+    uint64_t absent;     /* the script was, since the latest tick */
     uint64_t unresolved; /* the longest that a pause with a single tick can have been */
 
-    struct gc_odds odds;
+    struct gc_odds odds, window_odds;
 };
 
 /* `period` is the time since the tick before, of which `weight` is yet to be charged. */
@@ -57,7 +58,7 @@ void gc_ticks_add(struct gc_ticks *ticks, const struct gc_status *status, uint64
  */
 uint64_t gc_ticks_clear(struct gc_ticks *ticks, uint64_t open, uint64_t absent, uint64_t undecided);
 
-/* Learns from the ticks of a short stopwatch interval in which the gc ran. */
+/* Learns from the ticks of a window or a short stopwatch interval in which the gc ran. */
 void gc_ticks_learn(struct gc_ticks *ticks, struct gc_odds *of_function);
 
 /* The gc's part in such an interval that had no tick. */

@@ -74,9 +74,10 @@ static void charge(struct time_attribution *attribution, struct profile *profile
                    const struct gc_status *gc, uint64_t running, uint64_t waiting)
 {
     struct frame *frame = running_frame(attribution, profile);
-    if (frame->function == FUNCTION_ROOT || running + waiting == 0)
-        return;
     const bool is_gc = gc && gc->is_in_gc && frame == profile->accumulator.track.top;
+    /* With no function running, only a finalizer counts, such as one that lua_close calls. */
+    if ((frame->function == FUNCTION_ROOT && !(is_gc && gc->depth)) || running + waiting == 0)
+        return;
     const uint64_t overhead = is_gc ? hook_costs_subtract(&attribution->freeing, running)
                                     : hook_costs_overhead(&attribution->costs, frame, running);
     attribution->overhead += overhead;
@@ -185,6 +186,7 @@ void time_attribution_tick(struct time_attribution *attribution, uint64_t now,
     advance(attribution, now);
     if (attribution->ticks.count == 0) {
         attribution->first_tick = attribution->open;
+        attribution->first_tick_at = now;
         attribution->latest_tick = 0;
     }
     gc_ticks_add(&attribution->ticks, gc, attribution->open - attribution->latest_tick, period);
@@ -259,6 +261,18 @@ static void measure_window(struct time_attribution *attribution, struct profile 
         MAX(accumulator->max_bound_ns, duration_of(running - gap, 0).ns + SHORTEST_KNOWN_MAX_NS);
 }
 
+/* A stamp that stands in for a tick cannot see the gc, so that gets its usual part. */
+static void estimate_unattributed_gc(struct time_attribution *attribution, struct profile *profile)
+{
+    const struct gc_ticks *ticks = &attribution->ticks;
+    if (attribution->unattributed <= 0 || !(profile->contents & CONTENT_GC))
+        return;
+    const uint64_t in_gc = (uint64_t)((double)attribution->unattributed *
+                                      gc_ticks_estimate(ticks, ticks->window_odds));
+    charge(attribution, profile, &(struct gc_status){ .is_in_gc = true }, in_gc, 0);
+    attribution->unattributed -= (int64_t)in_gc;
+}
+
 static void settle_window(struct time_attribution *attribution, struct profile *profile,
                           struct time_split split, const struct interval_end *end,
                           bool follows_event)
@@ -276,6 +290,9 @@ static void settle_window(struct time_attribution *attribution, struct profile *
     attribution->unattributed += (int64_t)split.running - (int64_t)split.earlier;
     attribution->unattributed_wait += split.waiting;
 
+    if (window.gc_ran && window.has_tick)
+        gc_ticks_learn(&attribution->ticks, &attribution->ticks.window_odds);
+
     const bool is_overdue = attribution->unattributed_wait > MICROSECONDS(OVERDUE_US);
     if (follows_event)
         return;
@@ -288,6 +305,8 @@ static void settle_window(struct time_attribution *attribution, struct profile *
         charge_unattributed(attribution, profile,
                             (int64_t)less(attribution->open - attribution->latest_tick, off));
     } else if (attribution->idle || attribution->unattributed > (int64_t)MICROSECONDS(OVERDUE_US)) {
+        if (window.gc_ran && !window.has_tick)
+            estimate_unattributed_gc(attribution, profile);
         charge_unattributed(attribution, profile, 0);
     }
 }
@@ -333,7 +352,7 @@ static void settle(struct time_attribution *attribution, struct profile *profile
         settle_window(attribution, profile, split, end, follows_event);
     else
         attribution->overhead += split.running + split.waiting;
-    if (attribution->ticks.count)
+    if (attribution->ticks.count || attribution->ticks.pause_ticks)
         release_ticks(attribution, profile, &split);
     attribution->open = split.undecided;
     attribution->began_at_word = end->word;
@@ -353,6 +372,12 @@ void time_attribution_stamp(struct time_attribution *attribution, struct profile
         attribution->unattributed -= (int64_t)half_cost;
         attribution->overhead += half_cost;
     }
+    /*
+     * A tick that came after the stamp found the hook reading the CPU clock. On a shared processor
+     * that call often lets an overdue reader in, so such ticks are no fair sample.
+     */
+    if (attribution->ticks.count && attribution->first_tick_at > end->now)
+        attribution->ticks.count = 0;
     advance(attribution, end->now);
     settle(attribution, profile, end,
            next == TIMING_STOPWATCH && end->word != attribution->began_at_word);

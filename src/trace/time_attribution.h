@@ -37,6 +37,7 @@ struct time_attribution {
     /* The interval since the last settlement. */
     uint64_t open;                    /* its length up to `last_reading` */
     uint64_t first_tick, latest_tick; /* how far into it the ticks lie that are held */
+    uint64_t first_tick_at;           /* a clock reading */
     uint64_t began_at_word;
 
     int64_t unattributed;          /* running time that waits for a tick */

@@ -20,7 +20,7 @@ static void count(struct collector *collector, unsigned cycles)
     collector->stream.gc_step = 0;
 }
 
-static int finalize(lua_State *L)
+int cycles_finalize(lua_State *L)
 {
     struct collector *collector = *collector_slot(L);
     if (!collector || collector->sentinel != lua_touserdata(L, 1))
@@ -41,7 +41,7 @@ static int finalize(lua_State *L)
 static int make_sentinels(lua_State *L)
 {
     lua_createtable(L, SENTINELS, 1);
-    lua_pushcfunction(L, finalize);
+    lua_pushcfunction(L, cycles_finalize);
     lua_setfield(L, -2, "__gc");
     for (int i = 1; i <= SENTINELS; i++) {
         lua_newuserdatauv(L, 0, 0);
@@ -74,7 +74,7 @@ void cycles_start(struct collector *collector, lua_State *L)
         lua_rawseti(L, table, last);
         lua_pushvalue(L, table);
         vm_finalize_in_next_cycle(L, sentinel);
-        lua_copy(L, table, sentinel); /* as in finalize, no slot may keep it */
+        lua_copy(L, table, sentinel); /* as in cycles_finalize, no slot may keep it */
     }
     lua_settop(L, top);
 }

@@ -22,4 +22,7 @@ void cycles_start(struct collector *collector, lua_State *L);
  */
 void cycles_check(struct collector *collector, lua_State *L);
 
+/* The sentinel's finalizer. */
+int cycles_finalize(lua_State *L);
+
 #endif

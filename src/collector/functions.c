@@ -78,7 +78,7 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
     if (!is_full(functions)) {
         Dl_info symbol;
         if (!dladdr((const void *)call->function, &symbol))
-            symbol = (Dl_info){ .dli_fname = "" };
+            symbol = (Dl_info){ 0 };
         struct vm_call located = *call;
         located.image = (uintptr_t)symbol.dli_fbase;
         char name[VM_NAME_SIZE];
@@ -86,8 +86,7 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
             .source = SOURCE_ID_C,
             .name_origin =
                 vm_name_function(&functions->libraries, NULL, &located, NULL, false, name),
-            .key = hash_bytes(call->function - (uintptr_t)symbol.dli_fbase, symbol.dli_fname,
-                              strlen(symbol.dli_fname)),
+            .key = vm_c_function_key(NULL, &located),
         };
         id = announce(functions, stream, message, name);
         if (call->function == (uintptr_t)functions->yield) {

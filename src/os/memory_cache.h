@@ -32,6 +32,7 @@ struct memory_cache_list {
 struct memory_cache {
     pid_t tid;
     bool is_self;     /* `tid` is of this process, which is read as by remote_read_self */
+    bool hashes_all;  /* a hash covers all its bytes, as in the process itself; see vm_hash_bytes */
     bool is_cut_off;  /* a read in this round failed because the thread is gone, or forbids it */
     bool is_learning; /* what is read now is fetched in advance for the next rounds */
     uint64_t round;

@@ -60,6 +60,9 @@ struct ring_peek_addresses {
     uint64_t position; /* a struct ring_position */
     uint64_t global;   /* the Lua state */
     uint64_t main_thread;
+    uint64_t functions;  /* a struct functions */
+    uint64_t first_word; /* where in the ring this collector's records begin */
+    uint64_t sentinel_finalizer;
     uint64_t heap; /* two signed 64-bit counters, whose sum is the heap's size */
     uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
     struct vm_finalizer_signs finalizer_signs;

@@ -58,8 +58,7 @@ static bool find_file(const struct function_ids *ids, pid_t tid, const char *nam
            source_file_is_unchanged(path, folder_length, &file, ids->started_ns);
 }
 
-/* The profile's source for ids->chunk, which is added if it is new. */
-static uint32_t find_source(struct function_ids *ids, pid_t tid)
+uint32_t function_ids_source(struct function_ids *ids, pid_t tid)
 {
     const struct vm_chunk *chunk = ids->chunk;
     struct source_description source = { .name = { chunk->name, chunk->length },
@@ -115,7 +114,7 @@ static uint32_t define_lua_function(struct function_ids *ids, struct memory_cach
     if (index == 1 && !ids->is_attached && strcmp(ids->chunk->name, "=" INJECTION_INIT) == 0)
         return FUNCTION_START_UP;
     struct function_description function = {
-        .source = find_source(ids, cache->tid),
+        .source = function_ids_source(ids, cache->tid),
         .extent = vm_function_extent(cache, call.proto),
     };
     if (function.source == PROFILE_NO_SOURCE)
@@ -152,22 +151,20 @@ static const struct mapping *find_mapping(struct function_ids *ids, pid_t tid, u
     return known_mapping(ids, address);
 }
 
-static uint32_t define_c_function(struct function_ids *ids, struct memory_cache *cache,
-                                  const struct walk_frame *frame, bool is_outermost)
+uint32_t function_ids_define_c(struct function_ids *ids, struct memory_cache *cache,
+                               const struct walk_frame *frame, bool is_outermost)
 {
     struct vm_call call = walk_call(frame);
     const struct mapping *mapping = find_mapping(ids, cache->tid, call.function);
     if (!mapping)
-        return ids->code_count > 0 ? FUNCTION_HOST : FUNCTION_VANISHED;
-    /* The key is a hash of the function's file and offset, so the same in every process. */
-    struct function_description function = {
-        hash_word(mapping->origin, call.function - mapping->range.low), .source = PROFILE_C_SOURCE
-    };
+        return ids->code_count > 0 ? FUNCTION_NO_CODE : FUNCTION_VANISHED;
+    call.image = elf_image_find_header(cache, mapping->range.low);
+    struct function_description function = { vm_c_function_key(cache, &call),
+                                             .source = PROFILE_C_SOURCE };
     const uint32_t known = profile_find_function(ids->profile, function.key);
     if (known)
         return known;
     call.has_upvalues = frame->value != frame->c_function;
-    call.image = elf_image_find_header(cache, mapping->range.low);
     char name[VM_NAME_SIZE];
     function.name_origin = vm_name_function(&ids->libraries, cache, &call, NULL, false, name);
     function.name = (struct bytes){ name, strlen(name) };
@@ -189,7 +186,9 @@ uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *ca
     if (frame->proto && ids->libraries.count == 0)
         vm_libraries_note(&ids->libraries, cache, frame->global);
     id = frame->proto ? define_lua_function(ids, cache, frame, index)
-                      : define_c_function(ids, cache, frame, index == 0);
+                      : function_ids_define_c(ids, cache, frame, index == 0);
+    if (id == FUNCTION_NO_CODE)
+        id = FUNCTION_HOST;
     if (ids->by_frame.count == MOST_FRAME_KEYS)
         map_clear(&ids->by_frame);
     if (id != FUNCTION_VANISHED)

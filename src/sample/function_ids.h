@@ -43,4 +43,13 @@ void function_ids_begin_process(struct function_ids *ids, pid_t pid);
 uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *cache,
                                const struct walk *walk, size_t index);
 
+#define FUNCTION_NO_CODE (UINT32_MAX - 2)
+
+/* The same for a C function's frame, but with FUNCTION_NO_CODE for one that was overwritten. */
+uint32_t function_ids_define_c(struct function_ids *ids, struct memory_cache *cache,
+                               const struct walk_frame *frame, bool is_outermost);
+
+/* The profile's source for ids->chunk, which is added if it is new. */
+uint32_t function_ids_source(struct function_ids *ids, pid_t tid);
+
 #endif

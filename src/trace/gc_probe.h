@@ -9,6 +9,7 @@
 #include "os/memory_cache.h"
 #include "profile/profile.h"
 #include "ring/ring.h"
+#include "trace/finalizer_ids.h"
 #include "vm/gc_watch.h"
 
 enum {
@@ -29,15 +30,22 @@ struct gc_probe {
     pid_t own_pid;
     struct gc_watch watch;
     struct walk walk;
+    uintptr_t finalizer_thread; /* where one was last found */
+
+    /* Of the collector whose records begin at `first_word`. */
+    uint64_t first_word;
+    struct finalizer_ids ids;
+    struct map by_path; /* from a hash of a finalizer's frames to the function of the last one */
 };
 
 /* Call gc_probe_free afterwards, whatever the result. False when memory runs out. */
-bool gc_probe_init(struct gc_probe *probe);
+bool gc_probe_init(struct gc_probe *probe, struct profile *profile, const struct id_map *announced);
 void gc_probe_free(struct gc_probe *probe);
 
-/* `pid` is the writer's, or 0. It keeps the profile's CONTENT_GC up to date. */
+/* `pid` is the writer's, or 0, and `decoded` the ring's tail. It keeps the profile's CONTENT_GC up
+ * to date. */
 struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, pid_t pid,
-                               struct profile *profile);
+                               uint64_t decoded);
 
 /* The cycles that have finished since the last reset. */
 uint64_t gc_probe_cycles(const struct ring *ring, const struct profile *profile);

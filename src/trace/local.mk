@@ -1,6 +1,7 @@
 libluatop_a_SOURCES += \
 	src/trace/call_lengths.c src/trace/call_lengths.h \
 	src/trace/decoder.c src/trace/decoder.h \
+	src/trace/finalizer_ids.c src/trace/finalizer_ids.h \
 	src/trace/gc_probe.c src/trace/gc_probe.h \
 	src/trace/gc_ticks.c src/trace/gc_ticks.h \
 	src/trace/hook_costs.c src/trace/hook_costs.h \

@@ -55,7 +55,7 @@ bool reader_init(struct reader *reader, struct ring *ring, pid_t child)
         return false;
     reader->decoder->attribution.pause_pending = !ring->collecting;
     reader->decoder->profile.contents |= ring->has_accounts ? CONTENT_WAITING : 0;
-    return gc_probe_init(&reader->gc_probe);
+    return gc_probe_init(&reader->gc_probe, &reader->decoder->profile, &reader->decoder->ids);
 }
 
 void reader_free(struct reader *reader)
@@ -108,8 +108,7 @@ static struct tick take_tick(struct reader *reader)
     struct ring *ring = reader->ring;
     const bool is_paused = ring->paused;
     const pid_t pid = is_paused ? 0 : writer_find(&reader->writer, ring);
-    struct tick tick = { .gc = gc_probe_look(&reader->gc_probe, ring, pid,
-                                             &reader->decoder->profile) };
+    struct tick tick = { .gc = gc_probe_look(&reader->gc_probe, ring, pid, reader->tail) };
     tick.now = clock_read(reader->tsc);
     tick.head = atomic_load_explicit(&ring->head, memory_order_acquire);
     ring_request(ring, REQUEST_STAMP);

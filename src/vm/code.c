@@ -38,7 +38,8 @@ uint64_t vm_hash_code(struct memory_cache *memory, uint64_t hash, const struct v
     hash = vm_hash_bytes(memory, hash, (uintptr_t)proto->absolute_lines,
                          (size_t)proto->absolute_line_count * sizeof *proto->absolute_lines);
     struct vm_value constant;
-    for (int i = 0; i < proto->constant_count && (!memory || i < MOST_REMOTE_CONSTANTS) &&
+    for (int i = 0; i < proto->constant_count &&
+                    (!memory || memory->hashes_all || i < MOST_REMOTE_CONSTANTS) &&
                     vm_item(memory, proto->constants, i, &constant);
          i++) {
         hash = hash_word(hash, constant.tag);

@@ -36,7 +36,8 @@ void vm_prefetch(struct memory_cache *memory, uintptr_t address, size_t size);
  */
 size_t vm_read_string(struct memory_cache *memory, uintptr_t string, char *out, size_t size);
 
-/* Adds bytes, or a Lua string, to a running hash. Of another process's, only the start counts. */
+/* Adds bytes, or a Lua string, to a running hash. Of another process's, only the start counts,
+ * unless the cache has `hashes_all`. */
 uint64_t vm_hash_bytes(struct memory_cache *memory, uint64_t hash, uintptr_t address, size_t size);
 uint64_t vm_hash_string(struct memory_cache *memory, uint64_t hash, uintptr_t string);
 

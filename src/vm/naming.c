@@ -58,6 +58,14 @@ struct vm_extent vm_first_child_extent(struct memory_cache *memory, uintptr_t pr
     return has_child ? vm_function_extent(memory, child) : (struct vm_extent){ 0 };
 }
 
+/* The first page of a file has its headers and its build id, which tell it from all others. */
+uint64_t vm_c_function_key(struct memory_cache *memory, const struct vm_call *call)
+{
+    const size_t first_page = 4096;
+    return vm_hash_bytes(memory, hash_word(0, call->function - call->image), call->image,
+                         call->image ? first_page : 0);
+}
+
 uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto)
 {
     struct vm_proto raw;

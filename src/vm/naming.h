@@ -57,6 +57,9 @@ struct vm_extent vm_first_child_extent(struct memory_cache *memory, uintptr_t pr
  */
 uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto);
 
+/* The same in every process that has loaded the function's file. `call` has its `image` set. */
+uint64_t vm_c_function_key(struct memory_cache *memory, const struct vm_call *call);
+
 enum name_origin {
     NAME_FROM_DEFINITION, /* may say t:f for `t.f = function(self)`; the source text can tell */
     NAME_FINAL,           /* nothing better can be had */

@@ -44,6 +44,8 @@ static void back(struct ui *ui, int unused)
         view_open(ui, ui->view == VIEW_HELP ? ui->under_help : ui->tab);
     else if (*ui->model.filter)
         model_set_filter(&ui->model, "");
+    else if (model_is_narrowed(&ui->model))
+        model_narrow(&ui->model, &(struct track_set){ .kind = TRACK_SET_ALL });
     else if (ui->view != home)
         view_open(ui, home);
     else
@@ -146,8 +148,8 @@ static void interrupt(struct ui *ui, int unused)
 const struct binding bindings[] = {
     { { '?', INPUT_F1 }, open_view, VIEW_HELP, .label = "Help", .help = "this help" },
     { { 'q' }, quit, .label = "Quit", .help = "quit; asks first while the script runs" },
-    { { INPUT_ENTER }, enter, .help = "callers and callees; fold; zoom; type to the script" },
-    { { INPUT_ESCAPE }, back, .help = "go back; clear the filter" },
+    { { INPUT_ENTER }, enter, .help = "callers; fold; zoom; narrow; type to the script" },
+    { { INPUT_ESCAPE }, back, .help = "go back; clear the filter; widen to all states" },
     { { '/' }, prompt, PROMPT_FILTER, .label = "Filter", .help = "filter by name or file" },
     { { '>' }, sort_next, +1, .label = "Sort", .help = "sort by the next or previous column" },
     { { '<' }, sort_next, .argument = -1 },
@@ -183,6 +185,7 @@ const struct binding bindings[] = {
     { { '4' }, open_view, .argument = VIEW_SOURCE },
     { { '5' }, open_view, VIEW_OPCODES, .help = "opcodes and their pairs" },
     { { '6' }, open_view, VIEW_OUTPUT, .help = "the script's output" },
+    { { '7' }, open_view, VIEW_STATES, .help = "processes, threads and states; Enter narrows to one" },
     { { INPUT_TAB }, next_tab, +1, .help = "the next or previous view" },
     { { INPUT_BACK_TAB }, next_tab, .argument = -1 },
     { { INPUT_UP, 'k' }, move, MOVE_UP, .help = "move; so do the wheel and a click" },
@@ -256,6 +259,11 @@ static bool is_worth_a_label(const struct binding *binding, const struct ui *ui)
     return true;
 }
 
+static bool widens(const struct ui *ui)
+{
+    return model_is_narrowed(&ui->model) && !*ui->model.filter;
+}
+
 const char *binding_label(const struct binding *binding, const struct ui *ui)
 {
     if (!binding_applies(binding, ui) || is_too_late(binding, ui) || !is_worth_a_label(binding, ui))
@@ -266,7 +274,7 @@ const char *binding_label(const struct binding *binding, const struct ui *ui)
         return ui->view == VIEW_OUTPUT && !state_script_is_alive(ui) ? NULL
                                                                      : views[ui->view]->enter_label;
     if (binding->run == back)
-        return ui->view != ui->tab ? "Back" : NULL;
+        return ui->view != ui->tab ? "Back" : widens(ui) ? "Widen" : NULL;
     if (binding->run == toggle_recent && ui->model.recent)
         return "Totals";
     if (binding->run == toggle_freeze && ui->frozen)
@@ -294,6 +302,9 @@ void binding_dispatch(struct ui *ui, int key)
         state_tell(ui, false, "the script has ended");
     else if (applies)
         binding->run(ui, binding->argument);
+    else if (binding->run == open_view && binding->argument == VIEW_CHANGES &&
+             ui->model.compared.base)
+        state_tell(ui, false, "changes are known only for all states together; Esc widens");
     else if (content_needed(binding))
         state_tell(ui, false, "that key needs %s",
                    snapshot_content_option(content_needed(binding)));

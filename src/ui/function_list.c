@@ -83,6 +83,8 @@ void function_list_draw_empty(struct ui *ui, struct area area)
     const char *reason = "No function has run.";
     if (*ui->model.filter)
         reason = "No function matches the filter. Esc clears it.";
+    else if (model_is_narrowed(&ui->model))
+        reason = "No function has run here. Esc shows all states again.";
     else if (state_script_is_alive(ui) && !ui->run.collecting)
         reason = "Collection is suspended. P starts it.";
     struct pen line = pen_part(area_pen(area, area.height > 1), 1, PEN_REST);

@@ -21,6 +21,7 @@ enum {
 enum {
     FAILURE_ROWS = 3,
     CLOCK_TITLE_LEAST_WIDTH = 60,
+    COMMAND_LEAST_WIDTH = 12,
     LONG_TREND_LEAST_WIDTH = 100,
 };
 
@@ -53,6 +54,35 @@ static void draw_clock(struct ui *ui, struct pen *line)
     state_add_button(ui, &end, line->end, BINDING_CLOCK_KEY);
 }
 
+/* Those that are alive or, once none is, those that have been. A narrow line gets fewer parts. */
+static void draw_track_counts(struct ui *ui, struct pen *line)
+{
+    const struct track_stats *stats = &ui->model.track_stats;
+    if (stats->alive_states + stats->finished_states <= 1)
+        return;
+    const struct track_name states = track_count_name(
+        stats->alive_states ? stats->alive_states : stats->finished_states, "state", "states");
+    char processes[64] = "", finished[64] = "", text[256];
+    if (stats->processes > 1 || stats->has_more_processes)
+        snprintf(processes, sizeof processes, "%s%s processes, ",
+                 units_format(UNIT_COUNT, MAX(2, stats->processes)).text,
+                 stats->has_more_processes ? "+" : "");
+    if (stats->alive_states && stats->finished_states)
+        snprintf(finished, sizeof finished, ", %s finished",
+                 units_format(UNIT_COUNT, stats->finished_states).text);
+
+    const int command = MIN((int)text_width(ui->model.all->command), COMMAND_LEAST_WIDTH);
+    const struct pen end = pen_part(*line, line->end, 0);
+    for (int parts = 3; parts > 0; parts--) {
+        if (snprintf(text, sizeof text, "  %s%s%s ", parts > 1 ? processes : "", states.text,
+                     parts > 2 ? finished : "") <= pen_room(line) - command) {
+            pen_right(line, STYLE_BANNER, text);
+            state_add_button(ui, &end, line->end, binding_key_of_view(VIEW_STATES));
+            return;
+        }
+    }
+}
+
 static void draw_banner(struct ui *ui, struct pen line)
 {
     char state[80];
@@ -63,7 +93,8 @@ static void draw_banner(struct ui *ui, struct pen line)
         pen_right(&line, STYLE_ON_BAR, " paused ");
     draw_clock(ui, &line);
     pen_text(&line, STYLE_BANNER, " luatop  ");
-    pen_elide(&line, STYLE_BANNER, ui->model.shown->command);
+    draw_track_counts(ui, &line);
+    pen_elide(&line, STYLE_BANNER, ui->model.all->command);
 }
 
 static struct figure clock_time(uint64_t ns)
@@ -105,13 +136,48 @@ static void draw_samples(struct pen *line, const struct snapshot *snapshot)
     widget_header_figure(line, "GC", units_format(UNIT_SHARE, gc_share).text, "");
 }
 
+/*
+ * What overhead and preemption are shares of. Tracks that run side by side have more time between
+ * them than has passed.
+ */
+static uint64_t shared_time(const struct snapshot *snapshot)
+{
+    const uint64_t ns = snapshot->total_ns + snapshot->overhead_ns + snapshot->preempted_ns;
+    return snapshot->track_count > 1 ? MAX(snapshot->elapsed_ns, ns) : snapshot->elapsed_ns;
+}
+
+/* Of the tracks on screen, since the last reset. Only its figures are to be read, not its lists. */
+static struct snapshot run_totals(const struct model *model, uint64_t *calls_per_second)
+{
+    const struct snapshot *latest = model->history.latest;
+    *calls_per_second = model->history.calls_per_second;
+    if (!model->narrowed)
+        return *latest;
+    struct snapshot totals = *model->narrowed;
+    totals.elapsed_ns = latest->elapsed_ns;
+    totals.calls = totals.total_ns = totals.overhead_ns = totals.preempted_ns = 0;
+    uint64_t last_calls = 0;
+    for (size_t i = 0; i < latest->track_count; i++) {
+        const struct track_summary *track = &latest->tracks[i];
+        if (!track_set_has(&model->narrowed_to, track))
+            continue;
+        totals.calls += track->calls;
+        totals.total_ns += track->total_ns;
+        totals.overhead_ns += track->overhead_ns;
+        totals.preempted_ns += track->preempted_ns;
+        last_calls += model->track_stats.intervals[i].calls;
+    }
+    *calls_per_second = track_stats_rate(last_calls, model->track_stats.interval_ns);
+    return totals;
+}
+
 static void draw_figures(const struct ui *ui, struct pen line)
 {
-    const struct snapshot *whole = ui->model.history.latest;
-    uint64_t rate = ui->model.history.calls_per_second;
+    uint64_t rate;
+    const struct snapshot totals = run_totals(&ui->model, &rate), *whole = &totals;
     if (!state_script_is_alive(ui) && whole->elapsed_ns)
-        rate = (uint64_t)((double)whole->calls * 1e9 / (double)whole->elapsed_ns + 0.5);
-    const uint64_t overhead = units_share(whole->overhead_ns, whole->elapsed_ns);
+        rate = track_stats_rate(whole->calls, whole->elapsed_ns);
+    const uint64_t overhead = units_share(whole->overhead_ns, shared_time(whole));
 
     widget_header_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
     const bool sampled = whole->contents & CONTENT_SAMPLES;
@@ -122,7 +188,7 @@ static void draw_figures(const struct ui *ui, struct pen line)
     widget_header_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text,
                          "");
     widget_header_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");
-    if ((whole->contents & CONTENT_MEMORY) && ui->run.state != RUN_SAVED)
+    if ((whole->contents & CONTENT_MEMORY) && ui->run.state != RUN_SAVED && !ui->model.narrowed)
         draw_heap_trend(&line, &ui->model.history);
     if (sampled)
         return;
@@ -130,49 +196,68 @@ static void draw_figures(const struct ui *ui, struct pen line)
     widget_header_figure(&line, "All calls", units_format(UNIT_COUNT, whole->calls).text, "");
 }
 
-/* How many frames in a row, from `end` downwards, are of the same function. */
-static size_t count_repeats(const uint32_t *stack, size_t end)
+/* It leaves out what goes without saying: the only process, a main thread and a first state. */
+static void draw_stack_owner(struct pen *line, const struct model *model,
+                             const struct track_summary *track)
 {
-    size_t start = end - 1;
-    while (start > 0 && stack[start - 1] == stack[end - 1])
-        start--;
-    return end - start;
+    const bool names_process = model->track_stats.processes > 1;
+    const bool names_thread = track->tid != track->pid;
+    if (names_process)
+        pen_format(line, STYLE_STRONG, "pid %" PRId32 " ", track->pid);
+    if (names_thread)
+        pen_format(line, STYLE_STRONG, "thread %" PRId32 " ", track->tid);
+    if (track->state > 1 || (!names_process && !names_thread))
+        pen_format(line, STYLE_STRONG, "state %" PRIu32 " ", track->state);
+    pen_repeat(line, STYLE_PLAIN, ' ', 1);
 }
 
-/* Builds the text from the innermost frame outwards, since that end matters most. */
-static void draw_stack(struct ui *ui, struct pen line)
+static void draw_stack(struct ui *ui, struct area *area)
 {
-    const struct snapshot *snapshot = ui->model.shown;
+    const struct call_stack stack = state_stack(ui);
+    if (!state_script_is_alive(ui) && (ui->run.state == RUN_SAVED || !ui->model.all->stack_depth))
+        return;
+    struct pen line = area_next_line(area);
     pen_text(&line, STYLE_ACCENT, state_script_is_alive(ui) ? " Now " : " End ");
     state_add_button(ui, &line, 0, binding_key_of_view(VIEW_STACK));
+    const struct track_summary *owner = state_stack_track(ui);
+    if (owner && stack.depth)
+        draw_stack_owner(&line, &ui->model, owner);
+    widget_stack(line, ui->model.all, stack);
+}
 
-    char text[4096] = "", *start = text + sizeof text - 1;
-    for (size_t end = snapshot->stack_depth, frames; end > 0; end -= frames) {
-        frames = count_repeats(snapshot->stack, end);
-        const struct function *function = &snapshot->functions[snapshot->stack[end - 1]];
-        char count[24] = "", label[SNAPSHOT_POSITION_SIZE], piece[sizeof label + 32];
-        if (frames > 1)
-            snprintf(count, sizeof count, " (%zu)", frames);
-        const int length =
-            snprintf(piece, sizeof piece, "%s%s%s", end > frames ? " › " : "",
-                     function->line ? widget_label(function, label) : function->name, count);
-        if (length > start - text)
-            break;
-        start = memcpy(start - length, piece, (size_t)length);
-    }
-    pen_tail(&line, STYLE_PLAIN, start);
+static const char *narrowed_remark(const struct model *model)
+{
+    const struct snapshot *narrowed = model->narrowed;
+    const enum track_set_kind kind = model->narrowed_to.kind;
+    if (track_set_has_lost_states(&model->narrowed_to, model->all))
+        return ", less its folded states";
+    if (kind == TRACK_SET_FINISHED || model->narrowed_to.member.count > 1)
+        return "";
+    for (size_t i = 0; i < narrowed->track_count; i++)
+        if (narrowed->tracks[i].activity != TRACK_FINISHED)
+            return "";
+    return kind == TRACK_SET_STATE ? ", finished" : ", no state alive";
+}
+
+static void draw_narrowed(struct ui *ui, struct pen line)
+{
+    const struct track_set *set = &ui->model.narrowed_to;
+    const struct pen whole = line;
+    pen_format(&line, STYLE_ON_BAR, " Only %s%s  ", track_set_name(set).text,
+               narrowed_remark(&ui->model));
+    if (set->kind != TRACK_SET_FINISHED)
+        pen_elide(&line, STYLE_ON_BAR, set->member.command);
+    pen_restyle(whole, STYLE_ON_BAR);
+    line.x = line.end;
+    state_add_button(ui, &line, 0, binding_key_of_view(VIEW_STATES));
 }
 
 static void draw_failure(const struct ui *ui, struct area *area)
 {
+    const int most_rows = MAX(1, MIN(FAILURE_ROWS, area->height - STACK_LEAST_HEIGHT + 1));
     const char *text = ui->run.failure;
-    for (int row = 0; *text && row < FAILURE_ROWS; row++) {
-        struct pen line = pen_part(area_next_line(area), 1, PEN_REST);
-        const bool is_last = row == FAILURE_ROWS - 1 || area->height < STACK_LEAST_HEIGHT;
-        const size_t length = is_last ? strlen(text) : text_fitting(text, pen_room(&line));
-        pen_bytes(&line, STYLE_ERROR, text, length);
-        text += length;
-    }
+    widget_paragraph(area_take_top(area, MIN(widget_paragraph_rows(*area, text), most_rows)),
+                     STYLE_ERROR, text);
 }
 
 static void draw_scope(struct ui *ui, struct pen *line)
@@ -194,16 +279,45 @@ static void draw_scope(struct ui *ui, struct pen *line)
     }
 }
 
+/* Tabs first move closer together, and then those that are not open lose their titles. */
+struct tab_fit {
+    bool is_tight;
+    int first_untitled;
+};
+
+static bool shows_title(const struct ui *ui, struct tab_fit fit, int tab)
+{
+    return tab < fit.first_untitled || ui->tab == (enum view_id)tab;
+}
+
+static int tabs_width(const struct ui *ui, struct tab_fit fit)
+{
+    int width = ui->view == ui->tab ? 0 : (int)(text_width(" › ") + strlen(views[ui->view]->title));
+    for (int tab = 0; tab < VIEW_COUNT; tab++)
+        if (view_has_tab(ui, (enum view_id)tab))
+            width += (fit.is_tight ? 2 : 3) +
+                     (shows_title(ui, fit, tab) ? (int)strlen(views[tab]->title) + 1 : 0);
+    return width + fit.is_tight;
+}
+
 static void draw_tabs(struct ui *ui, struct pen line)
 {
     draw_scope(ui, &line);
+    struct tab_fit fit = { false, VIEW_COUNT };
+    fit.is_tight = tabs_width(ui, fit) > pen_room(&line);
+    while (fit.first_untitled > 0 && tabs_width(ui, fit) > pen_room(&line))
+        fit.first_untitled--;
+
+    pen_repeat(&line, STYLE_PLAIN, ' ', fit.is_tight);
     for (int tab = 0; tab < VIEW_COUNT; tab++) {
         if (!view_has_tab(ui, (enum view_id)tab))
             continue;
         const int key = binding_key_of_view(tab), x = line.x;
         const bool is_open = ui->tab == (enum view_id)tab;
-        pen_format(&line, is_open ? STYLE_BANNER : STYLE_STRONG, " %c ", key);
-        pen_format(&line, is_open ? STYLE_BANNER : STYLE_FAINT, "%s ", views[tab]->title);
+        pen_format(&line, is_open ? STYLE_BANNER : STYLE_STRONG, "%s%c ", fit.is_tight ? "" : " ",
+                   key);
+        if (shows_title(ui, fit, tab))
+            pen_format(&line, is_open ? STYLE_BANNER : STYLE_FAINT, "%s ", views[tab]->title);
         state_add_button(ui, &line, x, key);
     }
     if (ui->view != ui->tab)
@@ -214,13 +328,14 @@ void header_draw(struct ui *ui, struct area *area)
 {
     const int height = area->canvas->height;
     draw_banner(ui, area_next_line(area));
+    if (model_is_narrowed(&ui->model))
+        draw_narrowed(ui, area_next_line(area));
     if (height >= FIGURES_LEAST_HEIGHT)
         draw_figures(ui, area_next_line(area));
     if (height >= METERS_LEAST_HEIGHT && meters_exist(ui->model.shown))
-        meters_draw(ui->model.shown, area_next_line(area));
-    if (height >= STACK_LEAST_HEIGHT &&
-        (state_script_is_alive(ui) || (ui->run.state != RUN_SAVED && ui->model.shown->stack_depth)))
-        draw_stack(ui, area_next_line(area));
+        meters_draw(ui->model.shown, shared_time(ui->model.wall), area_next_line(area));
+    if (height >= STACK_LEAST_HEIGHT)
+        draw_stack(ui, area);
     draw_failure(ui, area);
     for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1) {
         if (ui->model.shown->notices & notice) {

@@ -16,6 +16,9 @@ libluatop_a_SOURCES += \
 	src/ui/run.h \
 	src/ui/scrollback.c src/ui/scrollback.h \
 	src/ui/state.c src/ui/state.h \
+	src/ui/track_set.c src/ui/track_set.h \
+	src/ui/track_stats.c src/ui/track_stats.h \
+	src/ui/track_tree.c src/ui/track_tree.h \
 	src/ui/ui.c src/ui/ui.h \
 	src/ui/view.c src/ui/view.h \
 	src/ui/view_table.h \
@@ -31,4 +34,5 @@ libluatop_a_SOURCES += \
 	src/ui/views/output.c \
 	src/ui/views/source.c \
 	src/ui/views/stack.c \
+	src/ui/views/states.c \
 	src/ui/views/tree.c

@@ -62,7 +62,7 @@ static void draw_cycles_and_pause(const struct snapshot *snapshot, struct pen *l
         widget_header_figure(line, label, pause, "");
 }
 
-void meters_draw(const struct snapshot *snapshot, struct pen line)
+void meters_draw(const struct snapshot *snapshot, uint64_t shared_ns, struct pen line)
 {
     const int bar = line.end >= WIDE_LEAST_WIDTH    ? WIDE_BAR
                     : line.end >= USUAL_LEAST_WIDTH ? USUAL_BAR
@@ -71,7 +71,7 @@ void meters_draw(const struct snapshot *snapshot, struct pen line)
         draw_meter(&line, "CPU", units_share(snapshot->cpu_ns, snapshot->elapsed_ns), bar);
 
     /* It comes and goes, so it stands at the right end, where it shifts nothing. */
-    const uint64_t preempted = units_share(snapshot->preempted_ns, snapshot->elapsed_ns);
+    const uint64_t preempted = units_share(snapshot->preempted_ns, shared_ns);
     char text[48];
     const int length =
         snprintf(text, sizeof text, " Preempted %s ", units_format(UNIT_SHARE, preempted).text);

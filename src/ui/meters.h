@@ -8,6 +8,7 @@
 /* A profile that an older luatop saved has none of these figures, and no such line. */
 bool meters_exist(const struct snapshot *snapshot);
 
-void meters_draw(const struct snapshot *snapshot, struct pen line);
+/* `shared_ns` is the time that the preempted time is a share of. */
+void meters_draw(const struct snapshot *snapshot, uint64_t shared_ns, struct pen line);
 
 #endif

@@ -7,7 +7,9 @@
 
 #include "analysis/line_heat.h"
 #include "base/array.h"
+#include "base/text.h"
 #include "profile/cpu_clock.h"
+#include "profile/narrow.h"
 
 /* In UNIT_SHARE. The two differ so that a column does not come and go with every refresh. */
 enum {
@@ -50,11 +52,11 @@ static void forget_figures(struct model *model)
     model->version++;
 }
 
-static void forget_snapshots(struct model *model)
+static void forget_derived_snapshots(struct model *model)
 {
-    snapshot_free(model->recent);
+    snapshot_free(model->narrowed);
     snapshot_free(model->cpu);
-    model->recent = model->cpu = NULL;
+    model->narrowed = model->cpu = NULL;
 }
 
 static void update_weight(struct model *model)
@@ -88,15 +90,60 @@ static void update_shown(struct model *model)
     update_weight(model);
 }
 
-void model_show_recent(struct model *model, bool recent)
+static struct snapshot *narrow(struct model *model)
 {
-    forget_snapshots(model);
-    model->recent = recent ? history_recent(&model->history) : NULL;
-    model->out_of_memory |= recent && !model->recent;
-    model->wall = model->recent ? model->recent : model->history.latest;
+    const struct snapshot *all = model->all;
+    bool *is_chosen = model_allocate(model, all->track_count, sizeof *is_chosen);
+    for (size_t i = 0; is_chosen && i < all->track_count; i++)
+        is_chosen[i] = track_set_has(&model->narrowed_to, &all->tracks[i]);
+    struct snapshot *narrowed = is_chosen ? snapshot_narrow(all, is_chosen) : NULL;
+    free(is_chosen);
+    return narrowed;
+}
+
+/* If memory runs out the screen widens, so that the header never misnames the figures. */
+static void update_wall(struct model *model)
+{
+    forget_derived_snapshots(model);
+    if (model_is_narrowed(model) && !(model->narrowed = narrow(model))) {
+        model->narrowed_to = (struct track_set){ 0 };
+        model->out_of_memory = true;
+    }
+    model->wall = model->narrowed ? model->narrowed : model->all;
     model->waits_matter = waiting_share(model->wall) >=
                           (model->waits_matter ? WAITS_MATTER_DOWN_TO : WAITS_MATTER_FROM);
     update_shown(model);
+}
+
+void model_show_recent(struct model *model, bool recent)
+{
+    snapshot_free(model->recent);
+    model->recent = recent ? history_recent(&model->history) : NULL;
+    model->out_of_memory |= recent && !model->recent;
+    model->all = model->recent ? model->recent : model->history.latest;
+    update_wall(model);
+}
+
+void model_narrow(struct model *model, const struct track_set *tracks)
+{
+    model->narrowed_to = *tracks;
+    model->mark.line = 0; /* the lines rank anew */
+    update_wall(model);
+}
+
+void model_name_narrowed(struct model *model)
+{
+    struct narrowed_command *command =
+        model->narrowed ? model_allocate(model, 0, sizeof *command) : NULL;
+    if (!command)
+        return;
+    const struct track_name name = track_set_name(&model->narrowed_to);
+    char text[sizeof command->text + sizeof name + sizeof "only  in "];
+    snprintf(text, sizeof text, "only %s in %s", name.text, model->all->command);
+    text_clean(command->text, sizeof command->text, text, strlen(text));
+    command->earlier = model->commands;
+    model->commands = command;
+    model->narrowed->command = command->text;
 }
 
 void model_set_clock(struct model *model, enum profile_clock clock)
@@ -110,8 +157,19 @@ void model_set_clock(struct model *model, enum profile_clock clock)
 bool model_update(struct model *model, struct snapshot *snapshot)
 {
     const bool was_reset = model->shown && model->shown->resets != snapshot->resets;
-    if (!history_add(&model->history, snapshot))
+    struct track_stats stats;
+    if (!track_stats_build(&stats, was_reset ? NULL : model->history.latest, snapshot)) {
+        snapshot_free(snapshot);
         return false;
+    }
+    if (!history_add(&model->history, snapshot)) {
+        track_stats_free(&stats);
+        return false;
+    }
+    track_stats_free(&model->track_stats);
+    model->track_stats = stats;
+    track_set_follow(&model->narrowed_to, snapshot);
+    track_set_follow(&model->selected_tracks, snapshot);
     if (was_reset)
         model->node = TREE_NONE;
     forget_matches(model); /* a function may have got a better name */
@@ -131,8 +189,14 @@ bool model_compare(struct model *model, const struct snapshot *base, const struc
 void model_free(struct model *model)
 {
     forget_figures(model);
-    forget_snapshots(model);
+    forget_derived_snapshots(model);
+    snapshot_free(model->recent);
     forget_matches(model);
+    track_stats_free(&model->track_stats);
+    for (struct narrowed_command *earlier; model->commands; model->commands = earlier) {
+        earlier = model->commands->earlier;
+        free(model->commands);
+    }
     compared_free(&model->compared);
     history_free(&model->history);
 }

@@ -12,16 +12,25 @@
 #include "analysis/tree.h"
 #include "profile/inclusive.h"
 #include "ui/compared.h"
+#include "ui/track_stats.h"
 
 enum {
     FILTER_SIZE = 128,
     NO_FUNCTION = FUNCTION_ROOT
 };
 
+/* A narrowed snapshot's command, which files that are still being written may share. */
+struct narrowed_command {
+    struct narrowed_command *earlier;
+    char text[SNAPSHOT_FILE_SIZE];
+};
+
 struct model {
     struct history history;
     struct snapshot *recent;      /* NULL while totals are shown */
-    const struct snapshot *wall;  /* `recent`, or the history's latest */
+    const struct snapshot *all;   /* `recent`, or the history's latest */
+    struct snapshot *narrowed;    /* the part of `all` in `narrowed_to`; NULL if that is all */
+    const struct snapshot *wall;  /* `narrowed` or `all` */
     struct snapshot *cpu;         /* `wall` on the CPU clock; NULL until that is asked for */
     const struct snapshot *shown; /* `wall` or `cpu` */
     enum profile_clock clock;     /* the user's choice; `shown` differs only if memory ran out */
@@ -34,6 +43,11 @@ struct model {
     const struct column *weight; /* of shares, the tree and the flame graph; it follows `sort` */
     uint64_t total_weight;
     char filter[FILTER_SIZE];
+
+    struct track_stats track_stats; /* of the history's latest, whose tracks `all` has too */
+    struct track_set narrowed_to;
+    struct track_set selected_tracks;  /* in the view of states; all until the user picks some */
+    struct narrowed_command *commands; /* the latest first */
 
     uint32_t chosen; /* NO_FUNCTION until the user picks one: the top row is selected meanwhile */
     uint32_t node;   /* the selected call path, if it is known */
@@ -64,6 +78,18 @@ bool model_compare(struct model *model, const struct snapshot *base, const struc
 void *model_allocate(struct model *model, size_t count, size_t size);
 
 void model_show_recent(struct model *model, bool recent);
+
+/* Leaves only these tracks in every figure, until it is called with the set of all. */
+void model_narrow(struct model *model, const struct track_set *tracks);
+
+/* Makes a narrowed snapshot's command say what it is narrowed to, for a file to be written. */
+void model_name_narrowed(struct model *model);
+
+static inline bool model_is_narrowed(const struct model *model)
+{
+    return model->narrowed_to.kind != TRACK_SET_ALL;
+}
+
 void model_set_clock(struct model *model, enum profile_clock clock);
 void model_set_filter(struct model *model, const char *filter);
 

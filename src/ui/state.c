@@ -15,6 +15,25 @@ bool state_has_column(const struct ui *ui, const struct column *column)
                                    : column_is_shown(column, ui->model.shown->contents);
 }
 
+const struct track_summary *state_stack_track(const struct ui *ui)
+{
+    const struct model *model = &ui->model;
+    const bool has_selected =
+        ui->tab == VIEW_STATES && model->selected_tracks.kind != TRACK_SET_ALL;
+    if (model->all->track_count <= 1)
+        return NULL;
+    return track_stats_busiest(&model->track_stats, model->all,
+                               has_selected ? &model->selected_tracks : &model->narrowed_to);
+}
+
+struct call_stack state_stack(const struct ui *ui)
+{
+    const struct snapshot *shown = ui->model.shown;
+    if (ui->model.all->track_count <= 1)
+        return (struct call_stack){ shown->stack, shown->stack_depth };
+    return track_stack(ui->model.all, state_stack_track(ui));
+}
+
 void state_set_clock(struct ui *ui, enum profile_clock clock)
 {
     const struct snapshot *base = ui->model.compared.base;

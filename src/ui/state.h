@@ -64,6 +64,13 @@ bool state_script_is_alive(const struct ui *ui);
 /* Whether the open tab has that column's figures. */
 bool state_has_column(const struct ui *ui, const struct column *column);
 
+/*
+ * The track whose stack is shown: the busiest of those selected in the view of states, or else of
+ * those on screen. NULL if there is none, or if the run has had only one, which needs no name.
+ */
+const struct track_summary *state_stack_track(const struct ui *ui);
+struct call_stack state_stack(const struct ui *ui);
+
 /* Shows the figures on that clock, or says why it cannot. */
 void state_set_clock(struct ui *ui, enum profile_clock clock);
 

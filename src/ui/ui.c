@@ -92,7 +92,10 @@ uint64_t ui_delay_ns(const struct ui *ui)
 
 struct report ui_report(const struct ui *ui)
 {
-    return state_report(ui);
+    struct report report = state_report(ui);
+    if (ui->request == REQUEST_SAVE && format_of_path(ui->path)->write == saved_write)
+        report.snapshot = ui->model.all;
+    return report;
 }
 
 const char *ui_path(const struct ui *ui)
@@ -150,5 +153,7 @@ enum request ui_input(struct ui *ui, struct input input)
     } else if (!prompt_input(ui, input.key)) {
         binding_dispatch(ui, input.key);
     }
+    if (ui->request == REQUEST_WRITE || ui->request == REQUEST_SAVE)
+        model_name_narrowed(&ui->model);
     return ui->request;
 }

@@ -44,7 +44,10 @@ enum request ui_input(struct ui *ui, struct input input);
 bool ui_is_frozen(const struct ui *ui);
 uint64_t ui_delay_ns(const struct ui *ui);
 
-/* All rows of what is on screen, in its order; valid until the next update or key. */
+/*
+ * All rows of what is on screen, in its order; valid until the next update or key. If the last key
+ * asked for a saved profile, it has all tracks even while the screen is narrowed.
+ */
 struct report ui_report(const struct ui *ui);
 const char *ui_path(const struct ui *ui);
 

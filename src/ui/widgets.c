@@ -150,6 +150,55 @@ void widget_position(struct pen cell, const struct function *function)
     pen_tail(&cell, STYLE_FAINT, end);
 }
 
+/* How many frames in a row, from `end` downwards, are of the same function. */
+static size_t count_repeats(const uint32_t *stack, size_t end)
+{
+    size_t start = end - 1;
+    while (start > 0 && stack[start - 1] == stack[end - 1])
+        start--;
+    return end - start;
+}
+
+void widget_stack(struct pen line, const struct snapshot *snapshot, struct call_stack stack)
+{
+    char text[4096] = "", *start = text + sizeof text - 1;
+    size_t width = 0;
+    for (size_t end = stack.depth, frames; end > 0 && width <= (size_t)pen_room(&line);
+         end -= frames) {
+        frames = count_repeats(stack.functions, end);
+        const struct function *function = &snapshot->functions[stack.functions[end - 1]];
+        char count[24] = "", label[SNAPSHOT_POSITION_SIZE], piece[sizeof label + 32];
+        if (frames > 1)
+            snprintf(count, sizeof count, " (%zu)", frames);
+        const int length =
+            snprintf(piece, sizeof piece, "%s%s%s", end > frames ? " › " : "",
+                     function->line ? widget_label(function, label) : function->name, count);
+        if (length > start - text)
+            break;
+        start = memcpy(start - length, piece, (size_t)length);
+        width += text_width(piece);
+    }
+    pen_tail(&line, STYLE_PLAIN, start);
+}
+
+void widget_paragraph(struct area area, enum style style, const char *text)
+{
+    while (*text && area.height > 0) {
+        struct pen line = pen_part(area_next_line(&area), 1, PEN_REST);
+        const size_t length = area.height == 0 ? strlen(text) : text_fitting(text, pen_room(&line));
+        pen_bytes(&line, style, text, length);
+        text += length;
+    }
+}
+
+int widget_paragraph_rows(struct area area, const char *text)
+{
+    int rows = 0;
+    for (; *text && rows < area.height; rows++)
+        text += text_fitting(text, area.canvas->width - 1);
+    return rows;
+}
+
 void widget_running_mark(struct pen line, const struct function *function)
 {
     if (function->on_stack)

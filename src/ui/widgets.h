@@ -4,6 +4,7 @@
 
 #include "analysis/columns.h"
 #include "ui/canvas.h"
+#include "ui/track_set.h"
 
 enum {
     SPARK_LEVELS = 8
@@ -43,6 +44,13 @@ const char *widget_file_and_line(const char *position);
  * A long path loses its first folders, or else its middle. The file's name and line are cut last.
  */
 void widget_position(struct pen cell, const struct function *function);
+
+/* "outer › inner (3)", where 3 counts recursive frames. The outer end is cut first. */
+void widget_stack(struct pen line, const struct snapshot *snapshot, struct call_stack stack);
+
+/* Clean text, broken into the area's rows. */
+void widget_paragraph(struct area area, enum style style, const char *text);
+int widget_paragraph_rows(struct area area, const char *text);
 
 /* Marks the row of a function that is on the stack. */
 void widget_running_mark(struct pen line, const struct function *function);

@@ -1,5 +1,6 @@
 SUITES += \
 	tests/ui/test_mode_views \
+	tests/ui/test_states \
 	tests/ui/test_table_view \
 	tests/ui/test_times \
 	tests/ui/test_views

@@ -89,7 +89,7 @@ START_TEST(opcodes_show_for_the_program_or_a_function)
     screen_press("j 5");
     assert_lines(
         3, 7,
-        " 1 Functions  2 Tree  3 Flame  4 Source  5 Opcodes  6 Output\n"
+        " 1 Functions  2 Tree  3 Flame  4 Source  5 Opcodes  6 Output  7 States\n"
         " The whole program\n"
         " OPCODE       ▼COUNT  SHARE    TIME     AVG FIRST       SECOND     ▼COUNT  SHARE\n"
         " TOTAL        10,000 100.0% 45.0 ms 4.50 us TOTAL                   4,000 100.0%\n"
@@ -153,7 +153,7 @@ START_TEST(memory_sorts_the_table_and_weighs_the_graphs)
     screen_press("a");
     assert_lines(
         3, 4,
-        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output                      by alloc\n"
+        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output  7 States            by alloc\n"
         " POSITION       FUNCTION      CALLS    EXCL    INCL   ▼ALLOC     LIVE      SHARE\n"
         " shop.lua:6     parse         1,000  200 ms  360 ms 3.00 MiB 1.00 KiB █████75.0%\n"
         " shop.lua:7     walk              3 30.0 ms  300 ms 1.00 MiB 3.00 KiB ██▌  25.0%\n");
@@ -222,7 +222,7 @@ START_TEST(attached_process_is_left_alone)
     ui_set_run(screen.ui,
                &(struct run){ .state = RUN_RUNNING, .collecting = true, .attached = true });
     assert_contains(screen_lines(0, 1), " attached\n");
-    assert_lines(3, 1, " 1 Functions  2 Tree  3 Flame  4 Source\n");
+    assert_lines(3, 1, " 1 Functions  2 Tree  3 Flame  4 Source  7 States\n");
     ck_assert_int_eq(screen_press("q"), REQUEST_QUIT);
     ck_assert_int_eq(screen_press("Ctrl-C"), REQUEST_QUIT);
 }

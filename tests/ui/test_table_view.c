@@ -16,7 +16,7 @@ START_TEST(table_fills_80_columns)
         " luatop  lua shop.lua                                                   running\n"
         " Time 2.50 s  Calls 4.00k/s  Functions 6  Heap 1.50 MiB  Overhead 20.0%\n"
         " Now <main> › price_order › Catalog:find\n"
-        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output\n"
+        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output  7 States\n"
         " POSITION       FUNCTION      CALLS AVG-EXCL   ▼EXCL AVG-INCL    INCL      SHARE\n"
         "●catalog.lua:23 Catalog:find  3,006   489 us  1.47 s   489 us  1.47 s █████73.5%\n"
         " shop.lua:6     parse         1,000   200 us  200 ms   360 us  360 ms █    10.0%\n"
@@ -258,7 +258,7 @@ START_TEST(changes_come_largest_first)
     ck_assert(ui_compare(screen.ui, base, now));
     assert_lines(
         2, 6,
-        " 0 Changes  1 Functions  2 Tree  3 Flame  4 Source\n"
+        " 0 Changes  1 Functions  2 Tree  3 Flame  4 Source  7 States\n"
         " Total 600 ms, was 2.00 s: -1.40 s (-70.0%)  Base lua shop.lua\n"
         " POSITION            FUNCTION     MARK CALLS+/-    EXCL ▼EXCL+/-   EXCL% INCL+/-\n"
         " lib…/catalog.lua:23 Catalog:find             0 70.0 ms  -1.40 s  -95.2%    0 ns\n"

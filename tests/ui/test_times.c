@@ -94,7 +94,7 @@ START_TEST(table_shows_what_waits)
         " Time 2.50 s  Calls 1.20k/s  Functions 6  Heap 0 B  Overhead 20.0%\n"
         " CPU [█████52.0%]  GC [█    10.0%] 2.0 cycles/s  Max pause 3.00 ms\n"
         " Now\n"
-        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output\n"
+        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output  7 States\n"
         " POSITION     FUNCTION            CALLS AVG-EXCL   ▼EXCL    INCL    WAIT   SHARE\n"
         " [C]          poll                1,000  1.30 ms  1.30 s  1.30 s  1.20 s ░░65.0%\n"
         " [C]          string.gsub         1,000   400 us  400 ms  400 ms         █▍20.0%\n"

@@ -205,9 +205,10 @@ static void draw(struct ui *ui, struct area area)
     function_list_draw_cursor(ui);
 }
 
+/* The base profile has other tracks, so a comparison cannot be narrowed. */
 static bool exists(const struct ui *ui)
 {
-    return ui->model.compared.comparison.base != NULL;
+    return ui->model.compared.comparison.base && !model_is_narrowed(&ui->model);
 }
 
 static void select_row(struct ui *ui, size_t row)

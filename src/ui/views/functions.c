@@ -42,7 +42,9 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
         layout_add(layout, (struct layout_field){ .title = screen_columns[i].title });
     layout->fields[COLUMN_WAIT].is_absent |= !function_list_shows_wait(ui);
     const struct text_widths *widest = &ui->widest;
-    const int trend = ui->run.state == RUN_SAVED ? 0 : TREND_LENGTH;
+    /* Trends are kept only for all tracks together. */
+    const int trend =
+        ui->run.state == RUN_SAVED || model_is_narrowed(&ui->model) ? 0 : TREND_LENGTH;
     claim(ui, layout, COLUMN_NAME);
     claim(ui, layout, (int)(ui->model.sort - columns));
     for (size_t i = 0; i < ARRAY_LENGTH(important); i++)

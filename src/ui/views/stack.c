@@ -1,4 +1,5 @@
 /* stack.c - every frame that is running now, innermost first. */
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "ui/function_list.h"
@@ -6,14 +7,30 @@
 
 static uint32_t frame_function(const struct ui *ui, size_t row)
 {
-    return ui->model.shown->stack[ui->model.shown->stack_depth - 1 - row];
+    const struct call_stack *stack = ui->view_state;
+    return stack->functions[stack->depth - 1 - row];
+}
+
+static void draw_owner(const struct track_summary *track, struct pen line)
+{
+    const struct track_set state = { TRACK_SET_STATE, *track };
+    pen_format(&line, STYLE_STRONG, " In %s", track_set_name(&state).text);
+    if (track->tid != track->pid && track->count == 1)
+        pen_format(&line, STYLE_STRONG, ", on thread %" PRId32, track->tid);
+    pen_repeat(&line, STYLE_PLAIN, ' ', 2);
+    pen_elide(&line, STYLE_FAINT, track->command);
 }
 
 static void draw(struct ui *ui, struct area area)
 {
     struct viewport *viewport = ui->viewport;
+    struct call_stack *stack = ui->view_state;
+    *stack = state_stack(ui);
+    const struct track_summary *owner = state_stack_track(ui);
+    if (owner)
+        draw_owner(owner, area_next_line(&area));
     const struct pen titles = area_next_line(&area);
-    viewport_follow(viewport, area, ui->model.shown->stack_depth);
+    viewport_follow(viewport, area, stack->depth);
     for (size_t row = viewport->first; row < viewport->end; row++)
         function_list_measure(ui, &ui->model.shown->functions[frame_function(ui, row)]);
 
@@ -57,6 +74,7 @@ const struct view view_stack = {
     .title = "Stack",
     .enter_label = "Callers",
     .is_overlay = true,
+    .state_size = sizeof(struct call_stack),
     .draw = draw,
     .exists = exists,
     .select = select_row,

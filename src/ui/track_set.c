@@ -1,0 +1,84 @@
+#include "ui/track_set.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/units.h"
+#include "profile/snapshot_tracks.h"
+
+bool track_set_has(const struct track_set *set, const struct track_summary *track)
+{
+    switch (set->kind) {
+    case TRACK_SET_FINISHED:
+        return track->activity == TRACK_FINISHED;
+    case TRACK_SET_PROCESS:
+        return track->pid == set->member.pid;
+    case TRACK_SET_THREAD:
+        return track->pid == set->member.pid && track->tid == set->member.tid;
+    case TRACK_SET_STATE:
+        return track->id == set->member.id;
+    default:
+        return true;
+    }
+}
+
+void track_set_follow(struct track_set *set, const struct snapshot *snapshot)
+{
+    if (set->kind != TRACK_SET_STATE)
+        return;
+    const size_t place = snapshot_find_track(snapshot, &set->member);
+    if (place < snapshot->track_count)
+        set->member = snapshot->tracks[place];
+}
+
+/* A folded track has 0 or an empty text where its states differ. */
+static bool may_include(const struct track_summary *folded, const struct track_summary *member)
+{
+    return folded->count > 1 && (!folded->pid || folded->pid == member->pid) &&
+           (!*folded->command || strcmp(folded->command, member->command) == 0);
+}
+
+bool track_set_has_lost_states(const struct track_set *set, const struct snapshot *snapshot)
+{
+    if (set->kind != TRACK_SET_PROCESS && set->kind != TRACK_SET_THREAD)
+        return false;
+    for (size_t i = 0; i < snapshot->track_count; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        if (may_include(track, &set->member) && !track_set_has(set, track) &&
+            (!track->pid || !track->tid))
+            return true;
+    }
+    return false;
+}
+
+struct call_stack track_stack(const struct snapshot *snapshot, const struct track_summary *track)
+{
+    if (!track || !track->stack_depth)
+        return (struct call_stack){ 0 };
+    return (struct call_stack){ &snapshot->track_stacks[track->stack_start], track->stack_depth };
+}
+
+struct track_name track_count_name(uint64_t count, const char *one, const char *several)
+{
+    struct track_name name;
+    snprintf(name.text, sizeof name.text, "%s %s", units_format(UNIT_COUNT, count).text,
+             count == 1 ? one : several);
+    return name;
+}
+
+struct track_name track_set_name(const struct track_set *set)
+{
+    const struct track_summary *track = &set->member;
+    struct track_name name = { "finished states" };
+    if (set->kind == TRACK_SET_STATE && track->count > 1)
+        return track_count_name(track->count, "finished state", name.text);
+    if (set->kind == TRACK_SET_PROCESS)
+        snprintf(name.text, sizeof name.text, "process %" PRId32, track->pid);
+    else if (set->kind == TRACK_SET_THREAD)
+        snprintf(name.text, sizeof name.text, "thread %" PRId32 " of process %" PRId32, track->tid,
+                 track->pid);
+    else if (set->kind == TRACK_SET_STATE)
+        snprintf(name.text, sizeof name.text, "state %" PRIu32 " of process %" PRId32, track->state,
+                 track->pid);
+    return name;
+}

@@ -1,0 +1,514 @@
+/* states.c - the processes, threads and Lua states, of which Enter narrows every view to one. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/array.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/cpu_clock.h"
+#include "profile/snapshot_tracks.h"
+#include "ui/layout.h"
+#include "ui/track_tree.h"
+#include "ui/view.h"
+
+enum field {
+    FIELD_PID,
+    FIELD_COMMAND,
+    FIELD_LUA,
+    FIELD_MODE,
+    FIELD_ACTIVITY,
+    FIELD_RATE,
+    FIELD_CALLS,
+    FIELD_TIME,
+    FIELD_HEAP,
+    FIELD_SHARE,
+    FIELD_NOW,
+    FIELD_COUNT,
+};
+
+static const struct {
+    struct layout_field field;
+    enum track_order order; /* TRACK_ORDER_COUNT if it does not sort */
+} fields[FIELD_COUNT] = {
+    { { .title = "PID" }, TRACK_ORDER_PID },
+    { { .title = "COMMAND", .is_text = true }, TRACK_ORDER_COMMAND },
+    { { .title = "LUA", .is_text = true }, TRACK_ORDER_COUNT },
+    { { .title = "MODE", .is_text = true }, TRACK_ORDER_COUNT },
+    { { .title = "ACTIVITY", .is_text = true }, TRACK_ORDER_COUNT },
+    { { .title = "CALLS/S", .unit = UNIT_SHORT_COUNT }, TRACK_ORDER_RATE },
+    { { .title = "CALLS", .unit = UNIT_COUNT }, TRACK_ORDER_CALLS },
+    { { .title = "TIME", .unit = UNIT_TIME }, TRACK_ORDER_COUNT },
+    { { .title = "HEAP", .unit = UNIT_BYTES }, TRACK_ORDER_HEAP },
+    { { .title = "SHARE" }, TRACK_ORDER_TIME },
+    { { .title = "NOW", .is_text = true }, TRACK_ORDER_COUNT },
+};
+
+enum {
+    MISSED_ROWS = 3,
+    INDENT = 2,
+};
+
+struct states_state {
+    struct track_tree tree;
+    unsigned version; /* of the model that the tree is for; 0 once it is out of date */
+    bool is_live;     /* likewise of the script */
+    bool has_stacks;
+    uint64_t total_ns;
+    uint32_t *rows; /* the nodes that are not within a closed one */
+    size_t count, capacity;
+    struct map toggled; /* the nodes that the user has opened or closed, by node_key */
+    bool selected_has_finished;
+    bool is_sorted, reversed; /* until it is sorted, the order is by time */
+    enum track_order order;
+    struct layout layout;
+    int widest_pid, widest_command, widest_lua; /* they only grow, so that columns keep still */
+};
+
+static enum track_order order_of(const struct states_state *state)
+{
+    return state->is_sorted ? state->order : TRACK_ORDER_TIME;
+}
+
+static struct track_set set_of(const struct track_node *node)
+{
+    return (struct track_set){ node->kind, *node->newest };
+}
+
+/* It is the same for the node of a process or a thread in every snapshot. */
+static uint64_t node_key(const struct track_node *node)
+{
+    const uint64_t pid = node->kind == TRACK_SET_FINISHED ? 0 : (uint32_t)node->newest->pid;
+    const uint64_t tid = node->kind == TRACK_SET_THREAD ? (uint32_t)node->newest->tid : 0;
+    return hash_word(hash_word(node->kind, node->activity == TRACK_FINISHED), pid << 32 | tid);
+}
+
+static bool has_children(const struct states_state *state, uint32_t node)
+{
+    return state->tree.nodes[node].end > node + 1;
+}
+
+static bool is_open(const struct ui *ui, uint32_t index)
+{
+    const struct states_state *state = ui->view_state;
+    const struct track_node *node = &state->tree.nodes[index];
+    const bool starts_open =
+        node->kind != TRACK_SET_FINISHED || !state_script_is_alive(ui) || *ui->model.filter;
+    return starts_open != (state->toggled.count && map_get(&state->toggled, node_key(node)));
+}
+
+static void list_rows(const struct ui *ui)
+{
+    struct states_state *state = ui->view_state;
+    state->count = 0;
+    for (uint32_t node = 0; node < state->tree.count;
+         node = has_children(state, node) && is_open(ui, node) ? node + 1
+                                                               : state->tree.nodes[node].end)
+        state->rows[state->count++] = node;
+}
+
+static bool matches(struct model *model, const struct track_summary *track)
+{
+    char ids[32];
+    snprintf(ids, sizeof ids, "%" PRId32 " %" PRId32, track->pid, track->tid);
+    bool found = model_filter_is_in(model, track->command) || model_filter_is_in(model, ids);
+    for (size_t i = 0; !found && i < track->stack_depth; i++)
+        found = model_matches(model, model->all->track_stacks[track->stack_start + i]);
+    return found;
+}
+
+static void build_tree(struct ui *ui)
+{
+    struct states_state *state = ui->view_state;
+    struct model *model = &ui->model;
+    const struct snapshot *all = model->all;
+    if (state->version == model->version && state->is_live == state_script_is_alive(ui))
+        return;
+    state->version = model->version;
+    state->is_live = state_script_is_alive(ui);
+    state->has_stacks = state->is_live;
+    state->total_ns = 0;
+    bool *is_listed = model_allocate(model, all->track_count, sizeof *is_listed);
+    for (size_t i = 0; is_listed && i < all->track_count; i++) {
+        const struct track_summary *track = &all->tracks[i];
+        is_listed[i] = !*model->filter || matches(model, track);
+        state->has_stacks |= track->stack_depth > 0;
+        state->total_ns += time_on_clock(all, model->clock, track->total_ns, track->wait_ns);
+    }
+    const struct track_tree_options options = {
+        all,
+        &model->track_stats,
+        is_listed,
+        model->clock,
+        state->is_live,
+        order_of(state),
+        state->reversed,
+    };
+    if (!is_listed || !track_tree_build(&state->tree, &options) ||
+        !array_reserve(state->rows, state->capacity, state->tree.count)) {
+        track_tree_free(&state->tree);
+        model->out_of_memory = true;
+    }
+    free(is_listed);
+    list_rows(ui);
+}
+
+/* The node of the selection, or else the one that has taken it in; UINT32_MAX for none. */
+static uint32_t find_selected(const struct ui *ui)
+{
+    const struct states_state *state = ui->view_state;
+    const struct track_set *selected = &ui->model.selected_tracks;
+    uint32_t found = UINT32_MAX;
+    /* A process can have a node among the living and another among the finished. */
+    for (uint32_t i = 0; i < state->tree.count; i++) {
+        const struct track_node *node = &state->tree.nodes[i];
+        if (node->kind == selected->kind && track_set_has(selected, node->newest) &&
+            (found == UINT32_MAX || state->selected_has_finished))
+            found = i;
+    }
+    if (found != UINT32_MAX || state->tree.count == 0 || selected->kind == TRACK_SET_ALL)
+        return found;
+    const size_t track = snapshot_find_track(ui->model.all, &selected->member);
+    return track < ui->model.all->track_count ? state->tree.leaves[track] : UINT32_MAX;
+}
+
+/* A node within a closed one is shown by the last row before it. */
+static void place_cursor(struct ui *ui)
+{
+    const struct states_state *state = ui->view_state;
+    const uint32_t node = find_selected(ui);
+    if (node == UINT32_MAX && ui->model.selected_tracks.kind != TRACK_SET_ALL)
+        return;
+    size_t row = 0;
+    while (node != UINT32_MAX && row + 1 < state->count && state->rows[row + 1] <= node)
+        row++;
+    ui->viewport->cursor = row;
+}
+
+/* The title says "Lua" already. */
+static const char *lua_of(const struct track_node *node)
+{
+    return strncmp(node->lua, "Lua ", 4) == 0 ? node->lua + 4 : node->lua;
+}
+
+static const char *mode_of(const struct track_node *node)
+{
+    if (node->has_sampled)
+        return node->has_traced ? "mixed" : "sample";
+    const unsigned mode = node->newest->mode;
+    return mode & CONTENT_OPCODES ? "opcodes" : mode & CONTENT_LINES ? "lines" : "calls";
+}
+
+struct node_label {
+    char text[TRACK_COMMAND_SIZE + 2 * sizeof(struct track_name)];
+};
+
+static struct node_label label_of(const struct track_node *node, bool is_leaf)
+{
+    const struct track_summary *track = node->newest;
+    struct node_label label;
+    char *text = label.text;
+    const size_t size = sizeof label.text;
+    if (node->kind == TRACK_SET_FINISHED)
+        snprintf(text, size, "%s", track_count_name(node->states, "finished", "finished").text);
+    else if (is_leaf && node->states > 1 && node->kind == TRACK_SET_STATE && track->pid)
+        snprintf(text, size, "%s", track_count_name(node->states, "other", "others").text);
+    else if (is_leaf && node->states > 1)
+        snprintf(text, size, "%s%s%s", track_count_name(node->states, "state", "states").text,
+                 *track->command ? " of " : "", track->command);
+    else if (node->kind == TRACK_SET_PROCESS)
+        snprintf(text, size, "%s", track->command);
+    else if (node->kind == TRACK_SET_THREAD)
+        snprintf(text, size, "thread %" PRId32, track->tid);
+    else
+        snprintf(text, size, "state %" PRIu32, track->state);
+    return label;
+}
+
+static void measure(struct states_state *state, uint32_t index)
+{
+    const struct track_node *node = &state->tree.nodes[index];
+    const int label = (int)text_width(label_of(node, !has_children(state, index)).text);
+    const int pid = snprintf(NULL, 0, "%" PRId32, node->newest->pid);
+    const int lua = (int)text_width(lua_of(node));
+    state->widest_command = MAX(state->widest_command, label + INDENT * ((int)node->depth + 1));
+    state->widest_pid = MAX(state->widest_pid, pid);
+    state->widest_lua = MAX(state->widest_lua, lua);
+}
+
+static void fit_fields(const struct ui *ui, struct layout *layout)
+{
+    const struct states_state *state = ui->view_state;
+    *layout = (struct layout){ .room = ui->canvas->width };
+    int sorted = FIELD_SHARE;
+    for (int id = 0; id < FIELD_COUNT; id++) {
+        layout_add(layout, fields[id].field);
+        sorted = fields[id].order == order_of(state) ? id : sorted;
+    }
+    layout->fields[sorted].sort_mark = layout_sort_mark(sorted <= FIELD_COMMAND, state->reversed);
+    layout->fields[FIELD_NOW].is_absent = !state->has_stacks;
+    layout->fields[FIELD_RATE].is_absent = layout->fields[FIELD_CALLS].is_absent =
+        !column_is_shown(&columns[COLUMN_CALLS], ui->model.all->contents);
+
+    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 16));
+    layout_claim(layout, FIELD_PID, state->widest_pid);
+    layout_claim(layout, FIELD_SHARE, SHARE_WIDTH);
+    if (sorted > FIELD_COMMAND)
+        layout_claim_figure(layout, sorted);
+    layout_claim(layout, FIELD_ACTIVITY, 1);
+    layout_claim(layout, FIELD_NOW, 12);
+    layout_claim_figure(layout, FIELD_RATE);
+    layout_claim_figure(layout, FIELD_HEAP);
+    layout_claim(layout, FIELD_LUA, MAX(1, MIN(state->widest_lua, 6)));
+    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 24));
+    layout_claim(layout, FIELD_NOW, 20);
+    layout_claim_figure(layout, FIELD_TIME);
+    layout_claim_figure(layout, FIELD_CALLS);
+    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 40));
+    layout_claim(layout, FIELD_NOW, 30);
+    layout_claim(layout, FIELD_LUA, state->widest_lua);
+    layout_claim(layout, FIELD_MODE, (int)strlen("opcodes"));
+    layout_claim(layout, FIELD_SHARE, 12);
+    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 60));
+    layout_claim(layout, FIELD_NOW, PEN_REST);
+    layout_claim(layout, FIELD_COMMAND, PEN_REST);
+}
+
+static void draw_text(const struct layout *layout, struct pen line, enum field field,
+                      enum style style, const char *text)
+{
+    struct pen cell = layout_cell(layout, line, field);
+    pen_text(&cell, style, text);
+}
+
+static void draw_identity(const struct ui *ui, struct pen line, uint32_t index)
+{
+    const struct states_state *state = ui->view_state;
+    const struct track_node *node = &state->tree.nodes[index];
+    const struct track_set *narrowed = &ui->model.narrowed_to;
+    struct pen mark = line;
+    if (node->kind == narrowed->kind && track_set_has(narrowed, node->newest))
+        pen_repeat(&mark, STYLE_GOOD, U'●', 1);
+
+    char pid[16];
+    snprintf(pid, sizeof pid, "%" PRId32, node->newest->pid);
+    struct pen cell = layout_cell(&state->layout, line, FIELD_PID);
+    if (node->kind != TRACK_SET_FINISHED && node->newest->pid)
+        pen_right(&cell, node->kind == TRACK_SET_PROCESS ? STYLE_PLAIN : STYLE_FAINT, pid);
+
+    const bool is_leaf = !has_children(state, index);
+    cell = layout_cell(&state->layout, line, FIELD_COMMAND);
+    pen_repeat(&cell, STYLE_PLAIN, ' ', INDENT * (int)node->depth);
+    pen_text(&cell, STYLE_ACCENT, is_leaf ? "  " : is_open(ui, index) ? "▾ " : "▸ ");
+    const struct node_label label = label_of(node, is_leaf);
+    if (node->kind == TRACK_SET_PROCESS && !node->has_folded)
+        pen_elide(&cell, STYLE_PLAIN, label.text);
+    else
+        pen_text(&cell, STYLE_PLAIN, label.text);
+}
+
+static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
+{
+    static const struct {
+        const char *text;
+        enum style style;
+    } activities[] = {
+        [TRACK_IDLE] = { "idle", STYLE_FAINT },
+        [TRACK_RUNNING] = { "running", STYLE_GOOD },
+        [TRACK_WAITING] = { "waiting", STYLE_PLAIN },
+        [TRACK_STOPPED] = { "stopped", STYLE_WARNING },
+        [TRACK_PAUSED] = { "paused", STYLE_WARNING },
+        [TRACK_FINISHED] = { "finished", STYLE_FAINT },
+    };
+    const struct states_state *state = ui->view_state;
+    const struct layout *layout = &state->layout;
+    const struct track_node *node = &state->tree.nodes[index];
+    draw_identity(ui, line, index);
+    draw_text(layout, line, FIELD_LUA, STYLE_PLAIN, lua_of(node));
+    draw_text(layout, line, FIELD_MODE, STYLE_PLAIN, mode_of(node));
+    draw_text(layout, line, FIELD_ACTIVITY, activities[node->activity].style,
+              activities[node->activity].text);
+    layout_draw_figure(layout, line, FIELD_RATE,
+                       node->has_sampled ? COLUMN_ABSENT : node->calls_per_second);
+    layout_draw_figure(layout, line, FIELD_CALLS, node->has_sampled ? COLUMN_ABSENT : node->calls);
+    layout_draw_figure(layout, line, FIELD_TIME, node->time_ns);
+    /* The heaps that states ended with, one after the other, add up to nothing that ever was. */
+    const bool has_heap = !node->has_folded && node->kind != TRACK_SET_FINISHED;
+    layout_draw_figure(layout, line, FIELD_HEAP, has_heap ? node->heap_bytes : COLUMN_ABSENT);
+    widget_time_share(layout_cell(layout, line, FIELD_SHARE), node->time_ns, node->wait_ns,
+                      state->total_ns);
+    widget_stack(layout_cell(layout, line, FIELD_NOW), ui->model.all,
+                 track_stack(ui->model.all, node->busiest));
+}
+
+static void draw_missed(const struct missed *missed, struct area *area)
+{
+    if (missed->count == 0)
+        return;
+    char text[sizeof missed->names + 2 * sizeof(struct track_name)];
+    snprintf(text, sizeof text, "%s not profiled%s%s",
+             track_count_name(missed->count, "process or state", "processes or states").text,
+             *missed->names ? ": " : "", missed->names);
+    const int rows = widget_paragraph_rows(*area, text);
+    widget_paragraph(area_take_bottom(area, MIN(MIN(rows, MISSED_ROWS), area->height / 2)),
+                     STYLE_WARNING, text);
+}
+
+static const char *why_empty(const struct ui *ui)
+{
+    if (ui->model.all->track_count > 0)
+        return "No command, pid or running function matches the filter. Esc clears it.";
+    return ui->run.state == RUN_SAVED ? "This profile was saved without its processes and states."
+                                      : "No Lua state has been seen.";
+}
+
+static void draw(struct ui *ui, struct area area)
+{
+    struct states_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
+    build_tree(ui);
+    place_cursor(ui);
+    const struct pen titles = area_next_line(&area);
+    draw_missed(&ui->model.all->missed, &area);
+    viewport_follow(viewport, area, state->count);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        measure(state, state->rows[row]);
+    fit_fields(ui, &state->layout);
+    layout_finish(&state->layout, titles);
+    for (size_t row = viewport->first; row < viewport->end; row++)
+        draw_row(ui, viewport_pen(viewport, row), state->rows[row]);
+
+    struct pen note = pen_part(area_pen(area, area.height > 1), 1, PEN_REST);
+    if (state->count)
+        widget_highlight(viewport_pen(viewport, viewport->cursor));
+    else
+        pen_text(&note, STYLE_FAINT, why_empty(ui));
+}
+
+static void select_node(struct ui *ui, uint32_t index)
+{
+    struct states_state *state = ui->view_state;
+    const struct track_node *node = &state->tree.nodes[index];
+    ui->model.selected_tracks = set_of(node);
+    state->selected_has_finished = node->activity == TRACK_FINISHED;
+}
+
+static void select_row(struct ui *ui, size_t row)
+{
+    const struct states_state *state = ui->view_state;
+    select_node(ui, state->rows[row]);
+}
+
+static void toggle_fold(struct ui *ui, uint32_t index)
+{
+    struct states_state *state = ui->view_state;
+    const uint64_t key = node_key(&state->tree.nodes[index]);
+    if ((!state->toggled.entries && !map_init(&state->toggled)) ||
+        !map_put(&state->toggled, key, !map_get(&state->toggled, key)))
+        ui->model.out_of_memory = true;
+    select_node(ui, index);
+    list_rows(ui);
+}
+
+static void move(struct ui *ui, enum motion motion)
+{
+    const struct states_state *state = ui->view_state;
+    struct viewport *viewport = ui->viewport;
+    if (state->count == 0)
+        return;
+    const uint32_t index = state->rows[viewport->cursor];
+    const struct track_node *node = &state->tree.nodes[index];
+    const bool can_fold = has_children(state, index);
+    if (can_fold && motion == (is_open(ui, index) ? MOVE_LEFT : MOVE_RIGHT)) {
+        toggle_fold(ui, index);
+    } else if (motion == MOVE_LEFT && node->depth > 0) {
+        select_node(ui, node->parent);
+    } else {
+        viewport->cursor = viewport_step(viewport, viewport->cursor, state->count,
+                                         can_fold && motion == MOVE_RIGHT ? MOVE_DOWN : motion);
+        select_row(ui, viewport->cursor);
+    }
+}
+
+/* A filter that found the row by its command would hide all of its functions. */
+static void narrow(struct ui *ui)
+{
+    const struct states_state *state = ui->view_state;
+    struct model *model = &ui->model;
+    if (state->count == 0)
+        return;
+    select_row(ui, ui->viewport->cursor);
+    model_narrow(model, &model->selected_tracks);
+    if (*model->filter && model_rows(model)->count == 0)
+        model_set_filter(model, "");
+    view_open(ui, VIEW_FUNCTIONS);
+}
+
+static void sort_by(struct states_state *state, enum track_order order)
+{
+    if (order == TRACK_ORDER_COUNT)
+        return;
+    state->reversed = order == order_of(state) && !state->reversed;
+    state->order = order;
+    state->is_sorted = true;
+    state->version = 0;
+}
+
+static enum track_order next_order(const struct states_state *state, int step)
+{
+    int id = 0;
+    while (fields[id].order != order_of(state))
+        id++;
+    do
+        id = (id + FIELD_COUNT + step) % FIELD_COUNT;
+    while (fields[id].order == TRACK_ORDER_COUNT || state->layout.fields[id].is_absent);
+    return fields[id].order;
+}
+
+static bool sort(struct ui *ui, const struct column *column, int step)
+{
+    struct states_state *state = ui->view_state;
+    if (!column)
+        sort_by(state, next_order(state, step));
+    else if (column == &columns[COLUMN_NAME])
+        sort_by(state, TRACK_ORDER_COMMAND);
+    else if (column == &columns[COLUMN_CALLS])
+        sort_by(state, TRACK_ORDER_RATE);
+    else if (column == &columns[COLUMN_EXCL] || column == &columns[COLUMN_INCL])
+        sort_by(state, TRACK_ORDER_TIME);
+    else if (column == &columns[COLUMN_LIVE])
+        sort_by(state, TRACK_ORDER_HEAP);
+    else
+        return false;
+    return true;
+}
+
+static void click_title(struct ui *ui, int x)
+{
+    struct states_state *state = ui->view_state;
+    const int id = layout_field_at(&state->layout, x);
+    if (id < FIELD_COUNT)
+        sort_by(state, fields[id == FIELD_TIME ? FIELD_SHARE : id].order);
+}
+
+static void free_state(void *memory)
+{
+    struct states_state *state = memory;
+    track_tree_free(&state->tree);
+    map_free(&state->toggled);
+    free(state->rows);
+}
+
+const struct view view_states = {
+    .title = "States",
+    .enter_label = "Narrow",
+    .click_enters = true,
+    .state_size = sizeof(struct states_state),
+    .draw = draw,
+    .move = move,
+    .select = select_row,
+    .enter = narrow,
+    .sort = sort,
+    .click_title = click_title,
+    .free = free_state,
+};

@@ -5,7 +5,7 @@
 #include "support/suite.h"
 #include "support/watched.h"
 
-static const char *const modes[] = { "calls", "lines" };
+static const char *const modes[] = { "calls", "lines", "sample" };
 
 /* The script waits for longer than it has worked by the time that io.read is the top row. */
 START_TEST(cpu_clock_leaves_out_the_wait)

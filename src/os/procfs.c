@@ -12,9 +12,11 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/map.h"
+#include "base/text.h"
 
 enum {
     STATUS_SIZE = 8192,
+    COMMAND_SIZE = 2048,
     FORKED_WITHOUT_EXEC = 0x40, /* among the flags in "stat" */
 };
 
@@ -70,6 +72,21 @@ size_t procfs_file_path(pid_t tid, const char *name, char path[PATH_MAX])
 void procfs_program_path(pid_t pid, char path[PATH_MAX])
 {
     snprintf(path, PATH_MAX, "/proc/%d/exe", pid);
+}
+
+void procfs_command(pid_t pid, char *out, size_t size)
+{
+    char words[COMMAND_SIZE], line[3 * COMMAND_SIZE];
+    size_t end = procfs_read(pid, "cmdline", words, sizeof words), length = 0;
+    /* A program that sets its own title pads it with empty words. */
+    while (end > 0 && !words[end - 1])
+        end--;
+    for (const char *word = words; word < words + end; word += strlen(word) + 1) {
+        const char *quote = *word && !strchr(word, ' ') ? "" : "'";
+        length += (size_t)sprintf(line + length, "%s%s%s%s", word == words ? "" : " ", quote, word,
+                                  quote);
+    }
+    text_clean(out, size, length ? line : "", length);
 }
 
 bool procfs_has_other_owner(pid_t pid)

@@ -39,6 +39,9 @@ size_t procfs_file_path(pid_t tid, const char *name, char path[PATH_MAX]);
 /* The path of the program that a process runs. */
 void procfs_program_path(pid_t pid, char path[PATH_MAX]);
 
+/* A process's command line as clean text (text_clean), quoted as for a shell; "" if unknown. */
+void procfs_command(pid_t pid, char *out, size_t size);
+
 bool procfs_has_other_owner(pid_t pid);
 
 /* The setting of kernel.yama.ptrace_scope; 0 without Yama. */

@@ -123,8 +123,13 @@ static bool set_rate(struct settings *settings, const char *text, struct error *
 
 static bool set_pid(struct settings *settings, const char *text, struct error *error)
 {
-    settings->pid = (pid_t)parse_number("pid", text, INT32_MAX, error);
-    return settings->pid != 0;
+    const pid_t pid = (pid_t)parse_number("pid", text, INT32_MAX, error);
+    for (size_t i = 0; i < settings->pid_count; i++)
+        if (settings->pids[i] == pid)
+            return true;
+    settings->pids[settings->pid_count++] = pid;
+    settings->pid = settings->pids[0];
+    return pid != 0;
 }
 
 static bool parse_seconds(const char *option, const char *text, double least, double most,
@@ -169,7 +174,8 @@ const struct option_spec option_specs[] = {
     { "paused", 0, NULL, "collect nothing until told to", SETS(paused) },
     { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", SETS(interpreter) },
     { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", SETS(exec) },
-    { "pid", 'p', "PID", "sample a process that is already running", .apply = set_pid },
+    { "pid", 'p', "PID", "sample a running process and its descendants; repeatable",
+      .apply = set_pid },
     { "read", 'r', "PROFILE", "open a saved .luatop profile", SETS(read_path) },
     { "base", 0, "PROFILE", "with --read: show the change from this profile", SETS(base_path) },
     { "help", 'h', NULL, "print this help", .apply = ask_for_help },
@@ -315,10 +321,11 @@ bool options_parse(struct settings *settings, int argc, char **argv, struct erro
 {
     *settings = (struct settings){
         .outputs = calloc((size_t)argc + 1, sizeof *settings->outputs),
+        .pids = calloc((size_t)argc + 1, sizeof *settings->pids),
         .sort = &columns[COLUMN_EXCL],
         .delay_ns = DEFAULT_DELAY_MS * NS_PER_MS,
     };
-    if (!settings->outputs)
+    if (!settings->pids || !settings->outputs)
         return error_no_memory(error);
     return read_options(settings, argc, argv, error) &&
            (settings->action != ACTION_RUN || choose_action(settings, error));
@@ -327,6 +334,7 @@ bool options_parse(struct settings *settings, int argc, char **argv, struct erro
 void options_free(struct settings *settings)
 {
     free(settings->outputs);
+    free(settings->pids);
 }
 
 static void print_help_row(FILE *out, int written, const char *help)

@@ -104,20 +104,17 @@ static bool refuse_pid(pid_t pid, int reason, struct error *error)
     return error_set(error, "cannot watch process %d: %s", pid, strerror(reason));
 }
 
-int access_attach(pid_t pid, struct error *error)
+bool access_check_process(pid_t pid, struct error *error)
 {
     if (!check_procfs(error))
-        return -1;
+        return false;
     const int fd = remote_watch(pid);
-    if (fd < 0) {
-        refuse_pid(pid, errno, error);
-        return -1;
-    }
+    if (fd < 0)
+        return refuse_pid(pid, errno, error);
+    close(fd);
     struct tasks tasks = { 0 };
     const bool is_fit = tasks_update(&tasks, pid) ? check_for_lua(pid, &tasks, error)
                                                   : refuse_pid(pid, errno, error);
     tasks_free(&tasks);
-    if (!is_fit)
-        close(fd);
-    return is_fit ? fd : -1;
+    return is_fit;
 }

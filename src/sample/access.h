@@ -9,11 +9,8 @@
 /* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
 bool access_check_children(struct error *error);
 
-/*
- * Checks that the process exists, may be read and holds a Lua 5.4 state. Returns a descriptor that
- * becomes readable when it ends, or -1.
- */
-int access_attach(pid_t pid, struct error *error);
+/* Whether the process exists, may be read and holds a Lua 5.4 state. */
+bool access_check_process(pid_t pid, struct error *error);
 
 struct access_facts {
     int yama_scope;

@@ -34,6 +34,7 @@ enum {
 struct sampler {
     struct sampling sampling;
     pid_t root; /* the command; 0 for a process that was already running */
+    int end_fd;
     pthread_t watcher;
     struct tasks tasks; /* the watcher's own, as is the cache */
     struct memory_cache cache;
@@ -219,11 +220,12 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     if (!sampler)
         return NULL;
     struct sampling *sampling = &sampler->sampling;
-    sampling->pid = settings->pid;
+    sampling->pid = settings->pids[0];
+    sampler->end_fd = settings->is_attached ? remote_watch(sampling->pid) : -1;
     sampling->interval_ns = NS_PER_SECOND / settings->rate_hz;
     sampling->collecting = settings->collecting;
     pthread_mutex_init(&sampling->lock, NULL);
-    sampler->root = settings->is_attached ? 0 : settings->pid;
+    sampler->root = settings->is_attached ? 0 : sampling->pid;
     sampler->began_ns = clock_monotonic_ns();
     const bool ready =
         profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES) &&
@@ -242,6 +244,11 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     return NULL;
 }
 
+int sampler_end_fd(const struct sampler *sampler)
+{
+    return sampler->end_fd;
+}
+
 void sampler_finish(struct sampler *sampler)
 {
     sampler_collect(sampler, false);
@@ -257,6 +264,8 @@ void sampler_destroy(struct sampler *sampler)
 {
     function_ids_free(&sampler->sampling.ids);
     profile_free(&sampler->sampling.profile);
+    if (sampler->end_fd >= 0)
+        close(sampler->end_fd);
     tasks_free(&sampler->tasks);
     free(sampler->threads);
     free(sampler);

@@ -14,8 +14,9 @@
 struct sampler;
 
 struct sampler_settings {
-    pid_t pid;
-    bool is_attached; /* it was running before luatop */
+    const pid_t *pids; /* each once; they are copied */
+    size_t pid_count;
+    bool is_attached; /* they were running before luatop */
     bool collecting;
     unsigned rate_hz;
     const char *command; /* clean, and outlives the snapshots */
@@ -23,6 +24,9 @@ struct sampler_settings {
 
 /* Its threads block all signals. NULL, with errno, on failure. */
 struct sampler *sampler_start(const struct sampler_settings *settings);
+
+/* If it is attached, a descriptor that becomes readable when no process is left; else -1. */
+int sampler_end_fd(const struct sampler *sampler);
 
 /* Ends the threads. Snapshots can still be taken. */
 void sampler_finish(struct sampler *sampler);

@@ -113,7 +113,8 @@ bool recorder_start(struct recorder *recorder, pid_t pid, const char *command)
     recorder->pid = pid;
     if (!recorder->ring) {
         recorder->sampler = sampler_start(&(struct sampler_settings){
-            .pid = pid,
+            .pids = settings->pid ? settings->pids : &pid,
+            .pid_count = settings->pid ? settings->pid_count : 1,
             .is_attached = settings->pid != 0,
             .collecting = !settings->paused,
             .rate_hz = settings->rate_hz,
@@ -127,6 +128,11 @@ bool recorder_start(struct recorder *recorder, pid_t pid, const char *command)
     if (recorder->reader_thread)
         reader_thread_set_server(recorder->reader_thread, serve_snapshot, recorder);
     return recorder->reader_thread;
+}
+
+int recorder_end_fd(const struct recorder *recorder)
+{
+    return recorder->sampler ? sampler_end_fd(recorder->sampler) : -1;
 }
 
 void recorder_finish(struct recorder *recorder)

@@ -19,6 +19,9 @@ void recorder_destroy(struct recorder *recorder);
 /* `command` must be clean (text_clean) and outlive the snapshots. False, with errno, on failure. */
 bool recorder_start(struct recorder *recorder, pid_t pid, const char *command);
 
+/* With --pid, a descriptor that becomes readable when all the processes have ended; else -1. */
+int recorder_end_fd(const struct recorder *recorder);
+
 /* Call it once, after a start that succeeded. Snapshots can still be taken. */
 void recorder_finish(struct recorder *recorder);
 

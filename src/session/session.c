@@ -14,10 +14,6 @@
 #include "session/outputs.h"
 #include "session/supervisor.h"
 
-enum {
-    MOST_WORDS = SNAPSHOT_FILE_SIZE / 2 /* no more fit in a command */
-};
-
 struct session {
     struct target target;
     struct incoming_signals signals;
@@ -37,19 +33,14 @@ static void describe_command(char out[SNAPSHOT_FILE_SIZE], char *const words[])
     text_clean(out, SNAPSHOT_FILE_SIZE, line, length < sizeof line ? length : sizeof line - 1);
 }
 
-static void describe_process(char out[SNAPSHOT_FILE_SIZE], pid_t pid)
+/* Gives all the ids, and the command of the first. */
+static void describe_processes(char out[SNAPSHOT_FILE_SIZE], const struct settings *settings)
 {
-    char line[SNAPSHOT_FILE_SIZE], number[16];
-    const size_t length = procfs_read(pid, "cmdline", line, sizeof line);
-    snprintf(number, sizeof number, "%d:", pid);
-    char *words[MOST_WORDS + 1] = { (char *)"pid", number };
-    size_t count = 2;
-    for (size_t at = 0; at < length && count < MOST_WORDS; at += strlen(line + at) + 1)
-        words[count++] = line + at;
-    /* A program that sets its own title pads it with empty words. */
-    while (!*words[count - 1])
-        words[--count] = NULL;
-    describe_command(out, words);
+    size_t length = 0;
+    for (size_t i = 0; i < settings->pid_count && length < SNAPSHOT_FILE_SIZE / 2; i++)
+        length += (size_t)sprintf(out + length, "%s %d", i ? "," : "pid", settings->pids[i]);
+    length += (size_t)sprintf(out + length, ": ");
+    procfs_command(settings->pid, out + length, SNAPSHOT_FILE_SIZE - length);
 }
 
 static bool start_threads(struct session *session, struct error *error)
@@ -57,6 +48,7 @@ static bool start_threads(struct session *session, struct error *error)
     struct recorder *recorder = session->target.recorder;
     if (!recorder_start(recorder, session->target.pid, session->command))
         return recorder_cannot_start(errno, error);
+    session->supervisor.end_fd = recorder_end_fd(recorder);
     const int failure = supervisor_start(&session->supervisor);
     if (failure)
         recorder_finish(recorder);
@@ -106,13 +98,14 @@ static bool start_script(struct session *session, const struct script_terminal *
 
 static bool attach(struct session *session, struct error *error)
 {
-    if (!outputs_check(session->target.settings, error))
+    const struct settings *settings = session->target.settings;
+    if (!outputs_check(settings, error))
         return false;
-    session->target.pid = session->target.settings->pid;
-    session->supervisor.end_fd = access_attach(session->target.pid, error);
-    if (session->supervisor.end_fd < 0)
-        return false;
-    describe_process(session->command, session->target.pid);
+    for (size_t i = 0; i < settings->pid_count; i++)
+        if (!access_check_process(settings->pids[i], error))
+            return false;
+    session->target.pid = settings->pid;
+    describe_processes(session->command, settings);
     return prepare(session, &(struct launch){ 0 }, error) && start_threads(session, error);
 }
 
@@ -123,7 +116,6 @@ static void destroy(struct session *session)
     close(session->signals.fd);
     close(session->target.change_fd);
     close(session->supervisor.leave_fd);
-    close(session->supervisor.end_fd);
     free(session);
 }
 

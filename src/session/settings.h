@@ -28,8 +28,10 @@ struct output {
 struct settings {
     enum action action;
     char **script; /* the script and its arguments; ends with NULL, and is empty with --pid */
-    pid_t pid;     /* 0 without --pid */
-    bool exec;     /* the script is a command by itself */
+    pid_t pid;     /* the first of `pids`; 0 without --pid */
+    pid_t *pids;   /* each once */
+    size_t pid_count;
+    bool exec; /* the script is a command by itself */
     enum mode mode;
     bool mode_given;
     bool memory;

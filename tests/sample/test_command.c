@@ -162,9 +162,9 @@ START_TEST(lack_of_permission_names_the_remedy)
         pause();
     }
     struct error error;
-    const int fd = access_attach(pid, &error);
+    const bool is_fit = access_check_process(pid, &error);
     kill(pid, SIGKILL);
-    ck_assert_int_eq(fd, -1);
+    ck_assert(!is_fit);
     assert_contains(error.text, text_of("no permission to read process %d; ", pid));
     ck_assert(strstr(error.text, "root") || strstr(error.text, "ptrace_scope"));
 }

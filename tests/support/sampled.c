@@ -32,9 +32,12 @@ pid_t start_host(const char *arguments)
 
 struct sampler *start_sampling(pid_t pid)
 {
-    const struct sampler_settings settings = {
-        .pid = pid, .is_attached = true, .collecting = true, .rate_hz = RATE_HZ, .command = "test"
-    };
+    const struct sampler_settings settings = { .pids = &pid,
+                                               .pid_count = 1,
+                                               .is_attached = true,
+                                               .collecting = true,
+                                               .rate_hz = RATE_HZ,
+                                               .command = "test" };
     struct sampler *sampler = sampler_start(&settings);
     ck_assert_ptr_nonnull(sampler);
     return sampler;

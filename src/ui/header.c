@@ -231,7 +231,8 @@ static const char *narrowed_remark(const struct model *model)
     const enum track_set_kind kind = model->narrowed_to.kind;
     if (track_set_has_lost_states(&model->narrowed_to, model->all))
         return ", less its folded states";
-    if (kind == TRACK_SET_FINISHED || model->narrowed_to.member.count > 1)
+    if (kind == TRACK_SET_FINISHED || model->narrowed_to.member.count > 1 ||
+        !model->track_stats.alive_states)
         return "";
     for (size_t i = 0; i < narrowed->track_count; i++)
         if (narrowed->tracks[i].activity != TRACK_FINISHED)

@@ -6,20 +6,20 @@
 #include "base/units.h"
 #include "profile/snapshot_tracks.h"
 
+bool track_set_joins(enum track_set_kind kind, const struct track_summary *one,
+                     const struct track_summary *other)
+{
+    if (kind == TRACK_SET_STATE)
+        return one->id == other->id;
+    return one->pid == other->pid && one->run == other->run &&
+           (kind == TRACK_SET_PROCESS || one->tid == other->tid);
+}
+
 bool track_set_has(const struct track_set *set, const struct track_summary *track)
 {
-    switch (set->kind) {
-    case TRACK_SET_FINISHED:
+    if (set->kind == TRACK_SET_FINISHED)
         return track->activity == TRACK_FINISHED;
-    case TRACK_SET_PROCESS:
-        return track->pid == set->member.pid;
-    case TRACK_SET_THREAD:
-        return track->pid == set->member.pid && track->tid == set->member.tid;
-    case TRACK_SET_STATE:
-        return track->id == set->member.id;
-    default:
-        return true;
-    }
+    return set->kind == TRACK_SET_ALL || track_set_joins(set->kind, track, &set->member);
 }
 
 void track_set_follow(struct track_set *set, const struct snapshot *snapshot)
@@ -34,7 +34,8 @@ void track_set_follow(struct track_set *set, const struct snapshot *snapshot)
 /* A folded track has 0 or an empty text where its states differ. */
 static bool may_include(const struct track_summary *folded, const struct track_summary *member)
 {
-    return folded->count > 1 && (!folded->pid || folded->pid == member->pid) &&
+    return folded->count > 1 && folded->run == member->run &&
+           (!folded->pid || folded->pid == member->pid) &&
            (!*folded->command || strcmp(folded->command, member->command) == 0);
 }
 
@@ -71,8 +72,8 @@ struct track_name track_set_name(const struct track_set *set)
     const struct track_summary *track = &set->member;
     struct track_name name = { "finished states" };
     if (set->kind == TRACK_SET_STATE && track->count > 1)
-        return track_count_name(track->count, "finished state", name.text);
-    if (set->kind == TRACK_SET_PROCESS)
+        name = track_count_name(track->count, "finished state", "finished states");
+    else if (set->kind == TRACK_SET_PROCESS)
         snprintf(name.text, sizeof name.text, "process %" PRId32, track->pid);
     else if (set->kind == TRACK_SET_THREAD)
         snprintf(name.text, sizeof name.text, "thread %" PRId32 " of process %" PRId32, track->tid,
@@ -80,5 +81,8 @@ struct track_name track_set_name(const struct track_set *set)
     else if (set->kind == TRACK_SET_STATE)
         snprintf(name.text, sizeof name.text, "state %" PRIu32 " of process %" PRId32, track->state,
                  track->pid);
+    const size_t length = strlen(name.text);
+    if (track->run && set->kind != TRACK_SET_FINISHED)
+        snprintf(name.text + length, sizeof name.text - length, " in run %" PRIu32, track->run);
     return name;
 }

@@ -22,6 +22,10 @@ struct track_set {
     struct track_summary member; /* a track that it has had, whose pid, tid or id defines it */
 };
 
+/* Whether a process, a thread or a state has both tracks. Added-up runs may share pids. */
+bool track_set_joins(enum track_set_kind kind, const struct track_summary *one,
+                     const struct track_summary *other);
+
 bool track_set_has(const struct track_set *set, const struct track_summary *track);
 
 /* A state that has been folded into another track since becomes that track. */
@@ -40,10 +44,11 @@ struct call_stack {
 struct call_stack track_stack(const struct snapshot *snapshot, const struct track_summary *track);
 
 struct track_name {
-    char text[80];
+    char text[96];
 };
 
-/* "process 12", "thread 14 of process 12", "state 2 of process 12" or "30 finished states". */
+/* "process 12", "thread 14 of process 12", "state 2 of process 12" or "30 finished states", and its
+ * run if any. */
 struct track_name track_set_name(const struct track_set *set);
 
 /* "1 state" or "1,200 states". */

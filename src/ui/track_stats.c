@@ -27,7 +27,8 @@ static bool count_tracks(struct track_stats *stats, const struct snapshot *snaps
         if (stats->alive_states && tracks[i].activity == TRACK_FINISHED)
             continue;
         if (tracks[i].pid)
-            fits = map_number(&pids, (uint32_t)tracks[i].pid, &number);
+            fits =
+                map_number(&pids, (uint64_t)tracks[i].run << 32 | (uint32_t)tracks[i].pid, &number);
         else
             stats->has_more_processes |= tracks[i].count > 1;
     }

@@ -26,11 +26,16 @@ static const struct track_summary *track_at(const struct tree_builder *builder,
     return &builder->options->snapshot->tracks[item->index];
 }
 
-/* The top bit is for finished tracks, then comes the pid, and then the tid. */
-static uint64_t key_of(const struct track_summary *track)
+/* Finished tracks go last. Within either part the order is by run, pid and tid. */
+static void sort_tracks(const struct track_summary *tracks, struct keyed *items, size_t count)
 {
-    return (uint64_t)(track->activity == TRACK_FINISHED) << 63 |
-           (uint64_t)(track->pid & INT32_MAX) << 32 | (uint32_t)track->tid;
+    for (struct keyed *item = items; item < items + count; item++)
+        item->key = (uint64_t)tracks[item->index].pid << 32 | (uint32_t)tracks[item->index].tid;
+    sort_keyed(items, count, items + count);
+    for (struct keyed *item = items; item < items + count; item++)
+        item->key = (uint64_t)(tracks[item->index].activity == TRACK_FINISHED) << 32 |
+                    tracks[item->index].run;
+    sort_keyed(items, count, items + count);
 }
 
 static int activity_rank(enum track_activity activity)
@@ -67,7 +72,8 @@ static uint64_t rank_of(const struct track_node *node, enum track_order order)
 {
     const struct track_summary *track = node->newest;
     const uint64_t ranks[TRACK_ORDER_COUNT] = {
-        [TRACK_ORDER_PID] = (uint32_t)(node->kind == TRACK_SET_THREAD ? track->tid : track->pid),
+        [TRACK_ORDER_PID] = (uint64_t)track->run << 32 |
+                            (uint32_t)(node->kind == TRACK_SET_THREAD ? track->tid : track->pid),
         [TRACK_ORDER_RATE] = ~node->calls_per_second,
         [TRACK_ORDER_CALLS] = ~node->calls,
         [TRACK_ORDER_TIME] = ~node->time_ns,
@@ -113,12 +119,11 @@ static struct group next_group(const struct tree_builder *builder, enum track_se
                                const struct keyed *first, const struct keyed *limit)
 {
     const struct track_summary *track = track_at(builder, first);
-    const unsigned ignored_bits = kind == TRACK_SET_PROCESS ? 32 : 0;
     if (track->count > 1 && !(kind == TRACK_SET_PROCESS ? track->pid : track->tid))
         kind = TRACK_SET_STATE;
     const struct keyed *end = first + 1;
     while (kind != TRACK_SET_STATE && end < limit &&
-           end->key >> ignored_bits == first->key >> ignored_bits)
+           track_set_joins(kind, track, track_at(builder, end)))
         end++;
     return make_group(builder, kind, first, end);
 }
@@ -138,7 +143,8 @@ static uint32_t add_node(struct track_tree *tree, const struct group *group, uin
 static void add_level(struct tree_builder *builder, enum track_set_kind kind,
                       const struct keyed *first, const struct keyed *end, uint32_t parent)
 {
-    if (kind == TRACK_SET_THREAD && first->key == end[-1].key)
+    if (kind == TRACK_SET_THREAD &&
+        track_set_joins(kind, track_at(builder, first), track_at(builder, end - 1)))
         kind = TRACK_SET_STATE;
     struct group *const groups = builder->spare;
     size_t count = 0;
@@ -187,9 +193,9 @@ bool track_tree_build(struct track_tree *tree, const struct track_tree_options *
         for (uint32_t i = 0; i < tracks; i++) {
             tree->leaves[i] = UINT32_MAX;
             if (options->is_listed[i])
-                items[count++] = (struct keyed){ key_of(&options->snapshot->tracks[i]), i };
+                items[count++] = (struct keyed){ .index = i };
         }
-        sort_keyed(items, count, items + count);
+        sort_tracks(options->snapshot->tracks, items, count);
         add_roots(&(struct tree_builder){ options, tree, groups }, items, items + count);
     } else {
         track_tree_free(tree);

@@ -313,6 +313,25 @@ START_TEST(ended_run_shows_its_states_without_further_keys)
 }
 END_TEST
 
+START_TEST(added_up_runs_keep_equal_pids_apart)
+{
+    begin_profile();
+    serve_requests(7, "lua a.lua", 1, 3);
+    struct snapshot *sum = snapshot_after(1000);
+    for (size_t i = 0; i < sum->track_count; i++)
+        sum->tracks[i].run = i == 1 ? 2 : 1;
+    screen_open(sum, 80, 24);
+    ui_set_run(screen.ui, &(struct run){ .state = RUN_SAVED });
+    screen_press("7 End");
+    assert_contains(screen_lines(0, 1), " 2 processes, 3 states ");
+    assert_contains(screen_text(), " RUN PID COMMAND ");
+    assert_contains(selected_row(), "   2   7   lua a.lua ");
+    screen_press("Enter");
+    assert_contains(screen_lines(1, 1), "Only process 7 in run 2");
+    ck_assert_uint_eq(ui_report(screen.ui).snapshot->calls, 2);
+}
+END_TEST
+
 START_TEST(stack_follows_the_selected_or_the_busiest)
 {
     open_server();
@@ -493,6 +512,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, process_takes_in_its_later_states);
     tcase_add_test(tests, narrowed_state_finishes_and_is_folded);
     tcase_add_loop_test(tests, ended_run_shows_its_states_without_further_keys, 0, 2);
+    tcase_add_test(tests, added_up_runs_keep_equal_pids_apart);
     tcase_add_test(tests, stack_follows_the_selected_or_the_busiest);
     tcase_add_test(tests, shares_of_many_tracks_stay_below_the_whole);
     tcase_add_test(tests, rows_are_sorted_and_filtered);

@@ -65,6 +65,18 @@ static void add_line_table(struct help_writer *writer, const struct line_table_k
             add_entry(writer, kind->columns[i]->title, kind->columns[i]->help);
 }
 
+static void add_states(struct help_writer *writer)
+{
+    add_entry(writer, "", NULL);
+    add_entry(writer, view_states.title, NULL);
+    add_entry(writer, "ACTIVITY", "waiting is blocked in a function; idle is outside Lua");
+    if (state_has_column(writer->ui, &columns[COLUMN_CALLS]))
+        add_entry(writer, "CALLS/S", "since the last refresh, while the script runs");
+    add_entry(writer, "SHARE", "its part of the time of all states");
+    add_entry(writer, "NOW", "the stack of its busiest state");
+    add_entry(writer, "●", "every view is narrowed to it");
+}
+
 /* Returns how many entries there are. */
 static size_t write_help(const struct ui *ui, size_t page_rows)
 {
@@ -81,6 +93,7 @@ static size_t write_help(const struct ui *ui, size_t page_rows)
     add_entry(&writer, "●", "the function is on the stack now");
     if (ui->model.shown->contents & CONTENT_WAITING)
         add_entry(&writer, "░", "the part of a bar that is waiting");
+    add_states(&writer);
     add_line_table(&writer, &line_table_of_lines);
     add_line_table(&writer, &line_table_of_opcodes);
     add_line_table(&writer, &line_table_of_pairs);

@@ -13,6 +13,7 @@
 #include "ui/view.h"
 
 enum field {
+    FIELD_RUN,
     FIELD_PID,
     FIELD_COMMAND,
     FIELD_LUA,
@@ -31,6 +32,7 @@ static const struct {
     struct layout_field field;
     enum track_order order; /* TRACK_ORDER_COUNT if it does not sort */
 } fields[FIELD_COUNT] = {
+    { { .title = "RUN", .unit = UNIT_COUNT }, TRACK_ORDER_COUNT },
     { { .title = "PID" }, TRACK_ORDER_PID },
     { { .title = "COMMAND", .is_text = true }, TRACK_ORDER_COMMAND },
     { { .title = "LUA", .is_text = true }, TRACK_ORDER_COUNT },
@@ -53,7 +55,7 @@ struct states_state {
     struct track_tree tree;
     unsigned version; /* of the model that the tree is for; 0 once it is out of date */
     bool is_live;     /* likewise of the script */
-    bool has_stacks;
+    bool has_stacks, has_runs, has_calls;
     uint64_t total_ns;
     uint32_t *rows; /* the nodes that are not within a closed one */
     size_t count, capacity;
@@ -78,9 +80,11 @@ static struct track_set set_of(const struct track_node *node)
 /* It is the same for the node of a process or a thread in every snapshot. */
 static uint64_t node_key(const struct track_node *node)
 {
-    const uint64_t pid = node->kind == TRACK_SET_FINISHED ? 0 : (uint32_t)node->newest->pid;
-    const uint64_t tid = node->kind == TRACK_SET_THREAD ? (uint32_t)node->newest->tid : 0;
-    return hash_word(hash_word(node->kind, node->activity == TRACK_FINISHED), pid << 32 | tid);
+    const struct track_summary *track = node->newest;
+    uint64_t key = hash_word(node->kind, node->activity == TRACK_FINISHED);
+    if (node->kind != TRACK_SET_FINISHED)
+        key = hash_word(key, (uint64_t)track->run << 32 | (uint32_t)track->pid);
+    return node->kind == TRACK_SET_THREAD ? hash_word(key, (uint32_t)track->tid) : key;
 }
 
 static bool has_children(const struct states_state *state, uint32_t node)
@@ -127,11 +131,14 @@ static void build_tree(struct ui *ui)
     state->version = model->version;
     state->is_live = state_script_is_alive(ui);
     state->has_stacks = state->is_live;
+    state->has_calls = column_is_shown(&columns[COLUMN_CALLS], all->contents);
     state->total_ns = 0;
     bool *is_listed = model_allocate(model, all->track_count, sizeof *is_listed);
     for (size_t i = 0; is_listed && i < all->track_count; i++) {
         const struct track_summary *track = &all->tracks[i];
         is_listed[i] = !*model->filter || matches(model, track);
+        state->has_calls |= track->calls > 0;
+        state->has_runs |= track->run > 0;
         state->has_stacks |= track->stack_depth > 0;
         state->total_ns += time_on_clock(all, model->clock, track->total_ns, track->wait_ns);
     }
@@ -248,10 +255,11 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
     layout->fields[sorted].sort_mark = layout_sort_mark(sorted <= FIELD_COMMAND, state->reversed);
     layout->fields[FIELD_NOW].is_absent = !state->has_stacks;
     layout->fields[FIELD_RATE].is_absent = layout->fields[FIELD_CALLS].is_absent =
-        !column_is_shown(&columns[COLUMN_CALLS], ui->model.all->contents);
+        !state->has_calls;
 
     layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 16));
     layout_claim(layout, FIELD_PID, state->widest_pid);
+    layout_claim(layout, FIELD_RUN, state->has_runs);
     layout_claim(layout, FIELD_SHARE, SHARE_WIDTH);
     if (sorted > FIELD_COMMAND)
         layout_claim_figure(layout, sorted);
@@ -290,6 +298,8 @@ static void draw_identity(const struct ui *ui, struct pen line, uint32_t index)
     if (node->kind == narrowed->kind && track_set_has(narrowed, node->newest))
         pen_repeat(&mark, STYLE_GOOD, U'●', 1);
 
+    if (node->kind != TRACK_SET_FINISHED)
+        layout_draw_figure(&state->layout, line, FIELD_RUN, node->newest->run);
     char pid[16];
     snprintf(pid, sizeof pid, "%" PRId32, node->newest->pid);
     struct pen cell = layout_cell(&state->layout, line, FIELD_PID);
@@ -488,7 +498,10 @@ static void click_title(struct ui *ui, int x)
     struct states_state *state = ui->view_state;
     const int id = layout_field_at(&state->layout, x);
     if (id < FIELD_COUNT)
-        sort_by(state, fields[id == FIELD_TIME ? FIELD_SHARE : id].order);
+        sort_by(state, fields[id == FIELD_TIME  ? FIELD_SHARE
+                              : id == FIELD_RUN ? FIELD_PID
+                                                : id]
+                           .order);
 }
 
 static void free_state(void *memory)

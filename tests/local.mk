@@ -8,6 +8,7 @@ LDADD = libtests.a $(LUATOP_LIBS) $(CHECK_LIBS)
 check_LIBRARIES = libtests.a
 libtests_a_SOURCES = \
 	tests/support/command.c tests/support/command.h \
+	tests/support/digest.c tests/support/digest.h \
 	tests/support/hosts.h \
 	tests/support/main.c \
 	tests/support/made_up_run.c tests/support/made_up_run.h \

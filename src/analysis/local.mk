@@ -6,6 +6,8 @@ libluatop_a_SOURCES += \
 	src/analysis/line_heat.c src/analysis/line_heat.h \
 	src/analysis/line_tables.c src/analysis/line_tables.h \
 	src/analysis/match.c src/analysis/match.h \
+	src/analysis/merge.c src/analysis/merge.h \
+	src/analysis/merge_functions.c src/analysis/merge_functions.h \
 	src/analysis/renames.c src/analysis/renames.h \
 	src/analysis/table.c src/analysis/table.h \
 	src/analysis/tree.c src/analysis/tree.h \

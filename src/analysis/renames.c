@@ -26,8 +26,7 @@ struct profiled_file {
     uint64_t clue;
 };
 
-/* `luatop ./main.lua` and `luatop main.lua` run the same file. */
-static const char *name_of(const struct source *source)
+const char *renames_plain_name(const struct source *source)
 {
     return strncmp(source->file, "./", 2) == 0 ? source->file + 2 : source->file;
 }
@@ -56,7 +55,9 @@ static size_t list_files(struct profiled_file *out, const struct snapshot *snaps
 static int by_name(const void *left, const void *right)
 {
     const struct profiled_file *a = left, *b = right;
-    return a->source == b->source ? 0 : strcmp(name_of(a->source), name_of(b->source));
+    return a->source == b->source
+               ? 0
+               : strcmp(renames_plain_name(a->source), renames_plain_name(b->source));
 }
 
 /* Keeps one file of each name that only one profile has, if its text is known. */
@@ -120,7 +121,8 @@ static bool pair_if_alike(struct renames *renames, const struct source *old,
                             mark_lines(&seen, new, 2, &new_lines);
     const size_t common = old_lines + new_lines - seen.count;
     if (is_counted && common * 2 >= MAX(old_lines, new_lines))
-        renames->items[renames->count++] = (struct rename){ name_of(old), name_of(new) };
+        renames->items[renames->count++] =
+            (struct rename){ renames_plain_name(old), renames_plain_name(new) };
     map_free(&seen);
     return is_counted;
 }
@@ -180,7 +182,7 @@ void renames_free(struct renames *renames)
 
 const char *renames_common_name(const struct renames *renames, const struct source *source)
 {
-    const struct rename key = { .old = name_of(source) };
+    const struct rename key = { .old = renames_plain_name(source) };
     const struct rename *found =
         bsearch(&key, renames->items, renames->count, sizeof key, by_old_name);
     return found ? found->new : key.old;

@@ -18,6 +18,9 @@ struct renames {
 bool renames_find(struct renames *renames, const struct snapshot *base, const struct snapshot *now);
 void renames_free(struct renames *renames);
 
+/* Without "./", since `luatop ./main.lua` and `luatop main.lua` run the same file. */
+const char *renames_plain_name(const struct source *source);
+
 /* A name that is the same for one file in both profiles. */
 const char *renames_common_name(const struct renames *renames, const struct source *source);
 

@@ -56,3 +56,47 @@ struct function *without_gc_functions(const struct snapshot *snapshot)
     free(functions);
     return NULL;
 }
+
+static bool is_time(size_t metric)
+{
+    return metric == METRIC_EXCL || metric == METRIC_WAIT;
+}
+
+static void move_paths(struct snapshot *snapshot, const uint32_t *allocators)
+{
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        uint64_t *times = is_time(metric) ? snapshot->node_metrics[metric] : NULL;
+        for (size_t i = 0; times && i < snapshot->node_count; i++) {
+            if (allocators[i] != TREE_NONE) {
+                times[allocators[i]] += times[i];
+                times[i] = 0;
+            }
+        }
+    }
+    for (size_t i = 0; i < snapshot->span_count; i++)
+        if (allocators[snapshot->timeline[i].node] != TREE_NONE)
+            snapshot->timeline[i].node = allocators[snapshot->timeline[i].node];
+    for (size_t i = 0; i < snapshot->track_figure_count; i++) {
+        struct track_figure *figure = &snapshot->track_figures[i];
+        if (figure->list == LIST_NODES && is_time(figure->counter) &&
+            allocators[figure->item] != TREE_NONE)
+            figure->item = allocators[figure->item];
+    }
+}
+
+bool without_gc(struct snapshot *snapshot)
+{
+    struct function *functions = without_gc_functions(snapshot);
+    uint32_t *allocators = functions ? find_allocators(snapshot) : NULL;
+    if (!allocators) {
+        free(functions);
+        return false;
+    }
+    free(snapshot->functions);
+    snapshot->functions = functions;
+    move_paths(snapshot, allocators);
+    free(allocators);
+    snapshot->contents &= ~(unsigned)CONTENT_GC;
+    snapshot->gc_ns = snapshot->gc_cycles = 0;
+    return clamp_snapshot(snapshot);
+}

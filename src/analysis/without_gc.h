@@ -11,4 +11,10 @@
  */
 struct function *without_gc_functions(const struct snapshot *snapshot);
 
+/*
+ * The same for the snapshot itself, with its call paths, timeline and tracks. False, with the
+ * snapshot fit only to be freed, when memory runs out.
+ */
+bool without_gc(struct snapshot *snapshot);
+
 #endif

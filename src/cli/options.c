@@ -47,6 +47,23 @@ static bool add_output(struct settings *settings, const char *path, struct error
     return true;
 }
 
+static bool add_read_path(struct settings *settings, const char *path, struct error *error)
+{
+    for (size_t i = 0; strcmp(path, "-") == 0 && i < settings->read_count; i++)
+        if (strcmp(settings->read_paths[i], path) == 0)
+            return error_set(error, "--read - is given twice, but stdin holds one profile");
+    settings->read_paths[settings->read_count++] = path;
+    return true;
+}
+
+static bool set_base_path(struct settings *settings, const char *path, struct error *error)
+{
+    if (settings->base_path)
+        return error_set(error, "--base is given twice, but a comparison has one base");
+    settings->base_path = path;
+    return true;
+}
+
 struct choices {
     char text[256];
 };
@@ -176,8 +193,10 @@ const struct option_spec option_specs[] = {
     { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", SETS(exec) },
     { "pid", 'p', "PID", "sample a running process and its descendants; repeatable",
       .apply = set_pid },
-    { "read", 'r', "PROFILE", "open a saved .luatop profile", SETS(read_path) },
-    { "base", 0, "PROFILE", "with --read: show the change from this profile", SETS(base_path) },
+    { "read", 'r', "PROFILE", "open a saved .luatop profile; several add up",
+      .apply = add_read_path },
+    { "base", 0, "PROFILE", "with --read: show the change from this profile",
+      .apply = set_base_path },
     { "help", 'h', NULL, "print this help", .apply = ask_for_help },
     { "version", 'V', NULL, "print the version", .apply = ask_for_version },
     { 0 },
@@ -304,7 +323,7 @@ static bool choose_action(struct settings *settings, struct error *error)
         return error_set(error,
                          "--format %s applies to nothing: put it before the -o that it is for",
                          settings->format->name);
-    if (settings->read_path)
+    if (settings->read_count > 0)
         return check_read_options(settings, error);
     if (settings->base_path)
         return error_set(error, "--base needs --read");
@@ -322,6 +341,7 @@ bool options_parse(struct settings *settings, int argc, char **argv, struct erro
     *settings = (struct settings){
         .outputs = calloc((size_t)argc + 1, sizeof *settings->outputs),
         .pids = calloc((size_t)argc + 1, sizeof *settings->pids),
+        .read_paths = calloc((size_t)argc + 1, sizeof *settings->read_paths),
         .sort = &columns[COLUMN_EXCL],
         .delay_ns = DEFAULT_DELAY_MS * NS_PER_MS,
     };

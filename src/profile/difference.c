@@ -127,13 +127,6 @@ struct earlier_figures {
     size_t capacity;
 };
 
-static uint64_t figure_key(const struct track_figure *figure)
-{
-    return hash_word(hash_word(0, figure->item), (uint64_t)figure->track << 32 |
-                                                     (uint32_t)figure->list << 16 |
-                                                     figure->counter);
-}
-
 static bool note_earlier_figure(struct track_figure figure, void *context)
 {
     struct earlier_figures *earlier = context;
@@ -143,7 +136,7 @@ static bool note_earlier_figure(struct track_figure figure, void *context)
         return true;
     figure.track = earlier->places[figure.track];
     if (!array_reserve(earlier->amounts, earlier->capacity, count + 1) ||
-        !map_number(&earlier->numbers, figure_key(&figure), &number))
+        !map_number(&earlier->numbers, track_figure_key(&figure), &number))
         return false;
     earlier->amounts[count] = 0;
     earlier->amounts[number] += figure.value;
@@ -155,7 +148,7 @@ static void subtract_figures(struct snapshot *snapshot, struct earlier_figures *
     size_t kept = 0;
     for (size_t i = 0; i < snapshot->track_figure_count; i++) {
         struct track_figure figure = snapshot->track_figures[i];
-        const struct map_entry *entry = map_slot(&earlier->numbers, figure_key(&figure));
+        const struct map_entry *entry = map_slot(&earlier->numbers, track_figure_key(&figure));
         if (entry->key) {
             const uint64_t amount = MIN(figure.value, earlier->amounts[entry->value]);
             figure.value -= amount;

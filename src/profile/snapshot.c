@@ -134,10 +134,25 @@ const char *snapshot_notice_text(enum notice notice)
     case NOTICE_TRACKS_FULL:
         return "too many states and call paths: one state's figures may be incomplete; the sum is "
                "exact";
+    case NOTICE_CONTENTS_DIFFER:
+        return "left out of the sum: lines, opcodes, memory, waits or gc that only some profiles "
+               "have";
     case NOTICE_END:
         break;
     }
     return "";
+}
+
+void missed_add_name(struct missed *missed, const char *name)
+{
+    char listed[sizeof missed->names + sizeof ", , "], sought[sizeof listed];
+    snprintf(listed, sizeof listed, ", %s, ", missed->names);
+    snprintf(sought, sizeof sought, ", %s, ", name);
+    const size_t used = strlen(missed->names);
+    const char *comma = used ? ", " : "";
+    if (*name && used + strlen(comma) + strlen(name) < sizeof missed->names &&
+        !strstr(listed, sought))
+        snprintf(missed->names + used, sizeof missed->names - used, "%s%s", comma, name);
 }
 
 bool function_has_row(const struct function *function)

@@ -113,7 +113,8 @@ enum notice {
     NOTICE_MANY_DISCARDED = 1 << 9,
     NOTICE_THREADS_MISSED = 1 << 10,
     NOTICE_TRACKS_FULL = 1 << 11,
-    NOTICE_END = 1 << 12,
+    NOTICE_CONTENTS_DIFFER = 1 << 12,
+    NOTICE_END = 1 << 13,
 };
 
 /* Processes and states that ran Lua, or may have, and that the profile leaves out. */
@@ -121,6 +122,9 @@ struct missed {
     uint64_t count;
     char names[SNAPSHOT_NAME_SIZE]; /* the first few, with commas between; clean or empty */
 };
+
+/* Lists a clean name, unless it is there already or has no room. */
+void missed_add_name(struct missed *missed, const char *name);
 
 enum profile_clock {
     PROFILE_CLOCK_WALL, /* running and blocked time */

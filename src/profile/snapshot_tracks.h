@@ -2,6 +2,7 @@
 #ifndef LUATOP_PROFILE_SNAPSHOT_TRACKS_H
 #define LUATOP_PROFILE_SNAPSHOT_TRACKS_H
 
+#include "base/map.h"
 #include "profile/snapshot.h"
 
 /*
@@ -24,6 +25,13 @@ bool snapshot_visit_figures(const struct snapshot *snapshot, figure_visitor *vis
 
 /* Whether tracks keep such a figure: that list has them, and its items have that counter. */
 bool track_figure_has_known_counter(const struct track_figure *figure);
+
+/* A hash of all but the value, so the same for the parts of one figure of one track. */
+static inline uint64_t track_figure_key(const struct track_figure *figure)
+{
+    const uint32_t kind = (uint32_t)figure->list << 16 | figure->counter;
+    return hash_word(hash_word(0, figure->item), (uint64_t)figure->track << 32 | kind);
+}
 
 /* Whether a figure adds up over time, unlike a longest call or live bytes. */
 static inline bool track_figure_is_sum(const struct track_figure *figure)

@@ -37,8 +37,10 @@ static bool word_names_file(const char *word, const char *path)
 
 static bool check_not_input(const struct settings *settings, const char *path, struct error *error)
 {
-    if ((settings->read_path && file_is_same(path, settings->read_path)) ||
-        (settings->base_path && file_is_same(path, settings->base_path)))
+    bool is_input = settings->base_path && file_is_same(path, settings->base_path);
+    for (size_t i = 0; i < settings->read_count; i++)
+        is_input |= file_is_same(path, settings->read_paths[i]);
+    if (is_input)
         return error_set(error, "cannot write %s: it is also the input", path);
     for (char *const *word = settings->script; *word; word++)
         if (word_names_file(*word, path))
@@ -59,7 +61,7 @@ static bool can_be_filled(const struct settings *settings, struct error *error)
 
 bool outputs_check(const struct settings *settings, struct error *error)
 {
-    if (!settings->read_path && !can_be_filled(settings, error))
+    if (settings->read_count == 0 && !can_be_filled(settings, error))
         return false;
     for (size_t i = 0; i < settings->output_count; i++) {
         const char *path = settings->outputs[i].path;

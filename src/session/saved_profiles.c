@@ -15,11 +15,36 @@ static struct report report_of(const struct saved_profiles *profiles,
     return report;
 }
 
-static bool has_what_is_asked(const struct snapshot *snapshot, const char *path,
-                              const struct settings *settings, struct error *error)
+static const char *name_of(const char *path)
 {
-    return clock_check(settings->clock, snapshot, strcmp(path, "-") == 0 ? "stdin" : path, error) &&
-           column_check(settings->sort, snapshot->contents, error);
+    return strcmp(path, "-") == 0 ? "stdin" : path;
+}
+
+/* NULL also if the profile lacks the clock or the column that is asked for. */
+static struct snapshot *read_one(const char *path, const struct settings *settings,
+                                 struct error *error)
+{
+    struct snapshot *snapshot = saved_read_file(path, error);
+    if (snapshot && clock_check(settings->clock, snapshot, name_of(path), error) &&
+        column_check(settings->sort, snapshot->contents, error))
+        return snapshot;
+    snapshot_free(snapshot);
+    return NULL;
+}
+
+/* Only one of the profiles is in memory at a time. */
+static struct snapshot *read_sum(struct merge **merge, const struct settings *settings,
+                                 struct error *error)
+{
+    *merge = merge_new();
+    bool added = *merge || error_no_memory(error);
+    for (size_t i = 0; added && i < settings->read_count; i++) {
+        const char *path = settings->read_paths[i];
+        struct snapshot *snapshot = read_one(path, settings, error);
+        added = snapshot && merge_add(*merge, snapshot, name_of(path), error);
+        snapshot_free(snapshot);
+    }
+    return added ? merge_finish(*merge, error) : NULL;
 }
 
 bool saved_profiles_open(struct saved_profiles *profiles, const struct settings *settings,
@@ -30,16 +55,14 @@ bool saved_profiles_open(struct saved_profiles *profiles, const struct settings 
     signal(SIGXFSZ, SIG_IGN);
     if (!outputs_check(settings, error))
         return false;
-    profiles->snapshot = saved_read_file(settings->read_path, error);
+    profiles->snapshot = settings->read_count > 1
+                             ? read_sum(&profiles->merge, settings, error)
+                             : read_one(settings->read_paths[0], settings, error);
     if (profiles->snapshot && settings->base_path)
-        profiles->base = saved_read_file(settings->base_path, error);
+        profiles->base = read_one(settings->base_path, settings, error);
     if (!profiles->snapshot || (settings->base_path && !profiles->base))
         return false;
 
-    if (!has_what_is_asked(profiles->snapshot, settings->read_path, settings, error) ||
-        (settings->base_path &&
-         !has_what_is_asked(profiles->base, settings->base_path, settings, error)))
-        return false;
     const struct report report = report_of(profiles, settings);
     for (size_t i = 0; i < settings->output_count; i++)
         if (!export_check(settings->outputs[i].path, settings->outputs[i].format, &report, error))
@@ -66,5 +89,6 @@ void saved_profiles_close(struct saved_profiles *profiles)
 {
     snapshot_free(profiles->snapshot);
     snapshot_free(profiles->base);
+    merge_free(profiles->merge);
     *profiles = (struct saved_profiles){ 0 };
 }

@@ -1,12 +1,14 @@
-/* saved_profiles.h - the profile of --read, and that of --base to compare with. */
+/* saved_profiles.h - the sum of the profiles of --read, and that of --base to compare with. */
 #ifndef LUATOP_SESSION_SAVED_PROFILES_H
 #define LUATOP_SESSION_SAVED_PROFILES_H
 
+#include "analysis/merge.h"
 #include "session/settings.h"
 
 struct saved_profiles {
     struct snapshot *snapshot;
     struct snapshot *base; /* NULL without --base */
+    struct merge *merge;   /* owns the strings of a sum; NULL for a single profile */
 };
 
 /*

@@ -37,7 +37,9 @@ struct settings {
     bool memory;
     unsigned rate_hz; /* of samples; 0 in the other modes */
     const char *interpreter;
-    const char *read_path, *base_path;
+    const char **read_paths;
+    size_t read_count;
+    const char *base_path;
     bool batch;
     bool paused;
     struct output *outputs;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/merge.h"
 #include "base/array.h"
 #include "export/saved.h"
 #include "support/readers.h"
@@ -170,6 +171,29 @@ START_TEST(reading_survives_any_failed_allocation)
 }
 END_TEST
 
+START_TEST(adding_up_survives_any_failed_allocation)
+{
+    const struct snapshot *one =
+        sketch_tracks(small_with(SKETCH_TRACED_DETAILS | CONTENT_GC), 3, 2);
+    const struct snapshot *other = specimen_made_up(SPECIMEN_ODD_NAMES);
+    for (long failing = 0, left = -1; left < 0; failing++) {
+        struct error error = { .text = "out of memory" };
+        allocations_until_failure = failing;
+        struct merge *merge = merge_new();
+        struct snapshot *sum = merge && merge_add(merge, one, "one", &error) &&
+                                       merge_add(merge, other, "other", &error)
+                                   ? merge_finish(merge, &error)
+                                   : NULL;
+        left = allocations_until_failure;
+        allocations_until_failure = -1;
+        ck_assert_int_eq(!sum, left < 0);
+        assert_contains(error.text, "out of memory");
+        snapshot_free(sum);
+        merge_free(merge);
+    }
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, name_picks_the_format, 0, ARRAY_LENGTH(paths));
@@ -178,5 +202,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, hot_lines_are_quoted_from_their_own_sources);
     tcase_add_test(tests, locale_changes_no_byte);
     tcase_add_test(tests, writing_survives_any_failed_allocation);
+    tcase_add_test(tests, adding_up_survives_any_failed_allocation);
     tcase_add_test(tests, reading_survives_any_failed_allocation);
 }

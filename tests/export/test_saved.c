@@ -4,12 +4,13 @@
 #include <zlib.h>
 
 #include "analysis/compare.h"
+#include "analysis/merge.h"
 #include "base/array.h"
 #include "export/byte_buffer.h"
 #include "export/saved.h"
 #include "profile/narrow.h"
-#include "profile/verify.h"
 #include "support/command.h"
+#include "support/digest.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
 #include "support/suite.h"
@@ -470,13 +471,25 @@ static void assert_can_be_narrowed(const struct snapshot *snapshot, unsigned cho
     if (snapshot->track_count > ARRAY_LENGTH(is_chosen))
         return;
     struct snapshot *part = snapshot_narrow(snapshot, is_chosen);
-    const char *fault = NULL;
-    ck_assert(part && snapshot_verify(part, &fault));
-    ck_assert_pstr_eq(fault, NULL);
+    assert_verified(part);
     snapshot_free(part);
 }
 
-/* Whatever the reader lets through can be narrowed, and every format can write it. */
+static void assert_can_be_added(const struct snapshot *one, const struct snapshot *other)
+{
+    struct error error;
+    struct merge *merge = merge_new();
+    if (merge_add(merge, one, "one", &error) && merge_add(merge, other, "other", &error)) {
+        struct snapshot *sum = merge_finish(merge, &error);
+        ck_assert_msg(sum || strstr(error.text, "too large"), "%s", error.text);
+        snapshot_free(sum);
+    } else {
+        assert_contains(error.text, "which is sampled");
+    }
+    merge_free(merge);
+}
+
+/* Whatever the reader lets through can be narrowed and added, and every format can write it. */
 START_TEST(fuzzed_body_is_refused_or_usable)
 {
     struct snapshot *sketch = complete_snapshot();
@@ -503,8 +516,10 @@ START_TEST(fuzzed_body_is_refused_or_usable)
             ck_assert_msg(export_stream(out, format->name, format, &report, &error), "%s",
                           error.text);
         }
-        if (read)
+        if (read) {
             assert_can_be_narrowed(read, (unsigned)round);
+            assert_can_be_added(read, sketch);
+        }
         accepted += read != NULL;
         snapshot_free(read);
     }

@@ -14,7 +14,7 @@
 #include "profile/narrow.h"
 #include "profile/profile.h"
 #include "profile/snapshot_tracks.h"
-#include "profile/verify.h"
+#include "support/digest.h"
 #include "support/seeded.h"
 #include "support/suite.h"
 
@@ -195,65 +195,6 @@ static void step(struct run *run)
     }
 }
 
-static void assert_sound(const struct snapshot *snapshot)
-{
-    const char *fault = NULL;
-    ck_assert(snapshot && snapshot_verify(snapshot, &fault));
-    ck_assert_pstr_eq(fault, NULL);
-}
-
-/*
- * All figures that add up, each times a hash of what it is a figure of. The digest of a sum is the
- * sum of the digests, whatever the order of paths and lines.
- */
-enum digest_part {
-    IN_HEADER,
-    IN_TABLE,
-    IN_TREE,
-    IN_LISTS,
-    IN_LIVE_BYTES,
-    DIGEST_PARTS,
-};
-
-static void add_to_digest(const struct snapshot *snapshot, uint64_t digest[DIGEST_PARTS])
-{
-    const uint64_t header[] = { snapshot->total_ns,     snapshot->calls,  snapshot->overhead_ns,
-                                snapshot->preempted_ns, snapshot->cpu_ns, snapshot->gc_cycles,
-                                snapshot->samples,      snapshot->gc_ns };
-    for (size_t i = 0; i < sizeof header / sizeof *header; i++)
-        digest[IN_HEADER] += hash_word(1, i) * header[i];
-    uint64_t *paths = calloc(snapshot->node_count, sizeof *paths);
-    ck_assert(paths);
-    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++)
-        paths[i] = hash_word(paths[snapshot->nodes[i].parent], snapshot->nodes[i].function);
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const enum combination combination = metrics[metric].combination;
-        for (size_t i = 0; combination != COMBINE_MAXIMUM && i < snapshot->function_count; i++)
-            digest[combination == COMBINE_LEVEL ? IN_LIVE_BYTES : IN_TABLE] +=
-                hash_word(hash_word(2, i), metric) * snapshot->functions[i].metrics[metric];
-        for (size_t i = 0; snapshot->node_metrics[metric] && i < snapshot->node_count; i++)
-            digest[combination == COMBINE_LEVEL ? IN_LIVE_BYTES : IN_TREE] +=
-                hash_word(paths[i], metric) * snapshot->node_metrics[metric][i];
-    }
-    free(paths);
-    for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++) {
-        const struct snapshot_list list = snapshot_get_list(snapshot, id);
-        for (size_t i = 0; id != LIST_PATH_LINES && i < list.count; i++)
-            for (size_t at = sizeof(uint64_t); at < list.item_size; at += sizeof(uint64_t))
-                digest[IN_LISTS] +=
-                    hash_word(hash_word(id, list_key(list, i)), at) * *list_counter(list, i, at);
-    }
-}
-
-static void assert_digest(const struct snapshot *snapshot, const uint64_t *expected, size_t parts)
-{
-    uint64_t digest[DIGEST_PARTS] = { 0 };
-    assert_sound(snapshot);
-    add_to_digest(snapshot, digest);
-    for (size_t i = 0; i < parts; i++)
-        ck_assert_msg(digest[i] == expected[i], "part %zu of the digest differs", i);
-}
-
 static void assert_same_calls(const struct snapshot *part, const struct snapshot *own,
                               bool was_reset)
 {
@@ -293,7 +234,7 @@ static void check_tracks(struct run *run, const struct snapshot *all, size_t fir
             continue;
         struct snapshot *own =
             snapshot_since(state->own, all->is_difference ? state->earlier : NULL);
-        add_to_digest(own, expected);
+        digest_add(own, expected);
         all_are_alive &= state->in_all != NULL;
         if (count == 1 && part->tracks->count == 1)
             assert_same_calls(part, own, all->resets > 0);
@@ -301,10 +242,10 @@ static void check_tracks(struct run *run, const struct snapshot *all, size_t fir
     }
     /* What a finished track left live is gone once another has begun. */
     assert_digest(part, expected, all_are_alive ? DIGEST_PARTS : IN_LIVE_BYTES);
-    add_to_digest(part, sum);
+    digest_add(part, sum);
 
     ck_assert(snapshot_to_cpu_clock(part));
-    assert_sound(part);
+    assert_verified(part);
     for (size_t i = 0; i < count; i++) {
         summed_ns += part->tracks[i].total_ns;
         summed_calls += part->tracks[i].calls;
@@ -375,7 +316,7 @@ START_TEST(recent_figures_can_be_narrowed)
     struct snapshot *recent = history_recent(&history);
     for (size_t i = 0; i < 2; i++) {
         struct snapshot *part = snapshot_narrow(recent, (const bool[]){ i == 0, i == 1 });
-        assert_sound(part);
+        assert_verified(part);
         ck_assert_uint_eq(part->total_ns, i ? 0 : 12);
         ck_assert_uint_eq(part->span_count ? part->timeline[part->span_count - 1].end_ns : 0,
                           part->total_ns);

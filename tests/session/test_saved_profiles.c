@@ -42,6 +42,24 @@ START_TEST(saved_run_converts_to_the_same_files)
 }
 END_TEST
 
+/* Two machines have the script in different folders, and the first release saved the fixture. */
+START_TEST(runs_add_up)
+{
+    output_of("mkdir a b");
+    write_file("a/job.lua", "local function f() end\nfor _ = 1, ... do f() collectgarbage() end\n");
+    output_of("cp a/job.lua b && $LUATOP -b -o a.luatop a/job.lua 30 && "
+              "$LUATOP -b --memory -o b.luatop b/job.lua 12");
+    const char *sum = output_of("$LUATOP --read a.luatop --read b.luatop --read a.luatop -f csv");
+    assert_contains(sum, "\nf,a/job.lua,1,72,");
+    ck_assert(!strstr(sum, "b/job.lua") && !strstr(sum, "alloc_bytes"));
+    output_of("$LUATOP --read a.luatop --read \"$SOURCE/tests/fixtures/version-1.luatop\" "
+              "-o sum.luatop");
+    sum = output_of("$LUATOP --read sum.luatop --read - -n 1000 <a.luatop");
+    assert_contains(sum, snapshot_notice_text(NOTICE_CONTENTS_DIFFER));
+    ck_assert(!strstr(sum, "(garbage collector)"));
+}
+END_TEST
+
 START_TEST(signal_saves_a_running_script)
 {
     write_file("wait.lua", "local function wait() repeat until io.open('stop') end\n"
@@ -126,6 +144,14 @@ static const struct {
     { "--read p.luatop --base sampled.luatop -s calls",
       "--sort calls: sampling does not see single calls" },
     { "--read p.luatop -o p.luatop", "cannot write p.luatop: it is also the input" },
+    { "--read p.luatop --read ./p.luatop --read none -o p.luatop",
+      "cannot write p.luatop: it is also the input" },
+    { "--read cut.luatop --read p.luatop", "cannot read cut.luatop: it is truncated" },
+    { "--read p.luatop --read sampled.luatop",
+      "cannot add up sampled.luatop, which is sampled, with a traced profile" },
+    { "--read - --read -", "--read - is given twice, but stdin holds one profile" },
+    { "--read p.luatop --base p.luatop --base p.luatop",
+      "--base is given twice, but a comparison has one base" },
 };
 
 START_TEST(bad_request_is_refused_before_any_output)
@@ -143,6 +169,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, saved_run_converts_to_the_same_files, 0, ARRAY_LENGTH(runs));
+    tcase_add_test(tests, runs_add_up);
     tcase_add_test(tests, signal_saves_a_running_script);
     tcase_add_loop_test(tests, version_1_always_opens, 0, ARRAY_LENGTH(fixtures));
     tcase_add_test(tests, edit_is_compared_across_shifted_lines);

@@ -24,6 +24,7 @@ enum {
 enum stat_field {
     FIELD_STATE = 3,
     FIELD_FLAGS = 9,
+    FIELD_THREADS = 20,
     FIELD_START_TIME = 22,
     FIELD_STACK_START = 28,
     FIELD_PROCESSOR = 39,
@@ -151,6 +152,7 @@ static struct task_status parse_status(const char *text)
     return (struct task_status){
         .state = state_of(*fields[FIELD_STATE]),
         .cpu = (int)strtol(fields[FIELD_PROCESSOR], NULL, 10),
+        .thread_count = (unsigned)strtoul(fields[FIELD_THREADS], NULL, 10),
         .is_real_time = policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE,
         .has_executed = !(strtoul(fields[FIELD_FLAGS], NULL, 10) & FORKED_WITHOUT_EXEC),
         .started_ns = strtoull(fields[FIELD_START_TIME], NULL, 10) *

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/sort.h"
 #include "os/procfs.h"
 
@@ -40,7 +41,7 @@ static uintptr_t sleeping_stack_pointer(pid_t tid)
 static uintptr_t find_anchor(const struct tasks *known, pid_t pid, pid_t tid)
 {
     if (tid == pid)
-        return procfs_status_of(pid).stack_start;
+        return known->first_anchor ? known->first_anchor : procfs_status_of(pid).stack_start;
     /* glibc keeps the list of robust mutexes in its thread descriptor, at the top of the stack. */
     uintptr_t head = 0;
     size_t size;
@@ -56,11 +57,16 @@ static int by_anchor(const void *a, const void *b)
     return sort_compare(first->anchor, second->anchor);
 }
 
-static bool list_tasks(struct tasks *fresh, const struct tasks *known, pid_t pid)
+static DIR *open_threads(pid_t pid)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
+    return opendir(path);
+}
+
+static bool list_tasks(struct tasks *fresh, const struct tasks *known, pid_t pid)
+{
+    DIR *folder = open_threads(pid);
     if (!folder)
         return procfs_is_gone(errno);
     bool complete = true;
@@ -123,7 +129,7 @@ static bool place_stacks(struct tasks *tasks, pid_t pid)
 
 bool tasks_update(struct tasks *tasks, pid_t pid)
 {
-    struct tasks fresh = { 0 };
+    struct tasks fresh = { .first_anchor = tasks->first_anchor };
     bool complete = list_tasks(&fresh, tasks, pid);
     if (complete && !are_the_same(&fresh, tasks) && (complete = place_stacks(&fresh, pid))) {
         tasks_free(tasks);
@@ -137,4 +143,46 @@ bool tasks_update(struct tasks *tasks, pid_t pid)
 void tasks_free(struct tasks *tasks)
 {
     free(tasks->items);
+}
+
+uint64_t tasks_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return 0;
+    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+bool tasks_visit_thread_children(pid_t tid, child_visitor *visit, void *context)
+{
+    const int fd = procfs_open(tid, "children");
+    if (fd < 0)
+        return procfs_is_gone(errno);
+    char text[4096];
+    bool complete = true;
+    pid_t child = 0;
+    /* Each number ends in a space. */
+    for (ssize_t got; complete && (got = read(fd, text, sizeof text)) > 0;) {
+        for (const char *at = text; complete && at < text + got; at++) {
+            complete = *at != ' ' || visit(context, tid, child);
+            child = *at == ' ' ? 0 : child * 10 + (*at - '0');
+        }
+    }
+    close(fd);
+    return complete;
+}
+
+bool tasks_visit_children(pid_t pid, child_visitor *visit, void *context)
+{
+    DIR *folder = open_threads(pid);
+    if (!folder)
+        return procfs_is_gone(errno);
+    bool complete = true;
+    for (const struct dirent *entry; complete && (entry = readdir(folder));) {
+        const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        complete = tid <= 0 || tasks_visit_thread_children(tid, visit, context);
+    }
+    closedir(folder);
+    return complete;
 }

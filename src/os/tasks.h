@@ -1,4 +1,4 @@
-/* tasks.h - the threads of a process, and where their C stacks are. */
+/* tasks.h - the threads of a process, where their C stacks are, and their children. */
 #ifndef LUATOP_OS_TASKS_H
 #define LUATOP_OS_TASKS_H
 
@@ -14,6 +14,9 @@ struct task {
 struct tasks {
     struct task *items; /* in order of address */
     size_t count;
+    /* The caller may set this for a fork, whose first thread has the stack of the one that forked.
+     */
+    uintptr_t first_anchor;
 };
 
 /*
@@ -25,5 +28,17 @@ void tasks_free(struct tasks *tasks);
 
 /* NULL if it is not listed. */
 const struct task *tasks_find(const struct tasks *tasks, pid_t tid);
+
+/* The processor time of all the threads of a process, ended ones included; 0 if it is unknown. */
+uint64_t tasks_cpu_ns(pid_t pid);
+
+/* `tid` is the thread that made the child. Returns false, with errno, to end the visit. */
+typedef bool child_visitor(void *context, pid_t tid, pid_t child);
+
+/* Visits a process's children. False, with errno, if that was cut short for lack of resources. */
+bool tasks_visit_children(pid_t pid, child_visitor *visit, void *context);
+
+/* The same for one thread. The first thread also has the orphans that its process has adopted. */
+bool tasks_visit_thread_children(pid_t tid, child_visitor *visit, void *context);
 
 #endif

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sample/process_tree.h"
+#include "base/array.h"
+#include "os/tasks.h"
+#include "sample/find_states.h"
 
 const char *access_remedy(struct access_facts facts)
 {
@@ -45,54 +47,95 @@ bool access_check_children(struct error *error)
     return !failure || error_set(error, "cannot start sampling: %s", strerror(failure));
 }
 
-/*
- * The C stacks are small and nearly always show Lua. Only an idle state needs a search of the heap.
- */
-static bool search_for_lua(pid_t pid, pid_t reader, const struct tasks *tasks,
-                           struct memory_cache *cache, struct error *error)
+/* A search of a process and its descendants for Lua. */
+struct search {
+    pid_t *pids;
+    size_t count, capacity;
+    enum vm_kind best;
+    pid_t forbidden; /* the first that luatop may not read, or 0 */
+    struct memory_cache cache;
+};
+
+static bool add_process(void *context, pid_t tid, pid_t pid)
 {
-    const enum vm_kind kind = process_tree_kind(cache, tasks);
-    if (kind == VM_KIND_SUPPORTED)
+    (void)tid;
+    struct search *search = context;
+    if (pid == getpid())
+        return true;
+    if (!array_reserve(search->pids, search->capacity, search->count + 1))
+        return false;
+    search->pids[search->count++] = pid;
+    return true;
+}
+
+static bool search_stacks(struct search *search, const struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count && search->best != VM_KIND_SUPPORTED; i++) {
+        search->cache.tid = tasks->items[i].tid;
+        const enum vm_kind kind = find_states_kind(&search->cache, tasks->items[i].stack);
+        search->best = kind > search->best ? kind : search->best;
+    }
+    return true;
+}
+
+static bool search_heap(struct search *search, const struct tasks *tasks)
+{
+    if (tasks->count == 0)
         return true;
     struct mapping *mappings;
     size_t count;
-    if (!procfs_mappings(reader, MAPPING_DATA, &mappings, &count)) {
-        free(mappings);
-        return error_set(error, "cannot read process %d: %s", pid, strerror(errno));
-    }
-    bool is_found = false;
-    cache->tid = reader;
-    memory_cache_forget(cache);
-    for (size_t i = 0; !is_found && i < count; i++)
-        is_found = vm_range_has_state(cache, mappings[i].range);
+    search->cache.tid = tasks->items[0].tid; /* the first thread may have ended before the others */
+    const bool is_listed = procfs_mappings(search->cache.tid, MAPPING_DATA, &mappings, &count);
+    memory_cache_forget(&search->cache);
+    for (size_t i = 0; search->best != VM_KIND_SUPPORTED && i < count; i++)
+        if (vm_range_has_state(&search->cache, mappings[i].range))
+            search->best = VM_KIND_SUPPORTED;
     free(mappings);
-    if (is_found)
-        return true;
-    char name[32];
-    procfs_read(pid, "comm", name, sizeof name);
-    return error_set(
-        error, "process %d (%.*s) holds no Lua 5.4 state%s", pid, (int)strcspn(name, "\n"), name,
-        kind == VM_KIND_OTHER ? "; its Lua is another version, or a modified build" : "");
+    return is_listed;
 }
 
-static bool check_for_lua(pid_t pid, const struct tasks *tasks, struct error *error)
+/* False, with errno, if luatop runs out of resources. */
+static bool search_each(struct search *search,
+                        bool (*search_one)(struct search *, const struct tasks *))
 {
-    /* The first thread may have ended before the others. */
-    const pid_t reader = tasks->count > 0 ? tasks->items[0].tid : pid;
-    const int failure = remote_try(reader);
-    if (failure == EPERM)
-        return error_set(error, "no permission to read process %d; %s", pid,
-                         remedy(procfs_has_other_owner(pid), false));
-    if (failure == ESRCH)
-        return error_set(error, "process %d has ended, or is part of the kernel", pid);
-    if (failure)
-        return error_set(error, "cannot read process %d: %s", pid, strerror(failure));
+    bool is_complete = true;
+    for (size_t i = 0; is_complete && i < search->count && search->best != VM_KIND_SUPPORTED; i++) {
+        struct tasks tasks = { 0 };
+        if (remote_try(search->pids[i]) != EPERM)
+            is_complete = tasks_update(&tasks, search->pids[i]) && search_one(search, &tasks);
+        else if (!search->forbidden)
+            search->forbidden = search->pids[i];
+        tasks_free(&tasks);
+    }
+    return is_complete;
+}
 
-    struct memory_cache *cache = calloc(1, sizeof *cache);
-    const bool is_found =
-        cache ? search_for_lua(pid, reader, tasks, cache, error) : error_no_memory(error);
-    free(cache);
-    return is_found;
+/* C stacks are small and nearly always show Lua. Only an idle state needs a search of the heaps. */
+static bool search_tree(struct search *search, pid_t pid)
+{
+    bool is_complete = add_process(search, 0, pid);
+    for (size_t i = 0; is_complete && i < search->count; i++)
+        is_complete = tasks_visit_children(search->pids[i], add_process, search);
+    return is_complete && search_each(search, search_stacks) && search_each(search, search_heap);
+}
+
+static bool refuse_without_lua(pid_t pid, const struct search *search, struct error *error)
+{
+    const int failure = remote_try(pid);
+    if (search->forbidden)
+        return error_set(error, "no permission to read process %d; %s", search->forbidden,
+                         remedy(procfs_has_other_owner(search->forbidden), false));
+    if (failure == ESRCH && procfs_status_of(pid).thread_count <= 1)
+        return error_set(error, "process %d has ended, or is part of the kernel", pid);
+    if (failure && failure != ESRCH)
+        return error_set(error, "cannot read process %d: %s", pid, strerror(failure));
+    char name[32];
+    procfs_read(pid, "comm", name, sizeof name);
+    const char *others = search->count > 1 ? ", nor does any descendant" : "";
+    return error_set(
+        error, "process %d (%.*s) holds no Lua 5.4 state%s", pid, (int)strcspn(name, "\n"), name,
+        search->best == VM_KIND_OTHER ? "; its Lua is another version, or a modified build"
+                                      : others);
 }
 
 static bool refuse_pid(pid_t pid, int reason, struct error *error)
@@ -112,9 +155,14 @@ bool access_check_process(pid_t pid, struct error *error)
     if (fd < 0)
         return refuse_pid(pid, errno, error);
     close(fd);
-    struct tasks tasks = { 0 };
-    const bool is_fit = tasks_update(&tasks, pid) ? check_for_lua(pid, &tasks, error)
-                                                  : refuse_pid(pid, errno, error);
-    tasks_free(&tasks);
+    struct search *search = calloc(1, sizeof *search);
+    if (!search)
+        return error_no_memory(error);
+    const bool is_fit =
+        search_tree(search, pid)
+            ? search->best == VM_KIND_SUPPORTED || refuse_without_lua(pid, search, error)
+            : error_set(error, "cannot read process %d: %s", pid, strerror(errno));
+    free(search->pids);
+    free(search);
     return is_fit;
 }

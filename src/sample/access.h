@@ -9,7 +9,7 @@
 /* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
 bool access_check_children(struct error *error);
 
-/* Whether the process exists, may be read and holds a Lua 5.4 state. */
+/* Whether the process exists, and it or a descendant may be read and holds a Lua 5.4 state. */
 bool access_check_process(pid_t pid, struct error *error);
 
 struct access_facts {

@@ -21,24 +21,26 @@ void batch_free(struct batch *batch)
     free(batch->frames);
 }
 
-void batch_add(struct batch *batch, struct profile *profile, enum batch_kind kind, uint64_t weight,
+bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight,
                const struct sample_frame *stack, size_t depth)
 {
     if (!array_reserve(batch->samples, batch->capacity, batch->count + 1) ||
-        !array_reserve(batch->frames, batch->frame_capacity, batch->frame_count + depth)) {
-        profile->notices |= NOTICE_NO_MEMORY;
-        return;
-    }
+        !array_reserve(batch->frames, batch->frame_capacity, batch->frame_count + depth + 1))
+        return false;
     batch->samples[batch->count++] =
-        (struct batch_sample){ kind, weight, batch->frame_count, depth };
+        (struct batch_sample){ kind, weight, batch->track, batch->frame_count, depth };
     memcpy(batch->frames + batch->frame_count, stack, depth * sizeof *stack);
     batch->frame_count += depth;
     batch->pools[kind].weight += weight;
     batch->pools[kind].count++;
+    return true;
+}
+
+bool batch_is_full(const struct batch *batch)
+{
     const struct batch_pool *running = &batch->pools[BATCH_RUNNING];
-    if (running->weight >= ENOUGH_RUNNING_WEIGHT || running->count == MOST_RUNNING_SAMPLES ||
-        batch->count == MOST_SAMPLES || batch->frame_count >= MOST_FRAMES)
-        batch_flush(batch, profile);
+    return running->weight >= ENOUGH_RUNNING_WEIGHT || running->count == MOST_RUNNING_SAMPLES ||
+           batch->count == MOST_SAMPLES || batch->frame_count >= MOST_FRAMES;
 }
 
 static struct duration duration_of(enum batch_kind kind, uint64_t ns)
@@ -48,10 +50,23 @@ static struct duration duration_of(enum batch_kind kind, uint64_t ns)
 
 static void keep_last_stack(struct batch_pool *pool, const struct sample_frame *stack, size_t depth)
 {
-    if (!array_reserve(pool->last_stack, pool->last_capacity, depth))
+    if (!array_reserve(pool->last_stack, pool->last_capacity, depth + 1))
         return;
     memcpy(pool->last_stack, stack, depth * sizeof *stack);
     pool->last_depth = depth;
+}
+
+static uint64_t take_share(uint64_t *ns, double share)
+{
+    const uint64_t part = MIN((uint64_t)(share * (double)*ns), *ns);
+    *ns -= part;
+    return part;
+}
+
+static void give_delays(struct batch *batch, struct track *track, double share)
+{
+    track->summary.overhead_ns += take_share(&batch->overhead_ns, share);
+    track->summary.preempted_ns += take_share(&batch->preempted_ns, share);
 }
 
 void batch_flush(struct batch *batch, struct profile *profile)
@@ -59,22 +74,32 @@ void batch_flush(struct batch *batch, struct profile *profile)
     for (size_t i = 0; i < batch->count; i++) {
         const struct batch_sample *sample = &batch->samples[i];
         const struct sample_frame *stack = batch->frames + sample->first_frame;
+        struct track *track = sample->track ? sample->track : batch->track;
         struct batch_pool *pool = &batch->pools[sample->kind];
         const double share = (double)sample->weight / (double)pool->weight;
-        const uint64_t ns = MIN((uint64_t)(share * (double)pool->ns), pool->ns);
-        pool->ns -= ns;
+        const uint64_t ns = take_share(&pool->ns, share);
         pool->weight -= sample->weight;
         if (--pool->count == 0)
             keep_last_stack(pool, stack, sample->depth);
+        if (sample->kind == BATCH_RUNNING) {
+            track->summary.cpu_ns += ns;
+            give_delays(batch, track, share);
+        }
+        if (sample->depth == 0)
+            continue;
+        profile_switch(profile, track);
         /* Without any time, the callers in a sample would have no rows. */
         profile_add_sample(profile, stack, sample->depth, duration_of(sample->kind, MAX(ns, 1)), 1);
     }
+    give_delays(batch, batch->track, 1);
     batch->count = batch->frame_count = 0;
 }
 
 void batch_finish(struct batch *batch, struct profile *profile)
 {
     batch_flush(batch, profile);
+    profile_switch(profile, batch->track);
+    batch->track->summary.cpu_ns += batch->pools[BATCH_RUNNING].ns;
     const bool was_running = profile->run.is_running;
     for (enum batch_kind kind = 0; kind < BATCH_KINDS; kind++) {
         const struct batch_pool *pool = &batch->pools[kind];
@@ -90,5 +115,6 @@ void batch_clear(struct batch *batch)
 {
     for (struct batch_pool *pool = batch->pools; pool < batch->pools + BATCH_KINDS; pool++)
         pool->ns = pool->weight = pool->count = pool->last_depth = 0;
+    batch->overhead_ns = batch->preempted_ns = 0;
     batch->count = batch->frame_count = 0;
 }

@@ -24,6 +24,7 @@ enum batch_kind {
 struct batch_sample {
     enum batch_kind kind;
     uint64_t weight;
+    struct track *track; /* NULL if the batch had none yet */
     size_t first_frame, depth;
 };
 
@@ -37,6 +38,9 @@ struct batch_pool {
 
 /* Zeroed, it is empty. */
 struct batch {
+    /* The caller sets the track of the next samples, which also gets what no sample stands for. */
+    struct track *track;
+    uint64_t overhead_ns, preempted_ns; /* the caller adds to them; shared like running time */
     struct batch_pool pools[BATCH_KINDS];
     struct batch_sample *samples;
     size_t count, capacity;
@@ -46,9 +50,17 @@ struct batch {
 
 void batch_free(struct batch *batch);
 
-/* `weight` is from 1 to BATCH_FULL_WEIGHT. A batch that becomes full is flushed. */
-void batch_add(struct batch *batch, struct profile *profile, enum batch_kind kind, uint64_t weight,
+/*
+ * `weight` is from 1 to BATCH_FULL_WEIGHT. A sample without frames takes its share of the time out
+ * of the profile. False when memory runs out.
+ */
+bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight,
                const struct sample_frame *stack, size_t depth);
+
+/* Whether it is time to flush. */
+bool batch_is_full(const struct batch *batch);
+
+/* To be flushed, a batch must have a track. */
 
 /* Charges the samples in their order. Time of a kind that has no sample is kept for later ones. */
 void batch_flush(struct batch *batch, struct profile *profile);

@@ -5,6 +5,7 @@ libluatop_a_SOURCES += \
 	src/sample/function_ids.c src/sample/function_ids.h \
 	src/sample/line_cache.c src/sample/line_cache.h \
 	src/sample/preempt.c src/sample/preempt.h \
+	src/sample/process_sampler.c src/sample/process_sampler.h \
 	src/sample/process_tree.c src/sample/process_tree.h \
 	src/sample/reading.c src/sample/reading.h \
 	src/sample/resolver_thread.c src/sample/resolver_thread.h \
@@ -12,5 +13,6 @@ libluatop_a_SOURCES += \
 	src/sample/sampling.h \
 	src/sample/schedule.c src/sample/schedule.h \
 	src/sample/stack_reader.c src/sample/stack_reader.h \
+	src/sample/state_tracks.c src/sample/state_tracks.h \
 	src/sample/thread_sampler.c src/sample/thread_sampler.h \
 	src/sample/time_split.c src/sample/time_split.h

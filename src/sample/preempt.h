@@ -51,8 +51,8 @@ void preempt_note_result(struct preempt *preempt, int cpu);
 
 /*
  * Whether the last several samples all preempted the thread, and luatop may use more processors
- * than the `lua_threads` running threads need.
+ * than the `busy_threads` need.
  */
-bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t lua_threads);
+bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t busy_threads);
 
 #endif

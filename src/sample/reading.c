@@ -10,9 +10,9 @@ enum {
     REPEATS_UNTIL_SEARCH = 32, /* a result reused so often is checked by a full search */
 };
 
-bool reading_open(struct reading *reading, struct sampling *sampling, const struct task *task)
+bool reading_open(struct reading *reading, struct state_tracks *states, const struct task *task)
 {
-    *reading = (struct reading){ .sampling = sampling };
+    *reading = (struct reading){ .sampling = states->sampling, .ids = &states->ids };
     if (!preempt_open(&reading->preempt, task->tid))
         return false;
     reading->seen.account = procfs_account(reading->preempt.schedstat_fd);
@@ -32,7 +32,7 @@ static void identify(struct reading *reading)
     if (reading->result != WALK_WHOLE)
         return;
     pthread_mutex_lock(&reading->sampling->lock);
-    reading->result = stack_reader_identify(reading->stack, &reading->sampling->ids);
+    reading->result = stack_reader_identify(reading->stack, reading->ids);
     pthread_mutex_unlock(&reading->sampling->lock);
 }
 
@@ -174,7 +174,7 @@ void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late)
 
 bool reading_may_split(const struct reading *reading)
 {
-    return preempt_is_steady_with_spare_cpu(&reading->preempt, reading->sampling->lua_threads);
+    return preempt_is_steady_with_spare_cpu(&reading->preempt, reading->sampling->busy_threads);
 }
 
 /*

@@ -9,8 +9,8 @@
 #define LUATOP_SAMPLE_READING_H
 
 #include "sample/preempt.h"
-#include "sample/sampling.h"
 #include "sample/stack_reader.h"
+#include "sample/state_tracks.h"
 #include "sample/time_split.h"
 
 struct reading {
@@ -20,6 +20,7 @@ struct reading {
     struct preempt preempt;
 
     struct sampling *sampling;
+    struct function_ids *ids;      /* of the process */
     struct task_switches switches; /* as of the last reading */
     /* Turns less switches while it has no processor: as confirmed, and as last seen. */
     int64_t idle_surplus, last_surplus;
@@ -33,7 +34,7 @@ struct reading {
 };
 
 /* False, with errno, on failure. Call reading_close afterwards, whatever the result. */
-bool reading_open(struct reading *reading, struct sampling *sampling, const struct task *task);
+bool reading_open(struct reading *reading, struct state_tracks *states, const struct task *task);
 void reading_close(struct reading *reading);
 
 /* Call the functions below without holding sampling->lock. */

@@ -1,7 +1,7 @@
 /*
- * sampler.h - samples the Lua stacks of another process into a profile.
+ * sampler.h - samples the Lua stacks of processes and their descendants into a profile.
  *
- * It only reads: the process is never signalled, traced or written to, so nothing needs undoing
+ * It only reads: no process is ever signalled, traced or written to, so nothing needs undoing
  * however luatop ends. All functions here may be called from any thread.
  */
 #ifndef LUATOP_SAMPLE_SAMPLER_H

@@ -6,19 +6,27 @@
 #include <stdatomic.h>
 
 #include "os/futex.h"
-#include "sample/function_ids.h"
+#include "profile/profile.h"
 
 struct sampling {
-    pid_t pid;            /* it changes only while there is no thread sampler */
     uint64_t interval_ns; /* between samples, on average */
+    bool is_attached;     /* the first processes were running before luatop */
     atomic_uint changes;  /* a futex word; see sampling_announce */
     atomic_bool collecting, ending;
-    atomic_size_t threads, lua_threads; /* live thread samplers; those that have seen Lua run */
+    atomic_bool has_one_process; /* the run has no other now, with Lua or without */
+    /* The sampled threads that have lately used a processor, and those that have hardly done so. */
+    atomic_size_t busy_threads, idle_threads;
+    atomic_int thread_failure; /* see struct sampler_coverage */
 
     pthread_mutex_t lock; /* guards the rest */
-    uint64_t since_ns;    /* the last reset, pause or resumption; no earlier time is charged */
-    bool has_seen_lua_code, has_seen_script; /* see struct sampler_coverage */
-    struct function_ids ids;
+    uint64_t since_ns;    /* the start, or the last reset, pause or resumption */
+    bool has_seen_state;  /* some sample has found a Lua state running */
+    /* See struct sampler_coverage. */
+    bool has_seen_lua_code, has_seen_script, has_whole_sample;
+    uint64_t attempts;
+    /* The release that was looked up last, and the `origin` of the mapping with its code. */
+    char release[TRACK_LUA_SIZE];
+    uint64_t release_origin;
     struct profile profile;
 };
 

@@ -14,6 +14,7 @@ enum {
     SCHEDULE_ALLOWANCE_US = 60,        /* samples that cost more on average are taken less often */
     SCHEDULE_USUAL_INTERVAL_US = 2000, /* a longer interval raises the allowance in proportion */
     SCHEDULE_THREADS_AT_FULL_RATE = 8,
+    SCHEDULE_IDLE_THREADS_AT_FULL_RATE = 2, /* besides those */
     SCHEDULE_LONGEST_INTERVAL_MS = 2000,
 };
 
@@ -24,7 +25,7 @@ struct schedule {
     uint64_t costs_ns; /* a moving average of the samples' cost, times COSTS_AVERAGED */
 };
 
-/* Sets `due_ns` after a sample that cost `cost_ns`. `threads` is how many are being sampled. */
+/* Sets `due_ns` after a sample that cost `cost_ns`. `threads` is how many share the rate. */
 void schedule_advance(struct schedule *schedule, uint64_t now_ns, uint64_t cost_ns, size_t threads);
 
 #endif

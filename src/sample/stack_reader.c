@@ -1,6 +1,7 @@
 #include "sample/stack_reader.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/array.h"
@@ -15,8 +16,12 @@ enum {
 
 struct stack_reader *stack_reader_create(const struct task *task)
 {
-    struct stack_reader *reader = calloc(1, sizeof *reader);
-    if (!reader || !line_cache_init(&reader->lines)) {
+    /* Most of its caches' pages are never used, and calloc may touch them all. */
+    struct stack_reader *reader =
+        mmap(NULL, sizeof *reader, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (reader == MAP_FAILED)
+        return NULL;
+    if (!line_cache_init(&reader->lines)) {
         stack_reader_destroy(reader);
         return NULL;
     }
@@ -32,7 +37,7 @@ void stack_reader_destroy(struct stack_reader *reader)
     walk_free(&reader->walk);
     line_cache_free(&reader->lines);
     free(reader->stack);
-    free(reader);
+    munmap(reader, sizeof *reader);
 }
 
 /*

@@ -14,14 +14,25 @@ enum {
     STOPPED_IF_LATE_MS = 100,
     LATE_US = 120,      /* a sampler that preempts at once wakes sooner than this */
     FIRST_HALF_US = 80, /* from when a split reading is due until the resolver wakes */
+    /*
+     * A thread is idle if it ran for under a hundredth of the last period. Judging it only at the
+     * ends of periods keeps the rate from depending on where in a burst of work the thread is.
+     */
+    IDLE_PERIOD_MS = 250,
+    IDLE_SHARE = 100,
+    LONGEST_UNSEEN_START_MS = 100,
+    START_TICK_MS = 10, /* the kernel keeps a thread's start in coarse ticks */
 };
 
 /* The part of a thread sampler that only its own thread and its resolver use. */
 struct thread_sampler_state {
     struct thread_sampler shared; /* first, so that a pointer to it can be cast to this struct */
     struct sampling *sampling;
+    struct state_tracks *states;
+    bool is_root;
     pthread_t pthread;
-    atomic_bool is_ending;
+    atomic_uint is_ending; /* a futex word */
+    atomic_bool is_idle;
     struct schedule schedule;
     struct resolver_thread *resolver; /* started when first needed */
     uint64_t unseen_ns;               /* since the latest sample, with luatop stopped */
@@ -30,8 +41,9 @@ struct thread_sampler_state {
 
     /* The rest belongs to the resolver while that is busy. */
     struct reading reading;
-    bool has_seen_lua;
-    uint64_t discards; /* samples in a row */
+    uintptr_t main_thread; /* of the state that it ran last; 0 before any. Under the lock. */
+    uint64_t period_ns, period_cpu_ns; /* when the period began, and its processor time then */
+    uint64_t discards;                 /* samples in a row */
     struct time_split split;
     uint64_t charged_ns;  /* the moment up to which time is accounted for */
     uint64_t taken_ns;    /* the latest sample's moment */
@@ -41,17 +53,73 @@ struct thread_sampler_state {
 };
 
 /*
- * Whether this thread's samples go into the profile. They do once it has run Lua. While no thread
- * has, the main thread's samples are kept, as time in the host.
+ * Whether this thread's samples go into the profile. They do once it has run Lua. Before that they
+ * do only if the run has nothing else to show, so that no make or shell fills the table.
  */
-static bool is_profiled(struct thread_sampler_state *self)
+static bool is_profiled(const struct thread_sampler_state *self)
+{
+    const struct sampling *sampling = self->sampling;
+    return self->main_thread ||
+           (self->is_root && sampling->has_one_process && !sampling->has_seen_state);
+}
+
+/* The host's track is made as late as possible, since most roots soon show that they need none. */
+void thread_sampler_flush(struct thread_sampler *thread)
+{
+    struct thread_sampler_state *self = (struct thread_sampler_state *)thread;
+    struct batch *batch = &thread->batch;
+    if (!batch->track && batch->count > 0 && is_profiled(self))
+        batch->track = state_tracks_find(self->states, thread->task.tid, 0);
+    if (batch->track)
+        batch_flush(batch, &self->sampling->profile);
+    else if (batch->count > 0)
+        batch_clear(batch);
+}
+
+/* Unless another thread has taken the state over. */
+static void leave_track(struct thread_sampler_state *self)
+{
+    struct track *track = self->shared.batch.track;
+    if (!track || track->summary.tid != self->shared.task.tid || !self->sampling->collecting)
+        return;
+    track->summary.activity = TRACK_IDLE;
+    track->hides_stack = true;
+}
+
+/* What a thread that began during the run has used before it was found goes to the host. */
+static void charge_unseen_start(struct thread_sampler_state *self, struct track *track)
 {
     struct sampling *sampling = self->sampling;
-    if (!self->has_seen_lua && self->reading.stack->walk.thread_count > 0) {
-        self->has_seen_lua = true;
-        sampling->lua_threads++;
+    const uint64_t cpu_ns = self->split.last.cpu_ns;
+    const uint64_t age_ns =
+        clock_system_ns(CLOCK_BOOTTIME) - self->reading.preempt.status.started_ns;
+    if (cpu_ns == 0 || cpu_ns > LONGEST_UNSEEN_START_MS * NS_PER_MS || !sampling->collecting ||
+        age_ns > clock_monotonic_ns() - sampling->since_ns + START_TICK_MS * NS_PER_MS)
+        return;
+    track->summary.cpu_ns += cpu_ns;
+    profile_switch(&sampling->profile, track);
+    profile_add_sample(&sampling->profile, &(struct sample_frame){ FUNCTION_HOST, 0 }, 1,
+                       (struct duration){ cpu_ns, 0 }, 0);
+}
+
+/* For a reading that found Lua running. Where states are nested, the innermost counts. */
+static void enter_state(struct thread_sampler_state *self, const struct stack_reader *reader)
+{
+    const pid_t tid = self->shared.task.tid;
+    if (reader->main_thread != self->main_thread) {
+        struct track *track = state_tracks_find(self->states, tid, reader->main_thread);
+        if (!track)
+            return;
+        if (!self->main_thread && !self->is_root)
+            charge_unseen_start(self, track);
+        leave_track(self);
+        self->shared.batch.track = track;
+        self->main_thread = reader->main_thread;
+        self->sampling->has_seen_state = true;
     }
-    return self->has_seen_lua || (self->shared.task.tid == sampling->pid && !sampling->lua_threads);
+    self->shared.batch.track->summary.tid = tid;
+    self->shared.batch.track->summary.heap_bytes = reader->heap.bytes;
+    state_tracks_name_release(self->states, tid);
 }
 
 static void note_reading(struct thread_sampler_state *self, const struct stack_reader *reader)
@@ -64,22 +132,48 @@ static void note_reading(struct thread_sampler_state *self, const struct stack_r
     }
     if (reader->hints.has_met_other_lua)
         self->sampling->profile.notices |= NOTICE_UNSUPPORTED_LUA;
-    self->shared.main_thread = reader->main_thread;
-    self->shared.heap_bytes = reader->heap.bytes;
+    if (reader->walk.thread_count > 0)
+        enter_state(self, reader);
+}
+
+static bool is_waiting(const struct thread_sampler_state *self)
+{
+    const enum activity activity = self->reading.seen.activity;
+    return activity == ACTIVITY_ASLEEP || activity == ACTIVITY_WOKEN;
+}
+
+/* Among several processes, those that wait for work outside Lua would swamp the others. */
+static bool is_left_out(const struct thread_sampler_state *self)
+{
+    return is_waiting(self) && self->reading.stack->walk.thread_count == 0 &&
+           !self->sampling->has_one_process;
+}
+
+static void show_activity(struct thread_sampler_state *self)
+{
+    struct track *track = self->shared.batch.track;
+    if (!track || track->summary.tid != self->shared.task.tid)
+        return;
+    if (self->reading.seen.activity == ACTIVITY_STOPPED) {
+        track->summary.activity = TRACK_STOPPED;
+    } else if (self->reading.result == WALK_WHOLE) {
+        const enum track_activity in_lua = is_waiting(self) ? TRACK_WAITING : TRACK_RUNNING;
+        track->summary.activity = self->reading.stack->walk.thread_count ? in_lua : TRACK_IDLE;
+        track->hides_stack = is_left_out(self);
+    }
 }
 
 /* Running and waiting go to the batch. Of the time preempted, what samples caused is overhead. */
 static void account_for(struct thread_sampler_state *self, struct time_parts parts)
 {
-    struct run_facts *run = &self->sampling->profile.run;
+    struct batch *batch = &self->shared.batch;
     const uint64_t caused_ns = MIN(self->caused_ns, parts.preempted_ns);
     self->caused_ns =
         self->reading.seen.activity == ACTIVITY_QUEUED ? self->caused_ns - caused_ns : 0;
-    run->overhead_ns += parts.stopped_ns + caused_ns;
-    run->preempted_ns += parts.preempted_ns - caused_ns;
-    run->cpu_ns += parts.running_ns;
-    self->shared.batch.pools[BATCH_RUNNING].ns += parts.running_ns;
-    self->shared.batch.pools[BATCH_WAITING].ns += parts.waiting_ns;
+    batch->overhead_ns += parts.stopped_ns + caused_ns;
+    batch->preempted_ns += parts.preempted_ns - caused_ns;
+    batch->pools[BATCH_RUNNING].ns += parts.running_ns;
+    batch->pools[BATCH_WAITING].ns += parts.waiting_ns;
 }
 
 /* The time of a discarded sample goes to the others, but not that of a long row of them. */
@@ -88,7 +182,7 @@ static void discard(struct thread_sampler_state *self)
     struct batch *batch = &self->shared.batch;
     self->sampling->profile.run.samples_discarded++;
     if (self->discards++ > 0)
-        batch_flush(batch, &self->sampling->profile);
+        thread_sampler_flush(&self->shared);
     for (size_t kind = 0; self->discards > 1 && kind < BATCH_KINDS; kind++)
         batch->pools[kind].ns =
             MIN(batch->pools[kind].ns, SCHEDULE_LONGEST_INTERVAL_MS * NS_PER_MS);
@@ -112,12 +206,39 @@ static void keep(struct thread_sampler_state *self)
 {
     const enum activity activity = self->reading.seen.activity;
     const struct stack_reader *reader = self->reading.stack;
-    const bool is_waiting = activity == ACTIVITY_ASLEEP || activity == ACTIVITY_WOKEN;
     const bool is_weak = activity == ACTIVITY_WOKEN || is_untimely(self);
     self->discards = 0;
-    batch_add(&self->shared.batch, &self->sampling->profile,
-              is_waiting ? BATCH_WAITING : BATCH_RUNNING, is_weak ? 1 : BATCH_FULL_WEIGHT,
-              reader->stack, reader->depth);
+    if (!batch_add(&self->shared.batch, is_waiting(self) ? BATCH_WAITING : BATCH_RUNNING,
+                   is_weak ? 1 : BATCH_FULL_WEIGHT, reader->stack,
+                   is_left_out(self) ? 0 : reader->depth))
+        self->sampling->profile.notices |= NOTICE_NO_MEMORY;
+    if (batch_is_full(&self->shared.batch))
+        thread_sampler_flush(&self->shared);
+}
+
+static atomic_size_t *thread_count_of(struct thread_sampler_state *self)
+{
+    return self->is_idle ? &self->sampling->idle_threads : &self->sampling->busy_threads;
+}
+
+/* The samples of a batch share its time equally, so they must be taken at one rate. */
+static void judge_idleness(struct thread_sampler_state *self)
+{
+    const struct observation *seen = &self->reading.seen;
+    const uint64_t length_ns = self->taken_ns - self->period_ns;
+    if (length_ns < IDLE_PERIOD_MS * NS_PER_MS)
+        return;
+    const bool is_idle = seen->account.turns > 0 && seen->activity != ACTIVITY_QUEUED &&
+                         seen->account.cpu_ns - self->period_cpu_ns < length_ns / IDLE_SHARE;
+    self->period_ns = self->taken_ns;
+    self->period_cpu_ns = seen->account.cpu_ns;
+    if (is_idle == self->is_idle)
+        return;
+    --*thread_count_of(self);
+    self->is_idle = is_idle;
+    ++*thread_count_of(self);
+    if (self->sampling->busy_threads + self->sampling->idle_threads > 1)
+        thread_sampler_flush(&self->shared);
 }
 
 static void charge(struct thread_sampler_state *self)
@@ -137,15 +258,20 @@ static void charge(struct thread_sampler_state *self)
         self->split.held_ns = 0;
     const struct time_parts parts =
         time_split_advance(&self->split, &reading->seen, interval_ns - excluded_ns);
-    if (!is_profiled(self) || !sampling->collecting || interval_ns == 0)
+    if (!sampling->collecting || interval_ns == 0)
         return;
-    profile->run.overhead_ns += excluded_ns;
+    const bool is_sample =
+        reading->seen.activity != ACTIVITY_STOPPED && reading->seen.activity != ACTIVITY_QUEUED;
+    sampling->attempts += is_sample;
+    sampling->has_whole_sample |= is_sample && reading->result == WALK_WHOLE;
+    show_activity(self);
+    if (!is_profiled(self))
+        return;
+    self->shared.batch.overhead_ns += excluded_ns;
     account_for(self, parts);
-    if (reading->seen.activity == ACTIVITY_STOPPED || reading->seen.activity == ACTIVITY_QUEUED)
-        return;
-    if (reading->result == WALK_WHOLE)
+    if (is_sample && reading->result == WALK_WHOLE)
         keep(self);
-    else
+    else if (is_sample)
         discard(self);
 }
 
@@ -155,6 +281,7 @@ static void record_sample(struct thread_sampler_state *self)
         return;
     pthread_mutex_lock(&self->sampling->lock);
     charge(self);
+    judge_idleness(self);
     pthread_mutex_unlock(&self->sampling->lock);
 }
 
@@ -192,8 +319,10 @@ static uint64_t plan_next_sample(struct thread_sampler_state *self, uint64_t sin
     const uint64_t cost_ns = used_ns - self->used_ns, now = clock_monotonic_ns();
     self->used_ns = used_ns;
     note_lateness(self, since_ns + cost_ns, now);
+    const size_t weight =
+        self->is_idle ? SCHEDULE_THREADS_AT_FULL_RATE / SCHEDULE_IDLE_THREADS_AT_FULL_RATE : 1;
     schedule_advance(&self->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
-                     self->sampling->threads);
+                     *thread_count_of(self) * weight);
     return cost_ns;
 }
 
@@ -232,7 +361,7 @@ static void run_samples(struct thread_sampler_state *self)
             futex_wait(&sampling->changes, changes, NS_PER_SECOND);
             schedule->due_ns = clock_monotonic_ns();
         } else if (now < schedule->due_ns) {
-            futex_wait(&sampling->changes, changes, schedule->due_ns - now);
+            futex_wait(&self->is_ending, false, schedule->due_ns - now);
         } else if (self->resolver && resolver_thread_is_busy(self->resolver)) {
             plan_next_sample(self, schedule->due_ns, true);
         } else if (!take_sample(self)) {
@@ -246,17 +375,17 @@ static void *run(void *context)
     struct thread_sampler_state *self = context;
     thread_ask_for_prompt_wakeups();
     self->used_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    self->sampling->threads++;
+    ++*thread_count_of(self);
     run_samples(self);
-    self->sampling->threads--;
     resolver_thread_finish(self->resolver);
-    if (self->has_seen_lua && --self->sampling->lua_threads == 0)
-        sampling_announce(self->sampling);
+    --*thread_count_of(self);
     return NULL;
 }
 
-struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task)
+struct thread_sampler *thread_sampler_start(struct state_tracks *states, const struct task *task,
+                                            bool is_root)
 {
+    struct sampling *sampling = states->sampling;
     struct thread_sampler_state *self = malloc(sizeof *self);
     if (!self)
         return NULL;
@@ -264,10 +393,14 @@ struct thread_sampler *thread_sampler_start(struct sampling *sampling, const str
     *self = (struct thread_sampler_state){
         .shared.task = *task,
         .sampling = sampling,
+        .states = states,
+        .is_root = is_root,
         .schedule = { sampling->interval_ns, hash_word(now, (uint64_t)task->tid), .due_ns = now },
+        .period_ns = now,
         .charged_ns = now,
     };
-    const bool is_open = reading_open(&self->reading, sampling, task);
+    const bool is_open = reading_open(&self->reading, states, task);
+    self->period_cpu_ns = self->reading.seen.account.cpu_ns;
     self->split.last = self->reading.seen.account;
     const int failure = is_open ? thread_start(&self->pthread, run, self) : errno;
     if (!failure)
@@ -278,15 +411,27 @@ struct thread_sampler *thread_sampler_start(struct sampling *sampling, const str
     return NULL;
 }
 
+void thread_sampler_interrupt(struct thread_sampler *thread)
+{
+    struct thread_sampler_state *self = (struct thread_sampler_state *)thread;
+    if (atomic_exchange(&self->is_ending, true))
+        return;
+    futex_wake(&self->is_ending);
+    sampling_announce(self->sampling);
+}
+
+void thread_sampler_join(struct thread_sampler *thread)
+{
+    thread_sampler_interrupt(thread);
+    pthread_join(((struct thread_sampler_state *)thread)->pthread, NULL);
+}
+
 void thread_sampler_finish(struct thread_sampler *thread)
 {
     struct thread_sampler_state *self = (struct thread_sampler_state *)thread;
-    self->is_ending = true;
-    sampling_announce(self->sampling);
-    pthread_join(self->pthread, NULL);
-    pthread_mutex_lock(&self->sampling->lock);
-    batch_finish(&thread->batch, &self->sampling->profile);
-    pthread_mutex_unlock(&self->sampling->lock);
+    if (thread->batch.track)
+        batch_finish(&thread->batch, &self->sampling->profile);
+    leave_track(self);
     batch_free(&thread->batch);
     reading_close(&self->reading);
     free(self);

@@ -1,23 +1,35 @@
-/* thread_sampler.h - a thread that samples one thread of the process, and accounts for its time. */
+/* thread_sampler.h - a thread that samples one thread of a process, and accounts for its time. */
 #ifndef LUATOP_SAMPLE_THREAD_SAMPLER_H
 #define LUATOP_SAMPLE_THREAD_SAMPLER_H
 
 #include "os/tasks.h"
 #include "sample/batch.h"
-#include "sample/sampling.h"
+#include "sample/state_tracks.h"
 
 struct thread_sampler {
     struct task task;
-    /* The rest is under the sampling's lock. */
-    uintptr_t main_thread; /* of the state that ran last */
-    uint64_t heap_bytes;   /* of that state, then */
-    struct batch batch;    /* the samples that are not in the profile yet */
+    struct batch batch; /* the samples that are not in the profile yet; under the sampling's lock */
 };
 
-/* Its thread blocks all signals. NULL, with errno, on failure. */
-struct thread_sampler *thread_sampler_start(struct sampling *sampling, const struct task *task);
+/*
+ * Its thread blocks all signals. `is_root` is for the first thread of a process that the user
+ * named. NULL, with errno, on failure.
+ */
+struct thread_sampler *thread_sampler_start(struct state_tracks *states, const struct task *task,
+                                            bool is_root);
 
-/* Ends and frees it. The caller must not hold the sampling's lock. */
+/* Tells its thread to end. */
+void thread_sampler_interrupt(struct thread_sampler *thread);
+
+/* The same, and waits for that. The caller must not hold the sampling's lock. */
+void thread_sampler_join(struct thread_sampler *thread);
+
+/* The caller of the rest holds the sampling's lock. */
+
+/* Brings the profile up to date. */
+void thread_sampler_flush(struct thread_sampler *thread);
+
+/* After thread_sampler_join: flushes for the last time, and frees it. */
 void thread_sampler_finish(struct thread_sampler *thread);
 
 #endif

@@ -16,5 +16,6 @@ libluatop_a_SOURCES += \
 	src/vm/opcodes.h \
 	src/vm/roles.c src/vm/roles.h \
 	src/vm/running.h \
+	src/vm/state_facts.c src/vm/state_facts.h \
 	src/vm/states.c src/vm/states.h \
 	src/vm/walk.c src/vm/walk.h

@@ -372,16 +372,17 @@ START_TEST(file_edited_during_the_run_lends_no_names)
 }
 END_TEST
 
-START_TEST(script_is_sampled_and_not_its_children)
+START_TEST(script_is_sampled_with_its_children)
 {
     write_file("child.lua", BUSY UNTIL_GO);
     write_file("s.lua", "os.execute('$LUA child.lua')");
     const pid_t luatop = start_command("exec $LUATOP -b -m sample -o p.luatop s.lua");
     WAIT_UNTIL(exists("ready"));
     await_stack(luatop, "<main>;os.execute");
+    await_profile(luatop);
     write_file("go", "");
     ck_assert_int_eq(finish_command(luatop).status, 0);
-    ck_assert_uint_eq(count_samples(read_profile("p.luatop"), "*busy*"), 0);
+    ck_assert_uint_eq(read_profile("p.luatop")->track_count, 2);
 }
 END_TEST
 
@@ -520,7 +521,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, command_that_fails_without_lua_replaces_no_profile);
     tcase_add_test(tests, descendants_of_a_command_are_sampled_in_turn);
     tcase_add_test(tests, file_edited_during_the_run_lends_no_names);
-    tcase_add_test(tests, script_is_sampled_and_not_its_children);
+    tcase_add_test(tests, script_is_sampled_with_its_children);
     tcase_add_test(tests, background_child_outlives_a_script_on_the_screen);
     tcase_add_test(tests, duration_records_and_leaves);
     tcase_add_loop_test(tests, signal_ends_luatop_alone, 0, ARRAY_LENGTH(endings));

@@ -357,7 +357,7 @@ START_TEST(program_executed_later_is_followed)
 {
     write_file("s.lua", SPIN "spin()");
     struct sampler *sampler =
-        start_sampling(start_command("until test -e go; do sleep 0.01; done; exec $LUA s.lua"));
+        start_sampling(start_command("until test -e go; do :; done; exec $LUA s.lua"));
     await_samples(sampler, "(host)", 10);
     write_file("go", "");
     await_samples(sampler, "<main>;spin", 10);

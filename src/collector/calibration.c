@@ -156,6 +156,9 @@ static int64_t time_loop(const struct calibration *calibration, lua_State *threa
 static int64_t cost_of(const struct calibration *calibration, lua_State *thread, enum loop loop,
                        uint16_t stopwatch_intervals)
 {
+    /* A function gets a full budget when it first runs, so that must come first. */
+    if (calibration->round_count == 0)
+        time_loop(calibration, thread, loop, 1);
     functions_set_budgets(&calibration->collector->functions, stopwatch_intervals);
     time_loop(calibration, thread, loop, WARM_UP_REPEATS);
     const int64_t starting = time_loop(calibration, thread, loop, 0);
@@ -168,46 +171,21 @@ static int64_t overhead_of(const struct calibration *calibration, enum loop loop
            cost_of(calibration, calibration->plain, loop, 0);
 }
 
-/* The cost of one repeat's events, beyond that of its steps. */
-static int64_t overhead_of_calls(const struct calibration *calibration, enum loop loop,
-                                 const int64_t costs[COST_COUNT])
-{
-    static const struct {
-        int lines, instructions, search;
-    } shapes[] = {
-        [LOOP_LUA_CALLS] = { 2, 7, 6 },
-        [LOOP_C_CALLS] = { 1, 5, 5 },
-        [LOOP_SWITCHES] = { 2, 6, 6 },
-    };
-    const bool by_line = calibration->collector->stream.extras & EXTRA_LINES;
-    return overhead_of(calibration, loop) -
-           costs[COST_STEP] * (by_line ? shapes[loop].lines : shapes[loop].instructions) -
-           costs[COST_INSTRUCTION] * shapes[loop].instructions -
-           costs[COST_SEARCH] * shapes[loop].search;
-}
-
-/* With the hook that is set. */
 static void measure_calls(const struct calibration *calibration, int64_t costs[COST_COUNT])
 {
-    costs[COST_LUA_CALL] = overhead_of_calls(calibration, LOOP_LUA_CALLS, costs);
-    costs[COST_C_CALL] = overhead_of_calls(calibration, LOOP_C_CALLS, costs);
-    costs[COST_SWITCH] =
-        overhead_of_calls(calibration, LOOP_SWITCHES, costs) - 2 * costs[COST_C_CALL];
-}
-
-static int64_t measure_stamp(const struct calibration *calibration)
-{
     lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
-    return (cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, BUDGET_INTERVALS) -
-            cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, 0)) /
-           2;
+    costs[COST_LUA_CALL] = overhead_of(calibration, LOOP_LUA_CALLS);
+    costs[COST_C_CALL] = overhead_of(calibration, LOOP_C_CALLS);
+    costs[COST_SWITCH] = overhead_of(calibration, LOOP_SWITCHES) - 2 * costs[COST_C_CALL];
+    costs[COST_STAMP] =
+        (cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, BUDGET_INTERVALS) -
+         cost_of(calibration, calibration->hooked, LOOP_LUA_CALLS, 0)) /
+        2;
 }
 
-/* It leaves the hook for steps set. */
 static void measure_steps(const struct calibration *calibration, unsigned extras,
                           int64_t costs[COST_COUNT])
 {
-    calibration->collector->stream.extras = extras;
     lua_sethook(calibration->hooked, hooks_for_steps(extras), hooks_mask(extras), 1);
     const int64_t plain_line = cost_of(calibration, calibration->plain, LOOP_LONG_LINE, 0);
     const int64_t long_line =
@@ -246,10 +224,9 @@ static void measure_round(struct calibration *calibration, unsigned extras)
 {
     calibration->collector->os_thread = pthread_self();
     int64_t costs[COST_COUNT] = { 0 };
-    costs[COST_STAMP] = measure_stamp(calibration);
-    if (extras & (EXTRA_LINES | EXTRA_OPCODES))
-        measure_steps(calibration, extras & (EXTRA_LINES | EXTRA_OPCODES), costs);
     measure_calls(calibration, costs);
+    if (extras & (EXTRA_LINES | EXTRA_OPCODES))
+        measure_steps(calibration, extras, costs);
     if (extras & EXTRA_MEMORY)
         costs[COST_BLOCK] = measure_block(calibration);
 

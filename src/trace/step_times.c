@@ -12,7 +12,7 @@ enum {
     REMEMBERED_MEASUREMENTS = 512,
 };
 
-static const double hook_slack = 0.2;
+static const double hook_slack = 0.25;
 static const double deviations = 1.5; /* of the number of ticks, that may be chance */
 
 /* Batches are jittered, so that each call path through the row gets its share of them. */

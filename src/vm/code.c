@@ -142,41 +142,43 @@ static bool is_part_of_previous(unsigned opcode)
     return (opcode >= OP_MMBIN && opcode <= OP_MMBINK) || opcode == OP_EXTRAARG;
 }
 
-/* Times in common use, relative to INSTRUCTION_WEIGHT, without the gc and without any callee. */
+/*
+ * An instruction's time in common use, without the gc and without any callee. These proportions
+ * were measured on x86-64; calibration gives their unit.
+ */
 static uint16_t weight_of(uint32_t instruction)
 {
     enum {
-        ALLOCATION = 32
+        MULTIPLICATION = 10,
+        TEST = 12,
+        ALLOCATION = 64,
     };
+    /* clang-format off */
     static const uint8_t weights[OP_EXTRAARG + 1] = {
-        [OP_GETTABUP] = 7,  [OP_GETTABLE] = 6,
-        [OP_GETFIELD] = 7,  [OP_SETTABUP] = 8,
-        [OP_SETTABLE] = 6,  [OP_SETFIELD] = 8,
-        [OP_SELF] = 14,     [OP_POW] = 20,
-        [OP_LEN] = 11,      [OP_CONCAT] = 2 * ALLOCATION,
-        [OP_CLOSE] = 10,    [OP_EQ] = 7,
-        [OP_EQK] = 7,       [OP_FORLOOP] = 3,
-        [OP_CALL] = 10,     [OP_TAILCALL] = 12,
-        [OP_RETURN] = 10,   [OP_RETURN0] = 6,
-        [OP_RETURN1] = 6,   [OP_FORPREP] = 8,
-        [OP_TFORPREP] = 16, [OP_TFORCALL] = 12,
-        [OP_SETLIST] = 8,   [OP_CLOSURE] = ALLOCATION + 16,
-        [OP_VARARG] = 7,    [OP_MMBIN] = 20,
-        [OP_MMBINI] = 20,   [OP_MMBINK] = 20,
+        [OP_GETTABUP] = 16, [OP_GETTABLE] = 11, [OP_GETFIELD] = 16, [OP_SELF] = 28,
+        [OP_SETTABUP] = 18, [OP_SETTABLE] = 11, [OP_SETFIELD] = 18, [OP_SETLIST] = 16,
+        [OP_POW] = 40, [OP_LEN] = 22, [OP_EQ] = 14, [OP_EQK] = 14, [OP_CONCAT] = 2 * ALLOCATION,
+        [OP_MMBIN] = 40, [OP_MMBINI] = 40, [OP_MMBINK] = 40,
+        [OP_CALL] = 18, [OP_TAILCALL] = 24, [OP_RETURN] = 20, [OP_RETURN0] = 12, [OP_RETURN1] = 12,
+        [OP_FORPREP] = 24, [OP_FORLOOP] = 6, [OP_TFORPREP] = 32, [OP_TFORCALL] = 24,
+        [OP_CLOSE] = 20, [OP_CLOSURE] = ALLOCATION * 3 / 2, [OP_VARARG] = 14,
     };
+    /* clang-format on */
     const unsigned opcode = vm_opcode(instruction);
     if (opcode == OP_NEWTABLE) /* the hash part and the array are blocks of their own */
         return ALLOCATION * (1 + (vm_operand_b(instruction) > 0) + (vm_operand_c(instruction) > 0));
     if (opcode <= OP_EXTRAARG && weights[opcode])
         return weights[opcode];
-    return is_test(opcode) ? INSTRUCTION_WEIGHT + 2 : INSTRUCTION_WEIGHT;
+    if ((opcode >= OP_MULK && opcode <= OP_IDIVK) || (opcode >= OP_MUL && opcode <= OP_IDIV))
+        return MULTIPLICATION;
+    return is_test(opcode) ? TEST : INSTRUCTION_WEIGHT;
 }
 
 static uint8_t traits_of(unsigned opcode)
 {
     if (opcode >= OP_TAILCALL && opcode <= OP_RETURN1)
         return STEP_MAY_RETURN;
-    const bool may_be_slow = (opcode >= OP_GETUPVAL && opcode <= OP_SELF) ||
+    const bool may_be_slow = (opcode >= OP_GETTABUP && opcode <= OP_SELF) ||
                              (opcode >= OP_LEN && opcode <= OP_EQK && opcode != OP_JMP) ||
                              opcode == OP_MODK || opcode == OP_POWK || opcode == OP_MOD ||
                              opcode == OP_POW || opcode >= OP_SETLIST;

@@ -19,9 +19,9 @@ enum step_trait {
     STEP_MAY_BE_SLOW = 1 << 1, /* its time depends on its data, as a table's or a string's does */
 };
 
-/* The weight of the simplest instructions, such as a move or an addition. */
+/* The weight of a simple instruction, such as a move. */
 enum {
-    INSTRUCTION_WEIGHT = 4
+    INSTRUCTION_WEIGHT = 8
 };
 
 /* A call's position is the index of the next instruction, of which a record holds these bits. */

@@ -94,6 +94,12 @@ static inline uint32_t record_operand(uint32_t word)
     return word >> RECORD_KIND_BITS;
 }
 
+/* This one is for any record. */
+static inline bool record_is_step(uint32_t word)
+{
+    return (word & ((1U << RECORD_KIND_BITS) - 1)) == record_word(RECORD_STEP, 0);
+}
+
 static inline size_t record_message_words(size_t length)
 {
     return 1 + (length + sizeof(uint32_t) - 1) / sizeof(uint32_t);

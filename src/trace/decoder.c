@@ -320,8 +320,11 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
         } else if (record_is_call(word)) {
             verdict = decode_call(decoder, word);
         } else if (record_kind(word) == RECORD_STEP) {
-            verdict = step_decoder_step(&decoder->steps, profile, &decoder->attribution,
-                                        record_operand(word));
+            if (accumulator_is_empty(&profile->accumulator))
+                verdict = NOTICE_DAMAGED;
+            else
+                used = step_decoder_run(&decoder->steps, profile, &decoder->attribution, word,
+                                        &words[at], enough - at);
         } else if (record_kind(word) == RECORD_TAIL_CALL) {
             verdict = decode_chain_member(decoder, record_operand(word), false);
         } else {

@@ -51,32 +51,6 @@ static inline void hook_costs_add(struct hook_costs *costs, uint64_t *pending, u
     costs->since_stamp += cost;
 }
 
-/*
- * Notes a step by which `frame` is about to go to a row, or to none. Returns whether a batch of
- * that row's usual time is due.
- */
-static inline bool hook_costs_add_step(struct hook_costs *costs, const struct frame *frame,
-                                       uint32_t row, const struct instruction *step)
-{
-    const uint64_t *halves = costs->halves;
-    /* Lua finds the line and calls the hook before the step is recorded. */
-    const uint64_t before = 2 * (halves[COST_STEP] + halves[COST_SEARCH] * step->search);
-    const uint64_t within = 2 * halves[COST_INSTRUCTION] * step->length;
-    *hook_costs_pending(costs, frame) += before;
-    costs->since_stamp += before + within;
-    if (unlikely(!row)) {
-        costs->functions[frame->function].pending += within;
-        return false;
-    }
-    struct step_time *time = &costs->rows[row];
-    const uint64_t usual = 2 * halves[COST_SIMPLE] * step->weight / INSTRUCTION_WEIGHT;
-    /* The callee's part of a call's cost is spent in the step that returns. */
-    time->hook += within + (step->traits & STEP_MAY_RETURN ? halves[COST_LUA_CALL] * 3 / 4 : 0);
-    time->due += usual;
-    costs->usual_since_stamp += usual;
-    return time->due > time->batch;
-}
-
 /* How much of the `time` that is charged to a frame or a function was overhead. */
 uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time);
 

@@ -8,6 +8,24 @@ enum {
     MOST_SITES = 1 << 23
 };
 
+/* An instruction, and the entries in the profile that it counts for. */
+struct step_site {
+    struct instruction instruction;
+    uint32_t row;  /* in the profile's steps; 0 until the instruction has run */
+    uint32_t pair; /* the opcode pair that this instruction completed when it last ran */
+    uint8_t after; /* that pair's first opcode plus 1 */
+};
+
+struct site_range {
+    uint32_t first, count;
+};
+
+/* Empty where the code is not known. */
+static struct site_range code_of(const struct step_decoder *decoder, uint32_t function)
+{
+    return function < decoder->code_count ? decoder->codes[function] : (struct site_range){ 0 };
+}
+
 void step_decoder_begin(struct step_decoder *decoder, bool by_opcode)
 {
     decoder->code_count = decoder->site_count = 0;
@@ -24,7 +42,7 @@ void step_decoder_free(struct step_decoder *decoder)
 
 void step_decoder_expect_code(struct step_decoder *decoder, uint32_t function)
 {
-    const bool is_new = function >= FUNCTION_FIRST_REAL && !step_decoder_site(decoder, function, 0);
+    const bool is_new = function >= FUNCTION_FIRST_REAL && code_of(decoder, function).count == 0;
     decoder->awaiting_code = is_new ? function : 0;
 }
 
@@ -56,8 +74,9 @@ unsigned step_decoder_add_code(struct step_decoder *decoder, struct bytes messag
     return 0;
 }
 
-bool step_decoder_find_row(const struct step_decoder *decoder, struct profile *profile,
-                           struct hook_costs *costs, struct step_site *site)
+/* False when memory runs out. */
+static bool find_row(const struct step_decoder *decoder, struct profile *profile,
+                     struct hook_costs *costs, struct step_site *site)
 {
     struct accumulator *accumulator = &profile->accumulator;
     const uint32_t function = accumulator->track.top->function;
@@ -65,9 +84,123 @@ bool step_decoder_find_row(const struct step_decoder *decoder, struct profile *p
         site->instruction.key %= vm_opcodes.count;
     site->row =
         steps_find_row(&accumulator->steps, function, site->instruction.key, decoder->by_opcode);
-    if (!hook_costs_grow(costs, profile))
+    if (!hook_costs_grow(costs, profile)) {
+        site->row = 0;
         return false;
+    }
     costs->functions[function].has_rows = site->row != 0;
     costs->rows[site->row].may_be_slow |= (site->instruction.traits & STEP_MAY_BE_SLOW) != 0;
     return true;
+}
+
+/* What the hook costs before a step is recorded, for Lua finds the line first; and after that. */
+
+static inline uint64_t cost_before(const struct hook_costs *costs, const struct instruction *step)
+{
+    return 2 * (costs->halves[COST_STEP] + costs->halves[COST_SEARCH] * step->search);
+}
+
+static inline uint64_t cost_within(const struct hook_costs *costs, const struct instruction *step)
+{
+    return 2 * costs->halves[COST_INSTRUCTION] * step->length;
+}
+
+/* Stripped code has no lines, and code past the limits no rows. Its function pays as for calls. */
+static void step_without_row(struct profile *profile, struct hook_costs *costs,
+                             const struct instruction *step)
+{
+    struct frame *top = profile->accumulator.track.top;
+    top->step = 0;
+    costs->functions[top->function].has_rows = false;
+    hook_costs_add(costs, hook_costs_pending(costs, top),
+                   cost_before(costs, step) + cost_within(costs, step));
+}
+
+__attribute__((noinline)) static void find_pair(const struct step_decoder *decoder,
+                                                struct accumulator *accumulator,
+                                                struct step_site *site)
+{
+    site->after = decoder->previous_opcode;
+    site->pair = site->after
+                     ? steps_find_pair(&accumulator->steps, accumulator->track.top->function,
+                                       site->after - 1, (uint16_t)site->instruction.key)
+                     : 0;
+}
+
+/* Returns whether the step has a row. */
+__attribute__((noinline)) static bool prepare_step(const struct step_decoder *decoder,
+                                                   struct profile *profile,
+                                                   struct hook_costs *costs, struct step_site *site)
+{
+    if (!site)
+        profile->accumulator.steps.incomplete = true;
+    else if (!find_row(decoder, profile, costs, site))
+        profile->accumulator.steps.out_of_memory = true;
+    else if (site->row)
+        return true;
+    step_without_row(profile, costs,
+                     site ? &site->instruction : &(struct instruction){ .length = 1 });
+    return false;
+}
+
+/* It is compiled once for each mode. An opcode's step has neither a search nor a length. */
+__attribute__((always_inline)) static inline size_t
+run(struct step_decoder *decoder, struct profile *profile, struct time_attribution *attribution,
+    uint32_t word, const uint32_t *words, size_t count, bool by_opcode)
+{
+    struct accumulator *accumulator = &profile->accumulator;
+    struct hook_costs *costs = &attribution->costs;
+    struct frame *top = accumulator->track.top;
+    const struct site_range code = code_of(decoder, top->function);
+    uint64_t *hook_of_previous = hook_costs_pending(costs, top);
+    uint64_t hook_sum = 0, usual_sum = 0;
+    size_t at = 0;
+    do {
+        const uint32_t position = record_operand(word);
+        struct step_site *site =
+            position < code.count ? &decoder->sites[code.first + position] : NULL;
+        if (unlikely(!site || !site->row)) {
+            const bool has_row = prepare_step(decoder, profile, costs, site);
+            hook_of_previous = hook_costs_pending(costs, top);
+            if (!has_row)
+                continue;
+        }
+        const struct instruction *step = &site->instruction;
+        if (by_opcode) {
+            if (unlikely(site->after != decoder->previous_opcode))
+                find_pair(decoder, accumulator, site);
+            accumulator_pair(accumulator, site->pair)->count++;
+            decoder->previous_opcode = (uint8_t)(step->key + 1);
+        }
+        struct step_time *row = &costs->rows[site->row];
+        const uint64_t before = by_opcode ? 2 * costs->halves[COST_STEP] : cost_before(costs, step);
+        const uint64_t within = by_opcode ? 0 : cost_within(costs, step);
+        const uint64_t usual = costs->halves[COST_SIMPLE] * step->weight / (INSTRUCTION_WEIGHT / 2);
+        accumulator_row(accumulator, site->row)->count++;
+        top->step = site->row;
+        *hook_of_previous += before;
+        hook_of_previous = &row->hook;
+        /* The callee's part of a call's cost is spent in the step that returns. */
+        if (!by_opcode)
+            row->hook +=
+                within +
+                (step->traits & STEP_MAY_RETURN ? costs->halves[COST_LUA_CALL] * 3 / 4 : 0);
+        hook_sum += before + within;
+        usual_sum += usual;
+        row->due += usual;
+        if (unlikely(row->due > row->batch))
+            time_attribution_charge_step(attribution, profile);
+        /* Each word is read once, since the script could change it after it has been checked. */
+    } while (++at < count && record_is_step(word = *(const volatile uint32_t *)&words[at]));
+    costs->since_stamp += hook_sum;
+    costs->usual_since_stamp += usual_sum;
+    return at;
+}
+
+size_t step_decoder_run(struct step_decoder *decoder, struct profile *profile,
+                        struct time_attribution *attribution, uint32_t first, const uint32_t *words,
+                        size_t count)
+{
+    return decoder->by_opcode ? run(decoder, profile, attribution, first, words, count, true)
+                              : run(decoder, profile, attribution, first, words, count, false);
 }

@@ -23,7 +23,8 @@ tests_bench_empty_hook_so_LDFLAGS = -shared
 tests_bench_empty_hook_so_LDADD =
 EXTRA_DIST += \
 	tests/bench/job.lua tests/bench/large.lua \
-	tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/workloads
+	tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/shapes.lua \
+	tests/bench/workloads
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 
 .PHONY: bench benchmarks

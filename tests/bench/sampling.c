@@ -9,13 +9,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/array.h"
-#include "os/cpus.h"
 #include "support.h"
 
 #define HOST "'" BUILD_DIR "/tests/sample/host'"
@@ -142,19 +140,6 @@ static void measure_errors(const char *title, const char *before, const char *af
     putchar('\n');
 }
 
-static pid_t start_busy_loop(void)
-{
-    const pid_t parent = getpid(), pid = fork();
-    if (pid < 0)
-        bench_fail("fork");
-    if (pid > 0)
-        return pid;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() == parent)
-        execlp(LUA_PROGRAM, LUA_PROGRAM, "-e", "while true do end", (char *)NULL);
-    _exit(EXIT_FAILURE);
-}
-
 #define SAMPLE " " BENCH_LUATOP " -b -f csv -o - -m sample"
 
 static void measure_accuracy(void)
@@ -166,17 +151,10 @@ static void measure_accuracy(void)
     measure_errors("quiet, no sched_setattr", UNPROMPT SAMPLE, "");
     measure_errors("one core", "taskset -c 0" SAMPLE, "");
     measure_errors("one core, no sched_setattr", "taskset -c 0 " UNPROMPT SAMPLE, "");
-    const struct cpus cpus = cpus_allowed();
-    const int count = CPU_COUNT(&cpus.set);
-    pid_t loops[CPU_SETSIZE];
-    for (int i = 0; i < count; i++)
-        loops[i] = start_busy_loop();
+    bench_start_load();
     measure_errors("loaded", SAMPLE, "");
     measure_errors("loaded, no sched_setattr", UNPROMPT SAMPLE, "");
-    for (int i = 0; i < count; i++) {
-        kill(loops[i], SIGKILL);
-        waitpid(loops[i], NULL, 0);
-    }
+    bench_stop_load();
     putchar('\n');
 }
 

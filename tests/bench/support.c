@@ -5,15 +5,18 @@
 #include <poll.h>
 #include <pty.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <utmp.h>
 
 #include "base/clock.h"
+#include "os/cpus.h"
 
 enum {
     DONE_FD = 3,
@@ -141,6 +144,37 @@ char *bench_output(const char *format, ...)
     return text;
 }
 
+static pid_t start_busy_loop(void)
+{
+    const pid_t parent = getpid(), pid = fork();
+    if (pid < 0)
+        bench_fail("fork");
+    if (pid > 0)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == parent)
+        execlp(LUA_PROGRAM, LUA_PROGRAM, "-e", "while true do end", (char *)NULL);
+    _exit(EXIT_FAILURE);
+}
+
+static pid_t busy_loops[CPU_SETSIZE];
+static int busy_loop_count;
+
+void bench_start_load(void)
+{
+    const struct cpus cpus = cpus_allowed();
+    while (busy_loop_count < CPU_COUNT(&cpus.set))
+        busy_loops[busy_loop_count++] = start_busy_loop();
+}
+
+void bench_stop_load(void)
+{
+    while (busy_loop_count > 0) {
+        kill(busy_loops[--busy_loop_count], SIGKILL);
+        waitpid(busy_loops[busy_loop_count], NULL, 0);
+    }
+}
+
 static int compare_values(const void *left, const void *right)
 {
     const double a = *(const double *)left, b = *(const double *)right;
@@ -154,21 +188,35 @@ double bench_median(double values[], size_t count)
 }
 
 /* Each phase has a line that starts with its name; its time is that many fields further on. */
-static struct bench_shares read_shares(const char *text, char separator, int field)
+static double read_time(const char *text, const char *phase, char separator, int field)
+{
+    const size_t length = strlen(phase);
+    const char *at = strstr(text, phase);
+    while (at && (at[length] != separator || (at != text && at[-1] != '\n')))
+        at = strstr(at + 1, phase);
+    for (int skipped = 0; at && skipped < field; skipped++)
+        at = strchr(at + 1, separator);
+    if (!at)
+        bench_fail(phase);
+    return strtod(at + 1, NULL);
+}
+
+double bench_true_seconds(const char *output, const char *phase)
+{
+    return read_time(output, phase, '\t', 1);
+}
+
+double bench_profiled_seconds(const char *csv, const char *phase)
+{
+    return read_time(csv, phase, ',', INCLUSIVE_FIELD) / NS_PER_SECOND;
+}
+
+static struct bench_shares read_shares(const char *text, double seconds(const char *, const char *))
 {
     struct bench_shares shares;
     double total = 0;
-    for (size_t i = 0; i < BENCH_PHASES; i++) {
-        const size_t length = strlen(bench_phases[i]);
-        const char *at = strstr(text, bench_phases[i]);
-        while (at && (at[length] != separator || (at != text && at[-1] != '\n')))
-            at = strstr(at + 1, bench_phases[i]);
-        for (int skipped = 0; at && skipped < field; skipped++)
-            at = strchr(at + 1, separator);
-        if (!at)
-            bench_fail(bench_phases[i]);
-        total += shares.percent[i] = strtod(at + 1, NULL);
-    }
+    for (size_t i = 0; i < BENCH_PHASES; i++)
+        total += shares.percent[i] = seconds(text, bench_phases[i]);
     for (size_t i = 0; i < BENCH_PHASES; i++)
         shares.percent[i] *= 100 / total;
     return shares;
@@ -176,12 +224,12 @@ static struct bench_shares read_shares(const char *text, char separator, int fie
 
 struct bench_shares bench_true_shares(const char *output)
 {
-    return read_shares(output, '\t', 1);
+    return read_shares(output, bench_true_seconds);
 }
 
 struct bench_shares bench_profiled_shares(const char *csv)
 {
-    return read_shares(csv, ',', INCLUSIVE_FIELD);
+    return read_shares(csv, bench_profiled_seconds);
 }
 
 double bench_share_error(struct bench_shares a, struct bench_shares b)

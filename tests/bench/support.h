@@ -32,6 +32,14 @@ _Noreturn void bench_fail(const char *what);
 /* It sorts the values. */
 double bench_median(double values[], size_t count);
 
+/* Between these two, a loop keeps each processor busy. */
+void bench_start_load(void);
+void bench_stop_load(void);
+
+/* A phase's time, from what a program like phases.lua prints; from a CSV profile of it. */
+double bench_true_seconds(const char *output, const char *phase);
+double bench_profiled_seconds(const char *csv, const char *phase);
+
 /* The phases of phases.lua. */
 enum {
     BENCH_PHASES = 5

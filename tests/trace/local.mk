@@ -6,4 +6,5 @@ SUITES += \
 	tests/trace/test_gc_ticks \
 	tests/trace/test_limits \
 	tests/trace/test_reader \
-	tests/trace/test_scaling
+	tests/trace/test_scaling \
+	tests/trace/test_step_times

@@ -345,7 +345,7 @@ bool options_parse(struct settings *settings, int argc, char **argv, struct erro
         .sort = &columns[COLUMN_EXCL],
         .delay_ns = DEFAULT_DELAY_MS * NS_PER_MS,
     };
-    if (!settings->pids || !settings->outputs)
+    if (!settings->pids || !settings->outputs || !settings->read_paths)
         return error_no_memory(error);
     return read_options(settings, argc, argv, error) &&
            (settings->action != ACTION_RUN || choose_action(settings, error));
@@ -355,6 +355,7 @@ void options_free(struct settings *settings)
 {
     free(settings->outputs);
     free(settings->pids);
+    free(settings->read_paths);
 }
 
 static void print_help_row(FILE *out, int written, const char *help)
@@ -367,7 +368,7 @@ void options_print_help(FILE *out)
     fputs("Usage: luatop [OPTION]... SCRIPT [ARG]...\n"
           "       luatop [OPTION]... --exec COMMAND [ARG]...\n"
           "       luatop [OPTION]... --pid PID\n"
-          "       luatop [OPTION]... --read PROFILE [--base PROFILE]\n"
+          "       luatop [OPTION]... --read PROFILE [--read PROFILE]... [--base PROFILE]\n"
           "Run a Lua 5.4 script and show, live, where its time goes.\n\nOptions:\n",
           out);
     for (const struct option_spec *spec = option_specs; spec->name; spec++) {

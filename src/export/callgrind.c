@@ -152,9 +152,10 @@ static void write_notes(const struct writer *writer)
 {
     FILE *out = writer->out;
     const struct snapshot *snapshot = writer->snapshot;
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            fprintf(out, "desc: Note: %s\n", snapshot_notice_text(notice));
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    const char *notice;
+    for (unsigned place = 0; (notice = snapshot_next_notice(snapshot, &place, buffer));)
+        fprintf(out, "desc: Note: %s\n", notice);
     bool has_uncounted_edge = false, has_gc_edge = false, has_split_edge = false;
     for (size_t i = 0; i < writer->graph.edge_count; i++) {
         const struct edge *edge = &writer->graph.edges[i];
@@ -182,12 +183,28 @@ static void write_notes(const struct writer *writer)
               out);
 }
 
+/* A file has one part, so it names a process or a thread only if that is the only one. */
+static void write_ids(FILE *out, const struct snapshot *snapshot)
+{
+    if (snapshot->track_count == 0)
+        return;
+    struct track_summary all = snapshot->tracks[0];
+    for (size_t i = 1; i < snapshot->track_count; i++)
+        track_summary_add(&all, &snapshot->tracks[i]);
+    const bool is_one_run = all.run == snapshot->tracks[0].run;
+    if (is_one_run && all.pid)
+        fprintf(out, "pid: %" PRId32 "\n", all.pid);
+    if (is_one_run && all.pid && all.tid)
+        fprintf(out, "thread: %" PRId32 "\n", all.tid);
+}
+
 static void write_header(const struct writer *writer)
 {
     FILE *out = writer->out;
     const struct call_graph *graph = &writer->graph;
     fprintf(out, "# callgrind format\nversion: 1\ncreator: " PACKAGE_STRING "\ncmd: %s\n",
             writer->snapshot->command);
+    write_ids(out, writer->snapshot);
     write_notes(writer);
     fputs("positions: line\n", out);
     for (size_t i = 0; i < graph->event_count; i++)

@@ -1,11 +1,14 @@
 /* csv.c - the tables, or a comparison, as RFC 4180 CSV. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
 #include "base/array.h"
+#include "base/sort.h"
 #include "export/writers.h"
+#include "profile/snapshot_tracks.h"
 
 /* An apostrophe keeps a spreadsheet from reading the text as a formula. */
 static void write_text(FILE *out, const char *text)
@@ -193,4 +196,57 @@ bool csv_write_pairs(FILE *out, const struct report *report)
 {
     return write_line_table(out, report, &line_table_of_pairs, "first,second,count,share",
                             write_pair_row);
+}
+
+static uint64_t unless_zero(uint64_t value)
+{
+    return value ? value : COLUMN_ABSENT;
+}
+
+static void write_state(FILE *out, const struct track_summary *track, unsigned contents)
+{
+    const bool is_sampled = (track->mode | contents) & CONTENT_SAMPLES;
+    const bool has_waits = contents & CONTENT_WAITING;
+    if (track->pid)
+        fprintf(out, "%" PRId32, track->pid);
+    write_figure(out, unless_zero((uint64_t)track->tid));
+    write_figure(out, unless_zero(track->state));
+    putc(',', out);
+    write_text(out, track->command);
+    putc(',', out);
+    write_text(out, track->lua);
+    fprintf(out, ",%s", track_mode_name(is_sampled ? CONTENT_SAMPLES : track->mode));
+    write_figure(out, is_sampled ? COLUMN_ABSENT : track->calls);
+    write_figure(out, track->total_ns);
+    write_figure(out, track->heap_bytes);
+    write_figure(out, track->count);
+    write_figure(out, has_waits ? track->wait_ns : COLUMN_ABSENT);
+    write_figure(out, has_waits ? track->cpu_ns : COLUMN_ABSENT);
+    write_figure(out, contents & CONTENT_GC ? track->gc_cycles : COLUMN_ABSENT);
+    write_figure(out, unless_zero(track->run));
+    fputs("\r\n", out);
+}
+
+/* The longest time comes first. A profile that was saved without tracks is one state. */
+bool csv_write_states(FILE *out, const struct report *report)
+{
+    const struct snapshot *snapshot = report->snapshot;
+    const size_t count = snapshot->track_count;
+    struct keyed *order = sort_allocate(count);
+    if (!order)
+        return false;
+    for (uint32_t i = 0; i < count; i++)
+        order[i] = (struct keyed){ ~snapshot->tracks[i].total_ns, i };
+    sort_keyed(order, count, order + count);
+    fputs("pid,tid,state,command,lua,mode,calls,total_ns,heap_bytes,"
+          "states,wait_ns,cpu_ns,gc_cycles,profile\r\n",
+          out);
+    for (size_t i = 0; i < count && i < report->max_rows; i++)
+        write_state(out, &snapshot->tracks[order[i].index], snapshot->contents);
+    if (count == 0 && snapshot_row_count(snapshot) > 0) {
+        const struct track_summary whole = snapshot_as_track(snapshot);
+        write_state(out, &whole, snapshot->contents);
+    }
+    free(order);
+    return true;
 }

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "export/file.h"
+#include "export/saved_sections.h"
 #include "profile/cpu_clock.h"
 #include "profile/verify.h"
 
@@ -20,6 +21,8 @@ const struct format formats[] = {
       .needs = CONTENT_OPCODES, .write = csv_write_opcodes },
     { "pairs", { "*.pairs.csv" }, "one row per pair of opcodes (--mode opcodes)",
       .needs = CONTENT_OPCODES, .write = csv_write_pairs },
+    { "states", { "*.states.csv" }, "one row per Lua state, with its process and thread",
+      .write = csv_write_states },
     { "csv", { "*.csv" }, "one row per function, in nanoseconds",
       .write = csv_write, .write_comparison = csv_write_comparison },
     { "folded", { "*.folded" }, "stacks for flamegraph.pl and speedscope", .write = folded_write },
@@ -83,6 +86,8 @@ static bool check_consistent(const char *name, const struct snapshot *snapshot, 
     const char *fault;
     if (snapshot->clock != PROFILE_CLOCK_WALL)
         return error_set(error, "cannot write %s: a profile is saved on the wall clock", name);
+    if (!saved_sections_can_hold(snapshot))
+        return error_set(error, "cannot write %s: it is too large to be read again", name);
     if (!snapshot_verify(snapshot, &fault))
         return error_set(error, "cannot write %s: out of memory", name);
     return !fault || error_set(error, "cannot write %s: %s", name, fault);

@@ -19,6 +19,7 @@ libluatop_a_SOURCES += \
 	src/export/svg.c \
 	$(SVG_ASSETS) src/export/embed.sh \
 	src/export/text.c \
+	src/export/track_paths.c src/export/track_paths.h \
 	src/export/writers.h
 
 nodist_libluatop_a_SOURCES = svg_assets.c

@@ -1,12 +1,14 @@
 /* pprof.c - a gzipped perftools.profiles.Profile, encoded by hand: it needs two wire types only. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/portion.h"
 #include "export/byte_buffer.h"
 #include "export/pruned_tree.h"
+#include "export/track_paths.h"
 #include "export/writers.h"
 #include "profile/cpu_clock.h"
 
@@ -28,6 +30,10 @@ enum field {
     VALUE_UNIT = 2,
     SAMPLE_LOCATIONS = 1,
     SAMPLE_VALUES = 2,
+    SAMPLE_LABEL = 3,
+    LABEL_KEY = 1,
+    LABEL_TEXT = 2,
+    LABEL_NUMBER = 3,
     MAPPING_ID = 1,
     MAPPING_FILE = 5,
     MAPPING_HAS_FUNCTIONS = 7,
@@ -66,6 +72,9 @@ struct encoder {
     struct byte_buffer callers; /* the locations of a node's callers, kept for its next sibling */
     struct node *links; /* the tree without its figures, so that walking up stays in the cache */
     struct map strings, line_locations;
+    struct track_paths track_paths;
+    struct byte_buffer labels; /* encoded; those of track n are from first_labels[n] to [n + 1] */
+    size_t *first_labels;
 };
 
 static void add_number(struct byte_buffer *message, enum field field, uint64_t value)
@@ -137,10 +146,10 @@ static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
     add_number(profile, PROFILE_DURATION, snapshot->elapsed_ns);
 
     add_number(profile, PROFILE_COMMENT, string_index(encoder, snapshot->command));
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            add_number(profile, PROFILE_COMMENT,
-                       string_index(encoder, snapshot_notice_text(notice)));
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    const char *notice;
+    for (unsigned place = 0; (notice = snapshot_next_notice(snapshot, &place, buffer));)
+        add_number(profile, PROFILE_COMMENT, string_index(encoder, notice));
 
     /* Without a mapping that claims to be symbolised, pprof looks for a binary. */
     add_number(message, MAPPING_ID, ONLY_MAPPING);
@@ -179,8 +188,7 @@ static uint64_t line_location(struct encoder *encoder, uint32_t function, uint32
     return id;
 }
 
-/* system_name is left unset: given one, pprof strips what is in brackets and merges what is left.
- */
+/* system_name is left unset: given one, pprof strips what is in brackets and merges the rest. */
 static void add_functions(struct encoder *encoder)
 {
     const struct pruned_tree *tree = &encoder->tree;
@@ -202,19 +210,45 @@ static void add_functions(struct encoder *encoder)
     }
 }
 
-/* A line's sample has only its time and wait. The node's own sample also has its other figures. */
-static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location, uint64_t ns,
-                       uint64_t wait_ns, bool is_line)
+/* pprof's filters take a value that looks like a number for one, so ids are not texts. */
+static void add_label(struct encoder *encoder, const char *key, enum field field, uint64_t value)
+{
+    if (value == 0)
+        return;
+    add_number(&encoder->message, LABEL_KEY, string_index(encoder, key));
+    add_number(&encoder->message, field, value);
+    add_part(&encoder->labels, SAMPLE_LABEL, &encoder->message);
+}
+
+/* What no track accounts for has no labels, and neither has what needs none to be told apart. */
+static bool encode_labels(struct encoder *encoder)
 {
     const struct snapshot *snapshot = encoder->tree.snapshot;
+    encoder->first_labels = calloc(snapshot->track_count + 2, sizeof *encoder->first_labels);
+    for (size_t i = 0; encoder->first_labels && i < snapshot->track_count; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        add_label(encoder, "pid", LABEL_NUMBER, (uint64_t)track->pid);
+        add_label(encoder, "tid", LABEL_NUMBER, (uint64_t)track->tid);
+        if (snapshot->track_count > 1) {
+            add_label(encoder, "state", LABEL_NUMBER, track->state);
+            add_label(encoder, "profile", LABEL_NUMBER, track->run);
+            add_label(encoder, "command", LABEL_TEXT, string_index(encoder, track->command));
+        }
+        encoder->first_labels[i + 1] = encoder->first_labels[i + 2] = encoder->labels.length;
+    }
+    return encoder->first_labels && !encoder->labels.failed;
+}
+
+static void add_sample(struct encoder *encoder, uint64_t location, const struct track_path *sample)
+{
+    const struct snapshot *snapshot = encoder->tree.snapshot;
+    const uint64_t ns = sample->metrics[METRIC_EXCL], wait_ns = sample->metrics[METRIC_WAIT];
     uint64_t any = 0;
     for (size_t i = 0; i < encoder->type_count; i++) {
         const enum metric type = encoder->types[i];
-        uint64_t value = is_line ? 0 : encoder->tree.metrics[type][node];
-        if (type == METRIC_EXCL)
-            value = time_on_clock(snapshot, PROFILE_CLOCK_WALL, ns, wait_ns);
-        else if (type == METRIC_WAIT)
-            value = wait_ns;
+        const uint64_t value = type == METRIC_EXCL
+                                   ? time_on_clock(snapshot, PROFILE_CLOCK_WALL, ns, wait_ns)
+                                   : sample->metrics[type];
         byte_buffer_add_varint(&encoder->inner, value);
         any |= value;
     }
@@ -229,31 +263,55 @@ static void add_sample(struct encoder *encoder, uint32_t node, uint64_t location
     byte_buffer_add_varint(&encoder->inner, location);
     byte_buffer_add(&encoder->inner, encoder->callers.data, encoder->callers.length);
     add_part(&encoder->message, SAMPLE_LOCATIONS, &encoder->inner);
+    const size_t *labels = &encoder->first_labels[sample->track];
+    if (labels[1] > labels[0])
+        byte_buffer_add(&encoder->message, encoder->labels.data + labels[0], labels[1] - labels[0]);
     add_part(&encoder->profile, PROFILE_SAMPLE, &encoder->message);
+}
+
+/*
+ * The track takes its share of what is left of each line, out of `left_ns` that are left of the
+ * node. A line's sample has only its time and wait, and the node's own sample has all the rest.
+ */
+static void add_track_samples(struct encoder *encoder, uint32_t node, struct track_path *path,
+                              uint64_t left_ns)
+{
+    const struct pruned_tree *tree = &encoder->tree;
+    const uint32_t function = encoder->links[node].function;
+    uint64_t *rest = path->metrics;
+    struct portions times = { .amount = rest[METRIC_EXCL], .whole = left_ns };
+    struct portions waits = { .amount = rest[METRIC_WAIT], .whole = rest[METRIC_EXCL] };
+    for (uint32_t i = tree->first_lines[node]; i < tree->first_lines[node + 1]; i++) {
+        struct path_line *line = &tree->lines[i];
+        const uint64_t share_ns = portions_next(&times, line->excl_ns);
+        const uint64_t ns = MIN(share_ns, line->excl_ns);
+        if (ns == 0)
+            continue;
+        const uint64_t wait_ns = portions_next(&waits, ns);
+        add_sample(
+            encoder, line_location(encoder, function, line->line),
+            &(struct track_path){ path->track, { [METRIC_EXCL] = ns, [METRIC_WAIT] = wait_ns } });
+        line->excl_ns -= ns;
+        rest[METRIC_EXCL] -= ns;
+        rest[METRIC_WAIT] -= wait_ns;
+    }
+    add_sample(encoder, id_of(function), path);
 }
 
 static void add_samples(struct encoder *encoder, uint32_t node)
 {
-    const struct pruned_tree *tree = &encoder->tree;
     const struct node *nodes = encoder->links;
     if (node != TREE_ROOT && nodes[node].parent != nodes[node - 1].parent) {
         encoder->callers.length = 0;
         for (uint32_t above = nodes[node].parent; above != TREE_ROOT; above = nodes[above].parent)
             byte_buffer_add_varint(&encoder->callers, id_of(nodes[above].function));
     }
-
-    uint64_t rest_ns = tree->metrics[METRIC_EXCL][node];
-    struct portions waits = { .amount =
-                                  tree->metrics[METRIC_WAIT] ? tree->metrics[METRIC_WAIT][node] : 0,
-                              .whole = rest_ns };
-    for (uint32_t i = tree->first_lines[node]; i < tree->first_lines[node + 1]; i++) {
-        const struct path_line *line = &tree->lines[i];
-        add_sample(encoder, node, line_location(encoder, nodes[node].function, line->line),
-                   line->excl_ns, portions_next(&waits, line->excl_ns), true);
-        rest_ns -= line->excl_ns;
+    uint64_t left_ns = encoder->tree.metrics[METRIC_EXCL][node];
+    for (struct track_path path; track_paths_next(&encoder->track_paths, node, &path);) {
+        const uint64_t ns = path.metrics[METRIC_EXCL];
+        add_track_samples(encoder, node, &path, left_ns);
+        left_ns -= ns;
     }
-    add_sample(encoder, node, id_of(nodes[node].function), rest_ns, waits.amount - waits.given,
-               false);
 }
 
 static bool encode(struct encoder *encoder, const struct column *weight)
@@ -268,6 +326,8 @@ static bool encode(struct encoder *encoder, const struct column *weight)
     add_types(encoder, weight->metric);
     add_header(encoder, tree->snapshot);
     add_functions(encoder);
+    if (!encode_labels(encoder) || !track_paths_build(&encoder->track_paths, tree))
+        return false;
     for (uint32_t node = TREE_ROOT; node < tree->count; node++)
         add_samples(encoder, node);
     return !encoder->callers.failed && !encoder->inner.failed;
@@ -277,9 +337,10 @@ bool pprof_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     const struct column *weight = column_weight(report->sort, snapshot->contents);
-    /* Each line of a path is a sample with the whole stack, and with more values to compress. */
+    /* Each line and track of a path is a sample with the whole stack, and values to compress. */
     const uint64_t most_bytes = (uint64_t)MOST_BYTES * snapshot->node_count /
-                                (snapshot->node_count + 2 * snapshot->path_line_count);
+                                (snapshot->node_count + 2 * snapshot->path_line_count) *
+                                snapshot->node_count / track_paths_estimate(snapshot);
     const struct pruned_tree_budget budget = { most_bytes, frame_bytes, PRUNED_TREE_ALL_STACKS };
     struct encoder encoder = { 0 };
     const bool written = pruned_tree_build(&encoder.tree, snapshot, weight->metric, &budget) &&
@@ -288,6 +349,9 @@ bool pprof_write(FILE *out, const struct report *report)
     byte_buffer_free(&encoder.message);
     byte_buffer_free(&encoder.inner);
     byte_buffer_free(&encoder.callers);
+    byte_buffer_free(&encoder.labels);
+    free(encoder.first_labels);
+    track_paths_free(&encoder.track_paths);
     free(encoder.links);
     map_free(&encoder.strings);
     map_free(&encoder.line_locations);

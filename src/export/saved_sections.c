@@ -127,6 +127,22 @@ static size_t take_count(struct coder *coder, size_t most, const char *items)
     return coder->failed ? 0 : (size_t)count;
 }
 
+static size_t most_items(enum list_id id)
+{
+    if (id == LIST_TRACKS)
+        return SAVED_MOST_TRACKS;
+    return id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS : SAVED_MOST_ITEMS;
+}
+
+/* The tracks' figures are cut short instead, with a notice. */
+bool saved_sections_can_hold(const struct snapshot *snapshot)
+{
+    for (enum list_id id = 0; id < LIST_COUNT; id++)
+        if (id != LIST_TRACK_FIGURES && snapshot_get_list(snapshot, id).count > most_items(id))
+            return false;
+    return true;
+}
+
 /* Codes a list's length. Reading also allocates it, and leaves it empty after a failure. */
 static void begin_list(struct coder *coder, enum list_id id, const char *items)
 {
@@ -135,11 +151,7 @@ static void begin_list(struct coder *coder, enum list_id id, const char *items)
         byte_buffer_add_varint(coder->out, list.count);
         return;
     }
-    list.count = take_count(coder,
-                            id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS
-                            : id == LIST_TRACKS  ? SAVED_MOST_TRACKS
-                                                 : SAVED_MOST_ITEMS,
-                            items);
+    list.count = take_count(coder, most_items(id), items);
     list.items = calloc(list.count + 1, list.item_size);
     if (list.items)
         snapshot_set_list(coder->snapshot, id, list);

@@ -22,6 +22,9 @@ enum {
  */
 bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error *cause);
 
+/* Whether its lists are within the limits, as a sum of many profiles need not be. */
+bool saved_sections_can_hold(const struct snapshot *snapshot);
+
 /* Appends the unpacked body. When memory runs out, the buffer is marked as failed. */
 void saved_sections_write(const struct snapshot *snapshot, struct byte_buffer *body);
 

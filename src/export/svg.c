@@ -201,7 +201,10 @@ static void write_picture(const struct picture *picture)
     FILE *out = picture->out;
     const struct snapshot *snapshot = picture->tree.snapshot;
     const unsigned width = GRAPH_WIDTH + 2 * MARGIN;
-    const unsigned headings = 2 + (unsigned)__builtin_popcount(snapshot->notices);
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    unsigned headings = 2;
+    for (unsigned place = 0; snapshot_next_notice(snapshot, &place, buffer);)
+        headings++;
     const unsigned top = headings * LINE_HEIGHT + 2 * MARGIN;
     const unsigned height = top + (picture->depth + 1) * LINE_HEIGHT + MARGIN;
     fprintf(out,
@@ -216,9 +219,9 @@ static void write_picture(const struct picture *picture)
     unsigned y = MARGIN / 2;
     write_heading(out, "command", &y, snapshot->command);
     write_summary(picture, &y);
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            write_heading(out, "notice", &y, snapshot_notice_text(notice));
+    const char *notice;
+    for (unsigned place = 0; (notice = snapshot_next_notice(snapshot, &place, buffer));)
+        write_heading(out, "notice", &y, notice);
 
     write_frames(picture, top);
     fprintf(out,

@@ -11,6 +11,7 @@
 #include "export/grid.h"
 #include "export/writers.h"
 #include "profile/cpu_clock.h"
+#include "profile/snapshot_tracks.h"
 
 enum {
     SHARE_COLUMN = COLUMN_COUNT,
@@ -21,9 +22,10 @@ enum {
 
 static void write_notices(FILE *out, const char *prefix, const struct snapshot *snapshot)
 {
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            fprintf(out, "%s: %s\n", prefix, snapshot_notice_text(notice));
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    const char *notice;
+    for (unsigned place = 0; (notice = snapshot_next_notice(snapshot, &place, buffer));)
+        fprintf(out, "%s: %s\n", prefix, notice);
 }
 
 /* Ends the line that counts the rows. */
@@ -198,7 +200,21 @@ static void write_gc(FILE *out, const struct snapshot *snapshot)
     putc('\n', out);
 }
 
-static void write_header(FILE *out, const struct report *report, size_t rows)
+static void write_census(FILE *out, const struct track_census *census)
+{
+    fprintf(out, "Sum of %s Lua states", units_format(UNIT_COUNT, census->states).text);
+    if (census->processes > (census->has_more_processes ? 1 : 0))
+        fprintf(out, " in %s%s process%s", census->has_more_processes ? "at least " : "",
+                units_format(UNIT_COUNT, census->processes).text,
+                census->processes > 1 ? "es" : "");
+    if (census->runs > 1)
+        fprintf(out, " from %s%s profiles", census->has_more_runs ? "at least " : "",
+                units_format(UNIT_COUNT, census->runs).text);
+    fputs("; totals can exceed the elapsed time\n", out);
+}
+
+static void write_header(FILE *out, const struct report *report, const struct track_census *census,
+                         size_t rows)
 {
     const struct snapshot *snapshot = report->snapshot;
     fprintf(out, "luatop profile of %s\n", snapshot->command);
@@ -206,6 +222,8 @@ static void write_header(FILE *out, const struct report *report, size_t rows)
             units_format(UNIT_TIME, snapshot->elapsed_ns).text,
             units_format(UNIT_TIME, snapshot->total_ns).text,
             units_format(UNIT_TIME, snapshot->overhead_ns).text);
+    if (census->states > 1)
+        write_census(out, census);
     if (snapshot->contents & CONTENT_WAITING)
         write_waiting(out, snapshot);
     else if (report->clock == PROFILE_CLOCK_CPU)
@@ -229,7 +247,9 @@ bool text_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
     struct listing listing = { .snapshot = snapshot };
-    if (!table_build(&listing.table, snapshot, report->sort, report->reversed))
+    struct track_census census;
+    if (!snapshot_count_tracks(snapshot, &census) ||
+        !table_build(&listing.table, snapshot, report->sort, report->reversed))
         return false;
     struct grid grid = { .row_count = listing.table.count,
                          .cell = function_cell,
@@ -240,7 +260,7 @@ bool text_write(FILE *out, const struct report *report)
         if (i == COLUMN_SAMPLES) /* the last that is about time */
             grid_add_column(&grid, " SHARE", false, SHARE_COLUMN);
     }
-    write_header(out, report, listing.table.count);
+    write_header(out, report, &census, listing.table.count);
     write_rows(out, report, &grid);
     table_free(&listing.table);
 

@@ -30,6 +30,7 @@
 ---| "lines" # without the mode "lines", only the lines that make calls
 ---| "opcodes" # needs the mode "opcodes"
 ---| "pairs" # needs the mode "opcodes"
+---| "states"
 ---| "folded"
 ---| "svg"
 ---| "callgrind"

@@ -122,7 +122,7 @@ const char *snapshot_notice_text(enum notice notice)
     case NOTICE_CODE_FULL:
         return "too much code: some lines or opcodes are not counted; the table is exact";
     case NOTICE_UNCOVERED:
-        return "not covered: Lua states or workers that ran beside the profiled one";
+        return "not covered: some processes or Lua states that ran beside the profiled ones";
     case NOTICE_NO_LUA:
         return "nothing was profiled: luatop saw no Lua 5.4 code run";
     case NOTICE_UNSUPPORTED_LUA:
@@ -141,6 +141,25 @@ const char *snapshot_notice_text(enum notice notice)
         break;
     }
     return "";
+}
+
+const char *snapshot_next_notice(const struct snapshot *snapshot, unsigned *place,
+                                 char buffer[SNAPSHOT_NOTICE_SIZE])
+{
+    const struct missed *missed = &snapshot->missed;
+    while (1U << *place < NOTICE_END) {
+        const enum notice notice = 1U << (*place)++;
+        if (notice == NOTICE_UNCOVERED && missed->count) {
+            snprintf(buffer, SNAPSHOT_NOTICE_SIZE, "not covered: %s %s%s%s",
+                     units_format(UNIT_COUNT, missed->count).text,
+                     missed->count == 1 ? "process or Lua state" : "processes or Lua states",
+                     *missed->names ? ": " : "", missed->names);
+            return buffer;
+        }
+        if (snapshot->notices & notice)
+            return snapshot_notice_text(notice);
+    }
+    return NULL;
 }
 
 void missed_add_name(struct missed *missed, const char *name)

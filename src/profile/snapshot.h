@@ -28,6 +28,7 @@
 enum {
     SNAPSHOT_NAME_SIZE = 256,  /* bytes in a function's name, with the terminator */
     SNAPSHOT_FILE_SIZE = 4096, /* likewise in a file's name or the command */
+    SNAPSHOT_NOTICE_SIZE = 2 * SNAPSHOT_NAME_SIZE,
     SNAPSHOT_POSITION_SIZE = SNAPSHOT_FILE_SIZE + 16,
 };
 
@@ -277,6 +278,13 @@ void snapshot_free(struct snapshot *snapshot);
 
 /* One sentence for one notice. */
 const char *snapshot_notice_text(enum notice notice);
+
+/*
+ * Goes through the sentences of a snapshot's notices, and then gives NULL. `*place` starts as 0.
+ * What was missed is counted and named in place of NOTICE_UNCOVERED, whether or not that is set.
+ */
+const char *snapshot_next_notice(const struct snapshot *snapshot, unsigned *place,
+                                 char buffer[SNAPSHOT_NOTICE_SIZE]);
 
 /* Whether a function has a row: it ran, or is running, since the last reset, or it holds memory. */
 bool function_has_row(const struct function *function);

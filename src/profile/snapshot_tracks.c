@@ -40,6 +40,29 @@ struct track_summary snapshot_as_track(const struct snapshot *snapshot)
     return track;
 }
 
+bool snapshot_count_tracks(const struct snapshot *snapshot, struct track_census *census)
+{
+    struct map processes = { 0 }, runs = { 0 };
+    bool counted = true;
+    *census = (struct track_census){ 0 };
+    for (size_t i = 0; counted && i < snapshot->track_count; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        uint32_t number;
+        census->states += track->count;
+        census->has_more_runs |= !track->run;
+        census->has_more_processes |= !track->pid;
+        counted =
+            (!track->run || map_number(&runs, track->run, &number)) &&
+            (!track->pid ||
+             map_number(&processes, (uint64_t)track->run << 32 | (uint32_t)track->pid, &number));
+    }
+    census->processes = processes.count;
+    census->runs = (uint32_t)runs.count;
+    map_free(&processes);
+    map_free(&runs);
+    return counted;
+}
+
 struct visit {
     figure_visitor *visitor;
     void *context;

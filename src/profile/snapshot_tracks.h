@@ -14,6 +14,16 @@ size_t snapshot_find_track(const struct snapshot *snapshot, const struct track_s
 /* A track that stands for the whole of a snapshot, such as one that was saved without tracks. */
 struct track_summary snapshot_as_track(const struct snapshot *snapshot);
 
+struct track_census {
+    uint64_t states, processes;
+    uint32_t runs; /* the profiles that were added up; 0 if it is no such sum */
+    /* There may be more than are counted, where a track does not say. */
+    bool has_more_processes, has_more_runs;
+};
+
+/* False when memory runs out. */
+bool snapshot_count_tracks(const struct snapshot *snapshot, struct track_census *census);
+
 /* Returns whether to go on. */
 typedef bool figure_visitor(struct track_figure figure, void *context);
 

@@ -3,6 +3,15 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "profile/metrics.h"
+
+const char *track_mode_name(unsigned mode)
+{
+    if (mode & CONTENT_SAMPLES)
+        return "sample";
+    return mode & CONTENT_OPCODES ? "opcodes" : mode & CONTENT_LINES ? "lines" : "calls";
+}
+
 void track_summary_add(struct track_summary *sum, const struct track_summary *other)
 {
     sum->count += other->count;

@@ -56,6 +56,9 @@ struct track_figure {
     uint64_t value;
 };
 
+/* A mode as --mode takes it. */
+const char *track_mode_name(unsigned mode);
+
 /* Folds `other` into `sum`, which keeps its id. */
 void track_summary_add(struct track_summary *sum, const struct track_summary *other);
 

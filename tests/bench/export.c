@@ -1,7 +1,7 @@
 /*
  * Times every format, reading and comparing; each should take under 2 s. The real program converts
  * runs of large.lua, and the library alone takes made-up trees of shapes that those do not have.
- * With the argument "real" or "made-up", only that half is timed.
+ * With the argument "real", "made-up" or "adding", only that part is timed.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -42,15 +42,24 @@ static const struct shape {
     const char *name;
     struct sketch_shape shape;
     unsigned contents;
+    uint32_t tracks, sharers;
 } shapes[] = {
-    { "wide: 5,000 functions, about 13 deep", { 5000, 1000000, 1000000 }, 0 },
-    { "wide: 250,000 functions, about 13 deep", { 250000, 1000000, 1000000 }, 0 },
+    { "wide: 5,000 functions, about 13 deep", { 5000, 1000000, 1000000 }, 0, 1, 1 },
+    { "wide: 250,000 functions, about 13 deep", { 250000, 1000000, 1000000 }, 0, 1, 1 },
     { "wide: 5,000 functions, with lines, opcodes and memory",
       { 5000, 1000000, 1000000 },
-      SKETCH_TRACED_DETAILS },
-    { "bushy: 2,000 functions, up to 100 deep", { 2000, 1000000, 20000 }, 0 },
-    { "deep: 3 functions in one chain", { 3, 1000000, 1 }, 0 },
-    { "deep: 250,000 functions in one chain", { 250000, 1000000, 1 }, 0 },
+      SKETCH_TRACED_DETAILS,
+      1,
+      1 },
+    { "wide: 5,000 functions, each path in 2 of 64 states", { 5000, 1000000, 1000000 }, 0, 64, 2 },
+    { "wide: 5,000 functions, with lines, opcodes and memory, in 64 states",
+      { 5000, 1000000, 1000000 },
+      SKETCH_TRACED_DETAILS,
+      64,
+      1 },
+    { "bushy: 2,000 functions, up to 100 deep", { 2000, 1000000, 20000 }, 0, 1, 1 },
+    { "deep: 3 functions in one chain", { 3, 1000000, 1 }, 0, 1, 1 },
+    { "deep: 250,000 functions in one chain", { 250000, 1000000, 1 }, 0, 1, 1 },
 };
 
 static bool can_write(const struct format *format, unsigned contents)
@@ -112,9 +121,10 @@ static void time_reading(void)
 static void time_shape(const struct shape *shape)
 {
     printf("1,000,000 made-up call paths, %s\n", shape->name);
+    struct snapshot *sketch =
+        sketch_detail(sketch_random(shape->shape, 1), shape->contents | SKETCH_EVERY_RUN);
     struct report report = {
-        .snapshot =
-            sketch_detail(sketch_random(shape->shape, 1), shape->contents | SKETCH_EVERY_RUN),
+        .snapshot = sketch_tracks(sketch, shape->tracks, shape->sharers),
         .sort = &columns[COLUMN_EXCL],
         .max_rows = SIZE_MAX,
     };
@@ -128,6 +138,24 @@ static void time_shape(const struct shape *shape)
     time_writing("--base", format_named("text"), &report);
 }
 
+static void time_adding(void)
+{
+    enum {
+        COUNT = 100
+    };
+    static const char option[] = " -r out";
+    const struct sketch_shape shape = { 5000, 100000, 100000 };
+    const struct report report = { .snapshot =
+                                       sketch_detail(sketch_random(shape, 1), SKETCH_EVERY_RUN) };
+    char options[COUNT * sizeof option];
+    for (size_t i = 0; i < COUNT; i++)
+        memcpy(options + i * strlen(option), option, sizeof option);
+    printf("%d profiles of 100,000 made-up call paths\n", COUNT);
+    time_writing("each", format_named("luatop"), &report);
+    printf("  %-12s %5.2f s\n", "added up",
+           bench_time(0, BENCH_LUATOP " -b%s -o sum.csv", options));
+}
+
 int main(int argc, char **argv)
 {
     const char *wanted = argc > 1 ? argv[1] : "";
@@ -138,6 +166,8 @@ int main(int argc, char **argv)
         time_run(&runs[i]);
     for (size_t i = 0; strstr("made-up", wanted) && i < ARRAY_LENGTH(shapes); i++)
         time_shape(&shapes[i]);
+    if (strstr("adding", wanted))
+        time_adding();
     bench_time(0, "rm -r %s", folder);
     return EXIT_SUCCESS;
 }

@@ -167,8 +167,20 @@ START_TEST(calls_are_at_their_lines)
 }
 END_TEST
 
+START_TEST(only_process_and_thread_are_named)
+{
+    static const char *const targets[] = { "lua main.lua (PID 100, thread 200)\n",
+                                           "lua main.lua (PID 100)\n", "lua main.lua\n" };
+    write_snapshot(sketch_tracks(small_with(0), (uint32_t)_i + 1, 1), "p.callgrind");
+    const char *text = output_of("callgrind_annotate --auto=no p.callgrind");
+    assert_contains(text, targets[_i]);
+    assert_contains(text, "200,000,000 (100.0%)  PROGRAM TOTALS");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, only_process_and_thread_are_named, 0, 3);
     tcase_add_loop_test(tests, both_clocks_and_the_wait_are_events, 0, 4);
     tcase_add_test(tests, calls_are_at_their_lines);
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);

@@ -42,6 +42,7 @@ static const struct {
     { "callgrind.out.svg", "svg" }, { "a.cpuprofile", "cpuprofile" },
     { "a.pb.gz", "pprof" },         { "a.pprof", "pprof" },
     { "a.luatop", "luatop" },       { "a.svg/b", "text" },
+    { "a.states.csv", "states" },
 };
 
 START_TEST(name_picks_the_format)
@@ -72,6 +73,68 @@ START_TEST(csv_agrees_with_the_table)
 }
 END_TEST
 
+#define STATES_HEAD                                                                             \
+    "pid,tid,state,command,lua,mode,calls,total_ns,heap_bytes,states,wait_ns,cpu_ns,gc_cycles," \
+    "profile\r\n"
+
+START_TEST(states_have_a_row_each)
+{
+    struct snapshot *sketch = sketch_tracks(small_with(SKETCH_EVERY_RUN | CONTENT_LINES), 2, 1);
+    struct track_summary *folded = &sketch->tracks[0];
+    folded->pid = folded->tid = 0;
+    folded->count = 70;
+    strcpy(folded->command, "=cmd|' /C calc'!A0, \"x\"");
+    ck_assert_str_eq(written_on(sketch, PROFILE_CLOCK_WALL, "p.states.csv"), STATES_HEAD
+                     "100,201,2,worker 0,Lua 5.4.4,lines,6,145000000,2000,1,40500000,0,,\r\n"
+                     ",,1,\"'=cmd|' /C calc'!A0, \"\"x\"\"\",Lua "
+                     "5.4.4,lines,5,55000000,1000,70,5500000,0,,\r\n");
+    written_on(sketch, PROFILE_CLOCK_CPU, "p.states.csv");
+    ck_assert_str_eq(output_of("sqlite3 :memory: '.import --csv p.states.csv t' "
+                               "'select sum(total_ns), sum(states) from t'"),
+                     "154000000|71\n");
+}
+END_TEST
+
+START_TEST(profile_without_tracks_is_one_state)
+{
+    ck_assert_str_eq(written_by(small_with(CONTENT_SAMPLES), COLUMN_EXCL, "p.states.csv"),
+                     STATES_HEAD ",,,lua main.lua,,sample,,200000000,0,1,,,,\r\n");
+    ck_assert_str_eq(written_by(specimen_made_up(SPECIMEN_EMPTY), COLUMN_EXCL, "p.states.csv"),
+                     STATES_HEAD);
+}
+END_TEST
+
+START_TEST(head_counts_the_states)
+{
+    ck_assert(!strstr(written_by(sketch_tracks(small_with(0), 1, 1), COLUMN_EXCL, "p"), "Sum of"));
+    assert_contains(written_by(sketch_tracks(small_with(0), 2, 1), COLUMN_EXCL, "p"),
+                    "\nSum of 2 Lua states in 1 process; totals can exceed the elapsed time\n");
+    struct snapshot *sketch = sketch_tracks(small_with(0), 5, 1);
+    assert_contains(written_by(sketch, COLUMN_EXCL, "p"), "\nSum of 5 Lua states in 3 processes;");
+    sketch->tracks[4].pid = 0;
+    sketch->tracks[4].count = 1000;
+    for (uint32_t i = 0; i < 5; i++)
+        sketch->tracks[i].run = i ? 2 : 1;
+    assert_contains(written_by(sketch, COLUMN_EXCL, "p"),
+                    "\nSum of 1,004 Lua states in at least 3 processes from 2 profiles;");
+}
+END_TEST
+
+START_TEST(what_was_missed_is_counted_and_named)
+{
+    struct snapshot *sketch = small_with(0);
+    sketch->notices = _i ? NOTICE_UNCOVERED : 0;
+    sketch->missed = (struct missed){ 3, "sudo, <b>" };
+    static const char *const files[] = { "p.txt", "p.callgrind", "p.svg" };
+    for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
+        const char *text = written_by(sketch, COLUMN_EXCL, files[i]);
+        assert_contains(text, "not covered: 3 processes or Lua states: sudo, ");
+        ck_assert(!strstr(text, snapshot_notice_text(NOTICE_UNCOVERED)));
+    }
+    assert_contains(read_file("p.svg"), "sudo, &#60;b&#62;");
+}
+END_TEST
+
 START_TEST(hot_lines_are_quoted_from_their_own_sources)
 {
     struct snapshot *sketch = sketch_new();
@@ -93,8 +156,9 @@ END_TEST
 
 static struct report odd_report(void)
 {
-    return (struct report){ .snapshot = sketch_detail(specimen_made_up(SPECIMEN_ODD_NAMES),
-                                                      SKETCH_TRACED_DETAILS | CONTENT_SAMPLES),
+    struct snapshot *sketch = sketch_detail(specimen_made_up(SPECIMEN_ODD_NAMES),
+                                            SKETCH_TRACED_DETAILS | CONTENT_SAMPLES);
+    return (struct report){ .snapshot = sketch_tracks(sketch, 3, 2),
                             .sort = &columns[COLUMN_NAME],
                             .max_rows = SIZE_MAX };
 }
@@ -199,6 +263,10 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, name_picks_the_format, 0, ARRAY_LENGTH(paths));
     tcase_add_test(tests, manual_lists_every_format);
     tcase_add_loop_test(tests, csv_agrees_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, states_have_a_row_each);
+    tcase_add_test(tests, profile_without_tracks_is_one_state);
+    tcase_add_test(tests, head_counts_the_states);
+    tcase_add_loop_test(tests, what_was_missed_is_counted_and_named, 0, 2);
     tcase_add_test(tests, hot_lines_are_quoted_from_their_own_sources);
     tcase_add_test(tests, locale_changes_no_byte);
     tcase_add_test(tests, writing_survives_any_failed_allocation);

@@ -92,11 +92,57 @@ START_TEST(both_clocks_and_the_wait_are_sample_types)
 }
 END_TEST
 
+/* pprof remarks on stderr that it takes a number in a filter for a number. */
+static uint64_t total_of(const char *options)
+{
+    const char *top =
+        output_of(READERS "/pprof -nodefraction=0 -top -unit=ns %s ./p.pb.gz 2>err && "
+                          "! grep -v 'as range, not regexp' err >&2",
+                  options);
+    return number_in(strstr(top, "accounting for"), 2);
+}
+
+START_TEST(labels_tell_processes_and_threads_apart)
+{
+    const unsigned lines = _i / 2 ? CONTENT_LINES : 0;
+    struct snapshot *snapshot = sketch_tracks(small_with(SKETCH_EVERY_RUN | lines), 4, 3);
+    snapshot->track_figure_count /= _i == 0 ? 2 : 1; /* the rest then has no labels */
+    written_on(snapshot, _i % 2, "p.pb.gz");
+    const struct track_summary *tracks = snapshot->tracks;
+    ck_assert_uint_eq(total_of("-sample_index=wall"), snapshot->total_ns);
+    ck_assert_uint_eq(total_of("-sample_index=calls"), snapshot->calls);
+    ck_assert_uint_eq(total_of("-tagfocus=tid=200"),
+                      tracks->total_ns - (_i % 2 ? tracks->wait_ns : 0));
+    if (_i == 0)
+        return;
+    ck_assert_uint_eq(total_of("-sample_index=wall -tagfocus=pid=101"),
+                      tracks[2].total_ns + tracks[3].total_ns);
+    ck_assert_uint_eq(total_of("-sample_index=wait -tagfocus=state=2"),
+                      tracks[1].wait_ns + tracks[3].wait_ns);
+    ck_assert_uint_eq(total_of("-sample_index=calls '-tagfocus=command=worker 0'"),
+                      tracks[0].calls + tracks[1].calls);
+    if (_i == 2)
+        ck_assert_uint_eq(
+            number_in(line_ending(pprof("-top -lines -unit=ns"), "walk (main.lua:2) main.lua:3"),
+                      0),
+            12500000);
+}
+END_TEST
+
+START_TEST(a_single_state_has_its_pid)
+{
+    write_snapshot(sketch_tracks(small_with(0), 1, 1), "p.pb.gz");
+    ck_assert_uint_eq(total_of("-tagfocus=pid=100"), 200000000);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, both_clocks_and_the_wait_are_sample_types, 0, 4);
     tcase_add_loop_test(tests, figures_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, stacks_and_lines_are_right);
+    tcase_add_loop_test(tests, labels_tell_processes_and_threads_apart, 0, 4);
+    tcase_add_test(tests, a_single_state_has_its_pid);
     tcase_add_test(tests, time_is_on_its_lines);
     tcase_add_test(tests, memory_has_the_usual_sample_types);
 }

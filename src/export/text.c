@@ -54,23 +54,13 @@ struct listing {
     struct table table;
 };
 
-/* A bound is shown only if the profile holds it, so that a saved copy gives the same report. */
-static const char *function_figure(const struct snapshot *snapshot, size_t column,
-                                   const struct function *function,
-                                   char buffer[SNAPSHOT_POSITION_SIZE])
-{
-    if (column == COLUMN_MAX && !metric_is_held(METRIC_MAX_BOUND, snapshot->contents))
-        return column_figure(UNIT_TIME, column_value(&columns[column], function), buffer);
-    return column_cell(&columns[column], function, buffer);
-}
-
 static const char *function_cell(const void *context, size_t row, size_t column,
                                  char buffer[SNAPSHOT_POSITION_SIZE])
 {
     const struct listing *listing = context;
     const struct function *function = &listing->snapshot->functions[listing->table.rows[row]];
     if (column != SHARE_COLUMN)
-        return function_figure(listing->snapshot, column, function, buffer);
+        return column_cell(&columns[column], function, buffer);
     const uint64_t share = units_share(function->metrics[METRIC_EXCL], listing->snapshot->total_ns);
     snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%6s", units_format(UNIT_SHARE, share).text);
     return buffer;
@@ -196,7 +186,7 @@ static void write_gc(FILE *out, const struct snapshot *snapshot)
     char buffer[SNAPSHOT_POSITION_SIZE];
     if (function_has_row(gc) && column_is_shown(&columns[COLUMN_MAX], snapshot->contents) &&
         column_value(&columns[COLUMN_MAX], gc) != COLUMN_ABSENT)
-        fprintf(out, ", longest pause %s", function_figure(snapshot, COLUMN_MAX, gc, buffer));
+        fprintf(out, ", longest pause %s", column_cell(&columns[COLUMN_MAX], gc, buffer));
     putc('\n', out);
 }
 

@@ -69,7 +69,7 @@ static void read_totals(const struct accumulator *accumulator, struct function_t
     figures[METRIC_CPU_MAX] = longest_call(totals, totals->max.cpu_ns, cpu_ns);
     figures[METRIC_LAP_MAX] = MIN(totals->lap_max.ns, incl_ns);
     figures[METRIC_CPU_LAP_MAX] = MIN(totals->lap_max.cpu_ns, cpu_ns);
-    if (totals->calls > totals->measured_calls)
+    if (metric_is_held(METRIC_MAX_BOUND, contents) && totals->calls > totals->measured_calls)
         figures[METRIC_MAX_BOUND] = MAX(accumulator->max_bound_ns, SHORTEST_KNOWN_MAX_NS);
 }
 

@@ -146,35 +146,10 @@ static uint64_t shared_time(const struct snapshot *snapshot)
     return snapshot->track_count > 1 ? MAX(snapshot->elapsed_ns, ns) : snapshot->elapsed_ns;
 }
 
-/* Of the tracks on screen, since the last reset. Only its figures are to be read, not its lists. */
-static struct snapshot run_totals(const struct model *model, uint64_t *calls_per_second)
-{
-    const struct snapshot *latest = model->history.latest;
-    *calls_per_second = model->history.calls_per_second;
-    if (!model->narrowed)
-        return *latest;
-    struct snapshot totals = *model->narrowed;
-    totals.elapsed_ns = latest->elapsed_ns;
-    totals.calls = totals.total_ns = totals.overhead_ns = totals.preempted_ns = 0;
-    uint64_t last_calls = 0;
-    for (size_t i = 0; i < latest->track_count; i++) {
-        const struct track_summary *track = &latest->tracks[i];
-        if (!track_set_has(&model->narrowed_to, track))
-            continue;
-        totals.calls += track->calls;
-        totals.total_ns += track->total_ns;
-        totals.overhead_ns += track->overhead_ns;
-        totals.preempted_ns += track->preempted_ns;
-        last_calls += model->track_stats.intervals[i].calls;
-    }
-    *calls_per_second = track_stats_rate(last_calls, model->track_stats.interval_ns);
-    return totals;
-}
-
 static void draw_figures(const struct ui *ui, struct pen line)
 {
-    uint64_t rate;
-    const struct snapshot totals = run_totals(&ui->model, &rate), *whole = &totals;
+    const struct snapshot *whole = &ui->model.totals;
+    uint64_t rate = ui->model.calls_per_second;
     if (!state_script_is_alive(ui) && whole->elapsed_ns)
         rate = track_stats_rate(whole->calls, whole->elapsed_ns);
     const uint64_t overhead = units_share(whole->overhead_ns, shared_time(whole));
@@ -247,7 +222,7 @@ static void draw_narrowed(struct ui *ui, struct pen line)
     pen_format(&line, STYLE_ON_BAR, " Only %s%s  ", track_set_name(set).text,
                narrowed_remark(&ui->model));
     if (set->kind != TRACK_SET_FINISHED)
-        pen_elide(&line, STYLE_ON_BAR, set->member.command);
+        widget_command(&line, STYLE_ON_BAR, set->member.command);
     pen_restyle(whole, STYLE_ON_BAR);
     line.x = line.end;
     state_add_button(ui, &line, 0, binding_key_of_view(VIEW_STATES));

@@ -7,6 +7,7 @@
 
 #include "analysis/line_heat.h"
 #include "base/array.h"
+#include "base/portion.h"
 #include "base/text.h"
 #include "profile/cpu_clock.h"
 #include "profile/narrow.h"
@@ -101,6 +102,47 @@ static struct snapshot *narrow(struct model *model)
     return narrowed;
 }
 
+static uint64_t narrowed_samples(const struct model *model)
+{
+    const struct snapshot *latest = model->history.latest;
+    uint64_t samples = 0;
+    for (size_t i = 0; latest->samples && i < latest->track_figure_count; i++) {
+        const struct track_figure *figure = &latest->track_figures[i];
+        if (figure->list == LIST_NODES && figure->counter == METRIC_SAMPLES &&
+            track_set_has(&model->narrowed_to, &latest->tracks[figure->track]))
+            samples += figure->value;
+    }
+    return samples;
+}
+
+static void update_totals(struct model *model)
+{
+    const struct snapshot *latest = model->history.latest, *narrowed = model->narrowed;
+    model->totals = *latest;
+    model->calls_per_second = model->history.calls_per_second;
+    if (!narrowed || narrowed->track_count == latest->track_count)
+        return;
+    struct track_summary sum = { 0 };
+    uint64_t last_calls = 0;
+    for (size_t i = 0; i < latest->track_count; i++) {
+        if (track_set_has(&model->narrowed_to, &latest->tracks[i])) {
+            track_summary_add(&sum, &latest->tracks[i]);
+            last_calls += model->track_stats.intervals[i].calls;
+        }
+    }
+    model->calls_per_second = track_stats_rate(last_calls, model->track_stats.interval_ns);
+    struct snapshot *totals = &model->totals;
+    *totals = *narrowed;
+    totals->elapsed_ns = latest->elapsed_ns;
+    totals->calls = sum.calls;
+    totals->total_ns = sum.total_ns;
+    totals->overhead_ns = sum.overhead_ns;
+    totals->preempted_ns = sum.preempted_ns;
+    totals->samples = narrowed_samples(model);
+    totals->samples_discarded =
+        portion_of(latest->samples_discarded, totals->samples, latest->samples);
+}
+
 /* If memory runs out the screen widens, so that the header never misnames the figures. */
 static void update_wall(struct model *model)
 {
@@ -110,6 +152,7 @@ static void update_wall(struct model *model)
         model->out_of_memory = true;
     }
     model->wall = model->narrowed ? model->narrowed : model->all;
+    update_totals(model);
     model->waits_matter = waiting_share(model->wall) >=
                           (model->waits_matter ? WAITS_MATTER_DOWN_TO : WAITS_MATTER_FROM);
     update_shown(model);

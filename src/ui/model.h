@@ -46,6 +46,9 @@ struct model {
 
     struct track_stats track_stats; /* of the history's latest, whose tracks `all` has too */
     struct track_set narrowed_to;
+    /* Of the tracks in `narrowed_to` since the last reset, also while recent figures are shown. */
+    struct snapshot totals;            /* only its own figures are valid, not its lists */
+    uint64_t calls_per_second;         /* in the last interval */
     struct track_set selected_tracks;  /* in the view of states; all until the user picks some */
     struct narrowed_command *commands; /* the latest first */
 

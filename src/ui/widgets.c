@@ -150,6 +150,13 @@ void widget_position(struct pen cell, const struct function *function)
     pen_tail(&cell, STYLE_FAINT, end);
 }
 
+void widget_command(struct pen *pen, enum style style, const char *command)
+{
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    const bool is_long = text_width(command) > (size_t)pen_room(pen);
+    pen_elide(pen, style, is_long && slash ? slash + 1 : command);
+}
+
 /* How many frames in a row, from `end` downwards, are of the same function. */
 static size_t count_repeats(const uint32_t *stack, size_t end)
 {

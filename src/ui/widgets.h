@@ -45,6 +45,9 @@ const char *widget_file_and_line(const char *position);
  */
 void widget_position(struct pen cell, const struct function *function);
 
+/* A command that does not fit loses its program's folders, and then its middle. */
+void widget_command(struct pen *pen, enum style style, const char *command);
+
 /* "outer › inner (3)", where 3 counts recursive frames. The outer end is cut first. */
 void widget_stack(struct pen line, const struct snapshot *snapshot, struct call_stack stack);
 

@@ -195,7 +195,7 @@ START_TEST(figures_follow_the_clock_and_the_recent_choice)
     assert_contains(screen_lines(TITLES + 1, 1), "100.0%");
 
     screen_press("Enter");
-    assert_contains(screen_lines(2, 1), "Calls 50/s");
+    assert_contains(screen_lines(2, 1), "Time 9.00 s  Calls 50/s");
     assert_contains(screen_text(), "render");
     assert_lacks(screen_lines(6, 17), "serve");
     screen_press("t");
@@ -424,6 +424,16 @@ START_TEST(commands_stay_text)
 }
 END_TEST
 
+START_TEST(long_command_loses_its_folders_first)
+{
+    open_server();
+    work(add_state(5, 5, 1, "/usr/local/libexec/shop/worker -c a/b"), SERVE, 1, 9000);
+    refresh_after(1000);
+    screen_press("7");
+    assert_contains(selected_row(), " 5   worker -c a/b ");
+}
+END_TEST
+
 START_TEST(comparison_is_not_offered_while_narrowed)
 {
     open_server();
@@ -518,6 +528,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, rows_are_sorted_and_filtered);
     tcase_add_test(tests, view_says_what_is_unknown_and_what_was_missed);
     tcase_add_test(tests, commands_stay_text);
+    tcase_add_test(tests, long_command_loses_its_folders_first);
     tcase_add_test(tests, comparison_is_not_offered_while_narrowed);
     tcase_add_test(tests, every_tab_stays_in_reach_at_80_columns);
     tcase_add_loop_test(tests, tracks_come_and_go_under_random_keys, 0, 2);

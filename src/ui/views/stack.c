@@ -18,7 +18,7 @@ static void draw_owner(const struct track_summary *track, struct pen line)
     if (track->tid != track->pid && track->count == 1)
         pen_format(&line, STYLE_STRONG, ", on thread %" PRId32, track->tid);
     pen_repeat(&line, STYLE_PLAIN, ' ', 2);
-    pen_elide(&line, STYLE_FAINT, track->command);
+    widget_command(&line, STYLE_FAINT, track->command);
 }
 
 static void draw(struct ui *ui, struct area area)

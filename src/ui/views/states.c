@@ -311,8 +311,8 @@ static void draw_identity(const struct ui *ui, struct pen line, uint32_t index)
     pen_repeat(&cell, STYLE_PLAIN, ' ', INDENT * (int)node->depth);
     pen_text(&cell, STYLE_ACCENT, is_leaf ? "  " : is_open(ui, index) ? "▾ " : "▸ ");
     const struct node_label label = label_of(node, is_leaf);
-    if (node->kind == TRACK_SET_PROCESS && !node->has_folded)
-        pen_elide(&cell, STYLE_PLAIN, label.text);
+    if (node->kind == TRACK_SET_PROCESS && !(is_leaf && node->has_folded))
+        widget_command(&cell, STYLE_PLAIN, label.text);
     else
         pen_text(&cell, STYLE_PLAIN, label.text);
 }

@@ -8,7 +8,9 @@ EXTRA_DIST += tests/hosts/interpreter.c tests/hosts/two_luas.c
 
 # C programs that the tests profile.
 check_PROGRAMS += tests/hosts/filtered tests/hosts/host tests/hosts/loader tests/hosts/plugin.so
+check_PROGRAMS += tests/hosts/pool
 tests_hosts_host_LDADD = $(LUA_LIBS)
+tests_hosts_pool_LDADD = $(LUA_LIBS)
 tests_hosts_filtered_LDADD =
 tests_hosts_loader_LDADD =
 tests_hosts_plugin_so_SOURCES = tests/hosts/plugin.c

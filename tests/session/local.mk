@@ -5,6 +5,7 @@ SUITES += \
 	tests/session/test_pipelines \
 	tests/session/test_saved_profiles \
 	tests/session/test_screen_failures \
+	tests/session/test_screen_states \
 	tests/session/test_screen_times \
 	tests/session/test_session \
 	tests/session/test_signals \

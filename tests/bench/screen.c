@@ -16,6 +16,9 @@
 #include "support.h"
 
 #define LARGE "'" BENCH_DIR "/large.lua'"
+#define ESCAPE "\033"
+#define POOL "'" BUILD_DIR "/tests/hosts/pool' "
+#define POOLED " '" BENCH_DIR "/pooled.lua'"
 
 enum {
     WIDTH = 160,
@@ -36,6 +39,7 @@ enum {
     LINES = 1 << 3,
     OPCODES = 1 << 4,
     CHANGES = 1 << 5,
+    STATES = 1 << 6,
 };
 
 /* `keys` are timed; `before` and `after` lead there from the first view and back. */
@@ -63,6 +67,15 @@ static const struct trial {
     { LIVE, "move on the CPU clock", "C", "j", "C" },
     { LIVE, "stack", "", "s", "1" },
     { LIVE, "output", "", "6", "1" },
+    { STATES, "open the states", "", "7", "1" },
+    { STATES, "move in the states", "7", "j", "k1" },
+    { STATES, "sort the states", "7", "c", "e1" },
+    { STATES, "search the states", "7", "/7\r", "/\r1" },
+    { STATES, "narrow", "7j", "\r", "7k1" ESCAPE },
+    { STATES, "widen", "7j\r", ESCAPE, "7k1" },
+    { STATES, "recent states", "7", "t", "t1" },
+    { STATES, "narrow the recent", "t7j", "\r", "7k1t" ESCAPE },
+    { STATES, "recent, narrowed", "7j\r", "t", "7k1t" ESCAPE },
     { LINES, "the hottest line", "", "]", "1" },
     { LINES, "the next hot line", "]", "]", "1" },
     { LINES, "scroll the lines", "]", "j", "1" },
@@ -92,6 +105,10 @@ static const struct scene {
       "-r 0.luatop", "Quit", TABLE | PATHS | LINES, true },
     { "--base, 100,000 functions", { LARGE " monolith", LARGE " monolith edited" },
       "-r 1.luatop --base 0.luatop", "Quit", CHANGES, true },
+    { "two states, each with 100,000 functions", { 0 },
+      "--exec env LARGE=" LARGE " " POOL "1 2" POOLED, "ready", STATES, true },
+    { "10,000 states", { 0 },
+      "--exec " POOL "1 10000" POOLED, "ready", STATES, true },
     { "a flood of output", { 0 },
       LARGE " output busy", "parse parse", TABLE | LIVE, true },
     { "recursion 150,000 deep", { 0 },

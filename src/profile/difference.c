@@ -119,54 +119,94 @@ static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct sna
     return fits;
 }
 
-/* What the tracks of an earlier snapshot had counted, by the tracks that hold it now. */
-struct earlier_figures {
+/*
+ * A track mostly lists its figures in the same order as before, with new ones between them. So each
+ * earlier figure is first sought by reading on, and only those that are not found are looked up.
+ */
+struct subtraction {
+    struct snapshot *snapshot;
     uint32_t *places; /* for each earlier track, as snapshot_find_track gives it */
+    size_t *next;     /* for each track, the figure to read on from */
     struct map numbers;
-    uint64_t *amounts; /* by number */
+    uint64_t *amounts; /* by number, what is still to be taken away */
     size_t capacity;
 };
 
-static bool note_earlier_figure(struct track_figure figure, void *context)
+static void take(uint64_t *value, uint64_t *amount)
 {
-    struct earlier_figures *earlier = context;
-    const size_t count = earlier->numbers.count;
-    uint32_t number;
-    if (!track_figure_is_sum(&figure))
+    const uint64_t taken = MIN(*value, *amount);
+    *value -= taken;
+    *amount -= taken;
+}
+
+static void subtract_in_order(struct subtraction *subtraction, struct track_figure *earlier)
+{
+    const struct snapshot *snapshot = subtraction->snapshot;
+    size_t *next = &subtraction->next[earlier->track];
+    while (*next < snapshot->track_figure_count &&
+           snapshot->track_figures[*next].track == earlier->track) {
+        struct track_figure *figure = &snapshot->track_figures[(*next)++];
+        if (figure->item == earlier->item && figure->list == earlier->list &&
+            figure->counter == earlier->counter) {
+            take(&figure->value, &earlier->value);
+            return;
+        }
+    }
+}
+
+static bool subtract_figure(struct track_figure earlier, void *context)
+{
+    struct subtraction *subtraction = context;
+    if (!track_figure_is_sum(&earlier))
         return true;
-    figure.track = earlier->places[figure.track];
-    if (!array_reserve(earlier->amounts, earlier->capacity, count + 1) ||
-        !map_number(&earlier->numbers, track_figure_key(&figure), &number))
+    earlier.track = subtraction->places[earlier.track];
+    subtract_in_order(subtraction, &earlier);
+    if (earlier.value == 0)
+        return true;
+    const size_t count = subtraction->numbers.count;
+    uint32_t number;
+    if (!array_reserve(subtraction->amounts, subtraction->capacity, count + 1) ||
+        !map_number(&subtraction->numbers, track_figure_key(&earlier), &number))
         return false;
-    earlier->amounts[count] = 0;
-    earlier->amounts[number] += figure.value;
+    subtraction->amounts[count] = 0;
+    subtraction->amounts[number] += earlier.value;
     return true;
 }
 
-static void subtract_figures(struct snapshot *snapshot, struct earlier_figures *earlier)
+static bool subtract_figures(struct subtraction *subtraction, const struct snapshot *earlier)
 {
+    struct snapshot *snapshot = subtraction->snapshot;
+    for (size_t i = snapshot->track_figure_count; i-- > 0;)
+        subtraction->next[snapshot->track_figures[i].track] = i;
+    if (!snapshot_visit_figures(earlier, subtract_figure, subtraction))
+        return false;
     size_t kept = 0;
     for (size_t i = 0; i < snapshot->track_figure_count; i++) {
         struct track_figure figure = snapshot->track_figures[i];
-        const struct map_entry *entry = map_slot(&earlier->numbers, track_figure_key(&figure));
-        if (entry->key) {
-            const uint64_t amount = MIN(figure.value, earlier->amounts[entry->value]);
-            figure.value -= amount;
-            earlier->amounts[entry->value] -= amount;
-        }
+        const struct map_entry *entry =
+            subtraction->numbers.count ? map_slot(&subtraction->numbers, track_figure_key(&figure))
+                                       : NULL;
+        if (entry && entry->key)
+            take(&figure.value, &subtraction->amounts[entry->value]);
         if (figure.value)
             snapshot->track_figures[kept++] = figure;
     }
     snapshot->track_figure_count = kept;
+    return true;
 }
 
 static bool subtract_tracks(struct snapshot *snapshot, const struct snapshot *earlier)
 {
-    struct earlier_figures figures = { .places =
-                                           calloc(earlier->track_count + 1, sizeof(uint32_t)) };
-    bool fits = figures.places && map_init(&figures.numbers);
+    struct subtraction figures = {
+        .snapshot = snapshot,
+        .places = calloc(earlier->track_count + 1, sizeof *figures.places),
+        .next = calloc(snapshot->track_count + 1, sizeof *figures.next),
+    };
+    bool fits = figures.places && figures.next;
     for (size_t i = 0; fits && i < earlier->track_count; i++) {
-        const size_t place = snapshot_find_track(snapshot, &earlier->tracks[i]);
+        const bool stayed =
+            i < snapshot->track_count && snapshot->tracks[i].id == earlier->tracks[i].id;
+        const size_t place = stayed ? i : snapshot_find_track(snapshot, &earlier->tracks[i]);
         figures.places[i] = (uint32_t)place;
         if (place < snapshot->track_count)
             track_summary_subtract(&snapshot->tracks[place], &earlier->tracks[i]);
@@ -174,10 +214,9 @@ static bool subtract_tracks(struct snapshot *snapshot, const struct snapshot *ea
     for (size_t i = 0; i < snapshot->track_count; i++)
         snapshot->tracks[i].wait_ns =
             MIN(snapshot->tracks[i].wait_ns, snapshot->tracks[i].total_ns);
-    if (fits && snapshot->track_count > 1 && earlier->track_count > 0) {
-        fits = snapshot_visit_figures(earlier, note_earlier_figure, &figures);
-        subtract_figures(snapshot, &figures);
-    }
+    if (fits && snapshot->track_count > 1 && earlier->track_count > 0)
+        fits = subtract_figures(&figures, earlier);
+    free(figures.next);
     free(figures.places);
     free(figures.amounts);
     map_free(&figures.numbers);

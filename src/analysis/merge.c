@@ -109,7 +109,8 @@ static bool add_paths(const struct addition *addition)
                            sum->node_count))
             return false;
         uint64_t *own = sum->node_metrics[metric];
-        memset(own + kept, 0, (sum->node_count - kept) * sizeof *own);
+        for (size_t i = kept; i < sum->node_count; i++)
+            own[i] = 0;
         for (size_t i = 0; profile->node_metrics[metric] && i < profile->node_count; i++)
             add(&own[addition->nodes[i]], profile->node_metrics[metric][i]);
     }
@@ -252,7 +253,7 @@ static bool add_command(struct merge *merge, const char *command)
     const char *end = merge->command + used - MIN(used, strlen(more));
     if (number < count || strcmp(end, more) == 0)
         return true;
-    char joined[2 * SNAPSHOT_FILE_SIZE + sizeof more];
+    char joined[sizeof merge->command + LONGEST_COMMANDS];
     const bool has_room = !used || used + strlen(command) < LONGEST_COMMANDS;
     snprintf(joined, sizeof joined, "%s%s%s", merge->command,
              !has_room ? more

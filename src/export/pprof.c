@@ -340,7 +340,8 @@ bool pprof_write(FILE *out, const struct report *report)
     /* Each line and track of a path is a sample with the whole stack, and values to compress. */
     const uint64_t most_bytes = (uint64_t)MOST_BYTES * snapshot->node_count /
                                 (snapshot->node_count + 2 * snapshot->path_line_count) *
-                                snapshot->node_count / track_paths_estimate(snapshot);
+                                snapshot->node_count /
+                                (2 * track_paths_estimate(snapshot) - snapshot->node_count);
     const struct pruned_tree_budget budget = { most_bytes, frame_bytes, PRUNED_TREE_ALL_STACKS };
     struct encoder encoder = { 0 };
     const bool written = pruned_tree_build(&encoder.tree, snapshot, weight->metric, &budget) &&

@@ -109,12 +109,23 @@ static void read_heap(struct stack_reader *reader, bool is_asleep)
         reader->heap.bytes = heap.bytes;
 }
 
+/*
+ * Nothing shows which thread runs a state that is in no protected call. But one that sleeps is not
+ * running Lua code, so it has handed the state to another.
+ */
+static bool is_handed_on(const struct stack_reader *reader, bool is_asleep)
+{
+    return is_asleep && !stack_reader_is_in_c(reader) && !reader->walk.innermost.handler;
+}
+
 static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep)
 {
     struct lua_thread running[MOST_HINTED];
     const size_t count = find_states_by_hints(&reader->hints, &reader->cache, running);
     const enum walk_result result =
         walk_stack(&reader->walk, &reader->cache, reader->hints.stack, running, count);
+    if (result == WALK_WHOLE && is_handed_on(reader, is_asleep))
+        walk_stack(&reader->walk, &reader->cache, reader->hints.stack, NULL, 0);
     if (result == WALK_WHOLE)
         read_heap(reader, is_asleep);
     reader->cache.is_learning = false;

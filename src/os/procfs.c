@@ -23,6 +23,7 @@ enum {
 /* Numbered as in proc(5). */
 enum stat_field {
     FIELD_STATE = 3,
+    FIELD_PARENT = 4,
     FIELD_FLAGS = 9,
     FIELD_THREADS = 20,
     FIELD_START_TIME = 22,
@@ -152,6 +153,7 @@ static struct task_status parse_status(const char *text)
     return (struct task_status){
         .state = state_of(*fields[FIELD_STATE]),
         .cpu = (int)strtol(fields[FIELD_PROCESSOR], NULL, 10),
+        .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
         .thread_count = (unsigned)strtoul(fields[FIELD_THREADS], NULL, 10),
         .is_real_time = policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE,
         .has_executed = !(strtoul(fields[FIELD_FLAGS], NULL, 10) & FORKED_WITHOUT_EXEC),

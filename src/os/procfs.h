@@ -69,7 +69,8 @@ enum task_state {
 
 struct task_status {
     enum task_state state;
-    int cpu;               /* where it runs, waits or last ran */
+    int cpu; /* where it runs, waits or last ran */
+    pid_t parent;
     unsigned thread_count; /* of the process, with a first thread that has ended */
     bool is_real_time;
     bool has_executed;     /* it has called exec since it was forked */

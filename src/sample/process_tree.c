@@ -72,9 +72,15 @@ static struct tree_member *add_member(struct process_tree *tree, pid_t pid,
     return has_memory ? member : NULL;
 }
 
+static bool counts_as_sampled(const struct process_sampler *process)
+{
+    return process->states && !process->is_root;
+}
+
 static void remove_member(struct process_tree *tree, size_t index, bool has_ended)
 {
     struct tree_member *member = tree->members[index];
+    tree->sampled_count -= counts_as_sampled(&member->process);
     process_sampler_clear(&member->process, has_ended);
     map_remove(&tree->pids, (uint64_t)member->process.pid);
     pthread_mutex_lock(&tree->sampling->lock);
@@ -82,6 +88,17 @@ static void remove_member(struct process_tree *tree, size_t index, bool has_ende
     tree->sampling->has_one_process = tree->count == 1;
     pthread_mutex_unlock(&tree->sampling->lock);
     free(member);
+}
+
+static bool add_reaper(struct process_tree *tree, pid_t pid)
+{
+    for (size_t i = 0; i < tree->reaper_count; i++)
+        if (tree->reapers[i] == pid)
+            return true;
+    if (!array_reserve(tree->reapers, tree->reaper_capacity, tree->reaper_count + 1))
+        return false;
+    tree->reapers[tree->reaper_count++] = pid;
+    return true;
 }
 
 bool process_tree_init(struct process_tree *tree, const pid_t *pids, size_t count)
@@ -95,31 +112,42 @@ bool process_tree_init(struct process_tree *tree, const pid_t *pids, size_t coun
         if (!member)
             return false;
         member->process.is_root = true;
-        tree->command = tree->sampling->is_attached ? 0 : pids[i];
-        tree->command_started_ns = status.started_ns;
+        tree->oldest_ns = i ? MIN(tree->oldest_ns, status.started_ns) : status.started_ns;
+        for (pid_t pid = status.parent; tree->sampling->is_attached && pid > 0;
+             pid = procfs_status_of(pid).parent)
+            if (!add_reaper(tree, pid))
+                return false;
     }
-    return true;
+    if (tree->sampling->is_attached) {
+        tree->started_ns = clock_system_ns(CLOCK_BOOTTIME);
+        return true;
+    }
+    tree->command = pids[0];
+    tree->started_ns = tree->oldest_ns;
+    return add_reaper(tree, getpid());
 }
 
 struct parent {
     struct process_tree *tree;
-    struct tree_member *member; /* NULL for luatop, which inherits the command's orphans */
+    struct tree_member *member; /* NULL for a reaper */
 };
 
-/* luatop may also have children from before the command, such as those of a shell that it replaced.
+/*
+ * A reaper has other children too: luatop those of a shell that it replaced, and a shell the rest
+ * of a pipeline. Processes that start within one tick of the kernel's are in the order of their
+ * ids.
  */
-static bool is_older_than_command(const struct process_tree *tree, pid_t pid, uint64_t started_ns)
+static bool is_older_than_run(const struct process_tree *tree, pid_t pid, uint64_t started_ns)
 {
-    return started_ns < tree->command_started_ns ||
-           (started_ns == tree->command_started_ns && pid < tree->command);
+    return started_ns < tree->started_ns || (started_ns == tree->started_ns && pid < tree->command);
 }
 
 /* A fork has its parent's code, and goes on with the stack of the thread that made it. */
 static void inherit(const struct parent *parent, pid_t tid, struct tree_member *child)
 {
     const struct tree_member *member = parent->member;
-    const uint64_t loaded_ns = member ? member->status.started_ns - member->process.inherited_ns
-                                      : parent->tree->command_started_ns;
+    const uint64_t loaded_ns =
+        member ? member->status.started_ns - member->process.inherited_ns : parent->tree->oldest_ns;
     child->process.inherited_ns =
         child->status.started_ns - MIN(loaded_ns, child->status.started_ns);
     const struct task *thread = member ? tasks_find(&member->process.tasks, tid) : NULL;
@@ -138,7 +166,7 @@ static bool add_child(void *context, pid_t tid, pid_t pid)
     if (!read_status(pid, &status))
         return false;
     if (status.state == TASK_GONE ||
-        (!parent->member && is_older_than_command(tree, pid, status.started_ns)))
+        (!parent->member && is_older_than_run(tree, pid, status.started_ns)))
         return true;
     struct tree_member *child = add_member(tree, pid, status);
     if (child && !status.has_executed)
@@ -146,6 +174,31 @@ static bool add_child(void *context, pid_t tid, pid_t pid)
     if (child && parent->member)
         note_change(tree, parent->member);
     return child;
+}
+
+static bool is_member(const struct process_tree *tree, pid_t pid)
+{
+    return pid > 0 && map_get(&tree->pids, (uint64_t)pid);
+}
+
+/* All that shows where another reaper's orphan came from is its process group or its session. */
+static bool add_orphan(void *context, pid_t tid, pid_t pid)
+{
+    struct process_tree *tree = context;
+    const bool is_ours =
+        tree->command || is_member(tree, getpgid(pid)) || is_member(tree, getsid(pid));
+    return !is_ours || add_child(&(struct parent){ tree, NULL }, tid, pid);
+}
+
+static void find_orphans(struct process_tree *tree)
+{
+    const uint64_t start_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (size_t i = 0; i < tree->reaper_count; i++)
+        if (!tasks_visit_thread_children(tree->reapers[i], add_orphan, tree))
+            note_failure(tree);
+    const uint64_t cost_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    tree->orphans_due_ns =
+        clock_monotonic_ns() + MIN(cost_ns * REST_PER_WORK, LONGEST_REST_MS * NS_PER_MS);
 }
 
 static bool has_ended(const struct tree_member *member, struct task_status status)
@@ -165,7 +218,7 @@ static bool examine(struct process_tree *tree, struct tree_member *member,
                     struct task_status status)
 {
     struct process_sampler *process = &member->process;
-    tree->sampled_count -= process->states != NULL;
+    tree->sampled_count -= counts_as_sampled(process);
     if (has_new_program(member, status)) {
         process_sampler_clear(process, true);
         process->inherited_ns = 0;
@@ -174,8 +227,8 @@ static bool examine(struct process_tree *tree, struct tree_member *member,
     }
     const size_t threads = process->tasks.count;
     const bool is_complete = process_sampler_update(
-        process, &tree->cache, tree->sampled_count < PROCESS_TREE_MOST_SAMPLED);
-    tree->sampled_count += process->states != NULL;
+        process, &tree->cache, process->is_root || tree->sampled_count < PROCESS_TREE_MOST_SAMPLED);
+    tree->sampled_count += counts_as_sampled(process);
     if (process->tasks.count > threads)
         note_change(tree, member);
     return is_complete &&
@@ -230,16 +283,17 @@ static uint64_t sleep_after(const struct process_tree *tree, uint64_t cost_ns)
 uint64_t process_tree_update(struct process_tree *tree)
 {
     const uint64_t start_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
-    if (tree->command &&
-        !tasks_visit_thread_children(getpid(), add_child, &(struct parent){ tree, NULL }))
-        note_failure(tree);
+    if (clock_monotonic_ns() >= tree->orphans_due_ns)
+        find_orphans(tree);
     for (size_t i = 0; i < tree->count && !tree->sampling->ending;) {
         if (update_member(tree, tree->members[i], clock_monotonic_ns())) {
             i++;
-        } else {
-            tree->sampled_count -= tree->members[i]->process.states != NULL;
-            remove_member(tree, i, true);
+            continue;
         }
+        /* Once it has been removed, its group tells nothing, and the run may be over. */
+        if (tree->members[i]->process.is_root || tree->count == 1)
+            find_orphans(tree);
+        remove_member(tree, i, true);
     }
     return sleep_after(tree, clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
@@ -255,5 +309,6 @@ void process_tree_finish(struct process_tree *tree)
                       read_status(member->process.pid, &status) && has_ended(member, status));
     }
     free(tree->members);
+    free(tree->reapers);
     map_free(&tree->pids);
 }

@@ -2,7 +2,10 @@
  * process_tree.h - the processes of a run, as they come and go.
  *
  * A process joins when it is found among a member's children, and stays until it ends, whatever
- * becomes of its parent. Only a process that has used a processor since it was last examined can
+ * becomes of its parent. One whose parent ended sooner is found among the children of the process
+ * that adopted it.
+ *
+ * Only a process that has used a processor since it was last examined can
  * have new children, threads or states, so one that is blocked costs one reading of its clock.
  *
  * Only the sampler's watcher thread calls the functions here, without holding the sampling's lock.
@@ -13,7 +16,7 @@
 #include "sample/process_sampler.h"
 
 enum {
-    PROCESS_TREE_MOST_SAMPLED = 512 /* processes at once */
+    PROCESS_TREE_MOST_SAMPLED = 512 /* processes at once, besides those that the user named */
 };
 
 struct tree_member {
@@ -30,10 +33,15 @@ struct process_tree {
     struct tree_member **members; /* they change only under the sampling's lock */
     size_t count, capacity;
     struct map pids;      /* of the members */
-    size_t sampled_count; /* of the members that have had a thread sampled */
+    size_t sampled_count; /* of the members that count towards the limit */
     uint64_t changed_ns;  /* the latest of the members' */
     pid_t command;        /* that luatop started; 0 if it attached */
-    uint64_t command_started_ns;
+    uint64_t started_ns;  /* of the command, or of the attachment; since the machine started */
+    uint64_t oldest_ns;   /* the earliest start of a process that the user named, likewise */
+    /* What may adopt an orphan: luatop if it started the command, else the members' ancestors. */
+    pid_t *reapers;
+    size_t reaper_count, reaper_capacity;
+    uint64_t orphans_due_ns;
     struct memory_cache cache;
 };
 

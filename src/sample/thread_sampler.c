@@ -20,6 +20,7 @@ enum {
      */
     IDLE_PERIOD_MS = 250,
     IDLE_SHARE = 100,
+    HOST_TRACK_DELAY_MS = 100,
     LONGEST_UNSEEN_START_MS = 100,
     START_TICK_MS = 10, /* the kernel keeps a thread's start in coarse ticks */
 };
@@ -30,6 +31,7 @@ struct thread_sampler_state {
     struct sampling *sampling;
     struct state_tracks *states;
     bool is_root;
+    uint64_t began_ns;
     pthread_t pthread;
     atomic_uint is_ending; /* a futex word */
     atomic_bool is_idle;
@@ -63,17 +65,18 @@ static bool is_profiled(const struct thread_sampler_state *self)
            (self->is_root && sampling->has_one_process && !sampling->has_seen_state);
 }
 
-/* The host's track is made as late as possible, since most roots soon show that they need none. */
+/* The host's track is made only after a while, since most roots soon show that they need none. */
 void thread_sampler_flush(struct thread_sampler *thread)
 {
     struct thread_sampler_state *self = (struct thread_sampler_state *)thread;
     struct batch *batch = &thread->batch;
-    if (!batch->track && batch->count > 0 && is_profiled(self))
+    const bool is_young = clock_monotonic_ns() < self->began_ns + HOST_TRACK_DELAY_MS * NS_PER_MS;
+    if (!batch->track && !is_profiled(self))
+        batch_clear(batch);
+    else if (!batch->track && batch->count > 0 && (!is_young || self->sampling->ending))
         batch->track = state_tracks_find(self->states, thread->task.tid, 0);
     if (batch->track)
         batch_flush(batch, &self->sampling->profile);
-    else if (batch->count > 0)
-        batch_clear(batch);
 }
 
 /* Unless another thread has taken the state over. */
@@ -395,6 +398,7 @@ struct thread_sampler *thread_sampler_start(struct state_tracks *states, const s
         .sampling = sampling,
         .states = states,
         .is_root = is_root,
+        .began_ns = now,
         .schedule = { sampling->interval_ns, hash_word(now, (uint64_t)task->tid), .due_ns = now },
         .period_ns = now,
         .charged_ns = now,
@@ -429,6 +433,7 @@ void thread_sampler_join(struct thread_sampler *thread)
 void thread_sampler_finish(struct thread_sampler *thread)
 {
     struct thread_sampler_state *self = (struct thread_sampler_state *)thread;
+    thread_sampler_flush(thread);
     if (thread->batch.track)
         batch_finish(&thread->batch, &self->sampling->profile);
     leave_track(self);

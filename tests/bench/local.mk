@@ -22,6 +22,7 @@ tests_bench_empty_hook_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_bench_empty_hook_so_LDFLAGS = -shared
 tests_bench_empty_hook_so_LDADD =
 EXTRA_DIST += \
+	tests/bench/crowd.lua \
 	tests/bench/job.lua tests/bench/large.lua tests/bench/pooled.lua \
 	tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/shapes.lua \
 	tests/bench/workloads
@@ -30,6 +31,6 @@ CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 .PHONY: bench benchmarks
 benchmarks: all
 	$(MAKE) $(AM_MAKEFLAGS) libtests.a tests/hosts/host tests/sample/host tests/sample/unprompt \
-		tests/hosts/pool $(EXTRA_PROGRAMS)
+		tests/sample/workers tests/hosts/pool $(EXTRA_PROGRAMS)
 bench: benchmarks
 	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done

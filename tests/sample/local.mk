@@ -3,13 +3,16 @@ SUITES += \
 	tests/sample/test_container \
 	tests/sample/test_corrupt_state \
 	tests/sample/test_names \
+	tests/sample/test_processes \
+	tests/sample/test_programs \
 	tests/sample/test_schedule \
 	tests/sample/test_stacks \
 	tests/sample/test_times
 
 tests_sample_test_corrupt_state_LDADD = $(LDADD) $(LUA_LIBS)
 
-check_PROGRAMS += tests/sample/host tests/sample/unprompt
+check_PROGRAMS += tests/sample/host tests/sample/unprompt tests/sample/workers
 tests_sample_unprompt_LDADD =
 EXTRA_DIST += tests/sample/bursts.lua
 tests_sample_host_LDADD = $(LUA_LIBS)
+tests_sample_workers_LDADD = $(LUA_LIBS)

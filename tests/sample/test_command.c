@@ -9,7 +9,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "export/export.h"
-#include "export/saved.h"
 #include "sample/access.h"
 #include "support/sampled.h"
 #include "support/suite.h"
@@ -23,16 +22,6 @@
 enum {
     NOBODY = 65534
 };
-
-static const struct snapshot *read_profile(const char *path)
-{
-    static struct snapshot *snapshot;
-    struct error error;
-    snapshot_free(snapshot);
-    snapshot = saved_read_file(path, &error);
-    ck_assert_msg(snapshot, "%s", error.text);
-    return snapshot;
-}
 
 static void assert_refused(struct outcome outcome, const char *reason)
 {
@@ -70,20 +59,6 @@ START_TEST(senseless_request_is_refused_before_the_start)
     assert_refused(run_command("$LUATOP %s; exit", refusals[_i].arguments), refusals[_i].reason);
 }
 END_TEST
-
-/* It takes signals before it starts threads. */
-static void await_start(pid_t luatop)
-{
-    WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
-}
-
-/* Asks luatop to write p.luatop until that shows such a stack. */
-static void await_stack(pid_t luatop, const char *pattern)
-{
-    await_start(luatop);
-    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
-               count_samples(read_profile("p.luatop"), pattern) > 0);
-}
 
 static void await_profile(pid_t luatop)
 {
@@ -327,14 +302,6 @@ START_TEST(command_that_fails_without_lua_replaces_no_profile)
     ck_assert_str_eq(read_file("p.txt"), "earlier");
 }
 END_TEST
-
-static size_t rows_named(const struct snapshot *snapshot, const char *name)
-{
-    size_t rows = 0;
-    for (size_t i = 0; i < snapshot->function_count; i++)
-        rows += strcmp(snapshot->functions[i].name, name) == 0;
-    return rows;
-}
 
 /* Each process runs until it has been seen, and has its C functions at other addresses. */
 START_TEST(descendants_of_a_command_are_sampled_in_turn)

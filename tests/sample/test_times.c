@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/map.h"
-#include "export/saved.h"
 #include "os/cpus.h"
 #include "sample/time_split.h"
 #include "support/sampled.h"
@@ -21,19 +20,13 @@ static const char *sample(const char *launcher, const char *arguments)
     const struct outcome outcome =
         run_command("%s $LUATOP -b -m sample -o p.luatop %s", launcher, arguments);
     ck_assert_msg(outcome.status == 0, "%s", outcome.err);
-    struct error error;
-    profile = saved_read_file("p.luatop", &error);
-    ck_assert_msg(profile, "%s", error.text);
+    profile = read_profile("p.luatop");
     return outcome.out;
 }
 
 static double seconds_of(const char *name, enum metric metric)
 {
-    uint64_t ns = 0;
-    for (size_t i = 0; i < profile->function_count; i++)
-        ns += strcmp(profile->functions[i].name, name) == 0 ? profile->functions[i].metrics[metric]
-                                                            : 0;
-    return (double)ns / NS_PER_SECOND;
+    return seconds_in(profile, name, metric);
 }
 
 static const char *const ways[] = { "timer", "pipe", "socket" };

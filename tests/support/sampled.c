@@ -4,10 +4,13 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <regex.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "export/saved.h"
 #include "profile/verify.h"
 
 enum {
@@ -121,4 +124,44 @@ void assert_share(const struct snapshot *snapshot, const char *pattern, unsigned
                       hundredfold <= most * snapshot->samples,
                   "%s has not %u%% to %u%% of:\n%s", pattern, least, most,
                   describe_samples(snapshot));
+}
+
+const struct snapshot *read_profile(const char *path)
+{
+    static struct snapshot *snapshot;
+    struct error error;
+    snapshot_free(snapshot);
+    snapshot = saved_read_file(path, &error);
+    ck_assert_msg(snapshot, "%s", error.text);
+    return snapshot;
+}
+
+/* It takes signals before it starts threads. */
+void await_start(pid_t luatop)
+{
+    WAIT_UNTIL(!strstr(read_file(text_of("/proc/%d/status", luatop)), "Threads:\t1\n"));
+}
+
+void await_stack(pid_t luatop, const char *pattern)
+{
+    await_start(luatop);
+    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
+               count_samples(read_profile("p.luatop"), pattern) > 0);
+}
+
+size_t rows_named(const struct snapshot *snapshot, const char *name)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        rows += strcmp(snapshot->functions[i].name, name) == 0;
+    return rows;
+}
+
+double seconds_in(const struct snapshot *snapshot, const char *name, enum metric metric)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        if (strcmp(snapshot->functions[i].name, name) == 0)
+            ns += snapshot->functions[i].metrics[metric];
+    return (double)ns / NS_PER_SECOND;
 }

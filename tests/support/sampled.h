@@ -35,4 +35,18 @@ const char *describe_samples(const struct snapshot *snapshot);
 void assert_share(const struct snapshot *snapshot, const char *pattern, unsigned least,
                   unsigned most);
 
+/* A saved profile, which is valid until the next call. */
+const struct snapshot *read_profile(const char *path);
+
+/* Waits until a luatop can be sent signals. */
+void await_start(pid_t luatop);
+
+/* Asks luatop to write p.luatop until that shows such a stack. */
+void await_stack(pid_t luatop, const char *pattern);
+
+size_t rows_named(const struct snapshot *snapshot, const char *name);
+
+/* The sum over the rows with this name. */
+double seconds_in(const struct snapshot *snapshot, const char *name, enum metric metric);
+
 #endif

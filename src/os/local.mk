@@ -5,6 +5,7 @@ libluatop_a_SOURCES += \
 	src/os/linker.c src/os/linker.h \
 	src/os/memory_cache.c src/os/memory_cache.h \
 	src/os/open_files.c src/os/open_files.h \
+	src/os/pages.h \
 	src/os/pipeline.c src/os/pipeline.h \
 	src/os/procfs.c src/os/procfs.h \
 	src/os/ready_flag.c src/os/ready_flag.h \

@@ -12,7 +12,7 @@ enum {
     USUAL_REST_MS = 50,
     LONGEST_REST_MS = 1000,
     REST_PER_WORK = 200,
-    BUSY_THREADS_AT_USUAL_REST = 4,
+    BUSY_THREADS_AT_USUAL_REST = 2,
     /* Between passes over all members. */
     SHORTEST_SLEEP_MS = 1,
     USUAL_SLEEP_MS = 10,

@@ -1,10 +1,10 @@
 #include "sample/stack_reader.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "os/pages.h"
 
 enum {
     PERIODIC_SEARCH_EVERY = 128,
@@ -16,10 +16,8 @@ enum {
 
 struct stack_reader *stack_reader_create(const struct task *task)
 {
-    /* Most of its caches' pages are never used, and calloc may touch them all. */
-    struct stack_reader *reader =
-        mmap(NULL, sizeof *reader, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (reader == MAP_FAILED)
+    struct stack_reader *reader = pages_allocate(sizeof *reader);
+    if (!reader)
         return NULL;
     if (!line_cache_init(&reader->lines)) {
         stack_reader_destroy(reader);
@@ -37,7 +35,7 @@ void stack_reader_destroy(struct stack_reader *reader)
     walk_free(&reader->walk);
     line_cache_free(&reader->lines);
     free(reader->stack);
-    munmap(reader, sizeof *reader);
+    pages_free(reader, sizeof *reader);
 }
 
 /*
@@ -81,6 +79,7 @@ static bool finds_new_hint(struct stack_reader *reader, struct planned_search se
 {
     if (!search.occurrences)
         return false;
+    reader->has_grown = true;
     const enum finding finding = find_states_search(&reader->hints, &reader->cache, search.query);
     const bool is_first_unwalked =
         finding >= FOUND_UNWALKED && search.query.walked_count > 0 && !reader->has_met_unwalked;
@@ -157,6 +156,15 @@ bool stack_reader_finish_search(struct stack_reader *reader)
     return finds_new_hint(reader, reader->deferred);
 }
 
+void stack_reader_shrink(struct stack_reader *reader)
+{
+    if (!reader->has_grown)
+        return;
+    reader->has_grown = false;
+    pages_discard(reader->cache.blocks, sizeof reader->cache.blocks);
+    pages_discard(reader->code_cache.blocks, sizeof reader->code_cache.blocks);
+}
+
 bool stack_reader_is_in_c(const struct stack_reader *reader)
 {
     return reader->walk.depth == 0 || reader->walk.frames[reader->walk.depth - 1].c_function;
@@ -221,5 +229,6 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
     if (reader->depth == 0)
         push(reader, FUNCTION_HOST, last_depth);
     reader->has_changed |= reader->depth != last_depth;
+    reader->has_grown |= ids->look_ups != allowed - MOST_LOOK_UPS;
     return WALK_WHOLE;
 }

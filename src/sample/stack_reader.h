@@ -42,6 +42,7 @@ struct stack_reader {
     uint32_t occurrences[STACK_READER_SITUATIONS];
     bool must_search;      /* set by the caller to force a search if C is on top */
     bool has_met_unwalked; /* a search has found a Lua thread that the walk did not reach */
+    bool has_grown; /* a search or a new function has used more of the caches than a walk does */
     struct planned_search deferred;        /* left for stack_reader_finish_search */
     struct memory_cache cache, code_cache; /* for the walk, and for what may be read after it */
 };
@@ -58,6 +59,9 @@ enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, 
 
 /* Makes any deferred search, while the thread runs. True if the reading missed a coroutine. */
 bool stack_reader_finish_search(struct stack_reader *reader);
+
+/* Between readings: frees the memory that the caches needed only for a search or a new function. */
+void stack_reader_shrink(struct stack_reader *reader);
 
 /* Whether the last reading found no Lua function on top. */
 bool stack_reader_is_in_c(const struct stack_reader *reader);

@@ -15,11 +15,10 @@ enum {
     LATE_US = 120,      /* a sampler that preempts at once wakes sooner than this */
     FIRST_HALF_US = 80, /* from when a split reading is due until the resolver wakes */
     /*
-     * A thread is idle if it ran for under a hundredth of the last period. Judging it only at the
-     * ends of periods keeps the rate from depending on where in a burst of work the thread is.
+     * A thread's load is judged only at the ends of periods, so that the rate does not depend on
+     * where in a burst of work the thread is.
      */
-    IDLE_PERIOD_MS = 250,
-    IDLE_SHARE = 100,
+    PERIOD_MS = 250,
     HOST_TRACK_DELAY_MS = 100,
     LONGEST_UNSEEN_START_MS = 100,
     START_TICK_MS = 10, /* the kernel keeps a thread's start in coarse ticks */
@@ -34,7 +33,7 @@ struct thread_sampler_state {
     uint64_t began_ns;
     pthread_t pthread;
     atomic_uint is_ending; /* a futex word */
-    atomic_bool is_idle;
+    _Atomic enum thread_load load;
     struct schedule schedule;
     struct resolver_thread *resolver; /* started when first needed */
     uint64_t unseen_ns;               /* since the latest sample, with luatop stopped */
@@ -44,8 +43,9 @@ struct thread_sampler_state {
     /* The rest belongs to the resolver while that is busy. */
     struct reading reading;
     uintptr_t main_thread; /* of the state that it ran last; 0 before any. Under the lock. */
-    uint64_t period_ns, period_cpu_ns; /* when the period began, and its processor time then */
-    uint64_t discards;                 /* samples in a row */
+    uint64_t period_ns;    /* when the period began */
+    struct task_account period_account; /* the thread's, then */
+    uint64_t discards;                  /* samples in a row */
     struct time_split split;
     uint64_t charged_ns;  /* the moment up to which time is accounted for */
     uint64_t taken_ns;    /* the latest sample's moment */
@@ -89,20 +89,16 @@ static void leave_track(struct thread_sampler_state *self)
     track->hides_stack = true;
 }
 
-/* What a thread that began during the run has used before it was found goes to the host. */
-static void charge_unseen_start(struct thread_sampler_state *self, struct track *track)
+/* The time that a new thread has run before it was found goes to its first samples. */
+static void add_unseen_start(struct thread_sampler_state *self)
 {
-    struct sampling *sampling = self->sampling;
     const uint64_t cpu_ns = self->split.last.cpu_ns;
     const uint64_t age_ns =
         clock_system_ns(CLOCK_BOOTTIME) - self->reading.preempt.status.started_ns;
-    if (cpu_ns == 0 || cpu_ns > LONGEST_UNSEEN_START_MS * NS_PER_MS || !sampling->collecting ||
-        age_ns > clock_monotonic_ns() - sampling->since_ns + START_TICK_MS * NS_PER_MS)
-        return;
-    track->summary.cpu_ns += cpu_ns;
-    profile_switch(&sampling->profile, track);
-    profile_add_sample(&sampling->profile, &(struct sample_frame){ FUNCTION_HOST, 0 }, 1,
-                       (struct duration){ cpu_ns, 0 }, 0);
+    const uint64_t run_ns = clock_monotonic_ns() - self->sampling->since_ns;
+    if (self->sampling->collecting && cpu_ns <= LONGEST_UNSEEN_START_MS * NS_PER_MS &&
+        age_ns <= run_ns + START_TICK_MS * NS_PER_MS)
+        self->shared.batch.pools[BATCH_RUNNING].ns += cpu_ns;
 }
 
 /* For a reading that found Lua running. Where states are nested, the innermost counts. */
@@ -114,7 +110,7 @@ static void enter_state(struct thread_sampler_state *self, const struct stack_re
         if (!track)
             return;
         if (!self->main_thread && !self->is_root)
-            charge_unseen_start(self, track);
+            add_unseen_start(self);
         leave_track(self);
         self->shared.batch.track = track;
         self->main_thread = reader->main_thread;
@@ -221,26 +217,36 @@ static void keep(struct thread_sampler_state *self)
 
 static atomic_size_t *thread_count_of(struct thread_sampler_state *self)
 {
-    return self->is_idle ? &self->sampling->idle_threads : &self->sampling->busy_threads;
+    return self->load == LOAD_IDLE ? &self->sampling->idle_threads : &self->sampling->busy_threads;
+}
+
+static size_t count_all_threads(const struct thread_sampler_state *self)
+{
+    return self->sampling->busy_threads + self->sampling->idle_threads;
+}
+
+static size_t count_processors(const struct thread_sampler_state *self)
+{
+    return cpus_count_others(&self->reading.preempt.allowed_cpus, -1);
 }
 
 /* The samples of a batch share its time equally, so they must be taken at one rate. */
-static void judge_idleness(struct thread_sampler_state *self)
+static void judge_load(struct thread_sampler_state *self)
 {
     const struct observation *seen = &self->reading.seen;
     const uint64_t length_ns = self->taken_ns - self->period_ns;
-    if (length_ns < IDLE_PERIOD_MS * NS_PER_MS)
+    if (length_ns < PERIOD_MS * NS_PER_MS)
         return;
-    const bool is_idle = seen->account.turns > 0 && seen->activity != ACTIVITY_QUEUED &&
-                         seen->account.cpu_ns - self->period_cpu_ns < length_ns / IDLE_SHARE;
+    const enum thread_load load = schedule_judge_load(self->period_account, seen->account,
+                                                      length_ns, seen->activity == ACTIVITY_QUEUED);
     self->period_ns = self->taken_ns;
-    self->period_cpu_ns = seen->account.cpu_ns;
-    if (is_idle == self->is_idle)
+    self->period_account = seen->account;
+    if (load == self->load)
         return;
     --*thread_count_of(self);
-    self->is_idle = is_idle;
+    self->load = load;
     ++*thread_count_of(self);
-    if (self->sampling->busy_threads + self->sampling->idle_threads > 1)
+    if (count_all_threads(self) > 1)
         thread_sampler_flush(&self->shared);
 }
 
@@ -284,8 +290,10 @@ static void record_sample(struct thread_sampler_state *self)
         return;
     pthread_mutex_lock(&self->sampling->lock);
     charge(self);
-    judge_idleness(self);
+    judge_load(self);
     pthread_mutex_unlock(&self->sampling->lock);
+    if (count_all_threads(self) > SCHEDULE_THREADS_AT_FULL_RATE)
+        stack_reader_shrink(self->reading.stack);
 }
 
 static void finish_split(void *context)
@@ -303,10 +311,14 @@ static bool has_resolver(struct thread_sampler_state *self)
     return self->resolver;
 }
 
-/* A sampler that is very late was itself stopped, so no sample may be charged that time. */
+/*
+ * A sampler that is very late was itself stopped, so no sample may be charged that time. But where
+ * the sampled threads crowd the processors, it has only been waiting for its turn.
+ */
 static void note_lateness(struct thread_sampler_state *self, uint64_t expected_ns, uint64_t now_ns)
 {
-    if (now_ns > expected_ns + STOPPED_IF_LATE_MS * NS_PER_MS)
+    if (now_ns > expected_ns + STOPPED_IF_LATE_MS * NS_PER_MS &&
+        self->sampling->busy_threads <= MAX(count_processors(self), 1))
         self->unseen_ns += now_ns - expected_ns;
 }
 
@@ -322,10 +334,9 @@ static uint64_t plan_next_sample(struct thread_sampler_state *self, uint64_t sin
     const uint64_t cost_ns = used_ns - self->used_ns, now = clock_monotonic_ns();
     self->used_ns = used_ns;
     note_lateness(self, since_ns + cost_ns, now);
-    const size_t weight =
-        self->is_idle ? SCHEDULE_THREADS_AT_FULL_RATE / SCHEDULE_IDLE_THREADS_AT_FULL_RATE : 1;
-    schedule_advance(&self->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
-                     *thread_count_of(self) * weight);
+    schedule_advance(
+        &self->schedule, now, has_preempted ? cost_ns : cost_ns / 2,
+        schedule_weigh_threads(self->load, *thread_count_of(self), count_processors(self)));
     return cost_ns;
 }
 
@@ -404,7 +415,7 @@ struct thread_sampler *thread_sampler_start(struct state_tracks *states, const s
         .charged_ns = now,
     };
     const bool is_open = reading_open(&self->reading, states, task);
-    self->period_cpu_ns = self->reading.seen.account.cpu_ns;
+    self->period_account = self->reading.seen.account;
     self->split.last = self->reading.seen.account;
     const int failure = is_open ? thread_start(&self->pthread, run, self) : errno;
     if (!failure)

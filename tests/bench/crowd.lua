@@ -52,7 +52,7 @@ end
 
 function jobs.busy()
   for _ = 1, count do
-    start(function() for _ = 1, 100 do light() heavy() end end)
+    start(function() for _ = 1, 200 do light() heavy() end end)
   end
   while host.wait() > 0 do end
   report(seconds())

@@ -28,7 +28,6 @@ enum {
     BURST_SECONDS = 10,
     BLOCKED_SECONDS = 10,
     BUSY_WORKERS = 64,
-    BUSY_ROUNDS = 3,
 };
 
 /* A command is `before`, the script and its arguments, and `after`. */
@@ -213,25 +212,15 @@ static struct usage run_crowd(const char *job, const char *way, int count)
     return usage;
 }
 
-/* The machine's speed drifts, so luatop's own processor time is given too. */
+/* Run times drift by more than sampling costs, so the cost is luatop's own processor time. */
 static void measure_busy_workers(void)
 {
-    double plain = INFINITY, sampled = INFINITY;
-    for (int round = 0; round < BUSY_ROUNDS; round++) {
-        plain =
-            fmin(plain, bench_time(0, "JOB=busy " WORKERS " script " CROWD " %d", BUSY_WORKERS));
-        sampled =
-            fmin(sampled, bench_time(0, "JOB=busy" SAMPLE " -x " WORKERS " script " CROWD " %d",
-                                     BUSY_WORKERS));
-    }
     char *output =
         bench_output("JOB=busy" SAMPLE " -x " WORKERS " script " CROWD " %d", BUSY_WORKERS);
     const double heavy = sum_of(output, "incl_ns", "heavy,");
     const double both = heavy + sum_of(output, "incl_ns", "light,");
-    printf("  %d busy workers: %.3f of the plain time; luatop uses %.1f%% of what they do; "
-           "a share of 75%% reads %.1f%%\n",
-           BUSY_WORKERS, sampled / plain, 100 * strtod(output, NULL) * 1e9 / both,
-           100 * heavy / both);
+    printf("  %d busy workers: luatop uses %.1f%% of what they do; a share of 75%% reads %.1f%%\n",
+           BUSY_WORKERS, 100 * strtod(output, NULL) * 1e9 / both, 100 * heavy / both);
     free(output);
 }
 

@@ -53,6 +53,34 @@ START_TEST(intervals_are_spread_about_their_mean)
 }
 END_TEST
 
+/* In a period of 1000 ns, on two processors. */
+static const struct {
+    struct task_account used;
+    bool is_queued;
+    size_t threads;
+    uint64_t mean_us;
+} loads[] = {
+    { { 0, 0, 1 }, false, 1, INTERVAL_US },
+    { { 5, 5, 2 }, false, 100, 50 * (uint64_t)INTERVAL_US },
+    { { 100, 10, 2 }, true, 8, INTERVAL_US },
+    { { 300, 700, 2 }, false, 1, INTERVAL_US },
+    { { 30, 970, 2 }, false, 64, 32 * (uint64_t)INTERVAL_US },
+    { { 0, 0, 1 }, true, 64, 32 * (uint64_t)INTERVAL_US },
+    { { 0, 0, 0 }, false, 8, INTERVAL_US },
+};
+
+START_TEST(idle_and_crowded_threads_share_a_lower_rate)
+{
+    const enum thread_load load =
+        schedule_judge_load((struct task_account){ 0 }, loads[_i].used, 1000, loads[_i].is_queued);
+    uint64_t sum = 0;
+    for (int i = 0; i < SAMPLES; i++)
+        sum += take(1, schedule_weigh_threads(load, loads[_i].threads, 2));
+    ck_assert_double_eq_tol((double)sum / SAMPLES / (double)(loads[_i].mean_us * NS_PER_US), 1,
+                            0.01);
+}
+END_TEST
+
 START_TEST(late_sample_is_not_made_up_for)
 {
     const uint64_t late = schedule.due_ns + NS_PER_SECOND;
@@ -93,6 +121,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, intervals_are_spread_about_their_mean, 0, ARRAY_LENGTH(schedules));
     tcase_add_test(tests, one_costly_sample_does_not_skip_its_phase);
     tcase_add_test(tests, low_rate_leaves_room_for_costly_samples);
+    tcase_add_loop_test(tests, idle_and_crowded_threads_share_a_lower_rate, 0, ARRAY_LENGTH(loads));
     tcase_add_test(tests, late_sample_is_not_made_up_for);
     tcase_add_test(tests, very_costly_sample_is_followed_by_a_rest_at_once);
 }

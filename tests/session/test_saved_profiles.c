@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "export/export.h"
+#include "profile/narrow.h"
 #include "support/readers.h"
 #include "support/specimens.h"
 #include "support/suite.h"
@@ -94,12 +95,25 @@ static const struct {
     { "version-1-waits.luatop", "csv --clock cpu", "version-1-waits-cpu.csv" },
     { "version-1-waits.luatop", "lines", "version-1-waits.lines.csv" },
     { "version-1-waits-lines.luatop", "lines", "version-1-waits-lines.lines.csv" },
+    { "version-1-states.luatop", "states", "version-1.states.csv" },
 };
 
 START_TEST(version_1_always_opens)
 {
     output_of("cd \"$SOURCE/tests/fixtures\" && $LUATOP --read %s -f %s -o - | diff %s - >&2",
               fixtures[_i].profile, fixtures[_i].format, fixtures[_i].expected);
+}
+END_TEST
+
+START_TEST(saved_states_can_be_narrowed)
+{
+    struct snapshot *all = read_snapshot(SOURCE_DIR "/tests/fixtures/version-1-states.luatop");
+    ck_assert_uint_eq(all->track_count, 2);
+    struct snapshot *part = snapshot_narrow(all, (const bool[]){ _i == 0, _i == 1 });
+    ck_assert_uint_eq(part->total_ns, all->tracks[_i].total_ns);
+    ck_assert(part->line_count > 0 && part->samples > 0 && part->samples < all->samples);
+    snapshot_free(part);
+    snapshot_free(all);
 }
 END_TEST
 
@@ -172,6 +186,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, runs_add_up);
     tcase_add_test(tests, signal_saves_a_running_script);
     tcase_add_loop_test(tests, version_1_always_opens, 0, ARRAY_LENGTH(fixtures));
+    tcase_add_loop_test(tests, saved_states_can_be_narrowed, 0, 2);
     tcase_add_test(tests, edit_is_compared_across_shifted_lines);
     tcase_add_loop_test(tests, bad_request_is_refused_before_any_output, 0, ARRAY_LENGTH(refusals));
 }

@@ -106,7 +106,7 @@ static void finish_closed_states(struct process_sampler *process, struct memory_
     lock(process);
     for (size_t i = states->count; i-- > 0;) {
         const struct state_track state = states->items[i];
-        if (is_in_use(process, state.track))
+        if (!state.main_thread || is_in_use(process, state.track))
             continue;
         unlock(process);
         const bool is_closed = !vm_state_is_open(cache, state.main_thread) && !cache->is_cut_off;

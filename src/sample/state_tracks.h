@@ -11,7 +11,7 @@
 #include "sample/sampling.h"
 
 struct state_track {
-    uintptr_t main_thread; /* 0 for the track of a host that has run no Lua yet */
+    uintptr_t main_thread; /* 0 for the track of a host in which no Lua has been seen to run */
     struct track *track;
 };
 

@@ -284,6 +284,14 @@ static void charge(struct thread_sampler_state *self)
         discard(self);
 }
 
+/* A worker that was idle when luatop attached is listed, though it has no time in the profile. */
+static void list_idle_worker(struct thread_sampler_state *self)
+{
+    if (self->load == LOAD_IDLE && self->sampling->is_attached && !self->is_root &&
+        self->states->count == 0)
+        state_tracks_find(self->states, self->shared.task.tid, 0);
+}
+
 static void record_sample(struct thread_sampler_state *self)
 {
     if (self->reading.preempt.status.state == TASK_GONE)
@@ -291,6 +299,7 @@ static void record_sample(struct thread_sampler_state *self)
     pthread_mutex_lock(&self->sampling->lock);
     charge(self);
     judge_load(self);
+    list_idle_worker(self);
     pthread_mutex_unlock(&self->sampling->lock);
     if (count_all_threads(self) > SCHEDULE_THREADS_AT_FULL_RATE)
         stack_reader_shrink(self->reading.stack);

@@ -69,15 +69,19 @@ static void configure_lighttpd(int port)
                        port));
 }
 
-/* First started by luatop, then attached to by the master's id. */
-START_TEST(lighttpd_shows_both_scripts_in_both_workers)
+static pid_t start_lighttpd(const char *launcher)
 {
     test_needs("lighttpd", WITH_SBIN "command -v lighttpd");
     test_needs("lua-socket", "$LUA -l socket -e ''");
     configure_lighttpd(free_port());
     test_needs("lighttpd-modules-lua", WITH_SBIN "lighttpd -tt -f lighttpd.conf");
-    const pid_t server = start_command(WITH_SBIN "exec %s lighttpd -D -f lighttpd.conf",
-                                       _i ? "" : "$LUATOP -b -m sample -o p.luatop -x");
+    return start_command(WITH_SBIN "exec %s lighttpd -D -f lighttpd.conf", launcher);
+}
+
+/* First started by luatop, then attached to by the master's id. */
+START_TEST(lighttpd_shows_both_scripts_in_both_workers)
+{
+    const pid_t server = start_lighttpd(_i ? "" : "$LUATOP -b -m sample -o p.luatop -x");
     for (int client = 0; client < 3; client++)
         start_command("exec $LUA client.lua");
     WAIT_UNTIL(exists("served"));
@@ -90,6 +94,21 @@ START_TEST(lighttpd_shows_both_scripts_in_both_workers)
     ck_assert_uint_eq(rows_named(snapshot, "dear"), 1);
     const double dear = seconds_in(snapshot, "dear", METRIC_INCL);
     ck_assert_double_eq_tol(dear / (dear + seconds_in(snapshot, "cheap", METRIC_INCL)), 0.75, 0.13);
+}
+END_TEST
+
+START_TEST(idle_lighttpd_lists_its_workers)
+{
+    const pid_t server = start_lighttpd("");
+    const pid_t client = start_command("exec $LUA client.lua");
+    WAIT_UNTIL(exists("served"));
+    kill(client, SIGKILL);
+    struct sampler *sampler = start_sampling(server);
+    const struct snapshot *snapshot;
+    WAIT_UNTIL((snapshot = await_samples(sampler, "*", 0))->track_count > 0 &&
+               snapshot->tracks[0].activity == TRACK_IDLE);
+    ck_assert_int_ne(snapshot->tracks[0].pid, server);
+    assert_contains(snapshot->tracks[0].command, "lighttpd -D");
 }
 END_TEST
 
@@ -135,6 +154,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, lighttpd_shows_both_scripts_in_both_workers, 0, 2);
+    tcase_add_test(tests, idle_lighttpd_lists_its_workers);
     tcase_add_test(tests, busted_under_make_shows_every_job);
     tcase_add_test(tests, luv_threads_are_states_of_their_own);
 }

@@ -48,7 +48,7 @@ bool access_check_children(struct error *error)
 }
 
 /* A search of a process and its descendants for Lua. */
-struct search {
+struct lua_search {
     pid_t *pids;
     size_t count, capacity;
     enum vm_kind best;
@@ -59,7 +59,7 @@ struct search {
 static bool add_process(void *context, pid_t tid, pid_t pid)
 {
     (void)tid;
-    struct search *search = context;
+    struct lua_search *search = context;
     if (pid == getpid())
         return true;
     if (!array_reserve(search->pids, search->capacity, search->count + 1))
@@ -68,7 +68,7 @@ static bool add_process(void *context, pid_t tid, pid_t pid)
     return true;
 }
 
-static bool search_stacks(struct search *search, const struct tasks *tasks)
+static bool search_stacks(struct lua_search *search, const struct tasks *tasks)
 {
     for (size_t i = 0; i < tasks->count && search->best != VM_KIND_SUPPORTED; i++) {
         search->cache.tid = tasks->items[i].tid;
@@ -78,7 +78,7 @@ static bool search_stacks(struct search *search, const struct tasks *tasks)
     return true;
 }
 
-static bool search_heap(struct search *search, const struct tasks *tasks)
+static bool search_heap(struct lua_search *search, const struct tasks *tasks)
 {
     if (tasks->count == 0)
         return true;
@@ -95,8 +95,8 @@ static bool search_heap(struct search *search, const struct tasks *tasks)
 }
 
 /* False, with errno, if luatop runs out of resources. */
-static bool search_each(struct search *search,
-                        bool (*search_one)(struct search *, const struct tasks *))
+static bool search_each(struct lua_search *search,
+                        bool (*search_one)(struct lua_search *, const struct tasks *))
 {
     bool is_complete = true;
     for (size_t i = 0; is_complete && i < search->count && search->best != VM_KIND_SUPPORTED; i++) {
@@ -111,7 +111,7 @@ static bool search_each(struct search *search,
 }
 
 /* C stacks are small and nearly always show Lua. Only an idle state needs a search of the heaps. */
-static bool search_tree(struct search *search, pid_t pid)
+static bool search_tree(struct lua_search *search, pid_t pid)
 {
     bool is_complete = add_process(search, 0, pid);
     for (size_t i = 0; is_complete && i < search->count; i++)
@@ -119,7 +119,7 @@ static bool search_tree(struct search *search, pid_t pid)
     return is_complete && search_each(search, search_stacks) && search_each(search, search_heap);
 }
 
-static bool refuse_without_lua(pid_t pid, const struct search *search, struct error *error)
+static bool refuse_without_lua(pid_t pid, const struct lua_search *search, struct error *error)
 {
     const int failure = remote_try(pid);
     if (search->forbidden)
@@ -155,7 +155,7 @@ bool access_check_process(pid_t pid, struct error *error)
     if (fd < 0)
         return refuse_pid(pid, errno, error);
     close(fd);
-    struct search *search = calloc(1, sizeof *search);
+    struct lua_search *search = calloc(1, sizeof *search);
     if (!search)
         return error_no_memory(error);
     const bool is_fit =

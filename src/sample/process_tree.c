@@ -127,7 +127,7 @@ bool process_tree_init(struct process_tree *tree, const pid_t *pids, size_t coun
     return add_reaper(tree, getpid());
 }
 
-struct parent {
+struct child_search {
     struct process_tree *tree;
     struct tree_member *member; /* NULL for a reaper */
 };
@@ -143,7 +143,7 @@ static bool is_older_than_run(const struct process_tree *tree, pid_t pid, uint64
 }
 
 /* A fork has its parent's code, and goes on with the stack of the thread that made it. */
-static void inherit(const struct parent *parent, pid_t tid, struct tree_member *child)
+static void inherit(const struct child_search *parent, pid_t tid, struct tree_member *child)
 {
     const struct tree_member *member = parent->member;
     const uint64_t loaded_ns =
@@ -158,7 +158,7 @@ static void inherit(const struct parent *parent, pid_t tid, struct tree_member *
 
 static bool add_child(void *context, pid_t tid, pid_t pid)
 {
-    const struct parent *parent = context;
+    const struct child_search *parent = context;
     struct process_tree *tree = parent->tree;
     struct task_status status;
     if (map_get(&tree->pids, (uint64_t)pid) || pid == getpid())
@@ -187,7 +187,7 @@ static bool add_orphan(void *context, pid_t tid, pid_t pid)
     struct process_tree *tree = context;
     const bool is_ours =
         tree->command || is_member(tree, getpgid(pid)) || is_member(tree, getsid(pid));
-    return !is_ours || add_child(&(struct parent){ tree, NULL }, tid, pid);
+    return !is_ours || add_child(&(struct child_search){ tree, NULL }, tid, pid);
 }
 
 static void find_orphans(struct process_tree *tree)
@@ -232,7 +232,7 @@ static bool examine(struct process_tree *tree, struct tree_member *member,
     if (process->tasks.count > threads)
         note_change(tree, member);
     return is_complete &&
-           tasks_visit_children(process->pid, add_child, &(struct parent){ tree, member });
+           tasks_visit_children(process->pid, add_child, &(struct child_search){ tree, member });
 }
 
 /* What has just changed tends to change again. Otherwise the rest bounds the cost of examining. */

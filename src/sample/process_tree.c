@@ -21,6 +21,7 @@ enum {
     LONGEST_SLEEP_FOR_WORK_MS = 100,
     /* Most forks run another program within this time, and until then look like their parent. */
     YOUNG_FORK_MS = 2,
+    MOST_STRANGERS = 4096,
 };
 
 /* False, with errno, if luatop lacks a descriptor. A process whose first thread has left lives. */
@@ -103,7 +104,7 @@ static bool add_reaper(struct process_tree *tree, pid_t pid)
 
 bool process_tree_init(struct process_tree *tree, const pid_t *pids, size_t count)
 {
-    if (!map_init(&tree->pids))
+    if (!map_init(&tree->pids) || !map_init(&tree->strangers))
         return false;
     for (size_t i = 0; i < count; i++) {
         struct task_status status;
@@ -181,13 +182,28 @@ static bool is_member(const struct process_tree *tree, pid_t pid)
     return pid > 0 && map_get(&tree->pids, (uint64_t)pid);
 }
 
-/* All that shows where another reaper's orphan came from is its process group or its session. */
+/* A fork's stack starts where its parent's does, and the kernel chooses that place at random. */
+static bool is_fork_of_member(const struct process_tree *tree, pid_t pid)
+{
+    const struct task_status status = procfs_status_of(pid);
+    for (size_t i = 0; !status.has_executed && status.stack_start && i < tree->count; i++)
+        if (tree->members[i]->status.stack_start == status.stack_start)
+            return true;
+    return false;
+}
+
+/* Only its group, its session or its stack shows where another reaper's orphan came from. */
 static bool add_orphan(void *context, pid_t tid, pid_t pid)
 {
     struct process_tree *tree = context;
-    const bool is_ours =
-        tree->command || is_member(tree, getpgid(pid)) || is_member(tree, getsid(pid));
-    return !is_ours || add_child(&(struct child_search){ tree, NULL }, tid, pid);
+    if (is_member(tree, pid) || map_get(&tree->strangers, (uint64_t)pid))
+        return true;
+    if (tree->command || is_member(tree, getpgid(pid)) || is_member(tree, getsid(pid)) ||
+        is_fork_of_member(tree, pid))
+        return add_child(&(struct child_search){ tree, NULL }, tid, pid);
+    if (tree->strangers.count == MOST_STRANGERS)
+        map_clear(&tree->strangers);
+    return map_put(&tree->strangers, (uint64_t)pid, 1);
 }
 
 static void find_orphans(struct process_tree *tree)
@@ -285,14 +301,16 @@ uint64_t process_tree_update(struct process_tree *tree)
     const uint64_t start_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     if (clock_monotonic_ns() >= tree->orphans_due_ns)
         find_orphans(tree);
+    bool has_removed = false;
     for (size_t i = 0; i < tree->count && !tree->sampling->ending;) {
         if (update_member(tree, tree->members[i], clock_monotonic_ns())) {
             i++;
             continue;
         }
-        /* Once it has been removed, its group tells nothing, and the run may be over. */
-        if (tree->members[i]->process.is_root || tree->count == 1)
+        /* Its orphans can be recognised only while it is a member. */
+        if (!tree->command && (!has_removed || tree->count == 1))
             find_orphans(tree);
+        has_removed = true;
         remove_member(tree, i, true);
     }
     return sleep_after(tree, clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
@@ -311,4 +329,5 @@ void process_tree_finish(struct process_tree *tree)
     free(tree->members);
     free(tree->reapers);
     map_free(&tree->pids);
+    map_free(&tree->strangers);
 }

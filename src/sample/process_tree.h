@@ -41,6 +41,7 @@ struct process_tree {
     /* What may adopt an orphan: luatop if it started the command, else the members' ancestors. */
     pid_t *reapers;
     size_t reaper_count, reaper_capacity;
+    struct map strangers; /* their children that are known not to be of the run */
     uint64_t orphans_due_ns;
     struct memory_cache cache;
 };

@@ -174,6 +174,25 @@ START_TEST(daemon_of_a_command_is_sampled)
 }
 END_TEST
 
+/* It has left the test's group, so it sets itself a limit. */
+START_TEST(attached_process_may_become_a_daemon)
+{
+    const pid_t pid = start_workers(
+        "script", 1,
+        JOBS "io.open('ready', 'w'):close() first() if host.fork() > 0 then os.exit() end\n"
+             "host.setsid() if host.fork() > 0 then os.exit() end\n"
+             "local function serve() work(1e5) end\n"
+             "repeat serve() until io.open('second') or not io.open('ready') or os.clock() > 30");
+    WAIT_UNTIL(exists("ready"));
+    const pid_t luatop = start_command("exec $LUATOP -b -o p.luatop -p %d", pid);
+    WAIT_UNTIL((await_stack(luatop, "*first*"), read_profile("p.luatop")->samples > 50));
+    write_file("first", "");
+    await_stack(luatop, "<main>;serve;work");
+    write_file("second", "");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+}
+END_TEST
+
 /* The shell has ended before anyone can see that it had a child. */
 START_TEST(background_job_of_an_attached_process_is_sampled)
 {
@@ -302,6 +321,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, file_edited_before_a_fork_lends_no_names);
     tcase_add_test(tests, attached_run_lasts_until_all_have_gone);
     tcase_add_test(tests, daemon_of_a_command_is_sampled);
+    tcase_add_test(tests, attached_process_may_become_a_daemon);
     tcase_add_test(tests, background_job_of_an_attached_process_is_sampled);
     tcase_add_test(tests, states_side_by_side_get_their_shares);
     tcase_add_loop_test(tests, state_handed_between_threads_is_one_track, 0,

@@ -9,7 +9,7 @@
  *   pcall    one such state, which two threads call in turn; its function gets their number
  *   call     the same, without protection
  *
- * The file has a library `host`: fork, wait, pause, pid, parent, and forbid, which keeps all but
+ * The file has a library `host`: fork, wait, pause, setsid, parent, and forbid, which keeps all but
  * root from reading the process.
  */
 #include <lauxlib.h>
@@ -47,9 +47,9 @@ static int host_pause(lua_State *L)
     return give(L, pause());
 }
 
-static int host_pid(lua_State *L)
+static int host_setsid(lua_State *L)
 {
-    return give(L, getpid());
+    return give(L, setsid());
 }
 
 static int host_parent(lua_State *L)
@@ -74,8 +74,12 @@ static void check(lua_State *L, int status)
 static lua_State *run_file(int number)
 {
     static const luaL_Reg functions[] = {
-        { "fork", host_fork }, { "wait", host_wait },     { "pause", host_pause },
-        { "pid", host_pid },   { "parent", host_parent }, { "forbid", host_forbid },
+        { "fork", host_fork },
+        { "wait", host_wait },
+        { "pause", host_pause },
+        { "setsid", host_setsid },
+        { "parent", host_parent },
+        { "forbid", host_forbid },
         { NULL, NULL },
     };
     lua_State *L = luaL_newstate();

@@ -2,11 +2,13 @@
 
 #include <errno.h>
 
+#include "collector/switches.h"
+
 /* The allocator is no place to pause or calibrate, so that is left to the next event. */
 __attribute__((noinline)) static void make_room(struct collector *collector)
 {
     const int script_errno = errno;
-    struct stream *stream = &collector->stream;
+    struct stream *stream = collector_stream(collector);
     const enum timing timing = stream->timing;
     collector_answer_requests(collector);
     stream_close(stream, timing);
@@ -18,10 +20,9 @@ __attribute__((noinline)) static void make_room(struct collector *collector)
     errno = script_errno;
 }
 
-static inline void put_block(struct stream *stream, enum record_kind kind, uintptr_t address,
-                             size_t size)
+static inline void put_block(struct stream *stream, enum record_kind kind, struct block block)
 {
-    record_put_block(ring_at(stream->ring, stream->head), kind, (struct block){ address, size });
+    record_put_block(ring_at(stream->ring, stream->head), kind, block);
     stream->head += RECORD_BLOCK_WORDS;
 }
 
@@ -33,33 +34,51 @@ static inline void put_block(struct stream *stream, enum record_kind kind, uintp
 static void retract_if_buffer(struct collector *collector)
 {
     if (vm_heap_bytes(collector->global) == collector->heap_before_large_block)
-        stream_put(&collector->stream, RECORD_RETRACT, 0);
+        stream_put(collector_stream(collector), RECORD_RETRACT, 0);
     collector->heap_before_large_block = 0;
 }
 
-void *allocations_allocate(void *context, void *block, size_t old_size, size_t size)
+static inline void put_blocks(struct collector *collector, struct block old, struct block fresh)
 {
-    struct collector *collector = context;
-    const uintptr_t old_address = (uintptr_t)block;
-    void *result = allocator_call(&collector->inner_for_allocations, block, old_size, size);
-    if (unlikely((size > 0 ? !result : !old_address) || collector->state <= COLLECTOR_STARTING ||
-                 !collector_is_usable_here(collector)))
-        return result;
-
-    struct stream *stream = &collector->stream;
+    struct stream *stream = collector_stream(collector);
     stream_continue(stream);
     if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed)))
         make_room(collector);
     if (unlikely(collector->heap_before_large_block))
         retract_if_buffer(collector);
-    if (old_address)
-        put_block(stream, RECORD_FREE, old_address, old_size);
-    if (size > 0 && (old_address || collector->state == COLLECTOR_COLLECTING)) {
-        put_block(stream, old_address ? RECORD_RESIZE : RECORD_ALLOCATE, (uintptr_t)result, size);
-        if (unlikely(size > vm_facts.stack_buffer_size) && size != old_size)
+    if (old.address)
+        put_block(stream, RECORD_FREE, old);
+    if (fresh.size > 0 && (old.address || collector->state == COLLECTOR_COLLECTING)) {
+        put_block(stream, old.address ? RECORD_RESIZE : RECORD_ALLOCATE, fresh);
+        if (unlikely(fresh.size > vm_facts.stack_buffer_size) && fresh.size != old.size)
             collector->heap_before_large_block = vm_heap_bytes(collector->global);
     }
     stream_publish(stream);
+}
+
+/* A host may allocate in a state before that has an event on this thread. */
+__attribute__((noinline)) static void put_blocks_in_new_turn(struct collector *collector,
+                                                             struct block old, struct block fresh)
+{
+    if (!collector_is_usable_here(collector) || !switches_enter(collector))
+        return;
+    stream_close(collector_stream(collector), collector->timing);
+    put_blocks(collector, old, fresh);
+    if (collector->outer && stacks_are_all_empty(&collector->stacks))
+        switches_return(collector);
+}
+
+void *allocations_allocate(void *context, void *block, size_t old_size, size_t size)
+{
+    struct collector *collector = context;
+    const struct block old = { (uintptr_t)block, old_size };
+    void *result = allocator_call(&collector->inner_for_allocations, block, old_size, size);
+    if (unlikely((size > 0 ? !result : !old.address) || collector->state <= COLLECTOR_STARTING))
+        return result;
+    if (unlikely(!collector_is_current(collector)))
+        put_blocks_in_new_turn(collector, old, (struct block){ (uintptr_t)result, size });
+    else
+        put_blocks(collector, old, (struct block){ (uintptr_t)result, size });
     return result;
 }
 

@@ -4,8 +4,6 @@
  * The stock interpreter comes through luatop_attach, called by the chunk in LUA_INIT_5_4. That puts
  * the environment back and runs whatever the user had there, so the script finds no trace of it.
  * Other hosts come through luatop_adopt, called by preload.c for each new state.
- *
- * A ring has one writer. States take turns, and one that finds the ring taken runs unprofiled.
  */
 #include <dlfcn.h>
 #include <lauxlib.h>
@@ -18,56 +16,35 @@
 #include "collector/host.h"
 #include "collector/injection_names.h"
 #include "collector/lifecycle.h"
+#include "collector/rings.h"
 #include "collector/threads.h"
 #include "os/channel.h"
 #include "os/linker.h"
-#include "os/procfs.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these four */
-static struct ring *ring;
-static struct collector *attached;
-static pid_t claiming_pid; /* the process that was given the ring; a forked child was not */
-static int owner;          /* that process's pid in luatop's pid namespace */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* held while the group is made */
+static struct collector_group *_Atomic group;
 
 static _Atomic(void *) lua_library; /* a handle; NULL unless a state was adopted */
 
-static void release_ring(const struct collector *collector)
-{
-    int expected = owner;
-    if (collector->state == COLLECTOR_STOPPED && claiming_pid == getpid())
-        atomic_compare_exchange_strong(&ring->owner, &expected, -owner);
-}
-
 static void finish_at_exit(void)
 {
-    if (pthread_mutex_trylock(&lock) != 0)
-        return;
-    if (attached) {
-        collector_finish(attached);
-        release_ring(attached);
-    }
-    pthread_mutex_unlock(&lock);
+    collector_finish_thread(group);
 }
 
 static int finish_at_close(lua_State *L)
 {
     struct collector *collector = *collector_slot(L);
-    if (!collector || !collector->under_command)
+    if (!collector || collector->group != group)
         return 0;
-    pthread_mutex_lock(&lock);
-    collector_finish(collector);
-    if (attached == collector) {
-        release_ring(collector);
-        attached = NULL;
-    }
-    pthread_mutex_unlock(&lock);
     /* The stock interpreter is ending, and its hook and signal handler still use the collector. */
-    if (collector->standalone)
+    if (collector->standalone) {
+        collector_finish(collector);
         threads_unwatch(collector);
-    else
+    } else {
         collector_destroy(collector);
+    }
     return 0;
 }
 
@@ -77,45 +54,28 @@ static int finish_at_close(lua_State *L)
  */
 static int watch_for_close(lua_State *L)
 {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &attached) != LUA_TNIL)
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &lock) != LUA_TNIL)
         return 0;
     lua_newuserdatauv(L, 0, 0);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, finish_at_close);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &attached);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &lock);
     return 0;
 }
 
-/* A process need not ask luatop again unless another has had the ring meanwhile. */
-static bool claim_ring(const char *address)
+/* NULL if luatop cannot be reached. */
+static struct collector_group *find_group(const char *address)
 {
-    if (ring && ring->closed)
-        return false;
-    if (ring && claiming_pid == getpid()) {
-        int released = -owner;
-        if (attached) {
-            atomic_fetch_or(&ring->troubles, TROUBLE_UNCOVERED);
-            return false;
-        }
-        if (atomic_compare_exchange_strong(&ring->owner, &released, owner))
-            return true;
-    }
-    const int granted = channel_call(address, INJECTION_CLAIM_RING, "");
-    const int fd = granted >= 0 ? granted : channel_open_file(address);
-    if (fd < 0)
-        return false;
-    if (!ring && (ring = ring_map(fd)))
+    if (group)
+        return group;
+    pthread_mutex_lock(&lock);
+    struct reader_link *link = group ? NULL : rings_connect(address);
+    if (link && (group = collector_open_group(link, rings_claim)))
         atexit(finish_at_exit);
-    close(fd);
-    if (!ring)
-        channel_call(address, INJECTION_UNCOVERED, "cannot profile Lua: no memory for the ring");
-    else if (granted < 0 && (ring->closed || !ring_take(ring, procfs_is_own() ? getpid() : 0)))
-        return false;
-    claiming_pid = getpid();
-    owner = channel_identity().pid;
-    return ring;
+    pthread_mutex_unlock(&lock);
+    return group;
 }
 
 static bool is_supported(const char *address)
@@ -138,16 +98,12 @@ static struct collector *start_collector(lua_State *L, const char *address)
         lua_pop(L, 1);
         return NULL;
     }
-    struct collector *collector = NULL;
-    pthread_mutex_lock(&lock);
-    if (claim_ring(address)) {
-        attached = collector = collector_create_writer(L, ring);
-        if (collector)
-            collector->under_command = true;
-        else
-            atomic_fetch_or(&ring->troubles, TROUBLE_NO_MEMORY);
-    }
-    pthread_mutex_unlock(&lock);
+    if (!find_group(address) || !reader_link_is_alive(group->link))
+        return NULL;
+    const unsigned refusals = rings_count_refusals();
+    struct collector *collector = collector_add(L, group);
+    if (!collector && rings_count_refusals() == refusals)
+        channel_call(address, INJECTION_UNCOVERED, "");
     return collector;
 }
 
@@ -268,7 +224,7 @@ int luatop_attach(lua_State *L)
         host_prepare_libraries(collector, L);
     }
     run_users_init(L);
-    if (collector && !collector->forked)
+    if (collector)
         await_first_call(collector);
     return 0;
 }

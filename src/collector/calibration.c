@@ -8,6 +8,7 @@
 #include "base/sort.h"
 #include "collector/allocations.h"
 #include "collector/hooks.h"
+#include "collector/switches.h"
 #include "vm/check.h"
 
 enum {
@@ -56,10 +57,10 @@ struct calibration {
     lua_State *state;
     lua_State *plain, *hooked; /* each holds its own copy of the loops */
     struct ring *ring;         /* read by nobody */
+    struct collector_group *group;
     struct collector *collector;
     uint32_t rounds[COST_COUNT][ROUNDS_KEPT];
     size_t round_count;
-    uint64_t last_ns, last_head;
 };
 
 static int c_function(lua_State *L)
@@ -101,20 +102,24 @@ static bool prepare(struct calibration *calibration, bool tsc)
         return false;
     calibration->ring->tsc = tsc;
     calibration->ring->collecting = true;
-    calibration->collector = collector_create(calibration->state, calibration->ring);
+    calibration->group = group_create_with_ring(NULL, calibration->ring);
+    if (calibration->group)
+        calibration->collector = collector_create(calibration->state, calibration->group);
     if (!calibration->collector)
         return false;
     calibration->collector->state = COLLECTOR_COLLECTING;
-    calibration->collector->stream.touched = RING_WORDS;
-    calibration->collector->stream.window = 0;
-    calibration->collector->stream.stride = RING_LONGEST_STRIDE;
+    struct stream *stream = collector_stream(calibration->collector);
+    stream->touched = RING_WORDS;
+    stream->window = 0;
+    stream->stride = RING_LONGEST_STRIDE;
 
     lua_pushcfunction(calibration->state, set_up);
     lua_pushlightuserdata(calibration->state, calibration);
     return lua_pcall(calibration->state, 1, 2, 0) == LUA_OK;
 }
 
-struct calibration *calibration_create(bool tsc)
+/* NULL when memory runs out. */
+static struct calibration *calibration_create(bool tsc)
 {
     struct calibration *calibration = calloc(1, sizeof *calibration);
     if (calibration && prepare(calibration, tsc))
@@ -132,6 +137,7 @@ void calibration_destroy(struct calibration *calibration)
     if (calibration->state)
         lua_close(calibration->state);
     free(calibration->collector);
+    group_destroy(calibration->group);
     if (calibration->ring)
         ring_unmap(calibration->ring);
     free(calibration);
@@ -159,7 +165,7 @@ static int64_t cost_of(const struct calibration *calibration, lua_State *thread,
     /* A function gets a full budget when it first runs, so that must come first. */
     if (calibration->round_count == 0)
         time_loop(calibration, thread, loop, 1);
-    functions_set_budgets(&calibration->collector->functions, stopwatch_intervals);
+    functions_set_budgets(collector_functions(calibration->collector), stopwatch_intervals);
     time_loop(calibration, thread, loop, WARM_UP_REPEATS);
     const int64_t starting = time_loop(calibration, thread, loop, 0);
     return (time_loop(calibration, thread, loop, REPEATS) - starting) * COST_SCALE / REPEATS;
@@ -222,7 +228,9 @@ static int64_t measure_block(const struct calibration *calibration)
 
 static void measure_round(struct calibration *calibration, unsigned extras)
 {
-    calibration->collector->os_thread = pthread_self();
+    /* Its one writer stays the same, so no reader need hear that the thread has changed. */
+    calibration->collector->writer->thread = thread_identity();
+    switches_take_turn(calibration->collector);
     int64_t costs[COST_COUNT] = { 0 };
     measure_calls(calibration, costs);
     if (extras & (EXTRA_LINES | EXTRA_OPCODES))
@@ -249,21 +257,36 @@ static uint32_t median(const uint32_t rounds[ROUNDS_KEPT], size_t round_count)
     return sorted[(count - 1) / 2];
 }
 
-void calibration_keep_current(struct calibration *calibration, struct stream *stream)
+/* Whether there has been enough to subtract since the last time. */
+static bool is_due(struct stream *stream)
 {
-    if (calibration->round_count > 0 && stream->head - calibration->last_head < PERIOD_WORDS)
-        return;
-    calibration->last_head = stream->head;
-    const uint64_t now = clock_monotonic_ns();
-    if (calibration->round_count > 0 && now - calibration->last_ns < PERIOD_MS * NS_PER_MS)
-        return;
-    calibration->last_ns = now;
-    do
-        measure_round(calibration, stream->extras);
-    while (calibration->round_count < FIRST_ROUNDS);
+    if (!stream->calibrated_ns && !stream->ring->has_costs)
+        return true;
+    if (stream->head - stream->calibrated_head < PERIOD_WORDS)
+        return false;
+    stream->calibrated_head = stream->head;
+    return clock_monotonic_ns() - stream->calibrated_ns >= PERIOD_MS * NS_PER_MS;
+}
 
+void calibration_keep_current(struct collector_group *group, struct stream *stream)
+{
+    if (!is_due(stream) || pthread_mutex_trylock(&group->calibration_lock) != 0)
+        return;
+    stream->calibrated_ns = clock_monotonic_ns();
+    if (!group->calibration)
+        group->calibration = calibration_create(stream->tsc);
+    struct calibration *calibration = group->calibration;
     struct costs_message message = { .type = MESSAGE_COSTS };
-    for (size_t i = 0; i < COST_COUNT; i++)
-        message.costs[i] = median(calibration->rounds[i], calibration->round_count);
-    stream_send(stream, &(struct message_part){ &message, sizeof message }, 1);
+    if (calibration) {
+        do
+            measure_round(calibration, stream->extras);
+        while (calibration->round_count < FIRST_ROUNDS);
+        for (size_t i = 0; i < COST_COUNT; i++)
+            message.costs[i] = median(calibration->rounds[i], calibration->round_count);
+    }
+    pthread_mutex_unlock(&group->calibration_lock);
+    if (calibration)
+        stream_send(stream, &(struct message_part){ &message, sizeof message }, 1);
+    else
+        stream_out_of_memory(stream);
 }

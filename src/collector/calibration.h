@@ -7,15 +7,15 @@
 #ifndef LUATOP_COLLECTOR_CALIBRATION_H
 #define LUATOP_COLLECTOR_CALIBRATION_H
 
-#include "collector/stream.h"
+#include "collector/group.h"
 
-struct calibration;
-
-/* NULL when memory runs out. */
-struct calibration *calibration_create(bool tsc);
+/* NULL is ignored. */
 void calibration_destroy(struct calibration *calibration);
 
-/* Measures again if it is time to, and sends the costs. Call it during overhead. */
-void calibration_keep_current(struct calibration *calibration, struct stream *stream);
+/*
+ * Measures again if it is time to, and sends the costs. Call it during overhead. All threads share
+ * the group's calibration, which is made when it is first needed.
+ */
+void calibration_keep_current(struct collector_group *group, struct stream *stream);
 
 #endif

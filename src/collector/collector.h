@@ -6,13 +6,15 @@
  * hook off, and the script runs on.
  *
  * The stream, the functions and the stacks know nothing of this structure. lifecycle.h sets it up,
- * and events.c drives it.
+ * switches.h gives it a ring to write to, and events.c drives it.
  */
 #ifndef LUATOP_COLLECTOR_COLLECTOR_H
 #define LUATOP_COLLECTOR_COLLECTOR_H
 
 #include "collector/allocator.h"
+#include "collector/group.h"
 #include "collector/stacks.h"
+#include "os/thread_identity.h"
 
 enum collector_state {
     COLLECTOR_STOPPED,  /* not yet started, or done for good */
@@ -24,20 +26,33 @@ enum collector_state {
 
 struct collector {
     const struct control *control; /* first in every release; see control.h */
+
+    /* These are the hook's fast path's. The ring is the writer's. */
+    _Atomic uintptr_t owner; /* the thread_identity of the thread for which it is current, or 0 */
+    struct ring *ring;
+    struct ring_writer *writer; /* of its latest turn; NULL in a forked child until the next */
     struct stacks stacks;
-    struct stream stream;
+    unsigned extras; /* enum ring_extra */
+
+    struct collector_group *group;
+    uint32_t number;    /* by which the reader knows it; 0 before its first turn */
+    uint32_t turns;     /* that have ended */
+    enum timing timing; /* when the latest of them did */
+    /* The state whose C function has called this one on the same thread, and the reverse. */
+    struct collector *_Atomic outer;
+    struct collector *inner;
+    bool is_inherited; /* through a fork, and the reader has yet to be told of its frames */
+
     volatile sig_atomic_t state;
     volatile sig_atomic_t busy; /* signal handlers must not touch the table of threads */
     uint32_t timed_function;    /* the function that the stopwatch is running for */
-    uint64_t stopwatch_until; /* a clock reading; until then, every function is on the stopwatch */
-    bool checkpoint_due;      /* call checkpoint at the next event, even if the ring has room */
+    bool checkpoint_due;        /* call checkpoint at the next event, even if the ring has room */
 
     lua_State *main_thread;
     const struct vm_global *global;
     const struct vm_frame *floor; /* the stock interpreter calls each chunk from it; else NULL */
     bool standalone;              /* the luatop command has attached to the stock interpreter */
-    bool forked;                  /* it was stopped because this process is a child */
-    bool under_command;           /* the reader is the luatop command */
+    bool holds_signal;            /* it is paused, and waits for the resume signal */
     bool has_paused;
     bool in_pause; /* PAUSED or WAKING; cheaper for the allocator than the volatile `state` */
     pthread_t os_thread;
@@ -48,10 +63,8 @@ struct collector {
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
     const void *sentinel;      /* see cycles.h */
     bool counted_white;        /* vm_white when a cycle was last counted */
-    struct calibration *calibration;
-    struct collector *next; /* in the list of this process's collectors */
-
-    struct functions functions;
+    uint64_t gc_cycles;        /* that were collected */
+    struct collector *next, **link; /* in the group's list */
 };
 
 /* Where each state keeps its collector, or NULL. Valid once vm_check has passed. */
@@ -60,12 +73,48 @@ static inline struct collector **collector_slot(const lua_State *L)
     return (struct collector **)vm_spare_pointer(L);
 }
 
-/* A stopped collector for a state that has none; NULL when memory runs out. */
-struct collector *collector_create(lua_State *L, struct ring *ring);
+/*
+ * A stopped collector for a state that has none. NULL when memory runs out, if the calling thread
+ * can have no ring, or if the group has too many.
+ */
+struct collector *collector_create(lua_State *L, struct collector_group *group);
+
+/* Whether the reader is the luatop command. */
+static inline bool collector_is_under_command(const struct collector *collector)
+{
+    return collector->group->supply;
+}
+
+/* Whether the calling thread may write the state's records. */
+static inline bool collector_is_current(const struct collector *collector)
+{
+    return atomic_load_explicit(&collector->owner, memory_order_relaxed) == thread_identity();
+}
+
+/* These two are for the state's owner. */
+
+static inline struct stream *collector_stream(const struct collector *collector)
+{
+    return &collector->writer->stream;
+}
+
+static inline struct functions *collector_functions(const struct collector *collector)
+{
+    return &collector->writer->functions;
+}
+
+static inline void collector_use_writer(struct collector *collector, struct ring_writer *writer)
+{
+    collector->writer = writer;
+    collector->ring = writer ? writer->stream.ring : NULL;
+    collector->stacks.stream = writer ? &writer->stream : NULL;
+    collector->stacks.functions = writer ? &writer->functions : NULL;
+}
 
 /*
- * Stops the collector, takes it out of its Lua state, which must be alive, and frees its tables.
- * The caller frees the structure itself, once no allocator wrapper refers to it.
+ * Stops the collector, takes it out of its Lua state, which must be alive, and out of its group,
+ * and frees its tables. It must not be current. The caller frees the structure itself, once no
+ * allocator wrapper refers to it.
  */
 void collector_detach(struct collector *collector);
 
@@ -85,7 +134,8 @@ static inline bool collector_is_usable_here(const struct collector *collector)
 
 static inline void collector_report(const struct collector *collector, enum ring_trouble trouble)
 {
-    atomic_fetch_or(&collector->stream.ring->troubles, trouble);
+    if (collector->ring)
+        atomic_fetch_or(&collector->ring->troubles, trouble);
 }
 
 /* Stops for good; each thread drops the hook at its next event. It is async-signal-safe. */

@@ -10,11 +10,10 @@
 
 #include <lua.h>
 #include <stdint.h>
-
-struct ring;
+#include <stdio.h>
 
 /* The number grows whenever the table changes between two releases. */
-#define CONTROL_VERSION PACKAGE_VERSION "+1"
+#define CONTROL_VERSION PACKAGE_VERSION "+2"
 
 struct control {
     const char *version; /* first in every release; use the rest only if the versions match */
@@ -24,12 +23,12 @@ struct control {
     /* The zone's id, which close_zone takes; 0 if none was opened. */
     uint32_t (*open_zone)(lua_State *L, const char *name);
     void (*close_zone)(lua_State *L, uint32_t id);
-    /* Leaves a function's calls out of the profile, unless memory has run out. */
+    /* Leaves a function's calls out of the profile. */
     void (*hide)(lua_State *L, lua_CFunction function);
     /* No function pays for the time until the calling C function returns. */
     void (*begin_overhead)(lua_State *L);
-    /* NULL once the collector has stopped. */
-    struct ring *(*ring)(lua_State *L);
+    /* As ring_ask_for_snapshot; NULL too once the collector has stopped. */
+    FILE *(*ask_for_snapshot)(lua_State *L);
 };
 
 /* The table of this copy of the collector's code. */

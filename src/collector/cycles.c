@@ -9,15 +9,16 @@ static const char key;
 
 static void count(struct collector *collector, unsigned cycles)
 {
-    struct ring *ring = collector->stream.ring;
     collector->counted_white = vm_white(collector->global);
-    if (collector->state == COLLECTOR_STOPPED) /* the ring may be another process's */
-        return;
     if (collector->state == COLLECTOR_COLLECTING)
-        atomic_fetch_add_explicit(&ring->gc_cycles, cycles, memory_order_relaxed);
+        collector->gc_cycles += cycles;
+    if (!collector_is_current(collector))
+        return;
+    struct ring *ring = collector->ring;
+    atomic_store_explicit(&ring->status.gc_cycles, collector->gc_cycles, memory_order_relaxed);
     atomic_store_explicit(&ring->counted_white, collector->counted_white, memory_order_relaxed);
     /* A steady program comes back to the same vm_gc_step with every second cycle. */
-    collector->stream.gc_step = 0;
+    collector_stream(collector)->gc_step = 0;
 }
 
 int cycles_finalize(lua_State *L)
@@ -63,7 +64,7 @@ bool cycles_prepare(lua_State *L)
 void cycles_start(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L), table = top + 1, sentinel = top + 2;
-    collector->stream.ring->counted_white = collector->counted_white = vm_white(collector->global);
+    collector->counted_white = vm_white(collector->global);
     collector->sentinel = NULL;
     const lua_Integer last = lua_rawgetp(L, LUA_REGISTRYINDEX, &key) == LUA_TTABLE
                                  ? (lua_Integer)lua_rawlen(L, table)

@@ -1,9 +1,9 @@
 /*
  * events.c - the hook: turns Lua's events into records. Others reach it through hooks_own.
  *
- * Nearly all events take the fast path: the frame is where the shadow stack expects it, the ring
- * has room, and no stopwatch starts or stops. That is a few loads and compares and one word stored.
- * Whatever needs more makes one of those compares fail.
+ * Nearly all events take the fast path: it is the state's turn on this thread, the frame is where
+ * the shadow stack expects it, the ring has room, and no stopwatch starts or stops. That is a few
+ * loads and compares and one word stored. Whatever needs more makes one of those compares fail.
  *
  * A hook may outlive its collector, or be copied into another state; it then takes itself off.
  */
@@ -16,6 +16,7 @@
 #include "collector/interrupt.h"
 #include "collector/lifecycle.h"
 #include "collector/pause.h"
+#include "collector/switches.h"
 #include "collector/threads.h"
 #include "os/cpus.h"
 
@@ -23,17 +24,23 @@
 __attribute__((noinline)) static void checkpoint(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
-    struct ring *ring = collector->stream.ring;
+    struct ring_writer *writer = collector->writer;
+    struct ring *ring = collector->ring;
     collector->checkpoint_due = false;
     collector_answer_requests(collector);
     cycles_check(collector, L);
-    atomic_store_explicit(&ring->heap_bytes, vm_heap_bytes(collector->global),
+    atomic_store_explicit(&ring->status.heap_bytes, vm_heap_bytes(collector->global),
                           memory_order_relaxed);
     atomic_store_explicit(&ring->writer_cpu, cpus_current(), memory_order_relaxed);
-    if (!collector->stream.broken && !ring->collecting)
+    /* Another library may have been loaded where one was unloaded. */
+    if (writer->unloads != collector->group->unloads) {
+        writer->unloads = collector->group->unloads;
+        map_clear(&writer->functions.by_c_function);
+    }
+    if (!writer->stream.broken && !ring->collecting)
         pause_begin(collector, L);
-    else if (collector->calibration)
-        calibration_keep_current(collector->calibration, &collector->stream);
+    else if (writer->stream.link)
+        calibration_keep_current(collector->group, &writer->stream);
     errno = script_errno;
 }
 
@@ -55,10 +62,8 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     case COLLECTOR_WAKING:
         vm_allow_steps_while_closing(L);
         pause_end(collector, L);
-        return true;
+        return collector->state == COLLECTOR_COLLECTING;
     default:
-        if (collector->forked && collector->stream.ring->any_state)
-            collector_report(collector, TROUBLE_UNCOVERED);
         if (collector->state == COLLECTOR_PAUSED && vm_caller(vm_top_frame(L)) == collector->floor)
             interrupt_watch(collector);
         pause_disarm(collector, L);
@@ -79,31 +84,28 @@ static bool follow(struct collector *collector, lua_State *L, int event)
     }
     if (L != collector->main_thread)
         threads_watch(collector);
-    /* A host may make each of its calls on another OS thread. */
-    if (stacks->running->id == THREAD_ID_HOST || stacks->running->next->id == THREAD_ID_HOST)
-        collector->os_thread = pthread_self();
 
     const struct vm_frame *frame = vm_top_frame(L);
-    if (event != LUA_HOOKCALL && !functions_is_hidden(&collector->functions, frame))
+    if (event != LUA_HOOKCALL && !functions_is_hidden(collector_functions(collector), frame))
         return stacks_follow_shown(stacks, L, frame);
     /* A new frame is not yet on the shadow stack, and that of a hidden function never is. */
     stacks_follow(stacks, L, vm_caller(frame));
-    return event == LUA_HOOKCALL && !collector->stream.broken;
+    return event == LUA_HOOKCALL && !collector_stream(collector)->broken;
 }
 
 static void record_new_frame(struct collector *collector, lua_State *L,
                              const struct vm_frame *frame)
 {
-    struct stream *stream = &collector->stream;
+    struct stream *stream = collector_stream(collector);
     if (vm_caller(frame) == collector->floor)
         interrupt_watch(collector);
-    const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+    const uint32_t id = functions_identify(collector_functions(collector), stream, L, frame);
     if (id == FUNCTION_ID_HIDDEN)
         return;
     stream_put_call(stream, id, frame);
     stacks_push(&collector->stacks, frame);
     /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
-    if (id == collector->functions.yield_id) {
+    if (id == collector_functions(collector)->yield_id) {
         if (stream->extras & EXTRA_LINES && vm_calls_implicitly(vm_caller(frame)))
             stream_put(stream, RECORD_FALLBACK, 0);
         stacks_suspend(&collector->stacks);
@@ -113,7 +115,7 @@ static void record_new_frame(struct collector *collector, lua_State *L,
 static void record(struct collector *collector, lua_State *L, int event)
 {
     struct stacks *stacks = &collector->stacks;
-    struct stream *stream = &collector->stream;
+    struct stream *stream = collector_stream(collector);
     const struct vm_frame *frame = vm_top_frame(L);
     if (!stacks_has_on_top(stacks, event == LUA_HOOKCALL ? vm_caller(frame) : frame) &&
         !follow(collector, L, event))
@@ -127,7 +129,7 @@ static void record(struct collector *collector, lua_State *L, int event)
     } else if (event == LUA_HOOKCALL) {
         record_new_frame(collector, L, frame);
     } else if (event == LUA_HOOKTAILCALL) {
-        const uint32_t id = functions_identify(&collector->functions, stream, L, frame);
+        const uint32_t id = functions_identify(collector_functions(collector), stream, L, frame);
         stream_put(stream, RECORD_TAIL_CALL, id);
         *stacks->position.top |= RING_FRAME_MARK;
     } else if (stream->extras & (event == LUA_HOOKLINE ? EXTRA_LINES : EXTRA_OPCODES)) {
@@ -141,7 +143,7 @@ static enum timing choose_timing(struct collector *collector)
     struct ring_position *position = &collector->stacks.position;
     if (position->top == position->floor || !collector->stacks.running->L)
         return TIMING_TICKS;
-    if (collector->stream.stamped_at < collector->stopwatch_until) {
+    if (collector_stream(collector)->stamped_at < collector_stream(collector)->stopwatch_until) {
         collector->timed_function = FUNCTION_ID_NONE;
         *position->top |= RING_FRAME_MARK;
         return TIMING_STOPWATCH;
@@ -149,8 +151,8 @@ static enum timing choose_timing(struct collector *collector)
     if (!(*position->top & RING_FRAME_MARK))
         return TIMING_TICKS;
     collector->timed_function =
-        functions_known(&collector->functions, stacks_frame(*position->top));
-    if (collector->functions.budgets[collector->timed_function] & ~BUDGET_SPECIAL)
+        functions_known(collector_functions(collector), stacks_frame(*position->top));
+    if (functions_has_budget(collector_functions(collector), collector->timed_function))
         return TIMING_STOPWATCH;
     *position->top &= ~RING_FRAME_MARK;
     return TIMING_TICKS;
@@ -163,15 +165,22 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
         hooks_disarm(L);
         return;
     }
-    struct stream *stream = &collector->stream;
-    if (unlikely(collector->state != COLLECTOR_COLLECTING) && !change_state(collector, L, event))
+    if ((unlikely(collector->state != COLLECTOR_COLLECTING) &&
+         !change_state(collector, L, event)) ||
+        !switches_take_turn(collector))
         return;
 
+    struct stream *stream = collector_stream(collector);
+    struct functions *functions = collector_functions(collector);
     const uint64_t interval_began = stream->stamped_at;
     stream_open(stream);
-    if (stream->open_stamp && collector->timed_function != FUNCTION_ID_NONE &&
+    if (stream->open_stamp && functions_has_budget(functions, collector->timed_function) &&
         stream->stamped_at - interval_began < LONG_INTERVAL)
-        collector->functions.budgets[collector->timed_function]--;
+        functions->budgets[collector->timed_function]--;
+    if (unlikely(collector->is_inherited)) {
+        collector->is_inherited = false;
+        stacks_follow_resumers(&collector->stacks, L);
+    }
     if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed) ||
                  collector->checkpoint_due)) {
         checkpoint(collector, L);
@@ -191,13 +200,15 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
         stream->interval = vm_runs_lua(stacks_frame(*collector->stacks.position.top))
                                ? INTERVAL_IN_LUA
                                : INTERVAL_IN_C;
+    if (unlikely(collector->outer) && stacks_are_all_empty(&collector->stacks))
+        switches_return(collector);
 }
 
 /* The fast path has a small function for each kind of event, so none has registers to save. */
 
 static inline bool try_to_put(struct collector *collector, uint32_t word)
 {
-    struct ring *ring = collector->stream.ring;
+    struct ring *ring = collector->ring;
     const uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
     if (unlikely(head >= atomic_load_explicit(&ring->limit, memory_order_relaxed)))
         return false;
@@ -210,7 +221,8 @@ static inline void on_call(lua_State *L, struct collector *collector, uint32_t i
 {
     const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
-    if (unlikely(collector->functions.budgets[id] != 0 || top == collector->stacks.last ||
+    if (unlikely(collector_functions(collector)->budgets[id] != BUDGET_SPENT ||
+                 top == collector->stacks.last ||
                  !try_to_put(collector, record_call(id, vm_call_position(frame))))) {
         take_slow_path(L, LUA_HOOKCALL);
         return;
@@ -222,7 +234,7 @@ static inline void on_call(lua_State *L, struct collector *collector, uint32_t i
 /* With no stopwatch on either side, a yield and the return from it need none of the slow path. */
 static inline bool can_switch_quickly(const struct collector *collector, uintptr_t incoming_top)
 {
-    const struct ring *ring = collector->stream.ring;
+    const struct ring *ring = collector->ring;
     return !(incoming_top & RING_FRAME_MARK) &&
            atomic_load_explicit(&ring->head, memory_order_relaxed) <
                atomic_load_explicit(&ring->limit, memory_order_relaxed);
@@ -238,10 +250,11 @@ __attribute__((noinline)) static void on_yield(lua_State *L, struct collector *c
         return;
     }
     *++stacks->position.top = (uintptr_t)vm_top_frame(L);
-    stream_continue(&collector->stream);
-    stream_put_call(&collector->stream, collector->functions.yield_id, vm_top_frame(L));
-    stream_put(&collector->stream, RECORD_SUSPEND, 0);
-    stream_publish(&collector->stream);
+    stream_continue(collector_stream(collector));
+    stream_put_call(collector_stream(collector), collector_functions(collector)->yield_id,
+                    vm_top_frame(L));
+    stream_put(collector_stream(collector), RECORD_SUSPEND, 0);
+    stream_publish(collector_stream(collector));
     stacks_switch_out(stacks);
 }
 
@@ -264,17 +277,17 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L,
         return;
     }
     stack->top--;
-    stream_continue(&collector->stream);
-    stream_put(&collector->stream, RECORD_RESUME, stack->id);
-    stream_put(&collector->stream, RECORD_RETURN, 0);
-    stream_publish(&collector->stream);
+    stream_continue(collector_stream(collector));
+    stream_put(collector_stream(collector), RECORD_RESUME, stack->id);
+    stream_put(collector_stream(collector), RECORD_RETURN, 0);
+    stream_publish(collector_stream(collector));
     stacks_switch_in(stacks, stack);
 }
 
 __attribute__((noinline)) static void on_c_call(lua_State *L, struct collector *collector)
 {
-    const uint32_t id = functions_known_c(&collector->functions, vm_top_frame(L));
-    if (id == collector->functions.yield_id && id != FUNCTION_ID_NONE)
+    const uint32_t id = functions_known_c(collector_functions(collector), vm_top_frame(L));
+    if (id == collector_functions(collector)->yield_id && id != FUNCTION_ID_NONE)
         on_yield(L, collector);
     else
         on_call(L, collector, id);
@@ -285,7 +298,7 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, struct collecto
     const struct vm_frame *frame = vm_top_frame(L);
     if (*collector->stacks.position.top == (uintptr_t)frame) {
         const uint32_t id = vm_marked_id(vm_lua_proto(frame));
-        if (collector->functions.budgets[id] == 0 &&
+        if (collector_functions(collector)->budgets[id] == BUDGET_SPENT &&
             try_to_put(collector, record_word(RECORD_TAIL_CALL, id)))
             return;
     }
@@ -297,7 +310,9 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
 {
     const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
-    if (event->event == LUA_HOOKRET) {
+    if (unlikely(!collector_is_current(collector))) {
+        take_slow_path(L, event->event);
+    } else if (event->event == LUA_HOOKRET) {
         if (unlikely(top[0] != (uintptr_t)frame))
             on_unexpected_return(L, collector);
         else if (unlikely(top[-1] != (uintptr_t)vm_caller(frame) ||
@@ -336,11 +351,12 @@ static void standalone_call_hook(lua_State *L, lua_Debug *event)
 __attribute__((noinline)) static void note_fallback(lua_State *L, struct collector *collector,
                                                     const struct vm_frame *frame)
 {
-    if (stacks_frame(*collector->stacks.position.top) != frame || vm_runs_message_handler(L))
+    if (!collector_is_current(collector) ||
+        stacks_frame(*collector->stacks.position.top) != frame || vm_runs_message_handler(L))
         return;
-    stream_continue(&collector->stream);
-    stream_put(&collector->stream, RECORD_FALLBACK, 0);
-    stream_publish(&collector->stream);
+    stream_continue(collector_stream(collector));
+    stream_put(collector_stream(collector), RECORD_FALLBACK, 0);
+    stream_publish(collector_stream(collector));
 }
 
 __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug *event,
@@ -360,10 +376,11 @@ static void step_hook(lua_State *L, lua_Debug *event)
     }
     const struct vm_frame *frame = vm_top_frame(L);
     if (event->event == LUA_HOOKLINE || event->event == LUA_HOOKCOUNT) {
-        if (unlikely(*collector->stacks.position.top != (uintptr_t)frame ||
+        if (unlikely(!collector_is_current(collector) ||
+                     *collector->stacks.position.top != (uintptr_t)frame ||
                      !try_to_put(collector, record_word(RECORD_STEP, vm_position(frame)))))
             take_slow_path(L, event->event);
-    } else if (event->event == LUA_HOOKCALL && collector->stream.extras & EXTRA_LINES) {
+    } else if (event->event == LUA_HOOKCALL && collector->extras & EXTRA_LINES) {
         on_call_from_line(L, event, collector);
     } else {
         call_hook(L, event);

@@ -13,83 +13,142 @@ enum {
     INSTRUCTIONS_PER_MESSAGE = 8192,
 };
 
-bool functions_init(struct functions *functions, lua_CFunction yield)
+bool function_table_init(struct function_table *table, lua_CFunction yield)
 {
-    functions->count = FUNCTION_ID_FIRST;
-    functions->yield = yield;
-    functions_set_budgets(functions, BUDGET_INTERVALS);
-    return map_init(&functions->by_c_function) && map_init(&functions->by_key) &&
-           sources_init(&functions->sources) && map_init(&functions->definitions_by_key) &&
-           vm_libraries_init(&functions->libraries);
+    table->count = FUNCTION_ID_FIRST;
+    table->yield = yield;
+    pthread_mutex_init(&table->lock, NULL);
+    return map_init(&table->by_key) && sources_init(&table->sources) &&
+           map_init(&table->definitions_by_key) && vm_libraries_init(&table->libraries);
+}
+
+void function_table_free(struct function_table *table)
+{
+    map_free(&table->by_key);
+    sources_free(&table->sources);
+    map_free(&table->definitions_by_key);
+    vm_libraries_free(&table->libraries);
+    free(table->keys);
+    free(table->definitions);
+    free(table->names);
+}
+
+bool functions_init(struct functions *functions, struct function_table *table)
+{
+    functions->table = table;
+    functions->id_end = FUNCTION_ID_FIRST;
+    functions->sources.count = SOURCE_ID_C + 1;
+    functions->budgets[FUNCTION_ID_HIDDEN] = BUDGET_SPECIAL;
+    functions->budgets[FUNCTION_ID_EXCESS] = BUDGET_SPENT + BUDGET_INTERVALS;
+    return map_init(&functions->by_c_function) && map_init(&functions->sources.by_key);
 }
 
 void functions_free(struct functions *functions)
 {
     map_free(&functions->by_c_function);
-    map_free(&functions->by_key);
-    sources_free(&functions->sources);
-    map_free(&functions->definitions_by_key);
-    vm_libraries_free(&functions->libraries);
-    free(functions->definitions);
-    free(functions->names);
+    map_free(&functions->sources.by_key);
 }
 
 void functions_set_budgets(struct functions *functions, uint16_t intervals)
 {
-    for (uint32_t id = 0; id < functions->count; id++)
-        functions->budgets[id] = intervals;
-    functions->budgets[FUNCTION_ID_NONE] = BUDGET_SPECIAL;
-    functions->budgets[FUNCTION_ID_HIDDEN] = BUDGET_SPECIAL;
-    functions->budgets[functions->yield_id] = BUDGET_SPECIAL;
+    for (uint32_t id = 0; id < functions->id_end; id++)
+        if (functions->budgets[id] != BUDGET_UNANNOUNCED &&
+            functions->budgets[id] != BUDGET_SPECIAL)
+            functions->budgets[id] = BUDGET_SPENT + intervals;
 }
 
-void functions_note_libraries(struct functions *functions, lua_State *L)
+void functions_note_libraries(struct function_table *table, lua_State *L)
 {
-    vm_libraries_note(&functions->libraries, NULL, (uintptr_t)vm_thread(L)->global);
+    pthread_mutex_lock(&table->lock);
+    vm_libraries_note(&table->libraries, NULL, (uintptr_t)vm_thread(L)->global);
+    pthread_mutex_unlock(&table->lock);
 }
 
-bool functions_hide(struct functions *functions, lua_CFunction function)
+void functions_hide(struct function_table *table, lua_CFunction function)
 {
-    return map_put(&functions->by_c_function, (uintptr_t)function, FUNCTION_ID_HIDDEN);
+    for (size_t i = 0; i < MOST_HIDDEN_FUNCTIONS; i++) {
+        lua_CFunction there = NULL;
+        if (atomic_compare_exchange_strong(&table->hidden[i], &there, function) ||
+            there == function)
+            return;
+    }
+}
+
+static bool is_hidden(const struct function_table *table, uintptr_t function)
+{
+    for (size_t i = 0; i < MOST_HIDDEN_FUNCTIONS && table->hidden[i]; i++)
+        if ((uintptr_t)table->hidden[i] == function)
+            return true;
+    return false;
+}
+
+bool functions_is_hidden(const struct functions *functions, const struct vm_frame *frame)
+{
+    if (vm_frame_proto(frame))
+        return false;
+    const uint32_t id = functions_known_c(functions, frame);
+    return id ? id == FUNCTION_ID_HIDDEN
+              : is_hidden(functions->table, (uintptr_t)vm_frame_c_function(frame));
 }
 
 static bool is_full(const struct functions *functions)
 {
-    return functions->count == FUNCTION_ID_LIMIT || functions->sources.count == SOURCE_ID_LIMIT;
+    return functions->table->count == FUNCTION_ID_LIMIT ||
+           functions->sources.count == SOURCE_ID_LIMIT;
 }
 
-static uint32_t announce(struct functions *functions, struct stream *stream,
-                         struct function_message message, const char *name)
+/* The id of the function with this key, which is given one if there is room. */
+static uint32_t find_id(struct functions *functions, struct stream *stream, uint64_t key)
+{
+    struct function_table *table = functions->table;
+    const uint32_t known = map_get(&table->by_key, key);
+    if (known || is_full(functions))
+        return known ? known : FUNCTION_ID_EXCESS;
+    if (!array_reserve(table->keys, table->key_capacity, table->count + 1) ||
+        !map_put(&table->by_key, key, (uint32_t)table->count)) {
+        stream_out_of_memory(stream);
+        return FUNCTION_ID_EXCESS;
+    }
+    table->keys[table->count] = key;
+    return (uint32_t)table->count++;
+}
+
+static bool is_announced(const struct functions *functions, uint32_t id)
+{
+    return functions->budgets[id] != BUDGET_UNANNOUNCED;
+}
+
+/* The message has the id. */
+static void announce(struct functions *functions, struct stream *stream,
+                     struct function_message message, const char *name)
 {
     message.type = MESSAGE_FUNCTION;
+    message.key = functions->table->keys[message.id];
     const struct message_part parts[] = {
         { &message, sizeof message },
         { name, strnlen(name, VM_NAME_SIZE) },
     };
     stream_send(stream, parts, ARRAY_LENGTH(parts));
-    functions->budgets[functions->count] = BUDGET_INTERVALS;
-    return functions->count++;
+    functions->budgets[message.id] = BUDGET_SPENT + BUDGET_INTERVALS;
+    functions->id_end = MAX(functions->id_end, message.id + 1);
 }
 
 static uint32_t define_c_function(struct functions *functions, struct stream *stream,
                                   const struct vm_call *call)
 {
-    uint32_t id = FUNCTION_ID_EXCESS;
-    if (!is_full(functions)) {
-        Dl_info symbol;
-        if (!dladdr((const void *)call->function, &symbol))
-            symbol = (Dl_info){ 0 };
-        struct vm_call located = *call;
-        located.image = (uintptr_t)symbol.dli_fbase;
+    struct function_table *table = functions->table;
+    const uint32_t id = is_hidden(table, call->function)
+                            ? FUNCTION_ID_HIDDEN
+                            : find_id(functions, stream, vm_c_function_key(NULL, call));
+    if (!is_announced(functions, id)) {
         char name[VM_NAME_SIZE];
         const struct function_message message = {
+            .id = id,
             .source = SOURCE_ID_C,
-            .name_origin =
-                vm_name_function(&functions->libraries, NULL, &located, NULL, false, name),
-            .key = vm_c_function_key(NULL, &located),
+            .name_origin = vm_name_function(&table->libraries, NULL, call, NULL, false, name),
         };
-        id = announce(functions, stream, message, name);
-        if (call->function == (uintptr_t)functions->yield) {
+        announce(functions, stream, message, name);
+        if (call->function == (uintptr_t)table->yield) {
             functions->yield_id = id;
             functions->budgets[id] = BUDGET_SPECIAL;
         }
@@ -100,20 +159,19 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
 }
 
 /* Returns the new definition's index plus 1, or 0 if there is no room. */
-static uint32_t add_definition(struct functions *functions, uint64_t key, const char *name)
+static uint32_t add_definition(struct function_table *table, uint64_t key, const char *name)
 {
-    const size_t count = functions->definition_count, size = strlen(name) + 1;
+    const size_t count = table->definition_count, size = strlen(name) + 1;
     if (count == MOST_DEFINITIONS ||
-        !array_reserve(functions->definitions, functions->definition_capacity, count + 1) ||
-        !array_reserve(functions->names, functions->names_capacity,
-                       functions->names_length + size) ||
-        !map_put(&functions->definitions_by_key, key, (uint32_t)count + 1))
+        !array_reserve(table->definitions, table->definition_capacity, count + 1) ||
+        !array_reserve(table->names, table->names_capacity, table->names_length + size) ||
+        !map_put(&table->definitions_by_key, key, (uint32_t)count + 1))
         return 0;
-    functions->definitions[count] =
-        (struct definition){ .key = key, .name = (uint32_t)functions->names_length };
-    memcpy(functions->names + functions->names_length, name, size);
-    functions->names_length += size;
-    return (uint32_t)++functions->definition_count;
+    table->definitions[count] =
+        (struct definition){ .key = key, .name = (uint32_t)table->names_length };
+    memcpy(table->names + table->names_length, name, size);
+    table->names_length += size;
+    return (uint32_t)++table->definition_count;
 }
 
 struct parent {
@@ -128,11 +186,11 @@ static void mark_child(void *context, const struct vm_definition *child)
     struct vm_proto *proto = (struct vm_proto *)child->proto;
     if (vm_is_marked(proto))
         return;
-    uint32_t number = map_get(&functions->definitions_by_key, child->key);
+    uint32_t number = map_get(&functions->table->definitions_by_key, child->key);
     if (!number && !is_full(functions))
-        number = add_definition(functions, child->key, child->name);
+        number = add_definition(functions->table, child->key, child->name);
     if (number)
-        functions->definitions[number - 1].source = parent->source;
+        functions->table->definitions[number - 1].source = parent->source;
     vm_mark(proto, FUNCTION_ID_NONE, number);
 }
 
@@ -142,10 +200,21 @@ static struct definition definition_of(struct functions *functions, struct strea
 {
     const uint32_t number = vm_marked_definition(proto);
     if (number)
-        return functions->definitions[number - 1];
-    const struct source_entry source =
-        sources_find(&functions->sources, stream, proto, !is_full(functions));
+        return functions->table->definitions[number - 1];
+    const struct source_entry source = sources_find(&functions->table->sources, &functions->sources,
+                                                    stream, proto, !is_full(functions));
     return (struct definition){ .key = source.chunk_key, .source = source };
+}
+
+/* Its id in this ring, where the function's parent may not have run. 0 if there is no room. */
+static uint32_t source_id(struct functions *functions, struct stream *stream,
+                          const struct vm_proto *proto, struct source_entry source)
+{
+    struct source_ids *ids = &functions->sources;
+    if (!map_get(&ids->by_key, source.key))
+        source = sources_find(&functions->table->sources, ids, stream, proto,
+                              ids->count < SOURCE_ID_LIMIT);
+    return map_get(&ids->by_key, source.key);
 }
 
 /* Sends the code of the function just announced. A RECORD_STEP holds an index into this list. */
@@ -186,49 +255,65 @@ static void send_call_sites(struct stream *stream, const struct vm_proto *proto)
     free(sites);
 }
 
+/* False if the ring has no room for its source. */
+static bool announce_lua_function(struct functions *functions, struct stream *stream,
+                                  const struct vm_call *call, const struct definition *definition,
+                                  uint32_t id)
+{
+    const struct function_table *table = functions->table;
+    const struct vm_proto *proto = (const struct vm_proto *)call->proto;
+    const char *defined = vm_marked_definition(proto) ? table->names + definition->name : NULL;
+    const struct vm_extent extent = vm_function_extent(NULL, call->proto);
+    char name[VM_NAME_SIZE];
+    const struct function_message message = {
+        .id = id,
+        .source = source_id(functions, stream, proto, definition->source),
+        .line = extent.line,
+        .last_line = extent.last_line,
+        .parameters = extent.parameters,
+        .children = extent.children,
+        .name_origin = vm_name_function(&table->libraries, NULL, call, defined,
+                                        definition->source.has_text, name),
+    };
+    if (!message.source)
+        return false;
+    announce(functions, stream, message, name);
+    send_call_sites(stream, proto);
+    send_instructions(stream, proto);
+    return true;
+}
+
+/* For a prototype that has not run before. */
+static uint32_t mark_function(struct functions *functions, struct stream *stream,
+                              struct vm_proto *proto, const struct definition *definition)
+{
+    struct function_table *table = functions->table;
+    const uint64_t code = vm_function_hash(NULL, (uintptr_t)proto);
+    const uint32_t id = find_id(functions, stream, hash_word(definition->key, code));
+    /* Its key if it is met again without its parent: dumped alone, or reloaded unseen. */
+    const uint64_t parentless_key = hash_word(definition->source.chunk_key, code);
+    if (id != FUNCTION_ID_EXCESS && !map_get(&table->by_key, parentless_key) &&
+        !map_put(&table->by_key, parentless_key, id))
+        stream_out_of_memory(stream);
+    vm_mark(proto, id, vm_marked_definition(proto));
+
+    struct parent parent = { functions, definition->source };
+    if (!vm_visit_definitions(NULL, (uintptr_t)proto, definition->key, mark_child, &parent))
+        stream_out_of_memory(stream);
+    return id;
+}
+
 static uint32_t define_lua_function(struct functions *functions, struct stream *stream,
                                     const struct vm_call *call)
 {
     struct vm_proto *proto = (struct vm_proto *)call->proto;
-    const uint32_t number = vm_marked_definition(proto);
     const struct definition definition = definition_of(functions, stream, proto);
-    const uint64_t code = vm_function_hash(NULL, call->proto);
-    const uint64_t key = hash_word(definition.key, code);
-    /*
-     * The function's key if it is met again without its parent: dumped alone, or reloaded unseen.
-     */
-    const uint64_t parentless_key = hash_word(definition.source.chunk_key, code);
-    uint32_t id = map_get(&functions->by_key, key);
-    if (!id && is_full(functions)) {
-        id = FUNCTION_ID_EXCESS;
-    } else if (!id) {
-        char name[VM_NAME_SIZE];
-        const struct vm_extent extent = vm_function_extent(NULL, call->proto);
-        const struct function_message message = {
-            .source = definition.source.id,
-            .line = extent.line,
-            .last_line = extent.last_line,
-            .parameters = extent.parameters,
-            .children = extent.children,
-            .name_origin = vm_name_function(&functions->libraries, NULL, call,
-                                            number ? functions->names + definition.name : NULL,
-                                            definition.source.has_text, name),
-            .key = key,
-        };
-        id = announce(functions, stream, message, name);
-        send_call_sites(stream, proto);
-        send_instructions(stream, proto);
-        if (!map_put(&functions->by_key, key, id) ||
-            (!map_get(&functions->by_key, parentless_key) &&
-             !map_put(&functions->by_key, parentless_key, id)))
-            stream_out_of_memory(stream);
-    }
-    vm_mark(proto, id, number);
-
-    struct parent parent = { functions, definition.source };
-    if (!vm_visit_definitions(NULL, call->proto, definition.key, mark_child, &parent))
-        stream_out_of_memory(stream);
-    return id;
+    const uint32_t id = vm_marked_id(proto) ? vm_marked_id(proto)
+                                            : mark_function(functions, stream, proto, &definition);
+    return is_announced(functions, id) ||
+                   announce_lua_function(functions, stream, call, &definition, id)
+               ? id
+               : FUNCTION_ID_EXCESS;
 }
 
 uint32_t functions_define(struct functions *functions, struct stream *stream, lua_State *L,
@@ -236,38 +321,64 @@ uint32_t functions_define(struct functions *functions, struct stream *stream, lu
 {
     const int script_errno = errno;
     stream_begin_overhead(stream);
-    const struct vm_call call = vm_frame_call(L, frame);
+    struct vm_call call = vm_frame_call(L, frame);
+    /* This takes the dynamic linker's lock, whose holder may be running Lua, so it comes first. */
+    Dl_info symbol;
+    if (!call.proto && dladdr((const void *)call.function, &symbol))
+        call.image = (uintptr_t)symbol.dli_fbase;
+    pthread_mutex_lock(&functions->table->lock);
     const uint32_t id = call.proto ? define_lua_function(functions, stream, &call)
                                    : define_c_function(functions, stream, &call);
+    pthread_mutex_unlock(&functions->table->lock);
     errno = script_errno;
     return id;
+}
+
+static void announce_new_zone(struct functions *functions, struct stream *stream,
+                              const struct vm_frame *frame, const char *name, uint32_t id)
+{
+    const struct vm_proto *proto = vm_frame_proto(frame);
+    struct function_message message = { .id = id, .name_origin = NAME_FINAL };
+    stream_begin_overhead(stream);
+    if (proto) {
+        message.source =
+            source_id(functions, stream, proto, definition_of(functions, stream, proto).source);
+        message.line = MAX(vm_frame_line(frame), 1);
+        message.last_line = MAX(message.line, vm_function_extent(NULL, (uintptr_t)proto).last_line);
+    }
+    announce(functions, stream, message, name);
+    if (proto)
+        send_instructions(stream, proto);
 }
 
 uint32_t functions_zone(struct functions *functions, struct stream *stream,
                         const struct vm_frame *frame, const char *name)
 {
+    struct function_table *table = functions->table;
     const struct vm_proto *proto = vm_frame_proto(frame);
     /*
      * Lines and opcodes that run within a zone are charged to the zone, which therefore needs its
      * opener's code. In those modes, each function that opens a zone of this name gets its own id.
      */
     const bool has_code = proto && stream->extras & (EXTRA_LINES | EXTRA_OPCODES);
-    const uint64_t key = hash_bytes(has_code ? vm_marked_id(proto) : 0, name, strlen(name));
-    const uint32_t known = map_get(&functions->by_key, key);
-    if (known || is_full(functions))
-        return known ? known : FUNCTION_ID_EXCESS;
-
-    stream_begin_overhead(stream);
-    struct function_message message = { .name_origin = NAME_FINAL, .key = has_code ? 0 : key };
-    if (proto) {
-        message.source = definition_of(functions, stream, proto).source.id;
-        message.line = MAX(vm_frame_line(frame), 1);
-        message.last_line = MAX(message.line, vm_function_extent(NULL, (uintptr_t)proto).last_line);
-    }
-    const uint32_t id = announce(functions, stream, message, name);
-    if (has_code)
-        send_instructions(stream, proto);
-    if (!map_put(&functions->by_key, key, id))
-        stream_out_of_memory(stream);
+    const uint32_t opener = has_code ? vm_marked_id(proto) : FUNCTION_ID_NONE;
+    pthread_mutex_lock(&table->lock);
+    const uint64_t seed = opener >= FUNCTION_ID_FIRST ? table->keys[opener] : opener;
+    const uint32_t id = find_id(functions, stream, hash_bytes(seed, name, strlen(name)));
+    if (!is_announced(functions, id))
+        announce_new_zone(functions, stream, frame, name, id);
+    pthread_mutex_unlock(&table->lock);
     return id;
+}
+
+/* The reader has its key from the ring in which it was opened, and needs nothing else. */
+void functions_announce_zone(struct functions *functions, struct stream *stream, uint32_t id)
+{
+    if (is_announced(functions, id))
+        return;
+    pthread_mutex_lock(&functions->table->lock);
+    if (id < functions->table->count)
+        announce(functions, stream,
+                 (struct function_message){ .id = id, .name_origin = NAME_FINAL }, "");
+    pthread_mutex_unlock(&functions->table->lock);
 }

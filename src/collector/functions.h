@@ -1,5 +1,5 @@
 /*
- * functions.h - gives each function an id, and tells the reader about it once.
+ * functions.h - gives each function an id in its process, and tells each ring about it once.
  *
  * A function's children are named when it first runs, since Lua may free it before they do.
  */
@@ -16,7 +16,18 @@ enum {
      * enough for the reader's ticks to measure it.
      */
     BUDGET_INTERVALS = 8192,
-    BUDGET_SPECIAL = 0x8000, /* never by stopwatch, and never on the hook's fast path */
+};
+
+/* What `budgets` holds. Between the last two, it is BUDGET_SPENT plus the intervals that are left.
+ */
+enum {
+    BUDGET_UNANNOUNCED = 0, /* in this ring */
+    BUDGET_SPENT = 1,
+    BUDGET_SPECIAL = UINT16_MAX, /* never by stopwatch, and never on the hook's fast path */
+};
+
+enum {
+    MOST_HIDDEN_FUNCTIONS = 64
 };
 
 /* What a parent's code says about a function defined in it. */
@@ -26,13 +37,15 @@ struct definition {
     uint32_t name; /* an offset into `names` */
 };
 
-struct functions {
-    struct map by_c_function;
-    struct map by_key;
-    uint32_t count;
+/* What all rings of a process share. */
+struct function_table {
     lua_CFunction yield;
-    uint32_t yield_id;
+    _Atomic(lua_CFunction) hidden[MOST_HIDDEN_FUNCTIONS]; /* up to the first NULL */
 
+    pthread_mutex_t lock; /* guards the rest */
+    struct map by_key;
+    uint64_t *keys; /* by id */
+    size_t count, key_capacity;
     struct sources sources;
     struct map definitions_by_key; /* to an index into `definitions`, plus 1 */
     struct definition *definitions;
@@ -40,13 +53,28 @@ struct functions {
     char *names;
     size_t names_length, names_capacity;
     struct vm_libraries libraries;
+};
 
+/* What one ring has announced. */
+struct functions {
+    struct function_table *table;
+    struct map by_c_function;
+    uint32_t yield_id;
+    uint32_t id_end; /* above all that it has announced */
+    struct source_ids sources;
     uint16_t budgets[FUNCTION_ID_LIMIT];
 };
 
-/* `functions` must be zeroed. Call functions_free afterwards, whatever the result. */
-bool functions_init(struct functions *functions, lua_CFunction yield);
+/* Each must be zeroed first, and freed afterwards whatever the result. */
+bool function_table_init(struct function_table *table, lua_CFunction yield);
+void function_table_free(struct function_table *table);
+bool functions_init(struct functions *functions, struct function_table *table);
 void functions_free(struct functions *functions);
+
+static inline bool functions_has_budget(const struct functions *functions, uint32_t id)
+{
+    return functions->budgets[id] > BUDGET_SPENT && functions->budgets[id] != BUDGET_SPECIAL;
+}
 
 /* These two give FUNCTION_ID_NONE for a function that has no id yet, as vm_marked_id does. */
 static inline uint32_t functions_known_c(const struct functions *functions,
@@ -62,7 +90,7 @@ static inline uint32_t functions_known(const struct functions *functions,
     return proto ? vm_marked_id(proto) : functions_known_c(functions, frame);
 }
 
-/* Gives an id to a function that has none. `L` is the thread whose hook is running. */
+/* Announces a function, with a new id if it has none. `L` is the thread whose hook is running. */
 uint32_t functions_define(struct functions *functions, struct stream *stream, lua_State *L,
                           const struct vm_frame *frame);
 
@@ -70,26 +98,24 @@ static inline uint32_t functions_identify(struct functions *functions, struct st
                                           lua_State *L, const struct vm_frame *frame)
 {
     const uint32_t id = functions_known(functions, frame);
-    return id != FUNCTION_ID_NONE ? id : functions_define(functions, stream, L, frame);
+    return functions->budgets[id] != BUDGET_UNANNOUNCED
+               ? id
+               : functions_define(functions, stream, L, frame);
 }
 
 /* Notes the names that C functions have now, before the script can replace them with wrappers. */
-void functions_note_libraries(struct functions *functions, lua_State *L);
+void functions_note_libraries(struct function_table *table, lua_State *L);
 
-/*
- * A hidden function's calls are not recorded, and its caller gets its time. False without memory.
- */
-bool functions_hide(struct functions *functions, lua_CFunction function);
-
-static inline bool functions_is_hidden(const struct functions *functions,
-                                       const struct vm_frame *frame)
-{
-    return !vm_frame_proto(frame) && functions_known_c(functions, frame) == FUNCTION_ID_HIDDEN;
-}
+/* A hidden function's calls are not recorded, and its caller gets its time. */
+void functions_hide(struct function_table *table, lua_CFunction function);
+bool functions_is_hidden(const struct functions *functions, const struct vm_frame *frame);
 
 /* The id of a named zone that the function in `frame` opens. */
 uint32_t functions_zone(struct functions *functions, struct stream *stream,
                         const struct vm_frame *frame, const char *name);
+
+/* For a zone that may have been opened in another ring: makes its id known in this one. */
+void functions_announce_zone(struct functions *functions, struct stream *stream, uint32_t id);
 
 /* Gives every function this many stopwatch intervals. */
 void functions_set_budgets(struct functions *functions, uint16_t intervals);

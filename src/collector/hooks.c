@@ -30,8 +30,8 @@ static bool wants_hook(const struct collector *collector)
 
 static lua_Hook own_hook(const struct collector *collector)
 {
-    if (collector->stream.extras & (EXTRA_LINES | EXTRA_OPCODES))
-        return hooks_for_steps(collector->stream.extras);
+    if (collector->extras & (EXTRA_LINES | EXTRA_OPCODES))
+        return hooks_for_steps(collector->extras);
     return hooks_own[collector->standalone ? HOOK_STANDALONE_CALLS : HOOK_CALLS];
 }
 
@@ -100,7 +100,7 @@ static void chain(lua_State *L, lua_Debug *event, size_t slot)
     const struct hook_setting chained = chained_in_slot(L, slot);
     const int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
     /* The collector goes first, because the chained hook may raise an error. */
-    if (collector && bit & hooks_mask(collector->stream.extras))
+    if (collector && bit & hooks_mask(collector->extras))
         own_hook(collector)(L, event);
     else if (!collector || collector->state == COLLECTOR_WAKING)
         hooks_own[HOOK_WAKING](L, event);
@@ -178,7 +178,7 @@ static void arm(const struct collector *collector, lua_State *L)
 {
     if (lua_gethook(L) == hooks_own[HOOK_INTERRUPT])
         return;
-    const int mask = hooks_mask(collector->stream.extras);
+    const int mask = hooks_mask(collector->extras);
     const struct hook_setting chained = hooks_chained(L);
     if (!chained.hook) {
         lua_sethook(L, own_hook(collector), mask, 1);
@@ -206,7 +206,7 @@ void hooks_drop_chained(const struct collector *collector, lua_State *L)
 {
     /* In one step, so that the reader never finds the thread without a hook. */
     if (wants_hook(collector))
-        lua_sethook(L, own_hook(collector), hooks_mask(collector->stream.extras), 1);
+        lua_sethook(L, own_hook(collector), hooks_mask(collector->extras), 1);
     else
         lua_sethook(L, NULL, 0, 0);
 }

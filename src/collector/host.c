@@ -37,8 +37,8 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
     const int top = lua_gettop(L);
     interrupt_watch(collector);
     debug_library_wrap(L);
-    functions_note_libraries(&collector->functions, L);
-    functions_hide(&collector->functions, load_module);
+    functions_note_libraries(&collector->group->table, L);
+    functions_hide(&collector->group->table, load_module);
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
         !lua_getmetatable(L, -1)) {
         lua_createtable(L, 0, 1);

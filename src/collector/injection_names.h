@@ -22,9 +22,13 @@
 /* What the names of Lua's C API start with. */
 #define INJECTION_API_PREFIX "lua"
 
-/* The kinds of request on the channel. The text of the last two says what was missed and why. */
+/*
+ * The kinds of request on the channel. The text of the last two says what was missed and why, or is
+ * empty for a state that there was no room for.
+ */
 enum injection_request {
-    INJECTION_CLAIM_RING = 1, /* the reply has the ring, unless another process is writing */
+    INJECTION_CLAIM_LINK = 1, /* the reply has the reader's link */
+    INJECTION_CLAIM_RING,     /* the reply has a new ring, unless there are too many */
     INJECTION_UNSUPPORTED,
     INJECTION_UNCOVERED,
 };

@@ -33,8 +33,8 @@ static void on_interrupt(int signal_number)
     if (lua_gethookmask(L) == EVERY_EVENT && lua_gethookcount(L) == 1)
         lua_sethook(L, interrupt_hook, EVERY_EVENT, 1);
     stacks_show_thread(&collector->stacks, running);
-    if (!collector->forked)
-        atomic_fetch_add(&collector->stream.ring->interrupts, 1);
+    if (collector->ring)
+        atomic_fetch_add(&collector->ring->interrupts, 1);
 }
 
 /* The first handler that is seen counts as the interpreter's. Any other is the script's own. */

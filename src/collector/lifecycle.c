@@ -1,5 +1,6 @@
 #include "collector/lifecycle.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "collector/allocations.h"
@@ -9,34 +10,60 @@
 #include "collector/hooks.h"
 #include "collector/interrupt.h"
 #include "collector/pause.h"
+#include "collector/switches.h"
 #include "collector/threads.h"
 #include "vm/check.h"
 
-static pthread_mutex_t all_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct collector *all;
+static pthread_mutex_t groups_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct collector_group *groups;
 
+/* A forked child gets the shared tables whole, whatever the other threads were doing. */
 static void lock_all(void)
 {
-    pthread_mutex_lock(&all_lock);
+    pthread_mutex_lock(&groups_lock);
+    for (struct collector_group *group = groups; group; group = group->next) {
+        pthread_mutex_lock(&group->calibration_lock);
+        pthread_mutex_lock(&group->table.lock);
+        pthread_mutex_lock(&group->lock);
+    }
 }
 
 static void unlock_all(void)
 {
-    pthread_mutex_unlock(&all_lock);
+    for (struct collector_group *group = groups; group; group = group->next) {
+        pthread_mutex_unlock(&group->lock);
+        pthread_mutex_unlock(&group->table.lock);
+        pthread_mutex_unlock(&group->calibration_lock);
+    }
+    pthread_mutex_unlock(&groups_lock);
 }
 
-static void stop_all_in_forked_child(void)
+/*
+ * Under the command a child carries on in rings of its own. The module on its own has its reader in
+ * the parent, so there it stops.
+ */
+static void carry_on_in_child(void)
 {
-    for (struct collector *collector = all; collector; collector = collector->next) {
-        collector->forked = collector->state != COLLECTOR_STOPPED;
-        collector_stop(collector);
+    const int host_errno = errno;
+    for (struct collector_group *group = groups; group; group = group->next) {
+        for (struct collector *collector = group->collectors; collector;
+             collector = collector->next) {
+            switches_inherit(collector);
+            if (!group->supply)
+                collector_stop(collector);
+        }
+        if (group->supply) {
+            group_forget_writers(group);
+            pause_continue_in_child(group);
+        }
     }
     unlock_all();
+    errno = host_errno;
 }
 
 static void watch_for_forks(void)
 {
-    pthread_atfork(lock_all, unlock_all, stop_all_in_forked_child);
+    pthread_atfork(lock_all, unlock_all, carry_on_in_child);
 }
 
 const char *collector_prepare(void)
@@ -46,53 +73,84 @@ const char *collector_prepare(void)
     return vm_check();
 }
 
-struct collector *collector_create_writer(lua_State *L, struct ring *ring)
+static struct collector_group *open_group(struct collector_group *group)
 {
-    struct collector *collector = cycles_prepare(L) ? collector_create(L, ring) : NULL;
-    if (!collector)
+    if (!group)
         return NULL;
-    collector->control = &control_table;
-    lock_all();
-    collector->next = all;
-    all = collector;
-    unlock_all();
-
-    collector->calibration = calibration_create(ring->tsc);
-    if (!collector->calibration) {
-        collector_destroy(collector);
-        return NULL;
-    }
-    ring->peek_addresses = (struct ring_peek_addresses){
-        .position = (uintptr_t)&collector->stacks.position,
-        .global = (uintptr_t)collector->global,
-        .main_thread = (uintptr_t)collector->main_thread,
-        .functions = (uintptr_t)&collector->functions,
-        .first_word = ring->head,
+    group->peek_addresses = (struct ring_peek_addresses){
         .sentinel_finalizer = (uintptr_t)cycles_finalize,
-        .heap = vm_heap_counters(collector->global),
         .status_offset = VM_STATUS_OFFSET,
         .frame_offset = VM_FRAME_OFFSET,
         .hook_offset = (uint32_t)vm_facts.hook_offset,
         .finalizer_signs = vm_facts.finalizer_signs,
     };
+    hooks_list(group->peek_addresses.hooks);
+    pthread_mutex_lock(&groups_lock);
+    group->next = groups;
+    groups = group;
+    pthread_mutex_unlock(&groups_lock);
+    return group;
+}
+
+struct collector_group *collector_open_group(struct reader_link *link, ring_supplier *supply)
+{
+    return open_group(group_create(link, supply, switches_end_thread));
+}
+
+struct collector_group *collector_open_own_group(struct reader_link *link, struct ring *ring)
+{
+    return open_group(group_create_with_ring(link, ring));
+}
+
+void collector_close_group(struct collector_group *group)
+{
+    if (!group)
+        return;
+    pthread_mutex_lock(&groups_lock);
+    struct collector_group **link = &groups;
+    while (*link != group)
+        link = &(*link)->next;
+    *link = group->next;
+    pthread_mutex_unlock(&groups_lock);
+    calibration_destroy(group->calibration);
+    group_destroy(group);
+}
+
+/* A state may have been given the allocator of the one that made it, wrappers and all. */
+static void drop_copied_wrappers(lua_State *L)
+{
+    for (;;) {
+        void *context;
+        const lua_Alloc allocate = lua_getallocf(L, &context);
+        const struct collector *maker = context;
+        if (allocate != threads_allocate && allocate != allocations_allocate)
+            return;
+        const struct allocator *inner = allocate == threads_allocate
+                                            ? &maker->inner_for_threads
+                                            : &maker->inner_for_allocations;
+        if (maker->global == vm_state_of(L))
+            return;
+        lua_setallocf(L, inner->allocate, inner->context);
+    }
+}
+
+struct collector *collector_add(lua_State *L, struct collector_group *group)
+{
+    drop_copied_wrappers(L);
+    struct collector *collector = cycles_prepare(L) ? collector_create(L, group) : NULL;
+    if (!collector)
+        return NULL;
+    collector->control = &control_table;
     cycles_start(collector, L);
-    hooks_list(ring->peek_addresses.hooks);
-    ring_identify_writer(ring);
     return collector;
 }
 
 void collector_begin(struct collector *collector)
 {
-    struct stream *stream = &collector->stream;
-    stream_continue(stream);
-    stream->touched = stream->head;
-    stream_put(stream, RECORD_BEGIN, stream->extras);
-    stream_publish(stream);
-    stream->ring->ended_at = 0;
     collector->checkpoint_due = true;
     if (collector->standalone)
         collector->stacks.main_floor = collector->floor;
-    if (stream->extras & EXTRA_MEMORY)
+    if (collector->extras & EXTRA_MEMORY)
         allocations_watch(collector);
     collector->state = COLLECTOR_COLLECTING;
 }
@@ -101,47 +159,47 @@ void collector_begin_paused(struct collector *collector, lua_State *L, bool in_i
 {
     if (in_interpreter)
         collector->floor = vm_callee(vm_base_frame(collector->main_thread));
-    functions_note_libraries(&collector->functions, L);
+    functions_note_libraries(&collector->group->table, L);
     collector_begin(collector);
     collector->state = COLLECTOR_PAUSED;
 }
 
 void collector_finish(struct collector *collector)
 {
-    if (collector->state == COLLECTOR_STOPPED)
-        return;
-    struct stream *stream = &collector->stream;
-    if (collector->state != COLLECTOR_STARTING) {
-        stream->ring->heap_bytes = vm_heap_bytes(collector->global);
-        stream->ring->ended_at = clock_read(stream->tsc);
-    }
-    /* Some other OS thread may be calling exit while Lua runs on. */
-    if (!collector_is_usable_here(collector))
-        return;
-    if (collector->state == COLLECTOR_COLLECTING) {
+    if (collector->state == COLLECTOR_COLLECTING)
         hooks_check_all(collector);
-        stream_open(stream);
-        stream_close(stream, TIMING_UNSEEN);
-    }
-    stream->ring->paused = false;
+    switches_end(collector);
     collector_stop(collector);
+    pause_release_signal(collector);
+}
+
+/* Other threads may run Lua until the very end, which the reader sees for itself. */
+void collector_finish_thread(struct collector_group *group)
+{
+    struct ring_writer *writer = pthread_getspecific(group->own_writer);
+    if (!writer)
+        return;
+    for (;;) {
+        /* exit may have been called by a signal handler that interrupted this very thread here. */
+        if (pthread_mutex_trylock(&group->lock) != 0)
+            return;
+        struct collector *current = writer->current;
+        pthread_mutex_unlock(&group->lock);
+        if (!current)
+            break;
+        collector_finish(current);
+    }
+    if (!writer->stream.ring->ended_at)
+        writer->stream.ring->ended_at = clock_read(writer->stream.tsc);
 }
 
 void collector_destroy(struct collector *collector)
 {
     if (!collector)
         return;
-    lock_all();
-    struct collector **link = &all;
-    while (*link != collector)
-        link = &(*link)->next;
-    *link = collector->next;
-    unlock_all();
-
+    collector_finish(collector);
     interrupt_unwatch(collector);
     collector_detach(collector);
-    pause_release_signal(collector);
-    calibration_destroy(collector->calibration);
     /* An allocator wrapper that cannot be removed still uses the structure, which is then kept. */
     if (threads_unwatch(collector) && allocations_unwatch(collector))
         free(collector);

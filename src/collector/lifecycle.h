@@ -1,20 +1,26 @@
-/* lifecycle.h - sets a collector up as a ring's writer, and takes it down again. */
+/* lifecycle.h - sets up groups and their collectors, and takes them down again. */
 #ifndef LUATOP_COLLECTOR_LIFECYCLE_H
 #define LUATOP_COLLECTOR_LIFECYCLE_H
 
 #include <lua.h>
 #include <stdbool.h>
 
-struct collector;
-struct ring;
+#include "collector/group.h"
 
 /* Checks this process's Lua. Returns NULL, or why it cannot be profiled. Call it first. */
 const char *collector_prepare(void);
 
-/* A stopped collector for a state that has none; NULL when memory runs out. */
-struct collector *collector_create_writer(lua_State *L, struct ring *ring);
+/* As group_create and group_create_with_ring, for groups that follow the process through forks. */
+struct collector_group *collector_open_group(struct reader_link *link, ring_supplier *supply);
+struct collector_group *collector_open_own_group(struct reader_link *link, struct ring *ring);
 
-/* Tells the reader that a new state begins, and collects. */
+/* For one from collector_open_own_group that has no collector left. Does nothing for NULL. */
+void collector_close_group(struct collector_group *group);
+
+/* As collector_create, for a state of the program. */
+struct collector *collector_add(lua_State *L, struct collector_group *group);
+
+/* Collects from the next event on. */
 void collector_begin(struct collector *collector);
 
 /*
@@ -23,10 +29,13 @@ void collector_begin(struct collector *collector);
  */
 void collector_begin_paused(struct collector *collector, lua_State *L, bool in_interpreter);
 
-/* Tells the reader that Lua has ended, and stops. */
+/* Tells the reader that the state has ended, and stops. */
 void collector_finish(struct collector *collector);
 
-/* The collector's Lua state must still be alive. Does nothing for NULL. */
+/* The process exits: the same for the states that the calling thread is running. */
+void collector_finish_thread(struct collector_group *group);
+
+/* It finishes first. The collector's Lua state must still be alive. Does nothing for NULL. */
 void collector_destroy(struct collector *collector);
 
 #endif

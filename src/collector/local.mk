@@ -11,6 +11,7 @@ libcollector_a_SOURCES += \
 	src/collector/debug_library.c src/collector/debug_library.h \
 	src/collector/events.c \
 	src/collector/functions.c src/collector/functions.h \
+	src/collector/group.c src/collector/group.h \
 	src/collector/hooks.c src/collector/hooks.h \
 	src/collector/host.c src/collector/host.h \
 	src/collector/injection_names.h \
@@ -20,4 +21,5 @@ libcollector_a_SOURCES += \
 	src/collector/sources.c src/collector/sources.h \
 	src/collector/stacks.c src/collector/stacks.h \
 	src/collector/stream.c src/collector/stream.h \
+	src/collector/switches.c src/collector/switches.h \
 	src/collector/threads.c src/collector/threads.h

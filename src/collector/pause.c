@@ -5,26 +5,62 @@
 
 #include "collector/hooks.h"
 #include "collector/interrupt.h"
+#include "collector/switches.h"
 #include "collector/threads.h"
 
-/* The collector that waits for the resume signal. A process has only one under the command. */
-static struct collector *paused;
+/* The group whose collectors wait for the resume signal. A process has only one under the command.
+ */
+static struct collector_group *paused_group;
 static struct sigaction script_action;
+
+/* A state is armed by the thread that ran it last, or by any if that has ended. */
+static bool may_wake(const struct collector *collector)
+{
+    const struct ring_writer *writer = collector->writer;
+    return collector->state == COLLECTOR_PAUSED && !collector->busy && writer &&
+           writer->stream.ring->collecting &&
+           (writer->thread ? writer->thread == thread_identity()
+                           : collector_is_usable_here(collector));
+}
+
+static void arm_to_wake(struct collector *collector)
+{
+    collector->state = COLLECTOR_WAKING;
+    lua_State *L;
+    for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
+        if (vm_state_of(L) == collector->global) /* not one that Lua is still setting up */
+            hooks_arm_to_wake(collector, L);
+}
 
 /* A signal at an unsafe moment is ignored, since the reader repeats it until the pause ends. */
 static void on_resume_signal(int signal_number)
 {
     (void)signal_number;
-    struct ring *ring = paused->stream.ring;
-    if (paused->state != COLLECTOR_PAUSED || paused->busy || !ring->collecting ||
-        !collector_is_usable_here(paused))
+    struct collector_group *group = paused_group;
+    if (pthread_mutex_trylock(&group->lock) != 0)
         return;
-    paused->state = COLLECTOR_WAKING;
-    ring->paused = false;
-    lua_State *L;
-    for (size_t place = 0; (L = stacks_next_thread(&paused->stacks, &place));)
-        if (vm_state_of(L) == paused->global) /* not one that Lua is still setting up */
-            hooks_arm_to_wake(paused, L);
+    for (struct ring_writer *writer = group->writers; writer; writer = writer->next)
+        writer->stream.ring->paused = false;
+    for (struct collector *collector = group->collectors; collector; collector = collector->next) {
+        if (collector->holds_signal && may_wake(collector))
+            arm_to_wake(collector);
+        if (collector->holds_signal && collector->state == COLLECTOR_PAUSED && collector->ring)
+            collector->ring->paused = true;
+    }
+    pthread_mutex_unlock(&group->lock);
+}
+
+static void hold_signal(struct collector *collector)
+{
+    struct collector_group *group = collector->group;
+    const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
+    pthread_mutex_lock(&group->lock);
+    paused_group = group;
+    collector->holds_signal = true;
+    if (group->signal_holders++ == 0)
+        sigaction(RING_RESUME_SIGNAL, &action, &script_action);
+    collector->ring->paused = true;
+    pthread_mutex_unlock(&group->lock);
 }
 
 /* The resume signal may have armed this thread since the event began; the hook must then stay. */
@@ -46,12 +82,12 @@ static void note_every_thread(struct collector *collector)
 void pause_begin(struct collector *collector, lua_State *L)
 {
     stacks_clear(&collector->stacks);
-    stream_close(&collector->stream, TIMING_UNSEEN);
+    stream_close(collector_stream(collector), TIMING_UNSEEN);
     collector->state = COLLECTOR_PAUSED;
     threads_note_unarmed(collector, collector->main_thread);
     threads_note_unarmed(collector, L);
     /* A program that uses the module often stops once and for all, and should then pay nothing. */
-    const bool may_be_final = !collector->under_command && !collector->has_paused;
+    const bool may_be_final = !collector_is_under_command(collector) && !collector->has_paused;
     collector->has_paused = collector->in_pause = true;
     if (may_be_final)
         note_every_thread(collector);
@@ -61,22 +97,36 @@ void pause_begin(struct collector *collector, lua_State *L)
         threads_unwatch(collector);
     else
         threads_watch(collector);
-    if (!collector->under_command)
-        return;
-    paused = collector;
-    collector->os_thread = pthread_self(); /* the reader sends the signal to this thread */
-    const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
-    sigaction(RING_RESUME_SIGNAL, &action, &script_action);
-    ring_identify_writer(collector->stream.ring);
-    collector->stream.ring->paused = true;
+    if (collector_is_under_command(collector))
+        hold_signal(collector);
 }
 
-void pause_release_signal(const struct collector *collector)
+void pause_release_signal(struct collector *collector)
 {
-    if (paused != collector)
+    struct collector_group *group = collector->group;
+    if (!collector->holds_signal)
         return;
-    sigaction(RING_RESUME_SIGNAL, &script_action, NULL);
-    paused = NULL;
+    pthread_mutex_lock(&group->lock);
+    collector->holds_signal = false;
+    if (--group->signal_holders == 0) {
+        for (struct ring_writer *writer = group->writers; writer; writer = writer->next)
+            writer->stream.ring->paused = false;
+        sigaction(RING_RESUME_SIGNAL, &script_action, NULL);
+    }
+    pthread_mutex_unlock(&group->lock);
+}
+
+void pause_continue_in_child(struct collector_group *group)
+{
+    struct ring_writer *writer =
+        group->signal_holders || group->starts_paused ? group_find_writer(group) : NULL;
+    for (struct collector *collector = group->collectors; writer && collector;
+         collector = collector->next) {
+        if (collector->holds_signal) {
+            collector_use_writer(collector, writer);
+            collector->ring->paused = true;
+        }
+    }
 }
 
 /* The C functions through which a host came to run Lua are no part of the script. */
@@ -93,6 +143,9 @@ void pause_end(struct collector *collector, lua_State *L)
 {
     const int script_errno = errno;
     collector->state = COLLECTOR_WAKING;
+    if (!switches_take_turn(collector))
+        return;
+    collector->is_inherited = false;
     /* Without the allocator's wrapper, threads have come and gone unseen. */
     if (!collector->inner_for_threads.allocate) {
         stacks_forget_threads(&collector->stacks);
@@ -101,20 +154,18 @@ void pause_end(struct collector *collector, lua_State *L)
     threads_note_unarmed(collector, L);
     collector->state = COLLECTOR_COLLECTING;
     collector->in_pause = false;
-    collector->stream.ring->paused = false;
     pause_release_signal(collector);
     interrupt_watch(collector);
-    collector->os_thread = pthread_self();
     if (!collector->standalone)
         collector->stacks.main_floor = find_floor(collector);
-    stream_open(&collector->stream);
-    stream_make_room(&collector->stream, 0);
+    stream_open(collector_stream(collector));
+    stream_make_room(collector_stream(collector), 0);
     lua_State *thread;
     for (size_t place = 0; (thread = stacks_next_thread(&collector->stacks, &place));)
         hooks_rearm(collector, thread);
     if (L != collector->main_thread)
         threads_watch(collector);
     stacks_follow_resumers(&collector->stacks, L);
-    stream_publish(&collector->stream);
+    stream_publish(collector_stream(collector));
     errno = script_errno;
 }

@@ -20,8 +20,12 @@ void pause_begin(struct collector *collector, lua_State *L);
 /* Takes the hook off a thread that has had an event while nothing is being collected. */
 void pause_disarm(struct collector *collector, lua_State *L);
 
-/* Gives the signal back to the script, if this collector has it. */
-void pause_release_signal(const struct collector *collector);
+/* Gives the signal back to the script, unless other collectors wait for it. */
+void pause_release_signal(struct collector *collector);
+
+/* In a forked child, whose paused states have no events: gets a ring, so that the reader can
+ * signal. */
+void pause_continue_in_child(struct collector_group *group);
 
 /* Called between events; `L` is the running thread. */
 void pause_end(struct collector *collector, lua_State *L);

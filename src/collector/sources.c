@@ -22,17 +22,15 @@ enum {
 
 bool sources_init(struct sources *sources)
 {
-    sources->count = SOURCE_ID_C + 1;
     sources->started_ns = clock_system_ns(CLOCK_REALTIME);
     sources->chunk = malloc(sizeof *sources->chunk);
     stat(".", &sources->first_folder);
-    return sources->chunk && map_init(&sources->by_key) && map_init(&sources->compiled);
+    return sources->chunk && map_init(&sources->compiled);
 }
 
 void sources_free(struct sources *sources)
 {
     free(sources->chunk);
-    map_free(&sources->by_key);
     map_free(&sources->compiled);
 }
 
@@ -120,8 +118,8 @@ static bool find_version(struct sources *sources, const struct vm_proto *proto, 
            (version->text_hash = confirm(sources, proto, is_chunk, path, &file)) != 0;
 }
 
-struct source_entry sources_find(struct sources *sources, struct stream *stream,
-                                 const struct vm_proto *proto, bool may_add)
+struct source_entry sources_find(struct sources *sources, struct source_ids *ids,
+                                 struct stream *stream, const struct vm_proto *proto, bool may_add)
 {
     struct vm_chunk *chunk = sources->chunk;
     vm_read_chunk(NULL, (uintptr_t)proto, chunk);
@@ -132,9 +130,9 @@ struct source_entry sources_find(struct sources *sources, struct stream *stream,
     const bool has_file =
         *chunk->name == '@' && find_version(sources, proto, file, &message.version);
     message.key = has_file ? source_file_hash(chunk->key, message.version) : chunk->key;
-    struct source_entry entry = { map_get(&sources->by_key, message.key), chunk->key,
-                                  has_file || !strchr("@=", *chunk->name) };
-    if (entry.id || !may_add)
+    const struct source_entry entry = { message.key, chunk->key,
+                                        has_file || !strchr("@=", *chunk->name) };
+    if (map_get(&ids->by_key, entry.key) || !may_add)
         return entry;
 
     char folder[PATH_MAX] = "", path[2 * PATH_MAX] = "";
@@ -146,8 +144,7 @@ struct source_entry sources_find(struct sources *sources, struct stream *stream,
         { path, strlen(path) },
     };
     stream_send(stream, parts, ARRAY_LENGTH(parts));
-    if (!map_put(&sources->by_key, message.key, sources->count))
+    if (!map_put(&ids->by_key, message.key, ids->count++))
         stream_out_of_memory(stream);
-    entry.id = sources->count++;
     return entry;
 }

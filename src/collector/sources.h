@@ -1,4 +1,4 @@
-/* sources.h - gives each chunk's source an id, and tells the reader where its text is. */
+/* sources.h - gives each chunk's source an id in a ring, and tells the reader where its text is. */
 #ifndef LUATOP_COLLECTOR_SOURCES_H
 #define LUATOP_COLLECTOR_SOURCES_H
 
@@ -7,9 +7,14 @@
 #include "collector/stream.h"
 #include "vm/layout.h"
 
-struct sources {
+/* The sources that one ring has announced. */
+struct source_ids {
     struct map by_key;
     uint32_t count;
+};
+
+/* What all rings of a process share. */
+struct sources {
     struct vm_chunk *chunk; /* room for the chunk name that is being looked up */
 
     /* By the real-time clock. `process_started_ns` is 0 until it is first needed. */
@@ -20,8 +25,7 @@ struct sources {
 };
 
 struct source_entry {
-    uint32_t id;
-    uint64_t chunk_key;
+    uint64_t key, chunk_key;
     bool has_text;
 };
 
@@ -31,9 +35,9 @@ void sources_free(struct sources *sources);
 
 /*
  * The source of a function whose parent is not known. A file that has changed counts as a new
- * source, since its text differs. Without `may_add`, a new source gets the id 0.
+ * source, since its text differs. Without `may_add`, a new source is not announced.
  */
-struct source_entry sources_find(struct sources *sources, struct stream *stream,
-                                 const struct vm_proto *proto, bool may_add);
+struct source_entry sources_find(struct sources *sources, struct source_ids *ids,
+                                 struct stream *stream, const struct vm_proto *proto, bool may_add);
 
 #endif

@@ -45,11 +45,8 @@ static void release_stack(struct stacks *stacks, struct stack *stack)
     stacks->spare = stack;
 }
 
-bool stacks_init(struct stacks *stacks, struct stream *stream, struct functions *functions,
-                 const lua_State *main_thread)
+bool stacks_init(struct stacks *stacks, const lua_State *main_thread)
 {
-    stacks->stream = stream;
-    stacks->functions = functions;
     stacks->main_thread = main_thread;
     stacks->main_floor = vm_base_frame(main_thread);
     struct stack *host = take_stack(stacks, NULL, 0, false);
@@ -60,12 +57,26 @@ bool stacks_init(struct stacks *stacks, struct stream *stream, struct functions 
     return map_init(&stacks->by_thread);
 }
 
+static void free_from(struct stacks *stacks, size_t first)
+{
+    for (; stacks->count > first; stacks->count--) {
+        free(stacks->all[stacks->count - 1]->entries);
+        free(stacks->all[stacks->count - 1]);
+    }
+}
+
+void stacks_restart(struct stacks *stacks)
+{
+    stacks_abandon(stacks);
+    free_from(stacks, THREAD_ID_HOST + 1);
+    stacks->spare = NULL;
+    for (size_t slot = 0; slot <= stacks->by_thread.mask; slot++)
+        stacks->by_thread.entries[slot].value = 0;
+}
+
 void stacks_free(struct stacks *stacks)
 {
-    for (size_t id = 0; id < stacks->count; id++) {
-        free(stacks->all[id]->entries);
-        free(stacks->all[id]);
-    }
+    free_from(stacks, 0);
     free(stacks->all);
     map_free(&stacks->by_thread);
 }

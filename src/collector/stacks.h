@@ -46,6 +46,7 @@ struct stacks {
     size_t count, capacity;
     struct stack *spare;
 
+    /* These two are those of the state's present turn. */
     struct stream *stream;
     struct functions *functions;
     const lua_State *main_thread;
@@ -53,8 +54,7 @@ struct stacks {
 };
 
 /* `stacks` must be zeroed. Call stacks_free afterwards, whatever the result. */
-bool stacks_init(struct stacks *stacks, struct stream *stream, struct functions *functions,
-                 const lua_State *main_thread);
+bool stacks_init(struct stacks *stacks, const lua_State *main_thread);
 void stacks_free(struct stacks *stacks);
 
 static inline const struct vm_frame *stacks_frame(uintptr_t entry)
@@ -65,6 +65,13 @@ static inline const struct vm_frame *stacks_frame(uintptr_t entry)
 static inline bool stacks_is_empty(const struct stacks *stacks)
 {
     return stacks->position.top == stacks->position.floor;
+}
+
+/* Whether the state has no call open on any thread that runs. */
+static inline bool stacks_are_all_empty(const struct stacks *stacks)
+{
+    return stacks_is_empty(stacks) &&
+           (stacks->running->id == THREAD_ID_HOST || stacks->running->next->id == THREAD_ID_HOST);
 }
 
 static inline bool stacks_has_on_top(const struct stacks *stacks, const struct vm_frame *frame)
@@ -129,6 +136,9 @@ void stacks_follow_resumers(struct stacks *stacks, lua_State *L);
 
 /* Suspends every running thread and forgets all frames. The threads stay in `by_thread`. */
 void stacks_clear(struct stacks *stacks);
+
+/* The same without a record, for a reader that knows nothing of them: their ids start afresh. */
+void stacks_restart(struct stacks *stacks);
 
 /* Empties `by_thread`. Call it only while no thread has a stack, as after stacks_clear. */
 void stacks_forget_threads(struct stacks *stacks);

@@ -22,15 +22,27 @@ static void set_patience(struct stream *stream)
     stream->patience[INTERVAL_WINDOW] = stream->eager_stamps ? LONG_INTERVAL : usual;
 }
 
-void stream_init(struct stream *stream, struct ring *ring, const struct vm_global *global)
+void stream_begin(struct stream *stream, struct ring *ring, struct reader_link *link)
 {
     *stream =
-        (struct stream){ .ring = ring, .tsc = ring->tsc, .extras = ring->extras, .global = global };
+        (struct stream){ .ring = ring, .link = link, .tsc = ring->tsc, .extras = ring->extras };
+    stream_continue(stream);
+    stream->touched = stream->stride_began_head = stream->calibrated_head = stream->head;
+    stream_put(stream, RECORD_BEGIN, stream->extras);
+    stream_publish(stream);
     stream->window = ring->tsc ? WINDOW_CYCLES : WINDOW_NS;
     if (ring->has_accounts)
         set_patience(stream);
     else
         memset(stream->patience, UINT8_MAX, sizeof stream->patience);
+}
+
+void stream_change_thread(struct stream *stream)
+{
+    ring_identify_writer(stream->ring);
+    stream_continue(stream);
+    stream_put(stream, RECORD_THREAD, (uint32_t)stream->ring->writer_tid & RECORD_LARGEST_OPERAND);
+    stream_publish(stream);
 }
 
 /*
@@ -46,11 +58,6 @@ void stream_add_cpu_clock(struct stream *stream, uint32_t *stamp)
         flags |= STAMP_HAS_CPU;
         memcpy(ring_at(stream->ring, stream->head), &cpu_ns, sizeof cpu_ns);
         stream->head += RECORD_CPU_WORDS;
-    }
-    if (!stream->off_cpu_ns || !pthread_equal(stream->cpu_thread, pthread_self())) {
-        flags |= STAMP_NEW_THREAD;
-        stream->cpu_thread = pthread_self();
-        ring_identify_writer(stream->ring);
     }
     *stamp = record_word(RECORD_STAMP, flags);
     stream->timing = TIMING_OVERHEAD;
@@ -107,7 +114,8 @@ unsigned stream_reserve(struct stream *stream, size_t words)
     stream_begin_overhead(stream);
     if (stream->window)
         adapt_stride(stream);
-    const int requests = stream->broken ? -1 : ring_reserve(stream->ring, words, stream->stride);
+    const int requests =
+        stream->broken ? -1 : ring_reserve(stream->ring, stream->link, words, stream->stride);
     if (requests < 0) {
         stream->broken = true;
         return 0;

@@ -27,6 +27,7 @@ enum interval_kind {
 
 struct stream {
     struct ring *ring;
+    struct reader_link *link;
     uint64_t head; /* ahead of the ring's, by what is not yet published */
     enum timing timing;
     unsigned extras; /* enum ring_extra */
@@ -34,10 +35,11 @@ struct stream {
     bool broken;          /* the reader is gone or memory ran out: nothing more is published */
     uint32_t *open_stamp; /* not yet published, so its timing can still be set */
     uint64_t stamped_at;
+    uint64_t stopwatch_until; /* a clock reading; until then, every function is on the stopwatch */
     uint64_t touched; /* the words before this position have been touched; see touch_ahead */
 
-    const struct vm_global *global;
-    uint64_t gc_step; /* vm_gc_step at the latest stamp */
+    const struct vm_global *global; /* of the current state; NULL for none */
+    uint64_t gc_step;               /* vm_gc_step at the latest stamp */
 
     /* In clock units. With a `window` of 0 the stride stays as it is. */
     uint64_t window;
@@ -48,9 +50,11 @@ struct stream {
     uint64_t stride_began_at, stride_began_head;
 
     /* Of the latest reading of the CPU clock. */
-    pthread_t cpu_thread;
     uint64_t off_cpu_ns;   /* the monotonic clock less that one */
     unsigned eager_stamps; /* so many more readings are taken with little patience */
+
+    /* Of the latest calibration; see calibration.c. */
+    uint64_t calibrated_ns, calibrated_head;
 };
 
 /* In clock units. Timing an interval this long costs little. */
@@ -58,7 +62,11 @@ enum {
     LONG_INTERVAL = 8192
 };
 
-void stream_init(struct stream *stream, struct ring *ring, const struct vm_global *global);
+/* Tells the reader that ids start afresh. */
+void stream_begin(struct stream *stream, struct ring *ring, struct reader_link *link);
+
+/* Tells the reader that the calling thread writes from now on. */
+void stream_change_thread(struct stream *stream);
 
 static inline void stream_put(struct stream *stream, enum record_kind kind, uint32_t operand)
 {
@@ -82,7 +90,8 @@ static inline uint32_t *stream_stamp(struct stream *stream, enum timing timing, 
 {
     uint32_t *words = ring_at(stream->ring, stream->head);
     const uint64_t now = clock_read(stream->tsc);
-    const uint64_t length = now - stream->stamped_at, gc_step = vm_gc_step(stream->global);
+    const uint64_t length = now - stream->stamped_at;
+    const uint64_t gc_step = stream->global ? vm_gc_step(stream->global) : stream->gc_step;
     words[0] = record_word(RECORD_STAMP, timing | (gc_step != stream->gc_step ? STAMP_GC_RAN : 0));
     memcpy(&words[1], &now, sizeof now);
     stream->head += RECORD_STAMP_WORDS;

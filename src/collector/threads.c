@@ -62,7 +62,7 @@ __attribute__((noinline)) static void *allocate_in_pause(struct collector *colle
 }
 
 /* For a new object, Lua passes its type as the old size. */
-static void *allocate(void *context, void *block, size_t old_size, size_t size)
+void *threads_allocate(void *context, void *block, size_t old_size, size_t size)
 {
     struct collector *collector = context;
     if (unlikely(old_size == vm_facts.thread_block_size) && size == 0)
@@ -74,10 +74,12 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
 
 void threads_watch(struct collector *collector)
 {
-    allocator_wrap(&collector->inner_for_threads, collector->main_thread, allocate, collector);
+    allocator_wrap(&collector->inner_for_threads, collector->main_thread, threads_allocate,
+                   collector);
 }
 
 bool threads_unwatch(struct collector *collector)
 {
-    return allocator_unwrap(&collector->inner_for_threads, collector->main_thread, allocate);
+    return allocator_unwrap(&collector->inner_for_threads, collector->main_thread,
+                            threads_allocate);
 }

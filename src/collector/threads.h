@@ -17,4 +17,7 @@ void threads_watch(struct collector *collector);
 /* Removes the allocator's wrapper. False if it has to stay, as for allocator_unwrap. */
 bool threads_unwatch(struct collector *collector);
 
+/* The wrapper, whose context is the collector. */
+void *threads_allocate(void *context, void *block, size_t old_size, size_t size);
+
 #endif

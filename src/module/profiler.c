@@ -8,6 +8,7 @@
 #include "collector/control.h"
 #include "collector/debug_library.h"
 #include "export/saved.h"
+#include "os/seccomp.h"
 
 bool profiler_check(lua_State *L, struct error *error)
 {
@@ -49,6 +50,34 @@ static bool is_stock_interpreter(lua_State *L)
     return name && strcmp(name, program_invocation_name) == 0;
 }
 
+/* False, with errno, on failure. */
+static bool start_reader(struct profiler *profiler, unsigned extras)
+{
+    seccomp_assume_host();
+    struct reader_thread *reader_thread = reader_thread_create(
+        &(struct reader_thread_settings){ .extras = extras, .collecting = true });
+    if (!reader_thread)
+        return false;
+    struct ring *ring = admission_admit_self(reader_thread_admission(reader_thread));
+    if (ring && reader_thread_start(reader_thread, 0, profiler->command)) {
+        profiler->reader_thread = reader_thread;
+        profiler->ring = ring;
+        return true;
+    }
+    const int reason = errno;
+    reader_thread_destroy(reader_thread);
+    errno = reason;
+    return false;
+}
+
+static void close_collector(struct profiler *profiler)
+{
+    collector_destroy(profiler->collector);
+    collector_close_group(profiler->group);
+    profiler->collector = NULL;
+    profiler->group = NULL;
+}
+
 /* The calls that may raise a Lua error come first, while there is nothing to undo. */
 static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, struct error *error)
 {
@@ -56,15 +85,14 @@ static bool open_own(struct profiler *profiler, lua_State *L, unsigned extras, s
     const bool in_interpreter = is_stock_interpreter(L);
     debug_library_wrap(L);
     profiler->pid = getpid();
-    if (!profiler->ring)
-        profiler->ring = ring_create_local();
-    if (profiler->ring) {
+    if (profiler->ring || start_reader(profiler, extras)) {
         profiler->ring->extras = extras;
-        profiler->collector = collector_create_writer(L, profiler->ring);
+        profiler->group = collector_open_own_group(
+            reader_thread_admission(profiler->reader_thread)->link, profiler->ring);
     }
-    if (profiler->collector && !profiler->reader_thread)
-        profiler->reader_thread = reader_thread_start(profiler->ring, 0, profiler->command);
-    if (!profiler->collector || !profiler->reader_thread) {
+    if (profiler->group)
+        profiler->collector = collector_add(L, profiler->group);
+    if (!profiler->collector) {
         const int reason = errno;
         profiler_close(profiler);
         return error_set(error, "cannot start profiling: %s", strerror(reason));
@@ -79,18 +107,16 @@ bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras, 
     const bool changes_mode = profiler->ring && profiler->ring->extras != extras;
     if (profiler->collector && (is_inherited || changes_mode)) {
         control_of(L)->stop(L);
-        collector_finish(profiler->collector);
-        collector_destroy(profiler->collector);
-        profiler->collector = NULL;
+        close_collector(profiler);
     }
     if (is_inherited)
         profiler_close(profiler);
     return control_of(L) || open_own(profiler, L, extras, error);
 }
 
-static struct snapshot *ask_command(struct ring *ring, struct error *error)
+static struct snapshot *ask_command(lua_State *L, struct error *error)
 {
-    FILE *reply = ring ? ring_ask_for_snapshot(ring) : NULL;
+    FILE *reply = control_of(L)->ask_for_snapshot(L);
     if (!reply) {
         error_describe(error, EXIT_LUATOP_FAILED, "luatop is not following this process");
         return NULL;
@@ -106,7 +132,7 @@ struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, stru
         return NULL;
     control_of(L)->begin_overhead(L);
     if (!profiler->reader_thread)
-        return ask_command(control_of(L)->ring(L), error);
+        return ask_command(L, error);
     struct snapshot *snapshot = reader_thread_snapshot(profiler->reader_thread, false);
     if (!snapshot)
         error_describe(error, EXIT_LUATOP_FAILED, "out of memory");
@@ -115,17 +141,14 @@ struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, stru
 
 void profiler_close(struct profiler *profiler)
 {
-    if (profiler->collector)
-        collector_finish(profiler->collector);
+    close_collector(profiler);
     /* A forked child may have caught the profile in mid-change, so there it is left alone. */
     if (profiler->reader_thread && profiler->pid == getpid()) {
         reader_thread_finish(profiler->reader_thread);
         reader_thread_destroy(profiler->reader_thread);
-    }
-    collector_destroy(profiler->collector);
-    if (profiler->ring)
+    } else if (profiler->ring) {
         ring_unmap(profiler->ring);
+    }
     profiler->ring = NULL;
     profiler->reader_thread = NULL;
-    profiler->collector = NULL;
 }

@@ -13,8 +13,9 @@
 
 /* The pointers are NULL until the first start, and stay NULL under the command. */
 struct profiler {
-    struct ring *ring;
     struct reader_thread *reader_thread;
+    struct ring *ring; /* the reader thread's */
+    struct collector_group *group;
     struct collector *collector;
     pid_t pid; /* in a forked child there is no reader thread */
     char command[SNAPSHOT_FILE_SIZE];

@@ -259,9 +259,10 @@ static bool send_request(const char *address, struct datagram *request, int repl
     return sent;
 }
 
-int channel_call(const char *address, int kind, const char *text)
+int channel_ask(const char *address, int kind, const char *text, bool *is_answered)
 {
     int pair[2], file = -1;
+    *is_answered = false;
     /* A filter that the server lacks may kill this process for making a socket. */
     if (!is_address(address) || seccomp_count_filters() > fact_of(address, FACT_FILTERS) ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
@@ -273,8 +274,9 @@ int channel_call(const char *address, int kind, const char *text)
     snprintf(datagram.text, sizeof datagram.text, "%s", text);
     const bool sent = send_request(address, &datagram, pair[1]);
     close(pair[1]);
-    if (sent && receive_datagram(pair[0], address + CHANNEL_KEY_LENGTH, &datagram, &file, NULL) &&
-        (file >= 0 || kind == KIND_IDENTIFY)) {
+    *is_answered =
+        sent && receive_datagram(pair[0], address + CHANNEL_KEY_LENGTH, &datagram, &file, NULL);
+    if (*is_answered && (file >= 0 || kind == KIND_IDENTIFY)) {
         if (file >= 0)
             snprintf(known_address, sizeof known_address, "%s", address);
         known_inside = own_identity();
@@ -284,19 +286,31 @@ int channel_call(const char *address, int kind, const char *text)
     return file;
 }
 
-int channel_open_file(const char *address)
+int channel_call(const char *address, int kind, const char *text)
+{
+    bool is_answered;
+    return channel_ask(address, kind, text, &is_answered);
+}
+
+int channel_open_descriptor(const char *address, int fd, uint64_t inode)
 {
     if (!is_address(address))
         return -1;
     char path[64];
-    snprintf(path, sizeof path, "/proc/%lld/fd/%lld", fact_of(address, FACT_PID),
-             fact_of(address, FACT_DESCRIPTOR));
+    snprintf(path, sizeof path, "/proc/%lld/fd/%d", fact_of(address, FACT_PID), fd);
     /* The server may have ended, and its pid be another process's. */
     struct stat status;
     const bool is_same = stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-                         status.st_nlink == 0 &&
-                         (long long)status.st_ino == fact_of(address, FACT_INODE);
+                         status.st_nlink == 0 && status.st_ino == inode;
     return is_same ? open(path, O_RDWR | O_CLOEXEC) : -1;
+}
+
+int channel_open_file(const char *address)
+{
+    return is_address(address)
+               ? channel_open_descriptor(address, (int)fact_of(address, FACT_DESCRIPTOR),
+                                         (uint64_t)fact_of(address, FACT_INODE))
+               : -1;
 }
 
 struct channel_client channel_identity(void)

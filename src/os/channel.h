@@ -12,6 +12,7 @@
 #define LUATOP_OS_CHANNEL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 enum {
@@ -64,11 +65,18 @@ void channel_close(const struct channel *channel);
 /* Returns the reply's descriptor, which is close-on-exec; -1 without one, or without a reply. */
 int channel_call(const char *address, int kind, const char *text);
 
+/* The same, and says whether there was a reply. */
+int channel_ask(const char *address, int kind, const char *text, bool *is_answered);
+
 /*
  * Opens the server's file without asking it, as only a process with the server's rights can; or
  * returns -1. A client for which procfs_is_own holds is then in the server's pid namespace.
  */
 int channel_open_file(const char *address);
+
+/* The same for another of the server's descriptors, if that is of an unnamed file with this inode.
+ */
+int channel_open_descriptor(const char *address, int fd, uint64_t inode);
 
 /*
  * The calling thread as it is known to the server that last gave this process a descriptor, or to

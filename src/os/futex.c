@@ -16,3 +16,13 @@ void futex_wake(atomic_uint *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
+
+bool futex_has_owner(unsigned word)
+{
+    return word & FUTEX_TID_MASK;
+}
+
+bool futex_is_own(unsigned word)
+{
+    return (word & FUTEX_TID_MASK) == (unsigned)gettid();
+}

@@ -50,6 +50,20 @@ bool linker_has_new_libraries(void)
     return count != before;
 }
 
+static int count_unloads(struct dl_phdr_info *object, size_t size, void *count)
+{
+    (void)size;
+    *(uint64_t *)count = object->dlpi_subs;
+    return 1;
+}
+
+uint64_t linker_count_unloads(void)
+{
+    uint64_t count = 0;
+    dl_iterate_phdr(count_unloads, &count);
+    return count;
+}
+
 /* The value of an entry in the dynamic section; 0 without one. */
 static uintptr_t dynamic_value(const struct dl_phdr_info *object, Elf64_Sxword tag)
 {

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* The absolute path of the program. False on failure. */
 bool linker_program_path(char path[PATH_MAX]);
@@ -13,6 +14,9 @@ bool linker_is_static(const char *path);
 
 /* Whether a library has been loaded since the last call. Not thread-safe. */
 bool linker_has_new_libraries(void);
+
+/* How many libraries the process has unloaded. */
+uint64_t linker_count_unloads(void);
 
 /* Returns what is to stand in for a function: a wrapper, or the function itself. */
 typedef void *linker_wrapper(void *context, void *function);

@@ -16,4 +16,5 @@ libluatop_a_SOURCES += \
 	src/os/source_file.c src/os/source_file.h \
 	src/os/spawn.c src/os/spawn.h \
 	src/os/tasks.c src/os/tasks.h \
-	src/os/thread.c src/os/thread.h
+	src/os/thread.c src/os/thread.h \
+	src/os/thread_identity.h

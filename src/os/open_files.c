@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -35,4 +36,13 @@ bool open_files_is_descriptor(const struct stat *link)
 {
     struct stat proc;
     return stat("/proc/self", &proc) == 0 && link->st_dev == proc.st_dev;
+}
+
+void open_files_raise_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
 }

@@ -14,4 +14,8 @@ bool open_files_name(int fd, const char *path);
 /* Whether a symbolic link, as lstat describes it, stands for a descriptor, as /dev/fd/3 does. */
 bool open_files_is_descriptor(const struct stat *link);
 
+/* Lets this process have as many descriptors as it may. Programs that it starts later inherit that.
+ */
+void open_files_raise_limit(void);
+
 #endif

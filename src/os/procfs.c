@@ -32,14 +32,19 @@ enum stat_field {
     FIELD_POLICY = 41,
 };
 
+int procfs_open_thread(pid_t pid, pid_t tid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
 int procfs_open(pid_t tid, const char *name)
 {
     char path[64];
-    if (tid == PROCFS_SELF)
-        snprintf(path, sizeof path, "/proc/self/%s", name);
-    else
-        snprintf(path, sizeof path, "/proc/%d/task/%d/%s", tid, tid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    snprintf(path, sizeof path, "/proc/self/%s", name);
+    return tid == PROCFS_SELF ? open(path, O_RDONLY | O_CLOEXEC)
+                              : procfs_open_thread(tid, tid, name);
 }
 
 static size_t read_text(int fd, char *out, size_t size)

@@ -27,6 +27,9 @@ enum {
 /* Opens a thread's file in /proc; -1, with errno, on failure. Reads fail once the thread ends. */
 int procfs_open(pid_t tid, const char *name);
 
+/* The same, but only if the thread is one of this process's. */
+int procfs_open_thread(pid_t pid, pid_t tid, const char *name);
+
 /* Reads a short file, with a terminator, and returns its length: 0 on failure. */
 size_t procfs_read(pid_t tid, const char *name, char *out, size_t size);
 

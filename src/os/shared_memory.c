@@ -1,6 +1,7 @@
 #include "os/shared_memory.h"
 
 #include <fcntl.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +12,23 @@ int shared_memory_create(const char *name, size_t size)
         return fd;
     close(fd);
     return -1;
+}
+
+void *shared_memory_map(int fd, size_t size, size_t reserved, size_t alignment)
+{
+    const int access = PROT_READ | PROT_WRITE;
+    char *area = mmap(NULL, reserved + alignment, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        return NULL;
+    const size_t lead = -(uintptr_t)area % alignment;
+    char *start = area + lead;
+    if (lead)
+        munmap(area, lead);
+    munmap(start + reserved, alignment - lead);
+    if (fd < 0 || mmap(start, size, access, MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED)
+        return start;
+    munmap(start, reserved);
+    return NULL;
 }
 
 FILE *shared_memory_read(void *mapping, size_t offset, size_t size)

@@ -12,6 +12,12 @@
 int shared_memory_create(const char *name, size_t size);
 
 /*
+ * Maps `size` bytes of a file, or with an `fd` of -1 private memory, at the start of a range of
+ * `reserved` bytes that is aligned to `alignment`. NULL, with errno, on failure.
+ */
+void *shared_memory_map(int fd, size_t size, size_t reserved, size_t alignment);
+
+/*
  * A copy of `size` bytes at `offset` of the file whose start is mapped at `mapping`, as a stream
  * for the caller to close. It needs no descriptor. NULL on failure.
  */

@@ -28,9 +28,14 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     return failure;
 }
 
-void thread_signal(pid_t pid, pid_t tid, int signal_number)
+pid_t thread_id(void)
 {
-    syscall(SYS_tgkill, pid, tid, signal_number);
+    return gettid();
+}
+
+bool thread_signal(pid_t pid, pid_t tid, int signal_number)
+{
+    return syscall(SYS_tgkill, pid, tid, signal_number) == 0;
 }
 
 bool thread_bind(pthread_t thread, int cpu)

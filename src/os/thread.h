@@ -21,9 +21,12 @@ bool thread_bind(pthread_t thread, int cpu);
 bool thread_avoid(pthread_t thread, const cpu_set_t *cpus, int cpu);
 
 /* Signals one thread. Nothing is sent if `tid` is no longer a thread of process `pid`. */
-void thread_signal(pid_t pid, pid_t tid, int signal_number);
+bool thread_signal(pid_t pid, pid_t tid, int signal_number);
 
 /* For a thread whose timers must fire on time, even on a busy processor. */
 void thread_ask_for_prompt_wakeups(void);
+
+/* The kernel's number for the calling thread, in its own pid namespace. */
+pid_t thread_id(void);
 
 #endif

@@ -61,9 +61,8 @@ struct track *profile_add_track(struct profile *profile)
     return track;
 }
 
-void profile_note_missed(struct profile *profile, const char *name)
+void missed_add(struct missed *missed, const char *name)
 {
-    struct missed *missed = &profile->run.missed;
     char clean[SNAPSHOT_NAME_SIZE / 2];
     const size_t length = text_clean(clean, sizeof clean, name, strlen(name));
     const size_t used = strlen(missed->names);

@@ -6,7 +6,7 @@
  * the heap of each block. Both keep `run` up to date and set notices. A snapshot needs no further
  * work once it is returned.
  *
- * When memory runs out or the input is damaged, the profile stops growing, keeps what it had, and
+ * When memory runs out, the profile stops growing, keeps what it had, and
  * says so in a notice.
  */
 #ifndef LUATOP_PROFILE_PROFILE_H
@@ -56,7 +56,7 @@ void profile_free(struct profile *profile);
 
 static inline bool profile_has_stopped(const struct profile *profile)
 {
-    return profile->notices & (NOTICE_DAMAGED | NOTICE_NO_MEMORY);
+    return profile->notices & NOTICE_NO_MEMORY;
 }
 
 /* A new track, for the recorder to describe in its `summary`. NULL when memory runs out. */
@@ -75,8 +75,13 @@ static inline void profile_finish_track(struct profile *profile, struct track *t
     tracks_finish(&profile->tracks, &profile->accumulator, track);
 }
 
-/* Counts a process or a state that is left out. `name` need not be clean. */
-void profile_note_missed(struct profile *profile, const char *name);
+/* These count a process or a state that is left out. `name` need not be clean. */
+void missed_add(struct missed *missed, const char *name);
+
+static inline void profile_note_missed(struct profile *profile, const char *name)
+{
+    missed_add(&profile->run.missed, name);
+}
 
 /* The index of the source with this key, which is added if it is new; or PROFILE_NO_SOURCE. */
 uint32_t profile_add_source(struct profile *profile, const struct source_description *source);

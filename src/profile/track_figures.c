@@ -78,7 +78,7 @@ void changes_add(struct changes *changes, struct item item, const void *counters
     }
     memset(*is_noted + old_capacity, false, *capacity - old_capacity);
     (*is_noted)[item.index] = true;
-    struct change *change = &changes->list[changes->count++];
+    struct item_change *change = &changes->list[changes->count++];
     change->item = item;
     memcpy(change->before, counters, item_counter_counts[item.kind] * sizeof *change->before);
 }

@@ -49,7 +49,7 @@ bool track_figures_add(struct track_figures *figures, struct item item, const ui
 const uint64_t *track_figures_next(const struct track_figures *figures, size_t *place,
                                    struct item *item);
 
-struct change {
+struct item_change {
     struct item item;
     uint64_t before[ITEM_MOST_COUNTERS];
 };
@@ -62,7 +62,7 @@ struct changes {
         bool *is_noted; /* by index */
         size_t capacity;
     } kinds[ITEM_KIND_COUNT];
-    struct change *list;
+    struct item_change *list;
     size_t count, capacity;
 };
 

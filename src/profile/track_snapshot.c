@@ -4,15 +4,15 @@
 
 #include "base/array.h"
 
-struct reading {
+struct track_reading {
     struct snapshot *snapshot;
     struct accumulator *accumulator;
     size_t stack_capacity, figure_capacity;
     bool has_failed;
 };
 
-static void add_figure(struct reading *reading, enum list_id list, uint64_t item, size_t counter,
-                       uint64_t value)
+static void add_figure(struct track_reading *reading, enum list_id list, uint64_t item,
+                       size_t counter, uint64_t value)
 {
     struct snapshot *snapshot = reading->snapshot;
     if (value == 0)
@@ -27,7 +27,7 @@ static void add_figure(struct reading *reading, enum list_id list, uint64_t item
     };
 }
 
-static void add_metrics(struct reading *reading, enum list_id list, struct item item,
+static void add_metrics(struct track_reading *reading, enum list_id list, struct item item,
                         const enum metric *order, const uint64_t *counters)
 {
     for (size_t i = 0; i < item_counter_counts[item.kind]; i++)
@@ -41,7 +41,7 @@ static uint64_t key_of(const void *list_item)
     return *(const uint64_t *)memcpy(&key, list_item, sizeof key);
 }
 
-static void add_item(struct reading *reading, struct item item, const uint64_t *counters)
+static void add_item(struct track_reading *reading, struct item item, const uint64_t *counters)
 {
     static const enum metric of_path[] = { METRIC_CALLS, METRIC_SAMPLES, METRIC_EXCL, METRIC_WAIT };
     static const enum metric of_blocks[] = { METRIC_ALLOC, METRIC_ALLOCS };
@@ -64,7 +64,7 @@ static void add_item(struct reading *reading, struct item item, const uint64_t *
 }
 
 /* The part of the heap's size that has no owner goes to the root path. */
-static void read_heap(struct reading *reading, const struct track *track, bool is_live)
+static void read_heap(struct track_reading *reading, const struct track *track, bool is_live)
 {
     struct snapshot *snapshot = reading->snapshot;
     const bool is_apart = reading->accumulator->changes.is_on;
@@ -84,7 +84,7 @@ static void read_heap(struct reading *reading, const struct track *track, bool i
     }
 }
 
-static struct track_summary *read_track(struct reading *reading, const struct track *track,
+static struct track_summary *read_track(struct track_reading *reading, const struct track *track,
                                         bool heap_is_live)
 {
     struct snapshot *snapshot = reading->snapshot;
@@ -105,7 +105,7 @@ static struct track_summary *read_track(struct reading *reading, const struct tr
 }
 
 /* Of the current track. */
-static void read_stack(struct reading *reading, const struct track *track,
+static void read_stack(struct track_reading *reading, const struct track *track,
                        struct track_summary *summary)
 {
     struct snapshot *snapshot = reading->snapshot;
@@ -125,7 +125,7 @@ static void read_stack(struct reading *reading, const struct track *track,
 }
 
 /* Returns the busiest since the last snapshot of those that are within a function, or NULL. */
-static const struct track_summary *read_alive(struct reading *reading, struct tracks *tracks,
+static const struct track_summary *read_alive(struct track_reading *reading, struct tracks *tracks,
                                               bool shows_stacks)
 {
     struct track *current = tracks->current;
@@ -151,7 +151,7 @@ static const struct track_summary *read_alive(struct reading *reading, struct tr
 bool track_snapshot_read(struct tracks *tracks, struct accumulator *accumulator,
                          struct snapshot *snapshot, bool shows_stacks)
 {
-    struct reading reading = { .snapshot = snapshot, .accumulator = accumulator };
+    struct track_reading reading = { .snapshot = snapshot, .accumulator = accumulator };
     snapshot->notices |= tracks->is_incomplete ? NOTICE_TRACKS_FULL : 0;
     snapshot->tracks =
         calloc(tracks->alive.count + tracks->finished.count + tracks->folded.count + 1,

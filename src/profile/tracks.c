@@ -86,7 +86,7 @@ static void credit_changes(struct tracks *tracks, struct accumulator *accumulato
 {
     struct changes *changes = &accumulator->changes;
     struct track *track = tracks->current;
-    for (const struct change *change = changes->list; change < changes->list + changes->count;
+    for (const struct item_change *change = changes->list; change < changes->list + changes->count;
          change++) {
         uint64_t added[ITEM_MOST_COUNTERS];
         totals_counters(accumulator, change->item, added);

@@ -35,11 +35,18 @@ enum record_kind {
     RECORD_FREE,     /* likewise */
     RECORD_RESIZE,   /* likewise: what has become of the block just freed */
     RECORD_RETRACT,  /* the latest allocation was C code's own, and no part of Lua's heap */
-    RECORD_BEGIN,    /* operand: enum ring_extra; a new collector gives out all ids afresh */
+    RECORD_BEGIN,    /* operand: enum ring_extra; the ids of functions and sources start afresh */
     RECORD_RESET,    /* the script has asked for the figures to be zeroed */
     RECORD_ZONE,     /* operand: function; it joins the top frame's chain, as by a tail call */
     RECORD_ZONE_END, /* operand: function */
     RECORD_SITE,     /* operand: for the frame just entered, a position as in record_call */
+    RECORD_THREAD,   /* operand: the id of the OS thread that writes from here on */
+    /* The operand of these is a state's number. The records between the first and one of the last
+     * two are that state's. */
+    RECORD_SWITCH, /* then a word: how many turns the state has had */
+    RECORD_STATUS, /* then a struct state_status */
+    RECORD_LEAVE,  /* likewise; the state's turn ends */
+    RECORD_END,    /* likewise; so does the state */
 };
 
 enum {
@@ -50,6 +57,9 @@ enum {
     RECORD_STAMP_WORDS = 3,
     RECORD_CPU_WORDS = 2, /* more, with STAMP_HAS_CPU */
     RECORD_BLOCK_WORDS = 3,
+    RECORD_SWITCH_WORDS = 2,
+    RECORD_STATUS_WORDS = 5,
+    RECORD_LARGEST_OPERAND = (1 << RECORD_OPERAND_BITS) - 1,
     RECORD_ADDRESS_BITS = 48,
 };
 
@@ -105,6 +115,11 @@ static inline size_t record_message_words(size_t length)
     return 1 + (length + sizeof(uint32_t) - 1) / sizeof(uint32_t);
 }
 
+struct state_status {
+    uint64_t heap_bytes;
+    uint64_t gc_cycles; /* that were collected, since the state began */
+};
+
 struct block {
     uint64_t address, size;
 };
@@ -139,16 +154,16 @@ enum timing {
 /* These describe the time up to a stamp, whereas its timing is of the time that follows. */
 enum stamp_flag {
     STAMP_TIMING_MASK = 3,
-    STAMP_GC_RAN = 1 << 2,     /* the gc has finished a step since the stamp before */
-    STAMP_HAS_CPU = 1 << 3,    /* the OS thread's CPU clock follows, as 64 bits of nanoseconds */
-    STAMP_NEW_THREAD = 1 << 4, /* and the last such reading, if any, was of another thread */
-    STAMP_FLAGS_END = 1 << 5,
+    STAMP_GC_RAN = 1 << 2,  /* the gc has finished a step since the stamp before */
+    STAMP_HAS_CPU = 1 << 3, /* the OS thread's CPU clock follows, as 64 bits of nanoseconds */
+    STAMP_FLAGS_END = 1 << 4,
 };
 
 /*
- * Functions and sources are numbered in the order of their messages, threads in the order of their
- * first start. Source 0 is C, thread 0 is the host program, and the first function ids are
- * reserved.
+ * A function has one id in a whole process, and is announced in each ring before its first use
+ * there. Sources are numbered in the order of their messages in one ring, and a state's threads in
+ * the order of their first start. Source 0 is C, thread 0 is the host program, and the first
+ * function ids are reserved.
  */
 enum {
     FUNCTION_ID_NONE = 0,
@@ -167,6 +182,13 @@ enum message_type {
     MESSAGE_COSTS,
     MESSAGE_CODE,
     MESSAGE_CALL_SITES,
+    MESSAGE_STATE,
+};
+
+/* A new Lua state, between turns. Followed by the name of its release of Lua. */
+struct state_message {
+    uint32_t type;
+    uint32_t number;
 };
 
 /* Followed by the chunk's name as Lua has it, then by the path of its file if that was found. */
@@ -181,7 +203,7 @@ struct source_message {
 /* Followed by the name, which may be empty. */
 struct function_message {
     uint32_t type;
-    uint32_t source;
+    uint32_t id, source;
     uint32_t line, last_line;
     uint32_t parameters, children;
     uint32_t name_origin;

@@ -1,5 +1,5 @@
 /*
- * ring.h - carries records from the profiled program to luatop.
+ * ring.h - carries records from one thread of the profiled program to luatop.
  *
  * One writer, one reader, no locks. No record is dropped: a writer that finds the ring full sleeps
  * until there is room or the reader is gone. The words are mapped twice in a row, so that a run of
@@ -17,12 +17,13 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "ring/reader_link.h"
 #include "vm/layout.h"
 
 enum {
     RING_WORDS = 1 << 20,
-    RING_SLACK_WORDS = 1024,  /* free beyond the limit, so that one check serves a whole event */
-    RING_HEADER_SIZE = 65536, /* whole pages on every system */
+    RING_SLACK_WORDS = 1024, /* free beyond the limit, so that one check serves a whole event */
+    RING_HEADER_SIZE = SHARED_PAGE_SIZE,
     RING_CACHE_LINE = 128,
     RING_LONGEST_STRIDE = 32 * 1024, /* the writer stops for requests after so many words at most */
     RING_RESUME_SIGNAL = SIGURG,     /* ignored by default, so it cannot hurt if it comes late */
@@ -46,9 +47,7 @@ enum ring_extra {
 enum ring_trouble {
     TROUBLE_HOOK_LOST = 1 << 0,
     TROUBLE_NO_MEMORY = 1 << 1,
-    TROUBLE_UNCOVERED = 1 << 2, /* Lua ran where the ring's one writer could not follow */
-    TROUBLE_UNSUPPORTED_LUA = 1 << 3,
-    TROUBLE_END = 1 << 4,
+    TROUBLE_END = 1 << 2,
 };
 
 enum {
@@ -60,8 +59,8 @@ struct ring_peek_addresses {
     uint64_t position; /* a struct ring_position */
     uint64_t global;   /* the Lua state */
     uint64_t main_thread;
-    uint64_t functions;  /* a struct functions */
-    uint64_t first_word; /* where in the ring this collector's records begin */
+    uint64_t functions;  /* a struct function_table */
+    uint64_t first_word; /* where in the ring the records with its ids begin */
     uint64_t sentinel_finalizer;
     uint64_t heap; /* two signed 64-bit counters, whose sum is the heap's size */
     uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
@@ -91,34 +90,35 @@ struct ring {
     atomic_bool closed;
     bool tsc;
     bool has_accounts;          /* the kernel keeps an exact account of each thread's time */
-    uint64_t created_ns;        /* when the ring was made; the reader may start much later */
+    bool has_costs;             /* the reader knows the hook's costs from another writer */
     unsigned extras;            /* enum ring_extra; set before the writer starts */
-    bool any_state;             /* the user wants all Lua that a command runs, not one script */
     uint64_t snapshot_size;     /* of the latest snapshot, which follows the words in the file */
     _Atomic uint64_t challenge; /* see writer_process.c */
     atomic_uint snapshots_served;
     _Atomic uint64_t waking_time; /* how long every function is on the stopwatch after a wake-up */
-    pthread_mutex_t reader_alive; /* robust, and held for as long as the reader lives */
 
-    /* Futex words, nonzero while that side sleeps. */
-    alignas(RING_CACHE_LINE) atomic_uint reader_asleep;
+    /* A futex word, nonzero while the writer sleeps. */
     alignas(RING_CACHE_LINE) atomic_uint writer_asleep;
 
     /* Written by the writer. Pids and tids are those of the reader's namespace. */
-    alignas(RING_CACHE_LINE) atomic_int writer_pid; /* 0 until it is there; see writer_process.h */
-    /* The pid that luatop last gave the ring to; negated while that process has no state on it. */
-    atomic_int owner;
-    _Atomic uint64_t writer_mapping; /* the ring's address in that process */
+    alignas(RING_CACHE_LINE)
+        atomic_int taker;            /* of a ring that was offered to any process; see ring_take */
+    atomic_bool is_set_up;           /* by that process */
+    _Atomic uint64_t writer_mapping; /* the ring's address in it */
     atomic_uint snapshots_asked;
     atomic_int writer_tid;
     atomic_int writer_cpu;
-    atomic_bool paused; /* it has no hook, and waits for RING_RESUME_SIGNAL */
+    atomic_bool paused; /* a state has no hook, and waits for RING_RESUME_SIGNAL */
     atomic_uint troubles;
-    atomic_uint interrupts; /* SIGINTs that reached it */
-    _Atomic uint64_t heap_bytes;
-    _Atomic uint64_t gc_cycles; /* whichever side resets the figures also zeroes this */
+    atomic_uint interrupts;    /* SIGINTs that reached it */
+    _Atomic uint64_t ended_at; /* a clock reading; 0 while the process has a Lua state */
+
+    /* Of the state whose turn it is. */
+    struct {
+        atomic_uint number; /* 0 for none */
+        _Atomic uint64_t heap_bytes, gc_cycles;
+    } status;
     atomic_uchar counted_white; /* see gc_watch_pause */
-    _Atomic uint64_t ended_at;  /* a clock reading; 0 while Lua lives */
     struct ring_peek_addresses peek_addresses;
 
     alignas(RING_HEADER_SIZE) uint32_t words[2 * RING_WORDS];
@@ -131,37 +131,22 @@ static inline uint32_t *ring_at(struct ring *ring, uint64_t position)
 
 void ring_unmap(struct ring *ring);
 
-/*
- * Makes a process the ring's owner, by its pid in the reader's namespace. If another is writing, or
- * the pid is 0, it notes that a state is not covered and returns false.
- */
-bool ring_take(struct ring *ring, pid_t pid);
-
 /* Maps these words' pages now, so that no function pays for their faults. */
 void ring_populate(struct ring *ring, uint64_t from, uint64_t to);
 
 /* The reader's side. */
 
-/*
- * A new ring, and a close-on-exec descriptor for the writer to map. The reader counts as gone once
- * the calling thread has ended. NULL, with errno, on failure.
+/* A new ring, and a close-on-exec descriptor for the writer to map. NULL, with errno, on failure.
  */
 struct ring *ring_create(int *fd);
 
-/* A ring whose reader is a thread of the writer's own process. NULL, with errno, on failure. */
-struct ring *ring_create_local(void);
-
-/* These answer ring_ask_for_snapshot, in this order. `fd` is the one from ring_create. */
-void ring_put_snapshot(struct ring *ring, int fd, const void *bytes, size_t size);
-void ring_serve(struct ring *ring, unsigned asked);
+/* Answers the request of ring_ask_for_snapshot that has this number. `fd` is from ring_create. */
+void ring_serve_snapshot(struct ring *ring, int fd, unsigned asked, const void *bytes, size_t size);
 
 /* Lets the writer reuse the words before `tail`. */
 void ring_release(struct ring *ring, uint64_t tail);
 
 void ring_request(struct ring *ring, enum ring_request request);
-
-/* Sleeps until the time is up, the writer fills the ring, or it answers REQUEST_WAKE. */
-void ring_reader_sleep(struct ring *ring, uint64_t tail, uint64_t ns, bool until_event);
 
 /* Lets the writer go on without a reader. */
 void ring_close(struct ring *ring);
@@ -171,21 +156,22 @@ void ring_close(struct ring *ring);
 /* NULL, with errno, on failure. */
 struct ring *ring_map(int fd);
 
+/* Makes a ring that was offered to any process the calling thread's. False if another has it. */
+bool ring_take(struct ring *ring, struct reader_link *link);
+
 /* Tells the reader that the calling thread is the one that writes. */
 void ring_identify_writer(struct ring *ring);
 
 /* Waits for the reader to save a snapshot, which the caller closes. NULL if the reader is gone. */
-FILE *ring_ask_for_snapshot(struct ring *ring);
+FILE *ring_ask_for_snapshot(struct ring *ring, struct reader_link *link);
 
-/* A ring without a reader, for calibration. Its head must not pass RING_WORDS. */
+/* A ring without a reader, for calibration; its link is NULL. Its head must not pass RING_WORDS. */
 struct ring *ring_map_private(void);
-
-void ring_wake_reader(struct ring *ring);
 
 /*
  * Waits until `words` more fit with slack to spare, and moves the limit to `stride` words past
  * them. Returns the requests made since the last call, or -1 if the reader is gone.
  */
-int ring_reserve(struct ring *ring, size_t words, size_t stride);
+int ring_reserve(struct ring *ring, struct reader_link *link, size_t words, size_t stride);
 
 #endif

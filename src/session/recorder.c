@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/open_files.h"
 #include "os/procfs.h"
 #include "sample/access.h"
 #include "sample/sampler.h"
@@ -22,9 +23,7 @@ struct recorder {
     const struct settings *settings;
     pid_t pid;
 
-    struct ring *ring; /* NULL when sampling */
-    int ring_fd;
-    struct reader_thread *reader_thread;
+    struct reader_thread *reader_thread; /* NULL when sampling */
 
     struct sampler *sampler; /* NULL when tracing */
     char shortfall[128];
@@ -40,22 +39,38 @@ bool recorder_cannot_start(int reason, struct error *error)
     return error_set(error, "cannot start profiling: %s", failure_text(reason));
 }
 
-static bool open_ring(struct recorder *recorder, struct error *error)
+static char *encode_snapshot(const void *settings, const struct snapshot *snapshot, size_t *size)
+{
+    char *bytes = NULL;
+    FILE *out = open_memstream(&bytes, size);
+    if (!out)
+        return NULL;
+    const struct report report = outputs_report(settings, snapshot);
+    struct error unused; /* a snapshot that is cut short is reported by the module */
+    export_stream(out, "the snapshot", format_named("luatop"), &report, &unused);
+    fclose(out);
+    return bytes;
+}
+
+static bool prepare_tracing(struct recorder *recorder, struct error *error)
 {
     const struct settings *settings = recorder->settings;
-    struct ring *ring = recorder->ring = ring_create(&recorder->ring_fd);
-    if (!ring)
-        return recorder_cannot_start(errno, error);
-    ring->any_state = settings->exec;
-    ring->collecting = !settings->paused;
-    ring->extras = (settings->mode == MODE_LINES ? EXTRA_LINES : 0) |
-                   (settings->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
-                   (settings->memory ? EXTRA_MEMORY : 0);
-    if (ring_server_open(ring, recorder->ring_fd))
+    struct reader_thread *reader_thread = reader_thread_create(&(struct reader_thread_settings){
+        .extras = (settings->mode == MODE_LINES ? EXTRA_LINES : 0) |
+                  (settings->mode == MODE_OPCODES ? EXTRA_OPCODES : 0) |
+                  (settings->memory ? EXTRA_MEMORY : 0),
+        .collecting = !settings->paused,
+        .encode = encode_snapshot,
+        .context = settings,
+    });
+    if (reader_thread && ring_server_open(reader_thread_admission(reader_thread),
+                                          reader_thread_link_fd(reader_thread), !settings->exec)) {
+        recorder->reader_thread = reader_thread;
         return true;
+    }
     recorder_cannot_start(errno, error);
-    ring_unmap(ring);
-    close(recorder->ring_fd);
+    if (reader_thread)
+        reader_thread_destroy(reader_thread);
     return false;
 }
 
@@ -68,7 +83,7 @@ struct recorder *recorder_create(const struct settings *settings, struct error *
     }
     recorder->settings = settings;
     if (settings->mode == MODE_SAMPLE ? settings->pid || access_check_children(error)
-                                      : open_ring(recorder, error))
+                                      : prepare_tracing(recorder, error))
         return recorder;
     free(recorder);
     return NULL;
@@ -80,38 +95,19 @@ void recorder_destroy(struct recorder *recorder)
         return;
     if (recorder->sampler)
         sampler_destroy(recorder->sampler);
-    if (recorder->ring) {
+    if (recorder->reader_thread) {
         ring_server_close();
-        if (recorder->reader_thread)
-            reader_thread_destroy(recorder->reader_thread);
-        ring_unmap(recorder->ring);
-        close(recorder->ring_fd);
+        reader_thread_destroy(recorder->reader_thread);
     }
     free(recorder);
-}
-
-/* On failure the snapshot is empty or cut short, which the module reports. */
-static void serve_snapshot(void *context, const struct snapshot *snapshot)
-{
-    const struct recorder *recorder = context;
-    char *bytes = NULL;
-    size_t size = 0;
-    FILE *out = snapshot ? open_memstream(&bytes, &size) : NULL;
-    if (out) {
-        const struct report report = outputs_report(recorder->settings, snapshot);
-        struct error unused;
-        export_stream(out, "the snapshot", format_named("luatop"), &report, &unused);
-        fclose(out);
-    }
-    ring_put_snapshot(recorder->ring, recorder->ring_fd, bytes, bytes ? size : 0);
-    free(bytes);
 }
 
 bool recorder_start(struct recorder *recorder, pid_t pid, const char *command)
 {
     const struct settings *settings = recorder->settings;
     recorder->pid = pid;
-    if (!recorder->ring) {
+    open_files_raise_limit();
+    if (!recorder->reader_thread) {
         recorder->sampler = sampler_start(&(struct sampler_settings){
             .pids = settings->pid ? settings->pids : &pid,
             .pid_count = settings->pid ? settings->pid_count : 1,
@@ -122,12 +118,7 @@ bool recorder_start(struct recorder *recorder, pid_t pid, const char *command)
         });
         return recorder->sampler;
     }
-    if (!ring_server_start())
-        return false;
-    recorder->reader_thread = reader_thread_start(recorder->ring, pid, command);
-    if (recorder->reader_thread)
-        reader_thread_set_server(recorder->reader_thread, serve_snapshot, recorder);
-    return recorder->reader_thread;
+    return ring_server_start() && reader_thread_start(recorder->reader_thread, pid, command);
 }
 
 int recorder_end_fd(const struct recorder *recorder)
@@ -169,19 +160,19 @@ void recorder_collect(struct recorder *recorder, bool collecting)
 
 bool recorder_is_collecting(const struct recorder *recorder, bool requested)
 {
-    return recorder->sampler ? requested : recorder->ring->collecting;
+    return recorder->sampler ? requested : reader_thread_is_collecting(recorder->reader_thread);
 }
 
 bool recorder_script_is_stopped(struct recorder *recorder)
 {
     return recorder->sampler ? procfs_status_of(recorder->pid).state == TASK_STOPPED
-                             : reader_thread_child_is_stopped(recorder->reader_thread);
+                             : reader_thread_status(recorder->reader_thread).child_is_stopped;
 }
 
 bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
 {
     if (!recorder->sampler)
-        return reader_thread_has_records(recorder->reader_thread);
+        return reader_thread_status(recorder->reader_thread).has_seen_script;
     const struct sampler_coverage coverage = sampler_coverage(recorder->sampler);
     /* Lua may have been idle, or have run unseen. It is unreadable only if every sample failed. */
     if (recorder->settings->pid || recorder->settings->paused)
@@ -198,7 +189,7 @@ bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
 unsigned recorder_interrupts(struct recorder *recorder)
 {
     if (!recorder->sampler)
-        return recorder->ring->interrupts;
+        return reader_thread_status(recorder->reader_thread).interrupts;
     /* The stock interpreter handles SIGINT while a script runs, until the first one arrives. */
     char program[PATH_MAX];
     procfs_program_path(recorder->pid, program);
@@ -231,7 +222,7 @@ const char *recorder_shortfall(struct recorder *recorder)
         return sampling_shortfall(recorder);
     if (ring_server_missed())
         return ring_server_missed();
-    if (recorder->ring->writer_pid || reader_thread_has_records(recorder->reader_thread))
+    if (reader_thread_status(recorder->reader_thread).has_seen_writer)
         return NULL;
     return recorder->settings->exec
                ? "the command ran no Lua 5.4 that luatop could see; if Lua is "

@@ -11,7 +11,6 @@
 #include "collector/injection_names.h"
 #include "os/channel.h"
 #include "os/thread.h"
-#include "trace/writer_process.h"
 
 enum {
     PATH_SIZE = 96,
@@ -19,9 +18,9 @@ enum {
 };
 
 static struct {
-    struct ring *ring;
-    int ring_fd, log_fd;
-    bool serves_one_state, has_folder, is_running;
+    struct admission *admission;
+    int link_fd, log_fd;
+    bool is_for_one_script, has_folder, is_running;
     char folder[32], socket[PATH_SIZE], log[PATH_SIZE], link[PATH_SIZE];
     struct channel channel;
     pthread_t thread;
@@ -46,7 +45,7 @@ static void close_log(void)
 }
 
 /* The folder is in /tmp whatever TMPDIR says, for a short path that every user can reach. */
-bool ring_server_open(struct ring *ring, int ring_fd)
+bool ring_server_open(struct admission *admission, int link_fd, bool is_for_one_script)
 {
     char name[CHANNEL_KEY_LENGTH + 1], secret[CHANNEL_KEY_LENGTH + 1];
     if (!channel_make_key(name) || !channel_make_key(secret))
@@ -61,11 +60,11 @@ bool ring_server_open(struct ring *ring, int ring_fd)
                         ? open(server.log, O_RDONLY | O_CREAT | O_CLOEXEC, CHANNEL_FILE_MODE)
                         : -1;
     umask(mask);
-    server.ring = ring;
-    server.ring_fd = ring_fd;
-    server.serves_one_state = !ring->any_state;
+    server.admission = admission;
+    server.link_fd = link_fd;
+    server.is_for_one_script = is_for_one_script;
     server.missed.text[0] = '\0';
-    if (channel_open(&server.channel, server.socket, ring_fd))
+    if (channel_open(&server.channel, server.socket, link_fd))
         return true;
     const int reason = errno;
     close_log();
@@ -79,32 +78,34 @@ struct ring_server_names ring_server_names(void)
     return (struct ring_server_names){ server.channel.address, server.log, server.link };
 }
 
-static void answer_claim(const struct channel_request *request)
+static void give_ring(const struct channel_request *request)
 {
-    const bool is_granted = ring_take(server.ring, request->client.pid);
-    if (is_granted)
-        writer_admit(request->client.pid);
-    if (!channel_reply(&server.channel, request, is_granted ? server.ring_fd : -1) && is_granted) {
-        server.ring->owner = 0;
-        atomic_fetch_or(&server.ring->troubles, TROUBLE_UNCOVERED);
-    }
-    /* No other process will ask, so clean up now, in case luatop is killed later. */
-    if (server.serves_one_state) {
+    const int fd = admission_admit(server.admission, request->client.pid, request->client.tid);
+    channel_reply(&server.channel, request, fd);
+    if (fd >= 0)
+        close(fd);
+    /* The script's threads and forks will use the abstract name. So clean up now, in case luatop is
+     * killed later. */
+    if (server.is_for_one_script && server.has_folder) {
         close_log();
         remove_folder();
     }
 }
 
-static void note_missed(enum ring_trouble trouble, const char *start, const char *text)
+/* `pid` is the process's, or 0 if that is not known. */
+static void note_missed(enum notice notice, pid_t pid, const char *start, const char *text)
 {
-    atomic_fetch_or(&server.ring->troubles, trouble);
-    if (!*server.missed.text)
+    char command[TRACK_COMMAND_SIZE] = "";
+    if (pid > 0)
+        procfs_command(pid, command, sizeof command);
+    admission_note_missed(server.admission, notice, command);
+    if (!*server.missed.text && *text)
         error_describe(&server.missed, EXIT_LUATOP_FAILED, "%s%s", start, text);
 }
 
 void ring_server_note_no_collector(const char *reason)
 {
-    note_missed(TROUBLE_UNSUPPORTED_LUA,
+    note_missed(NOTICE_UNSUPPORTED_LUA, 0,
                 "cannot profile an interpreter that cannot load luatop's collector (try "
                 "--mode sample): ",
                 reason);
@@ -113,14 +114,16 @@ void ring_server_note_no_collector(const char *reason)
 static void *serve(void *unused)
 {
     for (struct channel_request request; channel_receive(&server.channel, &request);) {
-        if (request.kind == INJECTION_CLAIM_RING) {
-            answer_claim(&request);
-            continue;
+        if (request.kind == INJECTION_CLAIM_LINK) {
+            channel_reply(&server.channel, &request, server.link_fd);
+        } else if (request.kind == INJECTION_CLAIM_RING) {
+            give_ring(&request);
+        } else {
+            note_missed(request.kind == INJECTION_UNCOVERED ? NOTICE_UNCOVERED
+                                                            : NOTICE_UNSUPPORTED_LUA,
+                        request.client.pid, "", request.text);
+            channel_reply(&server.channel, &request, -1);
         }
-        note_missed(request.kind == INJECTION_UNCOVERED ? TROUBLE_UNCOVERED
-                                                        : TROUBLE_UNSUPPORTED_LUA,
-                    "", request.text);
-        channel_reply(&server.channel, &request, -1);
     }
     return unused;
 }

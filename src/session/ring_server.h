@@ -1,5 +1,5 @@
 /*
- * ring_server.h - gives the ring to one process at a time, and learns what Lua went unprofiled.
+ * ring_server.h - gives a ring to each thread that asks, and learns what Lua went unprofiled.
  *
  * There is at most one server in a process. Its files are in a new folder that other users can
  * enter, since a command may change its user, but cannot list. The log and the link have names that
@@ -8,7 +8,7 @@
 #ifndef LUATOP_SESSION_RING_SERVER_H
 #define LUATOP_SESSION_RING_SERVER_H
 
-#include "ring/ring.h"
+#include "trace/admission.h"
 
 struct ring_server_names {
     const char *address; /* of its channel */
@@ -17,7 +17,7 @@ struct ring_server_names {
 };
 
 /* False, with errno, on failure. Requests wait until ring_server_start. */
-bool ring_server_open(struct ring *ring, int ring_fd);
+bool ring_server_open(struct admission *admission, int link_fd, bool is_for_one_script);
 
 /* While it is open. */
 struct ring_server_names ring_server_names(void);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "ring/ring.h"
+#include "trace/turns.h"
 
-/* Each decode_ function returns GO_ON, or the notice that stops the profile. */
+/* Each decode_ function returns GO_ON, DECODER_MUST_WAIT, or the notice that stops the decoder. */
 enum {
     GO_ON = 0
 };
@@ -14,65 +14,89 @@ static unsigned unless_memory_ran_out(bool succeeded)
     return succeeded ? GO_ON : NOTICE_NO_MEMORY;
 }
 
-static void use_extras(struct decoder *decoder, unsigned extras)
-{
-    decoder->extras = extras;
-    step_decoder_begin(&decoder->steps, extras & EXTRA_OPCODES);
-    decoder->profile.contents |= (extras & EXTRA_LINES ? CONTENT_LINES : 0) |
-                                 (extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
-                                 (extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0);
-}
-
-struct decoder *decoder_create(unsigned extras)
+struct decoder *decoder_create(struct trace *trace)
 {
     struct decoder *decoder = calloc(1, sizeof *decoder);
-    if (!decoder || !profile_init(&decoder->profile, CONTENT_CALL_SITES) ||
-        !id_map_begin(&decoder->ids) ||
-        !hook_costs_grow(&decoder->attribution.costs, &decoder->profile)) {
-        decoder_destroy(decoder);
+    if (!decoder)
         return NULL;
-    }
-    profile_switch(&decoder->profile, profile_add_track(&decoder->profile));
+    decoder->trace = trace;
+    decoder->profile = &trace->profile;
+    decoder->resets = trace->profile.resets;
     decoder->attribution.rate = CLOCK_RATE_ONE;
     decoder->latest_possible = UINT64_MAX;
-    use_extras(decoder, extras);
-    return decoder;
+    if (id_map_begin(&decoder->ids))
+        return decoder;
+    decoder_destroy(decoder);
+    return NULL;
+}
+
+/* Call it before the decoder changes anything: other rings may have been decoded since it last did.
+ */
+static void activate(struct decoder *decoder)
+{
+    struct trace *trace = decoder->trace;
+    struct decoder *last = trace->active;
+    if (last != decoder) {
+        time_attribution_take_tables(&decoder->attribution,
+                                     last ? &last->attribution : &trace->attribution);
+        step_decoder_take_code(&decoder->steps, last ? &last->steps : &trace->steps);
+        trace->active = decoder;
+    }
+    if (decoder->resets != trace->profile.resets) {
+        decoder->resets = trace->profile.resets;
+        decoder->credited = (struct credited){ 0 };
+        decoder->steps.previous_opcode = 0;
+        time_attribution_reset(&decoder->attribution);
+    }
+    profile_switch(decoder->profile, decoder->state ? decoder->state->track : NULL);
+    if (!hook_costs_grow(&decoder->attribution.costs, decoder->profile))
+        decoder->profile->notices |= NOTICE_NO_MEMORY;
 }
 
 void decoder_destroy(struct decoder *decoder)
 {
     if (!decoder)
         return;
-    time_attribution_free(&decoder->attribution);
+    struct trace *trace = decoder->trace;
+    activate(decoder);
+    turns_credit(decoder);
+    turns_end(decoder);
+    time_attribution_take_tables(&trace->attribution, &decoder->attribution);
+    step_decoder_take_code(&trace->steps, &decoder->steps);
+    trace->active = NULL;
     id_map_free(&decoder->ids);
-    step_decoder_free(&decoder->steps);
-    profile_free(&decoder->profile);
     free(decoder);
+}
+
+void decoder_set_damaged(struct decoder *decoder)
+{
+    decoder->is_damaged = true;
+    decoder->profile->notices |= NOTICE_DAMAGED;
 }
 
 /* The profile's index for a function id; 0 if the id is unknown or no Lua thread is running. */
 static inline uint32_t callee_of(const struct decoder *decoder, uint32_t id)
 {
     const bool valid = id >= FUNCTION_ID_EXCESS && id < decoder->ids.functions.count &&
-                       decoder->profile.accumulator.track.thread != ACCUMULATOR_HOST;
+                       decoder->profile->accumulator.track.thread != ACCUMULATOR_HOST;
     return unlikely(!valid) ? 0 : decoder->ids.functions.indexes[id];
 }
 
 static inline void add_cost_on_top(struct decoder *decoder, uint64_t cost)
 {
     struct hook_costs *costs = &decoder->attribution.costs;
-    hook_costs_add(costs, hook_costs_pending(costs, decoder->profile.accumulator.track.top), cost);
+    hook_costs_add(costs, hook_costs_pending(costs, decoder->profile->accumulator.track.top), cost);
 }
 
 static uint64_t *pending_of_top_function(struct decoder *decoder)
 {
-    const struct frame *top = decoder->profile.accumulator.track.top;
-    return &decoder->attribution.costs.functions[top->function].pending;
+    const struct frame *top = decoder->profile->accumulator.track.top;
+    return &decoder->attribution.costs.tables.functions[top->function].pending;
 }
 
 static inline unsigned decode_call(struct decoder *decoder, uint32_t word)
 {
-    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct accumulator *accumulator = &decoder->profile->accumulator;
     struct hook_costs *costs = &decoder->attribution.costs;
     const uint32_t function = callee_of(decoder, record_callee(word));
     if (unlikely(!function))
@@ -80,7 +104,7 @@ static inline unsigned decode_call(struct decoder *decoder, uint32_t word)
     if (unlikely(!accumulator_enter(accumulator, function, record_call_position(word))))
         return NOTICE_NO_MEMORY;
     accumulator_count(accumulator);
-    struct function_overhead *callee = &costs->functions[function];
+    struct function_overhead *callee = &costs->tables.functions[function];
     const uint64_t half_cost = costs->halves[callee->is_c ? COST_C_CALL : COST_LUA_CALL];
     /* With a hook, a Lua function returns by a slower path, and that runs on its caller's time. */
     const uint64_t shifted = callee->is_c ? 0 : half_cost / 4;
@@ -99,7 +123,7 @@ static inline unsigned decode_call(struct decoder *decoder, uint32_t word)
  */
 static inline unsigned decode_chain_member(struct decoder *decoder, uint32_t id, bool is_zone)
 {
-    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct accumulator *accumulator = &decoder->profile->accumulator;
     const uint32_t function = callee_of(decoder, id);
     if (!function || accumulator_is_empty(accumulator))
         return NOTICE_DAMAGED;
@@ -107,14 +131,14 @@ static inline unsigned decode_chain_member(struct decoder *decoder, uint32_t id,
     const uint64_t share = is_zone ? 2 * half_costs[COST_C_CALL] : half_costs[COST_LUA_CALL] / 2;
     add_cost_on_top(decoder, share);
     hook_costs_add(&decoder->attribution.costs,
-                   &decoder->attribution.costs.functions[function].pending, share);
+                   &decoder->attribution.costs.tables.functions[function].pending, share);
     return unless_memory_ran_out(is_zone ? accumulator_open_zone(accumulator, function)
                                          : accumulator_tail_call(accumulator, function));
 }
 
 static unsigned decode_enter(struct decoder *decoder, uint32_t id)
 {
-    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct accumulator *accumulator = &decoder->profile->accumulator;
     const uint32_t function = callee_of(decoder, id);
     if (!function)
         return NOTICE_DAMAGED;
@@ -132,8 +156,10 @@ static unsigned decode_unwind(struct accumulator *accumulator, uint32_t frames)
 
 static unsigned decode_resume(struct decoder *decoder, uint32_t thread, bool afresh)
 {
-    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct accumulator *accumulator = &decoder->profile->accumulator;
     const struct track_stacks *track = &accumulator->track;
+    if (!decoder->state)
+        return NOTICE_DAMAGED;
     if (thread < track->thread_count ? track->threads[thread].running
                                      : thread > track->thread_count)
         return NOTICE_DAMAGED;
@@ -144,12 +170,12 @@ static unsigned decode_resume(struct decoder *decoder, uint32_t thread, bool afr
 
 static unsigned decode_suspend(struct decoder *decoder)
 {
-    if (decoder->profile.accumulator.track.thread == ACCUMULATOR_HOST)
+    if (decoder->profile->accumulator.track.thread == ACCUMULATOR_HOST)
         return NOTICE_DAMAGED;
     /* The rest of a yield runs on the resumer's time, so its pending overhead moves there. */
     const uint64_t pending = *pending_of_top_function(decoder);
     *pending_of_top_function(decoder) = 0;
-    accumulator_suspend(&decoder->profile.accumulator);
+    accumulator_suspend(&decoder->profile->accumulator);
     *pending_of_top_function(decoder) += pending;
     return GO_ON;
 }
@@ -165,17 +191,17 @@ static unsigned decode_fallback(struct accumulator *accumulator)
 static inline unsigned decode_block(struct decoder *decoder, enum record_kind kind,
                                     const uint32_t *words, size_t count)
 {
-    if (unlikely(count < RECORD_BLOCK_WORDS))
+    if (unlikely(count < RECORD_BLOCK_WORDS || !decoder->state))
         return NOTICE_DAMAGED;
     const struct block sent = record_get_block(words);
-    struct heap *heap = tracks_heap(&decoder->profile.tracks);
+    struct heap *heap = tracks_heap(&decoder->profile->tracks);
     if (unlikely(!heap))
         return NOTICE_NO_MEMORY;
     const struct heap_block block = { sent.address, sent.size };
-    const struct frame *top = decoder->profile.accumulator.track.top;
+    const struct frame *top = decoder->profile->accumulator.track.top;
     struct time_attribution *attribution = &decoder->attribution;
     const uint64_t cost = 2 * attribution->costs.halves[COST_BLOCK];
-    if (kind == RECORD_FREE && decoder->profile.contents & CONTENT_GC)
+    if (kind == RECORD_FREE && decoder->profile->contents & CONTENT_GC)
         hook_costs_add(&attribution->costs, &attribution->freeing, cost);
     else
         add_cost_on_top(decoder, cost);
@@ -206,29 +232,35 @@ static unsigned decode_stamp(struct decoder *decoder, uint32_t flags, const uint
             return NOTICE_DAMAGED;
         end.cpu = (struct cpu_reading){ READING_BY_STAMP, cpu_ns * COST_SCALE };
     }
-    if (flags & STAMP_NEW_THREAD)
-        decoder->attribution.off_cpu.has_clock = false;
-    time_attribution_stamp(&decoder->attribution, &decoder->profile, &end,
+    time_attribution_stamp(&decoder->attribution, decoder->profile, &end,
                            (enum timing)(flags & STAMP_TIMING_MASK));
     decoder->words -= *used;
-    return decoder->profile.notices & NOTICE_NO_MEMORY;
+    return decoder->profile->notices & NOTICE_NO_MEMORY;
 }
 
-/* Blocks may have been freed unseen since the last collector ended, so none counts as live. */
 static unsigned decode_begin(struct decoder *decoder, unsigned extras)
 {
+    struct trace *trace = decoder->trace;
     const unsigned mode = extras & ~(unsigned)EXTRA_MEMORY;
-    if (mode != 0 && mode != EXTRA_LINES && mode != EXTRA_OPCODES)
+    if (decoder->state || (mode != 0 && mode != EXTRA_LINES && mode != EXTRA_OPCODES) ||
+        (extras != trace->extras && !trace->extras_may_change))
         return NOTICE_DAMAGED;
-    while (decoder->profile.accumulator.track.thread != ACCUMULATOR_HOST)
-        accumulator_suspend(&decoder->profile.accumulator);
+    if (extras != trace->extras)
+        step_decoder_begin(&decoder->steps, extras & EXTRA_OPCODES);
+    trace->extras = extras;
+    decoder->profile->contents |= ring_contents(extras);
     decoder->attribution.timing = TIMING_UNSEEN;
-    use_extras(decoder, extras);
-    if (decoder->profile.accumulator.track.thread_count > 1) {
-        profile_finish_track(&decoder->profile, decoder->profile.tracks.current);
-        profile_switch(&decoder->profile, profile_add_track(&decoder->profile));
-    }
     return unless_memory_ran_out(id_map_begin(&decoder->ids));
+}
+
+static unsigned decode_status(struct decoder *decoder, uint32_t word, const uint32_t *words,
+                              size_t count)
+{
+    struct state_status status;
+    if (count < RECORD_STATUS_WORDS)
+        return NOTICE_DAMAGED;
+    memcpy(&status, &words[1], sizeof status);
+    return turns_take_status(decoder, record_kind(word), record_operand(word), status);
 }
 
 static unsigned decode_message(struct decoder *decoder, const uint32_t *words, size_t length)
@@ -237,17 +269,20 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
     struct costs_message costs;
     if (type == MESSAGE_COSTS && length >= sizeof costs) {
         time_attribution_set_costs(&decoder->attribution, memcpy(&costs, words, sizeof costs));
+        decoder->trace->costs = costs;
         return GO_ON;
     }
     const struct bytes message = { (const char *)words, length };
-    if (type == MESSAGE_CODE && decoder->extras & (EXTRA_LINES | EXTRA_OPCODES))
+    if (type == MESSAGE_STATE)
+        return turns_add_state(decoder, message);
+    if (type == MESSAGE_CODE && decoder->trace->extras & (EXTRA_LINES | EXTRA_OPCODES))
         return step_decoder_add_code(&decoder->steps, message);
     const unsigned verdict =
-        id_map_add(&decoder->ids, &decoder->profile, (enum message_type)type, message);
+        id_map_add(&decoder->ids, decoder->profile, (enum message_type)type, message);
     if (type == MESSAGE_FUNCTION)
         step_decoder_expect_code(&decoder->steps, decoder->ids.latest_function);
     return verdict |
-           unless_memory_ran_out(hook_costs_grow(&decoder->attribution.costs, &decoder->profile));
+           unless_memory_ran_out(hook_costs_grow(&decoder->attribution.costs, decoder->profile));
 }
 
 /*
@@ -257,7 +292,7 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
                                                        const uint32_t *words, size_t count,
                                                        size_t *used)
 {
-    struct accumulator *accumulator = &decoder->profile.accumulator;
+    struct accumulator *accumulator = &decoder->profile->accumulator;
     const enum record_kind kind = record_kind(word);
     const uint32_t operand = record_operand(word);
     switch (kind) {
@@ -288,15 +323,30 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
         *used = RECORD_BLOCK_WORDS;
         return decode_block(decoder, kind, words, count);
     case RECORD_RETRACT:
-        heap_retract(&decoder->profile.tracks.current->heap);
+        heap_retract(&decoder->profile->tracks.current->heap);
         return GO_ON;
+    case RECORD_THREAD:
+        decoder->tid = (pid_t)operand;
+        decoder->attribution.off_cpu.has_clock = false;
+        if (decoder->state)
+            decoder->state->track->summary.tid = decoder->tid;
+        return GO_ON;
+    case RECORD_SWITCH:
+        *used = RECORD_SWITCH_WORDS;
+        return count < *used ? NOTICE_DAMAGED : turns_begin(decoder, operand, words[1]);
+    case RECORD_STATUS:
+    case RECORD_LEAVE:
+    case RECORD_END:
+        *used = RECORD_STATUS_WORDS;
+        return decode_status(decoder, word, words, count);
     case RECORD_BEGIN:
         return decode_begin(decoder, operand);
     case RECORD_RESET:
         if (operand != RECORD_RESET_PROOF)
             return NOTICE_DAMAGED;
-        decoder_reset(decoder);
-        return decoder->profile.notices & NOTICE_NO_MEMORY;
+        trace_reset(decoder->trace, decoder->attribution.last_reading);
+        activate(decoder);
+        return decoder->profile->notices & NOTICE_NO_MEMORY;
     case RECORD_MESSAGE:
         *used = record_message_words(operand);
         return *used > count ? NOTICE_DAMAGED : decode_message(decoder, &words[1], operand);
@@ -308,9 +358,9 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
 static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t count,
                           size_t enough)
 {
-    struct profile *profile = &decoder->profile;
+    struct profile *profile = decoder->profile;
     size_t at = 0, counted = 0;
-    unsigned verdict = profile_has_stopped(profile) ? profile->notices : GO_ON;
+    unsigned verdict = GO_ON;
     while (at < enough && verdict == GO_ON) {
         /* Read once, since the script could change the word after it has been checked. */
         const uint32_t word = *(const volatile uint32_t *)&words[at];
@@ -334,25 +384,32 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
         }
         at += used;
     }
+    decoder->is_waiting = verdict == DECODER_MUST_WAIT;
+    if (decoder->is_waiting)
+        return counted; /* up to the record that has to wait */
     decoder->words += at - counted;
     if (profile->accumulator.steps.out_of_memory)
         verdict |= NOTICE_NO_MEMORY;
+    decoder->is_damaged |= (verdict & NOTICE_DAMAGED) != 0;
     profile->notices |= verdict;
     return verdict == GO_ON ? at : count;
 }
 
 size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count, size_t enough)
 {
-    if (count == 0)
-        return 0;
+    activate(decoder);
+    decoder->is_waiting = false;
+    if (count == 0 || decoder_has_stopped(decoder))
+        return count;
     /*
      * The held ticks, `idle`, `hook_lost` and `frames_gone` describe the time without events. A
      * leading stamp ends that time, so it is decoded before they are cleared.
      */
     const bool is_stamp = !record_is_call(words[0]) && record_kind(words[0]) == RECORD_STAMP;
     const size_t used = is_stamp ? decode_some(decoder, words, count, 1) : 0;
-    if (!profile_has_stopped(&decoder->profile))
-        time_attribution_end_silence(&decoder->attribution, &decoder->profile);
+    if (decoder_has_stopped(decoder))
+        return count;
+    time_attribution_end_silence(&decoder->attribution, decoder->profile);
     decoder->attribution.idle = decoder->attribution.hook_lost = false;
     decoder->attribution.frames_gone = 0;
     if (enough > count)
@@ -363,31 +420,44 @@ size_t decoder_feed(struct decoder *decoder, const uint32_t *words, size_t count
 
 void decoder_tick(struct decoder *decoder, uint64_t now, const struct gc_status *gc)
 {
-    time_attribution_tick(&decoder->attribution, now, gc);
+    /* This leaves the profile alone, so a silent ring's tick need not make its track current. */
+    if (decoder->resets != decoder->profile->resets)
+        activate(decoder);
+    time_attribution_tick(&decoder->attribution, now,
+                          decoder->state ? gc : &(struct gc_status){ 0 });
 }
 
 void decoder_settle(struct decoder *decoder, struct cpu_reading cpu)
 {
-    if (!profile_has_stopped(&decoder->profile))
-        time_attribution_settle(&decoder->attribution, &decoder->profile, decoder->words, cpu);
+    activate(decoder);
+    if (!decoder_has_stopped(decoder))
+        time_attribution_settle(&decoder->attribution, decoder->profile, decoder->words, cpu);
 }
 
-void decoder_reset(struct decoder *decoder)
-{
-    decoder->reset_at = decoder->attribution.last_reading;
-    decoder->steps.previous_opcode = 0;
-    time_attribution_reset(&decoder->attribution);
-    profile_reset(&decoder->profile);
-}
-
-struct snapshot *decoder_snapshot(struct decoder *decoder, bool has_ended, bool begin_lap)
+static enum track_activity activity_of(const struct decoder *decoder, bool is_stopped)
 {
     const struct time_attribution *attribution = &decoder->attribution;
-    struct run_facts *run = &decoder->profile.run;
-    run->overhead_ns = attribution->overhead / COST_SCALE;
-    run->preempted_ns = attribution->preempted / COST_SCALE;
-    run->cpu_ns = attribution->off_cpu.used / COST_SCALE;
-    run->is_running = !has_ended && !attribution->pause_pending && !attribution->hook_lost;
-    decoder->profile.tracks.current->frames_gone = attribution->frames_gone;
-    return profile_snapshot(&decoder->profile, begin_lap);
+    const struct frame *top =
+        accumulator_frame_beneath(&decoder->profile->accumulator, attribution->frames_gone);
+    if (is_stopped)
+        return TRACK_STOPPED;
+    if (time_attribution_is_paused(attribution) || attribution->hook_lost || decoder->is_damaged)
+        return TRACK_PAUSED;
+    if (top->function == FUNCTION_ROOT)
+        return TRACK_IDLE;
+    return attribution->off_cpu.was_asleep ? TRACK_WAITING : TRACK_RUNNING;
+}
+
+void decoder_update_track(struct decoder *decoder, bool is_stopped)
+{
+    const struct time_attribution *attribution = &decoder->attribution;
+    activate(decoder);
+    turns_credit(decoder);
+    if (!decoder->state)
+        return;
+    struct track *track = decoder->state->track;
+    track->summary.activity = activity_of(decoder, is_stopped);
+    track->hides_stack =
+        attribution->pause_pending || attribution->hook_lost || decoder->is_damaged;
+    track->frames_gone = attribution->frames_gone;
 }

@@ -18,7 +18,7 @@ struct known_definition {
 };
 
 #define read_member(ids, memory, member, out) \
-    vm_get(memory, (ids)->functions + offsetof(struct functions, member), out)
+    vm_get(memory, (ids)->functions + offsetof(struct function_table, member), out)
 
 static bool read_noted(const struct finalizer_ids *ids, struct memory_cache *memory,
                        uint32_t number, struct known_definition *known)
@@ -30,12 +30,13 @@ static bool read_noted(const struct finalizer_ids *ids, struct memory_cache *mem
         !read_member(ids, memory, definition_count, &count) ||
         !read_member(ids, memory, names, &names) ||
         !read_member(ids, memory, names_length, &names_length) || number > count ||
-        !vm_item(memory, definitions, number - 1, &noted) || noted.name >= names_length ||
-        noted.source.id >= ids->announced->sources.count || noted.source.id == SOURCE_ID_C)
+        !vm_item(memory, definitions, number - 1, &noted) || noted.name >= names_length)
         return false;
+    known->source = map_get(&ids->sampled.profile->catalog.sources_by_key, noted.source.key);
+    if (known->source == PROFILE_C_SOURCE)
+        return false; /* its message has yet to be decoded */
     const size_t length = MIN(names_length - noted.name, sizeof known->name - 1);
     known->key = noted.key;
-    known->source = ids->announced->sources.indexes[noted.source.id];
     known->has_name = true;
     known->name[length] = '\0';
     if (!vm_read(memory, names + noted.name, known->name, length))
@@ -146,9 +147,8 @@ uint32_t finalizer_ids_identify(struct finalizer_ids *ids, struct memory_cache *
         return FUNCTION_ROOT;
     const struct id_list *announced = &ids->announced->functions;
     const uint32_t id = vm_marked_id(&raw);
-    if (id == FUNCTION_ID_NONE)
+    /* Another thread, or the parent of this process, may have given it its id. */
+    if (id < FUNCTION_ID_EXCESS || id >= announced->count || !announced->indexes[id])
         return define_lua_function(ids, memory, frame, vm_marked_definition(&raw) != 0);
-    return id >= FUNCTION_ID_EXCESS && id < announced->count && walk_code_has_lasted(memory, frame)
-               ? announced->indexes[id]
-               : FUNCTION_ROOT;
+    return walk_code_has_lasted(memory, frame) ? announced->indexes[id] : FUNCTION_ROOT;
 }

@@ -14,7 +14,7 @@
 struct finalizer_ids {
     struct function_ids sampled; /* for what the collector has noted nothing of */
     const struct id_map *announced;
-    uintptr_t functions; /* the address of the collector's struct functions */
+    uintptr_t functions; /* the address of the collector's struct function_table */
 };
 
 /*

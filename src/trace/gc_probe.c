@@ -5,10 +5,6 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "trace/writer_process.h"
-
-/* More can only come from a damaged ring. */
-#define MOST_CYCLES (UINT64_C(1) << 48)
 
 enum {
     MOST_PATHS = 1 << 18
@@ -125,19 +121,13 @@ static void identify_frames(struct gc_probe *probe, const struct ring *ring,
     }
 }
 
-uint64_t gc_probe_cycles(const struct ring *ring, const struct profile *profile)
-{
-    const uint64_t cycles = ring->gc_cycles;
-    return profile->contents & CONTENT_GC ? MIN(cycles, MOST_CYCLES) : 0;
-}
-
 struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, pid_t pid,
                                uint64_t decoded)
 {
-    const uint64_t cycles = ring->gc_cycles;
+    const uint64_t cycles = ring->status.gc_cycles;
     const bool counted_white = ring->counted_white;
     enum gc_activity activity = GC_UNREADABLE;
-    if (pid && !ring->ended_at) {
+    if (pid && ring->status.number) {
         probe->memory->tid = pid;
         probe->memory->is_self = pid == probe->own_pid;
         probe->watch.address = ring->peek_addresses.global;
@@ -145,7 +135,7 @@ struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, 
         memory_cache_refresh(probe->memory);
         activity = gc_watch_look(&probe->watch, probe->memory);
     }
-    if (activity != GC_UNREADABLE || writer_was_readable())
+    if (activity != GC_UNREADABLE)
         probe->ids.sampled.profile->contents |= CONTENT_GC;
     if (activity == GC_UNREADABLE)
         return (struct gc_status){ 0 };

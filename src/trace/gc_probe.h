@@ -47,7 +47,4 @@ void gc_probe_free(struct gc_probe *probe);
 struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, pid_t pid,
                                uint64_t decoded);
 
-/* The cycles that have finished since the last reset. */
-uint64_t gc_probe_cycles(const struct ring *ring, const struct profile *profile);
-
 #endif

@@ -17,28 +17,36 @@ bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile)
 {
     const struct catalog *catalog = &profile->catalog;
     const size_t row_count = profile->accumulator.steps.row_count;
-    if (!array_reserve(costs->functions, costs->function_capacity, catalog->function_count) ||
-        !array_reserve(costs->rows, costs->row_capacity, row_count))
+    if (!array_reserve(costs->tables.functions, costs->tables.function_capacity,
+                       catalog->function_count) ||
+        !array_reserve(costs->tables.rows, costs->tables.row_capacity, row_count))
         return false;
-    for (size_t i = costs->function_count; i < catalog->function_count; i++)
-        costs->functions[costs->function_count++] =
+    for (size_t i = costs->tables.function_count; i < catalog->function_count; i++)
+        costs->tables.functions[costs->tables.function_count++] =
             (struct function_overhead){ .is_c = catalog->functions[i].kind == FUNCTION_C };
-    while (costs->row_count < row_count)
-        costs->rows[costs->row_count++] = (struct step_time){ 0 };
+    while (costs->tables.row_count < row_count)
+        costs->tables.rows[costs->tables.row_count++] = (struct step_time){ 0 };
     return true;
 }
 
 void hook_costs_free(struct hook_costs *costs)
 {
-    free(costs->functions);
-    free(costs->rows);
+    free(costs->tables.functions);
+    free(costs->tables.rows);
+}
+
+void hook_costs_take_tables(struct hook_costs *costs, struct hook_costs *from)
+{
+    costs->tables = from->tables;
+    from->tables = (struct cost_tables){ 0 };
 }
 
 void hook_costs_reset(struct hook_costs *costs)
 {
-    for (size_t i = 0; i < costs->function_count; i++)
-        costs->functions[i].pending = 0;
-    for (struct step_time *row = costs->rows; row < costs->rows + costs->row_count; row++)
+    for (size_t i = 0; i < costs->tables.function_count; i++)
+        costs->tables.functions[i].pending = 0;
+    for (struct step_time *row = costs->tables.rows;
+         row < costs->tables.rows + costs->tables.row_count; row++)
         *row = (struct step_time){ .may_be_slow = row->may_be_slow };
     hook_costs_begin_interval(costs);
 }
@@ -54,13 +62,13 @@ uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time)
 
 uint64_t hook_costs_overhead(struct hook_costs *costs, const struct frame *frame, uint64_t time)
 {
-    struct function_overhead *function = &costs->functions[frame->function];
+    struct function_overhead *function = &costs->tables.functions[frame->function];
     if (!function->has_rows || !costs->halves[COST_SIMPLE])
         return hook_costs_subtract(hook_costs_pending(costs, frame), time);
     if (costs->silence >= SLOW_STEP_US * NS_PER_US * COST_SCALE)
         return 0;
     /* Between a call and its first step, only the hook runs. */
-    return time - (frame->step ? step_time_measure(&costs->rows[frame->step], time) : 0);
+    return time - (frame->step ? step_time_measure(&costs->tables.rows[frame->step], time) : 0);
 }
 
 uint64_t hook_costs_plain_length(const struct hook_costs *costs, uint64_t running)

@@ -19,12 +19,16 @@ struct function_overhead {
     bool has_rows; /* its lines or opcodes have its time */
 };
 
-struct hook_costs {
-    uint64_t halves[COST_COUNT];
+struct cost_tables {
     struct function_overhead *functions; /* by the function's index */
     size_t function_count, function_capacity;
     struct step_time *rows; /* of lines or opcodes, as in struct steps */
     size_t row_count, row_capacity;
+};
+
+struct hook_costs {
+    uint64_t halves[COST_COUNT];
+    struct cost_tables tables;
     uint64_t random;
 
     /* Since the latest stamp. */
@@ -38,11 +42,14 @@ bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile);
 void hook_costs_free(struct hook_costs *costs);
 void hook_costs_reset(struct hook_costs *costs);
 
+/* Moves the tables, which all rings share, to `costs`, which has none. */
+void hook_costs_take_tables(struct hook_costs *costs, struct hook_costs *from);
+
 /* Where the hook's cost is noted while this frame is on top. */
 static inline uint64_t *hook_costs_pending(struct hook_costs *costs, const struct frame *frame)
 {
-    return frame->step ? &costs->rows[frame->step].hook
-                       : &costs->functions[frame->function].pending;
+    return frame->step ? &costs->tables.rows[frame->step].hook
+                       : &costs->tables.functions[frame->function].pending;
 }
 
 static inline void hook_costs_add(struct hook_costs *costs, uint64_t *pending, uint64_t cost)

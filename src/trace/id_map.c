@@ -64,7 +64,8 @@ static unsigned add_function(struct id_map *ids, struct profile *profile, struct
     struct function_message message;
     char name[SNAPSHOT_NAME_SIZE];
     if (!take(&rest, &message, sizeof message) || message.source >= ids->sources.count ||
-        ids->functions.count == FUNCTION_ID_LIMIT || rest.length > sizeof name)
+        message.id < FUNCTION_ID_FIRST || message.id >= FUNCTION_ID_LIMIT ||
+        rest.length > sizeof name)
         return NOTICE_DAMAGED;
     const struct function_description function = {
         .key = message.key,
@@ -75,7 +76,11 @@ static unsigned add_function(struct id_map *ids, struct profile *profile, struct
     };
     const uint32_t index = profile_add_function(profile, &function);
     ids->latest_function = index;
-    return append(&ids->functions, index) ? profile->notices & NOTICE_NO_MEMORY : NOTICE_NO_MEMORY;
+    while (ids->functions.count <= message.id)
+        if (!append(&ids->functions, 0))
+            return NOTICE_NO_MEMORY;
+    ids->functions.indexes[message.id] = index;
+    return profile->notices & NOTICE_NO_MEMORY;
 }
 
 static unsigned add_call_sites(const struct id_map *ids, struct profile *profile, struct bytes rest)

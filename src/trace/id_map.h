@@ -1,5 +1,5 @@
 /*
- * id_map.h - what one Lua state's collector has announced: its sources and its functions.
+ * id_map.h - what has been announced in one ring: its sources and its functions.
  * It turns the collector's ids into the profile's indexes.
  */
 #ifndef LUATOP_TRACE_ID_MAP_H
@@ -9,7 +9,7 @@
 #include "ring/records.h"
 
 struct id_list {
-    uint32_t *indexes; /* by id */
+    uint32_t *indexes; /* by id; 0 for a function that has not been announced */
     size_t count, capacity;
 };
 

@@ -1,6 +1,8 @@
 libluatop_a_SOURCES += \
+	src/trace/admission.c src/trace/admission.h \
 	src/trace/call_lengths.c src/trace/call_lengths.h \
 	src/trace/decoder.c src/trace/decoder.h \
+	src/trace/decoder_state.h \
 	src/trace/finalizer_ids.c src/trace/finalizer_ids.h \
 	src/trace/gc_probe.c src/trace/gc_probe.h \
 	src/trace/gc_ticks.c src/trace/gc_ticks.h \
@@ -10,7 +12,11 @@ libluatop_a_SOURCES += \
 	src/trace/peek.c src/trace/peek.h \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reader_thread.c src/trace/reader_thread.h \
+	src/trace/run_clock.h \
 	src/trace/step_decoder.c src/trace/step_decoder.h \
 	src/trace/step_times.c src/trace/step_times.h \
 	src/trace/time_attribution.c src/trace/time_attribution.h \
+	src/trace/trace.c src/trace/trace.h \
+	src/trace/tracer.c src/trace/tracer.h \
+	src/trace/turns.c src/trace/turns.h \
 	src/trace/writer_process.c src/trace/writer_process.h

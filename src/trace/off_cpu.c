@@ -56,12 +56,13 @@ static uint64_t find_time_off(struct off_cpu *off_cpu, uint64_t time, uint64_t e
     return off;
 }
 
-struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
-                                struct cpu_reading reading, enum blocking blocking)
+struct interval_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
+                                    struct cpu_reading reading, enum blocking blocking)
 {
     const bool lags = reading.kind == READING_RUNNABLE;
     uint64_t off = find_time_off(off_cpu, time, lags ? 0 : earlier, reading);
-    struct time_split split = { .running = time - MIN(off, time), .earlier = off - MIN(off, time) };
+    struct interval_split split = { .running = time - MIN(off, time),
+                                    .earlier = off - MIN(off, time) };
     const bool was_seen_asleep = off_cpu->was_asleep || reading.kind == READING_ASLEEP;
     if (off > 0) {
         split.overhead = take(&off_cpu->stopped, &off);

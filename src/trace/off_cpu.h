@@ -58,7 +58,7 @@ enum blocking {
     BLOCKING_SEEN,       /* it has blocked before */
 };
 
-struct time_split {
+struct interval_split {
     uint64_t running, waiting, preempted;
     uint64_t overhead; /* caused by luatop, or stopped by job control */
     uint64_t repaid; /* preempted, but an earlier wait was shortened by it and is to get it back */
@@ -70,8 +70,8 @@ struct time_split {
  * Splits the `time` since the last split. Up to `earlier` of the time before that may be claimed
  * back.
  */
-struct time_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
-                                struct cpu_reading reading, enum blocking blocking);
+struct interval_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint64_t earlier,
+                                    struct cpu_reading reading, enum blocking blocking);
 
 /* Notes time that is no part of any split. */
 static inline void off_cpu_skip(struct off_cpu *off_cpu, uint64_t time)

@@ -43,7 +43,7 @@ static uint32_t frames_above(pid_t pid, const struct ring_position *position, ui
     return 0;
 }
 
-struct peek peek_at_writer(const struct ring *ring, struct writer_process *writer, uint64_t head)
+struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head)
 {
     const struct peek nothing = { 0 };
     const struct ring_peek_addresses addresses = ring->peek_addresses;
@@ -51,9 +51,9 @@ struct peek peek_at_writer(const struct ring *ring, struct writer_process *write
     unsigned char thread[LARGEST_THREAD];
     /* The hook is the last of the fields that are needed. */
     const size_t size = MIN(addresses.hook_offset + sizeof(uintptr_t), sizeof thread);
-    const pid_t pid = writer_find(writer, ring);
-    if (pid)
-        errno = 0;
+    errno = 0;
+    if (!ring->status.number)
+        return nothing;
     if (!fetch(pid, addresses.position, &position, sizeof position))
         return (struct peek){ .gone = errno == ESRCH };
     if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, size))
@@ -77,11 +77,10 @@ struct peek peek_at_writer(const struct ring *ring, struct writer_process *write
     return unchanged ? peek : nothing;
 }
 
-uint64_t peek_heap_bytes(const struct ring *ring, struct writer_process *writer)
+uint64_t peek_heap_bytes(const struct ring *ring, pid_t pid)
 {
     uint64_t counters[2];
-    if (fetch(writer_find(writer, ring), ring->peek_addresses.heap, counters, sizeof counters) &&
-        !ring->ended_at)
+    if (fetch(pid, ring->peek_addresses.heap, counters, sizeof counters) && !ring->ended_at)
         return counters[0] + counters[1];
-    return ring->heap_bytes;
+    return ring->status.heap_bytes;
 }

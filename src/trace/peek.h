@@ -8,7 +8,9 @@
 #ifndef LUATOP_TRACE_PEEK_H
 #define LUATOP_TRACE_PEEK_H
 
-#include "trace/writer_process.h"
+#include <sys/types.h>
+
+#include "ring/ring.h"
 
 #define PEEK_WHOLE_THREAD UINT32_MAX
 
@@ -19,11 +21,12 @@ struct peek {
 };
 
 /*
- * What has changed since the last record. Finds nothing if the ring's head has moved from `head`.
+ * What has changed since the last record. `pid` is the writer's, or 0. Finds nothing if the ring's
+ * head has moved from `head`.
  */
-struct peek peek_at_writer(const struct ring *ring, struct writer_process *writer, uint64_t head);
+struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head);
 
-/* The size of the Lua heap now, or else as the writer last reported it. */
-uint64_t peek_heap_bytes(const struct ring *ring, struct writer_process *writer);
+/* The size of the current state's heap now, or else as the writer last reported it. */
+uint64_t peek_heap_bytes(const struct ring *ring, pid_t pid);
 
 #endif

@@ -1,69 +1,97 @@
 /*
- * reader.h - decodes a ring's records into a profile, one tick at a time. Not thread-safe.
+ * reader.h - follows one ring, one tick at a time. Not thread-safe.
  *
  * At a tick the reader notes the clock and the ring's head. The function that is on top of the
  * stack after the records up to that head was running at that time, so the hook need not read a
- * clock.
+ * clock. Decoding may fall behind, so ticks wait in a queue until their records have been decoded.
  */
 #ifndef LUATOP_TRACE_READER_H
 #define LUATOP_TRACE_READER_H
 
-#include <sys/types.h>
-
-#include "base/clock.h"
 #include "trace/decoder.h"
 #include "trace/gc_probe.h"
+#include "trace/run_clock.h"
 #include "trace/writer_process.h"
+
+enum {
+    READER_MOST_TICKS = 64
+};
+
+/* How far the writer had got at one reading of the clock. */
+struct tick {
+    uint64_t now, head;
+    struct gc_status gc;
+    /* Since the tick before, by the scheduler's account. */
+    uint64_t delay_ns;
+    bool may_have_switched;
+};
+
+/* How many rings the reader's thread has to share its time among. */
+struct workload {
+    size_t busy, idle;
+};
 
 struct reader {
     struct ring *ring;
+    int ring_fd; /* -1 if the writer is this process */
     struct decoder *decoder;
-    pid_t child; /* its time stopped by job control is left out; 0 if this process is the writer */
     struct writer_process writer;
-    bool tsc;
-    bool child_stopped;
+    struct gc_probe gc_probe;
+    const struct run_clock *clock;
     uint64_t tail, prefaulted; /* in words since the start */
-    struct clock_mark origin;
-    uint64_t began_ns, ticked_ns;
-    uint64_t ended_ns; /* once it is set, the profile no longer changes */
+
+    struct tick ticks[READER_MOST_TICKS]; /* a circular queue */
+    size_t first_tick, tick_count;
+    bool tick_has_records; /* some of the first tick's have been decoded */
+    uint64_t ticked_head;  /* of the latest tick */
+
+    uint64_t due_ns; /* of the next tick */
     uint64_t random;
     unsigned quiet_ticks; /* consecutive ticks that found no new record */
     unsigned quick_ticks; /* so many more come at the full rate, even on the script's processor */
-    bool is_idle;
-    struct gc_probe gc_probe;
-    uint64_t heap_bytes; /* at the latest tick */
-    bool heap_is_still;  /* it was the same at the tick before, and the gc was not running */
+    bool is_idle;         /* ticks are rare, and the writer's next event wakes the reader */
+    bool is_stopped;      /* by job control, at the latest look */
+    bool has_ended;       /* the writer's process has, so nothing more will be written */
+    unsigned waits;       /* times that all other rings were decoded, and this still had to wait */
+    struct gc_status gc;  /* at the latest tick */
+    bool heap_is_still;   /* its size was the same at the tick before, and the gc was not running */
     struct task_account account; /* at the latest tick */
     pid_t account_tid;
     uint64_t
         cpu_ns; /* the reader thread's processor time at its latest tick on a shared one; or 0 */
-    /*
-     * Threads that wait for the reader's lock. While there are any, a tick queues no further ticks.
-     */
-    atomic_int callers_waiting;
 };
 
-/* Call reader_free afterwards, whatever the result. False when memory runs out. */
-bool reader_init(struct reader *reader, struct ring *ring, pid_t child);
-void reader_free(struct reader *reader);
+/* It takes over the ring, the descriptor and the process, also when it fails for lack of memory. */
+struct reader *reader_create(struct trace *trace, const struct run_clock *clock,
+                             const struct ring_offer *offer);
+void reader_destroy(struct reader *reader);
 
-/* Returns the nanoseconds until the next tick is due. */
-uint64_t reader_tick(struct reader *reader);
+static inline bool reader_is_due(const struct reader *reader, uint64_t now_ns)
+{
+    return now_ns >= reader->due_ns ||
+           (reader->is_idle && reader->ring->head != reader->ticked_head);
+}
 
-/* Whether the ticks have slowed down, so that the writer's next event must wake the reader. */
-bool reader_is_idle(const struct reader *reader);
+/* Takes the tick that is due, and sets when the next one is. */
+void reader_tick(struct reader *reader, struct workload workload);
 
-/* Brings the profile up to this moment, between ticks. */
-void reader_catch_up(struct reader *reader);
+/* Takes a tick between the regular ones, so that decoding can come up to this moment. */
+void reader_tick_now(struct reader *reader);
 
-/* The same where time stops counting: what the kernel has yet to account for is charged too. */
-void reader_flush(struct reader *reader);
+/* Decodes a slice of the records that ticks are waiting for. False if it could decode nothing. */
+bool reader_decode(struct reader *reader);
 
-/* Updates child_stopped. */
-void reader_check_child(struct reader *reader);
+/*
+ * After reader_tick_now and decoding: charges the time up to that tick. With `is_final`, for where
+ * time stops counting, what the kernel has yet to account for is charged too.
+ */
+void reader_settle(struct reader *reader, bool is_final);
 
-/* Calls reader_catch_up first. NULL when memory runs out. */
-struct snapshot *reader_snapshot(struct reader *reader, bool begin_lap);
+/* Notes time in which job control may have stopped the writer. */
+void reader_excuse(struct reader *reader, uint64_t ns);
+
+/* Brings what the profile says of the writer's state up to date. */
+void reader_update_track(struct reader *reader);
 
 void reader_collect(struct reader *reader, bool collecting);
 

@@ -3,18 +3,26 @@
 #include <errno.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "os/thread.h"
-#include "trace/reader.h"
+
+enum {
+    YIELD_US = 100
+};
 
 struct reader_thread {
     pthread_t thread;
     sem_t started;
 
-    pthread_mutex_t lock; /* guards the rest */
-    struct reader reader;
-    reader_thread_server *serve;
-    void *server_context;
+    struct reader_thread_settings settings;
+    struct reader_link *link;
+    int link_fd;
+    struct admission admission;
+    atomic_bool is_collecting, is_ending;
+
+    pthread_mutex_t lock; /* guards the tracer */
+    struct tracer tracer;
 };
 
 /*
@@ -44,25 +52,57 @@ static void watch_forks(void)
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-static struct reader *lock(struct reader_thread *reader_thread)
+static struct tracer *lock(struct reader_thread *reader_thread)
 {
-    reader_thread->reader.callers_waiting++;
+    struct tracer *tracer = &reader_thread->tracer;
+    tracer->callers_waiting++;
     pthread_mutex_lock(&reader_thread->lock);
-    reader_thread->reader.callers_waiting--;
-    return &reader_thread->reader;
+    tracer->callers_waiting--;
+    admission_hand_over(&reader_thread->admission, tracer, false);
+    return tracer;
 }
 
 static void unlock(struct reader_thread *reader_thread)
 {
+    const struct tracer *tracer = &reader_thread->tracer;
+    bool collecting = tracer->count == 0 && reader_thread->is_collecting;
+    for (size_t i = 0; i < tracer->count && !collecting; i++)
+        collecting = tracer->readers[i]->ring->collecting;
+    reader_thread->is_collecting = collecting;
     pthread_mutex_unlock(&reader_thread->lock);
 }
 
-static void serve(struct reader_thread *reader_thread, unsigned asked)
+/* The thread may be asleep until a tick that is no longer the next. */
+static void unlock_and_wake(struct reader_thread *reader_thread)
 {
+    unlock(reader_thread);
+    reader_link_wake(reader_thread->link);
+}
+
+/* A reader whose writer waits for a snapshot; NULL if there is none. */
+static struct reader *find_request(const struct reader_thread *reader_thread)
+{
+    const struct tracer *tracer = &reader_thread->tracer;
+    for (size_t i = 0; reader_thread->settings.encode && i < tracer->count; i++) {
+        struct reader *reader = tracer->readers[i];
+        if (reader->ring->snapshots_asked != reader->ring->snapshots_served &&
+            !decoder_has_stopped(reader->decoder))
+            return reader;
+    }
+    return NULL;
+}
+
+/* Only this thread drops readers, until it has ended. On failure the writer gets no bytes. */
+static void serve(struct reader_thread *reader_thread, const struct reader *reader)
+{
+    const struct reader_thread_settings *settings = &reader_thread->settings;
+    const unsigned asked = reader->ring->snapshots_asked;
     struct snapshot *snapshot = reader_thread_snapshot(reader_thread, false);
-    reader_thread->serve(reader_thread->server_context, snapshot);
+    size_t size = 0;
+    char *bytes = snapshot ? settings->encode(settings->context, snapshot, &size) : NULL;
+    ring_serve_snapshot(reader->ring, reader->ring_fd, asked, bytes, bytes ? size : 0);
+    free(bytes);
     snapshot_free(snapshot);
-    ring_serve(reader_thread->reader.ring, asked);
 }
 
 static void *run(void *context)
@@ -70,112 +110,135 @@ static void *run(void *context)
     struct reader_thread *reader_thread = context;
     thread_ask_for_prompt_wakeups();
     sem_post(&reader_thread->started);
-    struct reader *reader = lock(reader_thread);
-    struct ring *ring = reader->ring;
-    while (!reader->ended_ns && !profile_has_stopped(&reader->decoder->profile)) {
+    for (;;) {
+        const unsigned wake_ups = reader_thread->link->wake_ups;
+        if (reader_thread->is_ending)
+            return NULL;
         pthread_rwlock_rdlock(&no_fork);
-        const uint64_t sleep_ns = reader_tick(reader);
-        pthread_rwlock_unlock(&no_fork);
-        const bool until_event = reader_is_idle(reader);
-        const uint64_t tail = reader->tail;
-        const unsigned asked = ring->snapshots_asked;
-        const bool must_serve = reader_thread->serve && asked != ring->snapshots_served;
+        struct tracer *tracer = lock(reader_thread);
+        const uint64_t sleep_ns = tracer_work(tracer);
+        const struct reader *asking = find_request(reader_thread);
         unlock(reader_thread);
-        if (must_serve)
-            serve(reader_thread, asked);
-        else
-            ring_reader_sleep(ring, tail, sleep_ns, until_event);
-        lock(reader_thread);
+        pthread_rwlock_unlock(&no_fork);
+        if (asking)
+            serve(reader_thread, asking);
+        else if (sleep_ns ||
+                 tracer->callers_waiting) /* a mutex does not see to it that they get in */
+            reader_link_sleep(reader_thread->link, wake_ups,
+                              sleep_ns ? sleep_ns : YIELD_US * NS_PER_US);
     }
-    unlock(reader_thread);
+}
+
+struct reader_thread *reader_thread_create(const struct reader_thread_settings *settings)
+{
+    struct reader_thread *reader_thread = calloc(1, sizeof *reader_thread);
+    if (!reader_thread)
+        return NULL;
+    reader_thread->settings = *settings;
+    reader_thread->is_collecting = settings->collecting;
+    reader_thread->link_fd = -1;
+    reader_thread->link = reader_link_create(settings->encode ? &reader_thread->link_fd : NULL);
+    if (!reader_thread->link) {
+        free(reader_thread);
+        return NULL;
+    }
+    pthread_mutex_init(&reader_thread->lock, NULL);
+    struct admission *admission = &reader_thread->admission;
+    struct trace *trace = &reader_thread->tracer.trace;
+    admission_init(admission, reader_thread->link, settings->extras, settings->collecting);
+    if (tracer_init(&reader_thread->tracer, admission->tsc, settings->extras)) {
+        trace->profile.contents |= admission->has_accounts ? CONTENT_WAITING : 0;
+        trace->extras_may_change = !settings->encode;
+        return reader_thread;
+    }
+    reader_thread_destroy(reader_thread);
+    errno = ENOMEM;
     return NULL;
 }
 
-struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const char *command)
+bool reader_thread_start(struct reader_thread *reader_thread, pid_t child, const char *command)
 {
-    struct reader_thread *reader_thread = malloc(sizeof *reader_thread);
-    if (!reader_thread)
-        return NULL;
-    *reader_thread = (struct reader_thread){ .lock = PTHREAD_MUTEX_INITIALIZER };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     sem_init(&reader_thread->started, 0, 0);
-    int failure = ENOMEM;
-    if (reader_init(&reader_thread->reader, ring, child)) {
-        reader_thread->reader.decoder->profile.run =
-            (struct run_facts){ .command = command, .started_at = time(NULL) };
-        failure = thread_start(&reader_thread->thread, run, reader_thread);
-    }
+    reader_thread->tracer.child = child;
+    reader_thread->tracer.trace.profile.run.command = command;
+    reader_thread->tracer.trace.profile.run.started_at = time(NULL);
+    const int failure = thread_start(&reader_thread->thread, run, reader_thread);
     while (!failure && sem_wait(&reader_thread->started) != 0)
         continue;
-    if (!failure)
-        return reader_thread;
-    reader_thread_destroy(reader_thread);
     errno = failure;
-    return NULL;
-}
-
-void reader_thread_set_server(struct reader_thread *reader_thread, reader_thread_server *server,
-                              void *context)
-{
-    lock(reader_thread);
-    reader_thread->serve = server;
-    reader_thread->server_context = context;
-    unlock(reader_thread);
+    return !failure;
 }
 
 void reader_thread_finish(struct reader_thread *reader_thread)
 {
-    struct reader *reader = lock(reader_thread);
-    reader_flush(reader);
-    reader->ended_ns = clock_monotonic_ns();
-    unlock(reader_thread);
-    ring_close(reader->ring);
+    reader_thread->is_ending = true;
+    reader_link_wake(reader_thread->link);
     pthread_join(reader_thread->thread, NULL);
+    struct tracer *tracer = lock(reader_thread);
+    admission_hand_over(&reader_thread->admission, tracer, true);
+    tracer_finish(tracer);
+    unlock(reader_thread);
 }
 
 void reader_thread_destroy(struct reader_thread *reader_thread)
 {
-    reader_free(&reader_thread->reader);
+    tracer_free(&reader_thread->tracer);
+    admission_free(&reader_thread->admission);
+    reader_link_destroy(reader_thread->link);
+    if (reader_thread->link_fd >= 0)
+        close(reader_thread->link_fd);
     free(reader_thread);
+}
+
+struct admission *reader_thread_admission(struct reader_thread *reader_thread)
+{
+    return &reader_thread->admission;
+}
+
+int reader_thread_link_fd(const struct reader_thread *reader_thread)
+{
+    return reader_thread->link_fd;
 }
 
 struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap)
 {
-    struct snapshot *snapshot = reader_snapshot(lock(reader_thread), begin_lap);
-    unlock(reader_thread);
+    struct snapshot *snapshot = tracer_snapshot(lock(reader_thread), begin_lap);
+    unlock_and_wake(reader_thread);
     return snapshot;
 }
 
 void reader_thread_reset(struct reader_thread *reader_thread)
 {
-    struct reader *reader = lock(reader_thread);
-    reader_catch_up(reader);
-    decoder_reset(reader->decoder);
-    reader->ring->gc_cycles = 0;
-    ring_request(reader->ring, REQUEST_STOPWATCHES);
-    unlock(reader_thread);
+    tracer_reset(lock(reader_thread));
+    unlock_and_wake(reader_thread);
 }
 
 void reader_thread_collect(struct reader_thread *reader_thread, bool collecting)
 {
-    reader_collect(lock(reader_thread), collecting);
-    unlock(reader_thread);
+    admission_collect(&reader_thread->admission, collecting);
+    tracer_collect(lock(reader_thread), collecting);
+    reader_thread->is_collecting = collecting;
+    unlock_and_wake(reader_thread);
 }
 
-bool reader_thread_has_records(struct reader_thread *reader_thread)
+bool reader_thread_is_collecting(const struct reader_thread *reader_thread)
 {
-    const struct reader *reader = lock(reader_thread);
-    const bool has_records = reader->tail > 0 || reader->ring->head > 0;
-    unlock(reader_thread);
-    return has_records;
+    return reader_thread->is_collecting;
 }
 
-bool reader_thread_child_is_stopped(struct reader_thread *reader_thread)
+struct tracer_status reader_thread_status(struct reader_thread *reader_thread)
 {
-    struct reader *reader = lock(reader_thread);
-    reader_check_child(reader);
-    const bool stopped = reader->child_stopped;
+    struct tracer *tracer = lock(reader_thread);
+    tracer_check_child(tracer);
+    /* Records that have yet to be decoded, or cannot be, count as a script's. */
+    bool has_seen_script =
+        tracer->trace.has_seen_state || tracer->trace.profile.notices & NOTICE_DAMAGED;
+    for (size_t i = 0; i < tracer->count; i++)
+        has_seen_script |= tracer->readers[i]->ring->status.number != 0;
+    const struct tracer_status status = { tracer->has_seen_writer, has_seen_script,
+                                          tracer->child_stopped, tracer_interrupts(tracer) };
     unlock(reader_thread);
-    return stopped;
+    return status;
 }

@@ -1,48 +1,64 @@
 /*
- * reader_thread.h - the thread that empties a ring into a profile, and takes the ticks.
+ * reader_thread.h - runs a tracer on a thread of its own.
  *
- * It waits for nothing but the ring, so no terminal or file can stall the script. All functions
- * here may be called from any thread.
+ * Once it has started, every function may be called from any thread, but reader_thread_finish and
+ * reader_thread_destroy from only one.
  */
 #ifndef LUATOP_TRACE_READER_THREAD_H
 #define LUATOP_TRACE_READER_THREAD_H
 
-#include <sys/types.h>
-
-#include "profile/snapshot.h"
-#include "ring/ring.h"
+#include "trace/admission.h"
 
 struct reader_thread;
 
+/* Turns a snapshot into bytes for the module, which the caller frees. NULL on failure. */
+typedef char *reader_thread_encoder(const void *context, const struct snapshot *snapshot,
+                                    size_t *size);
+
+struct reader_thread_settings {
+    unsigned extras; /* enum ring_extra */
+    bool collecting;
+    /* For the writers' requests for a snapshot. NULL if the only writer is this process. */
+    reader_thread_encoder *encode;
+    const void *context;
+};
+
 /*
- * Time that `child` spends stopped by job control is left out. `command` must be clean (text_clean)
- * and outlive the snapshots. The thread blocks all signals. NULL, with errno, on failure.
+ * Rings can be admitted from now on. The writers count the reader as gone once the calling thread
+ * has ended. NULL, with errno, on failure.
  */
-struct reader_thread *reader_thread_start(struct ring *ring, pid_t child, const char *command);
+struct reader_thread *reader_thread_create(const struct reader_thread_settings *settings);
 
-/* Puts a snapshot where the script can read it. It is given NULL when memory has run out. */
-typedef void reader_thread_server(void *context, const struct snapshot *snapshot);
+/* `command` must be clean and outlive the snapshots. False, with errno, on failure. */
+bool reader_thread_start(struct reader_thread *reader_thread, pid_t child, const char *command);
 
-/* The server runs on the reader thread, while the script waits in ring_ask_for_snapshot. */
-void reader_thread_set_server(struct reader_thread *reader_thread, reader_thread_server *server,
-                              void *context);
-
-/* Decodes what is left and ends the thread. Snapshots can still be taken. */
+/* Reads what is left, closes the rings and ends the thread. Snapshots can still be taken. */
 void reader_thread_finish(struct reader_thread *reader_thread);
 
-/* After reader_thread_finish. It invalidates the snapshots. */
+/* By the thread that created it, if its own has finished or never started. It invalidates
+ * snapshots. */
 void reader_thread_destroy(struct reader_thread *reader_thread);
 
-/* Up to date with every event made so far. NULL when memory runs out. */
-struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap);
+struct admission *reader_thread_admission(struct reader_thread *reader_thread);
 
+/* The descriptor of the link that writers map; -1 if the only writer is this process. */
+int reader_thread_link_fd(const struct reader_thread *reader_thread);
+
+/* NULL when memory runs out. */
+struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap);
 void reader_thread_reset(struct reader_thread *reader_thread);
 void reader_thread_collect(struct reader_thread *reader_thread, bool collecting);
 
-/* Whether the child is stopped by job control. */
-bool reader_thread_child_is_stopped(struct reader_thread *reader_thread);
+/* Whether any writer is to collect, which a script can change. It never waits for the tracer. */
+bool reader_thread_is_collecting(const struct reader_thread *reader_thread);
 
-/* Whether any record was ever written, even if the script has since zeroed the ring's head. */
-bool reader_thread_has_records(struct reader_thread *reader_thread);
+struct tracer_status {
+    bool has_seen_writer; /* a process has asked for a ring */
+    bool has_seen_script; /* and a state has run Lua code */
+    bool child_is_stopped;
+    unsigned interrupts; /* SIGINTs that are known to have reached the child */
+};
+
+struct tracer_status reader_thread_status(struct reader_thread *reader_thread);
 
 #endif

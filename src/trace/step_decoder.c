@@ -40,6 +40,31 @@ void step_decoder_free(struct step_decoder *decoder)
     free(decoder->sites);
 }
 
+void step_decoder_take_code(struct step_decoder *decoder, struct step_decoder *from)
+{
+    const struct step_decoder own = *decoder;
+    *decoder = *from;
+    decoder->awaiting_code = own.awaiting_code;
+    decoder->previous_opcode = own.previous_opcode;
+    *from = (struct step_decoder){ .awaiting_code = from->awaiting_code,
+                                   .previous_opcode = from->previous_opcode };
+}
+
+/* Another ring's code may have come between two pieces of a function's. False without memory. */
+static bool move_to_end(struct step_decoder *decoder, struct site_range *code)
+{
+    if (code->first + code->count == decoder->site_count)
+        return true;
+    if (!array_reserve(decoder->sites, decoder->site_capacity,
+                       decoder->site_count + code->count + 1))
+        return false;
+    memcpy(&decoder->sites[decoder->site_count], &decoder->sites[code->first],
+           code->count * sizeof *decoder->sites);
+    code->first = (uint32_t)decoder->site_count;
+    decoder->site_count += code->count;
+    return true;
+}
+
 void step_decoder_expect_code(struct step_decoder *decoder, uint32_t function)
 {
     const bool is_new = function >= FUNCTION_FIRST_REAL && code_of(decoder, function).count == 0;
@@ -52,6 +77,9 @@ unsigned step_decoder_add_code(struct step_decoder *decoder, struct bytes messag
         return NOTICE_DAMAGED;
     const char *next = message.start + sizeof(struct code_message);
     const size_t function = decoder->awaiting_code;
+    if (function && function < decoder->code_count &&
+        !move_to_end(decoder, &decoder->codes[function]))
+        return NOTICE_NO_MEMORY;
     const size_t end = decoder->site_count +
                        (message.length - sizeof(struct code_message)) / sizeof(struct instruction);
     /* Once one piece of a function's code is dropped, later pieces would get wrong positions. */
@@ -88,8 +116,8 @@ static bool find_row(const struct step_decoder *decoder, struct profile *profile
         site->row = 0;
         return false;
     }
-    costs->functions[function].has_rows = site->row != 0;
-    costs->rows[site->row].may_be_slow |= (site->instruction.traits & STEP_MAY_BE_SLOW) != 0;
+    costs->tables.functions[function].has_rows = site->row != 0;
+    costs->tables.rows[site->row].may_be_slow |= (site->instruction.traits & STEP_MAY_BE_SLOW) != 0;
     return true;
 }
 
@@ -111,7 +139,7 @@ static void step_without_row(struct profile *profile, struct hook_costs *costs,
 {
     struct frame *top = profile->accumulator.track.top;
     top->step = 0;
-    costs->functions[top->function].has_rows = false;
+    costs->tables.functions[top->function].has_rows = false;
     hook_costs_add(costs, hook_costs_pending(costs, top),
                    cost_before(costs, step) + cost_within(costs, step));
 }
@@ -172,7 +200,7 @@ run(struct step_decoder *decoder, struct profile *profile, struct time_attributi
             accumulator_pair(accumulator, site->pair)->count++;
             decoder->previous_opcode = (uint8_t)(step->key + 1);
         }
-        struct step_time *row = &costs->rows[site->row];
+        struct step_time *row = &costs->tables.rows[site->row];
         const uint64_t before = by_opcode ? 2 * costs->halves[COST_STEP] : cost_before(costs, step);
         const uint64_t within = by_opcode ? 0 : cost_within(costs, step);
         const uint64_t usual = costs->halves[COST_SIMPLE] * step->weight / (INSTRUCTION_WEIGHT / 2);

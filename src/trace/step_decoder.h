@@ -23,6 +23,9 @@ struct step_decoder {
 void step_decoder_begin(struct step_decoder *decoder, bool by_opcode);
 void step_decoder_free(struct step_decoder *decoder);
 
+/* Moves the code, which all rings share, to `decoder`, which has none. */
+void step_decoder_take_code(struct step_decoder *decoder, struct step_decoder *from);
+
 /* Call it when a function has been announced, since its code may follow. */
 void step_decoder_expect_code(struct step_decoder *decoder, uint32_t function);
 

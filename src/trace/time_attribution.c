@@ -23,6 +23,17 @@ void time_attribution_free(struct time_attribution *attribution)
     free(attribution->gc_odds);
 }
 
+void time_attribution_take_tables(struct time_attribution *attribution,
+                                  struct time_attribution *from)
+{
+    hook_costs_take_tables(&attribution->costs, &from->costs);
+    attribution->gc_odds = from->gc_odds;
+    attribution->gc_odds_count = from->gc_odds_count;
+    attribution->gc_odds_capacity = from->gc_odds_capacity;
+    from->gc_odds = NULL;
+    from->gc_odds_count = from->gc_odds_capacity = 0;
+}
+
 void time_attribution_reset(struct time_attribution *attribution)
 {
     hook_costs_reset(&attribution->costs);
@@ -93,7 +104,7 @@ static void charge(struct time_attribution *attribution, struct profile *profile
 void time_attribution_charge_step(struct time_attribution *attribution, struct profile *profile)
 {
     struct frame *top = profile->accumulator.track.top;
-    struct step_time *row = &attribution->costs.rows[top->step];
+    struct step_time *row = &attribution->costs.tables.rows[top->step];
     if (time_attribution_is_paused(attribution)) {
         row->due = 0;
     } else if (row->due <= attribution->overhead) {
@@ -135,7 +146,7 @@ static void charge_places(struct time_attribution *attribution, struct profile *
 
 /* Forgets the held ticks, unless some of their time is undecided. */
 static void release_ticks(struct time_attribution *attribution, struct profile *profile,
-                          const struct time_split *split)
+                          const struct interval_split *split)
 {
     const uint64_t absent = split->preempted + split->repaid + split->overhead;
     const uint64_t pause =
@@ -203,7 +214,7 @@ void time_attribution_end_silence(struct time_attribution *attribution, struct p
         charge_unattributed(
             attribution, profile,
             -(int64_t)MIN(attribution->latest_tick, MICROSECONDS(LONGEST_BUSY_WINDOW_US)));
-    release_ticks(attribution, profile, &(struct time_split){ 0 });
+    release_ticks(attribution, profile, &(struct interval_split){ 0 });
 }
 
 /* NULL without memory. */
@@ -217,7 +228,7 @@ static struct gc_odds *odds_of(struct time_attribution *attribution, uint32_t fu
 }
 
 static void settle_stopwatch(struct time_attribution *attribution, struct profile *profile,
-                             struct time_split split, bool gc_ran)
+                             struct interval_split split, bool gc_ran)
 {
     struct gc_ticks *ticks = &attribution->ticks;
     struct frame *frame = running_frame(attribution, profile);
@@ -274,7 +285,7 @@ static void estimate_unattributed_gc(struct time_attribution *attribution, struc
 }
 
 static void settle_window(struct time_attribution *attribution, struct profile *profile,
-                          struct time_split split, const struct interval_end *end,
+                          struct interval_split split, const struct interval_end *end,
                           bool follows_event)
 {
     const uint64_t off = attribution->open - split.running;
@@ -311,12 +322,14 @@ static void settle_window(struct time_attribution *attribution, struct profile *
     }
 }
 
-/* Lua code waits only within a C function, or within a finalizer that calls one. */
+/* Lua code waits only within a C function. */
 static enum blocking blocking_of(const struct time_attribution *attribution,
                                  struct profile *profile)
 {
     const struct gc_ticks *ticks = &attribution->ticks;
-    const uint32_t index = running_frame(attribution, profile)->function;
+    const struct gc_status *gc = ticks->count ? &ticks->places[ticks->latest].status : NULL;
+    const uint32_t index = gc && gc->depth ? gc->finalizer[gc->depth - 1]
+                                           : running_frame(attribution, profile)->function;
     const struct function_totals *function = &profile->accumulator.functions[index];
     /*
      * In a window that has no tick, any function may have run. But a long wait leaves the reader
@@ -326,7 +339,7 @@ static enum blocking blocking_of(const struct time_attribution *attribution,
         return BLOCKING_FOR_LUATOP;
     if (attribution->timing == TIMING_TICKS && ticks->count == 0)
         return attribution->open < MICROSECONDS(OVERDUE_US) ? BLOCKING_POSSIBLE : BLOCKING_NEVER;
-    if (index < FUNCTION_FIRST_REAL || (ticks->count && ticks->places[ticks->latest].status.depth))
+    if (index < FUNCTION_FIRST_REAL)
         return BLOCKING_POSSIBLE;
     if (!function->is_c)
         return BLOCKING_NEVER;
@@ -337,7 +350,7 @@ static void settle(struct time_attribution *attribution, struct profile *profile
                    const struct interval_end *end, bool follows_event)
 {
     const bool is_window = attribution->timing == TIMING_TICKS;
-    const struct time_split split = off_cpu_split(
+    const struct interval_split split = off_cpu_split(
         &attribution->off_cpu, attribution->open,
         is_window ? (uint64_t)MAX(attribution->unattributed, 0) : 0, end->cpu,
         end->cpu.kind == READING_NONE ? BLOCKING_NEVER : blocking_of(attribution, profile));

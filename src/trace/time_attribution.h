@@ -64,6 +64,10 @@ struct interval_end {
 void time_attribution_free(struct time_attribution *attribution);
 void time_attribution_reset(struct time_attribution *attribution);
 
+/* Moves the tables by function and by row, which all rings share, to `attribution`. */
+void time_attribution_take_tables(struct time_attribution *attribution,
+                                  struct time_attribution *from);
+
 /* Whether what the script does now is left out of the profile. */
 static inline bool time_attribution_is_paused(const struct time_attribution *attribution)
 {

@@ -8,41 +8,29 @@
 #include "os/remote.h"
 #include "os/thread.h"
 
-/*
- * The process that was last given the ring: its pid in the high half, and in the low half a hash of
- * its start time, which tells it from a later process with the same pid.
- */
-static _Atomic uint64_t admitted;
-static atomic_bool admitted_readable;
-
-static uint64_t identity_of(pid_t pid, struct task_status status)
-{
-    return (uint64_t)pid << 32 | (uint32_t)hash_word(status.started_ns, 0);
-}
-
-void writer_admit(pid_t pid)
-{
-    admitted = identity_of(pid, procfs_status_of(pid));
-    if (remote_try(pid) == 0)
-        admitted_readable = true;
-}
-
-bool writer_was_readable(void)
-{
-    return admitted_readable;
-}
-
 /* Writes a fresh random number to the ring, and checks that it shows in the process's memory. */
-static bool maps_ring(pid_t pid, const struct ring *ring)
+static bool maps_ring(pid_t pid, struct ring *ring)
 {
     const uint64_t challenge = hash_word(clock_monotonic_ns(), (uintptr_t)ring);
-    ((struct ring *)ring)->challenge = challenge;
+    ring->challenge = challenge;
     uint64_t seen = ~challenge;
-    if (remote_read(pid, ring->writer_mapping + offsetof(struct ring, challenge), &seen,
-                    sizeof seen) ||
-        errno == EFAULT)
-        errno = ESRCH;
-    return seen == challenge;
+    return pid > 0 && pid != getpid() &&
+           remote_read(pid, ring->writer_mapping + offsetof(struct ring, challenge), &seen,
+                       sizeof seen) &&
+           seen == challenge;
+}
+
+void writer_admit(struct ring_offer *offer, pid_t pid, bool is_proven)
+{
+    struct writer_process *writer = &offer->writer;
+    const bool is_self = is_proven && pid == getpid();
+    *writer = (struct writer_process){ .pid = pid, .status_fd = procfs_open(pid, "stat") };
+    writer->is_proven = is_proven || maps_ring(pid, offer->ring);
+    writer->is_readable = is_self || (writer->is_proven && remote_try(pid) == 0);
+    writer->first_status = procfs_status(writer->status_fd);
+    procfs_command(writer->is_proven ? pid : -1, offer->command, sizeof offer->command);
+    offer->account = writer_account(writer, offer->ring);
+    offer->given_at = clock_read(offer->ring->tsc);
 }
 
 static void forget_thread(struct writer_process *writer)
@@ -54,15 +42,40 @@ static void forget_thread(struct writer_process *writer)
     writer->tid = 0;
 }
 
-struct task_account writer_account(struct writer_process *writer, const struct ring *ring,
-                                   pid_t pid)
+void writer_forget(struct writer_process *writer)
+{
+    forget_thread(writer);
+    if (writer->status_fd >= 0)
+        close(writer->status_fd);
+}
+
+uint64_t writer_identity(const struct writer_process *writer)
+{
+    const uint64_t facts[] = { (uint64_t)writer->pid, writer->first_status.started_ns,
+                               writer->first_status.stack_start };
+    return hash_bytes(0, facts, sizeof facts);
+}
+
+bool writer_has_ended(const struct writer_process *writer)
+{
+    if (writer->status_fd < 0)
+        return writer->pid <= 0 || (kill(writer->pid, 0) != 0 && errno == ESRCH);
+    /* A first thread that has ended stays until the others have. */
+    const struct task_status status = procfs_status(writer->status_fd);
+    const uintptr_t first_stack = writer->first_status.stack_start;
+    return status.state == TASK_GONE
+               ? status.thread_count <= 1
+               : first_stack && status.stack_start && status.stack_start != first_stack;
+}
+
+struct task_account writer_account(struct writer_process *writer, const struct ring *ring)
 {
     const pid_t tid = ring->writer_tid;
-    if (pid && tid > 0 && tid != writer->tid) {
+    if (writer->is_proven && tid > 0 && tid != writer->tid) {
         forget_thread(writer);
         writer->tid = tid;
-        writer->thread_status_fd = procfs_open(tid, "stat");
-        writer->account_fd = procfs_open(tid, "schedstat");
+        writer->thread_status_fd = procfs_open_thread(writer->pid, tid, "stat");
+        writer->account_fd = procfs_open_thread(writer->pid, tid, "schedstat");
     }
     return writer->tid ? procfs_account(writer->account_fd) : (struct task_account){ 0 };
 }
@@ -72,40 +85,9 @@ enum task_state writer_state(const struct writer_process *writer)
     return writer->tid ? procfs_status(writer->thread_status_fd).state : TASK_GONE;
 }
 
-void writer_forget(struct writer_process *writer)
+void writer_resume(const struct writer_process *writer, const struct ring *ring)
 {
-    forget_thread(writer);
-    if (writer->proven)
-        close(writer->status_fd);
-    writer->proven = 0;
-}
-
-pid_t writer_find(struct writer_process *writer, const struct ring *ring)
-{
-    const pid_t claimed = ring->writer_pid;
-    if (claimed == writer->trusted || (writer->proven && claimed == writer->proven &&
-                                       procfs_status(writer->status_fd).state != TASK_GONE))
-        return claimed;
-    writer_forget(writer);
-    errno = ESRCH;
-    if (claimed <= 0 || claimed == getpid())
-        return 0;
-    const int status_fd = procfs_open(claimed, "stat");
-    const struct task_status status = procfs_status(status_fd);
-    if ((status.state != TASK_GONE && identity_of(claimed, status) == admitted) ||
-        maps_ring(claimed, ring)) {
-        writer->proven = claimed;
-        writer->status_fd = status_fd;
-    } else if (status_fd >= 0) {
-        close(status_fd);
-    }
-    return writer->proven;
-}
-
-bool writer_resume(struct writer_process *writer, const struct ring *ring)
-{
-    const pid_t pid = writer_find(writer, ring);
-    if (pid)
-        thread_signal(pid, ring->writer_tid, RING_RESUME_SIGNAL);
-    return pid != 0;
+    if (writer->is_proven && !writer_has_ended(writer) &&
+        !thread_signal(writer->pid, ring->writer_tid, RING_RESUME_SIGNAL))
+        kill(writer->pid, RING_RESUME_SIGNAL);
 }

@@ -1,9 +1,9 @@
 /*
- * writer_process.h - decides which process the reader may signal and look into.
+ * writer_process.h - the process that writes a ring, which the reader may signal and look into.
  *
- * The pid in the ring is only a claim: the script may have overwritten it, or its process may have
- * ended and left the number to another. It is believed while it names the process that luatop gave
- * the ring to, or one that is seen to map this very ring.
+ * The kernel names the process that asks for a ring over a socket. One that takes a ring by itself
+ * writes its pid there, which is believed only if that process is seen to map this very ring. The
+ * thread's id in the ring is only a claim too, so it is used only together with the pid.
  */
 #ifndef LUATOP_TRACE_WRITER_PROCESS_H
 #define LUATOP_TRACE_WRITER_PROCESS_H
@@ -11,37 +11,56 @@
 #include <sys/types.h>
 
 #include "os/procfs.h"
+#include "profile/track_summary.h"
 #include "ring/ring.h"
 
 struct writer_process {
-    pid_t trusted; /* the reader's child, or the reader itself: it needs no proof */
-    pid_t proven;  /* another process that has passed the check; 0 for none */
-    int status_fd; /* of `proven`; unlike a pid, it can never refer to a later process */
+    pid_t pid;
+    bool is_proven;
+    bool is_readable; /* luatop could read its memory when it gave it the ring */
+    int status_fd;    /* unlike a pid, it can never refer to a later process; -1 without /proc */
+    struct task_status first_status;
 
     /* The thread that writes, and its "stat" and "schedstat". */
     pid_t tid;
     int thread_status_fd, account_fd;
 };
 
-/* Notes the process that has just been given the ring. Any thread may call it. */
-void writer_admit(pid_t pid);
+/* A ring that has been given to a process, and all that is known of that at the time. */
+struct ring_offer {
+    struct ring *ring;
+    int ring_fd;
+    struct writer_process writer;
+    char command[TRACK_COMMAND_SIZE];
+    struct task_account account;
+    uint64_t given_at; /* a reading of the ring's clock */
+    struct ring_offer *next;
+};
 
-/* Whether luatop could read any process when it gave that the ring, however soon it then ended. */
-bool writer_was_readable(void);
-
+/* Fills in the rest of an offer that has its ring. Without `is_proven`, the pid is only a claim. */
+void writer_admit(struct ring_offer *offer, pid_t pid, bool is_proven);
 void writer_forget(struct writer_process *writer);
 
-/* The writer's pid, or 0. Then errno is ESRCH, unless the system refused the check. */
-pid_t writer_find(struct writer_process *writer, const struct ring *ring);
+/* The pid, if it may be used; otherwise 0. */
+static inline pid_t writer_pid(const struct writer_process *writer)
+{
+    return writer->is_proven ? writer->pid : 0;
+}
 
-/* The account of the thread that writes in the process `pid`, which writer_find gave. */
-struct task_account writer_account(struct writer_process *writer, const struct ring *ring,
-                                   pid_t pid);
+/* A number that all rings of one program in one process have in common. */
+uint64_t writer_identity(const struct writer_process *writer);
+
+/* Whether the process has ended, or has replaced its program with another. */
+bool writer_has_ended(const struct writer_process *writer);
+
+/* The account of the thread that writes. */
+struct task_account writer_account(struct writer_process *writer, const struct ring *ring);
 
 /* The state of the thread whose account was read last. */
 enum task_state writer_state(const struct writer_process *writer);
 
-/* Sends RING_RESUME_SIGNAL to the thread that writes. False if the writer cannot be found. */
-bool writer_resume(struct writer_process *writer, const struct ring *ring);
+/* Sends RING_RESUME_SIGNAL to the thread that writes, or to the process if that thread has ended.
+ */
+void writer_resume(const struct writer_process *writer, const struct ring *ring);
 
 #endif

@@ -289,6 +289,11 @@ static const char *compare(lua_State *L)
     /* Only 5.4.0 has one more field before the stack's address, which moves that to `unused`. */
     vm_facts.traces_by_address = vm_thread(L)->unused[0] == vm_base_frame(L)->function;
 
+    const char *release = strstr(lua_ident, "Lua 5"); /* two spaces end it */
+    const char *end = release ? strstr(release, "  ") : NULL;
+    snprintf(vm_facts.release, sizeof vm_facts.release, "%.*s", end ? (int)(end - release) : 7,
+             end ? release : "Lua 5.4");
+
     luaopen_coroutine(L);
     lua_getfield(L, -1, "yield");
     vm_facts.yield = lua_tocfunction(L, -1);

@@ -21,6 +21,7 @@ struct vm_facts {
     size_t stack_buffer_size;       /* LUAL_BUFFERSIZE */
     bool traces_by_address;         /* 5.4.0; see vm_forget_traced_instruction */
     struct vm_finalizer_signs finalizer_signs;
+    char release[24];    /* such as "Lua 5.4.4" */
     lua_CFunction yield; /* coroutine.yield */
 };
 

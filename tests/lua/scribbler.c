@@ -29,8 +29,7 @@ static struct ring *find_ring(lua_State *L)
 /* Garbage must never name somebody else's process. */
 static bool holds_a_pid(size_t offset)
 {
-    return offset == offsetof(struct ring, writer_pid) || offset == offsetof(struct ring, owner) ||
-           offset == offsetof(struct ring, writer_tid);
+    return offset == offsetof(struct ring, taker) || offset == offsetof(struct ring, writer_tid);
 }
 
 static uint32_t garbage(lua_Integer kind, unsigned *state)

@@ -61,9 +61,13 @@ struct recording *recording_start(void)
     static struct recording recording;
     snapshot_free(recording.snapshot);
     decoder_destroy(recording.decoder);
-    recording = (struct recording){ .decoder = decoder_create(0), .now = 1 };
+    static struct trace trace;
+    trace_free(&trace);
+    trace = (struct trace){ .extras_may_change = true };
+    ck_assert(trace_init(&trace, 0));
+    recording = (struct recording){ .trace = &trace, .decoder = decoder_create(&trace), .now = 1 };
     ck_assert(recording.decoder);
-    recording.decoder->profile.contents |= CONTENT_WAITING;
+    recording.decoder->profile->contents |= CONTENT_WAITING;
     recording_begin(&recording, 0);
     return &recording;
 }
@@ -82,13 +86,23 @@ static void send_call_sites(struct recording *recording)
 
 void recording_begin(struct recording *recording, unsigned extras)
 {
-    recording_put(recording, RECORD_BEGIN, extras);
+    if (recording->decoder->state) {
+        read_stopwatch(recording);
+        const uint32_t end[RECORD_STATUS_WORDS] = { record_word(RECORD_END, recording->state) };
+        decode(recording, end, RECORD_STATUS_WORDS);
+    }
     recording->timing = TIMING_UNSEEN;
+    recording_put(recording, RECORD_BEGIN, extras);
+    const struct state_message state = { MESSAGE_STATE, ++recording->state };
+    recording_send(recording, &state, sizeof state, "Lua 5.4.4");
+    decode(recording, (const uint32_t[]){ record_word(RECORD_SWITCH, state.number), 0 },
+           RECORD_SWITCH_WORDS);
     const struct source_message source = { MESSAGE_SOURCE, .name_length = sizeof "=made-up" - 1 };
     recording_send(recording, &source, sizeof source, "=made-up");
     for (const char *name = names; *name; name++) {
         const struct function_message function = {
             .type = MESSAGE_FUNCTION,
+            .id = id_of(*name),
             .source = *name >= 'a' ? SOURCE_ID_C + 1 : SOURCE_ID_C,
             .line = id_of(*name),
             .name_origin = NAME_FINAL,
@@ -134,7 +148,7 @@ static void play_word(struct recording *recording, const char *word)
         recording->position = (uint32_t)strtoul(word + 1, NULL, 10);
     } else if (word[0] == 'R') {
         read_stopwatch(recording);
-        decoder_reset(recording->decoder);
+        trace_reset(recording->trace, recording->now);
     } else {
         recording->now += strtoull(word, NULL, 10);
     }
@@ -155,7 +169,9 @@ const struct snapshot *recording_snapshot(struct recording *recording, bool begi
         decoder_tick(recording->decoder, recording->now, &(struct gc_status){ 0 });
     decoder_settle(recording->decoder, (struct cpu_reading){ READING_NONE, 0 });
     snapshot_free(recording->snapshot);
-    recording->snapshot = decoder_snapshot(recording->decoder, false, begin_lap);
+    decoder_update_track(recording->decoder, false);
+    recording->trace->profile.run.is_running = true;
+    recording->snapshot = profile_snapshot(&recording->trace->profile, begin_lap);
     assert_sound(recording->snapshot);
     return recording->snapshot;
 }

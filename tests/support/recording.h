@@ -14,7 +14,9 @@ enum {
 };
 
 struct recording {
+    struct trace *trace;
     struct decoder *decoder;
+    uint32_t state; /* the number of the latest */
     uint64_t now;
     uint64_t off_cpu_ns;
     uint32_t position;
@@ -25,7 +27,7 @@ struct recording {
 /* Thread 1 runs, with no frames, and is timed by stopwatch. One recording is kept at a time. */
 struct recording *recording_start(void);
 
-/* A new collector, with these extras, announces the functions again and starts thread 1. */
+/* A new state, with these extras, announces the functions again and starts thread 1. */
 void recording_begin(struct recording *recording, unsigned extras);
 
 /* As from the collector, a stamp comes first while a stopwatch runs. */

@@ -7,7 +7,7 @@
 #include "support/profiled.h"
 #include "support/seeded.h"
 #include "support/suite.h"
-#include "trace/reader.h"
+#include "trace/admission.h"
 
 enum {
     ZEROS = 0,
@@ -68,12 +68,10 @@ static const struct {
     FIELD(requests),
     FIELD(extras),
     FIELD(snapshots_asked),
-    FIELD(reader_alive),
-    FIELD(reader_asleep),
     FIELD(writer_asleep),
-    FIELD(writer_pid),
+    FIELD(status),
     FIELD(writer_tid),
-    FIELD(owner),
+    FIELD(taker),
     { offsetof(struct ring, paused), sizeof(uint32_t) },
     FIELD(troubles),
     FIELD(ended_at),
@@ -93,9 +91,6 @@ START_TEST(garbage_in_the_switches_is_reported)
     ck_assert(scribble(offset, sizeof(uint32_t), _i, 0)->notices & NOTICE_DAMAGED);
 }
 END_TEST
-
-/* A forked process has these at the same address, and so shows whether it has been read. */
-static const int64_t heap_counters[2] = { 4000, 321 };
 
 struct process {
     pid_t pid;
@@ -132,47 +127,47 @@ static bool ends_signalled(struct process process)
     return WEXITSTATUS(status);
 }
 
-/* Puts the pid forward as that of a paused writer, and returns the heap's size as luatop sees it.
+/*
+ * Offers a ring to any process, and puts a pid and a thread forward as those of its paused writer.
+ * Returns whether luatop believed that it may read that process.
  */
-static uint64_t claim(struct reader *reader, pid_t pid)
+static bool take_as(struct admission *admission, pid_t pid, pid_t tid)
 {
-    struct ring *ring = reader->ring;
-    ring->writer_pid = ring->writer_tid = pid;
-    ring->paused = true;
-    ring->peek_addresses.heap = (uintptr_t)heap_counters;
-    reader_tick(reader);
-    struct snapshot *snapshot = reader_snapshot(reader, false);
-    const uint64_t heap_bytes = snapshot->heap_bytes;
-    snapshot_free(snapshot);
-    return heap_bytes;
+    static struct tracer tracer;
+    if (!tracer.began_ns)
+        ck_assert(tracer_init(&tracer, admission->tsc, 0));
+    struct ring *ring = admission->spare->ring;
+    ring->taker = pid;
+    ring->writer_tid = tid;
+    ring->writer_mapping = (uintptr_t)ring;
+    ring->paused = ring->is_set_up = true;
+    admission->link->wants_ring = true;
+    admission_hand_over(admission, &tracer, false);
+    const struct reader *reader = tracer.readers[tracer.count - 1];
+    const bool is_readable = reader->writer.is_readable;
+    tracer_work(&tracer);
+    return is_readable;
 }
 
 /* A process inherits the rings that exist when it is forked. */
 START_TEST(only_a_process_that_maps_the_ring_is_signalled_or_read)
 {
+    struct admission admission;
+    struct tracer unused = { 0 };
     const struct process ringless = start_process();
-    ck_assert(ring_create_local());
+    admission_init(&admission, reader_link_create(NULL), 0, true);
+    admission.link->wants_ring = true;
+    ck_assert(tracer_init(&unused, admission.tsc, 0));
+    admission_hand_over(&admission, &unused, false);
+    tracer_free(&unused);
     const struct process of_another_ring = start_process();
-    struct ring *ring = ring_create_local();
-    ck_assert(ring);
-    const struct process child = start_process(), worker = start_process();
 
-    struct reader reader;
-    ck_assert(reader_init(&reader, ring, child.pid));
-    ck_assert_uint_eq(claim(&reader, ringless.pid), 0);
-    ck_assert_uint_eq(claim(&reader, child.pid), 4321);
-    ck_assert_uint_eq(claim(&reader, getpid()), 0);
-    ck_assert_uint_eq(claim(&reader, worker.pid), 4321);
-    ck_assert_uint_eq(claim(&reader, of_another_ring.pid), 0);
-    ck_assert_uint_eq(claim(&reader, worker.pid), 4321);
+    ck_assert(!take_as(&admission, ringless.pid, ringless.pid));
+    ck_assert(!take_as(&admission, of_another_ring.pid, of_another_ring.pid));
+    ck_assert(!take_as(&admission, getpid(), getpid()));
+    const struct process worker = start_process();
+    ck_assert(take_as(&admission, worker.pid, ringless.pid));
     ck_assert(ends_signalled(worker));
-    ck_assert_uint_eq(claim(&reader, worker.pid), 0);
-
-    ring->writer_pid = child.pid;
-    ring->writer_tid = ringless.pid;
-    reader_tick(&reader);
-    reader_free(&reader);
-    ck_assert(ends_signalled(child));
     ck_assert(!ends_signalled(of_another_ring));
     ck_assert(!ends_signalled(ringless));
 }

@@ -240,7 +240,7 @@ START_TEST(profile_agrees_with_the_model)
     for (int step = 1; step <= STEPS; step++) {
         /* The limit is on the count of nodes less this, so the tree fills early. */
         if (model.shape->most_nodes)
-            recording->decoder->profile.accumulator.paths.deep_count =
+            recording->decoder->profile->accumulator.paths.deep_count =
                 model.shape->most_nodes - PATHS_LIMIT;
         take_random_step(recording, &random);
         if (both_clocks)
@@ -338,11 +338,14 @@ START_TEST(any_words_leave_a_sound_profile)
         for (size_t i = 0; words && i < count; i++)
             words[i] = plausible_word(&random);
         decoder->latest_possible = recording->now += 1000;
-        if (!words || decoder_feed(decoder, words, count, count) != count)
+        if (!words || (decoder_feed(decoder, words, count, count) != count && !decoder->is_waiting))
             ck_abort_msg("round %d did not use its words", round);
         free(words);
         /* Going on past the damage takes the decoder into deeper states. */
-        decoder->profile.notices = 0;
+        decoder->profile->notices = 0;
+        decoder->is_damaged = false;
+        if (!decoder->state)
+            recording_begin(recording, extras[_i % ARRAY_LENGTH(extras)]);
         recording_play(recording, ",");
         if (round % 100 == 0)
             calls += recording_snapshot(recording, false)->calls;

@@ -1,0 +1,72 @@
+/*
+ * trace.h - what the decoders of all rings share: the profile, and the Lua states that they have
+ * been told of. A state may move from ring to ring within its process.
+ */
+#ifndef LUATOP_TRACE_TRACE_H
+#define LUATOP_TRACE_TRACE_H
+
+#include "ring/ring.h"
+#include "trace/step_decoder.h"
+#include "trace/time_attribution.h"
+
+struct decoder;
+
+/* What a profile holds if its rings have these extras. */
+static inline unsigned ring_contents(unsigned extras)
+{
+    return (extras & EXTRA_LINES ? CONTENT_LINES : 0) |
+           (extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
+           (extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0);
+}
+
+struct traced_state {
+    struct track *track;
+    uint64_t process; /* as in struct decoder */
+    uint32_t number;
+    uint32_t turns;          /* that have ended */
+    struct decoder *decoder; /* in whose ring its turn is going on; NULL between turns */
+    uint64_t gc_cycles, cycles_before_reset; /* since it began */
+    uint32_t place;                          /* in the trace's list */
+};
+
+struct trace {
+    struct profile profile;
+    unsigned extras;        /* enum ring_extra */
+    bool extras_may_change; /* as they do when the module on its own starts in another mode */
+    bool has_seen_state;
+    uint64_t reset_at;          /* a clock reading; 0 before the first reset */
+    struct costs_message costs; /* the latest that any writer sent; its type is 0 before that */
+
+    struct traced_state **states;
+    size_t state_count, state_capacity;
+    struct map states_by_key; /* to a place plus 1 */
+
+    /*
+     * The tables by function, line and opcode are the same for all rings. The decoder that ran last
+     * holds them, and these two do while there is none.
+     */
+    struct decoder *active;
+    struct time_attribution attribution;
+    struct step_decoder steps;
+};
+
+/* `trace` must be zeroed. Call trace_free afterwards, whatever the result. */
+bool trace_init(struct trace *trace, unsigned extras);
+void trace_free(struct trace *trace);
+
+/* NULL if no such state is alive. */
+struct traced_state *trace_find_state(const struct trace *trace, uint64_t process, uint32_t number);
+
+/* There must be no such state. NULL when memory runs out. */
+struct traced_state *trace_add_state(struct trace *trace, uint64_t process, uint32_t number);
+
+/* The state must be between turns. The pointer must not be used again. */
+void trace_finish_state(struct trace *trace, struct traced_state *state);
+void trace_finish_process(struct trace *trace, uint64_t process);
+
+void trace_set_status(struct traced_state *state, struct state_status status);
+
+/* Zeroes the figures. Each decoder follows when it next runs. */
+void trace_reset(struct trace *trace, uint64_t now);
+
+#endif

@@ -175,7 +175,7 @@ static void draw_figures(const struct ui *ui, struct pen line)
 static void draw_stack_owner(struct pen *line, const struct model *model,
                              const struct track_summary *track)
 {
-    const bool names_process = model->track_stats.processes > 1;
+    const bool names_process = model->track_stats.has_had_several_processes;
     const bool names_thread = track->tid != track->pid;
     if (names_process)
         pen_format(line, STYLE_STRONG, "pid %" PRId32 " ", track->pid);

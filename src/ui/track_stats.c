@@ -24,6 +24,7 @@ static bool count_tracks(struct track_stats *stats, const struct snapshot *snaps
     bool fits = true;
     for (size_t i = 0; fits && i < snapshot->track_count; i++) {
         uint32_t number;
+        stats->has_had_several_processes |= !track_set_joins(TRACK_SET_PROCESS, tracks, &tracks[i]);
         if (stats->alive_states && tracks[i].activity == TRACK_FINISHED)
             continue;
         if (tracks[i].pid)

@@ -13,6 +13,7 @@ struct track_stats {
     uint64_t alive_states, finished_states;
     size_t processes;        /* those with a state alive or, once there is none, all of them */
     bool has_more_processes; /* folded tracks hide some of those */
+    bool has_had_several_processes;
     uint64_t interval_ns;
     struct track_interval *intervals; /* by track */
 };

@@ -59,7 +59,6 @@ static void add_track(struct track_node *node, const struct track_tree_options *
         node->activity = track->activity;
     if (strcmp(node->lua, track->lua) != 0)
         node->lua = "";
-    node->has_folded |= track->count > 1;
     *(track->mode & CONTENT_SAMPLES ? &node->has_sampled : &node->has_traced) = true;
     node->states += track->count;
     node->calls += track->calls;

@@ -27,7 +27,7 @@ struct track_node {
     const struct track_summary *newest, *busiest;
     enum track_activity activity; /* of its most active track */
     const char *lua;              /* empty if its tracks differ */
-    bool has_folded, has_sampled, has_traced;
+    bool has_sampled, has_traced;
     uint64_t states, calls, calls_per_second, time_ns, wait_ns, heap_bytes;
 };
 

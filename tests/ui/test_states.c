@@ -269,6 +269,8 @@ START_TEST(process_takes_in_its_later_states)
     serve_requests(104, "server: worker", 1, 100);
     refresh_after(1000);
     assert_contains(screen_lines(1, 1), "Only process 101, less its folded states");
+    screen_press("7 End Right Down Left Down");
+    assert_contains(selected_row(), " 137 of serv");
 }
 END_TEST
 
@@ -305,7 +307,7 @@ START_TEST(ended_run_shows_its_states_without_further_keys)
     assert_lines(
         TITLES - 1, 6,
         " PID COMMAND     LUA   MODE    ACTIVITY CALLS/S  CALLS    TIME     HEAP   ▼SHARE\n"
-        "   8 ▾ lua b.lua 5.4.4 calls   finished       4      4 4.00 ms 2.00 MiB ███66.7%\n"
+        "   8 ▾ lua b.lua 5.4.4 calls   finished       4      4 4.00 ms        - ███66.7%\n"
         "   8     state 1 5.4.4 calls   finished       2      2 2.00 ms 1.00 MiB ██▋33.3%\n"
         "   8     state 2 5.4.4 calls   finished       2      2 2.00 ms 1.00 MiB ██▋33.3%\n"
         "   7   lua a.lua 5.4.4 calls   finished       2      2 2.00 ms 1.00 MiB ██▋33.3%\n"
@@ -347,6 +349,12 @@ START_TEST(stack_follows_the_selected_or_the_busiest)
     screen_press("1 s");
     assert_lines(TITLES, 1, " In state 2 of process 102, on thread 103  lua pool.lua\n");
     screen_press("7 Down Enter");
+    assert_lines(4, 1, " Now pid 101  main › serve\n");
+
+    finish_state(master);
+    for (size_t i = 0; i < ARRAY_LENGTH(threads); i++)
+        finish_state(threads[i]);
+    refresh_after(1000);
     assert_lines(4, 1, " Now pid 101  main › serve\n");
 }
 END_TEST

@@ -206,36 +206,39 @@ static const char *mode_of(const struct track_node *node)
     return mode & CONTENT_OPCODES ? "opcodes" : mode & CONTENT_LINES ? "lines" : "calls";
 }
 
+/* Either part may be empty. */
 struct node_label {
-    char text[TRACK_COMMAND_SIZE + 2 * sizeof(struct track_name)];
+    struct track_name name;
+    const char *command;
 };
 
 static struct node_label label_of(const struct track_node *node, bool is_leaf)
 {
     const struct track_summary *track = node->newest;
-    struct node_label label;
-    char *text = label.text;
-    const size_t size = sizeof label.text;
+    const bool is_folded = is_leaf && node->states > 1;
+    struct node_label label = { .command = "" };
     if (node->kind == TRACK_SET_FINISHED)
-        snprintf(text, size, "%s", track_count_name(node->states, "finished", "finished").text);
-    else if (is_leaf && node->states > 1 && node->kind == TRACK_SET_STATE && track->pid)
-        snprintf(text, size, "%s", track_count_name(node->states, "other", "others").text);
-    else if (is_leaf && node->states > 1)
-        snprintf(text, size, "%s%s%s", track_count_name(node->states, "state", "states").text,
-                 *track->command ? " of " : "", track->command);
+        label.name = track_count_name(node->states, "finished", "finished");
+    else if (is_folded && node->kind == TRACK_SET_STATE && track->pid)
+        label.name = track_count_name(node->states, "other", "others");
+    else if (is_folded)
+        label = (struct node_label){
+            track_count_name(node->states, "", *track->command ? "of " : "others"), track->command
+        };
     else if (node->kind == TRACK_SET_PROCESS)
-        snprintf(text, size, "%s", track->command);
+        label.command = track->command;
     else if (node->kind == TRACK_SET_THREAD)
-        snprintf(text, size, "thread %" PRId32, track->tid);
+        snprintf(label.name.text, sizeof label.name.text, "thread %" PRId32, track->tid);
     else
-        snprintf(text, size, "state %" PRIu32, track->state);
+        snprintf(label.name.text, sizeof label.name.text, "state %" PRIu32, track->state);
     return label;
 }
 
 static void measure(struct states_state *state, uint32_t index)
 {
     const struct track_node *node = &state->tree.nodes[index];
-    const int label = (int)text_width(label_of(node, !has_children(state, index)).text);
+    const struct node_label parts = label_of(node, !has_children(state, index));
+    const int label = (int)(strlen(parts.name.text) + text_width(parts.command));
     const int pid = snprintf(NULL, 0, "%" PRId32, node->newest->pid);
     const int lua = (int)text_width(lua_of(node));
     state->widest_command = MAX(state->widest_command, label + INDENT * ((int)node->depth + 1));
@@ -311,10 +314,8 @@ static void draw_identity(const struct ui *ui, struct pen line, uint32_t index)
     pen_repeat(&cell, STYLE_PLAIN, ' ', INDENT * (int)node->depth);
     pen_text(&cell, STYLE_ACCENT, is_leaf ? "  " : is_open(ui, index) ? "▾ " : "▸ ");
     const struct node_label label = label_of(node, is_leaf);
-    if (node->kind == TRACK_SET_PROCESS && !(is_leaf && node->has_folded))
-        widget_command(&cell, STYLE_PLAIN, label.text);
-    else
-        pen_text(&cell, STYLE_PLAIN, label.text);
+    pen_text(&cell, STYLE_PLAIN, label.name.text);
+    widget_command(&cell, STYLE_PLAIN, label.command);
 }
 
 static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
@@ -343,7 +344,7 @@ static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
     layout_draw_figure(layout, line, FIELD_CALLS, node->has_sampled ? COLUMN_ABSENT : node->calls);
     layout_draw_figure(layout, line, FIELD_TIME, node->time_ns);
     /* The heaps that states ended with, one after the other, add up to nothing that ever was. */
-    const bool has_heap = !node->has_folded && node->kind != TRACK_SET_FINISHED;
+    const bool has_heap = node->activity != TRACK_FINISHED || node->states == 1;
     layout_draw_figure(layout, line, FIELD_HEAP, has_heap ? node->heap_bytes : COLUMN_ABSENT);
     widget_time_share(layout_cell(layout, line, FIELD_SHARE), node->time_ns, node->wait_ns,
                       state->total_ns);

@@ -2,12 +2,13 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "support/hosts.h"
 #include "support/suite.h"
 #include "support/watched.h"
 
 #define POOL "'" BUILD_DIR "/tests/hosts/pool'"
 
-static const char *const modes[] = { "sample" };
+static const char *const modes[] = { "sample", "calls" };
 
 /* It runs until there is a file "go". */
 static const char two_jobs[] = "local function first() spin() end\n"
@@ -62,6 +63,22 @@ START_TEST(workers_are_listed_narrowed_and_saved)
 }
 END_TEST
 
+START_TEST(state_per_request_does_not_flood_the_view)
+{
+    watch_pool("calls", "spin() return (io.open('go') or os.clock() > 120) and 'stop' or 'renew'",
+               "1 2");
+    tmux_press("7");
+    tmux_expect("▸ [0-9,]{3,} finished ");
+    finish();
+    tmux_expect("▾ .*\n.* [0-9,]+ others .*finished.*\n.* state [0-9]+ .*finished");
+}
+END_TEST
+
+static const char *const threaded[] = {
+    "-m sample s.lua",
+    "-m calls --exec " HOST " open x=1 threads 2 open 'dofile \"worker.lua\"'",
+};
+
 START_TEST(threads_are_beneath_their_process)
 {
     test_needs("lua-luv", "$LUA -e 'require \"luv\"'");
@@ -70,10 +87,10 @@ START_TEST(threads_are_beneath_their_process)
     watch("local threads, uv = {}, require 'luv'\n"
           "for i = 1, 2 do threads[i] = uv.new_thread(function() dofile('worker.lua') end) end\n"
           "for _, thread in ipairs(threads) do thread:join() end",
-          text_of("$LUATOP -d 0.05 -m %s s.lua", modes[_i]));
+          text_of("$LUATOP -d 0.05 %s", threaded[_i]));
     tmux_expect("^ Now thread [0-9]+ state [23] .*worker");
     tmux_press("7 C");
-    tmux_expect("▾ .*\n(.* thread [0-9]+ .*running.*\n){2}.* thread [0-9]+ .*waiting");
+    tmux_expect("▾ .*\n(.* thread [0-9]+ .*running.*\n){2}.* thread [0-9]+ .*(waiting|idle)");
     tmux_press("Down Enter");
     tmux_expect("Only thread [0-9]+ of process (.*\n)*.*FUNCTION.*\n.* worker ");
     finish();
@@ -84,5 +101,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, workers_are_listed_narrowed_and_saved, 0, ARRAY_LENGTH(modes));
-    tcase_add_loop_test(tests, threads_are_beneath_their_process, 0, ARRAY_LENGTH(modes));
+    tcase_add_test(tests, state_per_request_does_not_flood_the_view);
+    tcase_add_loop_test(tests, threads_are_beneath_their_process, 0, ARRAY_LENGTH(threaded));
 }

@@ -2,8 +2,8 @@
  * attach.c - the collector's entry points in a process that luatop started.
  *
  * The stock interpreter comes through luatop_attach, called by the chunk in LUA_INIT_5_4. That puts
- * the environment back and runs whatever the user had there, so the script finds no trace of it.
- * Other hosts come through luatop_adopt, called by preload.c for each new state.
+ * the environment back, or with --exec hides it from os.getenv, and runs whatever the user had
+ * there. Every other state comes through luatop_adopt, called by preload.c.
  */
 #include <dlfcn.h>
 #include <lauxlib.h>
@@ -16,6 +16,7 @@
 #include "collector/host.h"
 #include "collector/injection_names.h"
 #include "collector/lifecycle.h"
+#include "collector/preload.h"
 #include "collector/rings.h"
 #include "collector/threads.h"
 #include "os/channel.h"
@@ -125,15 +126,23 @@ void *open_library(const char *path, int flags)
                : system_dlopen(path, flags);
 }
 
-/* `address` is that of luatop's channel, and `lua` a handle for the library that made the state. */
-EXPORTED void luatop_adopt(lua_State *L, const char *address, void *lua);
-
-void luatop_adopt(lua_State *L, const char *address, void *lua)
+EXPORTED void luatop_adopt(lua_State *L, const char *address, void *lua)
 {
     lua_library = lua;
     struct collector *collector = is_supported(address) ? start_collector(L, address) : NULL;
     if (collector)
         await_first_call(collector);
+}
+
+/* The library is global, so that it also hears of each library that is loaded later. */
+static void adopt_later_states(const char *address, const char *preload_path)
+{
+    void *preload = system_dlopen(preload_path, RTLD_NOW | RTLD_GLOBAL);
+    void *serve = preload ? dlsym(preload, "luatop_serve_interpreter") : NULL;
+    if (serve)
+        ((preload_server *)(uintptr_t)serve)(address, luatop_adopt,
+                                             (const void *)(uintptr_t)lua_newthread);
+    dlerror();
 }
 
 enum {
@@ -186,8 +195,9 @@ static void raise_without_traceback(lua_State *L)
 /* Runs LUA_INIT by the interpreter's rules. An error is printed as it would be without luatop. */
 static void run_users_init(lua_State *L)
 {
-    const char *name = getenv(INJECTION_INIT) ? "=" INJECTION_INIT : "=LUA_INIT";
-    const char *code = getenv(name + 1);
+    const char *own = host_push_variable(L, INJECTION_INIT);
+    const char *name = own ? "=" INJECTION_INIT : "=LUA_INIT";
+    const char *code = own ? own : getenv("LUA_INIT");
     if (!code)
         return;
     lua_pushcfunction(L, describe_error);
@@ -198,13 +208,19 @@ static void run_users_init(lua_State *L)
     lua_pop(L, 1);
 }
 
-/* Its argument is the address of luatop's channel. */
+/*
+ * Its arguments are the address of luatop's channel, the path of the library of preload.c, and
+ * whether the programs that this one starts are to be profiled too.
+ */
 EXPORTED int luatop_attach(lua_State *L);
 
 int luatop_attach(lua_State *L)
 {
-    environment_restore();
-    const char *address = luaL_checkstring(L, 1);
+    const char *address = luaL_checkstring(L, 1), *preload_path = luaL_checkstring(L, 2);
+    if (lua_toboolean(L, 3))
+        host_hide_environment(L);
+    else
+        environment_restore();
     if (!is_supported(address)) {
         run_users_init(L);
         return 0;
@@ -222,6 +238,7 @@ int luatop_attach(lua_State *L)
         /* Beneath this function and the chunk that called it is the interpreter's own main. */
         collector->floor = vm_caller(vm_caller(vm_top_frame(L)));
         host_prepare_libraries(collector, L);
+        adopt_later_states(address, preload_path);
     }
     run_users_init(L);
     if (collector)

@@ -13,8 +13,8 @@ luatop_collector_so_CFLAGS = $(SHARED_COMPILE)
 luatop_collector_so_LDFLAGS = $(SHARED_LINK) -Wl,--wrap=dlopen
 luatop_collector_so_LDADD = libcollector.a libluatop.a
 luatop_preload_so_SOURCES = \
-	src/collector/environment.c src/collector/preload.c src/os/channel.c src/os/linker.c \
-	src/os/seccomp.c
+	src/collector/environment.c src/collector/preload.c src/collector/preload.h \
+	src/os/channel.c src/os/linker.c src/os/seccomp.c
 luatop_preload_so_CFLAGS = $(SHARED_COMPILE)
 luatop_preload_so_LDFLAGS = $(SHARED_LINK)
 luatop_preload_so_LDADD =

@@ -4,18 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "collector/injection_names.h"
 
 /*
- * Puts back the user's value of the variable, which luatop's chunk holds as `false` or as a Lua
- * string. The only escape in that string is a backslash with three decimal digits.
+ * luatop's chunk holds the user's value of the variable as `false` or as a Lua string. The only
+ * escape in that string is a backslash with three decimal digits.
  */
-static void restore_init(void)
+static char *users_init(const char *chunk)
 {
-    const char *chunk = getenv(INJECTION_INIT);
-    const char *start = chunk ? strstr(chunk, INJECTION_INIT_START) : NULL;
+    const char *start = strstr(chunk, INJECTION_INIT_START);
     if (!start)
-        return;
+        return strdup(chunk);
     const char *from = start + strlen(INJECTION_INIT_START);
     char *value = *from++ == '"' ? calloc(strlen(from) + 1, 1) : NULL;
     for (char *to = value; to && *from && *from != '"'; to++) {
@@ -25,43 +25,54 @@ static void restore_init(void)
             from += 3;
         }
     }
-    if (value)
-        setenv(INJECTION_INIT, value, true);
-    else
-        unsetenv(INJECTION_INIT);
-    free(value);
+    return value;
 }
 
-/* Removes the first entry that holds `text` from a list, with one separator. */
-static void remove_entry(const char *name, const char *text)
+/* A list without the first entry that holds `text`, and one separator. NULL if that was all. */
+static char *without_entry(const char *value, const char *text)
 {
     static const char separators[] = ": ";
-    const char *value = getenv(name);
-    char *list = value ? strdup(value) : NULL;
+    if (strstr(value, text) && !strpbrk(value, separators))
+        return NULL;
+    char *list = strdup(value);
     char *start = list ? strstr(list, text) : NULL;
-    if (start) {
-        char *end = start + strcspn(start, separators);
-        while (start > list && !strchr(separators, start[-1]))
-            start--;
-        if (*end)
-            memmove(start, end + 1, strlen(end));
-        else if (start > list)
-            start[-1] = '\0';
-        if (start == list && strcspn(value, separators) == strlen(value))
-            unsetenv(name);
-        else
-            setenv(name, list, true);
-    }
-    free(list);
+    if (!start)
+        return list;
+    char *end = start + strcspn(start, separators);
+    while (start > list && !strchr(separators, start[-1]))
+        start--;
+    if (*end)
+        memmove(start, end + 1, strlen(end));
+    else
+        start[-1] = '\0';
+    return list;
+}
+
+char *environment_users_value(const char *name)
+{
+    const char *value = getenv(name);
+    if (!value || strcmp(name, INJECTION_RING) == 0 || strcmp(name, INJECTION_COLLECTOR) == 0)
+        return NULL;
+    if (strcmp(name, INJECTION_INIT) == 0)
+        return users_init(value);
+    if (strcmp(name, "LD_PRELOAD") == 0 && getenv(INJECTION_RING))
+        return without_entry(value, INJECTION_PRELOAD_FILE);
+    if (strcmp(name, "ASAN_OPTIONS") == 0 && getenv(INJECTION_RING))
+        return without_entry(value, INJECTION_ASAN_OPTION);
+    return strdup(value);
 }
 
 void environment_restore(void)
 {
-    restore_init();
-    if (!getenv(INJECTION_RING))
-        return;
-    remove_entry("LD_PRELOAD", INJECTION_PRELOAD_FILE);
-    remove_entry("ASAN_OPTIONS", INJECTION_ASAN_OPTION);
-    unsetenv(INJECTION_RING);
-    unsetenv(INJECTION_COLLECTOR);
+    /* INJECTION_RING shows that the two lists have luatop's entries, so it goes after them. */
+    static const char *const names[] = { INJECTION_INIT, "LD_PRELOAD", "ASAN_OPTIONS",
+                                         INJECTION_COLLECTOR, INJECTION_RING };
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        char *value = environment_users_value(names[i]);
+        if (value)
+            setenv(names[i], value, true);
+        else
+            unsetenv(names[i]);
+        free(value);
+    }
 }

@@ -2,8 +2,11 @@
 
 #include <dlfcn.h>
 #include <lauxlib.h>
+#include <lualib.h>
+#include <stdlib.h>
 
 #include "collector/debug_library.h"
+#include "collector/environment.h"
 #include "collector/injection_names.h"
 #include "collector/interrupt.h"
 
@@ -13,6 +16,39 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
         return vm_caller(frame) == collector->floor;
     /* An interpreter that is linked to the shared library is about to attach by itself. */
     return vm_runs_lua(frame) && strcmp(vm_chunk_name(frame), "=" INJECTION_INIT) != 0;
+}
+
+const char *host_push_variable(lua_State *L, const char *name)
+{
+    char *value = environment_users_value(name);
+    const char *pushed = lua_pushstring(L, value);
+    free(value);
+    return pushed;
+}
+
+static lua_CFunction stock_getenv; /* NULL unless the environment is hidden */
+
+static int get_variable(lua_State *L)
+{
+    host_push_variable(L, luaL_checkstring(L, 1));
+    return 1;
+}
+
+/* The first os.getenv that is seen counts as Lua's own. Any other is left alone. */
+void host_hide_environment(lua_State *L)
+{
+    const int top = lua_gettop(L);
+    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
+        lua_getfield(L, -1, LUA_OSLIBNAME) == LUA_TTABLE &&
+        lua_getfield(L, -1, "getenv") == LUA_TFUNCTION) {
+        if (!stock_getenv)
+            stock_getenv = lua_tocfunction(L, -1);
+        if (stock_getenv && lua_tocfunction(L, -1) == stock_getenv) {
+            lua_pushcfunction(L, get_variable);
+            lua_setfield(L, -3, "getenv");
+        }
+    }
+    lua_settop(L, top);
 }
 
 /* The module is large, so it is loaded only for a script that asks for it. */
@@ -37,6 +73,8 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
     const int top = lua_gettop(L);
     interrupt_watch(collector);
     debug_library_wrap(L);
+    if (stock_getenv)
+        host_hide_environment(L);
     functions_note_libraries(&collector->group->table, L);
     functions_hide(&collector->group->table, load_module);
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&

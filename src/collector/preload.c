@@ -1,7 +1,8 @@
 /*
  * preload.c - a library of its own, for LD_PRELOAD: hands each new Lua 5.4 state to the collector.
  *
- * It is loaded into every program that the command starts, so it needs nothing of Lua's. Nor does
+ * The stock interpreter's collector loads it too, for the states that C modules make. With --exec
+ * it is loaded into every program that the command starts, so it needs nothing of Lua's. Nor does
  * it define any of Lua's symbols: a process may hold several Luas, and only the dynamic linker
  * knows which of them a caller gets. Instead, each Lua library gets wrappers of its own.
  */
@@ -16,11 +17,22 @@
 
 #include "collector/environment.h"
 #include "collector/injection_names.h"
+#include "collector/preload.h"
 #include "os/channel.h"
 #include "os/linker.h"
 #include "vm/check.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+
+/* Copies, since a daemon may clear or overwrite its environment. Empty outside a run. */
+static char address[CHANNEL_ADDRESS_SIZE], collector_path[PATH_MAX];
+
+/* The collector can be bound to only one Lua: the interpreter's, or the first 5.4 with a state. */
+static struct {
+    _Atomic(void *) base;           /* where its file is loaded */
+    _Atomic(void *) handle;         /* NULL if the dynamic linker has bound the collector to it */
+    preload_adopter *_Atomic adopt; /* NULL until the collector is loaded */
+} served;
 
 /* Tells luatop of the first Lua that this process runs unprofiled. */
 static void report_missed(enum injection_request kind, const char *library, const char *reason)
@@ -32,35 +44,34 @@ static void report_missed(enum injection_request kind, const char *library, cons
     snprintf(text, sizeof text, "cannot profile the Lua of %s in %s: %s", library,
              program_invocation_short_name,
              reason ? reason : "the collector cannot be bound to it");
-    channel_call(getenv(INJECTION_RING), (int)kind, text);
+    channel_call(address, (int)kind, text);
 }
 
-/* The collector can be bound to only one library: the first Lua 5.4 that makes a state. */
-static void adopt_from(lua_State *L, const char *library)
+/* False, after telling luatop why, if the collector cannot serve this Lua library. */
+static bool load_collector(const Dl_info *place)
 {
-    static _Atomic(void *) served;
+    const char *library = place->dli_fname;
     void *lua = dlopen(library, RTLD_LAZY | RTLD_NOLOAD), *first = NULL;
     if (!lua)
-        return;
+        return false;
     const char *identity = dlsym(lua, "lua_ident");
     if (!identity || !strstr(identity, "Lua 5.4")) {
         report_missed(INJECTION_UNSUPPORTED, library, "it is not Lua 5.4");
-    } else if (!atomic_compare_exchange_strong(&served, &first, lua) && first != lua) {
+    } else if (!atomic_compare_exchange_strong(&served.base, &first, place->dli_fbase) &&
+               first != place->dli_fbase) {
         report_missed(INJECTION_UNCOVERED, library, "it is a second copy of Lua 5.4");
     } else {
-        void *collector =
-            linker_open_bound(dlopen, getenv(INJECTION_COLLECTOR), INJECTION_API_PREFIX, lua);
+        void *collector = linker_open_bound(dlopen, collector_path, INJECTION_API_PREFIX, lua);
         void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
-        if (adopt)
-            ((void (*)(lua_State *, const char *, void *))(uintptr_t)adopt)(
-                L, getenv(INJECTION_RING), lua);
-        else
+        if (!adopt)
             report_missed(INJECTION_UNSUPPORTED, library, dlerror());
-        if (!first)
-            return; /* the library stays loaded, as the collector does */
+        served.handle = lua; /* the library stays loaded, as the collector does */
+        served.adopt = (preload_adopter *)(uintptr_t)adopt;
+        return adopt;
     }
     dlclose(lua);
     dlerror();
+    return false;
 }
 
 /* luaL_newstate may call lua_newstate, and the state is to be adopted once. */
@@ -70,9 +81,9 @@ static lua_State *adopted(lua_State *L, const void *made_by)
 {
     const int host_errno = errno;
     Dl_info place;
-    if (L && depth == 0 && getenv(INJECTION_RING) && getenv(INJECTION_COLLECTOR) &&
-        dladdr(made_by, &place))
-        adopt_from(L, place.dli_fname);
+    if (L && depth == 0 && dladdr(made_by, &place) &&
+        ((served.adopt && served.base == place.dli_fbase) || load_collector(&place)))
+        served.adopt(L, address, served.handle);
     errno = host_errno;
     return L;
 }
@@ -143,14 +154,36 @@ static void *choose_wrapper(void *context, void *function)
     return function;
 }
 
+static void wrap_definitions(bool in_program)
+{
+    linker_wrap("luaL_newstate", in_program, choose_wrapper, &of_luaL_newstate);
+    linker_wrap("lua_newstate", in_program, choose_wrapper, &of_lua_newstate);
+}
+
+/* The first call may come from a library that starts before this one. */
 __attribute__((constructor)) static void wrap_new_libraries(void)
 {
     const int host_errno = errno;
-    if (getenv(INJECTION_RING) && linker_has_new_libraries()) {
-        linker_wrap("luaL_newstate", choose_wrapper, &of_luaL_newstate);
-        linker_wrap("lua_newstate", choose_wrapper, &of_lua_newstate);
+    const char *ring = getenv(INJECTION_RING), *collector = getenv(INJECTION_COLLECTOR);
+    if (!*address && ring && collector) {
+        snprintf(address, sizeof address, "%s", ring);
+        snprintf(collector_path, sizeof collector_path, "%s", collector);
     }
+    if (*address && linker_has_new_libraries())
+        wrap_definitions(false);
     errno = host_errno;
+}
+
+EXPORTED void luatop_serve_interpreter(const char *channel_address, preload_adopter *adopt,
+                                       const void *lua_code)
+{
+    Dl_info place;
+    if (!dladdr(lua_code, &place))
+        return;
+    snprintf(address, sizeof address, "%s", channel_address);
+    served.base = place.dli_fbase;
+    served.adopt = adopt;
+    wrap_definitions(true);
 }
 
 #ifdef __GLIBC__

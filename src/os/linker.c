@@ -175,14 +175,15 @@ struct wrapping {
     const char *name;
     linker_wrapper *wrap;
     void *context;
-    size_t objects; /* so far; the first is the program */
+    bool skips_next; /* the first object is the program */
 };
 
 static int wrap_definition(struct dl_phdr_info *object, size_t size, void *context)
 {
     (void)size;
     struct wrapping *wrapping = context;
-    Elf64_Sym *symbol = wrapping->objects++ ? find_definition(object, wrapping->name) : NULL;
+    Elf64_Sym *symbol = wrapping->skips_next ? NULL : find_definition(object, wrapping->name);
+    wrapping->skips_next = false;
     if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
         return 0;
     const uintptr_t from = object->dlpi_addr + symbol->st_value;
@@ -194,9 +195,9 @@ static int wrap_definition(struct dl_phdr_info *object, size_t size, void *conte
     return 0;
 }
 
-void linker_wrap(const char *name, linker_wrapper *wrap, void *context)
+void linker_wrap(const char *name, bool in_program, linker_wrapper *wrap, void *context)
 {
-    dl_iterate_phdr(wrap_definition, &(struct wrapping){ name, wrap, context, 0 });
+    dl_iterate_phdr(wrap_definition, &(struct wrapping){ name, wrap, context, !in_program });
 }
 
 void *linker_open_bound(void *(*open)(const char *, int), const char *path, const char *prefix,

@@ -24,9 +24,10 @@ typedef void *linker_wrapper(void *context, void *function);
 /*
  * Wraps each shared library's own definition of a function. The dynamic linker still chooses a
  * library for each caller by its usual rules, and the caller then gets that library's wrapper.
+ * With `in_program`, the program's definition is wrapped too, for the libraries that call it.
  * Call it before the code of any new library has run on another thread.
  */
-void linker_wrap(const char *name, linker_wrapper *wrap, void *context);
+void linker_wrap(const char *name, bool in_program, linker_wrapper *wrap, void *context);
 
 /*
  * Like dlopen, but the library takes each symbol that starts with `prefix` from `provider`, a

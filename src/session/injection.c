@@ -24,7 +24,7 @@ static const char start_up_code[] =
     "if address then\n"
     "  local attach, why = nil, 'it has no package.loadlib'\n"
     "  if loadlib then attach, why = loadlib(collector, 'luatop_attach') end\n"
-    "  if attach then attach(address) return end\n"
+    "  if attach then attach(address, preload, is_inherited) return end\n"
     "  local file = io and io.open and io.open(log, 'r+')\n"
     "  if file then file:write(why, '\\n') file:close() end\n"
     "elseif loadlib then\n"
@@ -32,7 +32,8 @@ static const char start_up_code[] =
     "  setmetatable(package.preload, { __index = { luatop = luatop } })\n"
     "end\n"
     /* A static program would have to load a second C library, which may not suit its own. */
-    "local restore = loadlib and (loadlib('', 'unsetenv') or loadlib('libc.so', 'unsetenv'))\n"
+    "local restore = not is_inherited and loadlib\n"
+    "  and (loadlib('', 'unsetenv') or loadlib('libc.so', 'unsetenv'))\n"
     "  and loadlib(preload, 'luatop_restore_environment')\n"
     "local getenv = os and os.getenv\n"
     "if restore then restore() elseif getenv then\n"
@@ -103,11 +104,11 @@ bool injection_prepare(struct injection *injection, enum injection_scope scope, 
     injection->scope = scope;
     /* A missing module is reported by `require`, to a script that asks for it. */
     find_library(INJECTION_MODULE_FILE, injection->module, error);
-    const bool has_preload = find_library(INJECTION_PRELOAD_FILE, injection->preload, error);
-    if (scope == INJECT_ANY_HOST && !(has_preload && make_preloadable(injection->preload, error)))
-        return false;
-    return find_library(INJECTION_COLLECTOR_FILE, injection->collector, error) ||
-           scope == INJECT_MODULE;
+    const bool has_libraries = find_library(INJECTION_PRELOAD_FILE, injection->preload, error) &&
+                               find_library(INJECTION_COLLECTOR_FILE, injection->collector, error);
+    if (scope == INJECT_ANY_HOST)
+        return has_libraries && make_preloadable(injection->preload, error);
+    return has_libraries || scope == INJECT_MODULE;
 }
 
 /* As a Lua string, or `false` for NULL. environment_restore reads the same form. */
@@ -135,7 +136,8 @@ static void write_chunk(FILE *out, const struct injection *injection)
     write_value(out, "\nlocal collector = ", injection->collector);
     write_value(out, "\nlocal preload = ", injection->preload);
     write_value(out, "\nlocal module = ", injection->module);
-    fprintf(out, "\n%s", start_up_code);
+    fprintf(out, "\nlocal is_inherited = %s\n%s",
+            injection->scope == INJECT_ANY_HOST ? "true" : "false", start_up_code);
 }
 
 static bool prepend_entry(const char *name, const char *entry)

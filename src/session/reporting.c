@@ -224,8 +224,12 @@ static void print_summary(void *context)
         reporting->prints_table = reporting->target->outcome == OUTCOME_PROFILED;
     }
     struct snapshot *snapshot = target_snapshot(reporting->target, false);
-    if (snapshot && reporting->target->status.shortfall)
+    if (snapshot && reporting->target->status.shortfall) {
         snapshot->notices &= ~target_explained_notices(snapshot);
+        /* A single process that was missed is the one that the shortfall tells of. */
+        if (snapshot->missed.count == 1 && settings.mode != MODE_SAMPLE)
+            snapshot->missed.count = 0;
+    }
     const struct report report = outputs_report(&settings, snapshot);
     struct error error;
     if (!(snapshot || error_no_memory(&error)) ||
@@ -234,9 +238,11 @@ static void print_summary(void *context)
 
     const bool has_table = reporting->prints_table || reporting->streams[DESTINATION_STDOUT].table;
     const bool are_in_table = has_table && (!settings.format || settings.format == &formats[0]);
-    for (unsigned notice = 1; snapshot && !are_in_table && notice < NOTICE_END; notice <<= 1)
-        if (snapshot->notices & notice)
-            fprintf(stderr, "luatop: %s\n", snapshot_notice_text(notice));
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    unsigned place = 0;
+    for (const char *notice;
+         snapshot && !are_in_table && (notice = snapshot_next_notice(snapshot, &place, buffer));)
+        fprintf(stderr, "luatop: %s\n", notice);
     snapshot_free(snapshot);
     if (reporting->target->status.shortfall)
         error_print(&reporting->target->shortfall);

@@ -12,19 +12,16 @@
 #define LOADER "'" BUILD_DIR "/tests/hosts/loader' '" BUILD_DIR "/tests/hosts/plugin.so'"
 #define ROUND " open " CALL_F " close"
 
-/* The command must print and exit as it does alone, but for a line on each of these notices. */
-static const struct snapshot *exec_with(const char *options, const char *command, unsigned notices)
+/* The command must print and exit as it does alone, and be covered whole. */
+static const struct snapshot *exec_with(const char *options, const char *command)
 {
-    struct outcome alone = run_command("exec %s", command);
+    const struct outcome alone = run_command("exec %s", command);
     const struct outcome outcome = run_command("exec " PROFILED " %s --exec %s", options, command);
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (notices & notice)
-            alone.err = text_of("%sluatop: %s\n", alone.err, snapshot_notice_text(notice));
     assert_same_text(command, outcome.err, alone.err);
     assert_same_text(command, outcome.out, alone.out);
     ck_assert_int_eq(outcome.status, alone.status);
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(profile->notices, notices);
+    ck_assert_uint_eq(profile->notices, 0);
     return profile;
 }
 
@@ -43,35 +40,36 @@ static void write_program(const char *path, const char *text)
 static const struct {
     const char *command;
     uint64_t f, g;
-    unsigned notices;
 } runs[] = {
-    { "$LUA -e " CALL_F, 100, 0, 0 },
-    { "env -u HOME $LUA -e " CALL_F " -e " CALL_G " -e 'os.exit(4)'", 100, 7, 0 },
-    { "./launcher one 'two words'", 100, 0, 0 },
-    { "./wrapper", 200, 7, 0 },
-    { "sh -c '$LUA launcher | cat; exec $LUA launcher'", 200, 0, 0 },
-    { "sh -c 'lua5.3 launcher; lua5.1 launcher; $LUA launcher'", 100, 0, 0 },
-    { "sh -c 'luajit launcher; $LUA launcher'", 100, 0, 0 },
-    { "sh -c 'exec 2>/dev/null; $LUA -l killed launcher; $LUA launcher'", 200, 0, 0 },
+    { "$LUA -e " CALL_F, 100, 0 },
+    { "env -u HOME $LUA -e " CALL_F " -e " CALL_G " -e 'os.exit(4)'", 100, 7 },
+    { "./launcher one 'two words'", 100, 0 },
+    { "./wrapper", 200, 7 },
+    { "sh -c '$LUA launcher | cat; exec $LUA launcher'", 200, 0 },
+    { "sh -c 'lua5.3 launcher; lua5.1 launcher; $LUA launcher'", 100, 0 },
+    { "sh -c 'luajit launcher; $LUA launcher'", 100, 0 },
+    { "sh -c 'exec 2>/dev/null; $LUA -l killed launcher; $LUA launcher'", 200, 0 },
 
-    { HOST ROUND, 100, 0, 0 },
-    { HOST " open " CALL_F, 100, 0, 0 },
-    { HOST " open " CALL_F " 'error \"the end\"'", 100, 0, 0 },
-    { HOST " open-own " CALL_F " close open-bare " CALL_G " close", 100, 7, 0 },
-    { HOST ROUND " open close" ROUND " open-own " CALL_G " close" ROUND, 300, 7, 0 },
-    { HOST " elsewhere open " CALL_F " elsewhere " CALL_F " elsewhere close" ROUND, 300, 0, 0 },
-    { LOADER " " CALL_F " " CALL_G " " CALL_F, 200, 7, 0 },
-    { HOST " workers 3" ROUND, 400, 0, 0 },
-    { HOST ROUND " workers 2" ROUND, 400, 0, 0 },
-    { "sh -c '\"$0\" open \"$1\"; $LUA -e \"$1\"; \"$0\" open \"$1\"' " HOST " " CALL_F, 300, 0,
-      0 },
+    { HOST ROUND, 100, 0 },
+    { HOST " open " CALL_F, 100, 0 },
+    { HOST " open " CALL_F " 'error \"the end\"'", 100, 0 },
+    { HOST " open-own " CALL_F " close open-bare " CALL_G " close", 100, 7 },
+    { HOST ROUND " open close" ROUND " open-own " CALL_G " close" ROUND, 300, 7 },
+    { HOST " elsewhere open " CALL_F " elsewhere " CALL_F " elsewhere close" ROUND, 300, 0 },
+    { LOADER " " CALL_F " " CALL_G " " CALL_F, 200, 7 },
+    { HOST " workers 3" ROUND, 400, 0 },
+    { HOST ROUND " workers 2" ROUND, 400, 0 },
+    { "sh -c '\"$0\" open \"$1\"; $LUA -e \"$1\"; \"$0\" open \"$1\"' " HOST " " CALL_F, 300, 0 },
 
-    { HOST " open " CALL_F " open " CALL_G " swap " CALL_F " close " CALL_G " close" ROUND, 300, 0,
-      NOTICE_UNCOVERED },
-    { HOST " open " CALL_G " workers 3 " CALL_F " close", 100, 7, NOTICE_UNCOVERED },
-    { HOST " open " CALL_G " workers 2 close" ROUND, 100, 7, NOTICE_UNCOVERED },
-    { HOST " threads 5 open 'meet()' " CALL_F " 'meet()' close", 100, 0, NOTICE_UNCOVERED },
-    { HOST " open " CALL_G " 'os.execute \"./launcher\"' close", 0, 7, NOTICE_UNCOVERED },
+    { HOST " open " CALL_F " open " CALL_G " swap " CALL_F " close " CALL_G " close" ROUND, 300,
+      14 },
+    { HOST " open " CALL_G " workers 3 " CALL_F " close", 400, 7 },
+    { HOST " open " CALL_G " workers 2 close" ROUND, 300, 7 },
+    { HOST " threads 5 open 'meet()' " CALL_F " 'meet()' close", 500, 0 },
+    { HOST " open " CALL_G " 'os.execute \"./launcher\"' close", 100, 7 },
+    { "$LUA -e 'os.execute \"./wrapper\" print(io.popen \"./launcher x\":read \"a\")'", 300, 7 },
+    { "$LUA -e 'os.execute [[$LUA -e \"os.execute(\\\"./launcher\\\")\"]]'", 100, 0 },
+    { "$LUA -e \"os.execute [[" HOST ROUND "]]\"", 100, 0 },
 };
 
 static const char *const modes[] = { "", "--mode lines --memory", "--mode opcodes" };
@@ -86,7 +84,7 @@ START_TEST(states_add_up_and_the_command_runs_as_it_does_alone)
                "function print() os.execute('kill -9 ' .. require 'probe'.pid()) end");
     write_program("wrapper", "#!/bin/sh\n./launcher && $LUA -e " CALL_G "; ./launcher; exit 3\n");
     for (size_t i = 0; i < ARRAY_LENGTH(modes); i++) {
-        const struct snapshot *profile = exec_with(modes[i], runs[_i].command, runs[_i].notices);
+        const struct snapshot *profile = exec_with(modes[i], runs[_i].command);
         uint64_t f = 0;
         for (size_t j = 0; j < profile->function_count; j++)
             f += is_called(&profile->functions[j], "f")
@@ -101,8 +99,8 @@ END_TEST
 
 START_TEST(states_in_a_row_share_rows_lines_and_memory)
 {
-    const struct snapshot *one = exec_with("--mode lines --memory", HOST ROUND, 0);
-    const struct snapshot *three = exec_with("--mode lines --memory", HOST ROUND ROUND ROUND, 0);
+    const struct snapshot *one = exec_with("--mode lines --memory", HOST ROUND);
+    const struct snapshot *three = exec_with("--mode lines --memory", HOST ROUND ROUND ROUND);
     ck_assert_uint_eq(snapshot_row_count(three) - (three->gc_ns > 0),
                       snapshot_row_count(one) - (one->gc_ns > 0));
     ck_assert_uint_eq(three->node_count, one->node_count);
@@ -125,11 +123,10 @@ START_TEST(many_short_states_and_processes_lose_no_call)
     for (int i = 0; i < 100; i++)
         rounds = text_of("%s" ROUND, rounds);
     write_file("many.sh", text_of("for i in 1 2 3 4 5; do " HOST "%s; done\n", rounds));
-    ck_assert_uint_eq(calls(exec_with("", "sh many.sh", 0), "f"), 50000);
+    ck_assert_uint_eq(calls(exec_with("", "sh many.sh"), "f"), 50000);
 }
 END_TEST
 
-/* Which states get the turn is chance, but each is counted whole or not at all. */
 START_TEST(threads_and_processes_that_race_are_counted_whole)
 {
     const char *rounds = "";
@@ -140,16 +137,16 @@ START_TEST(threads_and_processes_that_race_are_counted_whole)
     const struct outcome outcome = run_command(PROFILED " --exec sh race.sh");
     ck_assert_int_eq(outcome.status, 0);
     const struct snapshot *profile = saved_profile();
-    const uint64_t states = calls(profile, "<main>");
-    ck_assert_uint_eq(calls(profile, "f"), 100 * states);
-    ck_assert_uint_eq(profile->notices, states < 360 ? NOTICE_UNCOVERED : 0);
+    ck_assert_uint_eq(calls(profile, "<main>"), 360);
+    ck_assert_uint_eq(calls(profile, "f"), 36000);
+    ck_assert_uint_eq(profile->notices, 0);
 }
 END_TEST
 
 START_TEST(time_outside_lua_is_nobodys)
 {
     const struct snapshot *profile =
-        exec_with("", "sh -c '$LUA -e \"$1\"; sleep 0.3; \"$0\" open \"$1\"' " HOST " " CALL_F, 0);
+        exec_with("", "sh -c '$LUA -e \"$1\"; sleep 0.3; \"$0\" open \"$1\"' " HOST " " CALL_F);
     ck_assert_uint_le(profile->total_ns, profile->elapsed_ns - 290000000);
 }
 END_TEST
@@ -161,16 +158,26 @@ START_TEST(a_hosts_script_keeps_its_hooks_and_coroutines)
                         "for _ = 1, 5 do f() end debug.sethook()\n"
                         "coroutine.wrap(function() f() end)() f()\n"
                         "print(lines, debug.gethook(), next(package.preload))\n");
-    ck_assert_uint_eq(calls(exec_with("", HOST " open 'dofile \"s.lua\"' close", 0), "f"), 7);
+    ck_assert_uint_eq(calls(exec_with("", HOST " open 'dofile \"s.lua\"' close"), "f"), 7);
 }
 END_TEST
 
 START_TEST(the_users_own_variables_still_apply)
 {
-    static const char line[] =
-        "export LUA_INIT_5_4='X = 1' LD_PRELOAD=libm.so.6; %s sh -c '$LUA -e \""
-        "print(X) os.execute[[env | grep -e ^LUA -e ^LD_ | sort]]\"'";
-    assert_same_text("the environment", output_of(line, PROFILED " --exec"), output_of(line, ""));
+    write_file("s.lua",
+               "print(X, pcall(os.getenv))\n"
+               "for name in ('LUA_INIT LUA_INIT_5_4 LD_PRELOAD ASAN_OPTIONS LUATOP_RING '\n"
+               "  .. 'LUATOP_COLLECTOR HOME'):gmatch '%S+' do print(os.getenv(name)) end\n"
+               "io.stdout:flush()\n"
+               "if not ... then os.execute '$LUA s.lua child' end\n"
+               "if ... == 'child' then os.execute 'LUA_INIT=X=3 $LUA s.lua last' end\n");
+    static const char *const settings[] = { "", "LUA_INIT='X = 2'",
+                                            "LUA_INIT_5_4='X = \"1\"' LD_PRELOAD=libm.so.6" };
+    for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
+        assert_same_text(settings[i], output_of("%s " PROFILED " --exec $LUA s.lua", settings[i]),
+                         output_of("%s $LUA s.lua", settings[i]));
+        ck_assert_uint_eq(calls(saved_profile(), "os.getenv"), 3 * 8);
+    }
 }
 END_TEST
 
@@ -249,14 +256,32 @@ START_TEST(a_host_can_be_sampled)
 {
     const struct snapshot *profile =
         exec_with("--mode sample",
-                  HOST " open 'local function spin() repeat until os.clock() > 0.5 end spin()'", 0);
+                  HOST " open 'local function spin() repeat until os.clock() > 0.5 end spin()'");
     ck_assert_uint_gt(profile->samples, 0);
+}
+END_TEST
+
+START_TEST(missed_processes_are_counted_and_named)
+{
+    test_needs("liblua5.3-dev", "pkg-config --exists lua5.3");
+    output_of(COMPILE "-o old " HOSTS "host.c -pthread $(pkg-config --cflags --libs lua5.3)");
+    const char *one = run_command(PROFILED " --exec sh -c './old open; $LUA -e x=1'").err;
+    assert_contains(one, "in old: it is not Lua 5.4\n");
+    ck_assert_str_eq(strchr(one, '\n'), "\n");
+    assert_same_text(
+        "stderr",
+        run_command(PROFILED " --exec sh -c './old open; ./old open close; $LUA -e x=1'").err,
+        text_of("luatop: not covered: 2 processes or Lua states: ./old open, ./old open close\n%s",
+                one));
 }
 END_TEST
 
 START_TEST(the_screen_says_what_is_not_covered)
 {
-    write_file("run.sh", "exec $LUATOP --exec " HOST " open open swap " CALL_F " 'io.read()'\n");
+    test_needs("liblua5.3-dev", "pkg-config --exists lua5.3");
+    output_of(COMPILE "-o old " HOSTS "host.c -pthread $(pkg-config --cflags --libs lua5.3)");
+    write_file("both.sh", "./old open; " HOST " open " CALL_F " 'io.read()'\n");
+    write_file("run.sh", "exec $LUATOP --exec sh both.sh\n");
     tmux_open(120, 30);
     tmux_enter("sh run.sh");
     tmux_expect(" f +100 ");
@@ -280,5 +305,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, it_says_when_it_saw_no_lua, 0, ARRAY_LENGTH(unseen));
     tcase_add_test(tests, a_command_that_cannot_run_is_refused);
     tcase_add_test(tests, a_host_can_be_sampled);
+    tcase_add_test(tests, missed_processes_are_counted_and_named);
     tcase_add_test(tests, the_screen_says_what_is_not_covered);
 }

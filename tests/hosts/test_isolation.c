@@ -86,9 +86,9 @@ START_TEST(first_processes_of_two_namespaces_do_not_share_the_ring)
                          "unshare -pf $LUA -e " CALL_G "; touch done; wait\n"
                          "unshare -pf $LUA -e " CALL_F "\n");
     ck_assert_int_eq(run_command(PROFILED " --exec sh run.sh").status, 0);
-    ck_assert_uint_eq(saved_profile()->notices, NOTICE_UNCOVERED);
+    ck_assert_uint_eq(saved_profile()->notices, 0);
     ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
-    ck_assert_ptr_null(find_row(saved_profile(), "g"));
+    ck_assert_uint_eq(row(saved_profile(), "g")->metrics[METRIC_CALLS], 7);
 }
 END_TEST
 

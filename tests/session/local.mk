@@ -11,9 +11,9 @@ SUITES += \
 	tests/session/test_signals \
 	tests/session/test_terminal
 
-# A suite that starts a session looks for the collector beside itself.
-check_DATA = tests/session/luatop-collector.so
-tests/session/luatop-collector.so: luatop-collector.so
-	$(AM_V_GEN)$(MKDIR_P) tests/session && cp luatop-collector.so $@
+# A suite that starts a session looks for luatop's libraries beside itself.
+check_DATA = tests/session/luatop-collector.so tests/session/luatop-preload.so
+$(check_DATA): luatop-collector.so luatop-preload.so
+	$(AM_V_GEN)$(MKDIR_P) tests/session && cp $(@F) $@
 mostlyclean-local:
-	rm -f tests/session/luatop-collector.so
+	rm -f $(check_DATA)

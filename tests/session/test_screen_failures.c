@@ -237,7 +237,7 @@ START_TEST(shared_memory_and_spool_are_private_and_gone_afterwards)
     ck_assert_str_eq(
         output_of("awk '$2 ~ /w.s/ { print $6 }' /proc/%d/maps /proc/%d/maps | sort -u",
                   (int)pid_of(VIEWER), (int)pid_of(SCRIPT)),
-        "/memfd:luatop-ring\n");
+        "/memfd:luatop-link\n/memfd:luatop-ring\n");
     kill(pid_of(VIEWER), SIGKILL);
     WAIT_UNTIL(process_state(pid_of(VIEWER)) == 'Z');
     ck_assert_str_eq(output_of("find . -type f | sort"), "./modes\n./pids\n./s.lua\n");

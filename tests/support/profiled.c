@@ -22,10 +22,11 @@ struct outcome run_like_plain_lua(const char *before, const char *after)
 {
     struct outcome plain = run_command("%s exec $LUA %s", before, after);
     const struct outcome profiled = run_command("%s exec " PROFILED " %s", before, after);
-    const unsigned notices = exists("run.luatop") ? saved_profile()->notices : 0;
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1)
-        if (notices & notice)
-            plain.err = text_of("%sluatop: %s\n", plain.err, snapshot_notice_text(notice));
+    const struct snapshot *profile = exists("run.luatop") ? saved_profile() : NULL;
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    unsigned place = 0;
+    for (const char *notice; profile && (notice = snapshot_next_notice(profile, &place, buffer));)
+        plain.err = text_of("%sluatop: %s\n", plain.err, notice);
     assert_same_text(after, profiled.err, plain.err);
     assert_same_text(after, profiled.out, plain.out);
     ck_assert_msg(profiled.status == plain.status, "%s exits with %d, plain Lua with %d", after,

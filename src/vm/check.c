@@ -13,6 +13,9 @@
 
 #include "vm/running.h"
 
+/* Data is never bound lazily, so only a weak reference lets linker_open_bound supply it. */
+#pragma weak lua_ident
+
 #define DIFFERENT(what) "its " what " are laid out differently"
 
 struct vm_facts vm_facts;

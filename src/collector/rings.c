@@ -77,6 +77,8 @@ struct ring *rings_claim(void)
         /* An offer is taken by pid, which is luatop's too only in its own namespace. */
         if (!is_answered && procfs_is_own())
             ring = take_offer();
+        else if (!is_answered)
+            reader->cut_off++;
     }
     refusals += !ring;
     return ring;

@@ -2,7 +2,7 @@
  * reader_link.h - what all rings of one reader share: whether it lives, and a way to wake it.
  *
  * Writers cannot change the first part. If one overwrites the second, the reader merely wakes for
- * nothing. So no writer can cut another off from the reader.
+ * nothing, or counts too many as missed. So no writer can cut another off from the reader.
  */
 #ifndef LUATOP_RING_READER_LINK_H
 #define LUATOP_RING_READER_LINK_H
@@ -38,6 +38,7 @@ struct reader_link {
 
     alignas(SHARED_PAGE_SIZE) atomic_uint wake_ups; /* a futex word, on which the reader sleeps */
     atomic_bool wants_ring;
+    atomic_uchar cut_off; /* counts writers that could neither ask for a ring nor take an offer */
 };
 
 /*

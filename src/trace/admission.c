@@ -148,6 +148,9 @@ void admission_hand_over(struct admission *admission, struct tracer *tracer, boo
     admission->link->is_closed = admission->is_closed;
     admission->has_costs = tracer->trace.costs.type != 0;
     look_after_spare(admission);
+    const unsigned cut_off = atomic_exchange(&admission->link->cut_off, 0);
+    admission->missed.count += cut_off;
+    admission->notices |= cut_off ? NOTICE_UNCOVERED : 0;
     profile->notices |= admission->notices;
     profile->run.missed = admission->missed;
     struct ring_offer *oldest = NULL;

@@ -1,4 +1,4 @@
--- A second state on another OS thread, even with this one's hook and allocator, is left alone.
+-- A second state on another OS thread, even with this one's hook and allocator, is counted too.
 local probe = require "probe"
 local function work() coroutine.yield() end --> calls=30000
 local function many() for _ = 1, 30000 do coroutine.wrap(work)() end end --> calls=1
@@ -8,4 +8,4 @@ print(probe.beside([[
   for i = 1, 30000 do sum = sum + coroutine.wrap(math.abs)(i) end
   return sum
 ]], many))
---> [math.abs] calls=
+--> [math.abs] calls=30000

@@ -38,9 +38,9 @@ static const char *run_as_alone(const char *init, const char *options, const cha
 
 static const struct {
     const char *flags, *command, *reason;
-    bool hides_from_children; /* which Lua code alone cannot do */
+    bool hides_from_children; /* under --exec, only if luatop has set no variable */
 } builds[] = {
-    { "", "./lua", "undefined symbol", true },
+    { "", "./lua", "undefined symbol", false },
     { "-static", "./lua", "linked statically", true },
     { "-static", "env ./lua", "cannot load", false },
     { "-DNO_LOADLIB -Wl,-E", "./lua", "no package.loadlib", false },

@@ -141,7 +141,7 @@ static void adopt_later_states(const char *address, const char *preload_path)
     void *serve = preload ? dlsym(preload, "luatop_serve_interpreter") : NULL;
     if (serve)
         ((preload_server *)(uintptr_t)serve)(address, luatop_adopt,
-                                             (const void *)(uintptr_t)lua_newthread);
+                                             (const void *)(uintptr_t)vm_facts.yield);
     dlerror();
 }
 

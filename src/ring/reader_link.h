@@ -17,6 +17,7 @@ enum {
     SHARED_PAGE_SIZE = 65536 /* whole pages on every system */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the parts need pages of their own */
 struct reader_link {
     /* Read-only in a writer's process. */
     union {

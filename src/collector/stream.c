@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "os/thread.h"
+
 enum {
     WORDS_PER_LINE = 64 / sizeof(uint32_t),
     /* About 50 microseconds, by either clock. */
@@ -40,29 +42,40 @@ void stream_begin(struct stream *stream, struct ring *ring, struct reader_link *
 void stream_change_thread(struct stream *stream)
 {
     ring_identify_writer(stream->ring);
+    stream->off_cpu_ns = 0;
     stream_continue(stream);
     stream_put(stream, RECORD_THREAD, (uint32_t)stream->ring->writer_tid & RECORD_LARGEST_OPERAND);
     stream_publish(stream);
 }
 
+/* Where the system does not tell, it may have. */
+static bool has_blocked(struct stream *stream)
+{
+    const long before = stream->blocks;
+    stream->blocks = thread_count_blocks();
+    return stream->blocks != before || stream->blocks < 0;
+}
+
 /*
- * A thread that has just been off the processor may well be one that blocks often and briefly. So
- * the next few readings come after shorter intervals, to show in which call it blocked.
+ * A thread that has just blocked may well be one that blocks often and briefly. So the next few
+ * readings come after shorter intervals, to show in which call it does.
  */
 void stream_add_cpu_clock(struct stream *stream, uint32_t *stamp)
 {
     const int script_errno = errno;
     const uint64_t now_ns = clock_monotonic_ns(), cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    const bool blocked =
+        now_ns - cpu_ns > stream->off_cpu_ns + SHORTEST_SWITCH_NS && has_blocked(stream);
     unsigned flags = TIMING_OVERHEAD | (record_operand(*stamp) & STAMP_GC_RAN);
     if (cpu_ns) {
-        flags |= STAMP_HAS_CPU;
+        flags |= STAMP_HAS_CPU | (blocked ? STAMP_BLOCKED : 0);
         memcpy(ring_at(stream->ring, stream->head), &cpu_ns, sizeof cpu_ns);
         stream->head += RECORD_CPU_WORDS;
     }
     *stamp = record_word(RECORD_STAMP, flags);
     stream->timing = TIMING_OVERHEAD;
 
-    if (now_ns - cpu_ns > stream->off_cpu_ns + SHORTEST_SWITCH_NS)
+    if (blocked)
         stream->eager_stamps = EAGER_STAMPS;
     else if (stream->eager_stamps > 0)
         stream->eager_stamps--;

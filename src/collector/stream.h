@@ -50,7 +50,8 @@ struct stream {
     uint64_t stride_began_at, stride_began_head;
 
     /* Of the latest reading of the CPU clock. */
-    uint64_t off_cpu_ns;   /* the monotonic clock less that one */
+    uint64_t off_cpu_ns; /* the monotonic clock less that one */
+    long blocks;         /* thread_count_blocks, when the thread had last been off the processor */
     unsigned eager_stamps; /* so many more readings are taken with little patience */
 
     /* Of the latest calibration; see calibration.c. */

@@ -28,6 +28,12 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     return failure;
 }
 
+long thread_count_blocks(void)
+{
+    struct rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : -1;
+}
+
 pid_t thread_id(void)
 {
     return gettid();

@@ -26,6 +26,9 @@ bool thread_signal(pid_t pid, pid_t tid, int signal_number);
 /* For a thread whose timers must fire on time, even on a busy processor. */
 void thread_ask_for_prompt_wakeups(void);
 
+/* How often the calling thread has given up its processor of its own accord; -1 if unknown. */
+long thread_count_blocks(void);
+
 /* The kernel's number for the calling thread, in its own pid namespace. */
 pid_t thread_id(void);
 

@@ -156,7 +156,8 @@ enum stamp_flag {
     STAMP_TIMING_MASK = 3,
     STAMP_GC_RAN = 1 << 2,  /* the gc has finished a step since the stamp before */
     STAMP_HAS_CPU = 1 << 3, /* the OS thread's CPU clock follows, as 64 bits of nanoseconds */
-    STAMP_FLAGS_END = 1 << 4,
+    STAMP_BLOCKED = 1 << 4, /* the thread has blocked since that clock was last read */
+    STAMP_FLAGS_END = 1 << 5,
 };
 
 /*

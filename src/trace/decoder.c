@@ -68,10 +68,10 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
-void decoder_set_damaged(struct decoder *decoder)
+void decoder_stop(struct decoder *decoder, enum notice notice)
 {
-    decoder->is_damaged = true;
-    decoder->profile->notices |= NOTICE_DAMAGED;
+    decoder->has_failed = true;
+    decoder->trace->writer_notices |= notice;
 }
 
 /* The profile's index for a function id; 0 if the id is unknown or no Lua thread is running. */
@@ -230,7 +230,9 @@ static unsigned decode_stamp(struct decoder *decoder, uint32_t flags, const uint
         memcpy(&cpu_ns, &words[RECORD_STAMP_WORDS], sizeof cpu_ns);
         if (cpu_ns > INT64_MAX / 4 / COST_SCALE)
             return NOTICE_DAMAGED;
-        end.cpu = (struct cpu_reading){ READING_BY_STAMP, cpu_ns * COST_SCALE };
+        end.cpu =
+            (struct cpu_reading){ flags & STAMP_BLOCKED ? READING_AFTER_BLOCKING : READING_BY_STAMP,
+                                  cpu_ns * COST_SCALE };
     }
     time_attribution_stamp(&decoder->attribution, decoder->profile, &end,
                            (enum timing)(flags & STAMP_TIMING_MASK));
@@ -390,7 +392,7 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
     decoder->words += at - counted;
     if (profile->accumulator.steps.out_of_memory)
         verdict |= NOTICE_NO_MEMORY;
-    decoder->is_damaged |= (verdict & NOTICE_DAMAGED) != 0;
+    decoder->has_failed |= (verdict & NOTICE_DAMAGED) != 0;
     profile->notices |= verdict;
     return verdict == GO_ON ? at : count;
 }
@@ -441,7 +443,7 @@ static enum track_activity activity_of(const struct decoder *decoder, bool is_st
         accumulator_frame_beneath(&decoder->profile->accumulator, attribution->frames_gone);
     if (is_stopped)
         return TRACK_STOPPED;
-    if (time_attribution_is_paused(attribution) || attribution->hook_lost || decoder->is_damaged)
+    if (time_attribution_is_paused(attribution) || attribution->hook_lost || decoder->has_failed)
         return TRACK_PAUSED;
     if (top->function == FUNCTION_ROOT)
         return TRACK_IDLE;
@@ -458,6 +460,6 @@ void decoder_update_track(struct decoder *decoder, bool is_stopped)
     struct track *track = decoder->state->track;
     track->summary.activity = activity_of(decoder, is_stopped);
     track->hides_stack =
-        attribution->pause_pending || attribution->hook_lost || decoder->is_damaged;
+        attribution->pause_pending || attribution->hook_lost || decoder->has_failed;
     track->frames_gone = attribution->frames_gone;
 }

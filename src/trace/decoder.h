@@ -19,10 +19,11 @@ void decoder_destroy(struct decoder *decoder);
 
 static inline bool decoder_has_stopped(const struct decoder *decoder)
 {
-    return decoder->is_damaged || profile_has_stopped(decoder->profile);
+    return decoder->has_failed || profile_has_stopped(decoder->profile);
 }
 
-void decoder_set_damaged(struct decoder *decoder);
+/* Gives up on this ring alone, for the reason that the notice gives. */
+void decoder_stop(struct decoder *decoder, enum notice notice);
 
 /*
  * Decodes whole records from `count` words, until at least `enough` words are used or it has to

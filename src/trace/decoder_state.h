@@ -32,7 +32,7 @@ struct decoder {
     uint32_t resets;          /* of the profile, as far as this has followed them */
     uint64_t words;           /* decoded so far, without those of stamps */
     uint64_t latest_possible; /* a stamp later than this means that the ring is damaged */
-    bool is_damaged;
+    bool has_failed;
     bool is_waiting; /* the latest decoder_feed stopped at DECODER_MUST_WAIT */
 };
 

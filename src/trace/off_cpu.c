@@ -9,7 +9,6 @@ enum {
     DELAY_TOLERANCE = 16,
     /* The two clocks are not read at one instant, and no switch of threads is this quick. */
     SHORTEST_ABSENCE = 1500 * COST_SCALE,
-    EXPIRIES_TO_FORGET = 2,
 };
 
 /* Takes as much of `*time` as the allowance covers, and returns that amount. */
@@ -27,7 +26,6 @@ void off_cpu_expire(struct off_cpu *off_cpu)
     if (!off_cpu->has_new_reading && off_cpu->has_clock)
         return;
     off_cpu->has_new_reading = false;
-    off_cpu->without_switch += off_cpu->without_switch < EXPIRIES_TO_FORGET;
     off_cpu->delay = (struct allowance){ .old = off_cpu->delay.fresh };
     off_cpu->lent = (struct allowance){ .old = off_cpu->lent.fresh };
     off_cpu->held_up = (struct allowance){ .old = off_cpu->held_up.fresh };
@@ -70,7 +68,7 @@ struct interval_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint
         if (blocking != BLOCKING_SEEN && !was_seen_asleep && !lags)
             split.repaid = take(&off_cpu->lent, &off);
         const bool may_have_blocked = blocking != BLOCKING_NEVER &&
-                                      off_cpu->without_switch < EXPIRIES_TO_FORGET &&
+                                      reading.kind == READING_AFTER_BLOCKING &&
                                       off > split.preempted / DELAY_TOLERANCE;
         if (lags)
             split.undecided = off;

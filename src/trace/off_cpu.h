@@ -4,7 +4,8 @@
  * The thread's CPU clock says how much of an interval it spent off the processor. The writer reads
  * that clock with its stamps, and the reader reads it from outside while the script is silent. The
  * scheduler's account says how long the thread was ready without running. What remains was spent
- * blocked. Amounts of time are in nanoseconds times COST_SCALE.
+ * blocked, if the thread blocked at all; otherwise a hypervisor or an interrupt took it. Amounts of
+ * time are in nanoseconds times COST_SCALE.
  */
 #ifndef LUATOP_TRACE_OFF_CPU_H
 #define LUATOP_TRACE_OFF_CPU_H
@@ -26,9 +27,6 @@ struct off_cpu {
     struct allowance lent;    /* delay that a wait has taken, though it may have come later */
     struct allowance held_up; /* the part of the delay in which the reader had its processor */
     struct allowance stopped; /* by job control */
-    /* The scheduler's account shows no switch for so many expiries; the time off was then stolen.
-     */
-    unsigned without_switch;
 
     bool has_clock;
     uint64_t clock; /* the CPU clock at the end of the last split; an estimate between readings */
@@ -39,10 +37,11 @@ struct off_cpu {
 };
 
 enum reading_kind {
-    READING_NONE,     /* there is no reading; the thread does as it did at the last one */
-    READING_BY_STAMP, /* exact */
-    READING_ASLEEP,   /* from outside, and exact */
-    READING_RUNNABLE, /* from outside; it may lag by a few milliseconds */
+    READING_NONE,           /* there is no reading; the thread does as it did at the last one */
+    READING_BY_STAMP,       /* exact; the thread has not blocked since the last one */
+    READING_AFTER_BLOCKING, /* by a stamp too, but it has */
+    READING_ASLEEP,         /* from outside, and exact */
+    READING_RUNNABLE,       /* from outside; it may lag by a few milliseconds */
 };
 
 struct cpu_reading {

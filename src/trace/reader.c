@@ -103,7 +103,7 @@ static bool check_header(struct reader *reader, uint64_t head)
     if (!decoder_has_stopped(decoder) &&
         (head - reader->tail > RING_WORDS || ring->tail != reader->tail || ring->closed ||
          ring->troubles >= TROUBLE_END))
-        decoder_set_damaged(decoder);
+        decoder_stop(decoder, NOTICE_DAMAGED);
     if (!decoder_has_stopped(decoder))
         return true;
     reader->tick_count = 0;
@@ -118,8 +118,9 @@ static void read_header(struct reader *reader)
     if (!check_header(reader, reader->tail))
         return;
     const unsigned troubles = reader->ring->troubles;
-    decoder->profile->notices |= (troubles & TROUBLE_HOOK_LOST ? NOTICE_HOOK_LOST : 0) |
-                                 (troubles & TROUBLE_NO_MEMORY ? NOTICE_NO_MEMORY : 0);
+    decoder->profile->notices |= troubles & TROUBLE_HOOK_LOST ? NOTICE_HOOK_LOST : 0;
+    if (troubles & TROUBLE_NO_MEMORY)
+        decoder_stop(decoder, NOTICE_NO_MEMORY);
     /* The script may have called luatop.start() before it saw a request to pause. */
     if (reader->ring->collecting)
         decoder->attribution.pause_pending = false;
@@ -132,7 +133,6 @@ static void read_account(struct reader *reader, struct tick *tick)
     const bool is_comparable =
         last.turns && reader->account.turns && reader->writer.tid == reader->account_tid;
     reader->account_tid = reader->writer.tid;
-    tick->may_have_switched |= !is_comparable || reader->account.turns != last.turns;
     tick->delay_ns += is_comparable ? reader->account.delay_ns - last.delay_ns : 0;
 }
 
@@ -200,8 +200,6 @@ bool reader_decode(struct reader *reader)
     struct off_cpu *off_cpu = &decoder->attribution.off_cpu;
     decoder->attribution.rate = reader->clock->rate;
     off_cpu->delay.fresh += tick->delay_ns * COST_SCALE;
-    if (tick->may_have_switched)
-        off_cpu->without_switch = 0;
     tick->delay_ns = 0;
 
     const uint64_t tail = reader->tail;
@@ -407,7 +405,7 @@ void reader_update_track(struct reader *reader)
     struct decoder *decoder = reader->decoder;
     const struct ring *ring = reader->ring;
     decoder_update_track(decoder, reader->is_stopped);
-    if (!decoder->state || decoder->is_damaged || ring->status.number != decoder->state->number)
+    if (!decoder->state || decoder->has_failed || ring->status.number != decoder->state->number)
         return;
     const struct state_status status = {
         peek_heap_bytes(ring, reader->has_ended ? 0 : writer_pid(&reader->writer)),

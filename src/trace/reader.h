@@ -21,9 +21,7 @@ enum {
 struct tick {
     uint64_t now, head;
     struct gc_status gc;
-    /* Since the tick before, by the scheduler's account. */
-    uint64_t delay_ns;
-    bool may_have_switched;
+    uint64_t delay_ns; /* since the tick before, by the scheduler's account */
 };
 
 /* How many rings the reader's thread has to share its time among. */

@@ -234,7 +234,8 @@ struct tracer_status reader_thread_status(struct reader_thread *reader_thread)
     tracer_check_child(tracer);
     /* Records that have yet to be decoded, or cannot be, count as a script's. */
     bool has_seen_script =
-        tracer->trace.has_seen_state || tracer->trace.profile.notices & NOTICE_DAMAGED;
+        tracer->trace.has_seen_state ||
+        (tracer->trace.profile.notices | tracer->trace.writer_notices) & NOTICE_DAMAGED;
     for (size_t i = 0; i < tracer->count; i++)
         has_seen_script |= tracer->readers[i]->ring->status.number != 0;
     const struct tracer_status status = { tracer->has_seen_writer, has_seen_script,

@@ -307,7 +307,12 @@ static void settle_window(struct time_attribution *attribution, struct profile *
     const bool is_overdue = attribution->unattributed_wait > MICROSECONDS(OVERDUE_US);
     if (follows_event)
         return;
-    if (split.waiting && (window.has_tick || window.words == 0 || is_overdue)) {
+    const bool is_located = window.has_tick || window.words == 0;
+    if (is_overdue && !is_located && attribution->last_wait.function != FUNCTION_ROOT) {
+        charges_add_late(&profile->accumulator, attribution->last_wait,
+                         duration_of(0, attribution->unattributed_wait));
+        attribution->unattributed_wait = 0;
+    } else if (split.waiting && (is_located || is_overdue)) {
         /* A tick in a call that blocks says nothing of the running time before that call. */
         attribution->unattributed -= (int64_t)excess;
         charge_places(attribution, profile, excess, attribution->unattributed_wait);
@@ -331,15 +336,10 @@ static enum blocking blocking_of(const struct time_attribution *attribution,
     const uint32_t index = gc && gc->depth ? gc->finalizer[gc->depth - 1]
                                            : running_frame(attribution, profile)->function;
     const struct function_totals *function = &profile->accumulator.functions[index];
-    /*
-     * In a window that has no tick, any function may have run. But a long wait leaves the reader
-     * time for a tick, so without one the whole machine stood still, as a virtual one may.
-     */
     if (attribution->timing == TIMING_OVERHEAD)
         return BLOCKING_FOR_LUATOP;
-    if (attribution->timing == TIMING_TICKS && ticks->count == 0)
-        return attribution->open < MICROSECONDS(OVERDUE_US) ? BLOCKING_POSSIBLE : BLOCKING_NEVER;
-    if (index < FUNCTION_FIRST_REAL)
+    /* In a window that has no tick, any function may have run. */
+    if ((attribution->timing == TIMING_TICKS && ticks->count == 0) || index < FUNCTION_FIRST_REAL)
         return BLOCKING_POSSIBLE;
     if (!function->is_c)
         return BLOCKING_NEVER;

@@ -41,7 +41,7 @@ void tracer_add(struct tracer *tracer, const struct ring_offer *offer)
         return;
     }
     reader_destroy(reader);
-    tracer->trace.profile.notices |= NOTICE_NO_MEMORY;
+    tracer->trace.writer_notices |= NOTICE_NO_MEMORY;
 }
 
 /*
@@ -121,7 +121,7 @@ static bool decode_all(struct tracer *tracer, uint64_t deadline_ns)
 static void help_waiting(struct tracer *tracer, struct reader *reader)
 {
     if (++reader->waits > MOST_WAITS)
-        decoder_set_damaged(reader->decoder);
+        decoder_stop(reader->decoder, NOTICE_DAMAGED);
     for (size_t i = 0; i < tracer->count; i++) {
         struct reader *other = tracer->readers[i];
         if (other != reader && other->decoder->process == reader->decoder->process &&
@@ -197,7 +197,10 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool begin_lap)
     const uint64_t now_ns = tracer->ended_ns ? tracer->ended_ns : clock_monotonic_ns();
     profile->run.elapsed_ns = now_ns > began_ns ? now_ns - began_ns : 0;
     profile->run.is_running = !tracer->ended_ns;
-    return profile_snapshot(profile, begin_lap);
+    struct snapshot *snapshot = profile_snapshot(profile, begin_lap);
+    if (snapshot)
+        snapshot->notices |= tracer->trace.writer_notices;
+    return snapshot;
 }
 
 void tracer_reset(struct tracer *tracer)

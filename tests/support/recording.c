@@ -22,13 +22,14 @@ static void decode(struct recording *recording, const uint32_t *words, size_t co
 
 static void stamp(struct recording *recording, enum timing timing)
 {
-    uint32_t words[RECORD_STAMP_WORDS + RECORD_CPU_WORDS] = { record_word(RECORD_STAMP,
-                                                                          timing | STAMP_HAS_CPU) };
+    const unsigned flags = timing | STAMP_HAS_CPU | (recording->has_blocked ? STAMP_BLOCKED : 0);
+    uint32_t words[RECORD_STAMP_WORDS + RECORD_CPU_WORDS] = { record_word(RECORD_STAMP, flags) };
     const uint64_t cpu_ns = recording->now - recording->off_cpu_ns;
     memcpy(&words[1], &recording->now, sizeof recording->now);
     memcpy(&words[RECORD_STAMP_WORDS], &cpu_ns, sizeof cpu_ns);
     decode(recording, words, RECORD_STAMP_WORDS + RECORD_CPU_WORDS);
     recording->timing = timing;
+    recording->has_blocked = false;
 }
 
 static void read_stopwatch(struct recording *recording)
@@ -139,10 +140,11 @@ static void play_word(struct recording *recording, const char *word)
         if (word[0] != '.')
             decoder_settle(recording->decoder, (struct cpu_reading){ READING_NONE, 0 });
         recording->decoder->attribution.idle = word[0] == 'z';
-    } else if (word[0] == '_' || word[0] == '~') {
+    } else if (strchr("_~^", word[0])) {
         const uint64_t ns = strtoull(word + 1, NULL, 10);
         recording->now += ns;
         recording->off_cpu_ns += ns;
+        recording->has_blocked |= word[0] == '_';
         recording->decoder->attribution.off_cpu.delay.fresh += word[0] == '~' ? ns * COST_SCALE : 0;
     } else if (word[0] == '@') {
         recording->position = (uint32_t)strtoul(word + 1, NULL, 10);

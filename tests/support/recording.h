@@ -19,6 +19,7 @@ struct recording {
     uint32_t state; /* the number of the latest */
     uint64_t now;
     uint64_t off_cpu_ns;
+    bool has_blocked; /* since the latest stamp */
     uint32_t position;
     enum timing timing;
     struct snapshot *snapshot;
@@ -42,6 +43,7 @@ void recording_send(struct recording *recording, const void *fixed, size_t size,
  *   W T O U    stamp: stopWatch, Ticks, Overhead, Unseen           R      reset
  *   . , z      the reader's tick, in a busy, quiet or idle script
  *   _N ~N      N nanoseconds pass while the script is blocked; while it is preempted
+ *   ^N         N nanoseconds pass while a hypervisor has the processor
  *   @N         the next call is made from position N
  */
 void recording_play(struct recording *recording, const char *words);

@@ -14,7 +14,7 @@ static const struct snapshot *play_in_microseconds(const char *words)
     struct recording *recording = recording_start();
     while (*words) {
         const int length = (int)strcspn(words, " ");
-        const bool is_time = strchr("_~0123456789", *words);
+        const bool is_time = strchr("_~^0123456789", *words);
         recording_play(recording, text_of("%.*s%s", length, words, is_time ? "000" : ""));
         words += length + (words[length] == ' ');
     }
@@ -49,6 +49,9 @@ static const struct {
     { "time preempted is nobody's", "+a 5 ~4000 3 -", "a:8/0", 4000 },
     { "nor is the delay after a wake-up", "+R _100 ~30 2 -", "R:102/100", 30 },
     { "Lua code does not block, so its time off was stolen", "+a 5 _900 -", "a:5/0", 900 },
+    { "so was that of a C function that did not block", "+R 5 ^900 -", "R:5/0", 900 },
+    { "a long wait that no tick saw goes to the call that waited last",
+      "+a +R _100 - T +R _9000 - +b O - T", "a:0/0 b:0/0 R:9100/9100", 0 },
     { "a preempted function does not get the ticks of its absence",
       "T +a 100 . ~200 . ~200 . O - T +b 100 . -", "a:100/0 b:100/0", 400 },
     { "a tick in a hot call that blocks leaves the work before it to a tick in that work",

@@ -343,7 +343,7 @@ START_TEST(any_words_leave_a_sound_profile)
         free(words);
         /* Going on past the damage takes the decoder into deeper states. */
         decoder->profile->notices = 0;
-        decoder->is_damaged = false;
+        decoder->has_failed = false;
         if (!decoder->state)
             recording_begin(recording, extras[_i % ARRAY_LENGTH(extras)]);
         recording_play(recording, ",");

@@ -83,14 +83,14 @@ static void record_interval(struct history *history, const struct snapshot *befo
         interval_ns ? (uint64_t)(calls * (double)NS_PER_SECOND / (double)interval_ns + 0.5) : 0;
 }
 
-static void extend_lap(struct snapshot *snapshot, const struct snapshot *earlier)
+static void extend_lap(struct snapshot *snapshot, const struct snapshot *earlier, size_t function)
 {
-    for (size_t i = 0; i < earlier->function_count; i++) {
-        uint64_t *now = snapshot->functions[i].metrics;
-        const uint64_t *before = earlier->functions[i].metrics;
-        now[METRIC_LAP_MAX] = MAX(now[METRIC_LAP_MAX], before[METRIC_LAP_MAX]);
-        now[METRIC_CPU_LAP_MAX] = MAX(now[METRIC_CPU_LAP_MAX], before[METRIC_CPU_LAP_MAX]);
-    }
+    if (function >= earlier->function_count)
+        return;
+    uint64_t *now = snapshot->functions[function].metrics;
+    const uint64_t *before = earlier->functions[function].metrics;
+    now[METRIC_LAP_MAX] = MAX(now[METRIC_LAP_MAX], before[METRIC_LAP_MAX]);
+    now[METRIC_CPU_LAP_MAX] = MAX(now[METRIC_CPU_LAP_MAX], before[METRIC_CPU_LAP_MAX]);
 }
 
 static void retire_latest(struct history *history, struct snapshot *next)
@@ -103,7 +103,8 @@ static void retire_latest(struct history *history, struct snapshot *next)
             drop_first_mark(history);
         history->marks[history->mark_count++] = latest;
     } else {
-        extend_lap(next, latest);
+        for (size_t i = 0; i < latest->function_count; i++)
+            extend_lap(next, latest, i);
         snapshot_free(latest);
     }
     while (history->mark_count > 1 && history->marks[1]->elapsed_ns + window_ns <= next->elapsed_ns)
@@ -139,9 +140,9 @@ struct snapshot *history_recent(const struct history *history)
         snapshot_free(recent);
         return NULL;
     }
-    for (size_t i = 1; i < history->mark_count; i++)
-        extend_lap(recent, history->marks[i]);
     for (size_t i = 0; i < recent->function_count; i++) {
+        for (size_t mark = 1; mark < history->mark_count; mark++)
+            extend_lap(recent, history->marks[mark], i);
         uint64_t *figures = recent->functions[i].metrics;
         figures[METRIC_MAX] = figures[METRIC_LAP_MAX];
         figures[METRIC_CPU_MAX] = figures[METRIC_CPU_LAP_MAX];

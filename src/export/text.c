@@ -171,7 +171,8 @@ static void write_waiting(FILE *out, const struct snapshot *snapshot)
         clock_titles[snapshot->clock], snapshot_includes_waits(snapshot) ? "with" : "without",
         units_format(UNIT_TIME, snapshot_node_total(snapshot, METRIC_WAIT)).text,
         units_format(UNIT_SHARE, units_share(snapshot->cpu_ns, snapshot->elapsed_ns)).text,
-        units_format(UNIT_SHARE, units_share(snapshot->preempted_ns, snapshot->elapsed_ns)).text);
+        units_format(UNIT_SHARE, units_share(snapshot->preempted_ns, snapshot_gross_ns(snapshot)))
+            .text);
 }
 
 static void write_gc(FILE *out, const struct snapshot *snapshot)

@@ -46,14 +46,21 @@ struct snapshot *snapshot_copy(const struct snapshot *snapshot)
  */
 static bool subtract_metrics(struct snapshot *snapshot, const struct snapshot *earlier)
 {
+    enum metric sums[METRIC_COUNT];
+    size_t count = 0;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
+        if (metrics[metric].combination != COMBINE_LEVEL &&
+            metrics[metric].combination != COMBINE_MAXIMUM)
+            sums[count++] = metric;
+    /* The functions are too large for the cache, so they are gone through once. */
+    for (size_t i = 0; i < earlier->function_count; i++)
+        for (const enum metric *sum = sums; sum < sums + count; sum++)
+            clamp_subtract(&snapshot->functions[i].metrics[*sum],
+                           earlier->functions[i].metrics[*sum]);
+
     bool shrank = false;
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const enum combination combination = metrics[metric].combination;
-        if (combination == COMBINE_LEVEL || combination == COMBINE_MAXIMUM)
-            continue;
-        for (size_t i = 0; i < earlier->function_count; i++)
-            clamp_subtract(&snapshot->functions[i].metrics[metric],
-                           earlier->functions[i].metrics[metric]);
+    for (size_t k = 0; k < count; k++) {
+        const enum metric metric = sums[k];
         uint64_t *now = snapshot->node_metrics[metric];
         const uint64_t *before = earlier->node_metrics[metric];
         for (size_t i = 0; now && before && i < earlier->node_count; i++) {

@@ -120,6 +120,8 @@ static bool narrow_table(struct snapshot *part, const struct snapshot *whole)
 static bool narrow_list(struct snapshot *part, enum list_id id, struct snapshot_list all)
 {
     struct snapshot_list list = snapshot_get_list(part, id);
+    if (list.count == 0)
+        return true;
     struct map numbers; /* from an inverted key, since a map has no key 0, to its index plus 1 */
     bool fits = map_init(&numbers);
     for (size_t i = 0; fits && i < list.count; i++) {
@@ -140,19 +142,25 @@ static bool narrow_list(struct snapshot *part, enum list_id id, struct snapshot_
     return fits;
 }
 
-/* The heaps of finished tracks count only once none is alive. */
+/*
+ * The heaps of finished tracks count only once none is alive. They may have followed one another,
+ * so their sum counts only as far as the whole profile's heap.
+ */
 static void narrow_totals(struct snapshot *part, const struct snapshot *whole)
 {
     struct track_summary sum = { 0 };
     bool any_is_alive = false;
+    uint64_t largest_heap = 0;
     part->heap_bytes = 0;
     for (size_t i = 0; i < part->track_count; i++) {
         const bool is_alive = part->tracks[i].activity != TRACK_FINISHED;
         track_summary_add(&sum, &part->tracks[i]);
         part->heap_bytes += is_alive ? part->tracks[i].heap_bytes : 0;
         any_is_alive |= is_alive;
+        largest_heap = MAX(largest_heap, part->tracks[i].heap_bytes);
     }
-    part->heap_bytes = any_is_alive ? part->heap_bytes : sum.heap_bytes;
+    if (!any_is_alive)
+        part->heap_bytes = MAX(largest_heap, MIN(sum.heap_bytes, whole->heap_bytes));
     part->overhead_ns = sum.overhead_ns;
     part->preempted_ns = sum.preempted_ns;
     part->cpu_ns = sum.cpu_ns;

@@ -64,13 +64,9 @@ struct track *profile_add_track(struct profile *profile)
 void missed_add(struct missed *missed, const char *name)
 {
     char clean[SNAPSHOT_NAME_SIZE / 2];
-    const size_t length = text_clean(clean, sizeof clean, name, strlen(name));
-    const size_t used = strlen(missed->names);
+    text_clean(clean, sizeof clean, name, strlen(name));
     missed->count++;
-    if (length > 0 && used + length + sizeof ", " <= sizeof missed->names &&
-        !strstr(missed->names, clean))
-        snprintf(missed->names + used, sizeof missed->names - used, "%s%s", used ? ", " : "",
-                 clean);
+    missed_add_name(missed, clean);
 }
 
 uint32_t profile_add_source(struct profile *profile, const struct source_description *source)

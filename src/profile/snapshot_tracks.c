@@ -1,22 +1,29 @@
 #include "profile/snapshot_tracks.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/text.h"
 
-/* As tracks.c folds: into the first track of the same command, or else into the last of all. */
 size_t snapshot_find_track(const struct snapshot *snapshot, const struct track_summary *earlier)
 {
-    const struct track_summary *tracks = snapshot->tracks;
-    for (size_t i = 0; i < snapshot->track_count; i++)
-        if (tracks[i].id == earlier->id)
+    size_t found = snapshot->track_count;
+    enum track_fit best = FIT_NONE;
+    for (size_t i = 0; i < snapshot->track_count; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        if (track->id == earlier->id)
             return i;
-    for (size_t i = 0; i < snapshot->track_count; i++)
-        if (tracks[i].count > 1 &&
-            (strcmp(tracks[i].command, earlier->command) == 0 ||
-             (i + 1 == snapshot->track_count && tracks[i].command[0] == '\0')))
-            return i;
-    return snapshot->track_count;
+        const enum track_fit fit = track->count > 1 ? track_fit(track, earlier) : FIT_NONE;
+        found = fit > best ? i : found;
+        best = MAX(best, fit);
+    }
+    return found;
+}
+
+uint64_t snapshot_gross_ns(const struct snapshot *snapshot)
+{
+    const uint64_t ns = snapshot->total_ns + snapshot->overhead_ns + snapshot->preempted_ns;
+    return snapshot->track_count > 1 ? MAX(snapshot->elapsed_ns, ns) : snapshot->elapsed_ns;
 }
 
 struct track_summary snapshot_as_track(const struct snapshot *snapshot)

@@ -49,4 +49,10 @@ static inline bool track_figure_is_sum(const struct track_figure *figure)
     return figure->list >= LIST_LINES || metrics[figure->counter].combination == COMBINE_SUM;
 }
 
+/*
+ * What overhead and preemption are shares of. Tracks that run side by side have more time between
+ * them than has passed.
+ */
+uint64_t snapshot_gross_ns(const struct snapshot *snapshot);
+
 #endif

@@ -1,5 +1,6 @@
 #include "profile/track_summary.h"
 
+#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,6 +11,27 @@ const char *track_mode_name(unsigned mode)
     if (mode & CONTENT_SAMPLES)
         return "sample";
     return mode & CONTENT_OPCODES ? "opcodes" : mode & CONTENT_LINES ? "lines" : "calls";
+}
+
+enum track_fit track_fit(const struct track_summary *folded, const struct track_summary *track)
+{
+    const bool has_command = strcmp(folded->command, track->command) == 0;
+    if (folded->pid)
+        return has_command && folded->pid == track->pid && track->state > 1 ? FIT_PROCESS
+                                                                            : FIT_NONE;
+    if (!folded->command[0])
+        return FIT_ANY;
+    return has_command ? FIT_COMMAND : FIT_NONE;
+}
+
+void track_summary_widen(struct track_summary *summary, enum track_fit fit)
+{
+    if (fit < FIT_PROCESS) {
+        summary->pid = summary->tid = 0;
+        summary->state = 0;
+    }
+    if (fit < FIT_COMMAND)
+        summary->command[0] = '\0';
 }
 
 void track_summary_add(struct track_summary *sum, const struct track_summary *other)

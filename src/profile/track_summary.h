@@ -36,8 +36,10 @@ struct track_summary {
     char command[TRACK_COMMAND_SIZE];  /* of its process; both texts are clean (text_clean) */
     char lua[TRACK_LUA_SIZE];          /* such as "Lua 5.4.4" */
 
-    /* Its parts of the snapshot's fields. The heap of a finished track is the one that it ended
-     * with. */
+    /*
+     * Its parts of the snapshot's fields. The heap of a finished track is the one that it ended
+     * with; of folded tracks, the largest of those.
+     */
     uint64_t calls, total_ns, wait_ns, overhead_ns, preempted_ns, cpu_ns, gc_cycles, heap_bytes;
 };
 
@@ -58,6 +60,19 @@ struct track_figure {
 
 /* A mode as --mode takes it. */
 const char *track_mode_name(unsigned mode);
+
+/* How well a finished track suits one that others have been folded into. */
+enum track_fit {
+    FIT_NONE,
+    FIT_ANY, /* it takes all tracks that fit no other */
+    FIT_COMMAND,
+    FIT_PROCESS, /* not for a process's first state, which is often its only one */
+};
+
+enum track_fit track_fit(const struct track_summary *folded, const struct track_summary *track);
+
+/* Clears the fields on which tracks with this fit may differ. */
+void track_summary_widen(struct track_summary *summary, enum track_fit fit);
 
 /* Folds `other` into `sum`, which keeps its id. */
 void track_summary_add(struct track_summary *sum, const struct track_summary *other);

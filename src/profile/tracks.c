@@ -1,14 +1,16 @@
 #include "profile/tracks.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "profile/totals.h"
 
 enum {
     MOST_FINISHED = 64,
-    MOST_FOLDED = 16, /* the last of them takes all other commands */
+    /* Folded tracks, by the closest fit that they offer. */
+    MOST_BY_PROCESS = 256,
+    MOST_BY_COMMAND = 15,
     MOST_FIGURE_WORDS = 1 << 23,
 };
 
@@ -32,7 +34,8 @@ bool tracks_init(struct tracks *tracks, struct accumulator *accumulator)
     tracks->current = &tracks->nobody;
     return track_stacks_init(&accumulator->track) && heap_init(&tracks->released) &&
            array_reserve(tracks->finished.items, tracks->finished.capacity, MOST_FINISHED + 1) &&
-           array_reserve(tracks->folded.items, tracks->folded.capacity, MOST_FOLDED);
+           array_reserve(tracks->folded.items, tracks->folded.capacity,
+                         MOST_BY_PROCESS + MOST_BY_COMMAND + 1);
 }
 
 static void destroy(struct tracks *tracks, struct track *track)
@@ -165,24 +168,43 @@ struct track *tracks_add(struct tracks *tracks, struct accumulator *accumulator)
     return NULL;
 }
 
+/* The closest fit that a new folded track could have for this one. */
+static enum track_fit room_for(const struct track_list *folded, const struct track_summary *track)
+{
+    size_t by_process = 0;
+    for (size_t i = 0; i < folded->count; i++)
+        by_process += folded->items[i]->summary.pid != 0;
+    if (track_fit(track, track) == FIT_PROCESS && by_process < MOST_BY_PROCESS)
+        return FIT_PROCESS;
+    return folded->count - by_process < MOST_BY_COMMAND && track->command[0] ? FIT_COMMAND
+                                                                             : FIT_ANY;
+}
+
 static void fold(struct tracks *tracks, struct track *track)
 {
     take_out(&tracks->finished, track);
     release_heap(tracks, track);
-    struct track_list *folded = &tracks->folded;
-    size_t place = 0;
-    while (place < folded->count && place < MOST_FOLDED - 1 &&
-           strcmp(folded->items[place]->summary.command, track->summary.command) != 0)
-        place++;
-    if (place == folded->count) {
-        append(folded, track);
+    struct track_summary *summary = &track->summary;
+    struct track *into = NULL;
+    enum track_fit fit = FIT_NONE;
+    for (size_t i = 0; i < tracks->folded.count; i++) {
+        const enum track_fit offered = track_fit(&tracks->folded.items[i]->summary, summary);
+        into = offered > fit ? tracks->folded.items[i] : into;
+        fit = MAX(fit, offered);
+    }
+    const enum track_fit possible = fit == FIT_PROCESS ? fit : room_for(&tracks->folded, summary);
+    if (!into || possible > fit) {
+        track_summary_widen(summary, possible);
+        append(&tracks->folded, track);
         return;
     }
     struct item item;
     const uint64_t *counters;
     for (size_t at = 0; (counters = track_figures_next(&track->figures, &at, &item));)
-        add_figures(tracks, folded->items[place], item, counters);
-    track_summary_add(&folded->items[place]->summary, &track->summary);
+        add_figures(tracks, into, item, counters);
+    const uint64_t heap_bytes = MAX(into->summary.heap_bytes, summary->heap_bytes);
+    track_summary_add(&into->summary, summary);
+    into->summary.heap_bytes = heap_bytes;
     destroy(tracks, track);
 }
 

@@ -3,7 +3,8 @@
  *
  * One track at a time is *current*: its stacks are the accumulator's, and calls and charges count
  * for it. Finished tracks stay apart up to a limit. Past it the cheapest is folded together with
- * others of its command, so that memory does not grow with the number of states that have been.
+ * others of its process or command, so that memory does not grow with the number of states that
+ * have been.
  */
 #ifndef LUATOP_PROFILE_TRACKS_H
 #define LUATOP_PROFILE_TRACKS_H

@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
+#include "os/open_files.h"
 #include "os/ready_flag.h"
 #include "os/thread.h"
 #include "sample/process_tree.h"
@@ -54,19 +54,9 @@ static void *watch_processes(void *context)
     return NULL;
 }
 
-/* Each thread sampler keeps three descriptors open, and a process may have thousands of threads. */
-static void allow_more_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 struct sampler *sampler_start(const struct sampler_settings *settings)
 {
-    allow_more_descriptors();
+    open_files_raise_limit(); /* each thread sampler keeps three descriptors open */
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return NULL;

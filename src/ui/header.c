@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "profile/cpu_clock.h"
+#include "profile/snapshot_tracks.h"
 #include "ui/bindings.h"
 #include "ui/meters.h"
 #include "ui/view.h"
@@ -136,23 +137,13 @@ static void draw_samples(struct pen *line, const struct snapshot *snapshot)
     widget_header_figure(line, "GC", units_format(UNIT_SHARE, gc_share).text, "");
 }
 
-/*
- * What overhead and preemption are shares of. Tracks that run side by side have more time between
- * them than has passed.
- */
-static uint64_t shared_time(const struct snapshot *snapshot)
-{
-    const uint64_t ns = snapshot->total_ns + snapshot->overhead_ns + snapshot->preempted_ns;
-    return snapshot->track_count > 1 ? MAX(snapshot->elapsed_ns, ns) : snapshot->elapsed_ns;
-}
-
 static void draw_figures(const struct ui *ui, struct pen line)
 {
     const struct snapshot *whole = &ui->model.totals;
     uint64_t rate = ui->model.calls_per_second;
     if (!state_script_is_alive(ui) && whole->elapsed_ns)
         rate = track_stats_rate(whole->calls, whole->elapsed_ns);
-    const uint64_t overhead = units_share(whole->overhead_ns, shared_time(whole));
+    const uint64_t overhead = units_share(whole->overhead_ns, snapshot_gross_ns(whole));
 
     widget_header_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
     const bool sampled = whole->contents & CONTENT_SAMPLES;
@@ -309,15 +300,15 @@ void header_draw(struct ui *ui, struct area *area)
     if (height >= FIGURES_LEAST_HEIGHT)
         draw_figures(ui, area_next_line(area));
     if (height >= METERS_LEAST_HEIGHT && meters_exist(ui->model.shown))
-        meters_draw(ui->model.shown, shared_time(ui->model.wall), area_next_line(area));
+        meters_draw(ui->model.shown, snapshot_gross_ns(ui->model.wall), area_next_line(area));
     if (height >= STACK_LEAST_HEIGHT)
         draw_stack(ui, area);
     draw_failure(ui, area);
-    for (unsigned notice = 1; notice < NOTICE_END; notice <<= 1) {
-        if (ui->model.shown->notices & notice) {
-            struct pen line = area_next_line(area);
-            pen_format(&line, STYLE_WARNING, " %s", snapshot_notice_text(notice));
-        }
+    char buffer[SNAPSHOT_NOTICE_SIZE];
+    const char *notice;
+    for (unsigned place = 0; (notice = snapshot_next_notice(ui->model.shown, &place, buffer));) {
+        struct pen line = area_next_line(area);
+        pen_format(&line, STYLE_WARNING, " %s", notice);
     }
     if (height >= TABS_LEAST_HEIGHT)
         draw_tabs(ui, area_next_line(area));

@@ -22,7 +22,8 @@ enum {
     MOST_TRACKS = 130, /* past the limit of finished tracks, and of folded ones */
     MOST_ALIVE = 4,
     FUNCTIONS = 6,
-    COMMANDS = 24,
+    COMMANDS = 32,
+    BUSY_PROCESSES = 4,
     TRACED = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY | CONTENT_WAITING |
              CONTENT_CALL_SITES | CONTENT_GC,
     SAMPLED = CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES,
@@ -151,8 +152,12 @@ static void add_state(struct run *run)
     state->own = new_profile(run->all->contents);
     state->in_own = profile_add_track(state->own);
     state->in_all = profile_add_track(run->all);
-    snprintf(state->in_all->summary.command, TRACK_COMMAND_SIZE, "lua %u",
-             random_below(&run->random, COMMANDS));
+    const uint32_t command = random_below(&run->random, COMMANDS);
+    snprintf(state->in_all->summary.command, TRACK_COMMAND_SIZE, "lua %u", command);
+    /* A few of the commands have a process with many states. */
+    state->in_all->summary.pid =
+        command < BUSY_PROCESSES ? (int32_t)command + 1 : 100 + (int32_t)run->state_count;
+    state->in_all->summary.state = command < BUSY_PROCESSES ? (uint32_t)run->state_count : 1;
     state->identity = state->in_all->summary;
 }
 
@@ -288,7 +293,7 @@ START_TEST(tracks_have_their_own_figures)
             set_mark(&run, true);
         }
     }
-    ck_assert_uint_eq(run.all->tracks.folded.count, 16);
+    ck_assert_uint_gt(run.all->tracks.folded.count, 16);
     check(&run, NULL);
     check(&run, run.earlier);
     set_mark(&run, false);

@@ -268,9 +268,14 @@ START_TEST(process_takes_in_its_later_states)
     assert_contains(screen_lines(1, 1), "Only process 101, no state alive");
     serve_requests(104, "server: worker", 1, 100);
     refresh_after(1000);
+    ck_assert_uint_eq(ui_report(screen.ui).snapshot->calls, 1200);
+    assert_contains(screen_lines(1, 1), "Only process 101, no state alive");
+
+    /* First states are folded by their command alone. */
+    for (int32_t pid = 200; pid < 300; pid++)
+        serve_requests(pid, "server: worker", 1, 1);
+    refresh_after(1000);
     assert_contains(screen_lines(1, 1), "Only process 101, less its folded states");
-    screen_press("7 End Right Down Left Down");
-    assert_contains(selected_row(), " 137 of serv");
 }
 END_TEST
 

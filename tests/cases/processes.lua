@@ -1,7 +1,7 @@
--- A forked child and a child Lua process run unprofiled, and write nothing into the ring.
+-- A forked child carries on in the profile. A Lua that the script starts finds no trace of luatop.
 local probe = require "probe"
-local function work() end --> calls=600000
-local function many() for _ = 1, 600000 do work() end end --> calls=1
+local function work() end --> calls=1200000
+local function many() for _ = 1, 600000 do work() end end --> calls=2
 io.stdout:setvbuf "no"
 local child = probe.fork()
 coroutine.wrap(many)()

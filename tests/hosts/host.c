@@ -11,7 +11,8 @@
  *               meet() waits for all of them
  *   elsewhere   another thread takes the next step
  *
- * Any other step is Lua code for the current state. A failure ends the program with a message.
+ * Any other step is Lua code for the current state. Its global first(code) runs code in the oldest
+ * state. A failure ends the program with a message.
  */
 #include <lauxlib.h>
 #include <lualib.h>
@@ -63,6 +64,19 @@ static int meet(lua_State *L)
     return 0;
 }
 
+static void run_code(lua_State *L, const char *code)
+{
+    if (luaL_loadbuffer(L, code, strlen(code), "=step") || lua_pcall(L, 0, 0, 0))
+        require(false, lua_tostring(L, -1));
+}
+
+static int run_in_first(lua_State *L)
+{
+    const struct runner *runner = lua_touserdata(L, lua_upvalueindex(1));
+    run_code(runner->states[0], luaL_checkstring(L, 1));
+    return 0;
+}
+
 static void open_state(struct runner *runner, const char *step)
 {
     require(runner->count < MOST_STATES, "too many states");
@@ -72,6 +86,9 @@ static void open_state(struct runner *runner, const char *step)
         luaL_openlibs(L);
     require(lua_gettop(L) == 0, "a new state's stack is not empty");
     lua_register(L, "meet", meet);
+    lua_pushlightuserdata(L, runner);
+    lua_pushcclosure(L, run_in_first, 1);
+    lua_setglobal(L, "first");
     lua_pushinteger(L, runner->id);
     lua_setglobal(L, "id");
     runner->states[runner->count++] = L;
@@ -88,8 +105,8 @@ static void use_state(struct runner *runner, const char *step)
         require(runner->count > 1, "swap needs two states");
         last[0] = last[-1];
         last[-1] = L;
-    } else if (luaL_loadbuffer(L, step, strlen(step), "=step") || lua_pcall(L, 0, 0, 0)) {
-        require(false, lua_tostring(L, -1));
+    } else {
+        run_code(L, step);
     }
 }
 

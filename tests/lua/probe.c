@@ -110,6 +110,12 @@ static int probe_hook(lua_State *L)
     return 0;
 }
 
+static int probe_hooked(lua_State *L)
+{
+    lua_pushboolean(L, lua_gethook(L) != NULL);
+    return 1;
+}
+
 static int probe_events(lua_State *L)
 {
     lua_pushinteger(L, events_seen);
@@ -175,11 +181,14 @@ int luaopen_probe(lua_State *L);
 int luaopen_probe(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        { "beside", probe_beside }, { "call", probe_call },         { "catch", probe_catch },
-        { "chdir", probe_chdir },   { "events", probe_events },     { "fork", probe_fork },
-        { "hook", probe_hook },     { "on_main", probe_on_main },   { "pid", probe_pid },
-        { "reuse", probe_reuse },   { "schedule", probe_schedule }, { "sleep", probe_sleep },
-        { "wait", probe_wait },     { "yield", probe_yield },       { NULL, NULL },
+        { "beside", probe_beside },   { "call", probe_call },
+        { "catch", probe_catch },     { "chdir", probe_chdir },
+        { "events", probe_events },   { "fork", probe_fork },
+        { "hook", probe_hook },       { "hooked", probe_hooked },
+        { "on_main", probe_on_main }, { "pid", probe_pid },
+        { "reuse", probe_reuse },     { "schedule", probe_schedule },
+        { "sleep", probe_sleep },     { "wait", probe_wait },
+        { "yield", probe_yield },     { NULL, NULL },
     };
     luaL_newlib(L, functions);
     return 1;

@@ -127,7 +127,7 @@ static const struct {
            "coroutine.resume(coroutine.create(outer))",
       "<main> coroutine.resume outer coroutine.resume inner spin", "spin" },
     { SPIN "debug.sethook(work, 'c') halt() spin()", "<main> spin", "spin" },
-    { "halt() halt()", "<main> halt read", "read" },
+    { "halt() halt()", "<main> halt file:read", "file:read" },
 };
 
 START_TEST(open_call_grows_without_events)
@@ -198,13 +198,13 @@ END_TEST
 static const struct {
     const char *code, *stack;
 } settings[] = {
-    { "steps()", "<main> steps halt read" },
-    { "coroutine.resume(coroutine.create(steps))", "<main> coroutine.resume steps halt read" },
+    { "steps()", "<main> steps halt file:read" },
+    { "coroutine.resume(coroutine.create(steps))", "<main> coroutine.resume steps halt file:read" },
     { "debug.sethook(function() end, 'l') steps() assert(debug.gethook())",
-      "<main> steps halt read" },
+      "<main> steps halt file:read" },
     { "local function loop() probe.on_main(steps) end\n"
       "coroutine.resume(coroutine.create(loop))",
-      "<main> coroutine.resume loop probe.on_main steps halt read" },
+      "<main> coroutine.resume loop probe.on_main steps halt file:read" },
 };
 
 static void start_steps(int setting)

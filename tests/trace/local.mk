@@ -7,4 +7,6 @@ SUITES += \
 	tests/trace/test_limits \
 	tests/trace/test_reader \
 	tests/trace/test_scaling \
-	tests/trace/test_step_times
+	tests/trace/test_step_times \
+	tests/trace/test_tracks \
+	tests/trace/test_worker_failures

@@ -10,6 +10,7 @@ libtests_a_SOURCES = \
 	tests/support/command.c tests/support/command.h \
 	tests/support/digest.c tests/support/digest.h \
 	tests/support/hosts.h \
+	tests/support/lighttpd.c tests/support/lighttpd.h \
 	tests/support/main.c \
 	tests/support/made_up_run.c tests/support/made_up_run.h \
 	tests/support/profiled.c tests/support/profiled.h \

@@ -1,6 +1,7 @@
 libluatop_a_SOURCES += \
 	src/os/channel.c src/os/channel.h \
 	src/os/cpus.h \
+	src/os/descendants.c src/os/descendants.h \
 	src/os/futex.c src/os/futex.h \
 	src/os/linker.c src/os/linker.h \
 	src/os/memory_cache.c src/os/memory_cache.h \

@@ -28,6 +28,11 @@ bool spawn_die_with_parent(pid_t parent)
     return getppid() == parent;
 }
 
+void spawn_adopt_orphans(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
 /* The kernel lays out the arguments, the variables and the program's name one after another. */
 void spawn_restore_environment(char *last_argument)
 {

@@ -11,6 +11,9 @@ pid_t spawn_sibling(int (*run)(void *), void *context);
 /* Has this process killed when its parent ends. False if that has happened already. */
 bool spawn_die_with_parent(pid_t parent);
 
+/* Makes this process the parent of each descendant whose own parent ends. */
+void spawn_adopt_orphans(void);
+
 /*
  * In a program that has file capabilities, the C library drops variables such as LD_LIBRARY_PATH.
  * This puts them back, for a program to be executed without the capabilities. `last_argument` is

@@ -161,6 +161,7 @@ pid_t launch_script(const struct launch *launch, pid_t *leader, struct error *er
         interpreter_cannot_run(program_of(launch), errno, error);
         return -1;
     }
+    spawn_adopt_orphans();
     const pid_t child = fork();
     int failure = child < 0 ? errno : 0;
     if (child == 0 && launch->terminal)

@@ -28,7 +28,8 @@ bool launch_check_script(const char *path, struct error *error);
 
 /*
  * The script's process, or -1. With a terminal, `leader` is a second process that leads its
- * session; otherwise it is 0. Call it while luatop has one thread.
+ * session; otherwise it is 0. luatop becomes the parent of all orphans among its descendants. Call
+ * it while luatop has one thread.
  */
 pid_t launch_script(const struct launch *launch, pid_t *leader, struct error *error);
 

@@ -21,4 +21,5 @@ libluatop_a_SOURCES += \
 	src/session/spool.c src/session/spool.h \
 	src/session/supervisor.c src/session/supervisor.h \
 	src/session/target.c src/session/target.h \
-	src/session/user_tty.c src/session/user_tty.h
+	src/session/user_tty.c src/session/user_tty.h \
+	src/session/workers.c src/session/workers.h

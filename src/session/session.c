@@ -181,6 +181,13 @@ void session_signal(struct session *session, int signal_number)
     if (signal_number == SIGINT || signal_number == SIGHUP)
         incoming_signals_note(&session->signals, signal_number);
     target_signal(&session->target, signal_number);
+    if (signal_number == SIGINT || signal_number == SIGHUP || signal_number == SIGTERM)
+        session_skip_workers(session);
+}
+
+void session_skip_workers(struct session *session)
+{
+    supervisor_skip_workers(&session->supervisor);
 }
 
 bool session_await(struct session *session, struct job *job)

@@ -7,6 +7,9 @@
  * the others only if it expects them. None of that waits for a terminal or a pipe. Until
  * session_await or session_finish, every function here may be called from any thread.
  *
+ * The run lasts until the script and its workers (workers.h) have ended. Once luatop has been asked
+ * to end, it no longer waits for workers.
+ *
  * With --pid it is attached to a process instead, which it never signals. Any of those signals
  * ends the recording, and so does --duration where there is no screen.
  */
@@ -48,6 +51,9 @@ void session_collect(struct session *session, bool collecting);
 
 /* Signals the script, if it has not ended; with a terminal of its own, its whole process group. */
 void session_signal(struct session *session, int signal_number);
+
+/* Has the run end with the script, as SIGINT, SIGHUP and SIGTERM in session_signal also do. */
+void session_skip_workers(struct session *session);
 
 /* Just before session_finish: waits for a job that writes. False if a signal made it give up. */
 bool session_await(struct session *session, struct job *job);

@@ -1,6 +1,7 @@
 #include "session/supervisor.h"
 
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,7 +11,12 @@
 #include "session/launch.h"
 
 enum {
-    INTERRUPT_GRACE_MS = 50
+    INTERRUPT_GRACE_MS = 50,
+    QUIET_WAIT_MS = 500, /* a shorter wait for workers is not worth a message */
+    /* Between checks for workers. */
+    SHORTEST_REST_MS = 2,
+    USUAL_REST_MS = 100,
+    REST_PER_WORK = 50,
 };
 
 static void end_recording(struct supervisor *supervisor)
@@ -21,31 +27,100 @@ static void end_recording(struct supervisor *supervisor)
     supervisor->deadline_ns = 0;
 }
 
-static void follow_child(struct supervisor *supervisor)
+static void end_run(struct supervisor *supervisor)
 {
     struct target *target = supervisor->target;
-    if (supervisor->is_over)
-        return;
-    siginfo_t end = { 0 };
-    waitid(P_PID, (id_t)target->pid, &end, WEXITED | WNOHANG | WNOWAIT);
-    const bool stopped = !end.si_pid && recorder_script_is_stopped(target->recorder);
-    if (end.si_pid) {
-        end_recording(supervisor);
-        launch_release(supervisor->leader);
-    }
+    end_recording(supervisor);
+    supervisor->workers_due_ns = 0;
+    launch_release(supervisor->leader);
+    supervisor->leader = 0;
 
     target_begin_change(target);
-    if (end.si_pid) {
-        waitpid(target->pid, NULL, 0);
-        target->status.state = end.si_code == CLD_EXITED ? RUN_EXITED : RUN_KILLED;
-        target->status.code = end.si_status;
-        target_set_outcome(target);
-    } else {
-        target->status.state = stopped ? RUN_STOPPED : RUN_RUNNING;
-    }
+    waitpid(target->pid, NULL, 0);
+    target->status.state = supervisor->end.si_code == CLD_EXITED ? RUN_EXITED : RUN_KILLED;
+    target->status.code = supervisor->end.si_status;
+    target_set_outcome(target);
     target_end_change(target);
-    if (end.si_pid)
-        reporting_write(supervisor->reporting, ON_END);
+    reporting_write(supervisor->reporting, ON_END);
+}
+
+static void tell_of_workers(struct target *target)
+{
+    struct error message;
+    if (target->has_screen) {
+        target_tell(target, false, "the command has ended; waiting for its workers, until q");
+        return;
+    }
+    error_describe(
+        &message, 0,
+        "the command has ended; waiting for its workers (Ctrl-C or `kill %d` ends the run)",
+        (int)getpid());
+    error_print(&message);
+}
+
+/* Once the command has ended: ends the run, unless there are workers to wait for. */
+static void follow_workers(struct supervisor *supervisor)
+{
+    if (!supervisor->workers_due_ns)
+        return;
+    if (supervisor->skips_workers || supervisor->signals->urgency != URGENCY_NONE ||
+        supervisor->is_past_deadline) {
+        end_run(supervisor);
+        return;
+    }
+    const uint64_t start_ns = clock_monotonic_ns();
+    if (start_ns < supervisor->workers_due_ns)
+        return;
+    const uint64_t cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
+    const enum workers_presence presence = workers_check(&supervisor->workers);
+    const uint64_t cost_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    if (presence == WORKERS_NONE) {
+        end_run(supervisor);
+        return;
+    }
+    /* At first a worker may be a fork that is about to run another program. */
+    const bool is_early = start_ns < supervisor->tell_ns || presence == WORKERS_POSSIBLE;
+    supervisor->workers_due_ns =
+        clock_monotonic_ns() + (is_early ? MAX(SHORTEST_REST_MS * NS_PER_MS, cost_ns)
+                                         : MAX(USUAL_REST_MS * NS_PER_MS, cost_ns * REST_PER_WORK));
+    if (!is_early && supervisor->tell_ns) {
+        supervisor->tell_ns = 0;
+        tell_of_workers(supervisor->target);
+    }
+}
+
+/* It stops at a command that has ended, and workers_check then takes over. */
+static void reap_orphans(struct supervisor *supervisor)
+{
+    for (;;) {
+        siginfo_t end = { 0 };
+        waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT);
+        if (!end.si_pid || (end.si_pid == supervisor->target->pid && !supervisor->is_over))
+            return;
+        if (end.si_pid == supervisor->leader)
+            supervisor->leader = 0;
+        waitpid(end.si_pid, NULL, 0);
+    }
+}
+
+static void follow_children(struct supervisor *supervisor)
+{
+    struct target *target = supervisor->target;
+    reap_orphans(supervisor);
+    if (supervisor->is_over)
+        return;
+    const bool had_ended = supervisor->end.si_pid;
+    waitid(P_PID, (id_t)target->pid, &supervisor->end, WEXITED | WNOHANG | WNOWAIT);
+    if (supervisor->end.si_pid)
+        supervisor->workers_due_ns = clock_monotonic_ns();
+    if (supervisor->end.si_pid && !had_ended) {
+        supervisor->workers = workers_begin(target, supervisor->leader);
+        supervisor->tell_ns = supervisor->workers_due_ns + QUIET_WAIT_MS * NS_PER_MS;
+    }
+    const bool stopped = !supervisor->end.si_pid && recorder_script_is_stopped(target->recorder);
+    target_begin_change(target);
+    target->status.state = stopped ? RUN_STOPPED : RUN_RUNNING;
+    target_end_change(target);
 }
 
 /* Ends the recording of an attached process, which runs on unless it has exited. */
@@ -118,7 +193,7 @@ static void take_signal(struct supervisor *supervisor, const struct received_sig
         reporting_write(supervisor->reporting, ON_REQUEST);
     } else if (signal->number == SIGCHLD) {
         if (!target_is_attached(target))
-            follow_child(supervisor);
+            follow_children(supervisor);
     } else if (target_is_attached(target)) {
         incoming_signals_note(supervisor->signals, urgency ? signal->number : SIGTERM);
         detach(supervisor, false);
@@ -140,9 +215,11 @@ static void check_deadline(struct supervisor *supervisor)
     if (!supervisor->deadline_ns || clock_monotonic_ns() < supervisor->deadline_ns)
         return;
     supervisor->deadline_ns = 0;
+    /* On the screen, collection can be resumed while the command runs. */
+    supervisor->is_past_deadline = !target->has_screen || supervisor->end.si_pid;
     if (target_is_attached(target) && !target->has_screen) {
         detach(supervisor, false);
-    } else {
+    } else if (!supervisor->end.si_pid) {
         target_collect(target, false);
         reporting_write(supervisor->reporting, ON_DEADLINE);
     }
@@ -169,9 +246,11 @@ static void *supervise(void *context)
             [POLL_END] = { supervisor->is_over ? -1 : supervisor->end_fd, POLLIN, 0 },
         };
         const uint64_t now = clock_monotonic_ns();
-        const struct timespec wait =
-            clock_ns_timespec(supervisor->deadline_ns > now ? supervisor->deadline_ns - now : 0);
-        ppoll(watched, POLL_COUNT, supervisor->deadline_ns ? &wait : NULL, NULL);
+        const uint64_t due =
+            MIN(supervisor->deadline_ns ? supervisor->deadline_ns : UINT64_MAX,
+                supervisor->workers_due_ns ? supervisor->workers_due_ns : UINT64_MAX);
+        const struct timespec wait = clock_ns_timespec(due > now ? due - now : 0);
+        ppoll(watched, POLL_COUNT, due < UINT64_MAX ? &wait : NULL, NULL);
         if (watched[POLL_END].revents || watched[POLL_LEAVE].revents)
             detach(supervisor, watched[POLL_END].revents);
         if (watched[POLL_LEAVE].revents)
@@ -180,6 +259,7 @@ static void *supervise(void *context)
         if (signals_read(supervisor->signals->fd, &signal))
             take_signal(supervisor, &signal);
         check_deadline(supervisor);
+        follow_workers(supervisor);
     }
 }
 
@@ -190,6 +270,12 @@ int supervisor_start(struct supervisor *supervisor)
     const int failure = thread_start(&supervisor->thread, supervise, supervisor);
     supervisor->is_running = !failure;
     return failure;
+}
+
+void supervisor_skip_workers(struct supervisor *supervisor)
+{
+    supervisor->skips_workers = true;
+    kill(getpid(), SIGCHLD); /* wakes the thread */
 }
 
 void supervisor_stop(struct supervisor *supervisor)

@@ -189,8 +189,9 @@ START_TEST(a_host_that_outlives_luatop_runs_on)
                         "  require 'probe'.sleep(0.01)\n"
                         "end\n"
                         "for _ = 1, 5000000 do f() end\n");
-    output_of(PROFILED " --exec sh -c '\"$@\" & until [ -e started ]; do sleep 0.01; done' - " HOST
-                       " open 'dofile \"s.lua\"' close" ROUND " open 'io.open(\"done\", \"w\")'");
+    output_of(PROFILED " --exec sh -c 'trap \"\" INT; \"$@\" & until [ -e started ]; do sleep "
+                       "0.01; done; kill -INT $PPID' - " HOST " open 'dofile \"s.lua\"' close" ROUND
+                       " open 'io.open(\"done\", \"w\")'");
     ck_assert_uint_eq(calls(saved_profile(), "f"), 1);
     write_file("go", "");
     WAIT_UNTIL(access("done", F_OK) == 0);

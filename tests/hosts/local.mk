@@ -1,14 +1,16 @@
 SUITES += \
 	tests/hosts/test_interpreters \
 	tests/hosts/test_isolation \
-	tests/hosts/test_libraries
+	tests/hosts/test_libraries \
+	tests/hosts/test_workers
 
 # The suites build these themselves, in several ways.
 EXTRA_DIST += tests/hosts/interpreter.c tests/hosts/two_luas.c
 
 # C programs that the tests profile.
 check_PROGRAMS += tests/hosts/filtered tests/hosts/host tests/hosts/loader tests/hosts/plugin.so
-check_PROGRAMS += tests/hosts/pool
+check_PROGRAMS += tests/hosts/daemon tests/hosts/pool
+tests_hosts_daemon_LDADD =
 tests_hosts_host_LDADD = $(LUA_LIBS)
 tests_hosts_pool_LDADD = $(LUA_LIBS)
 tests_hosts_filtered_LDADD =

@@ -1,28 +1,15 @@
 /* Sampling real programs that run Lua in workers and threads. */
-#include <netinet/in.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "support/lighttpd.h"
 #include "support/sampled.h"
 #include "support/suite.h"
 
 #define BUSY                                                                              \
     "local function busy(s) local t = os.clock() + s repeat for _ = 1, 1e4 do end until " \
     "os.clock() > t end\n"
-#define WITH_SBIN "PATH=$PATH:/usr/sbin:/usr/local/sbin; "
-
-static int free_port(void)
-{
-    struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
-    socklen_t size = sizeof address;
-    const int fd = socket(AF_INET, SOCK_STREAM, 0);
-    ck_assert(bind(fd, (struct sockaddr *)&address, size) == 0 &&
-              getsockname(fd, (struct sockaddr *)&address, &size) == 0);
-    close(fd);
-    return ntohs(address.sin_port);
-}
 
 static size_t count_processes(const struct snapshot *snapshot)
 {
@@ -44,19 +31,10 @@ static size_t count_states(const struct snapshot *snapshot)
     return count;
 }
 
-static void configure_lighttpd(int port)
+static void write_scripts(int port)
 {
     write_file("cheap.lua", BUSY "local function cheap() busy(0.002) end\ncheap() return 200");
     write_file("dear.lua", BUSY "local function dear() busy(0.006) end\ndear() return 200");
-    write_file("lighttpd.conf",
-               text_of("server.modules = (\"mod_magnet\")\n"
-                       "server.document-root = var.CWD\n"
-                       "server.bind = \"127.0.0.1\"\nserver.port = %d\nserver.max-worker = 2\n"
-                       "$HTTP[\"url\"] == \"/cheap\" {\n"
-                       "  magnet.attract-raw-url-to = (var.CWD + \"/cheap.lua\") }\n"
-                       "$HTTP[\"url\"] == \"/dear\" {\n"
-                       "  magnet.attract-raw-url-to = (var.CWD + \"/dear.lua\") }\n",
-                       port));
     write_file("client.lua",
                text_of("local socket = require 'socket'\n"
                        "repeat for _, path in ipairs { 'cheap', 'dear' } do\n"
@@ -71,10 +49,7 @@ static void configure_lighttpd(int port)
 
 static pid_t start_lighttpd(const char *launcher)
 {
-    test_needs("lighttpd", WITH_SBIN "command -v lighttpd");
-    test_needs("lua-socket", "$LUA -l socket -e ''");
-    configure_lighttpd(free_port());
-    test_needs("lighttpd-modules-lua", WITH_SBIN "lighttpd -tt -f lighttpd.conf");
+    write_scripts(configure_lighttpd());
     return start_command(WITH_SBIN "exec %s lighttpd -D -f lighttpd.conf", launcher);
 }
 

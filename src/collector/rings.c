@@ -22,9 +22,10 @@ static _Thread_local unsigned refusals;
 struct reader_link *rings_connect(const char *channel_address)
 {
     snprintf(address, sizeof address, "%s", channel_address);
-    int fd = channel_call(address, INJECTION_CLAIM_LINK, "");
-    needs_offers = fd < 0;
-    if (fd < 0)
+    bool is_answered;
+    int fd = channel_ask(address, INJECTION_CLAIM_LINK, "", &is_answered);
+    needs_offers = !is_answered;
+    if (needs_offers)
         fd = channel_open_file(address);
     if (fd < 0)
         return NULL;

@@ -205,6 +205,7 @@ static bool take_request(const struct channel *channel, int from, struct channel
     struct f_owner_ex thread = { 0 };
     fcntl(request->reply_socket, F_GETOWN_EX, &thread);
     request->client = (struct channel_client){ sender.pid, thread.pid };
+    request->user = sender.uid;
     request->kind = datagram.kind;
     snprintf(request->text, sizeof request->text, "%.*s", CHANNEL_TEXT_SIZE - 1, datagram.text);
     if (request->kind == KIND_IDENTIFY)

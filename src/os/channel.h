@@ -36,6 +36,7 @@ struct channel {
 
 struct channel_request {
     struct channel_client client;
+    uid_t user;
     int kind; /* above 0 */
     char text[CHANNEL_TEXT_SIZE];
     int reply_socket;

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "collector/injection_names.h"
 #include "os/channel.h"
+#include "os/descendants.h"
 #include "os/thread.h"
 
 enum {
@@ -111,10 +112,22 @@ void ring_server_note_no_collector(const char *reason)
                 reason);
 }
 
+/*
+ * The key alone is no proof: a worker that runs as another user shows it to that user, in its
+ * environment. Where descent cannot be seen, only luatop's own user is trusted.
+ */
+static bool is_of_run(const struct channel_request *request)
+{
+    const enum descent descent = descendants_check(request->client.pid);
+    return descent == DESCENT_PROVEN || (descent == DESCENT_UNKNOWN && request->user == getuid());
+}
+
 static void *serve(void *unused)
 {
     for (struct channel_request request; channel_receive(&server.channel, &request);) {
-        if (request.kind == INJECTION_CLAIM_LINK) {
+        if (!is_of_run(&request)) {
+            channel_reply(&server.channel, &request, -1);
+        } else if (request.kind == INJECTION_CLAIM_LINK) {
             channel_reply(&server.channel, &request, server.link_fd);
         } else if (request.kind == INJECTION_CLAIM_RING) {
             give_ring(&request);

@@ -1,6 +1,8 @@
 /*
  * ring_server.h - gives a ring to each thread that asks, and learns what Lua went unprofiled.
  *
+ * Only luatop's descendants are served.
+ *
  * There is at most one server in a process. Its files are in a new folder that other users can
  * enter, since a command may change its user, but cannot list. The log and the link have names that
  * cannot be guessed.

@@ -172,23 +172,55 @@ START_TEST(a_capability_of_luatop_changes_nothing_for_the_script)
 END_TEST
 
 /* The socket's name is public; the keys are only in the command's environment. */
-START_TEST(the_ring_goes_only_to_a_process_that_has_the_keys)
+START_TEST(only_a_process_that_has_the_keys_is_answered)
 {
     const pid_t luatop = start_command("exec " PROFILED " --exec sh -c 'printf %%s $" INJECTION_RING
                                        " >draft; mv draft address; "
                                        "until [ -e done ]; do sleep 0.01; done'");
     WAIT_UNTIL(exists("address"));
     char *address = (char *)read_file("address");
+    bool is_answered;
     for (size_t at = 0; at <= CHANNEL_KEY_LENGTH; at += CHANNEL_KEY_LENGTH) {
         address[at] ^= 1;
-        ck_assert_int_eq(channel_call(address, INJECTION_CLAIM_RING, ""), -1);
+        ck_assert_int_eq(channel_ask(address, INJECTION_CLAIM_RING, "", &is_answered), -1);
+        ck_assert(!is_answered);
         address[at] ^= 1;
     }
-    ck_assert_int_ge(channel_call(address, INJECTION_CLAIM_RING, ""), 0);
+    channel_ask(address, INJECTION_CLAIM_RING, "", &is_answered);
+    ck_assert(is_answered);
     write_file("done", "");
     finish_command(luatop);
     *strrchr(address, '/') = '\0';
     ck_assert(!exists(strchr(address, '/')));
+}
+END_TEST
+
+/* The outsider has the whole environment of a worker, and runs as the same user. */
+START_TEST(a_process_that_luatop_did_not_start_cannot_join)
+{
+    const char *user = _i ? AS_NOBODY : "";
+    skip_unless(run_command("%s true", user).status == 0, "needs root");
+    skip_unless(!SANITIZED, "needs a collector without a sanitizer");
+    install();
+    write_file("run.sh", "export -p >draft; mv draft variables\n"
+                         "until [ -e done ]; do sleep 0.01; done; $LUA -e " CALL_F "\n");
+    const pid_t luatop = start_command("exec " RUN "--exec %s sh run.sh", user);
+    WAIT_UNTIL(exists("variables"));
+    write_file("outsider.sh",
+               ". ./variables; $LUA -e " CALL_G " -e 'print(package.preload.luatop)'\n" INSTALLED
+               "host open " CALL_G "; echo $" INJECTION_RING " >address\n");
+    ck_assert_str_eq(output_of("%s sh outsider.sh", user), "nil\n");
+    char *address = strtok((char *)read_file("address"), "\n");
+    for (int kind = INJECTION_CLAIM_LINK; kind <= INJECTION_UNCOVERED; kind++) {
+        bool is_answered;
+        ck_assert_int_eq(channel_ask(address, kind, "an outsider's text", &is_answered), -1);
+        ck_assert(is_answered);
+    }
+    write_file("done", "");
+    ck_assert_int_eq(finish_command(luatop).status, 0);
+    ck_assert_uint_eq(saved_profile()->notices, 0);
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
+    ck_assert_ptr_null(find_row(saved_profile(), "g"));
 }
 END_TEST
 
@@ -238,7 +270,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_folder_with_spaces_needs_no_writable_tmp);
     tcase_add_loop_test(tests, luatop_runs_where_it_may_make_no_socket, 0, 2);
     tcase_add_test(tests, a_capability_of_luatop_changes_nothing_for_the_script);
-    tcase_add_test(tests, the_ring_goes_only_to_a_process_that_has_the_keys);
+    tcase_add_test(tests, only_a_process_that_has_the_keys_is_answered);
+    tcase_add_loop_test(tests, a_process_that_luatop_did_not_start_cannot_join, 0, 2);
     tcase_add_test(tests, states_and_reports_go_on_after_luatop_is_killed);
     tcase_add_loop_test(tests, the_module_survives_a_filter_that_forbids_tuning, 0, 2);
 }

@@ -73,8 +73,11 @@ static struct collector_group *find_group(const char *address)
         return group;
     pthread_mutex_lock(&lock);
     struct reader_link *link = group ? NULL : rings_connect(address);
-    if (link && (group = collector_open_group(link, rings_claim)))
+    struct collector_group *opened = link ? collector_open_group(link, rings_claim) : NULL;
+    if (opened) {
+        group = opened;
         atexit(finish_at_exit);
+    }
     pthread_mutex_unlock(&lock);
     return group;
 }

@@ -224,6 +224,8 @@ const char *recorder_shortfall(struct recorder *recorder)
         return ring_server_missed();
     if (reader_thread_status(recorder->reader_thread).has_seen_writer)
         return NULL;
+    if (ring_server_was_reached())
+        return "nothing was profiled: out of memory or descriptors";
     return recorder->settings->exec
                ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
                  "built into it or sandboxed, try --pid or require \"luatop\""

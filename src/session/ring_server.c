@@ -25,7 +25,9 @@ static struct {
     char folder[32], socket[PATH_SIZE], log[PATH_SIZE], link[PATH_SIZE];
     struct channel channel;
     pthread_t thread;
-    struct error missed; /* only the thread uses it while it runs */
+    /* Only the thread uses these while it runs. */
+    struct error missed;
+    bool was_reached;
 } server;
 
 static void remove_folder(void)
@@ -65,6 +67,7 @@ bool ring_server_open(struct admission *admission, int link_fd, bool is_for_one_
     server.link_fd = link_fd;
     server.is_for_one_script = is_for_one_script;
     server.missed.text[0] = '\0';
+    server.was_reached = false;
     if (channel_open(&server.channel, server.socket, link_fd))
         return true;
     const int reason = errno;
@@ -128,6 +131,7 @@ static void *serve(void *unused)
         if (!is_of_run(&request)) {
             channel_reply(&server.channel, &request, -1);
         } else if (request.kind == INJECTION_CLAIM_LINK) {
+            server.was_reached = true;
             channel_reply(&server.channel, &request, server.link_fd);
         } else if (request.kind == INJECTION_CLAIM_RING) {
             give_ring(&request);
@@ -168,6 +172,11 @@ void ring_server_finish(void)
 const char *ring_server_missed(void)
 {
     return *server.missed.text ? server.missed.text : NULL;
+}
+
+bool ring_server_was_reached(void)
+{
+    return server.was_reached;
 }
 
 void ring_server_close(void)

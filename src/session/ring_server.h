@@ -36,6 +36,9 @@ void ring_server_finish(void);
 /* After that: the first Lua that was missed and why, in one line; NULL if none was. */
 const char *ring_server_missed(void);
 
+/* Likewise: whether a collector has asked to join the run. */
+bool ring_server_was_reached(void);
+
 void ring_server_close(void);
 
 #endif

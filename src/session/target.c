@@ -61,7 +61,9 @@ struct snapshot *target_snapshot(struct target *target, bool begin_lap)
 {
     struct snapshot *snapshot = recorder_snapshot(target->recorder, begin_lap);
     pthread_mutex_lock(&target->lock);
-    if (snapshot && target->outcome != OUTCOME_PROFILED && target->outcome != OUTCOME_NOT_STARTED)
+    /* Once memory has run out, Lua may have run unseen. */
+    if (snapshot && !(snapshot->notices & NOTICE_NO_MEMORY) &&
+        target->outcome != OUTCOME_PROFILED && target->outcome != OUTCOME_NOT_STARTED)
         snapshot->notices |= NOTICE_NO_LUA;
     pthread_mutex_unlock(&target->lock);
     return snapshot;

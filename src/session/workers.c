@@ -68,11 +68,8 @@ static bool is_worker(void *context, pid_t pid, const struct task_status *status
     if (pid == workers->target->pid || pid == workers->leader)
         return false;
     search->has_seen_any = true;
-    if (status->state == TASK_GONE && status->thread_count <= 1) {
-        if (status->parent == getpid())
-            waitpid(pid, NULL, WNOHANG);
+    if (status->state == TASK_GONE && status->thread_count <= 1)
         return false;
-    }
     /* Without --exec, only the script's own forks are waited for. */
     if (!settings->exec && status->has_executed)
         return false;
@@ -84,9 +81,19 @@ static bool is_worker(void *context, pid_t pid, const struct task_status *status
            (!is_starting && has_live_state(search, pid));
 }
 
+static bool reap_orphan(void *context, pid_t tid, pid_t pid)
+{
+    (void)tid;
+    const struct workers *workers = context;
+    if (pid != workers->target->pid && pid != workers->leader)
+        waitpid(pid, NULL, WNOHANG);
+    return true;
+}
+
 /* One look can fall between a process's end and the moment at which its parent wakes. */
 enum workers_presence workers_check(struct workers *workers)
 {
+    tasks_visit_thread_children(getpid(), reap_orphan, workers);
     for (int look = 0; look < 2; look++) {
         poll(NULL, 0, look * SECOND_LOOK_MS);
         struct search search = { .workers = workers };

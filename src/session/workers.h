@@ -26,7 +26,7 @@ enum workers_presence {
 /* Once the command has ended. It must not be reaped while the result is in use. */
 struct workers workers_begin(const struct target *target, pid_t leader);
 
-/* It also reaps the orphans that it finds to have ended. */
+/* It also reaps the orphans that have ended. */
 enum workers_presence workers_check(struct workers *workers);
 
 #endif

@@ -226,10 +226,12 @@ START_TEST(other_processes_do_not_hold_the_run_up)
 }
 END_TEST
 
+/* While the command runs, and while only a worker does. */
 START_TEST(orphans_are_reaped)
 {
-    write_file("s.lua", "os.execute 'sh -c \"sleep 0.05; echo \\\\$$ >pid\" &'\n" AWAIT_GO);
-    const pid_t luatop = start_command("exec " PROFILED " s.lua");
+    write_file("s.lua", "if ... == 'leave' and require 'probe'.fork() > 0 then os.exit() end\n"
+                        "os.execute 'sh -c \"sleep 0.05; echo \\\\$$ >pid\" &'\n" AWAIT_GO);
+    const pid_t luatop = start_command("exec " PROFILED " s.lua %s", _i ? "leave" : "stay");
     const char *folder = text_of("/proc/%d", (int)pid_in("pid"));
     WAIT_UNTIL(!exists(folder));
     write_file("go", "");
@@ -248,5 +250,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_signal_or_the_duration_ends_the_wait_and_workers_run_on, 0, 5);
     tcase_add_loop_test(tests, keys_end_the_wait_and_a_daemon_runs_on, 0, 2);
     tcase_add_loop_test(tests, other_processes_do_not_hold_the_run_up, 0, 8);
-    tcase_add_test(tests, orphans_are_reaped);
+    tcase_add_loop_test(tests, orphans_are_reaped, 0, 2);
 }

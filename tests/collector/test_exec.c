@@ -176,7 +176,7 @@ START_TEST(the_users_own_variables_still_apply)
     for (size_t i = 0; i < ARRAY_LENGTH(settings); i++) {
         assert_same_text(settings[i], output_of("%s " PROFILED " --exec $LUA s.lua", settings[i]),
                          output_of("%s $LUA s.lua", settings[i]));
-        ck_assert_uint_eq(calls(saved_profile(), "os.getenv"), 3 * 8);
+        ck_assert_uint_eq(calls(saved_profile(), "os.getenv"), 24);
     }
 }
 END_TEST

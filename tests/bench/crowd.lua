@@ -1,5 +1,5 @@
 -- Many processes or states under tests/sample/workers, as $JOB says. At the end it prints the
--- processor seconds and the peak KiB of its parent, which is luatop.
+-- processor seconds and the peak KiB of its parent, which is luatop, and its own peak.
 local count = ...
 
 local function work(steps)
@@ -9,8 +9,8 @@ end
 local function light() work(1e5) end
 local function heavy() work(3e5) end
 
-local function read(name)
-  local file <close> = io.open(("/proc/%d/%s"):format(host.parent(), name))
+local function read(name, process)
+  local file <close> = io.open(("/proc/%s/%s"):format(process or host.parent(), name))
   return file:read("a")
 end
 
@@ -20,7 +20,8 @@ local function seconds()
 end
 
 local function report(used)
-  print(used, read("status"):match("VmHWM:%s*(%d+)"))
+  local peak = "VmHWM:%s*(%d+)"
+  print(used, read("status"):match(peak), read("status", "self"):match(peak))
 end
 
 local function start(job)
@@ -58,14 +59,22 @@ function jobs.busy()
   report(seconds())
 end
 
--- Two run at a time.
-function jobs.short()
-  for i = 1, count do
-    start(function() run_for(0.005) end)
-    if i > 1 then host.wait() end
+function jobs.forks()
+  for _ = 1, count do
+    start(function() work(100) end)
+    host.wait()
   end
-  host.wait()
   report(seconds())
+end
+
+function jobs.interpreters()
+  os.execute(("for i in $(seq %d); do $LUA -e 'tostring(1)'; done"):format(count))
+  report(seconds())
+end
+
+function jobs.requests()
+  work(100)
+  if count == tonumber(os.getenv("COUNT")) then report(seconds()) end
 end
 
 -- Each state runs for long enough to be sampled.

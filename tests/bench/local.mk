@@ -4,6 +4,7 @@ BENCHMARKS = \
 	tests/bench/footprint \
 	tests/bench/module \
 	tests/bench/sampling \
+	tests/bench/crowds \
 	tests/bench/screen \
 	tests/bench/export
 EXTRA_PROGRAMS = $(BENCHMARKS) tests/bench/empty_hook.so
@@ -15,6 +16,7 @@ tests_bench_accuracy_LDADD = $(BENCH_LIBS)
 tests_bench_footprint_LDADD = $(BENCH_LIBS)
 tests_bench_module_LDADD = $(BENCH_LIBS)
 tests_bench_sampling_LDADD = $(BENCH_LIBS)
+tests_bench_crowds_LDADD = $(BENCH_LIBS)
 tests_bench_screen_LDADD = $(BENCH_LIBS)
 tests_bench_export_LDADD = libtests.a $(BENCH_LIBS)
 tests_bench_empty_hook_so_SOURCES = tests/bench/empty_hook.c

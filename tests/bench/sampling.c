@@ -1,7 +1,7 @@
 /*
  * sampling [PART]... - what --mode sample and --pid cost, and how right they are.
  *
- * The parts are overhead, accuracy, attaching and scale; all of them by default. ROUNDS (default
+ * The parts are overhead, accuracy, attaching and workers; all of them by default. ROUNDS (default
  * 21) sets the rounds of the first, and DURATION (default 10) the seconds of each run of bursts.
  */
 #include <math.h>
@@ -196,22 +196,6 @@ static void measure_attaching(void)
            100 * (seconds_used_by_children() - before) / seconds);
 }
 
-/* What crowd.lua reports of luatop. */
-struct usage {
-    double seconds, peak_kib;
-};
-
-static struct usage run_crowd(const char *job, const char *way, int count)
-{
-    char *output = bench_output("JOB=%s COUNT=%d" SAMPLE " -x " WORKERS " %s " CROWD " %d", job,
-                                count, way, count);
-    char *rest;
-    struct usage usage = { .seconds = strtod(output, &rest) };
-    usage.peak_kib = strtod(rest, NULL);
-    free(output);
-    return usage;
-}
-
 /* Run times drift by more than sampling costs, so the cost is luatop's own processor time. */
 static void measure_busy_workers(void)
 {
@@ -219,45 +203,20 @@ static void measure_busy_workers(void)
         bench_output("JOB=busy" SAMPLE " -x " WORKERS " script " CROWD " %d", BUSY_WORKERS);
     const double heavy = sum_of(output, "incl_ns", "heavy,");
     const double both = heavy + sum_of(output, "incl_ns", "light,");
-    printf("  %d busy workers: luatop uses %.1f%% of what they do; a share of 75%% reads %.1f%%\n",
+    printf("%d busy workers: luatop uses %.1f%% of what they do; a share of 75%% reads %.1f%%\n\n",
            BUSY_WORKERS, 100 * strtod(output, NULL) * 1e9 / both, 100 * heavy / both);
     free(output);
 }
 
-static void measure_scale(void)
-{
-    puts("Sampling many processes and states");
-    const struct usage one = run_crowd("blocked", "script", 1);
-    const struct usage hundred = run_crowd("blocked", "script", 100);
-    printf("  1 blocked worker: %.1f%% of a core; 100: %.1f%%, and %.0f KiB each\n",
-           100 * one.seconds, 100 * hundred.seconds, (hundred.peak_kib - one.peak_kib) / 99);
-    measure_busy_workers();
-    const struct usage few = run_crowd("short", "script", 1000);
-    const struct usage many = run_crowd("short", "script", 10000);
-    printf(
-        "  10,000 processes of 5 ms: %.2f ms each; peak memory %.0f KiB, and %.0f KiB for 1,000\n",
-        many.seconds / 10, many.peak_kib, few.peak_kib);
-    printf("  1,000 states alive: %.1f KiB each\n\n",
-           (run_crowd("states", "states", 1000).peak_kib - one.peak_kib) / 1000);
-}
-
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*measure)(void);
-    } parts[] = {
+    static const struct bench_part parts[] = {
         { "overhead", measure_overhead },
         { "accuracy", measure_accuracy },
         { "attaching", measure_attaching },
-        { "scale", measure_scale },
+        { "workers", measure_busy_workers },
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
-        bool is_wanted = argc == 1;
-        for (int word = 1; word < argc; word++)
-            is_wanted |= strcmp(argv[word], parts[i].name) == 0;
-        if (is_wanted)
-            parts[i].measure();
-    }
+    (void)argc;
+    bench_run_parts(parts, ARRAY_LENGTH(parts), argv + 1);
     return EXIT_SUCCESS;
 }

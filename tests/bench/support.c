@@ -239,3 +239,14 @@ double bench_share_error(struct bench_shares a, struct bench_shares b)
         largest = fmax(largest, fabs(a.percent[i] - b.percent[i]));
     return largest;
 }
+
+void bench_run_parts(const struct bench_part parts[], size_t count, char *const names[])
+{
+    for (size_t i = 0; i < count; i++) {
+        bool is_wanted = !*names;
+        for (char *const *name = names; *name; name++)
+            is_wanted |= strcmp(*name, parts[i].name) == 0;
+        if (is_wanted)
+            parts[i].measure();
+    }
+}

@@ -29,6 +29,14 @@ char *bench_output(const char *format, ...) __attribute__((format(printf, 1, 2))
 
 _Noreturn void bench_fail(const char *what);
 
+struct bench_part {
+    const char *name;
+    void (*measure)(void);
+};
+
+/* Runs the parts that are named in a list that ends with NULL; all if it is empty. */
+void bench_run_parts(const struct bench_part parts[], size_t count, char *const names[]);
+
 /* It sorts the values. */
 double bench_median(double values[], size_t count);
 

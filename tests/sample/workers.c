@@ -4,6 +4,7 @@
  *   script   runs the file, which gets COUNT
  *   thread   the same, on a second thread
  *   master   holds no Lua, and forks COUNT workers that run the file with their number, from 1
+ *   serial   runs the file in COUNT states likewise, each of which is closed before the next
  *   states   runs the file in COUNT states likewise, then for ever calls what each returned, in
  *            turn. A state whose function returns true is closed.
  *   pcall    one such state, which two threads call in turn; its function gets their number
@@ -170,6 +171,9 @@ int main(int argc, char **argv)
         return !run_on_thread(run_script, NULL, &thread) || pthread_join(thread, NULL) != 0;
     } else if (strcmp(way, "master") == 0) {
         run_master();
+    } else if (strcmp(way, "serial") == 0) {
+        for (int i = 1; i <= count; i++)
+            lua_close(run_file(i));
     } else if (strcmp(way, "states") == 0) {
         run_states();
     } else {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "os/pages.h"
 #include "os/thread_identity.h"
 
 static struct collector_group *create(struct reader_link *link)
@@ -21,12 +22,13 @@ static struct collector_group *create(struct reader_link *link)
 static void free_writer(struct ring_writer *writer)
 {
     functions_free(&writer->functions);
-    free(writer);
+    pages_free(writer, sizeof *writer);
 }
 
 static struct ring_writer *add_writer(struct collector_group *group, struct ring *ring)
 {
-    struct ring_writer *writer = calloc(1, sizeof *writer);
+    struct ring_writer *writer =
+        pages_allocate(sizeof *writer); /* most of its budgets stay unused */
     if (!writer || !functions_init(&writer->functions, &group->table)) {
         if (writer)
             free_writer(writer);

@@ -1,10 +1,10 @@
 #include "trace/gc_probe.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "base/array.h"
+#include "os/pages.h"
 
 enum {
     MOST_PATHS = 1 << 18
@@ -13,7 +13,7 @@ enum {
 bool gc_probe_init(struct gc_probe *probe, struct profile *profile, const struct id_map *announced)
 {
     probe->own_pid = getpid();
-    probe->memory = calloc(1, sizeof *probe->memory);
+    probe->memory = pages_allocate(sizeof *probe->memory);
     if (probe->memory)
         probe->memory->hashes_all = true;
     probe->first_word = UINT64_MAX;
@@ -27,7 +27,8 @@ void gc_probe_free(struct gc_probe *probe)
     function_ids_free(&probe->ids.sampled);
     map_free(&probe->by_path);
     walk_free(&probe->walk);
-    free(probe->memory);
+    if (probe->memory)
+        pages_free(probe->memory, sizeof *probe->memory);
 }
 
 /*

@@ -339,8 +339,8 @@ static void look_at_writer(struct reader *reader, bool is_asleep)
 
 static void take_tick(struct reader *reader)
 {
-    const bool must_look =
-        reader->is_idle || reader->quiet_ticks % TICKS_BETWEEN_LOOKS == QUIET_TICKS_UNTIL_LOOK - 1;
+    const bool must_look = reader->is_idle || reader->ring->ended_at ||
+                           reader->quiet_ticks % TICKS_BETWEEN_LOOKS == QUIET_TICKS_UNTIL_LOOK - 1;
     const bool is_silent = reader->tick_count == 0 && reader->ring->head == reader->tail;
     const bool is_asleep = is_silent && sleeps_on(reader);
     /* Both come before the tick, which must have all of an ended process's records. */

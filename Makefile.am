@@ -2,7 +2,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src -I$(srcdir)/tests 
 	-DCOLLECTOR_DIR='"$(pkglibexecdir)"' \
 	$(CURSES_CFLAGS) $(LUA_CFLAGS) $(ZLIB_CFLAGS) $(CHECK_CFLAGS) \
 	-DSOURCE_DIR='"$(abs_srcdir)"' -DBUILD_DIR='"$(abs_builddir)"'
-AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
+# Vector code for structures of two words loads what was stored in halves, which stalls the decoder.
+AM_CFLAGS = -std=c11 -pthread -fno-tree-slp-vectorize $(WARNINGS)
 ARFLAGS = cr
 
 include src/local.mk

@@ -12,8 +12,6 @@
 #ifndef LUATOP_PROFILE_ACCUMULATOR_H
 #define LUATOP_PROFILE_ACCUMULATOR_H
 
-#include <string.h>
-
 #include "base/unlikely.h"
 #include "profile/frames.h"
 
@@ -55,11 +53,7 @@ static inline bool accumulator_enter(struct accumulator *accumulator, uint32_t f
     if (unlikely(!node) ||
         (unlikely(track->top == track->last) && !accumulator_grow_stack(accumulator)))
         return false;
-    struct frame *frame = ++track->top;
-    memset(frame, 0, offsetof(struct frame, began));
-    frame->function = function;
-    frame->node = node;
-    frame->site = site;
+    frame_begin(++track->top, function, node, site);
     return true;
 }
 
@@ -67,8 +61,10 @@ static inline bool accumulator_enter(struct accumulator *accumulator, uint32_t f
 static inline void accumulator_count(struct accumulator *accumulator)
 {
     const struct frame *top = accumulator->track.top;
-    accumulator->functions[top->function].calls++;
-    accumulator_path(accumulator, top->node)->calls++;
+    struct path *path = accumulator_path(accumulator, top->node);
+    path->calls++;
+    if (unlikely(path->function != top->function))
+        accumulator->functions[top->function].overflow_calls++;
 }
 
 /* Whether the running thread has no frames. */

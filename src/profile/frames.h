@@ -2,6 +2,8 @@
 #ifndef LUATOP_PROFILE_FRAMES_H
 #define LUATOP_PROFILE_FRAMES_H
 
+#include <string.h>
+
 #include "profile/call_sites.h"
 #include "profile/paths.h"
 #include "profile/timeline.h"
@@ -12,7 +14,8 @@ struct longest_call {
 };
 
 struct function_totals {
-    uint64_t calls, samples;
+    uint64_t samples;
+    uint64_t overflow_calls; /* those in (other paths) nodes; its own nodes have the rest */
     struct duration excl;
     struct longest_call max, lap_max; /* ever, and since the lap began */
     struct longest_call track_max;    /* of the current track, while that is noted as a change */
@@ -67,6 +70,14 @@ struct frame {
 
     struct clocks began; /* on the thread's clocks; undefined without the flags */
 };
+
+static inline void frame_begin(struct frame *frame, uint32_t function, uint32_t node, uint32_t site)
+{
+    memset(frame, 0, offsetof(struct frame, began));
+    frame->function = function;
+    frame->node = node;
+    frame->site = site;
+}
 
 struct accumulator_thread {
     struct frame *frames;

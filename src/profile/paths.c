@@ -75,18 +75,21 @@ uint32_t paths_add(struct paths *paths, uint32_t parent, uint32_t function, size
 }
 
 /*
- * Adds to each function the time beneath its outermost nodes. The time of (other paths) nodes is
- * left out, since the accumulator has already given it to the functions that were on the stack.
+ * Adds to each function the calls of its nodes, and the time beneath the outermost of them. The
+ * figures of (other paths) nodes are left out, since the accumulator has already given them to the
+ * functions that were on the stack.
  */
-static bool add_inclusive_times(const struct paths *paths, struct snapshot *snapshot)
+static bool add_to_functions(const struct paths *paths, struct snapshot *snapshot)
 {
     bool *outermost = inclusive_find_outermost(snapshot);
     struct duration *totals = outermost ? calloc(paths->count, sizeof *totals) : NULL;
     const bool ready = totals != NULL;
     for (uint32_t node = (uint32_t)paths->count - 1; ready && node > TREE_ROOT; node--) {
         const struct path *path = &paths->nodes[node];
-        if (!paths_is_overflow(paths, node))
+        if (!paths_is_overflow(paths, node)) {
             duration_add(&totals[node], path->excl);
+            snapshot->functions[path->function].metrics[METRIC_CALLS] += path->calls;
+        }
         duration_add(&totals[path->parent], totals[node]);
         if (outermost[node]) {
             snapshot->functions[path->function].metrics[METRIC_INCL] += totals[node].ns;
@@ -115,5 +118,5 @@ bool paths_read(const struct paths *paths, struct snapshot *snapshot)
         if (snapshot->node_metrics[METRIC_SAMPLES])
             snapshot->node_metrics[METRIC_SAMPLES][i] = path->samples;
     }
-    return add_inclusive_times(paths, snapshot);
+    return add_to_functions(paths, snapshot);
 }

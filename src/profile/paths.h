@@ -32,7 +32,8 @@ struct paths {
 bool paths_init(struct paths *paths);
 void paths_free(struct paths *paths);
 
-/* Fills in the nodes, and adds their inclusive times to the functions. False without memory. */
+/* Fills in the nodes, and adds their calls and inclusive times to the functions. False without
+ * memory. */
 bool paths_read(const struct paths *paths, struct snapshot *snapshot);
 
 /* Whether this is an (other paths) node, which stands for all new paths from its parent on. */

@@ -42,20 +42,19 @@ struct longest_call totals_longest_call(const struct function_totals *totals)
  * Short calls go unmeasured, but the longest is at least the average. And since it is measured on
  * another clock than the inclusive time, it could come out longer than that.
  */
-static uint64_t longest_call(const struct function_totals *totals, uint64_t measured_ns,
-                             uint64_t incl_ns)
+static uint64_t longest_call(const struct function_totals *totals, uint64_t calls,
+                             uint64_t measured_ns, uint64_t incl_ns)
 {
-    const uint64_t average = totals->calls && !totals->has_uncounted_call
-                                 ? (incl_ns + totals->calls / 2) / totals->calls
-                                 : 0;
+    const uint64_t average =
+        calls && !totals->has_uncounted_call ? (incl_ns + calls / 2) / calls : 0;
     return MIN(MAX(measured_ns, average), incl_ns);
 }
 
-/* The inclusive times that the tree knows of are already in `figures`. */
+/* The calls and inclusive times that the tree knows of are already in `figures`. */
 static void read_totals(const struct accumulator *accumulator, struct function_totals *totals,
                         uint64_t figures[METRIC_COUNT], unsigned contents)
 {
-    figures[METRIC_CALLS] = totals->calls;
+    const uint64_t calls = figures[METRIC_CALLS] += totals->overflow_calls;
     figures[METRIC_SAMPLES] = totals->samples;
     figures[METRIC_EXCL] = totals->excl.ns;
     figures[METRIC_WAIT] = totals->excl.wait_ns;
@@ -65,11 +64,11 @@ static void read_totals(const struct accumulator *accumulator, struct function_t
         return;
     const uint64_t incl_ns = figures[METRIC_INCL], cpu_ns = incl_ns - figures[METRIC_INCL_WAIT];
     totals->max = totals_longest_call(totals);
-    figures[METRIC_MAX] = longest_call(totals, totals->max.ns, incl_ns);
-    figures[METRIC_CPU_MAX] = longest_call(totals, totals->max.cpu_ns, cpu_ns);
+    figures[METRIC_MAX] = longest_call(totals, calls, totals->max.ns, incl_ns);
+    figures[METRIC_CPU_MAX] = longest_call(totals, calls, totals->max.cpu_ns, cpu_ns);
     figures[METRIC_LAP_MAX] = MIN(totals->lap_max.ns, incl_ns);
     figures[METRIC_CPU_LAP_MAX] = MIN(totals->lap_max.cpu_ns, cpu_ns);
-    if (metric_is_held(METRIC_MAX_BOUND, contents) && totals->calls > totals->measured_calls)
+    if (metric_is_held(METRIC_MAX_BOUND, contents) && calls > totals->measured_calls)
         figures[METRIC_MAX_BOUND] = MAX(accumulator->max_bound_ns, SHORTEST_KNOWN_MAX_NS);
 }
 
@@ -88,7 +87,7 @@ bool totals_read(struct accumulator *accumulator, struct snapshot *snapshot, boo
         struct function_totals *totals = &accumulator->functions[id];
         read_totals(accumulator, totals, snapshot->functions[id].metrics, snapshot->contents);
         snapshot->functions[id].is_uncounted = totals->is_uncounted;
-        snapshot->calls += totals->calls;
+        snapshot->calls += snapshot->functions[id].metrics[METRIC_CALLS];
         if (begin_lap)
             totals->lap_max = (struct longest_call){ 0 };
     }

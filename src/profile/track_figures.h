@@ -69,6 +69,11 @@ struct changes {
 void changes_free(struct changes *changes);
 void changes_clear(struct changes *changes);
 
+static inline bool changes_has(const struct changes *changes, enum item_kind kind, uint32_t index)
+{
+    return index < changes->kinds[kind].capacity && changes->kinds[kind].is_noted[index];
+}
+
 /* The slow part of changes_note. */
 void changes_add(struct changes *changes, struct item item, const void *counters);
 
@@ -76,8 +81,7 @@ void changes_add(struct changes *changes, struct item item, const void *counters
 static inline void changes_note(struct changes *changes, enum item_kind kind, uint32_t index,
                                 const void *counters)
 {
-    if (unlikely(changes->is_on) &&
-        (index >= changes->kinds[kind].capacity || !changes->kinds[kind].is_noted[index]))
+    if (unlikely(changes->is_on) && !changes_has(changes, kind, index))
         changes_add(changes, (struct item){ kind, index }, counters);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "trace/plain_calls.h"
 #include "trace/turns.h"
 
 /* Each decode_ function returns GO_ON, DECODER_MUST_WAIT, or the notice that stops the decoder. */
@@ -77,7 +78,7 @@ void decoder_stop(struct decoder *decoder, enum notice notice)
 /* The profile's index for a function id; 0 if the id is unknown or no Lua thread is running. */
 static inline uint32_t callee_of(const struct decoder *decoder, uint32_t id)
 {
-    const bool valid = id >= FUNCTION_ID_EXCESS && id < decoder->ids.functions.count &&
+    const bool valid = id_list_has_function(decoder->ids.functions, id) &&
                        decoder->profile->accumulator.track.thread != ACCUMULATOR_HOST;
     return unlikely(!valid) ? 0 : decoder->ids.functions.indexes[id];
 }
@@ -105,13 +106,10 @@ static inline unsigned decode_call(struct decoder *decoder, uint32_t word)
         return NOTICE_NO_MEMORY;
     accumulator_count(accumulator);
     struct function_overhead *callee = &costs->tables.functions[function];
-    const uint64_t half_cost = costs->halves[callee->is_c ? COST_C_CALL : COST_LUA_CALL];
-    /* With a hook, a Lua function returns by a slower path, and that runs on its caller's time. */
-    const uint64_t shifted = callee->is_c ? 0 : half_cost / 4;
+    const struct call_cost cost = hook_costs_of_call(costs, callee->is_c);
     const struct frame *caller = accumulator->track.top - 1;
-    callee->pending += half_cost - shifted;
-    *hook_costs_pending(costs, caller) += half_cost + shifted;
-    costs->since_stamp += 2 * half_cost;
+    hook_costs_add(costs, &callee->pending, cost.callee);
+    hook_costs_add(costs, hook_costs_pending(costs, caller), cost.caller);
     if (caller->step)
         accumulator_row(accumulator, caller->step)->c_calls += callee->is_c;
     return GO_ON;
@@ -357,6 +355,13 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
     }
 }
 
+/* Lines and opcodes would end each run at once, and a stopwatch does so with its stamps. */
+static inline bool has_plain_calls(const struct decoder *decoder)
+{
+    return decoder->attribution.timing == TIMING_TICKS &&
+           !(decoder->profile->contents & (CONTENT_LINES | CONTENT_OPCODES));
+}
+
 static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t count,
                           size_t enough)
 {
@@ -364,6 +369,9 @@ static size_t decode_some(struct decoder *decoder, const uint32_t *words, size_t
     size_t at = 0, counted = 0;
     unsigned verdict = GO_ON;
     while (at < enough && verdict == GO_ON) {
+        if (has_plain_calls(decoder) &&
+            (at += plain_calls_decode(decoder, &words[at], enough - at)) == enough)
+            break;
         /* Read once, since the script could change the word after it has been checked. */
         const uint32_t word = *(const volatile uint32_t *)&words[at];
         size_t used = 1;

@@ -58,6 +58,19 @@ static inline void hook_costs_add(struct hook_costs *costs, uint64_t *pending, u
     costs->since_stamp += cost;
 }
 
+/* What the hook adds to a call and its return, by whose time it runs on. */
+struct call_cost {
+    uint64_t callee, caller;
+};
+
+static inline struct call_cost hook_costs_of_call(const struct hook_costs *costs, bool is_c)
+{
+    const uint64_t half = costs->halves[is_c ? COST_C_CALL : COST_LUA_CALL];
+    /* With a hook, a Lua function returns by a slower path, and that runs on its caller's time. */
+    const uint64_t shifted = is_c ? 0 : half / 4;
+    return (struct call_cost){ half - shifted, half + shifted };
+}
+
 /* How much of the `time` that is charged to a frame or a function was overhead. */
 uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time);
 

@@ -13,6 +13,12 @@ struct id_list {
     size_t count, capacity;
 };
 
+/* A list of functions always has the ids up to FUNCTION_ID_FIRST. */
+static inline bool id_list_has_function(struct id_list functions, uint32_t id)
+{
+    return (size_t)id - FUNCTION_ID_EXCESS < functions.count - FUNCTION_ID_EXCESS;
+}
+
 struct id_map {
     struct id_list functions, sources;
     uint32_t latest_function;

@@ -10,6 +10,7 @@ libluatop_a_SOURCES += \
 	src/trace/id_map.c src/trace/id_map.h \
 	src/trace/off_cpu.c src/trace/off_cpu.h \
 	src/trace/peek.c src/trace/peek.h \
+	src/trace/plain_calls.c src/trace/plain_calls.h \
 	src/trace/reader.c src/trace/reader.h \
 	src/trace/reader_thread.c src/trace/reader_thread.h \
 	src/trace/run_clock.h \

@@ -41,7 +41,11 @@ size_t plain_calls_decode(struct decoder *decoder, const uint32_t *words, size_t
         overheads[function].pending += call.callee;
         overheads[top->function].pending += call.caller;
         cost += call.callee + call.caller;
-        frame_begin(++top, function, node, record_call_position(word));
+        /* Most calls are of functions that call no other, and those need no frame. */
+        if (next + 1 < words + count && next[1] == record_word(RECORD_RETURN, 0))
+            next++;
+        else
+            frame_begin(++top, function, node, record_call_position(word));
     }
     accumulator->track.top = top;
     costs->since_stamp += cost;

@@ -74,6 +74,9 @@ static unsigned char pass_key(struct relay *relay)
     } else if (key && key == relay->tty->modes.c_cc[VSUSP]) {
         suspend(relay, true);
     } else {
+        /* If only daemons are left, the script's terminal has nobody to interrupt. */
+        if (key && key == relay->tty->modes.c_cc[VINTR])
+            session_skip_workers(relay->session);
         script_pty_type(relay->script_pty, key);
     }
     return key;

@@ -108,9 +108,8 @@ START_TEST(lighttpd_counts_both_scripts_in_both_workers)
                        "  assert(server:receive('*a'):find ' 200 ') server:close()\n"
                        "end end",
                        port));
-    const pid_t luatop =
-        start_command(WITH_SBIN "exec " PROFILED " --exec lighttpd -i 60 %s -f lighttpd.conf 2>err",
-                      _i ? "" : "-D");
+    const pid_t luatop = start_command(
+        "exec " PROFILED " --exec " LIGHTTPD " -i 60 %s -f lighttpd.conf 2>err", _i ? "" : "-D");
     const pid_t server = pid_in("pid");
     if (_i)
         await_waiting();
@@ -186,14 +185,18 @@ END_TEST
 
 START_TEST(keys_end_the_wait_and_a_daemon_runs_on)
 {
-    static const char *const keys[] = { "q q", "C-c" };
+    static const char *const keys[] = { "q q", "C-c", "q d" };
     write_leavers();
     write_file("run.sh", "$LUATOP -o run.luatop --exec " DAEMON " $LUA late.lua; echo status $?\n");
     tmux_open(120, 30);
     tmux_enter("sh run.sh");
     tmux_expect(WAITING);
     tmux_press(keys[_i]);
-    tmux_expect(_i ? "exited with status 3" : "status 3");
+    if (_i == 2) {
+        tmux_expect_no("Functions");
+        tmux_press("C-c");
+    }
+    tmux_expect(_i == 1 ? "exited with status 3" : "status 3");
     write_file("go", "");
     WAIT_UNTIL(exists("done"));
 }
@@ -248,7 +251,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, the_run_lasts_until_the_last_worker_ends, 0,
                         2 * ARRAY_LENGTH(leavers));
     tcase_add_loop_test(tests, a_signal_or_the_duration_ends_the_wait_and_workers_run_on, 0, 5);
-    tcase_add_loop_test(tests, keys_end_the_wait_and_a_daemon_runs_on, 0, 2);
+    tcase_add_loop_test(tests, keys_end_the_wait_and_a_daemon_runs_on, 0, 3);
     tcase_add_loop_test(tests, other_processes_do_not_hold_the_run_up, 0, 8);
     tcase_add_loop_test(tests, orphans_are_reaped, 0, 2);
 }

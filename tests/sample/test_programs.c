@@ -50,7 +50,7 @@ static void write_scripts(int port)
 static pid_t start_lighttpd(const char *launcher)
 {
     write_scripts(configure_lighttpd());
-    return start_command(WITH_SBIN "exec %s lighttpd -D -f lighttpd.conf", launcher);
+    return start_command("exec %s " LIGHTTPD " -D -f lighttpd.conf", launcher);
 }
 
 /* First started by luatop, then attached to by the master's id. */

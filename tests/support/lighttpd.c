@@ -20,7 +20,6 @@ static int free_port(void)
 
 int configure_lighttpd(void)
 {
-    test_needs("lighttpd", WITH_SBIN "command -v lighttpd");
     test_needs("lua-socket", "$LUA -l socket -e ''");
     const int port = free_port();
     write_file("lighttpd.conf",
@@ -32,6 +31,6 @@ int configure_lighttpd(void)
                        "$HTTP[\"url\"] == \"/dear\" {\n"
                        "  magnet.attract-raw-url-to = (var.CWD + \"/dear.lua\") }\n",
                        port));
-    test_needs("lighttpd-modules-lua", WITH_SBIN "lighttpd -tt -f lighttpd.conf");
+    test_needs("lighttpd (.ci/readers)", LIGHTTPD " -tt -f lighttpd.conf");
     return port;
 }

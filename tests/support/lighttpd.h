@@ -2,8 +2,10 @@
 #ifndef LUATOP_TESTS_LIGHTTPD_H
 #define LUATOP_TESTS_LIGHTTPD_H
 
-/* Starts a command line that runs lighttpd. */
-#define WITH_SBIN "PATH=$PATH:/usr/sbin:/usr/local/sbin; "
+#include "readers.h"
+
+/* The start of its command line. */
+#define LIGHTTPD READERS "/server/lighttpd -m " READERS "/server"
 
 /*
  * Writes lighttpd.conf, in which /cheap runs cheap.lua and /dear runs dear.lua, and returns the

@@ -94,8 +94,7 @@ void stream_begin_overhead(struct stream *stream)
 /*
  * The first write to each page of the ring faults. On later passes, each cache line must be taken
  * back from the reader's core. Calibration measures neither cost, so both are paid here, during
- * overhead. Only the opcodes mode writes fast enough to stall on cache lines; in other modes,
- * touching them would cost more than it saves.
+ * overhead. Otherwise they would be charged to the functions that make the most calls.
  */
 static void touch_ahead(struct stream *stream)
 {
@@ -105,7 +104,7 @@ static void touch_ahead(struct stream *stream)
         return;
     if (next < RING_WORDS)
         ring_populate(stream->ring, next, limit < RING_WORDS ? limit : RING_WORDS);
-    for (; next < limit && stream->extras & EXTRA_OPCODES; next += WORDS_PER_LINE)
+    for (; next < limit; next += WORDS_PER_LINE)
         *ring_at(stream->ring, next) = 0; /* a mere prefetch may be dropped */
     stream->touched = limit;
 }

@@ -54,6 +54,7 @@ struct collector {
     bool standalone;              /* the luatop command has attached to the stock interpreter */
     bool holds_signal;            /* it is paused, and waits for the resume signal */
     bool has_paused;
+    bool was_started_by_script;
     bool in_pause; /* PAUSED or WAKING; cheaper for the allocator than the volatile `state` */
     pthread_t os_thread;
 

@@ -44,7 +44,7 @@ static void start(lua_State *L)
     if (!has_ring(collector))
         return;
     collector_set_busy(collector, true);
-    collector->ring->collecting = true;
+    collector->ring->collecting = collector->was_started_by_script = true;
     if (collector->state == COLLECTOR_PAUSED || collector->state == COLLECTOR_WAKING) {
         pause_end(collector, L);
         await_event(collector);

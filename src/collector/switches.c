@@ -137,6 +137,9 @@ static void switch_to(struct ring_writer *writer, struct collector *collector)
         writer->current && is_in_call(writer->current) ? writer->current : NULL;
     /* A state that an inner one has returned to unseen is not itself called by that one. */
     const bool is_return = collector->inner && collector->writer == writer;
+    /* What luatop.start has asked of one thread goes with the state to the next. */
+    if (collector->was_started_by_script && collector->writer && collector->ring->collecting)
+        writer->stream.ring->collecting = true;
     if (collector->writer && collector->writer->current == collector)
         leave_to_host(collector->writer, RECORD_LEAVE);
     if (collector->inner)

@@ -102,6 +102,17 @@ START_TEST(coroutine_goes_on_in_whichever_thread_has_the_state)
 }
 END_TEST
 
+START_TEST(start_and_stop_go_with_a_state_to_other_threads)
+{
+    output_of("exec " PROFILED " --paused --exec " HOST " open " CALL_G
+              " 'require \"luatop\".start()' elsewhere " CALL_F " " CALL_F
+              " elsewhere 'require \"luatop\".stop()' " CALL_G " elsewhere " CALL_G
+              " 'require \"luatop\".start()' elsewhere " CALL_F);
+    ck_assert_uint_eq(calls(saved_profile(), "f"), 300);
+    ck_assert_uint_eq(calls(saved_profile(), "g"), 0);
+}
+END_TEST
+
 /* Each turn is in the other ring, so they can only be decoded alternately. */
 START_TEST(state_that_two_threads_pass_to_and_fro_loses_no_call)
 {
@@ -223,5 +234,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, state_that_two_threads_pass_to_and_fro_loses_no_call, 0, count);
     tcase_add_loop_test(tests, worker_carries_on_from_the_stack_that_it_inherited, 0, count);
     tcase_add_loop_test(tests, state_per_request_is_folded_within_its_process, 0, count);
+    tcase_add_test(tests, start_and_stop_go_with_a_state_to_other_threads);
     tcase_add_test(tests, pause_reaches_every_thread_and_a_worker_forked_within_it);
 }

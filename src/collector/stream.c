@@ -63,6 +63,11 @@ static bool has_blocked(struct stream *stream)
 void stream_add_cpu_clock(struct stream *stream, uint32_t *stamp)
 {
     const int script_errno = errno;
+    /* The reader may get the processor in this call. It can tell if the stamp is the next record.
+     */
+    if (!stream->broken)
+        atomic_store_explicit(&stream->ring->head, stream->head - RECORD_STAMP_WORDS,
+                              memory_order_release);
     const uint64_t now_ns = clock_monotonic_ns(), cpu_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     const bool blocked =
         now_ns - cpu_ns > stream->off_cpu_ns + SHORTEST_SWITCH_NS && has_blocked(stream);

@@ -4,13 +4,11 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 
 enum {
     /* Pending overhead of more than this many times a charge is an overestimate, and is cut back.
      */
     MOST_PENDING_CHARGES = 16,
-    SLOW_STEP_US = 4, /* a silence this long is neither the hook's doing nor the reader's */
 };
 
 bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile)
@@ -65,10 +63,9 @@ uint64_t hook_costs_overhead(struct hook_costs *costs, const struct frame *frame
     struct function_overhead *function = &costs->tables.functions[frame->function];
     if (!function->has_rows || !costs->halves[COST_SIMPLE])
         return hook_costs_subtract(hook_costs_pending(costs, frame), time);
-    if (costs->silence >= SLOW_STEP_US * NS_PER_US * COST_SCALE)
-        return 0;
-    /* Between a call and its first step, only the hook runs. */
-    return time - (frame->step ? step_time_measure(&costs->tables.rows[frame->step], time) : 0);
+    if (!frame->step) /* between a call and its first step, only the hook runs */
+        return time;
+    return time - step_time_measure(&costs->tables.rows[frame->step], time, costs->silence);
 }
 
 uint64_t hook_costs_plain_length(const struct hook_costs *costs, uint64_t running)

@@ -10,6 +10,7 @@ enum {
     BATCHES = 32, /* a batch is at most this part of the row's time, so little is ever due */
     LONGEST_BATCH_US = 16,
     REMEMBERED_MEASUREMENTS = 512,
+    SLOW_STEP_US = 4, /* a silence this long is neither the hook's doing nor the reader's */
 };
 
 static const double hook_slack = 0.25;
@@ -39,10 +40,13 @@ uint64_t step_time_excess(uint64_t measured, uint64_t expected)
            (uint64_t)(surplus * (1 - surplus / (surplus + hook_slack * (double)expected)));
 }
 
-uint64_t step_time_measure(struct step_time *row, uint64_t time)
+uint64_t step_time_measure(struct step_time *row, uint64_t time, uint64_t silence)
 {
+    /* If such a step seems slow it has met an interrupt, which the hook makes much more likely. */
     if (!row->may_be_slow)
         return 0;
+    if (silence >= SLOW_STEP_US * NS_PER_US * COST_SCALE)
+        return time;
     if (row->measured / REMEMBERED_MEASUREMENTS > time) {
         row->hook /= 2;
         row->usual /= 2;

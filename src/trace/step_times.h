@@ -25,8 +25,11 @@ struct step_time {
 /* Returns the usual time that is due, and begins the next batch. */
 uint64_t step_time_take_due(struct step_time *row, uint64_t *random);
 
-/* Notes time that a tick or the stopwatch has given the row. Returns the part that is excess. */
-uint64_t step_time_measure(struct step_time *row, uint64_t time);
+/*
+ * Notes time that a tick or the stopwatch has given the row, whose step is known to have run for
+ * `silence`. Returns the part that is excess.
+ */
+uint64_t step_time_measure(struct step_time *row, uint64_t time, uint64_t silence);
 
 /* The part of `measured` time beyond the `expected` that is the script's, and not the hook's. */
 uint64_t step_time_excess(uint64_t measured, uint64_t expected);

@@ -28,7 +28,7 @@ static uint64_t simulate(struct step_time *row, uint64_t steps, uint64_t length,
         if (row->due > row->batch)
             charged += step_time_take_due(row, random);
         if (random_below(random, TICK) < length)
-            charged += step_time_measure(row, TICK);
+            charged += step_time_measure(row, TICK, 0);
     }
     return charged;
 }
@@ -58,6 +58,14 @@ START_TEST(estimate_is_near_the_time_without_the_hook)
                             simulations[which].steps, simulations[which].length, &random);
     const uint64_t steps = simulations[which].rows * simulations[which].steps;
     ck_assert_double_eq_tol((double)charged / (double)(steps * simulations[which].right), 1, 0.25);
+}
+END_TEST
+
+START_TEST(long_silence_counts_only_where_a_step_can_be_slow)
+{
+    const uint64_t silence = 500 * NS_PER_US * COST_SCALE;
+    ck_assert_uint_eq(step_time_measure(&(struct step_time){ .may_be_slow = _i }, silence, silence),
+                      _i ? silence : 0);
 }
 END_TEST
 
@@ -174,6 +182,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, estimate_is_near_the_time_without_the_hook, 0,
                         seed_count(4) * (int)ARRAY_LENGTH(simulations));
+    tcase_add_loop_test(tests, long_silence_counts_only_where_a_step_can_be_slow, 0, 2);
     tcase_add_loop_test(tests, row_that_turns_slow_is_not_held_to_its_past, 0, seed_count(2));
     tcase_add_loop_test(tests, tight_loop_has_its_plain_time, 0, 4 * ARRAY_LENGTH(loops));
     tcase_add_loop_test(tests, longest_call_is_without_the_hook, 0, 4);

@@ -22,13 +22,15 @@ static struct collector_group *create(struct reader_link *link)
 static void free_writer(struct ring_writer *writer)
 {
     functions_free(&writer->functions);
-    pages_free(writer, sizeof *writer);
+    free(writer);
 }
 
 static struct ring_writer *add_writer(struct collector_group *group, struct ring *ring)
 {
-    struct ring_writer *writer =
-        pages_allocate(sizeof *writer); /* most of its budgets stay unused */
+    /* Not pages of its own: a leak checker in the host would not see the pointers in those. */
+    struct ring_writer *writer = malloc(sizeof *writer);
+    if (writer)
+        pages_clear(writer, sizeof *writer); /* most of its budgets stay unused */
     if (!writer || !functions_init(&writer->functions, &group->table)) {
         if (writer)
             free_writer(writer);

@@ -3,7 +3,9 @@
 #define LUATOP_OS_PAGES_H
 
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* It is zeroed. NULL when memory runs out. */
@@ -18,12 +20,16 @@ static inline void pages_free(void *block, size_t size)
     munmap(block, size);
 }
 
-/* Gives back the pages that lie wholly within a part of a block. Their content is lost. */
-static inline void pages_discard(void *start, size_t size)
+/* Zeroes part of a block, or memory from malloc. Its whole pages take up no room until reused. */
+static inline void pages_clear(void *start, size_t size)
 {
-    const size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)start % page;
-    if (size > skipped)
-        madvise((char *)start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+    const size_t page = (size_t)getpagesize(), head = MIN(-(uintptr_t)start % page, size);
+    const size_t whole = (size - head) / page * page;
+    char *const pages = (char *)start + head;
+    memset(start, 0, head);
+    if (madvise(pages, whole, MADV_DONTNEED) != 0) /* they may be locked */
+        memset(pages, 0, whole);
+    memset(pages + whole, 0, size - head - whole);
 }
 
 #endif

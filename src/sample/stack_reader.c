@@ -161,8 +161,8 @@ void stack_reader_shrink(struct stack_reader *reader)
     if (!reader->has_grown)
         return;
     reader->has_grown = false;
-    pages_discard(reader->cache.blocks, sizeof reader->cache.blocks);
-    pages_discard(reader->code_cache.blocks, sizeof reader->code_cache.blocks);
+    pages_clear(reader->cache.blocks, sizeof reader->cache.blocks);
+    pages_clear(reader->code_cache.blocks, sizeof reader->code_cache.blocks);
 }
 
 bool stack_reader_is_in_c(const struct stack_reader *reader)

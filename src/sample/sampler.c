@@ -116,6 +116,7 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
 {
     lock(sampler);
     struct profile *profile = &sampler->sampling.profile;
+    visit_threads(sampler, thread_sampler_flush_if_handed_over);
     visit_threads(sampler, thread_sampler_flush);
     profile->run.elapsed_ns = clock_of(sampler) - sampler->began_ns;
     struct snapshot *snapshot = profile_snapshot(profile, false);

@@ -79,11 +79,22 @@ void thread_sampler_flush(struct thread_sampler *thread)
         batch_flush(batch, &self->sampling->profile);
 }
 
-/* Unless another thread has taken the state over. */
+/* Whether another thread has run this one's latest state since. */
+static bool has_handed_over(const struct thread_sampler *thread)
+{
+    return thread->batch.track && thread->batch.track->summary.tid != thread->task.tid;
+}
+
+void thread_sampler_flush_if_handed_over(struct thread_sampler *thread)
+{
+    if (has_handed_over(thread))
+        thread_sampler_flush(thread);
+}
+
 static void leave_track(struct thread_sampler_state *self)
 {
     struct track *track = self->shared.batch.track;
-    if (!track || track->summary.tid != self->shared.task.tid || !self->sampling->collecting)
+    if (!track || has_handed_over(&self->shared) || !self->sampling->collecting)
         return;
     track->summary.activity = TRACK_IDLE;
     track->hides_stack = true;
@@ -141,17 +152,20 @@ static bool is_waiting(const struct thread_sampler_state *self)
     return activity == ACTIVITY_ASLEEP || activity == ACTIVITY_WOKEN;
 }
 
-/* Among several processes, those that wait for work outside Lua would swamp the others. */
+/*
+ * Among several processes, those that wait for work outside Lua would swamp the others. And a wait
+ * for one's next turn with a state is not that state's time.
+ */
 static bool is_left_out(const struct thread_sampler_state *self)
 {
     return is_waiting(self) && self->reading.stack->walk.thread_count == 0 &&
-           !self->sampling->has_one_process;
+           (!self->sampling->has_one_process || has_handed_over(&self->shared));
 }
 
 static void show_activity(struct thread_sampler_state *self)
 {
     struct track *track = self->shared.batch.track;
-    if (!track || track->summary.tid != self->shared.task.tid)
+    if (!track || has_handed_over(&self->shared))
         return;
     if (self->reading.seen.activity == ACTIVITY_STOPPED) {
         track->summary.activity = TRACK_STOPPED;

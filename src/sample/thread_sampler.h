@@ -29,6 +29,12 @@ void thread_sampler_join(struct thread_sampler *thread);
 /* Brings the profile up to date. */
 void thread_sampler_flush(struct thread_sampler *thread);
 
+/*
+ * The same, only if another thread now runs this one's state. A track shows the stack that was
+ * flushed last, so such threads must come first.
+ */
+void thread_sampler_flush_if_handed_over(struct thread_sampler *thread);
+
 /* After thread_sampler_join: flushes for the last time, and frees it. */
 void thread_sampler_finish(struct thread_sampler *thread);
 

@@ -243,6 +243,8 @@ START_TEST(state_handed_between_threads_is_one_track)
     ck_assert_uint_eq(snapshot->track_count, 1);
     ck_assert_double_le(seconds_in(snapshot, "work", METRIC_WAIT),
                         seconds_in(snapshot, "work", METRIC_EXCL) / 20);
+    ck_assert_double_le(seconds_in(snapshot, "(host)", METRIC_WAIT),
+                        seconds_in(snapshot, "work", METRIC_EXCL) / 2);
 }
 END_TEST
 

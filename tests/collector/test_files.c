@@ -86,9 +86,8 @@ END_TEST
 START_TEST(luatop_runs_from_an_odd_folder)
 {
     write_file("m.lua", text_of("%s" CALL_ALL, module_text("\n")));
-    output_of(
-        "to='a \"b\\ \xC3\xA9]]\n1'; mkdir \"$to\" && cp $LUATOP $LUATOP-collector.so \"$to\" &&"
-        "\"$to/luatop\" -b -o run.luatop m.lua");
+    output_of("to='a \"b\\ \xC3\xA9]]\n1'; mkdir \"$to\" && cp $LUATOP $LUATOP-*.so \"$to\" &&"
+              "\"$to/luatop\" -b -o run.luatop m.lua");
     assert_module("m.lua", 1);
 }
 END_TEST

@@ -83,7 +83,7 @@ START_TEST(idle_lighttpd_lists_its_workers)
     WAIT_UNTIL((snapshot = await_samples(sampler, "*", 0))->track_count > 0 &&
                snapshot->tracks[0].activity == TRACK_IDLE);
     ck_assert_int_ne(snapshot->tracks[0].pid, server);
-    assert_contains(snapshot->tracks[0].command, "lighttpd -D");
+    assert_contains(snapshot->tracks[0].command, "lighttpd -m");
 }
 END_TEST
 

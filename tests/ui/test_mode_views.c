@@ -271,7 +271,7 @@ START_TEST(save_prompt_lists_as_many_suffixes_as_fit)
 {
     screen_open(with_opcodes(), 60, 14);
     screen_press("W");
-    assert_lines(13, 1, " Save as:    .txt .opcodes.csv .pairs.csv .csv .folded .svg…\n");
+    assert_lines(13, 1, " Save as:    .txt .opcodes.csv .pairs.csv .states.csv .csv …\n");
 }
 END_TEST
 

@@ -105,10 +105,11 @@ static bool add_paths(const struct addition *addition)
         const size_t kept = sum->node_metrics[metric] ? old_count : 0;
         if (!kept && !profile->node_metrics[metric])
             continue;
-        if (!array_reserve(sum->node_metrics[metric], merge->metric_capacities[metric],
-                           sum->node_count))
-            return false;
+        const bool has_room = array_reserve(sum->node_metrics[metric],
+                                            merge->metric_capacities[metric], sum->node_count);
         uint64_t *own = sum->node_metrics[metric];
+        if (!has_room || !own)
+            return false;
         for (size_t i = kept; i < sum->node_count; i++)
             own[i] = 0;
         for (size_t i = 0; profile->node_metrics[metric] && i < profile->node_count; i++)

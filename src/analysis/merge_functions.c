@@ -11,20 +11,20 @@ enum {
 };
 
 /* A source or a function of the profile that is being added. */
-struct candidate {
+struct merge_candidate {
     uint64_t exact;               /* this key is tried first */
     uint64_t sought[MOST_KEYS];   /* then these, for an entry that the profile does not have yet */
     uint64_t known_by[MOST_KEYS]; /* what others may seek it by; in both, 0 is no key */
     uint32_t entry;               /* 0 until it has one */
 };
 
-static bool find_known(struct merge_index *index, uint32_t profile, struct candidate *candidates,
-                       size_t count)
+static bool find_known(struct merge_index *index, uint32_t profile,
+                       struct merge_candidate *candidates, size_t count)
 {
     if (!index->by_key.entries && !map_init(&index->by_key))
         return false;
     for (size_t round = 0; round <= MOST_KEYS; round++) {
-        for (struct candidate *next = candidates; next < candidates + count; next++) {
+        for (struct merge_candidate *next = candidates; next < candidates + count; next++) {
             const uint64_t key = round ? next->sought[round - 1] : next->exact;
             const uint32_t entry = key && !next->entry ? map_get(&index->by_key, key) : 0;
             if (entry && (round == 0 || index->last_profiles[entry] != profile)) {
@@ -42,8 +42,8 @@ static bool add_key(struct merge_index *index, uint64_t key, uint32_t entry)
     return !key || map_get(&index->by_key, key) || map_put(&index->by_key, key, entry);
 }
 
-static bool add_entry(struct merge_index *index, uint32_t profile, struct candidate *candidate,
-                      size_t entry)
+static bool add_entry(struct merge_index *index, uint32_t profile,
+                      struct merge_candidate *candidate, size_t entry)
 {
     if (!array_reserve(index->last_profiles, index->capacity, entry + 1))
         return false;
@@ -55,19 +55,19 @@ static bool add_entry(struct merge_index *index, uint32_t profile, struct candid
     return added;
 }
 
-static struct candidate describe_source(const struct source *source)
+static struct merge_candidate describe_source(const struct source *source)
 {
     const uint64_t name = hash_text(renames_plain_name(source));
     const uint64_t without_text = hash_word(name, 1), with_any_text = hash_word(name, 2);
     if (!source->text)
-        return (struct candidate){ .exact = without_text, .sought = { with_any_text } };
+        return (struct merge_candidate){ .exact = without_text, .sought = { with_any_text } };
     const char *slash = strrchr(source->file, '/');
     const uint64_t text = hash_bytes(0, source->text, source->length);
     const uint64_t in_any_folder =
         hash_word(hash_word(text, 3), hash_text(slash ? slash + 1 : source->file));
-    return (struct candidate){ .exact = hash_word(hash_word(text, 4), name),
-                               .sought = { in_any_folder, without_text },
-                               .known_by = { in_any_folder, with_any_text } };
+    return (struct merge_candidate){ .exact = hash_word(hash_word(text, 4), name),
+                                     .sought = { in_any_folder, without_text },
+                                     .known_by = { in_any_folder, with_any_text } };
 }
 
 static bool add_source(struct merge_functions *merge, const char *file)
@@ -84,7 +84,7 @@ static bool add_source(struct merge_functions *merge, const char *file)
 }
 
 /* A source that had no text takes the first that comes, and from then on is known by that too. */
-static bool place_source(struct merge_functions *merge, struct candidate *candidate,
+static bool place_source(struct merge_functions *merge, struct merge_candidate *candidate,
                          const struct source *source)
 {
     struct merge_index *index = &merge->source_index;
@@ -103,7 +103,7 @@ static bool place_source(struct merge_functions *merge, struct candidate *candid
 
 /* Replaces each function's number from snapshot_number_sources by the index of its source here. */
 static bool place_sources(struct merge_functions *merge, const struct snapshot *profile,
-                          uint32_t *numbers, struct candidate *candidates)
+                          uint32_t *numbers, struct merge_candidate *candidates)
 {
     size_t count = 0;
     for (size_t i = 0; i < profile->function_count; i++)
@@ -118,7 +118,7 @@ static bool place_sources(struct merge_functions *merge, const struct snapshot *
 }
 
 /* `repeats` counts the functions of this profile that have had each identity. */
-static bool describe_function(struct candidate *candidate, const struct function *function,
+static bool describe_function(struct merge_candidate *candidate, const struct function *function,
                               uint32_t source, struct map *repeats)
 {
     const uint64_t extent = hash_word(hash_word(0, (uint64_t)source << 32 | function->kind),
@@ -126,9 +126,9 @@ static bool describe_function(struct candidate *candidate, const struct function
     const uint64_t identity = hash_word(extent, hash_text(function->name));
     const uint32_t before = map_get(repeats, identity);
     const uint64_t by_any_name = function->last_line > function->line ? extent : 0;
-    *candidate = (struct candidate){ .exact = hash_word(identity, before),
-                                     .sought = { by_any_name },
-                                     .known_by = { by_any_name } };
+    *candidate = (struct merge_candidate){ .exact = hash_word(identity, before),
+                                           .sought = { by_any_name },
+                                           .known_by = { by_any_name } };
     return map_put(repeats, identity, before + 1);
 }
 
@@ -152,14 +152,14 @@ static bool add_function(struct merge_functions *merge, struct snapshot *sum,
 /* Replaces the index of each function's source by the function's own. */
 static bool place_functions(struct merge_functions *merge, struct snapshot *sum,
                             const struct snapshot *profile, uint32_t *places,
-                            struct candidate *candidates)
+                            struct merge_candidate *candidates)
 {
     struct merge_index *index = &merge->function_index;
     const size_t count = profile->function_count;
     struct map repeats;
     bool placed = map_init(&repeats);
     for (size_t i = 0; i < FUNCTION_FIRST_REAL; i++)
-        candidates[i] = (struct candidate){ .exact = i + 1 };
+        candidates[i] = (struct merge_candidate){ .exact = i + 1 };
     for (size_t i = FUNCTION_FIRST_REAL; placed && i < count; i++)
         placed = describe_function(&candidates[i], &profile->functions[i], places[i], &repeats);
     map_free(&repeats);
@@ -178,7 +178,7 @@ uint32_t *merge_functions_add(struct merge_functions *merge, struct snapshot *su
 {
     merge->profile_count++;
     uint32_t *places = snapshot_number_sources(profile);
-    struct candidate *candidates = calloc(profile->function_count, sizeof *candidates);
+    struct merge_candidate *candidates = calloc(profile->function_count, sizeof *candidates);
     const bool placed = places && candidates && place_sources(merge, profile, places, candidates) &&
                         place_functions(merge, sum, profile, places, candidates);
     free(candidates);

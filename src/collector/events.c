@@ -312,7 +312,9 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(!collector_is_current(collector))) {
         take_slow_path(L, event->event);
-    } else if (event->event == LUA_HOOKRET) {
+        return;
+    }
+    if (event->event == LUA_HOOKRET) {
         if (unlikely(top[0] != (uintptr_t)frame))
             on_unexpected_return(L, collector);
         else if (unlikely(top[-1] != (uintptr_t)vm_caller(frame) ||

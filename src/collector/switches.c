@@ -223,9 +223,9 @@ void switches_end(struct collector *collector)
     pthread_mutex_unlock(&group->lock);
 }
 
-void switches_end_thread(void *context)
+void switches_end_thread(void *own_writer)
 {
-    struct ring_writer *writer = context;
+    struct ring_writer *writer = own_writer;
     pthread_mutex_lock(&writer->group->lock);
     if (writer->current)
         leave_to_host(writer, RECORD_LEAVE);

@@ -38,6 +38,6 @@ void switches_end(struct collector *collector);
 void switches_inherit(struct collector *collector);
 
 /* The destructor of a group's `own_writer`. */
-void switches_end_thread(void *writer);
+void switches_end_thread(void *own_writer);
 
 #endif

@@ -70,20 +70,20 @@ bool snapshot_count_tracks(const struct snapshot *snapshot, struct track_census 
     return counted;
 }
 
-struct visit {
+struct figure_visit {
     figure_visitor *visitor;
     void *context;
     bool goes_on;
 };
 
-static void visit_own(struct visit *visit, enum list_id list, uint64_t item, size_t counter,
+static void visit_own(struct figure_visit *visit, enum list_id list, uint64_t item, size_t counter,
                       uint64_t value)
 {
     const struct track_figure figure = { item, 0, (uint16_t)list, (uint16_t)counter, value };
     visit->goes_on = visit->goes_on && (value == 0 || visit->visitor(figure, visit->context));
 }
 
-static void visit_whole(const struct snapshot *snapshot, struct visit *visit)
+static void visit_whole(const struct snapshot *snapshot, struct figure_visit *visit)
 {
     for (size_t i = 0; i < snapshot->function_count; i++) {
         const uint64_t *figures = snapshot->functions[i].metrics;
@@ -105,7 +105,7 @@ static void visit_whole(const struct snapshot *snapshot, struct visit *visit)
 
 bool snapshot_visit_figures(const struct snapshot *snapshot, figure_visitor *visit, void *context)
 {
-    struct visit state = { visit, context, true };
+    struct figure_visit state = { visit, context, true };
     if (snapshot->track_count <= 1)
         visit_whole(snapshot, &state);
     else

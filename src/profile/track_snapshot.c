@@ -43,9 +43,10 @@ static uint64_t key_of(const void *list_item)
 
 static void add_item(struct track_reading *reading, struct item item, const uint64_t *counters)
 {
-    static const enum metric of_path[] = { METRIC_CALLS, METRIC_SAMPLES, METRIC_EXCL, METRIC_WAIT };
-    static const enum metric of_blocks[] = { METRIC_ALLOC, METRIC_ALLOCS };
-    static const enum metric of_function[] = { METRIC_MAX, METRIC_CPU_MAX };
+    static const enum metric of_path[ITEM_MOST_COUNTERS] = { METRIC_CALLS, METRIC_SAMPLES,
+                                                             METRIC_EXCL, METRIC_WAIT };
+    static const enum metric of_blocks[ITEM_MOST_COUNTERS] = { METRIC_ALLOC, METRIC_ALLOCS };
+    static const enum metric of_function[ITEM_MOST_COUNTERS] = { METRIC_MAX, METRIC_CPU_MAX };
     const struct steps *steps = &reading->accumulator->steps;
     if (item.kind == ITEM_PATH || item.kind == ITEM_BLOCKS) {
         add_metrics(reading, LIST_NODES, item, item.kind == ITEM_PATH ? of_path : of_blocks,

@@ -105,15 +105,20 @@ static void credit_changes(struct tracks *tracks, struct accumulator *accumulato
     track->summary.wait_ns = accumulator->track.total.wait_ns;
 }
 
-void tracks_switch(struct tracks *tracks, struct accumulator *accumulator, struct track *track)
+static void make_current(struct tracks *tracks, struct accumulator *accumulator,
+                         struct track *track)
 {
-    track = track ? track : &tracks->nobody;
     if (track == tracks->current)
         return;
     credit_changes(tracks, accumulator);
     tracks->current->stacks = accumulator->track;
     accumulator->track = track->stacks;
     tracks->current = track;
+}
+
+void tracks_switch(struct tracks *tracks, struct accumulator *accumulator, struct track *track)
+{
+    make_current(tracks, accumulator, track ? track : &tracks->nobody);
 }
 
 /* Until now the only track has had no figures of its own, since all figures were its. */
@@ -256,9 +261,9 @@ void tracks_update(struct tracks *tracks, struct accumulator *accumulator)
 {
     struct track *current = tracks->current;
     for (size_t i = 0; i < tracks->alive.count; i++) {
-        tracks_switch(tracks, accumulator, tracks->alive.items[i]);
+        make_current(tracks, accumulator, tracks->alive.items[i]);
         accumulator_update_calls(accumulator);
     }
-    tracks_switch(tracks, accumulator, NULL);
-    tracks_switch(tracks, accumulator, current);
+    make_current(tracks, accumulator, &tracks->nobody);
+    make_current(tracks, accumulator, current);
 }

@@ -17,7 +17,7 @@ enum {
     SECOND_LOOK_MS = 2,
 };
 
-struct search {
+struct worker_search {
     const struct workers *workers;
     struct snapshot *snapshot; /* NULL until it is needed */
     bool has_seen_any, has_seen_starting;
@@ -48,7 +48,7 @@ static bool has_lua(const struct settings *settings, pid_t pid)
 }
 
 /* This finds a program with Lua built in, and one whose files luatop may not see. */
-static bool has_live_state(struct search *search, pid_t pid)
+static bool has_live_state(struct worker_search *search, pid_t pid)
 {
     if (!search->snapshot)
         search->snapshot = recorder_snapshot(search->workers->target->recorder, false);
@@ -62,7 +62,7 @@ static bool has_live_state(struct search *search, pid_t pid)
 
 static bool is_worker(void *context, pid_t pid, const struct task_status *status)
 {
-    struct search *search = context;
+    struct worker_search *search = context;
     const struct workers *workers = search->workers;
     const struct settings *settings = workers->target->settings;
     if (pid == workers->target->pid || pid == workers->leader)
@@ -96,7 +96,7 @@ enum workers_presence workers_check(struct workers *workers)
     tasks_visit_thread_children(getpid(), reap_orphan, workers);
     for (int look = 0; look < 2; look++) {
         poll(NULL, 0, look * SECOND_LOOK_MS);
-        struct search search = { .workers = workers };
+        struct worker_search search = { .workers = workers };
         const bool is_found = descendants_search(workers->target->pid, is_worker, &search);
         snapshot_free(search.snapshot);
         const uint64_t now_ns = clock_monotonic_ns();

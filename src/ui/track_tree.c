@@ -14,13 +14,13 @@ struct group {
     bool reversed;
 };
 
-struct tree_builder {
+struct track_tree_builder {
     const struct track_tree_options *options;
     struct track_tree *tree;
     struct group *spare; /* the groups of the levels that are being added lie before it */
 };
 
-static const struct track_summary *track_at(const struct tree_builder *builder,
+static const struct track_summary *track_at(const struct track_tree_builder *builder,
                                             const struct keyed *item)
 {
     return &builder->options->snapshot->tracks[item->index];
@@ -81,7 +81,7 @@ static uint64_t rank_of(const struct track_node *node, enum track_order order)
     return ranks[order];
 }
 
-static struct group make_group(const struct tree_builder *builder, enum track_set_kind kind,
+static struct group make_group(const struct track_tree_builder *builder, enum track_set_kind kind,
                                const struct keyed *first, const struct keyed *end)
 {
     const struct track_tree_options *options = builder->options;
@@ -114,7 +114,7 @@ static int compare_groups(const void *left, const void *right)
 }
 
 /* A folded track that has no pid or tid belongs to no process or thread, and stands alone. */
-static struct group next_group(const struct tree_builder *builder, enum track_set_kind kind,
+static struct group next_group(const struct track_tree_builder *builder, enum track_set_kind kind,
                                const struct keyed *first, const struct keyed *limit)
 {
     const struct track_summary *track = track_at(builder, first);
@@ -139,7 +139,7 @@ static uint32_t add_node(struct track_tree *tree, const struct group *group, uin
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): there are three levels. */
-static void add_level(struct tree_builder *builder, enum track_set_kind kind,
+static void add_level(struct track_tree_builder *builder, enum track_set_kind kind,
                       const struct keyed *first, const struct keyed *end, uint32_t parent)
 {
     if (kind == TRACK_SET_THREAD &&
@@ -160,7 +160,7 @@ static void add_level(struct tree_builder *builder, enum track_set_kind kind,
     builder->spare = groups;
 }
 
-static void add_roots(struct tree_builder *builder, const struct keyed *first,
+static void add_roots(struct track_tree_builder *builder, const struct keyed *first,
                       const struct keyed *end)
 {
     const struct keyed *finished = end;
@@ -195,7 +195,7 @@ bool track_tree_build(struct track_tree *tree, const struct track_tree_options *
                 items[count++] = (struct keyed){ .index = i };
         }
         sort_tracks(options->snapshot->tracks, items, count);
-        add_roots(&(struct tree_builder){ options, tree, groups }, items, items + count);
+        add_roots(&(struct track_tree_builder){ options, tree, groups }, items, items + count);
     } else {
         track_tree_free(tree);
     }

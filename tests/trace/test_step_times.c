@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "ring/records.h"
 #include "support/profiled.h"
 #include "support/readers.h"
 #include "support/seeded.h"

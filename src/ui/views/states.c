@@ -12,7 +12,7 @@
 #include "ui/track_tree.h"
 #include "ui/view.h"
 
-enum field {
+enum track_field {
     FIELD_RUN,
     FIELD_PID,
     FIELD_COMMAND,
@@ -285,7 +285,7 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
     layout_claim(layout, FIELD_COMMAND, PEN_REST);
 }
 
-static void draw_text(const struct layout *layout, struct pen line, enum field field,
+static void draw_text(const struct layout *layout, struct pen line, enum track_field field,
                       enum style style, const char *text)
 {
     struct pen cell = layout_cell(layout, line, field);

@@ -40,6 +40,8 @@ static void update_rows(struct opcodes_state *state, struct model *model, uint32
         line_table_free(&table->rows);
         table->kind = i == 0 ? &line_table_of_opcodes : &line_table_of_pairs;
         table->sort = table->sort ? table->sort : table->kind->sort;
+        if (function == NO_FUNCTION)
+            continue;
         if (line_table_build(&table->rows, table->kind, model->shown, function))
             line_table_sort(&table->rows, table->sort, table->reversed);
         else
@@ -103,11 +105,11 @@ static void draw(struct ui *ui, struct area area)
     struct opcodes_state *state = ui->view_state;
     const uint32_t function =
         state->of_selection ? model_selected(&ui->model) : LINE_TABLE_ALL_FUNCTIONS;
+    update_rows(state, &ui->model, function);
     if (function == NO_FUNCTION) {
         function_list_draw_empty(ui, area);
         return;
     }
-    update_rows(state, &ui->model, function);
     struct pen heading = area_next_line(&area);
     if (state->of_selection)
         widget_heading(heading, &ui->model.shown->functions[function]);

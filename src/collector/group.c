@@ -27,10 +27,8 @@ static void free_writer(struct ring_writer *writer)
 
 static struct ring_writer *add_writer(struct collector_group *group, struct ring *ring)
 {
-    /* Not pages of its own: a leak checker in the host would not see the pointers in those. */
-    struct ring_writer *writer = malloc(sizeof *writer);
-    if (writer)
-        pages_clear(writer, sizeof *writer); /* most of its budgets stay unused */
+    /* Most of its budgets stay unused. */
+    struct ring_writer *writer = pages_allocate(sizeof *writer);
     if (!writer || !functions_init(&writer->functions, &group->table)) {
         if (writer)
             free_writer(writer);

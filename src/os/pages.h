@@ -3,24 +3,13 @@
 #define LUATOP_OS_PAGES_H
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-/* It is zeroed. NULL when memory runs out. */
-static inline void *pages_allocate(size_t size)
-{
-    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return block == MAP_FAILED ? NULL : block;
-}
-
-static inline void pages_free(void *block, size_t size)
-{
-    munmap(block, size);
-}
-
-/* Zeroes part of a block, or memory from malloc. Its whole pages take up no room until reused. */
+/* Zeroes memory, and gives back its whole pages until they are used again. */
 static inline void pages_clear(void *start, size_t size)
 {
     const size_t page = (size_t)getpagesize(), head = MIN(-(uintptr_t)start % page, size);
@@ -30,6 +19,18 @@ static inline void pages_clear(void *start, size_t size)
     if (madvise(pages, whole, MADV_DONTNEED) != 0) /* they may be locked */
         memset(pages, 0, whole);
     memset(pages + whole, 0, size - head - whole);
+}
+
+/*
+ * Like calloc, which may write to every page. The block is from malloc and not from mmap, since a
+ * leak checker in the host must see the pointers in it.
+ */
+static inline void *pages_allocate(size_t size)
+{
+    void *block = malloc(size);
+    if (block)
+        pages_clear(block, size);
+    return block;
 }
 
 #endif

@@ -35,7 +35,7 @@ void stack_reader_destroy(struct stack_reader *reader)
     walk_free(&reader->walk);
     line_cache_free(&reader->lines);
     free(reader->stack);
-    pages_free(reader, sizeof *reader);
+    free(reader);
 }
 
 /*

@@ -1,5 +1,6 @@
 #include "trace/gc_probe.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -27,8 +28,7 @@ void gc_probe_free(struct gc_probe *probe)
     function_ids_free(&probe->ids.sampled);
     map_free(&probe->by_path);
     walk_free(&probe->walk);
-    if (probe->memory)
-        pages_free(probe->memory, sizeof *probe->memory);
+    free(probe->memory);
 }
 
 /*

@@ -260,7 +260,7 @@ static uint32_t median(const uint32_t rounds[ROUNDS_KEPT], size_t round_count)
 /* Whether there has been enough to subtract since the last time. */
 static bool is_due(struct stream *stream)
 {
-    if (!stream->calibrated_ns && !stream->ring->has_costs)
+    if (!stream->has_costs)
         return true;
     if (stream->head - stream->calibrated_head < PERIOD_WORDS)
         return false;
@@ -272,6 +272,7 @@ void calibration_keep_current(struct collector_group *group, struct stream *stre
 {
     if (!is_due(stream) || pthread_mutex_trylock(&group->calibration_lock) != 0)
         return;
+    stream->has_costs = true;
     stream->calibrated_ns = clock_monotonic_ns();
     if (!group->calibration)
         group->calibration = calibration_create(stream->tsc);

@@ -28,6 +28,7 @@ void stream_begin(struct stream *stream, struct ring *ring, struct reader_link *
 {
     *stream =
         (struct stream){ .ring = ring, .link = link, .tsc = ring->tsc, .extras = ring->extras };
+    stream->has_costs = ring->has_costs;
     stream_continue(stream);
     stream->touched = stream->stride_began_head = stream->calibrated_head = stream->head;
     stream_put(stream, RECORD_BEGIN, stream->extras);

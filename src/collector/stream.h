@@ -56,6 +56,7 @@ struct stream {
 
     /* Of the latest calibration; see calibration.c. */
     uint64_t calibrated_ns, calibrated_head;
+    bool has_costs; /* the reader has been told the hook's costs, by this writer or another */
 };
 
 /* In clock units. Timing an interval this long costs little. */

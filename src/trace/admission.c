@@ -51,7 +51,7 @@ static struct ring_offer *make_offer(const struct admission *admission)
     }
     ring->tsc = admission->tsc;
     ring->has_accounts = admission->has_accounts;
-    ring->has_costs = admission->has_costs;
+    ring->has_costs = offer->is_later = admission->has_costs;
     ring->extras = admission->extras;
     ring->collecting = admission->collecting;
     offer->ring = ring;

@@ -69,6 +69,7 @@ struct reader *reader_create(struct trace *trace, const struct run_clock *clock,
     reader->ring_fd = offer->ring_fd;
     reader->writer = offer->writer;
     reader->clock = clock;
+    reader->first_lead = offer->is_later ? 0 : PREFAULTED_WORDS;
     reader->random = offer->given_at;
     reader->decoder = decoder_create(trace);
     if (!reader->decoder ||
@@ -279,8 +280,7 @@ static void count_holding_up(struct reader *reader, struct workload workload)
  */
 static void prefault_ring(struct reader *reader)
 {
-    const uint64_t lead =
-        reader->ring->has_costs ? MIN(reader->tail, PREFAULTED_WORDS) : PREFAULTED_WORDS;
+    const uint64_t lead = MIN(reader->tail + reader->first_lead, PREFAULTED_WORDS);
     const uint64_t wanted = MIN(reader->tail + lead, RING_WORDS);
     if (reader->prefaulted >= wanted)
         return;

@@ -37,6 +37,7 @@ struct reader {
     struct gc_probe gc_probe;
     const struct run_clock *clock;
     uint64_t tail, prefaulted; /* in words since the start */
+    uint64_t first_lead;       /* how many are prefaulted before any are written */
 
     struct tick ticks[READER_MOST_TICKS]; /* a circular queue */
     size_t first_tick, tick_count;

@@ -30,6 +30,7 @@ struct writer_process {
 struct ring_offer {
     struct ring *ring;
     int ring_fd;
+    bool is_later; /* than a ring whose writer has measured the hook's costs */
     struct writer_process writer;
     char command[TRACK_COMMAND_SIZE];
     struct task_account account;

@@ -255,6 +255,7 @@ END_TEST
 START_TEST(there_is_no_gc_row_where_the_process_cannot_be_read)
 {
     test_needs("gcc", "cc --version");
+    skip_unless(!SANITIZED, "needs a build without sanitizers, whose calls the filter forbids");
     ck_assert_int_eq(run_command(COMPILE HOSTS "filtered.c -o filtered").status, 0);
     write_file("run.sh", command_for(_i ? 6 : 0));
     run_script(_i ? "./filtered kill sh run.sh" : "./filtered errno sh run.sh", 0,

@@ -52,7 +52,8 @@ START_TEST(time_lost_to_another_process_is_nobodys)
     ck_assert_double_eq_tol((double)compute->metrics[METRIC_EXCL] / true_ns, 1, 0.05);
     ck_assert_uint_eq(compute->metrics[METRIC_WAIT], 0);
     ck_assert_double_gt((double)profile->preempted_ns, true_ns / 2);
-    ck_assert_double_eq_tol((double)profile->cpu_ns / true_ns, 1, 0.2);
+    if (!SANITIZED) /* the leak check at the end takes as long as the script */
+        ck_assert_double_eq_tol((double)profile->cpu_ns / true_ns, 1, 0.2);
 }
 END_TEST
 

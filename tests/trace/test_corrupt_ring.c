@@ -170,6 +170,7 @@ START_TEST(only_a_process_that_maps_the_ring_is_signalled_or_read)
     ck_assert(ends_signalled(worker));
     ck_assert(!ends_signalled(of_another_ring));
     ck_assert(!ends_signalled(ringless));
+    admission_free(&admission);
 }
 END_TEST
 

@@ -169,6 +169,7 @@ static const char *const slow_lines[] = {
 
 START_TEST(slow_instruction_shows_on_its_line)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers, which slow comparisons down");
     write_file("s.lua", text_of("%slocal began = os.clock() work() print(os.clock() - began)",
                                 slow_lines[_i / 4]));
     ck_assert_double_eq_tol(over_plain_time(_i, METRIC_EXCL), 1.1, 0.5);

@@ -328,6 +328,7 @@ START_TEST(added_up_runs_keep_equal_pids_apart)
     for (size_t i = 0; i < sum->track_count; i++)
         sum->tracks[i].run = i == 1 ? 2 : 1;
     screen_open(sum, 80, 24);
+    snapshot_free(sum);
     ui_set_run(screen.ui, &(struct run){ .state = RUN_SAVED });
     screen_press("7 End");
     assert_contains(screen_lines(0, 1), " 2 processes, 3 states ");
@@ -502,7 +503,9 @@ START_TEST(tracks_come_and_go_under_random_keys)
         screen_press(keys[random_below(&random, ARRAY_LENGTH(keys))]);
         ck_assert_str_ne(selected_row(), "");
     }
-    screen_use_at_random(snapshot_after(0), (unsigned)_i);
+    struct snapshot *last = snapshot_after(0);
+    screen_use_at_random(last, (unsigned)_i);
+    snapshot_free(last);
 }
 END_TEST
 

@@ -43,7 +43,7 @@ struct collector {
     struct collector *inner;
     bool is_inherited; /* through a fork, and the reader has yet to be told of its frames */
 
-    volatile sig_atomic_t state;
+    atomic_int state;
     volatile sig_atomic_t busy; /* signal handlers must not touch the table of threads */
     uint32_t timed_function;    /* the function that the stopwatch is running for */
     bool checkpoint_due;        /* call checkpoint at the next event, even if the ring has room */

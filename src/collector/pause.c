@@ -8,19 +8,18 @@
 #include "collector/switches.h"
 #include "collector/threads.h"
 
-/* The group whose collectors wait for the resume signal. A process has only one under the command.
- */
-static struct collector_group *paused_group;
+/* Its collectors wait for the resume signal. A process has only one group under the command. */
+static struct collector_group *_Atomic paused_group;
 static struct sigaction script_action;
 
 /* A state is armed by the thread that ran it last, or by any if that has ended. */
 static bool may_wake(const struct collector *collector)
 {
     const struct ring_writer *writer = collector->writer;
-    return collector->state == COLLECTOR_PAUSED && !collector->busy && writer &&
-           writer->stream.ring->collecting &&
+    return collector->state == COLLECTOR_PAUSED && writer && writer->stream.ring->collecting &&
            (writer->thread ? writer->thread == thread_identity()
-                           : collector_is_usable_here(collector));
+                           : collector_is_usable_here(collector)) &&
+           !collector->busy;
 }
 
 static void arm_to_wake(struct collector *collector)
@@ -33,10 +32,8 @@ static void arm_to_wake(struct collector *collector)
 }
 
 /* A signal at an unsafe moment is ignored, since the reader repeats it until the pause ends. */
-static void on_resume_signal(int signal_number)
+static void wake_collectors(struct collector_group *group)
 {
-    (void)signal_number;
-    struct collector_group *group = paused_group;
     if (pthread_mutex_trylock(&group->lock) != 0)
         return;
     for (struct ring_writer *writer = group->writers; writer; writer = writer->next)
@@ -48,6 +45,14 @@ static void on_resume_signal(int signal_number)
             collector->ring->paused = true;
     }
     pthread_mutex_unlock(&group->lock);
+}
+
+static void on_resume_signal(int signal_number)
+{
+    (void)signal_number;
+    const int script_errno = errno;
+    wake_collectors(paused_group);
+    errno = script_errno;
 }
 
 static void hold_signal(struct collector *collector)

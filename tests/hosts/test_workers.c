@@ -96,6 +96,7 @@ END_TEST
 /* In the foreground, and as a daemon. It ends by itself once it has been idle for a minute. */
 START_TEST(lighttpd_counts_both_scripts_in_both_workers)
 {
+    skip_unless(!THREAD_SANITIZED, "its host cannot load ThreadSanitizer");
     write_file("cheap.lua", "local function cheap() end cheap() return 200");
     write_file("dear.lua", "local function dear() end dear() dear() dear() return 200");
     const int port = configure_lighttpd();

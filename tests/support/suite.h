@@ -14,6 +14,12 @@
 #define SANITIZED 0
 #endif
 
+#ifdef __SANITIZE_THREAD__
+#define THREAD_SANITIZED 1
+#else
+#define THREAD_SANITIZED 0
+#endif
+
 /* Whether tests/hosts/static_host was built. */
 #ifdef HAVE_STATIC_LUA
 #define HAS_STATIC_LUA 1

@@ -116,6 +116,7 @@ END_TEST
 /* Each turn is in the other ring, so they can only be decoded alternately. */
 START_TEST(state_that_two_threads_pass_to_and_fro_loses_no_call)
 {
+    skip_unless(!THREAD_SANITIZED, "its host cannot load ThreadSanitizer");
     write_file("s.lua", "local function odd() return {} end\n"
                         "local function even() return {} end\n"
                         "local turns = 0\n"
@@ -202,6 +203,7 @@ static const char stages[] =
 
 START_TEST(pause_reaches_every_thread_and_a_worker_forked_within_it)
 {
+    skip_unless(!THREAD_SANITIZED, "ThreadSanitizer gives no signal to the fork of a thread");
     write_file("stages.lua", stages);
     watch("",
           "$LUATOP -d 0.05 -o run.luatop --exec " HOST " threads 2 open 'dofile \"stages.lua\"'");

@@ -176,7 +176,7 @@ __attribute__((noinline)) static void take_slow_path(lua_State *L, int event)
     stream_open(stream);
     if (stream->open_stamp && functions_has_budget(functions, collector->timed_function) &&
         stream->stamped_at - interval_began < LONG_INTERVAL)
-        functions->budgets[collector->timed_function]--;
+        functions_spend_budget(functions, collector->timed_function);
     if (unlikely(collector->is_inherited)) {
         collector->is_inherited = false;
         stacks_follow_resumers(&collector->stacks, L);

@@ -55,6 +55,15 @@ void functions_set_budgets(struct functions *functions, uint16_t intervals)
         if (functions->budgets[id] != BUDGET_UNANNOUNCED &&
             functions->budgets[id] != BUDGET_SPECIAL)
             functions->budgets[id] = BUDGET_SPENT + intervals;
+    functions->intervals_spent = 0;
+}
+
+void functions_cut_budgets(struct functions *functions)
+{
+    for (uint32_t id = 0; id < functions->id_end; id++)
+        if (functions_has_budget(functions, id))
+            functions->budgets[id] = (uint16_t)MAX(
+                functions->budgets[id] - (BUDGET_INTERVALS - BUDGET_SMALL_INTERVALS), BUDGET_SPENT);
 }
 
 void functions_note_libraries(struct function_table *table, lua_State *L)
@@ -129,7 +138,9 @@ static void announce(struct functions *functions, struct stream *stream,
         { name, strnlen(name, VM_NAME_SIZE) },
     };
     stream_send(stream, parts, ARRAY_LENGTH(parts));
-    functions->budgets[message.id] = BUDGET_SPENT + BUDGET_INTERVALS;
+    const bool is_cut = functions->intervals_spent >= BUDGET_SHARED_INTERVALS;
+    functions->budgets[message.id] =
+        BUDGET_SPENT + (is_cut ? BUDGET_SMALL_INTERVALS : BUDGET_INTERVALS);
     functions->id_end = MAX(functions->id_end, message.id + 1);
 }
 

@@ -16,6 +16,12 @@ enum {
      * enough for the reader's ticks to measure it.
      */
     BUDGET_INTERVALS = 8192,
+    /*
+     * In a program with hundreds of busy functions, that would cost a quarter of its time. So once
+     * all budgets together have given this many intervals, each is cut to the small one.
+     */
+    BUDGET_SHARED_INTERVALS = 16 * BUDGET_INTERVALS,
+    BUDGET_SMALL_INTERVALS = 1024,
 };
 
 /* What `budgets` holds. Between the last two, it is BUDGET_SPENT plus the intervals that are left.
@@ -62,6 +68,7 @@ struct functions {
     uint32_t yield_id;
     uint32_t id_end; /* above all that it has announced */
     struct source_ids sources;
+    uint64_t intervals_spent; /* since the budgets were last set */
     uint16_t budgets[FUNCTION_ID_LIMIT];
 };
 
@@ -74,6 +81,16 @@ void functions_free(struct functions *functions);
 static inline bool functions_has_budget(const struct functions *functions, uint32_t id)
 {
     return functions->budgets[id] > BUDGET_SPENT && functions->budgets[id] != BUDGET_SPECIAL;
+}
+
+void functions_cut_budgets(struct functions *functions);
+
+/* Takes one interval from a function that has a budget. */
+static inline void functions_spend_budget(struct functions *functions, uint32_t id)
+{
+    functions->budgets[id]--;
+    if (++functions->intervals_spent == BUDGET_SHARED_INTERVALS)
+        functions_cut_budgets(functions);
 }
 
 /* These two give FUNCTION_ID_NONE for a function that has no id yet, as vm_marked_id does. */

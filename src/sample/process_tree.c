@@ -301,6 +301,9 @@ uint64_t process_tree_update(struct process_tree *tree)
     const uint64_t start_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID);
     if (clock_monotonic_ns() >= tree->orphans_due_ns)
         find_orphans(tree);
+    if (atomic_exchange(&tree->sampling->may_have_ended, false))
+        for (size_t i = 0; i < tree->count; i++)
+            tree->members[i]->due_ns = 0;
     bool has_removed = false;
     for (size_t i = 0; i < tree->count && !tree->sampling->ending;) {
         if (update_member(tree, tree->members[i], clock_monotonic_ns())) {

@@ -48,7 +48,8 @@ static void *watch_processes(void *context)
         const unsigned changes = sampler->sampling.changes;
         if (sampler->sampling.ending)
             break;
-        futex_wait(&sampler->sampling.changes, changes, sleep_ns);
+        if (!sampler->sampling.may_have_ended)
+            futex_wait(&sampler->sampling.changes, changes, sleep_ns);
     }
     process_tree_finish(&sampler->tree);
     return NULL;

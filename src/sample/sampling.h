@@ -16,7 +16,8 @@ struct sampling {
     atomic_bool has_one_process; /* the run has no other now, with Lua or without */
     /* The sampled threads that have lately used a processor, and those that have hardly done so. */
     atomic_size_t busy_threads, idle_threads;
-    atomic_int thread_failure; /* see struct sampler_coverage */
+    atomic_bool may_have_ended; /* an attached run's last sampled thread has just gone */
+    atomic_int thread_failure;  /* see struct sampler_coverage */
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since_ns;    /* the start, or the last reset, pause or resumption */

@@ -416,6 +416,10 @@ static void *run(void *context)
     run_samples(self);
     resolver_thread_finish(self->resolver);
     --*thread_count_of(self);
+    if (self->sampling->is_attached && !self->is_ending && count_all_threads(self) == 0) {
+        self->sampling->may_have_ended = true;
+        sampling_announce(self->sampling);
+    }
     return NULL;
 }
 

@@ -30,6 +30,8 @@ enum loop {
 };
 
 enum {
+    INSTRUCTIONS_PER_CALL = 4,     /* in LOOP_LUA_CALLS, besides the call and its return */
+    SWITCH_PARTS_PER_LUA_PART = 3, /* as sampling shows */
     SHORT_LINES = 5,
     SHORT_LINE_SEARCH = 8, /* their average `search`, as in struct instruction */
     LONG_LINE = 10,
@@ -39,12 +41,16 @@ enum {
 #define SHORT_LINES_LOOP "for i = 1, n do\n x = i + 1\n n = x\n x = i * 2\n n = i\n end"
 #define EIGHT_MOVES "x = n x = n x = n x = n x = n x = n x = n x = n "
 
-/* This chunk returns one function for each value of enum loop, in that order. */
+/*
+ * This chunk returns one function for each value of enum loop, in that order. Lua calls are nested,
+ * since a processor hides part of the hook's cost in a loop that only calls one empty function.
+ */
 static const char loops[] =
     "local c_function, wrap, yield = ...\n"
-    "local function lua_function(x) return x + 1 end\n"
+    "local function five_calls(n) if n < 2 then return n end\n"
+    "  return five_calls(n - 1) + five_calls(n - 2) end\n"
     "local step = wrap(function() while true do yield() end end)\n"
-    "return function(n) for i = 1, n do n = lua_function(i) end end,\n"
+    "return function(n) for _ = 1, n, 5 do five_calls(3) end end,\n"
     "function(n) for i = 1, n do n = c_function(i) end end,\n"
     "function(n) for _ = 1, n do step() end end,\n"
     "function(n, x) " SHORT_LINES_LOOP " end,\n"
@@ -197,6 +203,11 @@ static void measure_steps(const struct calibration *calibration, unsigned extras
     const int64_t long_line =
         cost_of(calibration, calibration->hooked, LOOP_LONG_LINE, 0) - plain_line;
     costs[COST_SIMPLE] = plain_line / LONG_LINE;
+    costs[COST_PLAIN_CALL] = cost_of(calibration, calibration->plain, LOOP_LUA_CALLS, 0) -
+                             INSTRUCTIONS_PER_CALL * costs[COST_SIMPLE];
+    /* A yield is a long jump, after which the processor mispredicts the way back into Lua code. */
+    costs[COST_PLAIN_SWITCH] =
+        cost_of(calibration, calibration->plain, LOOP_SWITCHES, 0) / SWITCH_PARTS_PER_LUA_PART;
     if (extras & EXTRA_OPCODES) { /* a step is one instruction, so one cost covers both */
         costs[COST_STEP] = long_line / LONG_LINE;
         return;

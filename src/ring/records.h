@@ -222,9 +222,11 @@ enum hook_cost {
     COST_SWITCH, /* a resume and its yield, beyond their two calls */
     COST_STAMP,
     COST_STEP,
-    COST_INSTRUCTION, /* of those that make up a step */
-    COST_SEARCH,      /* of one entry, in finding a line */
-    COST_SIMPLE,      /* a simple instruction, without the hook */
+    COST_INSTRUCTION,  /* of those that make up a step */
+    COST_SEARCH,       /* of one entry, in finding a line */
+    COST_SIMPLE,       /* a simple instruction, without the hook */
+    COST_PLAIN_CALL,   /* a Lua call and its return, without the hook */
+    COST_PLAIN_SWITCH, /* the part of a resume and its yield that falls in Lua code, likewise */
     COST_BLOCK,
     COST_COUNT,
 };

@@ -163,6 +163,8 @@ static unsigned decode_resume(struct decoder *decoder, uint32_t thread, bool afr
         return NOTICE_DAMAGED;
     hook_costs_add(&decoder->attribution.costs, pending_of_top_function(decoder),
                    2 * decoder->attribution.costs.halves[COST_SWITCH]);
+    if (track->top > track->frames)
+        hook_costs_add_switch(&decoder->attribution.costs, track->top - 1);
     return unless_memory_ran_out(accumulator_resume(accumulator, thread, afresh));
 }
 

@@ -58,6 +58,15 @@ static inline void hook_costs_add(struct hook_costs *costs, uint64_t *pending, u
     costs->since_stamp += cost;
 }
 
+/* Adds the usual time of a switch to the line or opcode that has called for the resume. */
+static inline void hook_costs_add_switch(struct hook_costs *costs, const struct frame *resumer)
+{
+    if (!resumer->step)
+        return;
+    costs->tables.rows[resumer->step].due += 2 * costs->halves[COST_PLAIN_SWITCH];
+    costs->usual_since_stamp += 2 * costs->halves[COST_PLAIN_SWITCH];
+}
+
 /* What the hook adds to a call and its return, by whose time it runs on. */
 struct call_cost {
     uint64_t callee, caller;

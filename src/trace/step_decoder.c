@@ -133,6 +133,12 @@ static inline uint64_t cost_within(const struct hook_costs *costs, const struct 
     return 2 * costs->halves[COST_INSTRUCTION] * step->length;
 }
 
+static inline uint64_t usual_time(const struct hook_costs *costs, const struct instruction *step)
+{
+    return costs->halves[COST_SIMPLE] * step->weight / (INSTRUCTION_WEIGHT / 2) +
+           costs->halves[COST_PLAIN_CALL] * step->call_weight / (CALL_WEIGHT / 2);
+}
+
 /* Stripped code has no lines, and code past the limits no rows. Its function pays as for calls. */
 static void step_without_row(struct profile *profile, struct hook_costs *costs,
                              const struct instruction *step)
@@ -203,7 +209,7 @@ run(struct step_decoder *decoder, struct profile *profile, struct time_attributi
         struct step_time *row = &costs->tables.rows[site->row];
         const uint64_t before = by_opcode ? 2 * costs->halves[COST_STEP] : cost_before(costs, step);
         const uint64_t within = by_opcode ? 0 : cost_within(costs, step);
-        const uint64_t usual = costs->halves[COST_SIMPLE] * step->weight / (INSTRUCTION_WEIGHT / 2);
+        const uint64_t usual = usual_time(costs, step);
         accumulator_row(accumulator, site->row)->count++;
         top->step = site->row;
         *hook_of_previous += before;

@@ -143,9 +143,20 @@ static bool is_part_of_previous(unsigned opcode)
 }
 
 /*
- * An instruction's time in common use, without the gc and without any callee. These proportions
- * were measured on x86-64; calibration gives their unit.
+ * A weight is an instruction's time in common use, without the gc and without any callee. These
+ * proportions were measured on x86-64; calibration gives their units.
  */
+
+/* 0 for an instruction that neither calls nor returns. */
+static uint16_t call_weight_of(unsigned opcode)
+{
+    static const uint8_t weights[OP_EXTRAARG + 1] = {
+        [OP_CALL] = 20,   [OP_TAILCALL] = 24, [OP_TFORCALL] = 24,
+        [OP_RETURN] = 20, [OP_RETURN0] = 8,   [OP_RETURN1] = CALL_WEIGHT - 20,
+    };
+    return opcode <= OP_EXTRAARG ? weights[opcode] : 0;
+}
+
 static uint16_t weight_of(uint32_t instruction)
 {
     enum {
@@ -159,12 +170,13 @@ static uint16_t weight_of(uint32_t instruction)
         [OP_SETTABUP] = 18, [OP_SETTABLE] = 11, [OP_SETFIELD] = 18, [OP_SETLIST] = 16,
         [OP_POW] = 40, [OP_LEN] = 22, [OP_EQ] = 14, [OP_EQK] = 14, [OP_CONCAT] = 2 * ALLOCATION,
         [OP_MMBIN] = 40, [OP_MMBINI] = 40, [OP_MMBINK] = 40,
-        [OP_CALL] = 18, [OP_TAILCALL] = 24, [OP_RETURN] = 20, [OP_RETURN0] = 12, [OP_RETURN1] = 12,
-        [OP_FORPREP] = 24, [OP_FORLOOP] = 6, [OP_TFORPREP] = 32, [OP_TFORCALL] = 24,
+        [OP_FORPREP] = 24, [OP_FORLOOP] = 6, [OP_TFORPREP] = 32,
         [OP_CLOSE] = 20, [OP_CLOSURE] = ALLOCATION * 3 / 2, [OP_VARARG] = 14,
     };
     /* clang-format on */
     const unsigned opcode = vm_opcode(instruction);
+    if (call_weight_of(opcode))
+        return 0;
     if (opcode == OP_NEWTABLE) /* the hash part and the array are blocks of their own */
         return ALLOCATION * (1 + (vm_operand_b(instruction) > 0) + (vm_operand_c(instruction) > 0));
     if (opcode <= OP_EXTRAARG && weights[opcode])
@@ -224,6 +236,9 @@ static struct instruction step_after(const struct vm_proto *proto, const struct 
     return (struct instruction){
         .length = MAX(taken.length, skipped.length),
         .weight = (uint16_t)((branch_weight(taken) + branch_weight(skipped)) / 2),
+        .call_weight = (uint16_t)((MIN(taken.call_weight, CALL_WEIGHT) +
+                                   MIN(skipped.call_weight, CALL_WEIGHT)) /
+                                  2),
         .traits = taken.traits | skipped.traits,
     };
 }
@@ -236,6 +251,7 @@ static void join_lines(const struct vm_proto *proto, struct instruction *steps)
         const struct instruction rest = step_after(proto, steps, i);
         steps[i].length = add_up(is_skipped ? 0 : steps[i].length, rest.length);
         steps[i].weight = add_up(is_skipped ? 0 : steps[i].weight, rest.weight);
+        steps[i].call_weight = add_up(steps[i].call_weight, rest.call_weight);
         /* The line may also go on after a loop has ended. */
         steps[i].traits |=
             rest.traits | (rest_of_step(proto, steps, i, i + 1).traits & STEP_MAY_BE_SLOW);
@@ -253,6 +269,7 @@ struct instruction *vm_list_instructions(const struct vm_proto *proto, bool by_l
         instructions[i].key = by_line ? 0 : opcode;
         instructions[i].length = 1;
         instructions[i].weight = weight_of(proto->code[i]);
+        instructions[i].call_weight = call_weight_of(opcode);
         instructions[i].traits = traits_of(opcode);
     }
     if (by_line) {

@@ -8,10 +8,11 @@
 struct instruction {
     uint32_t key; /* its line, or its opcode, as the mode has it */
     /* Of the step that begins here. */
-    uint16_t length; /* the most instructions that it can have */
-    uint16_t weight; /* the usual time of those without a hook; see INSTRUCTION_WEIGHT */
-    uint8_t search;  /* how many entries Lua adds up to find its line */
-    uint8_t traits;  /* enum step_trait */
+    uint16_t length;      /* the most instructions that it can have */
+    uint16_t weight;      /* the usual time of those without a hook, but for calls and returns */
+    uint16_t call_weight; /* that of its calls and returns */
+    uint8_t search;       /* how many entries Lua adds up to find its line */
+    uint8_t traits;       /* enum step_trait */
 };
 
 enum step_trait {
@@ -19,9 +20,10 @@ enum step_trait {
     STEP_MAY_BE_SLOW = 1 << 1, /* its time depends on its data, as a table's or a string's does */
 };
 
-/* The weight of a simple instruction, such as a move. */
+/* Processors differ in how these two compare, so calibration gives each its own unit. */
 enum {
-    INSTRUCTION_WEIGHT = 8
+    INSTRUCTION_WEIGHT = 8, /* of a simple instruction, such as a move */
+    CALL_WEIGHT = 32,       /* of a call and its return */
 };
 
 /* A call's position is the index of the next instruction, of which a record holds these bits. */

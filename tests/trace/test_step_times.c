@@ -5,9 +5,9 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "ring/records.h"
 #include "support/profiled.h"
 #include "support/readers.h"
+#include "support/recording.h"
 #include "support/seeded.h"
 #include "support/suite.h"
 #include "trace/step_times.h"
@@ -81,6 +81,48 @@ START_TEST(row_that_turns_slow_is_not_held_to_its_past)
 }
 END_TEST
 
+static double line_ns(const struct snapshot *profile, uint32_t line)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < profile->line_count; i++)
+        ns += profile->lines[i].line == line ? profile->lines[i].excl_ns : 0;
+    return (double)ns;
+}
+
+/* Line 1 has two simple instructions, line 2 a call with its return, and line 3 resumes. */
+START_TEST(instructions_calls_and_switches_have_their_own_units)
+{
+    struct recording *recording = recording_start();
+    recording_begin(recording, EXTRA_LINES);
+    recording_play(recording, "+Z {2 ]");
+    const struct {
+        struct code_message message;
+        struct instruction instructions[3];
+    } code = { { MESSAGE_CODE },
+               { { .key = 1, .weight = 2 * INSTRUCTION_WEIGHT },
+                 { .key = 2, .call_weight = CALL_WEIGHT },
+                 { .key = 3 } } };
+    recording_send(recording, &code, sizeof code, "");
+    const struct costs_message costs = { MESSAGE_COSTS,
+                                         { [COST_SIMPLE] = 2 * COST_SCALE,
+                                           [COST_PLAIN_CALL] = 10 * COST_SCALE,
+                                           [COST_PLAIN_SWITCH] = 30 * COST_SCALE } };
+    recording_send(recording, &costs, sizeof costs, "");
+    const int rounds = 1000;
+    for (int round = 0; round < rounds; round++) {
+        for (uint32_t position = 0; position < 3; position++) {
+            recording_put(recording, RECORD_STEP, position);
+            recording_play(recording, "100");
+        }
+        recording_play(recording, "+A [2 ] -");
+    }
+    const struct snapshot *profile = recording_snapshot(recording, false);
+    ck_assert_double_eq_tol(line_ns(profile, 1) / rounds, 4, 0.4);
+    ck_assert_double_eq_tol(line_ns(profile, 2) / rounds, 10, 1);
+    ck_assert_double_eq_tol(line_ns(profile, 3) / rounds, 30, 3);
+}
+END_TEST
+
 /* Odd cases count opcodes, and the second two run on one processor. */
 static const struct snapshot *profile_of_script(int variant)
 {
@@ -130,14 +172,6 @@ START_TEST(longest_call_is_without_the_hook)
 }
 END_TEST
 
-static double line_ns(const struct snapshot *profile, uint32_t line)
-{
-    uint64_t ns = 0;
-    for (size_t i = 0; i < profile->line_count; i++)
-        ns += profile->lines[i].line == line ? profile->lines[i].excl_ns : 0;
-    return (double)ns;
-}
-
 /* Lua takes many times as long to find a late line as an early one. */
 START_TEST(lines_share_by_their_work_and_not_by_their_place)
 {
@@ -186,6 +220,7 @@ void add_tests(TCase *tests)
                         seed_count(4) * (int)ARRAY_LENGTH(simulations));
     tcase_add_loop_test(tests, long_silence_counts_only_where_a_step_can_be_slow, 0, 2);
     tcase_add_loop_test(tests, row_that_turns_slow_is_not_held_to_its_past, 0, seed_count(2));
+    tcase_add_test(tests, instructions_calls_and_switches_have_their_own_units);
     tcase_add_loop_test(tests, tight_loop_has_its_plain_time, 0, 4 * ARRAY_LENGTH(loops));
     tcase_add_loop_test(tests, longest_call_is_without_the_hook, 0, 4);
     tcase_add_loop_test(tests, lines_share_by_their_work_and_not_by_their_place, 0, 2);

@@ -48,7 +48,7 @@ __attribute__((noinline)) static void checkpoint(struct collector *collector, lu
 __attribute__((noinline)) static bool change_state(struct collector *collector, lua_State *L,
                                                    int event)
 {
-    switch (collector->state) {
+    switch (atomic_load(&collector->state)) {
     case COLLECTOR_STARTING:
         if (event != LUA_HOOKCALL || !host_is_starting(collector, vm_top_frame(L)))
             return false;

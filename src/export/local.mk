@@ -15,7 +15,9 @@ libluatop_a_SOURCES += \
 	src/export/pprof.c \
 	src/export/pruned_tree.c src/export/pruned_tree.h \
 	src/export/saved.c src/export/saved.h \
+	src/export/saved_coder.c src/export/saved_coder.h \
 	src/export/saved_sections.c src/export/saved_sections.h \
+	src/export/saved_tracks.c src/export/saved_tracks.h \
 	src/export/svg.c \
 	$(SVG_ASSETS) src/export/embed.sh \
 	src/export/text.c \

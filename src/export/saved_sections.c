@@ -4,159 +4,23 @@
  */
 #include "export/saved_sections.h"
 
-#include <inttypes.h>
 #include <stdalign.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "profile/snapshot_tracks.h"
+#include "export/saved_tracks.h"
 #include "profile/verify.h"
-
-struct coder {
-    struct snapshot *snapshot;
-    enum metric metrics[METRIC_COUNT]; /* those of the current section */
-    size_t metric_count;
-    uint64_t *node_metrics[METRIC_COUNT + 1]; /* the arrays of those that paths have, then NULL */
-
-    /* For writing; `out` is NULL when reading. */
-    struct byte_buffer *out;
-    const uint32_t *source_numbers; /* by function */
-
-    /* For reading. After a failure, `error` keeps its cause and every value read is 0 or empty. */
-    size_t at, end; /* offsets into the storage */
-    size_t body_length;
-    struct source *sources;
-    size_t source_count;
-    bool failed;
-    struct error *error;
-};
-
-#define fail(coder, ...) \
-    ((coder)->failed = (coder)->failed || !error_set((coder)->error, __VA_ARGS__))
-
-static const char *take_bytes(struct coder *coder, uint64_t length)
-{
-    if (length > coder->end - coder->at)
-        fail(coder, "it is damaged: a section ends too soon");
-    if (coder->failed)
-        return NULL;
-    coder->at += length;
-    return (const char *)coder->snapshot->storage + coder->at - length;
-}
-
-static inline uint64_t take_up_to(struct coder *coder, uint64_t largest)
-{
-    const unsigned char *bytes = coder->snapshot->storage;
-    const size_t end = coder->failed ? coder->at : coder->end;
-    uint64_t value = 0;
-    for (size_t at = coder->at, shift = 0; at < end; shift += 7) {
-        const unsigned char byte = bytes[at++];
-        value |= (uint64_t)(byte & 0x7F) << shift;
-        if (value > largest || (shift == 63 && byte > 1)) {
-            fail(coder, "it is damaged: a number is out of range");
-            break;
-        }
-        if (byte < 0x80) {
-            coder->at = at;
-            return value;
-        }
-    }
-    fail(coder, "it is damaged: a section ends too soon");
-    return 0;
-}
-
-/* Writes `value` and returns it, or returns the number read. */
-static uint64_t code_number(struct coder *coder, uint64_t value, uint64_t largest)
-{
-    if (!coder->out)
-        return take_up_to(coder, largest);
-    byte_buffer_add_varint(coder->out, value);
-    return value;
-}
-
-#define CODE_UP_TO(coder, field, largest)                                   \
-    ((coder)->out ? byte_buffer_add_varint((coder)->out, (uint64_t)(field)) \
-                  : (void)((field) = (__typeof__(field))take_up_to(coder, largest)))
-
-/* Writes or reads a field, which takes any number that fits in it. */
-#define CODE(coder, field) CODE_UP_TO(coder, field, UINT64_MAX >> (64 - 8 * sizeof(field)))
-
-static void code_string(struct coder *coder, const char **text, size_t *length)
-{
-    CODE_UP_TO(coder, *length, UINT32_MAX);
-    if (coder->out) {
-        byte_buffer_add(coder->out, *text, *length);
-        byte_buffer_add(coder->out, "", 1);
-        return;
-    }
-    *text = take_bytes(coder, (uint64_t)*length + 1);
-    if (*text && (*text)[*length] == '\0')
-        return;
-    fail(coder, "it is damaged: a string has no end");
-    *text = "";
-    *length = 0;
-}
-
-static void code_name(struct coder *coder, const char **name)
-{
-    size_t length = *name ? strlen(*name) : 0;
-    code_string(coder, name, &length);
-    if (*name && strlen(*name) != length)
-        fail(coder, "it is damaged: a name is not clean text");
-}
-
-/* A name that its structure has room for. */
-static void code_name_in(struct coder *coder, char *room, size_t size)
-{
-    const char *name = room;
-    code_name(coder, &name);
-    if (!coder->out && (size_t)snprintf(room, size, "%s", name) >= size)
-        fail(coder, "it is damaged: a name is not clean text");
-}
-
-static size_t take_count(struct coder *coder, size_t most, const char *items)
-{
-    const uint64_t count = take_up_to(coder, UINT64_MAX);
-    if (count > most)
-        fail(coder, "it is too large: %" PRIu64 " %s, and the limit is %zu", count, items, most);
-    else if (count > coder->end - coder->at)
-        fail(coder, "it is damaged: a section ends too soon");
-    return coder->failed ? 0 : (size_t)count;
-}
-
-static size_t most_items(enum list_id id)
-{
-    if (id == LIST_TRACKS)
-        return SAVED_MOST_TRACKS;
-    return id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS : SAVED_MOST_ITEMS;
-}
 
 /* The tracks' figures are cut short instead, with a notice. */
 bool saved_sections_can_hold(const struct snapshot *snapshot)
 {
     for (enum list_id id = 0; id < LIST_COUNT; id++)
-        if (id != LIST_TRACK_FIGURES && snapshot_get_list(snapshot, id).count > most_items(id))
+        if (id != LIST_TRACK_FIGURES &&
+            snapshot_get_list(snapshot, id).count > coder_most_items(id))
             return false;
     return true;
-}
-
-/* Codes a list's length. Reading also allocates it, and leaves it empty after a failure. */
-static void begin_list(struct coder *coder, enum list_id id, const char *items)
-{
-    struct snapshot_list list = snapshot_get_list(coder->snapshot, id);
-    if (coder->out) {
-        byte_buffer_add_varint(coder->out, list.count);
-        return;
-    }
-    list.count = take_count(coder, most_items(id), items);
-    list.items = calloc(list.count + 1, list.item_size);
-    if (list.items)
-        snapshot_set_list(coder->snapshot, id, list);
-    else
-        fail(coder, "out of memory");
 }
 
 /* Source texts may fill half of the largest body. A text that does not fit is left out. */
@@ -164,9 +28,9 @@ static void code_source(struct coder *coder, struct source *source)
 {
     const bool has_text =
         coder->out && source->text && coder->out->length + source->length <= SAVED_MOST_BYTES / 2;
-    code_name(coder, &source->file);
-    if (code_number(coder, has_text, true))
-        code_string(coder, &source->text, &source->length);
+    coder_name(coder, &source->file);
+    if (coder_number(coder, has_text, true))
+        coder_string(coder, &source->text, &source->length);
 }
 
 static void write_sources(struct coder *coder)
@@ -188,11 +52,11 @@ static void write_sources(struct coder *coder)
 /* The sources are appended to the storage. That may move it, so they are read before any string. */
 static void read_sources(struct coder *coder)
 {
-    const size_t count = take_count(coder, SAVED_MOST_FUNCTIONS, "sources");
+    const size_t count = coder_take_count(coder, SAVED_MOST_FUNCTIONS, "sources");
     const size_t start = (coder->body_length / alignof(struct source) + 1) * alignof(struct source);
     char *storage = realloc(coder->snapshot->storage, start + count * sizeof(struct source));
     if (!storage) {
-        fail(coder, "out of memory");
+        coder_fail(coder, "out of memory");
         return;
     }
     coder->snapshot->storage = storage;
@@ -221,18 +85,18 @@ static unsigned notices_in_info(const struct snapshot *snapshot)
 
 static void code_notices(struct coder *coder, unsigned written)
 {
-    const unsigned notices = (unsigned)code_number(coder, written, UINT32_MAX);
+    const unsigned notices = (unsigned)coder_number(coder, written, UINT32_MAX);
     if (coder->out)
         return;
     coder->snapshot->notices = notices;
     if (notices >= NOTICE_END)
-        fail(coder, "it needs a newer luatop: it has a notice that this one does not know");
+        coder_fail(coder, "it needs a newer luatop: it has a notice that this one does not know");
 }
 
 static void code_info(struct coder *coder)
 {
     struct snapshot *snapshot = coder->snapshot;
-    code_name(coder, &snapshot->command);
+    coder_name(coder, &snapshot->command);
     CODE(coder, snapshot->started_at);
     CODE(coder, snapshot->elapsed_ns);
     CODE(coder, snapshot->total_ns);
@@ -248,7 +112,7 @@ static void code_notes(struct coder *coder)
     struct missed *missed = &coder->snapshot->missed;
     code_notices(coder, coder->snapshot->notices);
     CODE(coder, missed->count);
-    code_name_in(coder, missed->names, sizeof missed->names);
+    coder_name_in(coder, missed->names, sizeof missed->names);
 }
 
 static bool has_notes(const struct snapshot *snapshot)
@@ -284,16 +148,16 @@ static inline void code_node_metrics(struct coder *coder, size_t node)
 
 static void code_functions(struct coder *coder)
 {
-    begin_list(coder, LIST_FUNCTIONS, "functions");
+    coder_begin_list(coder, LIST_FUNCTIONS, "functions");
     if (!coder->out && coder->source_count == 0)
-        fail(coder, "it is damaged: it has no sources");
+        coder_fail(coder, "it is damaged: it has no sources");
     for (size_t i = 0; i < coder->snapshot->function_count && !coder->failed; i++) {
         struct function *function = &coder->snapshot->functions[i];
-        code_name(coder, &function->name);
+        coder_name(coder, &function->name);
         if (coder->out)
             byte_buffer_add_varint(coder->out, coder->source_numbers[i]);
         else
-            function->source = &coder->sources[take_up_to(coder, coder->source_count - 1)];
+            function->source = &coder->sources[coder_take_up_to(coder, coder->source_count - 1)];
         CODE(coder, function->line);
         CODE(coder, function->last_line);
         CODE_UP_TO(coder, function->kind, FUNCTION_MARKER);
@@ -304,13 +168,13 @@ static void code_functions(struct coder *coder)
 
 static void code_tree(struct coder *coder)
 {
-    begin_list(coder, LIST_NODES, "call paths");
+    coder_begin_list(coder, LIST_NODES, "call paths");
     if (!coder->out && !snapshot_allocate_node_metrics(coder->snapshot))
-        fail(coder, "out of memory");
+        coder_fail(coder, "out of memory");
     select_metrics(coder, "FUNC");
     for (size_t i = 0; i < coder->snapshot->node_count && !coder->failed; i++) {
         struct node *node = &coder->snapshot->nodes[i];
-        const uint64_t distance = code_number(coder, i - node->parent, i);
+        const uint64_t distance = coder_number(coder, i - node->parent, i);
         if (!coder->out)
             node->parent = (uint32_t)(i - distance);
         CODE(coder, node->function);
@@ -320,18 +184,18 @@ static void code_tree(struct coder *coder)
 
 static void code_stack(struct coder *coder)
 {
-    begin_list(coder, LIST_STACK, "frames on the stack");
+    coder_begin_list(coder, LIST_STACK, "frames on the stack");
     for (size_t i = 0; i < coder->snapshot->stack_depth && !coder->failed; i++)
         CODE(coder, coder->snapshot->stack[i]);
 }
 
 static void code_timeline(struct coder *coder)
 {
-    begin_list(coder, LIST_TIMELINE, "spans in the timeline");
+    coder_begin_list(coder, LIST_TIMELINE, "spans in the timeline");
     uint64_t now_ns = 0;
     for (size_t i = 0; i < coder->snapshot->span_count && !coder->failed; i++) {
         struct span *span = &coder->snapshot->timeline[i];
-        now_ns += code_number(coder, span->end_ns - now_ns, UINT64_MAX - now_ns);
+        now_ns += coder_number(coder, span->end_ns - now_ns, UINT64_MAX - now_ns);
         if (!coder->out)
             span->end_ns = now_ns;
         CODE(coder, span->node);
@@ -340,7 +204,7 @@ static void code_timeline(struct coder *coder)
 
 static void code_lines(struct coder *coder)
 {
-    begin_list(coder, LIST_LINES, "lines");
+    coder_begin_list(coder, LIST_LINES, "lines");
     for (size_t i = 0; i < coder->snapshot->line_count && !coder->failed; i++) {
         struct line *line = &coder->snapshot->lines[i];
         CODE(coder, line->function);
@@ -350,7 +214,7 @@ static void code_lines(struct coder *coder)
         CODE(coder, line->fallbacks);
         CODE(coder, line->c_calls);
     }
-    begin_list(coder, LIST_PATH_LINES, "lines in call paths");
+    coder_begin_list(coder, LIST_PATH_LINES, "lines in call paths");
     for (size_t i = 0; i < coder->snapshot->path_line_count && !coder->failed; i++) {
         struct path_line *line = &coder->snapshot->path_lines[i];
         CODE(coder, line->node);
@@ -364,7 +228,7 @@ static void code_call_sites(struct coder *coder)
 {
     const bool has_own_list = !(coder->snapshot->contents & CONTENT_LINES);
     if (has_own_list)
-        begin_list(coder, LIST_LINES, "lines");
+        coder_begin_list(coder, LIST_LINES, "lines");
     for (size_t i = 0; i < coder->snapshot->line_count && !coder->failed; i++) {
         struct line *line = &coder->snapshot->lines[i];
         if (has_own_list) {
@@ -382,7 +246,7 @@ static void code_call_sites(struct coder *coder)
 static void code_gc(struct coder *coder)
 {
     struct snapshot *snapshot = coder->snapshot;
-    if (code_number(coder, (snapshot->contents & CONTENT_GC) != 0, true) && !coder->out)
+    if (coder_number(coder, (snapshot->contents & CONTENT_GC) != 0, true) && !coder->out)
         snapshot->contents |= CONTENT_GC;
     CODE(coder, snapshot->gc_function);
     CODE(coder, snapshot->gc_ns);
@@ -408,7 +272,7 @@ static uint32_t find_gc_function(const struct snapshot *snapshot)
 
 static void code_opcodes(struct coder *coder)
 {
-    begin_list(coder, LIST_OPCODES, "opcodes");
+    coder_begin_list(coder, LIST_OPCODES, "opcodes");
     for (size_t i = 0; i < coder->snapshot->opcode_count && !coder->failed; i++) {
         struct opcode *opcode = &coder->snapshot->opcodes[i];
         CODE(coder, opcode->function);
@@ -416,7 +280,7 @@ static void code_opcodes(struct coder *coder)
         CODE(coder, opcode->count);
         CODE(coder, opcode->excl_ns);
     }
-    begin_list(coder, LIST_PAIRS, "opcode pairs");
+    coder_begin_list(coder, LIST_PAIRS, "opcode pairs");
     for (size_t i = 0; i < coder->snapshot->pair_count && !coder->failed; i++) {
         struct opcode_pair *pair = &coder->snapshot->pairs[i];
         CODE(coder, pair->function);
@@ -426,97 +290,9 @@ static void code_opcodes(struct coder *coder)
     }
 }
 
-static void code_track(struct coder *coder, struct track_summary *track)
-{
-    CODE(coder, track->id);
-    CODE(coder, track->count);
-    CODE(coder, track->run);
-    CODE_UP_TO(coder, track->pid, INT32_MAX);
-    CODE_UP_TO(coder, track->tid, INT32_MAX);
-    CODE(coder, track->state);
-    CODE(coder, track->mode);
-    CODE_UP_TO(coder, track->activity, TRACK_FINISHED);
-    CODE(coder, track->stack_start);
-    CODE(coder, track->stack_depth);
-    code_name_in(coder, track->command, sizeof track->command);
-    code_name_in(coder, track->lua, sizeof track->lua);
-    CODE(coder, track->calls);
-    CODE(coder, track->total_ns);
-    CODE(coder, track->wait_ns);
-    CODE(coder, track->overhead_ns);
-    CODE(coder, track->preempted_ns);
-    CODE(coder, track->cpu_ns);
-    CODE(coder, track->gc_cycles);
-    CODE(coder, track->heap_bytes);
-}
-
-static void code_tracks(struct coder *coder)
-{
-    begin_list(coder, LIST_TRACKS, "states");
-    for (size_t i = 0; i < coder->snapshot->track_count && !coder->failed; i++)
-        code_track(coder, &coder->snapshot->tracks[i]);
-    begin_list(coder, LIST_TRACK_STACKS, "frames on the states' stacks");
-    for (size_t i = 0; i < coder->snapshot->track_stack_count && !coder->failed; i++)
-        CODE(coder, coder->snapshot->track_stacks[i]);
-}
-
 static bool has_tracks(const struct snapshot *snapshot)
 {
     return snapshot->track_count > 0;
-}
-
-/* A key goes field by field, since the order of its bytes differs between machines. */
-static void code_figure_item(struct coder *coder, struct track_figure *figure)
-{
-    static const uint16_t lists[] = { LIST_FUNCTIONS, LIST_NODES, LIST_LINES, LIST_OPCODES,
-                                      LIST_PAIRS };
-    size_t kind = 0;
-    while (kind + 1 < ARRAY_LENGTH(lists) && lists[kind] != figure->list)
-        kind++;
-    CODE(coder, figure->track);
-    figure->list = lists[code_number(coder, kind, ARRAY_LENGTH(lists) - 1)];
-    if (figure->list < LIST_LINES) {
-        CODE(coder, figure->item);
-        return;
-    }
-    union {
-        uint64_t word;
-        struct opcode opcode; /* a line's key has the same fields */
-        struct opcode_pair pair;
-    } key = { figure->item };
-    CODE(coder, key.opcode.function);
-    if (figure->list == LIST_PAIRS) {
-        CODE(coder, key.pair.first);
-        CODE(coder, key.pair.second);
-    } else {
-        CODE(coder, key.opcode.opcode);
-    }
-    figure->item = key.word;
-}
-
-/* A counter that a later luatop has added is skipped. */
-static void code_track_figures(struct coder *coder)
-{
-    struct snapshot *snapshot = coder->snapshot;
-    begin_list(coder, LIST_TRACK_FIGURES, "figures of states");
-    struct track_figure last = { 0 };
-    size_t kept = 0;
-    for (size_t i = 0; i < snapshot->track_figure_count && !coder->failed; i++) {
-        struct track_figure figure = coder->out ? snapshot->track_figures[i] : last;
-        const bool is_new =
-            figure.item != last.item || figure.track != last.track || figure.list != last.list;
-        const uint64_t head =
-            code_number(coder, 2 * (uint64_t)figure.counter + is_new, 2 * UINT16_MAX + 1);
-        figure.counter = (uint16_t)(head / 2);
-        if (head % 2)
-            code_figure_item(coder, &figure);
-        CODE(coder, figure.value);
-        if (!coder->out && track_figure_has_known_counter(&figure))
-            snapshot->track_figures[kept++] = figure;
-        last = figure;
-    }
-    if (!coder->out)
-        snapshot->track_figure_count = kept;
 }
 
 static bool has_track_figures(const struct snapshot *snapshot)
@@ -566,8 +342,8 @@ static const struct section {
     { "opcd", code_opcodes, .content = CONTENT_OPCODES },
     { "garb", code_gc, .is_written = has_gc },
     { "note", code_notes, .is_written = has_notes },
-    { "trak", code_tracks, .is_written = has_tracks },
-    { "part", code_track_figures, .is_written = has_track_figures },
+    { "trak", saved_tracks_code, .is_written = has_tracks },
+    { "part", saved_tracks_code_figures, .is_written = has_track_figures },
 };
 
 enum {
@@ -623,19 +399,20 @@ struct section_range {
 static void find_sections(struct coder *coder, struct section_range ranges[SECTION_COUNT])
 {
     while (coder->at < coder->end && !coder->failed) {
-        const char *tag = take_bytes(coder, SAVED_TAG_SIZE);
-        const size_t length = take_up_to(coder, UINT32_MAX);
-        if (!take_bytes(coder, length) || !tag)
+        const char *tag = coder_take_bytes(coder, SAVED_TAG_SIZE);
+        const size_t length = coder_take_up_to(coder, UINT32_MAX);
+        if (!coder_take_bytes(coder, length) || !tag)
             return;
         const size_t i = place_of(tag);
         if (i < SECTION_COUNT && ranges[i].end)
-            fail(coder, "it is damaged: it has two %.4s sections", tag);
+            coder_fail(coder, "it is damaged: it has two %.4s sections", tag);
         else if (i < SECTION_COUNT)
             ranges[i] = (struct section_range){ coder->at - length, coder->at };
         else if (*tag >= 'A' && *tag <= 'Z')
-            fail(coder, "it needs a newer luatop: this one does not know its %.4s section", tag);
+            coder_fail(coder, "it needs a newer luatop: this one does not know its %.4s section",
+                       tag);
         else if (*tag < 'a' || *tag > 'z')
-            fail(coder, "it is damaged: a section has no tag");
+            coder_fail(coder, "it is damaged: a section has no tag");
     }
 }
 
@@ -657,9 +434,9 @@ bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error 
         if (ranges[i].end)
             section.code(&coder);
         else if (section.required)
-            fail(&coder, "it is damaged: it has no %s section", section.tag);
+            coder_fail(&coder, "it is damaged: it has no %s section", section.tag);
         if (coder.at != coder.end)
-            fail(&coder, "it is damaged: its %s section is too long", section.tag);
+            coder_fail(&coder, "it is damaged: its %s section is too long", section.tag);
     }
     if (coder.failed)
         return false;

@@ -2,18 +2,10 @@
 #ifndef LUATOP_EXPORT_SAVED_SECTIONS_H
 #define LUATOP_EXPORT_SAVED_SECTIONS_H
 
-#include "base/error.h"
-#include "export/byte_buffer.h"
-#include "profile/snapshot.h"
+#include "export/saved_coder.h"
 
 enum {
-    SAVED_TAG_SIZE = 4,
-
-    /* Well above what a run can collect; they bound the memory that a small file can claim. */
-    SAVED_MOST_BYTES = 1 << 30,
-    SAVED_MOST_FUNCTIONS = 1 << 21,
-    SAVED_MOST_TRACKS = 1 << 19,
-    SAVED_MOST_ITEMS = 1 << 24, /* in any other list */
+    SAVED_TAG_SIZE = 4
 };
 
 /*

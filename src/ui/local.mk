@@ -35,4 +35,5 @@ libluatop_a_SOURCES += \
 	src/ui/views/source.c \
 	src/ui/views/stack.c \
 	src/ui/views/states.c \
+	src/ui/views/track_table.c src/ui/views/track_table.h \
 	src/ui/views/tree.c

@@ -5,66 +5,26 @@
 
 #include "base/array.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "profile/cpu_clock.h"
 #include "profile/snapshot_tracks.h"
-#include "ui/layout.h"
-#include "ui/track_tree.h"
 #include "ui/view.h"
-
-enum track_field {
-    FIELD_RUN,
-    FIELD_PID,
-    FIELD_COMMAND,
-    FIELD_LUA,
-    FIELD_MODE,
-    FIELD_ACTIVITY,
-    FIELD_RATE,
-    FIELD_CALLS,
-    FIELD_TIME,
-    FIELD_HEAP,
-    FIELD_SHARE,
-    FIELD_NOW,
-    FIELD_COUNT,
-};
-
-static const struct {
-    struct layout_field field;
-    enum track_order order; /* TRACK_ORDER_COUNT if it does not sort */
-} fields[FIELD_COUNT] = {
-    { { .title = "RUN", .unit = UNIT_COUNT }, TRACK_ORDER_COUNT },
-    { { .title = "PID" }, TRACK_ORDER_PID },
-    { { .title = "COMMAND", .is_text = true }, TRACK_ORDER_COMMAND },
-    { { .title = "LUA", .is_text = true }, TRACK_ORDER_COUNT },
-    { { .title = "MODE", .is_text = true }, TRACK_ORDER_COUNT },
-    { { .title = "ACTIVITY", .is_text = true }, TRACK_ORDER_COUNT },
-    { { .title = "CALLS/S", .unit = UNIT_SHORT_COUNT }, TRACK_ORDER_RATE },
-    { { .title = "CALLS", .unit = UNIT_COUNT }, TRACK_ORDER_CALLS },
-    { { .title = "TIME", .unit = UNIT_TIME }, TRACK_ORDER_COUNT },
-    { { .title = "HEAP", .unit = UNIT_BYTES }, TRACK_ORDER_HEAP },
-    { { .title = "SHARE" }, TRACK_ORDER_TIME },
-    { { .title = "NOW", .is_text = true }, TRACK_ORDER_COUNT },
-};
+#include "ui/views/track_table.h"
 
 enum {
-    MISSED_ROWS = 3,
-    INDENT = 2,
+    MISSED_ROWS = 3
 };
 
 struct states_state {
     struct track_tree tree;
     unsigned version; /* of the model that the tree is for; 0 once it is out of date */
     bool is_live;     /* likewise of the script */
-    bool has_stacks, has_runs, has_calls;
-    uint64_t total_ns;
-    uint32_t *rows; /* the nodes that are not within a closed one */
+    uint32_t *rows;   /* the nodes that are not within a closed one */
     size_t count, capacity;
     struct map toggled; /* the nodes that the user has opened or closed, by node_key */
     bool selected_has_finished;
     bool is_sorted, reversed; /* until it is sorted, the order is by time */
     enum track_order order;
-    struct layout layout;
-    int widest_pid, widest_command, widest_lua; /* they only grow, so that columns keep still */
+    struct track_table table;
 };
 
 static enum track_order order_of(const struct states_state *state)
@@ -130,17 +90,17 @@ static void build_tree(struct ui *ui)
         return;
     state->version = model->version;
     state->is_live = state_script_is_alive(ui);
-    state->has_stacks = state->is_live;
-    state->has_calls = column_is_shown(&columns[COLUMN_CALLS], all->contents);
-    state->total_ns = 0;
+    state->table.has_stacks = state->is_live;
+    state->table.has_calls = column_is_shown(&columns[COLUMN_CALLS], all->contents);
+    state->table.total_ns = 0;
     bool *is_listed = model_allocate(model, all->track_count, sizeof *is_listed);
     for (size_t i = 0; is_listed && i < all->track_count; i++) {
         const struct track_summary *track = &all->tracks[i];
         is_listed[i] = !*model->filter || matches(model, track);
-        state->has_calls |= track->calls > 0;
-        state->has_runs |= track->run > 0;
-        state->has_stacks |= track->stack_depth > 0;
-        state->total_ns += time_on_clock(all, model->clock, track->total_ns, track->wait_ns);
+        state->table.has_calls |= track->calls > 0;
+        state->table.has_runs |= track->run > 0;
+        state->table.has_stacks |= track->stack_depth > 0;
+        state->table.total_ns += time_on_clock(all, model->clock, track->total_ns, track->wait_ns);
     }
     const struct track_tree_options options = {
         all,
@@ -192,164 +152,12 @@ static void place_cursor(struct ui *ui)
     ui->viewport->cursor = row;
 }
 
-/* The title says "Lua" already. */
-static const char *lua_of(const struct track_node *node)
-{
-    return strncmp(node->lua, "Lua ", 4) == 0 ? node->lua + 4 : node->lua;
-}
-
-static const char *mode_of(const struct track_node *node)
-{
-    if (node->has_sampled)
-        return node->has_traced ? "mixed" : "sample";
-    const unsigned mode = node->newest->mode;
-    return mode & CONTENT_OPCODES ? "opcodes" : mode & CONTENT_LINES ? "lines" : "calls";
-}
-
-/* Either part may be empty. */
-struct node_label {
-    struct track_name name;
-    const char *command;
-};
-
-static struct node_label label_of(const struct track_node *node, bool is_leaf)
-{
-    const struct track_summary *track = node->newest;
-    const bool is_folded = is_leaf && node->states > 1;
-    struct node_label label = { .command = "" };
-    if (node->kind == TRACK_SET_FINISHED)
-        label.name = track_count_name(node->states, "finished", "finished");
-    else if (is_folded && node->kind == TRACK_SET_STATE && track->pid)
-        label.name = track_count_name(node->states, "other", "others");
-    else if (is_folded)
-        label = (struct node_label){
-            track_count_name(node->states, "", *track->command ? "of " : "others"), track->command
-        };
-    else if (node->kind == TRACK_SET_PROCESS)
-        label.command = track->command;
-    else if (node->kind == TRACK_SET_THREAD)
-        snprintf(label.name.text, sizeof label.name.text, "thread %" PRId32, track->tid);
-    else
-        snprintf(label.name.text, sizeof label.name.text, "state %" PRIu32, track->state);
-    return label;
-}
-
-static void measure(struct states_state *state, uint32_t index)
-{
-    const struct track_node *node = &state->tree.nodes[index];
-    const struct node_label parts = label_of(node, !has_children(state, index));
-    const int label = (int)(strlen(parts.name.text) + text_width(parts.command));
-    const int pid = snprintf(NULL, 0, "%" PRId32, node->newest->pid);
-    const int lua = (int)text_width(lua_of(node));
-    state->widest_command = MAX(state->widest_command, label + INDENT * ((int)node->depth + 1));
-    state->widest_pid = MAX(state->widest_pid, pid);
-    state->widest_lua = MAX(state->widest_lua, lua);
-}
-
-static void fit_fields(const struct ui *ui, struct layout *layout)
+static struct track_row row_at(const struct ui *ui, size_t row)
 {
     const struct states_state *state = ui->view_state;
-    *layout = (struct layout){ .room = ui->canvas->width };
-    int sorted = FIELD_SHARE;
-    for (int id = 0; id < FIELD_COUNT; id++) {
-        layout_add(layout, fields[id].field);
-        sorted = fields[id].order == order_of(state) ? id : sorted;
-    }
-    layout->fields[sorted].sort_mark = layout_sort_mark(sorted <= FIELD_COMMAND, state->reversed);
-    layout->fields[FIELD_NOW].is_absent = !state->has_stacks;
-    layout->fields[FIELD_RATE].is_absent = layout->fields[FIELD_CALLS].is_absent =
-        !state->has_calls;
-
-    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 16));
-    layout_claim(layout, FIELD_PID, state->widest_pid);
-    layout_claim(layout, FIELD_RUN, state->has_runs);
-    layout_claim(layout, FIELD_SHARE, SHARE_WIDTH);
-    if (sorted > FIELD_COMMAND)
-        layout_claim_figure(layout, sorted);
-    layout_claim(layout, FIELD_ACTIVITY, 1);
-    layout_claim(layout, FIELD_NOW, 12);
-    layout_claim_figure(layout, FIELD_RATE);
-    layout_claim_figure(layout, FIELD_HEAP);
-    layout_claim(layout, FIELD_LUA, MAX(1, MIN(state->widest_lua, 6)));
-    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 24));
-    layout_claim(layout, FIELD_NOW, 20);
-    layout_claim_figure(layout, FIELD_TIME);
-    layout_claim_figure(layout, FIELD_CALLS);
-    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 40));
-    layout_claim(layout, FIELD_NOW, 30);
-    layout_claim(layout, FIELD_LUA, state->widest_lua);
-    layout_claim(layout, FIELD_MODE, (int)strlen("opcodes"));
-    layout_claim(layout, FIELD_SHARE, 12);
-    layout_claim(layout, FIELD_COMMAND, MIN(state->widest_command, 60));
-    layout_claim(layout, FIELD_NOW, PEN_REST);
-    layout_claim(layout, FIELD_COMMAND, PEN_REST);
-}
-
-static void draw_text(const struct layout *layout, struct pen line, enum track_field field,
-                      enum style style, const char *text)
-{
-    struct pen cell = layout_cell(layout, line, field);
-    pen_text(&cell, style, text);
-}
-
-static void draw_identity(const struct ui *ui, struct pen line, uint32_t index)
-{
-    const struct states_state *state = ui->view_state;
-    const struct track_node *node = &state->tree.nodes[index];
-    const struct track_set *narrowed = &ui->model.narrowed_to;
-    struct pen mark = line;
-    if (node->kind == narrowed->kind && track_set_has(narrowed, node->newest))
-        pen_repeat(&mark, STYLE_GOOD, U'●', 1);
-
-    if (node->kind != TRACK_SET_FINISHED)
-        layout_draw_figure(&state->layout, line, FIELD_RUN, node->newest->run);
-    char pid[16];
-    snprintf(pid, sizeof pid, "%" PRId32, node->newest->pid);
-    struct pen cell = layout_cell(&state->layout, line, FIELD_PID);
-    if (node->kind != TRACK_SET_FINISHED && node->newest->pid)
-        pen_right(&cell, node->kind == TRACK_SET_PROCESS ? STYLE_PLAIN : STYLE_FAINT, pid);
-
-    const bool is_leaf = !has_children(state, index);
-    cell = layout_cell(&state->layout, line, FIELD_COMMAND);
-    pen_repeat(&cell, STYLE_PLAIN, ' ', INDENT * (int)node->depth);
-    pen_text(&cell, STYLE_ACCENT, is_leaf ? "  " : is_open(ui, index) ? "▾ " : "▸ ");
-    const struct node_label label = label_of(node, is_leaf);
-    pen_text(&cell, STYLE_PLAIN, label.name.text);
-    widget_command(&cell, STYLE_PLAIN, label.command);
-}
-
-static void draw_row(const struct ui *ui, struct pen line, uint32_t index)
-{
-    static const struct {
-        const char *text;
-        enum style style;
-    } activities[] = {
-        [TRACK_IDLE] = { "idle", STYLE_FAINT },
-        [TRACK_RUNNING] = { "running", STYLE_GOOD },
-        [TRACK_WAITING] = { "waiting", STYLE_PLAIN },
-        [TRACK_STOPPED] = { "stopped", STYLE_WARNING },
-        [TRACK_PAUSED] = { "paused", STYLE_WARNING },
-        [TRACK_FINISHED] = { "finished", STYLE_FAINT },
-    };
-    const struct states_state *state = ui->view_state;
-    const struct layout *layout = &state->layout;
-    const struct track_node *node = &state->tree.nodes[index];
-    draw_identity(ui, line, index);
-    draw_text(layout, line, FIELD_LUA, STYLE_PLAIN, lua_of(node));
-    draw_text(layout, line, FIELD_MODE, STYLE_PLAIN, mode_of(node));
-    draw_text(layout, line, FIELD_ACTIVITY, activities[node->activity].style,
-              activities[node->activity].text);
-    layout_draw_figure(layout, line, FIELD_RATE,
-                       node->has_sampled ? COLUMN_ABSENT : node->calls_per_second);
-    layout_draw_figure(layout, line, FIELD_CALLS, node->has_sampled ? COLUMN_ABSENT : node->calls);
-    layout_draw_figure(layout, line, FIELD_TIME, node->time_ns);
-    /* The heaps that states ended with, one after the other, add up to nothing that ever was. */
-    const bool has_heap = node->activity != TRACK_FINISHED || node->states == 1;
-    layout_draw_figure(layout, line, FIELD_HEAP, has_heap ? node->heap_bytes : COLUMN_ABSENT);
-    widget_time_share(layout_cell(layout, line, FIELD_SHARE), node->time_ns, node->wait_ns,
-                      state->total_ns);
-    widget_stack(layout_cell(layout, line, FIELD_NOW), ui->model.all,
-                 track_stack(ui->model.all, node->busiest));
+    const uint32_t index = state->rows[row];
+    return (struct track_row){ &state->tree.nodes[index], !has_children(state, index),
+                               is_open(ui, index) };
 }
 
 static void draw_missed(const struct missed *missed, struct area *area)
@@ -383,11 +191,12 @@ static void draw(struct ui *ui, struct area area)
     draw_missed(&ui->model.all->missed, &area);
     viewport_follow(viewport, area, state->count);
     for (size_t row = viewport->first; row < viewport->end; row++)
-        measure(state, state->rows[row]);
-    fit_fields(ui, &state->layout);
-    layout_finish(&state->layout, titles);
+        track_table_measure(&state->table, row_at(ui, row));
+    track_table_draw_titles(&state->table, titles, ui->canvas->width, order_of(state),
+                            state->reversed);
     for (size_t row = viewport->first; row < viewport->end; row++)
-        draw_row(ui, viewport_pen(viewport, row), state->rows[row]);
+        track_table_draw_row(&state->table, &ui->model, viewport_pen(viewport, row),
+                             row_at(ui, row));
 
     struct pen note = pen_part(area_pen(area, area.height > 1), 1, PEN_REST);
     if (state->count)
@@ -465,22 +274,11 @@ static void sort_by(struct states_state *state, enum track_order order)
     state->version = 0;
 }
 
-static enum track_order next_order(const struct states_state *state, int step)
-{
-    int id = 0;
-    while (fields[id].order != order_of(state))
-        id++;
-    do
-        id = (id + FIELD_COUNT + step) % FIELD_COUNT;
-    while (fields[id].order == TRACK_ORDER_COUNT || state->layout.fields[id].is_absent);
-    return fields[id].order;
-}
-
 static bool sort(struct ui *ui, const struct column *column, int step)
 {
     struct states_state *state = ui->view_state;
     if (!column)
-        sort_by(state, next_order(state, step));
+        sort_by(state, track_table_next_order(&state->table, order_of(state), step));
     else if (column == &columns[COLUMN_NAME])
         sort_by(state, TRACK_ORDER_COMMAND);
     else if (column == &columns[COLUMN_CALLS])
@@ -497,12 +295,7 @@ static bool sort(struct ui *ui, const struct column *column, int step)
 static void click_title(struct ui *ui, int x)
 {
     struct states_state *state = ui->view_state;
-    const int id = layout_field_at(&state->layout, x);
-    if (id < FIELD_COUNT)
-        sort_by(state, fields[id == FIELD_TIME  ? FIELD_SHARE
-                              : id == FIELD_RUN ? FIELD_PID
-                                                : id]
-                           .order);
+    sort_by(state, track_table_order_at(&state->table, x));
 }
 
 static void free_state(void *memory)

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "os/pages.h"
 #include "os/thread_identity.h"
 
 static struct collector_group *create(struct reader_link *link)
@@ -27,8 +26,7 @@ static void free_writer(struct ring_writer *writer)
 
 static struct ring_writer *add_writer(struct collector_group *group, struct ring *ring)
 {
-    /* Most of its budgets stay unused. */
-    struct ring_writer *writer = pages_allocate(sizeof *writer);
+    struct ring_writer *writer = calloc(1, sizeof *writer);
     if (!writer || !functions_init(&writer->functions, &group->table)) {
         if (writer)
             free_writer(writer);

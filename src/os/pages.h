@@ -3,34 +3,30 @@
 #define LUATOP_OS_PAGES_H
 
 #include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-/* Zeroes memory, and gives back its whole pages until they are used again. */
-static inline void pages_clear(void *start, size_t size)
-{
-    const size_t page = (size_t)getpagesize(), head = MIN(-(uintptr_t)start % page, size);
-    const size_t whole = (size - head) / page * page;
-    char *const pages = (char *)start + head;
-    memset(start, 0, head);
-    if (madvise(pages, whole, MADV_DONTNEED) != 0) /* they may be locked */
-        memset(pages, 0, whole);
-    memset(pages + whole, 0, size - head - whole);
-}
-
 /*
- * Like calloc, which may write to every page. The block is from malloc and not from mmap, since a
- * leak checker in the host must see the pointers in it.
+ * It is zeroed. NULL when memory runs out. Leak checkers do not look into it, so it must hold no
+ * pointers from malloc.
  */
 static inline void *pages_allocate(size_t size)
 {
-    void *block = malloc(size);
-    if (block)
-        pages_clear(block, size);
-    return block;
+    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block == MAP_FAILED ? NULL : block;
+}
+
+static inline void pages_free(void *block, size_t size)
+{
+    munmap(block, size);
+}
+
+/* Gives back the pages that lie wholly within a part of a block. They then read as zeros. */
+static inline void pages_discard(void *start, size_t size)
+{
+    const size_t page = (size_t)getpagesize(), skipped = -(uintptr_t)start % page;
+    if (size > skipped)
+        madvise((char *)start + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
 #endif

@@ -16,9 +16,10 @@ enum {
 
 struct stack_reader *stack_reader_create(const struct task *task)
 {
-    struct stack_reader *reader = pages_allocate(sizeof *reader);
+    struct stack_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
         return NULL;
+    pages_discard(reader, sizeof *reader); /* calloc may have written to every page */
     if (!line_cache_init(&reader->lines)) {
         stack_reader_destroy(reader);
         return NULL;
@@ -161,8 +162,8 @@ void stack_reader_shrink(struct stack_reader *reader)
     if (!reader->has_grown)
         return;
     reader->has_grown = false;
-    pages_clear(reader->cache.blocks, sizeof reader->cache.blocks);
-    pages_clear(reader->code_cache.blocks, sizeof reader->code_cache.blocks);
+    pages_discard(reader->cache.blocks, sizeof reader->cache.blocks);
+    pages_discard(reader->code_cache.blocks, sizeof reader->code_cache.blocks);
 }
 
 bool stack_reader_is_in_c(const struct stack_reader *reader)

@@ -1,6 +1,5 @@
 #include "trace/gc_probe.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -28,7 +27,8 @@ void gc_probe_free(struct gc_probe *probe)
     function_ids_free(&probe->ids.sampled);
     map_free(&probe->by_path);
     walk_free(&probe->walk);
-    free(probe->memory);
+    if (probe->memory)
+        pages_free(probe->memory, sizeof *probe->memory);
 }
 
 /*

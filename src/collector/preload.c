@@ -174,6 +174,17 @@ __attribute__((constructor)) static void wrap_new_libraries(void)
     errno = host_errno;
 }
 
+/*
+ * Lua that is part of the program is profiled only if it runs luatop's start-up code, which loads
+ * the collector. `lua -E` does not, nor does another version.
+ */
+__attribute__((destructor)) static void report_own_lua(void)
+{
+    if (*address && !served.base && linker_program_defines("lua_newstate") &&
+        !dlopen(collector_path, RTLD_LAZY | RTLD_NOLOAD))
+        channel_call(address, INJECTION_UNCOVERED, "");
+}
+
 EXPORTED void luatop_serve_interpreter(const char *channel_address, preload_adopter *adopt,
                                        const void *lua_code)
 {

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -210,4 +211,13 @@ void *linker_open_bound(void *(*open)(const char *, int), const char *path, cons
                    dl_iterate_phdr(rebind, &rebinding) == 0
                ? library
                : NULL;
+}
+
+bool linker_program_defines(const char *name)
+{
+    const void *function = dlsym(RTLD_DEFAULT, name);
+    Dl_info place, program;
+    return function && dladdr(function, &place) &&
+           dladdr((const void *)getauxval(AT_PHDR), &program) &&
+           place.dli_fbase == program.dli_fbase;
 }

@@ -12,6 +12,9 @@ bool linker_program_path(char path[PATH_MAX]);
 /* Whether a file is a program that runs without the dynamic linker. */
 bool linker_is_static(const char *path);
 
+/* Whether the program itself exports a function, and not one of its libraries. */
+bool linker_program_defines(const char *name);
+
 /* Whether a library has been loaded since the last call. Not thread-safe. */
 bool linker_has_new_libraries(void);
 

@@ -118,6 +118,7 @@ static void follow_session(struct interactive *screen)
     screen->run.code = status.code;
     screen->run.attached = !has_script_pty(screen);
     screen->run.collecting = status.collecting;
+    screen->run.has_only_workers = status.has_only_workers;
     if (has_ended(screen) && !had_ended) {
         script_pty_stop(&screen->script_pty);
         if (has_script_pty(screen) && status.state == RUN_EXITED && status.code == EXIT_FAILURE)

@@ -85,6 +85,9 @@ static void follow_workers(struct supervisor *supervisor)
                                          : MAX(USUAL_REST_MS * NS_PER_MS, cost_ns * REST_PER_WORK));
     if (!is_early && supervisor->tell_ns) {
         supervisor->tell_ns = 0;
+        target_begin_change(supervisor->target);
+        supervisor->target->status.has_only_workers = true;
+        target_end_change(supervisor->target);
         tell_of_workers(supervisor->target);
     }
 }

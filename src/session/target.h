@@ -15,6 +15,7 @@ struct session_status {
     enum run_state state; /* never RUN_SAVED */
     int code;             /* the exit status, or the signal that killed the script; 0 if attached */
     bool collecting;
+    bool has_only_workers; /* the command itself has ended */
     bool told_to_leave;    /* by a signal such as SIGTERM, so no screen should stay open */
     const char *shortfall; /* once the recording is over: what was missed and why, or NULL */
     /* The latest thing to tell the user, such as "wrote out.csv"; the number counts them. */

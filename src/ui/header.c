@@ -29,7 +29,10 @@ enum {
 static void describe_run(const struct run *run, char *text, size_t size)
 {
     if (run->state == RUN_RUNNING)
-        snprintf(text, size, " %s%s ", run->attached ? "attached" : "running",
+        snprintf(text, size, " %s%s ",
+                 run->attached           ? "attached"
+                 : run->has_only_workers ? "workers running"
+                                         : "running",
                  run->collecting ? "" : ", not collecting");
     else if (run->state == RUN_KILLED)
         snprintf(text, size, " killed by signal %d (%s) ", run->code, strsignal(run->code));

@@ -73,6 +73,9 @@ void prompt_draw(struct ui *ui, struct pen line)
     } else if (ui->prompt == PROMPT_SAVE) {
         describe_formats(ui, hint, sizeof hint);
         draw_entry(ui, line, "Save as", hint);
+    } else if (ui->prompt == PROMPT_QUIT && ui->run.has_only_workers) {
+        pen_text(&line, STYLE_WARNING, " Only workers are left. ");
+        pen_text(&line, STYLE_PLAIN, "q ends the run, d waits off screen, Esc stays");
     } else {
         pen_format(&line, STYLE_WARNING, " %s ", questions[ui->prompt].question);
         pen_text(&line, STYLE_PLAIN, questions[ui->prompt].answers);

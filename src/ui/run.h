@@ -21,8 +21,9 @@ struct run {
     enum run_state state;
     int code; /* the exit status or the signal */
     bool collecting;
-    bool attached;     /* to a process that is not luatop's to signal or to end */
-    char failure[512]; /* Lua's error message, cleaned; may be empty */
+    bool attached;         /* to a process that is not luatop's to signal or to end */
+    char failure[512];     /* Lua's error message, cleaned; may be empty */
+    bool has_only_workers; /* the command itself has ended */
 };
 
 enum request {

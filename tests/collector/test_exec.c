@@ -46,8 +46,6 @@ static const struct {
     { "./launcher one 'two words'", 100, 0 },
     { "./wrapper", 200, 7 },
     { "sh -c '$LUA launcher | cat; exec $LUA launcher'", 200, 0 },
-    { "sh -c 'lua5.3 launcher; lua5.1 launcher; $LUA launcher'", 100, 0 },
-    { "sh -c 'luajit launcher; $LUA launcher'", 100, 0 },
     { "sh -c 'exec 2>/dev/null; $LUA -l killed launcher; $LUA launcher'", 200, 0 },
 
     { HOST ROUND, 100, 0 },
@@ -76,8 +74,6 @@ static const char *const modes[] = { "", "--mode lines --memory", "--mode opcode
 
 START_TEST(states_add_up_and_the_command_runs_as_it_does_alone)
 {
-    if (strstr(runs[_i].command, "luajit"))
-        test_needs("luajit", "command -v luajit");
     write_program("launcher", "#!/usr/bin/env " LUA_PROGRAM "\n"
                               "local function f() end for _ = 1, 100 do f() end print(...)\n");
     write_file("killed.lua",

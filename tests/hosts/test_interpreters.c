@@ -67,7 +67,8 @@ START_TEST(an_interpreter_that_cannot_load_the_collector_runs_and_is_reported)
 
     run_command(PROFILED " --exec sh -c './lua s.lua; $LUA s.lua'");
     ck_assert_uint_eq(row(saved_profile(), "print")->metrics[METRIC_CALLS], 1);
-    ck_assert_uint_eq(saved_profile()->notices, NOTICE_UNSUPPORTED_LUA);
+    ck_assert_uint_eq(saved_profile()->notices | NOTICE_UNCOVERED,
+                      NOTICE_UNSUPPORTED_LUA | NOTICE_UNCOVERED);
 }
 END_TEST
 

@@ -192,6 +192,11 @@ START_TEST(keys_end_the_wait_and_a_daemon_runs_on)
     tmux_open(120, 30);
     tmux_enter("sh run.sh");
     tmux_expect(WAITING);
+    tmux_expect("workers running");
+    tmux_press("q");
+    tmux_expect("Only workers are left");
+    tmux_press("Escape");
+    tmux_expect_no("Only workers are left");
     tmux_press(keys[_i]);
     if (_i == 2) {
         tmux_expect_no("Functions");
@@ -200,6 +205,22 @@ START_TEST(keys_end_the_wait_and_a_daemon_runs_on)
     tmux_expect(_i == 1 ? "exited with status 3" : "status 3");
     write_file("go", "");
     WAIT_UNTIL(exists("done"));
+}
+END_TEST
+
+static const char *const skipping[] = { LUA_PROGRAM " -E", "lua5.3", "lua5.1", "luajit" };
+
+START_TEST(interpreter_that_skips_the_start_up_code_is_counted_and_named)
+{
+    if (_i > 0)
+        test_needs(skipping[_i], text_of("command -v %s", skipping[_i]));
+    const struct outcome outcome = run_command(
+        PROFILED " --exec sh -c '%s -e \"print(1)\"; $LUA -e \"print(2)\"; true'", skipping[_i]);
+    ck_assert_int_eq(outcome.status, 0);
+    ck_assert_str_eq(outcome.out, "1\n2\n");
+    ck_assert_uint_eq(calls("print"), 1);
+    ck_assert_uint_eq(saved_profile()->missed.count, 1);
+    ck_assert_str_eq(saved_profile()->missed.names, text_of("%s -e print(1)", skipping[_i]));
 }
 END_TEST
 
@@ -253,6 +274,8 @@ void add_tests(TCase *tests)
                         2 * ARRAY_LENGTH(leavers));
     tcase_add_loop_test(tests, a_signal_or_the_duration_ends_the_wait_and_workers_run_on, 0, 5);
     tcase_add_loop_test(tests, keys_end_the_wait_and_a_daemon_runs_on, 0, 3);
+    tcase_add_loop_test(tests, interpreter_that_skips_the_start_up_code_is_counted_and_named, 0,
+                        ARRAY_LENGTH(skipping));
     tcase_add_loop_test(tests, other_processes_do_not_hold_the_run_up, 0, 8);
     tcase_add_loop_test(tests, orphans_are_reaped, 0, 2);
 }

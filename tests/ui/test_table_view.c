@@ -164,8 +164,12 @@ START_TEST(header_tells_the_end_and_the_notices)
     profile->notices = NOTICE_HOOK_LOST;
     profile->stack_depth = 0;
     screen_open(profile, 70, 20);
-    ui_set_run(screen.ui, &(struct run){ RUN_EXITED, 1, true, false,
-                                         "shop.lua:4: attempt to index a nil value (field "
+    ui_set_run(screen.ui,
+               &(struct run){ .state = RUN_EXITED,
+                              .code = 1,
+                              .collecting = true,
+                              .attached = false,
+                              .failure = "shop.lua:4: attempt to index a nil value (field "
                                          "'customer') while pricing order 17" });
     assert_contains(screen_lines(0, 1), "exited with status 1\n");
     assert_lines(2, 3,

@@ -147,7 +147,7 @@ static bool refuse_pid(pid_t pid, int reason, struct error *error)
     return error_set(error, "cannot watch process %d: %s", pid, strerror(reason));
 }
 
-bool access_check_process(pid_t pid, struct error *error)
+static bool check_process(pid_t pid, struct error *error)
 {
     if (!check_procfs(error))
         return false;
@@ -165,4 +165,17 @@ bool access_check_process(pid_t pid, struct error *error)
     free(search->pids);
     free(search);
     return is_fit;
+}
+
+bool access_check_processes(const pid_t *pids, size_t count, struct error *error)
+{
+    size_t forbidden = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (check_process(pids[i], error))
+            continue;
+        if (remote_try(pids[i]) != EPERM)
+            return false;
+        forbidden++;
+    }
+    return forbidden < count;
 }

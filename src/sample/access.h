@@ -9,8 +9,11 @@
 /* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
 bool access_check_children(struct error *error);
 
-/* Whether the process exists, and it or a descendant may be read and holds a Lua 5.4 state. */
-bool access_check_process(pid_t pid, struct error *error);
+/*
+ * Whether each process exists, and it or a descendant holds a Lua 5.4 state. Some of them, but not
+ * all, may be processes that luatop may not read: sampling counts and names those.
+ */
+bool access_check_processes(const pid_t *pids, size_t count, struct error *error);
 
 struct access_facts {
     int yama_scope;

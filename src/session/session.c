@@ -101,9 +101,8 @@ static bool attach(struct session *session, struct error *error)
     const struct settings *settings = session->target.settings;
     if (!outputs_check(settings, error))
         return false;
-    for (size_t i = 0; i < settings->pid_count; i++)
-        if (!access_check_process(settings->pids[i], error))
-            return false;
+    if (!access_check_processes(settings->pids, settings->pid_count, error))
+        return false;
     session->target.pid = settings->pid;
     describe_processes(session->command, settings);
     return prepare(session, &(struct launch){ 0 }, error) && start_threads(session, error);

@@ -137,7 +137,7 @@ START_TEST(lack_of_permission_names_the_remedy)
         pause();
     }
     struct error error;
-    const bool is_fit = access_check_process(pid, &error);
+    const bool is_fit = access_check_processes(&pid, 1, &error);
     kill(pid, SIGKILL);
     ck_assert(!is_fit);
     assert_contains(error.text, text_of("no permission to read process %d; ", pid));

@@ -301,6 +301,23 @@ START_TEST(process_that_may_not_be_read_is_counted_once)
 }
 END_TEST
 
+START_TEST(named_process_that_may_not_be_read_is_counted_beside_the_others)
+{
+    write_file("s.lua", JOBS "if ... == 1 then first() end\n"
+                             "host.forbid() io.open('forbidden', 'w'):close() second()");
+    const char *limited = geteuid() == 0 ? "setpriv --bounding-set=-sys_ptrace" : "";
+    const pid_t readable = start_command("exec %s " WORKERS " script s.lua 1", limited);
+    const pid_t forbidden = start_command("exec %s " WORKERS " script s.lua 2", limited);
+    WAIT_UNTIL(exists("forbidden"));
+    WAIT_UNTIL(
+        run_command("%s $LUATOP -b -t 0.3 -o p.luatop -p %d -p %d", limited, forbidden, readable)
+            .status == 0);
+    ck_assert_uint_eq(read_profile("p.luatop")->missed.count, 1);
+    ck_assert_uint_gt(count_samples(read_profile("p.luatop"), "*first*"), 0);
+    assert_contains(run_command("%s $LUATOP -b -p %d", limited, forbidden).err, "no permission");
+}
+END_TEST
+
 START_TEST(processes_past_the_limit_are_counted)
 {
     const int excess = 3;
@@ -331,5 +348,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, waiting_outside_lua_is_left_out_among_several);
     tcase_add_test(tests, finished_processes_fold_together);
     tcase_add_test(tests, process_that_may_not_be_read_is_counted_once);
+    tcase_add_test(tests, named_process_that_may_not_be_read_is_counted_beside_the_others);
     tcase_add_test(tests, processes_past_the_limit_are_counted);
 }

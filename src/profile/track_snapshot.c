@@ -167,8 +167,12 @@ bool track_snapshot_read(struct tracks *tracks, struct accumulator *accumulator,
     }
     for (size_t i = 0; i < tracks->folded.count; i++)
         read_track(&reading, tracks->folded.items[i], false);
-    if (snapshot->contents & CONTENT_MEMORY)
+    const uint64_t folded_bytes = tracks->alive.count == 0 ? tracks->folded_heap_bytes : 0;
+    snapshot->heap_bytes += folded_bytes;
+    if (snapshot->contents & CONTENT_MEMORY) {
         heap_read(&tracks->released, snapshot, false);
+        snapshot->node_metrics[METRIC_LIVE][TREE_ROOT] += folded_bytes;
+    }
 
     return snapshot_set_stack(snapshot, busiest) && !reading.has_failed;
 }

@@ -162,6 +162,7 @@ struct track *tracks_add(struct tracks *tracks, struct accumulator *accumulator)
         begin_noting_changes(tracks, accumulator);
     for (size_t i = 0; i < tracks->finished.count; i++)
         release_heap(tracks, tracks->finished.items[i]);
+    tracks->folded_heap_bytes = 0;
     struct track *track = calloc(1, sizeof *track);
     if (track && track_stacks_init(&track->stacks) && append(&tracks->alive, track)) {
         track->summary = (struct track_summary){ .id = ++tracks->last_id, .count = 1 };
@@ -188,6 +189,7 @@ static enum track_fit room_for(const struct track_list *folded, const struct tra
 static void fold(struct tracks *tracks, struct track *track)
 {
     take_out(&tracks->finished, track);
+    tracks->folded_heap_bytes += track->has_heap ? track->summary.heap_bytes : 0;
     release_heap(tracks, track);
     struct track_summary *summary = &track->summary;
     struct track *into = NULL;
@@ -251,7 +253,7 @@ bool tracks_reset(struct tracks *tracks, struct accumulator *accumulator)
         track_summary_clear(&track->summary);
         track->running_ns = 0;
     }
-    tracks->figure_words = 0;
+    tracks->figure_words = tracks->folded_heap_bytes = 0;
     tracks->is_incomplete = false;
     tracks_switch(tracks, accumulator, current);
     return has_memory;

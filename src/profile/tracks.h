@@ -40,8 +40,9 @@ struct tracks {
     struct track_list alive, finished, folded;
     struct heap released; /* what finished tracks allocated */
     uint32_t last_id;
-    size_t figure_words; /* in all tracks' figures */
-    bool is_incomplete;  /* some of those have been left out, past the limit */
+    uint64_t folded_heap_bytes; /* of the tracks that were folded while they had their heaps */
+    size_t figure_words;        /* in all tracks' figures */
+    bool is_incomplete;         /* some of those have been left out, past the limit */
     bool out_of_memory;
 };
 

@@ -27,6 +27,9 @@ struct traced_state {
     struct decoder *decoder; /* in whose ring its turn is going on; NULL between turns */
     uint64_t gc_cycles, cycles_before_reset; /* since it began */
     uint32_t place;                          /* in the trace's list */
+    /* Its track's thread and time before the latest turn. */
+    int32_t earlier_tid;
+    uint64_t earlier_ns;
 };
 
 struct trace {

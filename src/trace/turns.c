@@ -24,7 +24,8 @@ void turns_credit(struct decoder *decoder)
     struct credited *credited = &decoder->credited;
     credit(summary ? &summary->overhead_ns : &run->overhead_ns, &credited->overhead_ns,
            attribution->overhead);
-    credit(summary ? &summary->preempted_ns : &run->preempted_ns, &credited->preempted_ns,
+    /* Between turns a thread runs no Lua, so no Lua is kept waiting. */
+    credit(summary ? &summary->preempted_ns : &(uint64_t){ 0 }, &credited->preempted_ns,
            attribution->preempted);
     credit(summary ? &summary->cpu_ns : &run->cpu_ns, &credited->cpu_ns, attribution->off_cpu.used);
 }
@@ -85,8 +86,10 @@ unsigned turns_begin(struct decoder *decoder, uint32_t number, uint32_t turn)
     decoder->state = state;
     decoder->steps.previous_opcode = 0;
     state->decoder = decoder;
+    state->earlier_tid = state->track->summary.tid;
     state->track->summary.tid = decoder->tid;
     profile_switch(decoder->profile, state->track);
+    state->earlier_ns = decoder->profile->accumulator.track.total.ns;
     return 0;
 }
 
@@ -97,6 +100,10 @@ unsigned turns_take_status(struct decoder *decoder, enum record_kind kind, uint3
     if (!state || state->number != number)
         return NOTICE_DAMAGED;
     trace_set_status(state, status);
+    /* A thread that only closes a state has not run it. */
+    if (kind == RECORD_END && state->earlier_tid &&
+        state->earlier_ns == decoder->profile->accumulator.track.total.ns)
+        state->track->summary.tid = state->earlier_tid;
     if (kind != RECORD_STATUS)
         turns_end(decoder);
     if (kind == RECORD_END)

@@ -182,6 +182,25 @@ START_TEST(state_per_request_is_folded_within_its_process)
 }
 END_TEST
 
+START_TEST(final_heap_has_the_states_that_were_folded)
+{
+    write_file("s.lua", "kept = ('x'):rep(100000) return select(2, ...) == 100 and 'stop'");
+    const struct snapshot *profile = trace(_i, POOL " 1 100 s.lua");
+    ck_assert_uint_lt(profile->track_count, 100);
+    ck_assert_uint_gt(profile->heap_bytes, UINT64_C(100) * 100000);
+    ck_assert_uint_lt(profile->heap_bytes, UINT64_C(100) * 300000);
+}
+END_TEST
+
+START_TEST(state_stays_with_its_thread_when_another_closes_it)
+{
+    const struct snapshot *profile =
+        trace(_i, HOST " open elsewhere 'for _ = 1, 1e5 do end' close");
+    ck_assert_uint_eq(profile->track_count, 1);
+    ck_assert_int_ne(profile->tracks[0].tid, profile->tracks[0].pid);
+}
+END_TEST
+
 /*
  * Each worker runs one function for each of three stages, the second of which is in the pause. The
  * third worker is forked within it.
@@ -236,6 +255,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, state_that_two_threads_pass_to_and_fro_loses_no_call, 0, count);
     tcase_add_loop_test(tests, worker_carries_on_from_the_stack_that_it_inherited, 0, count);
     tcase_add_loop_test(tests, state_per_request_is_folded_within_its_process, 0, count);
+    tcase_add_loop_test(tests, final_heap_has_the_states_that_were_folded, 0, count);
+    tcase_add_loop_test(tests, state_stays_with_its_thread_when_another_closes_it, 0, count);
     tcase_add_test(tests, start_and_stop_go_with_a_state_to_other_threads);
     tcase_add_test(tests, pause_reaches_every_thread_and_a_worker_forked_within_it);
 }

@@ -208,6 +208,9 @@ static void measure_steps(const struct calibration *calibration, unsigned extras
     /* A yield is a long jump, after which the processor mispredicts the way back into Lua code. */
     costs[COST_PLAIN_SWITCH] =
         cost_of(calibration, calibration->plain, LOOP_SWITCHES, 0) / SWITCH_PARTS_PER_LUA_PART;
+    vm_allow_hook(calibration->hooked, false);
+    costs[COST_TRAP] = overhead_of(calibration, LOOP_SHORT_LINES) / SHORT_LINES;
+    vm_allow_hook(calibration->hooked, true);
     if (extras & EXTRA_OPCODES) { /* a step is one instruction, so one cost covers both */
         costs[COST_STEP] = long_line / LONG_LINE;
         return;

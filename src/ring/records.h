@@ -227,6 +227,7 @@ enum hook_cost {
     COST_SIMPLE,       /* a simple instruction, without the hook */
     COST_PLAIN_CALL,   /* a Lua call and its return, without the hook */
     COST_PLAIN_SWITCH, /* the part of a resume and its yield that falls in Lua code, likewise */
+    COST_TRAP, /* of an instruction in a finalizer, which Lua traces but reports to no hook */
     COST_BLOCK,
     COST_COUNT,
 };

@@ -183,7 +183,7 @@ static void account_for(struct thread_sampler_state *self, struct time_parts par
     const uint64_t caused_ns = MIN(self->caused_ns, parts.preempted_ns);
     self->caused_ns =
         self->reading.seen.activity == ACTIVITY_QUEUED ? self->caused_ns - caused_ns : 0;
-    batch->overhead_ns += parts.stopped_ns + caused_ns;
+    batch->overhead_ns += caused_ns;
     batch->preempted_ns += parts.preempted_ns - caused_ns;
     batch->pools[BATCH_RUNNING].ns += parts.running_ns;
     batch->pools[BATCH_WAITING].ns += parts.waiting_ns;
@@ -290,7 +290,6 @@ static void charge(struct thread_sampler_state *self)
     show_activity(self);
     if (!is_profiled(self))
         return;
-    self->shared.batch.overhead_ns += excluded_ns;
     account_for(self, parts);
     if (is_sample && reading->result == WALK_WHOLE)
         keep(self);

@@ -4,11 +4,13 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/portion.h"
 
 enum {
     /* Pending overhead of more than this many times a charge is an overestimate, and is cut back.
      */
     MOST_PENDING_CHARGES = 16,
+    COMMON_WEIGHT = 12,
 };
 
 bool hook_costs_grow(struct hook_costs *costs, const struct profile *profile)
@@ -66,6 +68,14 @@ uint64_t hook_costs_overhead(struct hook_costs *costs, const struct frame *frame
     if (!frame->step) /* between a call and its first step, only the hook runs */
         return time;
     return time - step_time_measure(&costs->tables.rows[frame->step], time, costs->silence);
+}
+
+/* Its instructions are not counted, so each is taken to have a common weight. */
+uint64_t hook_costs_in_finalizer(const struct hook_costs *costs, uint64_t time)
+{
+    const uint64_t trap = costs->halves[COST_TRAP];
+    const uint64_t plain = costs->halves[COST_SIMPLE] * COMMON_WEIGHT / INSTRUCTION_WEIGHT;
+    return trap ? portion_of(time, trap, trap + plain) : 0;
 }
 
 uint64_t hook_costs_plain_length(const struct hook_costs *costs, uint64_t running)

@@ -86,6 +86,9 @@ uint64_t hook_costs_subtract(uint64_t *pending, uint64_t time);
 /* The part of the `time` measured in this frame that it is not to be charged now. */
 uint64_t hook_costs_overhead(struct hook_costs *costs, const struct frame *frame, uint64_t time);
 
+/* The part of the `time` measured in a finalizer's Lua code that is overhead. */
+uint64_t hook_costs_in_finalizer(const struct hook_costs *costs, uint64_t time);
+
 /* How long the script's `running` time since the latest stamp would be without the hook. */
 uint64_t hook_costs_plain_length(const struct hook_costs *costs, uint64_t running);
 

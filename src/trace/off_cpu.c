@@ -63,7 +63,7 @@ struct interval_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint
                                     .earlier = off - MIN(off, time) };
     const bool was_seen_asleep = off_cpu->was_asleep || reading.kind == READING_ASLEEP;
     if (off > 0) {
-        split.overhead = take(&off_cpu->stopped, &off);
+        split.stopped = take(&off_cpu->stopped, &off);
         split.preempted = take(&off_cpu->delay, &off);
         if (blocking != BLOCKING_SEEN && !was_seen_asleep && !lags)
             split.repaid = take(&off_cpu->lent, &off);
@@ -78,7 +78,7 @@ struct interval_split off_cpu_split(struct off_cpu *off_cpu, uint64_t time, uint
             split.preempted += off;
         if (split.waiting && blocking != BLOCKING_FOR_LUATOP)
             off_cpu->lent.fresh += split.preempted;
-        split.overhead += take(&off_cpu->held_up, &split.preempted);
+        split.overhead = take(&off_cpu->held_up, &split.preempted);
     }
 
     off_cpu->clock += split.running;

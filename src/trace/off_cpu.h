@@ -59,7 +59,8 @@ enum blocking {
 
 struct interval_split {
     uint64_t running, waiting, preempted;
-    uint64_t overhead; /* caused by luatop, or stopped by job control */
+    uint64_t overhead; /* caused by luatop */
+    uint64_t stopped;  /* by job control */
     uint64_t repaid; /* preempted, but an earlier wait was shortened by it and is to get it back */
     uint64_t undecided; /* to be offered again, with the time that follows */
     uint64_t earlier; /* this much of the time off lay in earlier splits, which called it running */

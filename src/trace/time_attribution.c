@@ -42,6 +42,8 @@ void time_attribution_reset(struct time_attribution *attribution)
     attribution->off_cpu.used = 0;
     attribution->ticks = (struct gc_ticks){ .odds = attribution->ticks.odds };
     attribution->lengths.longest_gap = 0;
+    attribution->last_finalizer.depth = 0;
+    attribution->pause_wait = 0;
     attribution->unattributed = 0;
     attribution->open = attribution->unattributed_wait = attribution->freeing = 0;
     attribution->overhead = attribution->preempted = 0;
@@ -80,6 +82,15 @@ static struct frame *running_frame(const struct time_attribution *attribution,
                : profile->accumulator.track.top;
 }
 
+static uint64_t gc_overhead(struct time_attribution *attribution, const struct profile *profile,
+                            const struct gc_status *gc, uint64_t running)
+{
+    const bool runs_lua = gc->depth > 0 && gc->finalizer[gc->depth - 1] >= FUNCTION_FIRST_REAL &&
+                          !profile->accumulator.functions[gc->finalizer[gc->depth - 1]].is_c;
+    return runs_lua ? hook_costs_in_finalizer(&attribution->costs, running)
+                    : hook_costs_subtract(&attribution->freeing, running);
+}
+
 /* Charges the running frame, or with `gc` the gc or a finalizer beneath it. */
 static void charge(struct time_attribution *attribution, struct profile *profile,
                    const struct gc_status *gc, uint64_t running, uint64_t waiting)
@@ -89,9 +100,10 @@ static void charge(struct time_attribution *attribution, struct profile *profile
     /* With no function running, only a finalizer counts, such as one that lua_close calls. */
     if ((frame->function == FUNCTION_ROOT && !(is_gc && gc->depth)) || running + waiting == 0)
         return;
-    const uint64_t overhead = is_gc ? hook_costs_subtract(&attribution->freeing, running)
+    const uint64_t overhead = is_gc ? gc_overhead(attribution, profile, gc, running)
                                     : hook_costs_overhead(&attribution->costs, frame, running);
     attribution->overhead += overhead;
+    attribution->pause_wait += is_gc ? waiting : 0;
     const struct duration time = duration_of(running - overhead, waiting);
     if (waiting && !is_gc)
         attribution->last_wait = (struct charged_path){ frame->function, frame->node };
@@ -141,6 +153,16 @@ static void charge_places(struct time_attribution *attribution, struct profile *
         waiting -= waited;
         weight_left -= place->weight;
     }
+    /*
+     * Ticks are rare while the script sleeps, so the end of a finalizer's wait may have none. Lua
+     * code can wait in no other way.
+     */
+    const uint32_t function = running_frame(attribution, profile)->function;
+    if (attribution->last_finalizer.depth &&
+        (ticks->count == 0 || !profile->accumulator.functions[function].is_c)) {
+        charge(attribution, profile, &attribution->last_finalizer, 0, waiting);
+        waiting = 0;
+    }
     charge(attribution, profile, NULL, running, waiting);
 }
 
@@ -148,14 +170,18 @@ static void charge_places(struct time_attribution *attribution, struct profile *
 static void release_ticks(struct time_attribution *attribution, struct profile *profile,
                           const struct interval_split *split)
 {
-    const uint64_t absent = split->preempted + split->repaid + split->overhead;
+    const uint64_t absent = split->preempted + split->repaid + split->overhead + split->stopped;
     const uint64_t pause =
         gc_ticks_clear(&attribution->ticks, attribution->open, absent, split->undecided);
     attribution->first_tick = 0;
     attribution->latest_tick = split->undecided;
+    const uint64_t waited = attribution->pause_wait;
+    if (attribution->ticks.pause_ticks == 0)
+        attribution->pause_wait = 0;
     if (!profile->gc_function)
         return;
-    charges_note_call(&profile->accumulator, profile->gc_function, duration_of(pause, 0));
+    charges_note_call(&profile->accumulator, profile->gc_function,
+                      duration_of(less(pause, waited), waited));
     profile->run.gc_bound_ns = attribution->ticks.unresolved / COST_SCALE;
 }
 
@@ -202,11 +228,16 @@ void time_attribution_tick(struct time_attribution *attribution, uint64_t now,
     }
     gc_ticks_add(&attribution->ticks, gc, attribution->open - attribution->latest_tick, period);
     attribution->latest_tick = attribution->open;
+    if (attribution->ticks.pause_ticks == 1)
+        attribution->pause_wait = 0;
+    if (gc->depth)
+        attribution->last_finalizer = *gc;
 }
 
 void time_attribution_end_silence(struct time_attribution *attribution, struct profile *profile)
 {
     attribution->off_cpu.was_asleep = false;
+    attribution->last_finalizer.depth = 0;
     if (attribution->ticks.count == 0 || attribution->timing == TIMING_STOPWATCH)
         return;
     /* The open window is charged in advance, and its stamp then makes up for that. */
@@ -332,17 +363,17 @@ static enum blocking blocking_of(const struct time_attribution *attribution,
                                  struct profile *profile)
 {
     const struct gc_ticks *ticks = &attribution->ticks;
-    const struct gc_status *gc = ticks->count ? &ticks->places[ticks->latest].status : NULL;
-    const uint32_t index = gc && gc->depth ? gc->finalizer[gc->depth - 1]
-                                           : running_frame(attribution, profile)->function;
+    const struct gc_status *gc = &attribution->last_finalizer;
+    const uint32_t index =
+        gc->depth ? gc->finalizer[gc->depth - 1] : running_frame(attribution, profile)->function;
     const struct function_totals *function = &profile->accumulator.functions[index];
     if (attribution->timing == TIMING_OVERHEAD)
         return BLOCKING_FOR_LUATOP;
     /* In a window that has no tick, any function may have run. */
     if ((attribution->timing == TIMING_TICKS && ticks->count == 0) || index < FUNCTION_FIRST_REAL)
         return BLOCKING_POSSIBLE;
-    if (!function->is_c)
-        return BLOCKING_NEVER;
+    if (!function->is_c) /* but a finalizer's calls have no events */
+        return gc->depth ? BLOCKING_POSSIBLE : BLOCKING_NEVER;
     return function->excl.wait_ns ? BLOCKING_SEEN : BLOCKING_POSSIBLE;
 }
 
@@ -395,6 +426,7 @@ void time_attribution_stamp(struct time_attribution *attribution, struct profile
     settle(attribution, profile, end,
            next == TIMING_STOPWATCH && end->word != attribution->began_at_word);
     attribution->off_cpu.was_asleep = false;
+    attribution->last_finalizer.depth = 0;
     attribution->timing = next;
     if (next == TIMING_UNSEEN)
         attribution->pause_pending = false;

@@ -43,12 +43,14 @@ struct time_attribution {
     int64_t unattributed;          /* running time that waits for a tick */
     uint64_t unattributed_wait;    /* time blocked that waits for a tick in a call that blocks */
     struct charged_path last_wait; /* where waiting was last charged */
+    uint64_t pause_wait;           /* how long finalizers have blocked in the gc's latest pause */
     bool pause_pending; /* luatop has asked for a pause, and the script has yet to begin it */
 
     /* These hold until the next event. */
     bool idle;      /* ticks are rare, and the next event wakes the reader */
     bool hook_lost; /* or the whole process is gone */
     uint32_t frames_gone;
+    struct gc_status last_finalizer; /* that a tick has found; its depth is 0 for none */
 };
 
 #define CLOCK_RATE_ONE (UINT64_C(1) << 32)

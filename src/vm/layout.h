@@ -196,7 +196,7 @@ struct vm_finalizer_signs {
 
 struct vm_thread {
     struct vm_object *next;
-    uint8_t type, marks, status;
+    uint8_t type, marks, status, allows_hook;
     void *top;
     const struct vm_global *global;
     const struct vm_frame *frame;

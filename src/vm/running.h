@@ -240,6 +240,12 @@ static inline void vm_allow_steps_while_closing(lua_State *L)
         ((struct vm_thread *)L)->status = LUA_OK;
 }
 
+/* Without it, the thread runs as a finalizer does: it is traced, but calls no hook. */
+static inline void vm_allow_hook(lua_State *L, bool is_allowed)
+{
+    ((struct vm_thread *)L)->allows_hook = is_allowed;
+}
+
 /*
  * To find line events, 5.4.0 keeps the address of the instruction that it traced last. If that is
  * in another function, as after a finalizer has failed, it reads out of bounds. This makes the next

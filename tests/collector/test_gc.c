@@ -113,6 +113,35 @@ START_TEST(the_longest_pause_includes_its_finalizers)
 }
 END_TEST
 
+/* Each sleep is about as long as the time between the ticks of an idle script. */
+START_TEST(a_finalizer_keeps_all_of_its_wait)
+{
+    run_script(PROFILED " s.lua", _i,
+               "local sleep = require 'probe'.sleep\n"
+               "local Handle = { __gc = function() sleep(0.025) end }\n"
+               "local function innocent(i) return { i } end\n"
+               "for _ = 1, 10 do setmetatable({}, Handle) for j = 1, 3000 do innocent(j) end end\n"
+               "collectgarbage()");
+    ck_assert_double_gt(seconds("probe.sleep", METRIC_WAIT), 0.18);
+    ck_assert_double_lt(seconds("innocent", METRIC_WAIT), 0.06);
+    ck_assert_double_gt(seconds(GC, METRIC_MAX), 0.02);
+    ck_assert_double_lt(seconds(GC, METRIC_CPU_MAX), seconds(GC, METRIC_MAX) / 2);
+}
+END_TEST
+
+/* Lua traces a finalizer's instructions though it calls no hook, which takes four times as long. */
+START_TEST(a_finalizer_is_without_the_cost_of_tracing_steps)
+{
+    run_script(
+        _i ? PROFILED " --mode opcodes s.lua" : PROFILED " --mode lines s.lua", 0,
+        "local function direct() local s = 0 for i = 1, 500000 do s = s + i % 7 end end\n"
+        "local function release() local s = 0 for i = 1, 500000 do s = s + i % 7 end end\n"
+        "for _ = 1, 20 do direct() setmetatable({}, { __gc = release }) collectgarbage() end");
+    const double ratio = seconds("release", METRIC_EXCL) / seconds("direct", METRIC_EXCL);
+    ck_assert_msg(ratio > 0.35 && ratio < 2.2, "the finalizer takes %g times as long", ratio);
+}
+END_TEST
+
 START_TEST(a_finalizer_has_its_own_row)
 {
     run_script(command_for(_i), _i,
@@ -273,6 +302,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, short_pauses_add_up_and_are_not_taken_for_a_long_one, 0, 2);
     tcase_add_loop_test(tests, a_gc_that_is_due_or_stopped_gets_no_time, 0, 4);
     tcase_add_loop_test(tests, the_longest_pause_includes_its_finalizers, 0, 2);
+    tcase_add_loop_test(tests, a_finalizer_keeps_all_of_its_wait, 0, 2);
+    tcase_add_loop_test(tests, a_finalizer_is_without_the_cost_of_tracing_steps, 0, 2);
     tcase_add_loop_test(tests, a_finalizer_has_its_own_row, 0, WAYS);
     tcase_add_loop_test(tests, a_function_has_one_row_however_it_is_called, 0, 4);
     tcase_add_loop_test(tests, a_c_finalizer_has_the_time_that_it_waits, 0, 2);

@@ -373,7 +373,8 @@ START_TEST(stops_and_pauses_are_not_charged)
     kill(pid, SIGSTOP);
     ck_assert_int_eq(waitpid(pid, NULL, WUNTRACED), pid);
     sampler_reset(sampler);
-    WAIT_UNTIL(await_samples(sampler, "*", 0)->overhead_ns > a_while_ns);
+    WAIT_UNTIL(await_samples(sampler, "*", 0)->elapsed_ns > a_while_ns);
+    ck_assert_uint_lt(await_samples(sampler, "*", 0)->overhead_ns, a_while_ns / 2);
     ck_assert_uint_eq(await_samples(sampler, "*", 0)->total_ns, 0);
 
     sampler_collect(sampler, false);

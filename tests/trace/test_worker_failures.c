@@ -88,6 +88,19 @@ START_TEST(stopped_worker_stalls_no_other)
 }
 END_TEST
 
+START_TEST(stop_of_a_worker_is_not_overhead)
+{
+    write_file("s.lua", "local probe = require 'probe'\n"
+                        "local pid = probe.fork()\n"
+                        "if pid == 0 then os.execute 'kill -STOP $PPID' os.exit(true) end\n"
+                        "local stat = '/proc/' .. pid .. '/stat'\n"
+                        "repeat probe.sleep(0.01) until io.open(stat):read():match '%) T'\n"
+                        "probe.sleep(1) os.execute('kill -CONT ' .. pid) probe.wait(pid)\n");
+    output_of(PROFILED " %s s.lua", _i ? "--mode sample" : "");
+    ck_assert_uint_lt(saved_profile()->overhead_ns, NS_PER_SECOND / 2);
+}
+END_TEST
+
 static void scribble(int mode, size_t offset, size_t size, long kind, unsigned words)
 {
     const pid_t luatop = start_workers(
@@ -181,6 +194,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, killed_worker_costs_no_other, 0, seed_count(SEEDS));
     tcase_add_loop_test(tests, stopped_worker_stalls_no_other, 0, seed_count(SEEDS));
+    tcase_add_loop_test(tests, stop_of_a_worker_is_not_overhead, 0, 2);
     tcase_add_loop_test(tests, garbage_in_a_workers_records_costs_no_other, 0, seed_count(SEEDS));
     tcase_add_loop_test(tests, garbage_in_a_workers_header_costs_no_other, 0, seed_count(SEEDS));
     tcase_add_test(tests, worker_that_is_out_of_memory_costs_no_other);

@@ -59,7 +59,8 @@ static struct tree_member *add_member(struct process_tree *tree, pid_t pid,
     struct tree_member *member = malloc(sizeof *member);
     if (!member)
         return NULL;
-    *member = (struct tree_member){ .process = { .sampling = tree->sampling, .pid = pid }, .status = status };
+    *member = (struct tree_member){ .process = { .sampling = tree->sampling, .pid = pid },
+                                    .status = status };
     note_change(tree, member);
     pthread_mutex_lock(&tree->sampling->lock);
     const bool has_memory = array_reserve(tree->members, tree->capacity, tree->count + 1) &&

@@ -23,7 +23,7 @@ build = {
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
     -Isrc -I'$(LUA_INCDIR)' -I'$(ZLIB_INCDIR)' \
     build-rock/svg_assets.c src/module/*.c `grep -Eohw \
-      'src/(base|os|vm|ring|profile|collector|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
+      'src/(base|os|vm|ring|profile|collector|sample|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
     -Wl,--gc-sections,-z,nodelete -L'$(ZLIB_LIBDIR)' -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },
   copy_directories = {},

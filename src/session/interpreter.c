@@ -87,14 +87,16 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
 bool interpreter_is_stock(const char *path)
 {
     static const char mark[] = "=" INJECTION_INIT;
-    struct stat file;
-    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > LARGEST_INTERPRETER)
-        return false;
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return false;
-    const size_t size = (size_t)file.st_size;
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0);
+    /* The size must be that of the open file: a process's program changes when it calls exec. */
+    struct stat file;
+    const bool may_be_stock =
+        fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size <= LARGEST_INTERPRETER;
+    const size_t size = may_be_stock ? (size_t)file.st_size : 0;
+    void *bytes =
+        may_be_stock ? mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0) : MAP_FAILED;
     close(fd);
     if (bytes == MAP_FAILED)
         return false;

@@ -59,6 +59,7 @@ void tracks_free(struct tracks *tracks, struct accumulator *accumulator)
         return;
     tracks->current->stacks = accumulator->track;
     track_stacks_free(&tracks->nobody.stacks);
+    track_figures_free(&tracks->nobody.figures);
     heap_free(&tracks->nobody.heap);
     heap_free(&tracks->released);
     struct track_list *lists[] = { &tracks->alive, &tracks->finished, &tracks->folded };

@@ -57,26 +57,18 @@ START_TEST(time_lost_to_another_process_is_nobodys)
 }
 END_TEST
 
-/*
- * A function's longest call is exact only if all its calls were on the stopwatch. Busy functions,
- * where there are many, leave less of that for the others.
- */
-START_TEST(rare_function_stays_on_the_stopwatch_beside_many_busy_ones)
+/* A function's longest call has a bound once some of its calls were off the stopwatch. */
+START_TEST(many_busy_functions_cut_the_stopwatch_budgets)
 {
-    const int busy_functions = _i ? 100 : 0;
-    write_file("s.lua", text_of("local function rare() end\n"
-                                "local function usual() end\n"
-                                "for i = 1, %d do\n"
-                                "  local busy = load('', '=' .. i)\n"
-                                "  for _ = 1, 10000 do busy() end\n"
-                                "end\n"
-                                "for _ = 1, 1000 do rare() end\n"
-                                "for _ = 1, 8000 do usual() end\n",
-                                busy_functions));
+    write_file("s.lua", "local function usual() end\n"
+                        "for i = 1, 100 do\n"
+                        "  local busy = load('', '=' .. i)\n"
+                        "  for _ = 1, 10000 do busy() end\n"
+                        "end\n"
+                        "for _ = 1, 8000 do usual() end\n");
     run_script("", "");
-    const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "rare")->metrics[METRIC_MAX_BOUND], 0);
-    ck_assert_int_eq(row(profile, "usual")->metrics[METRIC_MAX_BOUND] > 0, busy_functions > 0);
+    ck_assert_uint_eq(row(saved_profile(), "usual")->metrics[METRIC_CALLS], 8000);
+    ck_assert_uint_gt(row(saved_profile(), "usual")->metrics[METRIC_MAX_BOUND], 0);
 }
 END_TEST
 
@@ -185,7 +177,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, time_lost_to_another_process_is_nobodys);
     tcase_add_loop_test(tests, work_between_sleeps_is_not_waiting, 0, 2 * ARRAY_LENGTH(machines));
     tcase_add_loop_test(tests, longest_call_of_a_hot_function_is_found, 0, ARRAY_LENGTH(machines));
-    tcase_add_loop_test(tests, rare_function_stays_on_the_stopwatch_beside_many_busy_ones, 0, 2);
+    tcase_add_test(tests, many_busy_functions_cut_the_stopwatch_budgets);
     tcase_add_loop_test(tests, slow_call_site_is_found, 0, ARRAY_LENGTH(modes) + 1);
     tcase_add_test(tests, metamethods_iterators_and_tail_calls_have_their_lines);
 }

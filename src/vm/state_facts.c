@@ -7,7 +7,7 @@
 enum {
     /* Closing leaves the count at the size of the state's own block. An open state has more. */
     LARGEST_CLOSED_HEAP = 2048,
-    CONFIRMING_READS = 2, /* a state that is running may be caught between two writes */
+    CONFIRMING_READS = 16, /* a state that is running may be caught between two writes */
     FARTHEST_CONSTANT = 32 << 20,
     PIECE_BYTES = 4096,
     LONGEST_IDENTITY = 64,

@@ -215,7 +215,9 @@ START_TEST(states_side_by_side_get_their_shares)
     sampler_reset(sampler);
     const struct snapshot *snapshot = await_samples(sampler, "*", 1200);
     const struct track_summary *tracks = snapshot->tracks;
-    ck_assert(snapshot->track_count == 2 && tracks[0].tid == tracks[1].tid);
+    ck_assert_msg(snapshot->track_count == 2, "%zu tracks, of which %zu have finished",
+                  snapshot->track_count, count_tracks(snapshot, TRACK_FINISHED));
+    ck_assert_int_eq(tracks[0].tid, tracks[1].tid);
     ck_assert_uint_eq(tracks[0].state + tracks[1].state, 3);
     const double share = (double)tracks[0].total_ns / (double)snapshot->total_ns;
     ck_assert_double_eq_tol(share > 0.5 ? share : 1 - share, 0.75, 0.13);

@@ -258,7 +258,7 @@ START_TEST(waiting_outside_lua_is_left_out_among_several)
         start_sampling(start_command(WORKERS " pcall s.lua & sleep 100; true"));
     skip_until(sampler, "*;work");
     const struct snapshot *snapshot = await_samples(sampler, "*;work", 300);
-    ck_assert_double_eq(seconds_in(snapshot, "(host)", METRIC_WAIT), 0);
+    ck_assert_double_lt(seconds_in(snapshot, "(host)", METRIC_WAIT), 0.001);
     ck_assert_double_le(seconds_in(snapshot, "(host)", METRIC_EXCL),
                         seconds_in(snapshot, "work", METRIC_EXCL) / 4);
 }

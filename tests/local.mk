@@ -11,6 +11,7 @@ libtests_a_SOURCES = \
 	tests/support/digest.c tests/support/digest.h \
 	tests/support/hosts.h \
 	tests/support/lighttpd.c tests/support/lighttpd.h \
+	tests/support/luas.c tests/support/luas.h \
 	tests/support/main.c \
 	tests/support/made_up_run.c tests/support/made_up_run.h \
 	tests/support/profiled.c tests/support/profiled.h \
@@ -33,7 +34,7 @@ check-is-missing:
 endif
 
 EXTRA_DIST += \
-	tests/cases tests/fixtures tests/support/driver \
+	tests/cases tests/fixtures tests/support/driver tests/support/locate-lua \
 	tests/readers/browse.mjs tests/readers/devtools.mjs \
 	tests/readers/package.json tests/readers/package-lock.json
 

@@ -1,5 +1,5 @@
 /* A C library with the kinds of functions that have to be named. Each calls its argument. */
-#include <lauxlib.h>
+#include "portable.h"
 
 /* The results differ, so that the compiler keeps the functions apart. */
 static int call_argument(lua_State *L, int result)
@@ -71,7 +71,7 @@ int luaopen_binding(lua_State *L)
     lua_pushnil(L);
     luaL_setfuncs(L, generated, 1);
 
-    lua_newuserdatauv(L, 0, 0);
+    lua_newuserdata(L, 0);
     luaL_newmetatable(L, "shape{round}");
     luaL_setfuncs(L, metamethods, 0);
     luaL_newlib(L, methods);

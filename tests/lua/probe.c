@@ -1,11 +1,11 @@
 /* probe.c - a Lua module that does for the tests what only C modules can. */
 #include <errno.h>
-#include <lauxlib.h>
-#include <lualib.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "portable.h"
 
 static void sleep_for(lua_Number seconds)
 {
@@ -37,11 +37,18 @@ static int probe_catch(lua_State *L)
     return 0;
 }
 
+/* Lua 5.1 keeps no main thread in its registry, so there it is the one that loaded the module. */
+#if LUA_VERSION_NUM == 501
+#define push_main_thread(L) lua_getfield(L, LUA_REGISTRYINDEX, "probe's thread")
+#else
+#define push_main_thread(L) lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD)
+#endif
+
 /* on_main(f, ...): a protected call on the main thread, as event loops make them. */
 static int probe_on_main(lua_State *L)
 {
     const int count = lua_gettop(L);
-    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    push_main_thread(L);
     lua_State *main_thread = lua_tothread(L, -1);
     lua_pop(L, 1);
     lua_checkstack(main_thread, count);
@@ -51,17 +58,31 @@ static int probe_on_main(lua_State *L)
     return 0;
 }
 
+#if LUA_VERSION_NUM >= 503
 static int after_yield(lua_State *L, int status, lua_KContext count)
 {
     (void)status;
     lua_settop(L, (int)count);
     return count > 0 ? probe_call(L) : 0;
 }
+#elif LUA_VERSION_NUM == 502
+static int after_yield(lua_State *L)
+{
+    int count = 0;
+    lua_getctx(L, &count);
+    lua_settop(L, count);
+    return count > 0 ? probe_call(L) : 0;
+}
+#endif
 
-/* yield([f, ...]): yields from C; the continuation calls f. */
+/* yield([f, ...]): yields from C; the continuation calls f. Lua 5.1 has no continuations. */
 static int probe_yield(lua_State *L)
 {
+#if LUA_VERSION_NUM == 501
+    return lua_yield(L, 0);
+#else
     return lua_yieldk(L, 0, lua_gettop(L), after_yield);
+#endif
 }
 
 /* schedule(seconds, rounds, coroutine...): resumes each in turn, and sleeps after every round. */
@@ -71,24 +92,27 @@ static int probe_schedule(lua_State *L)
         for (int i = 3; i <= lua_gettop(L); i++) {
             lua_State *thread = lua_tothread(L, i);
             const int status = lua_status(thread);
-            int results;
-            if ((status == LUA_YIELD || (status == LUA_OK && lua_gettop(thread) > 0)) &&
-                lua_resume(thread, L, 0, &results) <= LUA_YIELD)
-                lua_pop(thread, results);
+            if (status == LUA_YIELD || (status == LUA_OK && lua_gettop(thread) > 0))
+                portable_resume(thread, L);
         }
         sleep_for(luaL_checknumber(L, 1));
     }
     return 0;
 }
 
-/* reuse(coroutine, f): resets the thread and gives it a new body. */
+/*
+ * reuse(coroutine, f): resets the thread and gives it a new body. Before Lua 5.4, a thread must
+ * have returned to be used again.
+ */
 static int probe_reuse(lua_State *L)
 {
     lua_State *thread = lua_tothread(L, 1);
+#if LUA_VERSION_NUM >= 504
 #if LUA_VERSION_RELEASE_NUM == 50405
     lua_resetthread(thread, L);
 #else
     lua_resetthread(thread);
+#endif
 #endif
     lua_settop(thread, 0);
     lua_xmove(L, thread, 1);
@@ -145,7 +169,8 @@ static int probe_pid(lua_State *L)
 
 static int probe_chdir(lua_State *L)
 {
-    return luaL_fileresult(L, chdir(luaL_checkstring(L, 1)) == 0, NULL);
+    lua_pushboolean(L, chdir(luaL_checkstring(L, 1)) == 0);
+    return 1;
 }
 
 static void *run_state(void *state)
@@ -163,7 +188,7 @@ static int probe_beside(lua_State *L)
     const char *code = luaL_checkstring(L, 1);
     void *context;
     const lua_Alloc allocate = lua_getallocf(L, &context);
-    lua_State *other = lua_newstate(allocate, context);
+    lua_State *other = portable_new_state(allocate, context);
     luaL_openlibs(other);
     lua_sethook(other, lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L));
     pthread_t thread;
@@ -190,6 +215,10 @@ int luaopen_probe(lua_State *L)
         { "sleep", probe_sleep },     { "wait", probe_wait },
         { "yield", probe_yield },     { NULL, NULL },
     };
+#if LUA_VERSION_NUM == 501
+    lua_pushthread(L);
+    lua_setfield(L, LUA_REGISTRYINDEX, "probe's thread");
+#endif
     luaL_newlib(L, functions);
     return 1;
 }

@@ -2,29 +2,24 @@
 #ifndef LUATOP_COLLECTOR_ALLOCATOR_H
 #define LUATOP_COLLECTOR_ALLOCATOR_H
 
-#include <lua.h>
-#include <stdbool.h>
+#include "vm/heap_list.h"
 
-/* The allocator that a wrapper calls. */
-struct allocator {
-    lua_Alloc allocate; /* NULL while the wrapper is out */
-    void *context;
-};
-
+/* `inner` is the allocator that the wrapper calls. Its function is NULL while the wrapper is out.
+ */
 static inline void allocator_wrap(struct allocator *inner, lua_State *L, lua_Alloc wrapper,
                                   void *context)
 {
     if (inner->allocate)
         return;
-    inner->allocate = lua_getallocf(L, &inner->context);
-    lua_setallocf(L, wrapper, context);
+    *inner = *vm_allocator(L);
+    *vm_allocator(L) = (struct allocator){ wrapper, context };
 }
 
 /* False if the wrapper has to stay, because other code has put its own around it. */
 static inline bool allocator_unwrap(struct allocator *inner, lua_State *L, lua_Alloc wrapper)
 {
-    if (inner->allocate && lua_getallocf(L, NULL) == wrapper) {
-        lua_setallocf(L, inner->allocate, inner->context);
+    if (inner->allocate && vm_allocator(L)->allocate == wrapper) {
+        vm_replace_allocator(L, *inner);
         inner->allocate = NULL;
     }
     return !inner->allocate;

@@ -1,12 +1,11 @@
 /*
  * attach.c - the collector's entry points in a process that luatop started.
  *
- * The stock interpreter comes through luatop_attach, called by the chunk in LUA_INIT_5_4. That puts
- * the environment back, or with --exec hides it from os.getenv, and runs whatever the user had
- * there. Every other state comes through luatop_adopt, called by preload.c.
+ * The stock interpreter comes through luatop_attach, called by luatop's chunk in LUA_INIT. That
+ * puts the environment back, or with --exec hides it from os.getenv. Every other state comes
+ * through luatop_adopt, called by preload.c.
  */
 #include <dlfcn.h>
-#include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -55,14 +54,11 @@ static int finish_at_close(lua_State *L)
  */
 static int watch_for_close(lua_State *L)
 {
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &lock) != LUA_TNIL)
+    if (api_get_registered(L, &lock) != LUA_TNIL)
         return 0;
-    lua_newuserdatauv(L, 0, 0);
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, finish_at_close);
-    lua_setfield(L, -2, "__gc");
-    lua_setmetatable(L, -2);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &lock);
+    api_new_userdata(L, 0);
+    api_set_metamethod(L, "__gc", finish_at_close);
+    api_register(L, &lock);
     return 0;
 }
 
@@ -97,12 +93,8 @@ static bool is_supported(const char *address)
 /* NULL if the state is to run unprofiled. */
 static struct collector *start_collector(lua_State *L, const char *address)
 {
-    lua_pushcfunction(L, watch_for_close);
-    if (lua_pcall(L, 0, 0, 0) != LUA_OK) {
-        lua_pop(L, 1);
-        return NULL;
-    }
-    if (!find_group(address) || !reader_link_is_alive(group->link))
+    if (!api_protect(L, watch_for_close, NULL) || !find_group(address) ||
+        !reader_link_is_alive(group->link))
         return NULL;
     const unsigned refusals = rings_count_refusals();
     struct collector *collector = collector_add(L, group);
@@ -148,86 +140,24 @@ static void adopt_later_states(const char *address, const char *preload_path)
     dlerror();
 }
 
-enum {
-    OWN_FRAMES = 2, /* luatop_attach, and the chunk that called it */
-};
-
-static const char *line_before(const char *text, const char *end)
-{
-    const char *found = memrchr(text, '\n', (size_t)(end - text));
-    return found ? found : text;
-}
-
-/* Like the interpreter's message handler, but luatop's frames are cut from the traceback. */
-static int describe_error(lua_State *L)
-{
-    const char *message = lua_tostring(L, 1);
-    if (!message && luaL_callmeta(L, 1, "__tostring") && lua_type(L, -1) == LUA_TSTRING)
-        return 1;
-    if (!message)
-        message = lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
-    luaL_traceback(L, L, message, 1);
-    const char *text = lua_tostring(L, -1);
-    const char *last = line_before(text, text + strlen(text)), *own = last;
-    for (int i = 0; i < OWN_FRAMES; i++)
-        own = line_before(text, own);
-    lua_pushlstring(L, text, (size_t)(own - text));
-    lua_pushstring(L, last);
-    lua_concat(L, 2);
-    return 1;
-}
-
-static int return_upvalue(lua_State *L)
-{
-    lua_pushvalue(L, lua_upvalueindex(1));
-    return 1;
-}
-
-/* The interpreter adds no traceback to an error that can print itself. */
-static void raise_without_traceback(lua_State *L)
-{
-    lua_newtable(L);
-    lua_newtable(L);
-    lua_pushvalue(L, -3);
-    lua_pushcclosure(L, return_upvalue, 1);
-    lua_setfield(L, -2, "__tostring");
-    lua_setmetatable(L, -2);
-    lua_error(L);
-}
-
-/* Runs LUA_INIT by the interpreter's rules. An error is printed as it would be without luatop. */
-static void run_users_init(lua_State *L)
-{
-    const char *own = host_push_variable(L, INJECTION_INIT);
-    const char *name = own ? "=" INJECTION_INIT : "=LUA_INIT";
-    const char *code = own ? own : getenv("LUA_INIT");
-    if (!code)
-        return;
-    lua_pushcfunction(L, describe_error);
-    const int status =
-        code[0] == '@' ? luaL_loadfile(L, code + 1) : luaL_loadbuffer(L, code, strlen(code), name);
-    if (status != LUA_OK || lua_pcall(L, 0, 0, -2) != LUA_OK)
-        raise_without_traceback(L);
-    lua_pop(L, 1);
-}
-
 /*
  * Its arguments are the address of luatop's channel, the path of the library of preload.c, and
- * whether the programs that this one starts are to be profiled too.
+ * whether the programs that this one starts are to be profiled too. It returns true unless this
+ * Lua is one that the collector cannot work with.
  */
 EXPORTED int luatop_attach(lua_State *L);
 
 int luatop_attach(lua_State *L)
 {
-    const char *address = luaL_checkstring(L, 1), *preload_path = luaL_checkstring(L, 2);
-    if (lua_toboolean(L, 3))
-        host_hide_environment(L);
-    else
+    const char *address = luaL_checklstring(L, 1, NULL),
+               *preload_path = luaL_checklstring(L, 2, NULL);
+    const bool is_inherited = lua_toboolean(L, 3);
+    if (!is_inherited)
         environment_restore();
-    if (!is_supported(address)) {
-        run_users_init(L);
+    if (!is_supported(address))
         return 0;
-    }
+    if (is_inherited)
+        host_hide_environment(L);
     struct collector *collector = *collector_slot(L);
     if (collector) { /* the interpreter uses the shared library, so the state was adopted */
         collector_stop(collector);
@@ -242,9 +172,8 @@ int luatop_attach(lua_State *L)
         collector->floor = vm_caller(vm_caller(vm_top_frame(L)));
         host_prepare_libraries(collector, L);
         adopt_later_states(address, preload_path);
-    }
-    run_users_init(L);
-    if (collector)
         await_first_call(collector);
-    return 0;
+    }
+    lua_pushboolean(L, true);
+    return 1;
 }

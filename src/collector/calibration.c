@@ -1,7 +1,5 @@
 #include "collector/calibration.h"
 
-#include <lauxlib.h>
-#include <lualib.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -75,29 +73,37 @@ static int c_function(lua_State *L)
     return 1;
 }
 
-/* The coroutine library is at index 2. */
-static bool load_loops(lua_State *L, lua_State *thread)
+static bool load_loops(lua_State *L, int coroutine_library, lua_State *thread)
 {
     if (luaL_loadstring(thread, loops) != LUA_OK)
         return false;
-    lua_pushcfunction(L, c_function);
-    lua_getfield(L, 2, "wrap");
-    lua_getfield(L, 2, "yield");
+    api_push_function(L, c_function);
+    lua_getfield(L, coroutine_library, "wrap");
+    lua_getfield(L, coroutine_library, "yield");
     lua_xmove(L, thread, 3);
-    return lua_pcall(thread, 3, LUA_MULTRET, 0) == LUA_OK;
+    return api_pcall(thread, 3, LUA_MULTRET, 0) == LUA_OK;
 }
 
-/* Runs protected. The two threads stay alive as its results. */
+/* The registry keeps it alive. */
+static lua_State *new_thread(lua_State *L)
+{
+    lua_State *thread = lua_newthread(L);
+    api_register(L, thread);
+    return thread;
+}
+
+/* Runs protected. */
 static int set_up(lua_State *L)
 {
     struct calibration *calibration = lua_touserdata(L, 1);
-    luaopen_coroutine(L);
-    calibration->plain = lua_newthread(L);
-    calibration->hooked = lua_newthread(L);
-    lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
-    if (!load_loops(L, calibration->plain) || !load_loops(L, calibration->hooked))
+    api_open_coroutines(L);
+    const int library = lua_gettop(L);
+    calibration->plain = new_thread(L);
+    calibration->hooked = new_thread(L);
+    vm_facts.set_hook(calibration->hooked, hooks_own(HOOK_CALLS), hooks_mask(0), 0);
+    if (!load_loops(L, library, calibration->plain) || !load_loops(L, library, calibration->hooked))
         lua_error(L);
-    return 2;
+    return 0;
 }
 
 static bool prepare(struct calibration *calibration, bool tsc)
@@ -119,9 +125,7 @@ static bool prepare(struct calibration *calibration, bool tsc)
     stream->window = 0;
     stream->stride = RING_LONGEST_STRIDE;
 
-    lua_pushcfunction(calibration->state, set_up);
-    lua_pushlightuserdata(calibration->state, calibration);
-    return lua_pcall(calibration->state, 1, 2, 0) == LUA_OK;
+    return api_protect(calibration->state, set_up, calibration);
 }
 
 /* NULL when memory runs out. */
@@ -156,8 +160,8 @@ static int64_t time_loop(const struct calibration *calibration, lua_State *threa
     lua_pushvalue(thread, (int)loop);
     lua_pushinteger(thread, repeats);
     const uint64_t start = clock_read(calibration->ring->tsc);
-    if (lua_pcall(thread, 1, 0, 0) != LUA_OK)
-        lua_pop(thread, 1);
+    if (api_pcall(thread, 1, 0, 0) != LUA_OK)
+        api_pop(thread, 1);
     return (int64_t)(clock_read(calibration->ring->tsc) - start);
 }
 
@@ -185,7 +189,7 @@ static int64_t overhead_of(const struct calibration *calibration, enum loop loop
 
 static void measure_calls(const struct calibration *calibration, int64_t costs[COST_COUNT])
 {
-    lua_sethook(calibration->hooked, hooks_own[HOOK_CALLS], hooks_mask(0), 0);
+    vm_facts.set_hook(calibration->hooked, hooks_own(HOOK_CALLS), hooks_mask(0), 0);
     costs[COST_LUA_CALL] = overhead_of(calibration, LOOP_LUA_CALLS);
     costs[COST_C_CALL] = overhead_of(calibration, LOOP_C_CALLS);
     costs[COST_SWITCH] = overhead_of(calibration, LOOP_SWITCHES) - 2 * costs[COST_C_CALL];
@@ -198,7 +202,7 @@ static void measure_calls(const struct calibration *calibration, int64_t costs[C
 static void measure_steps(const struct calibration *calibration, unsigned extras,
                           int64_t costs[COST_COUNT])
 {
-    lua_sethook(calibration->hooked, hooks_for_steps(extras), hooks_mask(extras), 1);
+    vm_facts.set_hook(calibration->hooked, hooks_for_steps(extras), hooks_mask(extras), 1);
     const int64_t plain_line = cost_of(calibration, calibration->plain, LOOP_LONG_LINE, 0);
     const int64_t long_line =
         cost_of(calibration, calibration->hooked, LOOP_LONG_LINE, 0) - plain_line;

@@ -37,10 +37,8 @@ struct collector *collector_create(lua_State *L, struct collector_group *group)
     struct collector *collector = calloc(1, sizeof *collector);
     if (!collector)
         return NULL;
-    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-    collector->main_thread = lua_tothread(L, -1);
-    lua_pop(L, 1);
     collector->global = vm_state_of(L);
+    collector->main_thread = vm_main_thread(collector->global);
     collector->os_thread = pthread_self();
     collector->timing = TIMING_TICKS;
     if (!stacks_init(&collector->stacks, collector->main_thread) ||

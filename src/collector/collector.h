@@ -15,6 +15,7 @@
 #include "collector/group.h"
 #include "collector/stacks.h"
 #include "os/thread_identity.h"
+#include "vm/api.h"
 
 enum collector_state {
     COLLECTOR_STOPPED,  /* not yet started, or done for good */
@@ -26,6 +27,7 @@ enum collector_state {
 
 struct collector {
     const struct control *control; /* first in every release; see control.h */
+    const uint16_t gc_marks; /* 0, since the gc may take this for an object; see vm_spare_pointer */
 
     /* These are the hook's fast path's. The ring is the writer's. */
     _Atomic uintptr_t owner; /* the thread_identity of the thread for which it is current, or 0 */
@@ -62,11 +64,14 @@ struct collector {
     struct allocator inner_for_threads, inner_for_allocations;
     uint64_t heap_before_large_block; /* see allocations.c */
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
-    const void *sentinel;      /* see cycles.h */
-    bool counted_white;        /* vm_white when a cycle was last counted */
-    uint64_t gc_cycles;        /* that were collected */
-    struct collector *next, **link; /* in the group's list */
+    lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */
+    const void *sentinel;               /* see cycles.h */
+    bool counted_white;                 /* vm_white when a cycle was last counted */
+    uint64_t gc_cycles;                 /* that were collected */
+    struct collector *next, **link;     /* in the group's list */
 };
+
+_Static_assert(offsetof(struct collector, gc_marks) == sizeof(void *), "as in an object");
 
 /* Where each state keeps its collector, or NULL. Valid once vm_check has passed. */
 static inline struct collector **collector_slot(const lua_State *L)

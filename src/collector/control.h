@@ -8,9 +8,10 @@
 #ifndef LUATOP_COLLECTOR_CONTROL_H
 #define LUATOP_COLLECTOR_CONTROL_H
 
-#include <lua.h>
 #include <stdint.h>
 #include <stdio.h>
+
+#include "vm/api.h"
 
 /* The number grows whenever the table changes between two releases. */
 #define CONTROL_VERSION PACKAGE_VERSION "+2"

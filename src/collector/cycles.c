@@ -42,23 +42,19 @@ int cycles_finalize(lua_State *L)
 static int make_sentinels(lua_State *L)
 {
     lua_createtable(L, SENTINELS, 1);
-    lua_pushcfunction(L, cycles_finalize);
+    api_push_function(L, cycles_finalize);
     lua_setfield(L, -2, "__gc");
     for (int i = 1; i <= SENTINELS; i++) {
-        lua_newuserdatauv(L, 0, 0);
+        api_new_userdata(L, 0);
         lua_rawseti(L, -2, i);
     }
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &key);
+    api_register(L, &key);
     return 0;
 }
 
 bool cycles_prepare(lua_State *L)
 {
-    lua_pushcfunction(L, make_sentinels);
-    if (lua_pcall(L, 0, 0, 0) == LUA_OK)
-        return true;
-    lua_pop(L, 1);
-    return false;
+    return api_protect(L, make_sentinels, NULL);
 }
 
 void cycles_start(struct collector *collector, lua_State *L)
@@ -66,17 +62,18 @@ void cycles_start(struct collector *collector, lua_State *L)
     const int top = lua_gettop(L), table = top + 1, sentinel = top + 2;
     collector->counted_white = vm_white(collector->global);
     collector->sentinel = NULL;
-    const lua_Integer last = lua_rawgetp(L, LUA_REGISTRYINDEX, &key) == LUA_TTABLE
-                                 ? (lua_Integer)lua_rawlen(L, table)
-                                 : 0;
-    if (last > 0 && lua_rawgeti(L, table, last) == LUA_TUSERDATA) {
-        collector->sentinel = lua_touserdata(L, sentinel);
-        lua_pushnil(L);
-        lua_rawseti(L, table, last);
-        lua_pushvalue(L, table);
-        vm_finalize_in_next_cycle(L, sentinel);
-        lua_copy(L, table, sentinel); /* as in cycles_finalize, no slot may keep it */
+    const bool has_table = api_get_registered(L, &key) == LUA_TTABLE;
+    for (int i = 1; has_table && i <= SENTINELS && !collector->sentinel; i++) {
+        if (api_get_item(L, table, i) == LUA_TUSERDATA) {
+            collector->sentinel = lua_touserdata(L, sentinel);
+            lua_pushnil(L);
+            lua_rawseti(L, table, i);
+            lua_pushvalue(L, table);
+            vm_finalize_in_next_cycle(L, sentinel);
+        }
+        lua_settop(L, table);
     }
+    lua_pushnil(L); /* as in cycles_finalize, no slot may keep it */
     lua_settop(L, top);
 }
 

@@ -1,8 +1,5 @@
 #include "collector/debug_library.h"
 
-#include <lauxlib.h>
-#include <lualib.h>
-
 #include "collector/hooks.h"
 #include "collector/threads.h"
 
@@ -11,7 +8,7 @@ static _Atomic(lua_CFunction) stock_sethook, stock_gethook;
 
 static lua_State *target_thread(lua_State *L)
 {
-    return lua_isthread(L, 1) ? lua_tothread(L, 1) : L;
+    return lua_type(L, 1) == LUA_TTHREAD ? lua_tothread(L, 1) : L;
 }
 
 static int sethook(lua_State *L)
@@ -37,26 +34,22 @@ static int gethook(lua_State *L)
         return stock_gethook(L);
     lua_State *target = target_thread(L);
     volatile lua_Hook *hook = vm_hook(target);
-    struct vm_hook_fields *fields = vm_hook_fields(target);
     const lua_Hook own_hook = *hook;
-    const int own_mask = fields->mask, own_count = fields->base_count;
+    const uint8_t own_mask = *vm_hook_mask(target);
+    const int own_count = vm_hook_counts(target)->period;
     const struct hook_setting chained = hooks_chained(target);
-    if (!chained.hook) {
-        luaL_pushfail(L);
-        return 1;
-    }
     if (chained.hook == own_hook)
         return stock_gethook(L);
 
     void *running = stacks_hide_thread(&collector->stacks);
     *hook = chained.hook;
-    fields->mask = chained.mask;
-    fields->base_count = chained.count;
+    *vm_hook_mask(target) = (uint8_t)chained.mask;
+    vm_hook_counts(target)->period = chained.count;
     const int results = stock_gethook(L);
     if (*hook == chained.hook) {
         *hook = own_hook;
-        fields->mask = own_mask;
-        fields->base_count = own_count;
+        *vm_hook_mask(target) = own_mask;
+        vm_hook_counts(target)->period = own_count;
     }
     stacks_show_thread(&collector->stacks, running);
     return results;
@@ -74,7 +67,7 @@ static void wrap(lua_State *L, const char *name, lua_CFunction wrapper,
     lua_settop(L, library);
     if (is_plain &&
         (atomic_compare_exchange_strong(stock, &expected, found) || expected == found)) {
-        lua_pushcfunction(L, wrapper);
+        api_push_function(L, wrapper);
         lua_setfield(L, -2, name);
     }
 }
@@ -82,8 +75,7 @@ static void wrap(lua_State *L, const char *name, lua_CFunction wrapper,
 void debug_library_wrap(lua_State *L)
 {
     const int top = lua_gettop(L);
-    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
-        lua_getfield(L, -1, LUA_DBLIBNAME) == LUA_TTABLE) {
+    if (api_get_library(L, "debug") == LUA_TTABLE) {
         wrap(L, "sethook", sethook, &stock_sethook);
         wrap(L, "gethook", gethook, &stock_gethook);
     }

@@ -5,7 +5,7 @@
 #ifndef LUATOP_COLLECTOR_DEBUG_LIBRARY_H
 #define LUATOP_COLLECTOR_DEBUG_LIBRARY_H
 
-#include <lua.h>
+#include "vm/api.h"
 
 /* The state need not have a collector yet. */
 void debug_library_wrap(lua_State *L);

@@ -53,7 +53,7 @@ char *environment_users_value(const char *name)
     const char *value = getenv(name);
     if (!value || strcmp(name, INJECTION_RING) == 0 || strcmp(name, INJECTION_COLLECTOR) == 0)
         return NULL;
-    if (strcmp(name, INJECTION_INIT) == 0)
+    if (strncmp(name, INJECTION_INIT, strlen(INJECTION_INIT)) == 0)
         return users_init(value);
     if (strcmp(name, "LD_PRELOAD") == 0 && getenv(INJECTION_RING))
         return without_entry(value, INJECTION_PRELOAD_FILE);
@@ -65,7 +65,7 @@ char *environment_users_value(const char *name)
 void environment_restore(void)
 {
     /* INJECTION_RING shows that the two lists have luatop's entries, so it goes after them. */
-    static const char *const names[] = { INJECTION_INIT, "LD_PRELOAD", "ASAN_OPTIONS",
+    static const char *const names[] = { INJECTION_INIT_VARIABLES, "LD_PRELOAD", "ASAN_OPTIONS",
                                          INJECTION_COLLECTOR, INJECTION_RING };
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         char *value = environment_users_value(names[i]);

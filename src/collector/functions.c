@@ -6,7 +6,8 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "vm/code.h"
+#include "vm/lines.h"
+#include "vm/listing.h"
 
 enum {
     MOST_DEFINITIONS = 1 << 20,
@@ -28,7 +29,7 @@ void function_table_free(struct function_table *table)
     sources_free(&table->sources);
     map_free(&table->definitions_by_key);
     vm_libraries_free(&table->libraries);
-    free(table->keys);
+    free(table->by_id);
     free(table->definitions);
     free(table->names);
 }
@@ -69,7 +70,7 @@ void functions_cut_budgets(struct functions *functions)
 void functions_note_libraries(struct function_table *table, lua_State *L)
 {
     pthread_mutex_lock(&table->lock);
-    vm_libraries_note(&table->libraries, NULL, (uintptr_t)vm_thread(L)->global);
+    vm_libraries_note(&table->libraries, vm_own(), (uintptr_t)vm_state_of(L));
     pthread_mutex_unlock(&table->lock);
 }
 
@@ -96,8 +97,7 @@ bool functions_is_hidden(const struct functions *functions, const struct vm_fram
     if (vm_frame_proto(frame))
         return false;
     const uint32_t id = functions_known_c(functions, frame);
-    return id ? id == FUNCTION_ID_HIDDEN
-              : is_hidden(functions->table, (uintptr_t)vm_frame_c_function(frame));
+    return id ? id == FUNCTION_ID_HIDDEN : is_hidden(functions->table, vm_frame_c_function(frame));
 }
 
 static bool is_full(const struct functions *functions)
@@ -113,12 +113,12 @@ static uint32_t find_id(struct functions *functions, struct stream *stream, uint
     const uint32_t known = map_get(&table->by_key, key);
     if (known || is_full(functions))
         return known ? known : FUNCTION_ID_EXCESS;
-    if (!array_reserve(table->keys, table->key_capacity, table->count + 1) ||
+    if (!array_reserve(table->by_id, table->capacity, table->count + 1) ||
         !map_put(&table->by_key, key, (uint32_t)table->count)) {
         stream_out_of_memory(stream);
         return FUNCTION_ID_EXCESS;
     }
-    table->keys[table->count] = key;
+    table->by_id[table->count] = (struct known_function){ .key = key };
     return (uint32_t)table->count++;
 }
 
@@ -132,7 +132,7 @@ static void announce(struct functions *functions, struct stream *stream,
                      struct function_message message, const char *name)
 {
     message.type = MESSAGE_FUNCTION;
-    message.key = functions->table->keys[message.id];
+    message.key = functions->table->by_id[message.id].key;
     const struct message_part parts[] = {
         { &message, sizeof message },
         { name, strnlen(name, VM_NAME_SIZE) },
@@ -156,7 +156,7 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
         const struct function_message message = {
             .id = id,
             .source = SOURCE_ID_C,
-            .name_origin = vm_name_function(&table->libraries, NULL, call, NULL, false, name),
+            .name_origin = vm_name_function(&table->libraries, vm_own(), call, NULL, false, name),
         };
         announce(functions, stream, message, name);
         if (call->function == (uintptr_t)table->yield) {
@@ -179,7 +179,7 @@ static uint32_t add_definition(struct function_table *table, uint64_t key, const
         !map_put(&table->definitions_by_key, key, (uint32_t)count + 1))
         return 0;
     table->definitions[count] =
-        (struct definition){ .key = key, .name = (uint32_t)table->names_length };
+        (struct definition){ .key = key, .has_name = true, .name = (uint32_t)table->names_length };
     memcpy(table->names + table->names_length, name, size);
     table->names_length += size;
     return (uint32_t)++table->definition_count;
@@ -194,22 +194,30 @@ static void mark_child(void *context, const struct vm_definition *child)
 {
     const struct parent *parent = context;
     struct functions *functions = parent->functions;
-    struct vm_proto *proto = (struct vm_proto *)child->proto;
-    if (vm_is_marked(proto))
+    uintptr_t proto = child->proto;
+    if (vm_is_marked(vm_header(proto)))
         return;
     uint32_t number = map_get(&functions->table->definitions_by_key, child->key);
     if (!number && !is_full(functions))
         number = add_definition(functions->table, child->key, child->name);
     if (number)
         functions->table->definitions[number - 1].source = parent->source;
-    vm_mark(proto, FUNCTION_ID_NONE, number);
+    vm_mark_definition(proto, number);
+}
+
+/* 0 if the function's definition is not known. */
+static uint32_t definition_number(const struct function_table *table, uintptr_t proto)
+{
+    const uint32_t id = vm_marked_id(vm_header(proto));
+    return id >= FUNCTION_ID_FIRST ? table->by_id[id].definition
+                                   : vm_marked_definition(vm_header(proto));
 }
 
 /* Of a chunk, or of a function whose parent ran unseen, only the source is known. */
 static struct definition definition_of(struct functions *functions, struct stream *stream,
-                                       const struct vm_proto *proto)
+                                       uintptr_t proto)
 {
-    const uint32_t number = vm_marked_definition(proto);
+    const uint32_t number = definition_number(functions->table, proto);
     if (number)
         return functions->table->definitions[number - 1];
     const struct source_entry source = sources_find(&functions->table->sources, &functions->sources,
@@ -218,8 +226,8 @@ static struct definition definition_of(struct functions *functions, struct strea
 }
 
 /* Its id in this ring, where the function's parent may not have run. 0 if there is no room. */
-static uint32_t source_id(struct functions *functions, struct stream *stream,
-                          const struct vm_proto *proto, struct source_entry source)
+static uint32_t source_id(struct functions *functions, struct stream *stream, uintptr_t proto,
+                          struct source_entry source)
 {
     struct source_ids *ids = &functions->sources;
     if (!map_get(&ids->by_key, source.key))
@@ -229,13 +237,13 @@ static uint32_t source_id(struct functions *functions, struct stream *stream,
 }
 
 /* Sends the code of the function just announced. A RECORD_STEP holds an index into this list. */
-static void send_instructions(struct stream *stream, const struct vm_proto *proto)
+static void send_instructions(struct stream *stream, uintptr_t proto)
 {
     if (!(stream->extras & (EXTRA_LINES | EXTRA_OPCODES)))
         return;
     size_t count;
     struct instruction *instructions =
-        vm_list_instructions(proto, stream->extras & EXTRA_LINES, &count);
+        vm_list_instructions(vm_own(), proto, stream->extras & EXTRA_LINES, &count);
     if (!instructions)
         stream_out_of_memory(stream);
     const struct code_message message = { MESSAGE_CODE };
@@ -250,10 +258,10 @@ static void send_instructions(struct stream *stream, const struct vm_proto *prot
     free(instructions);
 }
 
-static void send_call_sites(struct stream *stream, const struct vm_proto *proto)
+static void send_call_sites(struct stream *stream, uintptr_t proto)
 {
     size_t count;
-    struct call_site *sites = vm_list_call_sites(proto, &count);
+    struct call_site *sites = vm_list_call_sites(vm_own(), proto, &count);
     const struct code_message message = { MESSAGE_CALL_SITES };
     const struct message_part parts[] = {
         { &message, sizeof message },
@@ -272,9 +280,9 @@ static bool announce_lua_function(struct functions *functions, struct stream *st
                                   uint32_t id)
 {
     const struct function_table *table = functions->table;
-    const struct vm_proto *proto = (const struct vm_proto *)call->proto;
-    const char *defined = vm_marked_definition(proto) ? table->names + definition->name : NULL;
-    const struct vm_extent extent = vm_function_extent(NULL, call->proto);
+    uintptr_t proto = call->proto;
+    const char *defined = definition->has_name ? table->names + definition->name : NULL;
+    const struct vm_extent extent = vm_function_extent(vm_own(), call->proto);
     char name[VM_NAME_SIZE];
     const struct function_message message = {
         .id = id,
@@ -283,7 +291,7 @@ static bool announce_lua_function(struct functions *functions, struct stream *st
         .last_line = extent.last_line,
         .parameters = extent.parameters,
         .children = extent.children,
-        .name_origin = vm_name_function(&table->libraries, NULL, call, defined,
+        .name_origin = vm_name_function(&table->libraries, vm_own(), call, defined,
                                         definition->source.has_text, name),
     };
     if (!message.source)
@@ -295,21 +303,23 @@ static bool announce_lua_function(struct functions *functions, struct stream *st
 }
 
 /* For a prototype that has not run before. */
-static uint32_t mark_function(struct functions *functions, struct stream *stream,
-                              struct vm_proto *proto, const struct definition *definition)
+static uint32_t mark_function(struct functions *functions, struct stream *stream, uintptr_t proto,
+                              const struct definition *definition)
 {
     struct function_table *table = functions->table;
-    const uint64_t code = vm_function_hash(NULL, (uintptr_t)proto);
+    const uint64_t code = vm_function_hash(vm_own(), proto);
     const uint32_t id = find_id(functions, stream, hash_word(definition->key, code));
     /* Its key if it is met again without its parent: dumped alone, or reloaded unseen. */
     const uint64_t parentless_key = hash_word(definition->source.chunk_key, code);
     if (id != FUNCTION_ID_EXCESS && !map_get(&table->by_key, parentless_key) &&
         !map_put(&table->by_key, parentless_key, id))
         stream_out_of_memory(stream);
-    vm_mark(proto, id, vm_marked_definition(proto));
+    if (id != FUNCTION_ID_EXCESS && !table->by_id[id].definition)
+        table->by_id[id].definition = definition_number(table, proto);
+    vm_mark_id(proto, id);
 
     struct parent parent = { functions, definition->source };
-    if (!vm_visit_definitions(NULL, (uintptr_t)proto, definition->key, mark_child, &parent))
+    if (!vm_visit_definitions(vm_own(), proto, definition->key, mark_child, &parent))
         stream_out_of_memory(stream);
     return id;
 }
@@ -317,10 +327,11 @@ static uint32_t mark_function(struct functions *functions, struct stream *stream
 static uint32_t define_lua_function(struct functions *functions, struct stream *stream,
                                     const struct vm_call *call)
 {
-    struct vm_proto *proto = (struct vm_proto *)call->proto;
+    uintptr_t proto = call->proto;
     const struct definition definition = definition_of(functions, stream, proto);
-    const uint32_t id = vm_marked_id(proto) ? vm_marked_id(proto)
-                                            : mark_function(functions, stream, proto, &definition);
+    const uint32_t id = vm_marked_id(vm_header(proto))
+                            ? vm_marked_id(vm_header(proto))
+                            : mark_function(functions, stream, proto, &definition);
     return is_announced(functions, id) ||
                    announce_lua_function(functions, stream, call, &definition, id)
                ? id
@@ -348,14 +359,14 @@ uint32_t functions_define(struct functions *functions, struct stream *stream, lu
 static void announce_new_zone(struct functions *functions, struct stream *stream,
                               const struct vm_frame *frame, const char *name, uint32_t id)
 {
-    const struct vm_proto *proto = vm_frame_proto(frame);
+    uintptr_t proto = vm_frame_proto(frame);
     struct function_message message = { .id = id, .name_origin = NAME_FINAL };
     stream_begin_overhead(stream);
     if (proto) {
         message.source =
             source_id(functions, stream, proto, definition_of(functions, stream, proto).source);
-        message.line = MAX(vm_frame_line(frame), 1);
-        message.last_line = MAX(message.line, vm_function_extent(NULL, (uintptr_t)proto).last_line);
+        message.line = MAX(vm_line_before(vm_own(), proto, (uintptr_t)vm_after_call(frame)), 1);
+        message.last_line = MAX(message.line, vm_function_extent(vm_own(), proto).last_line);
     }
     announce(functions, stream, message, name);
     if (proto)
@@ -366,15 +377,15 @@ uint32_t functions_zone(struct functions *functions, struct stream *stream,
                         const struct vm_frame *frame, const char *name)
 {
     struct function_table *table = functions->table;
-    const struct vm_proto *proto = vm_frame_proto(frame);
+    uintptr_t proto = vm_frame_proto(frame);
     /*
      * Lines and opcodes that run within a zone are charged to the zone, which therefore needs its
      * opener's code. In those modes, each function that opens a zone of this name gets its own id.
      */
     const bool has_code = proto && stream->extras & (EXTRA_LINES | EXTRA_OPCODES);
-    const uint32_t opener = has_code ? vm_marked_id(proto) : FUNCTION_ID_NONE;
+    const uint32_t opener = has_code ? vm_marked_id(vm_header(proto)) : FUNCTION_ID_NONE;
     pthread_mutex_lock(&table->lock);
-    const uint64_t seed = opener >= FUNCTION_ID_FIRST ? table->keys[opener] : opener;
+    const uint64_t seed = opener >= FUNCTION_ID_FIRST ? table->by_id[opener].key : opener;
     const uint32_t id = find_id(functions, stream, hash_bytes(seed, name, strlen(name)));
     if (!is_announced(functions, id))
         announce_new_zone(functions, stream, frame, name, id);

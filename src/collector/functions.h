@@ -7,7 +7,7 @@
 #define LUATOP_COLLECTOR_FUNCTIONS_H
 
 #include "collector/sources.h"
-#include "vm/marks.h"
+#include "vm/frames.h"
 
 enum {
     /*
@@ -40,7 +40,13 @@ enum {
 struct definition {
     uint64_t key;
     struct source_entry source;
+    bool has_name; /* which may be "" */
     uint32_t name; /* an offset into `names` */
+};
+
+struct known_function {
+    uint64_t key;
+    uint32_t definition; /* an index into `definitions`, plus 1; 0 if there is none */
 };
 
 /* What all rings of a process share. */
@@ -50,8 +56,8 @@ struct function_table {
 
     pthread_mutex_t lock; /* guards the rest */
     struct map by_key;
-    uint64_t *keys; /* by id */
-    size_t count, key_capacity;
+    struct known_function *by_id;
+    size_t count, capacity;
     struct sources sources;
     struct map definitions_by_key; /* to an index into `definitions`, plus 1 */
     struct definition *definitions;
@@ -97,14 +103,14 @@ static inline void functions_spend_budget(struct functions *functions, uint32_t 
 static inline uint32_t functions_known_c(const struct functions *functions,
                                          const struct vm_frame *frame)
 {
-    return map_get(&functions->by_c_function, (uintptr_t)vm_frame_c_function(frame));
+    return map_get(&functions->by_c_function, vm_frame_c_function(frame));
 }
 
 static inline uint32_t functions_known(const struct functions *functions,
                                        const struct vm_frame *frame)
 {
-    const struct vm_proto *proto = vm_frame_proto(frame);
-    return proto ? vm_marked_id(proto) : functions_known_c(functions, frame);
+    uintptr_t proto = vm_frame_proto(frame);
+    return proto ? vm_marked_id(vm_header(proto)) : functions_known_c(functions, frame);
 }
 
 /* Announces a function, with a new id if it has none. `L` is the thread whose hook is running. */

@@ -1,26 +1,31 @@
 #include "collector/hooks.h"
 
+#include <limits.h>
+
+#include "vm/workarounds.h"
+
 /*
  * A new thread inherits its creator's hook function, mask and count and nothing else, so those
  * three must describe a chained hook completely:
  *
- *   - Its function is in a slot of `chained_hooks`, and each slot has its own chaining hook.
+ *   - Its function is in one of the `slots`, and each slot has its own chaining hook.
  *   - Its mask is in bits 4 to 7 of the thread's mask, which Lua stores but ignores.
- *   - Its count is the thread's count, unless the collector needs count events itself. Then the
- *     bits from 8 up give the slot of `chained_counts` that holds it.
+ *   - Its count is the thread's count, unless the collector needs count events itself. Then that is
+ *     in the slot too.
  */
 enum {
-    CHAIN_SLOTS = 3,
+    CHAIN_SLOTS = 64,
     MASK_SHIFT = 4,
     MASK_BITS = 0xF,
-    COUNT_SHIFT = 8,
-    COUNT_SLOTS = 256,
+    COUNT_IN_THREAD = INT_MIN,
 };
 
 _Static_assert(CHAIN_SLOTS + OWN_HOOK_COUNT <= RING_HOOKS, "the reader must know them all");
 
-static _Atomic(lua_Hook) chained_hooks[CHAIN_SLOTS];
-static atomic_int chained_counts[COUNT_SLOTS]; /* the latest distinct ones */
+static struct {
+    _Atomic(lua_Hook) hook; /* it is set last */
+    atomic_int count;
+} slots[CHAIN_SLOTS];
 
 static bool wants_hook(const struct collector *collector)
 {
@@ -32,33 +37,16 @@ static lua_Hook own_hook(const struct collector *collector)
 {
     if (collector->extras & (EXTRA_LINES | EXTRA_OPCODES))
         return hooks_for_steps(collector->extras);
-    return hooks_own[collector->standalone ? HOOK_STANDALONE_CALLS : HOOK_CALLS];
-}
-
-/* The thread's slot in `chained_counts`; 0 if the thread's count is the chained hook's own. */
-static int count_slot(lua_State *L)
-{
-    return (lua_gethookmask(L) >> COUNT_SHIFT) % COUNT_SLOTS;
-}
-
-/* Stores a count in `chained_counts`, reusing the oldest slot if need be, and returns the slot. */
-static int keep_count(int count)
-{
-    static atomic_uint next;
-    for (int slot = 1; slot < COUNT_SLOTS; slot++)
-        if (chained_counts[slot] == count)
-            return slot;
-    const int slot = 1 + (int)(next++ % (COUNT_SLOTS - 1));
-    chained_counts[slot] = count;
-    return slot;
+    return hooks_own(collector->standalone ? HOOK_STANDALONE_CALLS : HOOK_CALLS);
 }
 
 static struct hook_setting chained_in_slot(lua_State *L, size_t slot)
 {
+    const int count = slots[slot].count;
     return (struct hook_setting){
-        .hook = chained_hooks[slot],
-        .mask = lua_gethookmask(L) >> MASK_SHIFT & MASK_BITS,
-        .count = count_slot(L) ? chained_counts[count_slot(L)] : lua_gethookcount(L),
+        .hook = slots[slot].hook,
+        .mask = *vm_hook_mask(L) >> MASK_SHIFT,
+        .count = count == COUNT_IN_THREAD ? vm_hook_counts(L)->period : count,
     };
 }
 
@@ -70,8 +58,12 @@ static struct hook_setting chained_in_slot(lua_State *L, size_t slot)
 static void count_down(struct collector *collector, lua_State *L, lua_Debug *event,
                        struct hook_setting chained, bool wanted)
 {
-    struct vm_hook_fields *fields = vm_hook_fields(L);
+    struct vm_hook_counts *counts = vm_hook_counts(L);
     int left = (int)map_get(&collector->chained_counts, (uintptr_t)L);
+    if (unlikely(collector->count_restarted == L)) {
+        collector->count_restarted = NULL;
+        left = 0;
+    }
     if (left == 0)
         left = chained.count;
     if (event->event == LUA_HOOKCOUNT && --left == 0)
@@ -80,120 +72,170 @@ static void count_down(struct collector *collector, lua_State *L, lua_Debug *eve
         wanted = false;
 
     if (wanted) {
+        const lua_Hook before = *vm_hook(L);
         map_put(&collector->chained_counts, (uintptr_t)L, (uint32_t)left);
-        fields->base_count = chained.count;
-        fields->count = left;
+        counts->period = chained.count;
+        counts->left = left;
         chained.hook(L, event);
-        if (fields->base_count != chained.count || !count_slot(L) ||
+        if (counts->period != chained.count || *vm_hook(L) != before ||
             *collector_slot(L) != collector)
             return; /* the chained hook has set another hook */
-        left = fields->count;
+        left = counts->left;
     }
     /* This also restores the count of 1 after a chained hook has raised an error. */
-    fields->base_count = fields->count = 1;
+    counts->period = counts->left = 1;
     map_put(&collector->chained_counts, (uintptr_t)L, (uint32_t)left);
 }
 
-static void chain(lua_State *L, lua_Debug *event, size_t slot)
+/*
+ * A thread that a hook has made yield goes on without an event when it is resumed. So until its
+ * next event it has line events too, which every loop makes.
+ */
+static int mask_to_wake(lua_State *L)
+{
+    return vm_has_yielded_in_hook(L) && !vm_facts.traces_by_address ? LUA_MASKLINE : 0;
+}
+
+__attribute__((noinline)) static void chain(lua_State *L, lua_Debug *event, size_t slot)
 {
     struct collector *collector = *collector_slot(L);
     const struct hook_setting chained = chained_in_slot(L, slot);
-    const int bit = event->event == LUA_HOOKTAILCALL ? LUA_MASKCALL : 1 << event->event;
+    const int bit = vm_mask_of_event(event->event);
     /* The collector goes first, because the chained hook may raise an error. */
-    if (collector && bit & hooks_mask(collector->extras))
+    if (collector && bit & hooks_mask(collector->extras)) {
         own_hook(collector)(L, event);
-    else if (!collector || collector->state == COLLECTOR_WAKING)
-        hooks_own[HOOK_WAKING](L, event);
+    } else if (!collector || collector->state == COLLECTOR_WAKING || !(bit & chained.mask)) {
+        *vm_hook_mask(L) &= (uint8_t) ~(LUA_MASKLINE & ~chained.mask);
+        events_take_slow_path(L, event->event);
+    }
 
-    const lua_Hook before = lua_gethook(L);
-    if (collector && chained.mask & LUA_MASKCOUNT && count_slot(L))
+    const lua_Hook before = *vm_hook(L);
+    if (collector && chained.mask & LUA_MASKCOUNT && slots[slot].count != COUNT_IN_THREAD)
         count_down(collector, L, event, chained, bit & chained.mask);
     else if (bit & chained.mask)
         chained.hook(L, event);
     /* The chained hook may have used the module, so the collector is looked up again. */
-    if (lua_gethook(L) != before)
-        hooks_rearm(*collector_slot(L), L);
+    collector = *collector_slot(L);
+    if (*vm_hook(L) != before)
+        hooks_rearm(collector, L);
+    if (unlikely(vm_has_stopped(L)) && bit & (LUA_MASKLINE | LUA_MASKCOUNT) && collector &&
+        collector->state == COLLECTOR_COLLECTING && vm_has_yielded_in_hook(L)) {
+        *vm_hook_mask(L) |= (uint8_t)mask_to_wake(L);
+        events_take_slow_path(L, EVENT_HOOK_YIELD);
+    }
 }
 
-static void chain_first(lua_State *L, lua_Debug *event)
-{
-    chain(L, event, 0);
-}
+/* A hook has no argument to say which slot it stands for. The slots are numbered in octal. */
+/* clang-format off */
+#define FOR_EIGHT(X, high) X(high##0) X(high##1) X(high##2) X(high##3) \
+                           X(high##4) X(high##5) X(high##6) X(high##7)
+#define FOR_EACH_SLOT(X) FOR_EIGHT(X, 00) FOR_EIGHT(X, 01) FOR_EIGHT(X, 02) FOR_EIGHT(X, 03) \
+                         FOR_EIGHT(X, 04) FOR_EIGHT(X, 05) FOR_EIGHT(X, 06) FOR_EIGHT(X, 07)
+#define DEFINE_HOOK(slot) \
+    static void chain_##slot(lua_State *L, lua_Debug *event) { chain(L, event, slot); }
+#define LIST_HOOK(slot) chain_##slot,
 
-static void chain_second(lua_State *L, lua_Debug *event)
-{
-    chain(L, event, 1);
-}
-
-static void chain_third(lua_State *L, lua_Debug *event)
-{
-    chain(L, event, 2);
-}
-
-static const lua_Hook chaining_hooks[CHAIN_SLOTS] = { chain_first, chain_second, chain_third };
-
-/* The hook's index in the list, or `count` if it is not there. */
-static size_t find(const lua_Hook list[], size_t count, lua_Hook hook)
-{
-    size_t index = 0;
-    while (index < count && list[index] != hook)
-        index++;
-    return index;
-}
+FOR_EACH_SLOT(DEFINE_HOOK)
+static const lua_Hook chaining_hooks[CHAIN_SLOTS] = { FOR_EACH_SLOT(LIST_HOOK) };
+/* clang-format on */
 
 /* CHAIN_SLOTS if the thread has no chaining hook. */
 static size_t chain_slot(lua_State *L)
 {
-    return find(chaining_hooks, CHAIN_SLOTS, lua_gethook(L));
+    const lua_Hook hook = *vm_hook(L);
+    size_t slot = *vm_hook_mask(L) >> MASK_SHIFT ? 0 : CHAIN_SLOTS;
+    while (slot < CHAIN_SLOTS && chaining_hooks[slot] != hook)
+        slot++;
+    return slot;
+}
+
+/* The collector's own hooks, and then the chaining ones. */
+static lua_Hook any_own_hook(size_t index)
+{
+    return index < OWN_HOOK_COUNT ? hooks_own((enum own_hook)index)
+                                  : chaining_hooks[index - OWN_HOOK_COUNT];
 }
 
 static bool is_armed(lua_State *L)
 {
-    return find(hooks_own, OWN_HOOK_COUNT, lua_gethook(L)) < OWN_HOOK_COUNT ||
-           chain_slot(L) < CHAIN_SLOTS;
+    for (enum own_hook hook = 0; hook < OWN_HOOK_COUNT; hook++)
+        if (*vm_hook(L) == hooks_own(hook))
+            return true;
+    return chain_slot(L) < CHAIN_SLOTS;
 }
 
 struct hook_setting hooks_chained(lua_State *L)
 {
     if (!is_armed(L))
-        return (struct hook_setting){ lua_gethook(L), lua_gethookmask(L), lua_gethookcount(L) };
+        return (struct hook_setting){ *vm_hook(L), *vm_hook_mask(L), vm_hook_counts(L)->period };
     const size_t slot = chain_slot(L);
     return slot < CHAIN_SLOTS ? chained_in_slot(L, slot) : (struct hook_setting){ 0 };
 }
 
-/* The slot that holds the hook, taking a free one if need be; CHAIN_SLOTS if there is none. */
-static size_t keep_hook(lua_Hook hook)
+/*
+ * A slot for the hook and the count; CHAIN_SLOTS if there is none. Once all are taken, the slots of
+ * the same hook's other counts are reused in turn.
+ */
+static size_t keep(lua_Hook hook, int count)
 {
-    size_t slot = 0;
-    for (; slot < CHAIN_SLOTS; slot++) {
-        lua_Hook there = NULL;
-        if (atomic_compare_exchange_strong(&chained_hooks[slot], &there, hook) || there == hook)
-            break;
+    static atomic_size_t taken;
+    for (size_t slot = 0; slot < CHAIN_SLOTS && slot < taken; slot++)
+        if (slots[slot].hook == hook && slots[slot].count == count)
+            return slot;
+    for (size_t tries = 0; tries < CHAIN_SLOTS; tries++) {
+        const size_t turn = taken++, slot = turn % CHAIN_SLOTS;
+        if (turn < CHAIN_SLOTS ||
+            (slots[slot].hook == hook && slots[slot].count != COUNT_IN_THREAD)) {
+            slots[slot].count = count;
+            slots[slot].hook = hook;
+            return slot;
+        }
     }
-    return slot;
+    return CHAIN_SLOTS;
 }
 
-/* Puts the collector's hook on a thread, and chains any that is there. It is async-signal-safe. */
-static void arm(const struct collector *collector, lua_State *L)
+/* Puts the collector's hook on a thread, in one step. It is async-signal-safe. */
+static void arm_with(const struct collector *collector, lua_State *L, struct hook_setting chained)
 {
-    if (lua_gethook(L) == hooks_own[HOOK_INTERRUPT])
-        return;
     const int mask = hooks_mask(collector->extras);
-    const struct hook_setting chained = hooks_chained(L);
-    if (!chained.hook) {
-        lua_sethook(L, own_hook(collector), mask, 1);
-        return;
-    }
-    const size_t slot = keep_hook(chained.hook);
-    if (slot == CHAIN_SLOTS) {
-        collector_report(collector, TROUBLE_HOOK_LOST);
+    if (!chained.hook || !(chained.mask & MASK_BITS)) {
+        vm_facts.set_hook(L, own_hook(collector), mask, 1);
         return;
     }
     const bool counts = mask & LUA_MASKCOUNT;
-    lua_sethook(L, chaining_hooks[slot], mask | chained.mask | chained.mask << MASK_SHIFT,
-                counts ? 1 : chained.count);
-    if (counts) /* lua_sethook keeps only 8 bits */
-        vm_hook_fields(L)->mask |= keep_count(chained.count) << COUNT_SHIFT;
+    const size_t slot = keep(chained.hook, counts ? chained.count : COUNT_IN_THREAD);
+    if (slot == CHAIN_SLOTS) {
+        collector_report(collector, TROUBLE_HOOK_LOST);
+        vm_facts.set_hook(L, chained.hook, chained.mask, chained.count);
+        return;
+    }
+    const int chained_mask = chained.mask & MASK_BITS;
+    vm_facts.set_hook(L, chaining_hooks[slot],
+                      mask | mask_to_wake(L) | chained_mask | chained_mask << MASK_SHIFT,
+                      counts ? 1 : chained.count);
+}
+
+/* The same, and chains any hook that is there. */
+static void arm(const struct collector *collector, lua_State *L)
+{
+    if (*vm_hook(L) != hooks_own(HOOK_INTERRUPT))
+        arm_with(collector, L, hooks_chained(L));
+}
+
+/* Even in a pause the hook stays, since only threads that are known to have lost it get it back. */
+void hooks_set_chained(lua_State *L, struct hook_setting chained)
+{
+    struct collector *collector = is_armed(L) ? *collector_slot(L) : NULL;
+    if (!collector) {
+        vm_facts.set_hook(L, chained.hook, chained.mask, chained.count);
+        return;
+    }
+    /* A caller that was not intercepted may have handed on the collector's own hook. */
+    for (size_t i = 0; i < OWN_HOOK_COUNT + CHAIN_SLOTS; i++)
+        if (chained.hook == any_own_hook(i))
+            return;
+    collector->count_restarted = L;
+    arm_with(collector, L, chained);
 }
 
 void hooks_rearm(struct collector *collector, lua_State *L)
@@ -206,9 +248,9 @@ void hooks_drop_chained(const struct collector *collector, lua_State *L)
 {
     /* In one step, so that the reader never finds the thread without a hook. */
     if (wants_hook(collector))
-        lua_sethook(L, own_hook(collector), hooks_mask(collector->extras), 1);
+        vm_facts.set_hook(L, own_hook(collector), hooks_mask(collector->extras), 1);
     else
-        lua_sethook(L, NULL, 0, 0);
+        vm_facts.set_hook(L, NULL, 0, 0);
 }
 
 void hooks_arm_all(struct collector *collector)
@@ -219,22 +261,23 @@ void hooks_arm_all(struct collector *collector)
 
 void hooks_arm_to_wake(struct collector *collector, lua_State *L)
 {
-    if (!lua_gethook(L)) {
-        lua_sethook(L, hooks_own[HOOK_WAKING], hooks_mask(EXTRA_OPCODES), 1);
+    if (!*vm_hook(L)) {
+        vm_facts.set_hook(L, hooks_own(HOOK_WAKING), hooks_mask(EXTRA_OPCODES), 1);
         return;
     }
     vm_forget_traced_instruction(L);
     arm(collector, L);
     /* Every loop makes line events, and they leave the chained hook's count alone. */
     if (chain_slot(L) < CHAIN_SLOTS)
-        lua_sethook(L, lua_gethook(L), lua_gethookmask(L) | LUA_MASKLINE, lua_gethookcount(L));
+        vm_facts.set_hook(L, *vm_hook(L), *vm_hook_mask(L) | LUA_MASKLINE,
+                          vm_hook_counts(L)->period);
 }
 
 void hooks_disarm(lua_State *L)
 {
     const struct hook_setting chained = hooks_chained(L);
-    if (chained.hook != lua_gethook(L) && lua_gethook(L) != hooks_own[HOOK_INTERRUPT])
-        lua_sethook(L, chained.hook, chained.mask, chained.count);
+    if (chained.hook != *vm_hook(L) && *vm_hook(L) != hooks_own(HOOK_INTERRUPT))
+        vm_facts.set_hook(L, chained.hook, chained.mask, chained.count);
 }
 
 void hooks_check(const struct collector *collector, lua_State *L)
@@ -252,8 +295,6 @@ void hooks_check_all(const struct collector *collector)
 
 void hooks_list(uint64_t addresses[RING_HOOKS])
 {
-    for (size_t i = 0; i < OWN_HOOK_COUNT; i++)
-        addresses[i] = (uintptr_t)hooks_own[i];
-    for (size_t i = 0; i < CHAIN_SLOTS; i++)
-        addresses[OWN_HOOK_COUNT + i] = (uintptr_t)chaining_hooks[i];
+    for (size_t i = 0; i < OWN_HOOK_COUNT + CHAIN_SLOTS; i++)
+        addresses[i] = (uintptr_t)any_own_hook(i);
 }

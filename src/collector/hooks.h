@@ -8,22 +8,7 @@
 #ifndef LUATOP_COLLECTOR_HOOKS_H
 #define LUATOP_COLLECTOR_HOOKS_H
 
-#include "collector/collector.h"
-
-enum own_hook {
-    HOOK_CALLS,            /* takes call, tail-call and return events */
-    HOOK_STANDALONE_CALLS, /* the same for the stock interpreter; see events_standalone */
-    HOOK_STEPS,            /* takes line or count events too */
-    HOOK_GUARDED_LINES,    /* for lines on 5.4.0: count events keep Lua from crashing */
-    HOOK_WAKING,           /* takes any event, and ends a pause */
-    HOOK_INTERRUPT,        /* see interrupt.h */
-    OWN_HOOK_COUNT,
-};
-
-/* Provided by events.c. */
-extern const lua_Hook hooks_own[OWN_HOOK_COUNT];
-/* The collector that is `standalone`, which HOOK_STANDALONE_CALLS need not look up. */
-extern struct collector *events_standalone __attribute__((visibility("hidden")));
+#include "collector/own_hooks.h"
 
 /* The events to ask Lua for, given the ring's extras. The count is always 1. */
 static inline int hooks_mask(unsigned extras)
@@ -37,8 +22,8 @@ static inline int hooks_mask(unsigned extras)
 /* The hook to use when `extras` has lines or opcodes. */
 static inline lua_Hook hooks_for_steps(unsigned extras)
 {
-    return hooks_own[extras & EXTRA_LINES && vm_facts.traces_by_address ? HOOK_GUARDED_LINES
-                                                                        : HOOK_STEPS];
+    return hooks_own(extras & EXTRA_LINES && vm_facts.traces_by_address ? HOOK_GUARDED_LINES
+                                                                        : HOOK_STEPS);
 }
 
 struct hook_setting {
@@ -58,7 +43,10 @@ void hooks_drop_chained(const struct collector *collector, lua_State *L);
 /* Arms every thread of the state. */
 void hooks_arm_all(struct collector *collector);
 
-/* The next two are async-signal-safe. */
+/* The next three are async-signal-safe. */
+
+/* Does what lua_sethook would do without the collector, whose hook stays if it is there. */
+void hooks_set_chained(lua_State *L, struct hook_setting chained);
 
 /* Arms a thread so that there is an event soon, even in a loop without calls. */
 void hooks_arm_to_wake(struct collector *collector, lua_State *L);

@@ -1,8 +1,6 @@
 #include "collector/host.h"
 
 #include <dlfcn.h>
-#include <lauxlib.h>
-#include <lualib.h>
 #include <stdlib.h>
 
 #include "collector/debug_library.h"
@@ -15,22 +13,21 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
     if (collector->standalone)
         return vm_caller(frame) == collector->floor;
     /* An interpreter that is linked to the shared library is about to attach by itself. */
-    return vm_runs_lua(frame) && strcmp(vm_chunk_name(frame), "=" INJECTION_INIT) != 0;
-}
-
-const char *host_push_variable(lua_State *L, const char *name)
-{
-    char *value = environment_users_value(name);
-    const char *pushed = lua_pushstring(L, value);
-    free(value);
-    return pushed;
+    struct vm_proto proto;
+    char start[sizeof "=" INJECTION_INIT];
+    if (!vm_read_proto(vm_own(), vm_frame_proto(frame), &proto))
+        return false;
+    vm_read_string(vm_own(), proto.source, start, sizeof start);
+    return strcmp(start, "=" INJECTION_INIT) != 0;
 }
 
 static lua_CFunction stock_getenv; /* NULL unless the environment is hidden */
 
 static int get_variable(lua_State *L)
 {
-    host_push_variable(L, luaL_checkstring(L, 1));
+    char *value = environment_users_value(luaL_checklstring(L, 1, NULL));
+    lua_pushstring(L, value);
+    free(value);
     return 1;
 }
 
@@ -38,13 +35,11 @@ static int get_variable(lua_State *L)
 void host_hide_environment(lua_State *L)
 {
     const int top = lua_gettop(L);
-    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE) == LUA_TTABLE &&
-        lua_getfield(L, -1, LUA_OSLIBNAME) == LUA_TTABLE &&
-        lua_getfield(L, -1, "getenv") == LUA_TFUNCTION) {
+    if (api_get_library(L, "os") == LUA_TTABLE && api_get_field(L, -1, "getenv") == LUA_TFUNCTION) {
         if (!stock_getenv)
             stock_getenv = lua_tocfunction(L, -1);
         if (stock_getenv && lua_tocfunction(L, -1) == stock_getenv) {
-            lua_pushcfunction(L, get_variable);
+            api_push_function(L, get_variable);
             lua_setfield(L, -3, "getenv");
         }
     }
@@ -58,9 +53,9 @@ static int load_module(lua_State *L)
     const char *slash = dladdr(&vm_facts, &self) ? strrchr(self.dli_fname, '/') : NULL;
     lua_pushlstring(L, slash ? self.dli_fname : "",
                     slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
-    lua_pushliteral(L, INJECTION_MODULE_FILE);
+    lua_pushstring(L, INJECTION_MODULE_FILE);
     lua_concat(L, 2);
-    void *module = dlopen(lua_tostring(L, -1), RTLD_NOW);
+    void *module = dlopen(api_to_string(L, -1), RTLD_NOW);
     void *open = module ? dlsym(module, "luaopen_luatop") : NULL;
     if (!open)
         return luaL_error(L, "luatop: %s", dlerror());
@@ -77,11 +72,11 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
         host_hide_environment(L);
     functions_note_libraries(&collector->group->table, L);
     functions_hide(&collector->group->table, load_module);
-    if (lua_getfield(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE) == LUA_TTABLE &&
-        !lua_getmetatable(L, -1)) {
+    if (api_get_library(L, "package") == LUA_TTABLE &&
+        api_get_field(L, -1, "preload") == LUA_TTABLE && !lua_getmetatable(L, -1)) {
         lua_createtable(L, 0, 1);
         lua_createtable(L, 0, 1);
-        lua_pushcfunction(L, load_module);
+        api_push_function(L, load_module);
         lua_setfield(L, -2, "luatop");
         lua_setfield(L, -2, "__index");
         lua_setmetatable(L, -2);

@@ -7,10 +7,8 @@
 /* Whether this call is the first of the user's code, and not the host setting the state up. */
 bool host_is_starting(const struct collector *collector, const struct vm_frame *frame);
 
-/* Pushes a variable's value as it would be without luatop, or nil. Returns the string, or NULL. */
-const char *host_push_variable(lua_State *L, const char *name);
-
-/* Makes os.getenv give those values, in this state and in the later ones of the process. */
+/* Makes os.getenv give the values that there would be without luatop, in this state and in the
+ * later ones of the process. */
 void host_hide_environment(lua_State *L);
 
 /* Wraps the debug library and the SIGINT handler, and makes `require "luatop"` work. */

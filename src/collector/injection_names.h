@@ -6,11 +6,16 @@
 #define INJECTION_PRELOAD_FILE "luatop-preload.so"
 #define INJECTION_MODULE_FILE "luatop.so"
 
-/* The stock interpreter runs this variable's code before any other. */
-#define INJECTION_INIT "LUA_INIT_5_4"
+/*
+ * A stock interpreter runs one of these variables' code before any other: its own version's if that
+ * is set, or else the first. Its chunk has the variable's name after a "=".
+ */
+#define INJECTION_INIT "LUA_INIT"
+#define INJECTION_INIT_VARIABLES \
+    INJECTION_INIT, "LUA_INIT_5_2", "LUA_INIT_5_3", "LUA_INIT_5_4", "LUA_INIT_5_5"
 
 /* luatop's code there starts with this, then the user's own value: `false`, or a quoted string. */
-#define INJECTION_INIT_START "local before_luatop = { " INJECTION_INIT " = "
+#define INJECTION_INIT_START "local before_luatop = "
 
 /* For the library in LD_PRELOAD: the address of luatop's channel, and the collector's path. */
 #define INJECTION_RING "LUATOP_RING"

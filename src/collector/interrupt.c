@@ -1,7 +1,5 @@
 #include "collector/interrupt.h"
 
-#include <lauxlib.h>
-
 #include "collector/hooks.h"
 
 enum {
@@ -30,8 +28,9 @@ static void on_interrupt(int signal_number)
     lua_State *L = collector->main_thread;
     void *running = stacks_hide_thread(&collector->stacks);
     interpreter_handler(signal_number);
-    if (lua_gethookmask(L) == EVERY_EVENT && lua_gethookcount(L) == 1)
-        lua_sethook(L, interrupt_hook, EVERY_EVENT, 1);
+    const struct hook_setting set = hooks_chained(L);
+    if ((set.mask | LUA_MASKLINE) == EVERY_EVENT && set.count == 1)
+        vm_facts.set_hook(L, interrupt_hook, EVERY_EVENT, 1);
     stacks_show_thread(&collector->stacks, running);
     if (collector->ring)
         atomic_fetch_add(&collector->ring->interrupts, 1);

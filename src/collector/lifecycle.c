@@ -8,6 +8,7 @@
 #include "collector/control.h"
 #include "collector/cycles.h"
 #include "collector/hooks.h"
+#include "collector/intercepts.h"
 #include "collector/interrupt.h"
 #include "collector/pause.h"
 #include "collector/switches.h"
@@ -79,11 +80,12 @@ static struct collector_group *open_group(struct collector_group *group)
         return NULL;
     group->peek_addresses = (struct ring_peek_addresses){
         .sentinel_finalizer = (uintptr_t)cycles_finalize,
-        .status_offset = VM_STATUS_OFFSET,
-        .frame_offset = VM_FRAME_OFFSET,
+        .version = vm_facts.layout.version,
+        .status_offset = vm_facts.layout.thread.status,
         .hook_offset = (uint32_t)vm_facts.hook_offset,
         .finalizer_signs = vm_facts.finalizer_signs,
     };
+    intercepts_install();
     hooks_list(group->peek_addresses.hooks);
     pthread_mutex_lock(&groups_lock);
     group->next = groups;
@@ -119,18 +121,11 @@ void collector_close_group(struct collector_group *group)
 /* A state may have been given the allocator of the one that made it, wrappers and all. */
 static void drop_copied_wrappers(lua_State *L)
 {
-    for (;;) {
-        void *context;
-        const lua_Alloc allocate = lua_getallocf(L, &context);
-        const struct collector *maker = context;
-        if (allocate != threads_allocate && allocate != allocations_allocate)
-            return;
-        const struct allocator *inner = allocate == threads_allocate
-                                            ? &maker->inner_for_threads
-                                            : &maker->inner_for_allocations;
+    for (const struct allocator *inner; (inner = intercepts_inner_allocator(vm_allocator(L)));) {
+        const struct collector *maker = vm_allocator(L)->context;
         if (maker->global == vm_state_of(L))
             return;
-        lua_setallocf(L, inner->allocate, inner->context);
+        *vm_allocator(L) = *inner;
     }
 }
 

@@ -2,10 +2,10 @@
 #ifndef LUATOP_COLLECTOR_LIFECYCLE_H
 #define LUATOP_COLLECTOR_LIFECYCLE_H
 
-#include <lua.h>
 #include <stdbool.h>
 
 #include "collector/group.h"
+#include "vm/api.h"
 
 /* Checks this process's Lua. Returns NULL, or why it cannot be profiled. Call it first. */
 const char *collector_prepare(void);

@@ -10,16 +10,24 @@ libcollector_a_SOURCES += \
 	src/collector/cycles.c src/collector/cycles.h \
 	src/collector/debug_library.c src/collector/debug_library.h \
 	src/collector/events.c \
+	src/collector/fast_path.h \
 	src/collector/functions.c src/collector/functions.h \
 	src/collector/group.c src/collector/group.h \
 	src/collector/hooks.c src/collector/hooks.h \
 	src/collector/host.c src/collector/host.h \
 	src/collector/injection_names.h \
+	src/collector/intercepts.c src/collector/intercepts.h \
 	src/collector/interrupt.c src/collector/interrupt.h \
 	src/collector/lifecycle.c src/collector/lifecycle.h \
+	src/collector/own_hooks.h \
 	src/collector/pause.c src/collector/pause.h \
 	src/collector/sources.c src/collector/sources.h \
 	src/collector/stacks.c src/collector/stacks.h \
 	src/collector/stream.c src/collector/stream.h \
 	src/collector/switches.c src/collector/switches.h \
-	src/collector/threads.c src/collector/threads.h
+	src/collector/threads.c src/collector/threads.h \
+	src/collector/versions/hooks_5_1.c \
+	src/collector/versions/hooks_5_2.c \
+	src/collector/versions/hooks_5_3.c \
+	src/collector/versions/hooks_5_4.c \
+	src/collector/versions/hooks_5_5.c

@@ -27,7 +27,7 @@ static void arm_to_wake(struct collector *collector)
     collector->state = COLLECTOR_WAKING;
     lua_State *L;
     for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
-        if (vm_state_of(L) == collector->global) /* not one that Lua is still setting up */
+        if (vm_is_thread_of(L, collector->global))
             hooks_arm_to_wake(collector, L);
 }
 
@@ -97,7 +97,8 @@ void pause_begin(struct collector *collector, lua_State *L)
     if (may_be_final)
         note_every_thread(collector);
     for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
-        hooks_disarm(L);
+        if (vm_is_thread_of(L, collector->global))
+            hooks_disarm(L);
     if (may_be_final)
         threads_unwatch(collector);
     else
@@ -167,7 +168,8 @@ void pause_end(struct collector *collector, lua_State *L)
     stream_make_room(collector_stream(collector), 0);
     lua_State *thread;
     for (size_t place = 0; (thread = stacks_next_thread(&collector->stacks, &place));)
-        hooks_rearm(collector, thread);
+        if (vm_is_thread_of(thread, collector->global))
+            hooks_rearm(collector, thread);
     if (L != collector->main_thread)
         threads_watch(collector);
     stacks_follow_resumers(&collector->stacks, L);

@@ -1,5 +1,5 @@
 /*
- * preload.c - a library of its own, for LD_PRELOAD: hands each new Lua 5.4 state to the collector.
+ * preload.c - a library of its own, for LD_PRELOAD: hands each new Lua state to the collector.
  *
  * The stock interpreter's collector loads it too, for the states that C modules make. With --exec
  * it is loaded into every program that the command starts, so it needs nothing of Lua's. Nor does
@@ -8,7 +8,6 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <lua.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,6 +19,7 @@
 #include "collector/preload.h"
 #include "os/channel.h"
 #include "os/linker.h"
+#include "vm/api.h"
 #include "vm/check.h"
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -27,7 +27,7 @@
 /* Copies, since a daemon may clear or overwrite its environment. Empty outside a run. */
 static char address[CHANNEL_ADDRESS_SIZE], collector_path[PATH_MAX];
 
-/* The collector can be bound to only one Lua: the interpreter's, or the first 5.4 with a state. */
+/* The collector can be bound to only one Lua: the interpreter's, or the first with a state. */
 static struct {
     _Atomic(void *) base;           /* where its file is loaded */
     _Atomic(void *) handle;         /* NULL if the dynamic linker has bound the collector to it */
@@ -54,12 +54,11 @@ static bool load_collector(const Dl_info *place)
     void *lua = dlopen(library, RTLD_LAZY | RTLD_NOLOAD), *first = NULL;
     if (!lua)
         return false;
-    const char *identity = dlsym(lua, "lua_ident");
-    if (!identity || !strstr(identity, "Lua 5.4")) {
-        report_missed(INJECTION_UNSUPPORTED, library, "it is not Lua 5.4");
+    if (dlsym(lua, "luaJIT_setmode")) {
+        report_missed(INJECTION_UNSUPPORTED, library, "it is LuaJIT");
     } else if (!atomic_compare_exchange_strong(&served.base, &first, place->dli_fbase) &&
                first != place->dli_fbase) {
-        report_missed(INJECTION_UNCOVERED, library, "it is a second copy of Lua 5.4");
+        report_missed(INJECTION_UNCOVERED, library, "it is a second Lua in one process");
     } else {
         void *collector = linker_open_bound(dlopen, collector_path, INJECTION_API_PREFIX, lua);
         void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
@@ -176,7 +175,7 @@ __attribute__((constructor)) static void wrap_new_libraries(void)
 
 /*
  * Lua that is part of the program is profiled only if it runs luatop's start-up code, which loads
- * the collector. `lua -E` does not, nor does another version.
+ * the collector. `lua -E` does not.
  */
 __attribute__((destructor)) static void report_own_lua(void)
 {

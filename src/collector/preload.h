@@ -2,7 +2,7 @@
 #ifndef LUATOP_COLLECTOR_PRELOAD_H
 #define LUATOP_COLLECTOR_PRELOAD_H
 
-#include <lua.h>
+#include "vm/api.h"
 
 /*
  * Starts to profile a new state. `address` is that of luatop's channel. `lua` is a handle for the

@@ -4,7 +4,6 @@
  */
 #include "collector/sources.h"
 
-#include <lauxlib.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,20 +77,21 @@ static void compile(struct sources *sources, const char *path, const struct stat
         const size_t size = (size_t)file->st_size;
         const char *code = start_of_code(text);
         struct compilation compilation = { &sources->compiled, source_text_hash(text, size) };
-        if (luaL_loadbufferx(L, code, (size_t)(text + size - code), "=", "t") == LUA_OK)
-            vm_digest(seed, vm_closure_proto(lua_topointer(L, -1)), note_digest, &compilation);
+        if (api_compile(L, code, (size_t)(text + size - code)))
+            vm_digest(vm_own(), seed, vm_closure_proto(lua_topointer(L, -1)), note_digest,
+                      &compilation);
         lua_close(L);
     }
     free(text);
 }
 
 /* The hash of the file's text if that compiles to this function, or else 0. */
-static uint32_t confirm(struct sources *sources, const struct vm_proto *proto, bool is_chunk,
-                        const char *path, const struct stat *file)
+static uint32_t confirm(struct sources *sources, uintptr_t proto, bool is_chunk, const char *path,
+                        const struct stat *file)
 {
     uint64_t seed = hash_word(hash_word(0, file->st_dev), file->st_ino);
     seed = hash_word(seed, clock_timespec_ns(file->st_ctim));
-    const uint64_t wanted = vm_digest(seed, proto, NULL, NULL);
+    const uint64_t wanted = vm_digest(vm_own(), seed, proto, NULL, NULL);
     /*
      * An entry for `seed` says that the file was compiled before. But two versions of a file may
      * have the same timestamp, so it is compiled again for a whole chunk that does not match.
@@ -105,10 +105,10 @@ static uint32_t confirm(struct sources *sources, const struct vm_proto *proto, b
  * False if the file's text must not be shown. One matching function says little about the rest of a
  * file, so a file that was edited during the run is accepted only for a whole chunk.
  */
-static bool find_version(struct sources *sources, const struct vm_proto *proto, const char *path,
+static bool find_version(struct sources *sources, uintptr_t proto, const char *path,
                          struct file_version *version)
 {
-    const bool is_chunk = vm_function_extent(NULL, (uintptr_t)proto).line == 0;
+    const bool is_chunk = vm_function_extent(vm_own(), proto).line == 0;
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size > SOURCE_LARGEST_TEXT ||
         (!is_chunk && clock_timespec_ns(file.st_ctim) > sources->started_ns))
@@ -119,10 +119,10 @@ static bool find_version(struct sources *sources, const struct vm_proto *proto, 
 }
 
 struct source_entry sources_find(struct sources *sources, struct source_ids *ids,
-                                 struct stream *stream, const struct vm_proto *proto, bool may_add)
+                                 struct stream *stream, uintptr_t proto, bool may_add)
 {
     struct vm_chunk *chunk = sources->chunk;
-    vm_read_chunk(NULL, (uintptr_t)proto, chunk);
+    vm_read_chunk(vm_own(), proto, chunk);
     const char *file = chunk->name + 1;
     struct source_message message = { .type = MESSAGE_SOURCE,
                                       .name_length = (uint32_t)chunk->length,

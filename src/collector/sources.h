@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "collector/stream.h"
-#include "vm/layout.h"
 
 /* The sources that one ring has announced. */
 struct source_ids {
@@ -38,6 +37,6 @@ void sources_free(struct sources *sources);
  * source, since its text differs. Without `may_add`, a new source is not announced.
  */
 struct source_entry sources_find(struct sources *sources, struct source_ids *ids,
-                                 struct stream *stream, const struct vm_proto *proto, bool may_add);
+                                 struct stream *stream, uintptr_t proto, bool may_add);
 
 #endif

@@ -85,7 +85,8 @@ bool stacks_grow(struct stacks *stacks)
 {
     struct stack *stack = stacks->running;
     const ptrdiff_t top = stacks->position.top - stack->entries;
-    if (!array_reserve(stack->entries, stack->capacity, stack->capacity + 1)) {
+    if (stack->capacity >= vm_most_frames() / 2 ||
+        !array_reserve(stack->entries, stack->capacity, stack->capacity + 1)) {
         stream_out_of_memory(stacks->stream);
         return false;
     }
@@ -181,7 +182,7 @@ static bool set_top(struct stacks *stacks, lua_State *L, const struct vm_frame *
             continue;
         stream_make_room(stream, 2);
         stream_put(stream, RECORD_ENTER, id);
-        if (vm_is_call_site(vm_caller(frame), frame))
+        if (vm_frame_call(L, frame).caller_proto)
             stream_put(stream, RECORD_SITE, vm_call_position(frame) & CALL_SITE_MASK);
         stacks_push(stacks, frame);
     }
@@ -302,7 +303,8 @@ void stacks_follow_resumers(struct stacks *stacks, lua_State *L)
     const lua_State *main_thread = stacks->main_thread;
     lua_State *thread;
     for (size_t place = 0; (thread = stacks_next_thread(stacks, &place));) {
-        if (!is_active(thread, vm_base_frame(thread)) || count == MOST_NESTED_RESUMES)
+        if (!vm_is_thread_of(thread, vm_state_of(L)) || !is_active(thread, vm_base_frame(thread)) ||
+            count == MOST_NESTED_RESUMES)
             continue;
         size_t slot = count++;
         for (; slot > 0 && active[slot - 1] != main_thread &&

@@ -1,8 +1,9 @@
 /*
  * stacks.h - the shadow stacks: the frames that the reader has been told of.
  *
- * Each Lua thread has a stack of frame addresses. The stacks of the running threads form a list,
- * each resumed by the one beneath it, with an empty stack for the host at the bottom.
+ * Each Lua thread has a stack of frames, as vm/frames.h numbers them. The stacks of the running
+ * threads form a list, each resumed by the one beneath it, with an empty stack for the host at the
+ * bottom.
  *
  * Errors, resumes and yields have no events of their own. They show when an event's frame is not
  * where the shadow stack expects it, and stacks_follow then writes the records that are missing.
@@ -14,7 +15,7 @@
 
 #include "collector/functions.h"
 #include "collector/stream.h"
-#include "vm/running.h"
+#include "vm/frames.h"
 
 enum {
     STACK_FLOOR = 1, /* the index of a stack's floor among its entries */

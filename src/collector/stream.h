@@ -16,7 +16,7 @@
 #include "base/clock.h"
 #include "ring/records.h"
 #include "ring/ring.h"
-#include "vm/running.h"
+#include "vm/frames.h"
 
 enum interval_kind {
     INTERVAL_WINDOW,

@@ -95,7 +95,6 @@ static void show_state(const struct collector *collector, struct ring *ring)
     ring->peek_addresses.position = (uintptr_t)&collector->stacks.position;
     ring->peek_addresses.global = (uintptr_t)collector->global;
     ring->peek_addresses.main_thread = (uintptr_t)collector->main_thread;
-    ring->peek_addresses.heap = vm_heap_counters(collector->global);
     atomic_store_explicit(&ring->counted_white, collector->counted_white, memory_order_relaxed);
     atomic_store_explicit(&ring->status.gc_cycles, collector->gc_cycles, memory_order_relaxed);
     atomic_store_explicit(&ring->status.heap_bytes, vm_heap_bytes(collector->global),

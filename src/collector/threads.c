@@ -8,8 +8,8 @@ static bool is_watching(const struct collector *collector)
     return collector->state != COLLECTOR_STOPPED && collector_is_usable_here(collector);
 }
 
-__attribute__((noinline)) static void *free_possible_thread(struct collector *collector,
-                                                            void *block, size_t old_size)
+__attribute__((noinline)) static void *
+free_possible_thread(struct collector *collector, void *block, size_t old_size, size_t size)
 {
     lua_State *L = vm_thread_in(block);
     if (is_watching(collector) && map_slot(&collector->stacks.by_thread, (uintptr_t)L)->key) {
@@ -19,7 +19,7 @@ __attribute__((noinline)) static void *free_possible_thread(struct collector *co
         map_remove(&collector->chained_counts, (uintptr_t)L);
         collector_set_busy(collector, false);
     }
-    return allocator_call(&collector->inner_for_threads, block, old_size, 0);
+    return allocator_call(&collector->inner_for_threads, block, old_size, size);
 }
 
 void threads_note_unarmed(struct collector *collector, lua_State *L)
@@ -52,7 +52,7 @@ __attribute__((noinline)) static void *allocate_in_pause(struct collector *colle
     void *block = allocator_call(&collector->inner_for_threads, old_block, type, size);
     if (old_block || !block || !is_watching(collector))
         return block;
-    if (type == LUA_TTHREAD) {
+    if (vm_may_be_new_thread(type, size)) {
         memset(block, 0, size); /* a signal may look at it before Lua has set it up */
         threads_note_unarmed(collector, vm_thread_in(block));
     } else if (collector->standalone) {
@@ -61,13 +61,17 @@ __attribute__((noinline)) static void *allocate_in_pause(struct collector *colle
     return block;
 }
 
-/* For a new object, Lua passes its type as the old size. */
+/*
+ * For a new object, Lua passes its type as the old size. 5.1 does not, so during a pause any block
+ * of a thread's size is noted as one, until it is freed or resized.
+ */
 void *threads_allocate(void *context, void *block, size_t old_size, size_t size)
 {
     struct collector *collector = context;
-    if (unlikely(old_size == vm_facts.thread_block_size) && size == 0)
-        return free_possible_thread(collector, block, old_size);
-    if (unlikely(collector->in_pause) && vm_is_thread_or_proto(old_size))
+    if (unlikely(old_size == vm_facts.thread_block_size))
+        return free_possible_thread(collector, block, old_size, size);
+    if (unlikely(collector->in_pause) &&
+        (vm_may_be_new_thread(old_size, size) || vm_may_be_new_proto(old_size, size)))
         return allocate_in_pause(collector, block, old_size, size);
     return allocator_call(&collector->inner_for_threads, block, old_size, size);
 }

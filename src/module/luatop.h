@@ -1,5 +1,5 @@
 /*
- * luatop.h - the luatop module, for a C or C++ program that embeds Lua 5.4.
+ * luatop.h - the luatop module, for a C or C++ program that embeds Lua 5.1 to 5.5.
  *
  * Build with `pkg-config --cflags --libs luatop`, followed by the flags of your own Lua. The
  * module's functions are described in luatop(3).

@@ -2,9 +2,8 @@
  * module.c - the functions of `require "luatop"`.
  *
  * A bad argument raises an error; nothing here prints or exits. Whatever a function holds while it
- * builds a Lua value is in a to-be-closed slot, since building may raise an error too.
+ * builds a Lua value is in a userdata with a finalizer, since building may raise an error too.
  */
-#include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,7 +19,7 @@
 /* The upvalues of every function. */
 enum {
     STATE = 1,
-    ZONES, /* a table from a zone's id to the value whose __close ends it; id 0 ends nothing */
+    ZONES, /* a table from a zone's id to the value that ends it; id 0 ends nothing */
 };
 
 struct module_state {
@@ -35,7 +34,7 @@ static int raise_error(lua_State *L, const struct error *error)
 
 static struct profiler *profiler_of(lua_State *L)
 {
-    struct module_state *state = lua_touserdata(L, lua_upvalueindex(STATE));
+    struct module_state *state = lua_touserdata(L, api_upvalue(STATE));
     if (state->closed)
         luaL_error(L, "luatop: the Lua state is closing");
     return &state->profiler;
@@ -47,12 +46,12 @@ static struct profiler *profiler_of(lua_State *L)
  */
 static bool check_options(lua_State *L, int at, const char *const *names, const char *choices)
 {
-    if (lua_isnoneornil(L, at))
+    if (lua_type(L, at) <= LUA_TNIL)
         return false;
     luaL_checktype(L, at, LUA_TTABLE);
-    for (lua_pushnil(L); lua_next(L, at); lua_pop(L, 1)) {
-        const char *key =
-            lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : luaL_typename(L, -2);
+    for (lua_pushnil(L); lua_next(L, at); api_pop(L, 1)) {
+        const char *key = lua_type(L, -2) == LUA_TSTRING ? api_to_string(L, -2)
+                                                         : lua_typename(L, lua_type(L, -2));
         const char *const *name = names;
         while (*name && strcmp(key, *name) != 0)
             name++;
@@ -66,7 +65,7 @@ static bool check_options(lua_State *L, int at, const char *const *names, const 
 /* Pushes the option, and says whether it was given. */
 static bool push_option(lua_State *L, int at, const char *name, int type)
 {
-    const int found = lua_getfield(L, at, name);
+    const int found = api_get_field(L, at, name);
     if (found != LUA_TNIL && found != type)
         luaL_argerror(L, at, lua_pushfstring(L, "%s must be a %s", name, lua_typename(L, type)));
     return found != LUA_TNIL;
@@ -80,7 +79,8 @@ static unsigned read_extras(lua_State *L)
     } modes[] = { { "calls", 0 }, { "lines", EXTRA_LINES }, { "opcodes", EXTRA_OPCODES } };
     const unsigned memory =
         push_option(L, 1, "memory", LUA_TBOOLEAN) && lua_toboolean(L, -1) ? EXTRA_MEMORY : 0;
-    const char *mode = push_option(L, 1, "mode", LUA_TSTRING) ? lua_tostring(L, -1) : modes[0].name;
+    const char *mode =
+        push_option(L, 1, "mode", LUA_TSTRING) ? api_to_string(L, -1) : modes[0].name;
     for (size_t i = 0; i < ARRAY_LENGTH(modes); i++)
         if (strcmp(mode, modes[i].name) == 0)
             return modes[i].extras | memory;
@@ -121,34 +121,47 @@ static int reset(lua_State *L)
     return 0;
 }
 
-static void *push_userdata(lua_State *L, size_t size, const char *event, lua_CFunction handler)
+static void *push_userdata(lua_State *L, size_t size, lua_CFunction finalizer)
 {
-    void *bytes = memset(lua_newuserdatauv(L, size, 0), 0, size);
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, handler);
-    lua_setfield(L, -2, event);
-    lua_setmetatable(L, -2);
+    void *bytes = memset(api_new_userdata(L, size), 0, size);
+    api_set_metamethod(L, "__gc", finalizer);
     return bytes;
 }
 
+/* Its upvalue is the zone's id, so it takes no notice of its arguments. */
 static int close_zone(lua_State *L)
 {
-    const uint32_t *id = lua_touserdata(L, 1);
+    const uint32_t id = (uint32_t)(uintptr_t)lua_touserdata(L, api_upvalue(1));
     const struct control *control = control_of(L);
-    if (control && id && *id)
-        control->close_zone(L, *id);
+    if (control && id)
+        control->close_zone(L, id);
     return 0;
+}
+
+/* One table is the value's metatable and has its method. */
+static void push_zone(lua_State *L, uint32_t id)
+{
+    api_new_userdata(L, 0);
+    lua_createtable(L, 0, 3);
+    lua_pushlightuserdata(L, (void *)(uintptr_t)id);
+    lua_pushcclosure(L, close_zone, 1);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -3, "close");
+    lua_setfield(L, -2, "__close");
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
 }
 
 static int zone(lua_State *L)
 {
-    const char *name = luaL_checkstring(L, 1);
+    const char *name = luaL_checklstring(L, 1, NULL);
     const struct control *control = control_of(L);
     const uint32_t id = control ? control->open_zone(L, name) : 0;
-    if (lua_rawgeti(L, lua_upvalueindex(ZONES), id) == LUA_TNIL) {
-        *(uint32_t *)push_userdata(L, sizeof id, "__close", close_zone) = id;
+    if (api_get_item(L, api_upvalue(ZONES), id) == LUA_TNIL) {
+        push_zone(L, id);
         lua_pushvalue(L, -1);
-        lua_rawseti(L, lua_upvalueindex(ZONES), id);
+        lua_rawseti(L, api_upvalue(ZONES), id);
     }
     return 1;
 }
@@ -159,22 +172,25 @@ struct resources {
     char *text;
 };
 
-static int release_resources(lua_State *L)
+static void release(struct resources *resources)
 {
-    struct resources *resources = lua_touserdata(L, 1);
     snapshot_free(resources->snapshot);
     table_free(&resources->table);
     free(resources->text);
     *resources = (struct resources){ 0 };
+}
+
+static int release_resources(lua_State *L)
+{
+    release(lua_touserdata(L, 1));
     return 0;
 }
 
-/* Takes a snapshot, which is freed when the C function returns. It is NULL on failure. */
+/* Takes a snapshot, for the caller to release. It is NULL on failure. */
 static struct resources *hold_snapshot(lua_State *L, struct error *error)
 {
     struct profiler *profiler = profiler_of(L);
-    struct resources *resources = push_userdata(L, sizeof *resources, "__close", release_resources);
-    lua_toclose(L, -1);
+    struct resources *resources = push_userdata(L, sizeof *resources, release_resources);
     resources->snapshot = profiler_snapshot(profiler, L, error);
     return resources;
 }
@@ -187,17 +203,19 @@ static struct report read_report_options(lua_State *L, int at)
     if (!check_options(L, at, names, "sort, rows and clock"))
         return report;
     if (push_option(L, at, "sort", LUA_TSTRING))
-        report.sort = column_named(lua_tostring(L, -1));
+        report.sort = column_named(api_to_string(L, -1));
     if (!report.sort)
-        luaL_argerror(L, at, lua_pushfstring(L, "no column '%s' to sort by", lua_tostring(L, -1)));
+        luaL_argerror(L, at, lua_pushfstring(L, "no column '%s' to sort by", api_to_string(L, -1)));
     if (push_option(L, at, "rows", LUA_TNUMBER)) {
-        luaL_argcheck(L, lua_tointeger(L, -1) > 0, at, "rows must be a whole number above 0");
-        report.max_rows = (size_t)lua_tointeger(L, -1);
+        const double count = luaL_checknumber(L, -1);
+        if (!(count >= 1) || (count < UINT32_MAX && count != (uint32_t)count))
+            luaL_argerror(L, at, "rows must be a whole number above 0");
+        report.max_rows = count < UINT32_MAX ? (size_t)count : SIZE_MAX;
     }
     if (push_option(L, at, "clock", LUA_TSTRING) &&
-        !clock_named(lua_tostring(L, -1), &report.clock))
-        luaL_argerror(L, at,
-                      lua_pushfstring(L, "clock '%s': choose from wall, cpu", lua_tostring(L, -1)));
+        !clock_named(api_to_string(L, -1), &report.clock))
+        luaL_argerror(
+            L, at, lua_pushfstring(L, "clock '%s': choose from wall, cpu", api_to_string(L, -1)));
     return report;
 }
 
@@ -231,7 +249,7 @@ static void push_row(lua_State *L, const struct snapshot *snapshot,
         if (!column_is_shown(column, snapshot->contents) ||
             column_value(column, function) == COLUMN_ABSENT)
             continue;
-        lua_pushinteger(L, (lua_Integer)column_value(column, function));
+        lua_pushinteger(L, (int64_t)column_value(column, function));
         lua_setfield(L, -2, column->csv_title);
     }
 }
@@ -244,12 +262,13 @@ static int rows(lua_State *L)
         !table_build(&resources->table, report.snapshot, report.sort, false))
         return luaL_error(L, "luatop: out of memory");
     const struct column_fields fields = column_select_fields(report.snapshot->contents);
-    lua_newtable(L);
+    lua_createtable(L, 0, 0);
     for (size_t i = 0; i < resources->table.count && i < report.max_rows; i++) {
         push_row(L, report.snapshot, &fields,
                  &report.snapshot->functions[resources->table.rows[i]]);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
+        lua_rawseti(L, -2, (int64_t)i + 1);
     }
+    release(resources);
     return 1;
 }
 
@@ -264,6 +283,7 @@ static int report_text(lua_State *L)
     if (!out || fclose(out) != 0 || !written)
         return luaL_error(L, "luatop: out of memory");
     lua_pushlstring(L, resources->text, length);
+    release(resources);
     return 1;
 }
 
@@ -271,38 +291,45 @@ static int write_file(lua_State *L)
 {
     size_t length;
     const char *path = luaL_checklstring(L, 1, &length);
-    luaL_argcheck(L, strlen(path) == length, 1, "a path cannot hold a zero byte");
-    const bool omits_format = lua_istable(L, 2);
-    const char *name = omits_format ? NULL : luaL_optstring(L, 2, NULL);
+    if (strlen(path) != length)
+        return luaL_argerror(L, 1, "a path cannot hold a zero byte");
+    const bool omits_format = lua_type(L, 2) == LUA_TTABLE;
+    const char *name = omits_format ? NULL : luaL_optlstring(L, 2, NULL, NULL);
     const struct format *format = name ? format_named(name) : format_of_path(path);
     if (!format)
         return luaL_argerror(L, 2, lua_pushfstring(L, "no format '%s'", name));
 
     struct error error;
     struct report report = read_report_options(L, omits_format ? 2 : 3);
-    report.snapshot = hold_snapshot(L, &error)->snapshot;
-    if (report.snapshot && column_check(report.sort, report.snapshot->contents, &error) &&
-        export_file(path, format, &report, &error)) {
+    struct resources *resources = hold_snapshot(L, &error);
+    report.snapshot = resources->snapshot;
+    const bool is_written = report.snapshot &&
+                            column_check(report.sort, report.snapshot->contents, &error) &&
+                            export_file(path, format, &report, &error);
+    release(resources);
+    if (is_written) {
         lua_pushboolean(L, true);
         return 1;
     }
-    luaL_pushfail(L);
+    lua_pushnil(L);
     lua_pushstring(L, error.text);
     return 2;
 }
 
-static const luaL_Reg library[] = {
+static const struct {
+    const char *name;
+    lua_CFunction function;
+} library[] = {
     { "start", start }, { "stop", stop },          { "reset", reset },      { "zone", zone },
-    { "rows", rows },   { "report", report_text }, { "write", write_file }, { NULL, NULL },
+    { "rows", rows },   { "report", report_text }, { "write", write_file },
 };
 
 static void hide_own_functions(lua_State *L)
 {
     const struct control *control = control_of(L);
-    for (const luaL_Reg *entry = library; entry->name; entry++)
-        control->hide(L, entry->func);
+    for (size_t i = 0; i < ARRAY_LENGTH(library); i++)
+        control->hide(L, library[i].function);
     control->hide(L, close_zone);
-    control->hide(L, release_resources);
 }
 
 static int close_state(lua_State *L)
@@ -323,15 +350,20 @@ int luaopen_luatop(lua_State *L)
     else /* now, because the program may save debug.sethook before it starts collecting */
         debug_library_wrap(L);
 
-    luaL_newlibtable(L, library);
     /* Kept in the registry, so that it outlives the module's table and serves a reloaded one. */
-    if (lua_rawgetp(L, LUA_REGISTRYINDEX, library) == LUA_TNIL) {
-        lua_pop(L, 1);
-        push_userdata(L, sizeof(struct module_state), "__gc", close_state);
+    if (api_get_registered(L, library) == LUA_TNIL) {
+        api_pop(L, 1);
+        push_userdata(L, sizeof(struct module_state), close_state);
         lua_pushvalue(L, -1);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, library);
+        api_register(L, library);
     }
-    lua_newtable(L);
-    luaL_setfuncs(L, library, ZONES);
+    lua_createtable(L, 0, 0);
+    lua_createtable(L, 0, ARRAY_LENGTH(library));
+    for (size_t i = 0; i < ARRAY_LENGTH(library); i++) {
+        lua_pushvalue(L, -3);
+        lua_pushvalue(L, -3);
+        lua_pushcclosure(L, library[i].function, ZONES);
+        lua_setfield(L, -2, library[i].name);
+    }
     return 1;
 }

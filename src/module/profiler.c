@@ -25,10 +25,9 @@ bool profiler_check(lua_State *L, struct error *error)
 static const char *argument(lua_State *L, int index)
 {
     const int top = lua_gettop(L);
-    lua_pushglobaltable(L);
-    lua_pushliteral(L, "arg");
-    const bool found = lua_rawget(L, -2) == LUA_TTABLE && lua_rawgeti(L, -1, index) == LUA_TSTRING;
-    const char *text = found ? lua_tostring(L, -1) : NULL;
+    const bool found =
+        api_get_global(L, "arg") == LUA_TTABLE && api_get_item(L, -1, index) == LUA_TSTRING;
+    const char *text = found ? api_to_string(L, -1) : NULL;
     lua_settop(L, top);
     return text;
 }

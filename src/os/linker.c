@@ -137,7 +137,8 @@ struct rebinding {
     const char *prefix;
     void *provider;
     const struct link_map *importer;
-    uintptr_t from, to;
+    uintptr_t from[LINKER_MOST_REPLACEMENTS], to[LINKER_MOST_REPLACEMENTS];
+    size_t count;
 };
 
 /* Changes the words in which an object keeps the addresses of symbols. Nonzero on failure. */
@@ -160,16 +161,67 @@ static int rebind(struct dl_phdr_info *object, size_t size, void *context)
                 strncmp(name, rebinding->prefix, strlen(rebinding->prefix)) != 0)
                 continue;
             uintptr_t *word = (uintptr_t *)(object->dlpi_addr + entry->r_offset);
-            if (!rebinding->provider && *word == rebinding->from)
-                store(object, word, rebinding->to);
+            for (size_t i = 0; i < rebinding->count; i++)
+                if (*word == rebinding->from[i])
+                    store(object, word, rebinding->to[i]);
             if (!rebinding->provider || symbol->st_shndx != SHN_UNDEF)
                 continue;
             const uintptr_t provided = (uintptr_t)dlsym(rebinding->provider, name);
-            if (!provided || (*word != provided && !store(object, word, provided)))
+            if ((!provided && ELF64_ST_BIND(symbol->st_info) != STB_WEAK) ||
+                (*word != provided && !store(object, word, provided)))
                 return 1;
         }
     }
     return 0;
+}
+
+/*
+ * Changing the symbol redirects callers that are bound later. The others are left to rebind, for
+ * which the change is noted.
+ */
+static void redirect(const struct dl_phdr_info *object, Elf64_Sym *symbol, uintptr_t to,
+                     struct rebinding *rebinding)
+{
+    const uintptr_t from = object->dlpi_addr + symbol->st_value;
+    if (to == from || !store(object, (uintptr_t *)&symbol->st_value, to - object->dlpi_addr))
+        return;
+    rebinding->from[rebinding->count] = from;
+    rebinding->to[rebinding->count++] = to;
+}
+
+struct replacing {
+    uintptr_t address;
+    const struct linker_replacement *replacements;
+    size_t count;
+    struct rebinding rebinding;
+};
+
+static int replace_definitions(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    struct replacing *replacing = context;
+    bool holds_address = false;
+    for (const Elf64_Phdr *segment = object->dlpi_phdr;
+         segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+        holds_address |=
+            segment->p_type == PT_LOAD &&
+            replacing->address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz;
+    for (size_t i = 0; holds_address && i < replacing->count; i++) {
+        Elf64_Sym *symbol = find_definition(object, replacing->replacements[i].name);
+        if (symbol)
+            redirect(object, symbol, (uintptr_t)replacing->replacements[i].function,
+                     &replacing->rebinding);
+    }
+    return holds_address;
+}
+
+void linker_replace(uintptr_t address, const struct linker_replacement *replacements, size_t count)
+{
+    const char first_letter[] = { *replacements->name, '\0' };
+    struct replacing replacing = { address, replacements, count, { .prefix = first_letter } };
+    dl_iterate_phdr(replace_definitions, &replacing);
+    if (replacing.rebinding.count > 0)
+        dl_iterate_phdr(rebind, &replacing.rebinding);
 }
 
 struct wrapping {
@@ -187,12 +239,11 @@ static int wrap_definition(struct dl_phdr_info *object, size_t size, void *conte
     wrapping->skips_next = false;
     if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
         return 0;
-    const uintptr_t from = object->dlpi_addr + symbol->st_value;
-    const uintptr_t to = (uintptr_t)wrapping->wrap(wrapping->context, (void *)from);
-    /* Changing the symbol redirects callers that are bound later; rebind redirects the others. */
-    if (to != from && store(object, (uintptr_t *)&symbol->st_value, to - object->dlpi_addr))
-        dl_iterate_phdr(rebind,
-                        &(struct rebinding){ .prefix = wrapping->name, .from = from, .to = to });
+    struct rebinding rebinding = { .prefix = wrapping->name };
+    void *function = (void *)(object->dlpi_addr + symbol->st_value);
+    redirect(object, symbol, (uintptr_t)wrapping->wrap(wrapping->context, function), &rebinding);
+    if (rebinding.count > 0)
+        dl_iterate_phdr(rebind, &rebinding);
     return 0;
 }
 

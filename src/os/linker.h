@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* The absolute path of the program. False on failure. */
@@ -32,9 +33,25 @@ typedef void *linker_wrapper(void *context, void *function);
  */
 void linker_wrap(const char *name, bool in_program, linker_wrapper *wrap, void *context);
 
+enum {
+    LINKER_MOST_REPLACEMENTS = 8
+};
+
+struct linker_replacement {
+    const char *name;
+    void (*function)(void);
+};
+
+/*
+ * Replaces functions of the program or library that holds `address`, for every caller that reaches
+ * them through the dynamic linker. Their names must start with the same letter.
+ */
+void linker_replace(uintptr_t address, const struct linker_replacement *replacements, size_t count);
+
 /*
  * Like dlopen, but the library takes each symbol that starts with `prefix` from `provider`, a
- * handle, whatever else the process has loaded. NULL on failure, which dlerror explains.
+ * handle, whatever else the process has loaded. A weak symbol that `provider` lacks is null. NULL
+ * on failure, which dlerror explains.
  */
 void *linker_open_bound(void *(*open)(const char *, int), const char *path, const char *prefix,
                         void *provider);

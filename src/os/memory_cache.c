@@ -136,6 +136,11 @@ static const unsigned char *block_at(struct memory_cache *cache, uintptr_t addre
 
 bool memory_cache_read(struct memory_cache *cache, uintptr_t address, void *out, size_t size)
 {
+    if (cache->local.high) {
+        const bool is_within =
+            range_holds(cache->local, address) && size <= cache->local.high - address;
+        return is_within && memcpy(out, (const void *)address, size);
+    }
     size_t done = 0;
     do {
         const size_t offset = (address + done) % MEMORY_CACHE_BLOCK_BYTES;

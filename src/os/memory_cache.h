@@ -35,6 +35,8 @@ struct memory_cache {
     bool hashes_all;  /* a hash covers all its bytes, as in the process itself; see vm_hash_bytes */
     bool is_cut_off;  /* a read in this round failed because the thread is gone, or forbids it */
     bool is_learning; /* what is read now is fetched in advance for the next rounds */
+    struct range
+        local; /* unless empty, all that can be read; it is this process's, and not cached */
     uint64_t round;
     struct memory_cache_list recent, expected;
     struct memory_cache_slot slots[MEMORY_CACHE_SLOTS];

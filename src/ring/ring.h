@@ -18,7 +18,7 @@
 #include <stdio.h>
 
 #include "ring/reader_link.h"
-#include "vm/layout.h"
+#include "vm/finalizers.h"
 
 enum {
     RING_WORDS = 1 << 20,
@@ -51,7 +51,7 @@ enum ring_trouble {
 };
 
 enum {
-    RING_HOOKS = 12
+    RING_HOOKS = 70
 };
 
 /* Where in the writer's process the reader can see what a silent script is doing; see peek.h. */
@@ -62,8 +62,8 @@ struct ring_peek_addresses {
     uint64_t functions;  /* a struct function_table */
     uint64_t first_word; /* where in the ring the records with its ids begin */
     uint64_t sentinel_finalizer;
-    uint64_t heap; /* two signed 64-bit counters, whose sum is the heap's size */
-    uint32_t status_offset, frame_offset, hook_offset; /* within a Lua thread */
+    uint32_t version;                    /* enum vm_version */
+    uint32_t status_offset, hook_offset; /* within a Lua thread */
     struct vm_finalizer_signs finalizer_signs;
     uint64_t hooks[RING_HOOKS]; /* the collector's hook functions */
 };

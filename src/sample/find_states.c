@@ -29,6 +29,15 @@ static bool runs_unprotected(const struct lua_thread *thread)
            thread->frame != thread->base_frame;
 }
 
+bool find_states_read_thread(const struct state_hints *hints, struct memory_cache *cache,
+                             uintptr_t address, struct lua_thread *thread)
+{
+    for (size_t i = 0; i < MIN(hints->layouts_learnt, HINTED_LUAS); i++)
+        if (vm_read_thread((struct vm){ &hints->layouts[i], cache }, address, thread))
+            return true;
+    return false;
+}
+
 size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache *cache,
                             struct lua_thread found[MOST_HINTED])
 {
@@ -41,7 +50,8 @@ size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache
         if (!is_main)
             vm_get(cache, hints->slots[i - HINTED_MAIN_THREADS], &tried[i]);
         struct lua_thread *thread = &found[count];
-        if (!is_among(tried[i], tried, i) && vm_read_thread(cache, tried[i], thread))
+        if (!is_among(tried[i], tried, i) &&
+            find_states_read_thread(hints, cache, tried[i], thread))
             count += vm_runs_on(thread, hints->stack) || (is_main && runs_unprotected(thread));
     }
 
@@ -146,6 +156,14 @@ static bool learn_thread(struct state_hints *hints, struct memory_cache *cache,
            is_new_state;
 }
 
+static void learn_layout(struct state_hints *hints, const struct vm_layout *layout)
+{
+    for (size_t i = 0; i < MIN(hints->layouts_learnt, HINTED_LUAS); i++)
+        if (vm_is_same_lua(&hints->layouts[i], layout))
+            return;
+    hints->layouts[hints->layouts_learnt++ % HINTED_LUAS] = *layout;
+}
+
 /* Several C functions lie between the host and Lua code, and each keeps the thread's address. */
 static bool is_candidate(struct map_entry entry)
 {
@@ -167,11 +185,16 @@ enum finding find_states_search(struct state_hints *hints, struct memory_cache *
     for (size_t slot = 0, running = 0; slot <= pointers.counts.mask && running < MOST_RUNNING;
          slot++) {
         struct lua_thread thread;
-        const enum vm_kind kind =
-            is_candidate(entries[slot]) ? vm_kind_at(cache, entries[slot].key) : VM_KIND_NONE;
+        struct vm_layout layout;
+        const enum vm_kind kind = is_candidate(entries[slot])
+                                      ? vm_identify(cache, entries[slot].key, &layout)
+                                      : VM_KIND_NONE;
         hints->best_kind = MAX(hints->best_kind, kind);
         hints->has_met_other_lua |= kind == VM_KIND_OTHER;
-        if (kind != VM_KIND_SUPPORTED || !vm_read_thread(cache, entries[slot].key, &thread) ||
+        if (kind == VM_KIND_SUPPORTED)
+            learn_layout(hints, &layout);
+        if (kind != VM_KIND_SUPPORTED ||
+            !find_states_read_thread(hints, cache, entries[slot].key, &thread) ||
             is_among(thread.address, query.walked, query.walked_count))
             continue;
         running += vm_runs_on(&thread, hints->stack);

@@ -8,9 +8,11 @@
 #ifndef LUATOP_SAMPLE_FIND_STATES_H
 #define LUATOP_SAMPLE_FIND_STATES_H
 
+#include "vm/identify.h"
 #include "vm/states.h"
 
 enum {
+    HINTED_LUAS = 4,
     HINTED_MAIN_THREADS = 4,
     HINTED_SLOTS = 32,
     MOST_HINTED = HINTED_MAIN_THREADS + HINTED_SLOTS,
@@ -20,10 +22,15 @@ enum {
 struct state_hints {
     struct range stack;
     uintptr_t main_threads[HINTED_MAIN_THREADS], slots[HINTED_SLOTS];
-    size_t main_threads_learnt, slots_learnt;
+    struct vm_layout layouts[HINTED_LUAS]; /* of the Luas whose threads those are */
+    size_t main_threads_learnt, slots_learnt, layouts_learnt;
     enum vm_kind best_kind; /* of all that searches have met */
     bool has_met_other_lua;
 };
+
+/* As vm_read_thread, for any Lua that a search has met. */
+bool find_states_read_thread(const struct state_hints *hints, struct memory_cache *cache,
+                             uintptr_t address, struct lua_thread *thread);
 
 /* The running threads that the hints lead to, outermost first; returns how many. */
 size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache *cache,

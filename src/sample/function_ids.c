@@ -88,7 +88,7 @@ static void take_definition(void *context, const struct vm_definition *child)
 }
 
 /* The text and the parent's bytecode give the same name, and the text costs no remote reads. */
-static struct found_definition find_definition(struct function_ids *ids, struct memory_cache *cache,
+static struct found_definition find_definition(struct function_ids *ids, struct vm vm,
                                                const struct function_description *function,
                                                uintptr_t proto)
 {
@@ -96,11 +96,10 @@ static struct found_definition find_definition(struct function_ids *ids, struct 
     definition.is_found =
         function->extent.line == 0 ||
         catalog_name_by_text(&ids->profile->catalog, function->source, function->extent,
-                             vm_first_child_extent(cache, proto), definition.name);
-    const uintptr_t parent = definition.is_found ? 0 : vm_find_parent(cache, proto);
+                             vm_first_child_extent(vm, proto), definition.name);
+    const uintptr_t parent = definition.is_found ? 0 : vm_find_parent(vm, proto);
     if (parent)
-        vm_visit_definitions(cache, parent,
-                             hash_word(ids->chunk->key, vm_function_hash(cache, parent)),
+        vm_visit_definitions(vm, parent, hash_word(ids->chunk->key, vm_function_hash(vm, parent)),
                              take_definition, &definition);
     return definition;
 }
@@ -108,23 +107,25 @@ static struct found_definition find_definition(struct function_ids *ids, struct 
 static uint32_t define_lua_function(struct function_ids *ids, struct memory_cache *cache,
                                     const struct walk_frame *frame, size_t index)
 {
+    const struct vm vm = { frame->layout, cache };
     const struct vm_call call = walk_call(frame);
-    vm_read_chunk(cache, call.proto, ids->chunk);
+    vm_read_chunk(vm, call.proto, ids->chunk);
     /* The interpreter's own main function calls it. The user's chunk of this name runs deeper. */
-    if (index == 1 && !ids->is_attached && strcmp(ids->chunk->name, "=" INJECTION_INIT) == 0)
+    if (index == 1 && !ids->is_attached &&
+        strncmp(ids->chunk->name, "=" INJECTION_INIT, strlen("=" INJECTION_INIT)) == 0)
         return FUNCTION_START_UP;
     struct function_description function = {
         .source = function_ids_source(ids, cache->tid),
-        .extent = vm_function_extent(cache, call.proto),
+        .extent = vm_function_extent(vm, call.proto),
     };
     if (function.source == PROFILE_NO_SOURCE)
         return FUNCTION_OTHER_FUNCTIONS;
-    const struct found_definition definition = find_definition(ids, cache, &function, call.proto);
-    function.key = hash_word(definition.key, vm_function_hash(cache, call.proto));
+    const struct found_definition definition = find_definition(ids, vm, &function, call.proto);
+    function.key = hash_word(definition.key, vm_function_hash(vm, call.proto));
     char name[VM_NAME_SIZE] = "";
     if (!profile_find_function(ids->profile, function.key))
         function.name_origin = vm_name_function(
-            &ids->libraries, cache, &call, definition.is_found ? definition.name : NULL,
+            &ids->libraries, vm, &call, definition.is_found ? definition.name : NULL,
             catalog_has_text(&ids->profile->catalog, function.source), name);
     function.name = (struct bytes){ name, strlen(name) };
     return walk_code_has_lasted(cache, frame) ? profile_add_function(ids->profile, &function)
@@ -164,9 +165,9 @@ uint32_t function_ids_define_c(struct function_ids *ids, struct memory_cache *ca
     const uint32_t known = profile_find_function(ids->profile, function.key);
     if (known)
         return known;
-    call.has_upvalues = frame->value != frame->c_function;
     char name[VM_NAME_SIZE];
-    function.name_origin = vm_name_function(&ids->libraries, cache, &call, NULL, false, name);
+    function.name_origin = vm_name_function(&ids->libraries, (struct vm){ frame->layout, cache },
+                                            &call, NULL, false, name);
     function.name = (struct bytes){ name, strlen(name) };
     if (cache->is_cut_off || !walk_code_has_lasted(cache, frame))
         return FUNCTION_VANISHED;
@@ -184,7 +185,7 @@ uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *ca
         return id;
     ids->look_ups++;
     if (frame->proto && ids->libraries.count == 0)
-        vm_libraries_note(&ids->libraries, cache, frame->global);
+        vm_libraries_note(&ids->libraries, (struct vm){ frame->layout, cache }, frame->global);
     id = frame->proto ? define_lua_function(ids, cache, frame, index)
                       : function_ids_define_c(ids, cache, frame, index == 0);
     if (id == FUNCTION_NO_CODE)

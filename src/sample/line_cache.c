@@ -25,7 +25,8 @@ uint32_t line_cache_find(struct line_cache *lines, struct memory_cache *memory,
     const uint32_t known = map_get(&lines->by_site, key);
     if (known)
         return known - 1;
-    const uint32_t line = vm_line_before(memory, frame->proto, frame->next_instruction);
+    const uint32_t line =
+        vm_line_before((struct vm){ frame->layout, memory }, frame->proto, frame->next_instruction);
     if (!walk_code_has_lasted(memory, frame))
         return 0;
     if (lines->by_site.count == MOST_SITES)

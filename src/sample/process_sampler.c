@@ -109,7 +109,9 @@ static void finish_closed_states(struct process_sampler *process, struct memory_
         if (!state.main_thread || is_in_use(process, state.track))
             continue;
         unlock(process);
-        const bool is_closed = !vm_state_is_open(cache, state.main_thread) && !cache->is_cut_off;
+        const bool is_closed =
+            !vm_state_is_open((struct vm){ &state.layout, cache }, state.main_thread) &&
+            !cache->is_cut_off;
         lock(process);
         if (!is_closed || is_in_use(process, state.track))
             continue;

@@ -98,12 +98,14 @@ static void read_heap(struct stack_reader *reader, bool is_asleep)
 {
     struct lua_thread thread = reader->walk.innermost;
     const bool is_in_lua = reader->walk.thread_count > 0;
-    if (!is_in_lua && !vm_read_thread(&reader->cache, reader->main_thread, &thread)) {
+    if (!is_in_lua &&
+        !find_states_read_thread(&reader->hints, &reader->cache, reader->main_thread, &thread)) {
         reader->heap.is_in_gc = false;
         return;
     }
     reader->main_thread = thread.main_thread;
-    const struct heap_status heap = vm_read_heap(&reader->cache, thread.global);
+    const struct heap_status heap =
+        vm_read_heap((struct vm){ thread.layout, &reader->cache }, thread.global);
     reader->heap.is_in_gc = heap.is_in_gc && (is_in_lua || !(is_asleep || thread.handler));
     if (is_in_lua)
         reader->heap.bytes = heap.bytes;

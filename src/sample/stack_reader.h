@@ -12,6 +12,7 @@
 #include "sample/find_states.h"
 #include "sample/function_ids.h"
 #include "sample/line_cache.h"
+#include "vm/gc.h"
 
 enum {
     STACK_READER_SITUATIONS = 1024

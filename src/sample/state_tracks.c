@@ -1,9 +1,11 @@
 #include "sample/state_tracks.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "vm/identify.h"
 #include "vm/state_facts.h"
 
 struct state_tracks *state_tracks_create(struct sampling *sampling, pid_t pid,
@@ -12,8 +14,7 @@ struct state_tracks *state_tracks_create(struct sampling *sampling, pid_t pid,
     struct state_tracks *states = malloc(sizeof *states);
     if (!states)
         return NULL;
-    *states =
-        (struct state_tracks){ .sampling = sampling, .pid = pid, .release = VM_UNKNOWN_RELEASE };
+    *states = (struct state_tracks){ .sampling = sampling, .pid = pid };
     if (!function_ids_init(&states->ids, &sampling->profile, sampling->is_attached)) {
         state_tracks_destroy(states);
         return NULL;
@@ -55,12 +56,23 @@ static struct state_track *add_item(struct state_tracks *states, pid_t tid)
     procfs_command(tid, track->summary.command, sizeof track->summary.command);
     if (!*track->summary.command)
         memcpy(track->summary.command, states->command, sizeof states->command);
-    states->items[states->count] = (struct state_track){ 0, track };
+    states->items[states->count] = (struct state_track){ .track = track };
     return &states->items[states->count++];
 }
 
-struct track *state_tracks_find(struct state_tracks *states, pid_t tid, uintptr_t main_thread)
+/* The release of the process's first Lua says nothing of another version in it. */
+static void name_lua(const struct state_tracks *states, const struct state_track *item)
 {
+    const char *version = vm_version_name(item->layout.version);
+    const bool is_release = strncmp(states->release, version, strlen(version)) == 0;
+    snprintf(item->track->summary.lua, TRACK_LUA_SIZE, "%s",
+             is_release ? states->release : version);
+}
+
+struct track *state_tracks_find(struct state_tracks *states, pid_t tid,
+                                const struct lua_thread *thread)
+{
+    const uintptr_t main_thread = thread ? thread->main_thread : 0;
     struct state_track *item = item_of(states, main_thread);
     if (!item)
         item = item_of(states, 0);
@@ -70,10 +82,11 @@ struct track *state_tracks_find(struct state_tracks *states, pid_t tid, uintptr_
         states->sampling->profile.notices |= NOTICE_NO_MEMORY;
         return NULL;
     }
-    if (item->main_thread != main_thread) {
+    if (thread && item->main_thread != main_thread) {
         item->main_thread = main_thread;
         item->track->summary.state = ++states->last_number;
-        memcpy(item->track->summary.lua, states->release, sizeof states->release);
+        item->layout = *thread->layout;
+        name_lua(states, item);
     }
     return item->track;
 }
@@ -96,7 +109,7 @@ static struct mapping find_lua_code(const struct state_tracks *states, pid_t tid
     return best;
 }
 
-void state_tracks_name_release(struct state_tracks *states, pid_t tid)
+void state_tracks_name_release(struct state_tracks *states, pid_t tid, enum vm_version version)
 {
     struct sampling *sampling = states->sampling;
     if (states->has_release || states->ids.libraries.count == 0)
@@ -106,15 +119,17 @@ void state_tracks_name_release(struct state_tracks *states, pid_t tid)
     if (!code.origin)
         return;
     if (code.origin != sampling->release_origin) {
-        char release[TRACK_LUA_SIZE] = VM_UNKNOWN_RELEASE;
-        if (!vm_find_release(tid, code.range, release, sizeof release) && remote_try(tid) != 0)
+        char release[TRACK_LUA_SIZE] = "";
+        if (!vm_find_release(tid, code.range, version, release, sizeof release) &&
+            remote_try(tid) != 0)
             return;
         memcpy(sampling->release, release, sizeof release);
         sampling->release_origin = code.origin;
     }
     memcpy(states->release, sampling->release, sizeof states->release);
     for (size_t i = 0; i < states->count; i++)
-        memcpy(states->items[i].track->summary.lua, states->release, sizeof states->release);
+        if (states->items[i].main_thread)
+            name_lua(states, &states->items[i]);
 }
 
 void state_tracks_finish(struct state_tracks *states, size_t index)

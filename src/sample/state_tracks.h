@@ -13,6 +13,7 @@
 struct state_track {
     uintptr_t main_thread; /* 0 for the track of a host in which no Lua has been seen to run */
     struct track *track;
+    struct vm_layout layout;
 };
 
 struct state_tracks {
@@ -37,13 +38,14 @@ struct state_tracks *state_tracks_create(struct sampling *sampling, pid_t pid,
 void state_tracks_destroy(struct state_tracks *states);
 
 /*
- * The track of a state that thread `tid` runs, which is added if it is new. The first state takes
- * over the host's track. NULL when memory runs out.
+ * The track of the state of a Lua thread that thread `tid` runs, or for NULL the host's. It is
+ * added if it is new. The first state takes over the host's track. NULL when memory runs out.
  */
-struct track *state_tracks_find(struct state_tracks *states, pid_t tid, uintptr_t main_thread);
+struct track *state_tracks_find(struct state_tracks *states, pid_t tid,
+                                const struct lua_thread *thread);
 
 /* Gives the tracks their Lua's release, as soon as a sample has shown where Lua's code is. */
-void state_tracks_name_release(struct state_tracks *states, pid_t tid);
+void state_tracks_name_release(struct state_tracks *states, pid_t tid, enum vm_version version);
 
 /* No batch may refer to the track any more. The last item takes its place. */
 void state_tracks_finish(struct state_tracks *states, size_t index);

@@ -74,7 +74,7 @@ void thread_sampler_flush(struct thread_sampler *thread)
     if (!batch->track && !is_profiled(self))
         batch_clear(batch);
     else if (!batch->track && batch->count > 0 && (!is_young || self->sampling->ending))
-        batch->track = state_tracks_find(self->states, thread->task.tid, 0);
+        batch->track = state_tracks_find(self->states, thread->task.tid, NULL);
     if (batch->track)
         batch_flush(batch, &self->sampling->profile);
 }
@@ -117,7 +117,7 @@ static void enter_state(struct thread_sampler_state *self, const struct stack_re
 {
     const pid_t tid = self->shared.task.tid;
     if (reader->main_thread != self->main_thread) {
-        struct track *track = state_tracks_find(self->states, tid, reader->main_thread);
+        struct track *track = state_tracks_find(self->states, tid, &reader->walk.innermost);
         if (!track)
             return;
         if (!self->main_thread && !self->is_root)
@@ -129,7 +129,7 @@ static void enter_state(struct thread_sampler_state *self, const struct stack_re
     }
     self->shared.batch.track->summary.tid = tid;
     self->shared.batch.track->summary.heap_bytes = reader->heap.bytes;
-    state_tracks_name_release(self->states, tid);
+    state_tracks_name_release(self->states, tid, reader->walk.innermost.layout->version);
 }
 
 static void note_reading(struct thread_sampler_state *self, const struct stack_reader *reader)
@@ -302,7 +302,7 @@ static void list_idle_worker(struct thread_sampler_state *self)
 {
     if (self->load == LOAD_IDLE && self->sampling->is_attached && !self->is_root &&
         self->states->count == 0)
-        state_tracks_find(self->states, self->shared.task.tid, 0);
+        state_tracks_find(self->states, self->shared.task.tid, NULL);
 }
 
 static void record_sample(struct thread_sampler_state *self)

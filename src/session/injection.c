@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "collector/environment.h"
 #include "collector/injection_names.h"
 #include "os/linker.h"
@@ -15,48 +16,57 @@
 #include "session/ring_server.h"
 
 /*
- * What the stock interpreter runs first, after the table `before_luatop` and the names that
- * write_chunk declares. Without the collector it does the same job in Lua: it hides luatop's
- * variables and runs the user's own LUA_INIT.
+ * What a stock interpreter of any version runs first, after the names that write_chunk declares. It
+ * loads the collector, hides luatop's variables where that has not, and runs the user's own code.
  */
 static const char start_up_code[] =
-    "local loadlib = package and package.loadlib\n"
+    "local loadlib, attach = package and package.loadlib\n"
     "if address then\n"
-    "  local attach, why = nil, 'it has no package.loadlib'\n"
+    "  local why = 'it has no package.loadlib'\n"
     "  if loadlib then attach, why = loadlib(collector, 'luatop_attach') end\n"
-    "  if attach then attach(address, preload, is_inherited) return end\n"
-    "  local file = io and io.open and io.open(log, 'r+')\n"
+    "  local file = not attach and io and io.open and io.open(log, 'r+')\n"
     "  if file then file:write(why, '\\n') file:close() end\n"
     "elseif loadlib then\n"
     "  local function luatop() return assert(loadlib(module, 'luaopen_luatop'))() end\n"
     "  setmetatable(package.preload, { __index = { luatop = luatop } })\n"
     "end\n"
     /* A static program would have to load a second C library, which may not suit its own. */
-    "local restore = not is_inherited and loadlib\n"
+    "local restore = not attach and not is_inherited and loadlib\n"
     "  and (loadlib('', 'unsetenv') or loadlib('libc.so', 'unsetenv'))\n"
     "  and loadlib(preload, 'luatop_restore_environment')\n"
     "local getenv = os and os.getenv\n"
-    "if restore then restore() elseif getenv then\n"
+    "if restore then restore()\n"
+    "elseif not (attach and (attach(address, preload, is_inherited) or not is_inherited))\n"
+    "  and getenv then\n"
     "  function os.getenv(name)\n"
-    "    if before_luatop[name] == nil then return getenv(name) end\n"
-    "    return before_luatop[name] or nil\n"
+    "    local value = getenv(name)\n"
+    "    if before[name] == nil or name:find '^LUA_INIT' and value\n"
+    "      and not value:find('" INJECTION_INIT_START "', 1, true) then return value end\n"
+    "    return before[name] or nil\n"
     "  end\n"
     "end\n"
-    "local code, name = before_luatop." INJECTION_INIT ", '=" INJECTION_INIT "'\n"
-    "if not code then code, name = getenv and getenv 'LUA_INIT' or not getenv and init, "
-    "'=LUA_INIT' end\n"
+    "local code, name = before_luatop, '=' .. variable\n"
+    "if not code then\n"
+    "  code, name = getenv and os.getenv 'LUA_INIT' or not getenv and before.LUA_INIT, "
+    "'=LUA_INIT'\n"
+    "end\n"
     "if not code then return end\n"
     "local run, why\n"
     "if code:sub(1, 1) == '@' then run, why = loadfile(code:sub(2))\n"
-    "else run, why = load(code, name) end\n"
+    "else run, why = (loadstring or load)(code, name) end\n"
     /* The traceback loses two frames, of xpcall and of this chunk. */
     "if run then run, why = xpcall(run, function(e)\n"
     "  if type(e) ~= 'string' or not debug then return e end\n"
     "  return (debug.traceback(e, 2):gsub('\\n[^\\n]*\\n[^\\n]*(\\n[^\\n]*)$', '%1'))\n"
     "end) end\n"
-    /* The interpreter adds no traceback to an error that can print itself. */
-    "if not run then error(type(why) ~= 'string' and why or\n"
-    "  setmetatable({}, { __tostring = function() return why end })) end\n";
+    "if run then return end\n"
+    /* The interpreter must add no second traceback. 5.1 takes it from the library, and later
+     * versions add none to an error that can print itself. */
+    "if type(why) ~= 'string' then error(why) end\n"
+    "if _VERSION == 'Lua 5.1' then _G.debug = nil error(why, 0) end\n"
+    "error(setmetatable({}, { __tostring = function() return why end }))\n";
+
+static const char *const init_variables[] = { INJECTION_INIT_VARIABLES };
 
 /* Beside the program in a build tree, otherwise where it was installed. */
 static bool find_library(const char *name, char path[PATH_MAX], struct error *error)
@@ -120,18 +130,22 @@ static void write_value(FILE *out, const char *before, const char *text)
     fputs(text ? "\"" : "", out);
 }
 
-static void write_chunk(FILE *out, const struct injection *injection)
+static void write_chunk(FILE *out, const struct injection *injection, const char *variable)
 {
     const struct ring_server_names names =
         injection->scope == INJECT_MODULE ? (struct ring_server_names){ 0 } : ring_server_names();
-    write_value(out, INJECTION_INIT_START, getenv(INJECTION_INIT));
+    write_value(out, INJECTION_INIT_START, getenv(variable));
+    write_value(out, "\nlocal variable = ", variable);
+    for (size_t i = 0; i < ARRAY_LENGTH(init_variables); i++) {
+        fprintf(out, "%s%s", i ? ", " : "\nlocal before = { ", init_variables[i]);
+        write_value(out, " = ", getenv(init_variables[i]));
+    }
     if (injection->scope == INJECT_ANY_HOST) {
         write_value(out, ", LD_PRELOAD = ", getenv("LD_PRELOAD"));
         write_value(out, ", ASAN_OPTIONS = ", getenv("ASAN_OPTIONS"));
         fputs(", " INJECTION_RING " = false, " INJECTION_COLLECTOR " = false", out);
     }
-    write_value(out, " }\nlocal init = ", getenv("LUA_INIT"));
-    write_value(out, "\nlocal address = ", names.address);
+    write_value(out, " }\nlocal address = ", names.address);
     write_value(out, "\nlocal log = ", names.log);
     write_value(out, "\nlocal collector = ", injection->collector);
     write_value(out, "\nlocal preload = ", injection->preload);
@@ -151,18 +165,30 @@ static bool prepend_entry(const char *name, const char *entry)
     return is_set;
 }
 
+/* Each chunk holds the user's values of all the variables, so all are written before any is set. */
+static bool set_init_variables(const struct injection *injection)
+{
+    char *chunks[ARRAY_LENGTH(init_variables)] = { NULL };
+    bool is_done = true;
+    for (size_t i = 0, length; is_done && i < ARRAY_LENGTH(chunks); i++) {
+        FILE *out = open_memstream(&chunks[i], &length);
+        if (out)
+            write_chunk(out, injection, init_variables[i]);
+        is_done = out && fclose(out) == 0;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(chunks); i++) {
+        is_done = is_done && setenv(init_variables[i], chunks[i], true) == 0;
+        free(chunks[i]);
+    }
+    return is_done;
+}
+
 bool injection_apply(const struct injection *injection)
 {
     if (injection->scope == INJECT_NOTHING)
         return true;
     environment_restore(); /* undoes the injection of an outer luatop, if this one runs under it */
-    char *chunk = NULL;
-    size_t length;
-    FILE *out = open_memstream(&chunk, &length);
-    if (out)
-        write_chunk(out, injection);
-    const bool has_chunk = out && fclose(out) == 0 && setenv(INJECTION_INIT, chunk, true) == 0;
-    free(chunk);
+    const bool has_chunk = set_init_variables(injection);
     if (!has_chunk || injection->scope != INJECT_ANY_HOST)
         return has_chunk;
     return prepend_entry("LD_PRELOAD", injection->preload) &&

@@ -86,7 +86,7 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
 /* Looks for the chunk name that lua.c gives to LUA_INIT_5_4, which no other program contains. */
 bool interpreter_is_stock(const char *path)
 {
-    static const char mark[] = "=" INJECTION_INIT;
+    static const char mark[] = "=LUA_INIT_5_4";
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return false;

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "os/pages.h"
+#include "vm/identify.h"
 
 enum {
     MOST_PATHS = 1 << 18
@@ -134,7 +135,12 @@ struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, 
         probe->watch.address = ring->peek_addresses.global;
         probe->watch.signs = ring->peek_addresses.finalizer_signs;
         memory_cache_refresh(probe->memory);
-        activity = gc_watch_look(&probe->watch, probe->memory);
+        /* All states of a ring are of one Lua. */
+        probe->has_layout =
+            probe->has_layout || vm_identify(probe->memory, ring->peek_addresses.main_thread,
+                                             &probe->watch.layout) == VM_KIND_SUPPORTED;
+        if (probe->has_layout)
+            activity = gc_watch_look(&probe->watch, probe->memory);
     }
     if (activity != GC_UNREADABLE)
         probe->ids.sampled.profile->contents |= CONTENT_GC;
@@ -144,7 +150,7 @@ struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, 
     struct gc_status status = {
         .is_in_gc = activity == GC_COLLECTING,
         .step = gc_watch_pause(&probe->watch, activity, cycles, counted_white),
-        .heap_bytes = vm_heap_bytes(&probe->watch.global),
+        .heap_bytes = vm_gc_heap_bytes(&probe->watch.gc),
     };
     if (activity == GC_AT_REST || activity == GC_COLLECTING)
         return status;

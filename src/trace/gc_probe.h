@@ -28,6 +28,7 @@ struct gc_status {
 struct gc_probe {
     struct memory_cache *memory;
     pid_t own_pid;
+    bool has_layout; /* in `watch` */
     struct gc_watch watch;
     struct walk walk;
     uintptr_t finalizer_thread; /* where one was last found */

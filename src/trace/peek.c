@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "os/remote.h"
+#include "vm/identify.h"
 
 enum {
-    LARGEST_THREAD = 1024,
     DEEPEST_SEARCH = 512
 };
 
@@ -16,15 +16,6 @@ static bool fetch(pid_t pid, uintptr_t address, void *out, size_t size)
 {
     return pid == getpid() ? remote_read_self(address, out, size)
                            : pid > 0 && remote_read(pid, address, out, size);
-}
-
-/* The offsets come from the ring and are untrusted: a word outside the copy reads as 0. */
-static uintptr_t word_at(const unsigned char *thread, size_t size, uint32_t offset)
-{
-    uintptr_t word = 0;
-    if (offset + sizeof word <= size)
-        memcpy(&word, thread + offset, sizeof word);
-    return word;
 }
 
 /* How many entries of the shadow stack lie above `frame`; 0 if it is not among them. */
@@ -48,8 +39,8 @@ struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head)
     const struct peek nothing = { 0 };
     const struct ring_peek_addresses addresses = ring->peek_addresses;
     struct ring_position position;
-    unsigned char thread[LARGEST_THREAD];
-    /* The hook is the last of the fields that are needed. */
+    unsigned char thread[VM_LARGEST_THREAD] = { 0 };
+    /* The hook is the last of the fields that are needed. Its offset is untrusted. */
     const size_t size = MIN(addresses.hook_offset + sizeof(uintptr_t), sizeof thread);
     errno = 0;
     if (!ring->status.number)
@@ -61,13 +52,14 @@ struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head)
 
     struct peek peek = { .hook_lost = true };
     for (size_t i = 0; i < RING_HOOKS; i++)
-        if (addresses.hooks[i] &&
-            addresses.hooks[i] == word_at(thread, size, addresses.hook_offset))
+        if (addresses.hooks[i] && addresses.hooks[i] == vm_word(thread, size - sizeof(uintptr_t)))
             peek.hook_lost = false;
 
     const bool running = thread[addresses.status_offset % size] == 0;
     peek.frames_gone =
-        running ? frames_above(pid, &position, word_at(thread, size, addresses.frame_offset))
+        running ? frames_above(pid, &position,
+                               vm_top_frame_of(vm_stock_layout(ring->peek_addresses.version),
+                                               (uintptr_t)position.thread, thread))
                 : PEEK_WHOLE_THREAD;
 
     /* The collector clears `thread` before it frees it or changes its hook. */
@@ -80,7 +72,10 @@ struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head)
 uint64_t peek_heap_bytes(const struct ring *ring, pid_t pid)
 {
     uint64_t counters[2];
-    if (fetch(pid, ring->peek_addresses.heap, counters, sizeof counters) && !ring->ended_at)
-        return counters[0] + counters[1];
+    const struct vm_layout *layout = vm_stock_layout(ring->peek_addresses.version);
+    if (fetch(pid, vm_heap_counters(layout, ring->peek_addresses.global), counters,
+              sizeof counters) &&
+        !ring->ended_at)
+        return vm_heap_size(layout, counters);
     return ring->status.heap_bytes;
 }

@@ -8,7 +8,7 @@
  * `next_instruction` is that of the calling frame. Leaves "" where the code gives no name, or only
  * that of a local variable and `fields_only` is set.
  */
-void vm_name_by_call_site(struct memory_cache *memory, uintptr_t caller_proto,
-                          uintptr_t next_instruction, bool fields_only, char name[VM_NAME_SIZE]);
+void vm_name_by_call_site(struct vm vm, uintptr_t caller_proto, uintptr_t next_instruction,
+                          bool fields_only, char name[VM_NAME_SIZE]);
 
 #endif

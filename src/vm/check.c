@@ -1,20 +1,37 @@
 /*
- * The state under test takes all its memory from one arena, and no pointer is followed unless it
- * points into that. So no layout, however different, can make the check crash.
+ * The state under test takes all its memory from one arena, and is read only through a cache that
+ * refuses any other address. So no layout, however different, can make the check crash.
  */
 #include "vm/check.h"
 
-#include <lauxlib.h>
-#include <lualib.h>
 #include <pthread.h>
 #include <stdalign.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "vm/running.h"
+#include "vm/code.h"
+#include "vm/frames.h"
+#include "vm/gc.h"
+#include "vm/identify.h"
+#include "vm/lines.h"
+#include "vm/state_facts.h"
+#include "vm/tables.h"
 
-/* Data is never bound lazily, so only a weak reference lets linker_open_bound supply it. */
-#pragma weak lua_ident
+/* An address is never bound lazily, so only a weak reference lets linker_open_bound supply it. */
+__attribute__((weak)) extern const char lua_ident[];
+__attribute__((weak)) void lua_sethook(lua_State *L, lua_Hook hook, int mask, int count);
+
+/* Not every version has these. */
+__attribute__((weak)) int lua_absindex(lua_State *L, int index);
+__attribute__((weak)) int luaJIT_setmode(lua_State *L, int index, int mode);
+
+struct buffer_header {
+    char *bytes;
+    size_t size, length;
+    lua_State *L;
+};
+
+void luaL_buffinit(lua_State *L, struct buffer_header *buffer);
 
 #define DIFFERENT(what) "its " what " are laid out differently"
 
@@ -30,21 +47,23 @@ static const char test_program[] = "local callback = ...\n"
 enum {
     ARENA_SIZE = 256 * 1024,
     READ_MARGIN = 1024, /* never given out, and larger than any structure that is read */
-    UNWRITTEN = 0xA5,   /* in every byte of a new block */
-    ODD_HOOK_MASK = 0xD3,
-    ODD_HOOK_COUNT = 0x5A5A5A
-};
-
-struct allocation {
-    void *block;
-    size_t size;
+    BLOCK_HEADER = alignof(max_align_t), /* it holds the block's size */
+    UNWRITTEN = 0xA5,                    /* in every byte of a new block */
+    ODD_NUMBER = 0x5A5A5A,
+    /* Options of lua_gc. */
+    GC_COLLECT = 2,
+    GC_COUNT_KIB = 3,
+    GC_COUNT_BYTES = 4,
+    GC_GENERATIONAL = 10, /* the incremental mode follows it */
+    GC_GENERATIONAL_5_5 = 7,
 };
 
 struct check {
-    bool frames_match;
-    struct allocation latest_proto, latest_thread;
+    bool frames_match, finalizer_hides_hook;
+    uintptr_t inner; /* the prototype */
     size_t used;
     alignas(max_align_t) char arena[ARENA_SIZE];
+    struct memory_cache memory;
 };
 
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
@@ -58,63 +77,85 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
 
 lua_State *vm_private_state(void)
 {
-    return lua_newstate(allocate, VM_PRIVATE_TAG);
+    return lua_newstate(allocate, VM_PRIVATE_TAG, ODD_NUMBER);
 }
 
 /* The allocator's context has to be VM_PRIVATE_TAG, so it finds the arena here. */
 static struct check *check;
 
+static struct vm under_test(void)
+{
+    return (struct vm){ &vm_facts.layout, &check->memory };
+}
+
+static size_t room_for(size_t size)
+{
+    return BLOCK_HEADER + ((size + BLOCK_HEADER - 1) & -(size_t)BLOCK_HEADER);
+}
+
 static void *allocate_in_arena(void *context, void *block, size_t old_size, size_t size)
 {
     (void)context;
-    const size_t padded = (size + alignof(max_align_t) - 1) & -alignof(max_align_t);
-    if (size == 0 || check->used + padded > ARENA_SIZE - READ_MARGIN)
+    if (size == 0 || size > ARENA_SIZE || check->used + room_for(size) > ARENA_SIZE - READ_MARGIN)
         return NULL;
-    void *result = memset(check->arena + check->used, UNWRITTEN, padded);
-    check->used += padded;
+    char *header = memset(check->arena + check->used, UNWRITTEN, room_for(size));
+    check->used += room_for(size);
+    memcpy(header, &size, sizeof size);
     if (block)
-        memcpy(result, block, old_size < size ? old_size : size);
-    else if (old_size == VM_PROTO)
-        check->latest_proto = (struct allocation){ result, size };
-    else if (old_size == VM_THREAD)
-        check->latest_thread = (struct allocation){ result, size };
-    return result;
+        memcpy(header + BLOCK_HEADER, block, old_size < size ? old_size : size);
+    return header + BLOCK_HEADER;
 }
 
-static bool is_readable(const void *pointer)
+/* Empty if the address is in no block. */
+static struct range block_around(uintptr_t address)
 {
-    return (uintptr_t)pointer - (uintptr_t)check->arena < check->used &&
-           (uintptr_t)pointer % alignof(uint32_t) == 0;
+    for (size_t at = 0; at < check->used; at += room_for(vm_word(check->arena, at))) {
+        const uintptr_t start = (uintptr_t)check->arena + at + BLOCK_HEADER;
+        if (address - start < vm_word(check->arena, at))
+            return (struct range){ start, start + vm_word(check->arena, at) };
+    }
+    return (struct range){ 0 };
 }
 
-static bool string_is(const struct vm_string *string, const char *text)
+static bool string_is(uintptr_t string, const char *text)
 {
-    return is_readable(string) && vm_string_length(string) == strlen(text) &&
-           memcmp(string->bytes, text, strlen(text) + 1) == 0;
+    char found[sizeof test_program];
+    return vm_read_string(under_test(), string, found, sizeof found) == strlen(text) &&
+           strcmp(found, text) == 0;
 }
 
 /* The registry's pseudo-index follows from LUAI_MAXSTACK. lua_absindex changes all above it. */
 static bool registry_index_matches(lua_State *L)
 {
-    return lua_absindex(L, LUA_REGISTRYINDEX) == LUA_REGISTRYINDEX &&
-           lua_absindex(L, LUA_REGISTRYINDEX + 1) != LUA_REGISTRYINDEX + 1;
+    const int index = api_registry();
+    return vm_facts.layout.version == VM_LUA_5_1 ||
+           (lua_absindex(L, index) == index && lua_absindex(L, index + 1) != index + 1);
 }
 
-static bool string_matches(lua_State *L, const char *text)
+static bool numbers_match(lua_State *L)
 {
-    lua_pushstring(L, text);
-    return string_is(lua_topointer(L, -1), text);
+    const int64_t large = ((int64_t)ODD_NUMBER << 24) + 1;
+    lua_pushinteger(L, large);
+    return luaL_checkinteger(L, -1) == large && luaL_checknumber(L, -1) == (double)large;
 }
 
+/* The table has the short key as a field, and the long text as its first item. */
 static bool tables_match(lua_State *L)
 {
-    lua_createtable(L, 0, 1);
-    lua_pushinteger(L, ODD_HOOK_COUNT);
+    lua_createtable(L, 1, 1);
+    lua_pushvalue(L, -1);
     lua_setfield(L, -2, "key");
-    const struct vm_table *table = lua_topointer(L, -1);
-    return table->log_node_count == 0 && is_readable(table->nodes) &&
-           table->nodes->value == ODD_HOOK_COUNT && table->nodes->value_tag == VM_TAG_INTEGER &&
-           string_is((const struct vm_string *)table->nodes->key, "key");
+    lua_pushstring(L, test_program);
+    lua_rawseti(L, -2, 1);
+    const uintptr_t table = (uintptr_t)lua_topointer(L, -1);
+    struct vm_value item;
+    for (size_t shape = 0; vm_choose_table_shape(&vm_facts.layout, shape); shape++)
+        if (vm_field(under_test(), vm_fields_of(under_test(), table, 0), "key", VM_TAG_TABLE) ==
+                table &&
+            vm_list_item(under_test(), table, 0, &item) &&
+            string_is(vm_value_string(item), test_program))
+            return true;
+    return false;
 }
 
 static void idle_hook(lua_State *L, lua_Debug *event)
@@ -122,144 +163,207 @@ static void idle_hook(lua_State *L, lua_Debug *event)
     (void)L, (void)event;
 }
 
-/* Where `wanted` lies in the thread, searching from `start`; 0 if nowhere. */
-static size_t offset_of(const lua_State *thread, size_t start, const void *wanted, size_t size)
+static size_t thread_size(void)
 {
-    const size_t end = vm_facts.thread_block_size - vm_facts.thread_offset;
-    for (size_t offset = start; offset + size <= end; offset += size)
-        if (memcmp((const char *)thread + offset, wanted, size) == 0)
-            return offset;
-    return 0;
+    return vm_facts.thread_block_size - vm_facts.thread_offset;
+}
+
+/* Where `wanted` lies in the thread; 0 if nowhere. */
+static size_t offset_of(const lua_State *thread, const void *wanted, size_t size)
+{
+    const char *found = memmem(thread, thread_size(), wanted, size);
+    return found ? (size_t)(found - (const char *)thread) : 0;
 }
 
 static bool threads_match(lua_State *L)
 {
     lua_State *thread = lua_newthread(L);
-    vm_facts.thread_block_size = check->latest_thread.size;
-    vm_facts.thread_offset = (uintptr_t)thread - (uintptr_t)check->latest_thread.block;
-    vm_facts.base_frame_offset = (uintptr_t)vm_thread(thread)->frame - (uintptr_t)thread;
-    if (vm_facts.thread_offset >= vm_facts.thread_block_size ||
-        vm_facts.base_frame_offset >= vm_facts.thread_block_size ||
-        vm_thread(thread)->type != VM_THREAD || vm_thread(thread)->status != LUA_OK ||
-        vm_thread(thread)->global != vm_thread(L)->global || !is_readable(vm_thread(L)->global))
+    const struct range block = block_around((uintptr_t)thread);
+    vm_facts.thread_block_size = block.high - block.low;
+    vm_facts.thread_offset = (uintptr_t)thread - block.low;
+    struct lua_thread copy;
+    if (!block.low || thread_size() > VM_LARGEST_THREAD ||
+        !vm_read_thread(under_test(), (uintptr_t)thread, &copy) ||
+        copy.main_thread != (uintptr_t)L || copy.frame != copy.base_frame || copy.handler ||
+        copy.is_suspended || !copy.allows_hook)
         return false;
 
     const lua_Hook hook = idle_hook;
-    const int mask = ODD_HOOK_MASK;
-    lua_sethook(thread, hook, mask, ODD_HOOK_COUNT);
-    vm_facts.hook_offset = offset_of(thread, vm_facts.base_frame_offset, &hook, sizeof hook);
-    vm_facts.hook_mask_offset = offset_of(thread, vm_facts.hook_offset, &mask, sizeof mask);
-    return vm_facts.hook_offset && vm_facts.hook_mask_offset &&
-           vm_hook_fields(thread)->base_count == ODD_HOOK_COUNT &&
-           vm_hook_fields(thread)->count == ODD_HOOK_COUNT;
+    const int counts[] = { ODD_NUMBER, ODD_NUMBER };
+    char before[VM_LARGEST_THREAD];
+    lua_sethook(thread, hook, LUA_MASKCALL, ODD_NUMBER);
+    memcpy(before, thread, thread_size());
+    lua_sethook(thread, hook, UINT8_MAX, ODD_NUMBER);
+    for (size_t offset = 0; offset < thread_size(); offset++)
+        if (before[offset] == LUA_MASKCALL && vm_byte(thread, offset) == UINT8_MAX)
+            vm_facts.hook_mask_offset = offset;
+    vm_facts.hook_offset = offset_of(thread, &hook, sizeof hook);
+    vm_facts.hook_count_offset = offset_of(thread, counts, sizeof counts);
+    vm_facts.set_hook = lua_sethook;
+    return vm_facts.hook_offset && vm_facts.hook_mask_offset && vm_facts.hook_count_offset;
 }
 
 /* The newest object is on top of the stack. */
 static bool global_state_matches(lua_State *L)
 {
-    const struct vm_global *global = vm_thread(L)->global;
+    const struct vm_layout *layout = &vm_facts.layout;
+    const char *global = (const char *)vm_state_of(L);
     const uint64_t heap_bytes =
-        (uint64_t)lua_gc(L, LUA_GCCOUNT) * 1024 + (uint64_t)lua_gc(L, LUA_GCCOUNTB);
-    return vm_heap_bytes(global) == heap_bytes && global->objects == lua_topointer(L, -1) &&
-           global->registry.bits == (uintptr_t)lua_topointer(L, LUA_REGISTRYINDEX);
+        (uint64_t)lua_gc(L, GC_COUNT_KIB, 0) * 1024 + (uint64_t)lua_gc(L, GC_COUNT_BYTES, 0);
+    struct vm_gc gc;
+    if (!vm_read_gc(under_test(), (uintptr_t)global, &gc) || vm_gc_heap_bytes(&gc) != heap_bytes ||
+        gc.objects != (uintptr_t)lua_topointer(L, -1) ||
+        vm_pointer(global, layout->global.registry) != lua_topointer(L, api_registry()) ||
+        vm_allocator(L)->allocate != allocate_in_arena)
+        return false;
+
+    lua_pushboolean(L, true);
+    lua_createtable(L, 0, 0);
+    const void *metatable = lua_topointer(L, -1);
+    lua_setmetatable(L, -2);
+    const char *spare = layout->version == VM_LUA_5_4
+                            ? (const char *)vm_base_frame(L) + layout->frame.next_instruction
+                            : global + layout->global.metatables + LUA_TTABLE * sizeof(void *);
+    vm_facts.spare_pointer_offset = spare - global;
+    return !*vm_spare_pointer(L) &&
+           vm_pointer(global, layout->global.metatables + LUA_TBOOLEAN * sizeof(void *)) ==
+               metatable;
 }
 
-static const struct vm_proto *proto_at(lua_State *L, int index)
+/* Returns the prototype's address, or 0. */
+static uintptr_t read_function(lua_State *L, int index, struct vm_proto *proto)
 {
-    return vm_closure_proto(lua_topointer(L, index));
-}
-
-static bool is_unwritten(const void *field, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        if (((const unsigned char *)field)[i] != UNWRITTEN)
-            return false;
-    return true;
+    const struct vm_value function = { (uintptr_t)lua_topointer(L, index), VM_TAG_LUA_CLOSURE };
+    struct vm_closure closure;
+    return vm_read_closure(under_test(), function, &closure) &&
+                   vm_read_proto(under_test(), closure.code, proto)
+               ? closure.code
+               : 0;
 }
 
 /* `inner` is on top of the stack, its chunk beneath it. */
 static bool protos_match(lua_State *L)
 {
-    const struct vm_proto *chunk = proto_at(L, -2);
-    struct vm_proto *inner = check->latest_proto.block;
+    static const uint8_t unwritten[VM_SPARE_BYTE_COUNT] = { UNWRITTEN, UNWRITTEN, UNWRITTEN };
+    const struct vm vm = under_test();
+    struct vm_proto chunk, inner;
+    struct vm_local local;
+    uintptr_t child;
+    check->inner = read_function(L, -1, &inner);
     const bool fields_match =
-        check->latest_proto.size == sizeof *inner && inner->type == VM_PROTO &&
-        !(inner->marks & VM_SPARE_MARK) &&
-        is_unwritten(inner->spare_bytes, sizeof inner->spare_bytes) &&
-        is_unwritten(&inner->spare_word, sizeof inner->spare_word) && inner->line == 2 &&
-        inner->last_line == 4 && inner->parameter_count == 1 && inner->constant_count == 1 &&
-        inner->local_count == 1 && inner->upvalue_count == 1 && inner->code_count == 4 &&
-        is_readable(inner->code) && is_readable(chunk->code) &&
-        string_is(inner->source, test_program) && chunk->child_count == 1 &&
-        is_readable(chunk->children) && chunk->children[0] == inner &&
-        is_readable(inner->constants) && string_is(vm_value_string(inner->constants), "constant") &&
-        is_readable(inner->locals) && string_is(inner->locals->name, "first") &&
-        is_readable(inner->upvalues) && string_is(inner->upvalues->name, "callback");
+        check->inner && read_function(L, -2, &chunk) &&
+        block_around(check->inner).high == check->inner + vm.layout->proto.size &&
+        !vm_is_marked(inner.header) &&
+        memcmp((const char *)check->inner + VM_SPARE_BYTES, unwritten, sizeof unwritten) == 0 &&
+        inner.line == 2 && inner.last_line == 4 && inner.parameter_count == 1 &&
+        inner.constant_count == 1 && inner.local_count == 1 && inner.upvalue_count == 1 &&
+        inner.code_count == 4 && string_is(inner.source, test_program) && chunk.child_count == 1 &&
+        vm_get(vm.memory, chunk.children, &child) && child == check->inner &&
+        string_is(vm_string_constant(vm, &inner, 0), "constant") &&
+        vm_get(vm.memory, inner.locals, &local) && string_is(local.name, "first") &&
+        string_is(vm_upvalue_name(vm, &inner, 0), "callback") &&
+        vm_line_before(vm, check->inner, inner.code + sizeof(uint32_t)) == 3;
     if (!fields_match)
         return false;
 
-    inner->marks |= VM_SPARE_MARK;
-    lua_gc(L, LUA_GCGEN, 0, 0);
-    lua_gc(L, LUA_GCINC, 0, 0, 0);
-    lua_gc(L, LUA_GCCOLLECT);
-    return inner->marks & VM_SPARE_MARK;
+    const int generational =
+        vm.layout->version == VM_LUA_5_5 ? GC_GENERATIONAL_5_5 : GC_GENERATIONAL;
+    vm_mark_id(check->inner, 1);
+    for (int mode = 0; mode < 2 && vm.layout->gc.generational_kind; mode++)
+        lua_gc(L, generational + mode, 0, 0, 0);
+    lua_gc(L, GC_COLLECT, 0);
+    return vm_marked_id(vm_header(check->inner)) == 1;
 }
 
-static bool is_frame(const struct vm_frame *frame, enum vm_tag tag)
+static bool opcodes_match(void)
 {
-    return is_readable(frame) && is_readable(frame->function) && frame->function->tag == tag &&
-           !(frame->flags & VM_FRAME_IS_C) == (tag == VM_TAG_LUA_CLOSURE);
+    struct vm_proto inner;
+    struct vm_instruction *code = vm_read_proto(under_test(), check->inner, &inner)
+                                      ? vm_decode(under_test(), &inner, 0, inner.code_count)
+                                      : NULL;
+    const bool is_match = code && code[0].opcode == OP_GETUPVAL && code[1].opcode == OP_LOADK &&
+                          code[1].a == 2 && code[2].opcode == OP_CALL && code[2].b.index == 2 &&
+                          (code[3].opcode == OP_RETURN || code[3].opcode == OP_RETURN0);
+    free(code);
+    return is_match;
 }
 
-/* Called by `inner`, with one argument. It is also the message handler. */
+/* Called by `inner`, with one argument. Beneath `inner` in the stack is the message handler. */
 static int check_frames(lua_State *L)
 {
-    const struct vm_frame *frame = vm_thread(L)->frame, *base = vm_base_frame(L);
-    const struct vm_proto *inner = check->latest_proto.block;
-    const struct vm_value *handler = vm_message_handler(L);
+    const struct vm vm = under_test();
+    struct lua_thread thread;
+    struct vm_frame_copy frame, caller;
+    struct vm_closure closure;
+    struct vm_value argument;
     check->frames_match =
-        !base->previous && !base->next_instruction && is_frame(frame, VM_TAG_C_CLOSURE) &&
-        is_readable(frame->function->closure) && vm_frame_c_function(frame) == check_frames &&
-        string_is(vm_value_string(&frame->function[1]), "constant") &&
-        is_frame(frame->previous, VM_TAG_LUA_CLOSURE) && frame->previous->next == frame &&
-        frame->previous->next_instruction == inner->code + 3 && is_readable(handler) &&
-        handler->light_function == check_frames;
+        vm_read_thread(vm, (uintptr_t)L, &thread) && thread.handler &&
+        vm_read_frame(vm, thread.frame, &frame) && !frame.is_lua &&
+        vm_read_closure(vm, frame.function, &closure) && closure.code == (uintptr_t)check_frames &&
+        closure.first_upvalue && vm_read_value(vm, frame.slot + VM_VALUE_SIZE, &argument) &&
+        string_is(vm_value_string(argument), "constant") &&
+        vm_word(L, VM_THREAD_TOP) == frame.slot + 2 * (size_t)VM_VALUE_SIZE &&
+        vm_read_frame(vm, frame.previous, &caller) && caller.is_lua && !caller.is_tail &&
+        vm_line_before(vm, check->inner, caller.next_instruction) == 3 &&
+        vm_callee(vm_caller(vm_top_frame(L))) == vm_top_frame(L) &&
+        vm_call_position(vm_top_frame(L)) == 3;
+    if (check->frames_match) {
+        const size_t handler = caller.slot - VM_VALUE_SIZE - vm_word(L, vm.layout->thread.stack);
+        vm_facts.message_handler_offset = offset_of(L, &handler, sizeof handler);
+    }
     return 0;
 }
 
 static int note_finalizer_signs(lua_State *L)
 {
-    struct vm_finalizer_signs *signs = &vm_facts.finalizer_signs;
-    signs->setting = signs->usual_setting ^ vm_state_of(L)->settings;
-    signs->frame_flag = vm_caller(vm_top_frame(L))->flags & VM_FRAME_IS_INTERRUPTED;
+    struct vm_gc gc;
+    if (vm_read_gc(under_test(), (uintptr_t)vm_state_of(L), &gc))
+        vm_facts.finalizer_signs.setting = vm_facts.finalizer_signs.usual_setting ^ gc.settings;
+    check->finalizer_hides_hook = !vm_byte(L, vm_facts.layout.thread.allows_hook);
     return 0;
 }
 
 static bool finalizers_match(lua_State *L)
 {
-    const struct vm_global *global = vm_state_of(L);
+    const uintptr_t global = (uintptr_t)vm_state_of(L);
     struct vm_finalizer_signs *signs = &vm_facts.finalizer_signs;
-    const void *object = lua_newuserdatauv(L, 0, 0);
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, note_finalizer_signs);
-    lua_setfield(L, -2, "__gc");
-    lua_setmetatable(L, -2);
-    lua_pop(L, 1);
-    const bool is_listed = (uintptr_t)object - (uintptr_t)global->finalizable < READ_MARGIN;
-    signs->usual_setting = global->settings;
-    lua_gc(L, LUA_GCCOLLECT);
+    const uintptr_t object = block_around((uintptr_t)api_new_userdata(L, 1)).low;
+    api_set_metamethod(L, "__gc", note_finalizer_signs);
+    api_pop(L, 1);
+    struct vm_gc gc;
+    if (!vm_read_gc(under_test(), global, &gc) ||
+        (vm_facts.layout.global.finalizable && gc.finalizable != object))
+        return false;
+    signs->usual_setting = gc.settings;
+    lua_gc(L, GC_COLLECT, 0);
     signs->usual_setting &= signs->setting;
-    return is_listed && signs->setting && signs->frame_flag && global->phase == VM_PHASE_PAUSE;
+    return signs->setting && check->finalizer_hides_hook && vm_read_gc(under_test(), global, &gc) &&
+           gc.phase == VM_PHASE_PAUSE;
+}
+
+static void note_other_facts(lua_State *L)
+{
+    const enum vm_version version = vm_facts.layout.version;
+    vm_facts.traces_by_address = version == VM_LUA_5_4 && !vm_facts.layout.global.first_newly_old;
+    if (!vm_name_release(lua_ident, version, vm_facts.release, sizeof vm_facts.release))
+        snprintf(vm_facts.release, sizeof vm_facts.release, "%s", vm_version_name(version));
+    api_open_coroutines(L);
+    lua_getfield(L, -1, "yield");
+    vm_facts.yield = lua_tocfunction(L, -1);
+    /* Older versions keep buffers in their heap, and 5.5 makes a string of the block. */
+    struct buffer_header buffer = { .size = SIZE_MAX };
+    if (version == VM_LUA_5_3 || version == VM_LUA_5_4)
+        luaL_buffinit(L, &buffer);
+    vm_facts.stack_buffer_size = buffer.size;
 }
 
 /* Returns NULL, or what does not match. */
 static const char *compare(lua_State *L)
 {
-    luaL_checkversion(L);
+    if (!numbers_match(L))
+        return "its number types differ";
     if (!registry_index_matches(L))
         return "its LUAI_MAXSTACK differs";
-    if (!string_matches(L, "short") || !string_matches(L, test_program))
-        return DIFFERENT("strings");
     if (!tables_match(L))
         return DIFFERENT("tables");
     if (!threads_match(L))
@@ -272,37 +376,18 @@ static const char *compare(lua_State *L)
     lua_pushvalue(L, -1);
     lua_pushnil(L);
     lua_pushcclosure(L, check_frames, 1);
-    lua_call(L, 1, 1);
-    if (proto_at(L, -1) != check->latest_proto.block)
-        return DIFFERENT("closures");
-    if (!protos_match(L))
+    if (api_pcall(L, 1, 1, 0) != LUA_OK || !protos_match(L))
         return DIFFERENT("prototypes");
-    if (vm_opcode(proto_at(L, -2)->code[2]) != OP_CLOSURE ||
-        vm_opcode(proto_at(L, -1)->code[0]) != OP_GETUPVAL)
+    if (!opcodes_match())
         return "its opcodes differ";
-    lua_pushcfunction(L, check_frames);
-    lua_insert(L, -2);
-    if (lua_pcall(L, 0, 0, -2) != LUA_OK || !check->frames_match)
+    api_push_function(L, check_frames);
+    lua_pushvalue(L, -2);
+    if (api_pcall(L, 0, 0, -2) != LUA_OK || !check->frames_match ||
+        !vm_facts.message_handler_offset)
         return DIFFERENT("call frames");
     if (!finalizers_match(L))
         return DIFFERENT("global states");
-    vm_facts.spare_pointer_offset =
-        (const char *)&vm_base_frame(L)->next_instruction - (const char *)vm_thread(L)->global;
-
-    /* Only 5.4.0 has one more field before the stack's address, which moves that to `unused`. */
-    vm_facts.traces_by_address = vm_thread(L)->unused[0] == vm_base_frame(L)->function;
-
-    const char *release = strstr(lua_ident, "Lua 5"); /* two spaces end it */
-    const char *end = release ? strstr(release, "  ") : NULL;
-    snprintf(vm_facts.release, sizeof vm_facts.release, "%.*s", end ? (int)(end - release) : 7,
-             end ? release : "Lua 5.4");
-
-    luaopen_coroutine(L);
-    lua_getfield(L, -1, "yield");
-    vm_facts.yield = lua_tocfunction(L, -1);
-    luaL_Buffer buffer; /* only its header is written, whose place no setting changes */
-    luaL_buffinit(L, &buffer);
-    vm_facts.stack_buffer_size = buffer.size;
+    note_other_facts(L);
     return NULL;
 }
 
@@ -312,16 +397,30 @@ static int compare_protected(lua_State *L)
     return 0;
 }
 
+/* Patches that change strings, such as skynet's, share prototypes, which can hold only one id. */
+static void check_state(lua_State *L)
+{
+    const struct vm_layout *layout = &vm_facts.layout;
+    if (vm_identify(&check->memory, (uintptr_t)L, &vm_facts.layout) != VM_KIND_SUPPORTED)
+        mismatch = "it is laid out like no Lua from 5.1 to 5.5";
+    else if (layout->string.bytes != vm_stock_layout(layout->version)->string.bytes)
+        mismatch = DIFFERENT("strings");
+    else if (!api_protect(L, compare_protected, NULL))
+        mismatch = "it failed to run a small test program";
+}
+
 static void run_check(void)
 {
     check = calloc(1, sizeof *check);
-    lua_State *L = check ? lua_newstate(allocate_in_arena, VM_PRIVATE_TAG) : NULL;
+    lua_State *L = check ? lua_newstate(allocate_in_arena, VM_PRIVATE_TAG, ODD_NUMBER) : NULL;
     if (L) {
-        lua_pushcfunction(L, compare_protected);
-        if (lua_pcall(L, 0, 0, 0) == LUA_ERRRUN)
-            mismatch = "its version or number types differ";
+        const uintptr_t arena = (uintptr_t)check->arena;
+        check->memory.local = (struct range){ arena, arena + ARENA_SIZE };
+        check_state(L);
         lua_close(L);
     }
+    if (mismatch && luaJIT_setmode && !vm_facts.thread_block_size)
+        mismatch = "it is LuaJIT";
     free(check);
 }
 

@@ -1,9 +1,8 @@
-/* check.h - compares layout.h with the Lua in this process. */
+/* check.h - finds out which Lua is in this process, and compares it with its description. */
 #ifndef LUATOP_VM_CHECK_H
 #define LUATOP_VM_CHECK_H
 
-#include <lua.h>
-#include <stdbool.h>
+#include "vm/api.h"
 
 /* Marks a state as luatop's own, for code that watches lua_newstate. */
 #define VM_PRIVATE_TAG ((void *)0x6C7561746F70)
@@ -13,7 +12,7 @@ lua_State *vm_private_state(void);
 
 /*
  * Runs a small program in a state of its own, the first time that it is called. Returns what does
- * not match, or NULL if running.h may be used.
+ * not match, or NULL if vm_facts is filled in and may be used.
  */
 const char *vm_check(void);
 

@@ -9,9 +9,8 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "vm/bytecode.h"
 #include "vm/code.h"
-#include "vm/layout.h"
-#include "vm/opcodes.h"
 
 enum {
     REGISTERS = 256,
@@ -36,8 +35,9 @@ struct child_state {
 };
 
 struct code_scan {
-    struct memory_cache *memory;
+    struct vm vm;
     struct vm_proto proto;
+    struct vm_instruction *code;
     uint64_t key;
     vm_definition_visitor *visit;
     void *context;
@@ -66,7 +66,7 @@ static struct register_content extended(struct register_content content, uintptr
 static struct register_content variable(const struct code_scan *scan, uintptr_t name)
 {
     char start[sizeof "_ENV" + 1];
-    vm_read_string(scan->memory, name, start, sizeof start);
+    vm_read_string(scan->vm, name, start, sizeof start);
     const bool is_shown = start[0] != '(' && strcmp(start, "_ENV") != 0;
     return extended((struct register_content){ 0 }, is_shown ? name : 0);
 }
@@ -74,24 +74,29 @@ static struct register_content variable(const struct code_scan *scan, uintptr_t 
 static struct register_content in_register(const struct code_scan *scan, unsigned index)
 {
     if (index < scan->active)
-        return variable(scan, (uintptr_t)scan->locals[index].name);
+        return variable(scan, scan->locals[index].name);
     return index < scan->known ? scan->contents[index] : (struct register_content){ 0 };
 }
 
 static struct register_content in_upvalue(const struct code_scan *scan, unsigned index)
 {
-    return variable(scan, vm_upvalue_name(scan->memory, &scan->proto, index));
+    return variable(scan, vm_upvalue_name(scan->vm, &scan->proto, index));
 }
 
 static uintptr_t constant(const struct code_scan *scan, unsigned index)
 {
-    return vm_string_constant(scan->memory, &scan->proto, index);
+    return vm_string_constant(scan->vm, &scan->proto, index);
+}
+
+static uintptr_t key_in(const struct code_scan *scan, struct vm_operand key)
+{
+    return key.is_constant ? constant(scan, key.index) : in_register(scan, key.index).constant;
 }
 
 /* Temporaries form a stack, so writing one ends all above it. */
 static void set_register(struct code_scan *scan, unsigned index, struct register_content content)
 {
-    if (index < scan->active)
+    if (index < scan->active || index >= REGISTERS)
         return;
     while (scan->known < index)
         scan->contents[scan->known++] = (struct register_content){ 0 };
@@ -103,8 +108,8 @@ static void set_register(struct code_scan *scan, unsigned index, struct register
 static uintptr_t read_child(const struct code_scan *scan, int child, struct vm_proto *proto)
 {
     uintptr_t address;
-    const bool is_read = vm_item(scan->memory, scan->proto.children, child, &address) &&
-                         vm_read_proto(scan->memory, address, proto);
+    const bool is_read = vm_item(scan->vm.memory, scan->proto.children, child, &address) &&
+                         vm_read_proto(scan->vm, address, proto);
     return is_read ? address : 0;
 }
 
@@ -128,9 +133,8 @@ static bool takes_self(const struct code_scan *scan, const struct vm_proto *prot
     struct vm_local first;
     char name[sizeof "self" + 1];
     return proto->parameter_count > 0 && proto->local_count > 0 &&
-           vm_get(scan->memory, proto->locals, &first) &&
-           vm_read_string(scan->memory, (uintptr_t)first.name, name, sizeof name) &&
-           strcmp(name, "self") == 0;
+           vm_get(scan->vm.memory, proto->locals, &first) &&
+           vm_read_string(scan->vm, first.name, name, sizeof name) && strcmp(name, "self") == 0;
 }
 
 static void spell(const struct code_scan *scan, struct register_content place, const char *suffix,
@@ -142,7 +146,7 @@ static void spell(const struct code_scan *scan, struct register_content place, c
     for (int i = 0; i < place.length && length < VM_NAME_SIZE; i++) {
         const bool is_last = i == place.length - 1;
         const char *separator = i == 0 ? "" : is_last && place.is_method ? ":" : ".";
-        vm_read_string(scan->memory, place.path[i], part, sizeof part);
+        vm_read_string(scan->vm, place.path[i], part, sizeof part);
         length += (size_t)snprintf(name + length, VM_NAME_SIZE - length, "%s%s%s", separator, part,
                                    is_last ? suffix : "");
     }
@@ -187,12 +191,12 @@ static void store(struct code_scan *scan, unsigned source, struct register_conte
  * Names the closures among a call's arguments. A coroutine's body is left in the result instead, to
  * be named where that is stored. In stripped code an argument cannot be told from a local variable.
  */
-static struct register_content run_call(struct code_scan *scan, uint32_t call)
+static struct register_content run_call(struct code_scan *scan, const struct vm_instruction *call)
 {
-    const unsigned a = vm_operand_a(call), b = vm_operand_b(call);
+    const unsigned a = call->a, b = call->b.index;
     const struct register_content callee = in_register(scan, a);
     const unsigned first = a + 1 + callee.is_method, end = b ? a + b : scan->known;
-    for (unsigned i = first; i < end && callee.length > 0 && scan->proto.source; i++) {
+    for (unsigned i = first; i < end && callee.length > 0 && scan->proto.line_count > 0; i++) {
         const int child = nameless_child(scan, i);
         if (child < 0 || scan->children[child].coroutine_maker)
             continue;
@@ -203,7 +207,7 @@ static struct register_content run_call(struct code_scan *scan, uint32_t call)
             return (struct register_content){ .closure = child + 1 };
         }
         const uintptr_t string = in_register(scan, first).constant;
-        vm_read_string(scan->memory, string, label, sizeof label);
+        vm_read_string(scan->vm, string, label, sizeof label);
         vm_role_of_argument(name, string ? label : NULL);
         visit_child(scan, child, name);
     }
@@ -213,7 +217,7 @@ static struct register_content run_call(struct code_scan *scan, uint32_t call)
 static void visit_unstored_child(struct code_scan *scan, int child)
 {
     char name[VM_NAME_SIZE] = "", maker[sizeof "create"];
-    if (vm_read_string(scan->memory, scan->children[child].coroutine_maker, maker, sizeof maker)) {
+    if (vm_read_string(scan->vm, scan->children[child].coroutine_maker, maker, sizeof maker)) {
         snprintf(name, sizeof name, "coroutine.%s", maker);
         vm_role_of_argument(name, NULL);
     }
@@ -226,53 +230,74 @@ static void update_locals(struct code_scan *scan, int pc)
     while (scan->active > 0 && scan->locals[scan->active - 1].end_pc <= pc)
         scan->known = --scan->active;
     for (struct vm_local local; scan->next_local < scan->proto.local_count; scan->next_local++) {
-        if (!vm_item(scan->memory, scan->proto.locals, scan->next_local, &local) ||
+        if (!vm_item(scan->vm.memory, scan->proto.locals, scan->next_local, &local) ||
             local.start_pc > pc || scan->active == REGISTERS)
             break;
         if (local.end_pc <= pc)
             continue;
-        store(scan, scan->active, variable(scan, (uintptr_t)local.name), "");
+        store(scan, scan->active, variable(scan, local.name), "");
         scan->locals[scan->active++] = local;
     }
 }
 
-static void run_store(struct code_scan *scan, uint32_t instruction)
+/* A key that is a small whole number, as SETI has it; -1 for any other. */
+static int small_index(const struct code_scan *scan, const struct vm_instruction *instruction)
 {
-    const unsigned a = vm_operand_a(instruction), b = vm_operand_b(instruction);
-    const unsigned c = vm_operand_c(instruction);
-    if (vm_operand_k(instruction) || !in_register(scan, c).closure)
+    if (instruction->opcode == OP_SETI)
+        return instruction->b.index;
+    if (!instruction->b.is_constant)
+        return -1;
+    const struct vm_value key = vm_constant(scan->vm, &scan->proto, instruction->b.index);
+    const uint8_t integer_tag = scan->vm.layout->integer_tag;
+    if (integer_tag)
+        return key.tag == integer_tag && key.bits <= UINT8_MAX ? (int)key.bits : -1;
+    double number;
+    memcpy(&number, &key.bits, sizeof number);
+    const bool is_small = key.tag == VM_TAG_NUMBER && number >= 0 && number <= UINT8_MAX;
+    return is_small && number == (int)number ? (int)number : -1;
+}
+
+static void run_store(struct code_scan *scan, const struct vm_instruction *instruction)
+{
+    const unsigned source = instruction->c.index;
+    if (instruction->c.is_constant || !in_register(scan, source).closure)
         return;
-    char index[8];
-    switch (vm_opcode(instruction)) {
-    case OP_SETTABUP:
-        store(scan, c, extended(in_upvalue(scan, a), constant(scan, b)), "");
-        break;
-    case OP_SETFIELD:
-        store(scan, c, extended(in_register(scan, a), constant(scan, b)), "");
-        break;
-    case OP_SETTABLE:
-        store(scan, c, extended(in_register(scan, a), in_register(scan, b).constant), "");
-        break;
-    default:
-        snprintf(index, sizeof index, "[%u]", b);
-        store(scan, c, in_register(scan, a), index);
-    }
+    const struct register_content table = instruction->opcode == OP_SETTABUP
+                                              ? in_upvalue(scan, instruction->a)
+                                              : in_register(scan, instruction->a);
+    const int index = small_index(scan, instruction);
+    char suffix[sizeof "[2147483647]"];
+    snprintf(suffix, sizeof suffix, "[%d]", index);
+    if (index >= 0)
+        store(scan, source, table, suffix);
+    else
+        store(scan, source, extended(table, key_in(scan, instruction->b)), "");
 }
 
 static bool leaves_registers_alone(unsigned opcode)
 {
     return (opcode >= OP_MMBIN && opcode <= OP_MMBINK) ||
-           (opcode >= OP_CLOSE && opcode < OP_TEST) || opcode == OP_EXTRAARG;
+           (opcode >= OP_CLOSE && opcode < OP_TEST) || opcode == OP_EXTRAARG ||
+           opcode == OP_ERRNNIL;
 }
 
-static void run(struct code_scan *scan, int pc, uint32_t instruction)
+static void run(struct code_scan *scan, int pc)
 {
-    const unsigned a = vm_operand_a(instruction), b = vm_operand_b(instruction);
-    const unsigned c = vm_operand_c(instruction);
+    const struct vm_instruction *instruction = &scan->code[pc];
+    const struct vm_instruction *next = &scan->code[pc + (pc + 1 < scan->proto.code_count)];
+    const unsigned a = instruction->a, b = instruction->b.index;
     struct register_content result = { 0 };
-    switch (vm_opcode(instruction)) {
+    int end = pc + 1;
+    switch (instruction->opcode) {
     case OP_CLOSURE:
-        result.closure = (int)vm_operand_bx(instruction) + 1;
+        result.closure = (int)instruction->wide + 1;
+        while (end < scan->proto.code_count && scan->code[end].opcode == OP_EXTRAARG)
+            end++;
+        /* 5.1 makes a closure in the very register of the variable that it is assigned to. */
+        if (a < scan->active) {
+            set_register(scan, scan->active, result);
+            store(scan, scan->active, in_register(scan, a), "");
+        }
         break;
     case OP_MOVE:
         if (a < scan->active)
@@ -280,30 +305,25 @@ static void run(struct code_scan *scan, int pc, uint32_t instruction)
         result = in_register(scan, b);
         break;
     case OP_LOADK:
-        result.constant = constant(scan, vm_operand_bx(instruction));
+        result.constant = constant(scan, instruction->wide);
         break;
     case OP_LOADKX:
-        if (pc + 1 < scan->proto.code_count &&
-            vm_item(scan->memory, scan->proto.code, pc + 1, &instruction))
-            result.constant = constant(scan, vm_operand_ax(instruction));
+        result.constant = constant(scan, next->wide);
         break;
     case OP_GETUPVAL:
         result = in_upvalue(scan, b);
         break;
+    case OP_GETGLOBAL:
+        result = extended(result, constant(scan, instruction->wide));
+        break;
     case OP_GETTABUP:
-        result = extended(in_upvalue(scan, b), constant(scan, c));
+        result = extended(in_upvalue(scan, b), key_in(scan, instruction->c));
         break;
     case OP_GETFIELD:
-        result = extended(in_register(scan, b), constant(scan, c));
-        break;
     case OP_GETTABLE:
-        result = extended(in_register(scan, b), in_register(scan, c).constant);
-        break;
     case OP_SELF:
-        result =
-            extended(in_register(scan, b),
-                     vm_operand_k(instruction) ? constant(scan, c) : in_register(scan, c).constant);
-        result.is_method = true;
+        result = extended(in_register(scan, b), key_in(scan, instruction->c));
+        result.is_method = instruction->opcode == OP_SELF;
         break;
     case OP_CALL:
     case OP_TAILCALL:
@@ -311,12 +331,13 @@ static void run(struct code_scan *scan, int pc, uint32_t instruction)
         break;
     case OP_TEST:
     case OP_TESTSET:
-        if (pc + 1 < scan->proto.code_count &&
-            vm_item(scan->memory, scan->proto.code, pc + 1, &instruction))
-            scan->joins[a] = pc + 2 + vm_operand_sj(instruction);
+        scan->joins[a] = pc + 2 + next->jump;
         return;
     case OP_SETUPVAL:
         store(scan, a, in_upvalue(scan, b), "");
+        return;
+    case OP_SETGLOBAL:
+        store(scan, a, extended(result, constant(scan, instruction->wide)), "");
         return;
     case OP_SETTABUP:
     case OP_SETTABLE:
@@ -325,25 +346,25 @@ static void run(struct code_scan *scan, int pc, uint32_t instruction)
         run_store(scan, instruction);
         return;
     default:
-        if (leaves_registers_alone(vm_opcode(instruction)))
+        if (leaves_registers_alone(instruction->opcode))
             return;
     }
     /* `a or b` is not known to be b. But a default function goes by the variable that gets it. */
-    if (scan->joins[a] == pc + 1)
+    if (scan->joins[a] == end)
         result = (struct register_content){ .closure = result.closure };
     set_register(scan, a, result);
 }
 
-bool vm_visit_definitions(struct memory_cache *memory, uintptr_t parent, uint64_t parent_key,
+bool vm_visit_definitions(struct vm vm, uintptr_t parent, uint64_t parent_key,
                           vm_definition_visitor *visit, void *context)
 {
     struct code_scan scan; /* its arrays are valid only below `active` and `known` */
     const struct vm_proto *proto = &scan.proto;
-    if (!vm_read_proto(memory, parent, &scan.proto) || proto->child_count <= 0 ||
-        (memory && (proto->code_count > LONGEST_REMOTE_CODE ||
-                    proto->child_count > proto->code_count || proto->local_count > INT16_MAX)))
+    if (!vm_read_proto(vm, parent, &scan.proto) || proto->child_count <= 0 ||
+        (vm.memory && (proto->code_count > LONGEST_REMOTE_CODE ||
+                       proto->child_count > proto->code_count || proto->local_count > INT16_MAX)))
         return true;
-    scan.memory = memory;
+    scan.vm = vm;
     scan.key = parent_key;
     scan.visit = visit;
     scan.context = context;
@@ -351,44 +372,49 @@ bool vm_visit_definitions(struct memory_cache *memory, uintptr_t parent, uint64_
     scan.active = scan.known = 0;
     memset(scan.joins, 0, sizeof scan.joins);
     scan.children = calloc((size_t)proto->child_count, sizeof *scan.children);
-    if (!scan.children)
+    scan.code = scan.children ? vm_decode(vm, proto, 0, proto->code_count) : NULL;
+    if (!scan.code) {
+        free(scan.children);
         return false;
-
-    uint32_t instruction;
-    vm_prefetch(memory, (uintptr_t)proto->code, (size_t)proto->code_count * sizeof instruction);
-    for (int pc = 0; pc < proto->code_count && vm_item(memory, proto->code, pc, &instruction);
-         pc++) {
+    }
+    for (int pc = 0; pc < proto->code_count; pc++) {
         update_locals(&scan, pc);
-        run(&scan, pc, instruction);
+        run(&scan, pc);
     }
     for (int child = 0; child < proto->child_count; child++)
         if (!scan.children[child].is_visited)
             visit_unstored_child(&scan, child);
     free(scan.children);
+    free(scan.code);
     return true;
 }
 
 /*
  * A prototype does not point to its parent. But Lua lists its objects from the newest to the
- * oldest, and between a prototype and its parent it has made only strings and other prototypes.
+ * oldest, and between a prototype and its parent it has made only strings, other prototypes, and in
+ * some versions a table for each of those.
  */
-uintptr_t vm_find_parent(struct memory_cache *memory, uintptr_t proto)
+uintptr_t vm_find_parent(struct vm vm, uintptr_t proto)
 {
     struct vm_object object;
-    if (!vm_get(memory, proto, &object))
+    if (!vm_get(vm.memory, proto, &object))
         return 0;
+    bool has_table = false;
     for (int steps = 0; steps < FARTHEST_PARENT; steps++) {
-        const uintptr_t address = (uintptr_t)object.next;
+        const uintptr_t address = object.next;
         struct vm_proto older;
-        if (!vm_get(memory, address, &object))
+        if (!vm_get(vm.memory, address, &object))
             return 0;
         if (object.type == VM_SHORT_STRING || object.type == VM_LONG_STRING)
             continue;
-        if (!vm_read_proto(memory, address, &older))
+        has_table = !has_table && object.type == VM_TABLE;
+        if (has_table)
+            continue;
+        if (!vm_read_proto(vm, address, &older))
             return 0;
         uintptr_t child;
         for (int i = 0; i < older.child_count && steps < FARTHEST_PARENT &&
-                        vm_item(memory, older.children, i, &child);
+                        vm_item(vm.memory, older.children, i, &child);
              i++, steps++)
             if (child == proto)
                 return address;

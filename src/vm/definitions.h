@@ -22,10 +22,10 @@ typedef void vm_definition_visitor(void *context, const struct vm_definition *de
  * Visits each function that is defined directly in `parent`, in time linear in the parent's code.
  * Their keys derive from `parent_key`. False when memory runs out.
  */
-bool vm_visit_definitions(struct memory_cache *memory, uintptr_t parent, uint64_t parent_key,
+bool vm_visit_definitions(struct vm vm, uintptr_t parent, uint64_t parent_key,
                           vm_definition_visitor *visit, void *context);
 
 /* The prototype in which this one is defined; 0 if Lua has freed that, or it is not nearby. */
-uintptr_t vm_find_parent(struct memory_cache *memory, uintptr_t proto);
+uintptr_t vm_find_parent(struct vm vm, uintptr_t proto);
 
 #endif

@@ -5,14 +5,16 @@
 #ifndef LUATOP_VM_GC_WATCH_H
 #define LUATOP_VM_GC_WATCH_H
 
-#include "vm/layout.h"
+#include "vm/finalizers.h"
+#include "vm/gc.h"
 #include "vm/walk.h"
 
-/* The caller sets the first two members, and zeroes the rest. */
+/* The caller sets the first three members, and zeroes the rest. */
 struct gc_watch {
     uintptr_t address; /* of the global state */
     struct vm_finalizer_signs signs;
-    struct vm_global global; /* at the latest look */
+    struct vm_layout layout;
+    struct vm_gc gc; /* at the latest look */
 };
 
 enum gc_activity {
@@ -20,14 +22,14 @@ enum gc_activity {
     GC_AT_REST,
     GC_COLLECTING,
     GC_FINALIZING,
-    GC_STOPPED_OR_FINALIZING, /* before 5.4.4, only a thread's frames tell which */
+    GC_STOPPED_OR_FINALIZING, /* from 5.2 to 5.4.3, only a thread's frames tell which */
 };
 
 enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memory);
 
 /*
  * A number that is the same for all looks in one pause, and differs in the next. `cycles` is the
- * sentinel's count, and `counted_white` what vm_white was when it last counted.
+ * sentinel's count, and `counted_white` what the gc's white was when it last counted.
  */
 uint64_t gc_watch_pause(const struct gc_watch *watch, enum gc_activity activity, uint64_t cycles,
                         bool counted_white);

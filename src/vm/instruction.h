@@ -38,7 +38,7 @@ struct call_site {
     uint32_t line;
 };
 
-/* One Lua's opcodes, by number. The names are those that `luac -l` prints. */
+/* The opcodes of all Luas, by number. The names are those that `luac -l` prints. */
 struct opcode_set {
     const char *const *names;
     uint32_t count;

@@ -1,272 +1,249 @@
 /*
- * layout.h - the private structures of PUC Lua 5.4 on 64-bit systems.
+ * layout.h - the description of one PUC Lua's private structures, on 64-bit little-endian systems.
  *
- * A structure goes only as far as luatop needs it. Nothing here may be used on a running VM until
- * vm_check has passed. The few offsets that moved within 5.4 are found by vm_check instead.
+ * Each file in versions/ is one description, and holds no logic. identify.h finds out which of them
+ * fits a running Lua. Unless a comment says otherwise, a number is the offset of a field, and a
+ * field that a version lacks has 0.
  */
 #ifndef LUATOP_VM_LAYOUT_H
 #define LUATOP_VM_LAYOUT_H
 
-#include <lua.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 _Static_assert(sizeof(void *) == 8, "luatop knows Lua's layout on 64-bit systems only");
 
-enum vm_type {
-    VM_SHORT_STRING = 4,
-    VM_LONG_STRING = 20,
-    VM_LUA_CLOSURE = 6,
-    VM_THREAD = 8,
-    VM_PROTO = 10,
+enum vm_version {
+    VM_LUA_5_1,
+    VM_LUA_5_2,
+    VM_LUA_5_3,
+    VM_LUA_5_4,
+    VM_LUA_5_5,
+    VM_VERSION_COUNT,
 };
 
-/* A value's tag: its type, with a bit for those that the gc manages. */
+/* These offsets and sizes are the same in every version. */
+enum {
+    VM_OBJECT_TYPE = 8, /* after the link to the next object */
+    VM_OBJECT_MARKS = 9,
+    VM_VALUE_TAG = 8,
+    VM_VALUE_SIZE = 16,
+    VM_THREAD_TOP = 16,     /* the first free slot of its stack */
+    VM_FRAME_PREVIOUS = 16, /* these two where frames are a list */
+    VM_FRAME_NEXT = 24,
+};
+
+/* An object's type. That of a prototype is in the description. */
+enum vm_type {
+    VM_SHORT_STRING = 4, /* or any string, in 5.1 */
+    VM_LONG_STRING = 20,
+    VM_TABLE = 5,
+    VM_LUA_CLOSURE = 6, /* or any closure, in 5.1 */
+    VM_THREAD = 8,
+};
+
+/* A value's tag: its type, with a bit for those that the gc manages. 5.1 has the bare types. */
 enum vm_tag {
-    VM_TAG_INTEGER = 3,
-    VM_TAG_FLOAT = 19,
+    VM_TAG_COLLECTABLE = 64,
+    VM_TAG_NUMBER = 3,
+    VM_TAG_OTHER_NUMBER = 19, /* which of the two is the integer depends on the version */
     VM_TAG_SHORT_STRING = 68,
     VM_TAG_LONG_STRING = 84,
     VM_TAG_LUA_CLOSURE = 70,
     VM_TAG_LIGHT_C_FUNCTION = 22,
     VM_TAG_C_CLOSURE = 102,
     VM_TAG_TABLE = 69,
+    VM_TAG_USERDATA = 71,
     VM_TAG_THREAD = 72,
 };
 
-struct vm_object {
-    struct vm_object *next;
-    uint8_t type, marks;
-};
-
-/* In an object's marks. */
-enum {
-    VM_AGE_BITS = 0x07,
-    VM_AGE_NEW = 0,
-    VM_AGE_OLD = 4,
-    VM_WHITE_BITS = 0x18,
-    VM_COLOUR_BITS = 0x38,
-};
-
-struct vm_string {
-    struct vm_object *next;
-    uint8_t type, marks, extra, short_length;
-    uint32_t hash;
-    size_t long_length;
-    char bytes[];
-};
-
-struct vm_closure {
-    struct vm_object *next;
-    uint8_t type;
-    void *unused;
-    union {
-        struct vm_proto *proto;
-        lua_CFunction function;
-    };
-};
-
-struct vm_value {
-    union {
-        uint64_t bits;
-        const struct vm_string *string;
-        const struct vm_closure *closure;
-        lua_CFunction light_function;
-    };
-    uint8_t tag;
-};
-
-/* A C closure's upvalues follow it. */
-struct vm_c_closure {
-    struct vm_object *next;
-    uint8_t type, marks, upvalue_count;
-    void *unused;
-    lua_CFunction function;
-};
-
-struct vm_table_node {
-    uint64_t value;
-    uint8_t value_tag, key_tag;
-    uint64_t key;
-};
-
-struct vm_table {
-    struct vm_object *next;
-    uint8_t type, marks, flags, log_node_count;
-    uint32_t array_count;
-    const struct vm_value *array;
-    const struct vm_table_node *nodes;
-};
-
-struct vm_upvalue_name {
-    const struct vm_string *name; /* NULL when stripped */
-    uint64_t unused;
-};
-
-struct vm_local {
-    const struct vm_string *name;
-    int start_pc, end_pc;
-};
-
-struct vm_absolute_line {
-    int position, line;
-};
-
-/* A bit of `marks` that Lua clears in a new object and then leaves alone; see marks.h. */
-enum {
-    VM_SPARE_MARK = 0x80
-};
-
-struct vm_proto {
-    struct vm_object *next;
-    uint8_t type, marks, parameter_count, is_vararg, register_count;
-    uint8_t spare_bytes[3];
-    int upvalue_count, constant_count, code_count, line_delta_count;
-    int child_count, local_count, absolute_line_count;
-    int line, last_line;
-    uint32_t spare_word;
-    const struct vm_value *constants;
-    const uint32_t *code;
-    struct vm_proto **children;
-    const struct vm_upvalue_name *upvalues;
-    const int8_t *line_deltas;
-    const struct vm_absolute_line *absolute_lines;
-    const struct vm_local *locals;
-    const struct vm_string *source; /* NULL when stripped */
-    void *unused;
-};
-
-/* A live frame never moves; a dead one may be reused or freed at any time. */
-struct vm_frame {
-    const struct vm_value *function;
-    void *top;
-    const struct vm_frame *previous, *next; /* a thread's base frame has no previous */
-    const uint32_t *next_instruction;       /* of a Lua function */
-    uint16_t unused[11];
-    uint16_t flags;
-};
-
-enum {
-    VM_FRAME_IS_C = 0x02,
-    /* The next two are for a Lua function's frame. They cover the bits of every release. */
-    VM_FRAME_IS_TAIL = 0x30,
-    VM_FRAME_IS_INTERRUPTED = 0xC8, /* the frame above it is a finalizer or a hook */
-};
-
+/* The gc's phases, as 5.4 numbers them. Those between the sweep and finalizing sweep too. */
 enum vm_gc_phase {
     VM_PHASE_PROPAGATE = 0,
+    VM_PHASE_BEFORE_ATOMIC = 1,
     VM_PHASE_ATOMIC = 2,
     VM_PHASE_SWEEP = 3,
     VM_PHASE_FINALIZE = 7,
     VM_PHASE_PAUSE = 8,
+    VM_PHASE_COUNT,
 };
 
-struct vm_global {
-    uint64_t unused_allocator[2];
-    int64_t heap_counters[2]; /* their sum is the heap's size */
-    uint64_t unused_estimate;
-    uint64_t last_major_work; /* nonzero while generational mode makes only major collections */
-    uint64_t unused[2];
-    struct vm_value registry, nil;
-    uint32_t seed;
-    uint8_t white, phase, is_generational;
-    uint8_t in_step;                 /* 1 during a single step of the gc, since 5.4.3 */
-    uint64_t settings;               /* a byte each, in an order that differs among releases */
-    const struct vm_object *objects; /* all without a finalizer, but for the main thread */
-    const void *sweep_position;
-    const struct vm_object *finalizable, *gray;
-    const void *unused_lists[4];
-    const struct vm_object *to_finalize, *unused_fixed;
-    const struct vm_object *first_survivor, *unused_ages[2];
-    const struct vm_object *first_newly_old; /* since 5.4.1 */
-    const void *unused_tail[4];
-    const struct vm_thread *main_thread[2]; /* the first in 5.4.0, the second since */
+/* How the two counters at `global.heap` give the heap's size. */
+enum vm_heap_form {
+    VM_HEAP_SUM,
+    VM_HEAP_DIFFERENCE,
+    VM_HEAP_SECOND, /* the first is the size at which the gc's next step is due */
 };
 
-/* How this release shows that a finalizer is running. */
-struct vm_finalizer_signs {
-    /*
-     * The bit of `settings` that changes, and its usual value. Before 5.4.4 it is usually set, and
-     * a script that stops the gc clears it too.
-     */
-    uint64_t setting, usual_setting;
-    uint16_t frame_flag; /* of the frame beneath the finalizer's */
+/* What a hook sees of a tail call of a Lua function. */
+enum vm_tail_call_form {
+    VM_TAIL_CALL_IN_PLACE,  /* its own event, once the callee has taken over the caller's frame */
+    VM_TAIL_CALL_ABOVE,     /* its own event, in a new frame that is moved down afterwards */
+    VM_TAIL_CALL_AS_A_CALL, /* likewise, but a plain call's event; the other one is a late return */
 };
 
-struct vm_thread {
-    struct vm_object *next;
-    uint8_t type, marks, status, allows_hook;
-    void *top;
-    const struct vm_global *global;
-    const struct vm_frame *frame;
-    const void *stack_end, *stack; /* since 5.4.1 */
-    const void *unused[3];
-    /*
-     * Holds the address of the innermost protected call's record on the C stack, and then the base
-     * frame, whose first word equals `stack`. Those two are words 0 and 1 in 5.4.1 and 5.4.2, and
-     * words 1 and 2 in other releases.
-     */
-    const void *tail[3];
+enum {
+    VM_MOST_OPCODES = 128
 };
 
-static inline const struct vm_thread *vm_thread(const lua_State *L)
+struct vm_layout {
+    enum vm_version version;
+    int registry_index; /* the API's pseudo-indexes: this one, and the one above the upvalues */
+    int upvalue_index;
+    enum vm_tail_call_form tail_calls;
+    bool has_bare_tags;
+    uint8_t integer_tag; /* 0 where all numbers are floats */
+
+    struct {
+        uint8_t status, allows_hook, global, frame, stack;
+        uint8_t handler;    /* the innermost protected call's record on the C stack */
+        uint8_t base_frame; /* the frame itself, or the address of the array that starts with it */
+        uint8_t next_instruction; /* of the top frame, where that does not keep its own */
+    } thread;
+
+    struct {
+        uint8_t size_in_array; /* 0 where frames are a list, and never move */
+        uint8_t function, next_instruction;
+        uint8_t tail_calls; /* how many frames this one has replaced */
+        uint8_t flags;      /* 32 bits; before 5.5 the low 16 are the number of results wanted */
+        /* Bits of the flags. Those of 5.4 cover all its releases. */
+        uint32_t is_lua, is_c; /* 5.1 has neither */
+        uint32_t is_tail;
+        uint32_t is_interrupted;  /* the frame above it is a hook's or a finalizer's */
+        uint32_t calls_finalizer; /* 0 where no release-proof bit tells */
+        uint32_t may_call_finalizer,
+            is_called_from_c; /* together they tell too; see finalizers.c */
+    } frame;
+
+    struct {
+        uint8_t allocator; /* its context follows it */
+        uint8_t heap;
+        enum vm_heap_form heap_form;
+        uint8_t registry;
+        uint8_t white, phase, kind, in_step;
+        uint8_t settings, settings_size; /* bytes, among which one changes in a finalizer */
+        uint8_t last_major_work, unpaid_debt;
+        uint8_t objects, sweep_position, finalizable, gray, to_finalize;
+        uint8_t first_survivor, first_newly_old;
+        bool holds_main_thread; /* the thread itself lies at `main_thread`, not its address */
+        uint16_t main_thread, metamethod_names, metatables;
+    } global;
+
+    /* These are values and bits, not offsets. */
+    struct {
+        uint8_t phases[VM_PHASE_COUNT]; /* enum vm_gc_phase, by Lua's own number */
+        uint8_t generational_kind;      /* 0 without such a mode */
+        uint8_t white_bits, black_bit, age_bits;
+        uint8_t finalized_bit; /* where it keeps a finalizer from being called again */
+    } gc;
+
+    struct {
+        uint8_t short_length, length, bytes;
+        bool long_is_apart; /* a long string has the address of its bytes in their place */
+    } string;
+
+    struct {
+        uint8_t is_c, upvalue_count;
+        uint8_t code; /* the prototype or the C function; a C closure's upvalues follow it */
+    } closure;
+
+    struct {
+        uint8_t log_node_count, nodes, array_count, array;
+        bool array_is_split; /* values lie before the array's address, and tags after a word */
+        uint8_t node_size, key, key_tag;
+    } table;
+
+    struct {
+        uint8_t type, size; /* a value; bytes */
+        uint8_t parameter_count;
+        uint8_t counts; /* ints for the upvalues, constants, code, lines, children and locals */
+        uint8_t line;   /* the last line follows it */
+        uint8_t constants, code, children, upvalues, lines, locals, source;
+        uint8_t absolute_line_count, absolute_lines; /* where lines are kept as differences */
+        uint8_t upvalue_size;
+    } proto;
+
+    struct {
+        bool has_wide_operands;  /* nine bits, of which the highest marks a constant */
+        bool lists_upvalues;     /* a word for each of its upvalues follows CLOSURE */
+        uint8_t table_size_bits; /* of the operand B of NEWTABLE, where it is narrower than usual */
+        /* enum vm_opcode, by Lua's own number; 0 where the two are the same. */
+        uint8_t opcodes[VM_MOST_OPCODES];
+    } code;
+};
+
+/* These read a field of a structure in this process, or of a copy. */
+
+static inline uintptr_t vm_word(const void *structure, size_t offset)
 {
-    return (const struct vm_thread *)L;
+    uintptr_t word;
+    memcpy(&word, (const char *)structure + offset, sizeof word);
+    return word;
 }
 
-/* NULL for a C function. */
-static inline struct vm_proto *vm_frame_proto(const struct vm_frame *frame)
+static inline int32_t vm_int(const void *structure, size_t offset)
 {
-    return frame->function->tag == VM_TAG_LUA_CLOSURE ? frame->function->closure->proto : NULL;
+    int32_t number;
+    memcpy(&number, (const char *)structure + offset, sizeof number);
+    return number;
 }
 
-/* `closure` is what lua_topointer gives for a Lua function. */
-static inline const struct vm_proto *vm_closure_proto(const void *closure)
+static inline uint8_t vm_byte(const void *structure, size_t offset)
 {
-    return ((const struct vm_closure *)closure)->proto;
+    return ((const uint8_t *)structure)[offset];
 }
 
-static inline lua_CFunction vm_frame_c_function(const struct vm_frame *frame)
+static inline const void *vm_pointer(const void *structure, size_t offset)
 {
-    const struct vm_value *value = frame->function;
-    return value->tag == VM_TAG_C_CLOSURE ? value->closure->function : value->light_function;
+    return (const void *)vm_word(structure, offset);
 }
 
-/* Whether the Lua function in `caller` made the call of `frame`, at its present instruction. */
-static inline bool vm_is_call_site(const struct vm_frame *caller, const struct vm_frame *frame)
+static inline uintptr_t vm_heap_counters(const struct vm_layout *layout, uintptr_t global)
 {
-    return !(caller->flags & (VM_FRAME_IS_C | VM_FRAME_IS_INTERRUPTED)) &&
-           (frame->flags & VM_FRAME_IS_C || !(frame->flags & VM_FRAME_IS_TAIL));
+    return global + layout->global.heap;
 }
 
-static inline size_t vm_string_length(const struct vm_string *string)
+/* The heap's size, given the two counters at `global.heap`. */
+static inline uint64_t vm_heap_size(const struct vm_layout *layout, const void *counters)
 {
-    return string->type == VM_SHORT_STRING ? string->short_length : string->long_length;
-}
-
-/* NULL if the value is no string. */
-static inline const struct vm_string *vm_value_string(const struct vm_value *value)
-{
-    const bool is_string = value->tag == VM_TAG_SHORT_STRING || value->tag == VM_TAG_LONG_STRING;
-    return is_string ? value->string : NULL;
+    const uint64_t first = vm_word(counters, 0), second = vm_word(counters, sizeof first);
+    return layout->global.heap_form == VM_HEAP_SUM          ? first + second
+           : layout->global.heap_form == VM_HEAP_DIFFERENCE ? first - second
+                                                            : second;
 }
 
 /* The gc swaps its two whites once in each cycle, when it has finished marking. */
-static inline bool vm_white(const struct vm_global *global)
+static inline bool vm_is_second_white(const struct vm_layout *layout, uint8_t white)
 {
-    return global->white >> 4 & 1;
+    return white & layout->gc.white_bits & layout->gc.white_bits << 1;
 }
 
-/* A number that changes when the gc finishes a step, and at no other time. */
-static inline uint64_t vm_gc_step(const struct vm_global *global)
+/*
+ * The collector knows a frame by a number that stays the same while the frame lives, differs among
+ * threads, and is even. Where frames never move, that is the address. Otherwise it is made of the
+ * thread's address, which has 48 bits and is aligned, and the frame's index.
+ */
+enum {
+    VM_FRAME_THREAD_SHIFT = 16,
+    VM_MOST_FRAMES_IN_ARRAY = 1 << 18,
+};
+
+static inline uintptr_t vm_frame_in_array(uintptr_t thread, size_t index)
 {
-    return (uint64_t)global->heap_counters[0] * 2 + vm_white(global);
+    return thread << VM_FRAME_THREAD_SHIFT | index << 1;
 }
 
-static inline uint64_t vm_heap_bytes(const struct vm_global *global)
+/* That number for a thread's top frame. `fields` is the thread at `address`, or a copy. */
+static inline uintptr_t vm_top_frame_of(const struct vm_layout *layout, uintptr_t address,
+                                        const void *fields)
 {
-    return (uint64_t)(global->heap_counters[0] + global->heap_counters[1]);
+    const uintptr_t frame = vm_word(fields, layout->thread.frame);
+    if (!layout->frame.size_in_array)
+        return frame;
+    const uint32_t offset = (uint32_t)(frame - vm_word(fields, layout->thread.base_frame));
+    return vm_frame_in_array(address, offset / layout->frame.size_in_array);
 }
 
 #endif

@@ -5,12 +5,11 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "vm/layout.h"
+#include "vm/tables.h"
 
 enum {
     LARGEST_MODULE_LOG = 13, /* a larger table is data */
-    LARGEST_REGISTRY_LOG = 20,
-    MOST_NODES = 1 << 17, /* of modules, in one search */
+    MOST_NODES = 1 << 17,    /* of modules, in one search */
     MOST_SEARCHERS = 9,
     KEY_SIZE = VM_NAME_SIZE / 2,
     STANDARD_RANK = INT32_MAX,
@@ -22,25 +21,30 @@ static const struct {
 } standard[] = {
     { "", " assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall"
           " print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type"
-          " warn xpcall " },
+          " warn xpcall gcinfo getfenv loadstring module newproxy setfenv unpack " },
+    { "bit32", " arshift band bnot bor btest bxor extract lrotate lshift replace rrotate rshift " },
     { "coroutine", " close create isyieldable resume running status wrap yield " },
     { "debug", " debug gethook getinfo getlocal getmetatable getregistry getupvalue getuservalue"
                " sethook setlocal setmetatable setupvalue setuservalue traceback upvalueid"
-               " upvaluejoin " },
+               " upvaluejoin getfenv setfenv " },
     { "file", " __gc __tostring close flush lines read seek setvbuf write " },
     { "io", " close flush input lines open output popen read tmpfile type write " },
-    { "math", " abs acos asin atan ceil cos deg exp floor fmod log max min modf rad random"
-              " randomseed sin sqrt tan tointeger type ult " },
+    { "math",
+      " abs acos asin atan ceil cos deg exp floor fmod log max min modf rad random"
+      " randomseed sin sqrt tan tointeger type ult atan2 cosh frexp ldexp log10 pow sinh tanh " },
     { "os", " clock date difftime execute exit getenv remove rename setlocale time tmpname " },
-    { "package", " loadlib searchpath searchers[1] searchers[2] searchers[3] searchers[4] " },
+    { "package", " loadlib searchpath searchers[1] searchers[2] searchers[3] searchers[4]"
+                 " loaders[1] loaders[2] loaders[3] loaders[4] seeall " },
     { "string", " byte char dump find format gmatch gsub len lower match pack packsize rep reverse"
                 " sub unpack upper " },
-    { "table", " concat insert move pack remove sort unpack " },
+    { "table",
+      " concat insert move pack remove sort unpack create foreach foreachi getn maxn setn " },
     { "utf8", " char codepoint codes len offset " },
 };
 
 struct search {
-    struct memory_cache *memory;
+    struct vm vm;
+    struct vm_layout layout; /* the Lua's, fitted to its tables */
     size_t nodes_left;
     struct vm_libraries *notes; /* NULL in a search for a name */
     const uintptr_t *wanted;
@@ -58,13 +62,6 @@ struct owner {
     char name[KEY_SIZE]; /* "" for the globals */
     bool is_metatable;
     int c_functions; /* in the table that is being searched */
-};
-
-/* Goes through the fields of a table that have short strings as keys. */
-struct fields {
-    uintptr_t nodes;
-    size_t next, count;
-    struct vm_table_node node;
 };
 
 bool vm_libraries_init(struct vm_libraries *libraries)
@@ -85,46 +82,24 @@ void vm_libraries_clear(struct vm_libraries *libraries)
     libraries->count = 0;
 }
 
-static struct fields fields_of(const struct search *search, uintptr_t address, unsigned largest_log)
-{
-    struct vm_table table;
-    if (!vm_get(search->memory, address, &table) || table.log_node_count > largest_log)
-        return (struct fields){ 0 };
-    const struct fields fields = { .nodes = (uintptr_t)table.nodes,
-                                   .count = (size_t)1 << table.log_node_count };
-    /* All at once, since the table may grow and move while another process runs. */
-    vm_prefetch(search->memory, fields.nodes, fields.count * sizeof fields.node);
-    return fields;
-}
-
-static bool next_field(const struct search *search, struct fields *fields)
-{
-    while (fields->next < fields->count &&
-           vm_item(search->memory, fields->nodes, fields->next++, &fields->node))
-        if (fields->node.key_tag == VM_TAG_SHORT_STRING)
-            return true;
-    return false;
-}
-
-/* The value under this key; 0 if there is none with this tag. */
-static uintptr_t value_at(const struct search *search, struct fields fields, const char *key,
-                          uint8_t tag)
-{
-    for (char found[KEY_SIZE]; next_field(search, &fields);)
-        if (fields.node.value_tag == tag &&
-            vm_read_string(search->memory, fields.node.key, found, sizeof found) &&
-            strcmp(found, key) == 0)
-            return fields.node.value;
-    return 0;
-}
-
 /* The C function or Lua closure in a value; 0 for any other value. */
-static uintptr_t function_in(const struct search *search, uint8_t tag, uint64_t value)
+static uintptr_t function_in(const struct search *search, struct vm_value value)
 {
-    struct vm_c_closure closure;
-    if (tag == VM_TAG_C_CLOSURE)
-        return vm_get(search->memory, value, &closure) ? (uintptr_t)closure.function : 0;
-    return tag == VM_TAG_LIGHT_C_FUNCTION || tag == VM_TAG_LUA_CLOSURE ? value : 0;
+    struct vm_closure closure;
+    if (value.tag == VM_TAG_LUA_CLOSURE)
+        return value.bits;
+    return vm_read_closure(search->vm, value, &closure) ? closure.code : 0;
+}
+
+/* The first upvalue of a C closure; its tag is 0 if there is none. */
+static struct vm_value first_upvalue(const struct search *search, struct vm_value value)
+{
+    struct vm_closure closure;
+    struct vm_value upvalue = { 0 };
+    if (value.tag == VM_TAG_C_CLOSURE && vm_read_closure(search->vm, value, &closure) &&
+        closure.first_upvalue)
+        vm_read_value(search->vm, closure.first_upvalue, &upvalue);
+    return upvalue;
 }
 
 static bool is_standard(const char *module, const char *field)
@@ -191,8 +166,13 @@ static int rank_of(const struct owner *owner, const char *field)
  * Closures of one C function share a row. Where a library is all made of such closures, as a
  * generated binding is, no one field's name is right for that row.
  */
-static void check_sharing(struct search *search, uintptr_t value, const char *field)
+static void check_sharing(struct search *search, struct vm_value function, const char *field)
 {
+    /* In 5.1 even a function without upvalues has a closure for each of its names. */
+    struct vm_closure closure;
+    const bool is_plain = function.tag == VM_TAG_C_CLOSURE &&
+                          vm_read_closure(search->vm, function, &closure) && !closure.first_upvalue;
+    const uintptr_t value = is_plain ? closure.code : function.bits;
     const uint64_t hash = hash_bytes(0, field, strlen(field));
     if (!search->first_value) {
         search->first_value = value;
@@ -202,7 +182,7 @@ static void check_sharing(struct search *search, uintptr_t value, const char *fi
         search->wanted_count == 1 && value != search->first_value && hash != search->first_field;
 }
 
-static void consider(struct search *search, uint8_t tag, uintptr_t value, const struct owner *owner,
+static void consider(struct search *search, struct vm_value value, const struct owner *owner,
                      const char *field)
 {
     const char *separator = owner->is_metatable && !is_metamethod(field) ? ":" : ".";
@@ -212,7 +192,12 @@ static void consider(struct search *search, uint8_t tag, uintptr_t value, const 
     const int rank = rank_of(owner, field);
     if (search->notes) {
         if (rank == STANDARD_RANK)
-            note(search->notes, function_in(search, tag, value), name);
+            note(search->notes, function_in(search, value), name);
+        /* 5.1 keeps the iterator as an upvalue, so no code shows its maker. */
+        if (strcmp(name, "ipairs") == 0 && first_upvalue(search, value).tag == VM_TAG_C_CLOSURE) {
+            vm_role_of_c_closure(name);
+            note(search->notes, function_in(search, first_upvalue(search, value)), name);
+        }
         return;
     }
     check_sharing(search, value, field);
@@ -224,80 +209,89 @@ static void consider(struct search *search, uint8_t tag, uintptr_t value, const 
     }
 }
 
-static bool is_wanted(const struct search *search, uint8_t tag, uintptr_t value)
+static bool is_wanted(const struct search *search, struct vm_value value)
 {
-    const uintptr_t function = function_in(search, tag, value);
+    const uintptr_t function = function_in(search, value);
     for (size_t i = 0; i < search->wanted_count; i++)
         if (function == search->wanted[i])
             return true;
-    return search->notes && function && tag != VM_TAG_LUA_CLOSURE;
+    return search->notes && function && value.tag != VM_TAG_LUA_CLOSURE;
 }
 
-static int count_c_functions(const struct search *search, struct fields fields)
+static int count_c_functions(const struct search *search, struct vm_fields fields)
 {
     int count = 0;
-    for (fields.next = 0; next_field(search, &fields);)
-        count += fields.node.value_tag == VM_TAG_LIGHT_C_FUNCTION ||
-                 fields.node.value_tag == VM_TAG_C_CLOSURE;
+    for (fields.next = 0; vm_next_field(search->vm, &fields);)
+        count +=
+            fields.value.tag == VM_TAG_LIGHT_C_FUNCTION || fields.value.tag == VM_TAG_C_CLOSURE;
     return count;
 }
 
 /* Looks in package.searchers. Those functions compile every module, and no call site names them. */
-static void search_searchers(struct search *search, const struct owner *package, uintptr_t list)
+static void search_searchers(struct search *search, const struct owner *package,
+                             struct vm_fields fields)
 {
-    struct vm_table table;
+    const char *key = search->vm.layout->version == VM_LUA_5_1 ? "loaders" : "searchers";
+    const uintptr_t list = vm_field(search->vm, fields, key, VM_TAG_TABLE);
     struct vm_value value;
-    if (!vm_get(search->memory, list, &table))
-        return;
-    for (unsigned i = 0; i < MIN(table.array_count, MOST_SEARCHERS) &&
-                         vm_item(search->memory, table.array, i, &value);
-         i++) {
+    for (unsigned i = 0; i < MOST_SEARCHERS && vm_list_item(search->vm, list, i, &value); i++) {
         char field[KEY_SIZE];
-        snprintf(field, sizeof field, "searchers[%u]", i + 1);
-        if (is_wanted(search, value.tag, value.bits))
-            consider(search, value.tag, value.bits, package, field);
+        snprintf(field, sizeof field, "%s[%u]", key, i + 1);
+        if (is_wanted(search, value))
+            consider(search, value, package, field);
     }
 }
 
-static void search_fields(struct search *search, struct fields fields, struct owner *owner)
+static void search_fields(struct search *search, struct vm_fields fields, struct owner *owner)
 {
     search->nodes_left -= MIN(fields.count, search->nodes_left);
-    for (char field[KEY_SIZE]; next_field(search, &fields);) {
-        if (!is_wanted(search, fields.node.value_tag, fields.node.value) ||
-            !vm_read_string(search->memory, fields.node.key, field, sizeof field))
+    for (char field[KEY_SIZE]; vm_next_field(search->vm, &fields);) {
+        if (!is_wanted(search, fields.value) ||
+            !vm_read_string(search->vm, fields.key, field, sizeof field))
             continue;
         owner->c_functions = search->notes ? 0 : count_c_functions(search, fields);
-        consider(search, fields.node.value_tag, fields.node.value, owner, field);
+        consider(search, fields.value, owner, field);
     }
 }
 
-static void search_module(struct search *search, const struct vm_table_node *entry)
+static void search_module(struct search *search, const struct vm_fields *entry)
 {
     struct owner module = { .is_metatable = false };
-    vm_read_string(search->memory, entry->key, module.name, sizeof module.name);
-    if (is_wanted(search, entry->value_tag, entry->value))
-        consider(search, entry->value_tag, entry->value, &module, "");
-    if (entry->value_tag != VM_TAG_TABLE)
+    vm_read_string(search->vm, entry->key, module.name, sizeof module.name);
+    if (is_wanted(search, entry->value))
+        consider(search, entry->value, &module, "");
+    if (entry->value.tag != VM_TAG_TABLE)
         return;
-    const struct fields fields = fields_of(search, entry->value, LARGEST_MODULE_LOG);
+    const struct vm_fields fields = vm_fields_of(search->vm, entry->value.bits, LARGEST_MODULE_LOG);
     if (strcmp(module.name, "package") == 0)
-        search_searchers(search, &module, value_at(search, fields, "searchers", VM_TAG_TABLE));
+        search_searchers(search, &module, fields);
     if (strcmp(module.name, "_G") == 0)
         *module.name = '\0';
     search_fields(search, fields, &module);
 }
 
-/*
- * luaL_newmetatable puts a metatable in the registry and gives it a __name. Methods are in the
- * table itself or in its __index.
- */
-static void search_metatable(struct search *search, uintptr_t address)
+static bool has_metamethod(const struct search *search, struct vm_fields fields)
 {
-    const struct fields fields = fields_of(search, address, LARGEST_MODULE_LOG);
+    for (char field[sizeof "__"]; vm_next_field(search->vm, &fields);)
+        if (vm_read_string(search->vm, fields.key, field, sizeof field) && is_metamethod(field))
+            return true;
+    return false;
+}
+
+/*
+ * luaL_newmetatable puts a metatable in the registry under its name, which since 5.3 is its __name
+ * too. Methods are in the table itself or in its __index.
+ */
+static void search_metatable(struct search *search, const struct vm_fields *entry)
+{
+    const uintptr_t address = entry->value.bits;
+    const struct vm_fields fields = vm_fields_of(search->vm, address, LARGEST_MODULE_LOG);
     struct owner type = { .is_metatable = true };
     search->nodes_left -= MIN(fields.count, search->nodes_left);
-    vm_read_string(search->memory, value_at(search, fields, "__name", VM_TAG_SHORT_STRING),
-                   type.name, sizeof type.name);
+    uintptr_t name = vm_field(search->vm, fields, "__name", VM_TAG_SHORT_STRING);
+    if (!name && search->vm.layout->version < VM_LUA_5_3 && has_metamethod(search, fields))
+        name = entry->key;
+    vm_read_string(search->vm, name, type.name, sizeof type.name);
     /* The states of one type, such as tcp{client} and tcp{server}, share their methods. */
     type.name[strcspn(type.name, "{")] = '\0';
     if (!*type.name)
@@ -305,32 +299,33 @@ static void search_metatable(struct search *search, uintptr_t address)
     if (strcmp(type.name, "FILE*") == 0)
         snprintf(type.name, sizeof type.name, "file");
     search_fields(search, fields, &type);
-    const uintptr_t methods = value_at(search, fields, "__index", VM_TAG_TABLE);
+    const uintptr_t methods = vm_field(search->vm, fields, "__index", VM_TAG_TABLE);
     if (methods != address)
-        search_fields(search, fields_of(search, methods, LARGEST_MODULE_LOG), &type);
+        search_fields(search, vm_fields_of(search->vm, methods, LARGEST_MODULE_LOG), &type);
 }
 
-static void search_all(struct search *search, uintptr_t global_address)
+static void search_all(struct search *search, uintptr_t global)
 {
-    struct vm_global global;
-    if (!vm_get(search->memory, global_address, &global))
+    struct vm_value value;
+    if (!vm_read_value(search->vm, global + search->vm.layout->global.registry, &value))
         return;
+    search->layout = *search->vm.layout;
+    search->vm.layout = &search->layout;
+    const uintptr_t loaded = vm_find_modules(&search->layout, search->vm.memory, value.bits);
     search->nodes_left = MOST_NODES;
-    struct fields registry = fields_of(search, global.registry.bits, LARGEST_REGISTRY_LOG);
-    const uintptr_t loaded = value_at(search, registry, "_LOADED", VM_TAG_TABLE);
-    for (struct fields modules = fields_of(search, loaded, LARGEST_MODULE_LOG);
-         search->nodes_left > 0 && next_field(search, &modules);)
-        search_module(search, &modules.node);
+    for (struct vm_fields modules = vm_fields_of(search->vm, loaded, LARGEST_MODULE_LOG);
+         search->nodes_left > 0 && vm_next_field(search->vm, &modules);)
+        search_module(search, &modules);
+    struct vm_fields registry = vm_fields_of(search->vm, value.bits, VM_LARGEST_REGISTRY_LOG);
     for (search->nodes_left = MOST_NODES;
-         !search->notes && search->nodes_left > 0 && next_field(search, &registry);)
-        if (registry.node.value_tag == VM_TAG_TABLE && registry.node.value != loaded)
-            search_metatable(search, registry.node.value);
+         !search->notes && search->nodes_left > 0 && vm_next_field(search->vm, &registry);)
+        if (registry.value.tag == VM_TAG_TABLE && registry.value.bits != loaded)
+            search_metatable(search, &registry);
 }
 
-void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
-                       uintptr_t global)
+void vm_libraries_note(struct vm_libraries *libraries, struct vm vm, uintptr_t global)
 {
-    search_all(&(struct search){ .memory = memory, .notes = libraries }, global);
+    search_all(&(struct search){ .vm = vm, .notes = libraries }, global);
 }
 
 bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function)
@@ -338,9 +333,8 @@ bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function)
     return map_get(&libraries->by_function, function) != 0;
 }
 
-void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cache *memory,
-                        uintptr_t global, const uintptr_t *functions, size_t count,
-                        char name[VM_NAME_SIZE])
+void vm_name_by_library(const struct vm_libraries *libraries, struct vm vm, uintptr_t global,
+                        const uintptr_t *functions, size_t count, char name[VM_NAME_SIZE])
 {
     *name = '\0';
     for (size_t i = 0; i < count; i++) {
@@ -350,9 +344,7 @@ void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cach
     }
     if (*name || count == 0)
         return;
-    struct search search = {
-        .memory = memory, .wanted = functions, .wanted_count = count, .best = name
-    };
+    struct search search = { .vm = vm, .wanted = functions, .wanted_count = count, .best = name };
     search_all(&search, global);
     if (search.is_shared) {
         name[search.best_owner_length] = '\0';

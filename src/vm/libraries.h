@@ -24,8 +24,7 @@ void vm_libraries_free(struct vm_libraries *libraries);
 void vm_libraries_clear(struct vm_libraries *libraries);
 
 /* Notes the names that the standard functions have now. `global` is the global state's address. */
-void vm_libraries_note(struct vm_libraries *libraries, struct memory_cache *memory,
-                       uintptr_t global);
+void vm_libraries_note(struct vm_libraries *libraries, struct vm vm, uintptr_t global);
 
 bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function);
 
@@ -33,8 +32,7 @@ bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function);
  * The best name that any of `functions` has, or "". Each is the address of a C function or of a Lua
  * closure.
  */
-void vm_name_by_library(const struct vm_libraries *libraries, struct memory_cache *memory,
-                        uintptr_t global, const uintptr_t *functions, size_t count,
-                        char name[VM_NAME_SIZE]);
+void vm_name_by_library(const struct vm_libraries *libraries, struct vm vm, uintptr_t global,
+                        const uintptr_t *functions, size_t count, char name[VM_NAME_SIZE]);
 
 #endif

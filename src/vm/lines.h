@@ -8,7 +8,6 @@
  * The line that a frame of the prototype is at, given the frame's next instruction. 0 if the code
  * is stripped, has not begun or cannot be read.
  */
-uint32_t vm_line_before(struct memory_cache *memory, uintptr_t proto_address,
-                        uintptr_t next_instruction);
+uint32_t vm_line_before(struct vm vm, uintptr_t proto_address, uintptr_t next_instruction);
 
 #endif

@@ -1,21 +1,39 @@
 libluatop_a_SOURCES += \
+	src/vm/api.c src/vm/api.h \
+	src/vm/bytecode.c src/vm/bytecode.h \
 	src/vm/call_site.c src/vm/call_site.h \
 	src/vm/check.c src/vm/check.h \
 	src/vm/code.c src/vm/code.h \
+	src/vm/common_api.h \
 	src/vm/definitions.c src/vm/definitions.h \
 	src/vm/elf_image.c src/vm/elf_image.h \
+	src/vm/facts.h \
+	src/vm/finalizers.c src/vm/finalizers.h \
+	src/vm/frames.h \
+	src/vm/gc.c src/vm/gc.h \
 	src/vm/gc_watch.c src/vm/gc_watch.h \
+	src/vm/heap_list.c src/vm/heap_list.h \
+	src/vm/identify.c src/vm/identify.h \
 	src/vm/instruction.c src/vm/instruction.h \
 	src/vm/layout.h \
 	src/vm/libraries.c src/vm/libraries.h \
-	src/vm/makers.c src/vm/makers.h \
 	src/vm/lines.c src/vm/lines.h \
+	src/vm/listing.c src/vm/listing.h \
+	src/vm/makers.c src/vm/makers.h \
 	src/vm/marks.h \
 	src/vm/memory.c src/vm/memory.h \
 	src/vm/naming.c src/vm/naming.h \
+	src/vm/objects.c src/vm/objects.h \
 	src/vm/opcodes.h \
 	src/vm/roles.c src/vm/roles.h \
 	src/vm/running.h \
 	src/vm/state_facts.c src/vm/state_facts.h \
 	src/vm/states.c src/vm/states.h \
-	src/vm/walk.c src/vm/walk.h
+	src/vm/tables.c src/vm/tables.h \
+	src/vm/versions/lua_5_1.h \
+	src/vm/versions/lua_5_2.h \
+	src/vm/versions/lua_5_3.h \
+	src/vm/versions/lua_5_4.h \
+	src/vm/versions/lua_5_5.h \
+	src/vm/walk.c src/vm/walk.h \
+	src/vm/workarounds.h

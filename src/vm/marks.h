@@ -1,52 +1,56 @@
 /*
- * marks.h - keeps a function's id and the number of its definition in its prototype.
+ * marks.h - keeps a function's id in its prototype, or until it has one, its definition's number.
  *
- * They lie in bytes that are padding to Lua, and are valid only if a mark bit is set that Lua
- * clears in each new object. So the hook needs no look-up, and a prototype that reuses an address
- * is not taken for the old one. This is only for the Lua of this process.
+ * That lies in three bytes that are padding in every version, and is valid only if a mark bit is
+ * set that Lua clears in each new object. So the hook needs no look-up, and a prototype that reuses
+ * an address is not taken for the old one.
  */
 #ifndef LUATOP_VM_MARKS_H
 #define LUATOP_VM_MARKS_H
 
-#include <limits.h>
-
 #include "vm/layout.h"
 
-static inline bool vm_is_marked(const struct vm_proto *proto)
+enum {
+    VM_SPARE_MARK = 0x80,
+    VM_SPARE_BYTES = 13, /* their offset */
+    VM_SPARE_BYTE_COUNT = 3,
+    VM_HOLDS_DEFINITION = 1 << 23, /* among their bits */
+};
+
+/* The word of a prototype of this process that holds the mark and those bytes. */
+static inline uint64_t vm_header(uintptr_t proto)
 {
-    return proto->marks & VM_SPARE_MARK;
+    return vm_word((const void *)proto, VM_OBJECT_TYPE);
 }
 
-/* `definition` has 24 bits. */
-static inline void vm_mark(struct vm_proto *proto, uint32_t id, uint32_t definition)
+static inline bool vm_is_marked(uint64_t header)
 {
-    for (size_t i = 0; i < sizeof proto->spare_bytes; i++)
-        proto->spare_bytes[i] = (uint8_t)(definition >> (CHAR_BIT * i));
-    proto->spare_word = id;
-    proto->marks |= VM_SPARE_MARK;
+    return header >> 8 & VM_SPARE_MARK;
 }
 
-/* These two give 0 for a prototype without the mark. */
+/* These two give 0 for a prototype that has no such number. */
 
-static inline uint32_t vm_marked_id(const struct vm_proto *proto)
+static inline uint32_t vm_marked_id(uint64_t header)
 {
-    return __builtin_expect(vm_is_marked(proto), 1) ? proto->spare_word : 0;
+    return __builtin_expect(vm_is_marked(header) && (int64_t)header >= 0, 1) ? header >> 40 : 0;
 }
 
-static inline uint32_t vm_marked_definition(const struct vm_proto *proto)
+static inline uint32_t vm_marked_definition(uint64_t header)
 {
-    uint32_t definition = 0;
-    for (size_t i = 0; i < sizeof proto->spare_bytes && vm_is_marked(proto); i++)
-        definition |= (uint32_t)proto->spare_bytes[i] << (CHAR_BIT * i);
-    return definition;
+    return vm_is_marked(header) && (int64_t)header < 0 ? header >> 40 ^ VM_HOLDS_DEFINITION : 0;
 }
 
-/* Unmarks all prototypes of a state. It walks the whole heap. */
-static inline void vm_clear_marks(const struct vm_global *global)
+/* These two are for a prototype of this process. */
+
+static inline void vm_mark_id(uintptr_t proto, uint32_t id)
 {
-    for (const struct vm_object *object = global->objects; object; object = object->next)
-        if (object->type == VM_PROTO)
-            ((struct vm_proto *)object)->marks &= (uint8_t)~VM_SPARE_MARK;
+    memcpy((char *)proto + VM_SPARE_BYTES, &id, VM_SPARE_BYTE_COUNT);
+    ((uint8_t *)proto)[VM_OBJECT_MARKS] |= VM_SPARE_MARK;
+}
+
+static inline void vm_mark_definition(uintptr_t proto, uint32_t definition)
+{
+    vm_mark_id(proto, definition | VM_HOLDS_DEFINITION);
 }
 
 #endif

@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/map.h"
-#include "vm/layout.h"
 
 enum {
     MOST_PREFETCHED = 65536,
@@ -18,24 +17,6 @@ void vm_prefetch(struct memory_cache *memory, uintptr_t address, size_t size)
         memory_cache_expect(memory, address, MIN(size, MOST_PREFETCHED));
 }
 
-static size_t length_of(struct memory_cache *memory, uintptr_t string)
-{
-    struct vm_string header;
-    const bool is_string = vm_get(memory, string, &header) &&
-                           (header.type == VM_SHORT_STRING || header.type == VM_LONG_STRING);
-    return is_string ? vm_string_length(&header) : 0;
-}
-
-size_t vm_read_string(struct memory_cache *memory, uintptr_t string, char *out, size_t size)
-{
-    size_t length = length_of(memory, string);
-    if (length > 0 &&
-        !vm_read(memory, string + offsetof(struct vm_string, bytes), out, MIN(length, size - 1)))
-        length = 0;
-    out[MIN(length, size - 1)] = '\0';
-    return length;
-}
-
 uint64_t vm_hash_bytes(struct memory_cache *memory, uint64_t hash, uintptr_t address, size_t size)
 {
     if (!memory)
@@ -47,10 +28,4 @@ uint64_t vm_hash_bytes(struct memory_cache *memory, uint64_t hash, uintptr_t add
     hash = hash_bytes(taken < size ? hash_word(hash, size) : hash, start, is_read ? taken : 0);
     free(start);
     return hash;
-}
-
-uint64_t vm_hash_string(struct memory_cache *memory, uint64_t hash, uintptr_t string)
-{
-    return vm_hash_bytes(memory, hash, string + offsetof(struct vm_string, bytes),
-                         length_of(memory, string));
 }

@@ -8,9 +8,14 @@
 #ifndef LUATOP_VM_MEMORY_H
 #define LUATOP_VM_MEMORY_H
 
-#include <string.h>
-
 #include "os/memory_cache.h"
+#include "vm/layout.h"
+
+/* One Lua, and the way to its memory. */
+struct vm {
+    const struct vm_layout *layout;
+    struct memory_cache *memory;
+};
 
 static inline bool vm_read(struct memory_cache *memory, uintptr_t address, void *out, size_t size)
 {
@@ -31,14 +36,9 @@ static inline bool vm_read(struct memory_cache *memory, uintptr_t address, void 
 void vm_prefetch(struct memory_cache *memory, uintptr_t address, size_t size);
 
 /*
- * Copies as much of a Lua string as fits before a terminator, and returns its whole length. What is
- * no string reads as empty.
+ * Adds bytes to a running hash. Of another process's, only the start counts, unless the cache has
+ * `hashes_all`.
  */
-size_t vm_read_string(struct memory_cache *memory, uintptr_t string, char *out, size_t size);
-
-/* Adds bytes, or a Lua string, to a running hash. Of another process's, only the start counts,
- * unless the cache has `hashes_all`. */
 uint64_t vm_hash_bytes(struct memory_cache *memory, uint64_t hash, uintptr_t address, size_t size);
-uint64_t vm_hash_string(struct memory_cache *memory, uint64_t hash, uintptr_t string);
 
 #endif

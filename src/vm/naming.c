@@ -7,55 +7,40 @@
 #include "vm/code.h"
 #include "vm/makers.h"
 
-struct vm_call vm_frame_call(const lua_State *L, const struct vm_frame *frame)
-{
-    const struct vm_proto *proto = vm_frame_proto(frame);
-    const struct vm_frame *caller = frame->previous;
-    const bool has_call_site = vm_is_call_site(caller, frame);
-    return (struct vm_call){
-        .global = (uintptr_t)vm_thread(L)->global,
-        .function = proto ? frame->function->bits : (uintptr_t)vm_frame_c_function(frame),
-        .proto = (uintptr_t)proto,
-        .caller_proto = has_call_site ? (uintptr_t)vm_frame_proto(caller) : 0,
-        .caller_instruction = has_call_site ? (uintptr_t)caller->next_instruction : 0,
-        .has_upvalues = frame->function->tag == VM_TAG_C_CLOSURE,
-    };
-}
-
-void vm_read_chunk(struct memory_cache *memory, uintptr_t proto, struct vm_chunk *chunk)
+void vm_read_chunk(struct vm vm, uintptr_t proto, struct vm_chunk *chunk)
 {
     struct vm_proto raw;
-    if (!vm_read_proto(memory, proto, &raw) || !raw.source) {
+    if (!vm_read_proto(vm, proto, &raw) || !raw.source) {
         /* Stripped code has no name, and this is what Lua calls it. */
         chunk->length = (size_t)sprintf(chunk->name, "=?");
         chunk->key = hash_bytes(0, chunk->name, chunk->length);
     } else {
-        const uintptr_t string = (uintptr_t)raw.source;
-        chunk->length = vm_read_string(memory, string, chunk->name, sizeof chunk->name);
+        const uintptr_t string = raw.source;
+        chunk->length = vm_read_string(vm, string, chunk->name, sizeof chunk->name);
         chunk->key = chunk->length < sizeof chunk->name ? hash_bytes(0, chunk->name, chunk->length)
-                                                        : vm_hash_string(memory, 0, string);
+                                                        : vm_hash_string(vm, 0, string);
     }
     chunk->is_cut = chunk->length > VM_LONGEST_CHUNK_NAME;
     if (chunk->is_cut)
         chunk->length = PATH_MAX;
 }
 
-struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto)
+struct vm_extent vm_function_extent(struct vm vm, uintptr_t proto)
 {
     struct vm_proto raw;
-    if (!vm_read_proto(memory, proto, &raw))
+    if (!vm_read_proto(vm, proto, &raw))
         return (struct vm_extent){ 0 };
     return (struct vm_extent){ (uint32_t)raw.line, (uint32_t)raw.last_line, raw.parameter_count,
                                (uint32_t)raw.child_count };
 }
 
-struct vm_extent vm_first_child_extent(struct memory_cache *memory, uintptr_t proto)
+struct vm_extent vm_first_child_extent(struct vm vm, uintptr_t proto)
 {
     struct vm_proto raw;
     uintptr_t child;
-    const bool has_child = vm_read_proto(memory, proto, &raw) && raw.child_count > 0 &&
-                           vm_get(memory, raw.children, &child);
-    return has_child ? vm_function_extent(memory, child) : (struct vm_extent){ 0 };
+    const bool has_child = vm_read_proto(vm, proto, &raw) && raw.child_count > 0 &&
+                           vm_get(vm.memory, raw.children, &child);
+    return has_child ? vm_function_extent(vm, child) : (struct vm_extent){ 0 };
 }
 
 /* The first page of a file has its headers and its build id, which tell it from all others. */
@@ -66,25 +51,24 @@ uint64_t vm_c_function_key(struct memory_cache *memory, const struct vm_call *ca
                          call->image ? first_page : 0);
 }
 
-uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto)
+uint64_t vm_function_hash(struct vm vm, uintptr_t proto)
 {
     struct vm_proto raw;
-    return vm_read_proto(memory, proto, &raw) ? vm_hash_code(memory, 0, &raw) : 0;
+    return vm_read_proto(vm, proto, &raw) ? vm_hash_code(vm, 0, &raw) : 0;
 }
 
 /* False if no code makes the function, as when a luaL_Reg array has it. */
-static bool name_by_maker(const struct vm_libraries *libraries, const struct elf_image *image,
-                          const struct vm_call *call, char name[VM_NAME_SIZE])
+static bool name_by_maker(const struct vm_libraries *libraries, struct vm vm,
+                          const struct elf_image *image, const struct vm_call *call,
+                          char name[VM_NAME_SIZE])
 {
     struct vm_makers makers = vm_find_makers(image, call->function);
     if (makers.count == 0)
         return false;
-    vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count,
-                       name);
+    vm_name_by_library(libraries, vm, call->global, makers.functions, makers.count, name);
     if (!*name) {
         makers = vm_find_callers(image, &makers);
-        vm_name_by_library(libraries, image->memory, call->global, makers.functions, makers.count,
-                           name);
+        vm_name_by_library(libraries, vm, call->global, makers.functions, makers.count, name);
     }
     if (*name)
         vm_role_of_c_closure(name);
@@ -95,25 +79,25 @@ static bool name_by_maker(const struct vm_libraries *libraries, const struct elf
  * All closures of a C function share one row. So for a closure the maker comes first, since a table
  * or a variable may hold just one of many, as with the results of coroutine.wrap.
  */
-static void name_c_function(const struct vm_libraries *libraries, struct memory_cache *memory,
+static void name_c_function(const struct vm_libraries *libraries, struct vm vm,
                             const struct vm_call *call, char name[VM_NAME_SIZE])
 {
     const bool may_be_many = call->has_upvalues && !vm_is_standard(libraries, call->function);
     if (!may_be_many)
-        vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
+        vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
     struct elf_image image;
-    const bool has_image = !*name && elf_image_open(&image, memory, call->image, call->function);
-    const bool is_made = has_image && name_by_maker(libraries, &image, call, name);
+    const bool has_image = !*name && elf_image_open(&image, vm.memory, call->image, call->function);
+    const bool is_made = has_image && name_by_maker(libraries, vm, &image, call, name);
     if (!*name && may_be_many)
-        vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
+        vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction,
+        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction,
                              may_be_many && is_made, name);
     if (!*name && has_image)
         elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
 }
 
-enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,
+enum name_origin vm_name_function(const struct vm_libraries *libraries, struct vm vm,
                                   const struct vm_call *call, const char *defined, bool has_text,
                                   char name[VM_NAME_SIZE])
 {
@@ -121,14 +105,14 @@ enum name_origin vm_name_function(const struct vm_libraries *libraries, struct m
     if (*name)
         return NAME_FROM_DEFINITION;
     if (!call->proto) {
-        name_c_function(libraries, memory, call, name);
+        name_c_function(libraries, vm, call, name);
         return NAME_FINAL;
     }
-    if (vm_function_extent(memory, call->proto).line == 0)
+    if (vm_function_extent(vm, call->proto).line == 0)
         return NAME_FINAL; /* a chunk, which needs no name */
     if (!has_text)
-        vm_name_by_library(libraries, memory, call->global, &call->function, 1, name);
+        vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(memory, call->caller_proto, call->caller_instruction, false, name);
+        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);
     return NAME_STOPGAP;
 }

@@ -31,12 +31,6 @@ struct vm_call {
     uintptr_t image; /* the header of the program or library that has its code; 0 if unknown */
 };
 
-struct vm_frame;
-struct lua_State;
-
-/* For a frame of this process. */
-struct vm_call vm_frame_call(const struct lua_State *L, const struct vm_frame *frame);
-
 struct vm_chunk {
     uint64_t key; /* a hash of the name; it stands in for the definition of a chunk's function */
     size_t length;
@@ -44,18 +38,18 @@ struct vm_chunk {
     char name[VM_LONGEST_CHUNK_NAME + 1]; /* as Lua has it: "@file", "=label" or the code itself */
 };
 
-void vm_read_chunk(struct memory_cache *memory, uintptr_t proto, struct vm_chunk *chunk);
+void vm_read_chunk(struct vm vm, uintptr_t proto, struct vm_chunk *chunk);
 
-struct vm_extent vm_function_extent(struct memory_cache *memory, uintptr_t proto);
+struct vm_extent vm_function_extent(struct vm vm, uintptr_t proto);
 
 /* Of the first function that is defined in this one; zeros if there is none. */
-struct vm_extent vm_first_child_extent(struct memory_cache *memory, uintptr_t proto);
+struct vm_extent vm_first_child_extent(struct vm vm, uintptr_t proto);
 
 /*
  * A hash of a function's code. The function's key is hash_word(parent, this hash), where `parent`
  * is the key of its definition, or of its chunk if the definition is not known.
  */
-uint64_t vm_function_hash(struct memory_cache *memory, uintptr_t proto);
+uint64_t vm_function_hash(struct vm vm, uintptr_t proto);
 
 /* The same in every process that has loaded the function's file. `call` has its `image` set. */
 uint64_t vm_c_function_key(struct memory_cache *memory, const struct vm_call *call);
@@ -72,7 +66,7 @@ enum name_origin {
  * C function goes by its library, its metatable or its maker. Failing these the call site names a
  * function, then its exported symbol, or it gets "".
  */
-enum name_origin vm_name_function(const struct vm_libraries *libraries, struct memory_cache *memory,
+enum name_origin vm_name_function(const struct vm_libraries *libraries, struct vm vm,
                                   const struct vm_call *call, const char *defined, bool has_text,
                                   char name[VM_NAME_SIZE]);
 

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "vm/gc.h"
+#include "vm/identify.h"
 #include "vm/states.h"
 
 enum {
@@ -13,41 +15,55 @@ enum {
     LONGEST_IDENTITY = 64,
 };
 
-bool vm_state_is_open(struct memory_cache *memory, uintptr_t main_thread)
+bool vm_state_is_open(struct vm vm, uintptr_t main_thread)
 {
     for (int reads = 0; reads < CONFIRMING_READS; reads++) {
         struct lua_thread thread;
-        memory_cache_forget(memory);
-        if (vm_read_thread(memory, main_thread, &thread) && thread.main_thread == main_thread &&
-            vm_read_heap(memory, thread.global).bytes > LARGEST_CLOSED_HEAP)
+        memory_cache_forget(vm.memory);
+        if (vm_read_thread(vm, main_thread, &thread) && thread.main_thread == main_thread &&
+            vm_read_heap(vm, thread.global).bytes > LARGEST_CLOSED_HEAP)
             return true;
     }
     return false;
 }
 
-/* Searches for lua_ident, until the range or the readable memory ends. */
-static bool find_identity(pid_t tid, struct range range, char *out, size_t size)
+static const char *label_of(enum vm_version version)
 {
-    static const char label[] = "$LuaVersion: ", version[] = "Lua 5.4.";
+    return version == VM_LUA_5_1 ? "$Lua: " : "$LuaVersion: ";
+}
+
+bool vm_name_release(const char *identity, enum vm_version version, char *out, size_t size)
+{
+    const char *label = label_of(version), *start = vm_version_name(version);
+    if (!identity || strncmp(identity, label, strlen(label)) != 0)
+        return false;
+    const char *name = identity + strlen(label);
+    if (strncmp(name, start, strlen(start)) != 0)
+        return false;
+    const size_t length = strlen(start) + strspn(name + strlen(start), ".0123456789");
+    return name[length] == ' ' && snprintf(out, size, "%.*s", (int)length, name) > 0;
+}
+
+/* Searches for lua_ident, until the range or the readable memory ends. */
+static bool find_identity(pid_t tid, struct range range, enum vm_version version, char *out,
+                          size_t size)
+{
+    const char *label = label_of(version);
     char bytes[LONGEST_IDENTITY + PIECE_BYTES + 1] = "";
     char *const piece = bytes + LONGEST_IDENTITY;
     for (uintptr_t at = range.low; at < range.high && remote_read(tid, at, piece, PIECE_BYTES);
          at += PIECE_BYTES) {
-        const char *found = memmem(bytes, sizeof bytes, label, strlen(label));
-        const char *name = found ? found + strlen(label) : "";
-        if (strncmp(name, version, strlen(version)) == 0) {
-            const size_t length = strlen(version) + strspn(name + strlen(version), "0123456789");
-            if (name[length] == ' ')
-                return snprintf(out, size, "%.*s", (int)length, name) > 0;
-        }
+        if (vm_name_release(memmem(bytes, sizeof bytes, label, strlen(label)), version, out, size))
+            return true;
         memcpy(bytes, bytes + PIECE_BYTES, LONGEST_IDENTITY);
     }
     return false;
 }
 
 /* Linkers put the constants just after the code, or else in the same mapping. */
-bool vm_find_release(pid_t tid, struct range code, char *out, size_t size)
+bool vm_find_release(pid_t tid, struct range code, enum vm_version version, char *out, size_t size)
 {
     const struct range constants = { code.high, code.high + FARTHEST_CONSTANT };
-    return find_identity(tid, constants, out, size) || find_identity(tid, code, out, size);
+    return find_identity(tid, constants, version, out, size) ||
+           find_identity(tid, code, version, out, size);
 }

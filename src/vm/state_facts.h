@@ -5,15 +5,15 @@
 #include "vm/memory.h"
 
 /* False once the state with this main thread has been closed. It empties the cache. */
-bool vm_state_is_open(struct memory_cache *memory, uintptr_t main_thread);
-
-/* What to call a Lua whose release is not known. */
-#define VM_UNKNOWN_RELEASE "Lua 5.4"
+bool vm_state_is_open(struct vm vm, uintptr_t main_thread);
 
 /*
  * Writes a release such as "Lua 5.4.6", given the mapping that holds Lua's code. False if the build
  * has dropped that text, or the process cannot be read.
  */
-bool vm_find_release(pid_t tid, struct range code, char *out, size_t size);
+bool vm_find_release(pid_t tid, struct range code, enum vm_version version, char *out, size_t size);
+
+/* The same from the text of Lua's lua_ident, which need not be whole. */
+bool vm_name_release(const char *identity, enum vm_version version, char *out, size_t size);
 
 #endif

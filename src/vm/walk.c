@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "vm/code.h"
+#include "vm/finalizers.h"
 
 enum {
     KEY_NAME_BYTES = 256,
@@ -13,62 +13,43 @@ enum {
      * this Lua has a different layout.
      */
     MOST_INCOMPLETE_WALKS = 16,
-    /* Among a frame's flags. */
-    RUNS_FINALIZER_UNTIL_5_4_1 = 0x40,
-    RUNS_FINALIZER = 0x80,
-    IS_CALLED_FROM_C = 0x04, /* since 5.4.2 */
 };
 
 /* 0 if the value at the address is no thread. */
-static uintptr_t thread_at(struct memory_cache *memory, uintptr_t address)
+static uintptr_t thread_at(struct vm vm, uintptr_t address)
 {
     struct vm_value value;
-    return vm_get(memory, address, &value) && value.tag == VM_TAG_THREAD ? value.bits : 0;
+    return address && vm_read_value(vm, address, &value) && value.tag == VM_TAG_THREAD ? value.bits
+                                                                                       : 0;
 }
 
-static bool read_c_frame(struct walk_frame *frame, struct memory_cache *memory,
-                         const struct vm_frame *raw, uint8_t tag)
+static bool read_c_frame(struct walk_frame *frame, struct vm vm, const struct vm_frame_copy *raw)
 {
-    struct vm_c_closure closure = { .function = (lua_CFunction)frame->value };
-    if (tag != VM_TAG_LIGHT_C_FUNCTION &&
-        (tag != VM_TAG_C_CLOSURE || !vm_get(memory, frame->value, &closure)))
+    struct vm_closure closure;
+    if (raw->function.tag == VM_TAG_LUA_CLOSURE || !vm_read_closure(vm, raw->function, &closure))
         return false;
-    frame->c_function = (uintptr_t)closure.function;
-    if (closure.upvalue_count > 0)
-        frame->resumable[0] = thread_at(memory, frame->value + sizeof closure);
-    frame->resumable[1] = thread_at(memory, (uintptr_t)raw->function + sizeof *raw->function);
+    frame->c_function = closure.code;
+    frame->has_upvalues = closure.first_upvalue;
+    frame->resumable[0] = thread_at(vm, closure.first_upvalue);
+    frame->resumable[1] = thread_at(vm, raw->slot + VM_VALUE_SIZE);
     return remote_is_plausible(frame->c_function - frame->c_function % sizeof(uintptr_t));
 }
 
-static bool read_frame(struct walk_frame *frame, struct memory_cache *memory,
-                       const struct vm_frame *raw)
+static bool read_frame(struct walk_frame *frame, struct vm vm, const struct vm_frame_copy *raw)
 {
-    struct vm_value function;
-    if (!vm_get(memory, raw->function, &function))
-        return false;
-    frame->value = function.bits;
-    if (raw->flags & VM_FRAME_IS_C)
-        return read_c_frame(frame, memory, raw, function.tag);
+    frame->value = raw->function.bits;
+    if (!raw->is_lua)
+        return read_c_frame(frame, vm, raw);
     /*
      * A top frame's closure is read now. If Lua freed and replaced it before walk_resolve, the
      * frame would seem incomplete, and its time would go to its caller.
      */
     struct vm_closure closure = { 0 };
-    if (function.tag != VM_TAG_LUA_CLOSURE ||
-        (frame->is_top && !vm_get(memory, frame->value, &closure)))
+    if (raw->function.tag != VM_TAG_LUA_CLOSURE ||
+        (frame->is_top && !vm_read_closure(vm, raw->function, &closure)))
         return false;
-    frame->proto = (uintptr_t)closure.proto;
+    frame->proto = closure.code;
     return true;
-}
-
-/*
- * Before 5.4.2, RUNS_FINALIZER marks a frame that runs a call hook instead. The Lua function of
- * such a hook never has the bit IS_CALLED_FROM_C, which a finalizer has in later releases.
- */
-static bool is_finalizer(const struct vm_frame *caller, const struct vm_frame *frame)
-{
-    return caller->flags & RUNS_FINALIZER_UNTIL_5_4_1 ||
-           (caller->flags & RUNS_FINALIZER && frame->flags & (IS_CALLED_FROM_C | VM_FRAME_IS_C));
 }
 
 static void reverse(struct walk_frame *frames, size_t from, size_t to)
@@ -88,41 +69,44 @@ static void reverse(struct walk_frame *frames, size_t from, size_t to)
 static enum walk_result append_frames(struct walk *walk, struct memory_cache *memory,
                                       const struct lua_thread *thread)
 {
+    const struct vm vm = { thread->layout, memory };
+    struct finalizer_search finalizers = finalizers_begin_search(memory, thread);
     uintptr_t ceiling = UINTPTR_MAX;
     bool is_top = true;
-    struct vm_frame callee = { 0 };
+    struct vm_frame_copy raw, callee = { 0 };
     const size_t first = walk->depth;
     for (uintptr_t address = thread->frame; address != thread->base_frame; is_top = false) {
-        struct vm_frame raw;
-        if (walk->depth == WALK_MOST_FRAMES || !vm_get(memory, address, &raw))
+        if (walk->depth == WALK_MOST_FRAMES || !vm_read_frame(vm, address, &raw))
             return WALK_TORN;
         if (!array_reserve(walk->frames, walk->capacity, walk->depth + 1))
             return WALK_NO_MEMORY;
         struct walk_frame *frame = &walk->frames[walk->depth];
         if (walk->depth > first) {
-            frame[-1].has_call_site = vm_is_call_site(&raw, &callee);
-            frame[-1].is_finalizer = is_finalizer(&raw, &callee);
+            frame[-1].is_finalizer = finalizers_is_next(&finalizers, &raw, &callee);
+            frame[-1].has_call_site =
+                !frame[-1].is_finalizer && vm_made_call(vm.layout, &raw, &callee);
         }
         callee = raw;
-        const bool is_c = raw.flags & VM_FRAME_IS_C;
-        address = (uintptr_t)raw.previous;
+        address = raw.previous;
+        if (is_top && vm.layout->thread.next_instruction)
+            raw.next_instruction = thread->next_instruction;
         *frame = (struct walk_frame){
+            .layout = vm.layout,
             .global = thread->global,
-            .next_instruction = is_c ? 0 : (uintptr_t)raw.next_instruction,
+            .next_instruction = raw.is_lua ? raw.next_instruction : 0,
             .is_top = is_top,
         };
         if (is_top)
-            walk->depth += read_frame(frame, memory, &raw);
-        else if ((uintptr_t)raw.function < ceiling && read_frame(frame, memory, &raw))
+            walk->depth += read_frame(frame, vm, &raw);
+        else if (raw.slot < ceiling && read_frame(frame, vm, &raw))
             walk->depth++;
         else
             return WALK_TORN;
-        ceiling = is_top ? ceiling : (uintptr_t)raw.function;
+        ceiling = is_top ? ceiling : raw.slot;
     }
     /* The base frame runs the finalizers when the host collects, or closes the state. */
-    struct vm_frame base;
-    if (walk->depth > first && vm_get(memory, thread->base_frame, &base))
-        walk->frames[walk->depth - 1].is_finalizer = is_finalizer(&base, &callee);
+    if (walk->depth > first && !thread->allows_hook && vm_read_frame(vm, thread->base_frame, &raw))
+        walk->frames[walk->depth - 1].is_finalizer = finalizers_is_next(&finalizers, &raw, &callee);
     return WALK_WHOLE;
 }
 
@@ -169,8 +153,8 @@ static bool find_resumed(const struct walk *walk, struct memory_cache *memory, s
 {
     for (size_t i = 0; i < ARRAY_LENGTH(frame->resumable); i++)
         if (frame->resumable[i] && !has_walked(walk, frame->resumable[i]) &&
-            vm_read_thread(memory, frame->resumable[i], resumed) && vm_runs_on(resumed, stack) &&
-            resumed->address != resumed->main_thread)
+            vm_read_thread((struct vm){ frame->layout, memory }, frame->resumable[i], resumed) &&
+            vm_runs_on(resumed, stack) && resumed->address != resumed->main_thread)
             return true;
     return false;
 }
@@ -202,23 +186,23 @@ struct memo {
     uint64_t key, source_key;
 };
 
-static bool load_proto(struct memo *memo, struct memory_cache *memory, uintptr_t address)
+static bool load_proto(struct memo *memo, struct vm vm, uintptr_t address)
 {
     if (address == memo->proto_address)
         return address != 0;
     struct vm_proto *proto = &memo->proto;
-    if (!vm_read_proto(memory, address, proto))
+    if (!vm_read_proto(vm, address, proto))
         return false;
-    if ((uintptr_t)proto->source != memo->source) {
+    if (proto->source != memo->source) {
         char name[KEY_NAME_BYTES];
-        memo->source = (uintptr_t)proto->source;
-        const size_t length = vm_read_string(memory, memo->source, name, sizeof name);
+        memo->source = proto->source;
+        const size_t length = vm_read_string(vm, memo->source, name, sizeof name);
         memo->source_key = hash_bytes(length, name, MIN(length, sizeof name - 1));
     }
     memo->proto_address = address;
     const uint64_t traits[] = {
         address,
-        (uintptr_t)proto->code,
+        proto->code,
         (uint64_t)proto->code_count << 32 | (uint32_t)proto->constant_count,
         (uint64_t)proto->line << 32 | (uint32_t)proto->last_line,
     };
@@ -229,16 +213,17 @@ static bool load_proto(struct memo *memo, struct memory_cache *memory, uintptr_t
 static bool load_frame_proto(struct memo *memo, struct memory_cache *memory,
                              const struct walk_frame *frame)
 {
+    const struct vm vm = { frame->layout, memory };
     struct vm_closure closure;
     if (frame->is_top)
-        return load_proto(memo, memory, frame->proto);
-    return vm_get(memory, frame->value, &closure) && closure.type == VM_LUA_CLOSURE &&
-           load_proto(memo, memory, (uintptr_t)closure.proto);
+        return load_proto(memo, vm, frame->proto);
+    return vm_read_closure(vm, (struct vm_value){ frame->value, VM_TAG_LUA_CLOSURE }, &closure) &&
+           load_proto(memo, vm, closure.code);
 }
 
 static bool is_within(const struct vm_proto *proto, uintptr_t instruction)
 {
-    return instruction - (uintptr_t)proto->code <= (size_t)proto->code_count * sizeof *proto->code;
+    return instruction - proto->code <= (size_t)proto->code_count * sizeof(uint32_t);
 }
 
 bool walk_resolve(struct walk *walk, struct memory_cache *memory)
@@ -269,13 +254,16 @@ struct vm_call walk_call(const struct walk_frame *frame)
         .proto = frame->proto,
         .caller_proto = frame->has_call_site ? frame[-1].proto : 0,
         .caller_instruction = frame->has_call_site ? frame[-1].next_instruction : 0,
+        .has_upvalues = frame->has_upvalues,
     };
 }
 
 static bool has_same_code(struct memory_cache *memory, const struct walk_frame *frame)
 {
     struct memo memo = { 0 };
-    return !frame->proto || (load_proto(&memo, memory, frame->proto) && memo.key == frame->key);
+    return !frame->proto ||
+           (load_proto(&memo, (struct vm){ frame->layout, memory }, frame->proto) &&
+            memo.key == frame->key);
 }
 
 bool walk_code_has_lasted(struct memory_cache *memory, const struct walk_frame *frame)

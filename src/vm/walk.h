@@ -19,6 +19,7 @@ enum {
 };
 
 struct walk_frame {
+    const struct vm_layout *layout;
     uintptr_t global;
     uintptr_t value;            /* the closure or light C function */
     uintptr_t c_function;       /* 0 for a Lua function */
@@ -26,6 +27,7 @@ struct walk_frame {
     uintptr_t resumable[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;     /* Lua code of the frame before it made the call */
     bool is_finalizer;      /* the gc called it */
+    bool has_upvalues;      /* of a C function */
     bool is_top;            /* of its coroutine */
     /* Set by walk_resolve. Only a top frame's `proto` is set earlier, by walk_stack. */
     uint64_t key;    /* tells the function from all others that are, or were, at its address */

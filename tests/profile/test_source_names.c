@@ -9,7 +9,8 @@
 #include "support/command.h"
 #include "support/seeded.h"
 #include "support/suite.h"
-#include "vm/layout.h"
+#include "vm/identify.h"
+#include "vm/objects.h"
 
 static const struct {
     const char *text, *names; /* each in angle brackets */
@@ -64,6 +65,11 @@ static const struct {
     { "", "" },
 };
 
+static struct vm own_lua(void)
+{
+    return (struct vm){ vm_stock_layout(VM_LUA_5_4), NULL };
+}
+
 struct comparison_state {
     const char *label;
     const struct source *source;
@@ -83,7 +89,7 @@ static const char *without_colon(char *name)
 static void compare_definition(void *context, const struct vm_definition *definition)
 {
     const struct comparison_state *state = context;
-    const struct vm_extent extent = vm_function_extent(NULL, definition->proto);
+    const struct vm_extent extent = vm_function_extent(own_lua(), definition->proto);
     char from_code[VM_NAME_SIZE], from_text[SNAPSHOT_NAME_SIZE] = "?";
     snprintf(from_code, sizeof from_code, "%s", definition->name);
     bool is_found = false;
@@ -96,7 +102,7 @@ static void compare_definition(void *context, const struct vm_definition *defini
     if (!is_found)
         ck_abort_msg("%s:%u: the code says '%s', the text '%s'", state->label, extent.line,
                      from_code, from_text);
-    vm_visit_definitions(NULL, definition->proto, 0, compare_definition, context);
+    vm_visit_definitions(own_lua(), definition->proto, 0, compare_definition, context);
 }
 
 /* Returns the names in the text, in order. */
@@ -108,8 +114,10 @@ static const char *compare_with_bytecode(const char *label, const char *path)
     struct source_function *functions = source_names_index(&source, &count);
     lua_State *L = luaL_newstate();
     ck_assert_msg(luaL_loadfile(L, path) == LUA_OK, "%s", lua_tostring(L, -1));
-    vm_visit_definitions(NULL, (uintptr_t)vm_closure_proto(lua_topointer(L, -1)), 0,
-                         compare_definition,
+    struct vm_closure closure;
+    const struct vm_value chunk = { (uintptr_t)lua_topointer(L, -1), VM_TAG_LUA_CLOSURE };
+    ck_assert(vm_read_closure(own_lua(), chunk, &closure));
+    vm_visit_definitions(own_lua(), closure.code, 0, compare_definition,
                          &(struct comparison_state){ label, &source, functions, count });
     lua_close(L);
     for (size_t i = 0; i < count; i++) {

@@ -18,7 +18,7 @@
 #include "support/sampled.h"
 #include "support/seeded.h"
 #include "support/suite.h"
-#include "vm/layout.h"
+#include "vm/identify.h"
 
 enum {
     ARENA_BYTES = 1 << 18,
@@ -183,9 +183,23 @@ START_TEST(corrupt_images_do_no_harm)
 }
 END_TEST
 
+static const struct vm_layout *layout(void)
+{
+    return vm_stock_layout(VM_LUA_5_4);
+}
+
+static enum vm_kind kind_at(const void *address, struct vm_layout *found)
+{
+    static struct memory_cache cache;
+    cache.tid = getpid();
+    memory_cache_forget(&cache);
+    return vm_identify(&cache, (uintptr_t)address, found);
+}
+
 static int hang_with_broken_frames(lua_State *L)
 {
-    ((struct vm_frame *)vm_thread(L)->frame->previous)->previous = NULL;
+    const uintptr_t caller = vm_word(vm_pointer(L, layout()->thread.frame), VM_FRAME_PREVIOUS);
+    *(void **)(caller + VM_FRAME_PREVIOUS) = NULL;
     close(creat("broken", S_IRUSR));
     pause();
     return 0;
@@ -217,24 +231,48 @@ START_TEST(many_discarded_samples_are_reported)
 }
 END_TEST
 
-/* A field added to Lua's strings, as in skynet, moves their characters by a word. */
-static int look_with_other_strings(lua_State *L)
+static char **metamethod_names(lua_State *L)
 {
-    ck_assert_int_eq(vm_kind_at(NULL, (uintptr_t)L), VM_KIND_SUPPORTED);
-    char *name = memmem(arena, arena_used, "__index", sizeof "__index");
-    memmove(name + sizeof(void *), name, sizeof "__index");
-    memset(name, 0, sizeof(void *));
-    static struct memory_cache cache;
-    cache.tid = getpid();
-    memory_cache_forget(&cache);
-    lua_pushinteger(L, vm_kind_at(&cache, (uintptr_t)L));
+    return (char **)(vm_word(L, layout()->thread.global) + layout()->global.metamethod_names);
+}
+
+/* A field added to Lua's strings, as in skynet, moves their characters by a word. */
+START_TEST(field_added_to_strings_is_found)
+{
+    const size_t header = 16, rest = 24;
+    lua_State *L = lua_newstate(allocate, NULL);
+    char **names = metamethod_names(L);
+    for (int i = 0; i < 2; i++) {
+        char *patched = allocate(NULL, NULL, 0, header + sizeof(void *) + rest);
+        memcpy(patched, names[i], header);
+        memcpy(patched + header + sizeof(void *), names[i] + header, rest);
+        names[i] = patched;
+    }
+    struct vm_layout found;
+    ck_assert_int_eq(kind_at(L, &found), VM_KIND_SUPPORTED);
+    ck_assert_int_eq(found.version, VM_LUA_5_4);
+    char text[16];
+    vm_read_string((struct vm){ &found, NULL }, (uintptr_t)names[1], text, sizeof text);
+    ck_assert_str_eq(text, "__newindex");
+}
+END_TEST
+
+static int look_with_moved_names(lua_State *L)
+{
+    struct vm_layout found;
+    char **names = metamethod_names(L), *saved[4];
+    ck_assert_int_eq(kind_at(L, &found), VM_KIND_SUPPORTED);
+    memcpy(saved, names, sizeof saved);
+    memcpy(names, (char *[]){ NULL, NULL, saved[0], saved[1] }, sizeof saved);
+    lua_pushinteger(L, kind_at(L, &found));
+    memcpy(names, saved, sizeof saved);
     return 1;
 }
 
-START_TEST(lua_with_other_strings_is_not_taken_for_5_4)
+START_TEST(lua_with_another_global_state_is_refused)
 {
     lua_State *L = lua_newstate(allocate, NULL);
-    lua_pushcfunction(L, look_with_other_strings);
+    lua_pushcfunction(L, look_with_moved_names);
     lua_call(L, 0, 1);
     ck_assert_int_eq(lua_tointeger(L, -1), VM_KIND_OTHER);
 }
@@ -243,15 +281,13 @@ END_TEST
 /* Its bytes say "thread", and it points to a real global state, as a string's may by chance. */
 START_TEST(object_that_resembles_a_thread_is_no_other_lua)
 {
-    uintptr_t *object = allocate(NULL, NULL, 0, sizeof(struct vm_thread));
-    const struct vm_thread *thread = (const struct vm_thread *)lua_newstate(allocate, NULL);
+    uintptr_t *object = allocate(NULL, NULL, 0, VM_LARGEST_THREAD);
+    const lua_State *thread = lua_newstate(allocate, NULL);
     object[1] = VM_THREAD;
-    object[4] = (uintptr_t)thread->global;
-    static struct memory_cache cache;
-    cache.tid = getpid();
-    memory_cache_forget(&cache);
-    ck_assert_int_eq(vm_kind_at(&cache, (uintptr_t)object), VM_KIND_NONE);
-    ck_assert_int_eq(vm_kind_at(&cache, (uintptr_t)thread), VM_KIND_SUPPORTED);
+    object[4] = vm_word(thread, layout()->thread.global);
+    struct vm_layout found;
+    ck_assert_int_eq(kind_at(object, &found), VM_KIND_NONE);
+    ck_assert_int_eq(kind_at(thread, &found), VM_KIND_SUPPORTED);
 }
 END_TEST
 
@@ -259,6 +295,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, corrupt_images_do_no_harm, 0, SEEDS);
     tcase_add_test(tests, many_discarded_samples_are_reported);
-    tcase_add_test(tests, lua_with_other_strings_is_not_taken_for_5_4);
+    tcase_add_test(tests, field_added_to_strings_is_found);
+    tcase_add_test(tests, lua_with_another_global_state_is_refused);
     tcase_add_test(tests, object_that_resembles_a_thread_is_no_other_lua);
 }

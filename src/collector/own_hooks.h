@@ -1,0 +1,36 @@
+/* own_hooks.h - the collector's hook functions. They are defined in versions/ and in events.c. */
+#ifndef LUATOP_COLLECTOR_OWN_HOOKS_H
+#define LUATOP_COLLECTOR_OWN_HOOKS_H
+
+#include "collector/collector.h"
+
+enum own_hook {
+    HOOK_CALLS,            /* takes call, tail-call and return events */
+    HOOK_STANDALONE_CALLS, /* the same for the stock interpreter; see events_standalone */
+    HOOK_STEPS,            /* takes line or count events too */
+    FAST_HOOK_COUNT,
+    HOOK_GUARDED_LINES =
+        FAST_HOOK_COUNT, /* for lines on 5.4.0: count events keep Lua from crashing */
+    HOOK_WAKING,         /* takes any event, and ends a pause */
+    HOOK_INTERRUPT,      /* see interrupt.h */
+    OWN_HOOK_COUNT,
+};
+
+enum {
+    EVENT_HOOK_YIELD = VM_NO_EVENT + 1 /* a chained hook has made the thread yield */
+};
+
+/* For the Lua of this process. */
+lua_Hook hooks_own(enum own_hook hook);
+
+/* `event` is as Lua has reported it, or EVENT_HOOK_YIELD. */
+void events_take_slow_path(lua_State *L, int event);
+
+/* The collector that is `standalone`, which HOOK_STANDALONE_CALLS need not look up. */
+extern struct collector *events_standalone __attribute__((visibility("hidden")));
+
+extern const lua_Hook events_hooks_5_1[FAST_HOOK_COUNT], events_hooks_5_2[FAST_HOOK_COUNT],
+    events_hooks_5_3[FAST_HOOK_COUNT], events_hooks_5_4[FAST_HOOK_COUNT],
+    events_hooks_5_5[FAST_HOOK_COUNT];
+
+#endif

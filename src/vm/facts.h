@@ -1,0 +1,40 @@
+/* facts.h - what vm_check has found out about the Lua in this process. */
+#ifndef LUATOP_VM_FACTS_H
+#define LUATOP_VM_FACTS_H
+
+#include "vm/common_api.h"
+#include "vm/finalizers.h"
+
+struct vm_facts {
+    struct vm_layout layout;
+    size_t thread_block_size;
+    size_t thread_offset; /* from the start of that block to the lua_State */
+    /* These count from the start of a lua_State. */
+    size_t hook_offset, hook_mask_offset, hook_count_offset, message_handler_offset;
+    ptrdiff_t spare_pointer_offset; /* this one counts from the global state */
+    /* A luaL_Buffer that is larger calls the allocator itself, for a block that stays its own. */
+    size_t stack_buffer_size;
+    bool traces_by_address; /* 5.4.0; see vm_forget_traced_instruction */
+    struct vm_finalizer_signs finalizer_signs;
+    char release[24];    /* such as "Lua 5.4.4" */
+    lua_CFunction yield; /* coroutine.yield */
+    /* lua_sethook, taken before the collector intercepts it. */
+    void (*set_hook)(lua_State *L, lua_Hook hook, int mask, int count);
+};
+
+extern struct vm_facts vm_facts __attribute__((visibility("hidden")));
+
+/*
+ * The layout that inline code reads. A file that is compiled for one version defines this first, so
+ * that the offsets become constants. What differs among a version's releases comes from vm_facts.
+ */
+#ifndef VM_LAYOUT
+#define VM_LAYOUT vm_facts.layout
+#endif
+
+static inline struct vm vm_own(void)
+{
+    return (struct vm){ &vm_facts.layout, NULL };
+}
+
+#endif

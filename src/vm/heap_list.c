@@ -1,0 +1,63 @@
+#include "vm/heap_list.h"
+
+enum {
+    /* In a long string of 5.5 that took its bytes over from C code. */
+    EXTERNAL_KIND = 0xFD,
+    EXTERNAL_ALLOCATOR = 32,
+};
+
+static struct vm_object *first_object(const struct vm_global *state)
+{
+    return (struct vm_object *)vm_word(state, VM_LAYOUT.global.objects);
+}
+
+static struct vm_object *next_object(const void *object)
+{
+    return (struct vm_object *)vm_word(object, 0);
+}
+
+lua_State *vm_next_thread(const lua_State *main_thread, const lua_State *L)
+{
+    struct vm_object *object = L == main_thread ? first_object(vm_state_of(L)) : next_object(L);
+    while (object && (object->type != VM_THREAD || (const void *)object == main_thread))
+        object = next_object(object);
+    return (lua_State *)object;
+}
+
+void vm_clear_marks(const struct vm_global *state)
+{
+    for (struct vm_object *object = first_object(state); object; object = next_object(object))
+        if (object->type == VM_LAYOUT.proto.type)
+            object->marks &= (uint8_t)~VM_SPARE_MARK;
+}
+
+void vm_replace_allocator(lua_State *L, struct allocator allocator)
+{
+    const struct allocator old = *vm_allocator(L);
+    *vm_allocator(L) = allocator;
+    for (struct vm_object *object = first_object(vm_state_of(L));
+         object && VM_LAYOUT.string.long_is_apart; object = next_object(object)) {
+        char *kept = (char *)object + EXTERNAL_ALLOCATOR;
+        if (object->type == VM_LONG_STRING &&
+            vm_byte(object, VM_LAYOUT.string.short_length) == EXTERNAL_KIND &&
+            memcmp(kept, &old, sizeof old) == 0)
+            memcpy(kept, &allocator, sizeof allocator);
+    }
+}
+
+void vm_finalize_in_next_cycle(lua_State *L, int index)
+{
+    const struct vm_global *state = vm_state_of(L);
+    const __typeof__(VM_LAYOUT.gc) *bits = &VM_LAYOUT.gc;
+    /* The API gives only the address of its contents. */
+    const void *slot = (const char *)vm_pointer(L, VM_THREAD_TOP) -
+                       (size_t)(lua_gettop(L) + 1 - index) * VM_VALUE_SIZE;
+    struct vm_object *object = (struct vm_object *)vm_word(slot, 0);
+    object->marks &= (uint8_t)~bits->finalized_bit;
+    lua_setmetatable(L, index);
+    /* A state that is closing may refuse to list it. */
+    if (VM_LAYOUT.global.finalizable && vm_pointer(state, VM_LAYOUT.global.finalizable) != object)
+        return;
+    object->marks &= (uint8_t) ~(bits->white_bits | bits->black_bit | bits->age_bits);
+    object->marks |= vm_byte(state, VM_LAYOUT.global.white) & bits->white_bits;
+}

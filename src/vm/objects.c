@@ -1,0 +1,132 @@
+#include "vm/objects.h"
+
+#include <sys/param.h>
+
+enum {
+    LARGEST_FRAME = 72,
+    LARGEST_PROTO = 128,
+    LARGEST_STRING_HEADER = 64,
+};
+
+struct vm_value vm_make_value(struct vm vm, uint64_t bits, uint8_t stored_tag)
+{
+    if (!vm.layout->has_bare_tags || stored_tag < VM_SHORT_STRING)
+        return (struct vm_value){ bits, stored_tag };
+    uint8_t is_c = false;
+    if (stored_tag == VM_LUA_CLOSURE && !vm_get(vm.memory, bits + vm.layout->closure.is_c, &is_c))
+        return (struct vm_value){ bits, 0 };
+    return (struct vm_value){ bits, is_c ? VM_TAG_C_CLOSURE : stored_tag | VM_TAG_COLLECTABLE };
+}
+
+bool vm_read_value(struct vm vm, uintptr_t address, struct vm_value *value)
+{
+    uint8_t bytes[VM_VALUE_TAG + 1];
+    if (!vm_get(vm.memory, address, &bytes))
+        return false;
+    *value = vm_make_value(vm, vm_word(bytes, 0), bytes[VM_VALUE_TAG]);
+    return true;
+}
+
+/* Where a string's bytes are; empty if it is no string. */
+static struct range bytes_of(struct vm vm, uintptr_t string)
+{
+    const struct vm_layout *layout = vm.layout;
+    uint8_t header[LARGEST_STRING_HEADER];
+    if (!vm_read(vm.memory, string, header, layout->string.bytes))
+        return (struct range){ 0 };
+    const bool is_long = header[VM_OBJECT_TYPE] == VM_LONG_STRING;
+    uintptr_t start = string + layout->string.bytes;
+    if (is_long ? layout->string.long_is_apart && !vm_get(vm.memory, start, &start)
+                : header[VM_OBJECT_TYPE] != VM_SHORT_STRING)
+        return (struct range){ 0 };
+    return (struct range){ start, start + (is_long || !layout->string.short_length
+                                               ? vm_word(header, layout->string.length)
+                                               : header[layout->string.short_length]) };
+}
+
+size_t vm_read_string(struct vm vm, uintptr_t string, char *out, size_t size)
+{
+    const struct range bytes = bytes_of(vm, string);
+    size_t length = bytes.high - bytes.low;
+    if (length > 0 && !vm_read(vm.memory, bytes.low, out, MIN(length, size - 1)))
+        length = 0;
+    out[MIN(length, size - 1)] = '\0';
+    return length;
+}
+
+uint64_t vm_hash_string(struct vm vm, uint64_t hash, uintptr_t string)
+{
+    const struct range bytes = bytes_of(vm, string);
+    return vm_hash_bytes(vm.memory, hash, bytes.low, bytes.high - bytes.low);
+}
+
+bool vm_read_closure(struct vm vm, struct vm_value function, struct vm_closure *closure)
+{
+    *closure = (struct vm_closure){ .code = function.bits };
+    if (function.tag != VM_TAG_LUA_CLOSURE && function.tag != VM_TAG_C_CLOSURE)
+        return function.tag == VM_TAG_LIGHT_C_FUNCTION;
+    uint8_t bytes[5 * sizeof(void *)];
+    const size_t size = vm.layout->closure.code + sizeof(void *);
+    if (!vm_read(vm.memory, function.bits, bytes, size))
+        return false;
+    closure->code = vm_word(bytes, vm.layout->closure.code);
+    if (function.tag == VM_TAG_LUA_CLOSURE)
+        return bytes[VM_OBJECT_TYPE] == VM_LUA_CLOSURE;
+    closure->first_upvalue = bytes[vm.layout->closure.upvalue_count] ? function.bits + size : 0;
+    return true;
+}
+
+bool vm_read_proto(struct vm vm, uintptr_t address, struct vm_proto *proto)
+{
+    const __typeof__(vm.layout->proto) *at = &vm.layout->proto;
+    uint8_t bytes[LARGEST_PROTO];
+    if (!vm_read(vm.memory, address, bytes, at->size) || bytes[VM_OBJECT_TYPE] != at->type)
+        return false;
+    int counts[6];
+    memcpy(counts, bytes + at->counts, sizeof counts);
+    *proto = (struct vm_proto){
+        counts[0],
+        counts[1],
+        counts[2],
+        counts[3],
+        counts[4],
+        counts[5],
+        .absolute_line_count = at->absolute_lines ? vm_int(bytes, at->absolute_line_count) : 0,
+        .line = vm_int(bytes, at->line),
+        .last_line = vm_int(bytes, at->line + sizeof(int)),
+        .parameter_count = bytes[at->parameter_count],
+        .constants = vm_word(bytes, at->constants),
+        .code = vm_word(bytes, at->code),
+        .children = vm_word(bytes, at->children),
+        .upvalues = vm_word(bytes, at->upvalues),
+        .locals = vm_word(bytes, at->locals),
+        .lines = vm_word(bytes, at->lines),
+        .absolute_lines = at->absolute_lines ? vm_word(bytes, at->absolute_lines) : 0,
+        .source = vm_word(bytes, at->source),
+        .header = vm_word(bytes, VM_OBJECT_TYPE),
+    };
+    return proto->code_count > 0 && proto->line >= 0 && proto->last_line >= 0;
+}
+
+bool vm_read_frame(struct vm vm, uintptr_t address, struct vm_frame_copy *frame)
+{
+    const __typeof__(vm.layout->frame) *at = &vm.layout->frame;
+    uint8_t bytes[LARGEST_FRAME];
+    const size_t size = MAX(at->next_instruction + sizeof(void *),
+                            MAX(at->flags, at->tail_calls) + sizeof(uint32_t));
+    if (!vm_read(vm.memory, address, bytes, size))
+        return false;
+    *frame = (struct vm_frame_copy){
+        .slot = vm_word(bytes, at->function),
+        .previous =
+            at->size_in_array ? address - at->size_in_array : vm_word(bytes, VM_FRAME_PREVIOUS),
+        .next_instruction = vm_word(bytes, at->next_instruction),
+        .flags = (uint32_t)vm_int(bytes, at->flags),
+    };
+    vm_read_value(vm, frame->slot, &frame->function);
+    frame->is_lua = at->is_lua | at->is_c ? (frame->flags & (at->is_lua | at->is_c)) == at->is_lua
+                                          : frame->function.tag == VM_TAG_LUA_CLOSURE;
+    frame->is_tail = frame->is_lua && (at->tail_calls ? vm_int(bytes, at->tail_calls) != 0
+                                                      : (frame->flags & at->is_tail) != 0);
+    return true;
+}

@@ -13,6 +13,7 @@ enum {
     MOST_SEARCHERS = 9,
     KEY_SIZE = VM_NAME_SIZE / 2,
     STANDARD_RANK = INT32_MAX,
+    TAG_LIGHT_USERDATA = 2,
 };
 
 /* Each field stands between spaces. */
@@ -49,6 +50,8 @@ struct search {
     struct vm_libraries *notes; /* NULL in a search for a name */
     const uintptr_t *wanted;
     size_t wanted_count;
+    bool wants_holder; /* a closure that has a wanted function as its first upvalue */
+    uintptr_t globals; /* the table, once it has been met among the modules */
     char *best;
     int best_rank;
     size_t best_owner_length;
@@ -112,6 +115,19 @@ static bool is_standard(const char *module, const char *field)
     return false;
 }
 
+/*
+ * A binding may make all its functions from one C function, with the real one in a userdata. Such a
+ * closure is no standard function even in the place of one. Of Lua's own, only math's have
+ * userdata.
+ */
+static bool is_standard_function(const struct search *search, struct vm_value function,
+                                 const char *module, const char *field)
+{
+    const uint8_t tag = first_upvalue(search, function).tag;
+    const bool has_userdata = tag == VM_TAG_USERDATA || tag == TAG_LIGHT_USERDATA;
+    return is_standard(module, field) && (!has_userdata || strcmp(module, "math") == 0);
+}
+
 static bool is_metamethod(const char *field)
 {
     return strncmp(field, "__", 2) == 0;
@@ -153,9 +169,10 @@ static void note(struct vm_libraries *notes, uintptr_t function, const char *nam
  * A standard name is the best. Otherwise a function most likely belongs to the table with the most
  * C functions, and is only an alias elsewhere. A module comes before a metatable of its size.
  */
-static int rank_of(const struct owner *owner, const char *field)
+static int rank_of(const struct search *search, struct vm_value function, const struct owner *owner,
+                   const char *field)
 {
-    if (is_standard(owner->name, field))
+    if (is_standard_function(search, function, owner->name, field))
         return STANDARD_RANK;
     if (!*owner->name || (owner->is_metatable && is_metamethod(field)))
         return owner->is_metatable;
@@ -189,7 +206,7 @@ static void consider(struct search *search, struct vm_value value, const struct 
     char name[VM_NAME_SIZE] = "";
     snprintf(name, sizeof name, "%s%s%s", owner->name, *owner->name && *field ? separator : "",
              field);
-    const int rank = rank_of(owner, field);
+    const int rank = rank_of(search, value, owner, field);
     if (search->notes) {
         if (rank == STANDARD_RANK)
             note(search->notes, function_in(search, value), name);
@@ -211,7 +228,8 @@ static void consider(struct search *search, struct vm_value value, const struct 
 
 static bool is_wanted(const struct search *search, struct vm_value value)
 {
-    const uintptr_t function = function_in(search, value);
+    const uintptr_t function =
+        function_in(search, search->wants_holder ? first_upvalue(search, value) : value);
     for (size_t i = 0; i < search->wanted_count; i++)
         if (function == search->wanted[i])
             return true;
@@ -265,9 +283,25 @@ static void search_module(struct search *search, const struct vm_fields *entry)
     const struct vm_fields fields = vm_fields_of(search->vm, entry->value.bits, LARGEST_MODULE_LOG);
     if (strcmp(module.name, "package") == 0)
         search_searchers(search, &module, fields);
-    if (strcmp(module.name, "_G") == 0)
+    if (strcmp(module.name, "_G") == 0) {
         *module.name = '\0';
+        search->globals = entry->value.bits;
+    }
     search_fields(search, fields, &module);
+}
+
+/* Many hosts put their library in a global variable alone, as with haproxy's `core`. */
+static void search_global_tables(struct search *search)
+{
+    struct vm_fields globals = vm_fields_of(search->vm, search->globals, LARGEST_MODULE_LOG);
+    for (search->nodes_left = MOST_NODES;
+         search->nodes_left > 0 && vm_next_field(search->vm, &globals);) {
+        struct owner library = { .is_metatable = false };
+        if (globals.value.tag == VM_TAG_TABLE && globals.value.bits != search->globals &&
+            vm_read_string(search->vm, globals.key, library.name, sizeof library.name))
+            search_fields(search, vm_fields_of(search->vm, globals.value.bits, LARGEST_MODULE_LOG),
+                          &library);
+    }
 }
 
 static bool has_metamethod(const struct search *search, struct vm_fields fields)
@@ -280,7 +314,8 @@ static bool has_metamethod(const struct search *search, struct vm_fields fields)
 
 /*
  * luaL_newmetatable puts a metatable in the registry under its name, which since 5.3 is its __name
- * too. Methods are in the table itself or in its __index.
+ * too. Some hosts put it there themselves, with no __name. Methods are in the table itself or in
+ * its __index.
  */
 static void search_metatable(struct search *search, const struct vm_fields *entry)
 {
@@ -289,7 +324,7 @@ static void search_metatable(struct search *search, const struct vm_fields *entr
     struct owner type = { .is_metatable = true };
     search->nodes_left -= MIN(fields.count, search->nodes_left);
     uintptr_t name = vm_field(search->vm, fields, "__name", VM_TAG_SHORT_STRING);
-    if (!name && search->vm.layout->version < VM_LUA_5_3 && has_metamethod(search, fields))
+    if (!name && has_metamethod(search, fields))
         name = entry->key;
     vm_read_string(search->vm, name, type.name, sizeof type.name);
     /* The states of one type, such as tcp{client} and tcp{server}, share their methods. */
@@ -333,6 +368,23 @@ bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function)
     return map_get(&libraries->by_function, function) != 0;
 }
 
+/*
+ * A global table is the last resort, since it may be the script's own and hold only aliases.
+ * Returns whether the function is shared by several fields, and so has the name of their table.
+ */
+static bool search_for_name(struct search *search, uintptr_t global)
+{
+    search_all(search, global);
+    if (!*search->best)
+        search_global_tables(search);
+    if (search->is_shared) {
+        search->best[search->best_owner_length] = '\0';
+        if (!*search->best)
+            snprintf(search->best, VM_NAME_SIZE, "_G");
+    }
+    return search->is_shared;
+}
+
 void vm_name_by_library(const struct vm_libraries *libraries, struct vm vm, uintptr_t global,
                         const uintptr_t *functions, size_t count, char name[VM_NAME_SIZE])
 {
@@ -345,11 +397,17 @@ void vm_name_by_library(const struct vm_libraries *libraries, struct vm vm, uint
     if (*name || count == 0)
         return;
     struct search search = { .vm = vm, .wanted = functions, .wanted_count = count, .best = name };
-    search_all(&search, global);
-    if (search.is_shared) {
-        name[search.best_owner_length] = '\0';
-        if (!*name)
-            snprintf(name, VM_NAME_SIZE, "_G");
+    if (search_for_name(&search, global))
         vm_role_of_closure(name);
-    }
+}
+
+void vm_name_by_holder(struct vm vm, uintptr_t global, uintptr_t function, char name[VM_NAME_SIZE])
+{
+    struct search search = {
+        .vm = vm, .wanted = &function, .wanted_count = 1, .wants_holder = true, .best = name
+    };
+    *name = '\0';
+    search_for_name(&search, global);
+    if (*name)
+        vm_role_of_closure(name);
 }

@@ -1,6 +1,6 @@
 /*
- * libraries.h - names a function after its place in package.loaded, such as string.rep, or in a
- * metatable of the registry, such as file:write.
+ * libraries.h - names a function after its place in package.loaded, such as string.rep, in a
+ * metatable of the registry, such as file:write, or in a global table, such as redis.call.
  *
  * A function may be in several places. The choice among them depends neither on the order of Lua's
  * tables nor, as far as can be, on when the search is made.
@@ -34,5 +34,11 @@ bool vm_is_standard(const struct vm_libraries *libraries, uintptr_t function);
  */
 void vm_name_by_library(const struct vm_libraries *libraries, struct vm vm, uintptr_t global,
                         const uintptr_t *functions, size_t count, char name[VM_NAME_SIZE]);
+
+/*
+ * Names a C function after the library closure that has it as its first upvalue, or gives "". A
+ * wrapper calls the function that does its work that way, and no call site names that one.
+ */
+void vm_name_by_holder(struct vm vm, uintptr_t global, uintptr_t function, char name[VM_NAME_SIZE]);
 
 #endif

@@ -95,6 +95,8 @@ static void name_c_function(const struct vm_libraries *libraries, struct vm vm,
                              may_be_many && is_made, name);
     if (!*name && has_image)
         elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
+    if (!*name)
+        vm_name_by_holder(vm, call->global, call->function, name);
 }
 
 enum name_origin vm_name_function(const struct vm_libraries *libraries, struct vm vm,

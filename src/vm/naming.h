@@ -64,7 +64,7 @@ enum name_origin {
  * A Lua function goes by the name at its definition, which the caller passes as `defined`, or NULL
  * if it is not known. If it has neither that nor a text, it goes by its place in package.loaded. A
  * C function goes by its library, its metatable or its maker. Failing these the call site names a
- * function, then its exported symbol, or it gets "".
+ * function, then its exported symbol, then the closure that holds it, or it gets "".
  */
 enum name_origin vm_name_function(const struct vm_libraries *libraries, struct vm vm,
                                   const struct vm_call *call, const char *defined, bool has_text,

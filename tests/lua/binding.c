@@ -41,6 +41,19 @@ int binding_exported(lua_State *L)
     return call_argument(L, 6);
 }
 
+static int wrapped(lua_State *L)
+{
+    return call_argument(L, 7);
+}
+
+static int wrapper(lua_State *L)
+{
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    lua_call(L, 1, 1);
+    return 1;
+}
+
 static int rows(lua_State *L)
 {
     lua_pushcfunction(L, next_row);
@@ -65,11 +78,14 @@ int luaopen_binding(lua_State *L)
 {
     static const luaL_Reg functions[] = { { "rows", rows }, { "guard", guard }, { 0 } };
     static const luaL_Reg generated[] = { { "left", trampoline }, { "right", trampoline }, { 0 } };
+    static const luaL_Reg wrappers[] = { { "protect", wrapper }, { 0 } };
     static const luaL_Reg metamethods[] = { { "__add", add }, { "__call", method }, { 0 } };
     static const luaL_Reg methods[] = { { "visit", method }, { 0 } };
     luaL_newlib(L, functions);
-    lua_pushnil(L);
+    lua_pushlightuserdata(L, NULL);
     luaL_setfuncs(L, generated, 1);
+    lua_pushcfunction(L, wrapped);
+    luaL_setfuncs(L, wrappers, 1);
 
     lua_newuserdata(L, 0);
     luaL_newmetatable(L, "shape{round}");

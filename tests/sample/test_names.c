@@ -125,6 +125,8 @@ START_TEST(twins_on_one_line_have_their_own_names)
 }
 END_TEST
 
+#define EXPORTED "package.loadlib(package.cpath, 'binding_exported')"
+
 static const struct {
     const char *code, *name; /* the code calls `rest` through the C function with this name */
 } c_functions[] = {
@@ -134,23 +136,40 @@ static const struct {
     { "binding.rows()(rest)", "binding.rows iterator" },
     { "binding.first = binding.guard() binding.guard()(rest)", "binding.guard closure" },
     { "binding.right(rest)", "binding closure" },
-    { "package.loadlib(package.cpath, 'binding_exported')(rest)", "binding_exported" },
+    { "package.searchers[1] = binding.left binding.right(rest)", "binding closure" },
+    { EXPORTED "(rest)", "binding_exported" },
+    { "api = { run = " EXPORTED " } local f = api.run f(rest)", "api.run" },
+    { "run = " EXPORTED " sandbox = { alias = run } sandbox.alias(rest)", "run" },
+    { "local f = " EXPORTED " debug.getregistry().Job = { __index = { run = f } } f(rest)",
+      "Job:run" },
     { "first = coroutine.wrap(print) coroutine.wrap(rest)()", "coroutine.wrap closure" },
     { "for _ in ipairs(setmetatable({}, { __index = rest })) do end", "ipairs iterator" },
 };
 
-START_TEST(c_function_goes_by_its_metatable_or_maker)
+/* Sampling shows `callers` beneath `rest`, and tracing counts one call of `name`. */
+static void assert_named(const char *code, const char *callers, const char *name)
 {
-    const char *path = text_of("<main>;%s;rest*", c_functions[_i].name);
     struct sampler *sampler = start_sampling(
         start_script(text_of("package.cpath = [[" BUILD_DIR "/tests/lua/binding.so]]\n"
                              "local binding = require 'binding'\n"
                              "local function rest() repeat until io.open 'go' end\n%s",
-                             c_functions[_i].code)));
-    await_samples(sampler, path, 1);
+                             code)));
+    await_samples(sampler, text_of("<main>;%s;rest*", callers), 1);
     write_file("go", "");
     ck_assert_int_eq(run_command(PROFILED " s.lua").status, 0);
-    ck_assert_uint_eq(row(saved_profile(), c_functions[_i].name)->metrics[METRIC_CALLS], 1);
+    ck_assert_uint_eq(row(saved_profile(), name)->metrics[METRIC_CALLS], 1);
+}
+
+START_TEST(c_function_goes_by_its_metatable_or_maker)
+{
+    assert_named(c_functions[_i].code, c_functions[_i].name, c_functions[_i].name);
+}
+END_TEST
+
+START_TEST(wrapped_c_function_goes_by_its_wrapper)
+{
+    assert_named("binding.protect(rest)", "binding.protect;binding.protect closure",
+                 "binding.protect closure");
 }
 END_TEST
 
@@ -177,6 +196,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, module_that_hands_on_another_does_not_name_its_functions);
     tcase_add_loop_test(tests, c_function_goes_by_its_metatable_or_maker, 0,
                         ARRAY_LENGTH(c_functions));
+    tcase_add_test(tests, wrapped_c_function_goes_by_its_wrapper);
     tcase_add_test(tests, standard_iterators_go_by_their_makers);
     tcase_add_test(tests, twins_on_one_line_have_their_own_names);
 }

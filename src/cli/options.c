@@ -189,8 +189,8 @@ const struct option_spec option_specs[] = {
     { "memory", 0, NULL, "track allocations too", SETS(memory) },
     { "rate", 0, "HZ", "samples a second (default 500)", .apply = set_rate },
     { "paused", 0, NULL, "collect nothing until told to", SETS(paused) },
-    { "lua", 0, "PATH", "the interpreter (default: the first Lua 5.4 on PATH)", SETS(interpreter) },
-    { "exec", 'x', NULL, "what follows is any command that runs Lua 5.4", SETS(exec) },
+    { "lua", 0, "PATH", "the interpreter (default: the #! line's, else 5.4)", SETS(interpreter) },
+    { "exec", 'x', NULL, "what follows is any command that runs Lua", SETS(exec) },
     { "pid", 'p', "PID", "sample a running process and its descendants; repeatable",
       .apply = set_pid },
     { "read", 'r', "PROFILE", "open a saved .luatop profile; several add up",
@@ -369,7 +369,7 @@ void options_print_help(FILE *out)
           "       luatop [OPTION]... --exec COMMAND [ARG]...\n"
           "       luatop [OPTION]... --pid PID\n"
           "       luatop [OPTION]... --read PROFILE [--read PROFILE]... [--base PROFILE]\n"
-          "Run a Lua 5.4 script and show, live, where its time goes.\n\nOptions:\n",
+          "Run a script on Lua 5.1 to 5.5 and show, live, where its time goes.\n\nOptions:\n",
           out);
     for (const struct option_spec *spec = option_specs; spec->name; spec++) {
         int written = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");

@@ -15,9 +15,16 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "collector/injection_names.h"
+#include "session/shebang.h"
 
-#define WANTED_VERSION "Lua 5.4"
+#define SUPPORTED "Lua 5.1 to 5.5"
+
+/* A version is known here by the N of Lua 5.N. */
+enum {
+    OLDEST = 1,
+    PREFERRED = 4,
+    NEWEST = 5,
+};
 
 enum {
     BANNER_TIMEOUT_MS = 10000,
@@ -83,13 +90,35 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
                       "cannot run %s: %s", name, strerror(reason));
 }
 
-/* Looks for the chunk name that lua.c gives to LUA_INIT_5_4, which no other program contains. */
-bool interpreter_is_stock(const char *path)
+/*
+ * Looks for the chunk name that lua.c gives to its start-up code, which other programs have no use
+ * for. Lua 5.1's has no version in it, and LuaJIT's interpreter has the same one.
+ */
+static int version_in(const char *bytes, size_t size)
 {
-    static const char mark[] = "=LUA_INIT_5_4";
+    static const char plain[] = "=LUA_INIT", versioned[] = "=LUA_INIT_5_";
+    const char *const end = bytes + size;
+    bool has_plain = false;
+    for (const char *at = bytes; (at = memmem(at, (size_t)(end - at), plain, strlen(plain)));
+         at++) {
+        const size_t length = strnlen(at, (size_t)(end - at));
+        has_plain |= length == strlen(plain);
+        if (length == strlen(versioned) + 1 && memcmp(at, versioned, strlen(versioned)) == 0) {
+            const int minor = at[length - 1] - '0';
+            return minor > OLDEST && minor <= NEWEST ? minor : 0;
+        }
+    }
+    const bool is_oldest = has_plain && memmem(bytes, size, "Lua 5.1", strlen("Lua 5.1")) &&
+                           !memmem(bytes, size, "LuaJIT", strlen("LuaJIT"));
+    return is_oldest ? OLDEST : 0;
+}
+
+/* 0 unless the file is the stock interpreter of a supported version. */
+static int stock_version(const char *path)
+{
     const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
-        return false;
+        return 0;
     /* The size must be that of the open file: a process's program changes when it calls exec. */
     struct stat file;
     const bool may_be_stock =
@@ -99,15 +128,21 @@ bool interpreter_is_stock(const char *path)
         may_be_stock ? mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0) : MAP_FAILED;
     close(fd);
     if (bytes == MAP_FAILED)
-        return false;
-    const bool has_mark = memmem(bytes, size, mark, sizeof mark) != NULL;
+        return 0;
+    const int minor = version_in(bytes, size);
     munmap(bytes, size);
-    return has_mark;
+    return minor;
+}
+
+bool interpreter_is_stock(const char *path)
+{
+    return stock_version(path) != 0;
 }
 
 bool interpreter_find_program(const char *name, char path[PATH_MAX])
 {
-    const char *folder = strchr(name, '/') ? "" : getenv("PATH");
+    const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    const char *folder = strchr(name, '/') ? "" : folders;
     for (const char *end; folder; folder = *end ? end + 1 : NULL) {
         end = strchrnul(folder, ':');
         snprintf(path, PATH_MAX, "%.*s%s%s", (int)(end - folder), folder, end > folder ? "/" : "",
@@ -126,8 +161,9 @@ bool interpreter_find_program(const char *name, char path[PATH_MAX])
 static int find_version(const char *name, char version[BANNER_SIZE])
 {
     char path[PATH_MAX];
-    if (interpreter_find_program(name, path) && interpreter_is_stock(path)) {
-        snprintf(version, BANNER_SIZE, WANTED_VERSION);
+    const int minor = interpreter_find_program(name, path) ? stock_version(path) : 0;
+    if (minor) {
+        snprintf(version, BANNER_SIZE, "Lua 5.%d", minor);
         return 0;
     }
     const int failure = read_banner(name, version);
@@ -137,79 +173,92 @@ static int find_version(const char *name, char version[BANNER_SIZE])
     return failure;
 }
 
-static bool is_wanted(const char *version)
-{
-    return strncmp(version, WANTED_VERSION, strlen(WANTED_VERSION)) == 0;
-}
-
-static bool check(const char *name, struct error *error)
+/* The N of a supported Lua 5.N. For any other program 0, and `error` says what it is. */
+static int check(const char *name, struct error *error)
 {
     char version[BANNER_SIZE];
     const int failure = find_version(name, version);
     if (failure)
         return interpreter_cannot_run(name, failure, error);
     if (!*version)
-        return error_set(error, "%s is not a Lua interpreter; luatop needs Lua 5.4", name);
-    return is_wanted(version) ||
-           error_set(error, "%s is %s; luatop needs Lua 5.4 (name it with --lua)", name, version);
+        return error_set(error, "%s is not a Lua interpreter; luatop needs " SUPPORTED, name);
+    const bool is_lua_5 = strncmp(version, "Lua 5.", strlen("Lua 5.")) == 0;
+    const long minor = is_lua_5 ? strtol(version + strlen("Lua 5."), NULL, 10) : 0;
+    if (minor >= OLDEST && minor <= NEWEST)
+        return (int)minor;
+    return error_set(error, "%s is %s; luatop needs " SUPPORTED " (name one with --lua)", name,
+                     version);
 }
 
-static bool has_name_of_lua(const char *path)
+/* As check, for a name that is only a guess: if there is no such program, `error` is left alone. */
+static int check_guess(const char *name, struct error *error)
 {
-    const char *name = basename(path);
-    const char *stem = strncmp(name, "luajit", strlen("luajit")) == 0 ? "luajit" : "lua";
-    return strncmp(name, stem, strlen(stem)) == 0 &&
-           !name[strlen(stem) + strspn(name + strlen(stem), "-.0123456789")];
+    char path[PATH_MAX];
+    return interpreter_find_program(name, path) ? check(name, error) : 0;
 }
 
-/* The word of a #! line that names a Lua, or NULL. */
-static const char *lua_in_first_line(const char *path, char *line, int size)
+/* Looks on PATH for Lua 5.N, under each name that systems give it. */
+static bool find_by_version(int minor, char name[PATH_MAX], struct error *error)
 {
-    FILE *script = fopen(path, "re");
-    if (!script)
-        return NULL;
-    const bool has_line = fgets(line, size, script) && strncmp(line, "#!", 2) == 0;
-    fclose(script);
-    char *rest = has_line ? line + 2 : NULL;
-    for (const char *word; (word = strsep(&rest, " \t\r\n"));)
-        if (has_name_of_lua(word))
-            return word;
-    return NULL;
-}
-
-bool interpreter_is_other(const char *command, struct error *reason)
-{
-    char path[PATH_MAX], line[PATH_MAX], version[BANNER_SIZE];
-    if (!interpreter_find_program(command, path))
-        return false;
-    const char *lua =
-        has_name_of_lua(command) ? command : lua_in_first_line(path, line, sizeof line);
-    if (!lua || find_version(lua, version) != 0 || !*version || is_wanted(version))
-        return false;
-    if (lua == command)
-        error_describe(reason, EXIT_LUATOP_FAILED, "saw no Lua 5.4: %s is %s", lua, version);
-    else
-        error_describe(reason, EXIT_LUATOP_FAILED,
-                       "saw no Lua 5.4: %s runs under %s; try luatop %s", basename(command),
-                       version, path);
-    return true;
-}
-
-const char *interpreter_find(const char *chosen, struct error *error)
-{
-    if (chosen)
-        return check(chosen, error) ? chosen : NULL;
-
-    static const char *const names[] = { "lua5.4", "lua54", "lua-5.4", "lua" };
-    error_describe(
-        error, EXIT_NOT_FOUND,
-        "no Lua 5.4 on PATH (tried lua5.4, lua54, lua-5.4 and lua); name one with --lua");
-    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        struct error refusal;
-        if (check(names[i], &refusal))
-            return names[i];
-        if (refusal.exit_status != EXIT_NOT_FOUND)
-            *error = refusal;
+    static const char *const stems[] = { "lua5.", "lua5", "lua-5." };
+    for (size_t i = 0; i < ARRAY_LENGTH(stems); i++) {
+        snprintf(name, PATH_MAX, "%s%d", stems[i], minor);
+        if (check_guess(name, error) == minor)
+            return true;
     }
-    return NULL;
+    snprintf(name, PATH_MAX, "lua");
+    return check_guess(name, error) == minor;
+}
+
+static bool find_default(char name[PATH_MAX], struct error *error)
+{
+    error_describe(error, EXIT_NOT_FOUND, "no " SUPPORTED " on PATH; name one with --lua");
+    if (find_by_version(PREFERRED, name, error))
+        return true;
+    snprintf(name, PATH_MAX, "lua");
+    if (check_guess(name, error))
+        return true;
+    for (int minor = NEWEST; minor >= OLDEST; minor--)
+        if (minor != PREFERRED && find_by_version(minor, name, error))
+            return true;
+    return false;
+}
+
+/*
+ * A script from another system may name a Lua that is elsewhere here. Any copy of that version will
+ * do, but no other version: it might run the script wrongly.
+ */
+static bool find_replacement(const char *script, const char *missing, char name[PATH_MAX],
+                             struct error *error)
+{
+    const int minor = shebang_version_in_name(missing);
+    if (!minor && !strstr(basename(missing), "jit"))
+        return find_default(name, error);
+    if (minor && find_by_version(minor, name, error))
+        return true;
+    if (minor < OLDEST || minor > NEWEST)
+        return error_set(error, "%s asks for %s; luatop needs " SUPPORTED " (name one with --lua)",
+                         script, missing);
+    return error_exit(error, EXIT_NOT_FOUND,
+                      "%s asks for %s, and there is no Lua 5.%d on PATH; name a Lua with --lua",
+                      script, missing, minor);
+}
+
+bool interpreter_find(const char *chosen, const char *script, char name[PATH_MAX],
+                      struct error *error)
+{
+    if (chosen) {
+        snprintf(name, PATH_MAX, "%s", chosen);
+        return check(chosen, error) != 0;
+    }
+    char named[PATH_MAX], path[PATH_MAX];
+    if (!shebang_find_lua(script, named))
+        return find_default(name, error);
+    if (!interpreter_find_program(named, path))
+        return find_replacement(script, named, name, error);
+    snprintf(name, PATH_MAX, "%s", named);
+    struct error refusal;
+    /* That launcher takes no -v, and chooses among the stock interpreters. */
+    return strcmp(basename(named), SHEBANG_ANY_LUA) == 0 || check(named, &refusal) ||
+           error_exit(error, refusal.exit_status, "the #! line of %s: %s", script, refusal.text);
 }

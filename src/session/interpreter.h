@@ -1,4 +1,4 @@
-/* interpreter.h - finds the user's Lua 5.4. */
+/* interpreter.h - finds the Lua that is to run the user's script. */
 #ifndef LUATOP_SESSION_INTERPRETER_H
 #define LUATOP_SESSION_INTERPRETER_H
 
@@ -7,17 +7,15 @@
 #include "base/error.h"
 
 /*
- * The name to run: `chosen`, or if that is NULL the first usual name on PATH that is Lua 5.4. Each
- * is checked first, since any other Lua would run the script without the collector. NULL on
- * failure.
+ * Sets the name to run: `chosen`; if that is NULL, the Lua that the script's #! line names; else
+ * Lua 5.4 on PATH; else any other there. It is checked to be one of Lua 5.1 to 5.5 first, since
+ * another program would run the script without the collector.
  */
-const char *interpreter_find(const char *chosen, struct error *error);
+bool interpreter_find(const char *chosen, const char *script, char name[PATH_MAX],
+                      struct error *error);
 
-/* Whether a file is the stock interpreter of Lua 5.4, not a wrapper or another program. */
+/* Whether a file is the stock interpreter of Lua 5.1 to 5.5, not a wrapper or LuaJIT. */
 bool interpreter_is_stock(const char *path);
-
-/* Whether a command is another version of Lua, or a script for one. If so, `reason` names it. */
-bool interpreter_is_other(const char *command, struct error *reason);
 
 /* The file that execvp would run for this name. */
 bool interpreter_find_program(const char *name, char path[PATH_MAX]);

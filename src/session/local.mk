@@ -18,6 +18,7 @@ libluatop_a_SOURCES += \
 	src/session/script_pty.c src/session/script_pty.h \
 	src/session/session.c src/session/session.h \
 	src/session/settings.h \
+	src/session/shebang.c src/session/shebang.h \
 	src/session/spool.c src/session/spool.h \
 	src/session/supervisor.c src/session/supervisor.h \
 	src/session/target.c src/session/target.h \

@@ -76,12 +76,16 @@ static bool start_script(struct session *session, const struct script_terminal *
     if ((!settings->exec && !launch_check_script(settings->script[0], error)) ||
         !outputs_check(settings, error))
         return false;
+    char interpreter[PATH_MAX];
+    if (!settings->exec &&
+        !interpreter_find(settings->interpreter, settings->script[0], interpreter, error))
+        return false;
     struct launch launch = {
-        .interpreter = settings->exec ? NULL : interpreter_find(settings->interpreter, error),
+        .interpreter = settings->exec ? NULL : interpreter,
         .script = settings->script,
         .terminal = terminal,
     };
-    if ((!settings->exec && !launch.interpreter) || !prepare(session, &launch, error))
+    if (!prepare(session, &launch, error))
         return false;
     describe_command(session->command, settings->script);
     launch.is_traced = settings->mode != MODE_SAMPLE;

@@ -3,7 +3,6 @@
 #include <signal.h>
 
 #include "os/ready_flag.h"
-#include "session/interpreter.h"
 
 void target_begin_change(struct target *target)
 {
@@ -40,9 +39,7 @@ void target_set_outcome(struct target *target)
         target->outcome = OUTCOME_NOT_STARTED;
     if (!shortfall || target->outcome == OUTCOME_NOT_STARTED)
         return;
-    if (target->outcome == OUTCOME_PROFILED || !target->settings->exec ||
-        !interpreter_is_other(target->settings->script[0], &target->shortfall))
-        error_describe(&target->shortfall, EXIT_LUATOP_FAILED, "%s", shortfall);
+    error_describe(&target->shortfall, EXIT_LUATOP_FAILED, "%s", shortfall);
     target->status.shortfall = target->shortfall.text;
 }
 

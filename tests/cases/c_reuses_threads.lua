@@ -1,4 +1,4 @@
--- C code resets a thread and starts a new body on it, or calls back on a thread that is waiting.
+-- C code resets a thread that is suspended or has failed, and gives it a new body. --> lua>=5.4
 local probe = require "probe"
 local function release() end --> calls=100 callers=probe.reuse
 local function inner() coroutine.yield() end --> calls=100 callees=coroutine.yield
@@ -14,12 +14,3 @@ for _ = 1, 100 do
   probe.reuse(co, second)
   coroutine.resume(co)
 end
-
-local function callback(fails) assert(not fails) end --> calls=2 callers=probe.on_main
-local function afterwards() end --> calls=1 callers=loop
-local function loop()
-  probe.on_main(callback, false)
-  probe.on_main(callback, true)
-  afterwards()
-end
-print(coroutine.resume(coroutine.create(loop)))

@@ -1,6 +1,6 @@
 -- A scheduler in C resumes coroutines that yield from C: no switch has an event.
 local probe = require "probe"
-local function continued() end --> calls=6 callers=probe.yield
+local function continued() end --> lua>=5.2 calls=6 callers=probe.yield
 local function task() --> calls=3 callers=probe.schedule callees=probe.yield
   probe.yield(continued)
   probe.yield(continued)

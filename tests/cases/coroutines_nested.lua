@@ -1,4 +1,4 @@
--- Coroutines nest as deep as Lua allows, and yield across pcall.
+-- Coroutines nest as deep as Lua allows, and each yields to its own resumer.
 local deepest = 0
 local function nest(depth)
   deepest = depth
@@ -7,16 +7,14 @@ end
 nest(1)
 print(deepest)
 
-local function leaf() end --> calls=3 callers=protected
-local function protected() --> calls=1 callers=pcall
+local function leaf() end --> calls=3 callers=inner
+local function inner() --> calls=1 callers=coroutine.resume
   for _ = 1, 3 do
     coroutine.yield()
     leaf()
   end
   error "late"
 end
-local function caught() end --> calls=1 callers=inner
-local function inner() pcall(protected) caught() end --> calls=1 callers=coroutine.resume
 local function outer() --> calls=1 callees=coroutine.create,coroutine.resume,coroutine.yield
   local co = coroutine.create(inner)
   while coroutine.resume(co) do coroutine.yield() end
@@ -31,12 +29,3 @@ local function refused() print(pcall(sorts)) goes_on() end
 coroutine.wrap(refused)()
 print(pcall(coroutine.yield))
 goes_on()
-
--- Closing runs the pending handlers beneath the closer.
-local function release() end --> calls=1 callers=coroutine.close
-co = coroutine.create(function()
-  local _ <close> = setmetatable({}, { __close = release })
-  coroutine.yield()
-end)
-coroutine.resume(co)
-print(coroutine.close(co))

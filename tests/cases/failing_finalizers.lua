@@ -1,4 +1,4 @@
--- A finalizer that fails gives no event, and the function that it interrupted just goes on.
+-- A finalizer that fails gives no event, and the interrupted function just goes on. --> lua>=5.4
 local function make(fail)
   setmetatable({}, { __gc = fail })
   for _ = 1, 20 do local _ = {} end

@@ -1,4 +1,4 @@
--- Lua hides finalizers from hooks, but not a coroutine that one resumes.
+-- Lua hides finalizers from hooks, but not a coroutine that one resumes. --> lua>=5.2
 local probe = require "probe"
 local function in_coroutine() coroutine.yield() end --> calls=3 callers=collectgarbage
 local function finalize() probe.sleep(0.01) coroutine.wrap(in_coroutine)() end

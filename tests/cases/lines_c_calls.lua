@@ -7,7 +7,7 @@ for i = 1, 10 do
   tail(i) in_lua() --> hits=10 c_calls=0
   pcall(math.abs, i) --> c_calls=10
   pcall(error) math.abs(i) --> hits=10 c_calls=20
-  table.sort(list, math.ult) --> c_calls=10
+  table.sort(list, rawequal) --> c_calls=10
   callable() --> c_calls=10
   for _ in pairs(list) do end --> c_calls=50
   math.max(i, --> c_calls=10

@@ -1,7 +1,7 @@
 -- No line event follows a return, a caught error or a resume: the rest of the line is still its own.
 local probe = require "probe"
-local long = ("x"):rep(1 << 22)
-local copy = long:sub(2) .. "x"
+local long = ("x"):rep(4 * 1024 * 1024)
+local copy = long:sub(2) .. "y"
 local function nothing()
   return
 end
@@ -11,17 +11,17 @@ local function pause() coroutine.yield() end
 -- Comparing long strings takes time, and makes no event.
 local function after_return()
   for _ = 1, 300 do
-    nothing() local _ = long == copy --> hits=300 line_share>0.5
+    nothing() local _ = long < copy --> hits=300 line_share>0.5
   end
 end
 local function after_error()
   for _ = 1, 300 do
-    pcall(fail) local _ = long == copy --> line_share>0.5
+    pcall(fail) local _ = long < copy --> line_share>0.5
   end
 end
 local function after_resume()
   for _ = 1, 300 do
-    pause() local _ = long == copy --> line_share>0.5
+    pause() local _ = long < copy --> line_share>0.5
   end
 end
 

@@ -1,18 +1,17 @@
 -- Each form of definition names its function; pcall keeps the call site from helping.
 local M, declared, upvalue = { inner = {} }, nil, nil
-function global() end --> name=global
+function exported() end --> name=exported
 function M.explicit(self) return self end --> name=M.explicit
 function M.inner:method() return self end --> name=M.inner:method
 M.assigned = function(self) return self end --> name=M.assigned
 M["quoted"] = function() end --> name=M.quoted
 declared = function() end --> name=declared
-local constant <const> = function() end --> name=constant
 local function set() upvalue = function() end end
 local fallback = M.absent or function() end --> name=fallback
 local split =
   function() end --> name=split
 set()
-for _, f in ipairs { global, M.explicit, M.inner.method, M.assigned, M.quoted, declared, constant,
+for _, f in ipairs { exported, M.explicit, M.inner.method, M.assigned, M.quoted, declared,
   upvalue, fallback, split } do
   pcall(f)
 end

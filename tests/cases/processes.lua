@@ -9,7 +9,7 @@ if child == 0 then
   print("child", debug.gethook())
   os.exit(7, true)
 end
-print(probe.wait(child) >> 8)
-print(os.execute(arg[-1] .. [[ -e "print(debug.gethook(), os.getenv 'LUA_INIT_5_4')"]]))
+print(probe.wait(child) / 256)
+print(os.execute(arg[-1] .. [[ -e "print(debug.gethook())"; env | grep ^LUA_INIT]]))
 local function afterwards() probe.sleep(0.02) end --> calls=1 incl>0.015
 afterwards()

@@ -1,5 +1,6 @@
 SUITES += \
 	tests/collector/test_cases \
+	tests/collector/test_every_lua \
 	tests/collector/test_exec \
 	tests/collector/test_files \
 	tests/collector/test_gc \
@@ -9,3 +10,32 @@ SUITES += \
 	tests/collector/test_other_builds \
 	tests/collector/test_steps \
 	tests/collector/test_times
+
+# These are linked again for each other version of Lua; see luas_of_suite in support/luas.h.
+SUITES += \
+	tests/collector/test_cases_5_1 \
+	tests/collector/test_cases_5_2 \
+	tests/collector/test_cases_5_3 \
+	tests/collector/test_cases_5_5
+tests_collector_test_cases_5_1_SOURCES = tests/collector/test_cases.c
+tests_collector_test_cases_5_2_SOURCES = tests/collector/test_cases.c
+tests_collector_test_cases_5_3_SOURCES = tests/collector/test_cases.c
+tests_collector_test_cases_5_5_SOURCES = tests/collector/test_cases.c
+SUITES += \
+	tests/collector/test_generated_5_1 \
+	tests/collector/test_generated_5_2 \
+	tests/collector/test_generated_5_3 \
+	tests/collector/test_generated_5_5
+tests_collector_test_generated_5_1_SOURCES = tests/collector/test_generated.c
+tests_collector_test_generated_5_2_SOURCES = tests/collector/test_generated.c
+tests_collector_test_generated_5_3_SOURCES = tests/collector/test_generated.c
+tests_collector_test_generated_5_5_SOURCES = tests/collector/test_generated.c
+SUITES += \
+	tests/collector/test_steps_5_1 \
+	tests/collector/test_steps_5_2 \
+	tests/collector/test_steps_5_3 \
+	tests/collector/test_steps_5_5
+tests_collector_test_steps_5_1_SOURCES = tests/collector/test_steps.c
+tests_collector_test_steps_5_2_SOURCES = tests/collector/test_steps.c
+tests_collector_test_steps_5_3_SOURCES = tests/collector/test_steps.c
+tests_collector_test_steps_5_5_SOURCES = tests/collector/test_steps.c

@@ -13,20 +13,32 @@
  *   --> hits=3 fallbacks=0 c_calls=6
  *   --> line_share>0.5              of its function's exclusive cost
  *
+ * A mark of versions limits those after it on its line, up to the next such mark. On the first line
+ * it limits the whole case:
+ *
+ *   --> lua>=5.2 calls=6 lua=5.1 calls=0
+ *   --> lua<=5.3
+ *
  * A loaded machine lengthens any call, so no cost has a fixed upper bound. With lines or opcodes,
  * most of a timed loop is the hook's own cost, so a function's cost has no bound at all.
  */
 #include <ctype.h>
 #include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "support/luas.h"
 #include "support/profiled.h"
 #include "support/suite.h"
 
-static glob_t cases;
+#define MARKS "--> "
+
+/* Those that apply to this suite's Lua. */
+static const char *cases[128];
+static size_t case_count;
 
 struct list {
     const char *items[32];
@@ -145,14 +157,31 @@ static bool check_line_mark(const struct snapshot *profile, uint32_t number, con
     return true;
 }
 
+static bool is_version_mark(const char *mark)
+{
+    return strncmp(mark, "lua", strlen("lua")) == 0;
+}
+
+static bool allows_this_version(const char *mark)
+{
+    const char *number = luas_number(luas_of_suite());
+    const int order = strncmp(number, strchr(mark, '=') + 1, strlen(number));
+    return order == 0 || mark[strlen("lua")] == (order < 0 ? '<' : '>');
+}
+
 /* Returns the notices that the marks expect. */
 static unsigned check_marks(const struct snapshot *profile, const char *file, uint32_t number,
                             char *marks)
 {
     const char *place = text_of("%s:%u", file, number);
     unsigned notices = 0;
+    bool applies = true;
     for (char *mark; (mark = strsep(&marks, " "));) {
-        if (mark[0] == '[')
+        if (is_version_mark(mark))
+            applies = allows_this_version(mark);
+        else if (!applies)
+            continue;
+        else if (mark[0] == '[')
             place = text_of("%.*s", (int)strlen(mark) - 2, mark + 1);
         else if (strcmp(mark, "notice=hook") == 0)
             notices |= NOTICE_HOOK_LOST;
@@ -168,8 +197,9 @@ static const char *const modes[] = { "", "--mode lines", "--mode opcodes", "--me
 
 START_TEST(case_runs_as_under_lua_and_meets_its_marks)
 {
-    const char *path = cases.gl_pathv[_i / ARRAY_LENGTH(modes)], *name = strrchr(path, '/') + 1;
-    setenv("LUATOP_TEST_OPTIONS", modes[_i % ARRAY_LENGTH(modes)], true);
+    const char *path = cases[_i / ARRAY_LENGTH(modes)], *name = strrchr(path, '/') + 1;
+    const char *mode = modes[_i % ARRAY_LENGTH(modes)];
+    setenv("LUATOP_TEST_OPTIONS", text_of("--lua %s %s", luas_use(luas_of_suite()), mode), true);
     write_file("input", "redirected input\n");
     const struct outcome outcome = run_like_plain_lua("exec <input; cd \"$SOURCE/tests/cases\" &&",
                                                       text_of("%s -b 'two words' ''", name));
@@ -178,21 +208,38 @@ START_TEST(case_runs_as_under_lua_and_meets_its_marks)
 
     unsigned notices = 0, number = 0;
     char *rest = (char *)read_file(path);
-    assert_contains(rest, "--> ");
+    assert_contains(rest, MARKS);
     for (char *line; (line = strsep(&rest, "\n"));) {
-        char *marks = strstr(line, "--> ");
+        char *marks = strstr(line, MARKS);
         number++;
         if (marks)
-            notices |= check_marks(profile, name, number, marks + strlen("--> "));
+            notices |= check_marks(profile, name, number, marks + strlen(MARKS));
     }
     ck_assert_msg(profile->notices == notices, "%s has the notices %#x", name, profile->notices);
 }
 END_TEST
 
+static bool is_for_this_version(const char *path)
+{
+    char line[256];
+    FILE *file = fopen(path, "r");
+    if (!file || !fgets(line, sizeof line, file))
+        abort();
+    fclose(file);
+    const char *marks = strstr(line, MARKS);
+    return !marks || !is_version_mark(marks + strlen(MARKS)) ||
+           allows_this_version(marks + strlen(MARKS));
+}
+
 void add_tests(TCase *tests)
 {
-    if (glob(SOURCE_DIR "/tests/cases/*.lua", 0, NULL, &cases) != 0)
+    static glob_t files;
+    if (glob(SOURCE_DIR "/tests/cases/*.lua", 0, NULL, &files) != 0 ||
+        files.gl_pathc > ARRAY_LENGTH(cases))
         abort();
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        if (is_for_this_version(files.gl_pathv[i]))
+            cases[case_count++] = files.gl_pathv[i];
     tcase_add_loop_test(tests, case_runs_as_under_lua_and_meets_its_marks, 0,
-                        (int)(cases.gl_pathc * ARRAY_LENGTH(modes)));
+                        (int)(case_count * ARRAY_LENGTH(modes)));
 }

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "support/luas.h"
 #include "support/profiled.h"
 #include "support/seeded.h"
 #include "support/suite.h"
 
 enum {
     SEEDS = 36,
+    SEEDS_ON_OTHER_LUAS = 12,
     NUMBERS = 100,
     UNNUMBERED = -1
 };
@@ -58,10 +60,12 @@ static const char *const modes[] = {
 
 START_TEST(counts_agree_with_the_programs_own)
 {
+    luas_use(luas_of_suite());
     ck_assert_int_eq(
         run_command("$LUA \"$SOURCE/tests/lua/generate.lua\" %d >program.lua", _i).status, 0);
     const struct outcome outcome = run_like_plain_lua(
-        text_of("LUATOP_TEST_OPTIONS='%s';", modes[_i % ARRAY_LENGTH(modes)]), "program.lua");
+        text_of("LUATOP_TEST_OPTIONS=\"--lua $LUA %s\";", modes[_i % ARRAY_LENGTH(modes)]),
+        "program.lua");
     ck_assert_msg(outcome.status == 0, "%s", outcome.err);
 
     const struct snapshot *profile = saved_profile();
@@ -76,5 +80,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, counts_agree_with_the_programs_own, 0, seed_count(SEEDS));
+    tcase_add_loop_test(tests, counts_agree_with_the_programs_own, 0,
+                        seed_count(luas_of_suite() == LUA_5_4 ? SEEDS : SEEDS_ON_OTHER_LUAS));
 }

@@ -13,8 +13,17 @@
 
 static const char *const modes[] = { "calls", "lines", "opcodes" };
 static const char *const cases[] = {
-    "closing_coroutines",          "coroutines_nested", "ends_by_closing",    "errors",
-    "ends_by_closing_over_frames", "script_hooks",      "failing_finalizers", "precompiled",
+    "closing_coroutines",
+    "coroutines_protected",
+    "ends_by_closing",
+    "closing_variables",
+    "ends_by_closing_over_frames",
+    "script_hooks",
+    "failing_finalizers",
+    "precompiled_stripped",
+    "errors",
+    "coroutines_nested",
+    "precompiled",
 };
 
 static void assert_alike(const char *what, struct outcome found, struct outcome plain)

@@ -1,17 +1,25 @@
 /* Lines and opcodes, against a plain hook's count of them and against luac's listing. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "analysis/line_tables.h"
 #include "base/array.h"
+#include "support/luas.h"
 #include "support/profiled.h"
 #include "support/readers.h"
 #include "support/seeded.h"
 #include "support/suite.h"
 
 enum {
-    SEEDS = 6
+    SEEDS = 6,
+    SEEDS_ON_OTHER_LUAS = 3
 };
+
+static void use_suites_lua(void)
+{
+    setenv("LUATOP_TEST_OPTIONS", text_of("--lua %s", luas_use(luas_of_suite())), true);
+}
 
 /* Adds up the rows "WORD WORD NUMBER" that have the same words, and sorts them. */
 static const char *summed(const char *path)
@@ -80,7 +88,8 @@ static const char *const odd_shapes[] = {
     /* Loops within a line, a call spread over lines, and jumps out of blocks. */
     "print [[local n = 0 while n < 5 do n = n + 1 end\n"
     "local s = math.max(1,\n math.abs(2),\n 3)\n"
-    "::again:: n = n - 1\n if n > 0 then goto again end\n"
+    "]] if _VERSION ~= 'Lua 5.1' then print '::again:: n = n - 1\\n if n > 0 then goto again end'\n"
+    "end print [["
     "for _, v in ipairs { 1, 2, 3 } do\n local function f() return v end\n"
     " if f() == 2 then\n break\n end\nend\n"
     "repeat n = n + 1 until n > 3 or\n s < 0]]",
@@ -97,39 +106,86 @@ START_TEST(oddly_shaped_program_has_the_steps_that_a_plain_hook_sees)
 END_TEST
 
 /*
- * What runs, read off `luac5.4 -l`, less the instructions that the manual lists as part of another.
- * A + marks those of the inner function.
+ * What runs, read off `luac -l`, less the instructions that the manual lists as part of another. A
+ * + marks those of the inner function. A version with no trace has that of the one before it, and
+ * the code is not for those before the first.
  */
 static const struct {
-    const char *code, *trace;
+    const char *code, *trace[LUA_VERSIONS];
 } traces[] = {
     { "local s = 0 for i = 1, 3 do s = s + i end",
-      "LOADI LOADI LOADI LOADI FORPREP ADD FORLOOP ADD FORLOOP ADD FORLOOP RETURN" },
-    { "local n = 2 while n > 0 do n = n - 1 end", "LOADI GTI ADDI JMP GTI ADDI JMP GTI RETURN" },
+      { [LUA_5_1] =
+            "LOADK LOADK LOADK LOADK FORPREP FORLOOP ADD FORLOOP ADD FORLOOP ADD FORLOOP RETURN",
+        [LUA_5_4] =
+            "LOADI LOADI LOADI LOADI FORPREP ADD FORLOOP ADD FORLOOP ADD FORLOOP RETURN" } },
+    { "local n = 2 while n > 0 do n = n - 1 end",
+      { [LUA_5_1] = "LOADK LT SUB JMP LT SUB JMP LT RETURN",
+        [LUA_5_4] = "LOADI GTI ADDI JMP GTI ADDI JMP GTI RETURN" } },
     { "local function f(a) return a * 2 end local x = f(1) return f(x)",
-      "CLOSURE MOVE LOADI CALL +MULK +RETURN1 MOVE MOVE TAILCALL +MULK +RETURN1" },
+      { [LUA_5_1] = "CLOSURE MOVE LOADK CALL +MUL +RETURN MOVE MOVE TAILCALL +MUL +RETURN",
+        [LUA_5_4] = "CLOSURE MOVE LOADI CALL +MULK +RETURN1 MOVE MOVE TAILCALL +MULK +RETURN1" } },
     { "for k in next, {1, 2} do local _ = k end",
-      "GETTABUP NEWTABLE LOADI LOADI SETLIST LOADNIL TFORPREP MOVE TFORCALL MOVE TFORCALL CLOSE "
-      "RETURN" },
+      { [LUA_5_1] =
+            "GETGLOBAL NEWTABLE LOADK LOADK SETLIST LOADNIL JMP TFORLOOP MOVE TFORLOOP MOVE "
+            "TFORLOOP RETURN",
+        [LUA_5_2] = "GETTABUP NEWTABLE LOADK LOADK SETLIST LOADNIL JMP TFORCALL MOVE TFORCALL MOVE "
+                    "TFORCALL RETURN",
+        [LUA_5_4] = "GETTABUP NEWTABLE LOADI LOADI SETLIST LOADNIL TFORPREP MOVE TFORCALL MOVE "
+                    "TFORCALL CLOSE RETURN" } },
     { "local t = setmetatable({}, {__add = function() return 1 end}) local x = t + 1",
-      "GETTABUP NEWTABLE NEWTABLE CLOSURE SETFIELD CALL ADDI MMBINI +LOADI +RETURN1 RETURN" },
-    { "local a = 1 local b, c = a == 1, a == 2", "LOADI EQI LOADTRUE EQI LFALSESKIP RETURN" },
+      { [LUA_5_1] = "GETGLOBAL NEWTABLE NEWTABLE CLOSURE SETTABLE CALL ADD +LOADK +RETURN RETURN",
+        [LUA_5_2] = "GETTABUP NEWTABLE NEWTABLE CLOSURE SETTABLE CALL ADD +LOADK +RETURN RETURN",
+        [LUA_5_4] = "GETTABUP NEWTABLE NEWTABLE CLOSURE SETFIELD CALL ADDI MMBINI +LOADI +RETURN1 "
+                    "RETURN" } },
+    { "local a = 1 local b, c = a == 1, a == 2",
+      { [LUA_5_1] = "LOADK EQ LOADBOOL EQ LOADBOOL RETURN",
+        [LUA_5_4] = "LOADI EQI LOADTRUE EQI LFALSESKIP RETURN" } },
     { "local f = coroutine.wrap(function() coroutine.yield() end) f() f()",
-      "GETTABUP GETFIELD CLOSURE CALL MOVE CALL +GETTABUP +GETFIELD +CALL MOVE CALL +RETURN0 "
-      "RETURN" },
+      { [LUA_5_1] =
+            "GETGLOBAL GETTABLE CLOSURE CALL MOVE CALL +GETGLOBAL +GETTABLE +CALL MOVE CALL "
+            "+RETURN RETURN",
+        [LUA_5_2] = "GETTABUP GETTABLE CLOSURE CALL MOVE CALL +GETTABUP +GETTABLE +CALL MOVE CALL "
+                    "+RETURN RETURN",
+        [LUA_5_4] = "GETTABUP GETFIELD CLOSURE CALL MOVE CALL +GETTABUP +GETFIELD +CALL MOVE CALL "
+                    "+RETURN0 RETURN" } },
     { "pcall(function() local x = nil; x = x.y; x = 1 end) local z = 1",
-      "GETTABUP CLOSURE CALL +LOADNIL +GETFIELD LOADI RETURN" },
+      { [LUA_5_1] = "GETGLOBAL CLOSURE CALL +GETTABLE LOADK RETURN",
+        [LUA_5_2] = "GETTABUP CLOSURE CALL +LOADNIL +GETTABLE LOADK RETURN",
+        [LUA_5_4] = "GETTABUP CLOSURE CALL +LOADNIL +GETFIELD LOADI RETURN" } },
+    /* Lua 5.1 lists one more MOVE, which only tells CLOSURE where the upvalue is. */
+    { "local a = 1 local function f() return a end f()",
+      { [LUA_5_1] = "LOADK CLOSURE MOVE CALL +GETUPVAL +RETURN RETURN",
+        [LUA_5_4] = "LOADI CLOSURE MOVE CALL +GETUPVAL +RETURN1 RETURN" } },
+    { "local function f(...t) return t[1] end f(1) global g = 1",
+      { [LUA_5_5] =
+            "CLOSURE MOVE LOADI CALL +LOADI +GETVARG +RETURN LOADI GETTABUP ERRNNIL SETTABUP "
+            "RETURN" } },
 };
+
+/* NULL if the code is not for this suite's Lua. */
+static const char *expected_trace(int index)
+{
+    int version = luas_of_suite();
+    while (version > LUA_5_1 && !traces[index].trace[version])
+        version--;
+    return traces[index].trace[version];
+}
+
+static const char *opcode_name(const struct snapshot *profile, unsigned opcode)
+{
+    return profile->opcode_set.names[opcode];
+}
 
 static const char *owned_opcode(const struct snapshot *profile, uint32_t function, unsigned opcode)
 {
-    return text_of("%s%s", profile->functions[function].line ? "+" : "", vm_opcodes.names[opcode]);
+    return text_of("%s%s", profile->functions[function].line ? "+" : "",
+                   opcode_name(profile, opcode));
 }
 
 START_TEST(opcodes_and_pairs_follow_the_listing)
 {
     FILE *out = create("expected");
-    char *rest = (char *)text_of("%s", traces[_i].trace);
+    char *rest = (char *)text_of("%s", expected_trace(_i));
     for (const char *previous = NULL, *name; (name = strsep(&rest, " ")); previous = name) {
         fprintf(out, "count %s 1\n", name);
         if (previous)
@@ -148,7 +204,7 @@ START_TEST(opcodes_and_pairs_follow_the_listing)
     }
     for (size_t i = 0; i < profile->pair_count; i++) {
         const struct opcode_pair *pair = &profile->pairs[i];
-        fprintf(out, "%s %s %ju\n", vm_opcodes.names[pair->first],
+        fprintf(out, "%s %s %ju\n", opcode_name(profile, pair->first),
                 owned_opcode(profile, pair->function, pair->second), (uintmax_t)pair->count);
     }
     fclose(out);
@@ -156,30 +212,43 @@ START_TEST(opcodes_and_pairs_follow_the_listing)
 }
 END_TEST
 
-/* Each instruction that luac lists runs once, but for those that are left out below. */
-static const char runs_straight_through[] =
-    "local a, b, x, s, yes, no, none = 6, 4, 2.0, 's', true, false\n"
-    "local t = { a, b, ... } t[a], t[1], t.k, G = t[b], t[2], t.k, G\n"
-    "x = a + 1, a + 0.5, a - 0.5, a * 3, a % 3, a ^ 3, a / 3, a // 3, a & 3, a | 3, a ~ 3\n"
-    "x = a >> 1, 1 << a, a + b, a - b, a * b, a % b, a ^ b, a / b, a // b, a & b, a | b, a ~ b\n"
-    "x = a << b, a >> b, -a, ~a, not a, #s, s .. s, s:len()\n"
-    "if a == b then end if a < b then end if a <= b then end if a == 's' then end\n"
-    "if a == 1 then end if a < 1 then end if a <= 1 then end if a > 1 then end\n"
-    "if a >= 1 then end if a then end x = no or a _ENV = _ENV\n"
-    "do local closed <close> = nil end for _ = 1, 1 do end goto last ::last:: x = 1\n";
+/*
+ * Each instruction that luac lists runs once, but for those that are left out below. A part is for
+ * its version and the later ones.
+ */
+static const char *const runs_straight_through[LUA_VERSIONS] = {
+    [LUA_5_1] = "local a, b, x, s, yes, no, none = 6, 4, 2.0, 's', true, false\n"
+                "local t = { a, b, ... } t[a], t[1], t.k, G = t[b], t[2], t.k, G\n"
+                "x = a + 1, a + 0.5, a - 0.5, a * 3, a % 3, a ^ 3, a / 3\n"
+                "x = a + b, a - b, a * b, a % b, a ^ b, a / b, -a, not a, #s, s .. s, s:len()\n"
+                "if a == b then end if a < b then end if a <= b then end if a == 's' then end\n"
+                "if a == 1 then end if a < 1 then end if a <= 1 then end if a > 1 then end\n"
+                "if a >= 1 then end if a then end x = no or a\n",
+    [LUA_5_2] = "_ENV = _ENV goto last ::last:: x = 1\n",
+    [LUA_5_3] = "x = a // 3, a & 3, a | 3, a ~ 3, a >> 1, a >> 2, 1 << a\n"
+                "x = a // b, a & b, a | b, a ~ b, a << b, a >> b, ~a\n",
+    [LUA_5_4] = "do local closed <close> = nil end for _ = 1, 1 do end\n",
+    [LUA_5_5] = "global declared = 1\n",
+};
 
 START_TEST(opcodes_are_named_as_luac_names_them)
 {
-    write_file("s.lua", runs_straight_through);
-    output_of("$(echo $LUA | sed 's/\\(.*\\)lua/\\1luac/') -l -p s.lua | awk '/^\\t/ {"
-              "if ($3 !~ /^(VARARGPREP|EXTRAARG|MMBIN)/ && !($3 == \"JMP\" && is_test))"
-              "  print $3, \"ran\", 1; is_test = $3 ~ /^(EQ|[LG][TE]|TEST)/ }' >expected");
+    const char *code = "";
+    for (enum lua_version version = LUA_5_1; version <= luas_of_suite(); version++)
+        code = text_of("%s%s", code, runs_straight_through[version]);
+    write_file("s.lua", code);
+    /* Lua 5.5 leaves room for a CLOSE after the jump of a goto. */
+    output_of("'%s' -l -p s.lua | awk '/^\\t/ {"
+              "if ($3 !~ /^(VARARGPREP|EXTRAARG|MMBIN)/ && !($3 == \"JMP\" && last ~ test) &&"
+              "    !($3 == \"CLOSE\" && last == \"JMP\")) print $3, \"ran\", 1;"
+              "last = $3 }' test='^(EQ|[LG][TE]I?$|TEST)' >expected",
+              luas_compiler(luas_of_suite()));
     output_of(PROFILED " --mode opcodes s.lua");
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_gt(profile->opcode_count, 60);
+    ck_assert_uint_gt(profile->opcode_count, luas_of_suite() >= LUA_5_4 ? 60 : 25);
     FILE *out = create("found");
     for (size_t i = 0; i < profile->opcode_count; i++)
-        fprintf(out, "%s ran %ju\n", vm_opcodes.names[profile->opcodes[i].opcode],
+        fprintf(out, "%s ran %ju\n", opcode_name(profile, profile->opcodes[i].opcode),
                 (uintmax_t)profile->opcodes[i].count);
     fclose(out);
     assert_same_text("the profile", summed("found"), summed("expected"));
@@ -190,14 +259,14 @@ static uint64_t time_of_opcode(const struct snapshot *profile, const char *name)
 {
     uint64_t ns = 0;
     for (size_t i = 0; i < profile->opcode_count; i++)
-        if (strcmp(vm_opcodes.names[profile->opcodes[i].opcode], name) == 0)
+        if (strcmp(opcode_name(profile, profile->opcodes[i].opcode), name) == 0)
             ns += profile->opcodes[i].excl_ns;
     return ns;
 }
 
 START_TEST(opcode_has_its_own_time_and_not_its_callees)
 {
-    write_file("s.lua", "local s = ('x'):rep(1 << 24)\n"
+    write_file("s.lua", "local s = ('x'):rep(16 * 1024 * 1024)\n"
                         "for _ = 1, 20 do local _ = s .. s end\n"
                         "require 'probe'.sleep(0.3)\n");
     output_of(PROFILED " --mode opcodes s.lua");
@@ -211,11 +280,14 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_checked_fixture(tests, use_suites_lua, NULL);
     tcase_add_loop_test(tests, generated_program_has_the_steps_that_a_plain_hook_sees, 0,
-                        2 * seed_count(SEEDS));
+                        2 * seed_count(luas_of_suite() == LUA_5_4 ? SEEDS : SEEDS_ON_OTHER_LUAS));
     tcase_add_loop_test(tests, oddly_shaped_program_has_the_steps_that_a_plain_hook_sees, 0,
                         2 * ARRAY_LENGTH(odd_shapes));
-    tcase_add_loop_test(tests, opcodes_and_pairs_follow_the_listing, 0, ARRAY_LENGTH(traces));
+    for (int i = 0; i < (int)ARRAY_LENGTH(traces); i++)
+        if (expected_trace(i))
+            tcase_add_loop_test(tests, opcodes_and_pairs_follow_the_listing, i, i + 1);
     tcase_add_test(tests, opcodes_are_named_as_luac_names_them);
     tcase_add_test(tests, opcode_has_its_own_time_and_not_its_callees);
 }

@@ -22,6 +22,16 @@ function coroutine.wrap(body)
   sethook(select(2, debug.getupvalue(resume, 1)), hook, mask, count)
   return resume
 end
+if _VERSION == "Lua 5.1" then -- the upvalues of a C function are out of reach there
+  local function pass_on(is_fine, ...)
+    if not is_fine then error((...), 0) end
+    return ...
+  end
+  function coroutine.wrap(body)
+    local thread = coroutine.create(body)
+    return function(...) return pass_on(coroutine.resume(thread, ...)) end
+  end
+end
 function debug.sethook() end
 
 local script = assert(loadfile(arg[2]))

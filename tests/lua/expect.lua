@@ -46,9 +46,11 @@ end
 function expect.written(format)
   local path = os.tmpname()
   assert(luatop.write(path, format))
-  local file <close> = assert(io.open(path, "rb"))
+  local file = assert(io.open(path, "rb"))
   os.remove(path)
-  return file:read "a"
+  local text = file:read "*a"
+  file:close()
+  return text
 end
 
 -- The names of the functions that called `name`, sorted, with commas between.

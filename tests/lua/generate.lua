@@ -1,15 +1,16 @@
 -- generate.lua SEED [CALLS [plain]]: prints a program that mixes every way to enter and leave a
--- function. A plain one sets no hook and never overflows the stack.
+-- function, for the Lua that runs this. A plain one sets no hook and never overflows the stack.
 --
 -- The program's functions are f1, f2 and so on. Each is told which of them is nearest beneath it on
 -- the stack, or 0 where `detached` is nearer. At the end the program prints "CALLER CALLEE CALLS"
 -- for every pair. Its argument is how many times to run; the default is once.
 math.randomseed(assert(tonumber(arg[1])))
 local FUNCTIONS, DEPTH, CALLS = 16, 7, tonumber(arg[2]) or 20000
+local MINOR = tonumber(_VERSION:match "%d$")
 
 local prelude = [[
-probe = require "probe"
-counts, calls, hook_events, waiting = {}, 0, 0, {}
+probe, load_text = require "probe", loadstring or load
+counts, calls, hook_events, waiting, hooked = {}, 0, 0, {}, {}
 function count(from, to)
   calls = calls + 1
   counts[from * 100 + to] = (counts[from * 100 + to] or 0) + 1
@@ -23,23 +24,37 @@ function keep(co) waiting[calls % 8] = co end
 function take()
   local co = waiting[calls % 8]
   waiting[calls % 8] = nil
-  return co or coroutine.create(type)
+  return co or coroutine.create(_VERSION == "Lua 5.1" and function() end or type)
 end
+function finished()
+  local co = coroutine.create(function() end)
+  coroutine.resume(co)
+  return co
+end
+-- Lua 5.1 finds a hook by its thread's address, which a new thread might get after a collection.
+function pin() hooked[coroutine.running() or "main"] = true end
 function on_event() hook_events = hook_events + 1 end
 function overflow() string.gsub("x", "x", overflow) end
 function ping(n) if n > 0 then return pong(n - 1) end end
 function pong(n) return ping(n) end
 ]]
 
+local function since(minor, statement, older) return MINOR >= minor and statement or older end
+
+-- Where Lua cannot say whether a yield would work, one that does not is an error like any other.
+local may_yield = since(3, "coroutine.isyieldable()", "calls % 2 == 0")
+
 -- F stands for some function, and ARGS for its arguments.
 local statements = {
   "F(ARGS)",
   "F(ARGS) F(ARGS)",
   "pcall(F, ARGS)",
-  "xpcall(F, function() detached(F, 1) end, ARGS)",
+  since(2, "xpcall(F, function() detached(F, 1) end, ARGS)",
+    "xpcall(body(F, ARGS), function() detached(F, 1) end)"),
   "if calls % 5 == 0 then error 'thrown' end",
   "if calls % 7 == 0 then local _ = nil + 1 end",
-  "local _ <close> = closing(F, depth - 2)",
+  since(4, "local _ <close> = closing(F, depth - 2)",
+    "xpcall(function() return missing() end, function() pcall(F, ARGS) end)"),
   "probe.call(F, ARGS)",
   "probe.catch(0, F, ARGS)",
   "probe.on_main(F, ARGS)",
@@ -52,15 +67,17 @@ local statements = {
   "local co = coroutine.create(F) coroutine.resume(co, ARGS) coroutine.resume(co) keep(co)",
   "local co = take() coroutine.resume(co) keep(co)",
   "local co = take() probe.schedule(0, 2, co, take(), coroutine.create(body(F, ARGS))) keep(co)",
-  "local co = take() probe.reuse(co, F) coroutine.resume(co, ARGS) keep(co)",
-  "coroutine.close(take())",
-  "if coroutine.isyieldable() then coroutine.yield() end",
-  "if coroutine.isyieldable() then probe.yield(F, ARGS) end",
+  since(4, "local co = take()", "local co = finished()") ..
+    " probe.reuse(co, F) coroutine.resume(co, ARGS) keep(co)",
+  since(4, "coroutine.close(take())", "take()"),
+  "if " .. may_yield .. " then coroutine.yield() end",
+  "if " .. may_yield .. " then probe.yield(F, ARGS) end",
   "pcall(coroutine.yield)",
   "pcall(probe.yield)",
   "if calls % 16 == 0 then collectgarbage() end",
   arg[3] and "F(ARGS)" or "if calls % 64 == 0 then pcall(overflow) end",
-  arg[3] and "F(ARGS)" or "debug.sethook(on_event, 'crl', 7) F(ARGS) debug.sethook()",
+  arg[3] and "F(ARGS)" or since(2, "", "pin() ") ..
+    "debug.sethook(on_event, 'crl', 7) F(ARGS) debug.sethook()",
   "ping(5)",
   "redefine(N)",
 }
@@ -89,11 +106,12 @@ end
 
 print(prelude, "sources = {")
 for me = 1, FUNCTIONS do
-  print(("string.dump(assert(load([[%s]])), %s),"):format(make_function(me), me % 3 == 0))
+  print(("string.dump(assert(load_text([[%s]])), %s),"):format(make_function(me),
+    tostring(me % 3 == 0)))
 end
 print(([[
 }
-function redefine(n) load(sources[n])() end
+function redefine(n) load_text(sources[n])() end
 for n = 1, #sources do redefine(n) end
 local turn = 0
 while calls < %d * (tonumber(arg[1]) or 1) do
@@ -104,5 +122,5 @@ end
 debug.sethook()
 io.stderr:write(hook_events, " events reached the script's hook\n")
 for pair = 0, #sources * 101 do
-  if counts[pair] then print(pair // 100 .. " " .. pair %% 100 .. " " .. counts[pair]) end
+  if counts[pair] then print(math.floor(pair / 100) .. " " .. pair %% 100 .. " " .. counts[pair]) end
 end]]):format(CALLS, DEPTH, DEPTH))

@@ -1,4 +1,5 @@
 SUITES += \
+	tests/module/test_every_lua \
 	tests/module/test_module \
 	tests/module/test_module_manual
 

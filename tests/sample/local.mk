@@ -2,6 +2,7 @@ SUITES += \
 	tests/sample/test_command \
 	tests/sample/test_container \
 	tests/sample/test_corrupt_state \
+	tests/sample/test_every_lua \
 	tests/sample/test_names \
 	tests/sample/test_processes \
 	tests/sample/test_programs \

@@ -20,14 +20,19 @@ luatop_LDADD = $(LUATOP_LIBS)
 include src/collector/entry_points.mk
 
 # One file is installed, where the command looks for it. Lua and the linker find it through links,
-# so that a process never holds two copies.
+# so that a process never holds two copies. The same file serves every version of Lua.
 include_HEADERS = src/module/luatop.h
+module_folders = "$(DESTDIR)$(luamoduledir)" \
+	$(foreach version,$(further_module_versions),"$(DESTDIR)$(libdir)/lua/$(version)")
 install-exec-hook:
-	$(MKDIR_P) "$(DESTDIR)$(luamoduledir)" "$(DESTDIR)$(libdir)"
-	ln -sfr "$(DESTDIR)$(pkglibexecdir)/luatop.so" "$(DESTDIR)$(luamoduledir)/luatop.so"
+	$(MKDIR_P) $(module_folders) "$(DESTDIR)$(libdir)"
+	for folder in $(module_folders); do \
+	    ln -sfr "$(DESTDIR)$(pkglibexecdir)/luatop.so" "$$folder/luatop.so" || exit; \
+	done
 	ln -sfr "$(DESTDIR)$(pkglibexecdir)/luatop.so" "$(DESTDIR)$(libdir)/libluatop.so"
 uninstall-hook:
-	rm -f "$(DESTDIR)$(luamoduledir)/luatop.so" "$(DESTDIR)$(libdir)/libluatop.so"
+	for folder in $(module_folders); do rm -f "$$folder/luatop.so" || exit; done
+	rm -f "$(DESTDIR)$(libdir)/libluatop.so"
 	-rmdir "$(DESTDIR)$(pkglibexecdir)" "$(DESTDIR)$(pkgdatadir)" "$(DESTDIR)$(docdir)"
 
 pkgconfig_DATA = luatop.pc

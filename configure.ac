@@ -25,9 +25,10 @@ done
 LUATOP_NEED([LUA], [$lua_package], [liblua5.4-dev], [lua-devel])
 
 AC_ARG_WITH([lua-module-dir],
-  [AS_HELP_STRING([--with-lua-module-dir=DIR], [where to install the Lua module @<:@LIBDIR/lua/5.4@:>@])],
+  [AS_HELP_STRING([--with-lua-module-dir=DIR], [install the Lua module in this one folder @<:@LIBDIR/lua/5.1 to 5.5@:>@])],
   [AS_CASE([$withval], [/* | '${'*], [], [AC_MSG_ERROR([--with-lua-module-dir needs an absolute path])])],
-  [with_lua_module_dir='${libdir}/lua/5.4'])
+  [with_lua_module_dir='${libdir}/lua/5.4' further_module_versions='5.1 5.2 5.3 5.5'])
+AC_SUBST([further_module_versions])
 AC_SUBST([luamoduledir], [$with_lua_module_dir])
 PKG_INSTALLDIR
 

@@ -5,11 +5,11 @@ package = "luatop"
 version = release .. "-1"
 source = { url = "file://luatop-" .. release .. ".tar.gz" }
 description = {
-  summary = "A profiler for Lua 5.4: exact calls, lines, opcodes and memory",
+  summary = "A profiler for Lua 5.1 to 5.5: exact calls, lines, opcodes and memory",
   license = "MIT",
 }
 supported_platforms = { "linux" }
-dependencies = { "lua >= 5.4, < 5.5" }
+dependencies = { "lua >= 5.1, < 5.6" }
 external_dependencies = {
   ZLIB = { header = "zlib.h", library = "z" },
 }
@@ -21,7 +21,7 @@ build = {
     $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
-    -Isrc -I'$(LUA_INCDIR)' -I'$(ZLIB_INCDIR)' \
+    -Isrc -I'$(ZLIB_INCDIR)' \
     build-rock/svg_assets.c src/module/*.c `grep -Eohw \
       'src/(base|os|vm|ring|profile|collector|sample|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
     -Wl,--gc-sections,-z,nodelete -L'$(ZLIB_LIBDIR)' -lz -ldl]],

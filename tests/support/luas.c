@@ -30,8 +30,10 @@ static const char *locate(enum lua_version version, const char *part)
 
 static void skip_without(enum lua_version version)
 {
-    skip_unless(version != LUA_5_5, "needs Lua 5.5, which .ci/readers installs with micromamba");
-    test_needs(text_of("lua%1$s and liblua%1$s-dev", luas_number(version)), "false");
+    skip_unless(version != LUA_5_5, "needs Lua 5.5, which .ci/newest-lua installs");
+    test_needs(text_of("lua%1$s and liblua%1$s%2$s-dev", luas_number(version),
+                       version == LUA_5_1 ? "-0" : ""),
+               "false");
 }
 
 static const char *require_part(enum lua_version version, const char *part)

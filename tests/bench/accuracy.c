@@ -4,7 +4,7 @@
  * Each word picks a program, a machine or a mode; of a kind that has none, all are measured. The
  * truth is each phase's median share of the CPU time in plain runs, interleaved with the profiled
  * ones. A run's error is its largest gap from that, in percentage points. A phase's ratio is its
- * median time over its median plain time.
+ * median time over its median plain time. BENCH_LUA (default 5.4) is the version of Lua.
  */
 #include <math.h>
 #include <stdio.h>
@@ -110,7 +110,7 @@ static void measure(const char *program, enum machine machine, char *const words
     if (machine == LOADED)
         bench_start_load();
     for (size_t run = 0; run < RUNS; run++) {
-        char *output = bench_output("%s " LUA_PROGRAM " '%s/%s.lua'", before, BENCH_DIR, program);
+        char *output = bench_output("%s " BENCH_LUA " '%s/%s.lua'", before, BENCH_DIR, program);
         phases = phases_in(output);
         note_run(&plain, run, &phases, output, bench_true_seconds);
         free(output);
@@ -118,7 +118,7 @@ static void measure(const char *program, enum machine machine, char *const words
             if (!picked(words, modes, mode))
                 continue;
             output = bench_output("%s %s -b -f csv -o - --mode %s '%s/%s.lua'", before,
-                                  BENCH_LUATOP, modes[mode], BENCH_DIR, program);
+                                  BENCH_LUATOP_ON_LUA, modes[mode], BENCH_DIR, program);
             note_run(&profiled[mode], run, &phases, output, bench_profiled_seconds);
             free(output);
         }
@@ -139,9 +139,9 @@ static void measure(const char *program, enum machine machine, char *const words
 int main(int argc, char **argv)
 {
     (void)argc;
-    printf(
-        "Largest error of a share in %d runs, in points; each phase's time over its plain time\n\n",
-        RUNS);
+    printf("Lua %s: largest error of a share in %d runs, in points; each phase's time over its "
+           "plain time\n\n",
+           bench_choose_lua(), RUNS);
     for (size_t program = 0; program < ARRAY_LENGTH(programs); program++)
         for (size_t machine = 0; machine < ARRAY_LENGTH(machines); machine++)
             if (picked(argv + 1, programs, program) && picked(argv + 1, machines, machine))

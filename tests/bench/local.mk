@@ -7,6 +7,7 @@ BENCHMARKS = \
 	tests/bench/crowds \
 	tests/bench/screen \
 	tests/bench/export
+BENCHMARKS_ON_OTHER_LUAS = overhead accuracy 'sampling overhead accuracy'
 EXTRA_PROGRAMS = $(BENCHMARKS) tests/bench/empty_hook.so
 EXTRA_LIBRARIES = libbench.a
 libbench_a_SOURCES = tests/bench/support.c tests/bench/support.h
@@ -23,6 +24,8 @@ tests_bench_empty_hook_so_SOURCES = tests/bench/empty_hook.c
 tests_bench_empty_hook_so_CFLAGS = $(AM_CFLAGS) -fPIC
 tests_bench_empty_hook_so_LDFLAGS = -shared
 tests_bench_empty_hook_so_LDADD =
+tests/bench/%/empty_hook.so: tests/bench/empty_hook.c
+	$(build_for_other_lua)
 EXTRA_DIST += \
 	tests/bench/crowd.lua \
 	tests/bench/job.lua tests/bench/large.lua tests/bench/pooled.lua \
@@ -33,6 +36,13 @@ CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 .PHONY: bench benchmarks
 benchmarks: all
 	$(MAKE) $(AM_MAKEFLAGS) libtests.a tests/hosts/host tests/sample/host tests/sample/unprompt \
-		tests/sample/workers tests/hosts/pool $(EXTRA_PROGRAMS)
+		tests/sample/workers tests/hosts/pool $(EXTRA_PROGRAMS) \
+		$(OTHER_LUAS:%=tests/bench/%/empty_hook.so)
 bench: benchmarks
 	@for benchmark in $(BENCHMARKS); do ./$$benchmark || exit; done
+	@for version in $(OTHER_LUAS); do \
+	    [ -f tests/bench/$$version/empty_hook.so ] || { echo "Lua $$version is missing"; continue; }; \
+	    for benchmark in $(BENCHMARKS_ON_OTHER_LUAS); do \
+	        BENCH_LUA=$$version tests/bench/$$benchmark || exit; \
+	    done; \
+	done

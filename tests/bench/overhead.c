@@ -2,8 +2,10 @@
  * overhead [COLUMN]... - run time over plain Lua's, on each workload.
  *
  * Runs are interleaved, and the best of ROUNDS (default 4) counts. PEERS adds other profilers as
- * "NAME=COMMAND;NAME=COMMAND"; each command is given the script as its last argument.
+ * "NAME=COMMAND;NAME=COMMAND"; each command is given the script as its last argument. BENCH_LUA
+ * (default 5.4) is the version of Lua.
  */
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,10 +14,9 @@
 #include "base/array.h"
 #include "support.h"
 
-#define EMPTY_HOOK(mask)                            \
-    LUA_PROGRAM " -e 'package.loadlib(\"" BUILD_DIR \
-                "/tests/bench/empty_hook.so\", \"empty_hook\")(" #mask ")'"
-#define BATCH BENCH_LUATOP " -b -o /dev/null"
+#define EMPTY_HOOK(mask) \
+    BENCH_LUA " -e 'package.loadlib(os.getenv \"EMPTY_HOOK\", \"empty_hook\")(" #mask ")'"
+#define BATCH BENCH_LUATOP_ON_LUA " -b -o /dev/null"
 
 enum {
     DEFAULT_ROUNDS = 4,
@@ -31,7 +32,7 @@ struct contender {
 static const struct contender own[] = {
     { "empty", EMPTY_HOOK(3), 0 },
     { "batch", BATCH, 0 },
-    { "screen", BENCH_LUATOP " -n 1 -o /dev/fd/3", BENCH_SCREEN },
+    { "screen", BENCH_LUATOP_ON_LUA " -n 1 -o /dev/fd/3", BENCH_SCREEN },
     { "one-core", BATCH, BENCH_ONE_CORE },
     { "paused", BATCH " --paused", 0 },
     { "lines", BATCH " --mode lines", 0 },
@@ -42,7 +43,7 @@ static const struct contender own[] = {
 static size_t choose(struct contender chosen[MOST_COLUMNS], char *const names[])
 {
     size_t count = 0;
-    chosen[count++] = (struct contender){ "plain", LUA_PROGRAM, 0 };
+    chosen[count++] = (struct contender){ "plain", BENCH_LUA, 0 };
     for (size_t i = 0; i < ARRAY_LENGTH(own); i++) {
         bool wanted = !*names;
         for (char *const *name = names; *name; name++)
@@ -60,19 +61,35 @@ static size_t choose(struct contender chosen[MOST_COLUMNS], char *const names[])
     return count;
 }
 
+static void choose_empty_hook(const char *version)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tests/bench/%s/empty_hook.so", BUILD_DIR,
+             strcmp(version, "5.4") == 0 ? "." : version);
+    setenv("EMPTY_HOOK", path, true);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
+    const char *version = bench_choose_lua();
+    choose_empty_hook(version);
     const char *asked = getenv("ROUNDS");
     const long rounds = asked && *asked ? strtol(asked, NULL, 10) : DEFAULT_ROUNDS;
     struct contender chosen[MOST_COLUMNS];
     const size_t count = choose(chosen, argv + 1);
-    printf("Run time over plain Lua's, best of %ld\n%-11s", rounds, "");
+    printf("Run time over plain Lua %s's, best of %ld\n%-11s", version, rounds, "");
     for (size_t i = 0; i < count; i++)
         printf(" %9s", chosen[i].name);
 
     double log_sums[MOST_COLUMNS] = { 0 };
+    unsigned measured = 0;
     for (size_t workload = 0; workload < BENCH_WORKLOADS; workload++) {
+        if (!bench_can_run(bench_workloads[workload])) {
+            printf("\n%-11s does not run on this Lua", bench_workloads[workload]);
+            continue;
+        }
+        measured++;
         double best[MOST_COLUMNS] = { 0 };
         for (long round = 0; round < rounds; round++)
             for (size_t i = 0; i < count; i++) {
@@ -89,7 +106,7 @@ int main(int argc, char **argv)
     }
     printf("\n%-21s", "geometric mean");
     for (size_t i = 1; i < count; i++)
-        printf(" %9.2f", exp(log_sums[i] / BENCH_WORKLOADS));
+        printf(" %9.2f", exp(log_sums[i] / measured));
     puts("\n");
     return EXIT_SUCCESS;
 }

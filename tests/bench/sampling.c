@@ -3,6 +3,7 @@
  *
  * The parts are overhead, accuracy, attaching and workers; all of them by default. ROUNDS (default
  * 21) sets the rounds of the first, and DURATION (default 10) the seconds of each run of bursts.
+ * BENCH_LUA (default 5.4) is the version of Lua for the first two.
  */
 #include <math.h>
 #include <signal.h>
@@ -30,14 +31,16 @@ enum {
     BUSY_WORKERS = 64,
 };
 
+static const char *version;
+
 /* A command is `before`, the script and its arguments, and `after`. */
 static const struct use {
     const char *name, *before, *after;
     unsigned flags;
 } uses[] = {
-    { "sample", "exec " BENCH_LUATOP " -b -f csv -o - -m sample", "", 0 },
-    { "pid", LUA_PROGRAM, "& sleep 0.01; exec " BENCH_LUATOP " -b -f csv -o - -p $!", 0 },
-    { "one core", "exec " BENCH_LUATOP " -b -f csv -o - -m sample", "", BENCH_ONE_CORE },
+    { "sample", "exec " BENCH_LUATOP_ON_LUA " -b -f csv -o - -m sample", "", 0 },
+    { "pid", BENCH_LUA, "& sleep 0.01; exec " BENCH_LUATOP " -b -f csv -o - -p $!", 0 },
+    { "one core", "exec " BENCH_LUATOP_ON_LUA " -b -f csv -o - -m sample", "", BENCH_ONE_CORE },
 };
 
 enum {
@@ -79,17 +82,23 @@ static void measure_overhead(void)
     const size_t rounds = asked ? strtoul(asked, NULL, 10) : DEFAULT_ROUNDS;
     if (rounds < 1)
         bench_fail("ROUNDS is out of range");
-    printf("Sampled run time over plain Lua's, best of %zu\n%-14s", rounds, "");
+    printf("Sampled run time over plain Lua %s's, best of %zu\n%-14s", version, rounds, "");
     for (size_t i = 0; i < USES; i++)
         printf(" %9s", uses[i].name);
     printf(" %9s", "Hz");
     double log_sums[USES] = { 0 };
+    unsigned measured = 0;
     for (size_t workload = 0; workload < BENCH_WORKLOADS; workload++) {
         const char *name = bench_workloads[workload];
+        if (!bench_can_run(name)) {
+            printf("\n%-14s does not run on this Lua", name);
+            continue;
+        }
+        measured++;
         double plain = INFINITY, best[USES] = { 0 };
         for (size_t round = 0; round < rounds; round++) {
-            plain = fmin(plain, bench_time(0, "exec %s '%s/workloads/%s.lua'", LUA_PROGRAM,
-                                           BENCH_DIR, name));
+            plain = fmin(
+                plain, bench_time(0, "exec %s '%s/workloads/%s.lua'", BENCH_LUA, BENCH_DIR, name));
             for (size_t i = 0; i < USES; i++)
                 best[i] = fmin(round ? best[i] : INFINITY,
                                bench_time(uses[i].flags, "%s '%s/workloads/%s.lua' %s",
@@ -105,7 +114,7 @@ static void measure_overhead(void)
     }
     printf("\n%-14s", "geometric mean");
     for (size_t i = 0; i < USES; i++)
-        printf(" %9.3f", exp(log_sums[i] / BENCH_WORKLOADS));
+        printf(" %9.3f", exp(log_sums[i] / measured));
     puts("\n");
 }
 
@@ -133,7 +142,7 @@ static void measure_errors(const char *title, const char *before, const char *af
     printf("%-26s %8.1f", title,
            bench_share_error(bench_true_shares(output), bench_profiled_shares(output)));
     free(output);
-    for (size_t i = 0; i < ARRAY_LENGTH(bursts); i++) {
+    for (size_t i = 0; i < ARRAY_LENGTH(bursts) && bench_can_run("bursts"); i++) {
         output = bench_output("%s " BURSTS " %s %ld %u %s", before, bursts[i].way,
                               seconds ? strtol(seconds, NULL, 10) : BURST_SECONDS, bursts[i].steps,
                               after);
@@ -143,12 +152,13 @@ static void measure_errors(const char *title, const char *before, const char *af
     putchar('\n');
 }
 
-#define SAMPLE " " BENCH_LUATOP " -b -f csv -o - -m sample"
+#define SAMPLING " -b -f csv -o - -m sample"
+#define SAMPLE " " BENCH_LUATOP_ON_LUA SAMPLING
 
 static void measure_accuracy(void)
 {
-    printf("Largest error of a sampled share, in points\n%-26s %8s %8s %8s %8s %8s\n", "", "phases",
-           "timer", "pipe", "socket", "short");
+    printf("Lua %s: largest error of a sampled share, in points\n%-26s %8s %8s %8s %8s %8s\n",
+           version, "", "phases", "timer", "pipe", "socket", "short");
     measure_errors("quiet", SAMPLE, "");
     measure_errors("quiet, --pid", uses[1].before, uses[1].after);
     measure_errors("quiet, no sched_setattr", UNPROMPT SAMPLE, "");
@@ -199,8 +209,8 @@ static void measure_attaching(void)
 /* Run times drift by more than sampling costs, so the cost is luatop's own processor time. */
 static void measure_busy_workers(void)
 {
-    char *output =
-        bench_output("JOB=busy" SAMPLE " -x " WORKERS " script " CROWD " %d", BUSY_WORKERS);
+    char *output = bench_output(
+        "JOB=busy " BENCH_LUATOP SAMPLING " -x " WORKERS " script " CROWD " %d", BUSY_WORKERS);
     const double heavy = sum_of(output, "incl_ns", "heavy,");
     const double both = heavy + sum_of(output, "incl_ns", "light,");
     printf("%d busy workers: luatop uses %.1f%% of what they do; a share of 75%% reads %.1f%%\n\n",
@@ -217,6 +227,7 @@ int main(int argc, char **argv)
         { "workers", measure_busy_workers },
     };
     (void)argc;
+    version = bench_choose_lua();
     bench_run_parts(parts, ARRAY_LENGTH(parts), argv + 1);
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,6 @@
 -- Phases of many shapes: branches, floats, cache misses, strings, methods and coroutines.
 -- shapes.lua prints each phase's name and its processor time in seconds.
+local collatz = (loadstring or load)(([[
 local function collatz(n)
   for start = 1, n do
     local x = start
@@ -8,6 +9,7 @@ local function collatz(n)
     end
   end
 end
+return collatz]]):gsub("//", _VERSION < "Lua 5.3" and "/" or "//"), "=collatz")()
 
 local function mandelbrot(n)
   for row = 1, n do

@@ -144,6 +144,33 @@ char *bench_output(const char *format, ...)
     return text;
 }
 
+static const char *chosen_version = "5.4";
+
+const char *bench_choose_lua(void)
+{
+    const char *asked = getenv("BENCH_LUA");
+    if (!asked || !*asked || strcmp(asked, chosen_version) == 0) {
+        setenv("LUA", LUA_PROGRAM, true);
+        return chosen_version;
+    }
+    char *lua = bench_output("sh '%s/tests/support/locate-lua' \"$BENCH_LUA\" lua", SOURCE_DIR);
+    lua[strcspn(lua, "\n")] = '\0';
+    setenv("LUA", lua, true);
+    free(lua);
+    /* Debian has no libraries for Lua 5.5, which runs those that are written for 5.4. */
+    char *path = bench_output(LUA_PROGRAM " -e 'io.write(package.path)'");
+    setenv("LUA_PATH_5_5", path, false);
+    free(path);
+    return chosen_version = asked;
+}
+
+/* Lua 5.5 does not compile Debian's luacheck, and cannot load its cqueues. */
+bool bench_can_run(const char *script)
+{
+    return strcmp(chosen_version, "5.5") != 0 ||
+           (strcmp(script, "lint") != 0 && strcmp(script, "bursts") != 0);
+}
+
 static pid_t start_busy_loop(void)
 {
     const pid_t parent = getpid(), pid = fork();

@@ -15,6 +15,16 @@ enum {
 /* Each is BENCH_DIR/workloads/NAME.lua. */
 extern const char *const bench_workloads[BENCH_WORKLOADS];
 
+/* In a command, after bench_choose_lua: the interpreter, and luatop with that interpreter. */
+#define BENCH_LUA "\"$LUA\""
+#define BENCH_LUATOP_ON_LUA BENCH_LUATOP " --lua " BENCH_LUA
+
+/* Finds the version of Lua that $BENCH_LUA names, such as 5.1, or else 5.4. Returns the version. */
+const char *bench_choose_lua(void);
+
+/* Whether the libraries that a script needs exist for that version, by the script's bare name. */
+bool bench_can_run(const char *script);
+
 enum bench_flag {
     BENCH_ONE_CORE = 1 << 0,
     /* On a terminal. The time ends when the command writes to descriptor 3; then it is sent q. */

@@ -10,7 +10,7 @@ if way == "send" then
   local out = steps > 0 and require "socket".connect("127.0.0.1", steps)
   for _ = 1, seconds * 700 do
     nap()
-    if out then out:send("\n") else io.stdout:write("\n"):flush() end
+    if out then out:send("\n") else io.write("\n") io.flush() end
   end
   return
 end
@@ -41,10 +41,11 @@ local function second(n) local x = 0 for i = 1, n do x = x + i % 7 end end
 local wait, in_first, in_second = ways[way](), 0, 0
 while wait() do
   local n = math.random(2 * steps)
+  local third = math.floor(n / 3)
   local began = os.clock()
-  first(n // 3)
+  first(third)
   local between = os.clock()
-  second(n - n // 3)
+  second(n - third)
   in_first, in_second = in_first + between - began, in_second + os.clock() - between
 end
 print(in_first, in_second)

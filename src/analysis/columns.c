@@ -14,18 +14,21 @@ uint64_t column_average(uint64_t total, uint64_t count)
 
 uint64_t column_calls(const struct function *function, uint64_t calls)
 {
-    return calls == 0 && function->is_uncounted ? COLUMN_ABSENT : calls;
+    return function->is_sampled || (calls == 0 && function->is_uncounted) ? COLUMN_ABSENT : calls;
 }
 
 uint64_t column_per_call(const struct function *function, uint64_t total, uint64_t calls)
 {
-    return function->is_uncounted ? COLUMN_ABSENT : column_average(total, calls);
+    return function->is_sampled || function->is_uncounted ? COLUMN_ABSENT
+                                                          : column_average(total, calls);
 }
 
 /* The gc, which is a marker, has no calls either, but its pauses may have been measured. */
 static bool has_longest_call(const struct function *function)
 {
     const uint64_t *figures = function->metrics;
+    if (function->is_sampled)
+        return false;
     return !function->is_uncounted || (function->kind == FUNCTION_MARKER &&
                                        (figures[METRIC_MAX] || figures[METRIC_MAX_BOUND]));
 }

@@ -79,7 +79,7 @@ struct figure column_format_bound(uint64_t bound_ns);
 
 /*
  * Calls of a function, such as those on one call path, and a total for each of them. Either is
- * COLUMN_ABSENT where the function has run without being counted.
+ * COLUMN_ABSENT where the function has run without being counted, or has sampled time.
  */
 uint64_t column_calls(const struct function *function, uint64_t calls);
 uint64_t column_per_call(const struct function *function, uint64_t total, uint64_t calls);

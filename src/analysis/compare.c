@@ -43,7 +43,7 @@ static int compare_first_runs(const void *left, const void *right)
 
 static bool has_gc(const struct snapshot *snapshot)
 {
-    return snapshot->contents & (CONTENT_GC | CONTENT_SAMPLES);
+    return contents_have_gc_row(snapshot->contents);
 }
 
 /* A profile without the gc's row has that time in the functions that allocate, so the other must.
@@ -105,7 +105,7 @@ bool compare_has(const struct comparison *comparison, const struct column *colum
 
 const char *compare_caveat(const struct comparison *comparison)
 {
-    const unsigned modes = CONTENT_LINES | CONTENT_OPCODES | CONTENT_SAMPLES;
+    const unsigned modes = CONTENT_LINES | CONTENT_OPCODES | CONTENT_SAMPLES | CONTENT_MIXED;
     if ((comparison->base->contents ^ comparison->now->contents) & modes)
         return "the base was taken with another --mode, which alone can change the times";
     return comparison->without_gc

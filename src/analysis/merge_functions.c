@@ -16,40 +16,43 @@ struct merge_candidate {
     uint64_t sought[MOST_KEYS];   /* then these, for an entry that the profile does not have yet */
     uint64_t known_by[MOST_KEYS]; /* what others may seek it by; in both, 0 is no key */
     uint32_t entry;               /* 0 until it has one */
+    const struct source *source;  /* if it is one */
 };
 
-static bool find_known(struct merge_index *index, uint32_t profile,
+static bool prepare_map(struct map *map)
+{
+    return map->entries || map_init(map);
+}
+
+/* `may_share`: an exact key finds even an entry that the profile has taken. */
+static bool find_known(const struct map *index, struct map *taken, bool may_share,
                        struct merge_candidate *candidates, size_t count)
 {
-    if (!index->by_key.entries && !map_init(&index->by_key))
-        return false;
     for (size_t round = 0; round <= MOST_KEYS; round++) {
         for (struct merge_candidate *next = candidates; next < candidates + count; next++) {
             const uint64_t key = round ? next->sought[round - 1] : next->exact;
-            const uint32_t entry = key && !next->entry ? map_get(&index->by_key, key) : 0;
-            if (entry && (round == 0 || index->last_profiles[entry] != profile)) {
-                next->entry = entry;
-                index->last_profiles[entry] = profile;
-            }
+            const uint32_t entry = key && !next->entry ? map_get(index, key) : 0;
+            if (!entry || (map_get(taken, entry) && !(may_share && round == 0)))
+                continue;
+            next->entry = entry;
+            if (!map_put(taken, entry, true))
+                return false;
         }
     }
     return true;
 }
 
 /* A key stays with the first entry that had it. */
-static bool add_key(struct merge_index *index, uint64_t key, uint32_t entry)
+static bool add_key(struct map *index, uint64_t key, uint32_t entry)
 {
-    return !key || map_get(&index->by_key, key) || map_put(&index->by_key, key, entry);
+    return !key || map_get(index, key) || map_put(index, key, entry);
 }
 
-static bool add_entry(struct merge_index *index, uint32_t profile,
-                      struct merge_candidate *candidate, size_t entry)
+static bool add_entry(struct map *index, struct map *taken, struct merge_candidate *candidate,
+                      size_t entry)
 {
-    if (!array_reserve(index->last_profiles, index->capacity, entry + 1))
-        return false;
     candidate->entry = (uint32_t)entry;
-    index->last_profiles[entry] = profile;
-    bool added = add_key(index, candidate->exact, candidate->entry);
+    bool added = map_put(taken, entry, true) && add_key(index, candidate->exact, candidate->entry);
     for (size_t i = 0; i < MOST_KEYS; i++)
         added = added && add_key(index, candidate->known_by[i], candidate->entry);
     return added;
@@ -84,37 +87,48 @@ static bool add_source(struct merge_functions *merge, const char *file)
 }
 
 /* A source that had no text takes the first that comes, and from then on is known by that too. */
-static bool place_source(struct merge_functions *merge, struct merge_candidate *candidate,
-                         const struct source *source)
+static bool place_source(struct merge_functions *merge, struct merge_places *places,
+                         struct merge_candidate *candidate)
 {
-    struct merge_index *index = &merge->source_index;
+    const struct source *source = candidate->source;
     if (!candidate->entry)
-        candidate->entry = map_get(&index->by_key, candidate->exact);
+        candidate->entry = map_get(&merge->source_index, candidate->exact);
     if (!candidate->entry && !add_source(merge, source->file))
         return false;
     const size_t entry = candidate->entry ? candidate->entry : merge->source_count;
     struct source *own = merge->sources[entry - 1];
-    if (candidate->entry && (own->text || !source->text))
+    if (candidate->entry && (own->text || !source->text || merge->has_shared_sources))
         return true;
     own->text = source->text ? array_copy(source->text, source->length, 1) : NULL;
     own->length = source->length;
-    return (own->text || !source->text) && add_entry(index, merge->profile_count, candidate, entry);
+    return (own->text || !source->text) &&
+           add_entry(&merge->source_index, &places->taken_sources, candidate, entry);
 }
 
-/* Replaces each function's number from snapshot_number_sources by the index of its source here. */
 static bool place_sources(struct merge_functions *merge, const struct snapshot *profile,
-                          uint32_t *numbers, struct merge_candidate *candidates)
+                          struct merge_places *places, struct merge_candidate *candidates)
 {
+    const uint32_t not_placed = UINT32_MAX;
     size_t count = 0;
-    for (size_t i = 0; i < profile->function_count; i++)
-        if (numbers[i] == count)
-            candidates[count++] = describe_source(profile->functions[i].source);
-    bool placed = find_known(&merge->source_index, merge->profile_count, candidates, count);
-    for (size_t i = 0; placed && i < profile->function_count; i++) {
-        placed = place_source(merge, &candidates[numbers[i]], profile->functions[i].source);
-        numbers[i] = candidates[numbers[i]].entry - 1;
+    for (size_t i = places->count; i < profile->function_count; i++) {
+        const struct source *source = profile->functions[i].source;
+        if (map_get(&places->sources, (uintptr_t)source))
+            continue;
+        if (!map_put(&places->sources, (uintptr_t)source, not_placed))
+            return false;
+        candidates[count] = describe_source(source);
+        candidates[count++].source = source;
     }
+    bool placed = find_known(&merge->source_index, &places->taken_sources, true, candidates, count);
+    for (struct merge_candidate *next = candidates; placed && next < candidates + count; next++)
+        placed = place_source(merge, places, next) &&
+                 map_put(&places->sources, (uintptr_t)next->source, next->entry);
     return placed;
+}
+
+static uint32_t source_of(const struct merge_places *places, const struct function *function)
+{
+    return map_get(&places->sources, (uintptr_t)function->source) - 1;
 }
 
 /* `repeats` counts the functions of this profile that have had each identity. */
@@ -149,49 +163,55 @@ static bool add_function(struct merge_functions *merge, struct snapshot *sum,
     return name != NULL;
 }
 
-/* Replaces the index of each function's source by the function's own. */
 static bool place_functions(struct merge_functions *merge, struct snapshot *sum,
-                            const struct snapshot *profile, uint32_t *places,
+                            const struct snapshot *profile, struct merge_places *places,
                             struct merge_candidate *candidates)
 {
-    struct merge_index *index = &merge->function_index;
-    const size_t count = profile->function_count;
-    struct map repeats;
-    bool placed = map_init(&repeats);
-    for (size_t i = 0; i < FUNCTION_FIRST_REAL; i++)
-        candidates[i] = (struct merge_candidate){ .exact = i + 1 };
-    for (size_t i = FUNCTION_FIRST_REAL; placed && i < count; i++)
-        placed = describe_function(&candidates[i], &profile->functions[i], places[i], &repeats);
-    map_free(&repeats);
-    placed = placed && find_known(index, merge->profile_count, candidates, count);
+    struct map *index = &merge->function_index, *taken = &places->taken_functions;
+    const size_t first = places->count, count = profile->function_count - first;
+    const struct function *functions = profile->functions + first;
+    for (size_t i = 0; i < count; i++) {
+        if (first + i < FUNCTION_FIRST_REAL)
+            candidates[i] = (struct merge_candidate){ .exact = first + i + 1 };
+        else if (!describe_function(&candidates[i], &functions[i], source_of(places, &functions[i]),
+                                    &places->repeats))
+            return false;
+    }
+    bool placed = find_known(index, taken, false, candidates, count);
     for (size_t i = 0; placed && i < count; i++) {
         placed = candidates[i].entry ||
-                 (add_function(merge, sum, &profile->functions[i], places[i]) &&
-                  add_entry(index, merge->profile_count, &candidates[i], sum->function_count));
-        places[i] = candidates[i].entry - 1;
+                 (add_function(merge, sum, &functions[i], source_of(places, &functions[i])) &&
+                  add_entry(index, taken, &candidates[i], sum->function_count));
+        places->functions[places->count++] = candidates[i].entry - 1;
     }
     return placed;
 }
 
-uint32_t *merge_functions_add(struct merge_functions *merge, struct snapshot *sum,
-                              const struct snapshot *profile)
+bool merge_functions_add(struct merge_functions *merge, struct snapshot *sum,
+                         const struct snapshot *profile, struct merge_places *places)
 {
-    merge->profile_count++;
-    uint32_t *places = snapshot_number_sources(profile);
-    struct merge_candidate *candidates = calloc(profile->function_count, sizeof *candidates);
-    const bool placed = places && candidates && place_sources(merge, profile, places, candidates) &&
-                        place_functions(merge, sum, profile, places, candidates);
+    if (profile->function_count <= places->count)
+        return true;
+    struct merge_candidate *candidates =
+        calloc(profile->function_count - places->count, sizeof *candidates);
+    const bool placed =
+        candidates && prepare_map(&merge->source_index) && prepare_map(&merge->function_index) &&
+        prepare_map(&places->sources) && prepare_map(&places->repeats) &&
+        prepare_map(&places->taken_sources) && prepare_map(&places->taken_functions) &&
+        array_reserve(places->functions, places->capacity, profile->function_count) &&
+        place_sources(merge, profile, places, candidates) &&
+        place_functions(merge, sum, profile, places, candidates);
     free(candidates);
-    if (placed)
-        return places;
-    free(places);
-    return NULL;
+    return placed;
 }
 
-static void free_index(struct merge_index *index)
+void merge_places_free(struct merge_places *places)
 {
-    map_free(&index->by_key);
-    free(index->last_profiles);
+    free(places->functions);
+    map_free(&places->sources);
+    map_free(&places->repeats);
+    map_free(&places->taken_sources);
+    map_free(&places->taken_functions);
 }
 
 void merge_functions_free(struct merge_functions *merge)
@@ -204,6 +224,6 @@ void merge_functions_free(struct merge_functions *merge)
         free(merge->names[i]);
     free(merge->sources);
     free(merge->names);
-    free_index(&merge->source_index);
-    free_index(&merge->function_index);
+    map_free(&merge->source_index);
+    map_free(&merge->function_index);
 }

@@ -15,30 +15,34 @@
 #include "base/map.h"
 #include "profile/snapshot.h"
 
-/* Keys to entries, and for each entry the last profile that had it. Both count from 1. */
-struct merge_index {
-    struct map by_key;
-    uint32_t *last_profiles;
-    size_t capacity;
-};
-
 /* Zeroed, it is empty. It owns the names and sources of the functions that it adds. */
 struct merge_functions {
-    uint32_t profile_count;
-    struct merge_index source_index, function_index;
+    bool has_shared_sources;                 /* others are reading them, so they cannot change */
+    struct map source_index, function_index; /* from keys to entries, which count from 1 */
     struct source **sources;
     size_t source_count, source_capacity;
     char **names;
     size_t name_count, name_capacity, function_capacity;
 };
 
+/* Where the functions of one profile are in the table. Zeroed, it has none yet. */
+struct merge_places {
+    uint32_t *functions;
+    size_t count, capacity;
+    struct map sources;                        /* from their addresses to their entries */
+    struct map repeats;                        /* how many functions have had each identity */
+    struct map taken_sources, taken_functions; /* the entries that the profile has */
+};
+
 /*
  * Gives each function of `profile` a place of its own in the table of `sum`, and adds those that
- * are new without their figures. The caller frees the places, which are NULL when memory runs out.
+ * are new without their figures. A later snapshot of the same run keeps the places that it is
+ * given, and takes time only for its further functions. False when memory runs out.
  */
-uint32_t *merge_functions_add(struct merge_functions *merge, struct snapshot *sum,
-                              const struct snapshot *profile);
+bool merge_functions_add(struct merge_functions *merge, struct snapshot *sum,
+                         const struct snapshot *profile, struct merge_places *places);
 
+void merge_places_free(struct merge_places *places);
 void merge_functions_free(struct merge_functions *merge);
 
 #endif

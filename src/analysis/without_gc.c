@@ -42,6 +42,18 @@ static bool move_time(const struct snapshot *snapshot, const uint32_t *allocator
     return true;
 }
 
+static void move_samples(const struct snapshot *snapshot, const uint32_t *allocators,
+                         struct function *functions)
+{
+    const uint64_t *samples = snapshot->node_metrics[METRIC_SAMPLES];
+    for (size_t i = 0; samples && i < snapshot->node_count; i++) {
+        if (allocators[i] == TREE_NONE)
+            continue;
+        clamp_subtract(&functions[snapshot->nodes[i].function].metrics[METRIC_SAMPLES], samples[i]);
+        functions[snapshot->nodes[allocators[i]].function].metrics[METRIC_SAMPLES] += samples[i];
+    }
+}
+
 struct function *without_gc_functions(const struct snapshot *snapshot)
 {
     struct function *functions =
@@ -50,6 +62,8 @@ struct function *without_gc_functions(const struct snapshot *snapshot)
     const bool moved = functions && allocators &&
                        move_time(snapshot, allocators, METRIC_INCL, functions) &&
                        move_time(snapshot, allocators, METRIC_INCL_WAIT, functions);
+    if (moved)
+        move_samples(snapshot, allocators, functions);
     free(allocators);
     if (moved)
         return functions;
@@ -57,15 +71,15 @@ struct function *without_gc_functions(const struct snapshot *snapshot)
     return NULL;
 }
 
-static bool is_time(size_t metric)
+static bool goes_with_time(size_t metric)
 {
-    return metric == METRIC_EXCL || metric == METRIC_WAIT;
+    return metric == METRIC_EXCL || metric == METRIC_WAIT || metric == METRIC_SAMPLES;
 }
 
 static void move_paths(struct snapshot *snapshot, const uint32_t *allocators)
 {
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        uint64_t *times = is_time(metric) ? snapshot->node_metrics[metric] : NULL;
+        uint64_t *times = goes_with_time(metric) ? snapshot->node_metrics[metric] : NULL;
         for (size_t i = 0; times && i < snapshot->node_count; i++) {
             if (allocators[i] != TREE_NONE) {
                 times[allocators[i]] += times[i];
@@ -78,7 +92,7 @@ static void move_paths(struct snapshot *snapshot, const uint32_t *allocators)
             snapshot->timeline[i].node = allocators[snapshot->timeline[i].node];
     for (size_t i = 0; i < snapshot->track_figure_count; i++) {
         struct track_figure *figure = &snapshot->track_figures[i];
-        if (figure->list == LIST_NODES && is_time(figure->counter) &&
+        if (figure->list == LIST_NODES && goes_with_time(figure->counter) &&
             allocators[figure->item] != TREE_NONE)
             figure->item = allocators[figure->item];
     }

@@ -308,9 +308,11 @@ static bool check_pid_options(struct settings *settings, struct error *error)
 
 static bool check_mode_options(struct settings *settings, struct error *error)
 {
-    if (settings->mode != MODE_SAMPLE)
-        return !settings->rate_hz || error_set(error, "--rate needs --mode sample or --pid");
-    if (settings->memory)
+    if (settings->rate_hz && settings->mode != MODE_SAMPLE && !settings_sample_the_rest(settings))
+        return error_set(error, "--%s%s takes no samples, so --rate does not apply",
+                         settings->mode_given ? "mode " : "memory",
+                         settings->mode_given ? modes[settings->mode] : "");
+    if (settings->mode == MODE_SAMPLE && settings->memory)
         return error_set(error, "samples cannot see allocations, so --memory does not apply");
     if (!settings->rate_hz)
         settings->rate_hz = DEFAULT_RATE_HZ;

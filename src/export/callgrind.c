@@ -171,7 +171,11 @@ static void write_notes(const struct writer *writer)
         fputs("desc: Note: the calls that several lines make to one function are shared out evenly "
               "among them\n",
               out);
-    if (snapshot->contents & CONTENT_SAMPLES)
+    if (snapshot->contents & CONTENT_MIXED)
+        fputs("desc: Note: only traced calls are counted, and a call with none of those is given "
+              "as 1\n",
+              out);
+    else if (snapshot->contents & CONTENT_SAMPLES)
         fputs("desc: Note: sampling does not count calls, so each is given as 1\n", out);
     else if (has_uncounted_edge)
         fputs("desc: Note: a call that was only continued, as by a coroutine's next resumer, "

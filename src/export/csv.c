@@ -205,7 +205,8 @@ static uint64_t unless_zero(uint64_t value)
 
 static void write_state(FILE *out, const struct track_summary *track, unsigned contents)
 {
-    const bool is_sampled = (track->mode | contents) & CONTENT_SAMPLES;
+    const unsigned mode = contents_are_only_sampled(contents) ? CONTENT_SAMPLES : track->mode;
+    const bool is_sampled = mode & CONTENT_SAMPLES;
     const bool has_waits = contents & CONTENT_WAITING;
     if (track->pid)
         fprintf(out, "%" PRId32, track->pid);
@@ -215,14 +216,14 @@ static void write_state(FILE *out, const struct track_summary *track, unsigned c
     write_text(out, track->command);
     putc(',', out);
     write_text(out, track->lua);
-    fprintf(out, ",%s", track_mode_name(is_sampled ? CONTENT_SAMPLES : track->mode));
+    fprintf(out, ",%s", track_mode_name(mode));
     write_figure(out, is_sampled ? COLUMN_ABSENT : track->calls);
     write_figure(out, track->total_ns);
     write_figure(out, track->heap_bytes);
     write_figure(out, track->count);
     write_figure(out, has_waits ? track->wait_ns : COLUMN_ABSENT);
     write_figure(out, has_waits ? track->cpu_ns : COLUMN_ABSENT);
-    write_figure(out, contents & CONTENT_GC ? track->gc_cycles : COLUMN_ABSENT);
+    write_figure(out, (contents & CONTENT_GC) && !is_sampled ? track->gc_cycles : COLUMN_ABSENT);
     write_figure(out, unless_zero(track->run));
     fputs("\r\n", out);
 }

@@ -141,7 +141,9 @@ static void add_header(struct encoder *encoder, const struct snapshot *snapshot)
 {
     struct byte_buffer *profile = &encoder->profile, *message = &encoder->message;
     add_number(profile, PROFILE_PERIOD,
-               snapshot->samples ? snapshot->total_ns / snapshot->samples : 1);
+               snapshot->samples && contents_are_only_sampled(snapshot->contents)
+                   ? snapshot->total_ns / snapshot->samples
+                   : 1);
     add_number(profile, PROFILE_TIME, (uint64_t)snapshot->started_at * NS_PER_SECOND);
     add_number(profile, PROFILE_DURATION, snapshot->elapsed_ns);
 

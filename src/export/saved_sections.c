@@ -255,6 +255,13 @@ static void code_gc(struct coder *coder)
         CODE_UP_TO(coder, snapshot->functions[i].is_uncounted, true);
 }
 
+/* A reader that skips this section takes the whole profile for sampled, and shows no counts. */
+static void code_mixed(struct coder *coder)
+{
+    for (size_t i = 0; i < coder->snapshot->function_count && !coder->failed; i++)
+        CODE_UP_TO(coder, coder->snapshot->functions[i].is_sampled, true);
+}
+
 static bool has_gc(const struct snapshot *snapshot)
 {
     return snapshot->gc_function || (snapshot->contents & CONTENT_GC);
@@ -341,6 +348,7 @@ static const struct section {
     { "site", code_call_sites, .content = CONTENT_CALL_SITES },
     { "opcd", code_opcodes, .content = CONTENT_OPCODES },
     { "garb", code_gc, .is_written = has_gc },
+    { "mixd", code_mixed, .content = CONTENT_MIXED },
     { "note", code_notes, .is_written = has_notes },
     { "trak", saved_tracks_code, .is_written = has_tracks },
     { "part", saved_tracks_code_figures, .is_written = has_track_figures },

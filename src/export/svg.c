@@ -131,7 +131,8 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
             units_format(UNIT_SHARE, units_share(weight, total)).text);
     if (index != TREE_ROOT)
         fprintf(out, ", exclusive %s", units_format(unit, node->own).text);
-    const bool sampled = tree->snapshot->contents & CONTENT_SAMPLES;
+    const bool sampled = contents_are_only_sampled(tree->snapshot->contents) ||
+                         tree->snapshot->functions[node->function].is_sampled;
     const uint64_t count = tree->metrics[sampled ? METRIC_SAMPLES : METRIC_CALLS][index];
     if (count)
         fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
@@ -184,13 +185,16 @@ static void write_summary(const struct picture *picture, unsigned *y)
 {
     const struct snapshot *snapshot = picture->tree.snapshot;
     const bool sampled = snapshot->contents & CONTENT_SAMPLES;
-    char summary[160];
+    char summary[200], traced[64] = "";
+    if (snapshot->contents & CONTENT_MIXED)
+        snprintf(traced, sizeof traced, "%s traced calls and ",
+                 units_format(UNIT_COUNT, snapshot->calls).text);
     const bool has_clock =
         column_unit(picture->weight) == UNIT_TIME && (snapshot->contents & CONTENT_WAITING);
-    snprintf(summary, sizeof summary, "%s %s%s%s, %s %s. Lua is orange, C is blue.",
+    snprintf(summary, sizeof summary, "%s %s%s%s, %s%s %s. Lua is orange, C is blue.",
              units_format(column_unit(picture->weight), picture->tree.nodes[TREE_ROOT].total).text,
              metrics[picture->weight->metric].caption, has_clock ? " on the " : "",
-             has_clock ? clock_titles[snapshot->clock] : "",
+             has_clock ? clock_titles[snapshot->clock] : "", traced,
              units_format(UNIT_COUNT, sampled ? snapshot->samples : snapshot->calls).text,
              sampled ? "samples" : "calls");
     write_heading(picture->out, "summary", y, summary);

@@ -204,6 +204,25 @@ static void write_census(FILE *out, const struct track_census *census)
     fputs("; totals can exceed the elapsed time\n", out);
 }
 
+/* Starts a line. With samples, the gc has no line of its own, since its cycles are not known. */
+static void write_counts(FILE *out, const struct snapshot *snapshot)
+{
+    const struct figure calls = units_format(UNIT_COUNT, snapshot->calls);
+    if (!(snapshot->contents & CONTENT_SAMPLES)) {
+        fprintf(out, "Calls %s", calls.text);
+        return;
+    }
+    if (snapshot->contents & CONTENT_MIXED)
+        fprintf(out, "Traced calls %s, samples", calls.text);
+    else
+        fputs("Samples", out);
+    fprintf(out, " %s (%s discarded)", units_format(UNIT_COUNT, snapshot->samples).text,
+            units_format(UNIT_COUNT, snapshot->samples_discarded).text);
+    if (contents_have_gc_row(snapshot->contents))
+        fprintf(out, ", garbage collector %s",
+                units_format(UNIT_SHARE, units_share(snapshot->gc_ns, snapshot->total_ns)).text);
+}
+
 static void write_header(FILE *out, const struct report *report, const struct track_census *census,
                          size_t rows)
 {
@@ -219,17 +238,11 @@ static void write_header(FILE *out, const struct report *report, const struct tr
         write_waiting(out, snapshot);
     else if (report->clock == PROFILE_CLOCK_CPU)
         fputs("On the wall clock, since waits were not recorded\n", out);
-    if (snapshot->contents & CONTENT_GC)
+    if (contents_have_gc_cycles(snapshot->contents))
         write_gc(out, snapshot);
     if (snapshot->contents & CONTENT_MEMORY)
         write_memory(out, snapshot);
-    if (snapshot->contents & CONTENT_SAMPLES)
-        fprintf(out, "Samples %s (%s discarded), garbage collector %s",
-                units_format(UNIT_COUNT, snapshot->samples).text,
-                units_format(UNIT_COUNT, snapshot->samples_discarded).text,
-                units_format(UNIT_SHARE, units_share(snapshot->gc_ns, snapshot->total_ns)).text);
-    else
-        fprintf(out, "Calls %s", units_format(UNIT_COUNT, snapshot->calls).text);
+    write_counts(out, snapshot);
     fprintf(out, ", functions %s, Lua heap %s; sorted by %s", units_format(UNIT_COUNT, rows).text,
             units_format(UNIT_BYTES, snapshot->heap_bytes).text, report->sort->name);
 }
@@ -314,7 +327,7 @@ void text_write_comparison(FILE *out, const struct report *report,
     if (compare_has_gc(comparison))
         write_total(out, "Garbage collector", UNIT_TIME,
                     (struct difference){ base->gc_ns, now->gc_ns });
-    if (compare_has(comparison, &columns[COLUMN_CALLS]))
+    if (!((base->contents | now->contents) & CONTENT_SAMPLES))
         write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
     fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",
             units_format(UNIT_COUNT, comparison->count).text, units_format(UNIT_COUNT, added).text,

@@ -51,7 +51,7 @@
 ---@field ["function"] string The function's name.
 ---@field file string The chunk's path, or "[C]".
 ---@field line? integer Where it is defined; 0 for a chunk, nil for a C function.
----@field calls? integer Nil for the garbage collector and for a function that ran only in finalizers.
+---@field calls? integer Nil for the garbage collector, a function that ran only in finalizers, and one with sampled time.
 ---@field excl_ns integer Time in the function's own code.
 ---@field incl_ns integer Time in the function and its callees.
 ---@field avg_excl_ns? integer Nil without calls, or if some could not be counted.

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/portion.h"
 #include "profile/clamp.h"
+#include "profile/contents.h"
 #include "profile/inclusive.h"
 #include "profile/snapshot_tracks.h"
 
@@ -250,7 +251,8 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
         if (!subtract_list(snapshot, id, snapshot_get_list(earlier, id)))
             return false;
     snapshot->is_difference = true;
-    if (!subtract_tracks(snapshot, earlier) || !clamp_snapshot(snapshot))
+    if (!subtract_tracks(snapshot, earlier) || !clamp_snapshot(snapshot) ||
+        !contents_review_sampled(snapshot))
         return false;
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
     return true;

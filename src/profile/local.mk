@@ -4,6 +4,7 @@ libluatop_a_SOURCES += \
 	src/profile/catalog.c src/profile/catalog.h \
 	src/profile/charges.c src/profile/charges.h \
 	src/profile/clamp.c src/profile/clamp.h \
+	src/profile/contents.c src/profile/contents.h \
 	src/profile/cpu_clock.c src/profile/cpu_clock.h \
 	src/profile/difference.c src/profile/difference.h \
 	src/profile/duration.h \

@@ -51,6 +51,7 @@ const char *snapshot_content_option(enum content content)
     case CONTENT_WAITING:
     case CONTENT_CALL_SITES:
     case CONTENT_GC:
+    case CONTENT_MIXED:
         return "a newer luatop";
     }
     return "";

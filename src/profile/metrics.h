@@ -22,7 +22,30 @@ enum content {
     CONTENT_WAITING = 1 << 4, /* running, waiting and preempted time are told apart */
     CONTENT_CALL_SITES = 1 << 5, /* lines have inclusive times, also without CONTENT_LINES */
     CONTENT_GC = 1 << 6, /* the gc has a row though calls are traced, and cycles are counted */
+    /*
+     * Only with CONTENT_SAMPLES: some tracks are traced. Calls and longest calls are those of the
+     * traced tracks, so they are known for the functions that have no sampled time.
+     */
+    CONTENT_MIXED = 1 << 7,
 };
+
+/* Whether all tracks are sampled, so that nothing is known of single calls. */
+static inline bool contents_are_only_sampled(unsigned contents)
+{
+    return (contents & (CONTENT_SAMPLES | CONTENT_MIXED)) == CONTENT_SAMPLES;
+}
+
+/* Whether the gc's time is in a row of its own, and not in the functions that allocate. */
+static inline bool contents_have_gc_row(unsigned contents)
+{
+    return (contents & CONTENT_GC) || contents_are_only_sampled(contents);
+}
+
+/* Whether the gc's cycles and pauses are known for all tracks. Samples see neither. */
+static inline bool contents_have_gc_cycles(unsigned contents)
+{
+    return (contents & (CONTENT_GC | CONTENT_MIXED)) == CONTENT_GC;
+}
 
 /* Saved profiles and callgrind's events have this order, so a new metric goes last. */
 enum metric {
@@ -108,7 +131,7 @@ static inline bool metric_is_held(enum metric metric, unsigned contents)
 static inline bool metric_is_known(enum metric metric, unsigned contents)
 {
     return metric_is_held(metric, contents) &&
-           !(metrics[metric].counts_calls && (contents & CONTENT_SAMPLES));
+           !(metrics[metric].counts_calls && contents_are_only_sampled(contents));
 }
 
 /* The option that collects a kind of content, such as "--memory". */

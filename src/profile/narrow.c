@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "base/portion.h"
 #include "profile/clamp.h"
+#include "profile/contents.h"
 #include "profile/difference.h"
 #include "profile/inclusive.h"
 
@@ -192,6 +193,23 @@ static bool narrow_stack(struct snapshot *part)
     return snapshot_set_stack(part, busiest);
 }
 
+/* The part of a mixed profile may be wholly traced or wholly sampled, and then looks it. */
+static bool narrow_contents(struct snapshot *part)
+{
+    if (!(part->contents & CONTENT_MIXED))
+        return true;
+    bool has_sampled = false, has_traced = false;
+    for (size_t i = 0; i < part->track_count; i++) {
+        has_sampled |= (part->tracks[i].mode & CONTENT_SAMPLES) != 0;
+        has_traced |= !contents_are_only_sampled(part->tracks[i].mode);
+    }
+    if (has_sampled == has_traced)
+        return contents_review_sampled(part);
+    contents_keep(part, part->contents & ~(unsigned)(CONTENT_MIXED |
+                                                     (has_sampled ? CONTENT_GC : CONTENT_SAMPLES)));
+    return true;
+}
+
 static bool narrow(struct snapshot *part, const struct snapshot *whole, const bool *is_chosen)
 {
     if (!keep_tracks(part, is_chosen) || !narrow_paths(part, whole) || !narrow_table(part, whole))
@@ -201,7 +219,7 @@ static bool narrow(struct snapshot *part, const struct snapshot *whole, const bo
             return false;
     snapshot_drop_empty_items(part, LIST_PATH_LINES);
     narrow_totals(part, whole);
-    return narrow_stack(part) && clamp_snapshot(part);
+    return narrow_contents(part) && narrow_stack(part) && clamp_snapshot(part);
 }
 
 struct snapshot *snapshot_narrow(const struct snapshot *snapshot, const bool *is_chosen)

@@ -124,7 +124,7 @@ const char *snapshot_notice_text(enum notice notice)
     case NOTICE_UNCOVERED:
         return "not covered: some processes or Lua states that ran beside the profiled ones";
     case NOTICE_NO_LUA:
-        return "nothing was profiled: luatop saw no Lua 5.4 code run";
+        return "nothing was profiled: luatop saw no Lua code run";
     case NOTICE_UNSUPPORTED_LUA:
         return "not covered: a version or build of Lua that luatop cannot profile";
     case NOTICE_MANY_DISCARDED:
@@ -137,6 +137,8 @@ const char *snapshot_notice_text(enum notice notice)
     case NOTICE_CONTENTS_DIFFER:
         return "left out of the sum: lines, opcodes, memory, waits or gc that only some profiles "
                "have";
+    case NOTICE_SAMPLED:
+        return "sampled: luatop's collector cannot reach this Lua, so calls are not counted";
     case NOTICE_END:
         break;
     }
@@ -156,6 +158,8 @@ const char *snapshot_next_notice(const struct snapshot *snapshot, unsigned *plac
                      *missed->names ? ": " : "", missed->names);
             return buffer;
         }
+        if (notice == NOTICE_SAMPLED && (snapshot->contents & CONTENT_MIXED))
+            return "partly sampled: calls are not counted for the functions with sampled time";
         if (snapshot->notices & notice)
             return snapshot_notice_text(notice);
     }

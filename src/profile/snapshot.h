@@ -60,6 +60,7 @@ struct function {
     enum function_kind kind;
     bool on_stack;
     bool is_uncounted; /* it is the gc, or has run in a finalizer, where no call can be counted */
+    bool is_sampled;   /* only with CONTENT_MIXED: samples gave it some of its inclusive time */
     uint64_t metrics[METRIC_COUNT];
 };
 
@@ -115,7 +116,8 @@ enum notice {
     NOTICE_THREADS_MISSED = 1 << 10,
     NOTICE_TRACKS_FULL = 1 << 11,
     NOTICE_CONTENTS_DIFFER = 1 << 12,
-    NOTICE_END = 1 << 13,
+    NOTICE_SAMPLED = 1 << 13, /* for want of the collector, and not because the user asked */
+    NOTICE_END = 1 << 14,
 };
 
 /* Processes and states that ran Lua, or may have, and that the profile leaves out. */
@@ -282,6 +284,7 @@ const char *snapshot_notice_text(enum notice notice);
 /*
  * Goes through the sentences of a snapshot's notices, and then gives NULL. `*place` starts as 0.
  * What was missed is counted and named in place of NOTICE_UNCOVERED, whether or not that is set.
+ * Likewise, a profile with CONTENT_MIXED says in place of NOTICE_SAMPLED that a part is sampled.
  */
 const char *snapshot_next_notice(const struct snapshot *snapshot, unsigned *place,
                                  char buffer[SNAPSHOT_NOTICE_SIZE]);

@@ -9,13 +9,15 @@
 const char *track_mode_name(unsigned mode)
 {
     if (mode & CONTENT_SAMPLES)
-        return "sample";
+        return mode & CONTENT_MIXED ? "mixed" : "sample";
     return mode & CONTENT_OPCODES ? "opcodes" : mode & CONTENT_LINES ? "lines" : "calls";
 }
 
 enum track_fit track_fit(const struct track_summary *folded, const struct track_summary *track)
 {
     const bool has_command = strcmp(folded->command, track->command) == 0;
+    if ((folded->mode ^ track->mode) & CONTENT_SAMPLES)
+        return FIT_NONE;
     if (folded->pid)
         return has_command && folded->pid == track->pid && track->state > 1 ? FIT_PROCESS
                                                                             : FIT_NONE;
@@ -41,7 +43,9 @@ void track_summary_add(struct track_summary *sum, const struct track_summary *ot
     sum->pid = sum->pid == other->pid ? sum->pid : 0;
     sum->tid = sum->tid == other->tid ? sum->tid : 0;
     sum->state = sum->state == other->state ? sum->state : 0;
-    sum->mode = sum->mode == other->mode ? sum->mode : 0;
+    if (sum->mode != other->mode)
+        sum->mode =
+            (sum->mode | other->mode) & CONTENT_SAMPLES ? CONTENT_SAMPLES | CONTENT_MIXED : 0;
     if (strcmp(sum->command, other->command) != 0)
         sum->command[0] = '\0';
     if (strcmp(sum->lua, other->lua) != 0)

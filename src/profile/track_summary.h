@@ -30,7 +30,11 @@ struct track_summary {
     uint32_t run;   /* where profiles have been added up, which of them it is from, from 1 */
     int32_t pid, tid;
     uint32_t state; /* its number within its process, from 1 */
-    unsigned mode;  /* its bit among CONTENT_LINES, CONTENT_OPCODES and CONTENT_SAMPLES, if any */
+    /*
+     * Its bit among CONTENT_LINES, CONTENT_OPCODES and CONTENT_SAMPLES, if any. Sampled and traced
+     * tracks that have been folded together have CONTENT_SAMPLES and CONTENT_MIXED.
+     */
+    unsigned mode;
     enum track_activity activity;
     uint32_t stack_start, stack_depth; /* its running functions, in the snapshot's track_stacks */
     char command[TRACK_COMMAND_SIZE];  /* of its process; both texts are clean (text_clean) */
@@ -58,7 +62,7 @@ struct track_figure {
     uint64_t value;
 };
 
-/* A mode as --mode takes it. */
+/* A mode as --mode takes it, or "mixed". */
 const char *track_mode_name(unsigned mode);
 
 /* How well a finished track suits one that others have been folded into. */

@@ -64,6 +64,8 @@ static const char *table_fault(const struct snapshot *snapshot)
         return "the command is not clean text";
     if (snapshot->function_count < FUNCTION_FIRST_REAL)
         return "the markers are missing";
+    if ((snapshot->contents & CONTENT_MIXED) && !(snapshot->contents & CONTENT_SAMPLES))
+        return "it is partly sampled, but has no samples";
     if (snapshot->gc_function >= snapshot->function_count ||
         snapshot->functions[snapshot->gc_function].kind != FUNCTION_MARKER)
         return "the garbage collector's row is not a marker";

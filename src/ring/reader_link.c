@@ -39,7 +39,8 @@ static void hold_mutex(struct reader_link *link)
 
 struct reader_link *reader_link_create(int *fd)
 {
-    const int file = shared_memory_create("luatop-link", sizeof(struct reader_link));
+    const int file =
+        shared_memory_create(fd ? READER_LINK_NAME : "luatop-own-link", sizeof(struct reader_link));
     struct reader_link *link = file >= 0 ? map(file) : NULL;
     if (file >= 0 && !(link && fd))
         close(file);

@@ -13,6 +13,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Its file's name, which shows among the mappings of a process that another one traces. */
+#define READER_LINK_NAME "luatop-link"
+
 enum {
     SHARED_PAGE_SIZE = 65536 /* whole pages on every system */
 };

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "os/tasks.h"
+#include "profile/track_summary.h"
 #include "sample/find_states.h"
 
 const char *access_remedy(struct access_facts facts)
@@ -28,6 +29,11 @@ static const char *remedy(bool has_other_owner, bool is_child)
         (struct access_facts){ procfs_yama_scope(), geteuid() == 0, has_other_owner, is_child });
 }
 
+const char *access_remedy_for_child(void)
+{
+    return remedy(false, true);
+}
+
 static bool check_procfs(struct error *error)
 {
     return procfs_is_own() ||
@@ -43,7 +49,7 @@ bool access_check_children(struct error *error)
     const int failure = remote_try_child();
     if (failure == EPERM)
         return error_set(error, "no permission to read the script's memory; %s",
-                         remedy(false, true));
+                         access_remedy_for_child());
     return !failure || error_set(error, "cannot start sampling: %s", strerror(failure));
 }
 
@@ -52,7 +58,8 @@ struct lua_search {
     pid_t *pids;
     size_t count, capacity;
     enum vm_kind best;
-    pid_t forbidden; /* the first that luatop may not read, or 0 */
+    pid_t forbidden;  /* the first that luatop may not read, or 0 */
+    pid_t unreadable; /* likewise a thread of the first whose Lua it cannot read */
     struct memory_cache cache;
 };
 
@@ -73,6 +80,8 @@ static bool search_stacks(struct lua_search *search, const struct tasks *tasks)
     for (size_t i = 0; i < tasks->count && search->best != VM_KIND_SUPPORTED; i++) {
         search->cache.tid = tasks->items[i].tid;
         const enum vm_kind kind = find_states_kind(&search->cache, tasks->items[i].stack);
+        if (kind == VM_KIND_OTHER && !search->unreadable)
+            search->unreadable = tasks->items[i].tid;
         search->best = kind > search->best ? kind : search->best;
     }
     return true;
@@ -129,13 +138,14 @@ static bool refuse_without_lua(pid_t pid, const struct lua_search *search, struc
         return error_set(error, "process %d has ended, or is part of the kernel", pid);
     if (failure && failure != ESRCH)
         return error_set(error, "cannot read process %d: %s", pid, strerror(failure));
-    char name[32];
+    char name[TRACK_COMMAND_SIZE];
+    if (search->unreadable) {
+        procfs_command(search->unreadable, name, sizeof name);
+        return error_set(error, ACCESS_UNREADABLE_LUA, name);
+    }
     procfs_read(pid, "comm", name, sizeof name);
-    const char *others = search->count > 1 ? ", nor does any descendant" : "";
-    return error_set(
-        error, "process %d (%.*s) holds no Lua 5.4 state%s", pid, (int)strcspn(name, "\n"), name,
-        search->best == VM_KIND_OTHER ? "; its Lua is another version, or a modified build"
-                                      : others);
+    return error_set(error, "process %d (%.*s) holds no Lua state%s", pid, (int)strcspn(name, "\n"),
+                     name, search->count > 1 ? ", nor does any descendant" : "");
 }
 
 static bool refuse_pid(pid_t pid, int reason, struct error *error)

@@ -6,14 +6,22 @@
 
 #include "base/error.h"
 
+/* A format, for the command of a process. */
+#define ACCESS_UNREADABLE_LUA                                                                     \
+    "cannot profile the Lua in %s: it is LuaJIT, or another version or build that luatop cannot " \
+    "read"
+
 /* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
 bool access_check_children(struct error *error);
 
 /*
- * Whether each process exists, and it or a descendant holds a Lua 5.4 state. Some of them, but not
+ * Whether each process exists, and it or a descendant holds a Lua state. Some of them, but not
  * all, may be processes that luatop may not read: sampling counts and names those.
  */
 bool access_check_processes(const pid_t *pids, size_t count, struct error *error);
+
+/* Advice on how to get permission to read a process that luatop has started. */
+const char *access_remedy_for_child(void);
 
 struct access_facts {
     int yama_scope;

@@ -25,8 +25,7 @@ static void note_missed(struct process_sampler *process, enum notice notice)
     char command[TRACK_COMMAND_SIZE];
     procfs_command(process->pid, command, sizeof command);
     lock(process);
-    process->sampling->profile.notices |= notice;
-    profile_note_missed(&process->sampling->profile, command);
+    sampling_note_missed(process->sampling, process->pid, notice, command);
     unlock(process);
 }
 
@@ -52,7 +51,17 @@ static void end_stale_threads(struct process_sampler *process)
 
 static bool is_root_thread(const struct process_sampler *process, const struct task *task)
 {
-    return process->is_root && task->tid == process->pid;
+    return process->is_root && task->tid == process->pid && process->sampling->scope == SAMPLER_ALL;
+}
+
+/* Call it after Lua has been seen in the thread; see tracing_check.h. */
+static bool is_untraced(struct process_sampler *process, const struct task *task)
+{
+    if (process->sampling->scope == SAMPLER_ALL)
+        return true;
+    const enum tracing tracing = tracing_check_run(&process->gate.tracing, process->pid, task->tid);
+    process->is_undecided |= tracing == TRACING_UNDECIDED;
+    return tracing == TRACING_ABSENT;
 }
 
 static bool needs_thread(struct process_sampler *process, struct memory_cache *cache,
@@ -65,8 +74,13 @@ static bool needs_thread(struct process_sampler *process, struct memory_cache *c
         return task->stack.high != 0;
     cache->tid = task->tid;
     const enum vm_kind kind = find_states_kind(cache, task->stack);
+    if (kind == VM_KIND_NONE || (kind == VM_KIND_OTHER && process->is_missed) ||
+        !is_untraced(process, task))
+        return false;
     if (kind == VM_KIND_OTHER)
         note_missed(process, NOTICE_UNSUPPORTED_LUA);
+    else
+        process->sampling->has_found_lua = true;
     return kind == VM_KIND_SUPPORTED;
 }
 
@@ -81,8 +95,9 @@ static bool add_thread(struct process_sampler *process, const struct task *task)
     process->states = states;
     const bool has_memory = states && array_reserve(process->threads, process->thread_capacity,
                                                     process->thread_count + 1);
-    struct thread_sampler *thread =
-        has_memory ? thread_sampler_start(states, task, is_root_thread(process, task)) : NULL;
+    struct thread_sampler *thread = has_memory ? thread_sampler_start(states, &process->gate, task,
+                                                                      is_root_thread(process, task))
+                                               : NULL;
     const bool is_gone = has_memory && !thread && procfs_is_gone(errno);
     if (thread)
         process->threads[process->thread_count++] = thread;
@@ -122,11 +137,35 @@ static void finish_closed_states(struct process_sampler *process, struct memory_
     unlock(process);
 }
 
+/* Beside a tracer, a process that may not be read is missed only if it is known to run Lua. */
+static void note_forbidden(struct process_sampler *process)
+{
+    process->sampling->has_met_forbidden = true;
+    lock(process);
+    const bool has_lua = process->states && process->states->count > 0;
+    unlock(process);
+    if (has_lua || process->sampling->scope == SAMPLER_ALL)
+        note_missed(process, NOTICE_UNCOVERED);
+}
+
+/* The first look at the mappings spares a traced process the search of its stacks. */
+static bool is_shut_out(struct process_sampler *process)
+{
+    if (process->sampling->scope != SAMPLER_ALL && process->tasks.count == 0)
+        tracing_check_run(&process->gate.tracing, process->pid, process->pid);
+    return sample_gate_is_shut(&process->gate);
+}
+
 bool process_sampler_update(struct process_sampler *process, struct memory_cache *cache,
                             bool has_room)
 {
+    process->is_undecided = false;
+    if (is_shut_out(process)) {
+        process_sampler_clear(process, true);
+        return true;
+    }
     if (remote_try(process->pid) == EPERM) {
-        note_missed(process, NOTICE_UNCOVERED);
+        note_forbidden(process);
         process_sampler_clear(process, true);
         return true;
     }
@@ -134,6 +173,8 @@ bool process_sampler_update(struct process_sampler *process, struct memory_cache
     if (!tasks_update(&process->tasks, process->pid))
         return false;
     end_stale_threads(process);
+    const uint64_t cpu_ns =
+        process->sampling->scope == SAMPLER_ALL ? 0 : tasks_cpu_ns(process->pid);
     for (size_t i = 0; i < tasks->count && !process->sampling->ending; i++) {
         if (!needs_thread(process, cache, &tasks->items[i]))
             continue;
@@ -142,6 +183,8 @@ bool process_sampler_update(struct process_sampler *process, struct memory_cache
         else if (!add_thread(process, &tasks->items[i]))
             return false;
     }
+    if (!process->states && !process->is_undecided)
+        process->gate.cpu_before_lua_ns = cpu_ns;
     if (process->states && tasks->count > 0) {
         cache->tid = tasks->items[0].tid;
         finish_closed_states(process, cache);

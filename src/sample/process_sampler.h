@@ -13,11 +13,14 @@
 struct process_sampler {
     struct sampling *sampling;
     pid_t pid;
-    bool is_root;          /* the user named it, so its first thread is sampled even without Lua */
+    /* The user named it. With SAMPLER_ALL, its first thread is sampled even without Lua. */
+    bool is_root;
     uint64_t inherited_ns; /* see state_tracks_create */
 
     struct tasks tasks;
-    bool is_missed; /* it has been counted as left out */
+    bool is_missed;          /* it has been counted as left out */
+    struct sample_gate gate; /* the caller renews it for a new program */
+    bool is_undecided;       /* it has Lua that may be traced, so it needs another update */
 
     /* These change only under the sampling's lock. */
     struct state_tracks *states; /* NULL until a thread is sampled */

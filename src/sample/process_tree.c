@@ -21,6 +21,8 @@ enum {
     LONGEST_SLEEP_FOR_WORK_MS = 100,
     /* Most forks run another program within this time, and until then look like their parent. */
     YOUNG_FORK_MS = 2,
+    /* By this time most traced processes show that they are, and need no search for Lua. */
+    COLLECTOR_START_MS = 2,
     MOST_STRANGERS = 4096,
 };
 
@@ -46,6 +48,9 @@ static void note_change(struct process_tree *tree, struct tree_member *member)
 static void note_failure(struct process_tree *tree)
 {
     struct sampling *sampling = tree->sampling;
+    /* Beside a tracer, nothing shows that there was any Lua to miss. */
+    if (sampling->scope != SAMPLER_ALL && !sampling->has_found_lua)
+        return;
     sampling->thread_failure = errno;
     pthread_mutex_lock(&sampling->lock);
     sampling->profile.notices |= NOTICE_THREADS_MISSED;
@@ -62,6 +67,8 @@ static struct tree_member *add_member(struct process_tree *tree, pid_t pid,
     *member = (struct tree_member){ .process = { .sampling = tree->sampling, .pid = pid },
                                     .status = status };
     note_change(tree, member);
+    if (tree->sampling->scope != SAMPLER_ALL)
+        member->due_ns = member->changed_ns + COLLECTOR_START_MS * NS_PER_MS;
     pthread_mutex_lock(&tree->sampling->lock);
     const bool has_memory = array_reserve(tree->members, tree->capacity, tree->count + 1) &&
                             map_put(&tree->pids, (uint64_t)pid, 1);
@@ -239,6 +246,7 @@ static bool examine(struct process_tree *tree, struct tree_member *member,
     if (has_new_program(member, status)) {
         process_sampler_clear(process, true);
         process->inherited_ns = 0;
+        sample_gate_renew(&process->gate, process->pid);
         member->status = status;
         note_change(tree, member);
     }
@@ -277,7 +285,7 @@ static bool update_member(struct process_tree *tree, struct tree_member *member,
     const bool is_complete = has_status && examine(tree, member, status);
     if (!is_complete)
         note_failure(tree);
-    member->cpu_ns = is_complete ? cpu_ns : 0;
+    member->cpu_ns = is_complete && !member->process.is_undecided ? cpu_ns : 0;
     const uint64_t cost_ns = clock_system_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
     now_ns = clock_monotonic_ns();
     member->due_ns = now_ns + rest_after(tree, member, now_ns, cost_ns);

@@ -38,10 +38,18 @@ static void visit_threads(struct sampler *sampler, void (*visit)(struct thread_s
     }
 }
 
+static bool is_needless(struct sampler *sampler)
+{
+    lock(sampler);
+    const bool result = sampling_is_needless(&sampler->sampling);
+    unlock(sampler);
+    return result;
+}
+
 static void *watch_processes(void *context)
 {
     struct sampler *sampler = context;
-    for (;;) {
+    while (!is_needless(sampler)) {
         const uint64_t sleep_ns = process_tree_update(&sampler->tree);
         if (sampler->tree.count == 0 && sampler->end_fd >= 0)
             ready_flag_raise(sampler->end_fd);
@@ -62,6 +70,8 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     if (!sampler)
         return NULL;
     struct sampling *sampling = &sampler->sampling;
+    sampling->scope = settings->scope;
+    sampling->is_needless = settings->is_needless;
     sampling->interval_ns = NS_PER_SECOND / settings->rate_hz;
     sampling->is_attached = settings->is_attached;
     sampling->collecting = settings->collecting;
@@ -70,7 +80,7 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     sampler->tree.sampling = sampling;
     sampler->end_fd = settings->is_attached ? ready_flag_open() : -1;
     const bool ready =
-        (!settings->is_attached || sampler->end_fd >= 0) &&
+        (!settings->is_attached || sampler->end_fd >= 0) && map_init(&sampling->accounted_pids) &&
         profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES) &&
         process_tree_init(&sampler->tree, settings->pids, settings->pid_count);
     sampling->profile.run =
@@ -103,6 +113,7 @@ void sampler_finish(struct sampler *sampler)
 void sampler_destroy(struct sampler *sampler)
 {
     profile_free(&sampler->sampling.profile);
+    map_free(&sampler->sampling.accounted_pids);
     if (sampler->end_fd >= 0)
         close(sampler->end_fd);
     free(sampler);
@@ -130,15 +141,29 @@ static void clear_batch(struct thread_sampler *thread)
     batch_clear(&thread->batch);
 }
 
-void sampler_reset(struct sampler *sampler)
+static void reset(struct sampler *sampler)
 {
-    lock(sampler);
     visit_threads(sampler, clear_batch);
     sampler->sampling.attempts = 0;
     sampler->sampling.has_whole_sample = false;
     profile_reset(&sampler->sampling.profile);
     sampler->sampling.since_ns = sampler->began_ns = clock_of(sampler);
     sampler->sampling.profile.run.started_at = time(NULL);
+}
+
+void sampler_reset(struct sampler *sampler)
+{
+    lock(sampler);
+    reset(sampler);
+    unlock(sampler);
+}
+
+void sampler_follow_resets(struct sampler *sampler, uint32_t resets)
+{
+    lock(sampler);
+    if (sampler->sampling.profile.resets != resets)
+        reset(sampler);
+    sampler->sampling.profile.resets = resets;
     unlock(sampler);
 }
 
@@ -163,15 +188,31 @@ void sampler_collect(struct sampler *sampler, bool collecting)
 struct sampler_coverage sampler_coverage(struct sampler *sampler)
 {
     lock(sampler);
-    const struct profile *profile = &sampler->sampling.profile;
-    const struct sampler_coverage coverage = {
+    struct sampler_coverage coverage = {
         .has_seen_lua_code = sampler->sampling.has_seen_lua_code,
         .has_seen_script = sampler->sampling.has_seen_script,
-        .has_seen_other_lua = profile->notices & NOTICE_UNSUPPORTED_LUA,
+        .has_found_lua = sampler->sampling.has_found_lua,
+        .has_met_forbidden = sampler->sampling.has_met_forbidden,
         .has_whole_sample = sampler->sampling.has_whole_sample,
         .attempts = sampler->sampling.attempts,
         .thread_failure = sampler->sampling.thread_failure,
     };
+    memcpy(coverage.unreadable, sampler->sampling.unreadable, sizeof coverage.unreadable);
+    memcpy(coverage.counted, sampler->sampling.counted, sizeof coverage.counted);
     unlock(sampler);
     return coverage;
+}
+
+bool sampler_accounts_for(struct sampler *sampler, pid_t pid)
+{
+    lock(sampler);
+    const struct map *pids = &sampler->sampling.accounted_pids;
+    const bool is_listed = pid ? map_get(pids, (uint64_t)pid) : pids->count > 0;
+    unlock(sampler);
+    return is_listed;
+}
+
+bool sampler_has_threads(const struct sampler *sampler)
+{
+    return sampler->sampling.busy_threads + sampler->sampling.idle_threads > 0;
 }

@@ -7,9 +7,11 @@
 #ifndef LUATOP_SAMPLE_SAMPLER_H
 #define LUATOP_SAMPLE_SAMPLER_H
 
+#include <stdatomic.h>
 #include <sys/types.h>
 
 #include "profile/snapshot.h"
+#include "sample/scope.h"
 
 struct sampler;
 
@@ -20,6 +22,9 @@ struct sampler_settings {
     bool collecting;
     unsigned rate_hz;
     const char *command; /* clean, and outlives the snapshots */
+    enum sampler_scope scope;
+    /* If this is set before the sampler has found any Lua, it stops looking. It may be NULL. */
+    const atomic_bool *is_needless;
 };
 
 /* Its threads block all signals. NULL, with errno, on failure. */
@@ -38,18 +43,34 @@ void sampler_destroy(struct sampler *sampler);
 struct snapshot *sampler_snapshot(struct sampler *sampler);
 
 void sampler_reset(struct sampler *sampler);
+
+/* Resets, unless its number of resets is this one already, and takes that number over. */
+void sampler_follow_resets(struct sampler *sampler, uint32_t resets);
+
 void sampler_collect(struct sampler *sampler, bool collecting);
 
 struct sampler_coverage {
     /* a Lua function; C functions run even if the script does not compile */
     bool has_seen_lua_code;
-    bool has_seen_script; /* likewise, outside the start-up chunk and the LUA_INIT that it runs */
-    bool has_seen_other_lua;
+    bool has_seen_script;   /* likewise, outside the start-up chunk and the LUA_INIT that it runs */
+    bool has_found_lua;     /* a state that it can read, even if no sample has been taken */
+    bool has_met_forbidden; /* a process that luatop may not read */
     bool has_whole_sample;
     uint64_t attempts;  /* to take a sample, since the last reset */
     int thread_failure; /* why some thread could not be sampled: an error number, or 0 */
+    /*
+     * The commands of the first process whose Lua cannot be read, and of the first that
+     * SAMPLER_ONLY_COUNT has counted; empty without one.
+     */
+    char unreadable[TRACK_COMMAND_SIZE], counted[TRACK_COMMAND_SIZE];
 };
 
 struct sampler_coverage sampler_coverage(struct sampler *sampler);
+
+/* Whether it has sampled Lua in a process, or counted that as missed. With 0, in any process. */
+bool sampler_accounts_for(struct sampler *sampler, pid_t pid);
+
+/* Whether it has a thread to sample now. It never waits. */
+bool sampler_has_threads(const struct sampler *sampler);
 
 #endif

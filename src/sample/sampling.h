@@ -7,17 +7,22 @@
 
 #include "os/futex.h"
 #include "profile/profile.h"
+#include "sample/scope.h"
 
 struct sampling {
-    uint64_t interval_ns; /* between samples, on average */
-    bool is_attached;     /* the first processes were running before luatop */
-    atomic_uint changes;  /* a futex word; see sampling_announce */
+    enum sampler_scope scope;
+    const atomic_bool *is_needless; /* see struct sampler_settings */
+    uint64_t interval_ns;           /* between samples, on average */
+    bool is_attached;               /* the first processes were running before luatop */
+    atomic_uint changes;            /* a futex word; see sampling_announce */
     atomic_bool collecting, ending;
     atomic_bool has_one_process; /* the run has no other now, with Lua or without */
     /* The sampled threads that have lately used a processor, and those that have hardly done so. */
     atomic_size_t busy_threads, idle_threads;
     atomic_bool may_have_ended; /* an attached run's last sampled thread has just gone */
-    atomic_int thread_failure;  /* see struct sampler_coverage */
+    /* See struct sampler_coverage. */
+    atomic_int thread_failure;
+    atomic_bool has_found_lua, has_met_forbidden;
 
     pthread_mutex_t lock; /* guards the rest */
     uint64_t since_ns;    /* the start, or the last reset, pause or resumption */
@@ -25,6 +30,8 @@ struct sampling {
     /* See struct sampler_coverage. */
     bool has_seen_lua_code, has_seen_script, has_whole_sample;
     uint64_t attempts;
+    char unreadable[TRACK_COMMAND_SIZE], counted[TRACK_COMMAND_SIZE];
+    struct map accounted_pids; /* see sampler_accounts_for; empty with SAMPLER_ALL */
     /* The release that was looked up last, and the `origin` of the mapping with its code. */
     char release[TRACK_LUA_SIZE];
     uint64_t release_origin;
@@ -37,5 +44,23 @@ static inline void sampling_announce(struct sampling *sampling)
     sampling->changes++;
     futex_wake(&sampling->changes);
 }
+
+/* The rest need the lock. */
+
+/* Whether the sampler is to stop looking for Lua. */
+static inline bool sampling_is_needless(const struct sampling *sampling)
+{
+    return sampling->is_needless && *sampling->is_needless && sampling->accounted_pids.count == 0;
+}
+
+/* Notes that a process is in the profile, or among those that it has missed. */
+void sampling_account_for(struct sampling *sampling, pid_t pid);
+
+/* Sets a notice, and counts the process as missed. `command` is clean. */
+void sampling_note_missed(struct sampling *sampling, pid_t pid, enum notice notice,
+                          const char *command);
+
+/* Sets NOTICE_UNSUPPORTED_LUA, and keeps the command if it is the first. */
+void sampling_note_unreadable(struct sampling *sampling, const char *command);
 
 #endif

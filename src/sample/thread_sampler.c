@@ -29,6 +29,7 @@ struct thread_sampler_state {
     struct thread_sampler shared; /* first, so that a pointer to it can be cast to this struct */
     struct sampling *sampling;
     struct state_tracks *states;
+    struct sample_gate *gate;
     bool is_root;
     uint64_t began_ns;
     pthread_t pthread;
@@ -103,7 +104,8 @@ static void leave_track(struct thread_sampler_state *self)
 /* The time that a new thread has run before it was found goes to its first samples. */
 static void add_unseen_start(struct thread_sampler_state *self)
 {
-    const uint64_t cpu_ns = self->split.last.cpu_ns;
+    const uint64_t used_ns = self->split.last.cpu_ns, before_ns = self->gate->cpu_before_lua_ns;
+    const uint64_t cpu_ns = used_ns - MIN(before_ns, used_ns);
     const uint64_t age_ns =
         clock_system_ns(CLOCK_BOOTTIME) - self->reading.preempt.status.started_ns;
     const uint64_t run_ns = clock_monotonic_ns() - self->sampling->since_ns;
@@ -141,7 +143,7 @@ static void note_reading(struct thread_sampler_state *self, const struct stack_r
         }
     }
     if (reader->hints.has_met_other_lua)
-        self->sampling->profile.notices |= NOTICE_UNSUPPORTED_LUA;
+        sampling_note_unreadable(self->sampling, self->states->command);
     if (reader->walk.thread_count > 0)
         enter_state(self, reader);
 }
@@ -273,7 +275,10 @@ static void charge(struct thread_sampler_state *self)
     self->charged_ns = now;
     if (reading->result == WALK_NO_MEMORY)
         profile->notices |= NOTICE_NO_MEMORY;
-    if (reading->result == WALK_WHOLE)
+    const bool is_admitted =
+        reading->result != WALK_WHOLE ||
+        sample_gate_admits(self->gate, self->states, self->shared.task.tid, reading->stack);
+    if (reading->result == WALK_WHOLE && is_admitted)
         note_reading(self, reading->stack);
     const uint64_t interval_ns = now - MIN(from, now);
     const uint64_t excluded_ns = MIN(self->excluded_ns, interval_ns);
@@ -281,7 +286,7 @@ static void charge(struct thread_sampler_state *self)
         self->split.held_ns = 0;
     const struct time_parts parts =
         time_split_advance(&self->split, &reading->seen, interval_ns - excluded_ns);
-    if (!sampling->collecting || interval_ns == 0)
+    if (!sampling->collecting || interval_ns == 0 || !is_admitted)
         return;
     const bool is_sample =
         reading->seen.activity != ACTIVITY_STOPPED && reading->seen.activity != ACTIVITY_QUEUED;
@@ -391,7 +396,8 @@ static void run_samples(struct thread_sampler_state *self)
 {
     struct sampling *sampling = self->sampling;
     struct schedule *schedule = &self->schedule;
-    for (unsigned changes = sampling->changes; !self->is_ending; changes = sampling->changes) {
+    for (unsigned changes = sampling->changes; !self->is_ending && !sample_gate_is_shut(self->gate);
+         changes = sampling->changes) {
         const uint64_t now = clock_monotonic_ns();
         if (!sampling->collecting) {
             futex_wait(&sampling->changes, changes, NS_PER_SECOND);
@@ -422,8 +428,8 @@ static void *run(void *context)
     return NULL;
 }
 
-struct thread_sampler *thread_sampler_start(struct state_tracks *states, const struct task *task,
-                                            bool is_root)
+struct thread_sampler *thread_sampler_start(struct state_tracks *states, struct sample_gate *gate,
+                                            const struct task *task, bool is_root)
 {
     struct sampling *sampling = states->sampling;
     struct thread_sampler_state *self = malloc(sizeof *self);
@@ -434,6 +440,7 @@ struct thread_sampler *thread_sampler_start(struct state_tracks *states, const s
         .shared.task = *task,
         .sampling = sampling,
         .states = states,
+        .gate = gate,
         .is_root = is_root,
         .began_ns = now,
         .schedule = { sampling->interval_ns, hash_word(now, (uint64_t)task->tid), .due_ns = now },

@@ -4,7 +4,7 @@
 
 #include "os/tasks.h"
 #include "sample/batch.h"
-#include "sample/state_tracks.h"
+#include "sample/gate.h"
 
 struct thread_sampler {
     struct task task;
@@ -15,8 +15,8 @@ struct thread_sampler {
  * Its thread blocks all signals. `is_root` is for the first thread of a process that the user
  * named. NULL, with errno, on failure.
  */
-struct thread_sampler *thread_sampler_start(struct state_tracks *states, const struct task *task,
-                                            bool is_root);
+struct thread_sampler *thread_sampler_start(struct state_tracks *states, struct sample_gate *gate,
+                                            const struct task *task, bool is_root);
 
 /* Tells its thread to end. */
 void thread_sampler_interrupt(struct thread_sampler *thread);

@@ -19,8 +19,10 @@ libluatop_a_SOURCES += \
 	src/session/session.c src/session/session.h \
 	src/session/settings.h \
 	src/session/shebang.c src/session/shebang.h \
+	src/session/shortfall.c src/session/shortfall.h \
 	src/session/spool.c src/session/spool.h \
 	src/session/supervisor.c src/session/supervisor.h \
 	src/session/target.c src/session/target.h \
+	src/session/unreached.c src/session/unreached.h \
 	src/session/user_tty.c src/session/user_tty.h \
 	src/session/workers.c src/session/workers.h

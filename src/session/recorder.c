@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
+#include "analysis/live_merge.h"
 #include "os/open_files.h"
 #include "os/procfs.h"
 #include "sample/access.h"
@@ -13,6 +13,7 @@
 #include "session/interpreter.h"
 #include "session/outputs.h"
 #include "session/ring_server.h"
+#include "session/shortfall.h"
 #include "trace/reader_thread.h"
 
 enum {
@@ -22,34 +23,43 @@ enum {
 struct recorder {
     const struct settings *settings;
     pid_t pid;
+    const char *command;
 
-    struct reader_thread *reader_thread; /* NULL when sampling */
+    struct reader_thread *reader_thread; /* NULL with MODE_SAMPLE */
+    struct sampler *sampler;             /* beside a tracer, NULL if it could not be started */
+    struct unreached unreached;
+    struct error shortfall;
 
-    struct sampler *sampler; /* NULL when tracing */
-    char shortfall[128];
+    pthread_mutex_t merge_lock; /* held from taking the two snapshots until they are added up */
+    struct live_merge *merge;   /* NULL until a traced run has a sampled track */
 };
-
-static const char *failure_text(int reason)
-{
-    return reason == EAGAIN ? "no memory for a thread, or too many processes" : strerror(reason);
-}
 
 bool recorder_cannot_start(int reason, struct error *error)
 {
-    return error_set(error, "cannot start profiling: %s", failure_text(reason));
+    return error_set(error, "cannot start profiling: %s", shortfall_failure_text(reason));
 }
 
-static char *encode_snapshot(const void *settings, const struct snapshot *snapshot, size_t *size)
+static char *encode_snapshot(void *context, size_t *size)
 {
+    struct recorder *recorder = context;
+    struct snapshot *snapshot = recorder_snapshot(recorder, false);
     char *bytes = NULL;
-    FILE *out = open_memstream(&bytes, size);
-    if (!out)
-        return NULL;
-    const struct report report = outputs_report(settings, snapshot);
-    struct error unused; /* a snapshot that is cut short is reported by the module */
-    export_stream(out, "the snapshot", format_named("luatop"), &report, &unused);
-    fclose(out);
+    FILE *out = snapshot ? open_memstream(&bytes, size) : NULL;
+    if (out) {
+        const struct report report = outputs_report(recorder->settings, snapshot);
+        struct error unused; /* a snapshot that is cut short is reported by the module */
+        export_stream(out, "the snapshot", format_named("luatop"), &report, &unused);
+        fclose(out);
+    }
+    snapshot_free(snapshot);
     return bytes;
+}
+
+static void follow_reset(void *context, uint32_t resets)
+{
+    const struct recorder *recorder = context;
+    if (recorder->sampler)
+        sampler_follow_resets(recorder->sampler, resets);
 }
 
 static bool prepare_tracing(struct recorder *recorder, struct error *error)
@@ -61,11 +71,14 @@ static bool prepare_tracing(struct recorder *recorder, struct error *error)
                   (settings->memory ? EXTRA_MEMORY : 0),
         .collecting = !settings->paused,
         .encode = encode_snapshot,
-        .context = settings,
+        .on_reset = follow_reset,
+        .context = recorder,
     });
-    if (reader_thread && ring_server_open(reader_thread_admission(reader_thread),
-                                          reader_thread_link_fd(reader_thread), !settings->exec)) {
+    if (reader_thread &&
+        ring_server_open(reader_thread_admission(reader_thread), &recorder->unreached,
+                         reader_thread_link_fd(reader_thread), !settings->exec)) {
         recorder->reader_thread = reader_thread;
+        recorder->unreached.admission = reader_thread_admission(reader_thread);
         return true;
     }
     recorder_cannot_start(errno, error);
@@ -82,6 +95,8 @@ struct recorder *recorder_create(const struct settings *settings, struct error *
         return NULL;
     }
     recorder->settings = settings;
+    pthread_mutex_init(&recorder->unreached.lock, NULL);
+    pthread_mutex_init(&recorder->merge_lock, NULL);
     if (settings->mode == MODE_SAMPLE ? settings->pid || access_check_children(error)
                                       : prepare_tracing(recorder, error))
         return recorder;
@@ -93,32 +108,60 @@ void recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)
         return;
+    if (recorder->reader_thread)
+        ring_server_close();
     if (recorder->sampler)
         sampler_destroy(recorder->sampler);
-    if (recorder->reader_thread) {
-        ring_server_close();
+    if (recorder->reader_thread)
         reader_thread_destroy(recorder->reader_thread);
-    }
+    live_merge_free(recorder->merge);
+    unreached_free(&recorder->unreached);
     free(recorder);
+}
+
+static enum sampler_scope scope_of(const struct settings *settings)
+{
+    if (settings->mode == MODE_SAMPLE)
+        return SAMPLER_ALL;
+    return settings_sample_the_rest(settings) ? SAMPLER_UNTRACED : SAMPLER_ONLY_COUNT;
+}
+
+static struct sampler *start_sampler(struct recorder *recorder)
+{
+    const struct settings *settings = recorder->settings;
+    /* Without --exec only the script is profiled, so once that is traced nothing is left. */
+    const bool is_for_one_script = recorder->reader_thread && !settings->exec;
+    return sampler_start(&(struct sampler_settings){
+        .scope = scope_of(settings),
+        .is_needless = is_for_one_script ? &recorder->unreached.admission->has_admitted : NULL,
+        .pids = settings->pid ? settings->pids : &recorder->pid,
+        .pid_count = settings->pid ? settings->pid_count : 1,
+        .is_attached = settings->pid != 0,
+        .collecting = !settings->paused,
+        .rate_hz = settings->rate_hz,
+        .command = recorder->command,
+    });
 }
 
 bool recorder_start(struct recorder *recorder, pid_t pid, const char *command)
 {
-    const struct settings *settings = recorder->settings;
     recorder->pid = pid;
+    recorder->command = command;
     open_files_raise_limit();
     if (!recorder->reader_thread) {
-        recorder->sampler = sampler_start(&(struct sampler_settings){
-            .pids = settings->pid ? settings->pids : &pid,
-            .pid_count = settings->pid ? settings->pid_count : 1,
-            .is_attached = settings->pid != 0,
-            .collecting = !settings->paused,
-            .rate_hz = settings->rate_hz,
-            .command = command,
-        });
+        recorder->sampler = start_sampler(recorder);
         return recorder->sampler;
     }
-    return ring_server_start() && reader_thread_start(recorder->reader_thread, pid, command);
+    /* Tracing goes on without a sampler. The other threads use it, so it comes first. */
+    recorder->unreached.sampler = recorder->sampler =
+        procfs_is_own() ? start_sampler(recorder) : NULL;
+    if (ring_server_start() && reader_thread_start(recorder->reader_thread, pid, command))
+        return true;
+    const int reason = errno;
+    if (recorder->sampler)
+        sampler_finish(recorder->sampler);
+    errno = reason;
+    return false;
 }
 
 int recorder_end_fd(const struct recorder *recorder)
@@ -128,52 +171,89 @@ int recorder_end_fd(const struct recorder *recorder)
 
 void recorder_finish(struct recorder *recorder)
 {
-    if (recorder->sampler) {
+    if (recorder->sampler)
         sampler_finish(recorder->sampler);
-    } else {
+    if (recorder->reader_thread) {
         ring_server_finish();
+        unreached_finish(&recorder->unreached);
         reader_thread_finish(recorder->reader_thread);
     }
 }
 
+/* It takes `traced` over. NULL when memory runs out. */
+static struct snapshot *add_sampled(struct recorder *recorder, struct snapshot *traced,
+                                    const struct snapshot *sampled)
+{
+    if (!recorder->merge && sampled->track_count == 0) {
+        traced->notices |= sampled->notices;
+        traced->missed.count += sampled->missed.count;
+        missed_add_name(&traced->missed, sampled->missed.names);
+        return traced;
+    }
+    if (!recorder->merge)
+        recorder->merge = live_merge_new();
+    struct snapshot *all =
+        recorder->merge ? live_merge_add_up(recorder->merge, traced, sampled) : NULL;
+    snapshot_free(traced);
+    return all;
+}
+
 struct snapshot *recorder_snapshot(struct recorder *recorder, bool begin_lap)
 {
-    return recorder->sampler ? sampler_snapshot(recorder->sampler)
-                             : reader_thread_snapshot(recorder->reader_thread, begin_lap);
+    if (!recorder->reader_thread)
+        return sampler_snapshot(recorder->sampler);
+    if (!recorder->sampler)
+        return reader_thread_snapshot(recorder->reader_thread, begin_lap);
+    unreached_update(&recorder->unreached);
+    pthread_mutex_lock(&recorder->merge_lock);
+    /* The sampler follows the tracer's resets, so in this order it is never ahead by one. */
+    struct snapshot *sampled = sampler_snapshot(recorder->sampler);
+    struct snapshot *traced =
+        sampled ? reader_thread_snapshot(recorder->reader_thread, begin_lap) : NULL;
+    struct snapshot *all = traced ? add_sampled(recorder, traced, sampled) : NULL;
+    pthread_mutex_unlock(&recorder->merge_lock);
+    snapshot_free(sampled);
+    return all;
 }
 
 void recorder_reset(struct recorder *recorder)
 {
-    if (recorder->sampler)
-        sampler_reset(recorder->sampler);
-    else
+    if (recorder->reader_thread)
         reader_thread_reset(recorder->reader_thread);
+    else
+        sampler_reset(recorder->sampler);
 }
 
 void recorder_collect(struct recorder *recorder, bool collecting)
 {
     if (recorder->sampler)
         sampler_collect(recorder->sampler, collecting);
-    else
+    if (recorder->reader_thread)
         reader_thread_collect(recorder->reader_thread, collecting);
 }
 
 bool recorder_is_collecting(const struct recorder *recorder, bool requested)
 {
-    return recorder->sampler ? requested : reader_thread_is_collecting(recorder->reader_thread);
+    if (!recorder->reader_thread)
+        return requested;
+    return reader_thread_is_collecting(recorder->reader_thread) ||
+           (requested && recorder->sampler && sampler_has_threads(recorder->sampler));
 }
 
 bool recorder_script_is_stopped(struct recorder *recorder)
 {
-    return recorder->sampler ? procfs_status_of(recorder->pid).state == TASK_STOPPED
-                             : reader_thread_status(recorder->reader_thread).child_is_stopped;
+    return recorder->reader_thread ? reader_thread_status(recorder->reader_thread).child_is_stopped
+                                   : procfs_status_of(recorder->pid).state == TASK_STOPPED;
 }
 
-bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
+static struct sampler_coverage coverage_of(const struct recorder *recorder)
 {
-    if (!recorder->sampler)
-        return reader_thread_status(recorder->reader_thread).has_seen_script;
-    const struct sampler_coverage coverage = sampler_coverage(recorder->sampler);
+    return recorder->sampler ? sampler_coverage(recorder->sampler) : (struct sampler_coverage){ 0 };
+}
+
+static bool sampled_script_has_run(const struct recorder *recorder, bool has_succeeded)
+{
+    const struct sampler_coverage coverage = coverage_of(recorder);
     /* Lua may have been idle, or have run unseen. It is unreadable only if every sample failed. */
     if (recorder->settings->pid || recorder->settings->paused)
         return coverage.has_seen_lua_code || coverage.has_whole_sample ||
@@ -181,53 +261,66 @@ bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
     if (coverage.has_seen_script || !has_succeeded)
         return coverage.has_seen_script;
     /* A short script may have run and succeeded between samples. */
-    return coverage.has_seen_lua_code ||
-           (!coverage.has_seen_other_lua && !coverage.thread_failure &&
-            coverage.attempts < CONVINCING_SAMPLES);
+    return coverage.has_seen_lua_code || (!*coverage.unreadable && !coverage.thread_failure &&
+                                          coverage.attempts < CONVINCING_SAMPLES);
+}
+
+static bool untraced_script_has_run(const struct recorder *recorder, bool has_succeeded)
+{
+    const struct settings *settings = recorder->settings;
+    const struct sampler_coverage coverage = coverage_of(recorder);
+    if (!recorder->sampler || !settings_sample_the_rest(settings))
+        return false;
+    /* As with MODE_SAMPLE, it is no failure that a script ends before its first sample. */
+    return coverage.has_seen_script || (settings->paused && coverage.has_found_lua) ||
+           (has_succeeded && !settings->exec && recorder->unreached.has_missed_interpreter &&
+            !coverage.has_met_forbidden && !coverage.thread_failure);
+}
+
+bool recorder_script_has_run(struct recorder *recorder, bool has_succeeded)
+{
+    if (!recorder->reader_thread)
+        return sampled_script_has_run(recorder, has_succeeded);
+    return reader_thread_status(recorder->reader_thread).has_seen_script ||
+           untraced_script_has_run(recorder, has_succeeded);
+}
+
+/* The stock interpreter handles SIGINT while a script runs, until the first one arrives. */
+static bool is_interrupted_interpreter(pid_t pid)
+{
+    char program[PATH_MAX];
+    procfs_program_path(pid, program);
+    return !procfs_awaits_signal(pid, SIGINT) && interpreter_is_stock(program);
 }
 
 unsigned recorder_interrupts(struct recorder *recorder)
 {
-    if (!recorder->sampler)
-        return reader_thread_status(recorder->reader_thread).interrupts;
-    /* The stock interpreter handles SIGINT while a script runs, until the first one arrives. */
-    char program[PATH_MAX];
-    procfs_program_path(recorder->pid, program);
-    return recorder_script_has_run(recorder, false) &&
-           !procfs_awaits_signal(recorder->pid, SIGINT) && interpreter_is_stock(program);
-}
-
-static const char *sampling_shortfall(struct recorder *recorder)
-{
-    const struct sampler_coverage coverage = sampler_coverage(recorder->sampler);
-    if (coverage.thread_failure) {
-        snprintf(recorder->shortfall, sizeof recorder->shortfall, "could not sample %s: %s",
-                 coverage.has_seen_lua_code ? "every thread" : "the process",
-                 failure_text(coverage.thread_failure));
-        return recorder->shortfall;
-    }
-    if (coverage.has_seen_lua_code || recorder_script_has_run(recorder, !recorder->settings->exec))
-        return NULL;
-    struct snapshot *profile = sampler_snapshot(recorder->sampler);
-    const bool is_unreadable = profile && profile->notices & NOTICE_MANY_DISCARDED;
-    snapshot_free(profile);
-    return coverage.has_seen_other_lua || is_unreadable
-               ? "no sample found Lua 5.4: the Lua that ran is another version, or a modified build"
-               : "no sample found the command running Lua 5.4";
+    if (!recorder->reader_thread)
+        return recorder_script_has_run(recorder, false) &&
+               is_interrupted_interpreter(recorder->pid);
+    const unsigned traced = reader_thread_status(recorder->reader_thread).interrupts;
+    return traced ? traced
+                  : recorder->sampler && sampler_accounts_for(recorder->sampler, recorder->pid) &&
+                        is_interrupted_interpreter(recorder->pid);
 }
 
 const char *recorder_shortfall(struct recorder *recorder)
 {
-    if (recorder->sampler)
-        return sampling_shortfall(recorder);
-    if (ring_server_missed())
-        return ring_server_missed();
-    if (reader_thread_status(recorder->reader_thread).has_seen_writer)
-        return NULL;
-    if (ring_server_was_reached())
-        return "nothing was profiled: out of memory or descriptors";
-    return recorder->settings->exec
-               ? "the command ran no Lua 5.4 that luatop could see; if Lua is "
-                 "built into it or sandboxed, try --pid or require \"luatop\""
-               : "the interpreter ignored LUA_INIT_5_4, so nothing was profiled";
+    struct shortfall_facts facts = {
+        .settings = recorder->settings,
+        .command = recorder->command,
+        .has_sampler = recorder->sampler,
+        .coverage = coverage_of(recorder),
+        .may_have_run = recorder_script_has_run(recorder, !recorder->settings->exec),
+        .unreached = &recorder->unreached,
+    };
+    if (recorder->reader_thread) {
+        facts.was_reached = ring_server_was_reached();
+        facts.has_traced = reader_thread_status(recorder->reader_thread).has_seen_writer;
+    } else if (!facts.coverage.has_seen_lua_code) {
+        struct snapshot *profile = sampler_snapshot(recorder->sampler);
+        facts.has_discarded_many = profile && profile->notices & NOTICE_MANY_DISCARDED;
+        snapshot_free(profile);
+    }
+    return shortfall_describe(&facts, &recorder->shortfall) ? recorder->shortfall.text : NULL;
 }

@@ -1,5 +1,8 @@
 /*
- * recorder.h - where a session's profile comes from: the collector's hook, or samples.
+ * recorder.h - where a session's profile comes from: the collector's hook, samples, or both.
+ *
+ * A traced run has a sampler too, for the Lua that the collector cannot reach. Each keeps a profile
+ * of its own, so that neither waits for the other, and their snapshots are added up.
  *
  * Once it has started, its functions may be called from any thread.
  */

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "collector/injection_names.h"
 #include "os/channel.h"
 #include "os/descendants.h"
@@ -20,14 +20,13 @@ enum {
 
 static struct {
     struct admission *admission;
+    struct unreached *unreached;
     int link_fd, log_fd;
     bool is_for_one_script, has_folder, is_running;
     char folder[32], socket[PATH_SIZE], log[PATH_SIZE], link[PATH_SIZE];
     struct channel channel;
     pthread_t thread;
-    /* Only the thread uses these while it runs. */
-    struct error missed;
-    bool was_reached;
+    bool was_reached; /* only the thread uses it while it runs */
 } server;
 
 static void remove_folder(void)
@@ -48,7 +47,8 @@ static void close_log(void)
 }
 
 /* The folder is in /tmp whatever TMPDIR says, for a short path that every user can reach. */
-bool ring_server_open(struct admission *admission, int link_fd, bool is_for_one_script)
+bool ring_server_open(struct admission *admission, struct unreached *unreached, int link_fd,
+                      bool is_for_one_script)
 {
     char name[CHANNEL_KEY_LENGTH + 1], secret[CHANNEL_KEY_LENGTH + 1];
     if (!channel_make_key(name) || !channel_make_key(secret))
@@ -66,7 +66,7 @@ bool ring_server_open(struct admission *admission, int link_fd, bool is_for_one_
     server.admission = admission;
     server.link_fd = link_fd;
     server.is_for_one_script = is_for_one_script;
-    server.missed.text[0] = '\0';
+    server.unreached = unreached;
     server.was_reached = false;
     if (channel_open(&server.channel, server.socket, link_fd))
         return true;
@@ -96,23 +96,9 @@ static void give_ring(const struct channel_request *request)
     }
 }
 
-/* `pid` is the process's, or 0 if that is not known. */
-static void note_missed(enum notice notice, pid_t pid, const char *start, const char *text)
-{
-    char command[TRACK_COMMAND_SIZE] = "";
-    if (pid > 0)
-        procfs_command(pid, command, sizeof command);
-    admission_note_missed(server.admission, notice, command);
-    if (!*server.missed.text && *text)
-        error_describe(&server.missed, EXIT_LUATOP_FAILED, "%s%s", start, text);
-}
-
 void ring_server_note_no_collector(const char *reason)
 {
-    note_missed(NOTICE_UNSUPPORTED_LUA, 0,
-                "cannot profile an interpreter that cannot load luatop's collector (try "
-                "--mode sample): ",
-                reason);
+    unreached_add_interpreter(server.unreached, reason);
 }
 
 /*
@@ -136,9 +122,10 @@ static void *serve(void *unused)
         } else if (request.kind == INJECTION_CLAIM_RING) {
             give_ring(&request);
         } else {
-            note_missed(request.kind == INJECTION_UNCOVERED ? NOTICE_UNCOVERED
-                                                            : NOTICE_UNSUPPORTED_LUA,
-                        request.client.pid, "", request.text);
+            unreached_add(server.unreached,
+                          request.kind == INJECTION_UNCOVERED ? NOTICE_UNCOVERED
+                                                              : NOTICE_UNSUPPORTED_LUA,
+                          request.client.pid, request.text);
             channel_reply(&server.channel, &request, -1);
         }
     }
@@ -167,11 +154,6 @@ void ring_server_finish(void)
         return;
     reason[strcspn(reason, "\n")] = '\0';
     ring_server_note_no_collector(reason);
-}
-
-const char *ring_server_missed(void)
-{
-    return *server.missed.text ? server.missed.text : NULL;
 }
 
 bool ring_server_was_reached(void)

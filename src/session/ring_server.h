@@ -1,5 +1,5 @@
 /*
- * ring_server.h - gives a ring to each thread that asks, and learns what Lua went unprofiled.
+ * ring_server.h - gives a ring to each thread that asks, and learns what Lua is not traced.
  *
  * Only luatop's descendants are served.
  *
@@ -10,7 +10,7 @@
 #ifndef LUATOP_SESSION_RING_SERVER_H
 #define LUATOP_SESSION_RING_SERVER_H
 
-#include "trace/admission.h"
+#include "session/unreached.h"
 
 struct ring_server_names {
     const char *address; /* of its channel */
@@ -19,12 +19,13 @@ struct ring_server_names {
 };
 
 /* False, with errno, on failure. Requests wait until ring_server_start. */
-bool ring_server_open(struct admission *admission, int link_fd, bool is_for_one_script);
+bool ring_server_open(struct admission *admission, struct unreached *unreached, int link_fd,
+                      bool is_for_one_script);
 
 /* While it is open. */
 struct ring_server_names ring_server_names(void);
 
-/* Notes why an interpreter runs without the collector. Not while the thread runs. */
+/* Notes why an interpreter runs without the collector. */
 void ring_server_note_no_collector(const char *reason);
 
 /* Starts its thread. False, with errno, on failure. */
@@ -33,10 +34,7 @@ bool ring_server_start(void);
 /* Ends the thread, and reads the log for a collector that did not load. */
 void ring_server_finish(void);
 
-/* After that: the first Lua that was missed and why, in one line; NULL if none was. */
-const char *ring_server_missed(void);
-
-/* Likewise: whether a collector has asked to join the run. */
+/* After that: whether a collector has asked to join the run. */
 bool ring_server_was_reached(void);
 
 void ring_server_close(void);

@@ -39,9 +39,8 @@ static struct snapshot *read_sum(struct merge **merge, const struct settings *se
     *merge = merge_new();
     bool added = *merge || error_no_memory(error);
     for (size_t i = 0; added && i < settings->read_count; i++) {
-        const char *path = settings->read_paths[i];
-        struct snapshot *snapshot = read_one(path, settings, error);
-        added = snapshot && merge_add(*merge, snapshot, name_of(path), error);
+        struct snapshot *snapshot = read_one(settings->read_paths[i], settings, error);
+        added = snapshot && merge_add(*merge, snapshot, error);
         snapshot_free(snapshot);
     }
     return added ? merge_finish(*merge, error) : NULL;

@@ -35,7 +35,7 @@ struct settings {
     enum mode mode;
     bool mode_given;
     bool memory;
-    unsigned rate_hz; /* of samples; 0 in the other modes */
+    unsigned rate_hz; /* of samples */
     const char *interpreter;
     const char **read_paths;
     size_t read_count;
@@ -52,6 +52,12 @@ struct settings {
     uint64_t delay_ns;    /* between refreshes */
     uint64_t duration_ns; /* 0 without --duration */
 };
+
+/* Whether a traced run samples the Lua that the collector cannot reach. */
+static inline bool settings_sample_the_rest(const struct settings *settings)
+{
+    return settings->mode != MODE_SAMPLE && !settings->mode_given && !settings->memory;
+}
 
 /* What the snapshots of a run are sure to hold, as enum content. */
 static inline unsigned settings_contents(const struct settings *settings)

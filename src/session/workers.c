@@ -37,14 +37,18 @@ struct workers workers_begin(const struct target *target, pid_t leader)
 /* Whether its files show a Lua that this run covers, even if that has made no state yet. */
 static bool has_lua(const struct settings *settings, pid_t pid)
 {
-    /* The collector comes first. A star at the end also takes the kernel's " (deleted)". */
-    static const char *const files[] = { INJECTION_COLLECTOR_FILE "*", "liblua*5.4*", "liblua*54*",
-                                         "liblua.so*" };
-    if (settings->mode != MODE_SAMPLE)
-        return descendants_maps_file(pid, files, settings->exec ? ARRAY_LENGTH(files) : 1);
+    /*
+     * The collector comes first. A star at the end also takes the kernel's " (deleted)". The others
+     * take every version's library, such as liblua5.1.so, liblua-5.3.so and liblua.so.5.5, but not
+     * libluajit.
+     */
+    static const char *const files[] = { INJECTION_COLLECTOR_FILE "*", "liblua[5+.-]*" };
+    const bool is_sampled = settings->mode == MODE_SAMPLE;
+    if (descendants_maps_file(pid, files, settings->exec || is_sampled ? ARRAY_LENGTH(files) : 1))
+        return true;
     char program[PATH_MAX];
     procfs_program_path(pid, program);
-    return descendants_maps_file(pid, files, ARRAY_LENGTH(files)) || interpreter_is_stock(program);
+    return (is_sampled || settings_sample_the_rest(settings)) && interpreter_is_stock(program);
 }
 
 /* This finds a program with Lua built in, and one whose files luatop may not see. */

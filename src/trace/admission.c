@@ -65,6 +65,7 @@ static void queue_offer(struct admission *admission, struct ring_offer *offer, p
     offer->next = admission->offers;
     admission->offers = offer;
     admission->offer_count++;
+    admission->has_admitted = true;
 }
 
 int admission_admit(struct admission *admission, pid_t pid, pid_t tid)

@@ -21,7 +21,8 @@ struct reader_thread {
     struct admission admission;
     atomic_bool is_collecting, is_ending;
 
-    pthread_mutex_t lock; /* guards the tracer */
+    pthread_mutex_t lock; /* guards the rest */
+    uint32_t reported_resets;
     struct tracer tracer;
 };
 
@@ -69,6 +70,11 @@ static void unlock(struct reader_thread *reader_thread)
     for (size_t i = 0; i < tracer->count && !collecting; i++)
         collecting = tracer->readers[i]->ring->collecting;
     reader_thread->is_collecting = collecting;
+    const struct reader_thread_settings *settings = &reader_thread->settings;
+    const uint32_t resets = tracer->trace.profile.resets;
+    if (settings->on_reset && resets != reader_thread->reported_resets)
+        settings->on_reset(settings->context, resets);
+    reader_thread->reported_resets = resets;
     pthread_mutex_unlock(&reader_thread->lock);
 }
 
@@ -97,12 +103,10 @@ static void serve(struct reader_thread *reader_thread, const struct reader *read
 {
     const struct reader_thread_settings *settings = &reader_thread->settings;
     const unsigned asked = reader->ring->snapshots_asked;
-    struct snapshot *snapshot = reader_thread_snapshot(reader_thread, false);
     size_t size = 0;
-    char *bytes = snapshot ? settings->encode(settings->context, snapshot, &size) : NULL;
+    char *bytes = settings->encode(settings->context, &size);
     ring_serve_snapshot(reader->ring, reader->ring_fd, asked, bytes, bytes ? size : 0);
     free(bytes);
-    snapshot_free(snapshot);
 }
 
 static void *run(void *context)

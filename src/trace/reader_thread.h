@@ -11,16 +11,20 @@
 
 struct reader_thread;
 
-/* Turns a snapshot into bytes for the module, which the caller frees. NULL on failure. */
-typedef char *reader_thread_encoder(const void *context, const struct snapshot *snapshot,
-                                    size_t *size);
+/* The run's profile now, as bytes for the module, which the caller frees. NULL on failure. */
+typedef char *reader_thread_encoder(void *context, size_t *size);
 
 struct reader_thread_settings {
     unsigned extras; /* enum ring_extra */
     bool collecting;
     /* For the writers' requests for a snapshot. NULL if the only writer is this process. */
     reader_thread_encoder *encode;
-    const void *context;
+    /*
+     * Hears of each reset, a script's included, before any snapshot that has it is returned. It
+     * must not call the functions here. It may be NULL.
+     */
+    void (*on_reset)(void *context, uint32_t resets);
+    void *context;
 };
 
 /*

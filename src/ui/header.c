@@ -150,10 +150,11 @@ static void draw_figures(const struct ui *ui, struct pen line)
 
     widget_header_figure(&line, "Time", clock_time(whole->elapsed_ns).text, "");
     const bool sampled = whole->contents & CONTENT_SAMPLES;
+    if (!contents_are_only_sampled(whole->contents))
+        widget_header_figure(&line, sampled ? "Traced calls" : "Calls",
+                             units_format(UNIT_SHORT_COUNT, rate).text, "/s");
     if (sampled)
         draw_samples(&line, whole);
-    else
-        widget_header_figure(&line, "Calls", units_format(UNIT_SHORT_COUNT, rate).text, "/s");
     widget_header_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text,
                          "");
     widget_header_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");

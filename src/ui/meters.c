@@ -78,8 +78,8 @@ void meters_draw(const struct snapshot *snapshot, uint64_t shared_ns, struct pen
     if (preempted >= PREEMPTED_LEAST_SHARE && length <= pen_room(&line))
         pen_right(&line, STYLE_WARNING, text);
 
-    if (snapshot->contents & (CONTENT_GC | CONTENT_SAMPLES))
+    if (contents_have_gc_row(snapshot->contents))
         draw_meter(&line, "GC", units_share(snapshot->gc_ns, snapshot->total_ns), bar);
-    if (snapshot->contents & CONTENT_GC)
+    if (contents_have_gc_cycles(snapshot->contents))
         draw_cycles_and_pause(snapshot, &line);
 }

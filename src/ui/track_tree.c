@@ -59,7 +59,8 @@ static void add_track(struct track_node *node, const struct track_tree_options *
         node->activity = track->activity;
     if (strcmp(node->lua, track->lua) != 0)
         node->lua = "";
-    *(track->mode & CONTENT_SAMPLES ? &node->has_sampled : &node->has_traced) = true;
+    node->has_sampled |= (track->mode & CONTENT_SAMPLES) != 0;
+    node->has_traced |= !contents_are_only_sampled(track->mode);
     node->states += track->count;
     node->calls += track->calls;
     node->time_ns += time_on_clock(snapshot, options->clock, track->total_ns, track->wait_ns);

@@ -4,4 +4,5 @@ SUITES += \
 	tests/analysis/test_derived \
 	tests/analysis/test_line_tables \
 	tests/analysis/test_merge \
+	tests/analysis/test_mixed \
 	tests/analysis/test_match_names

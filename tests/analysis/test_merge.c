@@ -27,7 +27,7 @@ static const struct snapshot *sum_of_all(const struct snapshot *const *profiles,
     struct error error;
     next->merge = merge_new();
     for (size_t i = 0; i < count; i++)
-        ck_assert_msg(merge_add(next->merge, profiles[i], "p", &error), "%s", error.text);
+        ck_assert_msg(merge_add(next->merge, profiles[i], &error), "%s", error.text);
     next->sum = merge_finish(next->merge, &error);
     ck_assert_msg(next->sum, "%s", error.text);
     return next++->sum;
@@ -218,7 +218,7 @@ START_TEST(too_large_a_sum_is_refused)
     struct error error;
     struct merge *merge = merge_new();
     for (int i = 0; i < 8; i++)
-        ck_assert(merge_add(merge, huge, "huge", &error));
+        ck_assert(merge_add(merge, huge, &error));
     ck_assert_ptr_null(merge_finish(merge, &error));
     ck_assert_str_eq(error.text, "cannot add up the profiles: a figure is too large");
     merge_free(merge);

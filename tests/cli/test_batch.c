@@ -193,8 +193,7 @@ START_TEST(run_without_lua_says_so_once_and_writes_every_format)
         if (!format->needs || (format->needs & runs_without_lua[_i].contents))
             outputs = text_of("%s -o run%s", outputs, format->patterns[0] + 1);
     write_file("run.txt", "earlier");
-    assert_refused(run_command("$LUATOP %s %s", outputs, runs_without_lua[_i].options), 125,
-                   "Lua 5.4");
+    assert_refused(run_command("$LUATOP %s %s", outputs, runs_without_lua[_i].options), 125, "Lua");
     ck_assert_uint_eq(saved_profile()->notices, NOTICE_NO_LUA);
     assert_contains(read_file("run.txt"), snapshot_notice_text(NOTICE_NO_LUA));
     output_of("ls %s", outputs);
@@ -204,7 +203,7 @@ END_TEST
 START_TEST(failed_command_writes_only_the_outputs_that_are_new)
 {
     write_file("p.txt", "earlier");
-    assert_refused(run_command(PROFILED " -o p.txt --exec sh -c 'exit 3'"), 3, "Lua 5.4");
+    assert_refused(run_command(PROFILED " -o p.txt --exec sh -c 'exit 3'"), 3, "no Lua");
     ck_assert_uint_eq(saved_profile()->notices, NOTICE_NO_LUA);
     write_file("bad.lua", "local function (");
     ck_assert_int_eq(run_command("$LUATOP -o p.txt --exec $LUA bad.lua").status, 1);

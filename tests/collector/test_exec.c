@@ -222,20 +222,10 @@ START_TEST(gnuplot_is_profiled_in_its_tikz_terminal)
 }
 END_TEST
 
-static const char *const unseen[] = {
-    "true",
-    "env lua5.3 -e " CALL_F,
-    "$LUA -E -e " CALL_F,
-    STATIC_HOST ROUND,
-};
-
 START_TEST(it_says_when_it_saw_no_lua)
 {
-    skip_unless(HAS_STATIC_LUA || !strstr(unseen[_i], STATIC_HOST), "needs a static Lua");
-    const struct outcome outcome = run_command("$LUATOP -b --exec %s", unseen[_i]);
-    assert_contains(outcome.err, "no Lua 5.4");
-    assert_contains(outcome.err, "--pid");
-    assert_contains(outcome.err, "require \"luatop\"");
+    assert_refused(run_command("$LUATOP -b --exec true"), 125,
+                   "the command ran no Lua that luatop could see");
 }
 END_TEST
 
@@ -258,26 +248,23 @@ START_TEST(a_host_can_be_sampled)
 }
 END_TEST
 
+/* With -E the interpreter does not load the collector, and with -v it runs nothing to sample. */
 START_TEST(missed_processes_are_counted_and_named)
 {
-    test_needs("liblua5.3-dev", "pkg-config --exists lua5.3");
-    output_of(COMPILE "-o old " HOSTS "host.c -pthread $(pkg-config --cflags --libs lua5.3)");
-    const char *one = run_command(PROFILED " --exec sh -c './old open; $LUA -e x=1'").err;
-    assert_contains(one, "in old: it is not Lua 5.4\n");
-    ck_assert_str_eq(strchr(one, '\n'), "\n");
+    output_of("ln -s \"$(command -v $LUA)\" lua");
+    const char *one = run_command(PROFILED " --exec sh -c './lua -E -v; $LUA -e x=1'").err;
+    ck_assert_str_eq(one, "luatop: cannot trace the Lua in ./lua -E -v, and it ended before a "
+                          "sample was taken\n");
     assert_same_text(
-        "stderr",
-        run_command(PROFILED " --exec sh -c './old open; ./old open close; $LUA -e x=1'").err,
-        text_of("luatop: not covered: 2 processes or Lua states: ./old open, ./old open close\n%s",
+        "stderr", run_command(PROFILED " --exec sh -c './lua -E -v; ./lua -v -E; $LUA -e x=1'").err,
+        text_of("luatop: not covered: 2 processes or Lua states: ./lua -E -v, ./lua -v -E\n%s",
                 one));
 }
 END_TEST
 
 START_TEST(the_screen_says_what_is_not_covered)
 {
-    test_needs("liblua5.3-dev", "pkg-config --exists lua5.3");
-    output_of(COMPILE "-o old " HOSTS "host.c -pthread $(pkg-config --cflags --libs lua5.3)");
-    write_file("both.sh", "./old open; " HOST " open " CALL_F " 'io.read()'\n");
+    write_file("both.sh", "$LUA -E -v; " HOST " open " CALL_F " 'io.read()'\n");
     write_file("run.sh", "exec $LUATOP --exec sh both.sh\n");
     tmux_open(120, 30);
     tmux_enter("sh run.sh");
@@ -299,7 +286,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_host_that_outlives_luatop_runs_on);
     tcase_add_test(tests, busted_is_profiled_with_its_specs);
     tcase_add_test(tests, gnuplot_is_profiled_in_its_tikz_terminal);
-    tcase_add_loop_test(tests, it_says_when_it_saw_no_lua, 0, ARRAY_LENGTH(unseen));
+    tcase_add_test(tests, it_says_when_it_saw_no_lua);
     tcase_add_test(tests, a_command_that_cannot_run_is_refused);
     tcase_add_test(tests, a_host_can_be_sampled);
     tcase_add_test(tests, missed_processes_are_counted_and_named);

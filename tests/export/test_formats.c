@@ -244,10 +244,10 @@ START_TEST(adding_up_survives_any_failed_allocation)
         struct error error = { .text = "out of memory" };
         allocations_until_failure = failing;
         struct merge *merge = merge_new();
-        struct snapshot *sum = merge && merge_add(merge, one, "one", &error) &&
-                                       merge_add(merge, other, "other", &error)
-                                   ? merge_finish(merge, &error)
-                                   : NULL;
+        struct snapshot *sum =
+            merge && merge_add(merge, one, &error) && merge_add(merge, other, &error)
+                ? merge_finish(merge, &error)
+                : NULL;
         left = allocations_until_failure;
         allocations_until_failure = -1;
         ck_assert_int_eq(!sum, left < 0);

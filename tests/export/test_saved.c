@@ -133,6 +133,7 @@ static void assert_same_function(const struct function *a, const struct function
     assert_same(kind);
     assert_same(on_stack);
     assert_same(is_uncounted);
+    assert_same(is_sampled);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         assert_same(metrics[metric]);
 }
@@ -479,7 +480,7 @@ static void assert_can_be_added(const struct snapshot *one, const struct snapsho
 {
     struct error error;
     struct merge *merge = merge_new();
-    if (merge_add(merge, one, "one", &error) && merge_add(merge, other, "other", &error)) {
+    if (merge_add(merge, one, &error) && merge_add(merge, other, &error)) {
         struct snapshot *sum = merge_finish(merge, &error);
         ck_assert_msg(sum || strstr(error.text, "too large"), "%s", error.text);
         snapshot_free(sum);

@@ -5,6 +5,7 @@
 #include "support/hosts.h"
 #include "support/profiled.h"
 #include "support/readers.h"
+#include "support/sampled.h"
 #include "support/suite.h"
 
 static const char *const inits[] = {
@@ -46,7 +47,7 @@ static const struct {
     { "-DNO_LOADLIB -Wl,-E", "./lua", "no package.loadlib", false },
 };
 
-START_TEST(an_interpreter_that_cannot_load_the_collector_runs_and_is_reported)
+START_TEST(an_interpreter_that_cannot_load_the_collector_is_sampled_or_reported)
 {
     test_needs("liblua5.4-dev", "test -f \"$(cc -print-file-name=liblua5.4.a)\"");
     ck_assert_int_eq(run_command(COMPILE "%s -o lua " HOSTS "interpreter.c $(pkg-config --cflags "
@@ -56,19 +57,30 @@ START_TEST(an_interpreter_that_cannot_load_the_collector_runs_and_is_reported)
                      0);
     write_file("s.lua", text_of("%s%s os.exit(3)", looks_around,
                                 builds[_i].hides_from_children ? asks_a_child : ""));
-    for (size_t i = 0; i < ARRAY_LENGTH(inits); i++) {
-        const char *said = run_as_alone(inits[i], "--exec", builds[_i].command);
-        assert_contains(said, builds[_i].reason);
-    }
+    for (size_t i = 0; i < ARRAY_LENGTH(inits); i++)
+        assert_contains(run_as_alone(inits[i], "--mode calls --exec", builds[_i].command),
+                        "leave out --mode calls");
     write_file("s.lua", "print 'ran'");
-    const struct outcome outcome = run_command(PROFILED " --lua ./lua s.lua");
+    const struct outcome outcome = run_command(PROFILED " --memory --lua ./lua s.lua");
     ck_assert_str_eq(outcome.out, "ran\n");
+    ck_assert_int_eq(outcome.status, 125);
     assert_contains(outcome.err, builds[_i].reason);
+    /* Without such an option it is no failure, even if the script ends before any sample. */
+    ck_assert_int_eq(run_command(PROFILED " --lua ./lua s.lua").status, 0);
 
-    run_command(PROFILED " --exec sh -c './lua s.lua; $LUA s.lua'");
+    run_command(PROFILED " --mode calls --exec sh -c './lua s.lua; $LUA s.lua'");
     ck_assert_uint_eq(row(saved_profile(), "print")->metrics[METRIC_CALLS], 1);
-    ck_assert_uint_eq(saved_profile()->notices | NOTICE_UNCOVERED,
-                      NOTICE_UNSUPPORTED_LUA | NOTICE_UNCOVERED);
+    ck_assert_uint_eq(saved_profile()->notices, NOTICE_UNCOVERED);
+    ck_assert_uint_eq(saved_profile()->missed.count, 1);
+
+    write_file("s.lua", "local function spin() repeat until io.open 'go' end spin()");
+    const pid_t luatop = start_command("exec $LUATOP -b --rate 1000 -o p.luatop --lua ./lua s.lua");
+    await_stack(luatop, "<main>;spin*");
+    write_file("go", "");
+    const struct outcome sampled = finish_command(luatop);
+    ck_assert_int_eq(sampled.status, 0);
+    ck_assert_str_eq(sampled.err, text_of("luatop: %s\n", snapshot_notice_text(NOTICE_SAMPLED)));
+    ck_assert_uint_eq(read_profile("p.luatop")->missed.count, 0);
 }
 END_TEST
 
@@ -95,7 +107,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, an_interpreter_that_cannot_load_the_collector_runs_and_is_reported,
+    tcase_add_loop_test(tests, an_interpreter_that_cannot_load_the_collector_is_sampled_or_reported,
                         0, ARRAY_LENGTH(builds));
     tcase_add_loop_test(tests, a_sampled_script_sees_nothing_of_luatop, 0, ARRAY_LENGTH(inits));
     tcase_add_loop_test(tests, a_sampled_script_can_require_the_module, 0, 2);

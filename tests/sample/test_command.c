@@ -35,7 +35,8 @@ static const struct {
     const char *arguments, *reason;
 } refusals[] = {
     { "-m fast s.lua", "--mode fast: choose from calls, lines, opcodes, sample" },
-    { "--rate 100 s.lua", "--rate needs --mode sample or --pid" },
+    { "--rate 100 -m calls s.lua", "--mode calls takes no samples, so --rate does not apply" },
+    { "--rate 100 --memory s.lua", "--memory takes no samples, so --rate does not apply" },
     { "-m sample --rate 0 s.lua", "--rate 0: give a whole number from 1 to 10000" },
     { "-m sample --memory s.lua", "--memory does not apply" },
     { "-m sample -b --paused s.lua", "batch has no keys" },
@@ -50,7 +51,7 @@ static const struct {
     { "-p x", "--pid x: give a whole number" },
     { "-r x.luatop -p $$", "--read collects nothing, so --pid does not apply" },
     { "-p 2147483647", "no process has the id 2147483647" },
-    { "-p $$", "(sh) holds no Lua 5.4 state" },
+    { "-p $$", "(sh) holds no Lua state" },
 };
 
 START_TEST(senseless_request_is_refused_before_the_start)
@@ -65,7 +66,7 @@ static void await_profile(pid_t luatop)
     await_stack(luatop, "*busy*");
 }
 
-static const char *const other_luas[] = { "lua5.1", "lua5.2", "lua5.3", "luajit" };
+static const char *const other_luas[] = { "luajit" };
 
 START_TEST(other_lua_is_refused)
 {
@@ -74,11 +75,12 @@ START_TEST(other_lua_is_refused)
     const pid_t pid = start_command("exec %s s.lua", other_luas[_i]);
     WAIT_UNTIL(exists("ready"));
     assert_refused(run_command("$LUATOP -p %d", pid),
-                   "holds no Lua 5.4 state; its Lua is another version");
+                   text_of("cannot profile the Lua in %s s.lua: it is LuaJIT, or another version",
+                           other_luas[_i]));
 }
 END_TEST
 
-/* In odd rounds a Lua 5.4 follows, so that a part of the command is profiled. */
+/* In odd rounds a Lua that can be read follows, so that a part of the command is profiled. */
 START_TEST(other_lua_in_a_command_is_reported)
 {
     const char *lua = other_luas[_i / 2];
@@ -298,7 +300,7 @@ START_TEST(command_that_fails_without_lua_replaces_no_profile)
     write_file("p.txt", "earlier");
     const struct outcome outcome = run_command("$LUATOP -b -m sample -o p.txt -x sh -c 'exit 3'");
     ck_assert_int_eq(outcome.status, 3);
-    ck_assert_str_eq(outcome.err, "luatop: no sample found the command running Lua 5.4\n");
+    ck_assert_str_eq(outcome.err, "luatop: no sample found the command running Lua\n");
     ck_assert_str_eq(read_file("p.txt"), "earlier");
 }
 END_TEST
@@ -462,7 +464,7 @@ START_TEST(state_that_never_runs_is_found)
     const struct outcome outcome = run_command("$LUATOP -b -p %d -t 0.5", idle);
     ck_assert_int_eq(outcome.status, 0);
     assert_contains(outcome.out, "(host)");
-    assert_refused(run_command("$LUATOP -p %d", start_host("ballast:8")), "holds no Lua 5.4 state");
+    assert_refused(run_command("$LUATOP -p %d", start_host("ballast:8")), "holds no Lua state");
 }
 END_TEST
 

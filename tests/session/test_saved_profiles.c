@@ -161,8 +161,6 @@ static const struct {
     { "--read p.luatop --read ./p.luatop --read none -o p.luatop",
       "cannot write p.luatop: it is also the input" },
     { "--read cut.luatop --read p.luatop", "cannot read cut.luatop: it is truncated" },
-    { "--read p.luatop --read sampled.luatop",
-      "cannot add up sampled.luatop, which is sampled, with a traced profile" },
     { "--read - --read -", "--read - is given twice, but stdin holds one profile" },
     { "--read p.luatop --base p.luatop --base p.luatop",
       "--base is given twice, but a comparison has one base" },

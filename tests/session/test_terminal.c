@@ -241,7 +241,7 @@ END_TEST
 START_TEST(screen_says_that_it_saw_no_lua)
 {
     watch("", "$LUATOP -o p.txt --exec true");
-    ck_assert(!strstr(tmux_expect("no Lua 5.4(.*\n)*.*No function"), "nothing was profiled"));
+    ck_assert(!strstr(tmux_expect("no Lua(.*\n)*.*No function"), "nothing was profiled"));
     tmux_press("q");
     expect_status(125);
 }

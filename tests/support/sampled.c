@@ -74,6 +74,8 @@ static bool matches(const char *pattern, const char *path)
 
 uint64_t count_samples(const struct snapshot *snapshot, const char *pattern)
 {
+    if (!(snapshot->contents & CONTENT_SAMPLES))
+        return 0;
     uint64_t count = 0;
     char path[PATH_SIZE];
     for (uint32_t node = 1; node < snapshot->node_count; node++)

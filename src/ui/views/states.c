@@ -92,6 +92,7 @@ static void build_tree(struct ui *ui)
     state->is_live = state_script_is_alive(ui);
     state->table.has_stacks = state->is_live;
     state->table.has_calls = column_is_shown(&columns[COLUMN_CALLS], all->contents);
+    state->table.has_both_modes = all->contents & CONTENT_MIXED;
     state->table.total_ns = 0;
     bool *is_listed = model_allocate(model, all->track_count, sizeof *is_listed);
     for (size_t i = 0; is_listed && i < all->track_count; i++) {

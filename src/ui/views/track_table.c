@@ -121,6 +121,8 @@ void track_table_draw_titles(struct track_table *table, struct pen titles, int w
     layout_claim(layout, FIELD_SHARE, SHARE_WIDTH);
     if (sorted > FIELD_COMMAND)
         layout_claim_figure(layout, sorted);
+    if (table->has_both_modes)
+        layout_claim(layout, FIELD_MODE, (int)strlen("sample"));
     layout_claim(layout, FIELD_ACTIVITY, 1);
     layout_claim(layout, FIELD_NOW, 12);
     layout_claim_figure(layout, FIELD_RATE);

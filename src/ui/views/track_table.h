@@ -9,7 +9,7 @@
 /* It starts as zeros. */
 struct track_table {
     /* The caller sets these, for all tracks. */
-    bool has_stacks, has_runs, has_calls;
+    bool has_stacks, has_runs, has_calls, has_both_modes;
     uint64_t total_ns;
 
     struct layout layout;

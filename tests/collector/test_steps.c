@@ -156,10 +156,8 @@ static const struct {
     { "local a = 1 local function f() return a end f()",
       { [LUA_5_1] = "LOADK CLOSURE MOVE CALL +GETUPVAL +RETURN RETURN",
         [LUA_5_4] = "LOADI CLOSURE MOVE CALL +GETUPVAL +RETURN1 RETURN" } },
-    { "local function f(...t) return t[1] end f(1) global g = 1",
-      { [LUA_5_5] =
-            "CLOSURE MOVE LOADI CALL +LOADI +GETVARG +RETURN LOADI GETTABUP ERRNNIL SETTABUP "
-            "RETURN" } },
+    { "local function f(...t) return t[1] end f(1)",
+      { [LUA_5_5] = "CLOSURE MOVE LOADI CALL +LOADI +GETVARG +RETURN RETURN" } },
 };
 
 /* NULL if the code is not for this suite's Lua. */

@@ -26,7 +26,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* held while the group is made */
 static struct collector_group *_Atomic group;
 
-static _Atomic(void *) lua_library; /* a handle; NULL unless a state was adopted */
+static const struct adoption *_Atomic adopted_as; /* NULL unless a state was adopted */
 
 static void finish_at_exit(void)
 {
@@ -62,6 +62,22 @@ static int watch_for_close(lua_State *L)
     return 0;
 }
 
+/* The module lies beside the collector's file, and has to get the same Lua. */
+static void *open_module(void)
+{
+    const struct adoption *adoption = adopted_as;
+    Dl_info self;
+    const char *own = adoption ? adoption->path : dladdr(&lock, &self) ? self.dli_fname : "";
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s" INJECTION_MODULE_FILE, (int)(basename(own) - own), own);
+    if (!adoption || !adoption->lua)
+        return dlopen(path, RTLD_NOW);
+    static void *_Atomic module;
+    if (!module)
+        module = linker_open_bound(path, adoption->is_copy, INJECTION_API_PREFIX, adoption->lua);
+    return module;
+}
+
 /* NULL if luatop cannot be reached. */
 static struct collector_group *find_group(const char *address)
 {
@@ -71,6 +87,8 @@ static struct collector_group *find_group(const char *address)
     struct reader_link *link = group ? NULL : rings_connect(address);
     struct collector_group *opened = link ? collector_open_group(link, rings_claim) : NULL;
     if (opened) {
+        opened->open_module = open_module;
+        opened->copies = adopted_as ? adopted_as->copies : opened->copies;
         group = opened;
         atexit(finish_at_exit);
     }
@@ -109,22 +127,11 @@ static void await_first_call(struct collector *collector)
     hooks_arm_all(collector);
 }
 
-/* The build sends the collector's calls of dlopen here, so that the module gets the same Lua. */
-void *open_library(const char *path, int flags) __asm__("__wrap_dlopen");
-void *system_dlopen(const char *path, int flags) __asm__("__real_dlopen");
-
-void *open_library(const char *path, int flags)
+EXPORTED void luatop_adopt(lua_State *L, const struct adoption *adoption)
 {
-    void *lua = lua_library;
-    return lua && path && !(flags & RTLD_NOLOAD)
-               ? linker_open_bound(system_dlopen, path, INJECTION_API_PREFIX, lua)
-               : system_dlopen(path, flags);
-}
-
-EXPORTED void luatop_adopt(lua_State *L, const char *address, void *lua)
-{
-    lua_library = lua;
-    struct collector *collector = is_supported(address) ? start_collector(L, address) : NULL;
+    adopted_as = adoption;
+    struct collector *collector =
+        is_supported(adoption->address) ? start_collector(L, adoption->address) : NULL;
     if (collector)
         await_first_call(collector);
 }
@@ -132,11 +139,13 @@ EXPORTED void luatop_adopt(lua_State *L, const char *address, void *lua)
 /* The library is global, so that it also hears of each library that is loaded later. */
 static void adopt_later_states(const char *address, const char *preload_path)
 {
-    void *preload = system_dlopen(preload_path, RTLD_NOW | RTLD_GLOBAL);
+    void *preload = dlopen(preload_path, RTLD_NOW | RTLD_GLOBAL);
     void *serve = preload ? dlsym(preload, "luatop_serve_interpreter") : NULL;
-    if (serve)
-        ((preload_server *)(uintptr_t)serve)(address, luatop_adopt,
-                                             (const void *)(uintptr_t)vm_facts.yield);
+    Dl_info self;
+    if (serve && dladdr(&lock, &self))
+        ((preload_server *)(uintptr_t)serve)(
+            &(struct adoption){ address, self.dli_fname, .copies = group->copies }, luatop_adopt,
+            (const void *)(uintptr_t)vm_facts.yield);
     dlerror();
 }
 

@@ -10,7 +10,7 @@ $(lazy_objects): override CFLAGS += -fplt
 pkglibexec_PROGRAMS = luatop-collector.so luatop-preload.so luatop.so
 luatop_collector_so_SOURCES = src/collector/attach.c src/collector/rings.c src/collector/rings.h
 luatop_collector_so_CFLAGS = $(SHARED_COMPILE)
-luatop_collector_so_LDFLAGS = $(SHARED_LINK) -Wl,--wrap=dlopen
+luatop_collector_so_LDFLAGS = $(SHARED_LINK)
 luatop_collector_so_LDADD = libcollector.a libluatop.a
 luatop_preload_so_SOURCES = \
 	src/collector/environment.c src/collector/preload.c src/collector/preload.h \

@@ -12,6 +12,7 @@ static struct collector_group *create(struct reader_link *link)
     pthread_mutex_init(&group->lock, NULL);
     pthread_mutex_init(&group->calibration_lock, NULL);
     group->link = link;
+    group->copies = &group->own_copies;
     if (function_table_init(&group->table, vm_facts.yield))
         return group;
     group_destroy(group);

@@ -11,6 +11,7 @@
 #ifndef LUATOP_COLLECTOR_GROUP_H
 #define LUATOP_COLLECTOR_GROUP_H
 
+#include "collector/copies.h"
 #include "collector/functions.h"
 
 struct collector;
@@ -34,12 +35,13 @@ struct collector_group {
     struct collector *collectors;
     size_t collector_count;
     struct ring_writer *writers;
-    uint32_t last_number; /* of a state */
+    struct collector_copies *copies, own_copies; /* the first is the second, or another copy's */
     _Atomic uint64_t
         unloads; /* how many libraries the process had unloaded when a state last began */
 
     struct reader_link *link;
     ring_supplier *supply; /* NULL in a group with one writer */
+    void *(*open_module)(void); /* as dlopen; likewise */
     pthread_key_t own_writer;
     struct ring *only_ring;                    /* of a group with one writer */
     struct ring_peek_addresses peek_addresses; /* those that are the same for every state */

@@ -46,16 +46,12 @@ void host_hide_environment(lua_State *L)
     lua_settop(L, top);
 }
 
+static void *(*_Atomic open_module)(void);
+
 /* The module is large, so it is loaded only for a script that asks for it. */
 static int load_module(lua_State *L)
 {
-    Dl_info self;
-    const char *slash = dladdr(&vm_facts, &self) ? strrchr(self.dli_fname, '/') : NULL;
-    lua_pushlstring(L, slash ? self.dli_fname : "",
-                    slash ? (size_t)(slash + 1 - self.dli_fname) : 0);
-    lua_pushstring(L, INJECTION_MODULE_FILE);
-    lua_concat(L, 2);
-    void *module = dlopen(api_to_string(L, -1), RTLD_NOW);
+    void *module = open_module();
     void *open = module ? dlsym(module, "luaopen_luatop") : NULL;
     if (!open)
         return luaL_error(L, "luatop: %s", dlerror());
@@ -66,6 +62,7 @@ static int load_module(lua_State *L)
 void host_prepare_libraries(struct collector *collector, lua_State *L)
 {
     const int top = lua_gettop(L);
+    open_module = collector->group->open_module;
     interrupt_watch(collector);
     debug_library_wrap(L);
     if (stock_getenv)

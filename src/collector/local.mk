@@ -7,6 +7,7 @@ libcollector_a_SOURCES += \
 	src/collector/calibration.c src/collector/calibration.h \
 	src/collector/collector.c src/collector/collector.h \
 	src/collector/control.c src/collector/control.h \
+	src/collector/copies.h \
 	src/collector/cycles.c src/collector/cycles.h \
 	src/collector/debug_library.c src/collector/debug_library.h \
 	src/collector/events.c \

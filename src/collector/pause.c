@@ -8,9 +8,8 @@
 #include "collector/switches.h"
 #include "collector/threads.h"
 
-/* Its collectors wait for the resume signal. A process has only one group under the command. */
+/* Its collectors wait for the resume signal. Each copy has one group under the command. */
 static struct collector_group *_Atomic paused_group;
-static struct sigaction script_action;
 
 /* A state is armed by the thread that ran it last, or by any if that has ended. */
 static bool may_wake(const struct collector *collector)
@@ -32,8 +31,9 @@ static void arm_to_wake(struct collector *collector)
 }
 
 /* A signal at an unsafe moment is ignored, since the reader repeats it until the pause ends. */
-static void wake_collectors(struct collector_group *group)
+static void wake_collectors(void)
 {
+    struct collector_group *group = paused_group;
     if (pthread_mutex_trylock(&group->lock) != 0)
         return;
     for (struct ring_writer *writer = group->writers; writer; writer = writer->next)
@@ -51,8 +51,19 @@ static void on_resume_signal(int signal_number)
 {
     (void)signal_number;
     const int script_errno = errno;
-    wake_collectors(paused_group);
+    for (size_t i = 0; i < MOST_COPIES && paused_group->copies->wakers[i]; i++)
+        paused_group->copies->wakers[i]();
     errno = script_errno;
+}
+
+static void add_waker(struct collector_copies *copies)
+{
+    for (size_t i = 0; i < MOST_COPIES; i++) {
+        void (*there)(void) = NULL;
+        if (atomic_compare_exchange_strong(&copies->wakers[i], &there, wake_collectors) ||
+            there == wake_collectors)
+            return;
+    }
 }
 
 static void hold_signal(struct collector *collector)
@@ -62,8 +73,9 @@ static void hold_signal(struct collector *collector)
     pthread_mutex_lock(&group->lock);
     paused_group = group;
     collector->holds_signal = true;
-    if (group->signal_holders++ == 0)
-        sigaction(RING_RESUME_SIGNAL, &action, &script_action);
+    add_waker(group->copies);
+    if (group->signal_holders++ == 0 && group->copies->signal_holders++ == 0)
+        sigaction(RING_RESUME_SIGNAL, &action, &group->copies->script_action);
     collector->ring->paused = true;
     pthread_mutex_unlock(&group->lock);
 }
@@ -117,7 +129,8 @@ void pause_release_signal(struct collector *collector)
     if (--group->signal_holders == 0) {
         for (struct ring_writer *writer = group->writers; writer; writer = writer->next)
             writer->stream.ring->paused = false;
-        sigaction(RING_RESUME_SIGNAL, &script_action, NULL);
+        if (--group->copies->signal_holders == 0)
+            sigaction(RING_RESUME_SIGNAL, &group->copies->script_action, NULL);
     }
     pthread_mutex_unlock(&group->lock);
 }

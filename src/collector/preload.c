@@ -27,12 +27,18 @@
 /* Copies, since a daemon may clear or overwrite its environment. Empty outside a run. */
 static char address[CHANNEL_ADDRESS_SIZE], collector_path[PATH_MAX];
 
-/* The collector can be bound to only one Lua: the interpreter's, or the first with a state. */
-static struct {
-    _Atomic(void *) base;           /* where its file is loaded */
-    _Atomic(void *) handle;         /* NULL if the dynamic linker has bound the collector to it */
-    preload_adopter *_Atomic adopt; /* NULL until the collector is loaded */
-} served;
+struct bound_collector {
+    preload_adopter *adopt;
+    struct adoption adoption;
+};
+
+struct served_lua {
+    _Atomic(void *) base; /* where its file is loaded; NULL in an entry that is free */
+    const struct bound_collector *_Atomic collector; /* NULL until that is loaded */
+};
+
+static struct served_lua served[MOST_COPIES];
+static struct collector_copies own_copies, *copies = &own_copies;
 
 /* Tells luatop of the first Lua that this process runs unprofiled. */
 static void report_missed(enum injection_request kind, const char *library, const char *reason)
@@ -47,30 +53,63 @@ static void report_missed(enum injection_request kind, const char *library, cons
     channel_call(address, (int)kind, text);
 }
 
-/* False, after telling luatop why, if the collector cannot serve this Lua library. */
-static bool load_collector(const Dl_info *place)
+/* The entry of the Lua that is loaded at `base`, which is given one if need be; NULL without room. */
+static struct served_lua *entry_of(void *base)
 {
-    const char *library = place->dli_fname;
-    void *lua = dlopen(library, RTLD_LAZY | RTLD_NOLOAD), *first = NULL;
+    for (size_t i = 0; i < MOST_COPIES; i++) {
+        void *there = NULL;
+        if (atomic_compare_exchange_strong(&served[i].base, &there, base) || there == base)
+            return &served[i];
+    }
+    return NULL;
+}
+
+/* It does nothing if the entry has a collector by now. */
+static void keep_collector(struct served_lua *entry, struct bound_collector collector)
+{
+    struct bound_collector *kept = malloc(sizeof *kept);
+    const struct bound_collector *none = NULL;
+    if (!kept)
+        return;
+    *kept = collector;
+    if (!atomic_compare_exchange_strong(&entry->collector, &none, kept))
+        free(kept);
+}
+
+/* Tells luatop why, if the collector cannot serve this Lua library. Both then stay loaded. */
+static void load_collector(struct served_lua *entry, const char *library)
+{
+    void *lua = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     if (!lua)
-        return false;
+        return;
     if (dlsym(lua, "luaJIT_setmode")) {
         report_missed(INJECTION_UNSUPPORTED, library, "it is LuaJIT");
-    } else if (!atomic_compare_exchange_strong(&served.base, &first, place->dli_fbase) &&
-               first != place->dli_fbase) {
-        report_missed(INJECTION_UNCOVERED, library, "it is a second Lua in one process");
-    } else {
-        void *collector = linker_open_bound(dlopen, collector_path, INJECTION_API_PREFIX, lua);
-        void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
-        if (!adopt)
-            report_missed(INJECTION_UNSUPPORTED, library, dlerror());
-        served.handle = lua; /* the library stays loaded, as the collector does */
-        served.adopt = (preload_adopter *)(uintptr_t)adopt;
-        return adopt;
+        return;
     }
-    dlclose(lua);
     dlerror();
-    return false;
+    const struct adoption adoption = { address, collector_path, lua, entry != served, copies };
+    void *collector = linker_open_bound(collector_path, adoption.is_copy, INJECTION_API_PREFIX, lua);
+    void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
+    if (adopt)
+        keep_collector(entry, (struct bound_collector){ (preload_adopter *)(uintptr_t)adopt, adoption });
+    else
+        report_missed(INJECTION_UNSUPPORTED, library, dlerror());
+}
+
+/*
+ * Threads may make a Lua's first states at once. No lock can keep them apart, since one of them may
+ * hold the dynamic linker's. So each loads a collector, and the first to finish has its own used.
+ */
+static void adopt_state(lua_State *L, const Dl_info *place)
+{
+    struct served_lua *entry = entry_of(place->dli_fbase);
+    if (!entry)
+        report_missed(INJECTION_UNCOVERED, place->dli_fname, "the process has too many Luas");
+    else if (!entry->collector)
+        load_collector(entry, place->dli_fname);
+    const struct bound_collector *collector = entry ? entry->collector : NULL;
+    if (collector)
+        collector->adopt(L, &collector->adoption);
 }
 
 /* luaL_newstate may call lua_newstate, and the state is to be adopted once. */
@@ -80,9 +119,8 @@ static lua_State *adopted(lua_State *L, const void *made_by)
 {
     const int host_errno = errno;
     Dl_info place;
-    if (L && depth == 0 && dladdr(made_by, &place) &&
-        ((served.adopt && served.base == place.dli_fbase) || load_collector(&place)))
-        served.adopt(L, address, served.handle);
+    if (L && depth == 0 && dladdr(made_by, &place))
+        adopt_state(L, &place);
     errno = host_errno;
     return L;
 }
@@ -110,7 +148,7 @@ static lua_State *call_lua_newstate(void *original, lua_Alloc allocate, void *co
 #define FOR_EACH_LIBRARY(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 
 enum {
-    MOST_LIBRARIES = 8
+    MOST_LIBRARIES = MOST_COPIES
 };
 
 struct wrappers {
@@ -179,20 +217,22 @@ __attribute__((constructor)) static void wrap_new_libraries(void)
  */
 __attribute__((destructor)) static void report_own_lua(void)
 {
-    if (*address && !served.base && linker_program_defines("lua_newstate") &&
+    if (*address && !served->base && linker_program_defines("lua_newstate") &&
         !dlopen(collector_path, RTLD_LAZY | RTLD_NOLOAD))
         channel_call(address, INJECTION_UNCOVERED, "");
 }
 
-EXPORTED void luatop_serve_interpreter(const char *channel_address, preload_adopter *adopt,
+EXPORTED void luatop_serve_interpreter(const struct adoption *adoption, preload_adopter *adopt,
                                        const void *lua_code)
 {
     Dl_info place;
-    if (!dladdr(lua_code, &place))
+    struct served_lua *entry = dladdr(lua_code, &place) ? entry_of(place.dli_fbase) : NULL;
+    if (!entry)
         return;
-    snprintf(address, sizeof address, "%s", channel_address);
-    served.base = place.dli_fbase;
-    served.adopt = adopt;
+    snprintf(address, sizeof address, "%s", adoption->address);
+    snprintf(collector_path, sizeof collector_path, "%s", adoption->path);
+    copies = adoption->copies;
+    keep_collector(entry, (struct bound_collector){ adopt, { address, collector_path, .copies = copies } });
     wrap_definitions(true);
 }
 

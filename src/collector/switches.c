@@ -74,7 +74,7 @@ static void leave_to_host(struct ring_writer *writer, enum record_kind kind)
 static void announce_state(struct collector *collector, struct stream *stream)
 {
     struct collector_group *group = collector->group;
-    collector->number = group->last_number = group->last_number % RECORD_LARGEST_OPERAND + 1;
+    collector->number = group->copies->states++ % RECORD_LARGEST_OPERAND + 1;
     collector->turns = 0;
     if (collector->is_inherited) {
         stacks_restart(&collector->stacks);

@@ -63,8 +63,9 @@
 ---@field allocs? integer With memory: the number of those allocations.
 ---@field live_bytes? integer With memory: those bytes not yet freed.
 
----Keep it in a `<close>` variable.
+---From Lua 5.4 on, it can be kept in a `<close>` variable.
 ---@class luatop.Zone
+---@field close fun(self: luatop.Zone) Ends the zone; call it in the function that opened it.
 
 ---@class luatop
 local luatop = {}

@@ -5,9 +5,12 @@
 #include <fcntl.h>
 #include <link.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool linker_program_path(char path[PATH_MAX])
@@ -252,11 +255,32 @@ void linker_wrap(const char *name, bool in_program, linker_wrapper *wrap, void *
     dl_iterate_phdr(wrap_definition, &(struct wrapping){ name, wrap, context, !in_program });
 }
 
-void *linker_open_bound(void *(*open)(const char *, int), const char *path, const char *prefix,
-                        void *provider)
+/* The dynamic linker knows a library by its inode and by its name, so a copy needs its own of both. */
+static void *open_copy(const char *path)
+{
+    static const size_t whole_file = INT32_MAX;
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const int copy = memfd_create(basename(path), MFD_CLOEXEC);
+    struct stat status;
+    void *library = NULL;
+    if (file >= 0 && copy >= 0 && sendfile(copy, file, NULL, whole_file) > 0 &&
+        fstat(copy, &status) == 0) {
+        /* Its inode's number is spelled into the name, in parts that lead nowhere else. */
+        char name[PATH_MAX], *end = stpcpy(name, "/proc/self/fd/");
+        for (ino_t bits = status.st_ino; bits; bits /= 2)
+            end = stpcpy(end, bits % 2 ? ".//" : "./");
+        sprintf(end, "%d", copy);
+        library = dlopen(name, RTLD_LAZY);
+    }
+    close(file);
+    close(copy);
+    return library;
+}
+
+void *linker_open_bound(const char *path, bool as_copy, const char *prefix, void *provider)
 {
     /* Lazily, since the symbols may be nowhere in the scope that the dynamic linker searches. */
-    void *library = open(path, RTLD_LAZY);
+    void *library = as_copy ? open_copy(path) : dlopen(path, RTLD_LAZY);
     struct rebinding rebinding = { .prefix = prefix, .provider = provider };
     return library && dlinfo(library, RTLD_DI_LINKMAP, (void *)&rebinding.importer) == 0 &&
                    dl_iterate_phdr(rebind, &rebinding) == 0

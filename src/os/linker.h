@@ -51,9 +51,9 @@ void linker_replace(uintptr_t address, const struct linker_replacement *replacem
 /*
  * Like dlopen, but the library takes each symbol that starts with `prefix` from `provider`, a
  * handle, whatever else the process has loaded. A weak symbol that `provider` lacks is null. NULL
- * on failure, which dlerror explains.
+ * on failure, which dlerror explains. With
+ * `as_copy` it is loaded anew, with data of its own.
  */
-void *linker_open_bound(void *(*open)(const char *, int), const char *path, const char *prefix,
-                        void *provider);
+void *linker_open_bound(const char *path, bool as_copy, const char *prefix, void *provider);
 
 #endif

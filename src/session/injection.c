@@ -55,11 +55,12 @@ static const char start_up_code[] =
     "if code:sub(1, 1) == '@' then run, why = loadfile(code:sub(2))\n"
     "else run, why = (loadstring or load)(code, name) end\n"
     /* The traceback loses two frames, of xpcall and of this chunk. */
-    "if run then run, why = xpcall(run, function(e)\n"
+    "local function describe(e)\n"
     "  if type(e) ~= 'string' or not debug then return e end\n"
     "  return (debug.traceback(e, 2):gsub('\\n[^\\n]*\\n[^\\n]*(\\n[^\\n]*)$', '%1'))\n"
-    "end) end\n"
-    "if run then return end\n"
+    "end\n"
+    /* This is one line, so that a line hook which the user's code sets sees no more of the chunk. */
+    "if run then run, why = xpcall(run, describe) end if run then return end\n"
     /* The interpreter must add no second traceback. 5.1 takes it from the library, and later
      * versions add none to an error that can print itself. */
     "if type(why) ~= 'string' then error(why) end\n"

@@ -173,7 +173,7 @@ START_TEST(opcodes_are_named_as_luac_names_them)
                "for opcode = 0, 82 do io.write(string.pack('I4', opcode)) end\n"
                "io.write(chunk:sub(start + 4 * 83))\n");
     const char *expected = "";
-    for (size_t i = 0; i < vm_opcodes.count; i++)
+    for (size_t i = 0; i < 83; i++) /* those of 5.4 come first */
         expected = text_of("%s%s\n", expected, vm_opcodes.names[i]);
     ck_assert_str_eq(output_of("$LUA all.lua >all.luac && luac${LUA#lua} -p -l all.luac |"
                                "awk '$1 ~ /^[0-9]+$/ && n++ < 83 { print $3 }'"),

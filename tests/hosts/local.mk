@@ -2,10 +2,11 @@ SUITES += \
 	tests/hosts/test_interpreters \
 	tests/hosts/test_isolation \
 	tests/hosts/test_libraries \
+	tests/hosts/test_own_hooks \
 	tests/hosts/test_workers
 
 # The suites build these themselves, in several ways.
-EXTRA_DIST += tests/hosts/interpreter.c tests/hosts/two_luas.c
+EXTRA_DIST += tests/hosts/interpreter.c tests/hosts/scheduler.c tests/hosts/two_luas.c
 
 # C programs that the tests profile.
 check_PROGRAMS += tests/hosts/filtered tests/hosts/host tests/hosts/loader tests/hosts/plugin.so

@@ -42,17 +42,21 @@ static void assert_each_gets_its_lua(const char *command)
     assert_same_text(command, outcome.out, alone.out);
     const uint64_t new = times_in(alone.out, "Lua 5.4"), old = times_in(alone.out, "Lua 5.3");
     ck_assert_msg(new + old == 2, "%s printed %s", command, alone.out);
-    if (!new) {
-        assert_contains(outcome.err, "it is not Lua 5.4");
-        return;
-    }
     ck_assert_msg(outcome.status == 0, "%s: %s", command, outcome.err);
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(row(profile, "f")->metrics[METRIC_CALLS], 100 * new);
-    ck_assert_uint_eq(profile->notices, old ? NOTICE_UNSUPPORTED_LUA : 0);
+    uint64_t calls = 0;
+    for (size_t i = 0; i < profile->function_count; i++)
+        if (is_called(&profile->functions[i], "f"))
+            calls += profile->functions[i].metrics[METRIC_CALLS];
+    ck_assert_msg(calls == 200 && !profile->notices, "%s: %s", command, outcome.err);
+    ck_assert_uint_eq(profile->track_count, 2);
+    ck_assert_uint_ne(profile->tracks[0].state, profile->tracks[1].state);
+    const char *luas = text_of("%s %s", profile->tracks[0].lua, profile->tracks[1].lua);
+    ck_assert_uint_eq(times_in(luas, "Lua 5.4"), new);
+    ck_assert_uint_eq(times_in(luas, "Lua 5.3"), old);
 }
 
-START_TEST(each_caller_gets_its_own_lua_and_5_4_is_profiled)
+START_TEST(each_caller_gets_its_own_lua_and_both_are_profiled)
 {
     static const char *const scopes[] = { "local", "global", "deep" };
     static const char *const mixtures[][2] = {
@@ -77,7 +81,7 @@ START_TEST(each_caller_gets_its_own_lua_and_5_4_is_profiled)
 }
 END_TEST
 
-START_TEST(a_second_copy_of_5_4_is_reported)
+START_TEST(a_second_copy_of_5_4_shares_the_rows)
 {
     test_needs("liblua5.4-dev", "pkg-config --exists lua5.4");
     skip_unless(!SANITIZED, "needs a collector without a sanitizer");
@@ -86,8 +90,8 @@ START_TEST(a_second_copy_of_5_4_is_reported)
     build_with("5.4", true);
     write_file("s.lua", "local function f() end for _ = 1, 100 do f() end");
     ck_assert_int_eq(run_command(PROFILED " --exec ./host local ./other ./plugin5.4").status, 0);
-    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 100);
-    ck_assert_uint_eq(saved_profile()->notices, NOTICE_UNCOVERED);
+    ck_assert_uint_eq(row(saved_profile(), "f")->metrics[METRIC_CALLS], 200);
+    ck_assert_uint_eq(saved_profile()->notices, 0);
 }
 END_TEST
 
@@ -136,8 +140,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, each_caller_gets_its_own_lua_and_5_4_is_profiled, 0, 4);
-    tcase_add_test(tests, a_second_copy_of_5_4_is_reported);
+    tcase_add_loop_test(tests, each_caller_gets_its_own_lua_and_both_are_profiled, 0, 4);
+    tcase_add_test(tests, a_second_copy_of_5_4_shares_the_rows);
     tcase_add_loop_test(tests, a_wrappers_preloads_are_kept, 0, ARRAY_LENGTH(preloads));
     tcase_add_test(tests, a_host_with_address_sanitizer_is_profiled);
 }

@@ -1,6 +1,10 @@
 /* probe.c - a Lua module that does for the tests what only C modules can. */
 #include <errno.h>
 #include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -134,9 +138,56 @@ static int probe_hook(lua_State *L)
     return 0;
 }
 
+static void *allocate(void *context, void *block, size_t old_size, size_t size)
+{
+    (void)context, (void)old_size;
+    if (size > 0)
+        return realloc(block, size);
+    free(block);
+    return NULL;
+}
+
+enum {
+    THREAD_BYTES = 208
+};
+
+/*
+ * A state that luatop leaves alone, with this hook. `is_of_hook` tells which bytes of a thread hold
+ * the hook and its mask.
+ */
+static lua_State *new_model(int mask, bool is_of_hook[THREAD_BYTES])
+{
+    lua_State *model = portable_new_state(allocate, (void *)0x6C7561746F70); /* VM_PRIVATE_TAG */
+    unsigned char hooked[THREAD_BYTES];
+    lua_sethook(model, (lua_Hook)UINTPTR_MAX, UINT8_MAX, 0);
+    memcpy(hooked, model, sizeof hooked);
+    lua_sethook(model, NULL, 0, 0);
+    for (size_t i = 0; i < sizeof hooked; i++)
+        is_of_hook[i] = hooked[i] != ((unsigned char *)model)[i];
+    lua_sethook(model, count_event, mask, 0);
+    return model;
+}
+
+/* raw_hook(mask): as hook, but unseen by luatop, like code that is linked together with Lua. */
+static int probe_raw_hook(lua_State *L)
+{
+    bool is_of_hook[THREAD_BYTES];
+    lua_State *model = new_model((int)luaL_checkinteger(L, 1), is_of_hook);
+    for (size_t i = 0; i < THREAD_BYTES; i++)
+        if (is_of_hook[i])
+            ((unsigned char *)L)[i] = ((unsigned char *)model)[i];
+    lua_close(model);
+    return 0;
+}
+
+/* hooked(): whether the thread has any hook, luatop's included. */
 static int probe_hooked(lua_State *L)
 {
-    lua_pushboolean(L, lua_gethook(L) != NULL);
+    bool is_of_hook[THREAD_BYTES], has_hook = false;
+    lua_close(new_model(0, is_of_hook));
+    for (size_t i = 0; i < THREAD_BYTES; i++)
+        has_hook |= is_of_hook[i] && ((unsigned char *)L)[i];
+    lua_pushboolean(L, has_hook);
     return 1;
 }
 
@@ -209,7 +260,7 @@ int luaopen_probe(lua_State *L)
         { "beside", probe_beside },   { "call", probe_call },
         { "catch", probe_catch },     { "chdir", probe_chdir },
         { "events", probe_events },   { "fork", probe_fork },
-        { "hook", probe_hook },       { "hooked", probe_hooked },
+        { "hook", probe_hook }, { "raw_hook", probe_raw_hook },       { "hooked", probe_hooked },
         { "on_main", probe_on_main }, { "pid", probe_pid },
         { "reuse", probe_reuse },     { "schedule", probe_schedule },
         { "sleep", probe_sleep },     { "wait", probe_wait },

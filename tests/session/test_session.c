@@ -292,7 +292,7 @@ END_TEST
 
 START_TEST(lost_hook_is_told_while_the_script_runs)
 {
-    start("--batch", SPIN "probe.hook(0) spin()");
+    start("--batch", SPIN "probe.raw_hook(0) spin()");
     WAIT_UNTIL(now()->notices == NOTICE_HOOK_LOST);
     const uint64_t total_ns = now()->total_ns;
     let_time_pass(40);

@@ -66,9 +66,10 @@ struct collector {
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
     lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */
     const void *sentinel;               /* see cycles.h */
-    bool counted_white;                 /* vm_white when a cycle was last counted */
-    uint64_t gc_cycles;                 /* that were collected */
-    struct collector *next, **link;     /* in the group's list */
+    bool sentinel_is_suspended;
+    bool counted_white;             /* vm_white when a cycle was last counted */
+    uint64_t gc_cycles;             /* that were collected */
+    struct collector *next, **link; /* in the group's list */
 };
 
 _Static_assert(offsetof(struct collector, gc_marks) == sizeof(void *), "as in an object");

@@ -21,6 +21,22 @@ static void count(struct collector *collector, unsigned cycles)
     collector_stream(collector)->gc_step = 0;
 }
 
+/* Lua passes over a finalizer that is no function, and so drops the sentinel. */
+static void suspend_while_deep(struct collector *collector, lua_State *L)
+{
+    if (vm_may_fail_to_finalize(L) == collector->sentinel_is_suspended)
+        return;
+    collector->sentinel_is_suspended = !collector->sentinel_is_suspended;
+    if (api_get_registered(L, &key) == LUA_TTABLE) {
+        if (collector->sentinel_is_suspended)
+            lua_pushboolean(L, false);
+        else
+            api_push_function(L, cycles_finalize);
+        lua_setfield(L, -2, "__gc");
+    }
+    api_pop(L, 1);
+}
+
 int cycles_finalize(lua_State *L)
 {
     struct collector *collector = *collector_slot(L);
@@ -33,6 +49,7 @@ int cycles_finalize(lua_State *L)
         count(collector, 2);
     lua_getmetatable(L, 1);
     vm_finalize_in_next_cycle(L, 1);
+    suspend_while_deep(collector, L);
     /* The slot may become a register of the interrupted function, which would keep it alive. */
     lua_settop(L, 0);
     lua_pushnil(L);
@@ -62,7 +79,8 @@ void cycles_start(struct collector *collector, lua_State *L)
     const int top = lua_gettop(L), table = top + 1, sentinel = top + 2;
     collector->counted_white = vm_white(collector->global);
     collector->sentinel = NULL;
-    const bool has_table = api_get_registered(L, &key) == LUA_TTABLE;
+    const bool has_table =
+        !collector->sentinel_is_suspended && api_get_registered(L, &key) == LUA_TTABLE;
     for (int i = 1; has_table && i <= SENTINELS && !collector->sentinel; i++) {
         if (api_get_item(L, table, i) == LUA_TUSERDATA) {
             collector->sentinel = lua_touserdata(L, sentinel);
@@ -79,6 +97,7 @@ void cycles_start(struct collector *collector, lua_State *L)
 
 void cycles_check(struct collector *collector, lua_State *L)
 {
+    suspend_while_deep(collector, L);
     if (vm_white(collector->global) == collector->counted_white ||
         !vm_has_finalized(collector->global))
         return;

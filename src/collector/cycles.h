@@ -18,7 +18,8 @@ void cycles_start(struct collector *collector, lua_State *L);
 
 /*
  * Lua drops the sentinel if it cannot call the finalizer, as on the brink of a stack overflow. This
- * then counts the cycle and takes a spare one. Call it from the hook.
+ * then counts the cycle and takes a spare one. Where that failure would reach the script, it keeps
+ * Lua from trying while the stack is deep. Call it from the hook.
  */
 void cycles_check(struct collector *collector, lua_State *L);
 

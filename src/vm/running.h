@@ -123,6 +123,17 @@ static inline bool vm_was_resumed_after(const lua_State *L, const lua_State *oth
     return vm_word(L, handler) < vm_word(other, handler);
 }
 
+/*
+ * Whether the thread's stack is so deep that it may be on its way to an overflow, where a finalizer
+ * would overflow it again. 5.2 and 5.3 run the gc there, and raise that second error in the script.
+ */
+static inline bool vm_may_fail_to_finalize(const lua_State *L)
+{
+    const size_t deep = (size_t)VM_VALUE_SIZE << 18;
+    return (VM_LAYOUT.version == VM_LUA_5_2 || VM_LAYOUT.version == VM_LUA_5_3) &&
+           vm_word(L, VM_THREAD_TOP) - vm_word(L, VM_LAYOUT.thread.stack) > deep;
+}
+
 /* A thread's hook and its settings. */
 
 static inline volatile lua_Hook *vm_hook(lua_State *L)

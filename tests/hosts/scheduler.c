@@ -1,7 +1,7 @@
 /*
  * Runs s.lua in slices, as a proxy does: before each resume it sets a count hook that yields, and
- * between slices it works for about as long by itself. Part-way it replaces the allocator. It prints
- * what it sees of its own hook and allocator.
+ * between slices it works for about as long by itself. Part-way it replaces the allocator. It
+ * prints what it sees of its own hook and allocator.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,8 +61,8 @@ int main(void)
                      lua_gethookcount(thread) != SLICE;
     }
     lua_close(L);
-    printf("status %d, %ld slices, %ld surprises, later allocator %s\n", status, slices, surprises,
-           later_uses > 1000 ? "used" : "unused");
+    printf("status %d, %s slices, %ld surprises, later allocator %s\n", status,
+           slices > 100 ? "many" : "few", surprises, later_uses > 1000 ? "used" : "unused");
     fprintf(stderr, "%f\n", in_lua);
     return EXIT_SUCCESS;
 }

@@ -6,6 +6,7 @@
 #include "support/hosts.h"
 #include "support/luas.h"
 #include "support/profiled.h"
+#include "support/readers.h"
 #include "support/suite.h"
 
 static const char *const modes[] = { "calls", "lines", "opcodes", "calls --memory" };
@@ -25,11 +26,11 @@ START_TEST(host_sees_only_its_own_and_counts_are_exact)
               luas_libs(version));
     write_file("s.lua", script);
     const struct outcome alone = run_command("./scheduler");
-    assert_contains(alone.out, "status 0, ");
-    assert_contains(alone.out, " 0 surprises, later allocator used");
+    assert_contains(alone.out, "status 0, many slices, 0 surprises, later allocator used");
 
     for (size_t i = 0; i < ARRAY_LENGTH(modes); i++) {
-        const struct outcome outcome = run_command(PROFILED " --mode %s --exec ./scheduler", modes[i]);
+        const struct outcome outcome =
+            run_command(PROFILED " --mode %s --exec ./scheduler", modes[i]);
         assert_same_text(modes[i], outcome.out, alone.out);
         const struct snapshot *profile = saved_profile();
         ck_assert_uint_eq(profile->notices, 0);
@@ -42,7 +43,8 @@ START_TEST(host_sees_only_its_own_and_counts_are_exact)
         /* The slices are Lua's, and the host's work between them is not. */
         const double in_lua = strtod(outcome.err, NULL);
         const double charged = (double)row(profile, "<main>")->metrics[METRIC_INCL] / NS_PER_SECOND;
-        ck_assert_msg(charged > in_lua / 2 && charged < in_lua * 1.5, "%f s of %f", charged, in_lua);
+        ck_assert_msg(charged > in_lua / 2 && charged < in_lua * 1.5, "%f s of %f", charged,
+                      in_lua);
     }
 }
 END_TEST

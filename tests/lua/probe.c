@@ -138,7 +138,7 @@ static int probe_hook(lua_State *L)
     return 0;
 }
 
-static void *allocate(void *context, void *block, size_t old_size, size_t size)
+static void *allocate_plainly(void *context, void *block, size_t old_size, size_t size)
 {
     (void)context, (void)old_size;
     if (size > 0)
@@ -157,7 +157,8 @@ enum {
  */
 static lua_State *new_model(int mask, bool is_of_hook[THREAD_BYTES])
 {
-    lua_State *model = portable_new_state(allocate, (void *)0x6C7561746F70); /* VM_PRIVATE_TAG */
+    lua_State *model =
+        portable_new_state(allocate_plainly, (void *)0x6C7561746F70); /* VM_PRIVATE_TAG */
     unsigned char hooked[THREAD_BYTES];
     lua_sethook(model, (lua_Hook)UINTPTR_MAX, UINT8_MAX, 0);
     memcpy(hooked, model, sizeof hooked);
@@ -257,14 +258,23 @@ int luaopen_probe(lua_State *L);
 int luaopen_probe(lua_State *L)
 {
     static const luaL_Reg functions[] = {
-        { "beside", probe_beside },   { "call", probe_call },
-        { "catch", probe_catch },     { "chdir", probe_chdir },
-        { "events", probe_events },   { "fork", probe_fork },
-        { "hook", probe_hook }, { "raw_hook", probe_raw_hook },       { "hooked", probe_hooked },
-        { "on_main", probe_on_main }, { "pid", probe_pid },
-        { "reuse", probe_reuse },     { "schedule", probe_schedule },
-        { "sleep", probe_sleep },     { "wait", probe_wait },
-        { "yield", probe_yield },     { NULL, NULL },
+        { "beside", probe_beside },
+        { "call", probe_call },
+        { "catch", probe_catch },
+        { "chdir", probe_chdir },
+        { "events", probe_events },
+        { "fork", probe_fork },
+        { "hook", probe_hook },
+        { "raw_hook", probe_raw_hook },
+        { "hooked", probe_hooked },
+        { "on_main", probe_on_main },
+        { "pid", probe_pid },
+        { "reuse", probe_reuse },
+        { "schedule", probe_schedule },
+        { "sleep", probe_sleep },
+        { "wait", probe_wait },
+        { "yield", probe_yield },
+        { NULL, NULL },
     };
 #if LUA_VERSION_NUM == 501
     lua_pushthread(L);

@@ -15,6 +15,7 @@ enum {
     BUSY_THREADS_AT_USUAL_REST = 2,
     /* Between passes over all members. */
     SHORTEST_SLEEP_MS = 1,
+    SHORTEST_SLEEP_BESIDE_TRACER_MS = 8, /* where the passes most often find nothing to sample */
     USUAL_SLEEP_MS = 10,
     SLEEP_PER_MEMBER_US = 250,
     SLEEP_PER_WORK = 10,
@@ -301,7 +302,9 @@ static uint64_t sleep_after(const struct process_tree *tree, uint64_t cost_ns)
     const uint64_t for_change = MIN((now_ns - tree->changed_ns) / 4, USUAL_SLEEP_MS * NS_PER_MS);
     const uint64_t for_work = MIN(cost_ns * SLEEP_PER_WORK, LONGEST_SLEEP_FOR_WORK_MS * NS_PER_MS);
     const uint64_t for_members = tree->count * SLEEP_PER_MEMBER_US * NS_PER_US;
-    return MAX(MAX(MAX(due_ns - now_ns, SHORTEST_SLEEP_MS * NS_PER_MS), for_change),
+    const uint64_t shortest_ms =
+        tree->sampling->scope == SAMPLER_ALL ? SHORTEST_SLEEP_MS : SHORTEST_SLEEP_BESIDE_TRACER_MS;
+    return MAX(MAX(MAX(due_ns - now_ns, shortest_ms * NS_PER_MS), for_change),
                MAX(for_work, for_members));
 }
 

@@ -49,7 +49,7 @@ static struct tracing_options name_options(const struct settings *settings)
 /* What sampling can do for Lua that the collector did not reach. */
 enum prospect {
     PROSPECT_GOOD,  /* a sample of it has been read */
-    PROSPECT_BRIEF, /* it ended first */
+    PROSPECT_BRIEF, /* it ran too little for any */
     PROSPECT_FORBIDDEN,
 };
 
@@ -66,7 +66,7 @@ static bool describe_unsampled(const struct shortfall_facts *facts, const char *
     if (!facts->has_sampler)
         return say(message, "cannot trace %s, and cannot sample without /proc and a thread", lua);
     if (may_sample)
-        return say(message, "cannot trace %s, and it ended before a sample was taken", lua);
+        return say(message, "cannot trace %s, and no sample found it running", lua);
     return say(message, "cannot trace %s; leave out %s to sample it%s", lua, options.names,
                prospect == PROSPECT_GOOD ? "" : ", " IF_IT_LASTS);
 }

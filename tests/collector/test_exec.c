@@ -253,8 +253,8 @@ START_TEST(missed_processes_are_counted_and_named)
 {
     output_of("ln -s \"$(command -v $LUA)\" lua");
     const char *one = run_command(PROFILED " --exec sh -c './lua -E -v; $LUA -e x=1'").err;
-    ck_assert_str_eq(one, "luatop: cannot trace the Lua in ./lua -E -v, and it ended before a "
-                          "sample was taken\n");
+    ck_assert_str_eq(one, "luatop: cannot trace the Lua in ./lua -E -v, and no sample found it "
+                          "running\n");
     assert_same_text(
         "stderr", run_command(PROFILED " --exec sh -c './lua -E -v; ./lua -v -E; $LUA -e x=1'").err,
         text_of("luatop: not covered: 2 processes or Lua states: ./lua -E -v, ./lua -v -E\n%s",

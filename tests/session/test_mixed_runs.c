@@ -57,6 +57,8 @@ static size_t count_tracks(const struct snapshot *profile, unsigned mode)
 static const char *const out_of_reach[] = {
     "$LUA -E sampled.lua",
     "env -i \"$(command -v $LUA)\" sampled.lua",
+    /* The collector is loaded, and takes no state, as when it has refused the Lua. */
+    "$LUA -E -e 'assert(package.loadlib(os.getenv \"LUATOP_COLLECTOR\", \"*\"))' sampled.lua",
     "env -i " HOST " open 'dofile \"sampled.lua\"'",
     STATIC_HOST " open 'dofile \"sampled.lua\"' close",
     STATIC_HOST " open elsewhere 'dofile \"sampled.lua\"'",

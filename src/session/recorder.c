@@ -137,7 +137,7 @@ static struct sampler *start_sampler(struct recorder *recorder)
         .pids = settings->pid ? settings->pids : &recorder->pid,
         .pid_count = settings->pid ? settings->pid_count : 1,
         .is_attached = settings->pid != 0,
-        .collecting = !settings->paused,
+        .collecting = !settings->paused || scope_of(settings) == SAMPLER_ONLY_COUNT,
         .rate_hz = settings->rate_hz,
         .command = recorder->command,
     });
@@ -224,9 +224,15 @@ void recorder_reset(struct recorder *recorder)
         sampler_reset(recorder->sampler);
 }
 
+/* A sampler that only counts what is missed is never paused, since it collects nothing. */
+static bool has_collecting_sampler(const struct recorder *recorder)
+{
+    return recorder->sampler && scope_of(recorder->settings) != SAMPLER_ONLY_COUNT;
+}
+
 void recorder_collect(struct recorder *recorder, bool collecting)
 {
-    if (recorder->sampler)
+    if (has_collecting_sampler(recorder))
         sampler_collect(recorder->sampler, collecting);
     if (recorder->reader_thread)
         reader_thread_collect(recorder->reader_thread, collecting);
@@ -237,7 +243,8 @@ bool recorder_is_collecting(const struct recorder *recorder, bool requested)
     if (!recorder->reader_thread)
         return requested;
     return reader_thread_is_collecting(recorder->reader_thread) ||
-           (requested && recorder->sampler && sampler_has_threads(recorder->sampler));
+           (requested && has_collecting_sampler(recorder) &&
+            sampler_has_threads(recorder->sampler));
 }
 
 bool recorder_script_is_stopped(struct recorder *recorder)

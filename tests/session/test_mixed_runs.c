@@ -109,6 +109,15 @@ START_TEST(a_tracing_option_names_that_lua_and_the_step_that_works)
 }
 END_TEST
 
+START_TEST(that_lua_is_named_even_while_collection_is_paused)
+{
+    const pid_t luatop =
+        start_command(RUN "--paused --mode lines --exec %s", out_of_reach_command(0));
+    await_missed(luatop);
+    assert_refused(let_finish(luatop), 125, "sampled.lua; leave out --mode lines to sample it");
+}
+END_TEST
+
 START_TEST(traced_and_sampled_processes_share_one_table)
 {
     test_needs("make", "command -v make");
@@ -243,6 +252,12 @@ START_TEST(the_screen_follows_a_run_that_becomes_mixed)
     tmux_press("7");
     tmux_expect("-E sampled.lua .* sample ");
     tmux_expect("stays.lua .* calls ");
+    tmux_press("P");
+    tmux_expect("not collecting");
+    tmux_expect(" sample +paused ");
+    tmux_expect(" calls +paused ");
+    tmux_press("P");
+    tmux_expect(" sample +running ");
     tmux_press("/ s t a y s Enter Enter");
     tmux_expect("Only ");
     tmux_press("/ C-u Enter 1");
@@ -265,6 +280,7 @@ void add_tests(TCase *tests)
                         ARRAY_LENGTH(out_of_reach));
     tcase_add_loop_test(tests, a_tracing_option_names_that_lua_and_the_step_that_works, 0,
                         ARRAY_LENGTH(out_of_reach));
+    tcase_add_test(tests, that_lua_is_named_even_while_collection_is_paused);
     tcase_add_test(tests, traced_and_sampled_processes_share_one_table);
     tcase_add_loop_test(tests, a_traced_process_is_never_sampled, 0, 2);
     tcase_add_test(tests, an_interpreter_is_not_sampled_before_it_attaches);

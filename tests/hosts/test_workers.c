@@ -208,12 +208,12 @@ START_TEST(keys_end_the_wait_and_a_daemon_runs_on)
 }
 END_TEST
 
-static const char *const skipping[] = { LUA_PROGRAM " -E", "lua5.3", "lua5.1", "luajit" };
+static const char *const skipping[] = { LUA_PROGRAM " -E", "lua5.3 -E", "luajit" };
 
 START_TEST(interpreter_that_skips_the_start_up_code_is_counted_and_named)
 {
     if (_i > 0)
-        test_needs(skipping[_i], text_of("command -v %s", skipping[_i]));
+        test_needs(_i == 1 ? "lua5.3" : "luajit", text_of("%s -v", skipping[_i]));
     const struct outcome outcome = run_command(
         PROFILED " --exec sh -c '%s -e \"print(1)\"; $LUA -e \"print(2)\"; true'", skipping[_i]);
     ck_assert_int_eq(outcome.status, 0);

@@ -130,7 +130,8 @@ static void record(struct collector *collector, lua_State *L, int event)
         *stacks->position.top |= RING_FRAME_MARK;
     } else if (event == EVENT_HOOK_YIELD) {
         stacks_suspend(stacks);
-    } else if (stream->extras & (event == LUA_HOOKLINE ? EXTRA_LINES : EXTRA_OPCODES)) {
+    } else if (event != EVENT_HOOK_RESUME &&
+               stream->extras & (event == LUA_HOOKLINE ? EXTRA_LINES : EXTRA_OPCODES)) {
         stream_put(stream, RECORD_STEP, vm_position(L));
     }
 }

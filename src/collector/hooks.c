@@ -102,7 +102,9 @@ __attribute__((noinline)) static void chain(lua_State *L, lua_Debug *event, size
     const struct hook_setting chained = chained_in_slot(L, slot);
     const int bit = vm_mask_of_event(event->event);
     /* The collector goes first, because the chained hook may raise an error. */
-    if (collector && bit & hooks_mask(collector->extras)) {
+    if (unlikely(vm_repeats_call(L, event->event))) {
+        events_take_slow_path(L, EVENT_HOOK_RESUME);
+    } else if (collector && bit & hooks_mask(collector->extras)) {
         own_hook(collector)(L, event);
     } else if (!collector || collector->state == COLLECTOR_WAKING || !(bit & chained.mask)) {
         *vm_hook_mask(L) &= (uint8_t) ~(LUA_MASKLINE & ~chained.mask);

@@ -17,13 +17,14 @@ enum own_hook {
 };
 
 enum {
-    EVENT_HOOK_YIELD = VM_NO_EVENT + 1 /* a chained hook has made the thread yield */
+    EVENT_HOOK_YIELD = VM_NO_EVENT + 1, /* a chained hook has made the thread yield */
+    EVENT_HOOK_RESUME,                  /* the thread goes on after that */
 };
 
 /* For the Lua of this process. */
 lua_Hook hooks_own(enum own_hook hook);
 
-/* `event` is as Lua has reported it, or EVENT_HOOK_YIELD. */
+/* `event` is as Lua has reported it, or one of the two above. */
 void events_take_slow_path(lua_State *L, int event);
 
 /* The collector that is `standalone`, which HOOK_STANDALONE_CALLS need not look up. */

@@ -23,6 +23,18 @@ static inline void vm_allow_steps_while_closing(lua_State *L)
 }
 
 /*
+ * Before 5.4.7, a function is reported as called again when it is resumed after a hook has yielded
+ * at its first instruction. Its frame then has the flag of that yield, which in 5.4.0 and 5.4.1 is
+ * the bit that later marks a tail call.
+ */
+static inline bool vm_repeats_call(const lua_State *L, int event)
+{
+    const uint32_t yielded = event == LUA_HOOKCALL ? 0x60 << 16 : 0x40 << 16;
+    return VM_LAYOUT.version == VM_LUA_5_4 && vm_mask_of_event(event) == LUA_MASKCALL &&
+           vm_frame_flags(vm_top_frame(L)) & yielded;
+}
+
+/*
  * To find line events, 5.4.0 keeps the address of the instruction that it traced last. If that is
  * in another function, as after a finalizer has failed, it reads out of bounds. This makes the next
  * instruction count as the start of a line instead. It is async-signal-safe.

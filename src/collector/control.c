@@ -100,7 +100,8 @@ static uint32_t open_zone(lua_State *L, const char *name)
     struct stream *stream = collector_stream(collector);
     const enum timing timing = stream->timing;
     stream_open(stream);
-    const uint32_t id = functions_zone(collector_functions(collector), stream, caller, name);
+    const uint32_t id =
+        functions_zone(collector_functions(collector), stream, vm_record(caller), name);
     stream_put(stream, RECORD_ZONE, id);
     stream_close(stream, timing);
     return id;

@@ -81,7 +81,8 @@ static bool follow(struct collector *collector, lua_State *L, int event,
     if (L != collector->main_thread)
         threads_watch(collector);
 
-    if (event != LUA_HOOKCALL && !functions_is_hidden(collector_functions(collector), frame))
+    if (event != LUA_HOOKCALL &&
+        !functions_is_hidden(collector_functions(collector), vm_record(frame)))
         return stacks_follow_shown(stacks, L, frame);
     /* A new frame is not yet on the shadow stack, and that of a hidden function never is. */
     stacks_follow(stacks, L, vm_caller(frame));
@@ -94,14 +95,15 @@ static void record_new_frame(struct collector *collector, lua_State *L,
     struct stream *stream = collector_stream(collector);
     if (vm_caller(frame) == collector->floor)
         interrupt_watch(collector);
-    const uint32_t id = functions_identify(collector_functions(collector), stream, L, frame);
+    const uint32_t id =
+        functions_identify(collector_functions(collector), stream, L, vm_top_record(L));
     if (id == FUNCTION_ID_HIDDEN)
         return;
-    stream_put_call(stream, id, frame);
+    stream_put_call(stream, id, vm_top_record(L));
     stacks_push(&collector->stacks, frame);
     /* The resumer may be C code that runs on without an event, so the switch cannot wait. */
     if (id == collector_functions(collector)->yield_id) {
-        if (stream->extras & EXTRA_LINES && vm_calls_implicitly(vm_caller(frame)))
+        if (stream->extras & EXTRA_LINES && vm_calls_implicitly(vm_caller_record(vm_top_record(L))))
             stream_put(stream, RECORD_FALLBACK, 0);
         stacks_suspend(&collector->stacks);
     }
@@ -125,7 +127,8 @@ static void record(struct collector *collector, lua_State *L, int event)
     } else if (event == LUA_HOOKCALL) {
         record_new_frame(collector, L, frame);
     } else if (event == LUA_HOOKTAILCALL) {
-        const uint32_t id = functions_identify(collector_functions(collector), stream, L, frame);
+        const uint32_t id =
+            functions_identify(collector_functions(collector), stream, L, vm_top_record(L));
         stream_put(stream, RECORD_TAIL_CALL, id);
         *stacks->position.top |= RING_FRAME_MARK;
     } else if (event == EVENT_HOOK_YIELD) {
@@ -140,7 +143,7 @@ static void record(struct collector *collector, lua_State *L, int event)
  * A frame stays marked for as long as its function is timed by stopwatch. `callee` is the frame of
  * a tail call's event, which may not have replaced the top entry's yet, or else NULL.
  */
-static enum timing choose_timing(struct collector *collector, const struct vm_frame *callee)
+static enum timing choose_timing(struct collector *collector, const struct vm_record *callee)
 {
     struct ring_position *position = &collector->stacks.position;
     if (position->top == position->floor || !collector->stacks.running->L)
@@ -152,8 +155,8 @@ static enum timing choose_timing(struct collector *collector, const struct vm_fr
     }
     if (!(*position->top & RING_FRAME_MARK))
         return TIMING_TICKS;
-    collector->timed_function = functions_known(collector_functions(collector),
-                                                callee ? callee : stacks_frame(*position->top));
+    collector->timed_function = functions_known(
+        collector_functions(collector), callee ? callee : vm_record(stacks_frame(*position->top)));
     if (functions_has_budget(collector_functions(collector), collector->timed_function))
         return TIMING_STOPWATCH;
     *position->top &= ~RING_FRAME_MARK;
@@ -197,12 +200,12 @@ void events_take_slow_path(lua_State *L, int event)
         return;
     }
     const enum timing timing =
-        choose_timing(collector, event == LUA_HOOKTAILCALL ? vm_top_frame(L) : NULL);
+        choose_timing(collector, event == LUA_HOOKTAILCALL ? vm_top_record(L) : NULL);
     stream_close(stream, timing);
     if (timing == TIMING_TICKS)
         stream->interval = INTERVAL_WINDOW;
     else
-        stream->interval = vm_runs_lua(stacks_frame(*collector->stacks.position.top))
+        stream->interval = vm_runs_lua(vm_record(stacks_frame(*collector->stacks.position.top)))
                                ? INTERVAL_IN_LUA
                                : INTERVAL_IN_C;
     if (unlikely(collector->outer) && stacks_are_all_empty(&collector->stacks))

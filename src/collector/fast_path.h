@@ -26,13 +26,14 @@ static inline bool try_to_put(struct collector *collector, uint32_t word)
     return true;
 }
 
-static inline void on_call(lua_State *L, struct collector *collector, uint32_t id)
+__attribute__((always_inline)) static inline void on_call(lua_State *L, struct collector *collector,
+                                                          uint32_t id)
 {
     const struct vm_frame *frame = vm_top_frame(L);
     uintptr_t *top = collector->stacks.position.top;
     if (unlikely(collector_functions(collector)->budgets[id] != BUDGET_SPENT ||
                  top == collector->stacks.last ||
-                 !try_to_put(collector, record_call(id, vm_call_position(frame))))) {
+                 !try_to_put(collector, record_call(id, vm_call_position(vm_top_record(L)))))) {
         events_take_slow_path(L, LUA_HOOKCALL);
         return;
     }
@@ -61,7 +62,7 @@ __attribute__((noinline)) static void on_yield(lua_State *L, struct collector *c
     *++stacks->position.top = (uintptr_t)vm_top_frame(L);
     stream_continue(collector_stream(collector));
     stream_put_call(collector_stream(collector), collector_functions(collector)->yield_id,
-                    vm_top_frame(L));
+                    vm_top_record(L));
     stream_put(collector_stream(collector), RECORD_SUSPEND, 0);
     stream_publish(collector_stream(collector));
     stacks_switch_out(stacks);
@@ -95,7 +96,7 @@ __attribute__((noinline)) static void on_unexpected_return(lua_State *L,
 
 __attribute__((noinline)) static void on_c_call(lua_State *L, struct collector *collector)
 {
-    const uint32_t id = functions_known_c(collector_functions(collector), vm_top_frame(L));
+    const uint32_t id = functions_known_c(collector_functions(collector), vm_top_record(L));
     if (id == collector_functions(collector)->yield_id && id != FUNCTION_ID_NONE)
         on_yield(L, collector);
     else
@@ -109,7 +110,7 @@ __attribute__((noinline)) static void on_tail_call(lua_State *L, struct collecto
     const struct vm_frame *frame = vm_top_frame(L);
     if (*collector->stacks.position.top == (uintptr_t)vm_replaced_frame(frame) &&
         vm_event(L, event) == LUA_HOOKTAILCALL) {
-        const uint32_t id = vm_marked_id(vm_header(vm_lua_proto(frame)));
+        const uint32_t id = vm_marked_id(vm_header(vm_lua_proto(vm_top_record(L))));
         if (collector_functions(collector)->budgets[id] == BUDGET_SPENT &&
             try_to_put(collector, record_word(RECORD_TAIL_CALL, id)))
             return;
@@ -139,12 +140,12 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
             on_tail_call(L, collector, LUA_HOOKTAILCALL);
     } else if (unlikely(top[0] != (uintptr_t)vm_caller_of_call(frame))) {
         events_take_slow_path(L, event->event);
-    } else if (!vm_runs_lua(frame)) {
+    } else if (!vm_runs_lua(vm_top_record(L))) {
         on_c_call(L, collector);
-    } else if (vm_hides_tail_calls() && vm_will_replace_caller(frame)) {
+    } else if (vm_hides_tail_calls() && vm_will_replace_caller(vm_top_record(L))) {
         on_tail_call(L, collector, LUA_HOOKCALL);
     } else {
-        on_call(L, collector, vm_marked_id(vm_header(vm_lua_proto(frame))));
+        on_call(L, collector, vm_marked_id(vm_header(vm_lua_proto(vm_top_record(L)))));
     }
 }
 
@@ -178,7 +179,7 @@ __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug 
                                                         struct collector *collector)
 {
     call_hook(L, event);
-    if (unlikely(vm_calls_implicitly(vm_caller_of_call(vm_top_frame(L)))))
+    if (unlikely(vm_calls_implicitly(vm_caller_record(vm_top_record(L)))))
         note_fallback(L, collector, vm_top_frame(L));
 }
 

@@ -92,7 +92,7 @@ static bool is_hidden(const struct function_table *table, uintptr_t function)
     return false;
 }
 
-bool functions_is_hidden(const struct functions *functions, const struct vm_frame *frame)
+bool functions_is_hidden(const struct functions *functions, const struct vm_record *frame)
 {
     if (vm_frame_proto(frame))
         return false;
@@ -339,7 +339,7 @@ static uint32_t define_lua_function(struct functions *functions, struct stream *
 }
 
 uint32_t functions_define(struct functions *functions, struct stream *stream, lua_State *L,
-                          const struct vm_frame *frame)
+                          const struct vm_record *frame)
 {
     const int script_errno = errno;
     stream_begin_overhead(stream);
@@ -357,7 +357,7 @@ uint32_t functions_define(struct functions *functions, struct stream *stream, lu
 }
 
 static void announce_new_zone(struct functions *functions, struct stream *stream,
-                              const struct vm_frame *frame, const char *name, uint32_t id)
+                              const struct vm_record *frame, const char *name, uint32_t id)
 {
     uintptr_t proto = vm_frame_proto(frame);
     struct function_message message = { .id = id, .name_origin = NAME_FINAL };
@@ -374,7 +374,7 @@ static void announce_new_zone(struct functions *functions, struct stream *stream
 }
 
 uint32_t functions_zone(struct functions *functions, struct stream *stream,
-                        const struct vm_frame *frame, const char *name)
+                        const struct vm_record *frame, const char *name)
 {
     struct function_table *table = functions->table;
     uintptr_t proto = vm_frame_proto(frame);

@@ -101,13 +101,13 @@ static inline void functions_spend_budget(struct functions *functions, uint32_t 
 
 /* These two give FUNCTION_ID_NONE for a function that has no id yet, as vm_marked_id does. */
 static inline uint32_t functions_known_c(const struct functions *functions,
-                                         const struct vm_frame *frame)
+                                         const struct vm_record *frame)
 {
     return map_get(&functions->by_c_function, vm_frame_c_function(frame));
 }
 
 static inline uint32_t functions_known(const struct functions *functions,
-                                       const struct vm_frame *frame)
+                                       const struct vm_record *frame)
 {
     uintptr_t proto = vm_frame_proto(frame);
     return proto ? vm_marked_id(vm_header(proto)) : functions_known_c(functions, frame);
@@ -115,10 +115,10 @@ static inline uint32_t functions_known(const struct functions *functions,
 
 /* Announces a function, with a new id if it has none. `L` is the thread whose hook is running. */
 uint32_t functions_define(struct functions *functions, struct stream *stream, lua_State *L,
-                          const struct vm_frame *frame);
+                          const struct vm_record *frame);
 
 static inline uint32_t functions_identify(struct functions *functions, struct stream *stream,
-                                          lua_State *L, const struct vm_frame *frame)
+                                          lua_State *L, const struct vm_record *frame)
 {
     const uint32_t id = functions_known(functions, frame);
     return functions->budgets[id] != BUDGET_UNANNOUNCED
@@ -131,11 +131,11 @@ void functions_note_libraries(struct function_table *table, lua_State *L);
 
 /* A hidden function's calls are not recorded, and its caller gets its time. */
 void functions_hide(struct function_table *table, lua_CFunction function);
-bool functions_is_hidden(const struct functions *functions, const struct vm_frame *frame);
+bool functions_is_hidden(const struct functions *functions, const struct vm_record *frame);
 
 /* The id of a named zone that the function in `frame` opens. */
 uint32_t functions_zone(struct functions *functions, struct stream *stream,
-                        const struct vm_frame *frame, const char *name);
+                        const struct vm_record *frame, const char *name);
 
 /* For a zone that may have been opened in another ring: makes its id known in this one. */
 void functions_announce_zone(struct functions *functions, struct stream *stream, uint32_t id);

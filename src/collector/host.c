@@ -15,7 +15,7 @@ bool host_is_starting(const struct collector *collector, const struct vm_frame *
     /* An interpreter that is linked to the shared library is about to attach by itself. */
     struct vm_proto proto;
     char start[sizeof "=" INJECTION_INIT];
-    if (!vm_read_proto(vm_own(), vm_frame_proto(frame), &proto))
+    if (!vm_read_proto(vm_own(), vm_frame_proto(vm_record(frame)), &proto))
         return false;
     vm_read_string(vm_own(), proto.source, start, sizeof start);
     return strcmp(start, "=" INJECTION_INIT) != 0;

@@ -153,7 +153,7 @@ static const struct vm_frame *find_floor(const struct collector *collector)
 {
     const struct vm_frame *top = vm_top_frame(collector->main_thread);
     const struct vm_frame *floor = vm_base_frame(collector->main_thread);
-    while (floor != top && vm_callee(floor) != top && !vm_runs_lua(vm_callee(floor)))
+    while (floor != top && vm_callee(floor) != top && !vm_runs_lua(vm_record(vm_callee(floor))))
         floor = vm_callee(floor);
     return floor;
 }

@@ -177,13 +177,13 @@ static bool set_top(struct stacks *stacks, lua_State *L, const struct vm_frame *
         return false;
     while (frame != top && !stream->broken) {
         frame = vm_callee(frame);
-        const uint32_t id = functions_identify(stacks->functions, stream, L, frame);
+        const uint32_t id = functions_identify(stacks->functions, stream, L, vm_record(frame));
         if (id == FUNCTION_ID_HIDDEN)
             continue;
         stream_make_room(stream, 2);
         stream_put(stream, RECORD_ENTER, id);
-        if (vm_frame_call(L, frame).caller_proto)
-            stream_put(stream, RECORD_SITE, vm_call_position(frame) & CALL_SITE_MASK);
+        if (vm_frame_call(L, vm_record(frame)).caller_proto)
+            stream_put(stream, RECORD_SITE, vm_call_position(vm_record(frame)) & CALL_SITE_MASK);
         stacks_push(stacks, frame);
     }
     return true;

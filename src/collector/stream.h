@@ -76,7 +76,7 @@ static inline void stream_put(struct stream *stream, enum record_kind kind, uint
 }
 
 static inline void stream_put_call(struct stream *stream, uint32_t function,
-                                   const struct vm_frame *frame)
+                                   const struct vm_record *frame)
 {
     *ring_at(stream->ring, stream->head++) = record_call(function, vm_call_position(frame));
 }

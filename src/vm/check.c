@@ -306,7 +306,7 @@ static int check_frames(lua_State *L)
         vm_read_frame(vm, frame.previous, &caller) && caller.is_lua && !caller.is_tail &&
         vm_line_before(vm, check->inner, caller.next_instruction) == 3 &&
         vm_callee(vm_caller(vm_top_frame(L))) == vm_top_frame(L) &&
-        vm_call_position(vm_top_frame(L)) == 3;
+        vm_call_position(vm_top_record(L)) == 3;
     if (check->frames_match) {
         const size_t handler = caller.slot - VM_VALUE_SIZE - vm_word(L, vm.layout->thread.stack);
         vm_facts.message_handler_offset = offset_of(L, &handler, sizeof handler);

@@ -3,7 +3,8 @@
  * for the hook's fast path.
  *
  * A `struct vm_frame *` is the number that layout.h gives a frame, and need not be an address. The
- * number of a frame that has ended may be compared, but given to none of these functions.
+ * number of a frame that has ended may be compared, but given to none of these functions. A
+ * `struct vm_record *` is the address of a frame's fields, which may move when Lua code runs.
  */
 #ifndef LUATOP_VM_FRAMES_H
 #define LUATOP_VM_FRAMES_H
@@ -13,6 +14,7 @@
 #include "vm/running.h"
 
 struct vm_frame;
+struct vm_record;
 
 /* In a hook this is the event's frame. */
 static inline const struct vm_frame *vm_top_frame(const lua_State *L)
@@ -46,13 +48,25 @@ static inline const lua_State *vm_frame_thread(const struct vm_frame *frame)
     return (const lua_State *)((uintptr_t)frame >> VM_FRAME_THREAD_SHIFT & -sizeof(void *));
 }
 
-/* Where the frame is now. */
-static inline const void *vm_frame_fields(const struct vm_frame *frame)
+static inline const struct vm_record *vm_record(const struct vm_frame *frame)
 {
     if (!VM_LAYOUT.frame.size_in_array)
-        return frame;
-    return (const char *)vm_pointer(vm_frame_thread(frame), VM_LAYOUT.thread.base_frame) +
-           vm_frame_index(frame) * VM_LAYOUT.frame.size_in_array;
+        return (const struct vm_record *)frame;
+    return (const struct vm_record *)(vm_word(vm_frame_thread(frame), VM_LAYOUT.thread.base_frame) +
+                                      vm_frame_index(frame) * VM_LAYOUT.frame.size_in_array);
+}
+
+static inline const struct vm_record *vm_top_record(const lua_State *L)
+{
+    return vm_pointer(L, VM_LAYOUT.thread.frame);
+}
+
+/* Only for a frame above the base frame. */
+static inline const struct vm_record *vm_caller_record(const struct vm_record *frame)
+{
+    return VM_LAYOUT.frame.size_in_array
+               ? (const struct vm_record *)((uintptr_t)frame - VM_LAYOUT.frame.size_in_array)
+               : vm_pointer(frame, VM_FRAME_PREVIOUS);
 }
 
 /* Only for a frame above the base frame. */
@@ -78,17 +92,17 @@ static inline const struct vm_frame *vm_callee(const struct vm_frame *frame)
 }
 
 /* The slot of the Lua stack that holds the frame's function. */
-static inline const void *vm_frame_slot(const struct vm_frame *frame)
+static inline const void *vm_frame_slot(const struct vm_record *frame)
 {
-    return vm_pointer(vm_frame_fields(frame), VM_LAYOUT.frame.function);
+    return vm_pointer(frame, VM_LAYOUT.frame.function);
 }
 
-static inline uint32_t vm_frame_flags(const struct vm_frame *frame)
+static inline uint32_t vm_frame_flags(const struct vm_record *frame)
 {
-    return (uint32_t)vm_int(vm_frame_fields(frame), VM_LAYOUT.frame.flags);
+    return (uint32_t)vm_int(frame, VM_LAYOUT.frame.flags);
 }
 
-static inline bool vm_runs_lua(const struct vm_frame *frame)
+static inline bool vm_runs_lua(const struct vm_record *frame)
 {
     const void *slot = vm_frame_slot(frame);
     if (!VM_LAYOUT.has_bare_tags)
@@ -101,7 +115,7 @@ static inline bool vm_runs_lua(const struct vm_frame *frame)
  * The same by the frame's flags, where it has them. Those hold even while the slot does not: before
  * 5.4 in a thread that has yielded, and before 5.4.4 when lua_close runs __close handlers.
  */
-static inline bool vm_is_lua_frame(const struct vm_frame *frame)
+static inline bool vm_is_lua_frame(const struct vm_record *frame)
 {
     const uint32_t bits = VM_LAYOUT.frame.is_lua | VM_LAYOUT.frame.is_c;
     return bits ? (vm_frame_flags(frame) & bits) == VM_LAYOUT.frame.is_lua : vm_runs_lua(frame);
@@ -114,19 +128,19 @@ static inline uintptr_t vm_closure_proto(const void *closure)
 }
 
 /* Only for a frame that runs a Lua function. */
-static inline uintptr_t vm_lua_proto(const struct vm_frame *frame)
+static inline uintptr_t vm_lua_proto(const struct vm_record *frame)
 {
     return vm_closure_proto(vm_pointer(vm_frame_slot(frame), 0));
 }
 
 /* 0 for a C function. */
-static inline uintptr_t vm_frame_proto(const struct vm_frame *frame)
+static inline uintptr_t vm_frame_proto(const struct vm_record *frame)
 {
     return vm_runs_lua(frame) ? vm_lua_proto(frame) : 0;
 }
 
 /* Only for a frame that runs a C function. */
-static inline uintptr_t vm_frame_c_function(const struct vm_frame *frame)
+static inline uintptr_t vm_frame_c_function(const struct vm_record *frame)
 {
     const void *slot = vm_frame_slot(frame);
     return VM_LAYOUT.has_bare_tags || vm_byte(slot, VM_VALUE_TAG) == VM_TAG_C_CLOSURE
@@ -136,17 +150,17 @@ static inline uintptr_t vm_frame_c_function(const struct vm_frame *frame)
 
 /* These two are for the frame of a Lua function that has made a call. */
 
-static inline const uint32_t *vm_after_call(const struct vm_frame *caller)
+static inline const uint32_t *vm_after_call(const struct vm_record *caller)
 {
-    return vm_pointer(vm_frame_fields(caller), VM_LAYOUT.frame.next_instruction);
+    return vm_pointer(caller, VM_LAYOUT.frame.next_instruction);
 }
 
-static inline enum vm_opcode vm_calling_opcode(const struct vm_frame *caller)
+static inline enum vm_opcode vm_calling_opcode(const struct vm_record *caller)
 {
     return vm_listed_opcode(&VM_LAYOUT, vm_after_call(caller)[-1]);
 }
 
-static inline uint32_t vm_index_in_code(const struct vm_frame *frame, const uint32_t *instruction)
+static inline uint32_t vm_index_in_code(const struct vm_record *frame, const uint32_t *instruction)
 {
     const uint32_t *code = vm_pointer((const void *)vm_lua_proto(frame), VM_LAYOUT.proto.code);
     return (uint32_t)(instruction - code);
@@ -155,22 +169,22 @@ static inline uint32_t vm_index_in_code(const struct vm_frame *frame, const uint
 /* In a line or count event: the index of the instruction that is about to run. */
 static inline uint32_t vm_position(const lua_State *L)
 {
-    const struct vm_frame *frame = vm_top_frame(L);
+    const struct vm_record *frame = vm_top_record(L);
     const size_t own = VM_LAYOUT.thread.next_instruction;
     return vm_index_in_code(frame, own ? vm_pointer(L, own) : vm_after_call(frame)) - 1;
 }
 
 /* The index of the instruction after the one that called this frame; 0 if C code did. */
-static inline uint32_t vm_call_position(const struct vm_frame *frame)
+static inline uint32_t vm_call_position(const struct vm_record *frame)
 {
-    const struct vm_frame *caller = vm_caller_of_call(frame);
+    const struct vm_record *caller = vm_caller_record(frame);
     return __builtin_expect(vm_runs_lua(caller), 1)
                ? vm_index_in_code(caller, vm_after_call(caller))
                : 0;
 }
 
 /* Whether the caller is a Lua function at an instruction other than a call, as for a metamethod. */
-static inline bool vm_calls_implicitly(const struct vm_frame *caller)
+static inline bool vm_calls_implicitly(const struct vm_record *caller)
 {
     return vm_is_lua_frame(caller) && !vm_is_call(vm_calling_opcode(caller));
 }
@@ -179,9 +193,9 @@ static inline bool vm_calls_implicitly(const struct vm_frame *caller)
  * Before 5.4: whether the new frame of a Lua function is about to replace its caller's. A message
  * handler may be called at that instruction too, but not for all its results.
  */
-static inline bool vm_will_replace_caller(const struct vm_frame *frame)
+static inline bool vm_will_replace_caller(const struct vm_record *frame)
 {
-    const struct vm_frame *caller = vm_caller_of_call(frame);
+    const struct vm_record *caller = vm_caller_record(frame);
     return unlikely((int16_t)vm_frame_flags(frame) == LUA_MULTRET) && vm_is_lua_frame(caller) &&
            vm_calling_opcode(caller) == OP_TAILCALL;
 }
@@ -205,7 +219,7 @@ static inline int vm_event(const lua_State *L, int event)
         return event;
     if (vm_hides_tail_calls() && event == LUA_HOOKTAILCALL)
         return VM_NO_EVENT;
-    const struct vm_frame *frame = vm_top_frame(L);
+    const struct vm_record *frame = vm_top_record(L);
     return vm_runs_lua(frame) && vm_will_replace_caller(frame) ? LUA_HOOKTAILCALL : LUA_HOOKCALL;
 }
 
@@ -226,23 +240,23 @@ static inline const struct vm_frame *vm_replaced_frame(const struct vm_frame *fr
 /* Whether a hook has made the thread yield, so that it will go on without an event. */
 static inline bool vm_has_yielded_in_hook(const lua_State *L)
 {
-    return vm_status(L) == LUA_YIELD && vm_is_lua_frame(vm_top_frame(L));
+    return vm_status(L) == LUA_YIELD && vm_is_lua_frame(vm_top_record(L));
 }
 
 /* Whether the top frame's function is the one that xpcall or its like has set to handle errors. */
 static inline bool vm_runs_message_handler(const lua_State *L)
 {
     const size_t offset = vm_word(L, vm_facts.message_handler_offset);
-    return offset && vm_word(vm_frame_slot(vm_base_frame(L)), offset) ==
-                         vm_word(vm_frame_slot(vm_top_frame(L)), 0);
+    return offset && vm_word(vm_pointer(L, vm_facts.layout.thread.stack), offset) ==
+                         vm_word(vm_frame_slot(vm_top_record(L)), 0);
 }
 
 /* A frame's function and where it was called, for naming it. */
-static inline struct vm_call vm_frame_call(const lua_State *L, const struct vm_frame *frame)
+static inline struct vm_call vm_frame_call(const lua_State *L, const struct vm_record *frame)
 {
     struct vm_frame_copy copy, caller;
     struct vm_closure closure = { 0 };
-    if (!vm_read_frame(vm_own(), (uintptr_t)vm_frame_fields(frame), &copy) ||
+    if (!vm_read_frame(vm_own(), (uintptr_t)frame, &copy) ||
         !vm_read_frame(vm_own(), copy.previous, &caller))
         return (struct vm_call){ 0 };
     vm_read_closure(vm_own(), copy.function, &closure);
@@ -251,7 +265,7 @@ static inline struct vm_call vm_frame_call(const lua_State *L, const struct vm_f
         .global = (uintptr_t)vm_state_of(L),
         .function = vm_runs_lua(frame) ? copy.function.bits : closure.code,
         .proto = vm_frame_proto(frame),
-        .caller_proto = has_call_site ? vm_frame_proto(vm_caller_of_call(frame)) : 0,
+        .caller_proto = has_call_site ? vm_frame_proto(vm_caller_record(frame)) : 0,
         .caller_instruction = has_call_site ? caller.next_instruction : 0,
         .has_upvalues = closure.first_upvalue,
     };

@@ -31,7 +31,7 @@ static inline bool vm_repeats_call(const lua_State *L, int event)
 {
     const uint32_t yielded = event == LUA_HOOKCALL ? 0x60 << 16 : 0x40 << 16;
     return VM_LAYOUT.version == VM_LUA_5_4 && vm_mask_of_event(event) == LUA_MASKCALL &&
-           vm_frame_flags(vm_top_frame(L)) & yielded;
+           vm_frame_flags(vm_top_record(L)) & yielded;
 }
 
 /*
@@ -51,7 +51,7 @@ static inline void vm_forget_traced_instruction(lua_State *L)
  */
 static inline bool vm_can_find_line(const lua_State *L)
 {
-    const void *proto = (const void *)vm_lua_proto(vm_top_frame(L));
+    const void *proto = (const void *)vm_lua_proto(vm_top_record(L));
     const size_t code_count = (size_t)vm_int(proto, VM_LAYOUT.proto.counts + 2 * sizeof(int));
     const uintptr_t second = vm_word(proto, VM_LAYOUT.proto.code) + sizeof(uint32_t);
     return vm_word(proto, VM_LAYOUT.proto.lines) &&

@@ -21,14 +21,14 @@ void batch_free(struct batch *batch)
     free(batch->frames);
 }
 
-bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight,
+bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight, bool is_in_lua,
                const struct sample_frame *stack, size_t depth)
 {
     if (!array_reserve(batch->samples, batch->capacity, batch->count + 1) ||
         !array_reserve(batch->frames, batch->frame_capacity, batch->frame_count + depth + 1))
         return false;
     batch->samples[batch->count++] =
-        (struct batch_sample){ kind, weight, batch->track, batch->frame_count, depth };
+        (struct batch_sample){ kind, weight, is_in_lua, batch->track, batch->frame_count, depth };
     memcpy(batch->frames + batch->frame_count, stack, depth * sizeof *stack);
     batch->frame_count += depth;
     batch->pools[kind].weight += weight;
@@ -69,8 +69,30 @@ static void give_delays(struct batch *batch, struct track *track, double share)
     track->summary.preempted_ns += take_share(&batch->preempted_ns, share);
 }
 
+/*
+ * Weights keep system calls from getting too much, but on a crowded machine they leave few samples
+ * that count. Within Lua code, the scheduler favours no place in a thread that never sleeps. So
+ * those samples share their weights equally.
+ */
+static void level_weights_in_lua(struct batch *batch)
+{
+    uint64_t weight = 0, count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        weight += batch->samples[i].is_in_lua ? batch->samples[i].weight : 0;
+        count += batch->samples[i].is_in_lua;
+    }
+    for (size_t i = 0; i < batch->count && count > 0; i++) {
+        if (!batch->samples[i].is_in_lua)
+            continue;
+        batch->samples[i].weight = weight / count--;
+        weight -= batch->samples[i].weight;
+    }
+}
+
 void batch_flush(struct batch *batch, struct profile *profile)
 {
+    if (batch->pools[BATCH_WAITING].count == 0)
+        level_weights_in_lua(batch);
     for (size_t i = 0; i < batch->count; i++) {
         const struct batch_sample *sample = &batch->samples[i];
         const struct sample_frame *stack = batch->frames + sample->first_frame;

@@ -24,6 +24,7 @@ enum batch_kind {
 struct batch_sample {
     enum batch_kind kind;
     uint64_t weight;
+    bool is_in_lua;      /* a Lua function was on top */
     struct track *track; /* NULL if the batch had none yet */
     size_t first_frame, depth;
 };
@@ -54,7 +55,7 @@ void batch_free(struct batch *batch);
  * `weight` is from 1 to BATCH_FULL_WEIGHT. A sample without frames takes its share of the time out
  * of the profile. False when memory runs out.
  */
-bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight,
+bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight, bool is_in_lua,
                const struct sample_frame *stack, size_t depth);
 
 /* Whether it is time to flush. */

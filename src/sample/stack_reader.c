@@ -8,7 +8,8 @@
 
 enum {
     PERIODIC_SEARCH_EVERY = 128,
-    FIRST_SEARCHES_EVERY = 8, /* until the thread has run Lua, whose start only a search finds */
+    FIRST_SEARCHES_EVERY = 8, /* while a state may be starting, which only a search finds */
+    EAGER_OCCURRENCES = 512,  /* of work outside the known states, for which that is assumed */
     OCCURRENCES_UNTIL_WIDE_SEARCH = 16,
     MOST_LOOK_UPS = 512, /* of new functions; a sample that needs more is discarded */
     NEAR_BYTES = 8192,   /* searched at first; few C functions use more stack before resuming */
@@ -54,7 +55,9 @@ static struct planned_search plan_search(struct stack_reader *reader, bool is_as
     const uint64_t situation = hash_word(hash_word(top ? top->c_function : 0, handler), is_asleep);
     uint32_t *occurrences = &reader->occurrences[situation % STACK_READER_SITUATIONS];
     const uint32_t seen = (*occurrences)++;
-    const uint32_t period = reader->main_thread ? PERIODIC_SEARCH_EVERY : FIRST_SEARCHES_EVERY;
+    const bool may_run_new_state =
+        !reader->main_thread || (!top && !is_asleep && seen < EAGER_OCCURRENCES);
+    const uint32_t period = may_run_new_state ? FIRST_SEARCHES_EVERY : PERIODIC_SEARCH_EVERY;
     const bool is_periodic = reader->must_search || (seen + 1) % period == 0;
     if (!is_periodic && (seen >= period || (seen & (seen - 1)) != 0))
         return (struct planned_search){ 0 };

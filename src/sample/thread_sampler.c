@@ -224,7 +224,7 @@ static void keep(struct thread_sampler_state *self)
     const bool is_weak = activity == ACTIVITY_WOKEN || is_untimely(self);
     self->discards = 0;
     if (!batch_add(&self->shared.batch, is_waiting(self) ? BATCH_WAITING : BATCH_RUNNING,
-                   is_weak ? 1 : BATCH_FULL_WEIGHT, reader->stack,
+                   is_weak ? 1 : BATCH_FULL_WEIGHT, !stack_reader_is_in_c(reader), reader->stack,
                    is_left_out(self) ? 0 : reader->depth))
         self->sampling->profile.notices |= NOTICE_NO_MEMORY;
     if (batch_is_full(&self->shared.batch))

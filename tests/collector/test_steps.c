@@ -223,8 +223,8 @@ static const char *const runs_straight_through[LUA_VERSIONS] = {
                 "if a == 1 then end if a < 1 then end if a <= 1 then end if a > 1 then end\n"
                 "if a >= 1 then end if a then end x = no or a\n",
     [LUA_5_2] = "_ENV = _ENV goto last ::last:: x = 1\n",
-    [LUA_5_3] = "x = a // 3, a & 3, a | 3, a ~ 3, a >> 1, a >> 2, 1 << a\n"
-                "x = a // b, a & b, a | b, a ~ b, a << b, a >> b, ~a\n",
+    [LUA_5_3] = ("x = a // 3, a & 3, a | 3, a ~ 3, a >> 1, a >> 2, 1 << a\n"
+                 "x = a // b, a & b, a | b, a ~ b, a << b, a >> b, ~a\n"),
     [LUA_5_4] = "do local closed <close> = nil end for _ = 1, 1 do end\n",
     [LUA_5_5] = "global declared = 1\n",
 };

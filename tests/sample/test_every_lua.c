@@ -41,6 +41,7 @@ START_TEST(stacks_have_the_right_names)
     const struct snapshot *profile = await_samples(sampler, "*" CALLERS "hot", 300);
     assert_planted_is_found(profile, _i);
     sampler_finish(sampler);
+    sampler_destroy(sampler);
 }
 END_TEST
 
@@ -85,6 +86,7 @@ START_TEST(gc_is_seen)
     await_samples(sampler, "*<main>;churn;(garbage collector)", 20);
     await_samples(sampler, "*<main>;churn", 20);
     sampler_finish(sampler);
+    sampler_destroy(sampler);
 }
 END_TEST
 

@@ -3,6 +3,7 @@ SUITES += \
 	tests/hosts/test_isolation \
 	tests/hosts/test_libraries \
 	tests/hosts/test_own_hooks \
+	tests/hosts/test_real_hosts \
 	tests/hosts/test_workers
 
 # The suites build these themselves, in several ways.

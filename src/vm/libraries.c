@@ -12,6 +12,7 @@ enum {
     MOST_NODES = 1 << 17,    /* of modules, in one search */
     MOST_SEARCHERS = 9,
     KEY_SIZE = VM_NAME_SIZE / 2,
+    METAMETHOD_RANK = 1, /* above a global variable, and below any other field */
     STANDARD_RANK = INT32_MAX,
     TAG_LIGHT_USERDATA = 2,
 };
@@ -58,6 +59,8 @@ struct search {
     uintptr_t first_value; /* the first match, and a hash of its field's name */
     uint64_t first_field;
     bool is_shared;
+    uint64_t first_type; /* a hash of the name of the first type that has it as a metamethod */
+    bool serves_many_types;
 };
 
 /* A module, or the type that a metatable stands for. */
@@ -175,8 +178,8 @@ static int rank_of(const struct search *search, struct vm_value function, const 
     if (is_standard_function(search, function, owner->name, field))
         return STANDARD_RANK;
     if (!*owner->name || (owner->is_metatable && is_metamethod(field)))
-        return owner->is_metatable;
-    return 2 * owner->c_functions + !owner->is_metatable;
+        return owner->is_metatable ? METAMETHOD_RANK : 0;
+    return METAMETHOD_RANK + 1 + 2 * owner->c_functions + !owner->is_metatable;
 }
 
 /*
@@ -199,6 +202,15 @@ static void check_sharing(struct search *search, struct vm_value function, const
         search->wanted_count == 1 && value != search->first_value && hash != search->first_field;
 }
 
+/* A binding may give all its types one __index, and then no one type's name is right for it. */
+static void check_types(struct search *search, const struct owner *type)
+{
+    const uint64_t hash = hash_bytes(0, type->name, strlen(type->name));
+    if (!search->first_type)
+        search->first_type = hash;
+    search->serves_many_types |= search->wanted_count == 1 && hash != search->first_type;
+}
+
 static void consider(struct search *search, struct vm_value value, const struct owner *owner,
                      const char *field)
 {
@@ -218,6 +230,8 @@ static void consider(struct search *search, struct vm_value value, const struct 
         return;
     }
     check_sharing(search, value, field);
+    if (owner->is_metatable && is_metamethod(field))
+        check_types(search, owner);
     if (!*search->best || rank > search->best_rank ||
         (rank == search->best_rank && is_preferred(name, search->best))) {
         memcpy(search->best, name, sizeof name);
@@ -381,6 +395,9 @@ static bool search_for_name(struct search *search, uintptr_t global)
         search->best[search->best_owner_length] = '\0';
         if (!*search->best)
             snprintf(search->best, VM_NAME_SIZE, "_G");
+    } else if (search->serves_many_types && search->best_rank == METAMETHOD_RANK) {
+        const char *field = search->best + search->best_owner_length + strlen(".");
+        memmove(search->best, field, strlen(field) + 1);
     }
     return search->is_shared;
 }

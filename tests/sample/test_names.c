@@ -133,6 +133,9 @@ static const struct {
     { "binding.object:visit(rest)", "shape:visit" },
     { "alias = binding.object.visit alias(rest)", "shape:visit" },
     { "local _ = binding.object + rest", "shape.__add" },
+    { "debug.getregistry().Box = { __add = getmetatable(binding.object).__add } local _ = "
+      "binding.object + rest",
+      "__add" },
     { "binding.rows()(rest)", "binding.rows iterator" },
     { "binding.first = binding.guard() binding.guard()(rest)", "binding.guard closure" },
     { "binding.right(rest)", "binding closure" },

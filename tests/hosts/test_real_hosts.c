@@ -206,9 +206,8 @@ END_TEST
 static void assert_store_is_sampled(const char *server, bool by_pid)
 {
     write_client();
-    const pid_t started =
-        start_command("exec %s %s --port 0 --unixsocket socket --save ''",
-                      by_pid ? "" : "$LUATOP -b -o p.luatop -m sample --exec", server);
+    const pid_t started = start_command("exec %s %s --port 0 --unixsocket socket --save ''",
+                                        by_pid ? "" : "$LUATOP -b -o p.luatop --exec", server);
     await_server();
     write_file("script",
                WORK "for _ = 1, 1000 do redis.call('incr', 'n') end return (work(50000))");

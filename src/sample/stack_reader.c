@@ -107,11 +107,13 @@ static void read_heap(struct stack_reader *reader, bool is_asleep)
         return;
     }
     reader->main_thread = thread.main_thread;
-    const struct heap_status heap =
-        vm_read_heap((struct vm){ thread.layout, &reader->cache }, thread.global);
-    reader->heap.is_in_gc = heap.is_in_gc && (is_in_lua || !(is_asleep || thread.handler));
+    const struct vm vm = { thread.layout, &reader->cache };
+    struct vm_gc gc = { 0 };
+    const bool is_at_work = vm_read_gc(vm, thread.global, &gc) &&
+                            gc_steps_look(&reader->gc_steps, vm, thread.address, &gc, &gc);
+    reader->heap.is_in_gc = is_at_work && (is_in_lua || !(is_asleep || thread.handler));
     if (is_in_lua)
-        reader->heap.bytes = heap.bytes;
+        reader->heap.bytes = vm_gc_heap_bytes(&gc);
 }
 
 /*

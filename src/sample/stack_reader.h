@@ -12,7 +12,7 @@
 #include "sample/find_states.h"
 #include "sample/function_ids.h"
 #include "sample/line_cache.h"
-#include "vm/gc.h"
+#include "vm/gc_steps.h"
 
 enum {
     STACK_READER_SITUATIONS = 1024
@@ -29,7 +29,11 @@ struct stack_reader {
     struct walk walk;
     struct line_cache lines;
     uintptr_t main_thread; /* of the state that ran last; 0 before any did */
-    struct heap_status heap;
+    struct {
+        uint64_t bytes;
+        bool is_in_gc;
+    } heap;
+    struct gc_steps gc_steps;
     struct sample_frame *stack; /* outermost first; never empty after stack_reader_identify */
     size_t depth, capacity;
     bool is_in_start_up; /* luatop's start-up chunk is running; `stack` leaves it out */

@@ -133,6 +133,8 @@ struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, 
         probe->memory->tid = pid;
         probe->memory->is_self = pid == probe->own_pid;
         probe->watch.address = ring->peek_addresses.global;
+        probe->watch.running_thread =
+            ring->peek_addresses.position + offsetof(struct ring_position, thread);
         probe->watch.signs = ring->peek_addresses.finalizer_signs;
         memory_cache_refresh(probe->memory);
         /* All states of a ring are of one Lua. */

@@ -1,6 +1,6 @@
 #include "vm/finalizers.h"
 
-#include "vm/bytecode.h"
+#include "vm/gc_steps.h"
 
 struct finalizer_search finalizers_begin_search(struct memory_cache *memory,
                                                 const struct lua_thread *thread)
@@ -20,27 +20,6 @@ static bool is_flagged(const struct vm_layout *layout, const struct vm_frame_cop
             (!frame->is_lua || frame->flags & layout->frame.is_called_from_c));
 }
 
-/* Lua code runs the gc when it makes an object, and 5.2 also before a function's first instruction.
- */
-static bool may_run_gc(struct vm vm, const struct vm_frame_copy *frame)
-{
-    struct vm_closure closure;
-    struct vm_proto proto;
-    uint32_t word;
-    if (!frame->is_lua)
-        return true;
-    if (!vm_read_closure(vm, frame->function, &closure) || !vm_read_proto(vm, closure.code, &proto))
-        return false;
-    if (frame->next_instruction == proto.code)
-        return true;
-    if (!vm_get(vm.memory, frame->next_instruction - sizeof word, &word))
-        return false;
-    const enum vm_opcode opcode = vm_listed_opcode(vm.layout, word);
-    /* In 5.1 the words that follow CLOSURE look like these two. */
-    return opcode == OP_NEWTABLE || opcode == OP_CONCAT || opcode == OP_CLOSURE ||
-           opcode == OP_MOVE || opcode == OP_GETUPVAL;
-}
-
 /*
  * Without a flag, the finalizer is the innermost call that looks like the gc's, in a thread whose
  * hooks are off: it wants no results, and its argument is no string, as that of a hook would be.
@@ -51,7 +30,7 @@ static bool looks_like_finalizer(struct vm vm, const struct vm_frame_copy *calle
     struct vm_value argument;
     return (uint16_t)frame->flags == 0 &&
            vm_read_value(vm, frame->slot + VM_VALUE_SIZE, &argument) &&
-           !vm_value_string(argument) && may_run_gc(vm, caller);
+           !vm_value_string(argument) && gc_steps_may_start_in(vm, caller);
 }
 
 bool finalizers_is_next(struct finalizer_search *search, const struct vm_frame_copy *caller,

@@ -45,6 +45,7 @@ static bool decode(struct vm vm, uintptr_t global, const uint8_t *bytes, struct 
         .objects = vm_word(bytes, at->objects),
         .sweep_position = vm_word(bytes, at->sweep_position),
         .finalizable = optional_word(bytes, at->finalizable),
+        .swept_strings = at->swept_strings ? vm_int(bytes, at->swept_strings) : 0,
         .gray = vm_word(bytes, at->gray),
         .to_finalize = vm_word(bytes, at->to_finalize),
         .first_survivor = optional_word(bytes, at->first_survivor),
@@ -112,17 +113,6 @@ static bool is_in_major_sweep(struct vm vm, const struct vm_gc *gc)
              is_in_same_step(vm, gc, &again) && again.debt >= gc->debt);
 }
 
-/* Before 5.4 only the debt shows a step: one is due, or has freed more than a step leaves as
- * credit. */
-static bool shows_step_in_debt(struct vm vm, const struct vm_gc *gc)
-{
-    if (gc->phase == VM_PHASE_PAUSE || gc->threshold < 0)
-        return false;
-    if (vm.layout->version > VM_LUA_5_1)
-        return gc->debt > 0;
-    return gc->debt < -STEP_BYTES_5_1 || (gc->debt >= 0 && gc->unpaid_debt < STEP_BYTES_5_1);
-}
-
 bool vm_is_collecting(struct vm vm, const struct vm_gc *gc)
 {
     if (gc->in_step || gc->phase == VM_PHASE_ATOMIC)
@@ -130,16 +120,24 @@ bool vm_is_collecting(struct vm vm, const struct vm_gc *gc)
     if (gc->is_generational && gc->phase != VM_PHASE_PROPAGATE)
         return true;
     if (!vm.layout->global.in_step)
-        return shows_step_in_debt(vm, gc);
+        return false;
     if (gc->is_generational)
         return is_starting_collection(vm, gc);
     return gc->last_major_work ? gc->phase != VM_PHASE_PAUSE : is_in_major_sweep(vm, gc);
 }
 
-struct heap_status vm_read_heap(struct vm vm, uintptr_t global)
+/* A write barrier also adds to the gray list, but mostly for an object that was just allocated. */
+bool vm_gc_has_advanced(const struct vm_gc *earlier, const struct vm_gc *later)
+{
+    return later->phase != earlier->phase || later->sweep_position != earlier->sweep_position ||
+           later->swept_strings != earlier->swept_strings ||
+           later->to_finalize != earlier->to_finalize ||
+           (later->phase != VM_PHASE_PROPAGATE && later->debt < earlier->debt) ||
+           (later->gray != earlier->gray && later->debt <= earlier->debt);
+}
+
+uint64_t vm_read_heap_bytes(struct vm vm, uintptr_t global)
 {
     struct vm_gc gc;
-    if (!vm_read_gc(vm, global, &gc))
-        return (struct heap_status){ 0 };
-    return (struct heap_status){ vm_gc_heap_bytes(&gc), vm_is_collecting(vm, &gc) };
+    return vm_read_gc(vm, global, &gc) ? vm_gc_heap_bytes(&gc) : 0;
 }

@@ -17,6 +17,7 @@ struct vm_gc {
     bool is_second_white, is_generational;
     bool in_step; /* during a single step, since 5.4.3 */
     uintptr_t objects, sweep_position, finalizable, gray, to_finalize;
+    int swept_strings;
     uintptr_t first_survivor, first_newly_old;
 };
 
@@ -35,17 +36,16 @@ static inline bool vm_is_same_step(const struct vm_gc *gc, const struct vm_gc *o
     return gc->threshold == other->threshold && gc->is_second_white == other->is_second_white;
 }
 
+/* Whether it has marked, swept or finalized between two copies. */
+bool vm_gc_has_advanced(const struct vm_gc *earlier, const struct vm_gc *later);
+
 /*
  * Whether the gc was marking or sweeping when `gc` was copied; Lua has no single flag for that. The
- * thread may be running.
+ * thread may be running. Before 5.4 this misses most steps; gc_steps.h finds those.
  */
 bool vm_is_collecting(struct vm vm, const struct vm_gc *gc);
 
-struct heap_status {
-    uint64_t bytes;
-    bool is_in_gc;
-};
-
-struct heap_status vm_read_heap(struct vm vm, uintptr_t global);
+/* 0 if no global state is at the address. */
+uint64_t vm_read_heap_bytes(struct vm vm, uintptr_t global);
 
 #endif

@@ -20,15 +20,6 @@ static bool is_between_finalizers(const struct vm_gc *gc, const struct vm_gc *be
     return gc->is_generational && gc->to_finalize && gc->to_finalize != before->to_finalize;
 }
 
-/* A write barrier also adds to the gray list, but mostly for an object that was just allocated. */
-static bool has_advanced(const struct vm_gc *earlier, const struct vm_gc *later)
-{
-    return later->phase != earlier->phase || later->sweep_position != earlier->sweep_position ||
-           later->to_finalize != earlier->to_finalize ||
-           (later->phase != VM_PHASE_PROPAGATE && later->debt < earlier->debt) ||
-           (later->gray != earlier->gray && later->debt <= earlier->debt);
-}
-
 /*
  * An incremental step is many single steps, between which Lua's flag is off; before 5.4.3 there is
  * none. But a step that has advanced since the last look has not ended unless the
@@ -39,7 +30,7 @@ static bool is_within_step(const struct gc_watch *watch, struct memory_cache *me
                            const struct vm_gc *before)
 {
     const struct vm_gc *gc = &watch->gc;
-    if (gc->is_generational || gc->phase == VM_PHASE_PAUSE)
+    if (gc->is_generational || gc->phase == VM_PHASE_PAUSE || watch->layout.gc.flag_suffices)
         return false;
     const bool is_same_step = gc->threshold == before->threshold;
     struct vm_gc again;
@@ -47,7 +38,30 @@ static bool is_within_step(const struct gc_watch *watch, struct memory_cache *me
                      : gc->debt > 0)
         return true;
     return vm_read_gc_afresh((struct vm){ &watch->layout, memory }, watch->address, &again) &&
-           has_advanced(gc, &again);
+           vm_gc_has_advanced(gc, &again);
+}
+
+/*
+ * A second read shows whether the thread is running. If the gc seems stopped, that read may show
+ * that a finalizer has ended, which a walk would come too late for.
+ */
+static enum gc_activity look_without_flag(struct gc_watch *watch, struct vm vm)
+{
+    const struct vm_gc *gc = &watch->gc;
+    const bool may_finalize = may_be_in_finalizer(watch, gc);
+    struct vm_gc again = *gc;
+    uintptr_t thread = 0;
+    if (gc->phase != VM_PHASE_PAUSE || may_finalize) {
+        vm_get(vm.memory, watch->running_thread, &thread);
+        if (!vm_read_gc_afresh(vm, watch->address, &again))
+            return GC_UNREADABLE;
+    }
+    if (may_finalize &&
+        (!may_be_in_finalizer(watch, &again) || again.to_finalize != gc->to_finalize))
+        return GC_FINALIZING;
+    if (gc_steps_look(&watch->steps, vm, thread, gc, may_finalize ? gc : &again))
+        return GC_COLLECTING;
+    return may_finalize ? GC_STOPPED_OR_FINALIZING : GC_AT_REST;
 }
 
 enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memory)
@@ -59,6 +73,8 @@ enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memo
     const bool may_finalize = may_be_in_finalizer(watch, gc);
     if (may_finalize && !watch->signs.usual_setting)
         return GC_FINALIZING;
+    if (gc_steps_are_unflagged(vm.layout))
+        return look_without_flag(watch, vm);
     if (vm_is_collecting(vm, gc))
         return GC_COLLECTING;
     if (is_between_finalizers(gc, &before))
@@ -69,17 +85,40 @@ enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memo
 }
 
 /*
- * The threshold changes only between steps, but a steady program gives it the same value
- * in every cycle. So the cycle's number is added: the count, with this cycle if that lacks it yet.
+ * Before 5.4 a finalizer may have another threshold than the step that calls it. 5.1's steps then
+ * differ in their unpaid debt, and 5.2 calls all that are left once the cycle has ended.
  */
-uint64_t gc_watch_pause(const struct gc_watch *watch, enum gc_activity activity, uint64_t cycles,
+static bool finalizer_continues_pause(const struct gc_watch *watch)
+{
+    const struct gc_watch_pause *pause = &watch->pause;
+    const struct vm_gc *gc = &watch->gc;
+    if (!gc_steps_are_unflagged(&watch->layout))
+        return false;
+    if (pause->activity == GC_COLLECTING || gc->phase == VM_PHASE_PAUSE)
+        return true;
+    return watch->layout.global.unpaid_debt ? gc->unpaid_debt == pause->gc.unpaid_debt
+                                            : gc->to_finalize == pause->gc.to_finalize;
+}
+
+/*
+ * The threshold changes only between steps, but a steady program gives it the same value in every
+ * cycle. So the cycle's number must agree too: the count, with this cycle if that lacks it yet. A
+ * full collection may sweep for one cycle and then mark for the next, at the same count.
+ */
+uint64_t gc_watch_pause(struct gc_watch *watch, enum gc_activity activity, uint64_t cycles,
                         bool counted_white)
 {
     const struct vm_gc *gc = &watch->gc;
+    const struct gc_watch_pause *last = &watch->pause;
     const bool is_marking =
         activity == GC_COLLECTING && (gc->phase < VM_PHASE_SWEEP || gc->phase == VM_PHASE_PAUSE);
-    return hash_word((uint64_t)gc->threshold,
-                     cycles + (is_marking || gc->is_second_white != counted_white));
+    const uint64_t cycle = cycles + (is_marking || gc->is_second_white != counted_white);
+    const bool goes_on =
+        gc->threshold == last->gc.threshold
+            ? cycle == last->cycle || cycles == last->count
+            : cycle == last->cycle && activity > GC_COLLECTING && finalizer_continues_pause(watch);
+    watch->pause = (struct gc_watch_pause){ last->number + !goes_on, cycle, cycles, activity, *gc };
+    return watch->pause.number;
 }
 
 enum gc_stack gc_watch_walk(const struct gc_watch *watch, struct memory_cache *memory,

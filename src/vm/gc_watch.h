@@ -6,16 +6,8 @@
 #define LUATOP_VM_GC_WATCH_H
 
 #include "vm/finalizers.h"
-#include "vm/gc.h"
+#include "vm/gc_steps.h"
 #include "vm/walk.h"
-
-/* The caller sets the first three members, and zeroes the rest. */
-struct gc_watch {
-    uintptr_t address; /* of the global state */
-    struct vm_finalizer_signs signs;
-    struct vm_layout layout;
-    struct vm_gc gc; /* at the latest look */
-};
 
 enum gc_activity {
     GC_UNREADABLE,
@@ -25,13 +17,32 @@ enum gc_activity {
     GC_STOPPED_OR_FINALIZING, /* from 5.2 to 5.4.3, only a thread's frames tell which */
 };
 
+/* The look that gc_watch_pause was last asked about. */
+struct gc_watch_pause {
+    uint64_t number;
+    uint64_t cycle, count; /* the cycle that the gc was in, and the sentinel's count */
+    enum gc_activity activity;
+    struct vm_gc gc;
+};
+
+/* The caller sets the first four members, and zeroes the rest. */
+struct gc_watch {
+    uintptr_t address;        /* of the global state */
+    uintptr_t running_thread; /* the address of a pointer to it */
+    struct vm_finalizer_signs signs;
+    struct vm_layout layout;
+    struct vm_gc gc; /* at the latest look */
+    struct gc_steps steps;
+    struct gc_watch_pause pause;
+};
+
 enum gc_activity gc_watch_look(struct gc_watch *watch, struct memory_cache *memory);
 
 /*
  * A number that is the same for all looks in one pause, and differs in the next. `cycles` is the
  * sentinel's count, and `counted_white` what the gc's white was when it last counted.
  */
-uint64_t gc_watch_pause(const struct gc_watch *watch, enum gc_activity activity, uint64_t cycles,
+uint64_t gc_watch_pause(struct gc_watch *watch, enum gc_activity activity, uint64_t cycles,
                         bool counted_white);
 
 enum gc_stack {

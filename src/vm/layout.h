@@ -106,8 +106,9 @@ struct vm_layout {
     struct {
         uint8_t size_in_array; /* 0 where frames are a list, and never move */
         uint8_t function, next_instruction;
-        uint8_t tail_calls; /* how many frames this one has replaced */
-        uint8_t flags;      /* 32 bits; before 5.5 the low 16 are the number of results wanted */
+        uint8_t registers, top; /* of a Lua function, where the gc's steps show in the top */
+        uint8_t tail_calls;     /* how many frames this one has replaced */
+        uint8_t flags; /* 32 bits; before 5.5 the low 16 are the number of results wanted */
         /* Bits of the flags. Those of 5.4 cover all its releases. */
         uint32_t is_lua, is_c; /* 5.1 has neither */
         uint32_t is_tail;
@@ -126,6 +127,8 @@ struct vm_layout {
         uint8_t settings, settings_size; /* bytes, among which one changes in a finalizer */
         uint8_t last_major_work, unpaid_debt;
         uint8_t objects, sweep_position, finalizable, gray, to_finalize;
+        uint8_t swept_strings;          /* an int, where strings are swept apart */
+        uint8_t multiplier_before_main; /* how far before `main_thread` the step multiplier is */
         uint8_t first_survivor, first_newly_old;
         bool holds_main_thread; /* the thread itself lies at `main_thread`, not its address */
         uint16_t main_thread, metamethod_names, metatables;
@@ -137,6 +140,11 @@ struct vm_layout {
         uint8_t generational_kind;      /* 0 without such a mode */
         uint8_t white_bits, black_bit, age_bits;
         uint8_t finalized_bit; /* where it keeps a finalizer from being called again */
+        bool flag_suffices;    /* every release has `in_step`, and it is off only for moments */
+        /* The rest is for versions without `in_step`. */
+        uint16_t sweep_credit; /* the most that a sweeping step leaves, at the usual multiplier */
+        bool checks_on_entry;  /* a step may run before a Lua function's first instruction */
+        bool checks_after_pushing; /* the API runs a step after it allocates, and not before */
     } gc;
 
     struct {

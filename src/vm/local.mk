@@ -11,6 +11,7 @@ libluatop_a_SOURCES += \
 	src/vm/finalizers.c src/vm/finalizers.h \
 	src/vm/frames.h \
 	src/vm/gc.c src/vm/gc.h \
+	src/vm/gc_steps.c src/vm/gc_steps.h \
 	src/vm/gc_watch.c src/vm/gc_watch.h \
 	src/vm/heap_list.c src/vm/heap_list.h \
 	src/vm/identify.c src/vm/identify.h \

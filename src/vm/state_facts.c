@@ -21,7 +21,7 @@ bool vm_state_is_open(struct vm vm, uintptr_t main_thread)
         struct lua_thread thread;
         memory_cache_forget(vm.memory);
         if (vm_read_thread(vm, main_thread, &thread) && thread.main_thread == main_thread &&
-            vm_read_heap(vm, thread.global).bytes > LARGEST_CLOSED_HEAP)
+            vm_read_heap_bytes(vm, thread.global) > LARGEST_CLOSED_HEAP)
             return true;
     }
     return false;

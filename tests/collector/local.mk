@@ -4,6 +4,7 @@ SUITES += \
 	tests/collector/test_exec \
 	tests/collector/test_files \
 	tests/collector/test_gc \
+	tests/collector/test_gc_versions \
 	tests/collector/test_generated \
 	tests/collector/test_interrupts \
 	tests/collector/test_memory \

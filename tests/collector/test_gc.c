@@ -208,17 +208,23 @@ START_TEST(a_finalizer_counts_when_the_state_closes)
 }
 END_TEST
 
-/* The stacks change thousands of times while one is read. */
+/*
+ * The stacks change thousands of times while one is read. No tick need catch a short call, so each
+ * finalizer also has a long one.
+ */
 START_TEST(short_finalizers_show_no_stack_that_never_was)
 {
     run_script(PROFILED " s.lua", _i,
-               "local function left() for _ = 1, 30 do end end\n"
+               "local rounds = 30\n"
+               "local function left() for _ = 1, rounds do end end\n"
                "local function right() for _ = 1, 30 do end end\n"
                "local function first() left() left() end\n"
-               "local function second() for _ = 1, 3000 do end end\n"
+               "local function second() for _ = 1, 100 * rounds do end end\n"
                "local function ordinary() right() end\n"
                "local a, b = { __gc = first }, { __gc = second }\n"
-               "for i = 1, 600000 do setmetatable({}, i % 50 > 0 and a or b) ordinary() end");
+               "for i = 1, 600000 do setmetatable({}, i % 50 > 0 and a or b) ordinary() end\n"
+               "collectgarbage() rounds = 1e7 setmetatable({}, a) collectgarbage()\n"
+               "rounds = 2e5 setmetatable({}, b) collectgarbage()");
     ck_assert_str_eq(callers_of("first"), "|" GC);
     ck_assert_str_eq(callers_of("second"), "|" GC);
     ck_assert_str_eq(callers_of("ordinary"), "|<main>");

@@ -197,7 +197,8 @@ static size_t keep(lua_Hook hook, int count)
 }
 
 /* Puts the collector's hook on a thread, in one step. It is async-signal-safe. */
-static void arm_with(const struct collector *collector, lua_State *L, struct hook_setting chained)
+static void arm_with(const struct collector *collector, lua_State *L, struct hook_setting chained,
+                     int more_events)
 {
     const int mask = hooks_mask(collector->extras);
     if (!chained.hook || !(chained.mask & MASK_BITS)) {
@@ -213,7 +214,7 @@ static void arm_with(const struct collector *collector, lua_State *L, struct hoo
     }
     const int chained_mask = chained.mask & MASK_BITS;
     vm_facts.set_hook(L, chaining_hooks[slot],
-                      mask | mask_to_wake(L) | chained_mask | chained_mask << MASK_SHIFT,
+                      mask | more_events | chained_mask | chained_mask << MASK_SHIFT,
                       counts ? 1 : chained.count);
 }
 
@@ -221,7 +222,7 @@ static void arm_with(const struct collector *collector, lua_State *L, struct hoo
 static void arm(const struct collector *collector, lua_State *L)
 {
     if (*vm_hook(L) != hooks_own(HOOK_INTERRUPT))
-        arm_with(collector, L, hooks_chained(L));
+        arm_with(collector, L, hooks_chained(L), 0);
 }
 
 /* Even in a pause the hook stays, since only threads that are known to have lost it get it back. */
@@ -237,7 +238,7 @@ void hooks_set_chained(lua_State *L, struct hook_setting chained)
         if (chained.hook == any_own_hook(i))
             return;
     collector->count_restarted = L;
-    arm_with(collector, L, chained);
+    arm_with(collector, L, chained, mask_to_wake(L));
 }
 
 void hooks_rearm(struct collector *collector, lua_State *L)

@@ -185,7 +185,7 @@ static bool threads_match(lua_State *L)
     if (!block.low || thread_size() > VM_LARGEST_THREAD ||
         !vm_read_thread(under_test(), (uintptr_t)thread, &copy) ||
         copy.main_thread != (uintptr_t)L || copy.frame != copy.base_frame || copy.handler ||
-        copy.is_suspended || !copy.allows_hook)
+        copy.is_suspended)
         return false;
 
     const lua_Hook hook = idle_hook;
@@ -197,10 +197,14 @@ static bool threads_match(lua_State *L)
     for (size_t offset = 0; offset < thread_size(); offset++)
         if (before[offset] == LUA_MASKCALL && vm_byte(thread, offset) == UINT8_MAX)
             vm_facts.hook_mask_offset = offset;
+    /* Before 5.1.3, and in 5.3.2, this flag is elsewhere: just after the mask. */
+    if (vm_byte(thread, vm_facts.layout.thread.allows_hook) != true)
+        vm_facts.layout.thread.allows_hook = (uint8_t)(vm_facts.hook_mask_offset + 1);
     vm_facts.hook_offset = offset_of(thread, &hook, sizeof hook);
     vm_facts.hook_count_offset = offset_of(thread, counts, sizeof counts);
     vm_facts.set_hook = lua_sethook;
-    return vm_facts.hook_offset && vm_facts.hook_mask_offset && vm_facts.hook_count_offset;
+    return vm_byte(thread, vm_facts.layout.thread.allows_hook) == true && vm_facts.hook_offset &&
+           vm_facts.hook_mask_offset && vm_facts.hook_count_offset;
 }
 
 /* The newest object is on top of the stack. */
@@ -411,6 +415,10 @@ static void check_state(lua_State *L)
 
 static void run_check(void)
 {
+    if (luaJIT_setmode) { /* some builds print an error if they are given an allocator */
+        mismatch = "it is LuaJIT";
+        return;
+    }
     check = calloc(1, sizeof *check);
     lua_State *L = check ? lua_newstate(allocate_in_arena, VM_PRIVATE_TAG, ODD_NUMBER) : NULL;
     if (L) {
@@ -419,8 +427,6 @@ static void run_check(void)
         check_state(L);
         lua_close(L);
     }
-    if (mismatch && luaJIT_setmode && !vm_facts.thread_block_size)
-        mismatch = "it is LuaJIT";
     free(check);
 }
 

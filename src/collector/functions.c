@@ -132,6 +132,7 @@ static void announce(struct functions *functions, struct stream *stream,
                      struct function_message message, const char *name)
 {
     message.type = MESSAGE_FUNCTION;
+    message.version = (uint16_t)vm_facts.layout.version;
     message.key = functions->table->by_id[message.id].key;
     const struct message_part parts[] = {
         { &message, sizeof message },
@@ -156,7 +157,8 @@ static uint32_t define_c_function(struct functions *functions, struct stream *st
         const struct function_message message = {
             .id = id,
             .source = SOURCE_ID_C,
-            .name_origin = vm_name_function(&table->libraries, vm_own(), call, NULL, false, name),
+            .name_origin =
+                (uint16_t)vm_name_function(&table->libraries, vm_own(), call, NULL, false, name),
         };
         announce(functions, stream, message, name);
         if (call->function == (uintptr_t)table->yield) {
@@ -291,8 +293,8 @@ static bool announce_lua_function(struct functions *functions, struct stream *st
         .last_line = extent.last_line,
         .parameters = extent.parameters,
         .children = extent.children,
-        .name_origin = vm_name_function(&table->libraries, vm_own(), call, defined,
-                                        definition->source.has_text, name),
+        .name_origin = (uint16_t)vm_name_function(&table->libraries, vm_own(), call, defined,
+                                                  definition->source.has_text, name),
     };
     if (!message.source)
         return false;

@@ -40,7 +40,7 @@ struct collector_group {
         unloads; /* how many libraries the process had unloaded when a state last began */
 
     struct reader_link *link;
-    ring_supplier *supply; /* NULL in a group with one writer */
+    ring_supplier *supply;      /* NULL in a group with one writer */
     void *(*open_module)(void); /* as dlopen; likewise */
     pthread_key_t own_writer;
     struct ring *only_ring;                    /* of a group with one writer */

@@ -53,7 +53,8 @@ static void report_missed(enum injection_request kind, const char *library, cons
     channel_call(address, (int)kind, text);
 }
 
-/* The entry of the Lua that is loaded at `base`, which is given one if need be; NULL without room. */
+/* The entry of the Lua that is loaded at `base`, which is given one if need be; NULL without room.
+ */
 static struct served_lua *entry_of(void *base)
 {
     for (size_t i = 0; i < MOST_COPIES; i++) {
@@ -88,10 +89,12 @@ static void load_collector(struct served_lua *entry, const char *library)
     }
     dlerror();
     const struct adoption adoption = { address, collector_path, lua, entry != served, copies };
-    void *collector = linker_open_bound(collector_path, adoption.is_copy, INJECTION_API_PREFIX, lua);
+    void *collector =
+        linker_open_bound(collector_path, adoption.is_copy, INJECTION_API_PREFIX, lua);
     void *adopt = collector ? dlsym(collector, "luatop_adopt") : NULL;
     if (adopt)
-        keep_collector(entry, (struct bound_collector){ (preload_adopter *)(uintptr_t)adopt, adoption });
+        keep_collector(entry,
+                       (struct bound_collector){ (preload_adopter *)(uintptr_t)adopt, adoption });
     else
         report_missed(INJECTION_UNSUPPORTED, library, dlerror());
 }
@@ -232,7 +235,8 @@ EXPORTED void luatop_serve_interpreter(const struct adoption *adoption, preload_
     snprintf(address, sizeof address, "%s", adoption->address);
     snprintf(collector_path, sizeof collector_path, "%s", adoption->path);
     copies = adoption->copies;
-    keep_collector(entry, (struct bound_collector){ adopt, { address, collector_path, .copies = copies } });
+    keep_collector(
+        entry, (struct bound_collector){ adopt, { address, collector_path, .copies = copies } });
     wrap_definitions(true);
 }
 

@@ -81,7 +81,8 @@ static void announce_state(struct collector *collector, struct stream *stream)
         collector->gc_cycles = 0;
     }
     group->unloads = linker_count_unloads();
-    const struct state_message message = { MESSAGE_STATE, collector->number };
+    const struct state_message message = { MESSAGE_STATE, collector->number,
+                                           vm_facts.layout.version };
     const struct message_part parts[] = {
         { &message, sizeof message },
         { vm_facts.release, strlen(vm_facts.release) },

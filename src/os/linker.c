@@ -255,7 +255,8 @@ void linker_wrap(const char *name, bool in_program, linker_wrapper *wrap, void *
     dl_iterate_phdr(wrap_definition, &(struct wrapping){ name, wrap, context, !in_program });
 }
 
-/* The dynamic linker knows a library by its inode and by its name, so a copy needs its own of both. */
+/* The dynamic linker knows a library by its inode and by its name, so a copy needs its own of both.
+ */
 static void *open_copy(const char *path)
 {
     static const size_t whole_file = INT32_MAX;

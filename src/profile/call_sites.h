@@ -10,6 +10,13 @@
 
 #include "profile/steps.h"
 #include "vm/instruction.h"
+#include "vm/layout.h"
+
+/* A function has other code in each version of Lua. This numbers them all. */
+static inline uint32_t code_number(uint32_t function, enum vm_version version)
+{
+    return function * VM_VERSION_COUNT + version;
+}
 
 /* A site is 0 if it is unknown, a line with this bit set, or a position as in struct call_site. */
 #define SITE_IS_LINE (UINT32_C(1) << 31)
@@ -25,7 +32,7 @@ struct call_site_range {
 
 /* Zeroed, it is empty. */
 struct call_sites {
-    struct call_site_range *ranges; /* by function */
+    struct call_site_range *ranges; /* by code_number */
     size_t range_count, range_capacity;
     struct call_site_entry *entries;
     size_t count, capacity;
@@ -34,13 +41,13 @@ struct call_sites {
 void call_sites_free(struct call_sites *sites);
 
 /*
- * Adds the `count` sites of a function, in the order of vm_list_call_sites, unless it has some.
+ * Adds the `count` sites of a code_number, in the order of vm_list_call_sites, unless it has some.
  * They need not be aligned, and are untrusted. False when memory runs out.
  */
-bool call_sites_add(struct call_sites *sites, uint32_t function, const void *list, size_t count);
+bool call_sites_add(struct call_sites *sites, uint32_t code, const void *list, size_t count);
 
 /* The row in `steps` of the line at a site in `caller`; 0 if that line is not known. */
 uint32_t call_sites_find_row(struct call_sites *sites, struct steps *steps, uint32_t caller,
-                             uint32_t site);
+                             enum vm_version version, uint32_t site);
 
 #endif

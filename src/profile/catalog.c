@@ -81,7 +81,7 @@ bool catalog_init(struct catalog *catalog)
         if (!catalog_add_marker(catalog, markers[i]))
             return false;
     return append_source(catalog, bytes_of("[C]")) && map_init(&catalog->functions_by_key) &&
-           map_init(&catalog->sources_by_key);
+           map_init(&catalog->sources_by_key) && map_init(&catalog->first_by_place);
 }
 
 void catalog_free(struct catalog *catalog)
@@ -98,6 +98,7 @@ void catalog_free(struct catalog *catalog)
     free(catalog->sources);
     map_free(&catalog->functions_by_key);
     map_free(&catalog->sources_by_key);
+    map_free(&catalog->first_by_place);
 }
 
 /* A profile is whole without its texts, so one past these limits is simply left out. */
@@ -289,7 +290,34 @@ static bool respell(struct catalog *catalog, const struct function_description *
     return false;
 }
 
-bool catalog_add_function(struct catalog *catalog, const struct function_description *description)
+/* What all versions of Lua agree on. One text may be two sources, if it is newer than a process. */
+static uint64_t place_of(const struct source *source, struct vm_extent extent, struct bytes name)
+{
+    const size_t place[] = { source->length, extent.line, extent.last_line, extent.parameters };
+    const uint64_t file = hash_bytes(0, source->file, strlen(source->file));
+    return hash_bytes(hash_bytes(file, place, sizeof place), name.start, name.length);
+}
+
+/* 0 without memory. Nameless C functions have nothing to be known by. */
+static uint32_t find_or_append(struct catalog *catalog, struct function function, struct bytes name,
+                               const struct function_description *description)
+{
+    const uint64_t place = place_of(function.source, description->extent, name);
+    const uint32_t first = map_get(&catalog->first_by_place, place);
+    const uint32_t version = 1U << description->version;
+    if (first && !(first & version) && (name.length > 0 || function.kind == FUNCTION_LUA))
+        return map_put(&catalog->first_by_place, place, first | version) ? first >> VM_VERSION_COUNT
+                                                                         : 0;
+    const uint32_t index = (uint32_t)catalog->function_count;
+    return (first ||
+            map_put(&catalog->first_by_place, place, index << VM_VERSION_COUNT | version)) &&
+                   append_function(catalog, function, name)
+               ? index
+               : 0;
+}
+
+uint32_t catalog_add_function(struct catalog *catalog,
+                              const struct function_description *description)
 {
     struct function function = { .source = &catalog->sources[description->source]->source,
                                  .kind = FUNCTION_C };
@@ -304,7 +332,9 @@ bool catalog_add_function(struct catalog *catalog, const struct function_descrip
         else if (respell(catalog, description, spelled))
             name = bytes_of(spelled);
     }
-    return append_function(catalog, function, name) &&
-           (!description->key || map_put(&catalog->functions_by_key, description->key,
-                                         (uint32_t)catalog->function_count - 1));
+    const uint32_t index = find_or_append(catalog, function, name, description);
+    return index && (!description->key ||
+                     map_put(&catalog->functions_by_key, description->key, index))
+               ? index
+               : 0;
 }

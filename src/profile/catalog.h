@@ -17,6 +17,7 @@ struct catalog {
     struct catalog_source **sources;
     size_t source_count, source_capacity;
     struct map functions_by_key, sources_by_key; /* to their indexes */
+    struct map first_by_place; /* to a function's index, and the versions of Lua that have run it */
     size_t text_bytes;
 };
 
@@ -37,6 +38,7 @@ struct source_description {
 
 struct function_description {
     uint64_t key;
+    enum vm_version version;
     uint32_t source; /* its index */
     struct vm_extent extent;
     enum name_origin name_origin;
@@ -48,7 +50,13 @@ bool catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
 bool catalog_add_source(struct catalog *catalog, const struct source_description *source);
-bool catalog_add_function(struct catalog *catalog, const struct function_description *function);
+
+/*
+ * Gives a new key its function, and returns the index; 0 without memory. A key depends on the code,
+ * which each version of Lua makes differently. So a function that only other versions have run is
+ * taken for this one if it has the same source, lines and name. Any other is added at the end.
+ */
+uint32_t catalog_add_function(struct catalog *catalog, const struct function_description *function);
 
 /* A row that stands for no real function; its name is in parentheses. */
 bool catalog_add_marker(struct catalog *catalog, const char *name);

@@ -34,6 +34,7 @@ static uint32_t find_calling_line(struct accumulator *accumulator, const struct 
     if (accumulator->functions[caller->function].is_c)
         return caller->row;
     return call_sites_find_row(&accumulator->call_sites, &accumulator->steps, caller->function,
+                               accumulator->track.version,
                                frame->chain_index ? CALL_SITE_TAIL : frame->site);
 }
 

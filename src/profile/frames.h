@@ -102,6 +102,7 @@ struct track_stacks {
     /* Of the innermost running thread. `last` is the last frame that there is room for. */
     struct frame *top, *frames, *placed, *last;
     uint32_t thread;
+    enum vm_version version; /* of a traced state's Lua */
 
     struct clocks now;
     struct duration total; /* all that it has been charged */

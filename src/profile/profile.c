@@ -93,9 +93,12 @@ uint32_t profile_add_function(struct profile *profile, const struct function_des
     if (known || catalog->function_count >= MOST_FUNCTIONS + (profile->gc_function != 0) ||
         function->source == PROFILE_NO_SOURCE || profile_has_stopped(profile))
         return known ? known : FUNCTION_OTHER_FUNCTIONS;
-    if (accumulator_add_function(&profile->accumulator, function->source == PROFILE_C_SOURCE) &&
-        catalog_add_function(catalog, function))
-        return (uint32_t)catalog->function_count - 1;
+    const bool has_room =
+        accumulator_add_function(&profile->accumulator, function->source == PROFILE_C_SOURCE);
+    const uint32_t index = has_room ? catalog_add_function(catalog, function) : 0;
+    profile->accumulator.function_count = catalog->function_count; /* the catalog may have had it */
+    if (index)
+        return index;
     profile->notices |= NOTICE_NO_MEMORY;
     return FUNCTION_OTHER_FUNCTIONS;
 }

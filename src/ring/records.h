@@ -190,6 +190,7 @@ enum message_type {
 struct state_message {
     uint32_t type;
     uint32_t number;
+    uint32_t version; /* an enum vm_version */
 };
 
 /* Followed by the chunk's name as Lua has it, then by the path of its file if that was found. */
@@ -207,7 +208,7 @@ struct function_message {
     uint32_t id, source;
     uint32_t line, last_line;
     uint32_t parameters, children;
-    uint32_t name_origin;
+    uint16_t name_origin, version;
     uint64_t key; /* as in a source message */
 };
 

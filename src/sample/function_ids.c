@@ -115,6 +115,7 @@ static uint32_t define_lua_function(struct function_ids *ids, struct memory_cach
         strncmp(ids->chunk->name, "=" INJECTION_INIT, strlen("=" INJECTION_INIT)) == 0)
         return FUNCTION_START_UP;
     struct function_description function = {
+        .version = frame->layout->version,
         .source = function_ids_source(ids, cache->tid),
         .extent = vm_function_extent(vm, call.proto),
     };
@@ -161,7 +162,7 @@ uint32_t function_ids_define_c(struct function_ids *ids, struct memory_cache *ca
         return ids->code_count > 0 ? FUNCTION_NO_CODE : FUNCTION_VANISHED;
     call.image = elf_image_find_header(cache, mapping->range.low);
     struct function_description function = { vm_c_function_key(cache, &call),
-                                             .source = PROFILE_C_SOURCE };
+                                             frame->layout->version, .source = PROFILE_C_SOURCE };
     const uint32_t known = profile_find_function(ids->profile, function.key);
     if (known)
         return known;

@@ -59,7 +59,8 @@ static const char start_up_code[] =
     "  if type(e) ~= 'string' or not debug then return e end\n"
     "  return (debug.traceback(e, 2):gsub('\\n[^\\n]*\\n[^\\n]*(\\n[^\\n]*)$', '%1'))\n"
     "end\n"
-    /* This is one line, so that a line hook which the user's code sets sees no more of the chunk. */
+    /* This is one line, so that a line hook which the user's code sets sees no more of the chunk.
+     */
     "if run then run, why = xpcall(run, describe) end if run then return end\n"
     /* The interpreter must add no second traceback. 5.1 takes it from the library, and later
      * versions add none to an error that can print itself. */

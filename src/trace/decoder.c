@@ -282,7 +282,7 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
     const unsigned verdict =
         id_map_add(&decoder->ids, decoder->profile, (enum message_type)type, message);
     if (type == MESSAGE_FUNCTION)
-        step_decoder_expect_code(&decoder->steps, decoder->ids.latest_function);
+        step_decoder_expect_code(&decoder->steps, decoder->ids.latest_code);
     return verdict |
            unless_memory_ran_out(hook_costs_grow(&decoder->attribution.costs, decoder->profile));
 }

@@ -120,6 +120,7 @@ static uint32_t define_lua_function(struct finalizer_ids *ids, struct memory_cac
     const uint64_t parentless_key = hash_word(ids->sampled.chunk->key, code);
     struct function_description function = {
         .key = hash_word(definition.key, code),
+        .version = frame->layout->version,
         .source = definition.source,
         .extent = vm_function_extent(vm, call.proto),
     };

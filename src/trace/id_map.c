@@ -21,7 +21,7 @@ static bool append(struct id_list *list, uint32_t index)
 bool id_map_begin(struct id_map *ids)
 {
     ids->functions.count = ids->sources.count = 0;
-    ids->latest_function = 0;
+    ids->latest_code = 0;
     for (uint32_t id = 0; id < FUNCTION_ID_FIRST; id++)
         if (!append(&ids->functions, id))
             return false;
@@ -65,17 +65,18 @@ static unsigned add_function(struct id_map *ids, struct profile *profile, struct
     char name[SNAPSHOT_NAME_SIZE];
     if (!take(&rest, &message, sizeof message) || message.source >= ids->sources.count ||
         message.id < FUNCTION_ID_FIRST || message.id >= FUNCTION_ID_LIMIT ||
-        rest.length > sizeof name)
+        message.version >= VM_VERSION_COUNT || rest.length > sizeof name)
         return NOTICE_DAMAGED;
     const struct function_description function = {
         .key = message.key,
+        .version = (enum vm_version)message.version,
         .source = ids->sources.indexes[message.source],
         .extent = { message.line, message.last_line, message.parameters, message.children },
         .name_origin = (enum name_origin)message.name_origin,
         .name = { memcpy(name, rest.start, rest.length), rest.length },
     };
     const uint32_t index = profile_add_function(profile, &function);
-    ids->latest_function = index;
+    ids->latest_code = index >= FUNCTION_FIRST_REAL ? code_number(index, function.version) : 0;
     while (ids->functions.count <= message.id)
         if (!append(&ids->functions, 0))
             return NOTICE_NO_MEMORY;
@@ -88,9 +89,8 @@ static unsigned add_call_sites(const struct id_map *ids, struct profile *profile
     struct code_message message;
     if (!take(&rest, &message, sizeof message))
         return NOTICE_DAMAGED;
-    return ids->latest_function < FUNCTION_FIRST_REAL ||
-                   call_sites_add(&profile->accumulator.call_sites, ids->latest_function,
-                                  rest.start, rest.length / sizeof(struct call_site))
+    return !ids->latest_code || call_sites_add(&profile->accumulator.call_sites, ids->latest_code,
+                                               rest.start, rest.length / sizeof(struct call_site))
                ? 0
                : NOTICE_NO_MEMORY;
 }

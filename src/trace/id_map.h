@@ -21,7 +21,7 @@ static inline bool id_list_has_function(struct id_list functions, uint32_t id)
 
 struct id_map {
     struct id_list functions, sources;
-    uint32_t latest_function;
+    uint32_t latest_code; /* the code_number of the latest function; 0 unless that is a real one */
 };
 
 /* Forgets all that was announced; also sets up a zeroed map. False when memory runs out. */

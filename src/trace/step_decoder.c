@@ -21,9 +21,9 @@ struct site_range {
 };
 
 /* Empty where the code is not known. */
-static struct site_range code_of(const struct step_decoder *decoder, uint32_t function)
+static struct site_range code_of(const struct step_decoder *decoder, uint32_t number)
 {
-    return function < decoder->code_count ? decoder->codes[function] : (struct site_range){ 0 };
+    return number < decoder->code_count ? decoder->codes[number] : (struct site_range){ 0 };
 }
 
 void step_decoder_begin(struct step_decoder *decoder, bool by_opcode)
@@ -65,10 +65,9 @@ static bool move_to_end(struct step_decoder *decoder, struct site_range *code)
     return true;
 }
 
-void step_decoder_expect_code(struct step_decoder *decoder, uint32_t function)
+void step_decoder_expect_code(struct step_decoder *decoder, uint32_t number)
 {
-    const bool is_new = function >= FUNCTION_FIRST_REAL && code_of(decoder, function).count == 0;
-    decoder->awaiting_code = is_new ? function : 0;
+    decoder->awaiting_code = code_of(decoder, number).count == 0 ? number : 0;
 }
 
 unsigned step_decoder_add_code(struct step_decoder *decoder, struct bytes message)
@@ -76,23 +75,22 @@ unsigned step_decoder_add_code(struct step_decoder *decoder, struct bytes messag
     if (message.length < sizeof(struct code_message))
         return NOTICE_DAMAGED;
     const char *next = message.start + sizeof(struct code_message);
-    const size_t function = decoder->awaiting_code;
-    if (function && function < decoder->code_count &&
-        !move_to_end(decoder, &decoder->codes[function]))
+    const size_t number = decoder->awaiting_code;
+    if (number && number < decoder->code_count && !move_to_end(decoder, &decoder->codes[number]))
         return NOTICE_NO_MEMORY;
     const size_t end = decoder->site_count +
                        (message.length - sizeof(struct code_message)) / sizeof(struct instruction);
     /* Once one piece of a function's code is dropped, later pieces would get wrong positions. */
-    if (!function || end > MOST_SITES) {
+    if (!number || end > MOST_SITES) {
         decoder->awaiting_code = 0;
         return 0;
     }
-    if (!array_reserve(decoder->codes, decoder->code_capacity, function + 1) ||
+    if (!array_reserve(decoder->codes, decoder->code_capacity, number + 1) ||
         !array_reserve(decoder->sites, decoder->site_capacity, end))
         return NOTICE_NO_MEMORY;
-    while (decoder->code_count <= function)
+    while (decoder->code_count <= number)
         decoder->codes[decoder->code_count++] = (struct site_range){ 0 };
-    struct site_range *code = &decoder->codes[function];
+    struct site_range *code = &decoder->codes[number];
     code->first = (uint32_t)decoder->site_count - code->count;
     for (; decoder->site_count < end; code->count++, next += sizeof(struct instruction)) {
         struct step_site *site = &decoder->sites[decoder->site_count++];
@@ -185,7 +183,8 @@ run(struct step_decoder *decoder, struct profile *profile, struct time_attributi
     struct accumulator *accumulator = &profile->accumulator;
     struct hook_costs *costs = &attribution->costs;
     struct frame *top = accumulator->track.top;
-    const struct site_range code = code_of(decoder, top->function);
+    const struct site_range code =
+        code_of(decoder, code_number(top->function, accumulator->track.version));
     uint64_t *hook_of_previous = hook_costs_pending(costs, top);
     uint64_t hook_sum = 0, usual_sum = 0;
     size_t at = 0;

@@ -8,13 +8,13 @@
 #include "trace/time_attribution.h"
 
 struct step_decoder {
-    struct site_range *codes; /* by the function's index */
+    struct site_range *codes; /* by code_number */
     size_t code_count, code_capacity;
     struct step_site *sites;
     size_t site_count, site_capacity;
     bool by_opcode;
 
-    /* The function that the next code message belongs to; 0 if that message is to be ignored. */
+    /* The code_number that the next code message belongs to; 0 if it is to be ignored. */
     uint32_t awaiting_code;
     uint8_t previous_opcode; /* plus 1; 0 for none */
 };
@@ -26,8 +26,8 @@ void step_decoder_free(struct step_decoder *decoder);
 /* Moves the code, which all rings share, to `decoder`, which has none. */
 void step_decoder_take_code(struct step_decoder *decoder, struct step_decoder *from);
 
-/* Call it when a function has been announced, since its code may follow. */
-void step_decoder_expect_code(struct step_decoder *decoder, uint32_t function);
+/* Call it when a function has been announced, since its code may follow. 0 stands for none. */
+void step_decoder_expect_code(struct step_decoder *decoder, uint32_t number);
 
 /* The bytes may change while they are read. Returns the notice that stops the profile, or 0. */
 unsigned step_decoder_add_code(struct step_decoder *decoder, struct bytes message);

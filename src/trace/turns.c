@@ -56,6 +56,8 @@ unsigned turns_add_state(struct decoder *decoder, struct bytes message)
     const size_t length = message.length - sizeof fixed;
     memcpy(&fixed, message.start, sizeof fixed);
     memcpy(release, message.start + sizeof fixed, length);
+    if (fixed.version >= VM_VERSION_COUNT)
+        return NOTICE_DAMAGED;
     /* A process that has called exec unseen numbers its states afresh. */
     struct traced_state *state = trace_find_state(trace, decoder->process, fixed.number);
     if (state && state->decoder)
@@ -66,6 +68,7 @@ unsigned turns_add_state(struct decoder *decoder, struct bytes message)
     state = trace_add_state(trace, decoder->process, fixed.number);
     if (!state)
         return NOTICE_NO_MEMORY;
+    state->track->stacks.version = (enum vm_version)fixed.version;
     struct track_summary *summary = &state->track->summary;
     summary->pid = decoder->pid;
     summary->state = fixed.number;

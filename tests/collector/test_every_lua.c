@@ -141,11 +141,9 @@ START_TEST(one_run_mixes_versions)
         ck_assert_uint_eq(track->calls / 100, version + 1);
         calls += 100 * ((uint64_t)version + 1);
     }
-    uint64_t found = 0;
-    for (size_t i = 0; i < profile->function_count; i++)
-        if (is_called(&profile->functions[i], "half"))
-            found += profile->functions[i].metrics[METRIC_CALLS];
-    ck_assert_uint_eq(found, calls);
+    ck_assert_uint_eq(figure(profile, "half", METRIC_CALLS), calls);
+    ck_assert_uint_eq(figure(profile, "tonumber", METRIC_CALLS), count);
+    ck_assert_uint_eq(figure(profile, "<main>", METRIC_CALLS), count);
     if (profile->contents & CONTENT_OPCODES) {
         /* Lua 5.4 has an instruction for dividing by a constant. */
         ck_assert_uint_eq(count_of_opcode(profile, "DIV"), 100 + 200 + 300);

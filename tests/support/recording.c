@@ -94,7 +94,7 @@ void recording_begin(struct recording *recording, unsigned extras)
     }
     recording->timing = TIMING_UNSEEN;
     recording_put(recording, RECORD_BEGIN, extras);
-    const struct state_message state = { MESSAGE_STATE, ++recording->state };
+    const struct state_message state = { MESSAGE_STATE, ++recording->state, VM_LUA_5_4 };
     recording_send(recording, &state, sizeof state, "Lua 5.4.4");
     decode(recording, (const uint32_t[]){ record_word(RECORD_SWITCH, state.number), 0 },
            RECORD_SWITCH_WORDS);
@@ -107,6 +107,7 @@ void recording_begin(struct recording *recording, unsigned extras)
             .source = *name >= 'a' ? SOURCE_ID_C + 1 : SOURCE_ID_C,
             .line = id_of(*name),
             .name_origin = NAME_FINAL,
+            .version = VM_LUA_5_4,
             .key = id_of(*name),
         };
         recording_send(recording, &function, sizeof function, (char[]){ *name, '\0' });

@@ -30,6 +30,7 @@ static void start_reader(void)
     put(RECORD_MESSAGE, sizeof(struct state_message));
     *ring_at(ring, ring->head++) = MESSAGE_STATE;
     *ring_at(ring, ring->head++) = 1;
+    *ring_at(ring, ring->head++) = VM_LUA_5_4;
     put(RECORD_SWITCH, 1);
     *ring_at(ring, ring->head++) = 0;
     put(RECORD_START, 1);

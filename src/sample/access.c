@@ -80,7 +80,7 @@ static bool search_stacks(struct lua_search *search, const struct tasks *tasks)
     for (size_t i = 0; i < tasks->count && search->best != VM_KIND_SUPPORTED; i++) {
         search->cache.tid = tasks->items[i].tid;
         const enum vm_kind kind = find_states_kind(&search->cache, tasks->items[i].stack);
-        if (kind == VM_KIND_OTHER && !search->unreadable)
+        if (vm_is_unreadable(kind) && kind > search->best)
             search->unreadable = tasks->items[i].tid;
         search->best = kind > search->best ? kind : search->best;
     }
@@ -128,6 +128,13 @@ static bool search_tree(struct lua_search *search, pid_t pid)
     return is_complete && search_each(search, search_stacks) && search_each(search, search_heap);
 }
 
+bool access_refuse_lua(const char *command, enum vm_kind kind, struct error *error)
+{
+    return error_set(error, "cannot profile the Lua in %s: it is %s", command,
+                     kind == VM_KIND_LUAJIT ? "LuaJIT, which luatop cannot read"
+                                            : "a version or build that luatop cannot read");
+}
+
 static bool refuse_without_lua(pid_t pid, const struct lua_search *search, struct error *error)
 {
     const int failure = remote_try(pid);
@@ -141,7 +148,7 @@ static bool refuse_without_lua(pid_t pid, const struct lua_search *search, struc
     char name[TRACK_COMMAND_SIZE];
     if (search->unreadable) {
         procfs_command(search->unreadable, name, sizeof name);
-        return error_set(error, ACCESS_UNREADABLE_LUA, name);
+        return access_refuse_lua(name, search->best, error);
     }
     procfs_read(pid, "comm", name, sizeof name);
     return error_set(error, "process %d (%.*s) holds no Lua state%s", pid, (int)strcspn(name, "\n"),

@@ -5,11 +5,10 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "vm/identify.h"
 
-/* A format, for the command of a process. */
-#define ACCESS_UNREADABLE_LUA                                                                     \
-    "cannot profile the Lua in %s: it is LuaJIT, or another version or build that luatop cannot " \
-    "read"
+/* Says that a command's Lua is of a kind that cannot be read. Returns false. */
+bool access_refuse_lua(const char *command, enum vm_kind kind, struct error *error);
 
 /* Whether luatop may read the processes that it starts. Call it while luatop has one thread. */
 bool access_check_children(struct error *error);

@@ -190,7 +190,8 @@ enum finding find_states_search(struct state_hints *hints, struct memory_cache *
                                       ? vm_identify(cache, entries[slot].key, &layout)
                                       : VM_KIND_NONE;
         hints->best_kind = MAX(hints->best_kind, kind);
-        hints->has_met_other_lua |= kind == VM_KIND_OTHER;
+        if (vm_is_unreadable(kind))
+            hints->unreadable_kind = kind;
         if (kind == VM_KIND_SUPPORTED)
             learn_layout(hints, &layout);
         if (kind != VM_KIND_SUPPORTED ||

@@ -41,6 +41,6 @@ bool sample_gate_admits(struct sample_gate *gate, const struct state_tracks *sta
         return true;
     }
     gate->is_counted = true;
-    sampling_note_missed(sampling, states->pid, NOTICE_UNCOVERED, states->command);
+    sampling_note_missed(sampling, states->pid, VM_KIND_SUPPORTED, states->command);
     return false;
 }

@@ -17,7 +17,7 @@ static void unlock(struct process_sampler *process)
     pthread_mutex_unlock(&process->sampling->lock);
 }
 
-static void note_missed(struct process_sampler *process, enum notice notice)
+static void note_missed(struct process_sampler *process, enum vm_kind kind)
 {
     if (process->is_missed)
         return;
@@ -25,7 +25,7 @@ static void note_missed(struct process_sampler *process, enum notice notice)
     char command[TRACK_COMMAND_SIZE];
     procfs_command(process->pid, command, sizeof command);
     lock(process);
-    sampling_note_missed(process->sampling, process->pid, notice, command);
+    sampling_note_missed(process->sampling, process->pid, kind, command);
     unlock(process);
 }
 
@@ -74,11 +74,11 @@ static bool needs_thread(struct process_sampler *process, struct memory_cache *c
         return task->stack.high != 0;
     cache->tid = task->tid;
     const enum vm_kind kind = find_states_kind(cache, task->stack);
-    if (kind == VM_KIND_NONE || (kind == VM_KIND_OTHER && process->is_missed) ||
+    if (kind == VM_KIND_NONE || (vm_is_unreadable(kind) && process->is_missed) ||
         !is_untraced(process, task))
         return false;
-    if (kind == VM_KIND_OTHER)
-        note_missed(process, NOTICE_UNSUPPORTED_LUA);
+    if (vm_is_unreadable(kind))
+        note_missed(process, kind);
     else
         process->sampling->has_found_lua = true;
     return kind == VM_KIND_SUPPORTED;
@@ -145,7 +145,7 @@ static void note_forbidden(struct process_sampler *process)
     const bool has_lua = process->states && process->states->count > 0;
     unlock(process);
     if (has_lua || process->sampling->scope == SAMPLER_ALL)
-        note_missed(process, NOTICE_UNCOVERED);
+        note_missed(process, VM_KIND_NONE);
 }
 
 /* The first look at the mappings spares a traced process the search of its stacks. */
@@ -179,7 +179,7 @@ bool process_sampler_update(struct process_sampler *process, struct memory_cache
         if (!needs_thread(process, cache, &tasks->items[i]))
             continue;
         if (!has_room && !process->states)
-            note_missed(process, NOTICE_UNCOVERED);
+            note_missed(process, VM_KIND_NONE);
         else if (!add_thread(process, &tasks->items[i]))
             return false;
     }

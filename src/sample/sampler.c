@@ -197,6 +197,7 @@ struct sampler_coverage sampler_coverage(struct sampler *sampler)
         .attempts = sampler->sampling.attempts,
         .thread_failure = sampler->sampling.thread_failure,
     };
+    coverage.unreadable_kind = sampler->sampling.unreadable_kind;
     memcpy(coverage.unreadable, sampler->sampling.unreadable, sizeof coverage.unreadable);
     memcpy(coverage.counted, sampler->sampling.counted, sizeof coverage.counted);
     unlock(sampler);

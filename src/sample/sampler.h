@@ -12,6 +12,7 @@
 
 #include "profile/snapshot.h"
 #include "sample/scope.h"
+#include "vm/identify.h"
 
 struct sampler;
 
@@ -63,6 +64,7 @@ struct sampler_coverage {
      * SAMPLER_ONLY_COUNT has counted; empty without one.
      */
     char unreadable[TRACK_COMMAND_SIZE], counted[TRACK_COMMAND_SIZE];
+    enum vm_kind unreadable_kind;
 };
 
 struct sampler_coverage sampler_coverage(struct sampler *sampler);

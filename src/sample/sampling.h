@@ -8,6 +8,7 @@
 #include "os/futex.h"
 #include "profile/profile.h"
 #include "sample/scope.h"
+#include "vm/identify.h"
 
 struct sampling {
     enum sampler_scope scope;
@@ -31,6 +32,7 @@ struct sampling {
     bool has_seen_lua_code, has_seen_script, has_whole_sample;
     uint64_t attempts;
     char unreadable[TRACK_COMMAND_SIZE], counted[TRACK_COMMAND_SIZE];
+    enum vm_kind unreadable_kind;
     struct map accounted_pids; /* see sampler_accounts_for; empty with SAMPLER_ALL */
     /* The release that was looked up last, and the `origin` of the mapping with its code. */
     char release[TRACK_LUA_SIZE];
@@ -56,11 +58,11 @@ static inline bool sampling_is_needless(const struct sampling *sampling)
 /* Notes that a process is in the profile, or among those that it has missed. */
 void sampling_account_for(struct sampling *sampling, pid_t pid);
 
-/* Sets a notice, and counts the process as missed. `command` is clean. */
-void sampling_note_missed(struct sampling *sampling, pid_t pid, enum notice notice,
+/* Counts a process as missed. `kind` is that of its Lua, if known. `command` is clean. */
+void sampling_note_missed(struct sampling *sampling, pid_t pid, enum vm_kind kind,
                           const char *command);
 
 /* Sets NOTICE_UNSUPPORTED_LUA, and keeps the command if it is the first. */
-void sampling_note_unreadable(struct sampling *sampling, const char *command);
+void sampling_note_unreadable(struct sampling *sampling, const char *command, enum vm_kind kind);
 
 #endif

@@ -142,8 +142,9 @@ static void note_reading(struct thread_sampler_state *self, const struct stack_r
             self->sampling->has_seen_script = !reader->is_in_start_up;
         }
     }
-    if (reader->hints.has_met_other_lua)
-        sampling_note_unreadable(self->sampling, self->states->command);
+    if (reader->hints.unreadable_kind != VM_KIND_NONE)
+        sampling_note_unreadable(self->sampling, self->states->command,
+                                 reader->hints.unreadable_kind);
     if (reader->walk.thread_count > 0)
         enter_state(self, reader);
 }

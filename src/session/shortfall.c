@@ -26,8 +26,8 @@ static bool describe_sampling(const struct shortfall_facts *facts, struct error 
     if (coverage->has_seen_lua_code || facts->may_have_run)
         return false;
     if (*coverage->unreadable || facts->has_discarded_many)
-        return say(message, ACCESS_UNREADABLE_LUA,
-                   *coverage->unreadable ? coverage->unreadable : facts->command);
+        return !access_refuse_lua(*coverage->unreadable ? coverage->unreadable : facts->command,
+                                  coverage->unreadable_kind, message);
     return say(message, "no sample found the command running Lua");
 }
 
@@ -91,7 +91,7 @@ static bool describe_unreached(const struct shortfall_facts *facts, struct error
         return describe_unsampled(facts, lua, PROSPECT_GOOD, message);
     }
     if (*coverage->unreadable)
-        return say(message, ACCESS_UNREADABLE_LUA, coverage->unreadable);
+        return !access_refuse_lua(coverage->unreadable, coverage->unreadable_kind, message);
     if (*report->text)
         return say(message, "%s%s%s", report->command, *report->command ? ": " : "", report->text);
     snprintf(lua, sizeof lua, "the Lua in %s", *report->command ? report->command : "a process");

@@ -186,7 +186,7 @@ static enum vm_kind guess_kind(struct memory_cache *memory, uintptr_t address,
     if (any.type != VM_THREAD)
         return any.luajit_type == LUAJIT_THREAD && any.luajit_global > address &&
                        is_global_of(memory, any.luajit_global, address)
-                   ? VM_KIND_OTHER
+                   ? VM_KIND_LUAJIT
                    : VM_KIND_NONE;
     bool is_idle = false;
     for (size_t i = 0; i < ARRAY_LENGTH(releases); i++) {
@@ -212,7 +212,7 @@ static enum vm_kind guess_kind(struct memory_cache *memory, uintptr_t address,
 enum vm_kind vm_identify(struct memory_cache *memory, uintptr_t address, struct vm_layout *layout)
 {
     enum vm_kind kind = guess_kind(memory, address, layout);
-    for (int reads = 1; kind == VM_KIND_OTHER && reads < CONFIRMING_READS; reads++) {
+    for (int reads = 1; vm_is_unreadable(kind) && reads < CONFIRMING_READS; reads++) {
         memory_cache_forget(memory);
         kind = guess_kind(memory, address, layout);
     }

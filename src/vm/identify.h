@@ -12,9 +12,15 @@
 
 enum vm_kind {
     VM_KIND_NONE,
-    VM_KIND_OTHER, /* LuaJIT, or a build with another layout */
+    VM_KIND_OTHER, /* a version or a build with another layout */
+    VM_KIND_LUAJIT,
     VM_KIND_SUPPORTED,
 };
+
+static inline bool vm_is_unreadable(enum vm_kind kind)
+{
+    return kind != VM_KIND_NONE && kind != VM_KIND_SUPPORTED;
+}
 
 /*
  * Which kind of Lua has a thread at the address. Of other Luas, only main threads are recognised.

@@ -74,9 +74,9 @@ START_TEST(other_lua_is_refused)
     write_file("s.lua", BUSY UNTIL_GO);
     const pid_t pid = start_command("exec %s s.lua", other_luas[_i]);
     WAIT_UNTIL(exists("ready"));
-    assert_refused(run_command("$LUATOP -p %d", pid),
-                   text_of("cannot profile the Lua in %s s.lua: it is LuaJIT, or another version",
-                           other_luas[_i]));
+    assert_refused(
+        run_command("$LUATOP -p %d", pid),
+        text_of("cannot profile the Lua in %s s.lua: it is LuaJIT, which", other_luas[_i]));
 }
 END_TEST
 
@@ -98,7 +98,7 @@ START_TEST(other_lua_in_a_command_is_reported)
     write_file("stop", "");
     const struct outcome outcome = finish_command(luatop);
     ck_assert_int_eq(outcome.status, _i % 2 ? 0 : EXIT_LUATOP_FAILED);
-    assert_contains(outcome.err, _i % 2 ? "not covered: a version or build" : "another version");
+    assert_contains(outcome.err, _i % 2 ? "not covered: a version or build" : "it is LuaJIT");
 }
 END_TEST
 

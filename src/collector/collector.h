@@ -58,6 +58,8 @@ struct collector {
     bool has_paused;
     bool was_started_by_script;
     bool in_pause; /* PAUSED or WAKING; cheaper for the allocator than the volatile `state` */
+    bool sentinel_is_suspended;
+    bool counted_white; /* vm_white when a cycle was last counted */
     pthread_t os_thread;
 
     /* The allocators that the wrappers in threads.c and allocations.c call. */
@@ -66,10 +68,8 @@ struct collector {
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
     lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */
     const void *sentinel;               /* see cycles.h */
-    bool sentinel_is_suspended;
-    bool counted_white;             /* vm_white when a cycle was last counted */
-    uint64_t gc_cycles;             /* that were collected */
-    struct collector *next, **link; /* in the group's list */
+    uint64_t gc_cycles;                 /* that were collected */
+    struct collector *next, **link;     /* in the group's list */
 };
 
 _Static_assert(offsetof(struct collector, gc_marks) == sizeof(void *), "as in an object");

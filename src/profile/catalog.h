@@ -56,7 +56,8 @@ bool catalog_add_source(struct catalog *catalog, const struct source_description
  * which each version of Lua makes differently. So a function that only other versions have run is
  * taken for this one if it has the same source, lines and name. Any other is added at the end.
  */
-uint32_t catalog_add_function(struct catalog *catalog, const struct function_description *function);
+uint32_t catalog_add_function(struct catalog *catalog,
+                              const struct function_description *description);
 
 /* A row that stands for no real function; its name is in parentheses. */
 bool catalog_add_marker(struct catalog *catalog, const char *name);

@@ -222,7 +222,7 @@ static bool has_worked(const struct vm_gc *earlier, const struct vm_gc *later)
     return !vm_is_same_step(earlier, later) || vm_gc_has_advanced(earlier, later);
 }
 
-/* The thread has run between the two copies, so its frames belong to neither. */
+/* The thread has run between the two copies, so its frames may belong to neither. */
 static bool is_seen_working(struct gc_steps *steps, struct vm vm, const struct vm_gc *gc,
                             const struct vm_gc *again)
 {
@@ -272,6 +272,7 @@ static bool is_stopped(struct vm vm, const struct vm_gc *gc)
     return vm.layout->global.settings ? !gc->settings : gc->threshold < 0;
 }
 
+/* A large debt may have waited long, for a step that began only between the two copies. */
 static bool is_in_step(struct gc_steps *steps, struct vm vm, uintptr_t thread,
                        const struct vm_gc *gc, const struct vm_gc *again)
 {
@@ -281,7 +282,9 @@ static bool is_in_step(struct gc_steps *steps, struct vm vm, uintptr_t thread,
         return judge_thread(steps, vm, gc, thread) == STEP_CERTAIN ||
                is_in_long_step(vm, &steps->before, gc);
     if (gc->debt != again->debt || has_worked(gc, again))
-        return is_seen_working(steps, vm, gc, again);
+        return is_seen_working(steps, vm, gc, again) &&
+               (gc->debt < SMALL_DEBT_BYTES ||
+                judge_thread(steps, vm, gc, thread) != STEP_IMPOSSIBLE);
     return is_standing_in_step(steps, vm, gc, judge_thread(steps, vm, gc, thread));
 }
 

@@ -245,31 +245,36 @@ static bool is_unchecked_since(const struct vm_gc *before, const struct vm_gc *g
     return !has_worked(before, gc) && before->objects == gc->objects;
 }
 
+/* A gc that is stopped is given credit or debt for no work. */
+static bool is_stopped(struct vm vm, const struct vm_gc *gc)
+{
+    return vm.layout->global.settings ? !gc->settings : gc->threshold < 0;
+}
+
 /*
- * A debt can stay unpaid for any time, so it counts only if the gc has been checked since the last
- * look. If not, that look still holds where nothing but the gc could last so long.
+ * A debt can stay unpaid for any time, and the frames of a running thread may be torn. So neither
+ * counts unless the gc has been checked since the last look. If it has not, that look still holds
+ * where nothing but the gc could last so long.
  */
 static bool is_standing_in_step(struct gc_steps *steps, struct vm vm, const struct vm_gc *gc,
                                 enum verdict verdict)
 {
     if (verdict == STEP_IMPOSSIBLE)
         return false;
-    if (verdict == STEP_CERTAIN || (verdict == STEP_IF_DUE && is_due(vm, gc)) ||
-        is_in_long_step(vm, &steps->before, gc))
-        return true;
+    const bool is_certain = verdict == STEP_CERTAIN || (verdict == STEP_IF_DUE && is_due(vm, gc));
+    const bool stopped = is_stopped(vm, gc);
     if (is_unchecked_since(&steps->before, gc))
         return steps->was_at_work && gc->debt == steps->before.debt &&
-               (verdict == STEP_OR_CHECK || has_swept_past_credit(vm, gc));
+               (is_certain || verdict == STEP_OR_CHECK ||
+                (!stopped && has_swept_past_credit(vm, gc)));
+    if (is_certain || is_in_long_step(vm, &steps->before, gc))
+        return true;
+    if (stopped)
+        return false;
     if (is_due(vm, gc))
         return verdict >= STEP_POSSIBLE ||
                (verdict == STEP_IF_SMALL_DEBT && gc->debt < SMALL_DEBT_BYTES);
     return is_in_sweep(vm, gc) && gc->debt <= 0 && is_sweeping(steps, vm, gc);
-}
-
-/* A gc that is stopped is given credit or debt for no work. */
-static bool is_stopped(struct vm vm, const struct vm_gc *gc)
-{
-    return vm.layout->global.settings ? !gc->settings : gc->threshold < 0;
 }
 
 /* A large debt may have waited long, for a step that began only between the two copies. */
@@ -278,10 +283,7 @@ static bool is_in_step(struct gc_steps *steps, struct vm vm, uintptr_t thread,
 {
     if (gc->phase == VM_PHASE_PAUSE)
         return false;
-    if (is_stopped(vm, gc))
-        return judge_thread(steps, vm, gc, thread) == STEP_CERTAIN ||
-               is_in_long_step(vm, &steps->before, gc);
-    if (gc->debt != again->debt || has_worked(gc, again))
+    if (!is_stopped(vm, gc) && (gc->debt != again->debt || has_worked(gc, again)))
         return is_seen_working(steps, vm, gc, again) &&
                (gc->debt < SMALL_DEBT_BYTES ||
                 judge_thread(steps, vm, gc, thread) != STEP_IMPOSSIBLE);

@@ -99,16 +99,18 @@ END_TEST
 /* A cycle is under way and the table's growth makes a step due, but nothing starts one. */
 START_TEST(an_unpaid_debt_is_no_time_in_the_gc)
 {
-    run_script(_i,
-               "local live, t = {}, {} for i = 1, 20000 do live[i] = { i } end\n"
-               "local function grow() for i = 1, 5e4 do t[i] = i * 7919 % 10007 end end\n"
-               "local function owe(work)\n"
-               "  t = {} collectgarbage() collectgarbage('step', 1) work()\n"
-               "end\n"
-               "local function in_lua() for i = 1, 1e5 do t[i] = i end for _ = 1, 1e7 do end end\n"
-               "owe(in_lua)\n"
-               "owe(function() grow() table.sort(t) end)");
+    run_script(
+        _i, "local live, t = {}, {} for i = 1, 20000 do live[i] = { i } end\n"
+            "local function grow() for i = 1, 5e4 do t[i] = i * 7919 % 10007 end end\n"
+            "local function owe(work)\n"
+            "  t = {} collectgarbage() collectgarbage('step', 1) work()\n"
+            "end\n"
+            "local function in_lua() for i = 1, 1e5 do t[i] = i end for _ = 1, 1e7 do end end\n"
+            "local function count() for _ = 1, 100 do collectgarbage 'count' os.clock() end end\n"
+            "owe(in_lua) owe(function() during(0.04, count) end)\n"
+            "owe(function() grow() table.sort(t) end)");
     ck_assert_double_lt(gc_share_of("in_lua"), 0.1);
+    ck_assert_double_lt(gc_share_of("count"), 0.1);
     ck_assert_double_lt(gc_share_of("table.sort"), 0.1);
 }
 END_TEST

@@ -10,7 +10,7 @@
 
 #include "profile/steps.h"
 #include "vm/instruction.h"
-#include "vm/layout.h"
+#include "vm/version.h"
 
 /* A function has other code in each version of Lua. This numbers them all. */
 static inline uint32_t code_number(uint32_t function, enum vm_version version)

@@ -13,16 +13,9 @@
 #include <stdint.h>
 #include <string.h>
 
-_Static_assert(sizeof(void *) == 8, "luatop knows Lua's layout on 64-bit systems only");
+#include "vm/version.h"
 
-enum vm_version {
-    VM_LUA_5_1,
-    VM_LUA_5_2,
-    VM_LUA_5_3,
-    VM_LUA_5_4,
-    VM_LUA_5_5,
-    VM_VERSION_COUNT,
-};
+_Static_assert(sizeof(void *) == 8, "luatop knows Lua's layout on 64-bit systems only");
 
 /* These offsets and sizes are the same in every version. */
 enum {

@@ -31,6 +31,7 @@ libluatop_a_SOURCES += \
 	src/vm/state_facts.c src/vm/state_facts.h \
 	src/vm/states.c src/vm/states.h \
 	src/vm/tables.c src/vm/tables.h \
+	src/vm/version.h \
 	src/vm/versions/lua_5_1.h \
 	src/vm/versions/lua_5_2.h \
 	src/vm/versions/lua_5_3.h \

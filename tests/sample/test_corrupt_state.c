@@ -227,7 +227,7 @@ START_TEST(many_discarded_samples_are_reported)
     kill(luatop, SIGINT);
     const struct outcome outcome = finish_command(luatop);
     ck_assert_int_eq(outcome.status, EXIT_LUATOP_FAILED);
-    assert_contains(outcome.err, "modified build");
+    assert_contains(outcome.err, "a version or build that luatop cannot read");
 }
 END_TEST
 

@@ -1,4 +1,5 @@
 /* The time of lines and opcodes: the estimate on its own, and real runs against plain Lua's. */
+#include <float.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -132,14 +133,21 @@ static const struct snapshot *profile_of_script(int variant)
     return saved_profile();
 }
 
-/* A metric of the function `work` over the seconds that s.lua prints under plain Lua: a median. */
+/*
+ * A metric of the function `work` over the seconds that s.lua prints under plain Lua. Other work on
+ * the machine only lengthens either, so the least of each counts.
+ */
 static double over_plain_time(int variant, enum metric metric)
 {
-    double ratios[3];
-    for (size_t i = 0; i < ARRAY_LENGTH(ratios); i++)
-        ratios[i] = (double)row(profile_of_script(variant), "work")->metrics[metric] /
-                    (strtod(output_of("$LUA s.lua"), NULL) * (double)NS_PER_SECOND);
-    return MAX(MIN(ratios[0], ratios[1]), MIN(MAX(ratios[0], ratios[1]), ratios[2]));
+    uint64_t profiled_ns = UINT64_MAX;
+    double plain_seconds = DBL_MAX;
+    for (int round = 0; round < 4; round++) {
+        const uint64_t ns = row(profile_of_script(variant), "work")->metrics[metric];
+        const double seconds = strtod(output_of("$LUA s.lua"), NULL);
+        profiled_ns = MIN(profiled_ns, ns);
+        plain_seconds = MIN(plain_seconds, seconds);
+    }
+    return (double)profiled_ns / (plain_seconds * (double)NS_PER_SECOND);
 }
 
 static void write_timed(const char *work, int calls, int divisor)

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define COMPILED_LUA "\x1bLua" /* then the version, as in 0x51 */
 
 /* env -S takes quotes away, and a file from Windows has a carriage return after the last word. */
 #define SEPARATORS " \t\r\n\"'"
@@ -32,7 +33,7 @@ int shebang_version_in_name(const char *lua)
     return *rest >= '1' && *rest <= '9' ? *rest - '0' : 0;
 }
 
-/* What follows the #!, or NULL. */
+/* The line without a byte-order mark, or NULL. */
 static char *read_first_line(const char *script, char line[PATH_MAX])
 {
     struct stat status;
@@ -45,8 +46,7 @@ static char *read_first_line(const char *script, char line[PATH_MAX])
     fclose(file);
     if (!has_line)
         return NULL;
-    char *start = line + (after(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-    return after(start, "#!") ? start + strlen("#!") : NULL;
+    return line + (after(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
 }
 
 /* Passes over env's own options and its assignments. The command may be joined to the option -S. */
@@ -64,8 +64,16 @@ static const char *lua_among_arguments_of_env(char **rest)
 bool shebang_find_lua(const char *script, char lua[PATH_MAX])
 {
     char line[PATH_MAX], *rest;
-    char *command = read_first_line(script, line);
-    const char *word = command ? strtok_r(command, SEPARATORS, &rest) : NULL;
+    char *first = read_first_line(script, line);
+    if (!first)
+        return false;
+    const char *version = after(first, COMPILED_LUA);
+    if (version && *version >> 4 == 5) {
+        snprintf(lua, PATH_MAX, "lua5.%d", *version & 0xF);
+        return true;
+    }
+    const char *word =
+        after(first, "#!") ? strtok_r(first + strlen("#!"), SEPARATORS, &rest) : NULL;
     if (word && strcmp(basename(word), "env") == 0)
         word = lua_among_arguments_of_env(&rest);
     if (!word || !has_name_of_lua(word))

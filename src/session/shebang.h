@@ -1,4 +1,4 @@
-/* shebang.h - finds the Lua that a script's #! line names. */
+/* shebang.h - finds the Lua that a script's #! line names, or that has compiled it. */
 #ifndef LUATOP_SESSION_SHEBANG_H
 #define LUATOP_SESSION_SHEBANG_H
 

@@ -113,6 +113,15 @@ START_TEST(first_line_chooses_the_lua)
 }
 END_TEST
 
+START_TEST(compiled_script_chooses_its_lua)
+{
+    link_as(text_of("lua%s", luas_number(_i)), luas_use(_i));
+    write_file("s.lua", BODY);
+    output_of("$LUA -e 'io.write(string.dump(loadfile \"s.lua\"))' >s.luac");
+    assert_runs_under(_i, ON_OWN_PATH PROFILED " s.luac");
+}
+END_TEST
+
 START_TEST(debians_launcher_chooses_for_itself)
 {
     luas_use(LUA_5_2);
@@ -212,6 +221,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, stock_interpreter_is_known_by_its_contents, 0, LUA_VERSIONS);
     tcase_add_test(tests, other_programs_are_not_stock_interpreters);
     tcase_add_loop_test(tests, first_line_chooses_the_lua, 0, ARRAY_LENGTH(first_lines));
+    tcase_add_loop_test(tests, compiled_script_chooses_its_lua, 0, LUA_VERSIONS);
     tcase_add_test(tests, debians_launcher_chooses_for_itself);
     tcase_add_test(tests, script_from_a_pipe_is_left_for_lua_to_read);
     tcase_add_test(tests, missing_version_is_not_replaced_by_another);

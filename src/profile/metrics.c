@@ -48,6 +48,8 @@ const char *snapshot_content_option(enum content content)
         return "--memory";
     case CONTENT_SAMPLES:
         return "--mode sample";
+    case CONTENT_JIT:
+        return "--mode sample on LuaJIT";
     case CONTENT_WAITING:
     case CONTENT_CALL_SITES:
     case CONTENT_GC:

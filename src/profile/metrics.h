@@ -27,6 +27,7 @@ enum content {
      * traced tracks, so they are known for the functions that have no sampled time.
      */
     CONTENT_MIXED = 1 << 7,
+    CONTENT_JIT = 1 << 8, /* LuaJIT was sampled: its compiled and interpreted time are told apart */
 };
 
 /* Whether all tracks are sampled, so that nothing is known of single calls. */

@@ -33,6 +33,18 @@ uint32_t profile_gc_function(struct profile *profile)
     return profile->gc_function;
 }
 
+uint32_t profile_jit_function(struct profile *profile)
+{
+    if (!profile->jit_function && !profile_has_stopped(profile))
+        profile->jit_function = add_marker(profile, "(jit compiler)");
+    return profile->jit_function;
+}
+
+void profile_note_abort(struct profile *profile, const struct abort_description *description)
+{
+    profile->abort_count += description->count;
+}
+
 bool profile_init(struct profile *profile, unsigned contents)
 {
     struct accumulator *accumulator = &profile->accumulator;

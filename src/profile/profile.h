@@ -44,7 +44,8 @@ struct profile {
     unsigned notices;
     uint32_t resets;
     uint64_t samples;
-    uint32_t gc_function; /* 0 until it is needed */
+    uint32_t gc_function, jit_function; /* each is 0 until it is needed */
+    uint64_t abort_count;
     struct catalog catalog;
     struct tracks tracks;
     struct accumulator accumulator;
@@ -92,9 +93,22 @@ uint32_t profile_find_function(const struct profile *profile, uint64_t key);
 /* As profile_add_source, with FUNCTION_OTHER_FUNCTIONS for one that there is no room for. */
 uint32_t profile_add_function(struct profile *profile, const struct function_description *function);
 
+/* The kind of code that a frame was running under LuaJIT. */
+enum frame_code {
+    FRAME_CODE_OTHER, /* C, the gc, the compiler, the host, and all code of other Luas */
+    FRAME_CODE_INTERPRETED,
+    FRAME_CODE_COMPILED,
+    FRAME_CODE_WITH_INLINED, /* compiled, with inlined calls that cannot be told from it */
+};
+
 struct sample_frame {
     uint32_t function;
-    uint32_t line; /* where a Lua function is calling the next frame; 0 if that is not known */
+    /*
+     * Where a Lua function is calling the next frame. In the top frame, with any code but
+     * FRAME_CODE_OTHER, the line that was running. 0 if it is not known.
+     */
+    uint32_t line;
+    enum frame_code code; /* only the top frame's counts, and only with CONTENT_JIT */
 };
 
 /*
@@ -110,6 +124,21 @@ void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_
 
 /* The index of the gc's row, which is added if it is new; FUNCTION_ROOT without memory. */
 uint32_t profile_gc_function(struct profile *profile);
+
+/* The same for the row of LuaJIT's compiler, which a sampler puts on top of a stack. */
+uint32_t profile_jit_function(struct profile *profile);
+
+/* LuaJIT gave up compiling a trace. Neither the function nor its source need be in the profile. */
+struct abort_description {
+    struct bytes chunk;     /* its name, as Lua has it */
+    uint32_t function_line; /* the first line of the function that `line` is in */
+    uint32_t line;
+    struct bytes reason; /* it need not be clean */
+    uint64_t count;
+};
+
+/* Adds to the count of a place and a reason. Only so many of those are kept. */
+void profile_note_abort(struct profile *profile, const struct abort_description *description);
 
 /* Zeroes all figures, those of `run` included. */
 void profile_reset(struct profile *profile);

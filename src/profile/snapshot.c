@@ -139,6 +139,8 @@ const char *snapshot_notice_text(enum notice notice)
                "have";
     case NOTICE_SAMPLED:
         return "sampled: luatop's collector cannot reach this Lua, so calls are not counted";
+    case NOTICE_JIT_OFF:
+        return "the JIT is off so that calls can be counted: the times are the interpreter's";
     case NOTICE_END:
         break;
     }

@@ -117,7 +117,8 @@ enum notice {
     NOTICE_TRACKS_FULL = 1 << 11,
     NOTICE_CONTENTS_DIFFER = 1 << 12,
     NOTICE_SAMPLED = 1 << 13, /* for want of the collector, and not because the user asked */
-    NOTICE_END = 1 << 14,
+    NOTICE_JIT_OFF = 1 << 14, /* LuaJIT's calls were traced, which its compiled code would evade */
+    NOTICE_END = 1 << 15,
 };
 
 /* Processes and states that ran Lua, or may have, and that the profile leaves out. */

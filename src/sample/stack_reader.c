@@ -182,7 +182,7 @@ static void push(struct stack_reader *reader, uint32_t function, size_t last_dep
 {
     reader->has_changed |=
         reader->depth >= last_depth || reader->stack[reader->depth].function != function;
-    reader->stack[reader->depth++] = (struct sample_frame){ function, 0 };
+    reader->stack[reader->depth++] = (struct sample_frame){ .function = function };
 }
 
 /* Pushes the function of a frame. Lua saves a frame's position only when it calls something. */

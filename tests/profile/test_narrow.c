@@ -72,7 +72,7 @@ static struct duration random_time(uint64_t *random)
 
 static void add_sample(struct profile *profile, uint64_t *random)
 {
-    struct sample_frame stack[4];
+    struct sample_frame stack[4] = { 0 };
     const size_t depth = 1 + random_below(random, 4);
     for (size_t i = 0; i < depth; i++) {
         stack[i].function = first_function + random_below(random, FUNCTIONS);
@@ -312,7 +312,7 @@ START_TEST(recent_figures_can_be_narrowed)
     for (uint64_t second = 1; second <= 10; second++) {
         for (size_t i = 0; i < (second < 3 ? 2U : 1U); i++) {
             profile_switch(profile, tracks[i]);
-            profile_add_sample(profile, &(struct sample_frame){ first_function, 0 }, 1,
+            profile_add_sample(profile, &(struct sample_frame){ .function = first_function }, 1,
                                (struct duration){ i ? 5 : 3, 0 }, 1);
         }
         profile->run.elapsed_ns = second * NS_PER_SECOND;

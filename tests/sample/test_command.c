@@ -412,7 +412,6 @@ static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGKILL };
 START_TEST(signal_ends_luatop_alone)
 {
     const pid_t target = start_target();
-    signal(SIGHUP, SIG_DFL);
     const pid_t luatop = start_command("exec $LUATOP -b -p %d -o p.luatop -o end.txt", target);
     await_profile(luatop);
     WAIT_UNTIL(unlink("end.txt") == 0);

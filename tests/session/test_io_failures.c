@@ -136,7 +136,6 @@ END_TEST
 START_TEST(script_dies_of_a_closed_pipe_as_under_lua)
 {
     write_file("s.lua", "for i = 1, 1e8 do print(i) end");
-    signal(SIGPIPE, SIG_DFL);
     ck_assert_str_eq(output_of("{ " PROFILED " s.lua; echo $? >status; } | head -n 1"), "1\n");
     ck_assert_uint_eq(number_in(read_file("status"), 0), 128 + SIGPIPE);
     ck_assert_uint_gt(row(saved_profile(), "print")->metrics[METRIC_CALLS], 0);
@@ -146,7 +145,6 @@ END_TEST
 START_TEST(closed_pipe_costs_no_other_output)
 {
     write_file("s.lua", has_many_paths);
-    signal(SIGPIPE, SIG_DFL);
     const struct outcome outcome = run_command(
         "{ " PROFILED " -f folded -o - s.lua %s; echo $? >status; } | true", _i ? "2>&1" : "");
     ck_assert_uint_eq(number_in(read_file("status"), 0), 125);

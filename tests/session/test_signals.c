@@ -93,7 +93,6 @@ END_TEST
 START_TEST(termination_ends_the_script_and_keeps_the_profile)
 {
     const int number = _i & 2 ? SIGHUP : SIGTERM;
-    signal(number, SIG_DFL);
     const pid_t luatop = start_script(PROFILED, "say 'ready' await 'go'");
     const pid_t script = hear("ready");
     kill(addressee(luatop, _i & 1), number);
@@ -110,7 +109,6 @@ START_TEST(signal_that_dumps_core_is_passed_on)
 {
     const int number = ending_signals[_i];
     skip_unless(!SANITIZED, "the sanitizer handles faults");
-    signal(number, SIG_DFL);
     const pid_t luatop =
         start_script("sh -c 'ulimit -c 0; exec \"$@\"' - " PROFILED, "say 'ready' await 'go'");
     hear("ready");

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +81,22 @@ static void check_suite_need(void)
         skip_for_lack_of(suite_need.what);
 }
 
+/*
+ * An ignored or blocked signal stays so in every program that a test starts, and luatop respects
+ * that. nohup ignores SIGHUP, a shell's & SIGINT and SIGQUIT, and many runners of jobs SIGPIPE.
+ */
+static void restore_signals(void)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            signal(number, SIG_DFL);
+    }
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
+
 static void enter_new_folder(void)
 {
     char folder[sizeof scratch + 8];
@@ -117,6 +134,7 @@ int main(void)
     tcase_set_timeout(tests, TIMEOUT_SECONDS);
     suite_need_is_met = !&suite_need || succeeds(suite_need.command);
     tcase_add_checked_fixture(tests, check_suite_need, NULL);
+    tcase_add_checked_fixture(tests, restore_signals, NULL);
     tcase_add_checked_fixture(tests, enter_new_folder, NULL);
     add_tests(tests);
 

@@ -27,7 +27,10 @@
 #define HAS_STATIC_LUA 0
 #endif
 
-/* Each test runs in a process of its own, in a new empty directory that is removed afterwards. */
+/*
+ * Each test runs in a process of its own, with no signal ignored or blocked, in a new empty
+ * directory that is removed afterwards.
+ */
 void add_tests(TCase *tests);
 
 /*

@@ -294,9 +294,10 @@ START_TEST(lost_hook_is_told_while_the_script_runs)
 {
     start("--batch", SPIN "probe.raw_hook(0) spin()");
     WAIT_UNTIL(now()->notices == NOTICE_HOOK_LOST);
-    const uint64_t total_ns = now()->total_ns;
-    let_time_pass(40);
-    ck_assert_uint_eq(now()->total_ns, total_ns);
+    /* Time from before the loss may still be charged, once the scheduler's account shows it. */
+    const uint64_t lost_by_ns = now()->elapsed_ns;
+    let_time_pass(40 + 2 * lost_by_ns / NS_PER_MS);
+    ck_assert_uint_le(now()->total_ns, lost_by_ns);
     ck_assert_uint_eq(now()->stack_depth, 0);
     session_signal(session, SIGKILL);
 }

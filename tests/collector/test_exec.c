@@ -251,7 +251,8 @@ END_TEST
 /* With -E the interpreter does not load the collector, and with -v it runs nothing to sample. */
 START_TEST(missed_processes_are_counted_and_named)
 {
-    output_of("ln -s \"$(command -v $LUA)\" lua");
+    /* $LUA may be a script that executes the interpreter under another name. */
+    output_of("$LUA -e 'os.execute [[ln -s \"$(readlink /proc/$PPID/exe)\" lua]]'");
     const char *one = run_command(PROFILED " --exec sh -c './lua -E -v; $LUA -e x=1'").err;
     ck_assert_str_eq(one, "luatop: cannot trace the Lua in ./lua -E -v, and no sample found it "
                           "running\n");

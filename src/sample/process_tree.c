@@ -67,6 +67,7 @@ static struct tree_member *add_member(struct process_tree *tree, pid_t pid,
         return NULL;
     *member = (struct tree_member){ .process = { .sampling = tree->sampling, .pid = pid },
                                     .status = status };
+    member->process.gate.stack_start = status.stack_start;
     note_change(tree, member);
     if (tree->sampling->scope != SAMPLER_ALL)
         member->due_ns = member->changed_ns + COLLECTOR_START_MS * NS_PER_MS;
@@ -231,7 +232,10 @@ static bool has_ended(const struct tree_member *member, struct task_status statu
     return status.state == TASK_GONE || status.started_ns != member->status.started_ns;
 }
 
-/* The stack's start reads as 0 during an exec, and once the first thread has left. */
+/*
+ * During an exec the stack's start reads as 0, and then as a value that it does not keep. It is
+ * also 0 once the first thread has left.
+ */
 static bool has_new_program(const struct tree_member *member, struct task_status status)
 {
     return status.has_executed != member->status.has_executed ||
@@ -247,7 +251,7 @@ static bool examine(struct process_tree *tree, struct tree_member *member,
     if (has_new_program(member, status)) {
         process_sampler_clear(process, true);
         process->inherited_ns = 0;
-        sample_gate_renew(&process->gate, process->pid);
+        sample_gate_renew(&process->gate, process->pid, status.stack_start);
         member->status = status;
         note_change(tree, member);
     }

@@ -28,8 +28,9 @@ static void assert_planted_is_found(const struct snapshot *profile, enum lua_ver
 {
     assert_share(profile, "*" CALLERS "hot", 70, 100);
     ck_assert_uint_eq(row(profile, "hot")->line, 2);
-    ck_assert_uint_eq(profile->track_count, 1);
-    assert_contains(profile->tracks[0].lua, text_of("Lua %s", luas_number(version)));
+    /* A shell that is slow to execute the interpreter has a track too. */
+    ck_assert_msg(count_states(profile) == 1, "%s", describe_tracks(profile));
+    assert_contains(describe_tracks(profile), text_of("state 1 (Lua %s", luas_number(version)));
 }
 
 START_TEST(stacks_have_the_right_names)

@@ -23,14 +23,6 @@ static size_t count_processes(const struct snapshot *snapshot)
     return count;
 }
 
-static size_t count_states(const struct snapshot *snapshot)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < snapshot->track_count; i++)
-        count += snapshot->tracks[i].state != 0;
-    return count;
-}
-
 static void write_scripts(int port)
 {
     write_file("cheap.lua", BUSY "local function cheap() busy(0.002) end\ncheap() return 200");
@@ -65,7 +57,7 @@ START_TEST(lighttpd_shows_both_scripts_in_both_workers)
     WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && count_states(read_profile("p.luatop")) >= 4 &&
                count_samples(read_profile("p.luatop"), "*busy*") >= 600);
     const struct snapshot *snapshot = read_profile("p.luatop");
-    ck_assert_uint_eq(count_states(snapshot), 4);
+    ck_assert_msg(count_states(snapshot) == 4, "%s", describe_tracks(snapshot));
     ck_assert_uint_eq(rows_named(snapshot, "dear"), 1);
     const double dear = seconds_in(snapshot, "dear", METRIC_INCL);
     ck_assert_double_eq_tol(dear / (dear + seconds_in(snapshot, "cheap", METRIC_INCL)), 0.75, 0.13);
@@ -118,7 +110,7 @@ START_TEST(luv_threads_are_states_of_their_own)
                         "for _, thread in ipairs(threads) do thread:join() end");
     ck_assert_int_eq(run_command("$LUATOP -b -m sample -o p.luatop s.lua").status, 0);
     const struct snapshot *snapshot = read_profile("p.luatop");
-    ck_assert_uint_eq(count_states(snapshot), 4);
+    ck_assert_msg(count_states(snapshot) == 4, "%s", describe_tracks(snapshot));
     ck_assert_uint_eq(count_processes(snapshot), 1);
     ck_assert_uint_eq(rows_named(snapshot, "worker"), 1);
     ck_assert_double_ge(seconds_in(snapshot, "worker", METRIC_EXCL),

@@ -364,6 +364,20 @@ START_TEST(program_executed_later_is_followed)
 }
 END_TEST
 
+/* Its stack is then where the shell's was, so the shell's sampler is the first to see the state. */
+START_TEST(program_executed_at_the_same_addresses_has_one_track)
+{
+    skip_unless(run_command("setarch -R true").status == 0, "needs to turn random addresses off");
+    write_file("s.lua", SPIN "spin()");
+    struct sampler *sampler = start_sampling(
+        start_command("exec setarch -R sh -c 'until test -e go; do :; done; exec $LUA s.lua'"));
+    await_samples(sampler, "(host)", 200);
+    write_file("go", "");
+    const struct snapshot *snapshot = await_samples(sampler, "<main>;spin", 200);
+    ck_assert_msg(count_states(snapshot) == 1, "%s", describe_tracks(snapshot));
+}
+END_TEST
+
 START_TEST(stops_and_pauses_are_not_charged)
 {
     const uint64_t a_while_ns = 50000000;
@@ -413,5 +427,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, stack_of_thousands_of_functions_is_named_in_parts);
     tcase_add_test(tests, short_lived_code_keeps_its_name);
     tcase_add_test(tests, program_executed_later_is_followed);
+    tcase_add_test(tests, program_executed_at_the_same_addresses_has_one_track);
     tcase_add_test(tests, stops_and_pauses_are_not_charged);
 }

@@ -97,6 +97,26 @@ const char *describe_samples(const struct snapshot *snapshot)
     return text;
 }
 
+size_t count_states(const struct snapshot *snapshot)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->track_count; i++)
+        count += snapshot->tracks[i].state != 0;
+    return count;
+}
+
+const char *describe_tracks(const struct snapshot *snapshot)
+{
+    const char *text = "";
+    for (size_t i = 0; i < snapshot->track_count && strlen(text) < PATH_SIZE; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        text = text_of("%sstate %" PRIu32 " (%s) of %d/%d, %" PRIu64 " ns%s: %.80s\n", text,
+                       track->state, track->lua, track->pid, track->tid, track->total_ns,
+                       track->activity == TRACK_FINISHED ? ", finished" : "", track->command);
+    }
+    return text;
+}
+
 const struct snapshot *await_samples(struct sampler *sampler, const char *pattern, uint64_t count)
 {
     static struct snapshot *snapshot;

@@ -31,6 +31,12 @@ uint64_t count_samples(const struct snapshot *snapshot, const char *pattern);
 /* Each path with its samples, a line each. */
 const char *describe_samples(const struct snapshot *snapshot);
 
+/* The tracks that are Lua states, and not a host in which none has run. */
+size_t count_states(const struct snapshot *snapshot);
+
+/* Each track, a line each. */
+const char *describe_tracks(const struct snapshot *snapshot);
+
 /* Asserts that the path has from `least` to `most` percent of the samples. */
 void assert_share(const struct snapshot *snapshot, const char *pattern, unsigned least,
                   unsigned most);

@@ -10,6 +10,7 @@ libluatop_a_SOURCES += \
 	src/os/pipeline.c src/os/pipeline.h \
 	src/os/procfs.c src/os/procfs.h \
 	src/os/ready_flag.c src/os/ready_flag.h \
+	src/os/registers.h \
 	src/os/remote.c src/os/remote.h \
 	src/os/seccomp.c src/os/seccomp.h \
 	src/os/shared_memory.c src/os/shared_memory.h \

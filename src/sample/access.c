@@ -130,9 +130,12 @@ static bool search_tree(struct lua_search *search, pid_t pid)
 
 bool access_refuse_lua(const char *command, enum vm_kind kind, struct error *error)
 {
-    return error_set(error, "cannot profile the Lua in %s: it is %s", command,
-                     kind == VM_KIND_LUAJIT ? "LuaJIT, which luatop cannot read"
-                                            : "a version or build that luatop cannot read");
+    return error_set(
+        error, "cannot profile the Lua in %s: it is %s", command,
+        kind == VM_KIND_NARROW_LUAJIT ? "a LuaJIT built without GC64, which luatop cannot read"
+        : kind == VM_KIND_OTHER_LUAJIT
+            ? "a LuaJIT that luatop cannot read; it reads 2.1 on x86-64, from June 2020 on"
+            : "a version or build that luatop cannot read");
 }
 
 static bool refuse_without_lua(pid_t pid, const struct lua_search *search, struct error *error)

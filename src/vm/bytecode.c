@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
+#include "vm/luajit/bytecode.h"
+
 static struct vm_operand wide_operand(uint32_t bits)
 {
     return (struct vm_operand){ bits & 0xFF, bits >> 8 & 1 };
@@ -36,6 +39,62 @@ static void decode_narrow(const struct vm_layout *layout, struct vm_instruction 
     instruction->jump = (int32_t)(word >> 7) - 0xFFFFFF;
 }
 
+/* The opcode that does the same job. One that changes no register's meaning is an EXTRAARG. */
+static enum vm_opcode translate_luajit(enum luajit_opcode own)
+{
+    /* clang-format off */
+    static const struct {
+        uint8_t first, opcode;
+    } groups[] = {
+        { BC_ISLT, OP_LT }, { BC_ISLE, OP_LE }, { BC_ISEQV, OP_EQ }, { BC_ISTC, OP_TESTSET },
+        { BC_IST, OP_TEST }, { BC_ISTYPE, OP_EXTRAARG }, { BC_MOV, OP_MOVE }, { BC_NOT, OP_NOT },
+        { BC_UNM, OP_UNM }, { BC_LEN, OP_LEN }, { BC_POW, OP_POW }, { BC_CAT, OP_CONCAT },
+        { BC_KSTR, OP_LOADK }, { BC_KCDATA, OP_LOADI }, { BC_UGET, OP_GETUPVAL },
+        { BC_USETV, OP_SETUPVAL }, { BC_USETS, OP_EXTRAARG }, { BC_FNEW, OP_CLOSURE },
+        { BC_TNEW, OP_NEWTABLE }, { BC_GGET, OP_GETGLOBAL }, { BC_GSET, OP_SETGLOBAL },
+        { BC_TGETV, OP_GETTABLE }, { BC_TGETS, OP_GETFIELD }, { BC_TGETB, OP_GETI },
+        { BC_TSETV, OP_SETTABLE }, { BC_TSETS, OP_SETFIELD }, { BC_TSETB, OP_SETI },
+        { BC_TSETM, OP_EXTRAARG }, { BC_CALLM, OP_CALL }, { BC_CALLMT, OP_TAILCALL },
+        { BC_ITERC, OP_TFORCALL }, { BC_VARG, OP_VARARG }, { BC_ISNEXT, OP_EXTRAARG },
+        { BC_JMP, OP_JMP }, { BC_BNOT, OP_BNOT },
+    };
+    /* clang-format on */
+    static const uint8_t arithmetic[] = { OP_ADD, OP_SUB, OP_MUL, OP_DIV, OP_MOD };
+    if (own >= BC_ADDVN && own < BC_POW)
+        return arithmetic[(own - BC_ADDVN) % ARRAY_LENGTH(arithmetic)];
+    size_t group = ARRAY_LENGTH(groups) - 1;
+    while (groups[group].first > own)
+        group--;
+    return groups[group].opcode;
+}
+
+/* A store has its value in A. A method's call copies the object, and then looks the method up. */
+static struct vm_instruction decode_luajit(uint32_t word, const struct vm_instruction *previous,
+                                           uint32_t *closures)
+{
+    const enum luajit_opcode own = luajit_opcode_of(word);
+    const uint8_t opcode = (uint8_t)translate_luajit(own), a = luajit_operand_a(word),
+                  b = word >> 24;
+    const struct vm_operand c = { word >> 16 & 0xFF, own == BC_TGETS || own == BC_TSETS };
+    const uint16_t d = word >> 16;
+    struct vm_instruction decoded = { opcode, opcode, a, { d, false }, c, d, d - 0x8000 };
+    if (opcode == OP_GETTABLE || opcode == OP_GETFIELD) {
+        decoded.b.index = b;
+        if (previous && previous->opcode == OP_MOVE && previous->a == a + 2 &&
+            previous->b.index == b)
+            decoded.opcode = OP_SELF;
+    } else if (opcode >= OP_SETTABLE && opcode <= OP_SETFIELD) {
+        decoded = (struct vm_instruction){ opcode, opcode, b, c, .c.index = a };
+    } else if (opcode == OP_SETUPVAL || opcode == OP_TEST) {
+        decoded = (struct vm_instruction){ opcode, opcode, (uint8_t)d, .b.index = a };
+    } else if (opcode == OP_CALL || opcode == OP_TAILCALL) {
+        decoded.b.index = own == BC_CALL || own == BC_CALLT ? c.index : 0;
+    } else if (opcode == OP_CLOSURE) {
+        decoded.wide = (*closures)++;
+    }
+    return decoded;
+}
+
 /* How many of the words after an instruction are its operands, though they have other opcodes. */
 static int count_operand_words(struct vm vm, const struct vm_proto *proto,
                                const struct vm_instruction *instruction)
@@ -58,7 +117,7 @@ struct vm_instruction *vm_decode(struct vm vm, const struct vm_proto *proto, int
 {
     const struct vm_layout *layout = vm.layout;
     struct vm_instruction *code = malloc((size_t)count * sizeof *code);
-    uint32_t word;
+    uint32_t word, closures = 0;
     vm_prefetch(vm.memory, proto->code + (size_t)first * sizeof word, (size_t)count * sizeof word);
     for (int i = 0, operand_words = 0; code && i < count; i++) {
         code[i] = (struct vm_instruction){ OP_EXTRAARG, OP_EXTRAARG, .a = 0 };
@@ -66,8 +125,13 @@ struct vm_instruction *vm_decode(struct vm vm, const struct vm_proto *proto, int
             operand_words--;
             continue;
         }
-        if (!vm_item(vm.memory, proto->code, first + i, &word) ||
-            vm_listed_opcode(layout, word) >= VM_OPCODE_COUNT)
+        if (!vm_item(vm.memory, proto->code, first + i, &word))
+            continue;
+        if (vm_is_luajit(layout)) {
+            code[i] = decode_luajit(word, i > 0 ? &code[i - 1] : NULL, &closures);
+            continue;
+        }
+        if (vm_listed_opcode(layout, word) >= VM_OPCODE_COUNT)
             continue;
         code[i].listed = code[i].opcode = (uint8_t)vm_listed_opcode(layout, word);
         if (layout->version == VM_LUA_5_1 && code[i].listed == OP_TFORLOOP)

@@ -45,6 +45,7 @@ static inline bool vm_is_arithmetic(enum vm_opcode opcode)
 /*
  * Decodes `count` instructions from position `first`, which must all lie within the code. The
  * caller frees the result, which is NULL when memory runs out. What cannot be read is EXTRAARG.
+ * On LuaJIT, a CLOSURE has its child's index only if `first` is 0.
  */
 struct vm_instruction *vm_decode(struct vm vm, const struct vm_proto *proto, int first, int count);
 

@@ -10,7 +10,6 @@
 
 enum {
     LONGEST_CALL = 4096, /* instructions, from loading a function to calling it */
-    MOST_LOCALS = INT16_MAX,
     FIRST_ARITHMETIC_EVENT = 6,
 };
 
@@ -26,13 +25,10 @@ struct caller {
 
 static uintptr_t local_name(const struct caller *caller, unsigned index, int pc)
 {
-    struct vm_local local;
-    for (int i = 0;
-         i < caller->proto.local_count && i < MOST_LOCALS &&
-         vm_item(caller->vm.memory, caller->proto.locals, i, &local) && local.start_pc <= pc;
-         i++)
-        if (pc < local.end_pc && index-- == 0)
-            return local.name;
+    struct vm_locals locals = { 0 };
+    while (vm_next_local(caller->vm, &caller->proto, &locals) && locals.local.start_pc <= pc)
+        if (pc < locals.local.end_pc && index-- == 0)
+            return locals.local.name;
     return 0;
 }
 

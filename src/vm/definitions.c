@@ -41,8 +41,10 @@ struct code_scan {
     uint64_t key;
     vm_definition_visitor *visit;
     void *context;
+    struct vm_children protos; /* of the children */
     struct child_state *children;
-    int next_local;
+    struct vm_locals coming; /* the next local variable to begin */
+    bool has_coming;
     unsigned active; /* registers below this are local variables */
     unsigned known;  /* `contents` is valid below this register */
     struct vm_local locals[REGISTERS];
@@ -107,10 +109,8 @@ static void set_register(struct code_scan *scan, unsigned index, struct register
 /* Reads a child's prototype, and returns its address; 0 if it cannot be read. */
 static uintptr_t read_child(const struct code_scan *scan, int child, struct vm_proto *proto)
 {
-    uintptr_t address;
-    const bool is_read = vm_item(scan->vm.memory, scan->proto.children, child, &address) &&
-                         vm_read_proto(scan->vm, address, proto);
-    return is_read ? address : 0;
+    const uintptr_t address = scan->protos.items[child];
+    return vm_read_proto(scan->vm, address, proto) ? address : 0;
 }
 
 /* How many earlier children start on the same line. The children are in order of line. */
@@ -130,11 +130,11 @@ static int place_on_line(const struct code_scan *scan, int child, int line)
 
 static bool takes_self(const struct code_scan *scan, const struct vm_proto *proto)
 {
-    struct vm_local first;
+    struct vm_locals first = { 0 };
     char name[sizeof "self" + 1];
-    return proto->parameter_count > 0 && proto->local_count > 0 &&
-           vm_get(scan->vm.memory, proto->locals, &first) &&
-           vm_read_string(scan->vm, first.name, name, sizeof name) && strcmp(name, "self") == 0;
+    return proto->parameter_count > 0 && vm_next_local(scan->vm, proto, &first) &&
+           vm_read_string(scan->vm, first.local.name, name, sizeof name) &&
+           strcmp(name, "self") == 0;
 }
 
 static void spell(const struct code_scan *scan, struct register_content place, const char *suffix,
@@ -169,7 +169,7 @@ static void visit_child(struct code_scan *scan, int child, const char *name)
 static int nameless_child(const struct code_scan *scan, unsigned index)
 {
     const int child = in_register(scan, index).closure - 1;
-    const bool is_child = child >= 0 && child < scan->proto.child_count;
+    const bool is_child = child >= 0 && child < scan->protos.count;
     return is_child && !scan->children[child].is_visited ? child : -1;
 }
 
@@ -195,7 +195,8 @@ static struct register_content run_call(struct code_scan *scan, const struct vm_
 {
     const unsigned a = call->a, b = call->b.index;
     const struct register_content callee = in_register(scan, a);
-    const unsigned first = a + 1 + callee.is_method, end = b ? a + b : scan->known;
+    const unsigned gap = scan->vm.layout->code.argument_gap;
+    const unsigned first = a + gap + 1 + callee.is_method, end = b ? a + gap + b : scan->known;
     for (unsigned i = first; i < end && callee.length > 0 && scan->proto.line_count > 0; i++) {
         const int child = nameless_child(scan, i);
         if (child < 0 || scan->children[child].coroutine_maker)
@@ -229,9 +230,10 @@ static void update_locals(struct code_scan *scan, int pc)
 {
     while (scan->active > 0 && scan->locals[scan->active - 1].end_pc <= pc)
         scan->known = --scan->active;
-    for (struct vm_local local; scan->next_local < scan->proto.local_count; scan->next_local++) {
-        if (!vm_item(scan->vm.memory, scan->proto.locals, scan->next_local, &local) ||
-            local.start_pc > pc || scan->active == REGISTERS)
+    for (; scan->has_coming;
+         scan->has_coming = vm_next_local(scan->vm, &scan->proto, &scan->coming)) {
+        const struct vm_local local = scan->coming.local;
+        if (local.start_pc > pc || scan->active == REGISTERS)
             break;
         if (local.end_pc <= pc)
             continue;
@@ -361,19 +363,23 @@ bool vm_visit_definitions(struct vm vm, uintptr_t parent, uint64_t parent_key,
     struct code_scan scan; /* its arrays are valid only below `active` and `known` */
     const struct vm_proto *proto = &scan.proto;
     if (!vm_read_proto(vm, parent, &scan.proto) || proto->child_count <= 0 ||
-        (vm.memory && (proto->code_count > LONGEST_REMOTE_CODE ||
-                       proto->child_count > proto->code_count || proto->local_count > INT16_MAX)))
+        (vm.memory &&
+         (proto->code_count > LONGEST_REMOTE_CODE || proto->child_count > proto->code_count)))
         return true;
     scan.vm = vm;
     scan.key = parent_key;
     scan.visit = visit;
     scan.context = context;
-    scan.next_local = 0;
+    scan.coming = (struct vm_locals){ 0 };
+    scan.has_coming = vm_next_local(vm, proto, &scan.coming);
     scan.active = scan.known = 0;
     memset(scan.joins, 0, sizeof scan.joins);
-    scan.children = calloc((size_t)proto->child_count, sizeof *scan.children);
+    scan.protos = vm_list_children(vm, proto);
+    scan.children =
+        scan.protos.items ? calloc((size_t)scan.protos.count + 1, sizeof *scan.children) : NULL;
     scan.code = scan.children ? vm_decode(vm, proto, 0, proto->code_count) : NULL;
     if (!scan.code) {
+        free(scan.protos.items);
         free(scan.children);
         return false;
     }
@@ -381,9 +387,10 @@ bool vm_visit_definitions(struct vm vm, uintptr_t parent, uint64_t parent_key,
         update_locals(&scan, pc);
         run(&scan, pc);
     }
-    for (int child = 0; child < proto->child_count; child++)
+    for (int child = 0; child < scan.protos.count; child++)
         if (!scan.children[child].is_visited)
             visit_unstored_child(&scan, child);
+    free(scan.protos.items);
     free(scan.children);
     free(scan.code);
     return true;
@@ -392,12 +399,12 @@ bool vm_visit_definitions(struct vm vm, uintptr_t parent, uint64_t parent_key,
 /*
  * A prototype does not point to its parent. But Lua lists its objects from the newest to the
  * oldest, and between a prototype and its parent it has made only strings, other prototypes, and in
- * some versions a table for each of those.
+ * some versions a table for each of those. LuaJIT makes the parent last, so there is no way to it.
  */
 uintptr_t vm_find_parent(struct vm vm, uintptr_t proto)
 {
     struct vm_object object;
-    if (!vm_get(vm.memory, proto, &object))
+    if (vm_is_luajit(vm.layout) || !vm_get(vm.memory, proto, &object))
         return 0;
     bool has_table = false;
     for (int steps = 0; steps < FARTHEST_PARENT; steps++) {

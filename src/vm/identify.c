@@ -1,31 +1,34 @@
 #include "vm/identify.h"
 
 #include "base/array.h"
+#include "os/registers.h"
 #include "vm/states.h"
 #include "vm/versions/lua_5_1.h"
 #include "vm/versions/lua_5_2.h"
 #include "vm/versions/lua_5_3.h"
 #include "vm/versions/lua_5_4.h"
 #include "vm/versions/lua_5_5.h"
+#include "vm/versions/luajit.h"
 
 enum {
     LARGEST_STRING_HEADER = 48,
-    LUAJIT_THREAD = 6,
+    LUAJIT_NARROW_TYPE = 5, /* where the type is in an object of a build without GC64 */
+    LUAJIT_NARROW_GLOBAL = 8,
     CONFIRMING_READS = 4,
 };
 
 const struct vm_layout *vm_stock_layout(enum vm_version version)
 {
     static const struct vm_layout *const layouts[VM_VERSION_COUNT] = {
-        &vm_lua_5_1, &vm_lua_5_2, &vm_lua_5_3, &vm_lua_5_4, &vm_lua_5_5,
+        &vm_lua_5_1, &vm_lua_5_2, &vm_lua_5_3, &vm_lua_5_4, &vm_lua_5_5, &vm_luajit,
     };
     return layouts[version % VM_VERSION_COUNT];
 }
 
 const char *vm_version_name(enum vm_version version)
 {
-    static const char *const names[VM_VERSION_COUNT] = { "Lua 5.1", "Lua 5.2", "Lua 5.3", "Lua 5.4",
-                                                         "Lua 5.5" };
+    static const char *const names[VM_VERSION_COUNT] = { "Lua 5.1", "Lua 5.2", "Lua 5.3",
+                                                         "Lua 5.4", "Lua 5.5", "LuaJIT 2.1" };
     return names[version];
 }
 
@@ -177,6 +180,57 @@ struct any_thread {
     uintptr_t luajit_global, global, global_of_5_1;
 };
 
+/* Builds since late 2025 have one more field before the running thread. */
+static bool fits_luajit(struct memory_cache *memory, uintptr_t address, struct vm_layout *layout)
+{
+    const struct vm vm = { layout, memory };
+    struct lua_thread thread, main_thread;
+    struct vm_value registry;
+    struct string_start start;
+    *layout = vm_luajit;
+    if (!vm_read_thread(vm, address, &thread) ||
+        !vm_read_thread(vm, thread.main_thread, &main_thread) ||
+        main_thread.global != thread.global ||
+        !vm_read_value(vm, thread.global + layout->global.registry, &registry) ||
+        registry.tag != VM_TAG_TABLE)
+        return false;
+    for (int form = 0; form < 2; form++, layout->global.metamethod_names += sizeof address)
+        if (place_of_name(memory, thread.global + layout->global.metamethod_names, index_name,
+                          &start) == layout->string.bytes)
+            return true;
+    return false;
+}
+
+/* Without GC64, references have 32 bits. The global state follows the main thread. */
+static bool is_narrow_luajit(struct memory_cache *memory, uintptr_t address,
+                             const struct any_thread *any)
+{
+    const uintptr_t global = (uint32_t)vm_int(any, LUAJIT_NARROW_GLOBAL);
+    if (vm_byte(any, LUAJIT_NARROW_TYPE) != LUAJIT_THREAD || global - address > VM_LARGEST_THREAD)
+        return false;
+    uint32_t string;
+    struct string_start start;
+    for (uintptr_t word = global; word < global + VM_LARGEST_STATE && vm_get(memory, word, &string);
+         word += sizeof string)
+        if (vm_get(memory, string, &start) &&
+            memmem(&start, sizeof start, second_name, sizeof second_name))
+            return true;
+    return false;
+}
+
+/* The readers of LuaJIT's registers and machine code know only x86-64. */
+static enum vm_kind guess_luajit(struct memory_cache *memory, uintptr_t address,
+                                 const struct any_thread *any, struct vm_layout *layout)
+{
+    if (any->luajit_type != LUAJIT_THREAD)
+        return is_narrow_luajit(memory, address, any) ? VM_KIND_NARROW_LUAJIT : VM_KIND_NONE;
+    if (REGISTERS_ARE_KNOWN && fits_luajit(memory, address, layout))
+        return VM_KIND_SUPPORTED;
+    return any->luajit_global > address && is_global_of(memory, any->luajit_global, address)
+               ? VM_KIND_OTHER_LUAJIT
+               : VM_KIND_NONE;
+}
+
 static enum vm_kind guess_kind(struct memory_cache *memory, uintptr_t address,
                                struct vm_layout *layout)
 {
@@ -184,10 +238,7 @@ static enum vm_kind guess_kind(struct memory_cache *memory, uintptr_t address,
     if (!remote_is_plausible(address) || !vm_get(memory, address, &any))
         return VM_KIND_NONE;
     if (any.type != VM_THREAD)
-        return any.luajit_type == LUAJIT_THREAD && any.luajit_global > address &&
-                       is_global_of(memory, any.luajit_global, address)
-                   ? VM_KIND_LUAJIT
-                   : VM_KIND_NONE;
+        return guess_luajit(memory, address, &any, layout);
     bool is_idle = false;
     for (size_t i = 0; i < ARRAY_LENGTH(releases); i++) {
         struct lua_thread thread;
@@ -224,14 +275,16 @@ enum vm_kind vm_identify(struct memory_cache *memory, uintptr_t address, struct 
 static bool finds_no_state(void *context, uintptr_t address, const uintptr_t *words, size_t count)
 {
     static const size_t offsets[] = { offsetof(struct any_thread, global),
-                                      offsetof(struct any_thread, global_of_5_1) };
+                                      offsetof(struct any_thread, global_of_5_1),
+                                      offsetof(struct any_thread, luajit_global) };
     struct vm_layout layout;
     for (size_t i = 0; i < count; i++, address += sizeof *words) {
         if (words[i] - address + VM_LARGEST_STATE >= 2 * (size_t)VM_LARGEST_STATE)
             continue;
         for (size_t form = 0; form < ARRAY_LENGTH(offsets); form++) {
             const size_t back = (offsets[form] - VM_OBJECT_TYPE) / sizeof *words;
-            if ((i < back || vm_byte(&words[i - back], 0) == VM_THREAD) &&
+            if ((i < back || vm_byte(&words[i - back], 0) == VM_THREAD ||
+                 vm_byte(&words[i - back], 1) == LUAJIT_THREAD) &&
                 vm_identify(context, address - offsets[form], &layout) == VM_KIND_SUPPORTED)
                 return false;
         }

@@ -12,8 +12,9 @@
 
 enum vm_kind {
     VM_KIND_NONE,
-    VM_KIND_OTHER, /* a version or a build with another layout */
-    VM_KIND_LUAJIT,
+    VM_KIND_OTHER,         /* a version or a build with another layout */
+    VM_KIND_OTHER_LUAJIT,  /* likewise, or on another processor than x86-64 */
+    VM_KIND_NARROW_LUAJIT, /* built without GC64 */
     VM_KIND_SUPPORTED,
 };
 
@@ -33,7 +34,8 @@ static inline bool vm_is_same_lua(const struct vm_layout *layout, const struct v
 {
     return layout->version == other->version && layout->string.bytes == other->string.bytes &&
            layout->thread.base_frame == other->thread.base_frame &&
-           layout->global.main_thread == other->global.main_thread;
+           layout->global.main_thread == other->global.main_thread &&
+           layout->global.metamethod_names == other->global.metamethod_names;
 }
 
 /* Whether any supported state, running or not, lies in the range. It may read all of it. */

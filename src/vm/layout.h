@@ -1,5 +1,5 @@
 /*
- * layout.h - the description of one PUC Lua's private structures, on 64-bit little-endian systems.
+ * layout.h - the description of one Lua's private structures, on 64-bit little-endian systems.
  *
  * Each file in versions/ is one description, and holds no logic. identify.h finds out which of them
  * fits a running Lua. Unless a comment says otherwise, a number is the offset of a field, and a
@@ -40,6 +40,7 @@ enum vm_type {
 /* A value's tag: its type, with a bit for those that the gc manages. 5.1 has the bare types. */
 enum vm_tag {
     VM_TAG_COLLECTABLE = 64,
+    VM_TAG_LIGHT_USERDATA = 2,
     VM_TAG_NUMBER = 3,
     VM_TAG_OTHER_NUMBER = 19, /* which of the two is the integer depends on the version */
     VM_TAG_SHORT_STRING = 68,
@@ -115,7 +116,7 @@ struct vm_layout {
         uint8_t allocator; /* its context follows it */
         uint8_t heap;
         enum vm_heap_form heap_form;
-        uint8_t registry;
+        uint16_t registry;
         uint8_t white, phase, kind, in_step;
         uint8_t settings, settings_size; /* bytes, among which one changes in a finalizer */
         uint8_t last_major_work, unpaid_debt;
@@ -170,10 +171,16 @@ struct vm_layout {
         bool has_wide_operands;  /* nine bits, of which the highest marks a constant */
         bool lists_upvalues;     /* a word for each of its upvalues follows CLOSURE */
         uint8_t table_size_bits; /* of the operand B of NEWTABLE, where it is narrower than usual */
+        uint8_t argument_gap;    /* registers between a function and its first argument */
         /* enum vm_opcode, by Lua's own number; 0 where the two are the same. */
         uint8_t opcodes[VM_MOST_OPCODES];
     } code;
 };
+
+static inline bool vm_is_luajit(const struct vm_layout *layout)
+{
+    return layout->version == VM_LUAJIT;
+}
 
 /* These read a field of a structure in this process, or of a copy. */
 

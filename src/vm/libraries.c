@@ -14,7 +14,6 @@ enum {
     KEY_SIZE = VM_NAME_SIZE / 2,
     METAMETHOD_RANK = 1, /* above a global variable, and below any other field */
     STANDARD_RANK = INT32_MAX,
-    TAG_LIGHT_USERDATA = 2,
 };
 
 /* Each field stands between spaces. */
@@ -24,6 +23,7 @@ static const struct {
     { "", " assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall"
           " print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type"
           " warn xpcall gcinfo getfenv loadstring module newproxy setfenv unpack " },
+    { "bit", " arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex " },
     { "bit32", " arshift band bnot bor btest bxor extract lrotate lshift replace rrotate rshift " },
     { "coroutine", " close create isyieldable resume running status wrap yield " },
     { "debug", " debug gethook getinfo getlocal getmetatable getregistry getupvalue getuservalue"
@@ -127,7 +127,7 @@ static bool is_standard_function(const struct search *search, struct vm_value fu
                                  const char *module, const char *field)
 {
     const uint8_t tag = first_upvalue(search, function).tag;
-    const bool has_userdata = tag == VM_TAG_USERDATA || tag == TAG_LIGHT_USERDATA;
+    const bool has_userdata = tag == VM_TAG_USERDATA || tag == VM_TAG_LIGHT_USERDATA;
     return is_standard(module, field) && (!has_userdata || strcmp(module, "math") == 0);
 }
 
@@ -263,7 +263,9 @@ static int count_c_functions(const struct search *search, struct vm_fields field
 static void search_searchers(struct search *search, const struct owner *package,
                              struct vm_fields fields)
 {
-    const char *key = search->vm.layout->version == VM_LUA_5_1 ? "loaders" : "searchers";
+    const struct vm_layout *layout = search->vm.layout;
+    const char *key =
+        layout->version == VM_LUA_5_1 || vm_is_luajit(layout) ? "loaders" : "searchers";
     const uintptr_t list = vm_field(search->vm, fields, key, VM_TAG_TABLE);
     struct vm_value value;
     for (unsigned i = 0; i < MOST_SEARCHERS && vm_list_item(search->vm, list, i, &value); i++) {

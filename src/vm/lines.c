@@ -36,6 +36,12 @@ static bool find_base(struct vm vm, const struct vm_proto *proto, int position,
 static int64_t line_at(struct vm vm, const struct vm_proto *proto, size_t position)
 {
     int whole;
+    uint32_t offset = 0;
+    if (vm_is_luajit(vm.layout))
+        return vm_read(vm.memory, proto->lines + position * proto->line_size, &offset,
+                       proto->line_size)
+                   ? (int64_t)proto->line + offset
+                   : -1;
     if (!vm.layout->proto.absolute_lines)
         return vm_item(vm.memory, proto->lines, position, &whole) ? whole : -1;
     struct vm_absolute_line base;

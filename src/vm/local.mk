@@ -20,6 +20,7 @@ libluatop_a_SOURCES += \
 	src/vm/libraries.c src/vm/libraries.h \
 	src/vm/lines.c src/vm/lines.h \
 	src/vm/listing.c src/vm/listing.h \
+	src/vm/luajit/bytecode.h \
 	src/vm/makers.c src/vm/makers.h \
 	src/vm/marks.h \
 	src/vm/memory.c src/vm/memory.h \
@@ -37,5 +38,6 @@ libluatop_a_SOURCES += \
 	src/vm/versions/lua_5_3.h \
 	src/vm/versions/lua_5_4.h \
 	src/vm/versions/lua_5_5.h \
+	src/vm/versions/luajit.h \
 	src/vm/walk.c src/vm/walk.h \
 	src/vm/workarounds.h

@@ -2,10 +2,12 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "vm/call_site.h"
 #include "vm/code.h"
 #include "vm/makers.h"
+#include "vm/versions/luajit.h"
 
 void vm_read_chunk(struct vm vm, uintptr_t proto, struct vm_chunk *chunk)
 {
@@ -30,6 +32,11 @@ struct vm_extent vm_function_extent(struct vm vm, uintptr_t proto)
     struct vm_proto raw;
     if (!vm_read_proto(vm, proto, &raw))
         return (struct vm_extent){ 0 };
+    if (vm_is_luajit(vm.layout)) {
+        const struct vm_children children = vm_list_children(vm, &raw);
+        raw.child_count = children.count;
+        free(children.items);
+    }
     return (struct vm_extent){ (uint32_t)raw.line, (uint32_t)raw.last_line, raw.parameter_count,
                                (uint32_t)raw.child_count };
 }
@@ -37,10 +44,12 @@ struct vm_extent vm_function_extent(struct vm vm, uintptr_t proto)
 struct vm_extent vm_first_child_extent(struct vm vm, uintptr_t proto)
 {
     struct vm_proto raw;
-    uintptr_t child;
-    const bool has_child = vm_read_proto(vm, proto, &raw) && raw.child_count > 0 &&
-                           vm_get(vm.memory, raw.children, &child);
-    return has_child ? vm_function_extent(vm, child) : (struct vm_extent){ 0 };
+    if (!vm_read_proto(vm, proto, &raw))
+        return (struct vm_extent){ 0 };
+    const struct vm_children children = vm_list_children(vm, &raw);
+    const uintptr_t first = children.count > 0 ? children.items[0] : 0;
+    free(children.items);
+    return vm_function_extent(vm, first);
 }
 
 /* The first page of a file has its headers and its build id, which tell it from all others. */
@@ -75,6 +84,48 @@ static bool name_by_maker(const struct vm_libraries *libraries, struct vm vm,
     return true;
 }
 
+/* Those that are written in Lua have their field's name in place of a chunk's. */
+bool vm_name_built_in(const struct vm_libraries *libraries, struct vm vm,
+                      const struct vm_call *call, char name[VM_NAME_SIZE])
+{
+    struct vm_proto proto;
+    char field[VM_NAME_SIZE / 2];
+    if (!vm_is_luajit(vm.layout))
+        return false;
+    if (call->proto) {
+        if (!vm_read_proto(vm, call->proto, &proto) || !proto.is_built_in)
+            return false;
+        vm_read_string(vm, proto.source, field, sizeof field);
+        const bool is_math = strcmp(field, "deg") == 0 || strcmp(field, "rad") == 0;
+        snprintf(name, VM_NAME_SIZE, "%s.%s",
+                 is_math                     ? "math"
+                 : strcmp(field, "len") == 0 ? "string"
+                                             : "table",
+                 field);
+        return true;
+    }
+    if (!(call->function & LUAJIT_NO_OBJECT))
+        return false;
+    vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
+    if (!*name && call->has_upvalues) { /* the only one that is made later */
+        snprintf(name, VM_NAME_SIZE, "coroutine.wrap");
+        vm_role_of_c_closure(name);
+    } else if (!*name && call->caller_proto) {
+        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);
+    }
+    return true;
+}
+
+/* A function that is called through the FFI is in no library of Lua's. */
+static void name_foreign_function(struct vm vm, const struct vm_call *call, char name[VM_NAME_SIZE])
+{
+    struct elf_image image;
+    if (elf_image_open(&image, vm.memory, call->image, call->function))
+        elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
+    if (!*name && call->caller_proto)
+        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);
+}
+
 /*
  * All closures of a C function share one row. So for a closure the maker comes first, since a table
  * or a variable may hold just one of many, as with the results of coroutine.wrap.
@@ -107,12 +158,15 @@ enum name_origin vm_name_function(const struct vm_libraries *libraries, struct v
     if (*name)
         return NAME_FROM_DEFINITION;
     if (!call->proto) {
-        name_c_function(libraries, vm, call, name);
+        if (call->is_foreign)
+            name_foreign_function(vm, call, name);
+        else
+            name_c_function(libraries, vm, call, name);
         return NAME_FINAL;
     }
     if (vm_function_extent(vm, call->proto).line == 0)
         return NAME_FINAL; /* a chunk, which needs no name */
-    if (!has_text)
+    if (!has_text && call->function)
         vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
         vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);

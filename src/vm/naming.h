@@ -23,11 +23,12 @@ struct vm_extent {
 /* One frame's function, and where it was called. All are addresses in the Lua's process. */
 struct vm_call {
     uintptr_t global;
-    uintptr_t function;                         /* the C function, or the Lua closure */
-    uintptr_t proto;                            /* 0 for a C function */
+    uintptr_t function; /* the C function, or the Lua closure if that is known */
+    uintptr_t proto;    /* 0 for a C function */
     uintptr_t caller_proto, caller_instruction; /* 0 unless Lua code of that frame made the call */
     /* Only for naming a C function. */
     bool has_upvalues;
+    bool is_foreign; /* LuaJIT calls it through the FFI */
     uintptr_t image; /* the header of the program or library that has its code; 0 if unknown */
 };
 
@@ -53,6 +54,13 @@ uint64_t vm_function_hash(struct vm vm, uintptr_t proto);
 
 /* The same in every process that has loaded the function's file. `call` has its `image` set. */
 uint64_t vm_c_function_key(struct memory_cache *memory, const struct vm_call *call);
+
+/*
+ * Most of LuaJIT's standard functions are written in assembly or in Lua. They are shown as C
+ * functions, and known by their names alone. False for any other function.
+ */
+bool vm_name_built_in(const struct vm_libraries *libraries, struct vm vm,
+                      const struct vm_call *call, char name[VM_NAME_SIZE]);
 
 enum name_origin {
     NAME_FROM_DEFINITION, /* may say t:f for `t.f = function(self)`; the source text can tell */

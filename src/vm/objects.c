@@ -2,14 +2,38 @@
 
 #include <sys/param.h>
 
+#include "vm/versions/luajit.h"
+
 enum {
     LARGEST_FRAME = 72,
     LARGEST_PROTO = 128,
     LARGEST_STRING_HEADER = 64,
+    LONGEST_PLAIN_NAME = 4096,
 };
+
+static struct vm_value make_luajit_value(struct vm vm, uint64_t bits)
+{
+    static const uint8_t tags[LUAJIT_NUMBER] = {
+        [LUAJIT_LIGHT_USERDATA] = VM_TAG_LIGHT_USERDATA,
+        [LUAJIT_STRING] = VM_TAG_SHORT_STRING,
+        [LUAJIT_THREAD] = VM_TAG_THREAD,
+        [LUAJIT_TABLE] = VM_TAG_TABLE,
+        [LUAJIT_USERDATA] = VM_TAG_USERDATA,
+    };
+    const enum luajit_type type = luajit_type_of(bits);
+    if (type == LUAJIT_NUMBER)
+        return (struct vm_value){ bits, VM_TAG_NUMBER };
+    struct vm_value value = { luajit_address_of(bits), tags[type] };
+    uint8_t is_c;
+    if (type == LUAJIT_FUNCTION && vm_get(vm.memory, value.bits + vm.layout->closure.is_c, &is_c))
+        value.tag = is_c ? VM_TAG_C_CLOSURE : VM_TAG_LUA_CLOSURE;
+    return value;
+}
 
 struct vm_value vm_make_value(struct vm vm, uint64_t bits, uint8_t stored_tag)
 {
+    if (vm_is_luajit(vm.layout))
+        return make_luajit_value(vm, bits);
     if (!vm.layout->has_bare_tags || stored_tag < VM_SHORT_STRING)
         return (struct vm_value){ bits, stored_tag };
     uint8_t is_c = false;
@@ -20,11 +44,19 @@ struct vm_value vm_make_value(struct vm vm, uint64_t bits, uint8_t stored_tag)
 
 bool vm_read_value(struct vm vm, uintptr_t address, struct vm_value *value)
 {
-    uint8_t bytes[VM_VALUE_TAG + 1];
-    if (!vm_get(vm.memory, address, &bytes))
+    uint8_t bytes[VM_VALUE_TAG + 1] = { 0 };
+    if (!vm_read(vm.memory, address, bytes, sizeof bytes - vm_is_luajit(vm.layout)))
         return false;
     *value = vm_make_value(vm, vm_word(bytes, 0), bytes[VM_VALUE_TAG]);
     return true;
+}
+
+static struct range bytes_of_plain_name(struct memory_cache *memory, uintptr_t start)
+{
+    uintptr_t end = start;
+    for (char byte; end - start < LONGEST_PLAIN_NAME && vm_get(memory, end, &byte) && byte;)
+        end++;
+    return (struct range){ start, end };
 }
 
 /* Where a string's bytes are; empty if it is no string. */
@@ -32,8 +64,17 @@ static struct range bytes_of(struct vm vm, uintptr_t string)
 {
     const struct vm_layout *layout = vm.layout;
     uint8_t header[LARGEST_STRING_HEADER];
+    if (vm_is_luajit(layout) && (string & LUAJIT_NO_OBJECT))
+        return bytes_of_plain_name(vm.memory, string - LUAJIT_NO_OBJECT);
     if (!vm_read(vm.memory, string, header, layout->string.bytes))
         return (struct range){ 0 };
+    if (vm_is_luajit(layout)) {
+        const uintptr_t start = string + layout->string.bytes;
+        const bool is_string = header[LUAJIT_OBJECT_TYPE] == LUAJIT_STRING;
+        return (struct range){
+            start, start + (is_string ? (uint32_t)vm_int(header, layout->string.length) : 0)
+        };
+    }
     const bool is_long = header[VM_OBJECT_TYPE] == VM_LONG_STRING;
     uintptr_t start = string + layout->string.bytes;
     if (is_long ? layout->string.long_is_apart && !vm_get(vm.memory, start, &start)
@@ -60,11 +101,38 @@ uint64_t vm_hash_string(struct vm vm, uint64_t hash, uintptr_t string)
     return vm_hash_bytes(vm.memory, hash, bytes.low, bytes.high - bytes.low);
 }
 
+size_t vm_string_length(struct vm vm, uintptr_t string)
+{
+    const struct range bytes = bytes_of(vm, string);
+    return bytes.high - bytes.low;
+}
+
+/* A call starts with an instruction whose operand is the frame's size, which is 0 in assembly. */
+static bool read_luajit_closure(struct vm vm, uintptr_t address, struct vm_closure *closure)
+{
+    const __typeof__(vm.layout->closure) *at = &vm.layout->closure;
+    uint8_t bytes[LUAJIT_CLOSURE_HEADER + sizeof(void *)], frame_size = 1;
+    if (!vm_get(vm.memory, address, &bytes) || bytes[LUAJIT_OBJECT_TYPE] != LUAJIT_FUNCTION)
+        return false;
+    const uintptr_t header = vm_word(bytes, LUAJIT_CLOSURE_HEADER);
+    const uint8_t number = bytes[at->is_c];
+    *closure = (struct vm_closure){ .code = header - vm.layout->proto.size };
+    if (number == 0)
+        return true;
+    closure->first_upvalue = bytes[at->upvalue_count] ? address + at->code + sizeof(void *) : 0;
+    closure->code = LUAJIT_NO_OBJECT | number;
+    if (number != LUAJIT_C_FUNCTION && !vm_get(vm.memory, header + 1, &frame_size))
+        return false;
+    return frame_size == 0 || vm_get(vm.memory, address + at->code, &closure->code);
+}
+
 bool vm_read_closure(struct vm vm, struct vm_value function, struct vm_closure *closure)
 {
     *closure = (struct vm_closure){ .code = function.bits };
     if (function.tag != VM_TAG_LUA_CLOSURE && function.tag != VM_TAG_C_CLOSURE)
         return function.tag == VM_TAG_LIGHT_C_FUNCTION;
+    if (vm_is_luajit(vm.layout))
+        return read_luajit_closure(vm, function.bits, closure);
     uint8_t bytes[5 * sizeof(void *)];
     const size_t size = vm.layout->closure.code + sizeof(void *);
     if (!vm_read(vm.memory, function.bits, bytes, size))
@@ -76,11 +144,53 @@ bool vm_read_closure(struct vm vm, struct vm_value function, struct vm_closure *
     return true;
 }
 
+/* The code and then the constants follow the prototype, in one block. */
+static bool take_luajit_proto(const struct vm_layout *layout, uintptr_t address,
+                              const uint8_t *bytes, struct vm_proto *proto)
+{
+    const __typeof__(layout->proto) *at = &layout->proto;
+    const uint32_t words = (uint32_t)vm_int(bytes, LUAJIT_PROTO_CODE_COUNT);
+    const uint32_t objects = (uint32_t)vm_int(bytes, LUAJIT_PROTO_OBJECT_COUNT);
+    const uintptr_t constants = vm_word(bytes, at->constants);
+    const size_t before_constants =
+        at->size + (size_t)words * sizeof words + (size_t)objects * sizeof address;
+    if (bytes[LUAJIT_OBJECT_TYPE] != at->type || words < 2 || words > INT32_MAX ||
+        objects > INT32_MAX || constants - address - before_constants >= sizeof address)
+        return false;
+    const int line = vm_int(bytes, at->line);
+    const uint32_t last_line = (uint32_t)line + (uint32_t)vm_int(bytes, at->line + sizeof line);
+    *proto = (struct vm_proto){
+        .upvalue_count = bytes[LUAJIT_PROTO_UPVALUE_COUNT],
+        .constant_count = (int)objects,
+        .code_count = (int)words - 1,
+        .line_count = vm_word(bytes, at->lines) ? (int)words - 1 : 0,
+        .child_count = bytes[LUAJIT_PROTO_FLAGS] & LUAJIT_HAS_CHILDREN,
+        .line = MAX(line, 0),
+        .last_line = line > 0 ? (int)last_line : 0,
+        .parameter_count = bytes[at->parameter_count],
+        .is_built_in = line < 0,
+        .line_size = last_line - (uint32_t)line <= UINT8_MAX    ? 1
+                     : last_line - (uint32_t)line <= UINT16_MAX ? 2
+                                                                : 4,
+        .constants = constants,
+        .code = address + at->size + sizeof words,
+        .upvalues = vm_word(bytes, at->upvalues),
+        .locals = vm_word(bytes, at->locals),
+        .lines = vm_word(bytes, at->lines),
+        .source = vm_word(bytes, at->source),
+    };
+    return proto->last_line >= 0;
+}
+
 bool vm_read_proto(struct vm vm, uintptr_t address, struct vm_proto *proto)
 {
     const __typeof__(vm.layout->proto) *at = &vm.layout->proto;
     uint8_t bytes[LARGEST_PROTO];
-    if (!vm_read(vm.memory, address, bytes, at->size) || bytes[VM_OBJECT_TYPE] != at->type)
+    if (!vm_read(vm.memory, address, bytes, at->size))
+        return false;
+    if (vm_is_luajit(vm.layout))
+        return take_luajit_proto(vm.layout, address, bytes, proto);
+    if (bytes[VM_OBJECT_TYPE] != at->type)
         return false;
     int counts[6];
     memcpy(counts, bytes + at->counts, sizeof counts);
@@ -95,6 +205,7 @@ bool vm_read_proto(struct vm vm, uintptr_t address, struct vm_proto *proto)
         .line = vm_int(bytes, at->line),
         .last_line = vm_int(bytes, at->line + sizeof(int)),
         .parameter_count = bytes[at->parameter_count],
+        .line_size = at->absolute_lines ? sizeof(int8_t) : sizeof(int),
         .constants = vm_word(bytes, at->constants),
         .code = vm_word(bytes, at->code),
         .children = vm_word(bytes, at->children),

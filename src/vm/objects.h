@@ -19,6 +19,11 @@ struct vm_value {
     uint8_t tag; /* enum vm_tag */
 };
 
+static inline size_t vm_value_size(const struct vm_layout *layout)
+{
+    return vm_is_luajit(layout) ? sizeof(uint64_t) : VM_VALUE_SIZE;
+}
+
 /* A value with these bits and this tag, as Lua stores it. */
 struct vm_value vm_make_value(struct vm vm, uint64_t bits, uint8_t stored_tag);
 bool vm_read_value(struct vm vm, uintptr_t address, struct vm_value *value);
@@ -34,6 +39,8 @@ static inline uintptr_t vm_value_string(struct vm_value value)
  * no string reads as empty.
  */
 size_t vm_read_string(struct vm vm, uintptr_t string, char *out, size_t size);
+
+size_t vm_string_length(struct vm vm, uintptr_t string);
 
 /* As vm_hash_bytes. */
 uint64_t vm_hash_string(struct vm vm, uint64_t hash, uintptr_t string);
@@ -55,13 +62,22 @@ struct vm_absolute_line {
     int position, line;
 };
 
+/*
+ * On LuaJIT, the code leaves out the header that precedes it, and the constants are those that are
+ * objects. `child_count` is 1 for any number, and `local_count` is 0; code.h lists both.
+ */
 struct vm_proto {
     int upvalue_count, constant_count, code_count, line_count, child_count, local_count;
     int absolute_line_count;
     int line, last_line;
     uint8_t parameter_count;
+    uint8_t line_size; /* of an item of `lines` */
+    bool is_built_in;  /* one of LuaJIT's standard functions, which are partly written in Lua */
     uintptr_t constants, code, children, upvalues, locals;
-    /* An int for each instruction, or if the layout has `absolute_lines`, a difference. */
+    /*
+     * For each instruction its line; or a difference, from the instruction before if the layout has
+     * `absolute_lines`, and on LuaJIT from `line`.
+     */
     uintptr_t lines;
     uintptr_t absolute_lines;
     uintptr_t source; /* may be 0 when stripped */

@@ -14,6 +14,7 @@ struct lua_thread {
     const struct vm_layout *layout;
     uintptr_t address, global, main_thread;
     uintptr_t frame, base_frame;
+    uintptr_t stack_end;        /* only on LuaJIT */
     uintptr_t next_instruction; /* of the top frame; 0 where that keeps its own */
     uintptr_t handler; /* where on a C stack its innermost protected call is; 0 outside any */
     bool is_suspended; /* or dead */

@@ -8,6 +8,7 @@ enum vm_version {
     VM_LUA_5_3,
     VM_LUA_5_4,
     VM_LUA_5_5,
+    VM_LUAJIT,
     VM_VERSION_COUNT,
 };
 

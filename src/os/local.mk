@@ -19,4 +19,5 @@ libluatop_a_SOURCES += \
 	src/os/spawn.c src/os/spawn.h \
 	src/os/tasks.c src/os/tasks.h \
 	src/os/thread.c src/os/thread.h \
-	src/os/thread_identity.h
+	src/os/thread_identity.h \
+	src/os/thread_stop.c src/os/thread_stop.h

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "vm/luajit/running.h"
 
 enum {
     MOST_POINTERS = 1 << 16,
@@ -21,12 +22,13 @@ static bool is_among(uintptr_t address, const uintptr_t *addresses, size_t count
 }
 
 /*
- * A host may call Lua with lua_call. There is then no error handler to show which C stack runs it.
+ * A host may call PUC Lua with lua_call. There is then no error handler to show which C stack runs
+ * it.
  */
 static bool runs_unprotected(const struct lua_thread *thread)
 {
     return thread->address == thread->main_thread && !thread->handler && !thread->is_suspended &&
-           thread->frame != thread->base_frame;
+           thread->frame != thread->base_frame && !vm_is_luajit(thread->layout);
 }
 
 bool find_states_read_thread(const struct state_hints *hints, struct memory_cache *cache,
@@ -41,18 +43,23 @@ bool find_states_read_thread(const struct state_hints *hints, struct memory_cach
 size_t find_states_by_hints(const struct state_hints *hints, struct memory_cache *cache,
                             struct lua_thread found[MOST_HINTED])
 {
-    uintptr_t tried[MOST_HINTED], entries[MOST_HINTED];
-    const size_t places = HINTED_MAIN_THREADS + MIN(hints->slots_learnt, HINTED_SLOTS);
-    size_t count = 0;
-    for (size_t i = 0; i < places; i++) {
+    uintptr_t places[MOST_HINTED], entries[MOST_HINTED];
+    size_t place_count = HINTED_MAIN_THREADS, count = 0;
+    memcpy(places, hints->main_threads, sizeof hints->main_threads);
+    for (size_t i = 0; i < MIN(hints->slots_learnt, HINTED_SLOTS); i++)
+        place_count += vm_get(cache, hints->slots[i], &places[place_count]);
+    for (size_t i = 0; i < place_count; i++) {
         const bool is_main = i < HINTED_MAIN_THREADS;
-        tried[i] = is_main ? hints->main_threads[i] : 0;
-        if (!is_main)
-            vm_get(cache, hints->slots[i - HINTED_MAIN_THREADS], &tried[i]);
         struct lua_thread *thread = &found[count];
-        if (!is_among(tried[i], tried, i) &&
-            find_states_read_thread(hints, cache, tried[i], thread))
-            count += vm_runs_on(thread, hints->stack) || (is_main && runs_unprotected(thread));
+        if (is_among(places[i], places, i) ||
+            !find_states_read_thread(hints, cache, places[i], thread))
+            continue;
+        if (is_main && vm_is_luajit(thread->layout)) {
+            luajit_latest_threads((struct vm){ thread->layout, cache }, thread->global,
+                                  &places[place_count]);
+            place_count += 2;
+        }
+        count += vm_runs_on(thread, hints->stack) || (is_main && runs_unprotected(thread));
     }
 
     /* Insertion sort by where each thread was entered: the highest address is the outermost. */
@@ -145,13 +152,16 @@ static bool learn_thread(struct state_hints *hints, struct memory_cache *cache,
                          bool is_asleep)
 {
     const bool is_protected = vm_runs_on(thread, hints->stack);
+    /* LuaJIT says which thread it runs, so even an idle one is a hint. */
+    const bool is_idle_hint =
+        vm_is_luajit(thread->layout) && hints->main_threads_learnt < HINTED_MAIN_THREADS;
     /* A sleeping OS thread may merely have created the state that another one now runs. */
-    if (!is_protected &&
+    if (!is_protected && !is_idle_hint &&
         !(runs_unprotected(thread) && (!is_asleep || map_get(&pointers->counts, thread->frame))))
         return false;
     const bool is_new_state = learn(thread->main_thread, hints->main_threads, HINTED_MAIN_THREADS,
                                     &hints->main_threads_learnt);
-    return (is_protected &&
+    return (is_protected && !vm_is_luajit(thread->layout) &&
             learn_slots(hints, pointers, thread->address, vm_thread_entry(cache, thread))) ||
            is_new_state;
 }

@@ -1,8 +1,8 @@
 /*
  * find_states.h - finds the Lua threads that one thread of the process is running.
  *
- * Lua records that nowhere, but whatever runs has its address on the C stack. A search of the whole
- * stack is too slow for every sample, so each search leaves hints on where to look: the main
+ * PUC Lua records that nowhere, but whatever runs has its address on the C stack. A search of the
+ * whole stack is too slow for every sample, so each search leaves hints on where to look: the main
  * threads that it found, and the stack slots that held a running thread.
  */
 #ifndef LUATOP_SAMPLE_FIND_STATES_H
@@ -15,7 +15,8 @@ enum {
     HINTED_LUAS = 4,
     HINTED_MAIN_THREADS = 4,
     HINTED_SLOTS = 32,
-    MOST_HINTED = HINTED_MAIN_THREADS + HINTED_SLOTS,
+    MOST_HINTED =
+        3 * HINTED_MAIN_THREADS + HINTED_SLOTS, /* LuaJIT's main threads lead to two more */
 };
 
 /* Start with zeros and set `stack`. When a list is full, a new hint replaces the oldest. */

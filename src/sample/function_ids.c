@@ -175,6 +175,24 @@ uint32_t function_ids_define_c(struct function_ids *ids, struct memory_cache *ca
     return !*name && is_outermost ? FUNCTION_HOST : profile_add_function(ids->profile, &function);
 }
 
+static uint32_t define_function(struct function_ids *ids, struct memory_cache *cache,
+                                const struct walk_frame *frame, size_t index)
+{
+    const struct vm_call call = walk_call(frame);
+    char name[VM_NAME_SIZE];
+    if (!vm_name_built_in(&ids->libraries, (struct vm){ frame->layout, cache }, &call, name))
+        return frame->proto ? define_lua_function(ids, cache, frame, index)
+                            : function_ids_define_c(ids, cache, frame, index == 0);
+    const struct function_description function = {
+        hash_text(name),
+        frame->layout->version,
+        .source = PROFILE_C_SOURCE,
+        .name = { name, strlen(name) },
+        .name_origin = NAME_FINAL,
+    };
+    return cache->is_cut_off ? FUNCTION_VANISHED : profile_add_function(ids->profile, &function);
+}
+
 uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *cache,
                                const struct walk *walk, size_t index)
 {
@@ -187,8 +205,7 @@ uint32_t function_ids_identify(struct function_ids *ids, struct memory_cache *ca
     ids->look_ups++;
     if (frame->proto && ids->libraries.count == 0)
         vm_libraries_note(&ids->libraries, (struct vm){ frame->layout, cache }, frame->global);
-    id = frame->proto ? define_lua_function(ids, cache, frame, index)
-                      : function_ids_define_c(ids, cache, frame, index == 0);
+    id = define_function(ids, cache, frame, index);
     if (id == FUNCTION_NO_CODE)
         id = FUNCTION_HOST;
     if (ids->by_frame.count == MOST_FRAME_KEYS)

@@ -9,6 +9,7 @@ libluatop_a_SOURCES += \
 	src/sample/process_sampler.c src/sample/process_sampler.h \
 	src/sample/process_tree.c src/sample/process_tree.h \
 	src/sample/reading.c src/sample/reading.h \
+	src/sample/register_stops.c src/sample/register_stops.h \
 	src/sample/resolver_thread.c src/sample/resolver_thread.h \
 	src/sample/sampler.c src/sample/sampler.h \
 	src/sample/sampling.c src/sample/sampling.h \

@@ -27,6 +27,12 @@ void reading_close(struct reading *reading)
     stack_reader_destroy(reading->stack);
 }
 
+static struct task_account read_account(const struct reading *reading)
+{
+    return register_stops_correct_account(&reading->stack->stops,
+                                          procfs_account(reading->preempt.schedstat_fd));
+}
+
 static void identify(struct reading *reading)
 {
     if (reading->result != WALK_WHOLE)
@@ -40,7 +46,8 @@ static void identify(struct reading *reading)
 static bool read_switches(struct reading *reading)
 {
     const struct task_switches before = reading->switches;
-    reading->switches = procfs_switches(reading->preempt.switches_fd);
+    reading->switches = register_stops_correct_switches(
+        &reading->stack->stops, procfs_switches(reading->preempt.switches_fd));
     reading->seen.has_slept = reading->switches.sleeps != before.sleeps;
     return reading->switches.preemptions > before.preemptions;
 }
@@ -86,6 +93,9 @@ static int64_t surplus_of_turns(const struct reading *reading)
 static enum activity activity_elsewhere(struct reading *reading)
 {
     const bool was_preempted = read_switches(reading);
+    const enum stop_outcome stop = reading->stack->stops.latest;
+    if (stop != STOPPED_NOT && stop != STOPPED_NEVER)
+        return stop == STOPPED_LATE ? ACTIVITY_QUEUED : ACTIVITY_MOVING;
     if (reading->seen.account.turns == 0 || surplus_of_turns(reading) > reading->idle_surplus)
         return ACTIVITY_MOVING;
     if (was_preempted || reading->seen.activity == ACTIVITY_QUEUED)
@@ -134,11 +144,13 @@ static void read_anew(struct reading *reading, struct task_account before, uint6
         if (i == 0 && preempt->has_preempted) {
             seen->activity = activity_here(reading, before, wall_ns);
         } else if (i == 0) {
-            seen->account = procfs_account(preempt->schedstat_fd);
+            seen->account = read_account(reading);
             seen->activity = state == TASK_ASLEEP ? activity_asleep(reading, turns)
                                                   : activity_elsewhere(reading);
         }
         identify(reading);
+        if (reading->stack->stops.latest != STOPPED_NOT)
+            break;
     }
     if (reading->result == WALK_WHOLE &&
         (seen->activity == ACTIVITY_ASLEEP || preempt->has_preempted))
@@ -154,7 +166,7 @@ void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late)
     struct preempt *preempt = &reading->preempt;
     struct observation *seen = &reading->seen;
     const struct task_account before = seen->account;
-    seen->account = procfs_account(preempt->schedstat_fd);
+    seen->account = read_account(reading);
     seen->has_slept = false;
     const uint64_t turns = seen->account.turns, wall_ns = now_ns - reading->last_ns;
     reading->last_ns = now_ns;
@@ -189,7 +201,7 @@ static bool code_is_short_lived(const struct reading *reading)
 void reading_begin_split(struct reading *reading)
 {
     const uint64_t turns = reading->seen.account.turns;
-    reading->seen.account = procfs_account(reading->preempt.schedstat_fd);
+    reading->seen.account = read_account(reading);
     reading->seen.activity =
         turns && turns == reading->seen.account.turns ? ACTIVITY_QUEUED : ACTIVITY_RUNNING;
     reading->turns = 0;
@@ -217,7 +229,8 @@ void reading_finish_split(struct reading *reading)
         reading->seen.activity = ACTIVITY_MOVING;
     else if (reading->seen.has_slept && !was_preempted && stack_reader_is_in_c(reading->stack))
         reading->seen.activity = ACTIVITY_WOKEN;
-    const bool may_be_torn = preempt->status.cpu != preempt->cpu && reading->stack->has_changed;
+    const bool may_be_torn = preempt->status.cpu != preempt->cpu && reading->stack->has_changed &&
+                             reading->stack->stops.latest == STOPPED_NOT;
     if (reading->result == WALK_WHOLE &&
         (may_be_torn || stack_reader_finish_search(reading->stack)))
         reading->result = WALK_TORN;

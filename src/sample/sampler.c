@@ -151,6 +151,13 @@ static void reset(struct sampler *sampler)
     sampler->sampling.profile.run.started_at = time(NULL);
 }
 
+void sampler_note_abort(struct sampler *sampler, const struct abort_description *description)
+{
+    lock(sampler);
+    profile_note_abort(&sampler->sampling.profile, description);
+    unlock(sampler);
+}
+
 void sampler_reset(struct sampler *sampler)
 {
     lock(sampler);

@@ -1,8 +1,8 @@
 /*
  * sampler.h - samples the Lua stacks of processes and their descendants into a profile.
  *
- * It only reads: no process is ever signalled, traced or written to, so nothing needs undoing
- * however luatop ends. All functions here may be called from any thread.
+ * No process is signalled or written to, and only LuaJIT is stopped (os/thread_stop.h). So nothing
+ * needs undoing however luatop ends. All functions here may be called from any thread.
  */
 #ifndef LUATOP_SAMPLE_SAMPLER_H
 #define LUATOP_SAMPLE_SAMPLER_H
@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
-#include "profile/snapshot.h"
+#include "profile/profile.h"
 #include "sample/scope.h"
 #include "vm/identify.h"
 
@@ -47,6 +47,9 @@ void sampler_reset(struct sampler *sampler);
 
 /* Resets, unless its number of resets is this one already, and takes that number over. */
 void sampler_follow_resets(struct sampler *sampler, uint32_t resets);
+
+/* See profile_note_abort. It counts even while the sampler is paused. */
+void sampler_note_abort(struct sampler *sampler, const struct abort_description *description);
 
 void sampler_collect(struct sampler *sampler, bool collecting);
 

@@ -49,7 +49,7 @@ static struct planned_search plan_search(struct stack_reader *reader, bool is_as
 {
     const struct walk *walk = &reader->walk;
     const struct walk_frame *top = walk->depth > 0 ? &walk->frames[walk->depth - 1] : NULL;
-    if (top && !top->c_function)
+    if ((top && !top->c_function) || reader->stops.latest != STOPPED_NOT)
         return (struct planned_search){ 0 };
     const uintptr_t handler = top ? walk->innermost.handler : 0;
     const uint64_t situation = hash_word(hash_word(top ? top->c_function : 0, handler), is_asleep);
@@ -108,6 +108,11 @@ static void read_heap(struct stack_reader *reader, bool is_asleep)
     }
     reader->main_thread = thread.main_thread;
     const struct vm vm = { thread.layout, &reader->cache };
+    if (vm_is_luajit(vm.layout)) {
+        reader->heap.is_in_gc = reader->walk.work == LUAJIT_WORK_GC;
+        reader->heap.bytes = vm_read_heap_bytes(vm, thread.global);
+        return;
+    }
     struct vm_gc gc = { 0 };
     const bool is_at_work = vm_read_gc(vm, thread.global, &gc) &&
                             gc_steps_look(&reader->gc_steps, vm, thread.address, &gc, &gc);
@@ -125,12 +130,69 @@ static bool is_handed_on(const struct stack_reader *reader, bool is_asleep)
     return is_asleep && !stack_reader_is_in_c(reader) && !reader->walk.innermost.handler;
 }
 
+/* The running threads that the hints lead to. */
+struct running_threads {
+    struct lua_thread items[MOST_HINTED];
+    size_t count;
+    bool needs_registers;
+};
+
+/* A thread that was entered later lies lower on the C stack. */
+static void find_running(struct stack_reader *reader, bool is_asleep,
+                         struct running_threads *running)
+{
+    struct luajit_reader *luajit = &reader->walk.luajit;
+    const struct lua_thread *innermost = NULL;
+    running->count = find_states_by_hints(&reader->hints, &reader->cache, running->items);
+    for (const struct lua_thread *thread = running->items; thread < running->items + running->count;
+         thread++)
+        if (thread->handler && (!innermost || thread->handler < innermost->handler))
+            innermost = thread;
+    luajit->innermost = innermost ? innermost->address : 0;
+    luajit->is_asleep = is_asleep;
+    running->needs_registers =
+        innermost && !is_asleep && vm_is_luajit(innermost->layout) &&
+        luajit_needs_registers(luajit, (struct vm){ innermost->layout, &reader->cache }, innermost);
+}
+
+static enum walk_result walk_running(struct stack_reader *reader,
+                                     const struct running_threads *running)
+{
+    return walk_stack(&reader->walk, &reader->cache, reader->hints.stack, running->items,
+                      running->count);
+}
+
+/* Without the registers nothing is known of the stack, and only its state is walked. */
+static enum walk_result walk_stopped(struct stack_reader *reader, struct running_threads *running)
+{
+    struct walk *walk = &reader->walk;
+    walk->luajit.registers = register_stops_begin(&reader->stops, reader->cache.tid);
+    if (!walk->luajit.registers) {
+        running->items[0].frame = running->items[0].base_frame;
+        running->count = 1;
+        const enum walk_result result = walk_running(reader, running);
+        walk->depth = 0;
+        walk->work = LUAJIT_WORK_OTHER;
+        return result;
+    }
+    memory_cache_refresh(&reader->cache);
+    find_running(reader, false, running);
+    const enum walk_result result =
+        running->needs_registers ? walk_running(reader, running) : WALK_TORN;
+    register_stops_end(&reader->stops);
+    walk->luajit.registers = NULL;
+    if (!running->needs_registers)
+        reader->stops.latest = STOPPED_IN_VAIN;
+    return result;
+}
+
 static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep)
 {
-    struct lua_thread running[MOST_HINTED];
-    const size_t count = find_states_by_hints(&reader->hints, &reader->cache, running);
+    struct running_threads running;
+    find_running(reader, is_asleep, &running);
+    reader->stops.latest = STOPPED_NOT;
     const enum walk_result result =
-        walk_stack(&reader->walk, &reader->cache, reader->hints.stack, running, count);
+        running.needs_registers ? walk_stopped(reader, &running) : walk_running(reader, &running);
     if (result == WALK_WHOLE && is_handed_on(reader, is_asleep))
         walk_stack(&reader->walk, &reader->cache, reader->hints.stack, NULL, 0);
     if (result == WALK_WHOLE)
@@ -175,7 +237,8 @@ void stack_reader_shrink(struct stack_reader *reader)
 
 bool stack_reader_is_in_c(const struct stack_reader *reader)
 {
-    return reader->walk.depth == 0 || reader->walk.frames[reader->walk.depth - 1].c_function;
+    return reader->stops.latest == STOPPED_NOT &&
+           (reader->walk.depth == 0 || reader->walk.frames[reader->walk.depth - 1].c_function);
 }
 
 static void push(struct stack_reader *reader, uint32_t function, size_t last_depth)
@@ -185,21 +248,39 @@ static void push(struct stack_reader *reader, uint32_t function, size_t last_dep
     reader->stack[reader->depth++] = (struct sample_frame){ .function = function };
 }
 
-/* Pushes the function of a frame. Lua saves a frame's position only when it calls something. */
+/* Pushes the function of a frame. PUC Lua saves a frame's position only when it calls something. */
 static void push_frame(struct stack_reader *reader, uint32_t function, size_t index,
                        size_t last_depth)
 {
+    const struct walk *walk = &reader->walk;
     push(reader, function, last_depth);
-    if (index + 1 < reader->walk.depth || reader->heap.is_in_gc)
+    if (index + 1 < walk->depth || reader->heap.is_in_gc || walk->work != LUAJIT_WORK_OTHER)
         reader->stack[reader->depth - 1].line =
-            line_cache_find(&reader->lines, &reader->code_cache, &reader->walk.frames[index]);
+            line_cache_find(&reader->lines, &reader->code_cache, &walk->frames[index]);
 }
 
-static void push_gc(struct stack_reader *reader, size_t last_depth)
+static void push_marker(struct stack_reader *reader, uint32_t function, size_t last_depth)
 {
     if (reader->depth == 0)
         push(reader, FUNCTION_HOST, last_depth);
-    push(reader, FUNCTION_GC, last_depth);
+    if (function != FUNCTION_ROOT)
+        push(reader, function, last_depth);
+}
+
+static void note_luajit_work(struct stack_reader *reader, struct profile *profile,
+                             size_t last_depth)
+{
+    static const enum frame_code codes[] = {
+        [LUAJIT_WORK_INTERPRETED] = FRAME_CODE_INTERPRETED,
+        [LUAJIT_WORK_COMPILED] = FRAME_CODE_COMPILED,
+        [LUAJIT_WORK_WITH_INLINED] = FRAME_CODE_WITH_INLINED,
+        [LUAJIT_WORK_COMPILER] = FRAME_CODE_OTHER,
+    };
+    struct sample_frame *top = &reader->stack[reader->depth - 1];
+    if (profile->catalog.functions[top->function].kind == FUNCTION_LUA)
+        top->code = codes[reader->walk.work];
+    if (reader->walk.work == LUAJIT_WORK_COMPILER)
+        push_marker(reader, profile_jit_function(profile), last_depth);
 }
 
 enum walk_result stack_reader_identify(struct stack_reader *reader, struct function_ids *ids)
@@ -207,7 +288,7 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
     const size_t last_depth = reader->depth;
     reader->depth = 0;
     reader->has_changed = false;
-    if (!array_reserve(reader->stack, reader->capacity, reader->walk.depth + 2))
+    if (!array_reserve(reader->stack, reader->capacity, reader->walk.depth + 3))
         return WALK_NO_MEMORY;
     memory_cache_refresh(&reader->code_cache);
     if (!walk_resolve(&reader->walk, &reader->code_cache))
@@ -219,7 +300,7 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
     for (size_t i = 0; i < reader->walk.depth; i++) {
         if (reader->walk.frames[i].is_finalizer && !is_in_finalizer) {
             is_in_finalizer = true;
-            push_gc(reader, last_depth);
+            push_marker(reader, FUNCTION_GC, last_depth);
         }
         /* The C functions that the start-up chunk calls are luatop's work too. */
         if (reader->is_in_start_up && reader->depth == 0 && reader->walk.frames[i].c_function)
@@ -233,9 +314,10 @@ enum walk_result stack_reader_identify(struct stack_reader *reader, struct funct
             push_frame(reader, function, i, last_depth);
     }
     if (reader->heap.is_in_gc && !is_in_finalizer)
-        push_gc(reader, last_depth);
+        push_marker(reader, FUNCTION_GC, last_depth);
     if (reader->depth == 0)
         push(reader, FUNCTION_HOST, last_depth);
+    note_luajit_work(reader, ids->profile, last_depth);
     reader->has_changed |= reader->depth != last_depth;
     reader->has_grown |= ids->look_ups != allowed - MOST_LOOK_UPS;
     return WALK_WHOLE;

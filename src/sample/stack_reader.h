@@ -12,6 +12,7 @@
 #include "sample/find_states.h"
 #include "sample/function_ids.h"
 #include "sample/line_cache.h"
+#include "sample/register_stops.h"
 #include "vm/gc_steps.h"
 
 enum {
@@ -38,6 +39,7 @@ struct stack_reader {
     size_t depth, capacity;
     bool is_in_start_up; /* luatop's start-up chunk is running; `stack` leaves it out */
     bool has_changed;    /* `stack` differs from that of the previous reading */
+    struct register_stops stops;
 
     /*
      * A situation is the C function on top, the depth of the C stack and whether the thread sleeps.
@@ -57,8 +59,8 @@ struct stack_reader *stack_reader_create(const struct task *task);
 void stack_reader_destroy(struct stack_reader *reader);
 
 /*
- * Reads the frames; the thread should not run meanwhile. With `may_defer`, a search that is due may
- * be left to stack_reader_finish_search.
+ * Reads the frames; the thread should not run meanwhile. LuaJIT is stopped if it is in Lua code.
+ * With `may_defer`, a search that is due may be left to stack_reader_finish_search.
  */
 enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, bool may_defer);
 
@@ -68,7 +70,7 @@ bool stack_reader_finish_search(struct stack_reader *reader);
 /* Between readings: frees the memory that the caches needed only for a search or a new function. */
 void stack_reader_shrink(struct stack_reader *reader);
 
-/* Whether the last reading found no Lua function on top. */
+/* Whether the last reading found C code running, which may be in a system call. */
 bool stack_reader_is_in_c(const struct stack_reader *reader);
 
 /*

@@ -21,6 +21,7 @@ enum {
     PERIOD_MS = 250,
     HOST_TRACK_DELAY_MS = 100,
     LONGEST_UNSEEN_START_MS = 100,
+    MOST_VAIN_STOPS = 16,
     START_TICK_MS = 10, /* the kernel keeps a thread's start in coarse ticks */
 };
 
@@ -47,6 +48,7 @@ struct thread_sampler_state {
     uint64_t period_ns;    /* when the period began */
     struct task_account period_account; /* the thread's, then */
     uint64_t discards;                  /* samples in a row */
+    unsigned vain_stops;                /* since the last one that found Lua code */
     struct time_split split;
     uint64_t charged_ns;  /* the moment up to which time is accounted for */
     uint64_t taken_ns;    /* the latest sample's moment */
@@ -128,6 +130,8 @@ static void enter_state(struct thread_sampler_state *self, const struct stack_re
         self->shared.batch.track = track;
         self->main_thread = reader->main_thread;
         self->sampling->has_seen_state = true;
+        if (vm_is_luajit(reader->walk.innermost.layout))
+            self->sampling->profile.contents |= CONTENT_JIT;
     }
     self->shared.batch.track->summary.tid = tid;
     self->shared.batch.track->summary.heap_bytes = reader->heap.bytes;
@@ -232,6 +236,24 @@ static void keep(struct thread_sampler_state *self)
         thread_sampler_flush(&self->shared);
 }
 
+/*
+ * A thread on another processor may leave Lua code before it has stopped. Leaving that sample out
+ * would favour C code, so the next one in Lua code stands for it too.
+ */
+static void count_sample(struct thread_sampler_state *self)
+{
+    const enum stop_outcome stop = self->reading.stack->stops.latest;
+    if (stop == STOPPED_IN_VAIN) {
+        self->vain_stops += self->vain_stops < MOST_VAIN_STOPS;
+    } else if (self->reading.result != WALK_WHOLE) {
+        discard(self);
+    } else {
+        keep(self);
+        for (; stop != STOPPED_NOT && self->vain_stops > 0; self->vain_stops--)
+            keep(self);
+    }
+}
+
 static atomic_size_t *thread_count_of(struct thread_sampler_state *self)
 {
     return self->load == LOAD_IDLE ? &self->sampling->idle_threads : &self->sampling->busy_threads;
@@ -297,10 +319,8 @@ static void charge(struct thread_sampler_state *self)
     if (!is_profiled(self))
         return;
     account_for(self, parts);
-    if (is_sample && reading->result == WALK_WHOLE)
-        keep(self);
-    else if (is_sample)
-        discard(self);
+    if (is_sample)
+        count_sample(self);
 }
 
 /* A worker that was idle when luatop attached is listed, though it has no time in the profile. */
@@ -383,6 +403,8 @@ static bool take_sample(struct thread_sampler_state *self)
         reading_begin_split(reading);
     else
         reading_take_whole(reading, self->taken_ns, self->is_late);
+    if (reading->stack->stops.has_lost_thread)
+        return false;
     const uint64_t cost_ns = plan_next_sample(self, self->taken_ns, reading->preempt.has_preempted);
     self->held_up_ns = reading->preempt.has_preempted ? cost_ns : 0;
     if (is_split)

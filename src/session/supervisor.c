@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "os/ready_flag.h"
 #include "os/thread.h"
+#include "os/thread_stop.h"
 #include "session/launch.h"
 
 enum {
@@ -97,7 +98,7 @@ static void reap_orphans(struct supervisor *supervisor)
 {
     for (;;) {
         siginfo_t end = { 0 };
-        waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT);
+        thread_stop_poll_child(P_ALL, 0, &end, WEXITED | WNOWAIT);
         if (!end.si_pid || (end.si_pid == supervisor->target->pid && !supervisor->is_over))
             return;
         if (end.si_pid == supervisor->leader)
@@ -113,7 +114,7 @@ static void follow_children(struct supervisor *supervisor)
     if (supervisor->is_over)
         return;
     const bool had_ended = supervisor->end.si_pid;
-    waitid(P_PID, (id_t)target->pid, &supervisor->end, WEXITED | WNOHANG | WNOWAIT);
+    thread_stop_poll_child(P_PID, target->pid, &supervisor->end, WEXITED | WNOWAIT);
     if (supervisor->end.si_pid)
         supervisor->workers_due_ns = clock_monotonic_ns();
     if (supervisor->end.si_pid && !had_ended) {

@@ -11,6 +11,7 @@
 
 #include "base/array.h"
 #include "os/signals.h"
+#include "os/thread_stop.h"
 
 /* In the order of enum user_tty_event. */
 static const int noted_signals[] = { SIGWINCH, SIGTSTP, SIGCONT };
@@ -131,9 +132,11 @@ void user_tty_suspend(bool whole_job)
     if (action.sa_handler == SIG_IGN)
         return;
     signal(SIGTSTP, SIG_DFL);
+    thread_stop_forbid();
     kill(whole_job ? 0 : getpid(), SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, &mask);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    thread_stop_allow();
     sigaction(SIGTSTP, &action, NULL);
 }
 

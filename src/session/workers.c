@@ -8,6 +8,7 @@
 #include "collector/injection_names.h"
 #include "os/descendants.h"
 #include "os/tasks.h"
+#include "os/thread_stop.h"
 #include "session/interpreter.h"
 
 enum {
@@ -90,7 +91,7 @@ static bool reap_orphan(void *context, pid_t tid, pid_t pid)
     (void)tid;
     const struct workers *workers = context;
     if (pid != workers->target->pid && pid != workers->leader)
-        waitpid(pid, NULL, WNOHANG);
+        thread_stop_poll_child(P_PID, pid, &(siginfo_t){ 0 }, WEXITED);
     return true;
 }
 

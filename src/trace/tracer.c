@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/array.h"
+#include "os/thread_stop.h"
 
 enum {
     LATE_US = 2000, /* a tick this late may mean that job control stopped everything */
@@ -51,10 +52,8 @@ void tracer_add(struct tracer *tracer, const struct ring_offer *offer)
 void tracer_check_child(struct tracer *tracer)
 {
     siginfo_t change = { 0 };
-    const bool changed =
-        tracer->child > 0 &&
-        waitid(P_PID, (id_t)tracer->child, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 &&
-        change.si_pid != 0;
+    const bool changed = tracer->child > 0 && thread_stop_poll_child(P_PID, tracer->child, &change,
+                                                                     WSTOPPED | WCONTINUED);
     const uint64_t now_ns = clock_monotonic_ns();
     for (size_t i = 0; (changed || tracer->child_stopped) && i < tracer->count; i++)
         if (changed || tracer->readers[i]->writer.pid == tracer->child)

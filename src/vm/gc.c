@@ -139,5 +139,10 @@ bool vm_gc_has_advanced(const struct vm_gc *earlier, const struct vm_gc *later)
 uint64_t vm_read_heap_bytes(struct vm vm, uintptr_t global)
 {
     struct vm_gc gc;
+    uint64_t counters[2];
+    if (vm_is_luajit(vm.layout))
+        return vm_get(vm.memory, vm_heap_counters(vm.layout, global), &counters)
+                   ? vm_heap_size(vm.layout, counters)
+                   : 0;
     return vm_read_gc(vm, global, &gc) ? vm_gc_heap_bytes(&gc) : 0;
 }

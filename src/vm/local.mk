@@ -21,6 +21,11 @@ libluatop_a_SOURCES += \
 	src/vm/lines.c src/vm/lines.h \
 	src/vm/listing.c src/vm/listing.h \
 	src/vm/luajit/bytecode.h \
+	src/vm/luajit/ffi.c src/vm/luajit/ffi.h \
+	src/vm/luajit/frames.c src/vm/luajit/frames.h \
+	src/vm/luajit/interpreter.c src/vm/luajit/interpreter.h \
+	src/vm/luajit/running.c src/vm/luajit/running.h \
+	src/vm/luajit/traces.c src/vm/luajit/traces.h \
 	src/vm/makers.c src/vm/makers.h \
 	src/vm/marks.h \
 	src/vm/memory.c src/vm/memory.h \

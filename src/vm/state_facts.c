@@ -9,6 +9,7 @@
 enum {
     /* Closing leaves the count at the size of the state's own block. An open state has more. */
     LARGEST_CLOSED_HEAP = 2048,
+    LARGEST_CLOSED_LUAJIT_HEAP = 7168,
     CONFIRMING_READS = 16, /* a state that is running may be caught between two writes */
     FARTHEST_CONSTANT = 32 << 20,
     PIECE_BYTES = 4096,
@@ -21,7 +22,8 @@ bool vm_state_is_open(struct vm vm, uintptr_t main_thread)
         struct lua_thread thread;
         memory_cache_forget(vm.memory);
         if (vm_read_thread(vm, main_thread, &thread) && thread.main_thread == main_thread &&
-            vm_read_heap_bytes(vm, thread.global) > LARGEST_CLOSED_HEAP)
+            vm_read_heap_bytes(vm, thread.global) >
+                (vm_is_luajit(vm.layout) ? LARGEST_CLOSED_LUAJIT_HEAP : LARGEST_CLOSED_HEAP))
             return true;
     }
     return false;
@@ -29,7 +31,7 @@ bool vm_state_is_open(struct vm vm, uintptr_t main_thread)
 
 static const char *label_of(enum vm_version version)
 {
-    return version == VM_LUA_5_1 ? "$Lua: " : "$LuaVersion: ";
+    return version == VM_LUAJIT ? "" : version == VM_LUA_5_1 ? "$Lua: " : "$LuaVersion: ";
 }
 
 bool vm_name_release(const char *identity, enum vm_version version, char *out, size_t size)
@@ -40,15 +42,16 @@ bool vm_name_release(const char *identity, enum vm_version version, char *out, s
     const char *name = identity + strlen(label);
     if (strncmp(name, start, strlen(start)) != 0)
         return false;
-    const size_t length = strlen(start) + strspn(name + strlen(start), ".0123456789");
-    return name[length] == ' ' && snprintf(out, size, "%.*s", (int)length, name) > 0;
+    const size_t length = strlen(start) + strspn(name + strlen(start), ".0123456789-beta");
+    return (name[length] == ' ' || (!*label && !name[length])) &&
+           snprintf(out, size, "%.*s", (int)length, name) > 0;
 }
 
 /* Searches for lua_ident, until the range or the readable memory ends. */
 static bool find_identity(pid_t tid, struct range range, enum vm_version version, char *out,
                           size_t size)
 {
-    const char *label = label_of(version);
+    const char *label = *label_of(version) ? label_of(version) : vm_version_name(version);
     char bytes[LONGEST_IDENTITY + PIECE_BYTES + 1] = "";
     char *const piece = bytes + LONGEST_IDENTITY;
     for (uintptr_t at = range.low; at < range.high && remote_read(tid, at, piece, PIECE_BYTES);

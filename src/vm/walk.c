@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "vm/finalizers.h"
+#include "vm/luajit/ffi.h"
 
 enum {
     KEY_NAME_BYTES = 256,
@@ -110,6 +111,73 @@ static enum walk_result append_frames(struct walk *walk, struct memory_cache *me
     return WALK_WHOLE;
 }
 
+static struct walk_frame *append_frame(struct walk *walk, const struct lua_thread *thread)
+{
+    if (!array_reserve(walk->frames, walk->capacity, walk->depth + 1))
+        return NULL;
+    walk->frames[walk->depth] =
+        (struct walk_frame){ .layout = thread->layout, .global = thread->global };
+    return &walk->frames[walk->depth++];
+}
+
+static void take_luajit_frame(struct walk *walk, struct vm vm, const struct luajit_frame *raw,
+                              struct walk_frame *frame)
+{
+    const uintptr_t foreign =
+        luajit_foreign_function(vm, frame->global, raw, &walk->luajit.ffi_dispatcher);
+    frame->value = raw->closure;
+    frame->proto = raw->proto;
+    frame->c_function = foreign ? foreign : raw->c_function;
+    frame->is_foreign = foreign;
+    frame->next_instruction = raw->next_instruction;
+    frame->has_upvalues = raw->first_upvalue;
+    frame->resumable[0] = thread_at(vm, raw->first_upvalue);
+    frame->resumable[1] = raw->c_function ? thread_at(vm, raw->base) : 0;
+}
+
+/* As append_frames. Each link must lead to an instruction of the function that it returns to. */
+static enum walk_result append_luajit_frames(struct walk *walk, struct memory_cache *memory,
+                                             const struct lua_thread *thread)
+{
+    const struct vm vm = { thread->layout, memory };
+    struct luajit_position position;
+    if (!luajit_locate(&walk->luajit, vm, thread, &position))
+        return WALK_TORN;
+    if (thread->address == walk->innermost.address)
+        walk->work = position.work;
+    struct luajit_place *place = &position.at.place;
+    struct walk_frame *frame = NULL;
+    bool is_called_by_lua = false;
+    if (position.at.foreign_function) {
+        if (!(frame = append_frame(walk, thread)))
+            return WALK_NO_MEMORY;
+        frame->c_function = position.at.foreign_function;
+        frame->is_foreign = true;
+        is_called_by_lua = position.at.after_call && !position.at.hides_calls;
+        place->next_instruction =
+            is_called_by_lua ? position.at.after_call : place->next_instruction;
+    }
+    for (uintptr_t entry = thread->handler; luajit_has_frame(thread, place);) {
+        struct luajit_frame raw;
+        if (walk->depth == WALK_MOST_FRAMES || !luajit_next_frame(vm, thread, place, &raw) ||
+            (is_called_by_lua && raw.proto && !raw.has_instruction))
+            return WALK_TORN;
+        if (frame && is_called_by_lua)
+            frame->has_call_site = raw.proto;
+        is_called_by_lua = raw.caller == LUAJIT_CALLED_BY_LUA;
+        const bool is_finalizer = position.is_in_finalizer && raw.caller == LUAJIT_CALLED_BY_C &&
+                                  luajit_next_entry_is_finalizer(memory, &entry);
+        frame = NULL;
+        if (!raw.proto && !raw.c_function)
+            continue;
+        if (!(frame = append_frame(walk, thread)))
+            return WALK_NO_MEMORY;
+        take_luajit_frame(walk, vm, &raw, frame);
+        frame->is_finalizer = is_finalizer;
+    }
+    return WALK_WHOLE;
+}
+
 /*
  * Whether the thread was entered after all that have been walked. C stacks grow downwards, and a
  * thread that is in no protected call counts as the outermost.
@@ -126,11 +194,15 @@ static enum walk_result insert_thread(struct walk *walk, struct memory_cache *me
 {
     if (walk->thread_count == WALK_MOST_THREADS)
         return WALK_TORN;
-    if (is_innermost(walk, thread))
+    if (is_innermost(walk, thread)) {
         walk->innermost = *thread;
+        walk->work = LUAJIT_WORK_OTHER;
+    }
     walk->threads[walk->thread_count++] = thread->address;
     const size_t depth = walk->depth;
-    const enum walk_result result = append_frames(walk, memory, thread);
+    const enum walk_result result = vm_is_luajit(thread->layout)
+                                        ? append_luajit_frames(walk, memory, thread)
+                                        : append_frames(walk, memory, thread);
     reverse(walk->frames, place, depth);
     reverse(walk->frames, place, walk->depth);
     return result;
@@ -163,6 +235,7 @@ enum walk_result walk_stack(struct walk *walk, struct memory_cache *memory, stru
                             const struct lua_thread *running, size_t running_count)
 {
     walk->depth = walk->thread_count = 0;
+    walk->work = LUAJIT_WORK_OTHER;
     enum walk_result result = WALK_WHOLE;
     for (size_t i = 0, next = 0; result == WALK_WHOLE && i < running_count; i++) {
         if (is_innermost(walk, &running[i]))
@@ -177,6 +250,7 @@ enum walk_result walk_stack(struct walk *walk, struct memory_cache *memory, stru
 void walk_free(struct walk *walk)
 {
     free(walk->frames);
+    luajit_traces_free(&walk->luajit.traces);
 }
 
 /* The prototype and source that were read last. Neighbouring frames often share them. */
@@ -215,7 +289,7 @@ static bool load_frame_proto(struct memo *memo, struct memory_cache *memory,
 {
     const struct vm vm = { frame->layout, memory };
     struct vm_closure closure;
-    if (frame->is_top)
+    if (frame->proto)
         return load_proto(memo, vm, frame->proto);
     return vm_read_closure(vm, (struct vm_value){ frame->value, VM_TAG_LUA_CLOSURE }, &closure) &&
            load_proto(memo, vm, closure.code);
@@ -255,6 +329,7 @@ struct vm_call walk_call(const struct walk_frame *frame)
         .caller_proto = frame->has_call_site ? frame[-1].proto : 0,
         .caller_instruction = frame->has_call_site ? frame[-1].next_instruction : 0,
         .has_upvalues = frame->has_upvalues,
+        .is_foreign = frame->is_foreign,
     };
 }
 

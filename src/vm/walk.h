@@ -10,6 +10,7 @@
 #ifndef LUATOP_VM_WALK_H
 #define LUATOP_VM_WALK_H
 
+#include "vm/luajit/running.h"
 #include "vm/naming.h"
 #include "vm/states.h"
 
@@ -21,15 +22,16 @@ enum {
 struct walk_frame {
     const struct vm_layout *layout;
     uintptr_t global;
-    uintptr_t value;            /* the closure or light C function */
+    uintptr_t value;            /* the closure or light C function; LuaJIT may not show it */
     uintptr_t c_function;       /* 0 for a Lua function */
     uintptr_t next_instruction; /* of a Lua function */
     uintptr_t resumable[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;     /* Lua code of the frame before it made the call */
     bool is_finalizer;      /* the gc called it */
     bool has_upvalues;      /* of a C function */
+    bool is_foreign;        /* a C function that LuaJIT calls through the FFI */
     bool is_top;            /* of its coroutine */
-    /* Set by walk_resolve. Only a top frame's `proto` is set earlier, by walk_stack. */
+    /* Set by walk_resolve. walk_stack sets the `proto` of a top frame, and of LuaJIT's. */
     uint64_t key;    /* tells the function from all others that are, or were, at its address */
     uintptr_t proto; /* 0 for a C function */
 };
@@ -42,6 +44,8 @@ struct walk {
     size_t thread_count;
     struct lua_thread innermost; /* valid if thread_count > 0 */
     unsigned incomplete_walks;   /* walks in a row whose top frame Lua was still setting up */
+    struct luajit_reader luajit;
+    enum luajit_work work; /* of the innermost thread */
 };
 
 enum walk_result {

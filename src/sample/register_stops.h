@@ -1,0 +1,41 @@
+/*
+ * register_stops.h - stops a thread that runs LuaJIT's Lua code, and keeps the account of that.
+ *
+ * The kernel counts each stop as a sleep and a turn of the thread's. Its figures are corrected for
+ * those, so that the rest of the sampler need not know of them.
+ */
+#ifndef LUATOP_SAMPLE_REGISTER_STOPS_H
+#define LUATOP_SAMPLE_REGISTER_STOPS_H
+
+#include "os/procfs.h"
+#include "os/thread_stop.h"
+
+enum stop_outcome {
+    STOPPED_NOT,      /* the reading needed no stop */
+    STOPPED_PROMPTLY, /* the thread had a processor */
+    STOPPED_LATE,     /* it had to wait for one */
+    STOPPED_IN_VAIN,  /* it had left Lua code by then */
+    STOPPED_NEVER,    /* it may not be stopped */
+};
+
+/* Zeroed, it is ready. */
+struct register_stops {
+    enum stop_outcome latest;
+    bool has_lost_thread; /* see STOP_LOST */
+    uint64_t count, stopped_ns;
+    uint64_t since_ns;
+    struct thread_stop stop;
+};
+
+/* The thread's registers, or NULL. Unless it is NULL, the thread stands until register_stops_end.
+ */
+const struct registers *register_stops_begin(struct register_stops *stops, pid_t tid);
+void register_stops_end(struct register_stops *stops);
+
+/* The time of the stops counts as a delay, as that of any sample does. */
+struct task_account register_stops_correct_account(const struct register_stops *stops,
+                                                   struct task_account account);
+struct task_switches register_stops_correct_switches(const struct register_stops *stops,
+                                                     struct task_switches switches);
+
+#endif

@@ -76,11 +76,12 @@ struct figure column_format_bound(uint64_t bound_ns)
     return figure;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the signature is that of column.text */
-static const char *name_text(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE])
+const char *column_marked_name(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE])
 {
-    (void)buffer;
-    return function->name;
+    if (!function_has_inlined_calls(function))
+        return function->name;
+    snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s " INLINED_MARK, function->name);
+    return buffer;
 }
 
 /* clang-format off */
@@ -89,7 +90,7 @@ const struct column columns[COLUMN_COUNT] = {
         .text = function_position,
         .help = "file and line of the definition" },
     [COLUMN_NAME] = { .name = "name", .title = "FUNCTION",
-        .text = name_text,
+        .text = column_marked_name,
         .help = "the name at the definition" },
     [COLUMN_CALLS] = { .name = "calls", .title = "CALLS", .csv_title = "calls",
         .metric = METRIC_CALLS, .csv_place = 0, .always_compared = true,
@@ -110,8 +111,14 @@ const struct column columns[COLUMN_COUNT] = {
         .metric = METRIC_MAX, .csv_place = 5,
         .help = "the longest single call" },
     [COLUMN_WAIT] = { .name = "wait", .title = "WAIT", .csv_title = "wait_ns",
-        .metric = METRIC_WAIT, .csv_place = 10, .always_compared = true,
+        .metric = METRIC_WAIT, .csv_place = 10, .is_part = true, .always_compared = true,
         .help = "time blocked in its own code; not in EXCL on the CPU clock" },
+    [COLUMN_COMPILED] = { .name = "compiled", .title = "COMPILED", .csv_title = "compiled_ns",
+        .metric = METRIC_COMPILED, .csv_place = 12, .is_part = true, .always_compared = true,
+        .help = "the part of EXCL in compiled code (LuaJIT)" },
+    [COLUMN_INTERPRETED] = { .name = "interpreted", .title = "INTERP", .csv_title = "interpreted_ns",
+        .metric = METRIC_INTERPRETED, .csv_place = 13, .is_part = true, .always_compared = true,
+        .help = "the part of EXCL in the interpreter (LuaJIT)" },
     [COLUMN_SAMPLES] = { .name = "samples", .title = "SAMPLES", .csv_title = "samples",
         .metric = METRIC_SAMPLES, .csv_place = 9,
         .help = "samples with the function on top (--mode sample)" },
@@ -129,13 +136,15 @@ const struct column columns[COLUMN_COUNT] = {
 
 struct column_fields column_select_fields(unsigned contents)
 {
-    static const struct column max_bound = { .csv_title = "max_bound_ns",
-                                             .metric = METRIC_MAX_BOUND,
-                                             .csv_place = 11 };
+    static const struct column others[COLUMN_MOST_FIELDS - COLUMN_COUNT] = {
+        { .csv_title = "max_bound_ns", .metric = METRIC_MAX_BOUND, .csv_place = 11 },
+        { .csv_title = "with_inlined_ns", .metric = METRIC_WITH_INLINED, .csv_place = 14 },
+    };
     struct column_fields fields = { .count = 0 };
     for (unsigned place = 0; place < COLUMN_MOST_FIELDS; place++) {
         for (size_t i = 0; i < COLUMN_MOST_FIELDS; i++) {
-            const struct column *column = i < COLUMN_COUNT ? &columns[i] : &max_bound;
+            const struct column *column =
+                i < COLUMN_COUNT ? &columns[i] : &others[i - COLUMN_COUNT];
             if (column->csv_title && column->csv_place == place &&
                 metric_is_held(column->metric, contents))
                 fields.columns[fields.count++] = column;

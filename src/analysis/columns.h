@@ -19,6 +19,8 @@ enum column_id {
     COLUMN_INCL,
     COLUMN_MAX,
     COLUMN_WAIT,
+    COLUMN_COMPILED,
+    COLUMN_INTERPRETED,
     COLUMN_SAMPLES,
     COLUMN_ALLOC,
     COLUMN_ALLOCS,
@@ -35,15 +37,16 @@ struct column {
     const char *(*text)(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
     unsigned csv_place; /* among the figures of the CSV; below COLUMN_MOST_FIELDS */
     enum metric metric;
-    bool per_call;        /* the metric is divided by the calls */
+    bool per_call; /* the metric is divided by the calls */
+    bool is_part;  /* of EXCL; most functions have none of it, so the screen leaves 0 blank */
     bool always_compared; /* a comparison shows it even when it is sorted by another */
 };
 
 extern const struct column columns[COLUMN_COUNT];
 
-/* The figures of a row in the CSV and in the module: the columns that have one, and MAX's bound. */
+/* The figures of a row in the CSV and in the module: the columns that have one, and two more. */
 enum {
-    COLUMN_MOST_FIELDS = COLUMN_COUNT + 1
+    COLUMN_MOST_FIELDS = COLUMN_COUNT + 2
 };
 
 struct column_fields {
@@ -101,6 +104,10 @@ uint64_t column_average(uint64_t total, uint64_t count);
 
 /* A figure as people read it, or "-" if it is absent; the result may point into `buffer`. */
 const char *column_figure(enum unit unit, uint64_t value, char buffer[SNAPSHOT_POSITION_SIZE]);
+
+/* A function's name, with INLINED_MARK if that applies; the result may point into `buffer`. */
+const char *column_marked_name(const struct function *function,
+                               char buffer[SNAPSHOT_POSITION_SIZE]);
 
 /* A function's cell as people read it; the result may point into `buffer`. */
 const char *column_cell(const struct column *column, const struct function *function,

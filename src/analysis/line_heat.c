@@ -3,16 +3,18 @@
 #include <stdlib.h>
 
 #include "base/portion.h"
+#include "profile/clamp.h"
 
 /* The calls that one Lua function makes to Lua functions, directly or through C functions. */
 struct lua_calls {
-    uint64_t excl_ns; /* the callees' own time, from the call paths */
+    uint64_t excl_ns; /* the callees' own time that is on none of their lines */
     uint64_t incl_ns; /* with all that they call, from the function's lines */
 };
 
 static uint64_t time_in_lua_calls(const struct line *line)
 {
-    return line->incl_ns > line->c_ns ? line->incl_ns - line->c_ns : 0;
+    const uint64_t other_ns = line->excl_ns + line->c_ns;
+    return line->incl_ns > other_ns ? line->incl_ns - other_ns : 0;
 }
 
 /* By function; NULL when memory runs out. */
@@ -31,6 +33,10 @@ static struct lua_calls *add_up_lua_calls(const struct snapshot *snapshot)
             calls[callers[node->parent]].excl_ns += snapshot_node_metric(snapshot, i, METRIC_EXCL);
         }
     }
+    for (size_t i = 0; calls && i < snapshot->path_line_count; i++) {
+        const struct path_line *line = &snapshot->path_lines[i];
+        clamp_subtract(&calls[callers[snapshot->nodes[line->node].parent]].excl_ns, line->excl_ns);
+    }
     for (size_t i = 0; calls && i < snapshot->line_count; i++)
         calls[snapshot->lines[i].function].incl_ns += time_in_lua_calls(&snapshot->lines[i]);
     free(callers);
@@ -44,13 +50,22 @@ uint64_t *line_heat_find(const struct snapshot *snapshot)
     uint64_t *heats = calls || !estimates ? calloc(snapshot->line_count + 1, sizeof *heats) : NULL;
     for (size_t i = 0; heats && i < snapshot->line_count; i++) {
         const struct line *line = &snapshot->lines[i];
-        /* The callees' own time is shared out among the calling lines by the time of their calls.
-         */
-        heats[i] =
-            line->c_ns + (calls ? portion_of(time_in_lua_calls(line), calls[line->function].excl_ns,
-                                             calls[line->function].incl_ns)
-                                : line->excl_ns);
+        heats[i] = line->excl_ns + line->c_ns;
+        /* The callees' time is shared out among the calling lines by the time of their calls. */
+        if (calls && time_in_lua_calls(line) > 0)
+            heats[i] += portion_of(time_in_lua_calls(line), calls[line->function].excl_ns,
+                                   calls[line->function].incl_ns);
     }
     free(calls);
+    return heats;
+}
+
+uint64_t *line_heat_find_by(const struct snapshot *snapshot, enum metric metric)
+{
+    if (metric == METRIC_EXCL || !metrics[metric].in_line)
+        return line_heat_find(snapshot);
+    uint64_t *heats = calloc(snapshot->line_count + 1, sizeof *heats);
+    for (size_t i = 0; heats && i < snapshot->line_count; i++)
+        heats[i] = *line_metric(&snapshot->lines[i], metric);
     return heats;
 }

@@ -3,7 +3,8 @@
  *
  * A line's heat is the time for which no line deeper in the stack can be blamed: its own, and that
  * of the C functions that it calls. Without CONTENT_LINES a Lua function's own time is on none of
- * its lines, so that goes to the lines that call it, as an estimate.
+ * its lines, unless LuaJIT said which was running. It then goes to the lines that call it, as an
+ * estimate.
  */
 #ifndef LUATOP_ANALYSIS_LINE_HEAT_H
 #define LUATOP_ANALYSIS_LINE_HEAT_H
@@ -15,5 +16,8 @@
  * pass over all call paths, so keep the result. The caller frees it; NULL when memory runs out.
  */
 uint64_t *line_heat_find(const struct snapshot *snapshot);
+
+/* The same, but a kind of LuaJIT's code is itself the heat: only time in that code counts. */
+uint64_t *line_heat_find_by(const struct snapshot *snapshot, enum metric metric);
 
 #endif

@@ -24,6 +24,9 @@ struct line_table_row line_table_row_of(const struct line *line, uint64_t heat_n
         .c_calls = line->c_calls,
         .incl_ns = line->incl_ns,
         .c_ns = line->c_ns,
+        .compiled_ns = line->compiled_ns,
+        .interpreted_ns = line->interpreted_ns,
+        .with_inlined_ns = line->with_inlined_ns,
         .heat_ns = heat_ns,
     };
 }
@@ -36,6 +39,9 @@ void line_table_add_row(struct line_table_row *sum, const struct line_table_row 
     sum->c_calls += row->c_calls;
     sum->incl_ns += row->incl_ns;
     sum->c_ns += row->c_ns;
+    sum->compiled_ns += row->compiled_ns;
+    sum->interpreted_ns += row->interpreted_ns;
+    sum->with_inlined_ns += row->with_inlined_ns;
     sum->heat_ns += row->heat_ns;
 }
 
@@ -115,9 +121,13 @@ static const struct line_table_column
     hits = { "HITS", "how often the line was entered",
         UNIT_COUNT, FIGURE(count), .needs = CONTENT_LINES },
     line_time = { "EXCL", "time in the line's own code",
-        UNIT_TIME, FIGURE(excl_ns), .needs = CONTENT_LINES },
+        UNIT_TIME, FIGURE(excl_ns), .needs = CONTENT_LINES | CONTENT_JIT },
+    compiled = { "COMPILED", "the part of that in compiled code",
+        UNIT_TIME, FIGURE(compiled_ns), .needs = CONTENT_JIT },
+    interpreted = { "INTERP", "the part of that in the interpreter",
+        UNIT_TIME, FIGURE(interpreted_ns), .needs = CONTENT_JIT },
     line_share = { "SHARE", "that time as a part of the total",
-        UNIT_SHARE, FIGURE(excl_ns), .needs = CONTENT_LINES },
+        UNIT_SHARE, FIGURE(excl_ns), .needs = CONTENT_LINES | CONTENT_JIT },
     c_time = { "C-TIME", "time in the C functions that it calls",
         UNIT_TIME, FIGURE(c_ns), .needs = CONTENT_CALL_SITES },
     inclusive = { "INCL", "time in the line and all that it calls",
@@ -138,8 +148,8 @@ static const struct line_table_column
 
 const struct line_table_kind
     line_table_of_lines = { "Lines", CONTENT_LINES | CONTENT_CALL_SITES, &heat,
-        9, { &position, &function_name, &hits, &line_time, &line_share, &c_time, &inclusive,
-             &fallbacks, &c_calls }, gather_lines },
+        11, { &position, &function_name, &hits, &line_time, &compiled, &interpreted, &line_share,
+              &c_time, &inclusive, &fallbacks, &c_calls }, gather_lines },
     line_table_of_opcodes = { "Opcodes", CONTENT_OPCODES, &runs,
         5, { &opcode_name, &runs, &run_share, &opcode_time, &average }, gather_opcodes },
     line_table_of_pairs = { "Opcode pairs", CONTENT_OPCODES, &runs,
@@ -177,10 +187,19 @@ static uint64_t figure_of(const struct line_table_column *column, const struct l
     return column->per_count ? column_average(figure, row->count) : figure;
 }
 
+/* Unless lines were traced, only LuaJIT says which lines a function's own time is on. */
+static bool lacks_own_time(const struct line_table *table, const struct line_table_row *row)
+{
+    const uint64_t *figures = table->snapshot->functions[row->function].metrics;
+    return !(table->snapshot->contents & CONTENT_LINES) && row->excl_ns == 0 &&
+           figures[METRIC_EXCL] > 0 && !figures[METRIC_COMPILED] && !figures[METRIC_INTERPRETED];
+}
+
 uint64_t line_table_value(const struct line_table *table, const struct line_table_column *column,
                           const struct line_table_row *row)
 {
-    if (!line_table_column_is_shown(column, table->snapshot->contents))
+    if (!line_table_column_is_shown(column, table->snapshot->contents) ||
+        ((column->needs & CONTENT_JIT) && lacks_own_time(table, row)))
         return COLUMN_ABSENT;
     const uint64_t whole = column == &line_share ? table->snapshot->total_ns : table->total.count;
     return column->unit == UNIT_SHARE ? units_share(figure_of(column, row), whole)
@@ -236,6 +255,8 @@ const char *line_table_cell(const struct line_table *table, const struct line_ta
 {
     if (!column->text)
         return column_figure(column->unit, line_table_value(table, column, row), buffer);
+    if (column == &function_name && row->with_inlined_ns)
+        return column_marked_name(&table->snapshot->functions[row->function], buffer);
     if (!column->with_line)
         return column->text(table, row);
     snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32, column->text(table, row), row->line);

@@ -17,7 +17,8 @@ struct line_table_row {
     uint64_t excl_ns;
     uint64_t fallbacks, c_calls;
     uint64_t incl_ns, c_ns; /* as in struct line */
-    uint64_t heat_ns;       /* see line_heat.h */
+    uint64_t compiled_ns, interpreted_ns, with_inlined_ns;
+    uint64_t heat_ns; /* see line_heat.h */
 };
 
 struct line_table {
@@ -34,7 +35,7 @@ struct line_table_column {
     enum unit unit; /* with UNIT_SHARE, the figure is shown as a part of the whole */
     size_t figure;  /* its offset in a row */
     bool per_count; /* the figure is divided by the row's count */
-    unsigned needs; /* what a snapshot must contain to have the column */
+    unsigned needs; /* a snapshot has the column if it contains any of these; 0 for all */
     bool with_line; /* the text is followed by the line's number */
     const char *(*text)(const struct line_table *table, const struct line_table_row *row);
 };
@@ -45,6 +46,8 @@ enum line_column_id {
     LINE_COLUMN_FUNCTION,
     LINE_COLUMN_HITS,
     LINE_COLUMN_EXCL,
+    LINE_COLUMN_COMPILED,
+    LINE_COLUMN_INTERPRETED,
     LINE_COLUMN_SHARE,
     LINE_COLUMN_C_TIME,
     LINE_COLUMN_INCL,
@@ -71,7 +74,7 @@ extern const struct line_table_kind line_table_of_lines, line_table_of_opcodes, 
 static inline bool line_table_column_is_shown(const struct line_table_column *column,
                                               unsigned contents)
 {
-    return !(column->needs & ~contents);
+    return !column->needs || (column->needs & contents);
 }
 
 /* Adds the figures of `row` to those of `sum`. */

@@ -1,8 +1,10 @@
 libluatop_a_SOURCES += \
+	src/analysis/abort_ranking.c src/analysis/abort_ranking.h \
 	src/analysis/callers.c src/analysis/callers.h \
 	src/analysis/columns.c src/analysis/columns.h \
 	src/analysis/compare.c src/analysis/compare.h \
 	src/analysis/history.c src/analysis/history.h \
+	src/analysis/jit_split.c src/analysis/jit_split.h \
 	src/analysis/line_heat.c src/analysis/line_heat.h \
 	src/analysis/line_tables.c src/analysis/line_tables.h \
 	src/analysis/live_merge.c src/analysis/live_merge.h \

@@ -67,6 +67,8 @@ static void add_functions(const struct addition *addition)
     }
     if (profile->gc_function)
         all->gc_function = addition->part->places.functions[profile->gc_function];
+    if (profile->jit_function)
+        all->jit_function = addition->part->places.functions[profile->jit_function];
 }
 
 static bool place_paths(const struct addition *addition)
@@ -140,6 +142,29 @@ static bool add_list(const struct addition *addition, enum list_id id)
             add(list_counter(own, index, at), *list_counter(list, i, at));
     }
     return true;
+}
+
+/* The sum may know a source by another name (merge_functions.h), which its aborts then take. */
+static bool add_aborts(const struct addition *addition)
+{
+    const struct snapshot *profile = addition->profile;
+    if (profile->abort_count == 0)
+        return true;
+    struct map files; /* from a name in the profile to a function of the sum in that file */
+    bool fits = map_init(&files);
+    for (size_t i = FUNCTION_FIRST_REAL; fits && i < profile->function_count; i++)
+        if (profile->functions[i].source != profile->functions[i - 1].source)
+            fits = map_put(&files, hash_text(profile->functions[i].source->file),
+                           addition->part->places.functions[i]);
+    for (size_t i = 0; fits && i < profile->abort_count; i++) {
+        struct trace_abort item = profile->aborts[i];
+        const uint32_t function = map_get(&files, hash_text(item.file));
+        if (function)
+            item.file = addition->sum->snapshot->functions[function].source->file;
+        fits = aborts_add(&addition->sum->aborts, &item);
+    }
+    map_free(&files);
+    return fits;
 }
 
 /* Time for which the profile has no span goes to the root, as it does at the end of any. */
@@ -263,7 +288,7 @@ bool sum_add(struct sum *sum, struct sum_part *part, const struct snapshot *prof
     if (!merge_functions_add(&sum->functions, sum->snapshot, profile, &part->places))
         return false;
     add_functions(&addition);
-    if (!add_paths(&addition) || !add_tracks(&addition, edit, context) ||
+    if (!add_paths(&addition) || !add_tracks(&addition, edit, context) || !add_aborts(&addition) ||
         (sum->snapshot->stack_depth == 0 && !add_frames(&addition, LIST_STACK)))
         return false;
     for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
@@ -286,6 +311,7 @@ void sum_free(struct sum *sum)
 {
     snapshot_free(sum->snapshot);
     merge_functions_free(&sum->functions);
+    aborts_free(&sum->aborts);
     for (enum list_id id = 0; id < LIST_COUNT; id++)
         map_free(&sum->indexes[id]);
 }
@@ -322,6 +348,7 @@ void sum_clear_figures(struct sum *sum)
         memset(function->metrics, 0, sizeof function->metrics);
     }
     *all = cleared;
+    aborts_clear_counts(&sum->aborts);
     sum->is_folding = false;
 }
 
@@ -347,7 +374,7 @@ void sum_note_contents(struct sum_contents *contents, unsigned of_profile)
 static bool keep_common_contents(struct snapshot *all, struct sum_contents contents)
 {
     const unsigned of_lines = CONTENT_LINES | CONTENT_CALL_SITES;
-    unsigned common = contents.of_any & ~contents.lacked;
+    unsigned common = contents.of_any & (~contents.lacked | CONTENT_JIT);
     /* A sampled profile always has the gc's row, so only the traced ones can lack it. */
     if (contents.has_traced && (contents.of_any & CONTENT_SAMPLES))
         common |= CONTENT_SAMPLES | CONTENT_MIXED | (CONTENT_GC & ~contents.lacked_by_traced);
@@ -366,7 +393,7 @@ bool sum_finish(const struct sum *sum, struct snapshot *snapshot)
 {
     const size_t count = sum->timeline.count;
     snapshot->timeline = array_copy(sum->timeline.spans, count, sizeof *snapshot->timeline);
-    if (!snapshot->timeline)
+    if (!snapshot->timeline || !aborts_read(&sum->aborts, snapshot))
         return false;
     snapshot->span_count = count;
     /* A total may shrink a little between snapshots, and the timeline cannot. */

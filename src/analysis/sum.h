@@ -6,7 +6,8 @@
  * pass a limit; the tracks of later profiles are then folded into one.
  *
  * The sum has only the contents that all its profiles have, and says so in a notice if some had
- * more. But traced and sampled profiles go together, into one with CONTENT_MIXED.
+ * more. But traced and sampled profiles go together, into one with CONTENT_MIXED, and it has
+ * CONTENT_JIT if any has: the time of another Lua is neither compiled nor interpreted.
  *
  * After a function has run out of memory, the sum is fit only to be freed.
  */
@@ -14,6 +15,7 @@
 #define LUATOP_ANALYSIS_SUM_H
 
 #include "analysis/merge_functions.h"
+#include "profile/aborts.h"
 #include "profile/timeline.h"
 
 /* What the profiles that have a say in the sum's contents hold. Zeroed, there are none. */
@@ -24,13 +26,14 @@ struct sum_contents {
 };
 
 struct sum {
-    struct snapshot *snapshot; /* it has all that any profile has, and no timeline */
+    struct snapshot *snapshot; /* it has all that any profile has, but no timeline or aborts */
     struct sum_contents contents;
     struct merge_functions functions;
     size_t capacities[LIST_COUNT], metric_capacities[METRIC_COUNT];
     struct map indexes[LIST_COUNT]; /* from a key to the index of its item */
     size_t first_folded_figure;
     bool is_folding; /* into the last track */
+    struct aborts aborts;
     struct timeline timeline;
     uint64_t timed_ns; /* where the timeline ends */
 };
@@ -74,7 +77,8 @@ static inline void sum_part_forget_paths(struct sum_part *part)
     part->node_count = part->timed_ns = 0;
 }
 
-/* Gives the sum's snapshot, or a copy of it, its timeline and contents. False without memory. */
+/* Gives the sum's snapshot, or a copy of it, its timeline, aborts and contents. False without
+ * memory. */
 bool sum_finish(const struct sum *sum, struct snapshot *snapshot);
 
 #endif

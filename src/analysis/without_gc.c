@@ -42,15 +42,22 @@ static bool move_time(const struct snapshot *snapshot, const uint32_t *allocator
     return true;
 }
 
-static void move_samples(const struct snapshot *snapshot, const uint32_t *allocators,
-                         struct function *functions)
+/* Whether it is a metric without an inclusive one that must go where the time goes. */
+static bool describes_time(size_t metric)
 {
-    const uint64_t *samples = snapshot->node_metrics[METRIC_SAMPLES];
-    for (size_t i = 0; samples && i < snapshot->node_count; i++) {
+    return metric == METRIC_SAMPLES ||
+           (metric < METRIC_COUNT && metrics[metric].needs == CONTENT_JIT);
+}
+
+static void move_metric(const struct snapshot *snapshot, const uint32_t *allocators,
+                        enum metric metric, struct function *functions)
+{
+    const uint64_t *own = snapshot->node_metrics[metric];
+    for (size_t i = 0; own && i < snapshot->node_count; i++) {
         if (allocators[i] == TREE_NONE)
             continue;
-        clamp_subtract(&functions[snapshot->nodes[i].function].metrics[METRIC_SAMPLES], samples[i]);
-        functions[snapshot->nodes[allocators[i]].function].metrics[METRIC_SAMPLES] += samples[i];
+        clamp_subtract(&functions[snapshot->nodes[i].function].metrics[metric], own[i]);
+        functions[snapshot->nodes[allocators[i]].function].metrics[metric] += own[i];
     }
 }
 
@@ -62,8 +69,9 @@ struct function *without_gc_functions(const struct snapshot *snapshot)
     const bool moved = functions && allocators &&
                        move_time(snapshot, allocators, METRIC_INCL, functions) &&
                        move_time(snapshot, allocators, METRIC_INCL_WAIT, functions);
-    if (moved)
-        move_samples(snapshot, allocators, functions);
+    for (enum metric metric = 0; moved && metric < METRIC_COUNT; metric++)
+        if (describes_time(metric))
+            move_metric(snapshot, allocators, metric, functions);
     free(allocators);
     if (moved)
         return functions;
@@ -73,7 +81,7 @@ struct function *without_gc_functions(const struct snapshot *snapshot)
 
 static bool goes_with_time(size_t metric)
 {
-    return metric == METRIC_EXCL || metric == METRIC_WAIT || metric == METRIC_SAMPLES;
+    return metric == METRIC_EXCL || metric == METRIC_WAIT || describes_time(metric);
 }
 
 static void move_paths(struct snapshot *snapshot, const uint32_t *allocators)

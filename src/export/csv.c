@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/abort_ranking.h"
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
 #include "base/array.h"
@@ -140,15 +141,46 @@ static void write_line_row(FILE *out, const struct line_table *table,
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         if (fields[i] != LINE_COLUMN_INCL || (table->snapshot->contents & CONTENT_CALL_SITES))
             write_figure(out, line_table_value(table, line_table_of_lines.columns[fields[i]], row));
+    if (table->snapshot->contents & CONTENT_JIT) {
+        const struct line_table_column *const *all = line_table_of_lines.columns;
+        const uint64_t compiled_ns = line_table_value(table, all[LINE_COLUMN_COMPILED], row);
+        write_figure(out, compiled_ns);
+        write_figure(out, line_table_value(table, all[LINE_COLUMN_INTERPRETED], row));
+        write_figure(out, compiled_ns == COLUMN_ABSENT ? COLUMN_ABSENT : row->with_inlined_ns);
+    }
     fputs("\r\n", out);
 }
 
 bool csv_write_lines(FILE *out, const struct report *report)
 {
-    const char *titles = report->snapshot->contents & CONTENT_CALL_SITES
-                             ? "file,line,function,hits,excl_ns,fallbacks,c_calls,incl_ns"
-                             : "file,line,function,hits,excl_ns,fallbacks,c_calls";
+    const unsigned contents = report->snapshot->contents;
+    char titles[128];
+    snprintf(titles, sizeof titles, "file,line,function,hits,excl_ns,fallbacks,c_calls%s%s",
+             contents & CONTENT_CALL_SITES ? ",incl_ns" : "",
+             contents & CONTENT_JIT ? ",compiled_ns,interpreted_ns,with_inlined_ns" : "");
     return write_line_table(out, report, &line_table_of_lines, titles, write_line_row);
+}
+
+bool csv_write_aborts(FILE *out, const struct report *report)
+{
+    struct ranked_abort *rows = abort_ranking_build(report->snapshot);
+    if (!rows)
+        return false;
+    fputs("file,line,function,function_line,interpreted_ns,count,reason\r\n", out);
+    for (size_t i = 0; i < report->snapshot->abort_count && i < report->max_rows; i++) {
+        const struct ranked_abort *row = &rows[i];
+        write_text(out, row->abort->file);
+        fprintf(out, ",%" PRIu32 ",", row->abort->line);
+        write_text(out, row->function ? row->function->name : "");
+        write_figure(out, row->abort->function_line);
+        write_figure(out, row->interpreted_ns);
+        write_figure(out, row->abort->count);
+        putc(',', out);
+        write_text(out, row->abort->reason);
+        fputs("\r\n", out);
+    }
+    free(rows);
+    return true;
 }
 
 /* An opcode takes a few nanoseconds, so its average has decimals. */

@@ -23,6 +23,8 @@ const struct format formats[] = {
       .needs = CONTENT_OPCODES, .write = csv_write_pairs },
     { "states", { "*.states.csv" }, "one row per Lua state, with its process and thread",
       .write = csv_write_states },
+    { "aborts", { "*.aborts.csv" }, "where and why LuaJIT gave up compiling",
+      .write = csv_write_aborts },
     { "csv", { "*.csv" }, "one row per function, in nanoseconds",
       .write = csv_write, .write_comparison = csv_write_comparison },
     { "folded", { "*.folded" }, "stacks for flamegraph.pl and speedscope", .write = folded_write },

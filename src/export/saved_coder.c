@@ -62,6 +62,8 @@ size_t coder_most_items(enum list_id id)
 {
     if (id == LIST_TRACKS)
         return SAVED_MOST_TRACKS;
+    if (id == LIST_ABORTS)
+        return SAVED_MOST_ABORTS;
     return id == LIST_FUNCTIONS ? SAVED_MOST_FUNCTIONS : SAVED_MOST_ITEMS;
 }
 

@@ -15,6 +15,7 @@ enum {
     SAVED_MOST_BYTES = 1 << 30,
     SAVED_MOST_FUNCTIONS = 1 << 21,
     SAVED_MOST_TRACKS = 1 << 19,
+    SAVED_MOST_ABORTS = 1 << 16,
     SAVED_MOST_ITEMS = 1 << 24, /* in any other list */
 };
 

@@ -202,6 +202,17 @@ static void code_timeline(struct coder *coder)
     }
 }
 
+static void code_path_lines(struct coder *coder)
+{
+    coder_begin_list(coder, LIST_PATH_LINES, "lines in call paths");
+    for (size_t i = 0; i < coder->snapshot->path_line_count && !coder->failed; i++) {
+        struct path_line *line = &coder->snapshot->path_lines[i];
+        CODE(coder, line->node);
+        CODE(coder, line->line);
+        CODE(coder, line->excl_ns);
+    }
+}
+
 static void code_lines(struct coder *coder)
 {
     coder_begin_list(coder, LIST_LINES, "lines");
@@ -214,13 +225,7 @@ static void code_lines(struct coder *coder)
         CODE(coder, line->fallbacks);
         CODE(coder, line->c_calls);
     }
-    coder_begin_list(coder, LIST_PATH_LINES, "lines in call paths");
-    for (size_t i = 0; i < coder->snapshot->path_line_count && !coder->failed; i++) {
-        struct path_line *line = &coder->snapshot->path_lines[i];
-        CODE(coder, line->node);
-        CODE(coder, line->line);
-        CODE(coder, line->excl_ns);
-    }
+    code_path_lines(coder);
 }
 
 /* With CONTENT_LINES the lines are those of the section before, which older readers know. */
@@ -330,6 +335,37 @@ static void code_metrics(struct coder *coder)
                 CODE(coder, *list_counter(lines, i, metrics[coder->metrics[j]].in_line));
 }
 
+/* The lines' own times follow the metrics, unless the section of lines has had them. */
+static void code_jit(struct coder *coder)
+{
+    struct snapshot *snapshot = coder->snapshot;
+    CODE(coder, snapshot->jit_function);
+    code_metrics(coder);
+    if (snapshot->contents & CONTENT_LINES)
+        return;
+    for (size_t i = 0; i < snapshot->line_count && !coder->failed; i++)
+        CODE(coder, snapshot->lines[i].excl_ns);
+    code_path_lines(coder);
+}
+
+static void code_aborts(struct coder *coder)
+{
+    coder_begin_list(coder, LIST_ABORTS, "aborted traces");
+    for (size_t i = 0; i < coder->snapshot->abort_count && !coder->failed; i++) {
+        struct trace_abort *item = &coder->snapshot->aborts[i];
+        coder_name(coder, &item->file);
+        CODE(coder, item->function_line);
+        CODE(coder, item->line);
+        coder_name(coder, &item->reason);
+        CODE(coder, item->count);
+    }
+}
+
+static bool has_aborts(const struct snapshot *snapshot)
+{
+    return snapshot->abort_count > 0;
+}
+
 /* Written in this order, and followed by the sections that metrics name. */
 static const struct section {
     const char *tag;
@@ -349,6 +385,8 @@ static const struct section {
     { "opcd", code_opcodes, .content = CONTENT_OPCODES },
     { "garb", code_gc, .is_written = has_gc },
     { "mixd", code_mixed, .content = CONTENT_MIXED },
+    { "jitc", code_jit, .content = CONTENT_JIT },
+    { "abrt", code_aborts, .is_written = has_aborts },
     { "note", code_notes, .is_written = has_notes },
     { "trak", saved_tracks_code, .is_written = has_tracks },
     { "part", saved_tracks_code_figures, .is_written = has_track_figures },

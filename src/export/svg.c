@@ -137,6 +137,8 @@ static void write_frame(const struct picture *picture, uint32_t index, uint64_t 
     if (count)
         fprintf(out, ", %s %s%s", units_format(UNIT_COUNT, count).text, sampled ? "sample" : "call",
                 count == 1 ? "" : "s");
+    if (tree->metrics[METRIC_WITH_INLINED] && tree->metrics[METRIC_WITH_INLINED][index])
+        fputs(", with inlined calls", out);
 
     const unsigned x = MARGIN * HUNDREDTHS + scaled(start, total);
     const unsigned y = top + node->depth * LINE_HEIGHT;

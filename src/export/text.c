@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "analysis/abort_ranking.h"
+#include "analysis/jit_split.h"
 #include "analysis/line_tables.h"
 #include "analysis/table.h"
 #include "base/clock.h"
@@ -17,6 +19,7 @@ enum {
     SHARE_COLUMN = COLUMN_COUNT,
     SOURCE_COLUMN = LINE_TABLE_MOST_COLUMNS,
     MOST_LINE_ROWS = 100, /* the CSV formats have them all */
+    MOST_ABORT_ROWS = 20,
     SOURCE_SIZE = 64,
 };
 
@@ -156,6 +159,64 @@ static bool write_line_table(FILE *out, const struct report *report,
     return true;
 }
 
+enum abort_column {
+    ABORT_POSITION,
+    ABORT_FUNCTION,
+    ABORT_INTERPRETED,
+    ABORT_COUNT,
+    ABORT_REASON,
+};
+
+static const char *abort_cell(const void *context, size_t index, size_t column,
+                              char buffer[SNAPSHOT_POSITION_SIZE])
+{
+    const struct ranked_abort *row = (const struct ranked_abort *)context + index;
+    switch (column) {
+    case ABORT_POSITION:
+        snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%s:%" PRIu32, row->abort->file, row->abort->line);
+        return buffer;
+    case ABORT_FUNCTION:
+        return row->function ? row->function->name : "-";
+    case ABORT_INTERPRETED:
+        return column_figure(UNIT_TIME, row->interpreted_ns, buffer);
+    case ABORT_COUNT:
+        return column_figure(UNIT_COUNT, row->abort->count, buffer);
+    default:
+        return row->abort->reason;
+    }
+}
+
+static bool write_aborts(FILE *out, const struct report *report)
+{
+    struct ranked_abort *rows = abort_ranking_build(report->snapshot);
+    if (!rows)
+        return false;
+    struct grid grid = { .row_count = report->snapshot->abort_count,
+                         .cell = abort_cell,
+                         .context = rows };
+    grid_add_column(&grid, "POSITION", true, ABORT_POSITION);
+    grid_add_column(&grid, "FUNCTION", true, ABORT_FUNCTION);
+    grid_add_column(&grid, columns[COLUMN_INTERPRETED].title, false, ABORT_INTERPRETED);
+    grid_add_column(&grid, "ABORTS", false, ABORT_COUNT);
+    grid_add_column(&grid, "REASON", true, ABORT_REASON);
+    fprintf(out, "\nReasons for aborted traces %s, by the function's interpreted time",
+            units_format(UNIT_COUNT, grid.row_count).text);
+    limit_rows(out, &grid, MIN(report->max_rows, MOST_ABORT_ROWS));
+    putc('\n', out);
+    grid_write(out, &grid);
+    free(rows);
+    return true;
+}
+
+static void write_jit_split(FILE *out, const struct snapshot *snapshot)
+{
+    const struct jit_split split = jit_split_find(snapshot);
+    for (enum jit_part part = 0; part < JIT_PART_COUNT; part++)
+        fprintf(out, "%s%s %s", part ? ", " : "", jit_part_titles[part],
+                units_format(UNIT_SHARE, units_share(split.ns[part], snapshot->total_ns)).text);
+    putc('\n', out);
+}
+
 static void write_memory(FILE *out, const struct snapshot *snapshot)
 {
     fprintf(out, "Allocated %s in %s blocks; %s live\n",
@@ -204,7 +265,8 @@ static void write_census(FILE *out, const struct track_census *census)
     fputs("; totals can exceed the elapsed time\n", out);
 }
 
-/* Starts a line. With samples, the gc has no line of its own, since its cycles are not known. */
+/* Starts a line. With samples the gc's cycles are not known, and its share is here or in the JIT's
+ * line. */
 static void write_counts(FILE *out, const struct snapshot *snapshot)
 {
     const struct figure calls = units_format(UNIT_COUNT, snapshot->calls);
@@ -218,7 +280,7 @@ static void write_counts(FILE *out, const struct snapshot *snapshot)
         fputs("Samples", out);
     fprintf(out, " %s (%s discarded)", units_format(UNIT_COUNT, snapshot->samples).text,
             units_format(UNIT_COUNT, snapshot->samples_discarded).text);
-    if (contents_have_gc_row(snapshot->contents))
+    if (contents_have_gc_row(snapshot->contents) && !(snapshot->contents & CONTENT_JIT))
         fprintf(out, ", garbage collector %s",
                 units_format(UNIT_SHARE, units_share(snapshot->gc_ns, snapshot->total_ns)).text);
 }
@@ -240,6 +302,8 @@ static void write_header(FILE *out, const struct report *report, const struct tr
         fputs("On the wall clock, since waits were not recorded\n", out);
     if (contents_have_gc_cycles(snapshot->contents))
         write_gc(out, snapshot);
+    if (snapshot->contents & CONTENT_JIT)
+        write_jit_split(out, snapshot);
     if (snapshot->contents & CONTENT_MEMORY)
         write_memory(out, snapshot);
     write_counts(out, snapshot);
@@ -268,8 +332,11 @@ bool text_write(FILE *out, const struct report *report)
     write_rows(out, report, &grid);
     table_free(&listing.table);
 
-    if ((snapshot->contents & CONTENT_LINES) &&
+    if (contents_have_line_times(snapshot->contents) &&
+        (snapshot->contents & line_table_of_lines.needs) &&
         !write_line_table(out, report, &line_table_of_lines))
+        return false;
+    if (snapshot->abort_count > 0 && !write_aborts(out, report))
         return false;
     return !(snapshot->contents & CONTENT_OPCODES) ||
            (write_line_table(out, report, &line_table_of_opcodes) &&
@@ -324,6 +391,12 @@ void text_write_comparison(FILE *out, const struct report *report,
         write_total(out, "Waiting", UNIT_TIME,
                     (struct difference){ snapshot_node_total(base, METRIC_WAIT),
                                          snapshot_node_total(now, METRIC_WAIT) });
+    if (compare_has(comparison, &columns[COLUMN_COMPILED])) {
+        const struct jit_split before = jit_split_find(base), after = jit_split_find(now);
+        for (enum jit_part part = 0; part <= JIT_PART_COMPILER; part++)
+            write_total(out, jit_part_titles[part], UNIT_TIME,
+                        (struct difference){ before.ns[part], after.ns[part] });
+    }
     if (compare_has_gc(comparison))
         write_total(out, "Garbage collector", UNIT_TIME,
                     (struct difference){ base->gc_ns, now->gc_ns });

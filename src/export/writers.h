@@ -22,6 +22,7 @@ bool csv_write_lines(FILE *out, const struct report *report);
 bool csv_write_opcodes(FILE *out, const struct report *report);
 bool csv_write_pairs(FILE *out, const struct report *report);
 bool csv_write_states(FILE *out, const struct report *report);
+bool csv_write_aborts(FILE *out, const struct report *report);
 bool folded_write(FILE *out, const struct report *report);
 bool svg_write(FILE *out, const struct report *report);
 bool callgrind_write(FILE *out, const struct report *report);

@@ -16,6 +16,8 @@
 ---| "incl"
 ---| "max"
 ---| "wait"
+---| "compiled" # needs sampled LuaJIT
+---| "interpreted" # needs sampled LuaJIT
 ---| "alloc" # needs memory
 ---| "allocs" # needs memory
 ---| "live" # needs memory
@@ -31,6 +33,7 @@
 ---| "opcodes" # needs the mode "opcodes"
 ---| "pairs" # needs the mode "opcodes"
 ---| "states"
+---| "aborts"
 ---| "folded"
 ---| "svg"
 ---| "callgrind"
@@ -62,6 +65,9 @@
 ---@field alloc_bytes? integer With memory: bytes that its own code allocated.
 ---@field allocs? integer With memory: the number of those allocations.
 ---@field live_bytes? integer With memory: those bytes not yet freed.
+---@field compiled_ns? integer With sampled LuaJIT: the part of excl_ns in compiled code.
+---@field interpreted_ns? integer With sampled LuaJIT: the part of excl_ns in the interpreter.
+---@field with_inlined_ns? integer With sampled LuaJIT: the part of compiled_ns that includes inlined calls.
 
 ---From Lua 5.4 on, it can be kept in a `<close>` variable.
 ---@class luatop.Zone

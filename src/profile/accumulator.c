@@ -74,6 +74,7 @@ void accumulator_free(struct accumulator *accumulator)
 {
     changes_free(&accumulator->changes);
     free(accumulator->functions);
+    code_times_free(&accumulator->code_times);
     paths_free(&accumulator->paths);
     map_free(&accumulator->placements);
     steps_free(&accumulator->steps);
@@ -342,6 +343,7 @@ static bool place_running_threads(struct accumulator *accumulator)
 void accumulator_reset(struct accumulator *accumulator)
 {
     accumulator->total_ns = accumulator->max_bound_ns = 0;
+    accumulator->code_times.count = 0;
     for (size_t id = 0; id < accumulator->function_count; id++)
         accumulator->functions[id] =
             (struct function_totals){ .is_c = accumulator->functions[id].is_c };

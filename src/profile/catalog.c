@@ -28,33 +28,35 @@ static struct bytes bytes_of(const char *text)
     return (struct bytes){ text, strlen(text) };
 }
 
-static char *cleaned(struct bytes raw, size_t size, const char *if_empty)
+void catalog_clean(char *out, size_t size, struct bytes raw, const char *if_empty)
 {
     for (; raw.length > 0 && raw.start[0] == ' '; raw.length--)
         raw.start++;
     while (raw.length > 0 && raw.start[raw.length - 1] == ' ')
         raw.length--;
-    char clean[SNAPSHOT_FILE_SIZE];
-    return strdup(text_clean(clean, size, raw.start, raw.length) ? clean : if_empty);
+    if (!text_clean(out, size, raw.start, raw.length))
+        snprintf(out, size, "%s", if_empty);
 }
 
 static bool append_function(struct catalog *catalog, struct function function, struct bytes name)
 {
     if (!array_reserve(catalog->functions, catalog->function_capacity, catalog->function_count + 1))
         return false;
-    function.name = cleaned(name, SNAPSHOT_NAME_SIZE, "<anonymous>");
+    char clean[SNAPSHOT_NAME_SIZE];
+    catalog_clean(clean, sizeof clean, name, "<anonymous>");
+    function.name = strdup(clean);
     if (function.name)
         catalog->functions[catalog->function_count++] = function;
     return function.name != NULL;
 }
 
-static struct source *append_source(struct catalog *catalog, struct bytes file)
+static struct source *append_source(struct catalog *catalog, const char *file)
 {
     if (!array_reserve(catalog->sources, catalog->source_capacity, catalog->source_count + 1))
         return NULL;
     struct catalog_source *added = calloc(1, sizeof *added);
     if (added)
-        added->source.file = cleaned(file, SNAPSHOT_FILE_SIZE, "?");
+        added->source.file = strdup(file);
     if (!added || !added->source.file) {
         free(added);
         return NULL;
@@ -80,7 +82,7 @@ bool catalog_init(struct catalog *catalog)
     for (size_t i = 0; i < ARRAY_LENGTH(markers); i++)
         if (!catalog_add_marker(catalog, markers[i]))
             return false;
-    return append_source(catalog, bytes_of("[C]")) && map_init(&catalog->functions_by_key) &&
+    return append_source(catalog, "[C]") && map_init(&catalog->functions_by_key) &&
            map_init(&catalog->sources_by_key) && map_init(&catalog->first_by_place);
 }
 
@@ -121,7 +123,12 @@ static bool is_line_end(char byte)
 }
 
 /* For a chunk that was loaded from a string, Lua's name for the chunk is the code itself. */
-static bool add_string_source(struct catalog *catalog, struct bytes code, bool is_cut)
+static bool is_code(struct bytes chunk)
+{
+    return chunk.length == 0 || (chunk.start[0] != '@' && chunk.start[0] != '=');
+}
+
+static void name_code(struct bytes code, char file[SNAPSHOT_FILE_SIZE])
 {
     size_t start = 0;
     while (start < code.length && (unsigned char)code.start[start] <= ' ')
@@ -134,37 +141,50 @@ static bool add_string_source(struct catalog *catalog, struct bytes code, bool i
     char label[2 * LONGEST_LABEL];
     snprintf(label, sizeof label, "[string \"%.*s%s\"]", (int)(end - start), code.start + start,
              end < code.length ? "..." : "");
-
-    struct source *source = append_source(catalog, bytes_of(label));
-    char *text =
-        source && !is_cut && has_room(catalog, code.length) ? calloc(code.length + 1, 1) : NULL;
-    if (text)
-        keep_text(catalog, source, memcpy(text, code.start, code.length), code.length);
-    return source != NULL;
+    catalog_clean(file, SNAPSHOT_FILE_SIZE, bytes_of(label), "?");
 }
 
-static bool add_file_source(struct catalog *catalog, const struct source_description *file)
+void catalog_name_file(struct bytes chunk, char file[SNAPSHOT_FILE_SIZE])
 {
-    struct source *source =
-        append_source(catalog, (struct bytes){ file->name.start + 1, file->name.length - 1 });
-    char *text = source && file->path && has_room(catalog, file->version.size)
+    if (is_code(chunk))
+        name_code(chunk, file);
+    else
+        catalog_clean(file, SNAPSHOT_FILE_SIZE, (struct bytes){ chunk.start + 1, chunk.length - 1 },
+                      "?");
+}
+
+static void keep_code(struct catalog *catalog, struct source *source, struct bytes code)
+{
+    char *text = has_room(catalog, code.length) ? calloc(code.length + 1, 1) : NULL;
+    if (text)
+        keep_text(catalog, source, memcpy(text, code.start, code.length), code.length);
+}
+
+static void keep_file(struct catalog *catalog, struct source *source,
+                      const struct source_description *file)
+{
+    char *text = file->path && has_room(catalog, file->version.size)
                      ? source_file_read(file->path, file->version)
                      : NULL;
     if (text && text[0] != '\x1b') /* not a precompiled chunk */
         keep_text(catalog, source, text, file->version.size);
     else
         free(text);
-    return source != NULL;
 }
 
 bool catalog_add_source(struct catalog *catalog, const struct source_description *source)
 {
-    const struct bytes name = source->name;
-    const bool is_code = name.length == 0 || (name.start[0] != '@' && name.start[0] != '=');
-    return (is_code ? add_string_source(catalog, name, source->name_is_cut)
-                    : add_file_source(catalog, source)) &&
-           (!source->key ||
-            map_put(&catalog->sources_by_key, source->key, (uint32_t)catalog->source_count - 1));
+    char file[SNAPSHOT_FILE_SIZE];
+    catalog_name_file(source->name, file);
+    struct source *added = append_source(catalog, file);
+    if (!added)
+        return false;
+    if (!is_code(source->name))
+        keep_file(catalog, added, source);
+    else if (!source->name_is_cut)
+        keep_code(catalog, added, source->name);
+    return !source->key ||
+           map_put(&catalog->sources_by_key, source->key, (uint32_t)catalog->source_count - 1);
 }
 
 bool catalog_has_text(const struct catalog *catalog, uint32_t source)

@@ -26,6 +26,9 @@ struct bytes {
     size_t length;
 };
 
+/* Cleans a text (text_clean) and trims its blanks. If nothing is left, it becomes `if_empty`. */
+void catalog_clean(char *out, size_t size, struct bytes raw, const char *if_empty);
+
 /* Two descriptions with the same nonzero key are of the same source or function. */
 
 struct source_description {
@@ -48,6 +51,9 @@ struct function_description {
 /* Call catalog_free afterwards, whatever the result. All of these are false without memory. */
 bool catalog_init(struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
+
+/* The `file` of a source whose chunk has this name in Lua. */
+void catalog_name_file(struct bytes chunk, char file[SNAPSHOT_FILE_SIZE]);
 
 bool catalog_add_source(struct catalog *catalog, const struct source_description *source);
 

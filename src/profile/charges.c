@@ -159,6 +159,35 @@ void charges_add(struct accumulator *accumulator, struct frame *frame, struct du
         charge_overflow(accumulator, frame, time);
 }
 
+static void add_code_time(struct accumulator *accumulator, struct code_times *times,
+                          struct item item, struct code_time code)
+{
+    changes_note(&accumulator->changes, item.kind, item.index, &times->items[item.index]);
+    code_time_add(&times->items[item.index], code);
+}
+
+bool charges_add_code(struct accumulator *accumulator, uint32_t line, struct duration time,
+                      struct code_time code)
+{
+    struct frame *top = accumulator->track.top;
+    struct code_times *of_paths = &accumulator->paths.code_times;
+    struct code_times *of_rows = &accumulator->steps.code_times;
+    const uint32_t row = steps_find_row(&accumulator->steps, top->function, line, false);
+    if (!code_times_reach(&accumulator->code_times, top->function) ||
+        !code_times_reach(of_paths, top->node) || !code_times_reach(of_rows, row))
+        return false;
+    code_time_add(&accumulator->code_times.items[top->function], code);
+    add_code_time(accumulator, of_paths, (struct item){ ITEM_PATH_CODE, top->node }, code);
+    if (row)
+        add_code_time(accumulator, of_rows, (struct item){ ITEM_ROW_CODE, row }, code);
+    /* The frame must not stay at the line, or its next callee would seem to be called from there.
+     */
+    top->step = row;
+    charges_add(accumulator, top, time);
+    top->step = 0;
+    return true;
+}
+
 void charges_measure(struct accumulator *accumulator, struct frame *frame,
                      struct duration since_last, struct duration since_newest, bool is_whole)
 {

@@ -17,6 +17,14 @@
 /* `frame` is the top frame, or one from accumulator_frame_beneath. Those above it get no time. */
 void charges_add(struct accumulator *accumulator, struct frame *frame, struct duration time);
 
+/*
+ * Charges the top frame for running Lua code at a line, or with 0 at none that is known. `code` has
+ * the parts of `time` that were compiled and interpreted. False, with nothing charged, when memory
+ * runs out.
+ */
+bool charges_add_code(struct accumulator *accumulator, uint32_t line, struct duration time,
+                      struct code_time code);
+
 struct charged_path {
     uint32_t function, node;
 };

@@ -41,15 +41,19 @@ static void clamp_total(struct snapshot *snapshot)
 /* Lines add up to at most the cost of their function or path. */
 static bool clamp_own_times_of_lines(struct snapshot *snapshot)
 {
-    if (!(snapshot->contents & CONTENT_LINES))
+    if (!contents_have_line_times(snapshot->contents))
         return true;
     uint64_t *left = calloc(MAX(snapshot->function_count, snapshot->node_count), sizeof *left);
     if (!left)
         return false;
-    for (size_t i = 0; i < snapshot->function_count; i++)
-        left[i] = snapshot->functions[i].metrics[METRIC_EXCL];
-    for (size_t i = 0; i < snapshot->line_count; i++)
-        spend(&snapshot->lines[i].excl_ns, &left[snapshot->lines[i].function]);
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        if (!metrics[metric].in_line || !metric_is_held(metric, snapshot->contents))
+            continue;
+        for (size_t i = 0; i < snapshot->function_count; i++)
+            left[i] = snapshot->functions[i].metrics[metric];
+        for (size_t i = 0; i < snapshot->line_count; i++)
+            spend(line_metric(&snapshot->lines[i], metric), &left[snapshot->lines[i].function]);
+    }
     for (size_t i = 0; i < snapshot->node_count; i++)
         left[i] = snapshot->node_metrics[METRIC_EXCL][i];
     for (size_t i = 0; i < snapshot->path_line_count; i++)
@@ -77,20 +81,56 @@ static void clamp_waits(struct snapshot *snapshot)
     }
     for (size_t i = 0; i < snapshot->node_count; i++)
         limit(&snapshot->node_metrics[METRIC_WAIT][i], snapshot->node_metrics[METRIC_EXCL][i]);
+}
+
+static void limit_code(uint64_t *compiled, uint64_t *interpreted, uint64_t *with_inlined,
+                       uint64_t running_ns)
+{
+    spend(compiled, &running_ns);
+    spend(interpreted, &running_ns);
+    limit(with_inlined, *compiled);
+}
+
+static void clamp_code(struct snapshot *snapshot)
+{
+    const bool has_waits = snapshot_includes_waits(snapshot);
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        uint64_t *own = snapshot->functions[i].metrics;
+        limit_code(&own[METRIC_COMPILED], &own[METRIC_INTERPRETED], &own[METRIC_WITH_INLINED],
+                   own[METRIC_EXCL] - (has_waits ? own[METRIC_WAIT] : 0));
+    }
+    uint64_t *const *paths = snapshot->node_metrics;
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        limit_code(&paths[METRIC_COMPILED][i], &paths[METRIC_INTERPRETED][i],
+                   &paths[METRIC_WITH_INLINED][i],
+                   paths[METRIC_EXCL][i] - (has_waits ? paths[METRIC_WAIT][i] : 0));
+}
+
+static void clamp_parts_of_lines(struct snapshot *snapshot)
+{
+    const bool has_waits = snapshot_includes_waits(snapshot);
     for (size_t i = 0; i < snapshot->line_count; i++) {
-        limit(&snapshot->lines[i].incl_wait_ns, snapshot->lines[i].incl_ns);
-        limit(&snapshot->lines[i].c_wait_ns, snapshot->lines[i].c_ns);
+        struct line *line = &snapshot->lines[i];
+        limit_code(&line->compiled_ns, &line->interpreted_ns, &line->with_inlined_ns,
+                   line->excl_ns);
+        if (has_waits) {
+            limit(&line->incl_wait_ns, line->incl_ns);
+            limit(&line->c_wait_ns, line->c_ns);
+        }
     }
 }
 
 bool clamp_snapshot(struct snapshot *snapshot)
 {
     clamp_total(snapshot);
+    if (snapshot_includes_waits(snapshot))
+        clamp_waits(snapshot);
+    if (snapshot->contents & CONTENT_JIT)
+        clamp_code(snapshot);
     if (!clamp_own_times_of_lines(snapshot))
         return false;
     if (snapshot->contents & CONTENT_CALL_SITES)
         clamp_call_sites(snapshot);
-    if (snapshot_includes_waits(snapshot))
-        clamp_waits(snapshot);
+    clamp_parts_of_lines(snapshot);
     return true;
 }

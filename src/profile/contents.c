@@ -6,6 +6,8 @@ static void drop_metric(struct snapshot *snapshot, enum metric metric)
 {
     for (size_t i = 0; i < snapshot->function_count; i++)
         snapshot->functions[i].metrics[metric] = 0;
+    for (size_t i = 0; metrics[metric].in_line && i < snapshot->line_count; i++)
+        *line_metric(&snapshot->lines[i], metric) = 0;
     free(snapshot->node_metrics[metric]);
     snapshot->node_metrics[metric] = NULL;
 }
@@ -21,6 +23,11 @@ void contents_keep(struct snapshot *snapshot, unsigned contents)
             drop_metric(snapshot, metric);
     if (!(contents & (CONTENT_LINES | CONTENT_CALL_SITES)))
         snapshot->line_count = snapshot->path_line_count = 0;
+    if (!contents_have_line_times(contents)) {
+        snapshot->path_line_count = 0;
+        for (size_t i = 0; i < snapshot->line_count; i++)
+            snapshot->lines[i].excl_ns = 0;
+    }
     if (!(contents & CONTENT_OPCODES))
         snapshot->opcode_count = snapshot->pair_count = 0;
     if (!(contents & CONTENT_WAITING)) {

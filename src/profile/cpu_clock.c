@@ -37,7 +37,9 @@ static void convert_lines_and_opcodes(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->line_count; i++) {
         struct line *line = &snapshot->lines[i];
-        line->excl_ns = running_in_function(snapshot, line->function, line->excl_ns);
+        line->excl_ns = snapshot->contents & CONTENT_LINES
+                            ? running_in_function(snapshot, line->function, line->excl_ns)
+                            : line->compiled_ns + line->interpreted_ns;
         clamp_subtract(&line->incl_ns, line->incl_wait_ns);
         clamp_subtract(&line->c_ns, line->c_wait_ns);
     }

@@ -35,7 +35,7 @@ static inline uint64_t time_on_clock(const struct snapshot *snapshot, enum profi
  * Takes the waits off every time but those in track_figures, and puts the CPU maxima in place of
  * the maxima. The waits stay as they are, and then say how much was left out. The own times of
  * lines and opcodes and the timeline have no waits of their own, and shrink in the proportion of
- * their function or call path.
+ * their function or call path. A line that LuaJIT ran keeps its compiled and interpreted time.
  *
  * A snapshot without CONTENT_WAITING stays on the wall clock. False, with the snapshot fit only to
  * be freed, when memory runs out.

@@ -9,7 +9,7 @@ struct snapshot *snapshot_copy(const struct snapshot *snapshot);
 
 /*
  * Takes away all that `earlier` had counted, which must be from after the same reset. Both are on
- * the wall clock. The longest calls and the live bytes are not sums, and stay as they are. What a
+ * the wall clock. The longest calls, the live bytes and the aborted traces stay as they are. What a
  * track had counted before it was folded comes off the track that it was folded into. False,
  * with the snapshot fit only to be freed, when memory runs out.
  */

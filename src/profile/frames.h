@@ -126,6 +126,7 @@ struct accumulator {
     struct changes changes;
     uint64_t total_ns;
     struct timeline timeline;
+    struct code_times code_times; /* by function */
 };
 
 /* These three give an item whose figures are about to change. */

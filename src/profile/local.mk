@@ -1,9 +1,11 @@
 libluatop_a_SOURCES += \
+	src/profile/aborts.c src/profile/aborts.h \
 	src/profile/accumulator.c src/profile/accumulator.h \
 	src/profile/call_sites.c src/profile/call_sites.h \
 	src/profile/catalog.c src/profile/catalog.h \
 	src/profile/charges.c src/profile/charges.h \
 	src/profile/clamp.c src/profile/clamp.h \
+	src/profile/code_times.c src/profile/code_times.h \
 	src/profile/contents.c src/profile/contents.h \
 	src/profile/cpu_clock.c src/profile/cpu_clock.h \
 	src/profile/difference.c src/profile/difference.h \

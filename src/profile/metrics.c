@@ -34,6 +34,18 @@ const struct metric_info metrics[METRIC_COUNT] = {
         .needs = CONTENT_WAITING },
     [METRIC_MAX_BOUND] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "wait", .counts_calls = true,
         .needs = CONTENT_WAITING },
+    [METRIC_COMPILED] = { UNIT_TIME, COMBINE_SUM, .section = "jitc", .by_path = true,
+        .needs = CONTENT_JIT, .in_line = offsetof(struct line, compiled_ns),
+        .pprof_name = "compiled", .pprof_place = 7, .callgrind_name = "Compiled",
+        .callgrind_title = "Time in compiled code (ns)", .caption = "in compiled code" },
+    [METRIC_INTERPRETED] = { UNIT_TIME, COMBINE_SUM, .section = "jitc", .by_path = true,
+        .needs = CONTENT_JIT, .in_line = offsetof(struct line, interpreted_ns),
+        .pprof_name = "interpreted", .pprof_place = 8, .callgrind_name = "Interpreted",
+        .callgrind_title = "Time in interpreted code (ns)", .caption = "in interpreted code" },
+    [METRIC_WITH_INLINED] = { UNIT_TIME, COMBINE_SUM, .section = "jitc", .by_path = true,
+        .needs = CONTENT_JIT, .in_line = offsetof(struct line, with_inlined_ns),
+        .pprof_name = "with_inlined", .pprof_place = 9, .callgrind_name = "WithInlined",
+        .callgrind_title = "Compiled time that includes inlined calls (ns)" },
 };
 /* clang-format on */
 
@@ -49,7 +61,7 @@ const char *snapshot_content_option(enum content content)
     case CONTENT_SAMPLES:
         return "--mode sample";
     case CONTENT_JIT:
-        return "--mode sample on LuaJIT";
+        return "LuaJIT and its JIT on";
     case CONTENT_WAITING:
     case CONTENT_CALL_SITES:
     case CONTENT_GC:

@@ -48,6 +48,12 @@ static inline bool contents_have_gc_cycles(unsigned contents)
     return (contents & (CONTENT_GC | CONTENT_MIXED)) == CONTENT_GC;
 }
 
+/* Whether lines have time of their own. With CONTENT_JIT alone, only those that LuaJIT ran do. */
+static inline bool contents_have_line_times(unsigned contents)
+{
+    return contents & (CONTENT_LINES | CONTENT_JIT);
+}
+
 /* Saved profiles and callgrind's events have this order, so a new metric goes last. */
 enum metric {
     METRIC_CALLS, /* may be 0 despite a cost: the call began before a reset or a resume */
@@ -65,6 +71,10 @@ enum metric {
     METRIC_CPU_LAP_MAX,
     /* No call that went unmeasured ran for longer than this; 0 if every call was measured. */
     METRIC_MAX_BOUND,
+    /* Two parts of METRIC_EXCL that leave out its wait, and so are the same on both clocks. */
+    METRIC_COMPILED,
+    METRIC_INTERPRETED,
+    METRIC_WITH_INLINED, /* the part of METRIC_COMPILED that may be that of inlined calls */
     METRIC_COUNT,
 };
 
@@ -80,7 +90,7 @@ enum {
 struct line {
     uint32_t function, line;
 
-    /* These are 0 without CONTENT_LINES. */
+    /* These are 0 without CONTENT_LINES; see contents_have_line_times for `excl_ns`. */
     uint64_t hits; /* Lua's line events */
     uint64_t excl_ns;
     uint64_t fallbacks; /* instructions that called a metamethod */
@@ -89,6 +99,9 @@ struct line {
     /* These are 0 without CONTENT_CALL_SITES. Each `wait` is the blocked part of the one before. */
     uint64_t incl_ns, incl_wait_ns; /* `excl_ns` and the calls made here; recursion counts once */
     uint64_t c_ns, c_wait_ns;       /* the exclusive time of the C functions that it called */
+
+    /* These are 0 without CONTENT_JIT. They are parts of `excl_ns`, as the metrics are. */
+    uint64_t compiled_ns, interpreted_ns, with_inlined_ns;
 };
 
 enum combination {
@@ -133,6 +146,12 @@ static inline bool metric_is_known(enum metric metric, unsigned contents)
 {
     return metric_is_held(metric, contents) &&
            !(metrics[metric].counts_calls && contents_are_only_sampled(contents));
+}
+
+/* A line's figure of a metric that has `in_line`. */
+static inline uint64_t *line_metric(struct line *line, enum metric metric)
+{
+    return (uint64_t *)((char *)line + metrics[metric].in_line);
 }
 
 /* The option that collects a kind of content, such as "--memory". */

@@ -205,8 +205,9 @@ static bool narrow_contents(struct snapshot *part)
     }
     if (has_sampled == has_traced)
         return contents_review_sampled(part);
-    contents_keep(part, part->contents & ~(unsigned)(CONTENT_MIXED |
-                                                     (has_sampled ? CONTENT_GC : CONTENT_SAMPLES)));
+    const unsigned of_others = has_sampled ? CONTENT_GC : CONTENT_SAMPLES | CONTENT_JIT;
+    contents_keep(part, part->contents & ~(CONTENT_MIXED | of_others));
+    part->abort_count = has_sampled ? part->abort_count : 0;
     return true;
 }
 

@@ -38,6 +38,7 @@ void paths_free(struct paths *paths)
 {
     free(paths->nodes);
     free(paths->slots);
+    code_times_free(&paths->code_times);
 }
 
 void paths_clear(struct paths *paths)
@@ -45,7 +46,7 @@ void paths_clear(struct paths *paths)
     memset(paths->slots, 0, (paths->mask + 1) * sizeof *paths->slots);
     paths->nodes[0] = (struct path){ .function = FUNCTION_ROOT };
     paths->count = 1;
-    paths->deep_count = 0;
+    paths->deep_count = paths->code_times.count = 0;
     paths->full = false;
 }
 
@@ -118,5 +119,8 @@ bool paths_read(const struct paths *paths, struct snapshot *snapshot)
         if (snapshot->node_metrics[METRIC_SAMPLES])
             snapshot->node_metrics[METRIC_SAMPLES][i] = path->samples;
     }
+    for (size_t i = 0; i < paths->code_times.count; i++)
+        for (size_t k = 0; k < CODE_TIME_COUNTERS; k++)
+            snapshot->node_metrics[code_time_metric(k)][i] = paths->code_times.items[i].ns[k];
     return add_to_functions(paths, snapshot);
 }

@@ -3,6 +3,7 @@
 #define LUATOP_PROFILE_PATHS_H
 
 #include "base/map.h"
+#include "profile/code_times.h"
 #include "profile/duration.h"
 #include "profile/snapshot.h"
 
@@ -26,6 +27,7 @@ struct paths {
     size_t mask;
     size_t deep_count;
     bool full;
+    struct code_times code_times; /* by node */
 };
 
 /* Call paths_free afterwards, whatever the result. */

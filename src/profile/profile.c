@@ -42,7 +42,13 @@ uint32_t profile_jit_function(struct profile *profile)
 
 void profile_note_abort(struct profile *profile, const struct abort_description *description)
 {
-    profile->abort_count += description->count;
+    char file[SNAPSHOT_FILE_SIZE], reason[SNAPSHOT_NAME_SIZE];
+    catalog_name_file(description->chunk, file);
+    catalog_clean(reason, sizeof reason, description->reason, "?");
+    const struct trace_abort item = { file, reason, description->function_line, description->line,
+                                      description->count };
+    if (!profile_has_stopped(profile) && !aborts_add(&profile->aborts, &item))
+        profile->notices |= NOTICE_NO_MEMORY;
 }
 
 bool profile_init(struct profile *profile, unsigned contents)
@@ -61,6 +67,7 @@ bool profile_init(struct profile *profile, unsigned contents)
 
 void profile_free(struct profile *profile)
 {
+    aborts_free(&profile->aborts);
     catalog_free(&profile->catalog);
     tracks_free(&profile->tracks, &profile->accumulator);
     accumulator_free(&profile->accumulator);
@@ -120,6 +127,21 @@ static uint32_t site_of(const struct sample_frame *stack, size_t index)
     return index > 0 && stack[index - 1].line ? stack[index - 1].line | SITE_IS_LINE : 0;
 }
 
+/* False when memory runs out. Time in which the thread was blocked is no kind of code's. */
+static bool charge_top(struct profile *profile, struct sample_frame top, struct duration time)
+{
+    struct accumulator *accumulator = &profile->accumulator;
+    if (top.code == FRAME_CODE_OTHER || !(profile->contents & CONTENT_JIT)) {
+        charges_add(accumulator, accumulator->track.top, time);
+        return true;
+    }
+    const uint64_t ns = time.ns - time.wait_ns;
+    const bool is_compiled = top.code != FRAME_CODE_INTERPRETED;
+    const struct code_time code = { { is_compiled ? ns : 0, is_compiled ? 0 : ns,
+                                      top.code == FRAME_CODE_WITH_INLINED ? ns : 0 } };
+    return charges_add_code(accumulator, top.line, time, code);
+}
+
 void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
                         struct duration time, uint32_t samples)
 {
@@ -145,7 +167,10 @@ void profile_add_sample(struct profile *profile, const struct sample_frame *stac
             return;
         }
     }
-    charges_add(accumulator, track->top, time);
+    if (!charge_top(profile, stack[depth - 1], time)) {
+        profile->notices |= NOTICE_NO_MEMORY;
+        return;
+    }
     accumulator->functions[track->top->function].samples += samples;
     accumulator->paths.nodes[track->top->node].samples += samples;
     profile->samples += samples;
@@ -207,6 +232,7 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .cpu_ns = run->cpu_ns,
         .gc_cycles = run->gc_cycles,
         .gc_function = profile->gc_function,
+        .jit_function = profile->jit_function,
         .missed = run->missed,
         .heap_bytes = run->heap_bytes,
         .samples = profile->samples,
@@ -220,6 +246,7 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
     };
     tracks_update(&profile->tracks, &profile->accumulator);
     if (!snapshot->functions || !totals_read(&profile->accumulator, snapshot, begin_lap) ||
+        !aborts_read(&profile->aborts, snapshot) ||
         !track_snapshot_read(&profile->tracks, &profile->accumulator, snapshot,
                              run->is_running && !profile_has_stopped(profile))) {
         snapshot_free(snapshot);

@@ -12,6 +12,7 @@
 #ifndef LUATOP_PROFILE_PROFILE_H
 #define LUATOP_PROFILE_PROFILE_H
 
+#include "profile/aborts.h"
 #include "profile/catalog.h"
 #include "profile/tracks.h"
 
@@ -45,7 +46,7 @@ struct profile {
     uint32_t resets;
     uint64_t samples;
     uint32_t gc_function, jit_function; /* each is 0 until it is needed */
-    uint64_t abort_count;
+    struct aborts aborts;
     struct catalog catalog;
     struct tracks tracks;
     struct accumulator accumulator;
@@ -137,10 +138,10 @@ struct abort_description {
     uint64_t count;
 };
 
-/* Adds to the count of a place and a reason. Only so many of those are kept. */
+/* Adds to the count of a place and a reason. ABORTS_LIMIT of those are kept. */
 void profile_note_abort(struct profile *profile, const struct abort_description *description);
 
-/* Zeroes all figures, those of `run` included. */
+/* Zeroes all figures, those of `run` included. The aborted traces stay. */
 void profile_reset(struct profile *profile);
 
 /* Valid for as long as the profile lives. NULL when memory runs out. */

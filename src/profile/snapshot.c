@@ -30,6 +30,7 @@ static const struct {
     [LIST_TRACKS] = PLACE(tracks, track_count),
     [LIST_TRACK_STACKS] = PLACE(track_stacks, track_stack_count),
     [LIST_TRACK_FIGURES] = PLACE(track_figures, track_figure_count),
+    [LIST_ABORTS] = PLACE(aborts, abort_count),
     [LIST_LINES] = PLACE(lines, line_count),
     [LIST_PATH_LINES] = PLACE(path_lines, path_line_count),
     [LIST_OPCODES] = PLACE(opcodes, opcode_count),
@@ -141,18 +142,31 @@ const char *snapshot_notice_text(enum notice notice)
         return "sampled: luatop's collector cannot reach this Lua, so calls are not counted";
     case NOTICE_JIT_OFF:
         return "the JIT is off so that calls can be counted: the times are the interpreter's";
+    case NOTICE_ABORTS_FULL:
+        return "too many aborted traces: some of their lines and reasons are left out";
     case NOTICE_END:
         break;
     }
     return "";
 }
 
+static bool has_inlined_calls(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; (snapshot->contents & CONTENT_JIT) && i < snapshot->function_count; i++)
+        if (function_has_inlined_calls(&snapshot->functions[i]))
+            return true;
+    return false;
+}
+
 const char *snapshot_next_notice(const struct snapshot *snapshot, unsigned *place,
                                  char buffer[SNAPSHOT_NOTICE_SIZE])
 {
     const struct missed *missed = &snapshot->missed;
-    while (1U << *place < NOTICE_END) {
+    while (1U << *place <= NOTICE_END) {
         const enum notice notice = 1U << (*place)++;
+        if (notice == NOTICE_END && has_inlined_calls(snapshot))
+            return "some functions, marked " INLINED_MARK
+                   " in tables, include the time of calls inlined into them";
         if (notice == NOTICE_UNCOVERED && missed->count) {
             snprintf(buffer, SNAPSHOT_NOTICE_SIZE, "not covered: %s %s%s%s",
                      units_format(UNIT_COUNT, missed->count).text,

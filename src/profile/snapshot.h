@@ -8,6 +8,7 @@
  *   - excl_ns <= incl_ns <= total_ns for every function;
  *   - unless NOTICE_TREE_FULL is set, the nodes of a function add up to its calls and costs;
  *   - on the wall clock each wait is at most the time that it is a part of;
+ *   - compiled, interpreted and waiting time do not overlap;
  *   - names, files and the command are cleaned (text_clean) and never empty.
  *
  * Between snapshots of one run, function indexes are stable. So are node indexes, for as long as
@@ -101,6 +102,17 @@ struct opcode_pair {
     uint64_t count;
 };
 
+/*
+ * How often LuaJIT gave up compiling a trace at one line for one reason. It names its file as a
+ * source does, since neither the function nor the source need be in the profile.
+ */
+struct trace_abort {
+    const char *file;
+    const char *reason; /* clean and never empty, like a name */
+    uint32_t function_line, line;
+    uint64_t count; /* never 0 in a snapshot */
+};
+
 /* Warnings that go with the figures, wherever those are shown. */
 enum notice {
     NOTICE_FUNCTIONS_FULL = 1 << 0,
@@ -118,7 +130,8 @@ enum notice {
     NOTICE_CONTENTS_DIFFER = 1 << 12,
     NOTICE_SAMPLED = 1 << 13, /* for want of the collector, and not because the user asked */
     NOTICE_JIT_OFF = 1 << 14, /* LuaJIT's calls were traced, which its compiled code would evade */
-    NOTICE_END = 1 << 15,
+    NOTICE_ABORTS_FULL = 1 << 15,
+    NOTICE_END = 1 << 16,
 };
 
 /* Processes and states that ran Lua, or may have, and that the profile leaves out. */
@@ -174,9 +187,10 @@ struct snapshot {
     struct opcode_pair *pairs;
     size_t pair_count;
     uint64_t samples, samples_discarded;
-    uint64_t gc_ns;       /* the part of total_ns spent in the gc and in finalizers */
-    uint64_t gc_cycles;   /* finished collections, minor ones included */
-    uint32_t gc_function; /* the gc's row, whose longest call is its longest pause; 0 for none */
+    uint64_t gc_ns;        /* the part of total_ns spent in the gc and in finalizers */
+    uint64_t gc_cycles;    /* finished collections, minor ones included */
+    uint32_t gc_function;  /* the gc's row, whose longest call is its longest pause; 0 for none */
+    uint32_t jit_function; /* the row of LuaJIT's compiler; 0 for none */
 
     /*
      * All figures above are sums over these tracks. A profile that was saved without them has none,
@@ -189,6 +203,14 @@ struct snapshot {
     struct track_figure *track_figures; /* always on the wall clock */
     size_t track_figure_count;
     struct missed missed;
+
+    /*
+     * These need no bit in `contents`. They are those of the whole run and of all tracks, also
+     * after a reset: LuaJIT soon stops trying, and they say why the code is interpreted from then
+     * on.
+     */
+    struct trace_abort *aborts;
+    size_t abort_count;
 
     /*
      * The arrays belong to the snapshot. Strings and sources belong to the profile that it
@@ -233,6 +255,7 @@ enum list_id {
     LIST_TRACKS,
     LIST_TRACK_STACKS,
     LIST_TRACK_FIGURES,
+    LIST_ABORTS,
     /* An item of these is a 64-bit key, which starts with a function or node, and counters. */
     LIST_LINES,
     LIST_PATH_LINES,
@@ -286,12 +309,22 @@ const char *snapshot_notice_text(enum notice notice);
  * Goes through the sentences of a snapshot's notices, and then gives NULL. `*place` starts as 0.
  * What was missed is counted and named in place of NOTICE_UNCOVERED, whether or not that is set.
  * Likewise, a profile with CONTENT_MIXED says in place of NOTICE_SAMPLED that a part is sampled.
+ * The last sentence, which has no bit, says if any function's time includes inlined calls.
  */
 const char *snapshot_next_notice(const struct snapshot *snapshot, unsigned *place,
                                  char buffer[SNAPSHOT_NOTICE_SIZE]);
 
 /* Whether a function has a row: it ran, or is running, since the last reset, or it holds memory. */
 bool function_has_row(const struct function *function);
+
+/* Whether some of its own time may be that of functions which LuaJIT inlined into it. */
+static inline bool function_has_inlined_calls(const struct function *function)
+{
+    return function->metrics[METRIC_WITH_INLINED] > 0;
+}
+
+/* What follows the name of such a function wherever people read it. */
+#define INLINED_MARK "*"
 
 /* How many functions have a row. */
 size_t snapshot_row_count(const struct snapshot *snapshot);

@@ -29,6 +29,7 @@ void steps_free(struct steps *steps)
     map_free(&steps->pairs_by_key);
     map_free(&steps->path_lines_by_key);
     map_free(&steps->open_lines);
+    code_times_free(&steps->code_times);
 }
 
 void steps_clear(struct steps *steps)
@@ -40,6 +41,7 @@ void steps_clear(struct steps *steps)
     for (size_t i = 0; i < steps->pair_count; i++)
         steps->pairs[i].count = 0;
     steps->path_line_count = 1;
+    steps->code_times.count = 0;
     map_clear(&steps->path_lines_by_key);
     steps->incomplete = false;
 }
@@ -160,14 +162,19 @@ static struct line line_of(const struct step_row *row, const struct function *fu
     };
 }
 
-static void read_row(const struct step_row *row, struct snapshot *snapshot)
+static void read_row(const struct steps *steps, size_t index, struct snapshot *snapshot)
 {
+    const struct step_row *row = &steps->rows[index];
     if (row->is_opcode && (row->count || row->excl_ns))
         snapshot->opcodes[snapshot->opcode_count++] =
             (struct opcode){ row->function, row->key, row->count, row->excl_ns };
-    if (!row->is_opcode &&
-        (row->count || row->excl_ns || row->fallbacks || row->c_calls || row->incl.ns))
-        snapshot->lines[snapshot->line_count++] = line_of(row, &snapshot->functions[row->function]);
+    if (row->is_opcode ||
+        !(row->count || row->excl_ns || row->fallbacks || row->c_calls || row->incl.ns))
+        return;
+    struct line *line = &snapshot->lines[snapshot->line_count++];
+    *line = line_of(row, &snapshot->functions[row->function]);
+    for (size_t k = 0; index < steps->code_times.count && k < CODE_TIME_COUNTERS; k++)
+        *line_metric(line, code_time_metric(k)) = steps->code_times.items[index].ns[k];
 }
 
 bool steps_read(const struct steps *steps, struct snapshot *snapshot)
@@ -180,7 +187,7 @@ bool steps_read(const struct steps *steps, struct snapshot *snapshot)
     if (!snapshot->lines || !snapshot->opcodes || !snapshot->path_lines || !snapshot->pairs)
         return false;
     for (size_t i = 1; i < steps->row_count; i++)
-        read_row(&steps->rows[i], snapshot);
+        read_row(steps, i, snapshot);
     for (size_t i = 1; i < steps->path_line_count; i++)
         if (snapshot->nodes[steps->path_lines[i].node].function != FUNCTION_OTHER_PATHS)
             snapshot->path_lines[snapshot->path_line_count++] = steps->path_lines[i];

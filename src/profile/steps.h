@@ -6,6 +6,7 @@
 #define LUATOP_PROFILE_STEPS_H
 
 #include "base/map.h"
+#include "profile/code_times.h"
 #include "profile/duration.h"
 #include "profile/snapshot.h"
 
@@ -35,6 +36,7 @@ struct steps {
     struct map open_lines; /* has a row and a thread for each that `open_elsewhere` counts */
     bool incomplete;       /* a limit was reached */
     bool out_of_memory;
+    struct code_times code_times; /* by row */
 };
 
 /* `steps` must be zeroed. Call steps_free afterwards, whatever the result. */

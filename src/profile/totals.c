@@ -12,6 +12,8 @@ size_t totals_item_count(const struct accumulator *accumulator, enum item_kind k
         [ITEM_ROW] = accumulator->steps.row_count,
         [ITEM_PAIR] = accumulator->steps.pair_count,
         [ITEM_FUNCTION] = accumulator->function_count,
+        [ITEM_PATH_CODE] = accumulator->paths.code_times.count,
+        [ITEM_ROW_CODE] = accumulator->steps.code_times.count,
     };
     return counts[kind];
 }
@@ -27,6 +29,10 @@ void totals_counters(const struct accumulator *accumulator, struct item item,
             (const char *)&accumulator->steps.rows[item.index] + offsetof(struct step_row, count);
     else if (item.kind == ITEM_PAIR)
         first = &accumulator->steps.pairs[item.index].count;
+    else if (item.kind == ITEM_PATH_CODE)
+        first = &accumulator->paths.code_times.items[item.index];
+    else if (item.kind == ITEM_ROW_CODE)
+        first = &accumulator->steps.code_times.items[item.index];
     else
         first = &accumulator->functions[item.index].track_max;
     memcpy(counters, first, item_counter_counts[item.kind] * sizeof *counters);
@@ -91,5 +97,8 @@ bool totals_read(struct accumulator *accumulator, struct snapshot *snapshot, boo
         if (begin_lap)
             totals->lap_max = (struct longest_call){ 0 };
     }
+    for (size_t id = 0; id < accumulator->code_times.count; id++)
+        memcpy(&snapshot->functions[id].metrics[METRIC_COMPILED],
+               &accumulator->code_times.items[id], sizeof(struct code_time));
     return steps_read(&accumulator->steps, snapshot);
 }

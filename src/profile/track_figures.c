@@ -5,10 +5,16 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "profile/code_times.h"
 
 const size_t item_counter_counts[ITEM_KIND_COUNT] = {
-    [ITEM_PATH] = 4,     [ITEM_ROW] = ITEM_MOST_COUNTERS, [ITEM_PAIR] = 1, [ITEM_BLOCKS] = 2,
+    [ITEM_PATH] = 4,
+    [ITEM_ROW] = ITEM_MOST_COUNTERS,
+    [ITEM_PAIR] = 1,
+    [ITEM_BLOCKS] = 2,
     [ITEM_FUNCTION] = 2,
+    [ITEM_PATH_CODE] = CODE_TIME_COUNTERS,
+    [ITEM_ROW_CODE] = CODE_TIME_COUNTERS,
 };
 
 void track_figures_free(struct track_figures *figures)

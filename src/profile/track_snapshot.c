@@ -53,6 +53,13 @@ static void add_item(struct track_reading *reading, struct item item, const uint
                     counters);
     } else if (item.kind == ITEM_FUNCTION) {
         add_metrics(reading, LIST_FUNCTIONS, item, of_function, counters);
+    } else if (item.kind == ITEM_PATH_CODE) {
+        for (size_t i = 0; i < CODE_TIME_COUNTERS; i++)
+            add_figure(reading, LIST_NODES, item.index, code_time_metric(i), counters[i]);
+    } else if (item.kind == ITEM_ROW_CODE) {
+        for (size_t i = 0; i < CODE_TIME_COUNTERS; i++)
+            add_figure(reading, LIST_LINES, key_of(&steps->rows[item.index]),
+                       metrics[code_time_metric(i)].in_line / sizeof *counters, counters[i]);
     } else if (item.kind == ITEM_PAIR && item.index) {
         add_figure(reading, LIST_PAIRS, key_of(&steps->pairs[item.index]), 1, *counters);
     } else if (item.index) {

@@ -8,6 +8,8 @@
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/text.h"
+#include "profile/aborts.h"
+#include "profile/code_times.h"
 #include "profile/inclusive.h"
 #include "profile/snapshot_tracks.h"
 
@@ -69,6 +71,9 @@ static const char *table_fault(const struct snapshot *snapshot)
     if (snapshot->gc_function >= snapshot->function_count ||
         snapshot->functions[snapshot->gc_function].kind != FUNCTION_MARKER)
         return "the garbage collector's row is not a marker";
+    if (snapshot->jit_function >= snapshot->function_count ||
+        snapshot->functions[snapshot->jit_function].kind != FUNCTION_MARKER)
+        return "the JIT compiler's row is not a marker";
     if (MAX(snapshot->cpu_ns, MAX(snapshot->preempted_ns, snapshot->gc_cycles)) > largest_figure)
         return too_large;
     const char *fault = NULL;
@@ -225,6 +230,75 @@ static const char *call_sites_fault(const struct snapshot *snapshot)
     return NULL;
 }
 
+static const char impossible_code[] = "compiled or interpreted time is impossible";
+
+static bool code_fits(uint64_t compiled, uint64_t interpreted, uint64_t with_inlined,
+                      uint64_t running_ns)
+{
+    return compiled + interpreted <= running_ns && with_inlined <= compiled;
+}
+
+/* No figure overflows, and no wait is longer than its time. */
+static const char *code_fault(const struct snapshot *snapshot)
+{
+    const bool has_waits = snapshot_includes_waits(snapshot);
+    bool fits = true;
+    for (size_t i = 0; i < snapshot->function_count; i++) {
+        const uint64_t *own = snapshot->functions[i].metrics;
+        fits &= code_fits(own[METRIC_COMPILED], own[METRIC_INTERPRETED], own[METRIC_WITH_INLINED],
+                          own[METRIC_EXCL] - (has_waits ? own[METRIC_WAIT] : 0));
+    }
+    uint64_t *const *paths = snapshot->node_metrics;
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        fits &= code_fits(paths[METRIC_COMPILED][i], paths[METRIC_INTERPRETED][i],
+                          paths[METRIC_WITH_INLINED][i],
+                          paths[METRIC_EXCL][i] - (has_waits ? paths[METRIC_WAIT][i] : 0));
+    for (size_t i = 0; i < snapshot->line_count; i++) {
+        const struct line *line = &snapshot->lines[i];
+        fits &= code_fits(line->compiled_ns, line->interpreted_ns, line->with_inlined_ns,
+                          line->excl_ns);
+    }
+    return fits ? NULL : impossible_code;
+}
+
+/* The lines of a function have no more of each kind of code than it has. */
+static bool check_code_of_lines(const struct snapshot *snapshot, const char **fault)
+{
+    struct code_time *spent = calloc(snapshot->function_count, sizeof *spent);
+    for (size_t i = 0; spent && i < snapshot->line_count; i++) {
+        struct line *line = &snapshot->lines[i];
+        for (size_t k = 0; k < CODE_TIME_COUNTERS; k++) {
+            const enum metric metric = code_time_metric(k);
+            spent[line->function].ns[k] += *line_metric(line, metric);
+            if (spent[line->function].ns[k] > snapshot->functions[line->function].metrics[metric])
+                *fault = impossible_code;
+        }
+    }
+    const bool allocated = spent != NULL;
+    free(spent);
+    return allocated;
+}
+
+static bool check_aborts(const struct snapshot *snapshot, const char **fault)
+{
+    struct map seen = { 0 };
+    bool allocated = true;
+    uint64_t sum = 0;
+    for (uint32_t i = 0, number = 0; allocated && !*fault && i < snapshot->abort_count; i++) {
+        const struct trace_abort *item = &snapshot->aborts[i];
+        allocated = map_number(&seen, aborts_key(item), &number);
+        if (!is_clean(item->file, SNAPSHOT_FILE_SIZE) ||
+            !is_clean(item->reason, SNAPSHOT_NAME_SIZE))
+            *fault = not_clean;
+        else if (!add(&sum, item->count))
+            *fault = too_large;
+        else if (item->count == 0 || (allocated && number != i))
+            *fault = "an aborted trace has no count, or is listed twice";
+    }
+    map_free(&seen);
+    return allocated;
+}
+
 static bool is_clean_or_empty(const char *text, size_t size)
 {
     return *text == '\0' || is_clean(text, size);
@@ -318,10 +392,15 @@ bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
     *fault = NULL;
     for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)
         *fault = checks[i](snapshot);
-    if (!check_lists(snapshot, fault) || !check_track_ids(snapshot, fault))
+    if (!check_lists(snapshot, fault) || !check_track_ids(snapshot, fault) ||
+        !check_aborts(snapshot, fault))
         return false;
     if (!*fault && (snapshot->contents & CONTENT_CALL_SITES))
         *fault = call_sites_fault(snapshot);
+    if (!*fault && (snapshot->contents & CONTENT_JIT))
+        *fault = code_fault(snapshot);
+    if (!*fault && (snapshot->contents & CONTENT_JIT) && !check_code_of_lines(snapshot, fault))
+        return false;
     return *fault || (snapshot->notices & NOTICE_TREE_FULL) ||
            compare_tree_with_table(snapshot, fault);
 }

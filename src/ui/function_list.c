@@ -54,7 +54,7 @@ static void widen(int *width, const char *text)
 void function_list_measure(struct ui *ui, const struct function *function)
 {
     char position[SNAPSHOT_POSITION_SIZE];
-    widen(&ui->widest.name, function->name);
+    widen(&ui->widest.name, column_marked_name(function, position));
     widen(&ui->widest.position, function_position(function, position));
     widen(&ui->widest.file_and_line, widget_file_and_line(position));
     widen(&ui->widest.calls, units_format(UNIT_COUNT, function->metrics[METRIC_CALLS]).text);
@@ -64,7 +64,7 @@ void function_list_draw_name(struct ui *ui, struct pen *pen, uint32_t function)
 {
     const struct function *shown = &ui->model.shown->functions[function];
     if (*ui->model.filter && model_matches(&ui->model, function))
-        pen_text(pen, STYLE_MATCH, shown->name);
+        widget_styled_name(pen, STYLE_MATCH, shown);
     else
         widget_name(pen, shown);
 }

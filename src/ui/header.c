@@ -13,6 +13,7 @@
 
 /* A screen with fewer rows than these leaves the line out, to make room for the view. */
 enum {
+    JIT_LEAST_HEIGHT = 13,
     METERS_LEAST_HEIGHT = 12,
     STACK_LEAST_HEIGHT = 11,
     FIGURES_LEAST_HEIGHT = 9,
@@ -305,6 +306,8 @@ void header_draw(struct ui *ui, struct area *area)
         draw_figures(ui, area_next_line(area));
     if (height >= METERS_LEAST_HEIGHT && meters_exist(ui->model.shown))
         meters_draw(ui->model.shown, snapshot_gross_ns(ui->model.wall), area_next_line(area));
+    if (height >= JIT_LEAST_HEIGHT && (ui->model.shown->contents & CONTENT_JIT))
+        meters_draw_jit(ui->model.shown, area_next_line(area));
     if (height >= STACK_LEAST_HEIGHT)
         draw_stack(ui, area);
     draw_failure(ui, area);

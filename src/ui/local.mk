@@ -33,6 +33,7 @@ libluatop_a_SOURCES += \
 	src/ui/views/opcodes.c \
 	src/ui/views/output.c \
 	src/ui/views/source.c \
+	src/ui/views/source_rows.c src/ui/views/source_rows.h \
 	src/ui/views/stack.c \
 	src/ui/views/states.c \
 	src/ui/views/track_table.c src/ui/views/track_table.h \

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analysis/jit_split.h"
 #include "base/clock.h"
 #include "ui/widgets.h"
 
@@ -62,6 +63,16 @@ static void draw_cycles_and_pause(const struct snapshot *snapshot, struct pen *l
         widget_header_figure(line, label, pause, "");
 }
 
+void meters_draw_jit(const struct snapshot *snapshot, struct pen line)
+{
+    const struct jit_split split = jit_split_find(snapshot);
+    for (enum jit_part part = 0; part < JIT_PART_COUNT; part++) {
+        const uint64_t share = units_share(split.ns[part], snapshot->total_ns);
+        widget_header_figure(&line, jit_part_titles[part], units_format(UNIT_SHARE, share).text,
+                             "");
+    }
+}
+
 void meters_draw(const struct snapshot *snapshot, uint64_t shared_ns, struct pen line)
 {
     const int bar = line.end >= WIDE_LEAST_WIDTH    ? WIDE_BAR
@@ -78,7 +89,7 @@ void meters_draw(const struct snapshot *snapshot, uint64_t shared_ns, struct pen
     if (preempted >= PREEMPTED_LEAST_SHARE && length <= pen_room(&line))
         pen_right(&line, STYLE_WARNING, text);
 
-    if (contents_have_gc_row(snapshot->contents))
+    if (contents_have_gc_row(snapshot->contents) && !(snapshot->contents & CONTENT_JIT))
         draw_meter(&line, "GC", units_share(snapshot->gc_ns, snapshot->total_ns), bar);
     if (contents_have_gc_cycles(snapshot->contents))
         draw_cycles_and_pause(snapshot, &line);

@@ -341,7 +341,7 @@ const struct tree_node *model_tree(struct model *model)
 const uint64_t *model_line_heats(struct model *model)
 {
     if (!model->line_heats)
-        model->line_heats = line_heat_find(model->shown);
+        model->line_heats = line_heat_find_by(model->shown, model->weight->metric);
     model->out_of_memory |= !model->line_heats;
     return model->line_heats;
 }

@@ -52,7 +52,8 @@ static void describe_formats(const struct ui *ui, char *hint, size_t size)
     struct error refusal;
     size_t length = 0;
     for (const struct format *format = formats; format->name && length < size; format++)
-        if (export_check(format->name, format, &report, &refusal))
+        if (export_check(format->name, format, &report, &refusal) &&
+            (format->write != csv_write_aborts || report.snapshot->abort_count > 0))
             length +=
                 (size_t)snprintf(hint + length, size - length, "%s ", format->patterns[0] + 1);
 }

@@ -99,7 +99,8 @@ bool view_sort_by_weight(struct ui *ui, const struct column *column, int step)
 {
     (void)step;
     const unsigned contents = ui->model.shown->contents;
-    if (!column || !(contents & CONTENT_MEMORY) || column_weight(column, contents) != column)
+    if (!column || !(contents & (CONTENT_MEMORY | CONTENT_JIT)) ||
+        column_weight(column, contents) != column)
         return false;
     if (column != ui->model.sort)
         model_sort(&ui->model, column);

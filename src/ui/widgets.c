@@ -103,12 +103,26 @@ void widget_spark(struct pen *pen, unsigned level)
     pen_repeat(pen, STYLE_SPARK, level ? U'▁' + level - 1 : ' ', 1);
 }
 
+void widget_styled_name(struct pen *pen, enum style style, const struct function *function)
+{
+    static const char mark[] = " " INLINED_MARK;
+    const int mark_width = (int)strlen(mark);
+    if (!function_has_inlined_calls(function) || pen_room(pen) <= mark_width) {
+        pen_text(pen, style, function->name);
+        return;
+    }
+    struct pen name = pen_part(*pen, pen->x, pen_room(pen) - mark_width);
+    pen_text(&name, style, function->name);
+    pen->x = name.x;
+    pen_text(pen, STYLE_WARNING, mark);
+}
+
 void widget_name(struct pen *pen, const struct function *function)
 {
     static const enum style styles[] = {
         [FUNCTION_LUA] = STYLE_PLAIN, [FUNCTION_C] = STYLE_ACCENT, [FUNCTION_MARKER] = STYLE_WARNING
     };
-    pen_text(pen, styles[function->kind], function->name);
+    widget_styled_name(pen, styles[function->kind], function);
 }
 
 const char *widget_file_and_line(const char *position)
@@ -229,7 +243,8 @@ void widget_heading(struct pen line, const struct function *function)
 {
     widget_running_mark(line, function);
     line = pen_part(line, 1, PEN_REST);
-    pen_format(&line, STYLE_STRONG, "%s  ", function->name);
+    widget_styled_name(&line, STYLE_STRONG, function);
+    pen_repeat(&line, STYLE_STRONG, ' ', 2);
     widget_position(line, function);
 }
 
@@ -266,7 +281,7 @@ static void add_to_summary(struct pen *line, const struct snapshot *snapshot,
     const uint64_t value = column_value(column, function);
     if (id == COLUMN_EXCL || id == COLUMN_INCL)
         widget_labelled(line, column->name, column_unit(column), value, snapshot->total_ns);
-    else if (id != COLUMN_WAIT || value > 0)
+    else if (!column->is_part || value > 0)
         draw_labelled(line, column->name, column_cell(column, function, buffer));
 }
 

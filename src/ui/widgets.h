@@ -35,6 +35,10 @@ void widget_spark(struct pen *pen, unsigned level);
 /* The name, followed by the file and line if it is like <anonymous>. It may be in `buffer`. */
 const char *widget_label(const struct function *function, char buffer[SNAPSHOT_POSITION_SIZE]);
 
+/* A function's name. One that does not fit is cut, and still has its INLINED_MARK. */
+void widget_styled_name(struct pen *pen, enum style style, const struct function *function);
+
+/* The same, in the style of its kind. */
 void widget_name(struct pen *pen, const struct function *function);
 
 /* A position without its folders. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "export/labels.h"
+#include "profile/jit_run.h"
 #include "support/readers.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
@@ -39,6 +40,19 @@ static void assert_agrees(const struct snapshot *snapshot)
 START_TEST(costs_agree_with_the_table)
 {
     assert_agrees(specimen_write(_i, "callgrind.out"));
+}
+END_TEST
+
+START_TEST(lines_have_their_kinds_of_code)
+{
+    const struct snapshot *snapshot = snapshot_of(game_run(FRAME_CODE_COMPILED));
+    write_snapshot(snapshot, "callgrind.out");
+    assert_agrees(snapshot);
+    const char *lines = annotate("--auto=yes --show=Compiled,Interpreted");
+    ck_assert_uint_eq(number_in(line_ending(lines, "body.x + body.speed"), 0), 500 * MS);
+    ck_assert_uint_eq(number_in(line_ending(lines, "return i end"), 1), 200 * MS);
+    ck_assert_uint_eq(number_in(line_ending(lines, "=> game.lua:step (game.lua:1) (1x)"), 1),
+                      20 * MS);
 }
 END_TEST
 
@@ -184,6 +198,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, both_clocks_and_the_wait_are_events, 0, 4);
     tcase_add_test(tests, calls_are_at_their_lines);
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, lines_have_their_kinds_of_code);
     tcase_add_test(tests, edges_have_their_calls);
     tcase_add_test(tests, source_under_the_working_directory_is_annotated_once);
     tcase_add_test(tests, full_tree_still_agrees_with_the_table);

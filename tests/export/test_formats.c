@@ -42,7 +42,7 @@ static const struct {
     { "callgrind.out.svg", "svg" }, { "a.cpuprofile", "cpuprofile" },
     { "a.pb.gz", "pprof" },         { "a.pprof", "pprof" },
     { "a.luatop", "luatop" },       { "a.svg/b", "text" },
-    { "a.states.csv", "states" },
+    { "a.states.csv", "states" },   { "a.aborts.csv", "aborts" },
 };
 
 START_TEST(name_picks_the_format)

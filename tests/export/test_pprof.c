@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "export/labels.h"
+#include "profile/jit_run.h"
 #include "support/readers.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
@@ -36,6 +37,17 @@ START_TEST(figures_agree_with_the_table)
                               snapshot->functions[i].metrics[METRIC_SAMPLES]);
     }
     labels_free(labels);
+}
+END_TEST
+
+START_TEST(kinds_of_code_are_sample_types)
+{
+    write_snapshot(snapshot_of(game_run(FRAME_CODE_COMPILED)), "p.pb.gz");
+    const char *interpreted = pprof("-top -unit=ns -sample_index=interpreted");
+    ck_assert_uint_eq(number_in(line_ending(interpreted, "spawn (game.lua:6)"), 0), 300 * MS);
+    ck_assert_uint_eq(number_in(line_ending(interpreted, "<main> (game.lua:0)"), 3), 330 * MS);
+    ck_assert_uint_eq(number_in(line_ending(pprof("-top -unit=ns -lines"), "game.lua:3"), 0),
+                      500 * MS);
 }
 END_TEST
 
@@ -140,6 +152,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, both_clocks_and_the_wait_are_sample_types, 0, 4);
     tcase_add_loop_test(tests, figures_agree_with_the_table, 0, SPECIMEN_COUNT);
+    tcase_add_test(tests, kinds_of_code_are_sample_types);
     tcase_add_test(tests, stacks_and_lines_are_right);
     tcase_add_loop_test(tests, labels_tell_processes_and_threads_apart, 0, 4);
     tcase_add_test(tests, a_single_state_has_its_pid);

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "export/byte_buffer.h"
 #include "export/saved.h"
+#include "profile/jit_run.h"
 #include "profile/narrow.h"
 #include "support/command.h"
 #include "support/digest.h"
@@ -62,6 +63,15 @@ static struct snapshot *complete_snapshot(void)
     track->cpu_ns = 13;
     track->gc_cycles = 14;
     return sketch;
+}
+
+/* Two states of LuaJIT. */
+static struct snapshot *jit_snapshot(void)
+{
+    struct profile *profile = game_run(FRAME_CODE_WITH_INLINED);
+    profile_switch(profile, profile_add_track(profile));
+    game_play(profile, FRAME_CODE_COMPILED);
+    return snapshot_of(profile);
 }
 
 /* Straight from the writer, so that nothing checks the snapshot. */
@@ -138,11 +148,12 @@ static void assert_same_function(const struct function *a, const struct function
         assert_same(metrics[metric]);
 }
 
-/* For lists whose items have no padding. */
-#define assert_same_list(items, count)                                                         \
-    ck_assert_msg(a->count == b->count && !a->items == !b->items &&                            \
-                      (!a->items || !memcmp(a->items, b->items, a->count * sizeof *a->items)), \
-                  #items " differ")
+/* For lists whose items have no padding. An empty list need not have an array. */
+#define assert_same_list(items, count)                                                            \
+    ck_assert_msg(                                                                                \
+        a->count == b->count && (!a->count || !a->items == !b->items) &&                          \
+            (!a->count || !a->items || !memcmp(a->items, b->items, a->count * sizeof *a->items)), \
+        #items " differ")
 
 static void assert_same_details(const struct snapshot *a, const struct snapshot *b)
 {
@@ -158,8 +169,18 @@ static void assert_same_details(const struct snapshot *a, const struct snapshot 
     assert_same(gc_ns);
     assert_same(gc_cycles);
     assert_same(gc_function);
+    assert_same(jit_function);
     assert_same(preempted_ns);
     assert_same(cpu_ns);
+}
+
+static void assert_same_aborts(const struct snapshot *a, const struct snapshot *b)
+{
+    assert_same(abort_count);
+    for (size_t i = 0; i < a->abort_count; i++) {
+        ck_assert_uint_eq(aborts_key(&a->aborts[i]), aborts_key(&b->aborts[i]));
+        assert_same(aborts[i].count);
+    }
 }
 
 static void assert_same_track(const struct track_summary *a, const struct track_summary *b)
@@ -197,6 +218,7 @@ static void assert_same_snapshot(const struct snapshot *a, const struct snapshot
         assert_same_function(&a->functions[i], &b->functions[i]);
     assert_same_list(nodes, node_count);
     assert_same_details(a, b);
+    assert_same_aborts(a, b);
     assert_same_tracks(a, b);
     assert_same(stack_depth);
     for (size_t i = 0; i < a->stack_depth; i++)
@@ -216,6 +238,35 @@ START_TEST(everything_comes_back)
     write_snapshot(saved, "a b ü.luatop");
     struct snapshot *read = read_snapshot("a b ü.luatop");
     assert_same_snapshot(saved, read);
+    snapshot_free(read);
+}
+END_TEST
+
+START_TEST(what_the_jit_did_comes_back)
+{
+    struct snapshot *saved = jit_snapshot();
+    saved->contents |= _i ? CONTENT_LINES : 0;
+    saved->notices = NOTICE_JIT_OFF | NOTICE_ABORTS_FULL;
+    write_snapshot(saved, "jit.luatop");
+    struct snapshot *read = read_snapshot("jit.luatop");
+    assert_same_snapshot(saved, read);
+    snapshot_free(read);
+}
+END_TEST
+
+/* An older luatop skips both sections, as this one does under other tags. */
+START_TEST(profile_is_whole_without_the_sections_of_the_jit)
+{
+    const struct snapshot *saved = snapshot_of(game_run(FRAME_CODE_WITH_INLINED));
+    struct blob body = unpacked(file_of(saved));
+    *(char *)memmem(body.data, body.length, "jitc", SAVED_TAG_SIZE) = 'x';
+    *(char *)memmem(body.data, body.length, "abrt", SAVED_TAG_SIZE) = 'x';
+    struct blob file = packed(body);
+    struct error error;
+    struct snapshot *read = read_blob(&file, &error);
+    ck_assert_msg(read, "%s", error.text);
+    ck_assert_uint_eq(read->contents, saved->contents & ~(unsigned)CONTENT_JIT);
+    ck_assert_uint_eq(read->total_ns, saved->total_ns);
     snapshot_free(read);
 }
 END_TEST
@@ -436,6 +487,44 @@ START_TEST(broken_promise_is_named)
 }
 END_TEST
 
+static const char *break_promise_of_jit(struct snapshot *run, int promise)
+{
+    static const char impossible[] = "compiled or interpreted time is impossible";
+    uint64_t *step = run->functions[GAME_STEP].metrics;
+    struct line *line = run->lines;
+    while (line->function != GAME_STEP || !line->compiled_ns)
+        line++;
+    /* clang-format off */
+    switch (promise) {
+    case 0: step[METRIC_INTERPRETED]++; return impossible;
+    case 1: step[METRIC_WITH_INLINED] = step[METRIC_COMPILED] + 1; return impossible;
+    case 2: run->functions[GAME_SLEEP].metrics[METRIC_COMPILED] = 1; return impossible;
+    case 3: run->node_metrics[METRIC_COMPILED][TREE_ROOT] = 1; return impossible;
+    case 4: line->interpreted_ns = 1; return impossible;
+    case 5: line->with_inlined_ns++; return impossible;
+    case 6: line->excl_ns++; return "lines took longer than their function";
+    case 7: line->compiled_ns = UINT64_MAX; return "a figure is too large";
+    case 8: run->path_lines[0].excl_ns++; return "lines took longer than their call path";
+    case 9: run->jit_function = GAME_STEP; return "the JIT compiler's row is not a marker";
+    case 10: run->jit_function = 99; return "the JIT compiler's row is not a marker";
+    case 11: run->aborts[0].reason = "\033[2J"; return "a name is not clean text";
+    case 12: run->aborts[0].file = ""; return "a name is not clean text";
+    case 13: run->aborts[0].count = UINT64_MAX; return "a figure is too large";
+    case 14: run->aborts[0].count = 0; return "an aborted trace has no count";
+    default: run->aborts[0] = run->aborts[1]; return "is listed twice";
+    }
+    /* clang-format on */
+}
+
+START_TEST(broken_promise_of_the_jit_is_named)
+{
+    struct snapshot *run = jit_snapshot();
+    const char *cause = break_promise_of_jit(run, _i);
+    const char *text = refusal(file_of(run));
+    assert_contains(text, cause);
+}
+END_TEST
+
 START_TEST(file_that_would_be_refused_is_not_written)
 {
     struct snapshot *sketch = complete_snapshot();
@@ -493,7 +582,7 @@ static void assert_can_be_added(const struct snapshot *one, const struct snapsho
 /* Whatever the reader lets through can be narrowed and added, and every format can write it. */
 START_TEST(fuzzed_body_is_refused_or_usable)
 {
-    struct snapshot *sketch = complete_snapshot();
+    struct snapshot *sketch = _i < 4 ? complete_snapshot() : jit_snapshot();
     sketch->notices = _i % 2 ? NOTICE_TREE_FULL : 0;
     const struct blob original = unpacked(file_of(sketch));
     FILE *out = fopen("/dev/null", "w");
@@ -533,6 +622,8 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, everything_comes_back, 0, SPECIMEN_MADE_UP_COUNT + 1);
+    tcase_add_loop_test(tests, what_the_jit_did_comes_back, 0, 2);
+    tcase_add_test(tests, profile_is_whole_without_the_sections_of_the_jit);
     tcase_add_loop_test(tests, any_mix_of_contents_comes_back, 0, 2 * CONTENT_GC);
     tcase_add_test(tests, old_sampled_profile_has_the_row_of_the_gc);
     tcase_add_loop_test(tests, metric_row_is_sound, 0, METRIC_COUNT);
@@ -543,6 +634,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, no_flipped_bit_changes_a_figure);
     tcase_add_loop_test(tests, sections_are_skipped_or_refused, 0, ARRAY_LENGTH(last_sections));
     tcase_add_loop_test(tests, broken_promise_is_named, 0, 44);
+    tcase_add_loop_test(tests, broken_promise_of_the_jit_is_named, 0, 16);
     tcase_add_test(tests, file_that_would_be_refused_is_not_written);
-    tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 4);
+    tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 8);
 }

@@ -78,6 +78,9 @@ static void add_sample(struct profile *profile, uint64_t *random)
         stack[i].function = first_function + random_below(random, FUNCTIONS);
         stack[i].line = random_below(random, 3);
     }
+    stack[depth - 1].code = (enum frame_code)random_below(random, FRAME_CODE_WITH_INLINED + 1);
+    if (stack[depth - 1].function == first_function) /* the C function */
+        stack[depth - 1].code = FRAME_CODE_OTHER;
     const struct duration time = random_time(random);
     profile_add_sample(profile, stack, depth, time, 1 + random_below(random, 2));
 }
@@ -282,7 +285,8 @@ START_TEST(tracks_have_their_own_figures)
 {
     static struct run run;
     run.random = (uint64_t)_i;
-    run.all = new_profile(_i % 3 == 2 ? SAMPLED : TRACED);
+    run.all = new_profile(
+        (const unsigned[]){ TRACED, TRACED, SAMPLED, SAMPLED | CONTENT_JIT }[_i / 2 % 4]);
     for (unsigned steps = 1; run.state_count < MOST_TRACKS; steps++) {
         step(&run);
         if (_i % 2 && run.state_count < 20 && random_below(&run.random, 40) == 0)
@@ -335,6 +339,6 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-    tcase_add_loop_test(tests, tracks_have_their_own_figures, 0, seed_count(6));
+    tcase_add_loop_test(tests, tracks_have_their_own_figures, 0, seed_count(8));
     tcase_add_test(tests, recent_figures_can_be_narrowed);
 }

@@ -109,11 +109,12 @@ static void draw_frame(struct ui *ui, const struct tree_node *tree, struct flame
     char label[SNAPSHOT_POSITION_SIZE];
     pen_repeat(&pen, style, U'▏', 1);
     pen_restyle(pen, style);
-    if (pen_room(&pen) > 1)
-        pen_text(&pen, style,
-                 frame.node == TREE_ROOT
-                     ? "all"
-                     : widget_label(model_node_function(&ui->model, frame.node), label));
+    if (pen_room(&pen) <= 1)
+        return;
+    const struct function *function = model_node_function(&ui->model, frame.node);
+    pen_text(&pen, style, frame.node == TREE_ROOT ? "all" : widget_label(function, label));
+    if (function_has_inlined_calls(function) && pen_room(&pen) > 1)
+        pen_text(&pen, style, " " INLINED_MARK);
 }
 
 /* The weight of the paths that pass through a match, each counted once. */

@@ -29,10 +29,11 @@ static void claim(const struct ui *ui, struct layout *layout, int id)
 static void fit_fields(const struct ui *ui, struct layout *layout)
 {
     /* The columns that are not named here get room after these, in their own order. */
-    static const int important[] = { COLUMN_EXCL,         COLUMN_POSITION, COLUMN_CALLS,
-                                     COLUMN_ALLOC,        COLUMN_LIVE,     COLUMN_INCL,
-                                     SCREEN_COLUMN_SHARE, COLUMN_WAIT,     COLUMN_SAMPLES,
-                                     COLUMN_ALLOCS,       COLUMN_AVG_EXCL, COLUMN_AVG_INCL };
+    static const int important[] = { COLUMN_EXCL,     COLUMN_POSITION, COLUMN_INTERPRETED,
+                                     COLUMN_COMPILED, COLUMN_CALLS,    COLUMN_ALLOC,
+                                     COLUMN_LIVE,     COLUMN_INCL,     SCREEN_COLUMN_SHARE,
+                                     COLUMN_WAIT,     COLUMN_SAMPLES,  COLUMN_ALLOCS,
+                                     COLUMN_AVG_EXCL, COLUMN_AVG_INCL };
     *layout = (struct layout){ .room = ui->canvas->width };
     for (int id = 0; id < COLUMN_COUNT; id++) {
         layout_add(layout, function_list_field(ui, &columns[id]));
@@ -83,7 +84,7 @@ static void draw_row(const struct model *model, const struct layout *layout, str
             widget_name(&cell, function);
         else if (columns[id].text)
             pen_text(&cell, STYLE_PLAIN, columns[id].text(function, buffer));
-        else if (id != COLUMN_WAIT || function->metrics[METRIC_WAIT] > 0)
+        else if (!columns[id].is_part || column_value(&columns[id], function) > 0)
             widget_column(cell, &columns[id], function);
     }
     widget_time_share(

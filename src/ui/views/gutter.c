@@ -55,6 +55,12 @@ static bool list_lines(struct gutter *gutter, struct model *model)
     return heats != NULL;
 }
 
+/* In a run with both LuaJIT and another Lua, only some sources have them. */
+static bool has_line_times(const struct gutter *gutter, unsigned contents)
+{
+    return (contents & CONTENT_LINES) || gutter->total.excl_ns > 0;
+}
+
 static void update(struct gutter *gutter, struct model *model, const struct source *source)
 {
     if (gutter->source == source && gutter->figures_version == model->figures_version)
@@ -63,16 +69,16 @@ static void update(struct gutter *gutter, struct model *model, const struct sour
     gutter->figures_version = model->figures_version;
     gutter->definitions.count = gutter->lines.count = gutter->hottest_ns = 0;
     gutter->total = (struct line_table_row){ 0 };
-    const bool has_definitions = !(model->shown->contents & CONTENT_LINES);
-    if ((has_definitions && !list_definitions(gutter, model->shown)) ||
-        !list_lines(gutter, model)) {
+    if (!list_lines(gutter, model) || !(has_line_times(gutter, model->shown->contents) ||
+                                        list_definitions(gutter, model->shown))) {
         model->out_of_memory = true;
         gutter->source = NULL;
     }
 }
 
 /* Where one line defines several functions, the costliest is shown. */
-static int draw_definitions(struct ui *ui, const struct gutter *gutter, struct pen titles, int room)
+static int draw_definitions(struct ui *ui, const struct gutter *gutter,
+                            const struct source_rows *rows, struct pen titles, int room)
 {
     const struct snapshot *snapshot = ui->model.shown;
     const size_t first = ui->viewport->first, end = ui->viewport->end;
@@ -85,9 +91,10 @@ static int draw_definitions(struct ui *ui, const struct gutter *gutter, struct p
     uint32_t *defined = model_allocate(&ui->model, end - first, sizeof *defined);
     for (size_t i = 0; defined && i < gutter->definitions.count; i++) {
         const struct gutter_item item = gutter->definitions.items[i];
-        if (item.line <= first || item.line > end)
+        const size_t row = source_rows_find_line(rows, item.line);
+        if (row < first || row >= end)
             continue;
-        uint32_t *best = &defined[item.line - 1 - first];
+        uint32_t *best = &defined[row - first];
         if (*best == NO_FUNCTION || snapshot->functions[item.index].metrics[METRIC_EXCL] >
                                         snapshot->functions[*best].metrics[METRIC_EXCL])
             *best = item.index;
@@ -110,24 +117,29 @@ static int draw_definitions(struct ui *ui, const struct gutter *gutter, struct p
  * A column that is 0 throughout the file is shown only on a wide screen. Where lines have inclusive
  * times, these take the place of the share, which knows only of a line's own time.
  */
-static void fit_lines(struct layout *layout, int screen_width, const struct line_table *table)
+static void fit_lines(struct layout *layout, int screen_width, const struct line_table *table,
+                      bool has_own_times)
 {
     static const enum line_column_id by_own_time[] = { LINE_COLUMN_HITS, LINE_COLUMN_EXCL,
                                                        LINE_COLUMN_SHARE, LINE_COLUMN_FALLBACKS,
                                                        LINE_COLUMN_C_CALLS };
-    static const enum line_column_id with_calls[] = { LINE_COLUMN_INCL,    LINE_COLUMN_EXCL,
-                                                      LINE_COLUMN_HITS,    LINE_COLUMN_FALLBACKS,
-                                                      LINE_COLUMN_C_CALLS, LINE_COLUMN_SHARE,
-                                                      LINE_COLUMN_C_TIME };
+    static const enum line_column_id with_calls[] = {
+        LINE_COLUMN_INCL,     LINE_COLUMN_EXCL,  LINE_COLUMN_INTERPRETED,
+        LINE_COLUMN_COMPILED, LINE_COLUMN_HITS,  LINE_COLUMN_FALLBACKS,
+        LINE_COLUMN_C_CALLS,  LINE_COLUMN_SHARE, LINE_COLUMN_C_TIME
+    };
     const unsigned contents = table->snapshot->contents;
+    const unsigned shown = has_own_times ? contents : contents & ~(unsigned)CONTENT_JIT;
     const struct line_table_column *const *all = line_table_of_lines.columns;
     for (size_t id = 0; id < line_table_of_lines.column_count; id++)
         layout_add(layout,
-                   (struct layout_field){ .title = all[id]->title,
-                                          .unit = all[id]->unit,
-                                          .is_absent = all[id]->text || !line_table_column_is_shown(
-                                                                            all[id], contents) });
+                   (struct layout_field){
+                       .title = all[id]->title,
+                       .unit = all[id]->unit,
+                       .is_absent = all[id]->text || !line_table_column_is_shown(all[id], shown) });
     layout->fields[LINE_COLUMN_C_TIME].is_absent |= screen_width < C_TIME_LEAST_WIDTH;
+    layout->fields[LINE_COLUMN_SHARE].is_absent |=
+        (shown & CONTENT_JIT) && screen_width < C_TIME_LEAST_WIDTH;
 
     const bool is_roomy = screen_width >= ROOMY_WIDTH, has_calls = contents & CONTENT_CALL_SITES;
     const enum line_column_id *order = has_calls ? with_calls : by_own_time;
@@ -135,7 +147,7 @@ static void fit_lines(struct layout *layout, int screen_width, const struct line
         if (is_roomy || line_table_value(table, all[order[i]], &table->total))
             layout_claim_figure(layout, (int)order[i]);
     for (int i = 0; is_roomy && i < layout->count; i++)
-        if (all[i]->needs == CONTENT_LINES)
+        if (all[i]->needs & CONTENT_LINES)
             layout_claim(layout, i, layout_least_width(layout->fields[i].unit) + COUNT_WIDTH);
 }
 
@@ -154,18 +166,20 @@ static void draw_heat(struct pen cell, uint64_t heat_ns, uint64_t hottest_ns)
  * A row for each line on screen; NULL when memory runs out. A line that two functions share has the
  * sum of both, but the larger inclusive time, since one may call the other.
  */
-static struct line_table_row *gather_rows(struct ui *ui, const struct gutter *gutter)
+static struct line_table_row *gather_rows(struct ui *ui, const struct gutter *gutter,
+                                          const struct source_rows *places)
 {
     const size_t first = ui->viewport->first, end = ui->viewport->end;
     const uint64_t *heats = model_line_heats(&ui->model);
     struct line_table_row *rows = model_allocate(&ui->model, end - first, sizeof *rows);
     for (size_t i = 0; heats && rows && i < gutter->lines.count; i++) {
         const struct gutter_item item = gutter->lines.items[i];
-        if (item.line <= first || item.line > end)
+        const size_t place = source_rows_find_line(places, item.line);
+        if (place < first || place >= end)
             continue;
         const struct line_table_row row =
             line_table_row_of(&ui->model.shown->lines[item.index], heats[item.index]);
-        struct line_table_row *sum = &rows[item.line - 1 - first];
+        struct line_table_row *sum = &rows[place - first];
         const uint64_t incl_ns = MAX(sum->incl_ns, row.incl_ns);
         line_table_add_row(sum, &row);
         sum->incl_ns = MAX(incl_ns, sum->excl_ns + sum->c_ns);
@@ -173,7 +187,13 @@ static struct line_table_row *gather_rows(struct ui *ui, const struct gutter *gu
     return rows;
 }
 
-/* A line that has run shows its times even if they are 0, but not its counts or C time. */
+/* A line that has run shows its inclusive time even if that is 0, and so a traced line its own. */
+static bool shows_zero(enum line_column_id id, unsigned contents)
+{
+    return id == LINE_COLUMN_INCL ||
+           ((id == LINE_COLUMN_EXCL || id == LINE_COLUMN_SHARE) && (contents & CONTENT_LINES));
+}
+
 static void draw_line(const struct layout *layout, struct pen line, const struct line_table *table,
                       const struct line_table_row *row)
 {
@@ -181,18 +201,21 @@ static void draw_line(const struct layout *layout, struct pen line, const struct
         if (layout->fields[i].width == 0)
             continue;
         const uint64_t value = line_table_value(table, line_table_of_lines.columns[i], row);
-        if (value || (layout->fields[i].unit != UNIT_COUNT && i != LINE_COLUMN_C_TIME))
+        if (value || shows_zero((enum line_column_id)i, table->snapshot->contents))
             layout_draw_figure(layout, line, i, value);
     }
+    if (row->with_inlined_ns)
+        pen_text(&line, STYLE_WARNING, INLINED_MARK);
 }
 
-static int draw_lines(struct ui *ui, const struct gutter *gutter, struct pen titles, int x)
+static int draw_lines(struct ui *ui, const struct gutter *gutter, const struct source_rows *rows,
+                      struct pen titles, int x)
 {
     struct line_table table = { .snapshot = ui->model.shown,
-                                .rows = gather_rows(ui, gutter),
+                                .rows = gather_rows(ui, gutter, rows),
                                 .total = gutter->total };
     struct layout layout = { .x = x, .room = room_in(titles) - x };
-    fit_lines(&layout, titles.end, &table);
+    fit_lines(&layout, titles.end, &table, has_line_times(gutter, table.snapshot->contents));
     const int edge = layout_finish(&layout, pen_part(titles, x, PEN_REST));
     const int coloured =
         table.snapshot->contents & CONTENT_CALL_SITES ? LINE_COLUMN_INCL : LINE_COLUMN_EXCL;
@@ -210,17 +233,17 @@ static int draw_lines(struct ui *ui, const struct gutter *gutter, struct pen tit
 }
 
 int gutter_draw(struct gutter *gutter, struct ui *ui, const struct source *source,
-                struct pen titles)
+                const struct source_rows *rows, struct pen titles)
 {
     update(gutter, &ui->model, source);
     const unsigned contents = ui->model.shown->contents;
-    if (contents & CONTENT_LINES)
-        return draw_lines(ui, gutter, titles, 0);
+    if (has_line_times(gutter, contents))
+        return draw_lines(ui, gutter, rows, titles, 0);
     if (!(contents & CONTENT_CALL_SITES))
-        return draw_definitions(ui, gutter, titles, room_in(titles));
+        return draw_definitions(ui, gutter, rows, titles, room_in(titles));
     const int room = room_in(titles) - (TIME_WIDTH + 1);
-    const int x = draw_definitions(ui, gutter, titles, room > TIME_WIDTH ? room : 0);
-    return draw_lines(ui, gutter, titles, x);
+    const int x = draw_definitions(ui, gutter, rows, titles, room > TIME_WIDTH ? room : 0);
+    return draw_lines(ui, gutter, rows, titles, x);
 }
 
 void gutter_free(struct gutter *gutter)

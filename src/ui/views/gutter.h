@@ -1,13 +1,14 @@
 /*
- * gutter.h - the figures to the left of the source: those of each line where lines were counted.
- * Otherwise it has those of each function, on the line that defines it, and the time of each line's
- * calls.
+ * gutter.h - the figures to the left of the source: those of each line where lines were counted
+ * or LuaJIT ran them. Otherwise it has those of each function, on the line that defines it, and the
+ * time of each line's calls.
  */
 #ifndef LUATOP_UI_VIEWS_GUTTER_H
 #define LUATOP_UI_VIEWS_GUTTER_H
 
 #include "analysis/line_tables.h"
 #include "ui/state.h"
+#include "ui/views/source_rows.h"
 
 /* Functions or lines of a snapshot, by their indexes, with the line that each is on. */
 struct gutter_list {
@@ -28,7 +29,7 @@ struct gutter {
 
 /* Draws the figures for the rows of ui->viewport, and returns their width. */
 int gutter_draw(struct gutter *gutter, struct ui *ui, const struct source *source,
-                struct pen titles);
+                const struct source_rows *rows, struct pen titles);
 
 void gutter_free(struct gutter *gutter);
 

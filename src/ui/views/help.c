@@ -93,8 +93,12 @@ static size_t write_help(const struct ui *ui, size_t page_rows)
     add_entry(&writer, "●", "the function is on the stack now");
     if (ui->model.shown->contents & CONTENT_WAITING)
         add_entry(&writer, "░", "the part of a bar that is waiting");
+    if (ui->model.shown->contents & CONTENT_JIT)
+        add_entry(&writer, INLINED_MARK, "its time includes calls that LuaJIT inlined into it");
     add_states(&writer);
     add_line_table(&writer, &line_table_of_lines);
+    if (ui->model.shown->abort_count > 0)
+        add_entry(&writer, "^", "why LuaJIT gave up compiling at the line above");
     add_line_table(&writer, &line_table_of_opcodes);
     add_line_table(&writer, &line_table_of_pairs);
     return writer.count;

@@ -79,7 +79,7 @@ static bool search_stacks(struct lua_search *search, const struct tasks *tasks)
 {
     for (size_t i = 0; i < tasks->count && search->best != VM_KIND_SUPPORTED; i++) {
         search->cache.tid = tasks->items[i].tid;
-        const enum vm_kind kind = find_states_kind(&search->cache, tasks->items[i].stack);
+        const enum vm_kind kind = find_states_luas(&search->cache, tasks->items[i].stack).best_kind;
         if (vm_is_unreadable(kind) && kind > search->best)
             search->unreadable = tasks->items[i].tid;
         search->best = kind > search->best ? kind : search->best;

@@ -217,10 +217,11 @@ enum finding find_states_search(struct state_hints *hints, struct memory_cache *
     return finding;
 }
 
-enum vm_kind find_states_kind(struct memory_cache *cache, struct range stack)
+struct found_luas find_states_luas(struct memory_cache *cache, struct range stack)
 {
     struct state_hints hints = { .stack = stack };
     memory_cache_forget(cache);
     find_states_search(&hints, cache, (struct state_query){ .range = stack });
-    return hints.best_kind;
+    return (struct found_luas){ hints.best_kind,
+                                hints.layouts_learnt == 1 && vm_is_luajit(&hints.layouts[0]) };
 }

@@ -52,7 +52,12 @@ enum finding {
 enum finding find_states_search(struct state_hints *hints, struct memory_cache *cache,
                                 struct state_query query);
 
-/* The highest vm_kind that a C stack points to. It empties the cache first. */
-enum vm_kind find_states_kind(struct memory_cache *cache, struct range stack);
+struct found_luas {
+    enum vm_kind best_kind;
+    bool has_only_luajit; /* among those that can be read */
+};
+
+/* The Luas that a C stack points to. It empties the cache first. */
+struct found_luas find_states_luas(struct memory_cache *cache, struct range stack);
 
 #endif

@@ -44,7 +44,9 @@ bool sample_gate_admits(struct sample_gate *gate, const struct state_tracks *sta
         return false;
     if (!is_new_state)
         return true;
-    if (tracing_check_run(&gate->tracing, states->pid, tid) != TRACING_ABSENT)
+    const bool may_attach =
+        sampling_may_be_traced(sampling, vm_is_luajit(reader->walk.innermost.layout));
+    if (tracing_check_run(&gate->tracing, states->pid, tid, may_attach) != TRACING_ABSENT)
         return false;
     if (sampling->scope == SAMPLER_UNTRACED) {
         sampling_account_for(sampling, states->pid);

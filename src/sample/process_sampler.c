@@ -55,11 +55,13 @@ static bool is_root_thread(const struct process_sampler *process, const struct t
 }
 
 /* Call it after Lua has been seen in the thread; see tracing_check.h. */
-static bool is_untraced(struct process_sampler *process, const struct task *task)
+static bool is_untraced(struct process_sampler *process, const struct task *task, bool is_luajit)
 {
     if (process->sampling->scope == SAMPLER_ALL)
         return true;
-    const enum tracing tracing = tracing_check_run(&process->gate.tracing, process->pid, task->tid);
+    const enum tracing tracing =
+        tracing_check_run(&process->gate.tracing, process->pid, task->tid,
+                          sampling_may_be_traced(process->sampling, is_luajit));
     process->is_undecided |= tracing == TRACING_UNDECIDED;
     return tracing == TRACING_ABSENT;
 }
@@ -73,9 +75,10 @@ static bool needs_thread(struct process_sampler *process, struct memory_cache *c
     if (is_root_thread(process, task))
         return task->stack.high != 0;
     cache->tid = task->tid;
-    const enum vm_kind kind = find_states_kind(cache, task->stack);
+    const struct found_luas found = find_states_luas(cache, task->stack);
+    const enum vm_kind kind = found.best_kind;
     if (kind == VM_KIND_NONE || (vm_is_unreadable(kind) && process->is_missed) ||
-        !is_untraced(process, task))
+        !is_untraced(process, task, found.has_only_luajit))
         return false;
     if (vm_is_unreadable(kind))
         note_missed(process, kind);
@@ -152,7 +155,7 @@ static void note_forbidden(struct process_sampler *process)
 static bool is_shut_out(struct process_sampler *process)
 {
     if (process->sampling->scope != SAMPLER_ALL && process->tasks.count == 0)
-        tracing_check_run(&process->gate.tracing, process->pid, process->pid);
+        tracing_check_run(&process->gate.tracing, process->pid, process->pid, true);
     return sample_gate_is_shut(&process->gate);
 }
 

@@ -47,6 +47,12 @@ static inline void sampling_announce(struct sampling *sampling)
     futex_wake(&sampling->changes);
 }
 
+/* Whether the collector may yet take a state of this Lua. It traces LuaJIT only on request. */
+static inline bool sampling_may_be_traced(const struct sampling *sampling, bool is_luajit)
+{
+    return !is_luajit || sampling->scope == SAMPLER_ONLY_COUNT;
+}
+
 /* The rest need the lock. */
 
 /* Whether the sampler is to stop looking for Lua. */

@@ -150,9 +150,12 @@ static void find_running(struct stack_reader *reader, bool is_asleep,
             innermost = thread;
     luajit->innermost = innermost ? innermost->address : 0;
     luajit->is_asleep = is_asleep;
+    running->needs_registers = false;
+    if (!innermost || is_asleep || !vm_is_luajit(innermost->layout))
+        return;
+    const struct vm vm = { innermost->layout, &reader->cache };
     running->needs_registers =
-        innermost && !is_asleep && vm_is_luajit(innermost->layout) &&
-        luajit_needs_registers(luajit, (struct vm){ innermost->layout, &reader->cache }, innermost);
+        luajit_needs_registers(luajit, vm, innermost) || luajit_has_switched(vm, innermost->global);
 }
 
 static enum walk_result walk_running(struct stack_reader *reader,
@@ -162,19 +165,12 @@ static enum walk_result walk_running(struct stack_reader *reader,
                       running->count);
 }
 
-/* Without the registers nothing is known of the stack, and only its state is walked. */
 static enum walk_result walk_stopped(struct stack_reader *reader, struct running_threads *running)
 {
     struct walk *walk = &reader->walk;
     walk->luajit.registers = register_stops_begin(&reader->stops, reader->cache.tid);
-    if (!walk->luajit.registers) {
-        running->items[0].frame = running->items[0].base_frame;
-        running->count = 1;
-        const enum walk_result result = walk_running(reader, running);
-        walk->depth = 0;
-        walk->work = LUAJIT_WORK_OTHER;
-        return result;
-    }
+    if (!walk->luajit.registers)
+        return walk_running(reader, running);
     memory_cache_refresh(&reader->cache);
     find_running(reader, false, running);
     const enum walk_result result =
@@ -267,6 +263,16 @@ static void push_marker(struct stack_reader *reader, uint32_t function, size_t l
         push(reader, function, last_depth);
 }
 
+/* The row for the interpreter's time while luatop may not stop the thread, as under a debugger. */
+static uint32_t unseen_function(struct profile *profile)
+{
+    static const char name[] = "(interpreter, ptrace denied)";
+    return profile_add_function(profile,
+                                &(struct function_description){
+                                    hash_text(name), VM_LUAJIT, .source = PROFILE_C_SOURCE,
+                                    .name = { name, strlen(name) }, .name_origin = NAME_FINAL });
+}
+
 static void note_luajit_work(struct stack_reader *reader, struct profile *profile,
                              size_t last_depth)
 {
@@ -281,6 +287,8 @@ static void note_luajit_work(struct stack_reader *reader, struct profile *profil
         top->code = codes[reader->walk.work];
     if (reader->walk.work == LUAJIT_WORK_COMPILER)
         push_marker(reader, profile_jit_function(profile), last_depth);
+    if (reader->walk.work == LUAJIT_WORK_UNSEEN)
+        push_marker(reader, unseen_function(profile), last_depth);
 }
 
 enum walk_result stack_reader_identify(struct stack_reader *reader, struct function_ids *ids)

@@ -32,13 +32,13 @@ static bool may_be_starting(struct tracing_check *check, pid_t pid)
            cpu_ns < check->loaded_cpu_ns + START_CPU_MS * NS_PER_MS;
 }
 
-enum tracing tracing_check_run(struct tracing_check *check, pid_t pid, pid_t tid)
+enum tracing tracing_check_run(struct tracing_check *check, pid_t pid, pid_t tid, bool may_attach)
 {
     if (check->is_traced || maps(tid, "memfd:" READER_LINK_NAME "*")) {
         check->is_traced = true;
         return TRACING_PRESENT;
     }
-    if (maps(tid, INJECTION_COLLECTOR_FILE "*") && may_be_starting(check, pid))
+    if (may_attach && maps(tid, INJECTION_COLLECTOR_FILE "*") && may_be_starting(check, pid))
         return TRACING_UNDECIDED;
     /* A process that has ended has no mappings, whatever it was. */
     return remote_try(tid) == 0 ? TRACING_ABSENT : TRACING_UNDECIDED;

@@ -26,7 +26,7 @@ struct tracing_check {
     _Atomic uint64_t loaded_ns, loaded_cpu_ns;
 };
 
-/* `tid` is any thread of the process. */
-enum tracing tracing_check_run(struct tracing_check *check, pid_t pid, pid_t tid);
+/* `tid` is any thread of the process. Only with `may_attach` is a new collector waited for. */
+enum tracing tracing_check_run(struct tracing_check *check, pid_t pid, pid_t tid, bool may_attach);
 
 #endif

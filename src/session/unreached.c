@@ -56,7 +56,7 @@ void unreached_add(struct unreached *unreached, enum notice notice, pid_t pid, c
     procfs_command(pid, report.command, sizeof report.command);
     snprintf(report.text, sizeof report.text, "%s", text);
     const bool is_traced =
-        tracing_check_run(&(struct tracing_check){ 0 }, pid, pid) == TRACING_PRESENT;
+        tracing_check_run(&(struct tracing_check){ 0 }, pid, pid, false) == TRACING_PRESENT;
     pthread_mutex_lock(&unreached->lock);
     if (is_traced && !*text) /* a state that the collector had no room for */
         admission_note_missed(unreached->admission, notice, report.command);

@@ -1,12 +1,14 @@
 #include "vm/elf_image.h"
 
 #include <elf.h>
+#include <stdio.h>
 #include <sys/param.h>
 
 enum {
     SMALLEST_PAGE = 4096,
     FARTHEST_HEADER = 4096, /* pages before the code */
     MOST_DYNAMIC_ENTRIES = 1024,
+    LONGEST_SYMBOL = 255,
     MOST_SYMBOLS = 1 << 16,
 };
 
@@ -142,17 +144,19 @@ void elf_image_symbol(const struct elf_image *image, uintptr_t function, char *n
     const uintptr_t strings = dynamic_address(image, DT_STRTAB);
     const uint32_t count = symbols && strings ? count_symbols(image) : 0;
     Elf64_Sym symbol;
-    size_t length = 0;
+    *name = '\0';
     vm_prefetch(image->memory, symbols, count * sizeof symbol);
     for (uint32_t i = 0;
-         length == 0 && i < MIN(count, MOST_SYMBOLS) && vm_item(image->memory, symbols, i, &symbol);
-         i++) {
+         i < MIN(count, MOST_SYMBOLS) && vm_item(image->memory, symbols, i, &symbol); i++) {
         if (symbol.st_shndx == SHN_UNDEF || image->bias + symbol.st_value != function)
             continue;
-        while (length < size - 1 &&
-               vm_item(image->memory, strings + symbol.st_name, length, &name[length]) &&
-               name[length])
+        char found[LONGEST_SYMBOL + 1] = "";
+        for (size_t length = 0;
+             length < LONGEST_SYMBOL &&
+             vm_item(image->memory, strings + symbol.st_name, length, &found[length]) &&
+             found[length];)
             length++;
+        if (!*name || strlen(found) < strlen(name))
+            snprintf(name, size, "%s", found);
     }
-    name[length] = '\0';
 }

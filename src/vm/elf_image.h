@@ -27,7 +27,7 @@ bool elf_image_open(struct elf_image *image, struct memory_cache *memory, uintpt
 /* The code of the function that holds an address; empty if that is not known. */
 struct range elf_image_function_at(const struct elf_image *image, uintptr_t address);
 
-/* The name under which a function is exported; "" if it is not. */
+/* The shortest name under which a function is exported; "" if it is not. */
 void elf_image_symbol(const struct elf_image *image, uintptr_t function, char *name, size_t size);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "vm/tables.h"
+#include "vm/versions/luajit.h"
 
 enum {
     LARGEST_MODULE_LOG = 13, /* a larger table is data */
@@ -372,6 +373,12 @@ static void search_all(struct search *search, uintptr_t global)
          !search->notes && search->nodes_left > 0 && vm_next_field(search->vm, &registry);)
         if (registry.value.tag == VM_TAG_TABLE && registry.value.bits != loaded)
             search_metatable(search, &registry);
+    uintptr_t cdata;
+    if (!search->notes && vm_is_luajit(&search->layout) &&
+        vm_get(search->vm.memory,
+               luajit_late_field(&search->layout, global, LUAJIT_CDATA_METATABLE), &cdata))
+        search_fields(search, vm_fields_of(search->vm, cdata, LARGEST_MODULE_LOG),
+                      &(struct owner){ "cdata", .is_metatable = true });
 }
 
 void vm_libraries_note(struct vm_libraries *libraries, struct vm vm, uintptr_t global)

@@ -6,7 +6,6 @@
 #include "vm/versions/luajit.h"
 
 enum {
-    METAMETHOD_COUNT = 22, /* their names are followed by the metatable of each type */
     LARGEST_METATABLE_LOG = 6,
     CDATA_TYPE = 10,
     CDATA_VALUE = 16,
@@ -20,8 +19,8 @@ static uintptr_t find_dispatcher(struct vm vm, uintptr_t global)
 {
     uintptr_t metatable;
     struct vm_closure closure;
-    if (!vm_item(vm.memory, global + vm.layout->global.metamethod_names,
-                 METAMETHOD_COUNT + LUAJIT_CDATA, &metatable))
+    if (!vm_get(vm.memory, luajit_late_field(vm.layout, global, LUAJIT_CDATA_METATABLE),
+                &metatable))
         return 0;
     const uintptr_t function = vm_field(vm, vm_fields_of(vm, metatable, LARGEST_METATABLE_LOG),
                                         "__call", VM_TAG_C_CLOSURE);

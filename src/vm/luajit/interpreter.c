@@ -33,7 +33,7 @@ static bool is_linked(struct vm vm, const struct lua_thread *thread, struct luaj
     if (!luajit_has_frame(thread, &place))
         return frame->caller == LUAJIT_CALLED_BY_C;
     return luajit_next_frame(vm, thread, &place, &caller) &&
-           (frame->caller != LUAJIT_CALLED_BY_LUA || caller.c_function || caller.has_instruction);
+           (frame->caller != LUAJIT_CALLED_BY_LUA || caller.has_instruction);
 }
 
 /* A built-in has no instructions, so any value may be in their register. */

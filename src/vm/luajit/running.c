@@ -81,6 +81,17 @@ bool luajit_needs_registers(struct luajit_reader *reader, struct vm vm,
     return !trace || !trace->has_blocked;
 }
 
+bool luajit_has_switched(struct vm vm, uintptr_t global)
+{
+    struct global_copy copy;
+    uintptr_t thread;
+    return read_global(vm, global, &copy) && copy.state >= LUAJIT_IN_INTERPRETER &&
+           memory_cache_read_afresh(vm.memory,
+                                    luajit_late_field(vm.layout, global, LUAJIT_RUNNING_THREAD),
+                                    &thread, sizeof thread) &&
+           thread != copy.thread;
+}
+
 static bool locate_in_trace(struct luajit_reader *reader, struct vm vm,
                             const struct lua_thread *thread, const struct global_copy *copy,
                             struct luajit_position *position)
@@ -110,18 +121,20 @@ bool luajit_locate(struct luajit_reader *reader, struct vm vm, const struct lua_
         return true;
     if (copy.state >= 0 && copy.trace_base)
         return locate_in_trace(reader, vm, thread, &copy, position);
-    /* On the way into a trace and out of it, the interpreter's registers are valid too. */
-    if (thread->address == reader->innermost && reader->registers &&
-        (copy.state >= 0 || may_be_interpreting(&copy))) {
-        position->work = LUAJIT_WORK_INTERPRETED;
-        if (!copy.trace_base)
-            return luajit_interpreter_place(vm, thread, reader->registers, &position->at.place);
-        position->work = LUAJIT_WORK_COMPILED;
-    } else if (copy.state <= LUAJIT_IN_GC) {
+    const bool is_in_lua = thread->address == reader->innermost && !reader->is_asleep &&
+                           (copy.state >= 0 || may_be_interpreting(&copy));
+    if (copy.state <= LUAJIT_IN_GC)
         position->work = copy.state == LUAJIT_IN_GC ? LUAJIT_WORK_GC : LUAJIT_WORK_COMPILER;
-    }
-    if (copy.trace_base)
-        position->at.place = (struct luajit_place){ .base = copy.trace_base };
+    else if (is_in_lua && copy.trace_base) /* it is on its way into a trace */
+        position->work = LUAJIT_WORK_COMPILED;
+    else if (is_in_lua)
+        position->work = reader->registers ? LUAJIT_WORK_INTERPRETED : LUAJIT_WORK_UNSEEN;
+
+    if (position->work == LUAJIT_WORK_INTERPRETED)
+        return luajit_interpreter_place(vm, thread, reader->registers, &position->at.place);
+    if (position->work == LUAJIT_WORK_UNSEEN || copy.trace_base)
+        position->at.place =
+            (struct luajit_place){ .base = copy.trace_base ? copy.trace_base : thread->base_frame };
     return true;
 }
 

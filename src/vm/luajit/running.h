@@ -14,6 +14,7 @@ enum luajit_work {
     LUAJIT_WORK_INTERPRETED, /* the top frame may still be a built-in's */
     LUAJIT_WORK_COMPILED,
     LUAJIT_WORK_WITH_INLINED, /* compiled, and maybe within calls that the frames do not show */
+    LUAJIT_WORK_UNSEEN, /* interpreted, but without the registers the thread shows no frames */
     LUAJIT_WORK_GC,
     LUAJIT_WORK_COMPILER, /* leaving a trace is part of that */
 };
@@ -47,6 +48,12 @@ void luajit_latest_threads(struct vm vm, uintptr_t global, uintptr_t threads[2])
  */
 bool luajit_needs_registers(struct luajit_reader *reader, struct vm vm,
                             const struct lua_thread *thread);
+
+/*
+ * Whether a VM was in Lua code, and has gone on to another thread since it was read. Its threads
+ * were then read too late to show it running.
+ */
+bool luajit_has_switched(struct vm vm, uintptr_t global);
 
 /* False if the thread was caught in a change. */
 bool luajit_locate(struct luajit_reader *reader, struct vm vm, const struct lua_thread *thread,

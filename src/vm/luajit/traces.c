@@ -15,8 +15,9 @@ enum {
     /* Of the intermediate representation. Constants lie before the first instruction. */
     FIRST_INSTRUCTION = 0x8000,
     LAST_INSTRUCTION = 0xFFFF,
-    IR_OPCODE_BYTE = 5,
     IR_PROFILER_CHECK = 21,
+    IR_FOREIGN_CALL = 99, /* its right operand is the function, or a pair that starts with that */
+    IR_PAIR,
 };
 
 /* The layout of a trace. `ir` is where the instruction numbered 0 would be. */
@@ -40,6 +41,12 @@ struct snapshot_copy {
     uint32_t first_entry;
     uint16_t first_instruction, code_offset;
     uint8_t slot_count, top_slot, entry_count, exits;
+};
+
+struct ir_copy {
+    uint16_t left, right;
+    uint8_t type, opcode;
+    uint16_t previous;
 };
 
 void luajit_traces_free(struct luajit_traces *traces)
@@ -83,11 +90,12 @@ static uintptr_t proto_of_constant(struct vm vm, uintptr_t constant)
 static bool hides_calls(struct vm vm, const struct trace_copy *copy)
 {
     uint64_t word;
+    struct ir_copy ir;
     vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof word,
                 (copy->ir_end - copy->first_constant) * sizeof word);
-    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(vm.memory, copy->ir, i, &word);
+    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(vm.memory, copy->ir, i, &ir);
          i++)
-        if (vm_byte(&word, IR_OPCODE_BYTE) == IR_PROFILER_CHECK)
+        if (ir.opcode == IR_PROFILER_CHECK)
             return false;
     for (uint32_t i = copy->first_constant;
          i < FIRST_INSTRUCTION && vm_item(vm.memory, copy->ir, i, &word); i++) {
@@ -181,20 +189,31 @@ static uintptr_t call_target(struct memory_cache *memory, uintptr_t return_addre
         return vm_word(code, 2); /* mov register, constant; call register */
     if (end[-6] == 0xFF && end[-5] == 0x15)
         vm_get(memory, relative, &target); /* call [rip + offset] */
-    else if (end[-5] == 0xE8)
+    else if (end[-5] == 0xE8 && !(end[-2] == 0xFF && (end[-1] & 0xF8) == 0xD0))
         target = relative;
     return target;
 }
 
-/* The function of an FFI call is among the trace's constants, and LuaJIT's own helpers are not. */
-static bool is_constant(struct memory_cache *memory, const struct trace_copy *copy, uintptr_t value)
+/* The stretch of a snapshot has at most one FFI call. 0 without one, or if its function varies. */
+static uintptr_t find_foreign_function(struct memory_cache *memory, const struct trace_copy *copy,
+                                       size_t index)
 {
-    uint64_t word;
-    for (uint32_t i = copy->first_constant;
-         value && i < FIRST_INSTRUCTION && vm_item(memory, copy->ir, i, &word); i++)
-        if (word == value)
-            return true;
-    return false;
+    struct snapshot_copy snapshot, next = { .first_instruction = (uint16_t)copy->ir_end };
+    struct ir_copy ir = { 0 };
+    if (!vm_item(memory, copy->snapshots, index, &snapshot) ||
+        (index + 1 < copy->snapshot_count && !vm_item(memory, copy->snapshots, index + 1, &next)))
+        return 0;
+    for (uint32_t i = snapshot.first_instruction; ir.opcode != IR_FOREIGN_CALL; i++)
+        if (i >= next.first_instruction || !vm_item(memory, copy->ir, i, &ir))
+            return 0;
+    uint16_t reference = ir.right;
+    if (reference >= FIRST_INSTRUCTION && vm_item(memory, copy->ir, reference, &ir) &&
+        ir.opcode == IR_PAIR)
+        reference = ir.left;
+    uintptr_t function;
+    return reference < FIRST_INSTRUCTION && vm_item(memory, copy->ir, reference + 1, &function)
+               ? function
+               : 0;
 }
 
 /* LuaJIT takes a snapshot just after an FFI call, unless it can merge that with the next. */
@@ -276,9 +295,11 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
         found.hides_calls = true;
         return found;
     }
-    const uintptr_t target = return_address ? call_target(vm.memory, return_address) : 0;
-    if (is_constant(vm.memory, &copy, target)) {
-        found.foreign_function = target;
+    /* The stretch may also call LuaJIT's own helpers, but never through a register. */
+    const uintptr_t function = return_address ? find_foreign_function(vm.memory, &copy, index) : 0;
+    const uintptr_t target = function ? call_target(vm.memory, return_address) : 0;
+    if (function && (!target || target == function)) {
+        found.foreign_function = function;
         found.after_call = find_after_call(vm.memory, &copy, index, base, &found.place);
     }
     if (found.hides_calls)

@@ -57,13 +57,14 @@ enum {
     LUAJIT_C_FUNCTION = 1, /* at `closure.is_c`. Lua's have 0, and each built-in its own number */
 };
 
-/* In the global state. The last three count back from `global.metamethod_names`, which varies. */
+/* In the global state. All but the first two count from `global.metamethod_names`, which varies. */
 enum {
     LUAJIT_HOOK_MASK = 145,
     LUAJIT_STATE = 184,
     LUAJIT_RUNNING_THREAD = -56,
     LUAJIT_TRACE_BASE = -48, /* the frame of compiled code; 0 outside it */
     LUAJIT_C_TYPES = -40,
+    LUAJIT_CDATA_METATABLE = 256,
 };
 
 /* Bits of the hook mask. */

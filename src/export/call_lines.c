@@ -16,14 +16,12 @@ struct remainder {
     uint64_t ns;
 };
 
-/* 0 for the gc and the JIT compiler, which no line calls; but traced lines include the gc. */
+/* 0 for the gc, which no line calls, unless lines have their own times and so include its time. */
 static uint64_t edge_time(const struct call_graph *graph, const struct snapshot *snapshot,
                           size_t edge)
 {
-    const uint32_t callee = graph->edges[edge].callee;
-    const bool is_on_lines =
-        callee != snapshot->jit_function &&
-        (callee != snapshot->gc_function || (snapshot->contents & CONTENT_LINES));
+    const bool is_on_lines = graph->edges[edge].callee != snapshot->gc_function ||
+                             contents_have_line_times(snapshot->contents);
     return is_on_lines ? graph->edge_costs[edge * graph->event_count] : 0;
 }
 

@@ -56,6 +56,22 @@ START_TEST(lines_have_their_kinds_of_code)
 }
 END_TEST
 
+START_TEST(gc_and_compiler_are_called_from_their_lines)
+{
+    struct profile *profile = game_begin();
+    profile->contents |= CONTENT_JIT;
+    const uint32_t markers[] = { FUNCTION_GC, profile_jit_function(profile) };
+    for (uint32_t i = 0; i < 2; i++) {
+        const struct sample_frame stack[] = { { .function = GAME_SPAWN, .line = 8 + i },
+                                              { .function = markers[i] } };
+        profile_add_sample(profile, stack, 2, (struct duration){ 100 + i, 0 }, 1);
+    }
+    const char *text = written_by(snapshot_of(profile), COLUMN_EXCL, "callgrind.out");
+    assert_contains(text, "calls=1 0\n8 100 ");
+    assert_contains(text, "calls=1 0\n9 101 ");
+}
+END_TEST
+
 START_TEST(edges_have_their_calls)
 {
     specimen_write(SPECIMEN_SMALL, "callgrind.out");
@@ -199,6 +215,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, calls_are_at_their_lines);
     tcase_add_loop_test(tests, costs_agree_with_the_table, 0, SPECIMEN_COUNT);
     tcase_add_test(tests, lines_have_their_kinds_of_code);
+    tcase_add_test(tests, gc_and_compiler_are_called_from_their_lines);
     tcase_add_test(tests, edges_have_their_calls);
     tcase_add_test(tests, source_under_the_working_directory_is_annotated_once);
     tcase_add_test(tests, full_tree_still_agrees_with_the_table);

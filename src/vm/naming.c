@@ -6,6 +6,8 @@
 
 #include "vm/call_site.h"
 #include "vm/code.h"
+#include "vm/luajit/bindings.h"
+#include "vm/luajit/bytecode.h"
 #include "vm/makers.h"
 #include "vm/versions/luajit.h"
 
@@ -84,6 +86,21 @@ static bool name_by_maker(const struct vm_libraries *libraries, struct vm vm,
     return true;
 }
 
+static void name_by_call_site(struct vm vm, const struct vm_call *call, bool fields_only,
+                              char name[VM_NAME_SIZE])
+{
+    vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, fields_only, name);
+    uint32_t word;
+    if (!vm_is_luajit(vm.layout) ||
+        !vm_get(vm.memory, call->caller_instruction - sizeof word, &word) ||
+        (luajit_opcode_of(word) != BC_CALL && luajit_opcode_of(word) != BC_CALLM) ||
+        (fields_only && !*name))
+        return;
+    const struct luajit_caller_frame caller = { call->caller_proto, call->caller_instruction,
+                                                call->caller_closure, call->caller_base };
+    luajit_name_by_binding(vm, call->proto ? call->proto : call->function, &caller, name);
+}
+
 /* Those that are written in Lua have their field's name in place of a chunk's. */
 bool vm_name_built_in(const struct vm_libraries *libraries, struct vm vm,
                       const struct vm_call *call, char name[VM_NAME_SIZE])
@@ -111,7 +128,7 @@ bool vm_name_built_in(const struct vm_libraries *libraries, struct vm vm,
         snprintf(name, VM_NAME_SIZE, "coroutine.wrap");
         vm_role_of_c_closure(name);
     } else if (!*name && call->caller_proto) {
-        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);
+        name_by_call_site(vm, call, false, name);
     }
     return true;
 }
@@ -123,7 +140,7 @@ static void name_foreign_function(struct vm vm, const struct vm_call *call, char
     if (elf_image_open(&image, vm.memory, call->image, call->function))
         elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);
+        name_by_call_site(vm, call, false, name);
 }
 
 /*
@@ -142,8 +159,7 @@ static void name_c_function(const struct vm_libraries *libraries, struct vm vm,
     if (!*name && may_be_many)
         vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction,
-                             may_be_many && is_made, name);
+        name_by_call_site(vm, call, may_be_many && is_made, name);
     if (!*name && has_image)
         elf_image_symbol(&image, call->function, name, VM_NAME_SIZE);
     if (!*name)
@@ -169,6 +185,6 @@ enum name_origin vm_name_function(const struct vm_libraries *libraries, struct v
     if (!has_text && call->function)
         vm_name_by_library(libraries, vm, call->global, &call->function, 1, name);
     if (!*name && call->caller_proto)
-        vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, false, name);
+        name_by_call_site(vm, call, false, name);
     return NAME_STOPGAP;
 }

@@ -26,6 +26,7 @@ struct vm_call {
     uintptr_t function; /* the C function, or the Lua closure if that is known */
     uintptr_t proto;    /* 0 for a C function */
     uintptr_t caller_proto, caller_instruction; /* 0 unless Lua code of that frame made the call */
+    uintptr_t caller_closure, caller_base;      /* for LuaJIT; 0 if they are not known */
     /* Only for naming a C function. */
     bool has_upvalues;
     bool is_foreign; /* LuaJIT calls it through the FFI */

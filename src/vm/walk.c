@@ -126,6 +126,7 @@ static void take_luajit_frame(struct walk *walk, struct vm vm, const struct luaj
     const uintptr_t foreign =
         luajit_foreign_function(vm, frame->global, raw, &walk->luajit.ffi_dispatcher);
     frame->value = raw->closure;
+    frame->base = raw->base;
     frame->proto = raw->proto;
     frame->c_function = foreign ? foreign : raw->c_function;
     frame->is_foreign = foreign;
@@ -328,6 +329,8 @@ struct vm_call walk_call(const struct walk_frame *frame)
         .proto = frame->proto,
         .caller_proto = frame->has_call_site ? frame[-1].proto : 0,
         .caller_instruction = frame->has_call_site ? frame[-1].next_instruction : 0,
+        .caller_closure = frame->has_call_site ? frame[-1].value : 0,
+        .caller_base = frame->has_call_site ? frame[-1].base : 0,
         .has_upvalues = frame->has_upvalues,
         .is_foreign = frame->is_foreign,
     };

@@ -25,6 +25,7 @@ struct walk_frame {
     uintptr_t value;            /* the closure or light C function; LuaJIT may not show it */
     uintptr_t c_function;       /* 0 for a Lua function */
     uintptr_t next_instruction; /* of a Lua function */
+    uintptr_t base;             /* only on LuaJIT */
     uintptr_t resumable[2]; /* threads that a C function may be resuming: an upvalue, an argument */
     bool has_call_site;     /* Lua code of the frame before it made the call */
     bool is_finalizer;      /* the gc called it */

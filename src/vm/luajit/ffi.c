@@ -8,7 +8,6 @@
 enum {
     LARGEST_METATABLE_LOG = 6,
     CDATA_TYPE = 10,
-    CDATA_VALUE = 16,
     C_TYPE_SIZE = 24,
     C_TYPE_KIND_SHIFT = 28, /* a pointer has the number of its target's type in the low bits */
     C_POINTER = 2,
@@ -57,7 +56,7 @@ uintptr_t luajit_foreign_function(struct vm vm, uintptr_t global, const struct l
     const uintptr_t data = luajit_address_of(argument);
     return frame->c_function == *dispatcher && vm_get(vm.memory, data + CDATA_TYPE, &type) &&
                    is_function_type(vm, global, type) &&
-                   vm_get(vm.memory, data + CDATA_VALUE, &function)
+                   vm_get(vm.memory, data + LUAJIT_CDATA_VALUE, &function)
                ? function
                : 0;
 }

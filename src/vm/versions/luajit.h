@@ -46,11 +46,14 @@ enum {
     LUAJIT_ADDRESS_BITS = 47,
     LUAJIT_THREAD_STACK_END = 48,
     LUAJIT_THREAD_SIZE = 96, /* OpenResty's is larger */
+    LUAJIT_ENVIRONMENT = 16, /* of a function or a userdata */
+    LUAJIT_METATABLE = 32,   /* of a table or a userdata */
     LUAJIT_TABLE_NODE_MASK = 52,
+    LUAJIT_UPVALUE_SLOT = 32,
+    LUAJIT_CDATA_VALUE = 16,
     LUAJIT_CLOSURE_HEADER = 32, /* the address of the instruction that starts a call */
     LUAJIT_PROTO_CODE_COUNT = 12,
     LUAJIT_PROTO_OBJECT_COUNT = 48,
-    LUAJIT_PROTO_WHOLE_SIZE = 56,
     LUAJIT_PROTO_UPVALUE_COUNT = 60,
     LUAJIT_PROTO_FLAGS = 61,
     LUAJIT_HAS_CHILDREN = 1,

@@ -30,8 +30,7 @@ static int run_script(const struct settings *settings)
         return status >= 0 ? status : error_print(&error);
     }
     if (settings->mode == MODE_SAMPLE && settings->paused) {
-        error_describe(&error, EXIT_LUATOP_FAILED,
-                       "only a key can start paused sampling, and a run in batch has no keys");
+        error_describe(&error, EXIT_LUATOP_FAILED, SESSION_NO_KEYS);
         return error_print(&error);
     }
     struct session *session = session_start(settings, false, NULL, &error);

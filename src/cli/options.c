@@ -371,7 +371,8 @@ void options_print_help(FILE *out)
           "       luatop [OPTION]... --exec COMMAND [ARG]...\n"
           "       luatop [OPTION]... --pid PID\n"
           "       luatop [OPTION]... --read PROFILE [--read PROFILE]... [--base PROFILE]\n"
-          "Run a script on Lua 5.1 to 5.5 and show, live, where its time goes.\n\nOptions:\n",
+          "Run a script on Lua 5.1 to 5.5 or LuaJIT and show, live, where its time "
+          "goes.\n\nOptions:\n",
           out);
     for (const struct option_spec *spec = option_specs; spec->name; spec++) {
         int written = spec->letter ? fprintf(out, "  -%c, ", spec->letter) : fprintf(out, "      ");

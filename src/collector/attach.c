@@ -4,6 +4,8 @@
  * The stock interpreter comes through luatop_attach, called by luatop's chunk in LUA_INIT. That
  * puts the environment back, or with --exec hides it from os.getenv. Every other state comes
  * through luatop_adopt, called by preload.c.
+ *
+ * A LuaJIT that is to be sampled gets no collector and no ring, but only what jit_watch.h gives it.
  */
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -14,12 +16,15 @@
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/injection_names.h"
+#include "collector/jit_watch.h"
 #include "collector/lifecycle.h"
 #include "collector/preload.h"
 #include "collector/rings.h"
 #include "collector/threads.h"
 #include "os/channel.h"
 #include "os/linker.h"
+#include "vm/check.h"
+#include "vm/jit_engine.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -96,9 +101,16 @@ static struct collector_group *find_group(const char *address)
     return group;
 }
 
-static bool is_supported(const char *address)
+static bool is_traced(const char *address)
+{
+    return channel_purpose(address) & (vm_has_luajit() ? PLAN_TRACE_LUAJIT : PLAN_TRACE_PUC);
+}
+
+static bool is_supported(const lua_State *L, const char *address)
 {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
+    if (vm_has_luajit())
+        vm_allow_luajit(L);
     const char *mismatch = collector_prepare();
     if (mismatch && !atomic_flag_test_and_set(&reported)) {
         char text[CHANNEL_TEXT_SIZE];
@@ -121,6 +133,28 @@ static struct collector *start_collector(lua_State *L, const char *address)
     return collector;
 }
 
+static _Thread_local const char *address_to_ask;
+static struct abort_table *aborts; /* NULL if luatop cannot be reached, or does not sample */
+
+static void announce_luajit(void)
+{
+    const int fd = channel_call(address_to_ask, INJECTION_NOTE_LUAJIT, "");
+    if (fd >= 0) {
+        aborts = abort_table_map(fd);
+        close(fd);
+    }
+}
+
+/* Forks keep the table, so they need not ask again. */
+static void prepare_for_sampling(lua_State *L, const char *address)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    address_to_ask = address;
+    pthread_once(&once, announce_luajit);
+    if (channel_purpose(address) & PLAN_SAMPLE_LUAJIT)
+        jit_watch_start(L, aborts);
+}
+
 static void await_first_call(struct collector *collector)
 {
     collector->state = COLLECTOR_STARTING;
@@ -130,8 +164,13 @@ static void await_first_call(struct collector *collector)
 EXPORTED void luatop_adopt(lua_State *L, const struct adoption *adoption)
 {
     adopted_as = adoption;
-    struct collector *collector =
-        is_supported(adoption->address) ? start_collector(L, adoption->address) : NULL;
+    if (!is_supported(L, adoption->address))
+        return;
+    if (!is_traced(adoption->address)) {
+        prepare_for_sampling(L, adoption->address);
+        return;
+    }
+    struct collector *collector = start_collector(L, adoption->address);
     if (collector)
         await_first_call(collector);
 }
@@ -141,12 +180,34 @@ static void adopt_later_states(const char *address, const char *preload_path)
 {
     void *preload = dlopen(preload_path, RTLD_NOW | RTLD_GLOBAL);
     void *serve = preload ? dlsym(preload, "luatop_serve_interpreter") : NULL;
+    static struct collector_copies copies; /* for another Lua, if this one has no group */
     Dl_info self;
     if (serve && dladdr(&lock, &self))
         ((preload_server *)(uintptr_t)serve)(
-            &(struct adoption){ address, self.dli_fname, .copies = group->copies }, luatop_adopt,
-            (const void *)(uintptr_t)vm_facts.yield);
+            &(struct adoption){ address, self.dli_fname,
+                                .copies = group ? group->copies : &copies },
+            luatop_adopt, vm_own_code());
     dlerror();
+}
+
+static void trace_interpreter(lua_State *L, const char *address, const char *preload_path)
+{
+    struct collector *collector = *collector_slot(L);
+    if (collector) { /* the interpreter uses the shared library, so the state was adopted */
+        collector_stop(collector);
+        hooks_disarm(L);
+    } else {
+        collector = start_collector(L, address);
+    }
+    if (!collector)
+        return;
+    collector->standalone = true;
+    events_standalone = collector;
+    /* Beneath luatop_attach and the chunk that called it is the interpreter's own main. */
+    collector->floor = vm_caller(vm_caller(vm_top_frame(L)));
+    host_prepare_libraries(collector, L);
+    adopt_later_states(address, preload_path);
+    await_first_call(collector);
 }
 
 /*
@@ -163,25 +224,15 @@ int luatop_attach(lua_State *L)
     const bool is_inherited = lua_toboolean(L, 3);
     if (!is_inherited)
         environment_restore();
-    if (!is_supported(address))
+    if (!is_supported(L, address))
         return 0;
     if (is_inherited)
         host_hide_environment(L);
-    struct collector *collector = *collector_slot(L);
-    if (collector) { /* the interpreter uses the shared library, so the state was adopted */
-        collector_stop(collector);
-        hooks_disarm(L);
+    if (is_traced(address)) {
+        trace_interpreter(L, address, preload_path);
     } else {
-        collector = start_collector(L, address);
-    }
-    if (collector) {
-        collector->standalone = true;
-        events_standalone = collector;
-        /* Beneath this function and the chunk that called it is the interpreter's own main. */
-        collector->floor = vm_caller(vm_caller(vm_top_frame(L)));
-        host_prepare_libraries(collector, L);
+        prepare_for_sampling(L, address);
         adopt_later_states(address, preload_path);
-        await_first_call(collector);
     }
     lua_pushboolean(L, true);
     return 1;

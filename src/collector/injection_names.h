@@ -27,6 +27,13 @@
 /* What the names of Lua's C API start with. */
 #define INJECTION_API_PREFIX "lua"
 
+/* What a run does with each kind of Lua. These bits are the channel's purpose. */
+enum injection_plan {
+    PLAN_TRACE_PUC = 1 << 0,
+    PLAN_TRACE_LUAJIT = 1 << 1,
+    PLAN_SAMPLE_LUAJIT = 1 << 2,
+};
+
 /*
  * The kinds of request on the channel. The text of the last two says what was missed and why, or is
  * empty for a state that there was no room for.
@@ -34,6 +41,8 @@
 enum injection_request {
     INJECTION_CLAIM_LINK = 1, /* the reply has the reader's link */
     INJECTION_CLAIM_RING,     /* the reply has a new ring, unless there are too many */
+    INJECTION_NOTE_LUAJIT, /* one that is not traced; if it is sampled, the reply has an abort table
+                            */
     INJECTION_UNSUPPORTED,
     INJECTION_UNCOVERED,
 };

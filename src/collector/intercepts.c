@@ -7,6 +7,7 @@
 #include "collector/hooks.h"
 #include "collector/threads.h"
 #include "os/linker.h"
+#include "vm/check.h"
 #include "vm/elf_image.h"
 
 static struct range lua_code; /* empty before 5.5 */
@@ -77,7 +78,7 @@ static void install(void)
         { "lua_getallocf", (void (*)(void))get_allocator },
         { "lua_setallocf", (void (*)(void))set_allocator },
     };
-    const uintptr_t function = (uintptr_t)vm_facts.yield;
+    const uintptr_t function = (uintptr_t)vm_own_code();
     Dl_info place;
     struct elf_image image;
     if (vm_facts.layout.string.long_is_apart && dladdr((const void *)function, &place) &&

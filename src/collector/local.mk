@@ -19,6 +19,7 @@ libcollector_a_SOURCES += \
 	src/collector/injection_names.h \
 	src/collector/intercepts.c src/collector/intercepts.h \
 	src/collector/interrupt.c src/collector/interrupt.h \
+	src/collector/jit_watch.c src/collector/jit_watch.h \
 	src/collector/lifecycle.c src/collector/lifecycle.h \
 	src/collector/own_hooks.h \
 	src/collector/pause.c src/collector/pause.h \

@@ -77,17 +77,22 @@ static void keep_collector(struct served_lua *entry, struct bound_collector coll
         free(kept);
 }
 
-/* Tells luatop why, if the collector cannot serve this Lua library. Both then stay loaded. */
+/*
+ * Tells luatop why, if the collector cannot serve this Lua library. Both then stay loaded. A run
+ * that only samples wants a collector for LuaJIT alone.
+ */
 static void load_collector(struct served_lua *entry, const char *library)
 {
     void *lua = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
     if (!lua)
         return;
-    if (dlsym(lua, "luaJIT_setmode")) {
-        report_missed(INJECTION_UNSUPPORTED, library, "it is LuaJIT");
+    const bool is_wanted =
+        channel_purpose(address) & PLAN_TRACE_PUC || dlsym(lua, "luaJIT_setmode");
+    dlerror();
+    if (!is_wanted) {
+        dlclose(lua);
         return;
     }
-    dlerror();
     const struct adoption adoption = { address, collector_path, lua, entry != served, copies };
     void *collector =
         linker_open_bound(collector_path, adoption.is_copy, INJECTION_API_PREFIX, lua);
@@ -220,8 +225,8 @@ __attribute__((constructor)) static void wrap_new_libraries(void)
  */
 __attribute__((destructor)) static void report_own_lua(void)
 {
-    if (*address && !served->base && linker_program_defines("lua_newstate") &&
-        !dlopen(collector_path, RTLD_LAZY | RTLD_NOLOAD))
+    if (channel_purpose(address) & PLAN_TRACE_PUC && !served->base &&
+        linker_program_defines("lua_newstate") && !dlopen(collector_path, RTLD_LAZY | RTLD_NOLOAD))
         channel_call(address, INJECTION_UNCOVERED, "");
 }
 

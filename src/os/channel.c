@@ -36,6 +36,7 @@ enum server_fact {
     FACT_PID,
     FACT_DESCRIPTOR, /* of its file */
     FACT_INODE,
+    FACT_PURPOSE,
 };
 
 struct datagram {
@@ -165,17 +166,18 @@ static bool may_make_sockets(int filters)
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-bool channel_open(struct channel *channel, const char *path, int file)
+bool channel_open(struct channel *channel, const char *path, int file, unsigned purpose)
 {
     char *address = channel->address;
-    struct stat status;
-    if (fstat(file, &status) != 0 || !channel_make_key(address) ||
+    struct stat status = { 0 };
+    if ((file >= 0 && fstat(file, &status) != 0) || !channel_make_key(address) ||
         !channel_make_key(address + CHANNEL_KEY_LENGTH))
         return false;
     const int filters = seccomp_count_filters();
     const bool has_sockets = may_make_sockets(filters);
-    snprintf(address + FACTS_OFFSET, CHANNEL_ADDRESS_SIZE - FACTS_OFFSET, "%d,%d,%d,%lld%s",
-             has_sockets ? filters : INT_MIN, (int)getpid(), file, (long long)status.st_ino, path);
+    snprintf(address + FACTS_OFFSET, CHANNEL_ADDRESS_SIZE - FACTS_OFFSET, "%d,%d,%d,%lld,%u%s",
+             has_sockets ? filters : INT_MIN, (int)getpid(), file, (long long)status.st_ino,
+             purpose, path);
     channel->sockets[0] = has_sockets ? open_socket(socket_name(address, true)) : -1;
     channel->sockets[1] = channel->sockets[0] < 0 ? -1 : open_socket(socket_name(address, false));
     if (channel->sockets[1] >= 0)
@@ -238,6 +240,11 @@ void channel_close(const struct channel *channel)
 {
     close(channel->sockets[0]);
     close(channel->sockets[1]);
+}
+
+unsigned channel_purpose(const char *address)
+{
+    return is_address(address) ? (unsigned)fact_of(address, FACT_PURPOSE) : 0;
 }
 
 static struct channel_client own_identity(void)

@@ -46,10 +46,10 @@ struct channel_request {
 bool channel_make_key(char key[CHANNEL_KEY_LENGTH + 1]);
 
 /*
- * `file` is the one for channel_open_file. The caller removes the path afterwards. False, with
- * errno, on failure; that there can be no socket is none.
+ * `file` is the one for channel_open_file, or -1, and `purpose` is for channel_purpose. The caller
+ * removes the path afterwards. False, with errno, on failure; that there can be no socket is none.
  */
-bool channel_open(struct channel *channel, const char *path, int file);
+bool channel_open(struct channel *channel, const char *path, int file, unsigned purpose);
 
 /* Waits for a request, which must then get a reply. False after channel_shut_down. */
 bool channel_receive(const struct channel *channel, struct channel_request *request);
@@ -62,6 +62,9 @@ void channel_shut_down(const struct channel *channel);
 void channel_close(const struct channel *channel);
 
 /* The client's side. */
+
+/* A number from the server that is part of the address, and so needs no request. 0 without one. */
+unsigned channel_purpose(const char *address);
 
 /* Returns the reply's descriptor, which is close-on-exec; -1 without one, or without a reply. */
 int channel_call(const char *address, int kind, const char *text);

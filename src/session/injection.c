@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "collector/environment.h"
 #include "collector/injection_names.h"
+#include "os/channel.h"
 #include "os/linker.h"
 #include "os/procfs.h"
 #include "session/interpreter.h"
@@ -21,6 +22,7 @@
  */
 static const char start_up_code[] =
     "local loadlib, attach = package and package.loadlib\n"
+    "if is_for_luajit and not jit then address, is_inherited = false, false end\n"
     "if address then\n"
     "  local why = 'it has no package.loadlib'\n"
     "  if loadlib then attach, why = loadlib(collector, 'luatop_attach') end\n"
@@ -54,6 +56,8 @@ static const char start_up_code[] =
     "local run, why\n"
     "if code:sub(1, 1) == '@' then run, why = loadfile(code:sub(2))\n"
     "else run, why = (loadstring or load)(code, name) end\n"
+    /* LuaJIT adds a traceback to any error, and there a tail call leaves no sign of this chunk. */
+    "if jit then if run then return run() end error(why, 0) end\n"
     /* The traceback loses two frames, of xpcall and of this chunk. */
     "local function describe(e)\n"
     "  if type(e) ~= 'string' or not debug then return e end\n"
@@ -152,7 +156,9 @@ static void write_chunk(FILE *out, const struct injection *injection, const char
     write_value(out, "\nlocal collector = ", injection->collector);
     write_value(out, "\nlocal preload = ", injection->preload);
     write_value(out, "\nlocal module = ", injection->module);
-    fprintf(out, "\nlocal is_inherited = %s\n%s",
+    const bool is_for_luajit = names.address && !(channel_purpose(names.address) & PLAN_TRACE_PUC);
+    fprintf(out, "\nlocal is_for_luajit = %s\nlocal is_inherited = %s\n%s",
+            is_for_luajit ? "true" : "false",
             injection->scope == INJECT_ANY_HOST ? "true" : "false", start_up_code);
 }
 

@@ -9,8 +9,8 @@
 enum injection_scope {
     INJECT_NOTHING,
     INJECT_MODULE,      /* the stock interpreter can require the module, and nothing is traced */
-    INJECT_INTERPRETER, /* the stock interpreter is traced; the ring's server must be open */
-    INJECT_ANY_HOST,    /* and so is every descendant that is one, or uses a shared Lua library */
+    INJECT_INTERPRETER, /* it loads the collector; the ring's server must be open */
+    INJECT_ANY_HOST,    /* and so does every descendant that is one, or uses a shared Lua library */
 };
 
 struct injection {

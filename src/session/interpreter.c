@@ -17,13 +17,15 @@
 #include "base/array.h"
 #include "session/shebang.h"
 
-#define SUPPORTED "Lua 5.1 to 5.5"
+#define LUAJIT_BANNER "LuaJIT 2.1"
+#define SUPPORTED "Lua 5.1 to 5.5 or " LUAJIT_BANNER
 
-/* A version is known here by the N of Lua 5.N. */
+/* A version is known here by the N of Lua 5.N, or as LUAJIT. */
 enum {
     OLDEST = 1,
     PREFERRED = 4,
     NEWEST = 5,
+    LUAJIT = 100,
 };
 
 enum {
@@ -90,6 +92,17 @@ bool interpreter_cannot_run(const char *name, int reason, struct error *error)
                       "cannot run %s: %s", name, strerror(reason));
 }
 
+/* The dot is tested apart, so that luatop's own file does not have what is looked for. */
+static bool has_release_of_luajit(const char *bytes, size_t size)
+{
+    const size_t length = strlen(LUAJIT_BANNER);
+    const char *const end = bytes + size;
+    for (const char *at = bytes; (at = memmem(at, (size_t)(end - at), LUAJIT_BANNER, length)); at++)
+        if (at + length < end && at[length] == '.')
+            return true;
+    return false;
+}
+
 /*
  * Looks for the chunk name that lua.c gives to its start-up code, which other programs have no use
  * for. Lua 5.1's has no version in it, and LuaJIT's interpreter has the same one.
@@ -108,9 +121,9 @@ static int version_in(const char *bytes, size_t size)
             return minor > OLDEST && minor <= NEWEST ? minor : 0;
         }
     }
-    const bool is_oldest = has_plain && memmem(bytes, size, "Lua 5.1", strlen("Lua 5.1")) &&
-                           !memmem(bytes, size, "LuaJIT", strlen("LuaJIT"));
-    return is_oldest ? OLDEST : 0;
+    if (has_plain && memmem(bytes, size, "LuaJIT", strlen("LuaJIT")))
+        return has_release_of_luajit(bytes, size) ? LUAJIT : 0;
+    return has_plain && memmem(bytes, size, "Lua 5.1", strlen("Lua 5.1")) ? OLDEST : 0;
 }
 
 /* 0 unless the file is the stock interpreter of a supported version. */
@@ -134,9 +147,14 @@ static int stock_version(const char *path)
     return minor;
 }
 
-bool interpreter_is_stock(const char *path)
+static enum interpreter_kind kind_of(int version)
 {
-    return stock_version(path) != 0;
+    return version == LUAJIT ? INTERPRETER_LUAJIT : version ? INTERPRETER_PUC : INTERPRETER_NONE;
+}
+
+enum interpreter_kind interpreter_stock_kind(const char *path)
+{
+    return kind_of(stock_version(path));
 }
 
 bool interpreter_find_program(const char *name, char path[PATH_MAX])
@@ -155,17 +173,10 @@ bool interpreter_find_program(const char *name, char path[PATH_MAX])
 
 /*
  * Sets `version` to a text such as "Lua 5.3.6", or "" for a program that is not Lua. Returns 0 or
- * an error number. Running `lua -v` would double luatop's start-up time, so the stock interpreter
- * is recognised by its file's contents instead.
+ * an error number.
  */
 static int find_version(const char *name, char version[BANNER_SIZE])
 {
-    char path[PATH_MAX];
-    const int minor = interpreter_find_program(name, path) ? stock_version(path) : 0;
-    if (minor) {
-        snprintf(version, BANNER_SIZE, "Lua 5.%d", minor);
-        return 0;
-    }
     const int failure = read_banner(name, version);
     char *space =
         failure || strncmp(version, "Lua", strlen("Lua")) != 0 ? NULL : strchr(version, ' ');
@@ -173,15 +184,23 @@ static int find_version(const char *name, char version[BANNER_SIZE])
     return failure;
 }
 
-/* The N of a supported Lua 5.N. For any other program 0, and `error` says what it is. */
+/*
+ * The version of a supported Lua. For any other program 0, and `error` says what it is. Running
+ * `lua -v` would double luatop's start-up time, so a stock interpreter is known by its contents.
+ */
 static int check(const char *name, struct error *error)
 {
-    char version[BANNER_SIZE];
+    char path[PATH_MAX], version[BANNER_SIZE];
+    const int stock = interpreter_find_program(name, path) ? stock_version(path) : 0;
+    if (stock)
+        return stock;
     const int failure = find_version(name, version);
     if (failure)
         return interpreter_cannot_run(name, failure, error);
     if (!*version)
         return error_set(error, "%s is not a Lua interpreter; luatop needs " SUPPORTED, name);
+    if (strncmp(version, LUAJIT_BANNER, strlen(LUAJIT_BANNER)) == 0)
+        return LUAJIT;
     const bool is_lua_5 = strncmp(version, "Lua 5.", strlen("Lua 5.")) == 0;
     const long minor = is_lua_5 ? strtol(version + strlen("Lua 5."), NULL, 10) : 0;
     if (minor >= OLDEST && minor <= NEWEST)
@@ -197,68 +216,83 @@ static int check_guess(const char *name, struct error *error)
     return interpreter_find_program(name, path) ? check(name, error) : 0;
 }
 
-/* Looks on PATH for Lua 5.N, under each name that systems give it. */
-static bool find_by_version(int minor, char name[PATH_MAX], struct error *error)
+/* The functions that look for a Lua return its version, or 0. */
+
+/* Looks on PATH under each name that systems give that version. */
+static int find_by_version(int version, char name[PATH_MAX], struct error *error)
 {
     static const char *const stems[] = { "lua5.", "lua5", "lua-5." };
-    for (size_t i = 0; i < ARRAY_LENGTH(stems); i++) {
-        snprintf(name, PATH_MAX, "%s%d", stems[i], minor);
-        if (check_guess(name, error) == minor)
-            return true;
+    for (size_t i = 0; i < (version == LUAJIT ? 1 : ARRAY_LENGTH(stems)); i++) {
+        if (version == LUAJIT)
+            snprintf(name, PATH_MAX, SHEBANG_LUAJIT);
+        else
+            snprintf(name, PATH_MAX, "%s%d", stems[i], version);
+        if (check_guess(name, error) == version)
+            return version;
     }
     snprintf(name, PATH_MAX, "lua");
-    return check_guess(name, error) == minor;
+    return check_guess(name, error) == version ? version : 0;
 }
 
-static bool find_default(char name[PATH_MAX], struct error *error)
+/* LuaJIT comes last, since it lacks most modes. */
+static int find_default(char name[PATH_MAX], struct error *error)
 {
     error_describe(error, EXIT_NOT_FOUND, "no " SUPPORTED " on PATH; name one with --lua");
     if (find_by_version(PREFERRED, name, error))
-        return true;
+        return PREFERRED;
     snprintf(name, PATH_MAX, "lua");
-    if (check_guess(name, error))
-        return true;
+    const int plain = check_guess(name, error);
+    if (kind_of(plain) == INTERPRETER_PUC)
+        return plain;
     for (int minor = NEWEST; minor >= OLDEST; minor--)
         if (minor != PREFERRED && find_by_version(minor, name, error))
-            return true;
-    return false;
+            return minor;
+    return find_by_version(LUAJIT, name, error);
 }
 
 /*
  * A script from another system may name a Lua that is elsewhere here. Any copy of that version will
  * do, but no other version: it might run the script wrongly.
  */
-static bool find_replacement(const char *script, const char *missing, char name[PATH_MAX],
-                             struct error *error)
+static int find_replacement(const char *script, const char *missing, char name[PATH_MAX],
+                            struct error *error)
 {
-    const int minor = shebang_version_in_name(missing);
-    if (!minor && !strstr(basename(missing), "jit"))
+    const bool is_luajit = strstr(basename(missing), "jit");
+    const int version = is_luajit ? LUAJIT : shebang_version_in_name(missing);
+    if (!version)
         return find_default(name, error);
-    if (minor && find_by_version(minor, name, error))
-        return true;
-    if (minor < OLDEST || minor > NEWEST)
+    if (find_by_version(version, name, error))
+        return version;
+    if (!is_luajit && version > NEWEST)
         return error_set(error, "%s asks for %s; luatop needs " SUPPORTED " (name one with --lua)",
                          script, missing);
+    char wanted[BANNER_SIZE] = LUAJIT_BANNER;
+    if (!is_luajit)
+        snprintf(wanted, sizeof wanted, "Lua 5.%d", version);
     return error_exit(error, EXIT_NOT_FOUND,
-                      "%s asks for %s, and there is no Lua 5.%d on PATH; name a Lua with --lua",
-                      script, missing, minor);
+                      "%s asks for %s, and there is no %s on PATH; name a Lua with --lua", script,
+                      missing, wanted);
 }
 
-bool interpreter_find(const char *chosen, const char *script, char name[PATH_MAX],
-                      struct error *error)
+enum interpreter_kind interpreter_find(const char *chosen, const char *script, char name[PATH_MAX],
+                                       struct error *error)
 {
     if (chosen) {
         snprintf(name, PATH_MAX, "%s", chosen);
-        return check(chosen, error) != 0;
+        return kind_of(check(chosen, error));
     }
     char named[PATH_MAX], path[PATH_MAX];
     if (!shebang_find_lua(script, named))
-        return find_default(name, error);
+        return kind_of(find_default(name, error));
     if (!interpreter_find_program(named, path))
-        return find_replacement(script, named, name, error);
+        return kind_of(find_replacement(script, named, name, error));
     snprintf(name, PATH_MAX, "%s", named);
-    struct error refusal;
     /* That launcher takes no -v, and chooses among the stock interpreters. */
-    return strcmp(basename(named), SHEBANG_ANY_LUA) == 0 || check(named, &refusal) ||
-           error_exit(error, refusal.exit_status, "the #! line of %s: %s", script, refusal.text);
+    if (strcmp(basename(named), SHEBANG_ANY_LUA) == 0)
+        return INTERPRETER_PUC;
+    struct error refusal;
+    const int version = check(named, &refusal);
+    if (!version)
+        error_describe(error, refusal.exit_status, "the #! line of %s: %s", script, refusal.text);
+    return kind_of(version);
 }

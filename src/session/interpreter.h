@@ -6,16 +6,27 @@
 
 #include "base/error.h"
 
+enum interpreter_kind {
+    INTERPRETER_NONE,
+    INTERPRETER_PUC,
+    INTERPRETER_LUAJIT,
+};
+
 /*
  * Sets the name to run: `chosen`; if that is NULL, the Lua that the script's #! line names; else
- * Lua 5.4 on PATH; else any other there. It is checked to be one of Lua 5.1 to 5.5 first, since
- * another program would run the script without the collector.
+ * Lua 5.4 on PATH; else any other there. It is checked to be one of Lua 5.1 to 5.5 or LuaJIT
+ * 2.1 first, since another program would run the script unprofiled. INTERPRETER_NONE on failure.
  */
-bool interpreter_find(const char *chosen, const char *script, char name[PATH_MAX],
-                      struct error *error);
+enum interpreter_kind interpreter_find(const char *chosen, const char *script, char name[PATH_MAX],
+                                       struct error *error);
 
-/* Whether a file is the stock interpreter of Lua 5.1 to 5.5, not a wrapper or LuaJIT. */
-bool interpreter_is_stock(const char *path);
+/* Which of those a file is the stock interpreter of. A wrapper is none. */
+enum interpreter_kind interpreter_stock_kind(const char *path);
+
+static inline bool interpreter_is_stock(const char *path)
+{
+    return interpreter_stock_kind(path) != INTERPRETER_NONE;
+}
 
 /* The file that execvp would run for this name. */
 bool interpreter_find_program(const char *name, char path[PATH_MAX]);

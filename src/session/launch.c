@@ -152,7 +152,7 @@ void launch_release(pid_t leader)
 pid_t launch_script(const struct launch *launch, pid_t *leader, struct error *error)
 {
     struct startup startup = { .launch = launch, .luatop = getpid() };
-    const enum injection_scope scope = !launch->is_traced    ? INJECT_MODULE
+    const enum injection_scope scope = !launch->has_server   ? INJECT_MODULE
                                        : launch->interpreter ? INJECT_INTERPRETER
                                                              : INJECT_ANY_HOST;
     if (!injection_prepare(&startup.injection, scope, program_of(launch), error))

@@ -16,7 +16,7 @@ struct script_terminal {
 struct launch {
     const char *interpreter; /* NULL if the script is a command by itself */
     char **script;           /* and its arguments */
-    bool is_traced;          /* the ring's server is open, and the collector is to be loaded */
+    bool has_server;         /* the ring's server is open, and the collector is to be loaded */
     const struct script_terminal *terminal; /* NULL for none */
     /* As luatop inherited them. */
     sigset_t signal_mask;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "analysis/live_merge.h"
@@ -27,6 +28,7 @@ struct recorder {
 
     struct reader_thread *reader_thread; /* NULL with MODE_SAMPLE */
     struct sampler *sampler;             /* beside a tracer, NULL if it could not be started */
+    bool has_server;
     struct unreached unreached;
     struct error shortfall;
 
@@ -75,8 +77,8 @@ static bool prepare_tracing(struct recorder *recorder, struct error *error)
         .context = recorder,
     });
     if (reader_thread &&
-        ring_server_open(reader_thread_admission(reader_thread), &recorder->unreached,
-                         reader_thread_link_fd(reader_thread), !settings->exec)) {
+        ring_server_open(settings, &recorder->unreached, reader_thread_link_fd(reader_thread))) {
+        recorder->has_server = true;
         recorder->reader_thread = reader_thread;
         recorder->unreached.admission = reader_thread_admission(reader_thread);
         return true;
@@ -85,6 +87,18 @@ static bool prepare_tracing(struct recorder *recorder, struct error *error)
     if (reader_thread)
         reader_thread_destroy(reader_thread);
     return false;
+}
+
+/* Sampling goes on without a server, which only helps with LuaJIT's details. */
+static bool prepare_sampling(struct recorder *recorder, struct error *error)
+{
+    if (recorder->settings->pid)
+        return true;
+    if (!access_check_children(error))
+        return false;
+    recorder->has_server =
+        recorder->settings->may_run_luajit && ring_server_open(recorder->settings, NULL, -1);
+    return true;
 }
 
 struct recorder *recorder_create(const struct settings *settings, struct error *error)
@@ -97,18 +111,23 @@ struct recorder *recorder_create(const struct settings *settings, struct error *
     recorder->settings = settings;
     pthread_mutex_init(&recorder->unreached.lock, NULL);
     pthread_mutex_init(&recorder->merge_lock, NULL);
-    if (settings->mode == MODE_SAMPLE ? settings->pid || access_check_children(error)
+    if (settings->mode == MODE_SAMPLE ? prepare_sampling(recorder, error)
                                       : prepare_tracing(recorder, error))
         return recorder;
     free(recorder);
     return NULL;
 }
 
+bool recorder_has_server(const struct recorder *recorder)
+{
+    return recorder->has_server;
+}
+
 void recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)
         return;
-    if (recorder->reader_thread)
+    if (recorder->has_server)
         ring_server_close();
     if (recorder->sampler)
         sampler_destroy(recorder->sampler);
@@ -148,14 +167,12 @@ bool recorder_start(struct recorder *recorder, pid_t pid, const char *command)
     recorder->pid = pid;
     recorder->command = command;
     open_files_raise_limit();
-    if (!recorder->reader_thread) {
-        recorder->sampler = start_sampler(recorder);
-        return recorder->sampler;
-    }
     /* Tracing goes on without a sampler. The other threads use it, so it comes first. */
+    struct reader_thread *reader_thread = recorder->reader_thread;
     recorder->unreached.sampler = recorder->sampler =
-        procfs_is_own() ? start_sampler(recorder) : NULL;
-    if (ring_server_start() && reader_thread_start(recorder->reader_thread, pid, command))
+        !reader_thread || procfs_is_own() ? start_sampler(recorder) : NULL;
+    if ((reader_thread || recorder->sampler) && (!recorder->has_server || ring_server_start()) &&
+        (!reader_thread || reader_thread_start(reader_thread, pid, command)))
         return true;
     const int reason = errno;
     if (recorder->sampler)
@@ -169,22 +186,57 @@ int recorder_end_fd(const struct recorder *recorder)
     return recorder->sampler ? sampler_end_fd(recorder->sampler) : -1;
 }
 
+static void note_abort(void *sampler, const struct abort_place *place, uint32_t count)
+{
+    sampler_note_abort(sampler, &(struct abort_description){
+                                    .chunk = { place->chunk, strlen(place->chunk) },
+                                    .function_line = place->function_line,
+                                    .line = place->line,
+                                    .reason = { place->reason, strlen(place->reason) },
+                                    .count = count,
+                                });
+}
+
+/* NULL until a LuaJIT that is to be sampled has started. */
+static struct abort_table *aborts_of(const struct recorder *recorder)
+{
+    return recorder->has_server ? ring_server_aborts() : NULL;
+}
+
+/* Brings the sampler's profile up to date with the traces that LuaJIT has aborted. */
+static void take_aborts(const struct recorder *recorder)
+{
+    struct abort_table *aborts = aborts_of(recorder);
+    if (aborts && recorder->sampler)
+        abort_table_take(aborts, note_abort, recorder->sampler);
+}
+
 void recorder_finish(struct recorder *recorder)
 {
+    take_aborts(recorder);
     if (recorder->sampler)
         sampler_finish(recorder->sampler);
-    if (recorder->reader_thread) {
+    if (recorder->has_server)
         ring_server_finish();
+    if (recorder->reader_thread) {
         unreached_finish(&recorder->unreached);
         reader_thread_finish(recorder->reader_thread);
     }
+}
+
+static bool has_only_luajit(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->track_count; i++)
+        if (strncmp(snapshot->tracks[i].lua, "Lua ", strlen("Lua ")) == 0)
+            return false;
+    return true;
 }
 
 /* It takes `traced` over. NULL when memory runs out. */
 static struct snapshot *add_sampled(struct recorder *recorder, struct snapshot *traced,
                                     const struct snapshot *sampled)
 {
-    if (!recorder->merge && sampled->track_count == 0) {
+    if (!recorder->merge && sampled->track_count == 0 && sampled->abort_count == 0) {
         traced->notices |= sampled->notices;
         traced->missed.count += sampled->missed.count;
         missed_add_name(&traced->missed, sampled->missed.names);
@@ -195,11 +247,15 @@ static struct snapshot *add_sampled(struct recorder *recorder, struct snapshot *
     struct snapshot *all =
         recorder->merge ? live_merge_add_up(recorder->merge, traced, sampled) : NULL;
     snapshot_free(traced);
+    /* Sampling is the usual way with LuaJIT, and calls for no excuse. */
+    if (all && has_only_luajit(all))
+        all->notices &= ~(unsigned)NOTICE_SAMPLED;
     return all;
 }
 
 struct snapshot *recorder_snapshot(struct recorder *recorder, bool begin_lap)
 {
+    take_aborts(recorder);
     if (!recorder->reader_thread)
         return sampler_snapshot(recorder->sampler);
     if (!recorder->sampler)
@@ -218,6 +274,7 @@ struct snapshot *recorder_snapshot(struct recorder *recorder, bool begin_lap)
 
 void recorder_reset(struct recorder *recorder)
 {
+    take_aborts(recorder);
     if (recorder->reader_thread)
         reader_thread_reset(recorder->reader_thread);
     else
@@ -265,6 +322,8 @@ static bool sampled_script_has_run(const struct recorder *recorder, bool has_suc
     if (recorder->settings->pid || recorder->settings->paused)
         return coverage.has_seen_lua_code || coverage.has_whole_sample ||
                coverage.attempts < CONVINCING_SAMPLES;
+    if (recorder->settings->exec && aborts_of(recorder) && !coverage.has_met_forbidden)
+        return true; /* a LuaJIT has announced itself, if only for a moment */
     if (coverage.has_seen_script || !has_succeeded)
         return coverage.has_seen_script;
     /* A short script may have run and succeeded between samples. */
@@ -280,6 +339,7 @@ static bool untraced_script_has_run(const struct recorder *recorder, bool has_su
         return false;
     /* As with MODE_SAMPLE, it is no failure that a script ends before its first sample. */
     return coverage.has_seen_script || (settings->paused && coverage.has_found_lua) ||
+           (recorder->unreached.has_sampled_luajit && (has_succeeded || settings->exec)) ||
            (has_succeeded && !settings->exec && recorder->unreached.has_missed_interpreter &&
             !coverage.has_met_forbidden && !coverage.thread_failure);
 }

@@ -16,6 +16,9 @@ struct recorder;
 /* Call it while luatop has one thread. The settings must outlive it. NULL on failure. */
 struct recorder *recorder_create(const struct settings *settings, struct error *error);
 
+/* Whether it has opened the ring's server, so that the command is to load the collector. */
+bool recorder_has_server(const struct recorder *recorder);
+
 /* It invalidates the snapshots. NULL is ignored. */
 void recorder_destroy(struct recorder *recorder);
 

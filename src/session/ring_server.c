@@ -19,10 +19,11 @@ enum {
 };
 
 static struct {
-    struct admission *admission;
-    struct unreached *unreached;
-    int link_fd, log_fd;
-    bool is_for_one_script, has_folder, is_running;
+    const struct settings *settings;
+    struct unreached *unreached; /* NULL in a run that traces nothing */
+    struct abort_table *_Atomic aborts;
+    int link_fd, log_fd, aborts_fd;
+    bool has_folder, is_running;
     char folder[32], socket[PATH_SIZE], log[PATH_SIZE], link[PATH_SIZE];
     struct channel channel;
     pthread_t thread;
@@ -47,8 +48,7 @@ static void close_log(void)
 }
 
 /* The folder is in /tmp whatever TMPDIR says, for a short path that every user can reach. */
-bool ring_server_open(struct admission *admission, struct unreached *unreached, int link_fd,
-                      bool is_for_one_script)
+bool ring_server_open(const struct settings *settings, struct unreached *unreached, int link_fd)
 {
     char name[CHANNEL_KEY_LENGTH + 1], secret[CHANNEL_KEY_LENGTH + 1];
     if (!channel_make_key(name) || !channel_make_key(secret))
@@ -63,12 +63,13 @@ bool ring_server_open(struct admission *admission, struct unreached *unreached, 
                         ? open(server.log, O_RDONLY | O_CREAT | O_CLOEXEC, CHANNEL_FILE_MODE)
                         : -1;
     umask(mask);
-    server.admission = admission;
+    server.settings = settings;
     server.link_fd = link_fd;
-    server.is_for_one_script = is_for_one_script;
     server.unreached = unreached;
     server.was_reached = false;
-    if (channel_open(&server.channel, server.socket, link_fd))
+    const unsigned plan = (unreached ? PLAN_TRACE_PUC : 0) |
+                          (settings_sample_luajit(settings) ? PLAN_SAMPLE_LUAJIT : 0);
+    if (channel_open(&server.channel, server.socket, link_fd, plan))
         return true;
     const int reason = errno;
     close_log();
@@ -82,23 +83,48 @@ struct ring_server_names ring_server_names(void)
     return (struct ring_server_names){ server.channel.address, server.log, server.link };
 }
 
-static void give_ring(const struct channel_request *request)
+/*
+ * Once the one script of a run is served, its threads and forks will use the abstract name. So the
+ * files go now, in case luatop is killed later.
+ */
+static void clean_up_early(void)
 {
-    const int fd = admission_admit(server.admission, request->client.pid, request->client.tid);
-    channel_reply(&server.channel, request, fd);
-    if (fd >= 0)
-        close(fd);
-    /* The script's threads and forks will use the abstract name. So clean up now, in case luatop is
-     * killed later. */
-    if (server.is_for_one_script && server.has_folder) {
+    if (!server.settings->exec && server.has_folder) {
         close_log();
         remove_folder();
     }
 }
 
+static void give_ring(const struct channel_request *request)
+{
+    const int fd =
+        admission_admit(server.unreached->admission, request->client.pid, request->client.tid);
+    channel_reply(&server.channel, request, fd);
+    if (fd >= 0)
+        close(fd);
+    clean_up_early();
+}
+
+static void serve_luajit(const struct channel_request *request)
+{
+    const bool is_sampled = settings_sample_luajit(server.settings);
+    if (server.unreached)
+        unreached_add_luajit(server.unreached, request->client.pid, is_sampled);
+    if (is_sampled && !server.aborts)
+        server.aborts = abort_table_create(&server.aborts_fd);
+    channel_reply(&server.channel, request, server.aborts ? server.aborts_fd : -1);
+    clean_up_early();
+}
+
+struct abort_table *ring_server_aborts(void)
+{
+    return server.aborts;
+}
+
 void ring_server_note_no_collector(const char *reason)
 {
-    unreached_add_interpreter(server.unreached, reason);
+    if (server.unreached)
+        unreached_add_interpreter(server.unreached, reason);
 }
 
 /*
@@ -114,8 +140,10 @@ static bool is_of_run(const struct channel_request *request)
 static void *serve(void *unused)
 {
     for (struct channel_request request; channel_receive(&server.channel, &request);) {
-        if (!is_of_run(&request)) {
+        if (!is_of_run(&request) || (!server.unreached && request.kind != INJECTION_NOTE_LUAJIT)) {
             channel_reply(&server.channel, &request, -1);
+        } else if (request.kind == INJECTION_NOTE_LUAJIT) {
+            serve_luajit(&request);
         } else if (request.kind == INJECTION_CLAIM_LINK) {
             server.was_reached = true;
             channel_reply(&server.channel, &request, server.link_fd);
@@ -167,4 +195,9 @@ void ring_server_close(void)
     channel_close(&server.channel);
     close_log();
     remove_folder();
+    if (server.aborts) {
+        abort_table_unmap(server.aborts);
+        close(server.aborts_fd);
+        server.aborts = NULL;
+    }
 }

@@ -12,9 +12,11 @@
 #include "sample/access.h"
 #include "session/interpreter.h"
 #include "session/outputs.h"
+#include "session/shortfall.h"
 #include "session/supervisor.h"
 
 struct session {
+    struct settings settings; /* the user's, with the mode that suits the interpreter */
     struct target target;
     struct incoming_signals signals;
     struct supervisor supervisor;
@@ -65,20 +67,42 @@ static bool prepare(struct session *session, struct launch *launch, struct error
         !session->supervisor.reporting ||
         !incoming_signals_open(&session->signals, &launch->signal_mask))
         return recorder_cannot_start(errno, error);
-    session->target.recorder = recorder_create(session->target.settings, error);
+    session->target.recorder = recorder_create(&session->settings, error);
     return session->target.recorder;
+}
+
+/* Settles the mode for a script that LuaJIT is to run. */
+static bool suit_luajit(struct settings *settings, bool has_screen, struct error *error)
+{
+    if (!settings_sample_luajit(settings))
+        return shortfall_refuse_luajit(settings, "", error);
+    settings->mode = MODE_SAMPLE;
+    return has_screen || !settings->paused || error_set(error, SESSION_NO_KEYS);
+}
+
+static enum interpreter_kind kind_of_command(const char *name)
+{
+    char path[PATH_MAX];
+    return interpreter_find_program(name, path) ? interpreter_stock_kind(path) : INTERPRETER_NONE;
 }
 
 static bool start_script(struct session *session, const struct script_terminal *terminal,
                          struct error *error)
 {
-    const struct settings *settings = session->target.settings;
-    if ((!settings->exec && !launch_check_script(settings->script[0], error)) ||
-        !outputs_check(settings, error))
-        return false;
+    struct settings *settings = &session->settings;
     char interpreter[PATH_MAX];
-    if (!settings->exec &&
-        !interpreter_find(settings->interpreter, settings->script[0], interpreter, error))
+    enum interpreter_kind kind = INTERPRETER_NONE;
+    if (!settings->exec) {
+        if (launch_check_script(settings->script[0], error))
+            kind = interpreter_find(settings->interpreter, settings->script[0], interpreter, error);
+        if (kind == INTERPRETER_NONE || (kind == INTERPRETER_LUAJIT &&
+                                         !suit_luajit(settings, session->target.has_screen, error)))
+            return false;
+    } else if (settings->mode == MODE_SAMPLE) {
+        kind = kind_of_command(settings->script[0]);
+    }
+    settings->may_run_luajit = kind != INTERPRETER_PUC;
+    if (!outputs_check(settings, error))
         return false;
     struct launch launch = {
         .interpreter = settings->exec ? NULL : interpreter,
@@ -88,7 +112,7 @@ static bool start_script(struct session *session, const struct script_terminal *
     if (!prepare(session, &launch, error))
         return false;
     describe_command(session->command, settings->script);
-    launch.is_traced = settings->mode != MODE_SAMPLE;
+    launch.has_server = recorder_has_server(session->target.recorder);
     session->target.pid = launch_script(&launch, &session->supervisor.leader, error);
     if (session->target.pid < 0)
         return false;
@@ -102,7 +126,8 @@ static bool start_script(struct session *session, const struct script_terminal *
 
 static bool attach(struct session *session, struct error *error)
 {
-    const struct settings *settings = session->target.settings;
+    struct settings *settings = &session->settings;
+    settings->may_run_luajit = true;
     if (!outputs_check(settings, error))
         return false;
     if (!access_check_processes(settings->pids, settings->pid_count, error))
@@ -131,7 +156,8 @@ struct session *session_start(const struct settings *settings, bool has_screen,
         return NULL;
     }
     *session = (struct session){
-        .target = { .settings = settings,
+        .settings = *settings,
+        .target = { .settings = &session->settings,
                     .has_screen = has_screen,
                     .change_fd = -1,
                     .lock = PTHREAD_MUTEX_INITIALIZER,

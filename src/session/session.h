@@ -20,6 +20,8 @@
 #include "session/launch.h"
 #include "session/target.h"
 
+#define SESSION_NO_KEYS "only a key can start paused sampling, and a run in batch has no keys"
+
 struct session;
 
 /*

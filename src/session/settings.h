@@ -34,6 +34,7 @@ struct settings {
     bool exec; /* the script is a command by itself */
     enum mode mode;
     bool mode_given;
+    bool may_run_luajit; /* the session finds that out */
     bool memory;
     unsigned rate_hz; /* of samples */
     const char *interpreter;
@@ -59,7 +60,13 @@ static inline bool settings_sample_the_rest(const struct settings *settings)
     return settings->mode != MODE_SAMPLE && !settings->mode_given && !settings->memory;
 }
 
-/* What the snapshots of a run are sure to hold, as enum content. */
+/* Whether LuaJIT is sampled. */
+static inline bool settings_sample_luajit(const struct settings *settings)
+{
+    return settings->mode == MODE_SAMPLE || settings_sample_the_rest(settings);
+}
+
+/* What the snapshots of a run are sure to hold, as enum content, if it meets the Lua for that. */
 static inline unsigned settings_contents(const struct settings *settings)
 {
     static const unsigned of_mode[] = {
@@ -68,7 +75,8 @@ static inline unsigned settings_contents(const struct settings *settings)
         [MODE_SAMPLE] = CONTENT_SAMPLES,
     };
     return CONTENT_WAITING | CONTENT_CALL_SITES | of_mode[settings->mode] |
-           (settings->memory ? CONTENT_MEMORY : 0);
+           (settings->memory ? CONTENT_MEMORY : 0) |
+           (settings->may_run_luajit && settings_sample_luajit(settings) ? CONTENT_JIT : 0);
 }
 
 #endif

@@ -6,6 +6,7 @@
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define COMPILED_LUA "\x1bLua" /* then the version, as in 0x51 */
+#define COMPILED_LUAJIT "\x1bLJ"
 
 /* env -S takes quotes away, and a file from Windows has a carriage return after the last word. */
 #define SEPARATORS " \t\r\n\"'"
@@ -19,7 +20,7 @@ static const char *after(const char *text, const char *prefix)
 static bool has_name_of_lua(const char *path)
 {
     const char *name = basename(path), *rest = after(name, "lua");
-    return after(name, "luajit") || strcmp(name, SHEBANG_ANY_LUA) == 0 ||
+    return after(name, SHEBANG_LUAJIT) || strcmp(name, SHEBANG_ANY_LUA) == 0 ||
            (rest && !rest[strspn(rest, "-.0123456789")]);
 }
 
@@ -70,6 +71,10 @@ bool shebang_find_lua(const char *script, char lua[PATH_MAX])
     const char *version = after(first, COMPILED_LUA);
     if (version && *version >> 4 == 5) {
         snprintf(lua, PATH_MAX, "lua5.%d", *version & 0xF);
+        return true;
+    }
+    if (after(first, COMPILED_LUAJIT)) {
+        snprintf(lua, PATH_MAX, SHEBANG_LUAJIT);
         return true;
     }
     const char *word =

@@ -8,6 +8,8 @@
 /* Debian's launcher, which reads from the script's comments which Lua to run. */
 #define SHEBANG_ANY_LUA "lua-any"
 
+#define SHEBANG_LUAJIT "luajit"
+
 /*
  * Copies the word that names a Lua or a LuaJIT: a path, or a name that env would look up. False if
  * there is none. Only a regular file is read, since what is read from a pipe is lost to the script.

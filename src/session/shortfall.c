@@ -46,6 +46,13 @@ static struct tracing_options name_options(const struct settings *settings)
     return options;
 }
 
+bool shortfall_refuse_luajit(const struct settings *settings, const char *command,
+                             struct error *error)
+{
+    return error_set(error, "cannot profile %s%s with %s; use only --mode sample",
+                     *command ? "the LuaJIT in " : "LuaJIT", command, name_options(settings).names);
+}
+
 /* What sampling can do for Lua that the collector did not reach. */
 enum prospect {
     PROSPECT_GOOD,  /* a sample of it has been read */
@@ -77,6 +84,8 @@ static bool describe_unreached(const struct shortfall_facts *facts, struct error
     const struct unreached *unreached = facts->unreached;
     const struct unreached_report *report = &unreached->first_missed;
     char lua[PHRASE_SIZE];
+    if (*unreached->luajit && !settings_sample_luajit(facts->settings))
+        return !shortfall_refuse_luajit(facts->settings, unreached->luajit, message);
     /* With --exec, the interpreter that gave a reason may be another than the one counted. */
     if (unreached->has_missed_interpreter ||
         (*coverage->counted && *unreached->no_collector && !facts->settings->exec)) {

@@ -27,6 +27,10 @@ struct shortfall_facts {
 /* Whether anything was missed. If so, `message` says what. */
 bool shortfall_describe(const struct shortfall_facts *facts, struct error *message);
 
+/* For settings that neither trace nor sample LuaJIT. `command` may be empty. Returns false. */
+bool shortfall_refuse_luajit(const struct settings *settings, const char *command,
+                             struct error *error);
+
 /* An error number in words, for a failure to start a thread or to open a file. */
 const char *shortfall_failure_text(int reason);
 

@@ -50,13 +50,17 @@ static bool make_room(struct unreached *unreached)
            array_reserve(unreached->waiting, unreached->capacity, unreached->count + 1);
 }
 
+static bool is_process_traced(pid_t pid)
+{
+    return tracing_check_run(&(struct tracing_check){ 0 }, pid, pid, false) == TRACING_PRESENT;
+}
+
 void unreached_add(struct unreached *unreached, enum notice notice, pid_t pid, const char *text)
 {
     struct unreached_report report = { notice, pid, .is_forbidden = remote_try(pid) == EPERM };
     procfs_command(pid, report.command, sizeof report.command);
     snprintf(report.text, sizeof report.text, "%s", text);
-    const bool is_traced =
-        tracing_check_run(&(struct tracing_check){ 0 }, pid, pid, false) == TRACING_PRESENT;
+    const bool is_traced = is_process_traced(pid);
     pthread_mutex_lock(&unreached->lock);
     if (is_traced && !*text) /* a state that the collector had no room for */
         admission_note_missed(unreached->admission, notice, report.command);
@@ -65,6 +69,20 @@ void unreached_add(struct unreached *unreached, enum notice notice, pid_t pid, c
     else
         count(unreached, &report);
     pthread_mutex_unlock(&unreached->lock);
+}
+
+void unreached_add_luajit(struct unreached *unreached, pid_t pid, bool is_to_be_sampled)
+{
+    if (is_to_be_sampled && unreached->sampler && remote_try(pid) != EPERM &&
+        !is_process_traced(pid)) {
+        unreached->has_sampled_luajit = true;
+        return;
+    }
+    pthread_mutex_lock(&unreached->lock);
+    if (!*unreached->luajit)
+        procfs_command(pid, unreached->luajit, sizeof unreached->luajit);
+    pthread_mutex_unlock(&unreached->lock);
+    unreached_add(unreached, NOTICE_UNCOVERED, pid, "");
 }
 
 void unreached_add_interpreter(struct unreached *unreached, const char *reason)

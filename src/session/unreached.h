@@ -23,18 +23,27 @@ struct unreached_report {
 /* Zeroed, with its lock initialised and `admission` set, it is ready. */
 struct unreached {
     struct admission *admission;
-    struct sampler *sampler; /* NULL without one; set it before any report from a process */
+    struct sampler *sampler;        /* NULL without one; set it before any report from a process */
+    atomic_bool has_sampled_luajit; /* or one has ended before its first sample */
 
     pthread_mutex_t lock; /* guards the rest until unreached_finish */
     struct unreached_report *waiting;
     size_t count, capacity;
     struct unreached_report first_missed;
     char no_collector[CHANNEL_TEXT_SIZE]; /* why an interpreter could not load it; or empty */
-    bool has_missed_interpreter;          /* and nothing was sampled either */
+    char
+        luajit[TRACK_COMMAND_SIZE]; /* the first command with a LuaJIT that is left out; or empty */
+    bool has_missed_interpreter;    /* and nothing was sampled either */
 };
 
 /* The process waits for this to return. */
 void unreached_add(struct unreached *unreached, enum notice notice, pid_t pid, const char *text);
+
+/*
+ * For a LuaJIT that is not traced. If the run samples LuaJIT, then nothing is amiss, provided that
+ * the sampler can get at this one. The process waits for this to return.
+ */
+void unreached_add_luajit(struct unreached *unreached, pid_t pid, bool is_to_be_sampled);
 
 /* For an interpreter whose process is not known. */
 void unreached_add_interpreter(struct unreached *unreached, const char *reason);

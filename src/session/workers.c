@@ -40,10 +40,10 @@ static bool has_lua(const struct settings *settings, pid_t pid)
 {
     /*
      * The collector comes first. A star at the end also takes the kernel's " (deleted)". The others
-     * take every version's library, such as liblua5.1.so, liblua-5.3.so and liblua.so.5.5, but not
-     * libluajit.
+     * take every version's library, such as liblua5.1.so, liblua-5.3.so and liblua.so.5.5.
      */
-    static const char *const files[] = { INJECTION_COLLECTOR_FILE "*", "liblua[5+.-]*" };
+    static const char *const files[] = { INJECTION_COLLECTOR_FILE "*", "liblua[5+.-]*",
+                                         "libluajit*" };
     const bool is_sampled = settings->mode == MODE_SAMPLE;
     if (descendants_maps_file(pid, files, settings->exec || is_sampled ? ARRAY_LENGTH(files) : 1))
         return true;

@@ -22,9 +22,10 @@ enum {
     GLOBALS_IN_REGISTRY = 2
 };
 
+/* LuaJIT has the API of 5.1. */
 static bool is_5_1(void)
 {
-    return vm_facts.layout.version == VM_LUA_5_1;
+    return vm_facts.layout.version == VM_LUA_5_1 || vm_is_luajit(&vm_facts.layout);
 }
 
 int api_registry(void)
@@ -85,8 +86,8 @@ void api_register(lua_State *L, const void *key)
 
 void *api_new_userdata(lua_State *L, size_t size)
 {
-    return vm_facts.layout.version < VM_LUA_5_4 ? lua_newuserdata(L, size)
-                                                : lua_newuserdatauv(L, size, 0);
+    return is_5_1() || vm_facts.layout.version < VM_LUA_5_4 ? lua_newuserdata(L, size)
+                                                            : lua_newuserdatauv(L, size, 0);
 }
 
 void api_set_metamethod(lua_State *L, const char *event, lua_CFunction handler)

@@ -6,24 +6,27 @@
 
 #include <pthread.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "vm/check_luajit.h"
 #include "vm/code.h"
 #include "vm/frames.h"
 #include "vm/gc.h"
 #include "vm/identify.h"
+#include "vm/jit_engine.h"
 #include "vm/lines.h"
 #include "vm/state_facts.h"
 #include "vm/tables.h"
+#include "vm/versions/luajit.h"
 
 /* An address is never bound lazily, so only a weak reference lets linker_open_bound supply it. */
 __attribute__((weak)) extern const char lua_ident[];
 __attribute__((weak)) void lua_sethook(lua_State *L, lua_Hook hook, int mask, int count);
 
-/* Not every version has these. */
+/* Not every version has this. */
 __attribute__((weak)) int lua_absindex(lua_State *L, int index);
-__attribute__((weak)) int luaJIT_setmode(lua_State *L, int index, int mode);
 
 struct buffer_header {
     char *bytes;
@@ -34,6 +37,7 @@ struct buffer_header {
 void luaL_buffinit(lua_State *L, struct buffer_header *buffer);
 
 #define DIFFERENT(what) "its " what " are laid out differently"
+#define OTHER_LUAJIT "it is a LuaJIT other than 2.1 for x86-64 with GC64"
 
 struct vm_facts vm_facts;
 static const char *mismatch = "out of memory";
@@ -397,7 +401,7 @@ static const char *compare(lua_State *L)
 
 static int compare_protected(lua_State *L)
 {
-    mismatch = compare(L);
+    mismatch = vm_has_luajit() ? vm_compare_luajit(L) : compare(L);
     return 0;
 }
 
@@ -406,17 +410,28 @@ static void check_state(lua_State *L)
 {
     const struct vm_layout *layout = &vm_facts.layout;
     if (vm_identify(&check->memory, (uintptr_t)L, &vm_facts.layout) != VM_KIND_SUPPORTED)
-        mismatch = "it is laid out like no Lua from 5.1 to 5.5";
+        mismatch = vm_has_luajit() ? OTHER_LUAJIT : "it is laid out like no Lua from 5.1 to 5.5";
     else if (layout->string.bytes != vm_stock_layout(layout->version)->string.bytes)
         mismatch = DIFFERENT("strings");
     else if (!api_protect(L, compare_protected, NULL))
         mismatch = "it failed to run a small test program";
 }
 
+static const char *_Atomic luajit_refusal =
+    "it is LuaJIT, which only the luatop command can profile";
+
+/* Without GC64 the type is elsewhere, and the global state's address has 32 bits. */
+void vm_allow_luajit(const lua_State *L)
+{
+    const bool has_gc64 = vm_byte(L, LUAJIT_OBJECT_TYPE) == LUAJIT_THREAD &&
+                          vm_word(L, vm_luajit.thread.global) - (uintptr_t)L <= VM_LARGEST_THREAD;
+    luajit_refusal = has_gc64 ? NULL : OTHER_LUAJIT;
+}
+
 static void run_check(void)
 {
-    if (luaJIT_setmode) { /* some builds print an error if they are given an allocator */
-        mismatch = "it is LuaJIT";
+    if (vm_has_luajit() && luajit_refusal) {
+        mismatch = luajit_refusal;
         return;
     }
     check = calloc(1, sizeof *check);
@@ -428,6 +443,12 @@ static void run_check(void)
         lua_close(L);
     }
     free(check);
+}
+
+/* LuaJIT's yield is written in assembly, and has no address of its own. */
+const void *vm_own_code(void)
+{
+    return (const void *)(vm_has_luajit() ? (uintptr_t)luaJIT_setmode : (uintptr_t)vm_facts.yield);
 }
 
 const char *vm_check(void)

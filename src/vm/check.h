@@ -11,6 +11,15 @@
 lua_State *vm_private_state(void);
 
 /*
+ * Lets vm_check accept a LuaJIT, given a main thread of it. Without that it cannot tell whether it
+ * may make a state: some builds print an error if they are given an allocator.
+ */
+void vm_allow_luajit(const lua_State *L);
+
+/* An address within the program or library that holds this Lua, once that has been identified. */
+const void *vm_own_code(void);
+
+/*
  * Runs a small program in a state of its own, the first time that it is called. Returns what does
  * not match, or NULL if vm_facts is filled in and may be used.
  */

@@ -14,7 +14,8 @@ struct vm_facts {
     ptrdiff_t spare_pointer_offset; /* this one counts from the global state */
     /* A luaL_Buffer that is larger calls the allocator itself, for a block that stays its own. */
     size_t stack_buffer_size;
-    bool traces_by_address; /* 5.4.0; see vm_forget_traced_instruction */
+    bool traces_by_address;     /* 5.4.0; see vm_forget_traced_instruction */
+    size_t profile_mode_offset; /* in LuaJIT's global state; 0 without one. See jit_engine.h */
     struct vm_finalizer_signs finalizer_signs;
     char release[24];    /* such as "Lua 5.4.4" */
     lua_CFunction yield; /* coroutine.yield */

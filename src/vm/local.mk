@@ -1,8 +1,10 @@
 libluatop_a_SOURCES += \
+	src/vm/abort_reasons.c src/vm/abort_reasons.h \
 	src/vm/api.c src/vm/api.h \
 	src/vm/bytecode.c src/vm/bytecode.h \
 	src/vm/call_site.c src/vm/call_site.h \
 	src/vm/check.c src/vm/check.h \
+	src/vm/check_luajit.c src/vm/check_luajit.h \
 	src/vm/code.c src/vm/code.h \
 	src/vm/common_api.h \
 	src/vm/definitions.c src/vm/definitions.h \
@@ -16,6 +18,7 @@ libluatop_a_SOURCES += \
 	src/vm/heap_list.c src/vm/heap_list.h \
 	src/vm/identify.c src/vm/identify.h \
 	src/vm/instruction.c src/vm/instruction.h \
+	src/vm/jit_engine.c src/vm/jit_engine.h \
 	src/vm/layout.h \
 	src/vm/libraries.c src/vm/libraries.h \
 	src/vm/lines.c src/vm/lines.h \

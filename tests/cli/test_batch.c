@@ -302,7 +302,8 @@ END_TEST
 
 START_TEST(interpreter_is_found_among_its_usual_names)
 {
-    assert_refused(run_command("PATH=$PWD $LUATOP s.lua"), 127, "no Lua 5.1 to 5.5 on PATH");
+    assert_refused(run_command("PATH=$PWD $LUATOP s.lua"), 127,
+                   "no Lua 5.1 to 5.5 or LuaJIT 2.1 on PATH");
     output_of("ln -s \"$(command -v $LUA)\" lua && PATH=$PWD " PROFILED " s.lua");
     ck_assert_uint_eq(row(saved_profile(), "often")->metrics[METRIC_CALLS], 1234);
 }

@@ -7,6 +7,7 @@ SUITES += \
 	tests/collector/test_gc_versions \
 	tests/collector/test_generated \
 	tests/collector/test_interrupts \
+	tests/collector/test_compiler_watch \
 	tests/collector/test_memory \
 	tests/collector/test_other_builds \
 	tests/collector/test_steps \

@@ -208,7 +208,7 @@ START_TEST(keys_end_the_wait_and_a_daemon_runs_on)
 }
 END_TEST
 
-static const char *const skipping[] = { LUA_PROGRAM " -E", "lua5.3 -E", "luajit" };
+static const char *const skipping[] = { LUA_PROGRAM " -E", "lua5.3 -E", "luajit -E" };
 
 START_TEST(interpreter_that_skips_the_start_up_code_is_counted_and_named)
 {

@@ -1,6 +1,7 @@
 SUITES += \
 	tests/session/test_escape_filter \
 	tests/session/test_io_failures \
+	tests/session/test_luajit_launch \
 	tests/session/test_mixed_runs \
 	tests/session/test_other_luas \
 	tests/session/test_pipelines \

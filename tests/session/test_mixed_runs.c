@@ -5,6 +5,7 @@
 #include "analysis/columns.h"
 #include "base/array.h"
 #include "support/hosts.h"
+#include "support/luas.h"
 #include "support/profiled.h"
 #include "support/readers.h"
 #include "support/sampled.h"
@@ -220,16 +221,31 @@ START_TEST(a_traced_script_sees_and_resets_the_samples_too)
 }
 END_TEST
 
-START_TEST(a_lua_that_cannot_be_read_is_named_and_refused)
+START_TEST(luajit_is_named_in_a_mode_that_cannot_profile_it)
 {
-    test_needs("luajit", "command -v luajit");
+    luas_use(LUA_JIT);
     write_scripts();
-    const pid_t luatop =
-        start_command(RUN "%s --exec env luajit sampled.lua", _i ? "--mode lines" : "");
+    const pid_t luatop = start_command(RUN "--mode lines --exec env $LUA sampled.lua");
     await_missed(luatop);
     assert_refused(let_finish(luatop), 125,
-                   "cannot profile the Lua in luajit sampled.lua: it is LuaJIT");
+                   "luajit sampled.lua with --mode lines; use only --mode sample");
     ck_assert_uint_eq(read_profile("p.luatop")->missed.count, 1);
+}
+END_TEST
+
+START_TEST(luajit_is_sampled_beside_a_traced_lua)
+{
+    const char *luajit = luas_use(LUA_JIT);
+    luas_use(LUA_5_4);
+    write_scripts();
+    const pid_t luatop =
+        start_command(RUN "--exec sh -c '$LUA traced.lua; %s sampled.lua'", luajit);
+    await_stack(luatop, SPINNING);
+    ck_assert_int_eq(let_finish(luatop).status, 0);
+    const struct snapshot *profile = read_profile("p.luatop");
+    ck_assert_uint_eq(calls_shown(profile, "M.counted"), 7);
+    ck_assert(profile->contents & CONTENT_MIXED && profile->contents & CONTENT_JIT);
+    ck_assert_uint_eq(profile->missed.count, 0);
 }
 END_TEST
 
@@ -287,6 +303,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, without_exec_the_programs_that_a_script_runs_are_left_alone);
     tcase_add_test(tests, a_sampled_worker_keeps_the_run_going);
     tcase_add_test(tests, a_traced_script_sees_and_resets_the_samples_too);
-    tcase_add_loop_test(tests, a_lua_that_cannot_be_read_is_named_and_refused, 0, 2);
+    tcase_add_test(tests, luajit_is_named_in_a_mode_that_cannot_profile_it);
+    tcase_add_test(tests, luajit_is_sampled_beside_a_traced_lua);
     tcase_add_test(tests, the_screen_follows_a_run_that_becomes_mixed);
 }

@@ -1,4 +1,4 @@
-/* Which Lua runs a script: the one of --lua, of its #! line or of PATH. LuaJIT is refused. */
+/* Which Lua runs a script: the one of --lua, of its #! line or of PATH. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,8 +67,11 @@ START_TEST(other_programs_are_not_stock_interpreters)
     ck_assert(!interpreter_is_stock(LUATOP));
     write_file("cut", "Lua 5.4 =LUA_INIT_5_");
     ck_assert(!interpreter_is_stock("cut"));
+    write_file("old", "LuaJIT 2.0.5 Lua 5.1");
+    output_of("printf '=LUA_INIT\\0' >>old");
+    ck_assert(!interpreter_is_stock("old"));
     link_luajit_as("lua5.1");
-    ck_assert(!interpreter_is_stock("bin/lua5.1"));
+    ck_assert_int_eq(interpreter_stock_kind("bin/lua5.1"), INTERPRETER_LUAJIT);
 }
 END_TEST
 
@@ -151,7 +154,8 @@ START_TEST(missing_version_is_not_replaced_by_another)
                    "s.lua asks for lua5.1, and there is no Lua 5.1 on PATH");
     assert_runs_under(LUA_5_4, ON_OWN_PATH PROFILED " --lua lua5.4 s.lua");
     write_file("s.lua", "#!/usr/bin/env luajit\n" BODY);
-    assert_refused(run_command(ON_OWN_PATH "$LUATOP s.lua"), 125, "s.lua asks for luajit");
+    assert_refused(run_command(ON_OWN_PATH "$LUATOP s.lua"), 127,
+                   "s.lua asks for luajit, and there is no LuaJIT 2.1 on PATH");
 }
 END_TEST
 
@@ -182,17 +186,6 @@ START_TEST(name_on_the_path_is_not_believed)
     link_luajit_as("lua");
     link_as("lua5.1", luas_use(LUA_5_1));
     assert_runs_under(LUA_5_1, ON_OWN_PATH PROFILED " s.lua");
-}
-END_TEST
-
-START_TEST(luajit_is_refused)
-{
-    link_luajit_as("lua");
-    write_file("s.lua", BODY);
-    assert_refused(run_command("$LUATOP --lua luajit s.lua"), 125, "luajit is LuaJIT 2");
-    assert_refused(run_command(ON_OWN_PATH "$LUATOP s.lua"), 125, "luatop needs Lua 5.1 to 5.5");
-    write_file("s.lua", "#!/usr/bin/env luajit\n" BODY);
-    assert_refused(run_command("$LUATOP s.lua"), 125, "the #! line of s.lua: luajit is LuaJIT 2");
 }
 END_TEST
 
@@ -227,7 +220,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, missing_version_is_not_replaced_by_another);
     tcase_add_test(tests, path_is_searched_in_order);
     tcase_add_test(tests, name_on_the_path_is_not_believed);
-    tcase_add_test(tests, luajit_is_refused);
     tcase_add_loop_test(tests, script_may_run_each_lua, 0, LUA_VERSIONS);
     tcase_add_test(tests, script_may_run_luajit);
 }

@@ -5,14 +5,15 @@
 #include <string.h>
 
 #include "command.h"
+#include "os/registers.h"
 #include "suite.h"
 
 static const struct {
     const char *number;
     const char *suffix; /* of a suite's name, and of the variables that only this version reads */
-} versions[LUA_VERSIONS] = {
+} versions[LUA_JIT + 1] = {
     [LUA_5_1] = { "5.1", "_5_1" }, [LUA_5_2] = { "5.2", "_5_2" }, [LUA_5_3] = { "5.3", "_5_3" },
-    [LUA_5_4] = { "5.4", "_5_4" }, [LUA_5_5] = { "5.5", "_5_5" },
+    [LUA_5_4] = { "5.4", "_5_4" }, [LUA_5_5] = { "5.5", "_5_5" }, [LUA_JIT] = { "jit", "_jit" },
 };
 
 const char *luas_number(enum lua_version version)
@@ -31,6 +32,10 @@ static const char *locate(enum lua_version version, const char *part)
 static void skip_without(enum lua_version version)
 {
     skip_unless(version != LUA_5_5, "needs Lua 5.5, which .ci/newest-lua installs");
+    if (version == LUA_JIT) {
+        skip_unless(REGISTERS_ARE_KNOWN, "needs a processor on which luatop can read LuaJIT");
+        test_needs("luajit", "false");
+    }
     test_needs(text_of("lua%1$s and liblua%1$s%2$s-dev", luas_number(version),
                        version == LUA_5_1 ? "-0" : ""),
                "false");
@@ -47,6 +52,7 @@ static const char *require_part(enum lua_version version, const char *part)
 /* Where tests/lua/local.mk builds the C modules, if it finds that version's headers. */
 static const char *module_folder(enum lua_version version)
 {
+    version = version == LUA_JIT ? LUA_5_1 : version;
     return text_of("%s/tests/lua/%s", BUILD_DIR, version == LUA_5_4 ? "." : luas_number(version));
 }
 
@@ -55,6 +61,8 @@ static const char *find_interpreter(enum lua_version version)
 {
     if (version == LUA_5_4)
         return LUA_PROGRAM;
+    if (version == LUA_JIT && !REGISTERS_ARE_KNOWN)
+        return NULL;
     return exists(text_of("%s/probe.so", module_folder(version))) ? locate(version, "lua") : NULL;
 }
 
@@ -63,10 +71,11 @@ bool luas_has(enum lua_version version)
     return find_interpreter(version) != NULL;
 }
 
-/* Lua 5.1 has no variables of its own; the others prefer theirs to the plain ones. */
+/* 5.1 and LuaJIT have no variables of their own; the others prefer theirs to the plain ones. */
 static const char *variable_of(enum lua_version version, const char *stem)
 {
-    return text_of("%s%s", stem, version == LUA_5_1 ? "" : versions[version].suffix);
+    return text_of("%s%s", stem,
+                   version == LUA_5_1 || version == LUA_JIT ? "" : versions[version].suffix);
 }
 
 /* Two semicolons in a row stand for Lua's default path. */
@@ -97,7 +106,7 @@ const char *luas_compiler(enum lua_version version)
 
 const char *luas_cflags(enum lua_version version)
 {
-    return require_part(version, "cflags");
+    return require_part(version == LUA_JIT ? LUA_5_1 : version, "cflags");
 }
 
 const char *luas_libs(enum lua_version version)
@@ -113,7 +122,7 @@ void luas_offer_module(enum lua_version version)
 
 enum lua_version luas_of_suite(void)
 {
-    for (enum lua_version version = LUA_5_1; version < LUA_VERSIONS; version++)
+    for (enum lua_version version = LUA_5_1; version <= LUA_JIT; version++)
         if (strstr(program_invocation_short_name, versions[version].suffix))
             return version;
     return LUA_5_4;

@@ -11,10 +11,11 @@ enum lua_version {
     LUA_5_3,
     LUA_5_4,
     LUA_5_5,
-    LUA_VERSIONS
+    LUA_VERSIONS,
+    LUA_JIT = LUA_VERSIONS, /* no loop over the versions takes it in; it has the C API of 5.1 */
 };
 
-/* Such as "5.3". */
+/* Such as "5.3"; "jit" for LuaJIT. */
 const char *luas_number(enum lua_version version);
 
 /*
@@ -24,6 +25,8 @@ const char *luas_number(enum lua_version version);
  *
  * With CI=true a missing version is a failure, except for 5.5, which Debian 12 lacks. A test may
  * use several versions in turn; the earlier ones keep their C modules.
+ *
+ * LuaJIT is the one on PATH, or the one that is installed under $LUATOP_TEST_LUAJIT.
  */
 const char *luas_use(enum lua_version version);
 

@@ -1,32 +1,87 @@
 #include "os/thread_stop.h"
 
 #include <errno.h>
-#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-/* The kernel's own code for a call that is restarted unless a signal's handler runs. */
+#include "base/array.h"
+#include "base/clock.h"
+
 enum {
-    RESTART_WITHOUT_HANDLER = 514
+    RESTART_WITHOUT_HANDLER = 514, /* the kernel's own code for a call that is then restarted */
+    PAUSE_US = 50,
 };
 
-/* Each stop holds `stops` for reading. Nobody passes `turnstile` while a writer waits. */
-static pthread_rwlock_t stops = PTHREAD_RWLOCK_INITIALIZER;
-static pthread_mutex_t turnstile = PTHREAD_MUTEX_INITIALIZER;
+/*
+ * Each side counts itself in and then looks at the other's count, so both never go on at once. They
+ * are no locks, because a signal's handler uses them.
+ */
+static atomic_uint stop_count, ban_count;
+static atomic_bool has_begun;
+
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){ .tv_nsec = PAUSE_US * NS_PER_US }, NULL);
+}
 
 void thread_stop_forbid(void)
 {
-    pthread_mutex_lock(&turnstile);
-    pthread_rwlock_wrlock(&stops);
+    for (ban_count++; stop_count > 0;)
+        pause_briefly();
 }
 
 void thread_stop_allow(void)
 {
-    pthread_rwlock_unlock(&stops);
-    pthread_mutex_unlock(&turnstile);
+    ban_count--;
+}
+
+static void enter_stop(void)
+{
+    for (stop_count++; ban_count > 0; stop_count++) {
+        stop_count--;
+        pause_briefly();
+    }
+}
+
+/* Takes the signal's default action, but not in the middle of a stop. */
+static void suspend(int number)
+{
+    const int saved_errno = errno;
+    struct sigaction own;
+    thread_stop_forbid();
+    sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, &own);
+    raise(number);
+    sigaction(number, &own, NULL);
+    thread_stop_allow();
+    errno = saved_errno;
+}
+
+/* Each stop would also raise SIGCHLD. The last one tells whoever waits for those of the change. */
+static void prepare_signals(void)
+{
+    static const int suspending[] = { SIGTSTP, SIGTTIN, SIGTTOU };
+    struct sigaction action;
+    for (size_t i = 0; i < ARRAY_LENGTH(suspending); i++)
+        if (sigaction(suspending[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            sigaction(
+                suspending[i],
+                &(struct sigaction){ .sa_handler = suspend, .sa_flags = SA_RESTART | SA_NODEFER },
+                NULL);
+    sigaction(SIGCHLD, NULL, &action);
+    action.sa_flags |= SA_NOCLDSTOP;
+    sigaction(SIGCHLD, &action, NULL);
+    kill(getpid(), SIGCHLD);
+}
+
+bool thread_stop_has_begun(void)
+{
+    return has_begun;
 }
 
 /* Most polls find nothing, and need not hold the stops up. */
@@ -84,12 +139,12 @@ static enum stop_result interrupt(struct thread_stop *stop)
 enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid)
 {
     stop->tid = tid;
-    pthread_mutex_lock(&turnstile);
-    pthread_rwlock_rdlock(&stops);
-    pthread_mutex_unlock(&turnstile);
+    if (!atomic_exchange(&has_begun, true))
+        prepare_signals();
+    enter_stop();
     const enum stop_result result = interrupt(stop);
     if (result != STOP_BEGUN)
-        pthread_rwlock_unlock(&stops);
+        stop_count--;
     return result;
 }
 
@@ -97,6 +152,6 @@ bool thread_stop_end(const struct thread_stop *stop)
 {
     const bool is_released =
         ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)(intptr_t)stop->signal_number) == 0;
-    pthread_rwlock_unlock(&stops);
+    stop_count--;
     return is_released;
 }

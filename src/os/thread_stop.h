@@ -29,6 +29,12 @@ enum stop_result {
 enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid);
 bool thread_stop_end(const struct thread_stop *stop);
 
+/*
+ * Whether there has been a stop. From then on no SIGCHLD tells that a child has been stopped or
+ * continued, and job control waits for a stop to end before it suspends luatop.
+ */
+bool thread_stop_has_begun(void);
+
 /* No thread is stopped between these two calls, so luatop may stop itself there. */
 void thread_stop_forbid(void);
 void thread_stop_allow(void);

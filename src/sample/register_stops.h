@@ -14,7 +14,7 @@ enum stop_outcome {
     STOPPED_NOT,      /* the reading needed no stop */
     STOPPED_PROMPTLY, /* the thread had a processor */
     STOPPED_LATE,     /* it had to wait for one */
-    STOPPED_IN_VAIN,  /* it had left Lua code by then */
+    STOPPED_IN_VAIN,  /* it had left the interpreter by then */
     STOPPED_NEVER,    /* it may not be stopped */
 };
 

@@ -165,21 +165,29 @@ static enum walk_result walk_running(struct stack_reader *reader,
                       running->count);
 }
 
+/*
+ * The thread may have left Lua code by the time that it stops. What memory alone showed before then
+ * stands, unless that was the interpreter, of which it shows nothing.
+ */
 static enum walk_result walk_stopped(struct stack_reader *reader, struct running_threads *running)
 {
     struct walk *walk = &reader->walk;
-    walk->luajit.registers = register_stops_begin(&reader->stops, reader->cache.tid);
-    if (!walk->luajit.registers)
-        return walk_running(reader, running);
+    enum walk_result result = walk_running(reader, running);
+    const bool is_shown = result == WALK_WHOLE && walk->work != LUAJIT_WORK_UNSEEN && walk->work != LUAJIT_WORK_OTHER;
+    const struct registers *registers = register_stops_begin(&reader->stops, reader->cache.tid);
+    if (!registers)
+        return result;
     memory_cache_refresh(&reader->cache);
     find_running(reader, false, running);
-    const enum walk_result result =
-        running->needs_registers ? walk_running(reader, running) : WALK_TORN;
-    register_stops_end(&reader->stops);
+    walk->luajit.registers = registers;
+    if (running->needs_registers)
+        result = walk_running(reader, running);
     walk->luajit.registers = NULL;
-    if (!running->needs_registers)
-        reader->stops.latest = STOPPED_IN_VAIN;
-    return result;
+    register_stops_end(&reader->stops);
+    if (running->needs_registers || is_shown)
+        return result;
+    reader->stops.latest = STOPPED_IN_VAIN;
+    return WALK_TORN;
 }
 
 static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep)
@@ -234,7 +242,7 @@ void stack_reader_shrink(struct stack_reader *reader)
 bool stack_reader_is_in_c(const struct stack_reader *reader)
 {
     return reader->stops.latest == STOPPED_NOT &&
-           (reader->walk.depth == 0 || reader->walk.frames[reader->walk.depth - 1].c_function);
+           (reader->walk.depth == 0 || reader->walk.luajit.may_be_blocked || reader->walk.frames[reader->walk.depth - 1].c_function);
 }
 
 static void push(struct stack_reader *reader, uint32_t function, size_t last_depth)

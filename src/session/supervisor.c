@@ -18,6 +18,7 @@ enum {
     SHORTEST_REST_MS = 2,
     USUAL_REST_MS = 100,
     REST_PER_WORK = 50,
+    JOB_CONTROL_POLL_MS = 50, /* where no signal tells that the command is stopped */
 };
 
 static void end_recording(struct supervisor *supervisor)
@@ -107,6 +108,20 @@ static void reap_orphans(struct supervisor *supervisor)
     }
 }
 
+static void show_job_control(struct supervisor *supervisor)
+{
+    struct target *target = supervisor->target;
+    thread_stop_forbid();
+    const bool is_stopped = !supervisor->end.si_pid && recorder_script_is_stopped(target->recorder);
+    thread_stop_allow();
+    if (is_stopped == supervisor->is_stopped)
+        return;
+    supervisor->is_stopped = is_stopped;
+    target_begin_change(target);
+    target->status.state = is_stopped ? RUN_STOPPED : RUN_RUNNING;
+    target_end_change(target);
+}
+
 static void follow_children(struct supervisor *supervisor)
 {
     struct target *target = supervisor->target;
@@ -121,10 +136,7 @@ static void follow_children(struct supervisor *supervisor)
         supervisor->workers = workers_begin(target, supervisor->leader);
         supervisor->tell_ns = supervisor->workers_due_ns + QUIET_WAIT_MS * NS_PER_MS;
     }
-    const bool stopped = !supervisor->end.si_pid && recorder_script_is_stopped(target->recorder);
-    target_begin_change(target);
-    target->status.state = stopped ? RUN_STOPPED : RUN_RUNNING;
-    target_end_change(target);
+    show_job_control(supervisor);
 }
 
 /* Ends the recording of an attached process, which runs on unless it has exited. */
@@ -250,9 +262,11 @@ static void *supervise(void *context)
             [POLL_END] = { supervisor->is_over ? -1 : supervisor->end_fd, POLLIN, 0 },
         };
         const uint64_t now = clock_monotonic_ns();
-        const uint64_t due =
-            MIN(supervisor->deadline_ns ? supervisor->deadline_ns : UINT64_MAX,
-                supervisor->workers_due_ns ? supervisor->workers_due_ns : UINT64_MAX);
+        const bool polls = thread_stop_has_begun() && target->has_screen &&
+                           !target_is_attached(target) && !supervisor->is_over;
+        uint64_t due = polls ? now + JOB_CONTROL_POLL_MS * NS_PER_MS : UINT64_MAX;
+        due = MIN(due, supervisor->deadline_ns ? supervisor->deadline_ns : UINT64_MAX);
+        due = MIN(due, supervisor->workers_due_ns ? supervisor->workers_due_ns : UINT64_MAX);
         const struct timespec wait = clock_ns_timespec(due > now ? due - now : 0);
         ppoll(watched, POLL_COUNT, due < UINT64_MAX ? &wait : NULL, NULL);
         if (watched[POLL_END].revents || watched[POLL_LEAVE].revents)
@@ -262,6 +276,8 @@ static void *supervise(void *context)
         struct received_signal signal;
         if (signals_read(supervisor->signals->fd, &signal))
             take_signal(supervisor, &signal);
+        if (polls && !supervisor->is_over)
+            show_job_control(supervisor);
         check_deadline(supervisor);
         follow_workers(supervisor);
     }

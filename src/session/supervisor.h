@@ -17,6 +17,7 @@ struct supervisor {
     atomic_bool skips_workers; /* the user wants the run to end with the command */
 
     /* Only the thread uses these, while it runs. */
+    bool is_stopped;      /* the command, by job control */
     bool is_over;         /* the recorder has finished */
     uint64_t deadline_ns; /* 0 for none */
     bool is_past_deadline;

@@ -154,16 +154,13 @@ static enum walk_result append_luajit_frames(struct walk *walk, struct memory_ca
             return WALK_NO_MEMORY;
         frame->c_function = position.at.foreign_function;
         frame->is_foreign = true;
-        is_called_by_lua = position.at.after_call && !position.at.hides_calls;
-        place->next_instruction =
-            is_called_by_lua ? position.at.after_call : place->next_instruction;
     }
     for (uintptr_t entry = thread->handler; luajit_has_frame(thread, place);) {
         struct luajit_frame raw;
         if (walk->depth == WALK_MOST_FRAMES || !luajit_next_frame(vm, thread, place, &raw) ||
             (is_called_by_lua && raw.proto && !raw.has_instruction))
             return WALK_TORN;
-        if (frame && is_called_by_lua)
+        if (frame && (is_called_by_lua || frame->is_foreign))
             frame->has_call_site = raw.proto;
         is_called_by_lua = raw.caller == LUAJIT_CALLED_BY_LUA;
         const bool is_finalizer = position.is_in_finalizer && raw.caller == LUAJIT_CALLED_BY_C &&
@@ -236,6 +233,7 @@ enum walk_result walk_stack(struct walk *walk, struct memory_cache *memory, stru
                             const struct lua_thread *running, size_t running_count)
 {
     walk->depth = walk->thread_count = 0;
+    walk->luajit.may_be_blocked = false;
     walk->work = LUAJIT_WORK_OTHER;
     enum walk_result result = WALK_WHOLE;
     for (size_t i = 0, next = 0; result == WALK_WHOLE && i < running_count; i++) {

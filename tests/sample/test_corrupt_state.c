@@ -1,31 +1,22 @@
-/*
- * The sampler reads this very process, from inside a Lua call, while the state's memory is damaged
- * in seeded ways. It must end, stay within its own memory and keep the profile sound.
- */
+/* The sampler's reader of PUC Lua meets damaged and patched states. */
 #include <fcntl.h>
 #include <lauxlib.h>
 #include <lualib.h>
 #include <signal.h>
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "profile/verify.h"
-#include "sample/stack_reader.h"
+#include "sample/fuzzing.h"
 #include "support/sampled.h"
-#include "support/seeded.h"
 #include "support/suite.h"
 #include "vm/identify.h"
+#include "vm/states.h"
 
 enum {
-    ARENA_BYTES = 1 << 18,
-    SEEDS = 4,
-    IMAGES = 1500,
-    IMAGES_PER_PROFILE = 3, /* a new one must name every function again */
-    MOST_BLOWS = 24,
+    SEEDS = 4
 };
 
 static const char script[] =
@@ -39,147 +30,21 @@ static const char script[] =
 static const char true_path[] =
     "<main>;coroutine.resume;pcall;outer;coroutine.wrap closure;inner;down;down;down;t:leaf;fuzz";
 
-static alignas(MEMORY_CACHE_BLOCK_BYTES) unsigned char arena[ARENA_BYTES];
-static unsigned char intact[ARENA_BYTES];
-static size_t arena_used;
-static uint64_t random_state;
-
-static void *allocate(void *context, void *block, size_t old_size, size_t size)
-{
-    (void)context;
-    if (size == 0 || arena_used + size > ARENA_BYTES)
-        return NULL;
-    void *fresh = arena + arena_used;
-    arena_used += (size + 7) & ~(size_t)7;
-    return block ? memcpy(fresh, block, old_size < size ? old_size : size) : fresh;
-}
-
-static uint64_t *random_word(void)
-{
-    return (uint64_t *)arena + random_below(&random_state, arena_used / sizeof(uint64_t));
-}
-
-static void strike(void)
-{
-    static const uint64_t extremes[] = { 0,          1,         INT32_MAX,
-                                         UINT32_MAX, INT64_MAX, UINT64_MAX - 7,
-                                         UINT64_MAX };
-    /* The frames and threads were made last. */
-    uint64_t *word = random_word(), *other = random_word();
-    word = word > other ? word : other;
-    switch (random_below(&random_state, 6)) {
-    case 0:
-        *word ^= UINT64_C(1) << random_below(&random_state, 64);
-        break;
-    case 1:
-        *word = extremes[random_below(&random_state, sizeof extremes / sizeof *extremes)];
-        break;
-    case 2:
-        *word = (uintptr_t)random_word();
-        break;
-    case 3:
-        *word = (uintptr_t)(word - random_below(&random_state, 4)); /* often a cycle */
-        break;
-    case 4:
-        *word = *random_word();
-        break;
-    default:
-        ((unsigned char *)word)[random_below(&random_state, sizeof *word)] =
-            (unsigned char)random_below(&random_state, 256);
-    }
-}
-
-struct reader {
-    struct stack_reader *reader;
-    struct profile *profile;
-    struct function_ids ids;
-};
-
-static void open_reader(struct reader *reader, const struct task *task)
-{
-    reader->reader = stack_reader_create(task);
-    reader->profile = calloc(1, sizeof *reader->profile);
-    ck_assert(reader->reader && reader->profile && profile_init(reader->profile, CONTENT_SAMPLES) &&
-              function_ids_init(&reader->ids, reader->profile, false));
-    profile_switch(reader->profile, profile_add_track(reader->profile));
-    function_ids_begin_process(&reader->ids, getpid());
-}
-
-static bool take_sample(struct reader *reader)
-{
-    const bool is_split = random_below(&random_state, 2);
-    enum walk_result result = stack_reader_read(reader->reader, false, is_split);
-    if (result == WALK_WHOLE)
-        result = stack_reader_identify(reader->reader, &reader->ids);
-    ck_assert_int_ne(result, WALK_NO_MEMORY);
-    if (result == WALK_TORN || stack_reader_finish_search(reader->reader))
-        return false;
-    profile_add_sample(reader->profile, reader->reader->stack, reader->reader->depth,
-                       (struct duration){ 1000, 0 }, 1);
-    return true;
-}
-
-/* Returns how many of its samples found the true stack. */
-static uint64_t close_reader(struct reader *reader)
-{
-    struct snapshot *snapshot = profile_snapshot(reader->profile, false);
-    const char *fault;
-    ck_assert(snapshot && snapshot_verify(snapshot, &fault));
-    ck_assert_msg(!fault, "%s", fault);
-    ck_assert_uint_eq(snapshot->notices, 0);
-    const uint64_t right = count_samples(snapshot, true_path);
-    snapshot_free(snapshot);
-    function_ids_free(&reader->ids);
-    profile_free(reader->profile);
-    free(reader->profile);
-    stack_reader_destroy(reader->reader);
-    return right;
-}
-
-static unsigned images_torn, images_right;
-
 static int fuzz(lua_State *L)
 {
     (void)L;
-    struct tasks tasks = { 0 };
-    ck_assert(tasks_update(&tasks, getpid()));
-    struct task task = *tasks_find(&tasks, getpid());
-    tasks_free(&tasks);
-    task.stack.low =
-        (uintptr_t)__builtin_frame_address(0); /* the reader's own frames hold copies */
-
-    struct reader reader;
-    open_reader(&reader, &task);
-    ck_assert(take_sample(&reader));
-    ck_assert_uint_eq(close_reader(&reader), 1);
-
-    memcpy(intact, arena, arena_used);
-    for (int image = 0; image < IMAGES; image += IMAGES_PER_PROFILE) {
-        open_reader(&reader, &task);
-        for (int i = 0; i < IMAGES_PER_PROFILE; i++) {
-            for (uint32_t blows = 1 + random_below(&random_state, MOST_BLOWS) *
-                                          random_below(&random_state, MOST_BLOWS);
-                 blows > 0; blows--)
-                strike();
-            images_torn += !take_sample(&reader);
-            memcpy(arena, intact, arena_used);
-        }
-        images_right += (unsigned)close_reader(&reader);
-    }
+    fuzzing_run(true_path, NULL);
     return 0;
 }
 
 START_TEST(corrupt_images_do_no_harm)
 {
-    random_state = (uint64_t)_i;
-    lua_State *L = lua_newstate(allocate, NULL);
+    fuzzing_seed((uint64_t)_i);
+    lua_State *L = lua_newstate(fuzzing_allocate, NULL);
     luaL_openlibs(L);
     ck_assert_int_eq(luaL_loadstring(L, script), LUA_OK);
     lua_pushcfunction(L, fuzz);
     ck_assert_int_eq(lua_pcall(L, 1, 0, 0), LUA_OK);
-    /* The damage must be neither too light nor too heavy to test anything. */
-    ck_assert_uint_gt(images_torn, IMAGES / 20);
-    ck_assert_uint_gt(images_right, IMAGES / 20);
 }
 END_TEST
 
@@ -240,10 +105,10 @@ static char **metamethod_names(lua_State *L)
 START_TEST(field_added_to_strings_is_found)
 {
     const size_t header = 16, rest = 24;
-    lua_State *L = lua_newstate(allocate, NULL);
+    lua_State *L = lua_newstate(fuzzing_allocate, NULL);
     char **names = metamethod_names(L);
     for (int i = 0; i < 2; i++) {
-        char *patched = allocate(NULL, NULL, 0, header + sizeof(void *) + rest);
+        char *patched = fuzzing_allocate(NULL, NULL, 0, header + sizeof(void *) + rest);
         memcpy(patched, names[i], header);
         memcpy(patched + header + sizeof(void *), names[i] + header, rest);
         names[i] = patched;
@@ -271,7 +136,7 @@ static int look_with_moved_names(lua_State *L)
 
 START_TEST(lua_with_another_global_state_is_refused)
 {
-    lua_State *L = lua_newstate(allocate, NULL);
+    lua_State *L = lua_newstate(fuzzing_allocate, NULL);
     lua_pushcfunction(L, look_with_moved_names);
     lua_call(L, 0, 1);
     ck_assert_int_eq(lua_tointeger(L, -1), VM_KIND_OTHER);
@@ -281,8 +146,8 @@ END_TEST
 /* Its bytes say "thread", and it points to a real global state, as a string's may by chance. */
 START_TEST(object_that_resembles_a_thread_is_no_other_lua)
 {
-    uintptr_t *object = allocate(NULL, NULL, 0, VM_LARGEST_THREAD);
-    const lua_State *thread = lua_newstate(allocate, NULL);
+    uintptr_t *object = fuzzing_allocate(NULL, NULL, 0, VM_LARGEST_THREAD);
+    const lua_State *thread = lua_newstate(fuzzing_allocate, NULL);
     object[1] = VM_THREAD;
     object[4] = vm_word(thread, layout()->thread.global);
     struct vm_layout found;

@@ -26,6 +26,7 @@ struct luajit_reader {
     const struct registers *registers; /* NULL without any */
     bool is_asleep;
 
+    bool may_be_blocked; /* the last reading found it in a trace that has blocked */
     struct luajit_traces traces;
     uintptr_t ffi_dispatcher;
 };

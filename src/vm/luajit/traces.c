@@ -86,24 +86,39 @@ static uintptr_t proto_of_constant(struct vm vm, uintptr_t constant)
                : 0;
 }
 
+static bool has_profiler_checks(struct memory_cache *memory, const struct trace_copy *copy)
+{
+    struct ir_copy ir;
+    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(memory, copy->ir, i, &ir); i++)
+        if (ir.opcode == IR_PROFILER_CHECK)
+            return true;
+    return false;
+}
+
 /* A trace keeps every function that it has inlined among its constants. */
-static bool hides_calls(struct vm vm, const struct trace_copy *copy)
+static bool has_calls(struct vm vm, const struct trace_copy *copy)
 {
     uint64_t word;
-    struct ir_copy ir;
-    vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof word,
-                (copy->ir_end - copy->first_constant) * sizeof word);
-    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(vm.memory, copy->ir, i, &ir);
-         i++)
-        if (ir.opcode == IR_PROFILER_CHECK)
-            return false;
-    for (uint32_t i = copy->first_constant;
-         i < FIRST_INSTRUCTION && vm_item(vm.memory, copy->ir, i, &word); i++) {
+    for (uint32_t i = copy->first_constant; i < FIRST_INSTRUCTION && vm_item(vm.memory, copy->ir, i, &word); i++) {
         const uintptr_t proto = proto_of_constant(vm, word);
         if (proto && proto != copy->proto)
             return true;
     }
     return false;
+}
+
+/* None of what it reads is needed again. */
+static struct luajit_trace examine(struct vm vm, uintptr_t address, const struct trace_copy *copy)
+{
+    struct luajit_trace trace = { address, .code = { copy->code, copy->code + copy->code_size } };
+    const bool is_learning = vm.memory->is_learning;
+    vm.memory->is_learning = false;
+    vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof(struct ir_copy),
+                (copy->ir_end - copy->first_constant) * sizeof(struct ir_copy));
+    trace.has_calls = has_calls(vm, copy);
+    trace.hides_calls = trace.has_calls && !has_profiler_checks(vm.memory, copy);
+    vm.memory->is_learning = is_learning;
+    return trace;
 }
 
 static bool is_copy_of(const struct trace_copy *copy, const struct luajit_trace *trace)
@@ -130,12 +145,7 @@ struct luajit_trace *luajit_find_trace(struct luajit_traces *traces, struct vm v
         traces->count = 0;
     if (!array_reserve(traces->items, traces->capacity, traces->count + 1))
         return NULL;
-    const bool is_learning = vm.memory->is_learning;
-    vm.memory->is_learning = false;
-    traces->items[traces->count] = (struct luajit_trace){ address,
-                                                          { copy.code, copy.code + copy.code_size },
-                                                          .hides_calls = hides_calls(vm, &copy) };
-    vm.memory->is_learning = is_learning;
+    traces->items[traces->count] = examine(vm, address, &copy);
     return &traces->items[traces->count++];
 }
 
@@ -217,15 +227,14 @@ static uintptr_t find_foreign_function(struct memory_cache *memory, const struct
 }
 
 /* LuaJIT takes a snapshot just after an FFI call, unless it can merge that with the next. */
-static uintptr_t find_after_call(struct memory_cache *memory, const struct trace_copy *copy,
-                                 size_t index, uintptr_t base, const struct luajit_place *place)
+static void move_to_call(struct memory_cache *memory, const struct trace_copy *copy, size_t index,
+                         uintptr_t base, struct luajit_place *place)
 {
     struct luajit_place next;
     uint32_t word;
-    const bool is_found =
-        read_snapshot(memory, copy, index + 1, base, &next) && next.base == place->base &&
-        vm_get(memory, next.next_instruction - 2 * sizeof word, &word) && luajit_is_call(word);
-    return is_found ? next.next_instruction - sizeof word : 0;
+    if (read_snapshot(memory, copy, index + 1, base, &next) && next.base == place->base &&
+        vm_get(memory, next.next_instruction - 2 * sizeof word, &word) && luajit_is_call(word))
+        place->next_instruction = next.next_instruction - sizeof word;
 }
 
 /* A trace says that it is running only a few instructions after another has jumped to it. */
@@ -278,7 +287,7 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
     struct trace_copy copy;
     uintptr_t return_address = 0;
     if (!registers && !is_in_call) {
-        found.hides_calls = true;
+        found.hides_calls = trace->has_calls;
         return found;
     }
     const struct luajit_trace *holder =
@@ -300,7 +309,7 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
     const uintptr_t target = function ? call_target(vm.memory, return_address) : 0;
     if (function && (!target || target == function)) {
         found.foreign_function = function;
-        found.after_call = find_after_call(vm.memory, &copy, index, base, &found.place);
+        move_to_call(vm.memory, &copy, index, base, &found.place);
     }
     if (found.hides_calls)
         found.place = leave_inlined_frames(vm, thread, found.place, base);

@@ -15,7 +15,8 @@
 struct luajit_trace {
     uintptr_t address;
     struct range code;
-    bool hides_calls; /* it may have inlined Lua functions that its snapshots do not show */
+    bool has_calls; /* it may have inlined Lua functions */
+    bool hides_calls; /* and its snapshots do not show them all */
     bool has_blocked; /* the thread has been seen asleep in a call from it */
 };
 
@@ -35,8 +36,7 @@ struct luajit_trace *luajit_find_trace(struct luajit_traces *traces, struct vm v
 struct luajit_trace_place {
     struct luajit_place place;
     bool hides_calls; /* the place is that of the function which holds the trace */
-    /* A C function that is being called through the FFI, and where its caller goes on if known. */
-    uintptr_t foreign_function, after_call;
+    uintptr_t foreign_function; /* a C function that is being called through the FFI */
 };
 
 /*

@@ -8,7 +8,7 @@ BENCHMARKS = \
 	tests/bench/screen \
 	tests/bench/export
 BENCHMARKS_ON_OTHER_LUAS = overhead accuracy 'sampling overhead accuracy'
-EXTRA_PROGRAMS = $(BENCHMARKS) tests/bench/empty_hook.so
+EXTRA_PROGRAMS = $(BENCHMARKS) tests/bench/luajit tests/bench/empty_hook.so
 EXTRA_LIBRARIES = libbench.a
 libbench_a_SOURCES = tests/bench/support.c tests/bench/support.h
 BENCH_LIBS = libbench.a $(LUATOP_LIBS) -lm
@@ -17,6 +17,7 @@ tests_bench_accuracy_LDADD = $(BENCH_LIBS)
 tests_bench_footprint_LDADD = $(BENCH_LIBS)
 tests_bench_module_LDADD = $(BENCH_LIBS)
 tests_bench_sampling_LDADD = $(BENCH_LIBS)
+tests_bench_luajit_LDADD = $(BENCH_LIBS)
 tests_bench_crowds_LDADD = $(BENCH_LIBS)
 tests_bench_screen_LDADD = $(BENCH_LIBS)
 tests_bench_export_LDADD = libtests.a $(BENCH_LIBS)
@@ -30,6 +31,7 @@ EXTRA_DIST += \
 	tests/bench/crowd.lua \
 	tests/bench/job.lua tests/bench/large.lua tests/bench/pooled.lua \
 	tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/shapes.lua \
+	tests/bench/repeat.lua tests/bench/split.lua \
 	tests/bench/workloads
 CLEANFILES = $(EXTRA_PROGRAMS) $(EXTRA_LIBRARIES)
 
@@ -46,3 +48,5 @@ bench: benchmarks
 	        BENCH_LUA=$$version tests/bench/$$benchmark || exit; \
 	    done; \
 	done
+	@if $(SHELL) $(srcdir)/tests/support/locate-lua jit lua >/dev/null; then tests/bench/luajit; \
+	else echo "LuaJIT is missing"; fi

@@ -16,6 +16,7 @@
 enum {
     RESTART_WITHOUT_HANDLER = 514, /* the kernel's own code for a call that is then restarted */
     PAUSE_US = 50,
+    LONGEST_WATCH_US = 100,
 };
 
 /*
@@ -122,27 +123,32 @@ static bool read_registers(struct thread_stop *stop)
 
 /* The report stays with the thread. So if luatop dies, the kernel still delivers the signal in it.
  */
-static enum stop_result interrupt(struct thread_stop *stop)
+static enum stop_result interrupt(struct thread_stop *stop, bool is_elsewhere)
 {
     siginfo_t report = { 0 };
     if (ptrace(PTRACE_SEIZE, stop->tid, NULL, NULL) != 0)
         return STOP_REFUSED;
     ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL);
-    while (waitid(P_PID, (id_t)stop->tid, &report, WSTOPPED | WEXITED | WNOWAIT | __WALL) != 0 &&
-           errno == EINTR)
-        continue;
+    const uint64_t until_ns =
+        is_elsewhere ? clock_monotonic_ns() + LONGEST_WATCH_US * NS_PER_US : 0;
+    while (!report.si_pid) {
+        const int options =
+            WSTOPPED | WEXITED | WNOWAIT | __WALL | (clock_monotonic_ns() < until_ns ? WNOHANG : 0);
+        if (waitid(P_PID, (id_t)stop->tid, &report, options) != 0 && errno != EINTR)
+            return STOP_LOST;
+    }
     const bool is_event = report.si_status >> 8 != 0;
     stop->signal_number = is_event ? 0 : report.si_status;
     return report.si_code == CLD_TRAPPED && read_registers(stop) ? STOP_BEGUN : STOP_LOST;
 }
 
-enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid)
+enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid, bool is_elsewhere)
 {
     stop->tid = tid;
     if (!atomic_exchange(&has_begun, true))
         prepare_signals();
     enter_stop();
-    const enum stop_result result = interrupt(stop);
+    const enum stop_result result = interrupt(stop, is_elsewhere);
     if (result != STOP_BEGUN)
         stop_count--;
     return result;

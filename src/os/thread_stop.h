@@ -25,8 +25,12 @@ enum stop_result {
     STOP_LOST,    /* the thread has ended. The caller must end too, or its parent is never told */
 };
 
-/* Call both from one thread, and the second only after STOP_BEGUN. It gives false for STOP_LOST. */
-enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid);
+/*
+ * Call both from one thread, and the second only after STOP_BEGUN. It gives false for STOP_LOST.
+ * With `is_elsewhere` the caller is on another processor, and watches for the stop at first, since
+ * waking it would take as long again.
+ */
+enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid, bool is_elsewhere);
 bool thread_stop_end(const struct thread_stop *stop);
 
 /*

@@ -171,6 +171,7 @@ static void learn_layout(struct state_hints *hints, const struct vm_layout *layo
     for (size_t i = 0; i < MIN(hints->layouts_learnt, HINTED_LUAS); i++)
         if (vm_is_same_lua(&hints->layouts[i], layout))
             return;
+    hints->has_luajit |= vm_is_luajit(layout);
     hints->layouts[hints->layouts_learnt++ % HINTED_LUAS] = *layout;
 }
 
@@ -222,6 +223,5 @@ struct found_luas find_states_luas(struct memory_cache *cache, struct range stac
     struct state_hints hints = { .stack = stack };
     memory_cache_forget(cache);
     find_states_search(&hints, cache, (struct state_query){ .range = stack });
-    return (struct found_luas){ hints.best_kind,
-                                hints.layouts_learnt == 1 && vm_is_luajit(&hints.layouts[0]) };
+    return (struct found_luas){ hints.best_kind, hints.layouts_learnt == 1 && hints.has_luajit };
 }

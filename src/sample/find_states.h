@@ -26,6 +26,7 @@ struct state_hints {
     struct vm_layout layouts[HINTED_LUAS]; /* of the Luas whose threads those are */
     size_t main_threads_learnt, slots_learnt, layouts_learnt;
     enum vm_kind best_kind, unreadable_kind; /* of all that searches have met */
+    bool has_luajit;
 };
 
 /* As vm_read_thread, for any Lua that a search has met. */

@@ -76,9 +76,13 @@ void preempt_note_result(struct preempt *preempt, int cpu)
     preempt->preemptions = preempt->has_preempted ? MIN(preempt->preemptions + 1, STEADY_COUNT) : 0;
 }
 
-bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t busy_threads)
+bool preempt_is_steady(const struct preempt *preempt)
 {
-    return preempt->has_preempted && preempt->preemptions == STEADY_COUNT && preempt->cpu >= 0 &&
-           !preempt->status.is_real_time &&
+    return preempt->preemptions == STEADY_COUNT;
+}
+
+bool preempt_has_spare_cpu(const struct preempt *preempt, size_t busy_threads)
+{
+    return preempt->has_preempted && preempt->cpu >= 0 && !preempt->status.is_real_time &&
            cpus_count_others(&preempt->allowed_cpus, preempt->cpu) >= MAX(busy_threads, 1);
 }

@@ -49,10 +49,10 @@ void preempt_note_timing(struct preempt *preempt, bool was_delayed, bool has_sle
 /* Sets `has_preempted` from `status`, given the processor on which the sampler read the stack. */
 void preempt_note_result(struct preempt *preempt, int cpu);
 
-/*
- * Whether the last several samples all preempted the thread, and luatop may use more processors
- * than the `busy_threads` need.
- */
-bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t busy_threads);
+/* Whether the last several samples all preempted the thread. */
+bool preempt_is_steady(const struct preempt *preempt);
+
+/* Whether the last one did, and luatop may use more processors than the `busy_threads` need. */
+bool preempt_has_spare_cpu(const struct preempt *preempt, size_t busy_threads);
 
 #endif

@@ -1,5 +1,7 @@
 #include "sample/reading.h"
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 
 enum {
@@ -7,6 +9,8 @@ enum {
     CROWDED_US = 500, /* a longer delay between two samples was not caused by them */
     SHORTEST_SLEEP_US = 10,
     FREED_CODE_PENALTY = 200, /* the number of split readings after which freed code is forgotten */
+    LATE_RESOLVER_PENALTY = 50,
+    REPEATS_UNTIL_IDLE = 8,
     REPEATS_UNTIL_SEARCH = 32, /* a result reused so often is checked by a full search */
 };
 
@@ -138,6 +142,7 @@ static void read_anew(struct reading *reading, struct task_account before, uint6
         return;
     }
     const uint64_t turns = seen->account.turns;
+    reading->stack->is_moving = !preempt->has_preempted;
     const int tries = state == TASK_RUNNABLE && !preempt->has_preempted ? MOST_TRIES : 1;
     for (int i = 0; i < tries && reading->result == WALK_TORN; i++) {
         reading->result = stack_reader_read(reading->stack, state == TASK_ASLEEP, false);
@@ -184,9 +189,22 @@ void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late)
         seen->activity = ACTIVITY_QUEUED;
 }
 
-bool reading_may_split(const struct reading *reading)
+/* A thread that may be stopped must be known to be awake, and not only expected to be. */
+bool reading_may_split(struct reading *reading)
 {
-    return preempt_is_steady_with_spare_cpu(&reading->preempt, reading->sampling->busy_threads);
+    struct preempt *preempt = &reading->preempt;
+    const size_t busy_threads = reading->sampling->busy_threads;
+    if (!reading->stack->hints.has_luajit)
+        return preempt_is_steady(preempt) && preempt_has_spare_cpu(preempt, busy_threads);
+    reading->late_resolver_score -= reading->late_resolver_score > 0;
+    if (reading->stack->stops.has_lost_thread ||
+        reading->late_resolver_score > LATE_RESOLVER_PENALTY || preempt->miss_score > 0 ||
+        reading->repeats >= REPEATS_UNTIL_IDLE ||
+        cpus_count_others(&preempt->allowed_cpus, preempt->cpu) < MAX(busy_threads, 1))
+        return false;
+    preempt_read_status(preempt);
+    preempt_note_result(preempt, preempt->cpu);
+    return preempt_has_spare_cpu(preempt, busy_threads);
 }
 
 /*
@@ -204,17 +222,35 @@ void reading_begin_split(struct reading *reading)
     reading->seen.account = read_account(reading);
     reading->seen.activity =
         turns && turns == reading->seen.account.turns ? ACTIVITY_QUEUED : ACTIVITY_RUNNING;
-    reading->turns = 0;
-    reading->stack->must_search = false;
+    reading->turns = reading->repeats = 0;
+    reading->stack->must_search = reading->stack->is_moving = false;
     reading->result = stack_reader_read(reading->stack, false, true);
     if (code_is_short_lived(reading))
         identify(reading);
 }
 
+static bool awaits_stop(const struct reading *reading)
+{
+    return reading->stack->stops.latest == STOPPED_SOON &&
+           reading->seen.activity == ACTIVITY_RUNNING;
+}
+
+void reading_hand_over(struct reading *reading, struct resolver_thread *resolver,
+                       uint64_t next_due_ns)
+{
+    const struct hand_over terms = { next_due_ns, awaits_stop(reading),
+                                     reading->stack->hints.has_luajit };
+    if (!resolver_thread_hand_over(resolver, terms))
+        reading->late_resolver_score += LATE_RESOLVER_PENALTY;
+}
+
 void reading_finish_split(struct reading *reading)
 {
     struct preempt *preempt = &reading->preempt;
-    if (reading->result == WALK_WHOLE && !code_is_short_lived(reading)) {
+    const bool is_stopped = awaits_stop(reading);
+    if (is_stopped)
+        reading->result = stack_reader_finish_stop(reading->stack);
+    if (reading->result == WALK_WHOLE && (is_stopped || !code_is_short_lived(reading))) {
         identify(reading);
         reading->freed_code_score += reading->result == WALK_TORN ? FREED_CODE_PENALTY : 0;
     }

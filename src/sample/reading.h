@@ -4,11 +4,15 @@
  * The sampled thread is preempted while the sampler reads. A whole reading does all the work in
  * that time. A split reading only walks the frames then, and leaves identifying their functions to
  * the resolver thread on another processor. That about halves the time for which the thread stops.
+ *
+ * The resolver also takes the stop for LuaJIT's registers. A thread whose stop is ended from its
+ * own processor finds that busy, and moves to another.
  */
 #ifndef LUATOP_SAMPLE_READING_H
 #define LUATOP_SAMPLE_READING_H
 
 #include "sample/preempt.h"
+#include "sample/resolver_thread.h"
 #include "sample/stack_reader.h"
 #include "sample/state_tracks.h"
 #include "sample/time_split.h"
@@ -31,6 +35,7 @@ struct reading {
     uint64_t repeats; /* how often the result has been reused because `turns` had not changed */
     /* Raised when a split reading finds its code freed, and lowered by each reading. */
     unsigned freed_code_score;
+    unsigned late_resolver_score; /* likewise when the resolver was late for a stop */
 };
 
 /* False, with errno, on failure. Call reading_close afterwards, whatever the result. */
@@ -42,11 +47,13 @@ void reading_close(struct reading *reading);
 /* Always call it from the same thread, because it binds the caller to a processor. */
 void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late);
 
-/*
- * Depends only on earlier readings, not on what runs now, so splitting does not bias the samples.
- */
-bool reading_may_split(const struct reading *reading);
+/* Does not depend on what code runs now, so splitting does not bias the samples. */
+bool reading_may_split(struct reading *reading);
 void reading_begin_split(struct reading *reading);
+
+/* Has the resolver call reading_finish_split. */
+void reading_hand_over(struct reading *reading, struct resolver_thread *resolver,
+                       uint64_t next_due_ns);
 void reading_finish_split(struct reading *reading);
 
 #endif

@@ -8,10 +8,11 @@ enum {
     PROMPT_STOP_US = 300
 };
 
-const struct registers *register_stops_begin(struct register_stops *stops, pid_t tid)
+const struct registers *register_stops_begin(struct register_stops *stops, pid_t tid,
+                                             bool is_elsewhere)
 {
     const uint64_t asked_ns = clock_monotonic_ns();
-    const enum stop_result result = thread_stop_begin(&stops->stop, tid);
+    const enum stop_result result = thread_stop_begin(&stops->stop, tid, is_elsewhere);
     stops->since_ns = clock_monotonic_ns();
     stops->has_lost_thread |= result == STOP_LOST;
     stops->latest = result != STOP_BEGUN                                      ? STOPPED_NEVER
@@ -22,9 +23,17 @@ const struct registers *register_stops_begin(struct register_stops *stops, pid_t
 
 void register_stops_end(struct register_stops *stops)
 {
-    stops->stopped_ns += clock_monotonic_ns() - stops->since_ns;
+    stops->latest_ns = clock_monotonic_ns() - stops->since_ns;
+    stops->stopped_ns += stops->latest_ns;
     stops->count++;
     stops->has_lost_thread |= !thread_stop_end(&stops->stop);
+}
+
+uint64_t register_stops_take_latest_ns(struct register_stops *stops)
+{
+    const uint64_t ns = stops->latest_ns;
+    stops->latest_ns = 0;
+    return ns;
 }
 
 struct task_account register_stops_correct_account(const struct register_stops *stops,

@@ -12,6 +12,7 @@
 
 enum stop_outcome {
     STOPPED_NOT,      /* the reading needed no stop */
+    STOPPED_SOON,     /* that is left to stack_reader_finish_stop */
     STOPPED_PROMPTLY, /* the thread had a processor */
     STOPPED_LATE,     /* it had to wait for one */
     STOPPED_IN_VAIN,  /* it had left the interpreter by then */
@@ -23,14 +24,18 @@ struct register_stops {
     enum stop_outcome latest;
     bool has_lost_thread; /* see STOP_LOST */
     uint64_t count, stopped_ns;
-    uint64_t since_ns;
+    uint64_t since_ns, latest_ns;
     struct thread_stop stop;
 };
 
 /* The thread's registers, or NULL. Unless it is NULL, the thread stands until register_stops_end.
  */
-const struct registers *register_stops_begin(struct register_stops *stops, pid_t tid);
+const struct registers *register_stops_begin(struct register_stops *stops, pid_t tid,
+                                             bool is_elsewhere);
 void register_stops_end(struct register_stops *stops);
+
+/* How long the latest stop lasted; 0 if that has been taken already. */
+uint64_t register_stops_take_latest_ns(struct register_stops *stops);
 
 /* The time of the stops counts as a delay, as that of any sample does. */
 struct task_account register_stops_correct_account(const struct register_stops *stops,

@@ -22,8 +22,17 @@ struct resolver_thread *resolver_thread_start(void (*job)(void *), void *context
 /* Whether the job is yet to be finished. Until it is, the job's data belong to the resolver. */
 bool resolver_thread_is_busy(struct resolver_thread *resolver);
 
-/* Makes an idle resolver run the job once, on another processor than the caller's. */
-void resolver_thread_hand_over(struct resolver_thread *resolver, uint64_t next_expected_ns);
+/*
+ * Makes an idle resolver run the job once, on another processor than the caller's. If it
+ * `is_urgent`, the caller keeps its own processor until the job has begun; false if that took too
+ * long. With `may_be_urgent`, the resolver wakes ahead of the next job and watches for it.
+ */
+struct hand_over {
+    uint64_t next_due_ns;
+    bool is_urgent, may_be_urgent;
+};
+
+bool resolver_thread_hand_over(struct resolver_thread *resolver, struct hand_over terms);
 
 /* Lets it finish any job, then ends and frees it. NULL is ignored. */
 void resolver_thread_finish(struct resolver_thread *resolver);

@@ -165,44 +165,59 @@ static enum walk_result walk_running(struct stack_reader *reader,
                       running->count);
 }
 
-/*
- * The thread may have left Lua code by the time that it stops. What memory alone showed before then
- * stands, unless that was the interpreter, of which it shows nothing.
+/* With `is_shown`, the walk has what memory alone showed before, which stands if the stop is late.
  */
-static enum walk_result walk_stopped(struct stack_reader *reader, struct running_threads *running)
-{
-    struct walk *walk = &reader->walk;
-    enum walk_result result = walk_running(reader, running);
-    const bool is_shown = result == WALK_WHOLE && walk->work != LUAJIT_WORK_UNSEEN && walk->work != LUAJIT_WORK_OTHER;
-    const struct registers *registers = register_stops_begin(&reader->stops, reader->cache.tid);
-    if (!registers)
-        return result;
-    memory_cache_refresh(&reader->cache);
-    find_running(reader, false, running);
-    walk->luajit.registers = registers;
-    if (running->needs_registers)
-        result = walk_running(reader, running);
-    walk->luajit.registers = NULL;
-    register_stops_end(&reader->stops);
-    if (running->needs_registers || is_shown)
-        return result;
-    reader->stops.latest = STOPPED_IN_VAIN;
-    return WALK_TORN;
-}
-
-static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep)
+static enum walk_result walk_stopped(struct stack_reader *reader, bool is_elsewhere, bool is_shown)
 {
     struct running_threads running;
-    find_running(reader, is_asleep, &running);
-    reader->stops.latest = STOPPED_NOT;
-    const enum walk_result result =
-        running.needs_registers ? walk_stopped(reader, &running) : walk_running(reader, &running);
+    const struct registers *registers =
+        register_stops_begin(&reader->stops, reader->cache.tid, is_elsewhere);
+    memory_cache_refresh(&reader->cache);
+    find_running(reader, false, &running);
+    reader->walk.luajit.registers = registers;
+    const bool is_in_time = running.needs_registers || !registers;
+    const enum walk_result result = is_in_time ? walk_running(reader, &running)
+                                    : is_shown ? WALK_WHOLE
+                                               : WALK_TORN;
+    reader->walk.luajit.registers = NULL;
+    if (registers)
+        register_stops_end(&reader->stops);
+    if (!is_in_time && !is_shown)
+        reader->stops.latest = STOPPED_IN_VAIN;
+    return result;
+}
+
+static enum walk_result finish_walk(struct stack_reader *reader, enum walk_result result,
+                                    bool is_asleep)
+{
     if (result == WALK_WHOLE && is_handed_on(reader, is_asleep))
         walk_stack(&reader->walk, &reader->cache, reader->hints.stack, NULL, 0);
     if (result == WALK_WHOLE)
         read_heap(reader, is_asleep);
     reader->cache.is_learning = false;
     return result;
+}
+
+/* A thread that runs on may leave a trace before it stops, and memory shows which trace it was. */
+static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep,
+                                           bool may_defer)
+{
+    struct running_threads running;
+    find_running(reader, is_asleep, &running);
+    reader->stops.latest = running.needs_registers ? STOPPED_SOON : STOPPED_NOT;
+    if (!running.needs_registers)
+        return finish_walk(reader, walk_running(reader, &running), is_asleep);
+    if (may_defer)
+        return WALK_TORN;
+    const bool is_shown = reader->is_moving && walk_running(reader, &running) == WALK_WHOLE &&
+                          (reader->walk.work == LUAJIT_WORK_COMPILED ||
+                           reader->walk.work == LUAJIT_WORK_WITH_INLINED);
+    return finish_walk(reader, walk_stopped(reader, reader->is_moving, is_shown), false);
+}
+
+enum walk_result stack_reader_finish_stop(struct stack_reader *reader)
+{
+    return finish_walk(reader, walk_stopped(reader, true, false), false);
 }
 
 /*
@@ -214,14 +229,14 @@ enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, 
 {
     memory_cache_refresh(&reader->cache);
     reader->deferred.occurrences = NULL;
-    const enum walk_result result = read_known_threads(reader, is_asleep);
+    const enum walk_result result = read_known_threads(reader, is_asleep, may_defer);
     if (result != WALK_WHOLE)
         return result;
     const struct planned_search search = plan_search(reader, is_asleep);
     if (may_defer && reader->walk.thread_count > 0 && !reader->has_met_unwalked)
         reader->deferred = search;
     else if (finds_new_hint(reader, search))
-        return read_known_threads(reader, is_asleep);
+        return read_known_threads(reader, is_asleep, may_defer);
     return result;
 }
 
@@ -242,7 +257,8 @@ void stack_reader_shrink(struct stack_reader *reader)
 bool stack_reader_is_in_c(const struct stack_reader *reader)
 {
     return reader->stops.latest == STOPPED_NOT &&
-           (reader->walk.depth == 0 || reader->walk.luajit.may_be_blocked || reader->walk.frames[reader->walk.depth - 1].c_function);
+           (reader->walk.depth == 0 || reader->walk.luajit.may_be_blocked ||
+            reader->walk.frames[reader->walk.depth - 1].c_function);
 }
 
 static void push(struct stack_reader *reader, uint32_t function, size_t last_depth)

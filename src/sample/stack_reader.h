@@ -40,6 +40,7 @@ struct stack_reader {
     bool is_in_start_up; /* luatop's start-up chunk is running; `stack` leaves it out */
     bool has_changed;    /* `stack` differs from that of the previous reading */
     struct register_stops stops;
+    bool is_moving; /* set by the caller if the thread runs on while it is read */
 
     /*
      * A situation is the C function on top, the depth of the C stack and whether the thread sleeps.
@@ -60,9 +61,13 @@ void stack_reader_destroy(struct stack_reader *reader);
 
 /*
  * Reads the frames; the thread should not run meanwhile. LuaJIT is stopped if it is in Lua code.
- * With `may_defer`, a search that is due may be left to stack_reader_finish_search.
+ * With `may_defer`, that stop and a search that is due may be left to the two functions below.
  */
 enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, bool may_defer);
+
+/* After a read that left STOPPED_SOON: gives its result. Call it at once, from another processor.
+ */
+enum walk_result stack_reader_finish_stop(struct stack_reader *reader);
 
 /* Makes any deferred search, while the thread runs. True if the reading missed a coroutine. */
 bool stack_reader_finish_search(struct stack_reader *reader);

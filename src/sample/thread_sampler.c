@@ -12,8 +12,7 @@
 
 enum {
     STOPPED_IF_LATE_MS = 100,
-    LATE_US = 120,      /* a sampler that preempts at once wakes sooner than this */
-    FIRST_HALF_US = 80, /* from when a split reading is due until the resolver wakes */
+    LATE_US = 120, /* a sampler that preempts at once wakes sooner than this */
     /*
      * A thread's load is judged only at the ends of periods, so that the rate does not depend on
      * where in a burst of work the thread is.
@@ -396,23 +395,21 @@ static bool take_sample(struct thread_sampler_state *self)
     note_lateness(self, self->schedule.due_ns, self->taken_ns);
     self->is_late = self->taken_ns > self->schedule.due_ns + LATE_US * NS_PER_US;
     self->excluded_ns = self->unseen_ns;
-    self->caused_ns += self->held_up_ns;
+    self->caused_ns += self->held_up_ns + register_stops_take_latest_ns(&reading->stack->stops);
     self->unseen_ns = 0;
     const bool is_split = reading_may_split(reading) && has_resolver(self);
     if (is_split)
         reading_begin_split(reading);
     else
         reading_take_whole(reading, self->taken_ns, self->is_late);
-    if (reading->stack->stops.has_lost_thread)
-        return false;
     const uint64_t cost_ns = plan_next_sample(self, self->taken_ns, reading->preempt.has_preempted);
     self->held_up_ns = reading->preempt.has_preempted ? cost_ns : 0;
     if (is_split)
-        resolver_thread_hand_over(self->resolver,
-                                  self->schedule.due_ns + FIRST_HALF_US * NS_PER_US);
+        reading_hand_over(reading, self->resolver, self->schedule.due_ns);
     else
         record_sample(self);
-    return is_split || reading->preempt.status.state != TASK_GONE;
+    return is_split ||
+           (reading->preempt.status.state != TASK_GONE && !reading->stack->stops.has_lost_thread);
 }
 
 static void run_samples(struct thread_sampler_state *self)

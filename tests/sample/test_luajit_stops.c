@@ -73,7 +73,7 @@ START_TEST(stop_ends_with_its_tracer)
     const pid_t tracer = fork();
     if (tracer == 0) {
         struct thread_stop stop;
-        raise(thread_stop_begin(&stop, lua) == STOP_BEGUN ? SIGSTOP : SIGKILL);
+        raise(thread_stop_begin(&stop, lua, false) == STOP_BEGUN ? SIGSTOP : SIGKILL);
         _exit(EXIT_FAILURE);
     }
     WAIT_UNTIL(process_state(tracer) != 'R' && process_state(tracer) != 'S');
@@ -94,7 +94,7 @@ START_TEST(interrupted_call_is_restarted)
     for (int i = 0; i < 3; i++) {
         struct thread_stop stop;
         WAIT_UNTIL(process_state(lua) == 'S');
-        ck_assert_int_eq(thread_stop_begin(&stop, lua), STOP_BEGUN);
+        ck_assert_int_eq(thread_stop_begin(&stop, lua, false), STOP_BEGUN);
         ck_assert(thread_stop_end(&stop));
     }
     WAIT_UNTIL(process_state(lua) != 'R');

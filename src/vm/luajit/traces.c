@@ -11,11 +11,13 @@ enum {
     /* The compiler's state follows the global state, whose size differs among builds. */
     FIRST_LIST_OFFSET = 1112,
     LAST_LIST_OFFSET = 1176,
+    /* From that list to the compiler's last field, which says whether it compiles for profiling. */
+    FIRST_MODE_OFFSET = 2716,
+    LAST_MODE_OFFSET = 2756,
     SAVED_REGISTER_BYTES = 16, /* on the C stack, between the record of entry and a trace's frame */
     /* Of the intermediate representation. Constants lie before the first instruction. */
     FIRST_INSTRUCTION = 0x8000,
     LAST_INSTRUCTION = 0xFFFF,
-    IR_PROFILER_CHECK = 21,
     IR_FOREIGN_CALL = 99, /* its right operand is the function, or a pair that starts with that */
     IR_PAIR,
 };
@@ -86,11 +88,12 @@ static uintptr_t proto_of_constant(struct vm vm, uintptr_t constant)
                : 0;
 }
 
-static bool has_profiler_checks(struct memory_cache *memory, const struct trace_copy *copy)
+/* LuaJIT drops all its traces when this changes. */
+static bool is_profiling(struct memory_cache *memory, uintptr_t list_address)
 {
-    struct ir_copy ir;
-    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(memory, copy->ir, i, &ir); i++)
-        if (ir.opcode == IR_PROFILER_CHECK)
+    int32_t mode;
+    for (size_t offset = FIRST_MODE_OFFSET; offset <= LAST_MODE_OFFSET; offset += sizeof(void *))
+        if (vm_get(memory, list_address + offset, &mode) && (mode == 'f' || mode == 'l'))
             return true;
     return false;
 }
@@ -99,7 +102,8 @@ static bool has_profiler_checks(struct memory_cache *memory, const struct trace_
 static bool has_calls(struct vm vm, const struct trace_copy *copy)
 {
     uint64_t word;
-    for (uint32_t i = copy->first_constant; i < FIRST_INSTRUCTION && vm_item(vm.memory, copy->ir, i, &word); i++) {
+    for (uint32_t i = copy->first_constant;
+         i < FIRST_INSTRUCTION && vm_item(vm.memory, copy->ir, i, &word); i++) {
         const uintptr_t proto = proto_of_constant(vm, word);
         if (proto && proto != copy->proto)
             return true;
@@ -108,15 +112,16 @@ static bool has_calls(struct vm vm, const struct trace_copy *copy)
 }
 
 /* None of what it reads is needed again. */
-static struct luajit_trace examine(struct vm vm, uintptr_t address, const struct trace_copy *copy)
+static struct luajit_trace examine(struct vm vm, uintptr_t list_address, uintptr_t address,
+                                   const struct trace_copy *copy)
 {
     struct luajit_trace trace = { address, .code = { copy->code, copy->code + copy->code_size } };
     const bool is_learning = vm.memory->is_learning;
     vm.memory->is_learning = false;
     vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof(struct ir_copy),
-                (copy->ir_end - copy->first_constant) * sizeof(struct ir_copy));
+                (FIRST_INSTRUCTION - copy->first_constant) * sizeof(struct ir_copy));
     trace.has_calls = has_calls(vm, copy);
-    trace.hides_calls = trace.has_calls && !has_profiler_checks(vm.memory, copy);
+    trace.hides_calls = trace.has_calls && !is_profiling(vm.memory, list_address);
     vm.memory->is_learning = is_learning;
     return trace;
 }
@@ -145,7 +150,7 @@ struct luajit_trace *luajit_find_trace(struct luajit_traces *traces, struct vm v
         traces->count = 0;
     if (!array_reserve(traces->items, traces->capacity, traces->count + 1))
         return NULL;
-    traces->items[traces->count] = examine(vm, address, &copy);
+    traces->items[traces->count] = examine(vm, global + traces->list_offset, address, &copy);
     return &traces->items[traces->count++];
 }
 

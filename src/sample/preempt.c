@@ -41,7 +41,7 @@ void preempt_read_status(struct preempt *preempt)
 void preempt_follow(struct preempt *preempt)
 {
     const struct task_status *status = &preempt->status;
-    if (preempt->stands_aside) {
+    if (preempt->stands_aside || preempt->is_needless) {
         if (preempt->cpu >= 0 || status->cpu == cpus_current())
             thread_avoid(pthread_self(), &preempt->allowed_cpus.set, status->cpu);
         preempt->cpu = -1;

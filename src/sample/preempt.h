@@ -28,6 +28,7 @@ struct preempt {
 
     unsigned miss_score; /* raised when the sampler had to wait for a thread that sleeps */
     bool stands_aside;
+    bool is_needless; /* set by the caller while it stops the thread by other means */
 
     int status_fd, schedstat_fd, switches_fd; /* the thread's files in /proc */
     int cpu;                                  /* to which the sampler is bound; -1 for none */

@@ -10,6 +10,7 @@ enum {
     SHORTEST_SLEEP_US = 10,
     FREED_CODE_PENALTY = 200, /* the number of split readings after which freed code is forgotten */
     LATE_RESOLVER_PENALTY = 50,
+    STOPS_PER_OTHER_READING = 32, /* with as many, the others may be taken of a moving thread */
     REPEATS_UNTIL_IDLE = 8,
     REPEATS_UNTIL_SEARCH = 32, /* a result reused so often is checked by a full search */
 };
@@ -189,6 +190,29 @@ void reading_take_whole(struct reading *reading, uint64_t now_ns, bool is_late)
         seen->activity = ACTIVITY_QUEUED;
 }
 
+static bool has_cpu_to_spare(const struct reading *reading)
+{
+    const struct preempt *preempt = &reading->preempt;
+    return cpus_count_others(&preempt->allowed_cpus, preempt->status.cpu) >=
+           MAX(reading->sampling->busy_threads, 1);
+}
+
+static void judge_stops(struct reading *reading)
+{
+    const unsigned enough = STOPS_PER_OTHER_READING;
+    const enum luajit_work work = reading->stack->walk.work;
+    const bool is_stoppable = reading->stack->stops.latest == STOPPED_PROMPTLY ||
+                              (reading->stack->stops.latest == STOPPED_NOT &&
+                               (work == LUAJIT_WORK_GC || work == LUAJIT_WORK_COMPILER));
+    if (is_stoppable)
+        reading->stop_score = MIN(reading->stop_score + 1, 3 * enough);
+    else
+        reading->stop_score -= MIN(reading->stop_score, enough);
+    reading->preempt.is_needless =
+        reading->stop_score >= (reading->preempt.is_needless ? 1 : enough) &&
+        has_cpu_to_spare(reading);
+}
+
 /* A thread that may be stopped must be known to be awake, and not only expected to be. */
 bool reading_may_split(struct reading *reading)
 {
@@ -197,10 +221,10 @@ bool reading_may_split(struct reading *reading)
     if (!reading->stack->hints.has_luajit)
         return preempt_is_steady(preempt) && preempt_has_spare_cpu(preempt, busy_threads);
     reading->late_resolver_score -= reading->late_resolver_score > 0;
-    if (reading->stack->stops.has_lost_thread ||
+    judge_stops(reading);
+    if (preempt->is_needless || reading->stack->stops.has_lost_thread ||
         reading->late_resolver_score > LATE_RESOLVER_PENALTY || preempt->miss_score > 0 ||
-        reading->repeats >= REPEATS_UNTIL_IDLE ||
-        cpus_count_others(&preempt->allowed_cpus, preempt->cpu) < MAX(busy_threads, 1))
+        reading->repeats >= REPEATS_UNTIL_IDLE || !has_cpu_to_spare(reading))
         return false;
     preempt_read_status(preempt);
     preempt_note_result(preempt, preempt->cpu);

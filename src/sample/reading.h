@@ -6,7 +6,8 @@
  * the resolver thread on another processor. That about halves the time for which the thread stops.
  *
  * The resolver also takes the stop for LuaJIT's registers. A thread whose stop is ended from its
- * own processor finds that busy, and moves to another.
+ * own processor finds that busy, and moves to another. While nearly every sample takes a stop, the
+ * sampler does not preempt the thread at all, and stops it from another processor.
  */
 #ifndef LUATOP_SAMPLE_READING_H
 #define LUATOP_SAMPLE_READING_H
@@ -35,6 +36,8 @@ struct reading {
     uint64_t repeats; /* how often the result has been reused because `turns` had not changed */
     /* Raised when a split reading finds its code freed, and lowered by each reading. */
     unsigned freed_code_score;
+    unsigned
+        stop_score; /* raised by each reading that takes a prompt stop, and lowered by others */
     unsigned late_resolver_score; /* likewise when the resolver was late for a stop */
 };
 

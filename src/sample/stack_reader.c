@@ -134,7 +134,7 @@ static bool is_handed_on(const struct stack_reader *reader, bool is_asleep)
 struct running_threads {
     struct lua_thread items[MOST_HINTED];
     size_t count;
-    bool needs_registers;
+    bool needs_stop;
 };
 
 /* A thread that was entered later lies lower on the C stack. */
@@ -150,12 +150,12 @@ static void find_running(struct stack_reader *reader, bool is_asleep,
             innermost = thread;
     luajit->innermost = innermost ? innermost->address : 0;
     luajit->is_asleep = is_asleep;
-    running->needs_registers = false;
+    running->needs_stop = false;
     if (!innermost || is_asleep || !vm_is_luajit(innermost->layout))
         return;
     const struct vm vm = { innermost->layout, &reader->cache };
-    running->needs_registers =
-        luajit_needs_registers(luajit, vm, innermost) || luajit_has_switched(vm, innermost->global);
+    running->needs_stop = luajit_needs_stop(luajit, vm, innermost, reader->is_moving) ||
+                          luajit_has_switched(vm, innermost->global);
 }
 
 static enum walk_result walk_running(struct stack_reader *reader,
@@ -175,7 +175,7 @@ static enum walk_result walk_stopped(struct stack_reader *reader, bool is_elsewh
     memory_cache_refresh(&reader->cache);
     find_running(reader, false, &running);
     reader->walk.luajit.registers = registers;
-    const bool is_in_time = running.needs_registers || !registers;
+    const bool is_in_time = running.needs_stop || !registers;
     const enum walk_result result = is_in_time ? walk_running(reader, &running)
                                     : is_shown ? WALK_WHOLE
                                                : WALK_TORN;
@@ -204,8 +204,8 @@ static enum walk_result read_known_threads(struct stack_reader *reader, bool is_
 {
     struct running_threads running;
     find_running(reader, is_asleep, &running);
-    reader->stops.latest = running.needs_registers ? STOPPED_SOON : STOPPED_NOT;
-    if (!running.needs_registers)
+    reader->stops.latest = running.needs_stop ? STOPPED_SOON : STOPPED_NOT;
+    if (!running.needs_stop)
         return finish_walk(reader, walk_running(reader, &running), is_asleep);
     if (may_defer)
         return WALK_TORN;

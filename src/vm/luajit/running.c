@@ -68,14 +68,14 @@ static bool may_be_interpreting(const struct global_copy *copy)
             !(copy->hook_mask & LUAJIT_IN_HOOK));
 }
 
-bool luajit_needs_registers(struct luajit_reader *reader, struct vm vm,
-                            const struct lua_thread *thread)
+bool luajit_needs_stop(struct luajit_reader *reader, struct vm vm, const struct lua_thread *thread,
+                       bool is_moving)
 {
     struct global_copy copy;
     if (!read_global(vm, thread->global, &copy) || copy.thread != thread->address)
         return false;
     if (copy.state < 0)
-        return may_be_interpreting(&copy);
+        return may_be_interpreting(&copy) || (is_moving && copy.state <= LUAJIT_IN_GC);
     const struct luajit_trace *trace =
         luajit_find_trace(&reader->traces, vm, thread->global, (uint32_t)copy.state);
     return !trace || !trace->has_blocked;

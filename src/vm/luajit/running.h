@@ -45,10 +45,11 @@ void luajit_latest_threads(struct vm vm, uintptr_t global, uintptr_t threads[2])
 
 /*
  * Whether the innermost running thread is in Lua code, and may be stopped for its registers. It may
- * not in a trace that has blocked, since a stop would cut a system call short.
+ * not in a trace that has blocked, since a stop would cut a system call short. One that `is_moving`
+ * is stopped in the gc and the compiler too, for frames that stand still.
  */
-bool luajit_needs_registers(struct luajit_reader *reader, struct vm vm,
-                            const struct lua_thread *thread);
+bool luajit_needs_stop(struct luajit_reader *reader, struct vm vm, const struct lua_thread *thread,
+                       bool is_moving);
 
 /*
  * Whether a VM was in Lua code, and has gone on to another thread since it was read. Its threads

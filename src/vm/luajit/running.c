@@ -102,6 +102,7 @@ static bool locate_in_trace(struct luajit_reader *reader, struct vm vm,
     if (!trace)
         return false;
     trace->has_blocked |= is_innermost && reader->is_asleep;
+    reader->has_marked_calls = trace->has_calls && !trace->hides_calls;
     reader->may_be_blocked |= is_innermost && trace->has_blocked;
     position->at = luajit_trace_place(&reader->traces, vm, thread, trace, copy->trace_base,
                                       is_innermost ? reader->registers : NULL,

@@ -26,7 +26,9 @@ struct luajit_reader {
     const struct registers *registers; /* NULL without any */
     bool is_asleep;
 
-    bool may_be_blocked; /* the last reading found it in a trace that has blocked */
+    /* What the last reading found of the trace that it was in. */
+    bool may_be_blocked, has_marked_calls;
+
     struct luajit_traces traces;
     uintptr_t ffi_dispatcher;
 };

@@ -43,6 +43,16 @@ static bool is_running(struct vm vm, const struct lua_thread *thread, struct lua
     return is_linked(vm, thread, place, &frame) && (frame.has_instruction || frame.c_function);
 }
 
+bool luajit_place_in_registers(struct vm vm, const struct lua_thread *thread,
+                               const struct registers *registers, struct luajit_place *place)
+{
+    const struct luajit_place found = { registers->rdx, .next_instruction = registers->rbx };
+    if (!is_running(vm, thread, found))
+        return false;
+    *place = found;
+    return true;
+}
+
 /*
  * A call moves the base before it stores the link, and a return overwrites the function before it
  * moves the base back. Meanwhile the instruction's register holds the link.
@@ -143,8 +153,8 @@ bool luajit_interpreter_place(struct vm vm, const struct lua_thread *thread,
             return false;
     } else {
         /* The interpreter's own subroutines, such as that for modulo, leave the registers alone. */
-        *place = (struct luajit_place){ registers->rdx, .next_instruction = registers->rbx };
-        if (registers->rsp == thread->handler - sizeof(void *) && is_running(vm, thread, *place))
+        if (registers->rsp == thread->handler - sizeof(void *) &&
+            luajit_place_in_registers(vm, thread, registers, place))
             return true;
         *place = luajit_stored_place(vm.memory, thread);
     }

@@ -9,6 +9,11 @@
 struct luajit_place luajit_stored_place(struct memory_cache *memory,
                                         const struct lua_thread *thread);
 
+/* The place in the interpreter's own two registers; false, with `place` unchanged, if they hold
+ * none. */
+bool luajit_place_in_registers(struct vm vm, const struct lua_thread *thread,
+                               const struct registers *registers, struct luajit_place *place);
+
 /* False if the registers were caught in a change that cannot be told. */
 bool luajit_interpreter_place(struct vm vm, const struct lua_thread *thread,
                               const struct registers *registers, struct luajit_place *place);

@@ -97,13 +97,15 @@ static bool locate_in_trace(struct luajit_reader *reader, struct vm vm,
                             struct luajit_position *position)
 {
     const bool is_innermost = thread->address == reader->innermost;
-    struct luajit_trace *trace =
-        luajit_find_trace(&reader->traces, vm, thread->global, (uint32_t)copy->state);
-    if (!trace)
-        return false;
-    trace->has_blocked |= is_innermost && reader->is_asleep;
-    reader->has_marked_calls = trace->has_calls && !trace->hides_calls;
-    reader->may_be_blocked |= is_innermost && trace->has_blocked;
+    struct luajit_trace *trace = NULL;
+    if (copy->state >= 0) {
+        trace = luajit_find_trace(&reader->traces, vm, thread->global, (uint32_t)copy->state);
+        if (!trace)
+            return false;
+        trace->has_blocked |= is_innermost && reader->is_asleep;
+        reader->may_be_blocked |= is_innermost && trace->has_blocked;
+        reader->has_marked_calls = trace->has_calls && !trace->hides_calls;
+    }
     position->at = luajit_trace_place(&reader->traces, vm, thread, trace, copy->trace_base,
                                       is_innermost ? reader->registers : NULL,
                                       !is_innermost || reader->is_asleep);
@@ -111,33 +113,47 @@ static bool locate_in_trace(struct luajit_reader *reader, struct vm vm,
     return true;
 }
 
+/* A handler that is written in C, as luatop's own is, counts as the compiler. */
+static bool leave_handler(struct vm vm, const struct lua_thread *thread, struct luajit_place *place)
+{
+    struct luajit_place caller = *place;
+    struct luajit_frame frame;
+    if (!luajit_next_frame(vm, thread, &caller, &frame) || !frame.c_function ||
+        frame.caller != LUAJIT_CALLED_BY_C)
+        return false;
+    *place = caller;
+    return true;
+}
+
 bool luajit_locate(struct luajit_reader *reader, struct vm vm, const struct lua_thread *thread,
                    struct luajit_position *position)
 {
     struct global_copy copy;
+    struct luajit_place *place = &position->at.place;
     if (!read_global(vm, thread->global, &copy))
         return false;
     *position = (struct luajit_position){ .at.place = luajit_stored_place(vm.memory, thread),
                                           .is_in_finalizer = copy.hook_mask & LUAJIT_IN_FINALIZER };
     if (copy.thread != thread->address)
         return true;
-    if (copy.state >= 0 && copy.trace_base)
-        return locate_in_trace(reader, vm, thread, &copy, position);
-    const bool is_in_lua = thread->address == reader->innermost && !reader->is_asleep &&
-                           (copy.state >= 0 || may_be_interpreting(&copy));
-    if (copy.state <= LUAJIT_IN_GC)
+    if (copy.state <= LUAJIT_IN_GC) {
         position->work = copy.state == LUAJIT_IN_GC ? LUAJIT_WORK_GC : LUAJIT_WORK_COMPILER;
-    else if (is_in_lua && copy.trace_base) /* it is on its way into a trace */
-        position->work = LUAJIT_WORK_COMPILED;
-    else if (is_in_lua)
-        position->work = reader->registers ? LUAJIT_WORK_INTERPRETED : LUAJIT_WORK_UNSEEN;
-
-    if (position->work == LUAJIT_WORK_INTERPRETED)
-        return luajit_interpreter_place(vm, thread, reader->registers, &position->at.place);
-    if (position->work == LUAJIT_WORK_UNSEEN || copy.trace_base)
-        position->at.place =
-            (struct luajit_place){ .base = copy.trace_base ? copy.trace_base : thread->base_frame };
-    return true;
+        *place = copy.trace_base ? (struct luajit_place){ .base = copy.trace_base } : *place;
+        return true;
+    }
+    if (copy.state == LUAJIT_IN_C && (copy.hook_mask & LUAJIT_IN_EVENT) &&
+        leave_handler(vm, thread, place)) {
+        position->work = LUAJIT_WORK_COMPILER;
+        return true;
+    }
+    if (copy.trace_base)
+        return locate_in_trace(reader, vm, thread, &copy, position);
+    if (thread->address != reader->innermost || reader->is_asleep ||
+        !(copy.state >= 0 || may_be_interpreting(&copy)))
+        return true;
+    position->work = reader->registers ? LUAJIT_WORK_INTERPRETED : LUAJIT_WORK_UNSEEN;
+    place->base = thread->base_frame;
+    return !reader->registers || luajit_interpreter_place(vm, thread, reader->registers, place);
 }
 
 bool luajit_next_entry_is_finalizer(struct memory_cache *memory, uintptr_t *entry)

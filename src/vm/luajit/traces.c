@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "vm/luajit/bytecode.h"
+#include "vm/luajit/interpreter.h"
 #include "vm/versions/luajit.h"
 
 enum {
@@ -288,19 +289,25 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
                                              const struct luajit_trace *trace, uintptr_t base,
                                              const struct registers *registers, bool is_in_call)
 {
-    struct luajit_trace_place found = { .place.base = base, .hides_calls = trace->hides_calls };
+    struct luajit_trace_place found = { .place.base = base,
+                                        .hides_calls = trace && trace->hides_calls };
     struct trace_copy copy;
     uintptr_t return_address = 0;
     if (!registers && !is_in_call) {
-        found.hides_calls = trace->has_calls;
+        found.hides_calls = trace && trace->has_calls;
         return found;
     }
     const struct luajit_trace *holder =
         registers ? trace_at(traces, vm.memory, registers->rip, &copy) : NULL;
-    if (!holder && (return_address = find_return_address(vm.memory, thread, trace, registers)))
+    if (!holder && trace &&
+        (return_address = find_return_address(vm.memory, thread, trace, registers)))
         holder = read_trace(vm.memory, trace->address, &copy) ? trace : NULL;
-    if (!holder)
+    if (!holder) {
+        /* The interpreter's own code leads into a trace and out of it. */
+        if (registers)
+            luajit_place_in_registers(vm, thread, registers, &found.place);
         return found;
+    }
     size_t index;
     found.hides_calls = holder->hides_calls;
     if (!find_snapshot(vm.memory, &copy, return_address ? return_address - 1 : registers->rip,

@@ -15,7 +15,7 @@
 struct luajit_trace {
     uintptr_t address;
     struct range code;
-    bool has_calls; /* it may have inlined Lua functions */
+    bool has_calls;   /* it may have inlined Lua functions */
     bool hides_calls; /* and its snapshots do not show them all */
     bool has_blocked; /* the thread has been seen asleep in a call from it */
 };
@@ -35,13 +35,14 @@ struct luajit_trace *luajit_find_trace(struct luajit_traces *traces, struct vm v
 
 struct luajit_trace_place {
     struct luajit_place place;
-    bool hides_calls; /* the place is that of the function which holds the trace */
+    bool hides_calls;           /* the place is that of the function which holds the trace */
     uintptr_t foreign_function; /* a C function that is being called through the FFI */
 };
 
 /*
- * `base` is that of the trace's own frame. Without `registers`, the place is that of the trace's
- * latest call if `is_in_call`, and otherwise that of the function which holds it.
+ * `trace` is NULL if none has said yet that it is running. `base` is that of its own frame. Without
+ * `registers`, the place is that of the trace's latest call if `is_in_call`, and otherwise that of
+ * the function which holds it.
  */
 struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces, struct vm vm,
                                              const struct lua_thread *thread,

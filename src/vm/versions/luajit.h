@@ -74,6 +74,7 @@ enum {
 enum {
     LUAJIT_HOOK_EVENTS = 0x0F,
     LUAJIT_IN_HOOK = 0x10,
+    LUAJIT_IN_EVENT = 0x20, /* in a handler of the compiler's events */
     LUAJIT_IN_FINALIZER = 0x40,
 };
 

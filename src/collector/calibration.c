@@ -157,6 +157,9 @@ static int64_t time_loop(const struct calibration *calibration, lua_State *threa
                          int repeats)
 {
     calibration->ring->head = 0;
+    if (vm_runs_luajit()) /* both threads have the same hook */
+        vm_facts.set_hook(thread, hooks_own(HOOK_CALLS),
+                          thread == calibration->hooked ? hooks_mask(0) : 0, 1);
     lua_pushvalue(thread, (int)loop);
     lua_pushinteger(thread, repeats);
     const uint64_t start = clock_read(calibration->ring->tsc);

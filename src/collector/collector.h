@@ -25,6 +25,22 @@ enum collector_state {
     COLLECTOR_WAKING, /* the next event ends the pause */
 };
 
+struct hook_setting {
+    lua_Hook hook; /* NULL for none */
+    int mask, count;
+};
+
+/* What versions/hooks_luajit.c keeps. There, one hook serves all threads of a state. */
+struct luajit_hook {
+    const void *running_c_function; /* the closure, or else a thread; NULL once Lua code runs */
+    struct hook_setting chained;
+    int instructions; /* since the chained hook's last count event */
+    /* Of its last line event. */
+    const struct vm_frame *line_frame;
+    int line;
+    bool has_left_c; /* the latest count event was the first after a C function */
+};
+
 struct collector {
     const struct control *control; /* first in every release; see control.h */
     const uint16_t gc_marks; /* 0, since the gc may take this for an object; see vm_spare_pointer */
@@ -69,7 +85,8 @@ struct collector {
     lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */
     const void *sentinel;               /* see cycles.h */
     uint64_t gc_cycles;                 /* that were collected */
-    struct collector *next, **link;     /* in the group's list */
+    struct luajit_hook luajit;
+    struct collector *next, **link; /* in the group's list */
 };
 
 _Static_assert(offsetof(struct collector, gc_marks) == sizeof(void *), "as in an object");
@@ -136,7 +153,7 @@ void collector_answer_requests(struct collector *collector);
 static inline bool collector_is_usable_here(const struct collector *collector)
 {
     return __builtin_expect(pthread_equal(collector->os_thread, pthread_self()), 1) ||
-           !vm_caller(vm_top_frame(collector->main_thread));
+           vm_top_frame(collector->main_thread) == vm_base_frame(collector->main_thread);
 }
 
 static inline void collector_report(const struct collector *collector, enum ring_trouble trouble)

@@ -66,18 +66,24 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     }
 }
 
-/* Brings the shadow stacks up to date for an unexpected event. False if it is to be ignored. */
-static bool follow(struct collector *collector, lua_State *L, int event,
-                   const struct vm_frame *frame)
+static void suspend_threads_that_left(struct collector *collector, const lua_State *L)
 {
     struct stacks *stacks = &collector->stacks;
-    vm_allow_steps_while_closing(L);
     while (stacks->running->L != L && stacks_thread_has_left(stacks)) {
         /* Frames that end without events may also mean that the hook was taken away. */
         if (!stacks_is_empty(stacks))
             hooks_check(collector, stacks->running->L);
         stacks_suspend(stacks);
     }
+}
+
+/* Brings the shadow stacks up to date for an unexpected event. False if it is to be ignored. */
+static bool follow(struct collector *collector, lua_State *L, int event,
+                   const struct vm_frame *frame)
+{
+    struct stacks *stacks = &collector->stacks;
+    vm_allow_steps_while_closing(L);
+    suspend_threads_that_left(collector, L);
     if (L != collector->main_thread)
         threads_watch(collector);
 
@@ -109,6 +115,20 @@ static void record_new_frame(struct collector *collector, lua_State *L,
     }
 }
 
+/* Only on LuaJIT can the callee be a C function. */
+static void record_tail_call(struct collector *collector, lua_State *L, enum record_kind kind)
+{
+    struct stream *stream = collector_stream(collector);
+    struct functions *functions = collector_functions(collector);
+    const uint32_t id = functions_identify(functions, stream, L, vm_top_record(L));
+    if (id == FUNCTION_ID_HIDDEN)
+        return;
+    stream_put(stream, kind, id);
+    *collector->stacks.position.top |= RING_FRAME_MARK;
+    if (id == functions->yield_id)
+        stacks_suspend(&collector->stacks);
+}
+
 static void record(struct collector *collector, lua_State *L, int event)
 {
     struct stacks *stacks = &collector->stacks;
@@ -126,11 +146,9 @@ static void record(struct collector *collector, lua_State *L, int event)
             stacks_suspend(stacks);
     } else if (event == LUA_HOOKCALL) {
         record_new_frame(collector, L, frame);
-    } else if (event == LUA_HOOKTAILCALL) {
-        const uint32_t id =
-            functions_identify(collector_functions(collector), stream, L, vm_top_record(L));
-        stream_put(stream, RECORD_TAIL_CALL, id);
-        *stacks->position.top |= RING_FRAME_MARK;
+    } else if (event == LUA_HOOKTAILCALL || event == EVENT_REPLACEMENT) {
+        record_tail_call(collector, L,
+                         event == LUA_HOOKTAILCALL ? RECORD_TAIL_CALL : RECORD_REPLACE);
     } else if (event == EVENT_HOOK_YIELD) {
         stacks_suspend(stacks);
     } else if (event != EVENT_HOOK_RESUME &&
@@ -194,7 +212,10 @@ void events_take_slow_path(lua_State *L, int event)
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
-    record(collector, L, event);
+    if (unlikely(event == EVENT_THREAD_LEFT))
+        suspend_threads_that_left(collector, L);
+    else
+        record(collector, L, event);
     if (unlikely(stream->broken)) {
         collector_stop(collector);
         return;
@@ -229,12 +250,14 @@ static void waking_hook(lua_State *L, lua_Debug *event)
 lua_Hook hooks_own(enum own_hook hook)
 {
     static const lua_Hook *const fast[] = {
-        events_hooks_5_1, events_hooks_5_2, events_hooks_5_3, events_hooks_5_4, events_hooks_5_5,
+        events_hooks_5_1, events_hooks_5_2, events_hooks_5_3,
+        events_hooks_5_4, events_hooks_5_5, events_hooks_luajit,
     };
     static const lua_Hook others[OWN_HOOK_COUNT] = {
         [HOOK_GUARDED_LINES] = guarded_line_hook,
         [HOOK_WAKING] = waking_hook,
         [HOOK_INTERRUPT] = interrupt_hook,
+        [HOOK_LUAJIT_CHAINING] = events_luajit_chaining_hook,
     };
     return hook < FAST_HOOK_COUNT ? fast[vm_facts.layout.version][hook] : others[hook];
 }

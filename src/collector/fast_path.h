@@ -158,7 +158,7 @@ static void call_hook(lua_State *L, lua_Debug *event)
         on_event(L, event, collector);
 }
 
-static void standalone_call_hook(lua_State *L, lua_Debug *event)
+static inline void standalone_call_hook(lua_State *L, lua_Debug *event)
 {
     on_event(L, event, events_standalone);
 }
@@ -183,7 +183,7 @@ __attribute__((noinline)) static void on_call_from_line(lua_State *L, lua_Debug 
         note_fallback(L, collector, vm_top_frame(L));
 }
 
-static void step_hook(lua_State *L, lua_Debug *event)
+static inline void step_hook(lua_State *L, lua_Debug *event)
 {
     struct collector *collector = *collector_slot(L);
     if (unlikely(!collector)) {

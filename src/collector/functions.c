@@ -145,28 +145,33 @@ static void announce(struct functions *functions, struct stream *stream,
     functions->id_end = MAX(functions->id_end, message.id + 1);
 }
 
+/* `built_in` is the name of one of LuaJIT's, which may be written in Lua, or else NULL. */
 static uint32_t define_c_function(struct functions *functions, struct stream *stream,
-                                  const struct vm_call *call)
+                                  const struct vm_call *call, const char *built_in)
 {
     struct function_table *table = functions->table;
-    const uint32_t id = is_hidden(table, call->function)
-                            ? FUNCTION_ID_HIDDEN
-                            : find_id(functions, stream, vm_c_function_key(NULL, call));
+    const uint32_t id =
+        is_hidden(table, call->function)
+            ? FUNCTION_ID_HIDDEN
+            : find_id(functions, stream,
+                      built_in ? hash_text(built_in) : vm_c_function_key(NULL, call));
     if (!is_announced(functions, id)) {
         char name[VM_NAME_SIZE];
-        const struct function_message message = {
-            .id = id,
-            .source = SOURCE_ID_C,
-            .name_origin =
-                (uint16_t)vm_name_function(&table->libraries, vm_own(), call, NULL, false, name),
-        };
-        announce(functions, stream, message, name);
+        struct function_message message = { .id = id,
+                                            .source = SOURCE_ID_C,
+                                            .name_origin = NAME_FINAL };
+        if (!built_in)
+            message.name_origin =
+                (uint16_t)vm_name_function(&table->libraries, vm_own(), call, NULL, false, name);
+        announce(functions, stream, message, built_in ? built_in : name);
         if (call->function == (uintptr_t)table->yield) {
             functions->yield_id = id;
             functions->budgets[id] = BUDGET_SPECIAL;
         }
     }
-    if (!map_put(&functions->by_c_function, call->function, id))
+    if (call->proto)
+        vm_mark_id(call->proto, id);
+    else if (!map_put(&functions->by_c_function, call->function, id))
         stream_out_of_memory(stream);
     return id;
 }
@@ -262,6 +267,8 @@ static void send_instructions(struct stream *stream, uintptr_t proto)
 
 static void send_call_sites(struct stream *stream, uintptr_t proto)
 {
+    if (vm_runs_luajit()) /* vm_list_call_sites cannot read its lines */
+        return;
     size_t count;
     struct call_site *sites = vm_list_call_sites(vm_own(), proto, &count);
     const struct code_message message = { MESSAGE_CALL_SITES };
@@ -351,8 +358,11 @@ uint32_t functions_define(struct functions *functions, struct stream *stream, lu
     if (!call.proto && dladdr((const void *)call.function, &symbol))
         call.image = (uintptr_t)symbol.dli_fbase;
     pthread_mutex_lock(&functions->table->lock);
-    const uint32_t id = call.proto ? define_lua_function(functions, stream, &call)
-                                   : define_c_function(functions, stream, &call);
+    char name[VM_NAME_SIZE];
+    const bool is_built_in = vm_name_built_in(&functions->table->libraries, vm_own(), &call, name);
+    const uint32_t id = call.proto && !is_built_in ? define_lua_function(functions, stream, &call)
+                                                   : define_c_function(functions, stream, &call,
+                                                                       is_built_in ? name : NULL);
     pthread_mutex_unlock(&functions->table->lock);
     errno = script_errno;
     return id;

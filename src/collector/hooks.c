@@ -12,6 +12,8 @@
  *   - Its mask is in bits 4 to 7 of the thread's mask, which Lua stores but ignores.
  *   - Its count is the thread's count, unless the collector needs count events itself. Then that is
  *     in the slot too.
+ *
+ * LuaJIT has one hook for a whole state, so there the collector keeps the chained hook itself.
  */
 enum {
     CHAIN_SLOTS = 64,
@@ -93,7 +95,9 @@ static void count_down(struct collector *collector, lua_State *L, lua_Debug *eve
  */
 static int mask_to_wake(lua_State *L)
 {
-    return vm_has_yielded_in_hook(L) && !vm_facts.traces_by_address ? LUA_MASKLINE : 0;
+    return !vm_runs_luajit() && vm_has_yielded_in_hook(L) && !vm_facts.traces_by_address
+               ? LUA_MASKLINE
+               : 0;
 }
 
 __attribute__((noinline)) static void chain(lua_State *L, lua_Debug *event, size_t slot)
@@ -169,7 +173,11 @@ static bool is_armed(lua_State *L)
 struct hook_setting hooks_chained(lua_State *L)
 {
     if (!is_armed(L))
-        return (struct hook_setting){ *vm_hook(L), *vm_hook_mask(L), vm_hook_counts(L)->period };
+        return (struct hook_setting){ *vm_hook(L),
+                                      *vm_hook_mask(L) & (vm_runs_luajit() ? MASK_BITS : UINT8_MAX),
+                                      vm_hook_counts(L)->period };
+    if (*vm_hook(L) == hooks_own(HOOK_LUAJIT_CHAINING) && *collector_slot(L))
+        return (*collector_slot(L))->luajit.chained;
     const size_t slot = chain_slot(L);
     return slot < CHAIN_SLOTS ? chained_in_slot(L, slot) : (struct hook_setting){ 0 };
 }
@@ -203,6 +211,14 @@ static void arm_with(const struct collector *collector, lua_State *L, struct hoo
     const int mask = hooks_mask(collector->extras);
     if (!chained.hook || !(chained.mask & MASK_BITS)) {
         vm_facts.set_hook(L, own_hook(collector), mask, 1);
+        return;
+    }
+    if (vm_runs_luajit()) {
+        struct luajit_hook *shared = &(*collector_slot(L))->luajit;
+        shared->chained = chained;
+        shared->instructions = 0;
+        shared->line_frame = NULL;
+        vm_facts.set_hook(L, hooks_own(HOOK_LUAJIT_CHAINING), mask | chained.mask, 1);
         return;
     }
     const bool counts = mask & LUA_MASKCOUNT;
@@ -264,7 +280,7 @@ void hooks_arm_all(struct collector *collector)
 
 void hooks_arm_to_wake(struct collector *collector, lua_State *L)
 {
-    if (!*vm_hook(L)) {
+    if (!*vm_hook(L) && !vm_runs_luajit()) {
         vm_facts.set_hook(L, hooks_own(HOOK_WAKING), hooks_mask(EXTRA_OPCODES), 1);
         return;
     }

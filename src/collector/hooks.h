@@ -10,11 +10,14 @@
 
 #include "collector/own_hooks.h"
 
-/* The events to ask Lua for, given the ring's extras. The count is always 1. */
+/*
+ * The events to ask Lua for, given the ring's extras. The count is always 1. LuaJIT's hook drops
+ * count events by itself whenever it has no use for them.
+ */
 static inline int hooks_mask(unsigned extras)
 {
-    const bool counts =
-        extras & EXTRA_OPCODES || (extras & EXTRA_LINES && vm_facts.traces_by_address);
+    const bool counts = vm_runs_luajit() || extras & EXTRA_OPCODES ||
+                        (extras & EXTRA_LINES && vm_facts.traces_by_address);
     return LUA_MASKCALL | LUA_MASKRET | (extras & EXTRA_LINES ? LUA_MASKLINE : 0) |
            (counts ? LUA_MASKCOUNT : 0);
 }
@@ -25,11 +28,6 @@ static inline lua_Hook hooks_for_steps(unsigned extras)
     return hooks_own(extras & EXTRA_LINES && vm_facts.traces_by_address ? HOOK_GUARDED_LINES
                                                                         : HOOK_STEPS);
 }
-
-struct hook_setting {
-    lua_Hook hook; /* NULL for none */
-    int mask, count;
-};
 
 /* The hook that the thread would have without the collector. */
 struct hook_setting hooks_chained(lua_State *L);

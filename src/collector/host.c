@@ -8,17 +8,25 @@
 #include "collector/injection_names.h"
 #include "collector/interrupt.h"
 
-bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
+static bool runs_start_up_code(const struct vm_frame *frame)
 {
-    if (collector->standalone)
-        return vm_caller(frame) == collector->floor;
-    /* An interpreter that is linked to the shared library is about to attach by itself. */
     struct vm_proto proto;
     char start[sizeof "=" INJECTION_INIT];
     if (!vm_read_proto(vm_own(), vm_frame_proto(vm_record(frame)), &proto))
         return false;
     vm_read_string(vm_own(), proto.source, start, sizeof start);
-    return strcmp(start, "=" INJECTION_INIT) != 0;
+    return strcmp(start, "=" INJECTION_INIT) == 0;
+}
+
+/*
+ * With start-up code, an interpreter that is linked to the shared library is about to attach by
+ * itself. LuaJIT's has attached, and its chunk has made a tail call of the user's.
+ */
+bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
+{
+    return (collector->standalone ? vm_caller(frame) == collector->floor
+                                  : vm_runs_lua(vm_record(frame))) &&
+           !runs_start_up_code(frame);
 }
 
 static lua_CFunction stock_getenv; /* NULL unless the environment is hidden */

@@ -77,6 +77,7 @@ static void install(void)
         { "lua_gethookcount", (void (*)(void))get_hook_count },
         { "lua_getallocf", (void (*)(void))get_allocator },
         { "lua_setallocf", (void (*)(void))set_allocator },
+        { "lua_pcall", (void (*)(void))events_luajit_pcall }, /* only on LuaJIT */
     };
     const uintptr_t function = (uintptr_t)vm_own_code();
     Dl_info place;
@@ -84,7 +85,7 @@ static void install(void)
     if (vm_facts.layout.string.long_is_apart && dladdr((const void *)function, &place) &&
         elf_image_open(&image, NULL, (uintptr_t)place.dli_fbase, function))
         lua_code = image.code;
-    linker_replace(function, replacements, ARRAY_LENGTH(replacements));
+    linker_replace(function, replacements, ARRAY_LENGTH(replacements) - !vm_runs_luajit());
 }
 
 void intercepts_install(void)

@@ -3,6 +3,8 @@
  *
  * So a host or a C module sees and replaces only its own, and the collector's stay in place around
  * them. Code that is linked together with Lua calls it directly, and cannot be intercepted.
+ *
+ * On LuaJIT it also stands in for lua_pcall; see own_hooks.h.
  */
 #ifndef LUATOP_COLLECTOR_INTERCEPTS_H
 #define LUATOP_COLLECTOR_INTERCEPTS_H

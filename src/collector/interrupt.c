@@ -15,7 +15,11 @@ void interrupt_hook(lua_State *L, lua_Debug *event)
 {
     (void)event;
     hooks_drop_chained(*collector_slot(L), L);
-    luaL_error(L, "interrupted!");
+    /* Each interpreter puts another function's position in front. */
+    luaL_where(L, vm_runs_luajit() ? 0 : 1);
+    lua_pushstring(L, "interrupted!");
+    lua_concat(L, 2);
+    lua_error(L);
 }
 
 static void on_interrupt(int signal_number)

@@ -14,6 +14,7 @@
 #include "collector/switches.h"
 #include "collector/threads.h"
 #include "vm/check.h"
+#include "vm/jit_engine.h"
 
 static pthread_mutex_t groups_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct collector_group *groups;
@@ -145,6 +146,8 @@ void collector_begin(struct collector *collector)
     collector->checkpoint_due = true;
     if (collector->standalone)
         collector->stacks.main_floor = collector->floor;
+    if (vm_runs_luajit())
+        vm_stop_compiling(collector->main_thread);
     if (collector->extras & EXTRA_MEMORY)
         allocations_watch(collector);
     collector->state = COLLECTOR_COLLECTING;

@@ -32,4 +32,5 @@ libcollector_a_SOURCES += \
 	src/collector/versions/hooks_5_2.c \
 	src/collector/versions/hooks_5_3.c \
 	src/collector/versions/hooks_5_4.c \
-	src/collector/versions/hooks_5_5.c
+	src/collector/versions/hooks_5_5.c \
+	src/collector/versions/hooks_luajit.c

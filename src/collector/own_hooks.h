@@ -10,21 +10,24 @@ enum own_hook {
     HOOK_STEPS,            /* takes line or count events too */
     FAST_HOOK_COUNT,
     HOOK_GUARDED_LINES =
-        FAST_HOOK_COUNT, /* for lines on 5.4.0: count events keep Lua from crashing */
-    HOOK_WAKING,         /* takes any event, and ends a pause */
-    HOOK_INTERRUPT,      /* see interrupt.h */
+        FAST_HOOK_COUNT,  /* for lines on 5.4.0: count events keep Lua from crashing */
+    HOOK_WAKING,          /* takes any event, and ends a pause */
+    HOOK_INTERRUPT,       /* see interrupt.h */
+    HOOK_LUAJIT_CHAINING, /* calls the collector's `chained` too */
     OWN_HOOK_COUNT,
 };
 
 enum {
     EVENT_HOOK_YIELD = VM_NO_EVENT + 1, /* a chained hook has made the thread yield */
     EVENT_HOOK_RESUME,                  /* the thread goes on after that */
+    EVENT_REPLACEMENT,                  /* see RECORD_REPLACE */
+    EVENT_THREAD_LEFT, /* the running thread may have failed; nothing else is recorded */
 };
 
 /* For the Lua of this process. */
 lua_Hook hooks_own(enum own_hook hook);
 
-/* `event` is as Lua has reported it, or one of the two above. */
+/* `event` is as Lua has reported it, or one of those above. */
 void events_take_slow_path(lua_State *L, int event);
 
 /* The collector that is `standalone`, which HOOK_STANDALONE_CALLS need not look up. */
@@ -32,6 +35,14 @@ extern struct collector *events_standalone __attribute__((visibility("hidden")))
 
 extern const lua_Hook events_hooks_5_1[FAST_HOOK_COUNT], events_hooks_5_2[FAST_HOOK_COUNT],
     events_hooks_5_3[FAST_HOOK_COUNT], events_hooks_5_4[FAST_HOOK_COUNT],
-    events_hooks_5_5[FAST_HOOK_COUNT];
+    events_hooks_5_5[FAST_HOOK_COUNT], events_hooks_luajit[FAST_HOOK_COUNT];
+
+void events_luajit_chaining_hook(lua_State *L, lua_Debug *event);
+
+/*
+ * Stands in for LuaJIT's lua_pcall. The next call after an error that C code has caught would
+ * otherwise look like a tail call by the function that failed.
+ */
+int events_luajit_pcall(lua_State *L, int arguments, int results, int handler);
 
 #endif

@@ -7,6 +7,7 @@
 #include "collector/interrupt.h"
 #include "collector/switches.h"
 #include "collector/threads.h"
+#include "vm/jit_engine.h"
 
 /* Its collectors wait for the resume signal. Each copy has one group under the command. */
 static struct collector_group *_Atomic paused_group;
@@ -175,6 +176,8 @@ void pause_end(struct collector *collector, lua_State *L)
     collector->in_pause = false;
     pause_release_signal(collector);
     interrupt_watch(collector);
+    if (vm_runs_luajit())
+        vm_stop_compiling(L);
     if (!collector->standalone)
         collector->stacks.main_floor = find_floor(collector);
     stream_open(collector_stream(collector));

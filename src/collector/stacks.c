@@ -116,7 +116,10 @@ static void unwind_to(struct stacks *stacks, const struct vm_frame *frame)
     uintptr_t *entry = position->top;
     while (stacks_frame(*entry) != frame)
         entry--;
-    if (entry != position->top)
+    /* That is how LuaJIT's C functions end, and a return has the hook's cost taken off. */
+    if (vm_runs_luajit() && entry + 1 == position->top)
+        stream_put(stacks->stream, RECORD_RETURN, 0);
+    else if (entry != position->top)
         stream_put(stacks->stream, RECORD_UNWIND, (uint32_t)(position->top - entry));
     position->top = entry;
 }

@@ -47,6 +47,12 @@ enum record_kind {
     RECORD_STATUS, /* then a struct state_status */
     RECORD_LEAVE,  /* likewise; the state's turn ends */
     RECORD_END,    /* likewise; so does the state */
+    /*
+     * Operand: function. On LuaJIT, a call has taken the place of a frame that an error has just
+     * uncovered. If that ran Lua, it has made a tail call; if C, it has caught the error and
+     * returned.
+     */
+    RECORD_REPLACE,
 };
 
 enum {

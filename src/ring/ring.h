@@ -51,7 +51,7 @@ enum ring_trouble {
 };
 
 enum {
-    RING_HOOKS = 70
+    RING_HOOKS = 71
 };
 
 /* Where in the writer's process the reader can see what a silent script is doing; see peek.h. */
@@ -63,7 +63,7 @@ struct ring_peek_addresses {
     uint64_t first_word; /* where in the ring the records with its ids begin */
     uint64_t sentinel_finalizer;
     uint32_t version;                    /* enum vm_version */
-    uint32_t status_offset, hook_offset; /* within a Lua thread */
+    uint32_t status_offset, hook_offset; /* in a Lua thread; LuaJIT's hook is in the state */
     struct vm_finalizer_signs finalizer_signs;
     uint64_t hooks[RING_HOOKS]; /* the collector's hook functions */
 };

@@ -68,6 +68,7 @@ bool ring_server_open(const struct settings *settings, struct unreached *unreach
     server.unreached = unreached;
     server.was_reached = false;
     const unsigned plan = (unreached ? PLAN_TRACE_PUC : 0) |
+                          (settings_trace_luajit(settings) ? PLAN_TRACE_LUAJIT : 0) |
                           (settings_sample_luajit(settings) ? PLAN_SAMPLE_LUAJIT : 0);
     if (channel_open(&server.channel, server.socket, link_fd, plan))
         return true;

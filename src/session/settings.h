@@ -66,6 +66,12 @@ static inline bool settings_sample_luajit(const struct settings *settings)
     return settings->mode == MODE_SAMPLE || settings_sample_the_rest(settings);
 }
 
+/* Whether LuaJIT is traced. That turns its JIT off, so it has to be asked for. */
+static inline bool settings_trace_luajit(const struct settings *settings)
+{
+    return settings->mode == MODE_CALLS && settings->mode_given && !settings->memory;
+}
+
 /* What the snapshots of a run are sure to hold, as enum content, if it meets the Lua for that. */
 static inline unsigned settings_contents(const struct settings *settings)
 {

@@ -49,7 +49,8 @@ static struct tracing_options name_options(const struct settings *settings)
 bool shortfall_refuse_luajit(const struct settings *settings, const char *command,
                              struct error *error)
 {
-    return error_set(error, "cannot profile %s%s with %s; use only --mode sample",
+    return error_set(error,
+                     "cannot profile %s%s with %s; use only --mode sample or only --mode calls",
                      *command ? "the LuaJIT in " : "LuaJIT", command, name_options(settings).names);
 }
 

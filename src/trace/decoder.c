@@ -287,6 +287,17 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
            unless_memory_ran_out(hook_costs_grow(&decoder->attribution.costs, decoder->profile));
 }
 
+static unsigned decode_replacement(struct decoder *decoder, uint32_t id)
+{
+    struct accumulator *accumulator = &decoder->profile->accumulator;
+    if (!callee_of(decoder, id) || accumulator_is_empty(accumulator))
+        return NOTICE_DAMAGED;
+    if (!decoder->attribution.costs.tables.functions[accumulator->track.top->function].is_c)
+        return decode_chain_member(decoder, id, false);
+    return accumulator_return(accumulator) ? decode_call(decoder, record_call(id, 0))
+                                           : NOTICE_DAMAGED;
+}
+
 /*
  * Everything but calls, tail calls, returns and steps. Sets `*used` for a record of several words.
  */
@@ -310,6 +321,8 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
         return GO_ON;
     case RECORD_ENTER:
         return decode_enter(decoder, operand);
+    case RECORD_REPLACE:
+        return decode_replacement(decoder, operand);
     case RECORD_UNWIND:
         return decode_unwind(accumulator, operand);
     case RECORD_START:

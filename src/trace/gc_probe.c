@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "os/pages.h"
 #include "vm/identify.h"
+#include "vm/luajit_gc.h"
 
 enum {
     MOST_PATHS = 1 << 18
@@ -123,6 +124,22 @@ static void identify_frames(struct gc_probe *probe, const struct ring *ring,
     }
 }
 
+/* Its finalizers count as the gc's own work. */
+static struct gc_status look_at_luajit(struct gc_probe *probe, uint64_t cycles, bool counted_white)
+{
+    struct vm_luajit_gc gc;
+    if (!vm_read_luajit_gc(probe->memory, probe->watch.address, &gc))
+        return (struct gc_status){ 0 };
+    probe->ids.sampled.profile->contents |= CONTENT_GC;
+    /* A steady program has the same threshold in every cycle, so that must agree too. */
+    const uint64_t cycle = cycles + (gc.is_marking || gc.is_second_white != counted_white);
+    return (struct gc_status){
+        .is_in_gc = gc.is_working,
+        .step = hash_word(gc.threshold, cycle),
+        .heap_bytes = gc.heap_bytes,
+    };
+}
+
 struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, pid_t pid,
                                uint64_t decoded)
 {
@@ -141,6 +158,8 @@ struct gc_status gc_probe_look(struct gc_probe *probe, const struct ring *ring, 
         probe->has_layout =
             probe->has_layout || vm_identify(probe->memory, ring->peek_addresses.main_thread,
                                              &probe->watch.layout) == VM_KIND_SUPPORTED;
+        if (probe->has_layout && vm_is_luajit(&probe->watch.layout))
+            return look_at_luajit(probe, cycles, counted_white);
         if (probe->has_layout)
             activity = gc_watch_look(&probe->watch, probe->memory);
     }

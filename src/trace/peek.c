@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "os/remote.h"
+#include "vm/frames.h"
 #include "vm/identify.h"
 
 enum {
@@ -40,8 +41,11 @@ struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head)
     const struct ring_peek_addresses addresses = ring->peek_addresses;
     struct ring_position position;
     unsigned char thread[VM_LARGEST_THREAD] = { 0 };
-    /* The hook is the last of the fields that are needed. Its offset is untrusted. */
-    const size_t size = MIN(addresses.hook_offset + sizeof(uintptr_t), sizeof thread);
+    const struct vm_layout *layout = vm_stock_layout(addresses.version);
+    /* In a thread, the hook is the last of the fields that are needed. Its offset is untrusted. */
+    const size_t size = vm_is_luajit(layout)
+                            ? LUAJIT_THREAD_SIZE
+                            : MIN(addresses.hook_offset + sizeof(uintptr_t), sizeof thread);
     errno = 0;
     if (!ring->status.number)
         return nothing;
@@ -50,16 +54,20 @@ struct peek peek_at_writer(const struct ring *ring, pid_t pid, uint64_t head)
     if (!position.thread || !fetch(pid, (uintptr_t)position.thread, thread, size))
         return nothing;
 
+    uintptr_t hook = vm_word(thread, size - sizeof hook);
+    if (vm_is_luajit(layout) &&
+        !fetch(pid, addresses.global + addresses.hook_offset, &hook, sizeof hook))
+        return nothing;
     struct peek peek = { .hook_lost = true };
     for (size_t i = 0; i < RING_HOOKS; i++)
-        if (addresses.hooks[i] && addresses.hooks[i] == vm_word(thread, size - sizeof(uintptr_t)))
+        if (addresses.hooks[i] && addresses.hooks[i] == hook)
             peek.hook_lost = false;
 
-    const bool running = thread[addresses.status_offset % size] == 0;
+    const bool running =
+        thread[addresses.status_offset % size] == 0 || vm_runs_despite_status(layout, thread);
     peek.frames_gone =
         running ? frames_above(pid, &position,
-                               vm_top_frame_of(vm_stock_layout(ring->peek_addresses.version),
-                                               (uintptr_t)position.thread, thread))
+                               vm_top_frame_of_copy(layout, (uintptr_t)position.thread, thread))
                 : PEEK_WHOLE_THREAD;
 
     /* The collector clears `thread` before it frees it or changes its hook. */

@@ -68,6 +68,7 @@ unsigned turns_add_state(struct decoder *decoder, struct bytes message)
     state = trace_add_state(trace, decoder->process, fixed.number);
     if (!state)
         return NOTICE_NO_MEMORY;
+    decoder->profile->notices |= fixed.version == VM_LUAJIT ? NOTICE_JIT_OFF : 0;
     state->track->stacks.version = (enum vm_version)fixed.version;
     struct track_summary *summary = &state->track->summary;
     summary->pid = decoder->pid;

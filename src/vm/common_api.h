@@ -95,6 +95,7 @@ int lua_setmetatable(lua_State *L, int index);
 const char *lua_getupvalue(lua_State *L, int index, int number);
 
 int luaL_loadstring(lua_State *L, const char *code);
+void luaL_where(lua_State *L, int level);
 int luaL_error(lua_State *L, const char *format, ...);
 int luaL_argerror(lua_State *L, int index, const char *message);
 void luaL_checktype(lua_State *L, int index, int type);

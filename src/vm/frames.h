@@ -5,27 +5,56 @@
  * A `struct vm_frame *` is the number that layout.h gives a frame, and need not be an address. The
  * number of a frame that has ended may be compared, but given to none of these functions. A
  * `struct vm_record *` is the address of a frame's fields, which may move when Lua code runs.
+ *
+ * On LuaJIT a record is the frame's base, and a number has the base's index in place of the
+ * frame's. What only lines, opcodes and zones need is not for LuaJIT.
  */
 #ifndef LUATOP_VM_FRAMES_H
 #define LUATOP_VM_FRAMES_H
 
 #include "vm/bytecode.h"
+#include "vm/luajit_hook_frames.h"
 #include "vm/naming.h"
 #include "vm/running.h"
 
 struct vm_frame;
 struct vm_record;
 
+static inline const struct vm_frame *vm_frame_at(const lua_State *L, uintptr_t base)
+{
+    return (const struct vm_frame *)vm_number_of_base((uintptr_t)L, L, base);
+}
+
+/* Whether a frame's number is made of its thread and an index. */
+static inline bool vm_frames_move(void)
+{
+    return VM_LAYOUT.frame.size_in_array || vm_runs_luajit();
+}
+
 /* In a hook this is the event's frame. */
 static inline const struct vm_frame *vm_top_frame(const lua_State *L)
 {
+    if (vm_runs_luajit())
+        return vm_frame_at(L, vm_top_base(L));
     return (const struct vm_frame *)vm_top_frame_of(&VM_LAYOUT, (uintptr_t)L, L);
+}
+
+/*
+ * The same for a copy of the thread at `address`. LuaJIT stores its top frame only at events and
+ * calls of C, so that may be one that has returned; but it is never lower than the real one.
+ */
+static inline uintptr_t vm_top_frame_of_copy(const struct vm_layout *layout, uintptr_t address,
+                                             const void *fields)
+{
+    return vm_is_luajit(layout)
+               ? vm_number_of_base(address, fields, vm_word(fields, layout->thread.frame))
+               : vm_top_frame_of(layout, address, fields);
 }
 
 /* The base frame lies beneath the thread's first call, and has no caller. */
 static inline const struct vm_frame *vm_base_frame(const lua_State *L)
 {
-    return (const struct vm_frame *)(VM_LAYOUT.frame.size_in_array
+    return (const struct vm_frame *)(vm_frames_move()
                                          ? vm_frame_in_array((uintptr_t)L, 0)
                                          : (uintptr_t)L + vm_facts.layout.thread.base_frame);
 }
@@ -33,10 +62,10 @@ static inline const struct vm_frame *vm_base_frame(const lua_State *L)
 /* The deepest stack whose frames can be told apart. */
 static inline size_t vm_most_frames(void)
 {
-    return VM_LAYOUT.frame.size_in_array ? VM_MOST_FRAMES_IN_ARRAY : SIZE_MAX;
+    return vm_frames_move() ? VM_MOST_FRAMES_IN_ARRAY : SIZE_MAX;
 }
 
-/* These two are for a frame in an array. */
+/* These two are for frames that move. */
 
 static inline size_t vm_frame_index(const struct vm_frame *frame)
 {
@@ -50,6 +79,9 @@ static inline const lua_State *vm_frame_thread(const struct vm_frame *frame)
 
 static inline const struct vm_record *vm_record(const struct vm_frame *frame)
 {
+    if (vm_runs_luajit())
+        return (const struct vm_record *)(vm_lowest_base(vm_frame_thread(frame)) +
+                                          vm_frame_index(frame) * LUAJIT_SLOT_SIZE);
     if (!VM_LAYOUT.frame.size_in_array)
         return (const struct vm_record *)frame;
     return (const struct vm_record *)(vm_word(vm_frame_thread(frame), VM_LAYOUT.thread.base_frame) +
@@ -58,12 +90,14 @@ static inline const struct vm_record *vm_record(const struct vm_frame *frame)
 
 static inline const struct vm_record *vm_top_record(const lua_State *L)
 {
-    return vm_pointer(L, VM_LAYOUT.thread.frame);
+    return vm_runs_luajit() ? (const void *)vm_top_base(L) : vm_pointer(L, VM_LAYOUT.thread.frame);
 }
 
 /* Only for a frame above the base frame. */
 static inline const struct vm_record *vm_caller_record(const struct vm_record *frame)
 {
+    if (vm_runs_luajit())
+        return (const struct vm_record *)vm_base_of_caller((uintptr_t)frame);
     return VM_LAYOUT.frame.size_in_array
                ? (const struct vm_record *)((uintptr_t)frame - VM_LAYOUT.frame.size_in_array)
                : vm_pointer(frame, VM_FRAME_PREVIOUS);
@@ -72,6 +106,8 @@ static inline const struct vm_record *vm_caller_record(const struct vm_record *f
 /* Only for a frame above the base frame. */
 static inline const struct vm_frame *vm_caller_of_call(const struct vm_frame *frame)
 {
+    if (vm_runs_luajit())
+        return vm_frame_at(vm_frame_thread(frame), (uintptr_t)vm_caller_record(vm_record(frame)));
     return VM_LAYOUT.frame.size_in_array
                ? (const struct vm_frame *)((uintptr_t)frame - vm_frame_in_array(0, 1))
                : vm_pointer(frame, VM_FRAME_PREVIOUS);
@@ -79,13 +115,18 @@ static inline const struct vm_frame *vm_caller_of_call(const struct vm_frame *fr
 
 static inline const struct vm_frame *vm_caller(const struct vm_frame *frame)
 {
-    return VM_LAYOUT.frame.size_in_array && vm_frame_index(frame) == 0 ? NULL
-                                                                       : vm_caller_of_call(frame);
+    return vm_frames_move() && vm_frame_index(frame) == 0 ? NULL : vm_caller_of_call(frame);
 }
 
-/* Only for a frame beneath the top one. */
+/* Only for a frame beneath the top one. LuaJIT's have no link upwards, so it is searched for. */
 static inline const struct vm_frame *vm_callee(const struct vm_frame *frame)
 {
+    if (vm_runs_luajit()) {
+        const struct vm_frame *callee = vm_top_frame(vm_frame_thread(frame));
+        while (vm_frame_index(vm_caller_of_call(callee)) > vm_frame_index(frame))
+            callee = vm_caller_of_call(callee);
+        return callee;
+    }
     return VM_LAYOUT.frame.size_in_array
                ? (const struct vm_frame *)((uintptr_t)frame + vm_frame_in_array(0, 1))
                : vm_pointer(frame, VM_FRAME_NEXT);
@@ -104,6 +145,8 @@ static inline uint32_t vm_frame_flags(const struct vm_record *frame)
 
 static inline bool vm_runs_lua(const struct vm_record *frame)
 {
+    if (vm_runs_luajit())
+        return vm_is_lua_at((uintptr_t)frame);
     const void *slot = vm_frame_slot(frame);
     if (!VM_LAYOUT.has_bare_tags)
         return vm_byte(slot, VM_VALUE_TAG) == VM_TAG_LUA_CLOSURE;
@@ -124,13 +167,15 @@ static inline bool vm_is_lua_frame(const struct vm_record *frame)
 /* `closure` is what lua_topointer gives for a Lua function. */
 static inline uintptr_t vm_closure_proto(const void *closure)
 {
-    return vm_word(closure, VM_LAYOUT.closure.code);
+    return vm_runs_luajit() ? vm_word(closure, LUAJIT_CLOSURE_HEADER) - VM_LAYOUT.proto.size
+                            : vm_word(closure, VM_LAYOUT.closure.code);
 }
 
 /* Only for a frame that runs a Lua function. */
 static inline uintptr_t vm_lua_proto(const struct vm_record *frame)
 {
-    return vm_closure_proto(vm_pointer(vm_frame_slot(frame), 0));
+    return vm_closure_proto(vm_runs_luajit() ? vm_function_at((uintptr_t)frame)
+                                             : vm_pointer(vm_frame_slot(frame), 0));
 }
 
 /* 0 for a C function. */
@@ -142,6 +187,8 @@ static inline uintptr_t vm_frame_proto(const struct vm_record *frame)
 /* Only for a frame that runs a C function. */
 static inline uintptr_t vm_frame_c_function(const struct vm_record *frame)
 {
+    if (vm_runs_luajit())
+        return vm_c_function_at((uintptr_t)frame);
     const void *slot = vm_frame_slot(frame);
     return VM_LAYOUT.has_bare_tags || vm_byte(slot, VM_VALUE_TAG) == VM_TAG_C_CLOSURE
                ? vm_word(vm_pointer(slot, 0), VM_LAYOUT.closure.code)
@@ -178,6 +225,13 @@ static inline uint32_t vm_position(const lua_State *L)
 static inline uint32_t vm_call_position(const struct vm_record *frame)
 {
     const struct vm_record *caller = vm_caller_record(frame);
+    if (vm_runs_luajit()) { /* its code begins with a header, which has no index */
+        const uintptr_t next = vm_return_address_at((uintptr_t)frame);
+        return next ? (uint32_t)((next - vm_lua_proto(caller) - VM_LAYOUT.proto.size) /
+                                 sizeof(uint32_t)) -
+                          1
+                    : 0;
+    }
     return __builtin_expect(vm_runs_lua(caller), 1)
                ? vm_index_in_code(caller, vm_after_call(caller))
                : 0;
@@ -251,9 +305,28 @@ static inline bool vm_runs_message_handler(const lua_State *L)
                          vm_word(vm_frame_slot(vm_top_record(L)), 0);
 }
 
+static inline struct vm_call vm_luajit_frame_call(const lua_State *L, const struct vm_record *frame)
+{
+    const void *closure = vm_function_at((uintptr_t)frame);
+    const uintptr_t next = vm_return_address_at((uintptr_t)frame);
+    const uintptr_t caller = next ? vm_linked_base((uintptr_t)frame) : 0;
+    return (struct vm_call){
+        .global = (uintptr_t)vm_state_of(L),
+        .function = vm_runs_lua(frame) ? (uintptr_t)closure : vm_frame_c_function(frame),
+        .proto = vm_frame_proto(frame),
+        .caller_proto = next ? vm_closure_proto(vm_function_at(caller)) : 0,
+        .caller_instruction = next,
+        .caller_closure = next ? (uintptr_t)vm_function_at(caller) : 0,
+        .caller_base = caller,
+        .has_upvalues = !vm_runs_lua(frame) && vm_byte(closure, VM_LAYOUT.closure.upvalue_count),
+    };
+}
+
 /* A frame's function and where it was called, for naming it. */
 static inline struct vm_call vm_frame_call(const lua_State *L, const struct vm_record *frame)
 {
+    if (vm_runs_luajit())
+        return vm_luajit_frame_call(L, frame);
     struct vm_frame_copy copy, caller;
     struct vm_closure closure = { 0 };
     if (!vm_read_frame(vm_own(), (uintptr_t)frame, &copy) ||

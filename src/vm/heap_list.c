@@ -4,11 +4,16 @@ enum {
     /* In a long string of 5.5 that took its bytes over from C code. */
     EXTERNAL_KIND = 0xFD,
     EXTERNAL_ALLOCATOR = 32,
+    /* Bits of the marks of LuaJIT's objects. */
+    LUAJIT_WHITES = 3,
+    LUAJIT_BLACK = 4,
+    LUAJIT_FINALIZED = 8,
 };
 
 static struct vm_object *first_object(const struct vm_global *state)
 {
-    return (struct vm_object *)vm_word(state, VM_LAYOUT.global.objects);
+    return (struct vm_object *)vm_word(state, vm_runs_luajit() ? VM_LUAJIT_OBJECTS
+                                                               : VM_LAYOUT.global.objects);
 }
 
 static struct vm_object *next_object(const void *object)
@@ -19,7 +24,7 @@ static struct vm_object *next_object(const void *object)
 lua_State *vm_next_thread(const lua_State *main_thread, const lua_State *L)
 {
     struct vm_object *object = L == main_thread ? first_object(vm_state_of(L)) : next_object(L);
-    while (object && (object->type != VM_THREAD || (const void *)object == main_thread))
+    while (object && (!vm_is_thread(object) || (const void *)object == main_thread))
         object = next_object(object);
     return (lua_State *)object;
 }
@@ -27,8 +32,8 @@ lua_State *vm_next_thread(const lua_State *main_thread, const lua_State *L)
 void vm_clear_marks(const struct vm_global *state)
 {
     for (struct vm_object *object = first_object(state); object; object = next_object(object))
-        if (object->type == VM_LAYOUT.proto.type)
-            object->marks &= (uint8_t)~VM_SPARE_MARK;
+        if (vm_object_type(object) == VM_LAYOUT.proto.type)
+            ((uint8_t *)object)[vm_marks_offset()] &= (uint8_t)~VM_SPARE_MARK;
 }
 
 void vm_replace_allocator(lua_State *L, struct allocator allocator)
@@ -45,8 +50,21 @@ void vm_replace_allocator(lua_State *L, struct allocator allocator)
     }
 }
 
+static void renew_luajit_userdata(lua_State *L, int index)
+{
+    uint8_t *marks =
+        (uint8_t *)lua_touserdata(L, index) - VM_LUAJIT_USERDATA_SIZE + VM_LUAJIT_MARKS;
+    lua_setmetatable(L, index);
+    *marks &= (uint8_t) ~(LUAJIT_WHITES | LUAJIT_BLACK | LUAJIT_FINALIZED);
+    *marks |= vm_byte(vm_state_of(L), VM_LAYOUT.global.white) & LUAJIT_WHITES;
+}
+
 void vm_finalize_in_next_cycle(lua_State *L, int index)
 {
+    if (vm_runs_luajit()) {
+        renew_luajit_userdata(L, index);
+        return;
+    }
     const struct vm_global *state = vm_state_of(L);
     const __typeof__(VM_LAYOUT.gc) *bits = &VM_LAYOUT.gc;
     /* The API gives only the address of its contents. */

@@ -32,6 +32,27 @@ void vm_wrap_built_in(lua_State *L, int index, lua_CFunction wrapper, _Atomic(lu
         *(lua_CFunction *)((uintptr_t)closure + vm_luajit.closure.code) = wrapper;
 }
 
+void vm_stop_compiling(lua_State *L)
+{
+    luaJIT_setmode(L, 0, VM_ENGINE_OFF);
+    luaJIT_setmode(L, 0, VM_ENGINE_FLUSH);
+}
+
+/* Setting the mode makes LuaJIT fit its dispatch table to the mask, unless it has no compiler. */
+void vm_count_instructions(lua_State *L, lua_Hook hook, bool is_wanted)
+{
+    volatile uint8_t *mask = vm_hook_mask(L);
+    /* The instructions that are left lie before the count. Line events have been using them up. */
+    (&vm_hook_counts(L)->period)[-1] = 1;
+    *mask = (uint8_t)(is_wanted ? *mask | LUA_MASKCOUNT : *mask & ~LUA_MASKCOUNT);
+    if (*vm_hook(L) != hook)
+        *mask |= LUA_MASKCOUNT;
+    if (vm_facts.has_compiler)
+        luaJIT_setmode(L, 0, VM_ENGINE_OFF);
+    else
+        vm_facts.set_hook(L, *vm_hook(L), *mask, 1);
+}
+
 /* The code is 0 for any other value. */
 static struct vm_closure read_function(lua_State *L, int index, bool is_lua)
 {

@@ -10,6 +10,13 @@
 
 __attribute__((weak)) int luaJIT_setmode(lua_State *L, int index, int mode);
 
+/* Its modes for the whole state. */
+enum {
+    VM_ENGINE_OFF = 0,
+    VM_ENGINE_ON = 0x100,
+    VM_ENGINE_FLUSH = 0x200,
+};
+
 /* Whether the Lua of this process is any LuaJIT. It needs no check. */
 static inline bool vm_has_luajit(void)
 {
@@ -38,6 +45,15 @@ void vm_look_for_handlers(const lua_State *L);
  */
 void vm_wrap_built_in(lua_State *L, int index, lua_CFunction wrapper,
                       _Atomic(lua_CFunction) *stock);
+
+/* Turns the JIT off, and drops what it has compiled. Not for a finalizer. */
+void vm_stop_compiling(lua_State *L);
+
+/*
+ * From `hook`: asks for a count event at each instruction, or for none. Unlike lua_sethook, it
+ * leaves a hook in place that a signal handler has just set. It also turns the JIT off.
+ */
+void vm_count_instructions(lua_State *L, lua_Hook hook, bool is_wanted);
 
 /* Where in its chunk an instruction is. `chunk` is a string, for vm_read_string. */
 struct vm_place {

@@ -30,6 +30,8 @@ libluatop_a_SOURCES += \
 	src/vm/luajit/interpreter.c src/vm/luajit/interpreter.h \
 	src/vm/luajit/running.c src/vm/luajit/running.h \
 	src/vm/luajit/traces.c src/vm/luajit/traces.h \
+	src/vm/luajit_gc.c src/vm/luajit_gc.h \
+	src/vm/luajit_hook_frames.h \
 	src/vm/makers.c src/vm/makers.h \
 	src/vm/marks.h \
 	src/vm/memory.c src/vm/memory.h \

@@ -8,18 +8,34 @@
 #ifndef LUATOP_VM_MARKS_H
 #define LUATOP_VM_MARKS_H
 
-#include "vm/layout.h"
+#include "vm/facts.h"
+#include "vm/versions/luajit.h"
 
 enum {
     VM_SPARE_MARK = 0x80,
     VM_SPARE_BYTES = 13, /* their offset */
     VM_SPARE_BYTE_COUNT = 3,
     VM_HOLDS_DEFINITION = 1 << 23, /* among their bits */
+    VM_LUAJIT_MARKS = 8,
+    VM_LUAJIT_SPARE_BYTES = 21,
 };
 
-/* The word of a prototype of this process that holds the mark and those bytes. */
+/* The offset of an object's marks. */
+static inline size_t vm_marks_offset(void)
+{
+    return vm_runs_luajit() ? VM_LUAJIT_MARKS : VM_OBJECT_MARKS;
+}
+
+/*
+ * The word of a prototype of this process that holds the mark and those bytes. LuaJIT has them in
+ * two words, so there it is put together.
+ */
 static inline uint64_t vm_header(uintptr_t proto)
 {
+    if (vm_runs_luajit())
+        return (uint64_t)vm_byte((const void *)proto, VM_LUAJIT_MARKS) << 8 |
+               (uint64_t)((uint32_t)vm_int((const void *)proto, VM_LUAJIT_SPARE_BYTES - 1) >> 8)
+                   << 40;
     return vm_word((const void *)proto, VM_OBJECT_TYPE);
 }
 
@@ -44,8 +60,9 @@ static inline uint32_t vm_marked_definition(uint64_t header)
 
 static inline void vm_mark_id(uintptr_t proto, uint32_t id)
 {
-    memcpy((char *)proto + VM_SPARE_BYTES, &id, VM_SPARE_BYTE_COUNT);
-    ((uint8_t *)proto)[VM_OBJECT_MARKS] |= VM_SPARE_MARK;
+    memcpy((char *)proto + (vm_runs_luajit() ? VM_LUAJIT_SPARE_BYTES : VM_SPARE_BYTES), &id,
+           VM_SPARE_BYTE_COUNT);
+    ((uint8_t *)proto)[vm_marks_offset()] |= VM_SPARE_MARK;
 }
 
 static inline void vm_mark_definition(uintptr_t proto, uint32_t definition)

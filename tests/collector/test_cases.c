@@ -19,6 +19,9 @@
  *   --> lua>=5.2 calls=6 lua=5.1 calls=0
  *   --> lua<=5.3
  *
+ * LuaJIT counts as 5.1 there. It has only the mode of calls, and is compared with a run in which
+ * its JIT is off too.
+ *
  * A loaded machine lengthens any call, so no cost has a fixed upper bound. With lines or opcodes,
  * most of a timed loop is the hook's own cost, so a function's cost has no bound at all.
  */
@@ -39,6 +42,21 @@
 /* Those that apply to this suite's Lua. */
 static const char *cases[128];
 static size_t case_count;
+
+/* These rely on something that LuaJIT does not have. */
+static const char *const not_for_luajit[] = {
+    "coroutines_nested.lua",     /* a limit on nested resumes */
+    "finalizers_of_proxies.lua", /* events in a coroutine that a finalizer resumes */
+    "hook_removed.lua",          /* a hook in each thread */
+    "hook_replaced_briefly.lua", /* likewise */
+    "second_state.lua",          /* an allocator that two OS threads can share */
+    "overflow.lua",              /* a limit on nested C calls */
+};
+
+static bool is_luajit(void)
+{
+    return luas_of_suite() == LUA_JIT;
+}
 
 struct list {
     const char *items[32];
@@ -164,7 +182,7 @@ static bool is_version_mark(const char *mark)
 
 static bool allows_this_version(const char *mark)
 {
-    const char *number = luas_number(luas_of_suite());
+    const char *number = luas_number(is_luajit() ? LUA_5_1 : luas_of_suite());
     const int order = strncmp(number, strchr(mark, '=') + 1, strlen(number));
     return order == 0 || mark[strlen("lua")] == (order < 0 ? '<' : '>');
 }
@@ -195,18 +213,25 @@ static unsigned check_marks(const struct snapshot *profile, const char *file, ui
 
 static const char *const modes[] = { "", "--mode lines", "--mode opcodes", "--memory" };
 
+static size_t count_modes(void)
+{
+    return is_luajit() ? 1 : ARRAY_LENGTH(modes);
+}
+
 START_TEST(case_runs_as_under_lua_and_meets_its_marks)
 {
-    const char *path = cases[_i / ARRAY_LENGTH(modes)], *name = strrchr(path, '/') + 1;
-    const char *mode = modes[_i % ARRAY_LENGTH(modes)];
+    const char *path = cases[_i / count_modes()], *name = strrchr(path, '/') + 1;
+    const char *mode = is_luajit() ? "--mode calls" : modes[_i % count_modes()];
     setenv("LUATOP_TEST_OPTIONS", text_of("--lua %s %s", luas_use(luas_of_suite()), mode), true);
+    if (is_luajit())
+        setenv("LUA_INIT", "jit.off()", true);
     write_file("input", "redirected input\n");
     const struct outcome outcome = run_like_plain_lua("exec <input; cd \"$SOURCE/tests/cases\" &&",
                                                       text_of("%s -b 'two words' ''", name));
     ck_assert_msg(!strstr(outcome.err, "' not found:"), "a module is missing: %.200s", outcome.err);
     const struct snapshot *profile = saved_profile();
 
-    unsigned notices = 0, number = 0;
+    unsigned notices = is_luajit() ? NOTICE_JIT_OFF : 0, number = 0;
     char *rest = (char *)read_file(path);
     assert_contains(rest, MARKS);
     for (char *line; (line = strsep(&rest, "\n"));) {
@@ -221,6 +246,9 @@ END_TEST
 
 static bool is_for_this_version(const char *path)
 {
+    for (size_t i = 0; is_luajit() && i < ARRAY_LENGTH(not_for_luajit); i++)
+        if (strcmp(strrchr(path, '/') + 1, not_for_luajit[i]) == 0)
+            return false;
     char line[256];
     FILE *file = fopen(path, "r");
     if (!file || !fgets(line, sizeof line, file))
@@ -241,5 +269,5 @@ void add_tests(TCase *tests)
         if (is_for_this_version(files.gl_pathv[i]))
             cases[case_count++] = files.gl_pathv[i];
     tcase_add_loop_test(tests, case_runs_as_under_lua_and_meets_its_marks, 0,
-                        (int)(case_count * ARRAY_LENGTH(modes)));
+                        (int)(case_count * count_modes()));
 }

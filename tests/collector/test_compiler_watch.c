@@ -59,13 +59,6 @@ static const char *run_script(const char *code)
     return profile_with("--lua \"$LUA\" s.lua");
 }
 
-static void build_host(void)
-{
-    luas_use(LUA_JIT);
-    output_of("cc -o host %s \"$SOURCE/tests/hosts/host.c\" %s -pthread", luas_cflags(LUA_JIT),
-              luas_libs(LUA_JIT));
-}
-
 static const char *const commands[] = {
     "--lua \"$LUA\" s.lua",
     "--exec \"$LUA\" s.lua",
@@ -80,7 +73,7 @@ static const char *run_command_number(int number, const char *code)
 {
     luas_use(LUA_JIT);
     if (strstr(commands[number], "host"))
-        build_host();
+        luas_build_host(LUA_JIT);
     write_file("s.lua", text_of("%s io.open('done', 'w')", code));
     return profile_with(commands[number]);
 }

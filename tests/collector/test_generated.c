@@ -58,18 +58,33 @@ static const char *const modes[] = {
     "--memory", "--mode lines --memory", "--mode opcodes --memory",
 };
 
+/*
+ * LuaJIT has no limit on nested C calls, a stripped function looks like a chunk there, and compiled
+ * code would evade the script's hook.
+ */
+static void suit_luajit(void)
+{
+    const char *edits = "s/pcall(overflow)/pcall(error)/; s/)), true),$/)), false),/";
+    ck_assert_int_eq(run_command("sed -i '%s' program.lua", edits).status, 0);
+    setenv("LUA_INIT", "jit.off()", true);
+}
+
 START_TEST(counts_agree_with_the_programs_own)
 {
+    const bool is_luajit = luas_of_suite() == LUA_JIT;
     luas_use(luas_of_suite());
     ck_assert_int_eq(
         run_command("$LUA \"$SOURCE/tests/lua/generate.lua\" %d >program.lua", _i).status, 0);
-    const struct outcome outcome = run_like_plain_lua(
-        text_of("LUATOP_TEST_OPTIONS=\"--lua $LUA %s\";", modes[_i % ARRAY_LENGTH(modes)]),
-        "program.lua");
+    if (is_luajit)
+        suit_luajit();
+    const struct outcome outcome =
+        run_like_plain_lua(text_of("LUATOP_TEST_OPTIONS=\"--lua $LUA %s\";",
+                                   is_luajit ? "--mode calls" : modes[_i % ARRAY_LENGTH(modes)]),
+                           "program.lua");
     ck_assert_msg(outcome.status == 0, "%s", outcome.err);
 
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(profile->notices, 0);
+    ck_assert_uint_eq(profile->notices, is_luajit ? NOTICE_JIT_OFF : 0);
     assert_same_text("the call tree", calls_by_caller(profile), outcome.out);
     /* However often it was loaded, each function has one row. */
     for (size_t i = 0; i < profile->function_count; i++)

@@ -78,7 +78,8 @@ START_TEST(mode_that_cannot_work_is_refused_in_one_line)
     luas_use(LUA_JIT);
     write_file("s.lua", "io.open('ran', 'w')");
     const char *options = _i < 3 ? impossible[_i] : "--mode calls --memory";
-    const char *advice = text_of("with %s; use only --mode sample", impossible[_i]);
+    const char *advice =
+        text_of("with %s; use only --mode sample or only --mode calls", impossible[_i]);
     assert_refused(run_command("$LUATOP %s --lua \"$LUA\" s.lua", options), 125, advice);
     ck_assert(!exists("ran"));
     const struct outcome outcome = run_command("$LUATOP %s --exec \"$LUA\" s.lua", options);

@@ -52,7 +52,8 @@ static const char *require_part(enum lua_version version, const char *part)
 /* Where tests/lua/local.mk builds the C modules, if it finds that version's headers. */
 static const char *module_folder(enum lua_version version)
 {
-    version = version == LUA_JIT ? LUA_5_1 : version;
+    if (version == LUA_JIT)
+        return BUILD_DIR "/tests/collector/jit";
     return text_of("%s/tests/lua/%s", BUILD_DIR, version == LUA_5_4 ? "." : luas_number(version));
 }
 
@@ -112,6 +113,15 @@ const char *luas_cflags(enum lua_version version)
 const char *luas_libs(enum lua_version version)
 {
     return require_part(version, "libs");
+}
+
+void luas_build_host(enum lua_version version)
+{
+    luas_use(version);
+    const struct outcome outcome =
+        run_command("cc -o host %s \"$SOURCE/tests/hosts/host.c\" %s -pthread",
+                    luas_cflags(version), luas_libs(version));
+    ck_assert_msg(outcome.status == 0, "%.1500s", outcome.err);
 }
 
 void luas_offer_module(enum lua_version version)

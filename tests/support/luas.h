@@ -38,6 +38,9 @@ const char *luas_compiler(enum lua_version version);
 const char *luas_cflags(enum lua_version version);
 const char *luas_libs(enum lua_version version);
 
+/* As luas_use, and builds tests/hosts/host.c as ./host, with that shared library. */
+void luas_build_host(enum lua_version version);
+
 /* After luas_use: lets its scripts require the module of the build tree, and tests/lua/expect.lua.
  */
 void luas_offer_module(enum lua_version version);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "luas.h"
 #include "profile/verify.h"
 #include "specimens.h"
 #include "suite.h"
@@ -21,6 +22,17 @@ const struct snapshot *saved_profile(void)
     return kept[count++] = snapshot;
 }
 
+/* LuaJIT's tracebacks have addresses, which differ from run to run. */
+static const char *comparable(const char *text)
+{
+    char *copy = (char *)text_of("%s", text);
+    for (char *at = copy; luas_of_suite() == LUA_JIT && (at = strstr(at, " 0x")); at++) {
+        char *digits = at + strlen(" 0x");
+        memset(digits, '0', strspn(digits, "0123456789abcdef"));
+    }
+    return copy;
+}
+
 struct outcome run_like_plain_lua(const char *before, const char *after)
 {
     struct outcome plain = run_command("%s exec $LUA %s", before, after);
@@ -30,8 +42,8 @@ struct outcome run_like_plain_lua(const char *before, const char *after)
     unsigned place = 0;
     for (const char *notice; profile && (notice = snapshot_next_notice(profile, &place, buffer));)
         plain.err = text_of("%sluatop: %s\n", plain.err, notice);
-    assert_same_text(after, profiled.err, plain.err);
-    assert_same_text(after, profiled.out, plain.out);
+    assert_same_text(after, comparable(profiled.err), comparable(plain.err));
+    assert_same_text(after, comparable(profiled.out), comparable(plain.out));
     ck_assert_msg(profiled.status == plain.status, "%s exits with %d, plain Lua with %d", after,
                   profiled.status, plain.status);
     return profiled;

@@ -150,7 +150,9 @@ static void read_anew(struct reading *reading, struct task_account before, uint6
         if (i == 0 && preempt->has_preempted) {
             seen->activity = activity_here(reading, before, wall_ns);
         } else if (i == 0) {
-            seen->account = read_account(reading);
+            /* A stop may have waited long, and the account must be that of the sample's moment. */
+            if (reading->stack->stops.latest == STOPPED_NOT)
+                seen->account = read_account(reading);
             seen->activity = state == TASK_ASLEEP ? activity_asleep(reading, turns)
                                                   : activity_elsewhere(reading);
         }

@@ -19,12 +19,18 @@ enum stop_outcome {
     STOPPED_NEVER,    /* it may not be stopped */
 };
 
+/* A stop begins at some moment between being asked for and being seen. */
+struct stop_lengths {
+    uint64_t least_ns, most_ns;
+};
+
 /* Zeroed, it is ready. */
 struct register_stops {
     enum stop_outcome latest;
     bool has_lost_thread; /* see STOP_LOST */
-    uint64_t count, stopped_ns;
-    uint64_t since_ns, latest_ns;
+    uint64_t count;
+    uint64_t asked_ns, since_ns; /* when the latest stop was asked for, and seen to have begun */
+    struct stop_lengths lengths;
     struct thread_stop stop;
 };
 
@@ -34,10 +40,9 @@ const struct registers *register_stops_begin(struct register_stops *stops, pid_t
                                              bool is_elsewhere);
 void register_stops_end(struct register_stops *stops);
 
-/* How long the latest stop lasted; 0 if that has been taken already. */
-uint64_t register_stops_take_latest_ns(struct register_stops *stops);
+/* Of the stops since the last call. */
+struct stop_lengths register_stops_take_lengths(struct register_stops *stops);
 
-/* The time of the stops counts as a delay, as that of any sample does. */
 struct task_account register_stops_correct_account(const struct register_stops *stops,
                                                    struct task_account account);
 struct task_switches register_stops_correct_switches(const struct register_stops *stops,

@@ -395,7 +395,9 @@ static bool take_sample(struct thread_sampler_state *self)
     note_lateness(self, self->schedule.due_ns, self->taken_ns);
     self->is_late = self->taken_ns > self->schedule.due_ns + LATE_US * NS_PER_US;
     self->excluded_ns = self->unseen_ns;
-    self->caused_ns += self->held_up_ns + register_stops_take_latest_ns(&reading->stack->stops);
+    const struct stop_lengths stops = register_stops_take_lengths(&reading->stack->stops);
+    reading->seen.held_up_ns = stops.most_ns;
+    self->caused_ns += self->held_up_ns + stops.least_ns;
     self->unseen_ns = 0;
     const bool is_split = reading_may_split(reading) && has_resolver(self);
     if (is_split)

@@ -42,6 +42,7 @@ struct time_parts time_split_advance(struct time_split *split, const struct obse
     const bool is_stopped = seen->activity == ACTIVITY_STOPPED;
     split->held_ns += wall_ns;
     struct time_parts parts = take_accounted(split, seen->account);
+    parts.preempted_ns += take(&split->held_ns, seen->held_up_ns);
     if (is_asleep || seen->has_slept)
         split->awake_streak = 0;
 

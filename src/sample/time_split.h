@@ -23,7 +23,10 @@ enum activity {
 struct observation {
     enum activity activity;
     struct task_account account;
-    bool has_slept; /* since the previous observation */
+    /* Since the previous observation. */
+    bool has_slept;
+    uint64_t
+        held_up_ns; /* luatop has kept it stopped for at most so long, which counts as preempted */
 };
 
 struct time_parts {

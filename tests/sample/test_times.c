@@ -79,7 +79,7 @@ END_TEST
 START_TEST(stolen_time_is_not_waiting)
 {
     struct time_split split = { .last.turns = 1 };
-    struct observation seen = { ACTIVITY_RUNNING, split.last, false };
+    struct observation seen = { ACTIVITY_RUNNING, split.last, false, 0 };
     for (int i = 0; i < 100; i++) {
         seen.account.cpu_ns += 3000;
         seen.account.turns++;

@@ -19,6 +19,8 @@ enum {
     /* Of the intermediate representation. Constants lie before the first instruction. */
     FIRST_INSTRUCTION = 0x8000,
     LAST_INSTRUCTION = 0xFFFF,
+    SHORT_TRACE = 256, /* instructions */
+    IR_PROFILER_CHECK = 21,
     IR_FOREIGN_CALL = 99, /* its right operand is the function, or a pair that starts with that */
     IR_PAIR,
 };
@@ -61,7 +63,7 @@ static bool read_trace(struct memory_cache *memory, uintptr_t address, struct tr
 {
     return remote_is_plausible(address) && vm_get(memory, address, copy) &&
            copy->type == LUAJIT_TRACE && copy->first_constant <= FIRST_INSTRUCTION &&
-           copy->ir_end <= LAST_INSTRUCTION;
+           copy->ir_end >= FIRST_INSTRUCTION && copy->ir_end <= LAST_INSTRUCTION;
 }
 
 static uintptr_t find_in_list(struct memory_cache *memory, uintptr_t list_address, uint32_t number,
@@ -89,7 +91,15 @@ static uintptr_t proto_of_constant(struct vm vm, uintptr_t constant)
                : 0;
 }
 
-/* LuaJIT drops all its traces when this changes. */
+static bool has_profiler_checks(struct memory_cache *memory, const struct trace_copy *copy)
+{
+    struct ir_copy ir;
+    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(memory, copy->ir, i, &ir); i++)
+        if (ir.opcode == IR_PROFILER_CHECK)
+            return true;
+    return false;
+}
+
 static bool is_profiling(struct memory_cache *memory, uintptr_t list_address)
 {
     int32_t mode;
@@ -120,9 +130,13 @@ static struct luajit_trace examine(struct vm vm, uintptr_t list_address, uintptr
     const bool is_learning = vm.memory->is_learning;
     vm.memory->is_learning = false;
     vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof(struct ir_copy),
-                (FIRST_INSTRUCTION - copy->first_constant) * sizeof(struct ir_copy));
+                (copy->ir_end - copy->first_constant) * sizeof(struct ir_copy));
     trace.has_calls = has_calls(vm, copy);
-    trace.hides_calls = trace.has_calls && !is_profiling(vm.memory, list_address);
+    /* While profiling, a trace lacks checks if it stays in one function, or was too long for them.
+     */
+    trace.hides_calls =
+        trace.has_calls && !has_profiler_checks(vm.memory, copy) &&
+        !(copy->ir_end < FIRST_INSTRUCTION + SHORT_TRACE && is_profiling(vm.memory, list_address));
     vm.memory->is_learning = is_learning;
     return trace;
 }

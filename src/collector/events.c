@@ -66,24 +66,18 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
     }
 }
 
-static void suspend_threads_that_left(struct collector *collector, const lua_State *L)
-{
-    struct stacks *stacks = &collector->stacks;
-    while (stacks->running->L != L && stacks_thread_has_left(stacks)) {
-        /* Frames that end without events may also mean that the hook was taken away. */
-        if (!stacks_is_empty(stacks))
-            hooks_check(collector, stacks->running->L);
-        stacks_suspend(stacks);
-    }
-}
-
 /* Brings the shadow stacks up to date for an unexpected event. False if it is to be ignored. */
 static bool follow(struct collector *collector, lua_State *L, int event,
                    const struct vm_frame *frame)
 {
     struct stacks *stacks = &collector->stacks;
     vm_allow_steps_while_closing(L);
-    suspend_threads_that_left(collector, L);
+    while (stacks->running->L != L && stacks_thread_has_left(stacks)) {
+        /* Frames that end without events may also mean that the hook was taken away. */
+        if (!stacks_is_empty(stacks))
+            hooks_check(collector, stacks->running->L);
+        stacks_suspend(stacks);
+    }
     if (L != collector->main_thread)
         threads_watch(collector);
 
@@ -134,6 +128,8 @@ static void record(struct collector *collector, lua_State *L, int event)
     struct stacks *stacks = &collector->stacks;
     struct stream *stream = collector_stream(collector);
     const struct vm_frame *frame = vm_top_frame(L);
+    if (unlikely(event == EVENT_CALL_AFTER_ERROR) && !stacks_has_place_of(stacks, L, frame))
+        event = LUA_HOOKCALL;
     const struct vm_frame *place = event == LUA_HOOKTAILCALL ? vm_replaced_frame(frame) : frame;
     if (!stacks_has_on_top(stacks, event == LUA_HOOKCALL ? vm_caller(frame) : place) &&
         !follow(collector, L, event, place))
@@ -146,7 +142,7 @@ static void record(struct collector *collector, lua_State *L, int event)
             stacks_suspend(stacks);
     } else if (event == LUA_HOOKCALL) {
         record_new_frame(collector, L, frame);
-    } else if (event == LUA_HOOKTAILCALL || event == EVENT_REPLACEMENT) {
+    } else if (event == LUA_HOOKTAILCALL || event == EVENT_CALL_AFTER_ERROR) {
         record_tail_call(collector, L,
                          event == LUA_HOOKTAILCALL ? RECORD_TAIL_CALL : RECORD_REPLACE);
     } else if (event == EVENT_HOOK_YIELD) {
@@ -212,10 +208,7 @@ void events_take_slow_path(lua_State *L, int event)
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
-    if (unlikely(event == EVENT_THREAD_LEFT))
-        suspend_threads_that_left(collector, L);
-    else
-        record(collector, L, event);
+    record(collector, L, event);
     if (unlikely(stream->broken)) {
         collector_stop(collector);
         return;

@@ -20,8 +20,7 @@ enum own_hook {
 enum {
     EVENT_HOOK_YIELD = VM_NO_EVENT + 1, /* a chained hook has made the thread yield */
     EVENT_HOOK_RESUME,                  /* the thread goes on after that */
-    EVENT_REPLACEMENT,                  /* see RECORD_REPLACE */
-    EVENT_THREAD_LEFT, /* the running thread may have failed; nothing else is recorded */
+    EVENT_CALL_AFTER_ERROR, /* on LuaJIT: a call or a tail call, once an error has ended frames */
 };
 
 /* For the Lua of this process. */

@@ -211,6 +211,24 @@ bool stacks_thread_has_left(const struct stacks *stacks)
            !is_active(stacks->running->L, floor_frame(stacks));
 }
 
+bool stacks_has_place_of(const struct stacks *stacks, const lua_State *L,
+                         const struct vm_frame *frame)
+{
+    const struct stack *stack = stacks->running;
+    while (stack->id != THREAD_ID_HOST && stack->L != L)
+        stack = stack->next;
+    if (stack->L != L)
+        stack = stacks->all[map_get(&stacks->by_thread, (uintptr_t)L)];
+    if (stack->L != L)
+        return false;
+    const uintptr_t *floor = &stack->entries[STACK_FLOOR];
+    const uintptr_t *entry = stack == stacks->running ? stacks->position.top : stack->top;
+    while (entry > floor && vm_frame_index(stacks_frame(*entry)) > vm_frame_index(frame))
+        entry--;
+    return entry > floor && stacks_frame(entry[0]) == frame &&
+           stacks_frame(entry[-1]) == vm_caller_of_call(frame);
+}
+
 /* The stack for the next frames of a thread that is not the running one; NULL without memory. */
 static struct stack *stack_for(struct stacks *stacks, lua_State *L)
 {

@@ -117,6 +117,13 @@ static inline void stacks_push(struct stacks *stacks, const struct vm_frame *fra
 /* Whether the running stack's thread has yielded, failed or ended since its last event. */
 bool stacks_thread_has_left(const struct stacks *stacks);
 
+/*
+ * Where frames are numbered by their place in Lua's stack: whether the thread's shadow stack has an
+ * entry with the number and the caller of its new frame.
+ */
+bool stacks_has_place_of(const struct stacks *stacks, const lua_State *L,
+                         const struct vm_frame *frame);
+
 /* Records that the running thread has stopped, and makes its resumer's stack the running one. */
 void stacks_suspend(struct stacks *stacks);
 

@@ -12,24 +12,6 @@
 #include "collector/fast_path.h"
 #include "vm/jit_engine.h"
 
-/*
- * The entry of the shadow stack whose place a new frame has taken, with the same caller; or NULL.
- * Entries above it are those of frames that an error has ended.
- */
-static const uintptr_t *find_replaced(const struct collector *collector, const lua_State *L)
-{
-    const struct ring_position *position = &collector->stacks.position;
-    const struct vm_frame *frame = vm_top_frame(L);
-    const uintptr_t *entry = position->top;
-    while (position->thread == L && entry > position->floor &&
-           vm_frame_index(stacks_frame(*entry)) > vm_frame_index(frame))
-        entry--;
-    return entry > position->floor && stacks_frame(entry[0]) == frame &&
-                   stacks_frame(entry[-1]) == vm_caller_of_call(frame)
-               ? entry
-               : NULL;
-}
-
 static void record_tail_call(lua_State *L, struct collector *collector)
 {
     /* A built-in that has converted its arguments starts again. */
@@ -50,15 +32,15 @@ static void record_tail_call(lua_State *L, struct collector *collector)
  */
 static void record_call_event(lua_State *L, lua_Debug *event, struct collector *collector)
 {
+    const struct stacks *stacks = &collector->stacks;
+    const struct vm_frame *frame = vm_top_frame(L), *caller = vm_caller_of_call(frame);
     const bool was_in_c = collector->luajit.running_c_function;
-    if (unlikely(collector->stacks.position.thread != L) && !was_in_c)
-        events_take_slow_path(L, EVENT_THREAD_LEFT);
-    const uintptr_t *replaced = find_replaced(collector, L);
-    if (replaced == collector->stacks.position.top &&
+    if (stacks_has_on_top(stacks, frame) && stacks_frame(stacks->position.top[-1]) == caller &&
         !(was_in_c && vm_is_called_from_c_at(vm_top_base(L))))
         record_tail_call(L, collector);
-    else if (replaced && !was_in_c)
-        events_take_slow_path(L, EVENT_REPLACEMENT);
+    else if (unlikely(stacks_frame(*stacks->position.top) != caller) && !was_in_c &&
+             collector->state == COLLECTOR_COLLECTING)
+        events_take_slow_path(L, EVENT_CALL_AFTER_ERROR);
     else
         on_event(L, event, collector);
 }

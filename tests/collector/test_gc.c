@@ -79,10 +79,13 @@ START_TEST(the_gc_has_the_time_that_the_script_measures)
 }
 END_TEST
 
-/* About a third of such a loop is the gc's, in pauses of a few microseconds. */
+/*
+ * About a third of such a loop is the gc's, in pauses of a few microseconds. On a busy machine ticks
+ * may be 10 ms apart, so the loop must be long for their share to come close to that.
+ */
 START_TEST(short_pauses_add_up_and_are_not_taken_for_a_long_one)
 {
-    run_script(PROFILED " s.lua", _i, "local t for i = 1, 8e6 do t = { i, i } end");
+    run_script(PROFILED " s.lua", _i, "local t for i = 1, 4e7 do t = { i, i } end");
     const double share = seconds(GC, METRIC_INCL) / seconds("<main>", METRIC_INCL);
     ck_assert_msg(share > 0.15 && share < 0.6, "the gc has %f", share);
     ck_assert_double_lt(seconds(GC, METRIC_MAX), seconds(GC, METRIC_INCL) / 10);

@@ -23,6 +23,16 @@ static size_t count_processes(const struct snapshot *snapshot)
     return count;
 }
 
+/* The master makes the states before it forks, and a sample may find it opening their libraries. */
+static size_t count_workers_states(const struct snapshot *snapshot)
+{
+    const pid_t master = (pid_t)number_in(read_file("pid"), 0);
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->track_count; i++)
+        count += snapshot->tracks[i].state && snapshot->tracks[i].pid != master;
+    return count;
+}
+
 static void write_scripts(int port)
 {
     write_file("cheap.lua", BUSY "local function cheap() busy(0.002) end\ncheap() return 200");
@@ -42,6 +52,7 @@ static void write_scripts(int port)
 static pid_t start_lighttpd(const char *launcher)
 {
     write_scripts(configure_lighttpd());
+    output_of("echo 'server.pid-file = var.CWD + \"/pid\"' >>lighttpd.conf");
     return start_command("exec %s " LIGHTTPD " -D -f lighttpd.conf", launcher);
 }
 
@@ -54,10 +65,10 @@ START_TEST(lighttpd_shows_both_scripts_in_both_workers)
     WAIT_UNTIL(exists("served"));
     const pid_t luatop = _i ? start_command("exec $LUATOP -b -o p.luatop -p %d", server) : server;
     await_stack(luatop, "<main>;cheap;busy*");
-    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && count_states(read_profile("p.luatop")) >= 4 &&
+    WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && count_workers_states(read_profile("p.luatop")) >= 4 &&
                count_samples(read_profile("p.luatop"), "*busy*") >= 600);
     const struct snapshot *snapshot = read_profile("p.luatop");
-    ck_assert_msg(count_states(snapshot) == 4, "%s", describe_tracks(snapshot));
+    ck_assert_msg(count_workers_states(snapshot) == 4, "%s", describe_tracks(snapshot));
     ck_assert_uint_eq(rows_named(snapshot, "dear"), 1);
     const double dear = seconds_in(snapshot, "dear", METRIC_INCL);
     ck_assert_double_eq_tol(dear / (dear + seconds_in(snapshot, "cheap", METRIC_INCL)), 0.75, 0.13);

@@ -62,15 +62,16 @@ enum {
     WAYS = 10
 };
 
+/* A collection without a tick is only estimated, so each outlasts a busy machine's gaps. */
 START_TEST(the_gc_has_the_time_that_the_script_measures)
 {
     const double in_gc = run_script(
         command_for(_i), _i,
-        SPIN "local live = {} for i = 1, 400000 do live[i] = { i } end\n"
+        SPIN "local live = {} for i = 1, 2000000 do live[i] = { i } end\n"
              "local function collect() collectgarbage() end\n"
              "local total = 0\n"
-             "for _ = 1, 20 do\n"
-             "  spin(0.005) local began = os.clock() collect() total = total + os.clock() - began\n"
+             "for _ = 1, 10 do\n"
+             "  spin(0.01) local began = os.clock() collect() total = total + os.clock() - began\n"
              "end print(total)");
     ck_assert_double_eq_tol(seconds("collect", METRIC_INCL), in_gc, in_gc / 5);
     ck_assert_double_lt(seconds("collectgarbage", METRIC_EXCL), in_gc / 5);
@@ -80,8 +81,8 @@ START_TEST(the_gc_has_the_time_that_the_script_measures)
 END_TEST
 
 /*
- * About a third of such a loop is the gc's, in pauses of a few microseconds. On a busy machine ticks
- * may be 10 ms apart, so the loop must be long for their share to come close to that.
+ * About a third of such a loop is the gc's, in pauses of a few microseconds. On a busy machine
+ * ticks may be 10 ms apart, so the loop must be long for their share to come close to that.
  */
 START_TEST(short_pauses_add_up_and_are_not_taken_for_a_long_one)
 {
@@ -151,7 +152,7 @@ START_TEST(a_finalizer_has_its_own_row)
                "local function release() local s = 0 for i = 1, 200000 do s = s + i end end\n"
                "local Handle = { __gc = release }\n"
                "local function innocent(i) return { i } end\n"
-               "for _ = 1, 400 do setmetatable({}, Handle) for j = 1, 100 do innocent(j) end end\n"
+               "for _ = 1, 1500 do setmetatable({}, Handle) for j = 1, 100 do innocent(j) end end\n"
                "collectgarbage()");
     ck_assert_str_eq(callers_of("release"), "|" GC);
     ck_assert_double_gt(seconds("release", METRIC_EXCL), 0.7 * seconds("s.lua:0", METRIC_INCL));

@@ -10,7 +10,10 @@
 
 #define GC "(garbage collector)"
 
-/* Each phase goes by the clock, so that it has its ticks on a processor of any speed. */
+/*
+ * Each phase goes by the clock, so that it has its ticks on a processor of any speed. On a busy
+ * machine they may be 10 ms apart, and a share needs about a hundred.
+ */
 #define PRELUDE                                                          \
     "local function during(seconds, work)\n"                             \
     "  local began = os.clock()\n"                                       \
@@ -77,7 +80,7 @@ static double gc_share_of(const char *name)
 START_TEST(short_steps_add_up)
 {
     run_script(_i, "local function churn() local t for i = 1, 2e4 do t = { i, i } end end\n"
-                   "during(0.15, churn)");
+                   "during(1, churn)");
     const double share = gc_share_of("churn");
     ck_assert_msg(share > 0.18 && share < 0.68, "the gc has %f", share);
 }
@@ -90,7 +93,7 @@ START_TEST(full_collections_have_the_time_that_the_script_measures)
             "local function collect()\n"
             "  local began = os.clock() collectgarbage() total = total + os.clock() - began\n"
             "end\n"
-            "during(0.1, function() spin() collect() end) print(total)");
+            "during(0.8, function() spin() collect() end) print(total)");
     ck_assert_double_eq_tol(gc_share_of("collect") * seconds("collect", METRIC_INCL), in_gc,
                             in_gc / 4);
 }
@@ -107,8 +110,8 @@ START_TEST(an_unpaid_debt_is_no_time_in_the_gc)
             "end\n"
             "local function in_lua() for i = 1, 1e5 do t[i] = i end for _ = 1, 1e7 do end end\n"
             "local function count() for _ = 1, 100 do collectgarbage 'count' os.clock() end end\n"
-            "owe(in_lua) owe(function() during(0.04, count) end)\n"
-            "owe(function() grow() table.sort(t) end)");
+            "during(0.2, function() owe(in_lua) end) owe(function() during(0.2, count) end)\n"
+            "during(0.3, function() owe(function() grow() table.sort(t) end) end)");
     ck_assert_double_lt(gc_share_of("in_lua"), 0.1);
     ck_assert_double_lt(gc_share_of("count"), 0.1);
     ck_assert_double_lt(gc_share_of("table.sort"), 0.1);
@@ -122,7 +125,7 @@ START_TEST(a_debt_that_returns_is_no_time_in_the_gc)
                    "local function fill(t)\n"
                    "  for i = 1, 1000 do t[i] = i * 7919 % 1009 end for _ = 1, 2e4 do end\n"
                    "end\n"
-                   "during(0.07, function() local t = {} fill(t) table.sort(t) end)");
+                   "during(0.5, function() local t = {} fill(t) table.sort(t) end)");
     ck_assert_double_lt(gc_share_of("during"), 0.15);
 }
 END_TEST
@@ -135,7 +138,7 @@ START_TEST(a_stopped_gc_has_no_time)
                    "for _ = 1, 1e6 do local t = {} if #weak == 0 then break end end\n"
                    "for _ = 1, 200 do local t = {} end collectgarbage 'stop'\n"
                    "local function churn() local t for i = 1, 1e5 do t = { tostring(i) } end end\n"
-                   "churn()");
+                   "during(0.15, churn)");
     ck_assert_double_lt(gc_share_of("churn"), 0.1);
 }
 END_TEST
@@ -143,14 +146,14 @@ END_TEST
 START_TEST(a_finalizer_is_a_row_beneath_the_gc)
 {
     run_script(_i, "local is_released\n"
-                   "local function release() during(0.05, spin) is_released = true end\n"
+                   "local function release() during(0.2, spin) is_released = true end\n"
                    "drop(release) repeat local t = {} until is_released");
     const struct snapshot *profile = saved_profile();
     for (size_t i = 1; i < profile->node_count; i++)
         if (is_called(&profile->functions[profile->nodes[i].function], "release"))
             ck_assert_str_eq(
                 profile->functions[profile->nodes[profile->nodes[i].parent].function].name, GC);
-    ck_assert_double_gt(seconds("release", METRIC_INCL), 0.025);
+    ck_assert_double_gt(seconds("release", METRIC_INCL), 0.1);
 }
 END_TEST
 
@@ -170,7 +173,10 @@ START_TEST(the_longest_pause_is_a_whole_collection)
 }
 END_TEST
 
-/* A new object in each cycle counts them for the script. */
+/*
+ * A new object in each cycle counts them for the script. A full collection in 5.1 begins its cycle
+ * without calling the finalizers of one that is under way, so the script ends that one first.
+ */
 START_TEST(every_cycle_is_counted)
 {
     const double cycles =
@@ -178,6 +184,7 @@ START_TEST(every_cycle_is_counted)
                        "local function count() cycles = cycles + 1 drop(count) end\n"
                        "drop(count) collectgarbage() luatop.reset() cycles = 0\n"
                        "local t for i = 1, 100000 do t = { i } end\n"
+                       "while newproxy and not collectgarbage 'step' do end\n"
                        "collectgarbage() luatop.stop() print(cycles)");
     ck_assert_double_gt(cycles, 20);
     ck_assert_uint_eq(saved_profile()->gc_cycles, (uint64_t)cycles);

@@ -36,9 +36,21 @@ function expect.calls(name, count)
   if calls ~= count then error(("%s has %d calls, not %d"):format(name, calls, count), 2) end
 end
 
--- Valgrind runs one thread at a time, which leaves no sense in the times.
+-- For how long this thread has been ready without running.
+local function delay_ns()
+  local file = io.open "/proc/thread-self/schedstat"
+  if not file then return 0 end
+  local _, delay = file:read("*n", "*n")
+  file:close()
+  return delay or 0
+end
+local first_delay_ns = delay_ns()
+
+-- Time in which the thread was ready is nobody's, and the scheduler does not say when that was. So
+-- it may have been taken from a sleep. Valgrind runs one thread at a time, which leaves no sense in
+-- the times.
 function expect.slept(row, seconds)
-  if row.incl_ns < 0.9e9 * seconds and not VALGRIND then
+  if row.incl_ns + delay_ns() - first_delay_ns < 0.9e9 * seconds and not VALGRIND then
     error(("%s took %d ns, not %g s"):format(row["function"], row.incl_ns, seconds), 2)
   end
 end

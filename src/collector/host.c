@@ -59,7 +59,8 @@ static void *(*_Atomic open_module)(void);
 /* The module is large, so it is loaded only for a script that asks for it. */
 static int load_module(lua_State *L)
 {
-    void *module = open_module();
+    /* gcc would call through the pointer with a plain load. */
+    void *module = atomic_load(&open_module)();
     void *open = module ? dlsym(module, "luaopen_luatop") : NULL;
     if (!open)
         return luaL_error(L, "luatop: %s", dlerror());

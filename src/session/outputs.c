@@ -48,9 +48,8 @@ static bool check_not_input(const struct settings *settings, const char *path, s
     return true;
 }
 
-static bool can_be_filled(const struct settings *settings, struct error *error)
+static bool can_be_filled(const struct settings *settings, unsigned contents, struct error *error)
 {
-    const unsigned contents = settings_contents(settings);
     for (size_t i = 0; i < settings->output_count; i++)
         if (!format_check(settings->outputs[i].path, settings->outputs[i].format, contents, error))
             return false;
@@ -59,9 +58,18 @@ static bool can_be_filled(const struct settings *settings, struct error *error)
             format_check("the table", settings->format, contents, error));
 }
 
+bool outputs_suit_luajit(const struct settings *settings, struct error *error)
+{
+    const unsigned of_any_mode =
+        CONTENT_WAITING | CONTENT_CALL_SITES | CONTENT_JIT | CONTENT_SAMPLES | CONTENT_MIXED;
+    struct error lack;
+    return can_be_filled(settings, of_any_mode, &lack) ||
+           error_set(error, "%s, which does not work on LuaJIT", lack.text);
+}
+
 bool outputs_check(const struct settings *settings, struct error *error)
 {
-    if (settings->read_count == 0 && !can_be_filled(settings, error))
+    if (settings->read_count == 0 && !can_be_filled(settings, settings_contents(settings), error))
         return false;
     for (size_t i = 0; i < settings->output_count; i++) {
         const char *path = settings->outputs[i].path;

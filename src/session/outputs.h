@@ -7,6 +7,9 @@
 /* Refuses outputs that cannot be written or filled, or that would replace an input. */
 bool outputs_check(const struct settings *settings, struct error *error);
 
+/* Refuses a format or a column that no mode can fill on LuaJIT. */
+bool outputs_suit_luajit(const struct settings *settings, struct error *error);
+
 /* The report for files: in the chosen order, with all rows unless --rows was given. */
 struct report outputs_report(const struct settings *settings, const struct snapshot *snapshot);
 

@@ -74,10 +74,12 @@ static bool prepare(struct session *session, struct launch *launch, struct error
 /* Settles the mode for a script that LuaJIT is to run. */
 static bool suit_luajit(struct settings *settings, bool has_screen, struct error *error)
 {
+    if (!settings_trace_luajit(settings) && !settings_sample_luajit(settings))
+        return shortfall_refuse_luajit(settings, "", error);
+    if (!outputs_suit_luajit(settings, error))
+        return false;
     if (settings_trace_luajit(settings))
         return true;
-    if (!settings_sample_luajit(settings))
-        return shortfall_refuse_luajit(settings, "", error);
     settings->mode = MODE_SAMPLE;
     return has_screen || !settings->paused || error_set(error, SESSION_NO_KEYS);
 }

@@ -133,7 +133,7 @@ static bool objects_match(lua_State *L)
 static int check_frames(lua_State *L)
 {
     const struct vm_call call = vm_frame_call(L, vm_top_record(L));
-    lua_pushboolean(L, call.function == (uintptr_t)check_frames &&
+    lua_pushboolean(L, call.function == (uintptr_t)check_frames && call.caller_proto &&
                            call.caller_proto == vm_closure_proto(lua_topointer(L, 1)) &&
                            !vm_is_marked(vm_header(call.caller_proto)) &&
                            vm_callee(vm_caller(vm_top_frame(L))) == vm_top_frame(L));

@@ -231,7 +231,7 @@ END_TEST
 
 static void add_up(void *total, const struct abort_place *place, uint32_t count)
 {
-    ck_assert_uint_eq(count, 2 * place->line);
+    ck_assert_uint_eq(count, 2 * (uint64_t)place->line);
     *(uint64_t *)total += 1;
 }
 

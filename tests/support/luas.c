@@ -94,6 +94,9 @@ const char *luas_use(enum lua_version version)
         return NULL;
     }
     setenv("LUA", interpreter, true);
+    /* The leak check at exit uses ptrace, and fails if luatop is stopping the thread just then. */
+    if (SANITIZED && version == LUA_JIT)
+        setenv("LSAN_OPTIONS", "detect_leaks=0", true);
     unsetenv(variable_of(version, "LUA_INIT"));
     if (version != LUA_5_4) /* main.c has done that one */
         prepend_path(version, "LUA_CPATH", text_of("%s/?.so", module_folder(version)));

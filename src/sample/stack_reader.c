@@ -210,7 +210,9 @@ static enum walk_result read_known_threads(struct stack_reader *reader, bool is_
     if (may_defer)
         return WALK_TORN;
     const bool is_shown = reader->is_moving && walk_running(reader, &running) == WALK_WHOLE &&
-                          (reader->walk.work == LUAJIT_WORK_COMPILED || reader->walk.work == LUAJIT_WORK_WITH_INLINED) && !reader->walk.luajit.has_marked_calls;
+                          (reader->walk.work == LUAJIT_WORK_COMPILED ||
+                           reader->walk.work == LUAJIT_WORK_WITH_INLINED) &&
+                          !reader->walk.luajit.has_marked_calls;
     return finish_walk(reader, walk_stopped(reader, reader->is_moving, is_shown), false);
 }
 

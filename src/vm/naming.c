@@ -88,15 +88,18 @@ static bool name_by_maker(const struct vm_libraries *libraries, struct vm vm,
 
 static void name_by_binding(struct vm vm, const struct vm_call *call, char name[VM_NAME_SIZE])
 {
-    const struct luajit_caller_frame caller = { call->caller_proto, call->caller_instruction, call->caller_closure, call->caller_base };
+    const struct luajit_caller_frame caller = { call->caller_proto, call->caller_instruction,
+                                                call->caller_closure, call->caller_base };
     luajit_name_by_binding(vm, call->proto ? call->proto : call->function, &caller, name);
 }
 
-static void name_by_call_site(struct vm vm, const struct vm_call *call, bool fields_only, char name[VM_NAME_SIZE])
+static void name_by_call_site(struct vm vm, const struct vm_call *call, bool fields_only,
+                              char name[VM_NAME_SIZE])
 {
     uint32_t word;
     vm_name_by_call_site(vm, call->caller_proto, call->caller_instruction, fields_only, name);
-    if (vm_is_luajit(vm.layout) && (*name || !fields_only) && vm_get(vm.memory, call->caller_instruction - sizeof word, &word) &&
+    if (vm_is_luajit(vm.layout) && (*name || !fields_only) &&
+        vm_get(vm.memory, call->caller_instruction - sizeof word, &word) &&
         (luajit_opcode_of(word) == BC_CALL || luajit_opcode_of(word) == BC_CALLM))
         name_by_binding(vm, call, name);
 }

@@ -267,8 +267,6 @@ static void send_instructions(struct stream *stream, uintptr_t proto)
 
 static void send_call_sites(struct stream *stream, uintptr_t proto)
 {
-    if (vm_runs_luajit()) /* vm_list_call_sites cannot read its lines */
-        return;
     size_t count;
     struct call_site *sites = vm_list_call_sites(vm_own(), proto, &count);
     const struct code_message message = { MESSAGE_CALL_SITES };

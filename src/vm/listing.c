@@ -40,6 +40,12 @@ static bool has_whole_line(const struct code_listing *listing, int position)
 
 static uint32_t read_line(struct code_listing *listing, int position)
 {
+    if (vm_is_luajit(listing->layout)) {
+        const size_t size = listing->proto.line_size;
+        uint32_t distance = 0;
+        memcpy(&distance, (const char *)listing->proto.lines + (size_t)position * size, size);
+        return (uint32_t)listing->proto.line + distance;
+    }
     if (!listing->layout->proto.absolute_lines)
         return (uint32_t)((const int *)listing->proto.lines)[position];
     listing->line = has_whole_line(listing, position)

@@ -157,7 +157,11 @@ static bool take_luajit_proto(const struct vm_layout *layout, uintptr_t address,
     if (bytes[LUAJIT_OBJECT_TYPE] != at->type || words < 2 || words > INT32_MAX ||
         objects > INT32_MAX || constants - address - before_constants >= sizeof address)
         return false;
-    const int line = vm_int(bytes, at->line);
+    /* Stripping sets every function's line to 0, which marks a chunk. Most cannot be one. */
+    const bool may_be_chunk = (bytes[LUAJIT_PROTO_FLAGS] & LUAJIT_TAKES_VARARGS) &&
+                              !bytes[at->parameter_count] && !bytes[LUAJIT_PROTO_UPVALUE_COUNT];
+    const int line = vm_int(bytes, at->line) || vm_word(bytes, at->lines) ? vm_int(bytes, at->line)
+                                                                          : !may_be_chunk;
     const uint32_t last_line = (uint32_t)line + (uint32_t)vm_int(bytes, at->line + sizeof line);
     *proto = (struct vm_proto){
         .upvalue_count = bytes[LUAJIT_PROTO_UPVALUE_COUNT],

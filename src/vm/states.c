@@ -45,7 +45,8 @@ static bool read_luajit_thread(struct vm vm, uintptr_t address, struct lua_threa
         .base_frame = vm_word(bytes, at->stack) + 2 * (size_t)LUAJIT_SLOT_SIZE,
         .stack_end = vm_word(bytes, LUAJIT_THREAD_STACK_END),
         .handler = vm_word(bytes, at->handler) & ~(uintptr_t)LUAJIT_ENTRY_FLAGS,
-        .is_suspended = bytes[at->status] != 0,
+        /* It has an error's status while its message handler runs, too. */
+        .is_suspended = bytes[at->status] != 0 && !vm_word(bytes, at->handler),
     };
     return vm_get(vm.memory, thread->global + vm.layout->global.main_thread,
                   &thread->main_thread) &&

@@ -169,6 +169,9 @@ static const struct {
     { "jit.on() local function work() local x = 0 for i = 1, 200 do x = x + i % 3 end end\n"
       "while true do jit.flush() work() end",
       "*;(jit compiler)", 10, "<main>(;work|;jit.flush)?" },
+    { SPIN "local function handle() for _ = 1, 100 do spin() end end\n"
+           "local function fail() return nil + 1 end while true do xpcall(fail, handle) end",
+      "<main>;xpcall;fail;handle;spin", 70, "<main>(;xpcall(;fail(;handle(;spin)?)?)?)?" },
     { SPIN "local hooked = 0 debug.sethook(function() hooked = hooked + 1 end, '', 10000)\n"
            "jit.off() while true do spin() end",
       "<main>;spin", 70, "<main>(;spin)?(;debug.sethook.function.)?" },
@@ -205,6 +208,16 @@ START_TEST(function_without_text_is_not_named_after_one_that_tail_called_it)
 }
 END_TEST
 
+START_TEST(stripped_function_is_not_taken_for_a_chunk)
+{
+    struct sampler *sampler =
+        sample_script("loadstring(string.dump(loadstring [[\n"
+                      "  function work(n) for i = 1, n do result = i * 0.5 end end\n"
+                      "  while true do work(1e5) end]], true))()");
+    assert_share(await_samples(sampler, "<main>;<main>;work", 100), "<main>;<main>;work", 50, 100);
+}
+END_TEST
+
 /* Each process runs a second VM from within the first. */
 START_TEST(forks_and_further_vms_are_tracks)
 {
@@ -236,5 +249,6 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, stacks_are_right, 0, ARRAY_LENGTH(programs) * ARRAY_LENGTH(engines));
     tcase_add_loop_test(tests, function_without_text_is_not_named_after_one_that_tail_called_it, 0,
                         ARRAY_LENGTH(engines));
+    tcase_add_test(tests, stripped_function_is_not_taken_for_a_chunk);
     tcase_add_test(tests, forks_and_further_vms_are_tracks);
 }

@@ -57,6 +57,7 @@ enum {
     LUAJIT_PROTO_UPVALUE_COUNT = 60,
     LUAJIT_PROTO_FLAGS = 61,
     LUAJIT_HAS_CHILDREN = 1,
+    LUAJIT_TAKES_VARARGS = 2,
     LUAJIT_C_FUNCTION = 1, /* at `closure.is_c`. Lua's have 0, and each built-in its own number */
 };
 

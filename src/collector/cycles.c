@@ -45,7 +45,7 @@ int cycles_finalize(lua_State *L)
     /* An emergency collection calls no finalizer, so the white may have been swapped twice. */
     if (vm_white(collector->global) != collector->counted_white)
         count(collector, 1);
-    else if (!vm_may_be_closing(collector->global))
+    else if (!vm_may_finalize_for_closing(L))
         count(collector, 2);
     lua_getmetatable(L, 1);
     vm_finalize_in_next_cycle(L, 1);

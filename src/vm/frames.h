@@ -291,6 +291,16 @@ static inline const struct vm_frame *vm_replaced_frame(const struct vm_frame *fr
     return VM_LAYOUT.tail_calls == VM_TAIL_CALL_IN_PLACE ? frame : vm_caller_of_call(frame);
 }
 
+/*
+ * In a finalizer: whether lua_close may have called it. 5.1 lists no objects with a finalizer, but
+ * drops all frames before it calls those.
+ */
+static inline bool vm_may_finalize_for_closing(const lua_State *L)
+{
+    return VM_LAYOUT.version == VM_LUA_5_1 ? vm_caller(vm_top_frame(L)) == vm_base_frame(L)
+                                           : vm_may_be_closing(vm_state_of(L));
+}
+
 /* Whether a hook has made the thread yield, so that it will go on without an event. */
 static inline bool vm_has_yielded_in_hook(const lua_State *L)
 {

@@ -191,6 +191,19 @@ START_TEST(every_cycle_is_counted)
 }
 END_TEST
 
+/* A weak value goes when the marking ends. 5.1 then calls a finalizer once for the two cycles. */
+START_TEST(a_cycle_that_a_full_collection_ends_is_counted)
+{
+    run_script(_i, "local luatop, live = require 'luatop', {}\n"
+                   "for i = 1, 50000 do live[i] = { i } end\n"
+                   "collectgarbage() luatop.reset()\n"
+                   "local weak = setmetatable({ {} }, { __mode = 'v' })\n"
+                   "repeat local t = {} until #weak == 0\n"
+                   "collectgarbage() luatop.stop()");
+    ck_assert_uint_eq(saved_profile()->gc_cycles, 2);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, short_steps_add_up, 0, EVERY_WAY);
@@ -202,4 +215,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_finalizer_is_a_row_beneath_the_gc, 0, TRACED_AND_SAMPLED);
     tcase_add_loop_test(tests, the_longest_pause_is_a_whole_collection, 0, ONLY_TRACED);
     tcase_add_loop_test(tests, every_cycle_is_counted, 0, ONLY_TRACED);
+    tcase_add_loop_test(tests, a_cycle_that_a_full_collection_ends_is_counted, 0, ONLY_TRACED);
 }

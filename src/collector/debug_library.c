@@ -15,10 +15,10 @@ static int sethook(lua_State *L)
 {
     struct collector *collector = *collector_slot(L);
     if (!collector)
-        return stock_sethook(L);
+        return atomic_load(&stock_sethook)(L);
     lua_State *target = target_thread(L);
     void *running = stacks_hide_thread(&collector->stacks);
-    const int results = stock_sethook(L);
+    const int results = atomic_load(&stock_sethook)(L);
     map_remove(&collector->chained_counts, (uintptr_t)target);
     threads_note_unarmed(collector, target);
     hooks_rearm(collector, target);
@@ -31,7 +31,7 @@ static int gethook(lua_State *L)
 {
     struct collector *collector = *collector_slot(L);
     if (!collector)
-        return stock_gethook(L);
+        return atomic_load(&stock_gethook)(L);
     lua_State *target = target_thread(L);
     volatile lua_Hook *hook = vm_hook(target);
     const lua_Hook own_hook = *hook;
@@ -39,13 +39,13 @@ static int gethook(lua_State *L)
     const int own_count = vm_hook_counts(target)->period;
     const struct hook_setting chained = hooks_chained(target);
     if (chained.hook == own_hook)
-        return stock_gethook(L);
+        return atomic_load(&stock_gethook)(L);
 
     void *running = stacks_hide_thread(&collector->stacks);
     *hook = chained.hook;
     *vm_hook_mask(target) = (uint8_t)chained.mask;
     vm_hook_counts(target)->period = chained.count;
-    const int results = stock_gethook(L);
+    const int results = atomic_load(&stock_gethook)(L);
     if (*hook == chained.hook) {
         *hook = own_hook;
         *vm_hook_mask(target) = own_mask;

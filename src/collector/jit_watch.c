@@ -60,7 +60,8 @@ static _Atomic(lua_CFunction) stock_attach;
 /* Puts luatop's handler in front of whatever the program has just attached. */
 static int attach(lua_State *L)
 {
-    stock_attach(L);
+    const lua_CFunction stock = atomic_load(&stock_attach);
+    stock(L);
     lua_settop(L, 0);
     if (api_get_field(L, api_registry(), VM_EVENT_HANDLERS) != LUA_TTABLE ||
         api_get_item(L, 1, KEY_OWN_HANDLER) != LUA_TFUNCTION)

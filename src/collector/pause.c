@@ -52,8 +52,10 @@ static void on_resume_signal(int signal_number)
 {
     (void)signal_number;
     const int script_errno = errno;
-    for (size_t i = 0; i < MOST_COPIES && paused_group->copies->wakers[i]; i++)
-        paused_group->copies->wakers[i]();
+    for (size_t i = 0; i < MOST_COPIES && paused_group->copies->wakers[i]; i++) {
+        void (*const wake)(void) = atomic_load(&paused_group->copies->wakers[i]);
+        wake();
+    }
     errno = script_errno;
 }
 

@@ -69,7 +69,7 @@ START_TEST(interpreted_lines_have_their_shares)
                                             "  for i = 1, 1000 do x = x * 0.5 + i end\n"
                                             "end");
     skip_until(sampler, "<main>");
-    const struct snapshot *profile = await_samples(sampler, "<main>", 2 * ENOUGH_SAMPLES);
+    const struct snapshot *profile = await_samples(sampler, "<main>", UINT64_C(2) * ENOUGH_SAMPLES);
     const double first = (double)time_of_line(profile, 2);
     ck_assert_double_eq_tol(first / (first + (double)time_of_line(profile, 3)), 0.75,
                             2 * TOLERANCE);

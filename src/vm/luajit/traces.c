@@ -323,9 +323,9 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
         return found;
     }
     size_t index;
+    const uintptr_t address = registers && !return_address ? registers->rip : return_address - 1;
     found.hides_calls = holder->hides_calls;
-    if (!find_snapshot(vm.memory, &copy, return_address ? return_address - 1 : registers->rip,
-                       &index) ||
+    if (!find_snapshot(vm.memory, &copy, address, &index) ||
         !read_snapshot(vm.memory, &copy, index, base, &found.place)) {
         found.hides_calls = true;
         return found;

@@ -8,6 +8,7 @@
 #include "vm/abort_reasons.h"
 #include "vm/facts.h"
 #include "vm/jit_engine.h"
+#include "vm/luajit/abort_event.h"
 #include "vm/objects.h"
 
 enum {
@@ -24,6 +25,7 @@ enum {
 enum {
     KEY_OWN_HANDLER = 1,
     KEY_CHAINED_HANDLER,
+    KEY_OWN_GUARD,
 };
 
 /* The arguments of the handler. */
@@ -36,6 +38,12 @@ enum {
     EVENT_DETAIL,
     EVENT_PARENT = EVENT_REASON, /* of a start, and so is the next */
     EVENT_EXIT,
+};
+
+/* Those of the guard. */
+enum {
+    STEP_FUNCTION = 2,
+    STEP_POSITION,
 };
 
 /* What the attempts to compile from one start have shown. */
@@ -52,25 +60,82 @@ struct jit_watch {
     struct vm_place start_place; /* of the trace that is being compiled; zeros if it is not known */
     uint32_t start;              /* a hash of where that starts */
     bool has_marks;              /* that trace has */
+    /* Where the handler is safe only at times, a guard sees each step and puts it in or takes it
+     * out. */
+    const lua_State *guarded_thread;
+    bool is_taken_out;
+    struct luajit_outermost outermost;
     struct start_note notes[START_NOTES]; /* a later start takes an earlier one's place */
 };
 
 static _Atomic(lua_CFunction) stock_attach;
 
+/* Makes one of luatop's functions, or with 0 none, the handler of an event. */
+static void set_handler(lua_State *L, int event, int own_key)
+{
+    const int top = lua_gettop(L);
+    if (api_get_field(L, api_registry(), VM_EVENT_HANDLERS) == LUA_TTABLE) {
+        api_get_item(L, -1, own_key);
+        lua_rawseti(L, -2, event);
+        vm_look_for_handlers(L);
+    }
+    lua_settop(L, top);
+}
+
+static const void *handler_at(lua_State *L, int key)
+{
+    const int top = lua_gettop(L);
+    const bool has_one = api_get_field(L, api_registry(), VM_EVENT_HANDLERS) == LUA_TTABLE &&
+                         api_get_item(L, -1, key) == LUA_TFUNCTION;
+    const void *handler = has_one ? lua_topointer(L, -1) : NULL;
+    lua_settop(L, top);
+    return handler;
+}
+
 /* Puts luatop's handler in front of whatever the program has just attached. */
 static int attach(lua_State *L)
 {
-    const lua_CFunction stock = atomic_load(&stock_attach);
-    stock(L);
+    stock_attach(L);
     lua_settop(L, 0);
-    if (api_get_field(L, api_registry(), VM_EVENT_HANDLERS) != LUA_TTABLE ||
-        api_get_item(L, 1, KEY_OWN_HANDLER) != LUA_TFUNCTION)
+    if (!handler_at(L, KEY_OWN_HANDLER))
         return 0;
-    api_get_item(L, 1, VM_EVENT_TRACE);
-    if (lua_topointer(L, 3) != lua_topointer(L, 2)) {
-        lua_rawseti(L, 1, KEY_CHAINED_HANDLER);
-        lua_rawseti(L, 1, VM_EVENT_TRACE);
-    }
+    if (handler_at(L, VM_EVENT_RECORD) == handler_at(L, KEY_OWN_GUARD))
+        set_handler(L, VM_EVENT_RECORD, 0);
+    if (handler_at(L, VM_EVENT_TRACE) &&
+        handler_at(L, VM_EVENT_TRACE) != handler_at(L, KEY_OWN_HANDLER))
+        set_handler(L, KEY_CHAINED_HANDLER, VM_EVENT_TRACE);
+    set_handler(L, VM_EVENT_TRACE, KEY_OWN_HANDLER);
+    return 0;
+}
+
+/* A program with a handler of its own gets every event, as it would without luatop. */
+static void guard_if_unsafe(lua_State *L, struct jit_watch *watch)
+{
+    if (luajit_abort_event_is_sound() || handler_at(L, KEY_CHAINED_HANDLER) ||
+        luajit_trace_keeps_lua_frame(L, &watch->outermost))
+        return;
+    watch->guarded_thread = L;
+    watch->is_taken_out = true;
+    set_handler(L, VM_EVENT_TRACE, 0);
+    if (!handler_at(L, VM_EVENT_RECORD))
+        set_handler(L, VM_EVENT_RECORD, KEY_OWN_GUARD);
+}
+
+/* The guard. It stays until a trace is found safe as a whole. */
+static int on_step(lua_State *L)
+{
+    struct jit_watch *watch = lua_touserdata(L, api_upvalue(1));
+    const int64_t position =
+        lua_type(L, STEP_POSITION) == LUA_TNUMBER ? luaL_checkinteger(L, STEP_POSITION) : -1;
+    const bool is_all_safe =
+        L != watch->guarded_thread && luajit_trace_keeps_lua_frame(L, &watch->outermost);
+    const bool is_safe = is_all_safe || luajit_step_keeps_lua_frame(L, STEP_FUNCTION, position);
+    watch->guarded_thread = L;
+    if (is_all_safe)
+        set_handler(L, VM_EVENT_RECORD, 0);
+    if (is_safe == watch->is_taken_out)
+        set_handler(L, VM_EVENT_TRACE, is_safe ? KEY_OWN_HANDLER : 0);
+    watch->is_taken_out = !is_safe;
     return 0;
 }
 
@@ -194,6 +259,8 @@ static int on_trace_event(lua_State *L)
     const char *event = luaL_checklstring(L, EVENT_NAME, NULL);
     if (strcmp(event, "start") == 0) {
         on_start(L, watch);
+        watch->guarded_thread = NULL;
+        guard_if_unsafe(L, watch);
     } else {
         set_marks(watch, true);
         if (strcmp(event, "abort") == 0)
@@ -221,6 +288,9 @@ static int set_handlers(lua_State *L)
         return 0;
     set_marks(initial, true);
     *(struct jit_watch *)api_new_userdata(L, sizeof *initial) = *initial;
+    lua_pushvalue(L, -1);
+    lua_pushcclosure(L, on_step, 1);
+    lua_rawseti(L, handlers, KEY_OWN_GUARD);
     lua_pushcclosure(L, on_trace_event, 1);
     lua_pushvalue(L, -1);
     lua_rawseti(L, handlers, KEY_OWN_HANDLER);

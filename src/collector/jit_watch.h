@@ -3,7 +3,7 @@
  *
  * It has the compiler mark each change of function in a trace, by which the sampler tells inlined
  * functions apart, and it counts the traces that are aborted. It sets no hook and no timer, and
- * runs only when a trace is started or ended. The program's own jit.attach gets all its events too.
+ * runs only while LuaJIT compiles. The program's own jit.attach gets all its events too.
  */
 #ifndef LUATOP_COLLECTOR_JIT_WATCH_H
 #define LUATOP_COLLECTOR_JIT_WATCH_H

@@ -32,8 +32,9 @@ int32_t *vm_profile_mode(const lua_State *L);
 /* The keys of the handlers that jit.attach keeps in a table of the registry. */
 #define VM_EVENT_HANDLERS "_VMEVENTS"
 enum {
-    VM_EVENT_BYTECODE = 0x1C418,  /* a function has been parsed */
-    VM_EVENT_TRACE = -0x69375CC8, /* a trace is started, finished or aborted */
+    VM_EVENT_BYTECODE = 0x1C418,   /* a function has been parsed */
+    VM_EVENT_TRACE = -0x69375CC8,  /* a trace is started, finished or aborted */
+    VM_EVENT_RECORD = -0x6BDA0588, /* an instruction is about to be recorded */
 };
 
 /* Call it after adding a handler, since LuaJIT remembers that an event had none. */

@@ -23,6 +23,7 @@ libluatop_a_SOURCES += \
 	src/vm/libraries.c src/vm/libraries.h \
 	src/vm/lines.c src/vm/lines.h \
 	src/vm/listing.c src/vm/listing.h \
+	src/vm/luajit/abort_event.c src/vm/luajit/abort_event.h \
 	src/vm/luajit/bindings.c src/vm/luajit/bindings.h \
 	src/vm/luajit/bytecode.h \
 	src/vm/luajit/ffi.c src/vm/luajit/ffi.h \

@@ -164,7 +164,7 @@ static enum walk_result append_luajit_frames(struct walk *walk, struct memory_ca
             frame->has_call_site = raw.proto;
         is_called_by_lua = raw.caller == LUAJIT_CALLED_BY_LUA;
         const bool is_finalizer = position.is_in_finalizer && raw.caller == LUAJIT_CALLED_BY_C &&
-                                  luajit_next_entry_is_finalizer(memory, &entry);
+                                  luajit_next_entry(memory, &entry) == LUAJIT_ENTRY_OF_FINALIZER;
         frame = NULL;
         if (!raw.proto && !raw.c_function)
             continue;

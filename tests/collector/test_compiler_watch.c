@@ -173,6 +173,22 @@ START_TEST(loop_that_is_always_left_is_reported)
 }
 END_TEST
 
+/* Releases before autumn 2023 crash if they report an abort while no Lua function is running. */
+START_TEST(abort_without_a_lua_frame_does_no_harm)
+{
+    ck_assert_str_eq(run_script(CLOSURES
+                                "local function body(t) t[1] = 'x' return table.concat(t) end\n"
+                                "local function format(n) return string.gsub(n, '1', '2') end\n"
+                                "for i = 1, 3000 do\n"
+                                "  coroutine.wrap(body) {} coroutine.wrap(format)(i) "
+                                "pcall(coroutine.wrap(format), {})\n"
+                                "end\n"
+                                "coroutine.wrap(function() closures() return print 'done' end)()"),
+                     "done\n");
+    assert_contains(aborts_of(saved_profile()), "s.lua:1:3 NYI: bytecode FNEW");
+}
+END_TEST
+
 START_TEST(programs_own_handler_gets_the_same_events)
 {
     const char *code = CLOSURES
@@ -254,6 +270,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, abort_without_a_lua_frame_does_no_harm);
     tcase_add_loop_test(tests, each_new_state_marks_its_traces, 0, ARRAY_LENGTH(commands));
     tcase_add_loop_test(tests, each_new_state_reports_its_aborts, 0, ARRAY_LENGTH(commands));
     tcase_add_test(tests, programs_own_profiler_works_and_leaves_the_marks);

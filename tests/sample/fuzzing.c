@@ -92,6 +92,8 @@ static bool take_sample(struct reader *reader)
 {
     const bool is_split = random_below(&random_state, 2);
     enum walk_result result = stack_reader_read(reader->reader, false, is_split);
+    if (reader->reader->stops.latest == STOPPED_SOON)
+        result = stack_reader_finish_stop(reader->reader);
     if (result == WALK_WHOLE)
         result = stack_reader_identify(reader->reader, &reader->ids);
     ck_assert_int_ne(result, WALK_NO_MEMORY);

@@ -25,7 +25,8 @@ enum luajit_opcode {
     BC_UGET = 45,
     BC_USETV,
     BC_USETS,
-    BC_FNEW = 51,
+    BC_UCLO = 50,
+    BC_FNEW,
     BC_TNEW,
     BC_GGET = 54,
     BC_GSET,
@@ -43,6 +44,8 @@ enum luajit_opcode {
     BC_ITERC,
     BC_VARG = 71,
     BC_ISNEXT,
+    BC_FORI = 77,
+    BC_FORL = 79,
     BC_JMP = 88,
     BC_BNOT, /* only in builds that have bit operators */
 };

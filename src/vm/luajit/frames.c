@@ -7,6 +7,7 @@
  * bits. */
 enum {
     LINK_IS_DISTANCE = 3,
+    LINK_IS_PROTECTED = 4, /* only with a distance */
     LINK_KIND = 7,
     LINK_FROM_C = 1,
     LINK_CONTINUES = 2, /* a metamethod's or a callback's; two more slots lie beneath the frame */
@@ -150,6 +151,7 @@ bool luajit_next_frame(struct vm vm, const struct lua_thread *thread, struct lua
         !(luajit_follow_link(vm.memory, place, link) && read_beneath(vm.memory, place, 1, &link)))
         return false;
     frame->caller = caller_of(vm.memory, place, link);
+    frame->is_protected = (link & LINK_IS_DISTANCE) && (link & LINK_IS_PROTECTED);
     if (!luajit_follow_link(vm.memory, place, link))
         return false;
     if (frame->caller != LUAJIT_CALLED_BY_LUA)

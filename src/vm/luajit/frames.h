@@ -38,6 +38,7 @@ struct luajit_frame {
     uintptr_t next_instruction; /* within the code of `proto`; at its start if it is not known */
     bool has_instruction;       /* that of the place lies in this function */
     enum luajit_caller caller;
+    bool is_protected; /* the caller catches its errors */
 };
 
 /* Whether there is a frame at the place, and not just the bottom of the stack. */

@@ -10,7 +10,6 @@ enum {
      * larger. */
     SMALLER_ENTRY = 80,
     LARGER_ENTRY = 96,
-    NO_ERROR_FUNCTION = -1, /* only finalizers are called that way */
 };
 
 struct global_copy {
@@ -156,15 +155,15 @@ bool luajit_locate(struct luajit_reader *reader, struct vm vm, const struct lua_
     return !reader->registers || luajit_interpreter_place(vm, thread, reader->registers, place);
 }
 
-bool luajit_next_entry_is_finalizer(struct memory_cache *memory, uintptr_t *entry)
+int32_t luajit_next_entry(struct memory_cache *memory, uintptr_t *entry)
 {
     int32_t results = -1, error_function = 0;
     for (int i = 0; results < 0 && i < MOST_NESTED; i++) {
         if (!vm_get(memory, *entry + LUAJIT_ENTRY_RESULTS, &results) ||
             !vm_get(memory, *entry + LUAJIT_ENTRY_ERROR_FUNCTION, &error_function) ||
             !vm_get(memory, *entry + LUAJIT_ENTRY_OUTER, entry))
-            return false;
+            return 0;
         *entry &= ~(uintptr_t)LUAJIT_ENTRY_FLAGS;
     }
-    return error_function == NO_ERROR_FUNCTION;
+    return error_function;
 }

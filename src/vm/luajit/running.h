@@ -63,10 +63,14 @@ bool luajit_has_switched(struct vm vm, uintptr_t global);
 bool luajit_locate(struct luajit_reader *reader, struct vm vm, const struct lua_thread *thread,
                    struct luajit_position *position);
 
+enum {
+    LUAJIT_ENTRY_OF_FINALIZER = -1
+};
+
 /*
- * Whether the gc made the next entry into the VM, going outwards. `entry` starts as the thread's
- * `handler`. Call it for each frame that C has called.
+ * The message handler of the next entry into the VM, going outwards: a positive number if it has
+ * one. `entry` starts as the thread's `handler`. Call it for each frame that C has called.
  */
-bool luajit_next_entry_is_finalizer(struct memory_cache *memory, uintptr_t *entry);
+int32_t luajit_next_entry(struct memory_cache *memory, uintptr_t *entry);
 
 #endif

@@ -12,11 +12,13 @@ libluatop_a_SOURCES += \
 	src/profile/duration.h \
 	src/profile/frames.h \
 	src/profile/heap.c src/profile/heap.h \
+	src/profile/histogram.c src/profile/histogram.h \
 	src/profile/inclusive.c src/profile/inclusive.h \
 	src/profile/metrics.c src/profile/metrics.h \
 	src/profile/narrow.c src/profile/narrow.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \
+	src/profile/single_calls.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/snapshot_tracks.c src/profile/snapshot_tracks.h \
 	src/profile/source_names.c src/profile/source_names.h \

@@ -46,6 +46,14 @@ const struct metric_info metrics[METRIC_COUNT] = {
         .needs = CONTENT_JIT, .in_line = offsetof(struct line, with_inlined_ns),
         .pprof_name = "with_inlined", .pprof_place = 9, .callgrind_name = "WithInlined",
         .callgrind_title = "Compiled time that includes inlined calls (ns)" },
+    [METRIC_ELAPSED] = { UNIT_TIME, COMBINE_DERIVED, .section = "elap", .counts_calls = true,
+        .needs = CONTENT_ELAPSED },
+    [METRIC_AVG_ELAPSED] = { UNIT_TIME, COMBINE_DERIVED, .section = "elap", .counts_calls = true,
+        .needs = CONTENT_ELAPSED },
+    [METRIC_P50] = { UNIT_TIME, COMBINE_DERIVED, .section = "elap", .counts_calls = true,
+        .needs = CONTENT_ELAPSED },
+    [METRIC_P99] = { UNIT_TIME, COMBINE_DERIVED, .section = "elap", .counts_calls = true,
+        .needs = CONTENT_ELAPSED },
 };
 /* clang-format on */
 
@@ -66,6 +74,7 @@ const char *snapshot_content_option(enum content content)
     case CONTENT_CALL_SITES:
     case CONTENT_GC:
     case CONTENT_MIXED:
+    case CONTENT_ELAPSED:
         return "a newer luatop";
     }
     return "";

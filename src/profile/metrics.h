@@ -28,6 +28,7 @@ enum content {
      */
     CONTENT_MIXED = 1 << 7,
     CONTENT_JIT = 1 << 8, /* LuaJIT was sampled: its compiled and interpreted time are told apart */
+    CONTENT_ELAPSED = 1 << 9, /* single calls were timed by the wall clock; see single_calls.h */
 };
 
 /* Whether all tracks are sampled, so that nothing is known of single calls. */
@@ -75,6 +76,11 @@ enum metric {
     METRIC_COMPILED,
     METRIC_INTERPRETED,
     METRIC_WITH_INLINED, /* the part of METRIC_COMPILED that may be that of inlined calls */
+    /* Of the calls that have ended; see single_calls.h. They are the same on both clocks. */
+    METRIC_ELAPSED, /* their sum */
+    METRIC_AVG_ELAPSED,
+    METRIC_P50, /* these two are 0 where they fall among calls that are too short to know */
+    METRIC_P99,
     METRIC_COUNT,
 };
 
@@ -109,6 +115,7 @@ enum combination {
     COMBINE_LEVEL,     /* adds up over call paths, but describes one moment */
     COMBINE_MAXIMUM,   /* does not add up */
     COMBINE_INCLUSIVE, /* the metric `of`, summed over a function's outermost paths and below */
+    COMBINE_DERIVED,   /* worked out from the buckets, by histogram_derive_metrics */
 };
 
 struct metric_info {
@@ -134,6 +141,13 @@ struct metric_info {
 };
 
 extern const struct metric_info metrics[METRIC_COUNT];
+
+/* Whether the parts of a figure add up to it, and it shows that its function has been active. */
+static inline bool metric_adds_up(enum metric metric)
+{
+    return metrics[metric].combination != COMBINE_MAXIMUM &&
+           metrics[metric].combination != COMBINE_DERIVED;
+}
 
 /* Whether a snapshot with these contents stores the metric. */
 static inline bool metric_is_held(enum metric metric, unsigned contents)

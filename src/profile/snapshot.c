@@ -11,7 +11,8 @@
 _Static_assert(offsetof(struct line, hits) == sizeof(uint64_t) &&
                    offsetof(struct path_line, excl_ns) == sizeof(uint64_t) &&
                    offsetof(struct opcode, count) == sizeof(uint64_t) &&
-                   offsetof(struct opcode_pair, count) == sizeof(uint64_t),
+                   offsetof(struct opcode_pair, count) == sizeof(uint64_t) &&
+                   offsetof(struct bucket, count) == sizeof(uint64_t),
                "a key fills one word");
 
 /* Where a snapshot keeps each list. */
@@ -31,10 +32,18 @@ static const struct {
     [LIST_TRACK_STACKS] = PLACE(track_stacks, track_stack_count),
     [LIST_TRACK_FIGURES] = PLACE(track_figures, track_figure_count),
     [LIST_ABORTS] = PLACE(aborts, abort_count),
+    [LIST_STRIP_POINTS] = PLACE(strip_points, strip_point_count),
+    [LIST_SLOW_CALLS] = PLACE(slow_calls, slow_call_count),
+    [LIST_SLOW_NODES] = PLACE(slow_nodes, slow_node_count),
+    [LIST_SUSPENSIONS] = PLACE(suspensions, suspension_count),
+    [LIST_SUSPENDED_FRAMES] = PLACE(suspended_frames, suspended_frame_count),
+    [LIST_SLICES] = PLACE(slices, slice_count),
+    [LIST_HEAP_POINTS] = PLACE(heap_points, heap_point_count),
     [LIST_LINES] = PLACE(lines, line_count),
     [LIST_PATH_LINES] = PLACE(path_lines, path_line_count),
     [LIST_OPCODES] = PLACE(opcodes, opcode_count),
     [LIST_PAIRS] = PLACE(pairs, pair_count),
+    [LIST_BUCKETS] = PLACE(buckets, bucket_count),
 };
 
 struct snapshot_list snapshot_get_list(const struct snapshot *snapshot, enum list_id id)
@@ -197,7 +206,7 @@ void missed_add_name(struct missed *missed, const char *name)
 bool function_has_row(const struct function *function)
 {
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (function->metrics[metric] && metrics[metric].combination != COMBINE_MAXIMUM)
+        if (function->metrics[metric] && metric_adds_up(metric))
             return true;
     return function->on_stack;
 }

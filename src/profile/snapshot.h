@@ -23,6 +23,7 @@
 #include <string.h>
 
 #include "profile/metrics.h"
+#include "profile/single_calls.h"
 #include "profile/track_summary.h"
 #include "vm/instruction.h"
 
@@ -212,6 +213,25 @@ struct snapshot {
     struct trace_abort *aborts;
     size_t abort_count;
 
+    /* With CONTENT_ELAPSED. single_calls.h says what holds in these. */
+    uint64_t window_start_ns; /* the moment at which a recent window begins; otherwise 0 */
+    struct bucket *buckets;
+    size_t bucket_count;
+    struct strip_point *strip_points;
+    size_t strip_point_count;
+    struct slow_call *slow_calls;
+    size_t slow_call_count;
+    struct slow_node *slow_nodes;
+    size_t slow_node_count;
+    struct suspension *suspensions;
+    size_t suspension_count;
+    struct suspended_frame *suspended_frames;
+    size_t suspended_frame_count;
+    struct slice *slices;
+    size_t slice_count;
+    struct heap_point *heap_points;
+    size_t heap_point_count;
+
     /*
      * The arrays belong to the snapshot. Strings and sources belong to the profile that it
      * was taken from, or else live in this one block, which is freed with it.
@@ -256,11 +276,19 @@ enum list_id {
     LIST_TRACK_STACKS,
     LIST_TRACK_FIGURES,
     LIST_ABORTS,
+    LIST_STRIP_POINTS,
+    LIST_SLOW_CALLS,
+    LIST_SLOW_NODES,
+    LIST_SUSPENSIONS,
+    LIST_SUSPENDED_FRAMES,
+    LIST_SLICES,
+    LIST_HEAP_POINTS,
     /* An item of these is a 64-bit key, which starts with a function or node, and counters. */
     LIST_LINES,
     LIST_PATH_LINES,
     LIST_OPCODES,
     LIST_PAIRS,
+    LIST_BUCKETS,
     LIST_COUNT,
 };
 

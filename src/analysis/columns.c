@@ -54,6 +54,10 @@ uint64_t column_value(const struct column *column, const struct function *functi
         return has_longest_call(function) ? figure : COLUMN_ABSENT;
     case METRIC_MAX_BOUND:
         return longest_call_bound(function);
+    case METRIC_AVG_ELAPSED:
+    case METRIC_P50:
+    case METRIC_P99:
+        return function->is_sampled || figure < SHORTEST_BUCKETED_NS ? COLUMN_ABSENT : figure;
     default:
         return figure;
     }
@@ -110,14 +114,23 @@ const struct column columns[COLUMN_COUNT] = {
     [COLUMN_MAX] = { .name = "max", .title = "MAX", .csv_title = "max_ns",
         .metric = METRIC_MAX, .csv_place = 5,
         .help = "the longest single call" },
+    [COLUMN_ELAPSED] = { .name = "elapsed", .title = "ELAPSED", .csv_title = "elapsed_ns",
+        .metric = METRIC_AVG_ELAPSED, .csv_place = 12,
+        .help = "average from a call's start to its end, across yields" },
+    [COLUMN_P50] = { .name = "p50", .title = "P50", .csv_title = "p50_ns",
+        .metric = METRIC_P50, .csv_place = 13,
+        .help = "the median of those elapsed times" },
+    [COLUMN_P99] = { .name = "p99", .title = "P99", .csv_title = "p99_ns",
+        .metric = METRIC_P99, .csv_place = 14,
+        .help = "the elapsed time that 1 call in 100 exceeds" },
     [COLUMN_WAIT] = { .name = "wait", .title = "WAIT", .csv_title = "wait_ns",
         .metric = METRIC_WAIT, .csv_place = 10, .is_part = true, .always_compared = true,
         .help = "time blocked in its own code; not in EXCL on the CPU clock" },
     [COLUMN_COMPILED] = { .name = "compiled", .title = "COMPILED", .csv_title = "compiled_ns",
-        .metric = METRIC_COMPILED, .csv_place = 12, .is_part = true, .always_compared = true,
+        .metric = METRIC_COMPILED, .csv_place = 15, .is_part = true, .always_compared = true,
         .help = "the part of EXCL in compiled code (LuaJIT)" },
     [COLUMN_INTERPRETED] = { .name = "interpreted", .title = "INTERP", .csv_title = "interpreted_ns",
-        .metric = METRIC_INTERPRETED, .csv_place = 13, .is_part = true, .always_compared = true,
+        .metric = METRIC_INTERPRETED, .csv_place = 16, .is_part = true, .always_compared = true,
         .help = "the part of EXCL in the interpreter (LuaJIT)" },
     [COLUMN_SAMPLES] = { .name = "samples", .title = "SAMPLES", .csv_title = "samples",
         .metric = METRIC_SAMPLES, .csv_place = 9,
@@ -138,7 +151,7 @@ struct column_fields column_select_fields(unsigned contents)
 {
     static const struct column others[COLUMN_MOST_FIELDS - COLUMN_COUNT] = {
         { .csv_title = "max_bound_ns", .metric = METRIC_MAX_BOUND, .csv_place = 11 },
-        { .csv_title = "with_inlined_ns", .metric = METRIC_WITH_INLINED, .csv_place = 14 },
+        { .csv_title = "with_inlined_ns", .metric = METRIC_WITH_INLINED, .csv_place = 17 },
     };
     struct column_fields fields = { .count = 0 };
     for (unsigned place = 0; place < COLUMN_MOST_FIELDS; place++) {
@@ -169,6 +182,8 @@ bool column_is_shown(const struct column *column, unsigned contents)
 
 bool column_check(const struct column *column, unsigned contents, struct error *error)
 {
+    /* Where a saved profile has no elapsed times, they are all absent, as those of short calls are. */
+    contents |= CONTENT_ELAPSED;
     if (column_needs(column) & ~contents)
         return error_set(error, "--sort %s needs a profile made with %s", column->name,
                          snapshot_content_option(column_needs(column)));

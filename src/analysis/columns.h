@@ -18,6 +18,9 @@ enum column_id {
     COLUMN_AVG_INCL,
     COLUMN_INCL,
     COLUMN_MAX,
+    COLUMN_ELAPSED,
+    COLUMN_P50,
+    COLUMN_P99,
     COLUMN_WAIT,
     COLUMN_COMPILED,
     COLUMN_INTERPRETED,
@@ -61,6 +64,12 @@ struct column_fields column_select_fields(unsigned contents);
 static inline unsigned column_needs(const struct column *column)
 {
     return metrics[column->metric].needs;
+}
+
+/* Whether it is one of the figures of elapsed time, which short calls do not have. */
+static inline bool column_is_elapsed(const struct column *column)
+{
+    return column_needs(column) == CONTENT_ELAPSED;
 }
 
 static inline enum unit column_unit(const struct column *column)

@@ -12,7 +12,10 @@ libluatop_a_SOURCES += \
 	src/analysis/merge.c src/analysis/merge.h \
 	src/analysis/merge_functions.c src/analysis/merge_functions.h \
 	src/analysis/renames.c src/analysis/renames.h \
+	src/analysis/slow_cause.c src/analysis/slow_cause.h \
+	src/analysis/slow_list.c src/analysis/slow_list.h \
 	src/analysis/sum.c src/analysis/sum.h \
 	src/analysis/table.c src/analysis/table.h \
 	src/analysis/tree.c src/analysis/tree.h \
+	src/analysis/usual_call.c src/analysis/usual_call.h \
 	src/analysis/without_gc.c src/analysis/without_gc.h

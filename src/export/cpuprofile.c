@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "export/json.h"
 #include "export/pruned_tree.h"
 #include "export/writers.h"
 #include "profile/cpu_clock.h"
@@ -36,17 +37,6 @@ struct json_writer {
     char **frames; /* each function's callFrame, from its first use on */
 };
 
-/* Escapes text for a JSON string. Cleaned text is valid UTF-8 and has no control characters. */
-static const char *escape(const char *text, char out[2 * SNAPSHOT_FILE_SIZE])
-{
-    char *end = out;
-    for (; *text; *end++ = *text++)
-        if (*text == '"' || *text == '\\')
-            *end++ = '\\';
-    *end = '\0';
-    return out;
-}
-
 /*
  * Readers know a function by name, script, line and column, so each of several with the same name
  * and line gets its own column. Names such as "(idle)" are special to them, so those get a label.
@@ -56,13 +46,13 @@ static char *encode_frame(const struct json_writer *writer, uint32_t index)
     const struct function *function = &writer->tree.snapshot->functions[index];
     const struct label *label = &writer->tree.labels[index];
     const bool is_lua = function->kind == FUNCTION_LUA;
-    char name[2 * SNAPSHOT_FILE_SIZE], url[2 * SNAPSHOT_FILE_SIZE], *frame;
+    char name[JSON_TEXT_SIZE], url[JSON_TEXT_SIZE], *frame;
     const int length = asprintf(
         &frame,
         "{\"functionName\":\"%s\",\"scriptId\":\"%" PRIu32 "\",\"url\":\"%s\","
         "\"lineNumber\":%" PRId64 ",\"columnNumber\":%" PRId64 "}",
-        escape(*function->name == '(' ? label->text : function->name, name),
-        is_lua ? writer->sources[index] + 1 : 0, escape(is_lua ? function->source->file : "", url),
+        json_escape(*function->name == '(' ? label->text : function->name, name),
+        is_lua ? writer->sources[index] + 1 : 0, json_escape(is_lua ? function->source->file : "", url),
         (int64_t)labels_first_line(function) - 1, (int64_t)label->namesakes - !is_lua);
     return length < 0 ? NULL : frame;
 }

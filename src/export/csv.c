@@ -5,6 +5,7 @@
 
 #include "analysis/abort_ranking.h"
 #include "analysis/line_tables.h"
+#include "analysis/slow_cause.h"
 #include "analysis/table.h"
 #include "base/array.h"
 #include "base/sort.h"
@@ -233,6 +234,55 @@ bool csv_write_pairs(FILE *out, const struct report *report)
 static uint64_t unless_zero(uint64_t value)
 {
     return value ? value : COLUMN_ABSENT;
+}
+
+static void write_slow_call(FILE *out, const struct snapshot *snapshot,
+                            const struct slow_call *call, struct slow_cause cause)
+{
+    const struct function *function = &snapshot->functions[call->function];
+    const struct track_summary *track =
+        call->track < snapshot->track_count ? &snapshot->tracks[call->track] : NULL;
+    write_name_and_file(out, function);
+    write_line(out, function);
+    write_figure(out, call->start_ns);
+    write_figure(out, call->elapsed_ns);
+    write_figure(out, call->parts_ns[PART_GC]);
+    write_figure(out, call->parts_ns[PART_WAITING]);
+    write_figure(out, call->is_estimate ? COLUMN_ABSENT : call->parts_ns[PART_SUSPENDED]);
+    putc(',', out);
+    write_text(out, slow_cause_name(cause, snapshot));
+    write_figure(out, unless_zero(call->number));
+    write_figure(out, call->parts_ns[PART_RUNNING]);
+    write_figure(out, call->parts_ns[PART_PREEMPTED]);
+    write_figure(out, call->parts_ns[PART_OVERHEAD]);
+    write_figure(out, unless_zero(track ? (uint64_t)track->pid : 0));
+    write_figure(out, unless_zero(track ? track->state : 0));
+    write_figure(out, call->is_estimate);
+    fputs("\r\n", out);
+}
+
+/* The longest call comes first. A chain of callers that were slow together has one row. */
+bool csv_write_slow(FILE *out, const struct report *report)
+{
+    const struct snapshot *snapshot = report->snapshot;
+    struct usual_index index;
+    bool found = usual_index_build(&index, snapshot);
+    fputs("function,file,line,start_ns,elapsed_ns,gc_ns,wait_ns,suspended_ns,cause,"
+          "call,running_ns,preempted_ns,overhead_ns,pid,state,estimate\r\n",
+          out);
+    for (size_t i = 0, rows = 0; found && i < snapshot->slow_call_count && rows < report->max_rows;
+         i++) {
+        const struct slow_call *call = &snapshot->slow_calls[i];
+        struct slow_cause cause;
+        if (call->is_duplicate)
+            continue;
+        found = slow_cause_find(&cause, &index, call);
+        if (found)
+            write_slow_call(out, snapshot, call, cause);
+        rows++;
+    }
+    usual_index_free(&index);
+    return found;
 }
 
 static void write_state(FILE *out, const struct track_summary *track, unsigned contents)

@@ -11,6 +11,7 @@ libluatop_a_SOURCES += \
 	src/export/file.c src/export/file.h \
 	src/export/folded.c \
 	src/export/grid.c src/export/grid.h \
+	src/export/json.h \
 	src/export/labels.c src/export/labels.h \
 	src/export/pprof.c \
 	src/export/pruned_tree.c src/export/pruned_tree.h \
@@ -21,6 +22,8 @@ libluatop_a_SOURCES += \
 	src/export/svg.c \
 	$(SVG_ASSETS) src/export/embed.sh \
 	src/export/text.c \
+	src/export/text_slow.c src/export/text_slow.h \
+	src/export/trace_events.c \
 	src/export/track_paths.c src/export/track_paths.h \
 	src/export/writers.h
 

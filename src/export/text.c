@@ -11,6 +11,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "export/grid.h"
+#include "export/text_slow.h"
 #include "export/writers.h"
 #include "profile/cpu_clock.h"
 #include "profile/snapshot_tracks.h"
@@ -338,9 +339,11 @@ bool text_write(FILE *out, const struct report *report)
         return false;
     if (snapshot->abort_count > 0 && !write_aborts(out, report))
         return false;
-    return !(snapshot->contents & CONTENT_OPCODES) ||
-           (write_line_table(out, report, &line_table_of_opcodes) &&
-            write_line_table(out, report, &line_table_of_pairs));
+    if ((snapshot->contents & CONTENT_OPCODES) &&
+        !(write_line_table(out, report, &line_table_of_opcodes) &&
+          write_line_table(out, report, &line_table_of_pairs)))
+        return false;
+    return text_slow_write(out, report);
 }
 
 static const char *change_cell(const void *context, size_t row, size_t column,

@@ -23,10 +23,12 @@ bool csv_write_opcodes(FILE *out, const struct report *report);
 bool csv_write_pairs(FILE *out, const struct report *report);
 bool csv_write_states(FILE *out, const struct report *report);
 bool csv_write_aborts(FILE *out, const struct report *report);
+bool csv_write_slow(FILE *out, const struct report *report);
 bool folded_write(FILE *out, const struct report *report);
 bool svg_write(FILE *out, const struct report *report);
 bool callgrind_write(FILE *out, const struct report *report);
 bool cpuprofile_write(FILE *out, const struct report *report);
+bool trace_events_write(FILE *out, const struct report *report);
 bool pprof_write(FILE *out, const struct report *report);
 bool saved_write(FILE *out, const struct report *report);
 

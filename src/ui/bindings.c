@@ -42,6 +42,8 @@ static void back(struct ui *ui, int unused)
         return;
     if (ui->view != ui->tab)
         view_open(ui, ui->view == VIEW_HELP ? ui->under_help : ui->tab);
+    else if (ui->model.call)
+        view_open(ui, VIEW_SLOW);
     else if (*ui->model.filter)
         model_set_filter(&ui->model, "");
     else if (model_is_narrowed(&ui->model))
@@ -57,6 +59,8 @@ static void open_view(struct ui *ui, int view)
 {
     if (views[view]->is_overlay && ui->view == (enum view_id)view)
         back(ui, 0);
+    else if (views[view]->reopen && ui->view == (enum view_id)view)
+        views[view]->reopen(ui);
     else
         view_open(ui, (enum view_id)view);
 }
@@ -148,7 +152,7 @@ static void interrupt(struct ui *ui, int unused)
 const struct binding bindings[] = {
     { { '?', INPUT_F1 }, open_view, VIEW_HELP, .label = "Help", .help = "this help" },
     { { 'q' }, quit, .label = "Quit", .help = "quit; asks first while the script runs" },
-    { { INPUT_ENTER }, enter, .help = "callers; fold; zoom; narrow; type to the script" },
+    { { INPUT_ENTER }, enter, .help = "callers; fold; zoom; narrow; open a call; type" },
     { { INPUT_ESCAPE }, back, .help = "go back; clear the filter; widen to all states" },
     { { '/' }, prompt, PROMPT_FILTER, .label = "Filter", .help = "filter by name or file" },
     { { '>' }, sort_next, +1, .label = "Sort", .help = "sort by the next or previous column" },
@@ -159,6 +163,9 @@ const struct binding bindings[] = {
     { { 'I' }, sort, .argument = COLUMN_AVG_INCL },
     { { 'c' }, sort, COLUMN_CALLS, .help = "sort by calls, longest call" },
     { { 'm' }, sort, .argument = COLUMN_MAX },
+    { { 'T' }, sort, COLUMN_ELAPSED, .help = "sort by average, median, p99 of elapsed time" },
+    { { 'M' }, sort, .argument = COLUMN_P50 },
+    { { '%' }, sort, .argument = COLUMN_P99 },
     { { 'J' }, sort, COLUMN_INTERPRETED, .label = "Interp",
       .help = "sort or weigh by interpreted, compiled time" },
     { { 'K' }, sort, .argument = COLUMN_COMPILED },
@@ -189,6 +196,7 @@ const struct binding bindings[] = {
     { { '5' }, open_view, VIEW_OPCODES, .help = "opcodes and their pairs" },
     { { '6' }, open_view, VIEW_OUTPUT, .help = "the script's output" },
     { { '7' }, open_view, VIEW_STATES, .help = "processes, threads and states; Enter narrows to one" },
+    { { '8' }, open_view, VIEW_SLOW, .help = "the function's slowest calls; again for all functions'" },
     { { INPUT_TAB }, next_tab, +1, .help = "the next or previous view" },
     { { INPUT_BACK_TAB }, next_tab, .argument = -1 },
     { { INPUT_UP, 'k' }, move, MOVE_UP, .help = "move; so do the wheel and a click" },
@@ -277,7 +285,7 @@ const char *binding_label(const struct binding *binding, const struct ui *ui)
         return ui->view == VIEW_OUTPUT && !state_script_is_alive(ui) ? NULL
                                                                      : views[ui->view]->enter_label;
     if (binding->run == back)
-        return ui->view != ui->tab ? "Back" : widens(ui) ? "Widen" : NULL;
+        return ui->view != ui->tab || ui->model.call ? "Back" : widens(ui) ? "Widen" : NULL;
     if (binding->run == toggle_recent && ui->model.recent)
         return "Totals";
     if (binding->run == toggle_freeze && ui->frozen)
@@ -308,6 +316,9 @@ void binding_dispatch(struct ui *ui, int key)
     else if (binding->run == open_view && binding->argument == VIEW_CHANGES &&
              ui->model.compared.base)
         state_tell(ui, false, "changes are known only for all states together; Esc widens");
+    else if (binding->run == sort && column_is_elapsed(&columns[binding->argument]) &&
+             (ui->model.shown->contents & CONTENT_ELAPSED))
+        state_tell(ui, false, "sampling does not see single calls; 8 has estimates");
     else if (content_needed(binding))
         state_tell(ui, false, "that key needs %s",
                    snapshot_content_option(content_needed(binding)));

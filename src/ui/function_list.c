@@ -18,8 +18,10 @@ struct layout function_list_call_layout(const struct ui *ui)
     layout_add(&layout, function_list_field(ui, &columns[COLUMN_POSITION]));
     layout_add(&layout, function_list_field(ui, &columns[COLUMN_CALLS]));
     layout_add(&layout, function_list_field(ui, &columns[COLUMN_AVG_INCL]));
-    layout_add(&layout, function_list_field(ui, ui->model.weight));
+    layout_add(&layout, function_list_field(ui, model_paths(&ui->model).weight));
     layout_add(&layout, function_list_field(ui, &columns[COLUMN_INCL]));
+    layout_add(&layout, (struct layout_field){ .title = "USUAL", .unit = UNIT_TIME });
+    layout_add(&layout, (struct layout_field){ .title = "GROWTH", .unit = UNIT_TIME });
     layout_add(&layout, (struct layout_field){ .title = "SHARE" });
     return layout;
 }
@@ -37,6 +39,15 @@ bool function_list_shows_wait(const struct ui *ui)
 {
     return ui->model.sort == &columns[COLUMN_WAIT] ||
            (ui->model.waits_matter && snapshot_includes_waits(ui->model.shown));
+}
+
+bool function_list_shows_suspensions(const struct ui *ui)
+{
+    const struct snapshot *snapshot = ui->model.shown;
+    for (size_t i = 0; i < snapshot->slow_call_count; i++)
+        if (snapshot->slow_calls[i].parts_ns[PART_SUSPENDED] > snapshot->slow_calls[i].elapsed_ns / 2)
+            return true;
+    return false;
 }
 
 uint32_t function_list_sort_mark(const struct ui *ui, const struct column *column)

@@ -27,6 +27,8 @@ enum {
     CALL_AVERAGE,
     CALL_EXCL,
     CALL_INCL,
+    CALL_USUAL, /* this and the next compare an open slow call with a usual one */
+    CALL_GROWTH,
     CALL_SHARE,
 };
 
@@ -37,6 +39,9 @@ struct layout_field function_list_field(const struct ui *ui, const struct column
 
 /* The column of waits gets room if they matter and are part of the times, or it is sorted by. */
 bool function_list_shows_wait(const struct ui *ui);
+
+/* Whether some calls are slow mainly because they are suspended, which only elapsed time shows. */
+bool function_list_shows_suspensions(const struct ui *ui);
 
 /* 0 unless the rows are sorted by that column. */
 uint32_t function_list_sort_mark(const struct ui *ui, const struct column *column);

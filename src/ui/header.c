@@ -239,7 +239,9 @@ static void draw_scope(struct ui *ui, struct pen *line)
         snprintf(text, sizeof text, " last %s ", clock_time(ui->model.recent->elapsed_ns).text);
         pen_right(line, STYLE_ON_BAR, text);
     }
-    if (ui->model.weight != &columns[COLUMN_EXCL]) {
+    if (ui->model.call) {
+        pen_right(line, STYLE_FLAME_C, " one call ");
+    } else if (ui->model.weight != &columns[COLUMN_EXCL]) {
         snprintf(text, sizeof text, " by %s ", ui->model.weight->name);
         pen_right(line, STYLE_FLAME_C, text);
     }

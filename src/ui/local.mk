@@ -1,5 +1,7 @@
 libluatop_a_SOURCES += \
 	src/ui/bindings.c src/ui/bindings.h \
+	src/ui/call_charts.c src/ui/call_charts.h \
+	src/ui/call_summary.c src/ui/call_summary.h \
 	src/ui/canvas.c src/ui/canvas.h \
 	src/ui/compared.c src/ui/compared.h \
 	src/ui/curses.c src/ui/curses.h \
@@ -11,6 +13,7 @@ libluatop_a_SOURCES += \
 	src/ui/layout.c src/ui/layout.h \
 	src/ui/meters.c src/ui/meters.h \
 	src/ui/model.c src/ui/model.h \
+	src/ui/open_call.c src/ui/open_call.h \
 	src/ui/palette.c src/ui/palette.h \
 	src/ui/prompt.c src/ui/prompt.h \
 	src/ui/run.h \
@@ -32,9 +35,11 @@ libluatop_a_SOURCES += \
 	src/ui/views/help.c \
 	src/ui/views/opcodes.c \
 	src/ui/views/output.c \
+	src/ui/views/slow.c \
 	src/ui/views/source.c \
 	src/ui/views/source_rows.c src/ui/views/source_rows.h \
 	src/ui/views/stack.c \
 	src/ui/views/states.c \
+	src/ui/views/suspended.c src/ui/views/suspended.h \
 	src/ui/views/track_table.c src/ui/views/track_table.h \
 	src/ui/views/tree.c

@@ -35,7 +35,7 @@ static void forget_matches(struct model *model)
 static void forget_rows(struct model *model)
 {
     table_free(&model->rows);
-    if (model->chosen == NO_FUNCTION)
+    if (model->chosen == NO_FUNCTION && !model->call)
         model->node = TREE_NONE;
 }
 
@@ -197,6 +197,13 @@ void model_set_clock(struct model *model, enum profile_clock clock)
     update_shown(model);
 }
 
+static void renumber(struct model *model)
+{
+    model->node = TREE_NONE;
+    model->numbering++;
+    model->version++;
+}
+
 bool model_update(struct model *model, struct snapshot *snapshot)
 {
     const bool was_reset = model->shown && model->shown->resets != snapshot->resets;
@@ -213,8 +220,8 @@ bool model_update(struct model *model, struct snapshot *snapshot)
     model->track_stats = stats;
     track_set_follow(&model->narrowed_to, snapshot);
     track_set_follow(&model->selected_tracks, snapshot);
-    if (was_reset)
-        model->node = TREE_NONE;
+    if (was_reset && !model->call)
+        renumber(model);
     forget_matches(model); /* a function may have got a better name */
     model_show_recent(model, model->recent != NULL);
     return true;
@@ -240,6 +247,7 @@ void model_free(struct model *model)
         earlier = model->commands->earlier;
         free(model->commands);
     }
+    open_call_free(model->call);
     compared_free(&model->compared);
     history_free(&model->history);
 }
@@ -322,6 +330,38 @@ const struct table *model_rows(struct model *model)
     return &model->rows;
 }
 
+bool model_open_call(struct model *model, const struct usual_index *index,
+                     const struct slow_call *call)
+{
+    struct open_call *opened = open_call_new(index, call);
+    model->out_of_memory |= !opened;
+    if (!opened)
+        return false;
+    open_call_free(model->call);
+    model->call = opened;
+    renumber(model);
+    model_choose_node(model, opened->cause_node);
+    return true;
+}
+
+void model_close_call(struct model *model, bool reselects)
+{
+    if (reselects)
+        model->chosen = model->call->compared.call.function;
+    open_call_free(model->call);
+    model->call = NULL;
+    renumber(model);
+}
+
+struct call_paths model_paths(const struct model *model)
+{
+    if (model->call)
+        return (struct call_paths){ model->call->nodes, (uint32_t)model->call->node_count,
+                                    &columns[COLUMN_EXCL] };
+    return (struct call_paths){ model->shown->nodes, (uint32_t)model->shown->node_count,
+                                model->weight };
+}
+
 const struct inclusive *model_path_times(struct model *model)
 {
     if (model->times.totals || inclusive_build(&model->times, model->shown, METRIC_EXCL))
@@ -332,6 +372,8 @@ const struct inclusive *model_path_times(struct model *model)
 
 const struct tree_node *model_tree(struct model *model)
 {
+    if (model->call)
+        return model->call->tree;
     if (!model->tree)
         model->tree = tree_for_display(model->shown, model->weight->metric);
     model->out_of_memory |= !model->tree;
@@ -354,6 +396,8 @@ bool model_weighs_waits(const struct model *model)
 /* A tree for display has the same indexes whatever weighs it. */
 uint64_t model_node_wait(struct model *model, uint32_t node)
 {
+    if (model->call)
+        return model->call->wait_tree[node].total;
     if (!model->waits_matter || !model_weighs_waits(model))
         return 0;
     if (!model->wait_tree)
@@ -375,14 +419,15 @@ uint32_t model_selected_node(struct model *model)
     const struct tree_node *tree = model_tree(model);
     if (!tree)
         return TREE_NONE;
-    const struct node *nodes = model->shown->nodes;
+    const struct call_paths paths = model_paths(model);
+    const struct node *nodes = paths.nodes;
     if (model->node != TREE_NONE && tree[model->node].present &&
         (model->chosen == NO_FUNCTION || model->chosen == nodes[model->node].function))
         return model->node;
 
     const uint32_t function = model_selected(model);
     uint32_t best = TREE_NONE;
-    for (uint32_t node = 1; node < model->shown->node_count; node++)
+    for (uint32_t node = 1; node < paths.count; node++)
         if (nodes[node].function == function && tree[node].present &&
             (best == TREE_NONE || tree[node].total > tree[best].total))
             best = node;
@@ -395,10 +440,10 @@ void model_choose_node(struct model *model, uint32_t node)
     if (node == TREE_NONE)
         return;
     model->node = node;
-    model->chosen = model->shown->nodes[node].function;
+    model->chosen = model_paths(model).nodes[node].function;
 }
 
 const struct function *model_node_function(const struct model *model, uint32_t node)
 {
-    return &model->shown->functions[model->shown->nodes[node].function];
+    return &model->shown->functions[model_paths(model).nodes[node].function];
 }

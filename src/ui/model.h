@@ -12,6 +12,7 @@
 #include "analysis/tree.h"
 #include "profile/inclusive.h"
 #include "ui/compared.h"
+#include "ui/open_call.h"
 #include "ui/track_stats.h"
 
 enum {
@@ -51,6 +52,10 @@ struct model {
     uint64_t calls_per_second;         /* in the last interval */
     struct track_set selected_tracks;  /* in the view of states; all until the user picks some */
     struct narrowed_command *commands; /* the latest first */
+
+    /* While a slow call is open, its paths take the place of the profile's in model_tree. */
+    struct open_call *call;
+    unsigned numbering; /* counts the changes after which a node's index means another path */
 
     uint32_t chosen; /* NO_FUNCTION until the user picks one: the top row is selected meanwhile */
     uint32_t node;   /* the selected call path, if it is known */
@@ -108,6 +113,22 @@ bool model_matches(struct model *model, uint32_t function);
 /* The rows that match, in order. */
 const struct table *model_rows(struct model *model);
 
+/* Opens a slow call and selects its cause. False when memory runs out. */
+bool model_open_call(struct model *model, const struct usual_index *index,
+                     const struct slow_call *call);
+
+/* With `reselects`, the selection goes back to the call's function. */
+void model_close_call(struct model *model, bool reselects);
+
+/* The call paths that model_tree is made of, and the column that weighs it. */
+struct call_paths {
+    const struct node *nodes;
+    uint32_t count;
+    const struct column *weight;
+};
+
+struct call_paths model_paths(const struct model *model);
+
 /* NULL when memory runs out. */
 const struct inclusive *model_path_times(struct model *model);
 const struct tree_node *model_tree(struct model *model);
@@ -116,7 +137,7 @@ const uint64_t *model_line_heats(struct model *model); /* in the order of the sn
 /* Whether the bars show times of which a part may be waiting. */
 bool model_weighs_waits(const struct model *model);
 
-/* The waiting part of a node's `total` in model_tree; 0 unless waits matter and are weighed. */
+/* The waiting part of a node's `total` in model_tree; 0 unless waits matter and are weighed. In an open call it includes suspensions. */
 uint64_t model_node_wait(struct model *model, uint32_t node);
 
 /* NO_FUNCTION if there is none to select. */

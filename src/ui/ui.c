@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "ui/bindings.h"
+#include "ui/call_summary.h"
 #include "ui/footer.h"
 #include "ui/header.h"
 #include "ui/prompt.h"
@@ -112,6 +113,8 @@ static void draw_all(struct ui *ui, struct canvas *canvas)
     footer_draw(ui, &area);
     header_draw(ui, &area);
     footer_draw_output(ui, &area);
+    if (ui->model.call && ui->view == ui->tab)
+        call_summary_draw(ui, &area);
     views[ui->view]->draw(ui, area);
 }
 

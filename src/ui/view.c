@@ -42,6 +42,8 @@ void view_open(struct ui *ui, enum view_id id)
         ui->under_help = ui->view;
     if (!views[id]->is_overlay)
         ui->tab = id;
+    if (ui->model.call && ui->tab != VIEW_TREE && ui->tab != VIEW_FLAME)
+        model_close_call(&ui->model, ui->tab == VIEW_SLOW);
     ui->view = id;
     ui->view_state = ui->view_states[id];
     ui->viewport = &ui->viewports[id];
@@ -99,7 +101,7 @@ bool view_sort_by_weight(struct ui *ui, const struct column *column, int step)
 {
     (void)step;
     const unsigned contents = ui->model.shown->contents;
-    if (!column || !(contents & (CONTENT_MEMORY | CONTENT_JIT)) ||
+    if (!column || ui->model.call || !(contents & (CONTENT_MEMORY | CONTENT_JIT)) ||
         column_weight(column, contents) != column)
         return false;
     if (column != ui->model.sort)

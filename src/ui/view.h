@@ -22,6 +22,7 @@ struct view {
     /* The rest may be NULL. */
     bool (*exists)(const struct ui *ui); /* a further condition beside `needs` */
     void (*restart)(struct ui *ui);      /* view_open_at has opened it on the chosen function */
+    void (*reopen)(struct ui *ui);       /* its key was pressed while it was open */
     void (*select)(struct ui *ui, size_t row); /* the viewport's cursor has moved to that row */
     void (*enter)(struct ui *ui);
     bool (*back)(struct ui *ui); /* false if there is nowhere to go back to within the view */
@@ -46,7 +47,7 @@ void view_free_all(struct ui *ui);
 bool view_exists(const struct ui *ui, enum view_id id);
 bool view_has_tab(const struct ui *ui, enum view_id id);
 
-/* Opens a view as it was left. */
+/* Opens a view as it was left. An open call is closed by any tab but the tree and the flame graph. */
 void view_open(struct ui *ui, enum view_id id);
 
 /* Chooses a function and opens a view on it; with NO_FUNCTION it does nothing. */

@@ -11,6 +11,7 @@
     ROW(VIEW_OPCODES, view_opcodes)     \
     ROW(VIEW_OUTPUT, view_output)       \
     ROW(VIEW_STATES, view_states)       \
+    ROW(VIEW_SLOW, view_slow)           \
     ROW(VIEW_CALLERS, view_callers)     \
     ROW(VIEW_STACK, view_stack)         \
     ROW(VIEW_HELP, view_help)

@@ -281,7 +281,7 @@ static void add_to_summary(struct pen *line, const struct snapshot *snapshot,
     const uint64_t value = column_value(column, function);
     if (id == COLUMN_EXCL || id == COLUMN_INCL)
         widget_labelled(line, column->name, column_unit(column), value, snapshot->total_ns);
-    else if (!column->is_part || value > 0)
+    else if (column_is_elapsed(column) ? value != COLUMN_ABSENT : !column->is_part || value > 0)
         draw_labelled(line, column->name, column_cell(column, function, buffer));
 }
 

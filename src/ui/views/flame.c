@@ -2,7 +2,8 @@
  * flame.c - the flame graph, with callers above their callees and the widest on the left.
  *
  * A frame is drawn if it is at least one cell wide, so a row has no more frames than the screen
- * has columns, however wide the tree is.
+ * has columns, however wide the tree is. An open slow call has a usual call on its right, drawn to
+ * the same scale.
  */
 #include <stdlib.h>
 #include <sys/param.h>
@@ -13,6 +14,7 @@
 
 enum {
     FIGURE_ROWS = 3,
+    USUAL_LEAST_WIDTH = 12,
     CLOSE_UP_PARTS = 4 /* a selection too narrow to draw is zoomed to at least 1/4 of the width */
 };
 
@@ -23,7 +25,8 @@ struct flame_frame {
 };
 
 struct flame_state {
-    uint32_t zoom, resets;
+    uint32_t zoom;
+    unsigned numbering;
     uint64_t matched; /* the weight that the filter matches, at this version of the model */
     unsigned version;
     struct flame_frame *frames; /* those on screen, by row and then from the left */
@@ -42,9 +45,9 @@ static uint32_t effective_zoom(struct ui *ui, const struct tree_node *tree, uint
                                int width)
 {
     struct flame_state *state = ui->view_state;
-    if (state->resets != ui->model.shown->resets || !tree[state->zoom].present)
+    if (state->numbering != ui->model.numbering || !tree[state->zoom].present)
         state->zoom = TREE_ROOT;
-    state->resets = ui->model.shown->resets;
+    state->numbering = ui->model.numbering;
     if (!is_within(tree, selected, state->zoom))
         state->zoom = is_within(tree, state->zoom, selected) ? selected : TREE_ROOT;
 
@@ -69,11 +72,11 @@ static bool add_frame(struct flame_state *state, uint32_t node, double start, do
 
 /* Lays out the levels from the zoomed frame down to depth `last`. */
 static bool lay_out(struct flame_state *state, const struct tree_node *tree, uint32_t zoom,
-                    int width, size_t last)
+                    int x, double width, size_t last)
 {
     state->count = 0;
     const double whole = (double)MAX(1, tree[zoom].total);
-    bool fits = add_frame(state, zoom, 0, width);
+    bool fits = add_frame(state, zoom, x, width);
     for (size_t i = 0; fits && i < state->count && tree[state->frames[i].node].depth < last; i++) {
         double start = state->frames[i].start;
         for (uint32_t child = tree[state->frames[i].node].first_child; fits && child != TREE_NONE;
@@ -90,7 +93,7 @@ static bool lay_out(struct flame_state *state, const struct tree_node *tree, uin
 
 static enum style style_of(struct ui *ui, uint32_t node)
 {
-    const uint32_t function = ui->model.shown->nodes[node].function;
+    const uint32_t function = model_paths(&ui->model).nodes[node].function;
     if (node == TREE_ROOT)
         return STYLE_FLAME_OUTER;
     if (*ui->model.filter && model_matches(&ui->model, function))
@@ -112,7 +115,8 @@ static void draw_frame(struct ui *ui, const struct tree_node *tree, struct flame
     if (pen_room(&pen) <= 1)
         return;
     const struct function *function = model_node_function(&ui->model, frame.node);
-    pen_text(&pen, style, frame.node == TREE_ROOT ? "all" : widget_label(function, label));
+    const char *root = ui->model.call ? "this call" : "all";
+    pen_text(&pen, style, frame.node == TREE_ROOT ? root : widget_label(function, label));
     if (function_has_inlined_calls(function) && pen_room(&pen) > 1)
         pen_text(&pen, style, " " INLINED_MARK);
 }
@@ -126,10 +130,10 @@ static uint64_t matched_weight(struct ui *ui, const struct tree_node *tree)
         return state->matched;
     state->version = model->version;
     state->matched = 0;
-    bool *within = model_allocate(model, model->shown->node_count, sizeof *within);
-    for (uint32_t node = 1; within && node < model->shown->node_count; node++) {
-        within[node] =
-            within[tree[node].parent] || model_matches(model, model->shown->nodes[node].function);
+    const struct call_paths paths = model_paths(model);
+    bool *within = model_allocate(model, paths.count, sizeof *within);
+    for (uint32_t node = 1; within && node < paths.count; node++) {
+        within[node] = within[tree[node].parent] || model_matches(model, paths.nodes[node].function);
         state->matched += within[node] ? tree[node].own : 0;
     }
     free(within);
@@ -139,7 +143,8 @@ static uint64_t matched_weight(struct ui *ui, const struct tree_node *tree)
 static void draw_figures(struct ui *ui, struct area area, const struct tree_node *tree,
                          uint32_t selected, uint32_t zoom)
 {
-    const struct column *weight = ui->model.weight;
+    const struct column *weight = model_paths(&ui->model).weight;
+    const struct open_call *call = ui->model.call;
     const uint64_t whole = tree[TREE_ROOT].total;
     char hint[64] = "";
     if (*ui->model.filter)
@@ -155,11 +160,13 @@ static void draw_figures(struct ui *ui, struct area area, const struct tree_node
     widget_heading(area_next_line(&area), function);
     struct pen line = pen_part(area_next_line(&area), 1, PEN_REST);
     const struct column *calls = &columns[COLUMN_CALLS];
-    if (state_has_column(ui, calls))
+    if (!call && state_has_column(ui, calls))
         widget_labelled(&line, calls->name, column_unit(calls),
                         column_calls(function, shown->calls), 0);
     widget_labelled(&line, weight->name, column_unit(weight), shown->own, whole);
     widget_labelled(&line, columns[COLUMN_INCL].name, column_unit(weight), shown->total, whole);
+    if (call && usual_call_is_known(&call->compared))
+        widget_labelled(&line, "usual", UNIT_TIME, call->usual_tree[selected].total, 0);
     const uint64_t wait_ns = model_node_wait(&ui->model, selected);
     if (wait_ns > 0)
         widget_labelled(&line, "of which wait", UNIT_TIME, wait_ns, 0);
@@ -167,31 +174,16 @@ static void draw_figures(struct ui *ui, struct area area, const struct tree_node
         pen_text(&line, STYLE_FAINT, "recursive");
 }
 
-static void draw(struct ui *ui, struct area area)
+/* Draws the frames that are laid out, and above them the zoomed frame's callers at its width. */
+static void draw_graph(struct ui *ui, const struct tree_node *tree, uint32_t selected)
 {
-    struct flame_state *state = ui->view_state;
-    const int width = area.canvas->width;
-    const struct tree_node *tree = model_tree(&ui->model);
-    const uint32_t selected = model_selected_node(&ui->model);
-    state->count = 0;
-    if (selected == TREE_NONE) {
-        function_list_draw_empty(ui, area);
+    const struct flame_state *state = ui->view_state;
+    if (state->count == 0)
         return;
-    }
-    const uint32_t zoom = effective_zoom(ui, tree, selected, width);
-    if (area.height > FIGURE_ROWS)
-        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), tree, selected, zoom);
-
-    /* A few of the selection's callees stay in sight, and then as many callers as fit. */
-    const size_t depth = tree[selected].depth, below = (size_t)area.height / 3;
-    ui->viewport->cursor = depth + below;
-    viewport_follow(ui->viewport, area, depth + below + 1);
-    const size_t last = MAX(ui->viewport->end, (size_t)area.height);
-    ui->model.out_of_memory |= !lay_out(state, tree, zoom, width, last);
-
-    for (uint32_t node = zoom; node != TREE_ROOT && tree[node].depth > ui->viewport->first;) {
-        node = tree[node].parent;
-        draw_frame(ui, tree, (struct flame_frame){ node, 0, width, 0 }, STYLE_FLAME_OUTER);
+    struct flame_frame outer = state->frames[0];
+    while (outer.node != TREE_ROOT && tree[outer.node].depth > ui->viewport->first) {
+        outer.node = tree[outer.node].parent;
+        draw_frame(ui, tree, outer, STYLE_FLAME_OUTER);
     }
     for (size_t i = state->count; i-- > 0;) {
         const struct flame_frame frame = state->frames[i];
@@ -200,6 +192,49 @@ static void draw(struct ui *ui, struct area area)
         draw_frame(ui, tree, frame,
                    frame.node == selected ? STYLE_FLAME_SELECTED : style_of(ui, frame.node));
     }
+}
+
+/* Draws an open call's usual call on the right. Returns the width that is left for the call. */
+static int draw_usual(struct ui *ui, uint32_t zoom, uint32_t selected, size_t last)
+{
+    const struct open_call *call = ui->model.call;
+    const int room = ui->canvas->width - 1;
+    if (!call || !usual_call_is_known(&call->compared) || room < 2 * USUAL_LEAST_WIDTH)
+        return ui->canvas->width;
+    const double ratio =
+        (double)call->usual_tree[zoom].total / (double)MAX(1, call->tree[zoom].total);
+    const int width = MAX(1, MIN((int)(room / (1 + ratio)), room - USUAL_LEAST_WIDTH));
+    ui->model.out_of_memory |=
+        !lay_out(ui->view_state, call->usual_tree, zoom, width + 1, width * ratio, last);
+    draw_graph(ui, call->usual_tree, selected);
+    struct pen title = pen_part(viewport_pen(ui->viewport, 0), width + 1, PEN_REST);
+    pen_text(&title, STYLE_FLAME_OUTER, "▏usual call");
+    pen_repeat(&title, STYLE_FLAME_OUTER, ' ', pen_room(&title));
+    return width;
+}
+
+static void draw(struct ui *ui, struct area area)
+{
+    struct flame_state *state = ui->view_state;
+    const struct tree_node *tree = model_tree(&ui->model);
+    const uint32_t selected = model_selected_node(&ui->model);
+    state->count = 0;
+    if (selected == TREE_NONE) {
+        function_list_draw_empty(ui, area);
+        return;
+    }
+    const uint32_t zoom = effective_zoom(ui, tree, selected, area.canvas->width);
+    if (area.height > FIGURE_ROWS)
+        draw_figures(ui, area_take_bottom(&area, FIGURE_ROWS), tree, selected, zoom);
+
+    /* A few of the selection's callees stay in sight, and then as many callers as fit. */
+    const size_t depth = tree[selected].depth, below = (size_t)area.height / 3;
+    ui->viewport->cursor = depth + below;
+    viewport_follow(ui->viewport, area, depth + below + 1);
+    const size_t last = MAX(ui->viewport->end, (size_t)area.height);
+    const int width = draw_usual(ui, zoom, selected, last);
+    ui->model.out_of_memory |= !lay_out(state, tree, zoom, 0, width, last);
+    draw_graph(ui, tree, selected);
 }
 
 /* The frame drawn beside the selection; past the last of them, a sibling too narrow to be drawn. */

@@ -48,12 +48,22 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
         ui->run.state == RUN_SAVED || model_is_narrowed(&ui->model) ? 0 : TREND_LENGTH;
     claim(ui, layout, COLUMN_NAME);
     claim(ui, layout, (int)(ui->model.sort - columns));
-    for (size_t i = 0; i < ARRAY_LENGTH(important); i++)
+    for (int id = 0; column_is_elapsed(ui->model.sort) && id < COLUMN_COUNT; id++)
+        if (column_is_elapsed(&columns[id]))
+            claim(ui, layout, id);
+    for (size_t i = 0; i < ARRAY_LENGTH(important); i++) {
         claim(ui, layout, important[i]);
+        if (important[i] == COLUMN_INCL && function_list_shows_suspensions(ui))
+            claim(ui, layout, COLUMN_ELAPSED);
+    }
     layout_claim(layout, COLUMN_NAME, MIN(widest->name, 20));
     for (int id = 0; id < COLUMN_COUNT; id++)
-        claim(ui, layout, id);
+        if (!column_is_elapsed(&columns[id]))
+            claim(ui, layout, id);
     layout_claim(layout, SCREEN_COLUMN_TREND, trend / 2);
+    claim(ui, layout, COLUMN_ELAPSED);
+    claim(ui, layout, COLUMN_P99);
+    claim(ui, layout, COLUMN_P50);
 
     layout_claim(layout, COLUMN_CALLS, widest->calls);
     layout_claim(layout, SCREEN_COLUMN_SHARE, 12);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/line_tables.h"
+#include "analysis/slow_list.h"
 #include "base/array.h"
 #include "ui/bindings.h"
 #include "ui/function_list.h"
@@ -77,6 +78,20 @@ static void add_states(struct help_writer *writer)
     add_entry(writer, "●", "every view is narrowed to it");
 }
 
+static void add_slow_calls(struct help_writer *writer)
+{
+    if (!view_exists(writer->ui, VIEW_SLOW))
+        return;
+    add_entry(writer, "", NULL);
+    add_entry(writer, view_slow.title, NULL);
+    for (size_t i = 0; i < SLOW_COLUMN_COUNT; i++)
+        add_entry(writer, slow_columns[i].title, slow_columns[i].help);
+    add_entry(writer, "CAUSE", "the function that grew most against a usual call");
+    add_entry(writer, "USUAL, GROWTH", "the average of the other calls; the difference");
+    if (writer->ui->model.shown->contents & CONTENT_SAMPLES)
+        add_entry(writer, ESTIMATE_MARK, "from samples; it may have been several calls");
+}
+
 /* Returns how many entries there are. */
 static size_t write_help(const struct ui *ui, size_t page_rows)
 {
@@ -96,6 +111,7 @@ static size_t write_help(const struct ui *ui, size_t page_rows)
     if (ui->model.shown->contents & CONTENT_JIT)
         add_entry(&writer, INLINED_MARK, "its time includes calls that LuaJIT inlined into it");
     add_states(&writer);
+    add_slow_calls(&writer);
     add_line_table(&writer, &line_table_of_lines);
     if (ui->model.shown->abort_count > 0)
         add_entry(&writer, "^", "why LuaJIT gave up compiling at the line above");

@@ -27,7 +27,7 @@ struct tree_state {
     uint32_t unlisted; /* the node after the last row; TREE_NONE once all are listed */
     bool touched;      /* the user has moved or folded */
     unsigned version;  /* of the model that the flags are for, as are the next two */
-    uint32_t resets;
+    unsigned numbering;
     char filter[FILTER_SIZE];
 };
 
@@ -38,10 +38,10 @@ static bool is_open(uint8_t flags)
 
 static void mark_matches(struct model *model, uint8_t *flags, const struct tree_node *tree)
 {
-    const uint32_t count = (uint32_t)model->shown->node_count;
+    const uint32_t count = model_paths(model).count;
     for (uint32_t node = 1; node < count; node++) {
         flags[node] &= OPEN | CLOSED;
-        if (tree[node].present && model_matches(model, model->shown->nodes[node].function))
+        if (tree[node].present && model_matches(model, tree[node].function))
             flags[node] |= IN_MATCH;
     }
     for (uint32_t node = count - 1; node > TREE_ROOT; node--)
@@ -55,12 +55,12 @@ static void mark_matches(struct model *model, uint8_t *flags, const struct tree_
 static bool update_flags(struct tree_state *state, struct model *model,
                          const struct tree_node *tree)
 {
-    const size_t count = model->shown->node_count;
+    const size_t count = model_paths(model).count;
     if (!array_reserve(state->flags, state->flag_capacity, count))
         return false;
-    if (state->resets != model->shown->resets || strcmp(state->filter, model->filter) != 0)
+    if (state->numbering != model->numbering || strcmp(state->filter, model->filter) != 0)
         state->touched = false;
-    state->resets = model->shown->resets;
+    state->numbering = model->numbering;
     memcpy(state->filter, model->filter, sizeof state->filter);
 
     const size_t kept = state->touched ? state->flag_count : 0;
@@ -122,9 +122,11 @@ static const struct tree_node *prepare(struct ui *ui, size_t page)
     struct tree_state *state = ui->view_state;
     struct model *model = &ui->model;
     const struct tree_node *tree = model_tree(model);
+    if (state->numbering != model->numbering)
+        ui->viewport->first = 0;
     if (state->version != model->version) {
         if (!tree || !update_flags(state, model, tree) ||
-            !array_reserve(state->rows, state->capacity, model->shown->node_count)) {
+            !array_reserve(state->rows, state->capacity, model_paths(model).count)) {
             model->out_of_memory = true;
             state->count = 0;
             return NULL;
@@ -151,17 +153,25 @@ static void draw_name(struct ui *ui, struct pen cell, const struct tree_node *sh
         pen_text(&cell, STYLE_FAINT, "  ");
     const char *mark = is_open(state->flags[node]) ? "▾ " : "▸ ";
     pen_text(&cell, STYLE_ACCENT, shown->first_child == TREE_NONE ? "  " : mark);
-    function_list_draw_name(ui, &cell, ui->model.shown->nodes[node].function);
+    function_list_draw_name(ui, &cell, shown->function);
     if (shown->recursive && pen_room(&cell) > 1)
         pen_text(&cell, STYLE_FAINT, " (recursive)");
+    if (ui->model.call && open_call_is_suspended_at(ui->model.call, node) && pen_room(&cell) > 1)
+        pen_text(&cell, STYLE_FAINT, " (suspended)");
 }
 
 static struct layout fit_fields(const struct ui *ui)
 {
     struct layout layout = function_list_call_layout(ui);
-    layout.fields[CALL_INCL].unit = column_unit(ui->model.weight);
+    layout.fields[CALL_INCL].unit = column_unit(model_paths(&ui->model).weight);
     layout_claim(&layout, CALL_NAME, 24);
     layout_claim_figure(&layout, CALL_INCL);
+    /* A slow call's paths have no counts. */
+    layout.fields[CALL_COUNT].is_absent |= ui->model.call != NULL;
+    if (ui->model.call && usual_call_is_known(&ui->model.call->compared)) {
+        layout_claim_figure(&layout, CALL_USUAL);
+        layout_claim(&layout, CALL_GROWTH, TIME_WIDTH + 1);
+    }
     layout_claim(&layout, CALL_SHARE, SHARE_WIDTH);
     layout_claim_figure(&layout, CALL_COUNT);
     layout_claim_figure(&layout, CALL_EXCL);
@@ -175,6 +185,16 @@ static struct layout fit_fields(const struct ui *ui)
     layout_claim(&layout, CALL_POSITION, ui->widest.position);
     layout_claim(&layout, CALL_NAME, PEN_REST);
     return layout;
+}
+
+static void draw_usual(const struct open_call *call, const struct layout *layout, struct pen line,
+                       uint32_t node)
+{
+    const struct difference times = { call->usual_tree[node].total, call->tree[node].total };
+    struct pen cell = layout_cell(layout, line, CALL_GROWTH);
+    layout_draw_figure(layout, line, CALL_USUAL, times.base);
+    pen_right(&cell, node == call->cause_node ? STYLE_WARNING : STYLE_PLAIN,
+              difference_format(times, UNIT_TIME).text);
 }
 
 static void draw(struct ui *ui, struct area area)
@@ -211,6 +231,8 @@ static void draw(struct ui *ui, struct area area)
         layout_draw_figure(&layout, line, CALL_COUNT, column_calls(function, shown->calls));
         layout_draw_figure(&layout, line, CALL_EXCL, shown->own);
         layout_draw_figure(&layout, line, CALL_INCL, shown->total);
+        if (ui->model.call)
+            draw_usual(ui->model.call, &layout, line, node);
         widget_time_share(layout_cell(&layout, line, CALL_SHARE), shown->total,
                           model_node_wait(&ui->model, node), tree[TREE_ROOT].total);
     }

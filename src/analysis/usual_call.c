@@ -160,9 +160,9 @@ static double count_other_calls(struct compared_call *compared, const struct fun
                                 uint64_t outermost_calls)
 {
     const uint64_t *figures = function->metrics;
-    const uint64_t ended = figures[METRIC_AVG_ELAPSED]
-                               ? column_average(figures[METRIC_ELAPSED], figures[METRIC_AVG_ELAPSED])
-                               : 0;
+    const uint64_t ended = figures[METRIC_AVG_ELAPSED] ? column_average(figures[METRIC_ELAPSED],
+                                                                        figures[METRIC_AVG_ELAPSED])
+                                                       : 0;
     if (ended > 1 && outermost_calls > 1 && outermost_calls == figures[METRIC_CALLS])
         compared->usual_elapsed_ns =
             less(figures[METRIC_ELAPSED], compared->call.elapsed_ns) / (ended - 1);

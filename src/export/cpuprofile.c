@@ -47,13 +47,14 @@ static char *encode_frame(const struct json_writer *writer, uint32_t index)
     const struct label *label = &writer->tree.labels[index];
     const bool is_lua = function->kind == FUNCTION_LUA;
     char name[JSON_TEXT_SIZE], url[JSON_TEXT_SIZE], *frame;
-    const int length = asprintf(
-        &frame,
-        "{\"functionName\":\"%s\",\"scriptId\":\"%" PRIu32 "\",\"url\":\"%s\","
-        "\"lineNumber\":%" PRId64 ",\"columnNumber\":%" PRId64 "}",
-        json_escape(*function->name == '(' ? label->text : function->name, name),
-        is_lua ? writer->sources[index] + 1 : 0, json_escape(is_lua ? function->source->file : "", url),
-        (int64_t)labels_first_line(function) - 1, (int64_t)label->namesakes - !is_lua);
+    const int length =
+        asprintf(&frame,
+                 "{\"functionName\":\"%s\",\"scriptId\":\"%" PRIu32 "\",\"url\":\"%s\","
+                 "\"lineNumber\":%" PRId64 ",\"columnNumber\":%" PRId64 "}",
+                 json_escape(*function->name == '(' ? label->text : function->name, name),
+                 is_lua ? writer->sources[index] + 1 : 0,
+                 json_escape(is_lua ? function->source->file : "", url),
+                 (int64_t)labels_first_line(function) - 1, (int64_t)label->namesakes - !is_lua);
     return length < 0 ? NULL : frame;
 }
 

@@ -15,6 +15,9 @@
 ---| "avg-incl"
 ---| "incl"
 ---| "max"
+---| "elapsed"
+---| "p50"
+---| "p99"
 ---| "wait"
 ---| "compiled" # needs sampled LuaJIT
 ---| "interpreted" # needs sampled LuaJIT
@@ -34,10 +37,12 @@
 ---| "pairs" # needs the mode "opcodes"
 ---| "states"
 ---| "aborts"
+---| "slow"
 ---| "folded"
 ---| "svg"
 ---| "callgrind"
 ---| "cpuprofile"
+---| "trace"
 ---| "pprof"
 ---| "luatop"
 
@@ -61,6 +66,9 @@
 ---@field avg_incl_ns? integer Likewise.
 ---@field max_ns? integer The longest single call that was seen.
 ---@field max_bound_ns? integer If the longest call is too short to be known: what it lies below.
+---@field elapsed_ns? integer The average from a call's start to its end, across yields. Nil if calls are too short to know.
+---@field p50_ns? integer The median of those times; nil likewise.
+---@field p99_ns? integer Their 99th percentile; nil likewise.
 ---@field wait_ns integer Time blocked in its own code; a part of excl_ns on the wall clock.
 ---@field alloc_bytes? integer With memory: bytes that its own code allocated.
 ---@field allocs? integer With memory: the number of those allocations.

@@ -45,7 +45,8 @@ bool function_list_shows_suspensions(const struct ui *ui)
 {
     const struct snapshot *snapshot = ui->model.shown;
     for (size_t i = 0; i < snapshot->slow_call_count; i++)
-        if (snapshot->slow_calls[i].parts_ns[PART_SUSPENDED] > snapshot->slow_calls[i].elapsed_ns / 2)
+        if (snapshot->slow_calls[i].parts_ns[PART_SUSPENDED] >
+            snapshot->slow_calls[i].elapsed_ns / 2)
             return true;
     return false;
 }

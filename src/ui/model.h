@@ -137,7 +137,8 @@ const uint64_t *model_line_heats(struct model *model); /* in the order of the sn
 /* Whether the bars show times of which a part may be waiting. */
 bool model_weighs_waits(const struct model *model);
 
-/* The waiting part of a node's `total` in model_tree; 0 unless waits matter and are weighed. In an open call it includes suspensions. */
+/* The waiting part of a node's `total` in model_tree; 0 unless waits matter and are weighed. In an
+ * open call it includes suspensions. */
 uint64_t model_node_wait(struct model *model, uint32_t node);
 
 /* NO_FUNCTION if there is none to select. */

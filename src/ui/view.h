@@ -47,7 +47,8 @@ void view_free_all(struct ui *ui);
 bool view_exists(const struct ui *ui, enum view_id id);
 bool view_has_tab(const struct ui *ui, enum view_id id);
 
-/* Opens a view as it was left. An open call is closed by any tab but the tree and the flame graph. */
+/* Opens a view as it was left. An open call is closed by any tab but the tree and the flame graph.
+ */
 void view_open(struct ui *ui, enum view_id id);
 
 /* Chooses a function and opens a view on it; with NO_FUNCTION it does nothing. */

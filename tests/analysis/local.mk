@@ -5,4 +5,5 @@ SUITES += \
 	tests/analysis/test_line_tables \
 	tests/analysis/test_merge \
 	tests/analysis/test_mixed \
-	tests/analysis/test_match_names
+	tests/analysis/test_match_names \
+	tests/analysis/test_slow_cause

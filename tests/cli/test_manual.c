@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/line_tables.h"
+#include "analysis/slow_list.h"
 #include "base/array.h"
 #include "cli/options.h"
 #include "support/command.h"
@@ -61,6 +62,8 @@ START_TEST(manual_describes_every_column)
         assert_entry("COLUMNS", columns[i].name);
     for (size_t i = 0; i < ARRAY_LENGTH(screen_columns); i++)
         assert_entry("COLUMNS", screen_columns[i].name);
+    for (size_t i = 0; i < ARRAY_LENGTH(slow_columns); i++)
+        assert_entry("SLOW CALLS", slow_columns[i].title);
     const struct line_table_kind *const kinds[] = { &line_table_of_lines, &line_table_of_opcodes,
                                                     &line_table_of_pairs };
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)

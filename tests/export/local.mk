@@ -8,8 +8,12 @@ SUITES += \
 	tests/export/test_pprof_schema \
 	tests/export/test_pruned_tree \
 	tests/export/test_saved \
+	tests/export/test_slow_formats \
 	tests/export/test_svg \
-	tests/export/test_svg_browser
+	tests/export/test_svg_browser \
+	tests/export/test_trace_events
+
+EXTRA_DIST += tests/readers/trace.mjs
 
 tests_export_test_jit_formats_SOURCES = tests/export/test_jit_formats.c $(JIT_RUN)
 tests_export_test_callgrind_SOURCES = tests/export/test_callgrind.c $(JIT_RUN)

@@ -43,6 +43,7 @@ static const struct {
     { "a.pb.gz", "pprof" },         { "a.pprof", "pprof" },
     { "a.luatop", "luatop" },       { "a.svg/b", "text" },
     { "a.states.csv", "states" },   { "a.aborts.csv", "aborts" },
+    { "a.slow.csv", "slow" },       { "a.trace.json", "trace" },
 };
 
 START_TEST(name_picks_the_format)
@@ -215,6 +216,11 @@ START_TEST(writing_survives_any_failed_allocation)
         if (format->write_comparison)
             assert_survives_failures(format, &report);
     }
+    report.snapshot = specimen_slow(false);
+    report.base = NULL;
+    assert_survives_failures(format_named("text"), &report);
+    assert_survives_failures(format_named("slow"), &report);
+    assert_survives_failures(format_named("trace"), &report);
 }
 END_TEST
 

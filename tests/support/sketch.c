@@ -9,12 +9,14 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "export/labels.h"
+#include "profile/histogram.h"
 #include "profile/inclusive.h"
 #include "profile/snapshot_tracks.h"
 
 struct sketch {
     struct snapshot snapshot;
     size_t function_capacity, node_capacity, span_capacity, calls_capacity, excl_capacity;
+    size_t bucket_capacity, strip_capacity, slow_call_capacity, slow_node_capacity;
 };
 
 static const struct source c_source = { .file = "[C]" }, no_source = { .file = "[luatop]" };
@@ -345,6 +347,64 @@ struct snapshot *sketch_tracks(struct snapshot *sketch, uint32_t count, uint32_t
     sketch->track_figures = sharing.figures ? keep(sharing.figures) : NULL;
     sketch->track_figure_count = count > 1 ? sharing.count : 0;
     return sketch;
+}
+
+static struct bucket *bucket_at(struct snapshot *sketch, uint32_t function, uint32_t index)
+{
+    struct sketch *whole = (struct sketch *)sketch;
+    for (size_t i = 0; i < sketch->bucket_count; i++)
+        if (sketch->buckets[i].function == function && sketch->buckets[i].index == index)
+            return &sketch->buckets[i];
+    need(array_reserve(sketch->buckets, whole->bucket_capacity, sketch->bucket_count + 1));
+    sketch->buckets[sketch->bucket_count] = (struct bucket){ .function = function, .index = index };
+    return &sketch->buckets[sketch->bucket_count++];
+}
+
+void sketch_elapsed(struct snapshot *sketch, uint32_t function, uint64_t count, uint64_t start_ns,
+                    uint64_t elapsed_ns)
+{
+    struct sketch *whole = (struct sketch *)sketch;
+    sketch->contents |= CONTENT_ELAPSED;
+    need(array_reserve(sketch->strip_points, whole->strip_capacity, sketch->strip_point_count + 1));
+    sketch->strip_points[sketch->strip_point_count++] =
+        (struct strip_point){ .function = function,
+                              .start_ns = start_ns,
+                              .elapsed_ns = elapsed_ns,
+                              .count = count,
+                              .total_ns = count * elapsed_ns };
+    if (contents_are_only_sampled(sketch->contents))
+        return;
+    bucket_at(sketch, function, 0)->begun += count;
+    struct bucket *bucket = bucket_at(sketch, function, histogram_bucket_of(elapsed_ns));
+    bucket->count += count;
+    bucket->total_ns += count * elapsed_ns;
+    need(histogram_derive_metrics(sketch));
+}
+
+void sketch_slow_call(struct snapshot *sketch, struct slow_call call, const struct slow_node *nodes,
+                      size_t node_count)
+{
+    struct sketch *whole = (struct sketch *)sketch;
+    sketch->contents |= CONTENT_ELAPSED;
+    need(
+        array_reserve(sketch->slow_calls, whole->slow_call_capacity, sketch->slow_call_count + 1) &&
+        array_reserve(sketch->slow_nodes, whole->slow_node_capacity,
+                      sketch->slow_node_count + node_count));
+    call.function = nodes[0].function;
+    call.first_node = (uint32_t)sketch->slow_node_count;
+    call.node_count = (uint32_t)node_count;
+    call.is_estimate = contents_are_only_sampled(sketch->contents);
+    call.number = call.is_estimate ? 0 : call.number;
+    for (const struct slow_node *node = nodes; node < nodes + node_count; node++) {
+        sketch->slow_nodes[sketch->slow_node_count++] = *node;
+        call.parts_ns[node->function == sketch->gc_function ? PART_GC : PART_RUNNING] +=
+            node->excl_ns - node->wait_ns;
+        call.parts_ns[PART_WAITING] += node->wait_ns;
+        call.parts_ns[PART_SUSPENDED] += node->suspended_ns;
+    }
+    for (enum call_part part = 0; part < PART_COUNT; part++)
+        call.elapsed_ns += call.parts_ns[part];
+    sketch->slow_calls[sketch->slow_call_count++] = call;
 }
 
 struct snapshot *sketch_random(struct sketch_shape shape, unsigned seed)

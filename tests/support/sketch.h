@@ -56,6 +56,17 @@ struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents);
  */
 struct snapshot *sketch_tracks(struct snapshot *sketch, uint32_t count, uint32_t sharers);
 
+/* Adds ended calls of one length to the buckets, and one point for them to the function's strip. */
+void sketch_elapsed(struct snapshot *sketch, uint32_t function, uint64_t count, uint64_t start_ns,
+                    uint64_t elapsed_ns);
+
+/*
+ * Adds a slow call after the longer ones. Its function, its elapsed time and its parts follow from
+ * the nodes, but for the parts of preemption and overhead.
+ */
+void sketch_slow_call(struct snapshot *sketch, struct slow_call call, const struct slow_node *nodes,
+                      size_t node_count);
+
 struct sketch_shape {
     uint32_t functions, paths;
     uint32_t reach; /* a path's parent is one of the last this many: 1 makes a single chain */

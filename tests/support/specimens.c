@@ -92,6 +92,122 @@ struct snapshot *specimen_made_up(enum specimen specimen)
     }
 }
 
+static struct snapshot *game_paths(void)
+{
+    static const struct {
+        const char *name;
+        int file; /* 0 for a C function */
+    } functions[] = { { "<main>", 1 },   { "frame", 1 },         { "physics", 1 },
+                      { "vector", 1 },   { "think", 1 },         { "pathfind", 1 },
+                      { "autosave", 1 }, { "string.format", 0 }, { "request", 1 },
+                      { "query", 1 },    { "loop.sleep", 2 },    { "coroutine.yield", 0 } };
+    const struct source *files[] = { NULL, sketch_source("game.lua", NULL),
+                                     sketch_source("loop.lua", NULL) };
+    struct snapshot *sketch = sketch_new();
+    for (uint32_t i = 0; i < ARRAY_LENGTH(functions); i++)
+        sketch_function(sketch, functions[i].name, files[functions[i].file],
+                        functions[i].file ? i : 0);
+    const uint32_t top = sketch_call(sketch, TREE_ROOT, SLOW_MAIN, 1, 0);
+    const uint32_t frame = sketch_call(sketch, top, SLOW_FRAME, 100, 0);
+    const uint32_t physics = sketch_call(sketch, frame, SLOW_PHYSICS, 100, 200 * ms);
+    sketch_gc(sketch, sketch_call(sketch, physics, SLOW_VECTOR, 100000, 100 * ms), 9 * ms);
+    sketch_gc(sketch, physics, 8 * ms);
+    const uint32_t think = sketch_call(sketch, frame, SLOW_THINK, 100, 0);
+    sketch_gc(sketch, sketch_call(sketch, think, SLOW_PATHFIND, 23000, 230 * ms), 3 * ms);
+    sketch_call(sketch, sketch_call(sketch, frame, SLOW_AUTOSAVE, 1, 10 * ms), SLOW_FORMAT, 60000,
+                30 * ms);
+    const uint32_t request = sketch_call(sketch, top, SLOW_REQUEST, 2, 0);
+    const uint32_t query = sketch_call(sketch, request, SLOW_QUERY, 2, 2 * ms);
+    sketch_call(sketch, sketch_call(sketch, query, SLOW_SLEEP, 2, 0), SLOW_YIELD, 2, 0);
+    return sketch_finish(sketch);
+}
+
+static void add_slow_frame(struct snapshot *sketch, uint64_t number, uint64_t pathfind_ms,
+                           const struct slow_node *more, size_t more_count, uint64_t preempted_ms)
+{
+    struct slow_node nodes[8] = { { .function = SLOW_FRAME },
+                                  { 0, SLOW_PHYSICS, .excl_ns = 2 * ms },
+                                  { 1, SLOW_VECTOR, .excl_ns = ms },
+                                  { .function = SLOW_THINK },
+                                  { 3, SLOW_PATHFIND, .excl_ns = pathfind_ms * ms } };
+    for (size_t i = 0; i < more_count; i++)
+        nodes[5 + i] = more[i];
+    sketch_slow_call(sketch,
+                     (struct slow_call){ .number = number,
+                                         .start_ns = (number - 1) * 20 * ms,
+                                         .parts_ns[PART_PREEMPTED] = preempted_ms * ms },
+                     nodes, 5 + more_count);
+}
+
+static void add_slow_calls(struct snapshot *sketch)
+{
+    for (uint64_t i = 0; i < 2 && !contents_are_only_sampled(sketch->contents); i++) {
+        const struct slow_node request[] = { { .function = SLOW_REQUEST },
+                                             { 0, SLOW_QUERY, .excl_ns = ms },
+                                             { .parent = 1, .function = SLOW_SLEEP },
+                                             { 2, SLOW_YIELD, .suspended_ns = (200 - i) * ms } };
+        sketch_slow_call(sketch, (struct slow_call){ .number = i + 1, .start_ns = i * 500 * ms },
+                         request, ARRAY_LENGTH(request));
+        sketch_elapsed(sketch, SLOW_REQUEST, 1, i * 500 * ms, (201 - i) * ms);
+    }
+    const struct slow_node saving[] = { { 0, SLOW_AUTOSAVE, .excl_ns = 10 * ms },
+                                        { 5, SLOW_FORMAT, .excl_ns = 30 * ms } };
+    const struct slow_node collecting[] = { { 2, SLOW_GC, .excl_ns = 9 * ms },
+                                            { 1, SLOW_GC, .excl_ns = 8 * ms },
+                                            { 4, SLOW_GC, .excl_ns = 3 * ms } };
+    const struct slow_node autosave[] = { saving[0], { 0, SLOW_FORMAT, .excl_ns = 30 * ms } };
+    add_slow_frame(sketch, 20, 2, saving, ARRAY_LENGTH(saving), 0);
+    sketch_slow_call(sketch,
+                     (struct slow_call){ .number = 1, .start_ns = 385 * ms, .is_duplicate = true },
+                     autosave, ARRAY_LENGTH(autosave));
+    add_slow_frame(sketch, 40, 32, NULL, 0, 0);
+    add_slow_frame(sketch, 70, 2, collecting, ARRAY_LENGTH(collecting), 0);
+    add_slow_frame(sketch, 90, 2, NULL, 0, 10);
+    static const uint64_t frames_ms[101] = { [20] = 45, [40] = 35, [70] = 25, [90] = 15 };
+    for (uint64_t number = 1; number <= 100; number++)
+        sketch_elapsed(sketch, SLOW_FRAME, 1, (number - 1) * 20 * ms,
+                       (frames_ms[number] ? frames_ms[number] : 5) * ms);
+    sketch_elapsed(sketch, SLOW_AUTOSAVE, 1, 385 * ms, 40 * ms);
+}
+
+struct snapshot *specimen_slow(bool is_sampled)
+{
+    static struct suspended_frame frames[] = {
+        { SLOW_REQUEST, 18 }, { SLOW_QUERY, 29 }, { SLOW_SLEEP, 40 }, { SLOW_YIELD, 0 },
+        { SLOW_REQUEST, 19 }, { SLOW_SLEEP, 40 }, { SLOW_YIELD, 0 },
+    };
+    static struct suspension suspensions[] = {
+        { .depth = 4, .count = 1, .longest_ns = 1500000000, .shortest_ns = 1500000000 },
+        { .first_frame = 4,
+          .depth = 3,
+          .count = 2,
+          .longest_ns = 30000000,
+          .shortest_ns = 2000000 },
+    };
+    static struct slice slices[2][4];
+    static struct heap_point heap[] = { { 0, 0, 1000 }, { 0, 425000000, 9000 } };
+    struct snapshot *sketch =
+        sketch_detail(game_paths(), is_sampled ? CONTENT_SAMPLES : CONTENT_GC);
+    sketch->elapsed_ns = 2000 * ms;
+    sketch_tracks(sketch, 1, 1);
+    add_slow_calls(sketch);
+    sketch->slices = slices[is_sampled];
+    sketch->slices[0] = (struct slice){ SLOW_MAIN, 0, 0, 2000 * ms, 0, is_sampled };
+    sketch->slices[1] = (struct slice){ SLOW_FRAME, 0, 380 * ms, 45 * ms, 1, is_sampled };
+    sketch->slices[2] = (struct slice){ SLOW_AUTOSAVE, 0, 385 * ms, 40 * ms, 2, is_sampled };
+    sketch->slices[3] = (struct slice){ SLOW_GC, 0, 1381 * ms, 9 * ms, 4, is_sampled };
+    sketch->slice_count = ARRAY_LENGTH(slices[0]);
+    sketch->heap_points = heap;
+    sketch->heap_point_count = ARRAY_LENGTH(heap);
+    if (!is_sampled) {
+        sketch->suspensions = suspensions;
+        sketch->suspension_count = ARRAY_LENGTH(suspensions);
+        sketch->suspended_frames = frames;
+        sketch->suspended_frame_count = ARRAY_LENGTH(frames);
+    }
+    return sketch;
+}
+
 static const char *written(struct report report, const char *path)
 {
     struct error error;

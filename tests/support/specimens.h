@@ -47,6 +47,36 @@ const char *written_on(const struct snapshot *snapshot, enum profile_clock clock
  */
 struct snapshot *small_with(unsigned contents);
 
+/*
+ * A game's 100 frames in two seconds, and two requests beside them. A usual frame takes 5 ms:
+ * physics 2 > vector 1, and think 0 > pathfind 2. These take longer:
+ *
+ *     frame 20   45 ms   autosave 10 > string.format 30
+ *     frame 40   35 ms   pathfind 32
+ *     frame 70   25 ms   the gc, 9 beneath vector, 8 beneath physics and 3 beneath pathfind
+ *     frame 90   15 ms   preempted for 10
+ *     request    201 and 200 ms: query 1, and the rest suspended in loop.sleep beneath it
+ *
+ * Three more requests are suspended now. With `is_sampled`, it is all from samples.
+ */
+struct snapshot *specimen_slow(bool is_sampled);
+
+enum slow_function {
+    SLOW_MAIN = FUNCTION_FIRST_REAL,
+    SLOW_FRAME,
+    SLOW_PHYSICS,
+    SLOW_VECTOR,
+    SLOW_THINK,
+    SLOW_PATHFIND,
+    SLOW_AUTOSAVE,
+    SLOW_FORMAT,
+    SLOW_REQUEST,
+    SLOW_QUERY,
+    SLOW_SLEEP,
+    SLOW_YIELD,
+    SLOW_GC,
+};
+
 /* Reads a saved profile, which the caller frees. */
 struct snapshot *read_snapshot(const char *path);
 

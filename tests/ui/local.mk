@@ -1,6 +1,7 @@
 SUITES += \
 	tests/ui/test_jit_views \
 	tests/ui/test_mode_views \
+	tests/ui/test_slow_view \
 	tests/ui/test_states \
 	tests/ui/test_table_view \
 	tests/ui/test_times \

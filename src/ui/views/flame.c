@@ -71,8 +71,8 @@ static bool add_frame(struct flame_state *state, uint32_t node, double start, do
 }
 
 /* Lays out the levels from the zoomed frame down to depth `last`. */
-static bool lay_out(struct flame_state *state, const struct tree_node *tree, uint32_t zoom,
-                    int x, double width, size_t last)
+static bool lay_out(struct flame_state *state, const struct tree_node *tree, uint32_t zoom, int x,
+                    double width, size_t last)
 {
     state->count = 0;
     const double whole = (double)MAX(1, tree[zoom].total);
@@ -133,7 +133,8 @@ static uint64_t matched_weight(struct ui *ui, const struct tree_node *tree)
     const struct call_paths paths = model_paths(model);
     bool *within = model_allocate(model, paths.count, sizeof *within);
     for (uint32_t node = 1; within && node < paths.count; node++) {
-        within[node] = within[tree[node].parent] || model_matches(model, paths.nodes[node].function);
+        within[node] =
+            within[tree[node].parent] || model_matches(model, paths.nodes[node].function);
         state->matched += within[node] ? tree[node].own : 0;
     }
     free(within);

@@ -179,7 +179,7 @@ static void draw_rule(const struct ui *ui, struct pen line)
                  state->is_of_all ? "all functions" : name);
     widget_rule(line, title,
                 !state->is_of_all   ? "8 shows all functions"
-                : state->list.count ? "8 shows only this one"
+                : state->list.count ? "8 shows one function"
                                     : "");
 }
 

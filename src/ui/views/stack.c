@@ -75,9 +75,10 @@ static void draw(struct ui *ui, struct area area)
     area_next_line(&rows);
     viewport_follow(ui->viewport, rows, depth + places);
     const size_t cursor = state->frames.cursor = ui->viewport->cursor;
-    state->suspended = (struct viewport){ .cursor = cursor - MIN(cursor, depth),
-                                          .first = state->suspended.first };
-    /* The running frames keep a third of the rows even if they need fewer, so the rest keeps still. */
+    state->suspended =
+        (struct viewport){ .cursor = cursor - MIN(cursor, depth), .first = state->suspended.first };
+    /* The running frames keep a third of the rows even if they need fewer, so the rest keeps still.
+     */
     if (places > 0) {
         const int height = MIN((int)MIN(places, (size_t)area.height) + SUSPENDED_HEAD_ROWS,
                                area.height - area.height / 3);

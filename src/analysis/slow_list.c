@@ -18,32 +18,70 @@ const struct slow_column slow_columns[SLOW_COLUMN_COUNT] = {
     [SLOW_COLUMN_FIRST_PART + PART_OVERHEAD] = { "OVERHEAD", "luatop's own cost" },
 };
 
-/* The only call of its function, and it lasted for most of the run. */
-static bool is_the_program(const struct snapshot *snapshot, const struct slow_call *call)
+static bool lies_within(const struct slow_call *inner, const struct slow_call *outer)
 {
-    return snapshot->functions[call->function].metrics[METRIC_CALLS] <= 1 &&
-           call->elapsed_ns > snapshot->elapsed_ns / 2;
+    return inner != outer && inner->track == outer->track && inner->start_ns >= outer->start_ns &&
+           inner->start_ns + inner->elapsed_ns <= outer->start_ns + outer->elapsed_ns;
 }
 
-bool slow_list_build(struct table *list, const struct snapshot *snapshot, uint32_t function)
+/* A chunk's or a main loop's only call, which lasted for nearly the whole run. */
+static bool is_the_program(const struct snapshot *snapshot, const struct slow_call *call)
 {
-    *list = (struct table){ .rows = calloc(snapshot->slow_call_count + 1, sizeof *list->rows) };
+    const struct function *function = &snapshot->functions[call->function];
+    const uint64_t run_ns = snapshot->window_start_ns + snapshot->elapsed_ns;
+    if (function->metrics[METRIC_CALLS] > 1)
+        return false;
+    if (function->kind == FUNCTION_LUA && function->line == 0)
+        return call->elapsed_ns > run_ns / 2;
+    for (size_t i = 0; call->elapsed_ns > run_ns - run_ns / 10 && i < snapshot->slow_call_count; i++)
+        if (!snapshot->slow_calls[i].is_duplicate && lies_within(&snapshot->slow_calls[i], call))
+            return true;
+    return false;
+}
+
+/* A duplicate that has most of the program's time stands for its chain in the program's place. */
+static bool stands_in(const struct table *list, const struct snapshot *snapshot,
+                      const struct slow_call *call, const struct slow_call *program)
+{
+    if (!program || !lies_within(call, program) || call->elapsed_ns < program->elapsed_ns / 2)
+        return false;
+    for (size_t row = 0; row < list->count; row++)
+        if (lies_within(call, &snapshot->slow_calls[list->rows[row]]))
+            return false;
+    return true;
+}
+
+static bool list_all(struct table *list, const struct snapshot *snapshot)
+{
     uint8_t *listed = calloc(snapshot->function_count, sizeof *listed);
     if (!listed)
-        table_free(list);
-    for (uint32_t i = 0; list->rows && i < snapshot->slow_call_count; i++) {
+        return false;
+    const struct slow_call *program = NULL;
+    for (uint32_t i = 0; i < snapshot->slow_call_count; i++) {
         const struct slow_call *call = &snapshot->slow_calls[i];
-        if (function != SLOW_LIST_ALL) {
-            if (call->function == function)
-                list->rows[list->count++] = i;
-        } else if (!call->is_duplicate && !is_the_program(snapshot, call) &&
+        if (is_the_program(snapshot, call)) {
+            program = call->is_duplicate ? program : call;
+        } else if ((!call->is_duplicate || stands_in(list, snapshot, call, program)) &&
                    listed[call->function] < SLOW_LIST_MOST_OF_ONE) {
             listed[call->function]++;
             list->rows[list->count++] = i;
         }
     }
     free(listed);
-    return list->rows != NULL;
+    return true;
+}
+
+bool slow_list_build(struct table *list, const struct snapshot *snapshot, uint32_t function)
+{
+    *list = (struct table){ .rows = calloc(snapshot->slow_call_count + 1, sizeof *list->rows) };
+    if (!list->rows || (function == SLOW_LIST_ALL && !list_all(list, snapshot))) {
+        table_free(list);
+        return false;
+    }
+    for (uint32_t i = 0; function != SLOW_LIST_ALL && i < snapshot->slow_call_count; i++)
+        if (snapshot->slow_calls[i].function == function)
+            list->rows[list->count++] = i;
+    return true;
 }
 
 struct figure slow_list_time(uint64_t ns, bool is_estimate)

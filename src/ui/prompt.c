@@ -41,6 +41,13 @@ static void draw_entry(const struct ui *ui, struct pen line, const char *title, 
     pen_repeat(&line, STYLE_SELECTED, ' ', 1);
 }
 
+static bool would_be_empty(const struct format *format, const struct snapshot *snapshot)
+{
+    return (format->write == csv_write_aborts && snapshot->abort_count == 0) ||
+           (format->write == csv_write_slow && snapshot->slow_call_count == 0) ||
+           (format->write == trace_events_write && snapshot->slice_count == 0);
+}
+
 /* Lists the suffixes until a name is typed, and then says which format that name picks. */
 static void describe_formats(const struct ui *ui, char *hint, size_t size)
 {
@@ -53,7 +60,7 @@ static void describe_formats(const struct ui *ui, char *hint, size_t size)
     size_t length = 0;
     for (const struct format *format = formats; format->name && length < size; format++)
         if (export_check(format->name, format, &report, &refusal) &&
-            (format->write != csv_write_aborts || report.snapshot->abort_count > 0))
+            !would_be_empty(format, report.snapshot))
             length +=
                 (size_t)snprintf(hint + length, size - length, "%s ", format->patterns[0] + 1);
 }

@@ -80,6 +80,32 @@ START_TEST(neither_the_program_nor_one_function_crowds_the_report)
 }
 END_TEST
 
+START_TEST(hitch_that_fills_the_run_is_not_left_out_with_the_main_loop)
+{
+    static const struct {
+        uint32_t function;
+        uint64_t start_ms, ms;
+        bool is_duplicate;
+    } calls[] = { { SLOW_MAIN, 0, 1990, true },
+                  { SLOW_AUTOSAVE, 1, 1980, false },
+                  { SLOW_FRAME, 2, 1700, true },
+                  { SLOW_THINK, 3, 1600, true },
+                  { SLOW_FRAME, 1800, 5, false } };
+    struct snapshot *sketch = specimen_slow(false);
+    sketch->slow_call_count = 0;
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        sketch_slow_call(
+            sketch,
+            (struct slow_call){ .start_ns = calls[i].start_ms * 1000000,
+                                .is_duplicate = calls[i].is_duplicate },
+            &(struct slow_node){ .function = calls[i].function, .excl_ns = calls[i].ms * 1000000 },
+            1);
+    write_snapshot(sketch, "p.txt");
+    ck_assert_str_eq(output_of("awk 'slow { print $2, $6 } /CAUSE/ { slow = 1 }' p.txt"),
+                     "frame 1.70\nframe 5.00\n");
+}
+END_TEST
+
 START_TEST(estimates_are_marked)
 {
     const char *text = written_by(specimen_slow(true), COLUMN_EXCL, "p.txt");
@@ -113,6 +139,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, slow_has_one_call_of_each_chain_with_its_cause);
     tcase_add_test(tests, report_ends_with_the_worst_calls);
     tcase_add_test(tests, neither_the_program_nor_one_function_crowds_the_report);
+    tcase_add_test(tests, hitch_that_fills_the_run_is_not_left_out_with_the_main_loop);
     tcase_add_test(tests, estimates_are_marked);
     tcase_add_test(tests, names_stay_text);
     tcase_add_test(tests, moments_of_a_long_run_read_as_a_clock);

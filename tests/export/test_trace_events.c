@@ -81,10 +81,27 @@ START_TEST(any_name_comes_back)
 }
 END_TEST
 
+START_TEST(real_run_has_its_zones_and_its_heap)
+{
+    write_file("s.lua", "local luatop = require 'luatop'\n"
+                        "for _ = 1, 3 do\n"
+                        "  local _ <close> = luatop.zone 'level'\n"
+                        "  local stop = os.clock() + 0.05\n"
+                        "  repeat local garbage = {} until os.clock() > stop\n"
+                        "end\n");
+    output_of("$LUATOP -b %s -o p.trace.json s.lua 2>notices", _i ? "-m sample" : "");
+    const char *read = output_of(DEVTOOLS);
+    assert_contains(read, " / Lua state 1");
+    assert_contains(read, _i ? "  <main>\n" : "  level\n");
+    assert_contains(read, "  Lua heap\n");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, slices_nest_beside_the_heap);
     tcase_add_test(tests, each_track_has_a_row_even_on_a_shared_thread);
     tcase_add_test(tests, estimates_are_marked);
     tcase_add_test(tests, any_name_comes_back);
+    tcase_add_loop_test(tests, real_run_has_its_zones_and_its_heap, 0, 2);
 }

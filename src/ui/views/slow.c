@@ -269,8 +269,10 @@ static void draw(struct ui *ui, struct area area)
     struct pen titles = area_next_line(&area);
     viewport_follow(viewport, area, state->list.count);
     if (state->list.count == 0) {
-        pen_format(&titles, STYLE_FAINT, " No %s has ended that took %s or more.",
-                   *ui->model.filter ? "call that matches the filter" : "call",
+        const char *which = *ui->model.filter                     ? " that matches the filter"
+                            : ui->model.wall->slow_call_count > 0 ? " but the main chunk's"
+                                                                  : "";
+        pen_format(&titles, STYLE_FAINT, " No call%s has ended that took %s or more.", which,
                    units_format(UNIT_TIME, SHORTEST_SLOW_NS).text);
         return;
     }

@@ -7,6 +7,8 @@
 #include "analysis/without_gc.h"
 #include "base/array.h"
 #include "profile/contents.h"
+#include "profile/histogram.h"
+#include "profile/single_call_lists.h"
 #include "profile/snapshot_tracks.h"
 
 enum {
@@ -60,7 +62,7 @@ static void add_functions(const struct addition *addition)
         own->is_sampled |= function->is_sampled || (contents_are_only_sampled(profile->contents) &&
                                                     function_has_row(function));
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            if (metrics[metric].combination == COMBINE_MAXIMUM)
+            if (!metric_adds_up(metric))
                 own->metrics[metric] = MAX(own->metrics[metric], function->metrics[metric]);
             else
                 add(&own->metrics[metric], function->metrics[metric]);
@@ -262,6 +264,51 @@ static bool add_tracks(struct addition *addition, sum_track_editor *edit, void *
            snapshot_visit_figures(profile, add_track_figure, addition);
 }
 
+/* `first_part` is where the profile's parts of these items will begin in the sum. */
+static void move_single_call(const struct addition *addition, const struct single_call_list *kind,
+                             struct snapshot_list list, uint32_t first_part)
+{
+    const size_t item = list.count - 1;
+    if (kind->function != NO_FIELD) {
+        uint32_t *function = list_index(list, item, kind->function);
+        *function = addition->part->places.functions[*function];
+    }
+    if (kind->track != NO_FIELD) {
+        uint32_t *track = list_index(list, item, kind->track);
+        const bool is_unknown = *track == TRACK_UNKNOWN || addition->sum->is_folding;
+        *track = is_unknown ? TRACK_UNKNOWN : addition->first_track + *track;
+    }
+    if (kind->parts)
+        *list_index(list, item, kind->first_part) += first_part;
+}
+
+/* Each run keeps its own moments. The lists are cut down whenever one has grown far too long. */
+static bool add_single_calls(const struct addition *addition)
+{
+    struct sum *sum = addition->sum;
+    bool is_too_long = false;
+    for (size_t k = 0; k < SINGLE_CALL_LIST_COUNT; k++) {
+        const struct single_call_list *kind = &single_call_lists[k];
+        const struct snapshot_list list = snapshot_get_list(addition->profile, kind->id);
+        const uint32_t first_part = (uint32_t)snapshot_get_list(sum->snapshot, kind->parts).count;
+        for (size_t i = 0; i < list.count; i++) {
+            void *item = append(sum, kind->id);
+            if (!item)
+                return false;
+            memcpy(item, list_index(list, i, 0), list.item_size);
+            move_single_call(addition, kind, snapshot_get_list(sum->snapshot, kind->id),
+                             first_part);
+        }
+        is_too_long |= snapshot_get_list(sum->snapshot, kind->id).count / 2 > kind->most;
+    }
+    if (is_too_long && !single_call_lists_tidy(sum->snapshot))
+        return false;
+    for (size_t k = 0; is_too_long && k < SINGLE_CALL_LIST_COUNT; k++)
+        sum->capacities[single_call_lists[k].id] =
+            snapshot_get_list(sum->snapshot, single_call_lists[k].id).count;
+    return true;
+}
+
 static void add_header(struct snapshot *all, const struct snapshot *profile)
 {
     all->started_at = MIN(all->started_at, profile->started_at);
@@ -289,6 +336,7 @@ bool sum_add(struct sum *sum, struct sum_part *part, const struct snapshot *prof
         return false;
     add_functions(&addition);
     if (!add_paths(&addition) || !add_tracks(&addition, edit, context) || !add_aborts(&addition) ||
+        !add_single_calls(&addition) ||
         (sum->snapshot->stack_depth == 0 && !add_frames(&addition, LIST_STACK)))
         return false;
     for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
@@ -378,6 +426,8 @@ static bool keep_common_contents(struct snapshot *all, struct sum_contents conte
     /* A sampled profile always has the gc's row, so only the traced ones can lack it. */
     if (contents.has_traced && (contents.of_any & CONTENT_SAMPLES))
         common |= CONTENT_SAMPLES | CONTENT_MIXED | (CONTENT_GC & ~contents.lacked_by_traced);
+    /* Only a traced profile has calls, which would pass for short ones if they were not timed. */
+    common |= CONTENT_ELAPSED & contents.of_any & ~contents.lacked_by_traced;
     const unsigned partial = contents.of_any & ~common;
     const bool loses_gc =
         !contents_have_gc_row(common) && (contents.of_any & (CONTENT_GC | CONTENT_SAMPLES));
@@ -400,5 +450,6 @@ bool sum_finish(const struct sum *sum, struct snapshot *snapshot)
     for (size_t i = 0; i < count; i++)
         if (i + 1 == count || snapshot->timeline[i].end_ns > snapshot->total_ns)
             snapshot->timeline[i].end_ns = snapshot->total_ns;
-    return keep_common_contents(snapshot, sum->contents);
+    return keep_common_contents(snapshot, sum->contents) && single_call_lists_tidy(snapshot) &&
+           histogram_derive_metrics(snapshot);
 }

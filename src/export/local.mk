@@ -18,6 +18,7 @@ libluatop_a_SOURCES += \
 	src/export/saved.c src/export/saved.h \
 	src/export/saved_coder.c src/export/saved_coder.h \
 	src/export/saved_sections.c src/export/saved_sections.h \
+	src/export/saved_single_calls.c src/export/saved_single_calls.h \
 	src/export/saved_tracks.c src/export/saved_tracks.h \
 	src/export/svg.c \
 	$(SVG_ASSETS) src/export/embed.sh \

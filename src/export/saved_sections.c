@@ -10,7 +10,10 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "export/saved_single_calls.h"
 #include "export/saved_tracks.h"
+#include "profile/histogram.h"
+#include "profile/single_call_lists.h"
 #include "profile/verify.h"
 
 /* The tracks' figures are cut short instead, with a notice. */
@@ -390,6 +393,9 @@ static const struct section {
     { "note", code_notes, .is_written = has_notes },
     { "trak", saved_tracks_code, .is_written = has_tracks },
     { "part", saved_tracks_code_figures, .is_written = has_track_figures },
+    { "elap", saved_single_calls_code, .content = CONTENT_ELAPSED },
+    { "elpt", saved_single_calls_code_figures, .content = CONTENT_ELAPSED,
+      .is_written = has_track_figures },
 };
 
 enum {
@@ -492,5 +498,8 @@ bool saved_sections_read(struct snapshot *snapshot, size_t length, struct error 
     const char *fault;
     if (!snapshot_verify(snapshot, &fault))
         return error_no_memory(cause);
-    return !fault || error_set(cause, "it is damaged: %s", fault);
+    if (fault)
+        return error_set(cause, "it is damaged: %s", fault);
+    return (single_call_lists_tidy(snapshot) && histogram_derive_metrics(snapshot)) ||
+           error_no_memory(cause);
 }

@@ -66,15 +66,30 @@ static void code_figure_item(struct coder *coder, struct track_figure *figure)
     figure->item = key.word;
 }
 
+/* The buckets' figures have a section of their own, since older readers refuse them here. */
+static void begin_figures(struct coder *coder)
+{
+    const struct snapshot *snapshot = coder->snapshot;
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->track_figure_count; i++)
+        count += snapshot->track_figures[i].list != LIST_BUCKETS;
+    if (coder->out)
+        byte_buffer_add_varint(coder->out, count);
+    else
+        coder_begin_list(coder, LIST_TRACK_FIGURES, "figures of states");
+}
+
 /* A counter that a later luatop has added is skipped. */
 void saved_tracks_code_figures(struct coder *coder)
 {
     struct snapshot *snapshot = coder->snapshot;
-    coder_begin_list(coder, LIST_TRACK_FIGURES, "figures of states");
+    begin_figures(coder);
     struct track_figure last = { 0 };
     size_t kept = 0;
     for (size_t i = 0; i < snapshot->track_figure_count && !coder->failed; i++) {
         struct track_figure figure = coder->out ? snapshot->track_figures[i] : last;
+        if (figure.list == LIST_BUCKETS)
+            continue;
         const bool is_new =
             figure.item != last.item || figure.track != last.track || figure.list != last.list;
         const uint64_t head =

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "profile/call_times.h"
 #include "profile/charges.h"
 
 enum {
@@ -11,6 +12,7 @@ enum {
     PLACEMENT_STRIDE = 16, /* `placements` has the nodes of frames at multiples of this depth */
     SHORT_CHAIN = 8,       /* so many frames of a chain are searched; the rest are looked up */
     DEEPEST_ZONES = 200,   /* as many as a function can have locals */
+    ALL_CLOCKS = FRAME_IS_CHARGED | FRAME_IS_MEASURED | FRAME_IS_TIMED,
 };
 
 #define NO_NODE UINT32_MAX
@@ -38,9 +40,7 @@ static bool add_thread(struct track_stacks *track, uint32_t serial)
     if (!array_reserve(track->threads, track->thread_capacity, track->thread_count + 1) ||
         !array_reserve(thread.frames, thread.capacity, 1))
         return false;
-    thread.frames[0] = (struct frame){ .function = FUNCTION_ROOT,
-                                       .flags = FRAME_IS_CHARGED | FRAME_IS_MEASURED,
-                                       .hash = 1 };
+    thread.frames[0] = (struct frame){ .function = FUNCTION_ROOT, .flags = ALL_CLOCKS, .hash = 1 };
     track->threads[track->thread_count++] = thread;
     return true;
 }
@@ -48,7 +48,7 @@ static bool add_thread(struct track_stacks *track, uint32_t serial)
 bool accumulator_init(struct accumulator *accumulator)
 {
     return paths_init(&accumulator->paths) && map_init(&accumulator->placements) &&
-           steps_init(&accumulator->steps);
+           steps_init(&accumulator->steps) && call_times_init(&accumulator->times);
 }
 
 bool track_stacks_init(struct track_stacks *track)
@@ -56,15 +56,17 @@ bool track_stacks_init(struct track_stacks *track)
     if (!map_init(&track->long_chains) || !add_thread(track, 0))
         return false;
     track->threads[ACCUMULATOR_HOST].running = true;
-    track->threads[ACCUMULATOR_HOST].resumer_flags = FRAME_IS_CHARGED | FRAME_IS_MEASURED;
+    track->threads[ACCUMULATOR_HOST].resumer_flags = ALL_CLOCKS;
     make_running(track, ACCUMULATOR_HOST);
     return true;
 }
 
 void track_stacks_free(struct track_stacks *track)
 {
-    for (size_t id = 0; id < track->thread_count; id++)
+    for (size_t id = 0; id < track->thread_count; id++) {
         free(track->threads[id].frames);
+        free(track->threads[id].times.log.entries);
+    }
     free(track->threads);
     map_free(&track->long_chains);
     *track = (struct track_stacks){ 0 };
@@ -79,6 +81,7 @@ void accumulator_free(struct accumulator *accumulator)
     map_free(&accumulator->placements);
     steps_free(&accumulator->steps);
     call_sites_free(&accumulator->call_sites);
+    call_times_free(&accumulator->times);
 }
 
 bool accumulator_add_function(struct accumulator *accumulator, bool is_c)
@@ -295,6 +298,7 @@ bool accumulator_resume(struct accumulator *accumulator, uint32_t id, bool afres
     struct accumulator_thread *thread = &track->threads[id];
     if (afresh)
         drop_frames(accumulator, id);
+    call_times_resume(accumulator, id);
     if (!place_beneath(accumulator, thread, track->top))
         return false;
     save_running(track);
@@ -308,6 +312,7 @@ bool accumulator_resume(struct accumulator *accumulator, uint32_t id, bool afres
 
 void accumulator_suspend(struct accumulator *accumulator)
 {
+    call_times_suspend(accumulator);
     struct accumulator_thread *thread = save_running(&accumulator->track);
     thread->running = false;
     thread->clock = clocks_sum(thread->clock, accumulator->track.now);
@@ -351,6 +356,7 @@ void accumulator_reset(struct accumulator *accumulator)
     map_clear(&accumulator->placements);
     steps_clear(&accumulator->steps);
     timeline_clear(&accumulator->timeline);
+    call_times_reset(&accumulator->times);
 }
 
 bool accumulator_reset_track(struct accumulator *accumulator)
@@ -368,6 +374,7 @@ bool accumulator_reset_track(struct accumulator *accumulator)
             accumulator->functions[thread->frames[i].function].has_uncounted_call = true;
         }
     }
+    call_times_reset_track(accumulator);
     return place_running_threads(accumulator);
 }
 

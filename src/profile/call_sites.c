@@ -52,6 +52,16 @@ static struct call_site_entry *find_entry(const struct call_sites *sites, uint32
     return NULL;
 }
 
+uint32_t call_sites_find_line(const struct call_sites *sites, uint32_t caller,
+                              enum vm_version version, uint32_t site)
+{
+    if (site & SITE_IS_LINE)
+        return site & ~SITE_IS_LINE;
+    const struct call_site_entry *entry =
+        site ? find_entry(sites, code_number(caller, version), site) : NULL;
+    return entry ? entry->site.line : 0;
+}
+
 uint32_t call_sites_find_row(struct call_sites *sites, struct steps *steps, uint32_t caller,
                              enum vm_version version, uint32_t site)
 {

@@ -46,6 +46,10 @@ void call_sites_free(struct call_sites *sites);
  */
 bool call_sites_add(struct call_sites *sites, uint32_t code, const void *list, size_t count);
 
+/* The line at a site in `caller`; 0 if it is not known. */
+uint32_t call_sites_find_line(const struct call_sites *sites, uint32_t caller,
+                              enum vm_version version, uint32_t site);
+
 /* The row in `steps` of the line at a site in `caller`; 0 if that line is not known. */
 uint32_t call_sites_find_row(struct call_sites *sites, struct steps *steps, uint32_t caller,
                              enum vm_version version, uint32_t site);

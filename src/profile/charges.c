@@ -2,15 +2,11 @@
 
 #include <sys/param.h>
 
+#include "profile/call_times.h"
+
 enum {
     MOST_NESTED_THREADS = 256 /* Lua allows 200 nested resumes */
 };
-
-static struct clocks thread_now(const struct track_stacks *track, uint32_t id)
-{
-    const struct accumulator_thread *thread = &track->threads[id];
-    return thread->running ? clocks_sum(thread->clock, track->now) : thread->clock;
-}
 
 /* Whether a call from this line is open on a running thread, from `thread` down. */
 static bool is_within_line(const struct accumulator *accumulator, uint32_t thread, uint32_t row)
@@ -42,7 +38,7 @@ static void begin_charging(struct accumulator *accumulator, uint32_t thread, str
 {
     const bool is_first = frame - 1 == accumulator->track.threads[thread].frames;
     frame->flags |= FRAME_IS_CHARGED;
-    frame->began.charged = thread_now(&accumulator->track, thread).charged;
+    frame->began.charged = track_thread_clocks(&accumulator->track, thread).charged;
     frame->row = is_first || frame->is_zone ? 0 : find_calling_line(accumulator, frame);
     if (frame->row && !is_within_line(accumulator, thread, frame->row) &&
         steps_open(&accumulator->steps, frame->row, accumulator->track.threads[thread].serial))
@@ -153,6 +149,8 @@ void charges_add(struct accumulator *accumulator, struct frame *frame, struct du
     duration_add(&track->now.charged, time);
     charge_path(accumulator, (struct charged_path){ frame->function, frame->node }, time);
     charge_lines(accumulator, frame, time);
+    if (accumulator->times.is_on)
+        call_times_charge(accumulator, frame, time);
     for (struct frame *above = track->top; above != frame; above--)
         duration_add(&above->began.charged, time);
     if (paths_is_overflow(&accumulator->paths, frame->node))
@@ -198,7 +196,7 @@ void charges_measure(struct accumulator *accumulator, struct frame *frame,
     for (uint32_t id = track->thread; id != ACCUMULATOR_HOST;) {
         struct accumulator_thread *thread = &track->threads[id];
         const struct duration began =
-            duration_difference(thread_now(track, id).measured, since_newest);
+            duration_difference(track_thread_clocks(track, id).measured, since_newest);
         for (; !(frame->flags & FRAME_IS_MEASURED); frame--) {
             frame->flags |= FRAME_IS_MEASURED;
             frame->began.measured = began;
@@ -234,7 +232,7 @@ void charges_note_call(struct accumulator *accumulator, uint32_t function, struc
 
 void charges_update(struct accumulator *accumulator, uint32_t thread, struct frame *frame)
 {
-    const struct clocks now = thread_now(&accumulator->track, thread);
+    const struct clocks now = track_thread_clocks(&accumulator->track, thread);
     if (frame->flags & FRAME_IS_MEASURED)
         charges_note_call(accumulator, frame->function,
                           duration_difference(now.measured, frame->began.measured));
@@ -247,6 +245,8 @@ void charges_update(struct accumulator *accumulator, uint32_t thread, struct fra
 
 void charges_end(struct accumulator *accumulator, uint32_t thread, struct frame *frame)
 {
+    if (accumulator->times.is_on)
+        call_times_end(accumulator, thread, frame);
     charges_update(accumulator, thread, frame);
     if (frame->flags & FRAME_OPENS_LINE)
         steps_close(&accumulator->steps, frame->row, accumulator->track.threads[thread].serial);

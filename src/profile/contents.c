@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "profile/single_call_lists.h"
+
 static void drop_metric(struct snapshot *snapshot, enum metric metric)
 {
     for (size_t i = 0; i < snapshot->function_count; i++)
@@ -30,6 +32,8 @@ void contents_keep(struct snapshot *snapshot, unsigned contents)
     }
     if (!(contents & CONTENT_OPCODES))
         snapshot->opcode_count = snapshot->pair_count = 0;
+    if (!(contents & CONTENT_ELAPSED))
+        single_call_lists_clear(snapshot);
     if (!(contents & CONTENT_WAITING)) {
         snapshot->preempted_ns = snapshot->cpu_ns = 0;
         for (struct track_summary *track = snapshot->tracks;

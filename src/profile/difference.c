@@ -8,7 +8,9 @@
 #include "base/portion.h"
 #include "profile/clamp.h"
 #include "profile/contents.h"
+#include "profile/histogram.h"
 #include "profile/inclusive.h"
+#include "profile/single_call_lists.h"
 #include "profile/snapshot_tracks.h"
 
 /* An absent array stays absent. */
@@ -50,8 +52,7 @@ static bool subtract_metrics(struct snapshot *snapshot, const struct snapshot *e
     enum metric sums[METRIC_COUNT];
     size_t count = 0;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (metrics[metric].combination != COMBINE_LEVEL &&
-            metrics[metric].combination != COMBINE_MAXIMUM)
+        if (metrics[metric].combination != COMBINE_LEVEL && metric_adds_up(metric))
             sums[count++] = metric;
     /* The functions are too large for the cache, so they are gone through once. */
     for (size_t i = 0; i < earlier->function_count; i++)
@@ -255,7 +256,8 @@ bool snapshot_subtract(struct snapshot *snapshot, const struct snapshot *earlier
         !contents_review_sampled(snapshot))
         return false;
     drop_spans_before(snapshot, whole_ns - snapshot->total_ns);
-    return true;
+    single_call_lists_drop_before(snapshot, earlier->window_start_ns + earlier->elapsed_ns);
+    return histogram_derive_metrics(snapshot);
 }
 
 static uint64_t part_left(const struct snapshot *snapshot, const uint64_t *removed_ns,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "profile/call_sites.h"
+#include "profile/call_times_state.h"
 #include "profile/paths.h"
 #include "profile/timeline.h"
 #include "profile/track_figures.h"
@@ -25,6 +26,7 @@ struct function_totals {
     bool has_uncounted_call;          /* one that began before a reset, or unseen */
     bool is_uncounted;                /* as in struct function */
     bool is_c;
+    struct function_times times;
 };
 
 /* The two clocks of charges.h. */
@@ -44,11 +46,12 @@ static inline struct clocks clocks_difference(struct clocks left, struct clocks 
                             duration_difference(left.measured, right.measured) };
 }
 
-/* If a frame has one of the first two, so have all frames beneath it. */
+/* If a frame has one of the first three, so have all frames beneath it. */
 enum frame_flag {
     FRAME_IS_CHARGED = 1 << 0,  /* `began.charged` and `row` are set */
     FRAME_IS_MEASURED = 1 << 1, /* `began.measured` is set */
-    FRAME_OPENS_LINE = 1 << 2,  /* it is the outermost call from its line, which gets its time */
+    FRAME_IS_TIMED = 1 << 2,    /* `start` is set */
+    FRAME_OPENS_LINE = 1 << 3,  /* it is the outermost call from its line, which gets its time */
 };
 
 /*
@@ -62,6 +65,7 @@ struct frame {
     uint32_t chain_index; /* 0 for the called frame */
     uint16_t flags;       /* enum frame_flag */
     bool is_zone;
+    bool is_partial; /* its start or its end was not seen, so it has no elapsed time */
 
     /* These are 0 until they are first needed. */
     uint32_t last_distinct; /* the highest frame up to here whose function is in no lower frame */
@@ -69,6 +73,7 @@ struct frame {
     uint64_t hash;          /* of the thread's functions up to here */
 
     struct clocks began; /* on the thread's clocks; undefined without the flags */
+    struct call_start start;
 };
 
 static inline void frame_begin(struct frame *frame, uint32_t function, uint32_t node, uint32_t site)
@@ -90,6 +95,7 @@ struct accumulator_thread {
     uint16_t resumer_flags; /* those that all frames of its resumers are known to have */
     bool running;
     bool has_run; /* since its open calls were last measured */
+    struct thread_times times;
 };
 
 /* The thread that stands for the host program. It lies beneath all others, and has no frames. */
@@ -109,7 +115,14 @@ struct track_stacks {
     struct accumulator_thread *threads;
     size_t thread_count, thread_capacity;
     struct map long_chains; /* from a chain and a function to the function's index in it */
+    struct track_times times;
 };
+
+static inline struct clocks track_thread_clocks(const struct track_stacks *track, uint32_t id)
+{
+    const struct accumulator_thread *thread = &track->threads[id];
+    return thread->running ? clocks_sum(thread->clock, track->now) : thread->clock;
+}
 
 struct accumulator {
     struct track_stacks track; /* of the current track */
@@ -127,6 +140,7 @@ struct accumulator {
     uint64_t total_ns;
     struct timeline timeline;
     struct code_times code_times; /* by function */
+    struct call_times times;
 };
 
 /* These three give an item whose figures are about to change. */

@@ -1,7 +1,11 @@
 libluatop_a_SOURCES += \
 	src/profile/aborts.c src/profile/aborts.h \
 	src/profile/accumulator.c src/profile/accumulator.h \
+	src/profile/call_log.c src/profile/call_log.h \
 	src/profile/call_sites.c src/profile/call_sites.h \
+	src/profile/call_times.c src/profile/call_times.h \
+	src/profile/call_times_snapshot.c src/profile/call_times_snapshot.h \
+	src/profile/call_times_state.h \
 	src/profile/catalog.c src/profile/catalog.h \
 	src/profile/charges.c src/profile/charges.h \
 	src/profile/clamp.c src/profile/clamp.h \
@@ -18,11 +22,15 @@ libluatop_a_SOURCES += \
 	src/profile/narrow.c src/profile/narrow.h \
 	src/profile/paths.c src/profile/paths.h \
 	src/profile/profile.c src/profile/profile.h \
+	src/profile/single_call_lists.c src/profile/single_call_lists.h \
 	src/profile/single_calls.h \
+	src/profile/slices.c src/profile/slices.h \
+	src/profile/slow_calls.c src/profile/slow_calls.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/snapshot_tracks.c src/profile/snapshot_tracks.h \
 	src/profile/source_names.c src/profile/source_names.h \
 	src/profile/steps.c src/profile/steps.h \
+	src/profile/strips.c src/profile/strips.h \
 	src/profile/timeline.c src/profile/timeline.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/track_figures.c src/profile/track_figures.h \

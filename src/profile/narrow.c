@@ -13,9 +13,19 @@
 #include "profile/clamp.h"
 #include "profile/contents.h"
 #include "profile/difference.h"
+#include "profile/histogram.h"
 #include "profile/inclusive.h"
+#include "profile/single_call_lists.h"
 
-/* Keeps the chosen tracks and their figures. */
+/* `context` has the new index of each track, or TRACK_UNKNOWN for one that is not chosen. */
+static bool move_track(const void *context, uint32_t *track)
+{
+    const uint32_t *places = context;
+    *track = *track == TRACK_UNKNOWN ? TRACK_UNKNOWN : places[*track];
+    return *track != TRACK_UNKNOWN;
+}
+
+/* Keeps the chosen tracks, their figures and their single calls. */
 static bool keep_tracks(struct snapshot *part, const bool *is_chosen)
 {
     uint32_t *places = calloc(part->track_count, sizeof *places);
@@ -23,7 +33,7 @@ static bool keep_tracks(struct snapshot *part, const bool *is_chosen)
         return false;
     size_t kept = 0;
     for (size_t i = 0; i < part->track_count; i++) {
-        places[i] = (uint32_t)kept;
+        places[i] = is_chosen[i] ? (uint32_t)kept : TRACK_UNKNOWN;
         if (is_chosen[i])
             part->tracks[kept++] = part->tracks[i];
     }
@@ -37,6 +47,7 @@ static bool keep_tracks(struct snapshot *part, const bool *is_chosen)
         part->track_figures[kept++] = figure;
     }
     part->track_figure_count = kept;
+    single_call_lists_move_tracks(part, move_track, places);
     free(places);
     return true;
 }
@@ -220,7 +231,8 @@ static bool narrow(struct snapshot *part, const struct snapshot *whole, const bo
             return false;
     snapshot_drop_empty_items(part, LIST_PATH_LINES);
     narrow_totals(part, whole);
-    return narrow_contents(part) && narrow_stack(part) && clamp_snapshot(part);
+    return narrow_contents(part) && narrow_stack(part) && clamp_snapshot(part) &&
+           histogram_derive_metrics(part);
 }
 
 struct snapshot *snapshot_narrow(const struct snapshot *snapshot, const bool *is_chosen)

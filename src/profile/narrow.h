@@ -16,6 +16,8 @@
  *     the discarded samples in that of the samples;
  *   - a longest recent call is the shorter of the tracks' longest ever and everyone's longest
  *     recent one;
+ *   - a point of a thinned strip goes with the track of its longest call, and single calls whose
+ *     track is unknown are left out;
  *   - a part with any sampled track has the aborted traces of all;
  *   - if the tree is full, the table has only what the paths add up to, and NOTICE_TRACKS_FULL
  * takes the place of NOTICE_TREE_FULL.

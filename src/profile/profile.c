@@ -5,7 +5,10 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/text.h"
+#include "profile/call_times.h"
+#include "profile/call_times_snapshot.h"
 #include "profile/charges.h"
 #include "profile/totals.h"
 #include "profile/track_snapshot.h"
@@ -30,6 +33,7 @@ uint32_t profile_gc_function(struct profile *profile)
 {
     if (!profile->gc_function && !profile_has_stopped(profile))
         profile->gc_function = add_marker(profile, "(garbage collector)");
+    profile->accumulator.times.gc_function = profile->gc_function;
     return profile->gc_function;
 }
 
@@ -56,6 +60,9 @@ bool profile_init(struct profile *profile, unsigned contents)
     struct accumulator *accumulator = &profile->accumulator;
     profile->contents = contents;
     profile->run.command = "?";
+    profile->origin_ns = clock_monotonic_ns();
+    accumulator->times.is_on = contents & CONTENT_ELAPSED;
+    accumulator->times.is_sampled = contents & CONTENT_SAMPLES;
     bool ready = catalog_init(&profile->catalog) && accumulator_init(accumulator) &&
                  tracks_init(&profile->tracks, accumulator);
     while (ready && accumulator->function_count < profile->catalog.function_count)
@@ -142,8 +149,9 @@ static bool charge_top(struct profile *profile, struct sample_frame top, struct 
     return charges_add_code(accumulator, top.line, time, code);
 }
 
-void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
-                        struct duration time, uint32_t samples)
+/* `span` is in moments. With none, the sample takes no time on the wall clock. */
+static void add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
+                       struct duration time, uint32_t samples, const struct sample_span *span)
 {
     struct accumulator *accumulator = &profile->accumulator;
     const struct track_stacks *track = &accumulator->track;
@@ -156,7 +164,9 @@ void profile_add_sample(struct profile *profile, const struct sample_frame *stac
         return;
     }
     size_t common = 0;
-    while (common < depth && &track->frames[common] < track->top &&
+    /* No call is known to have lasted through a time for which the track has no sample. */
+    const bool follows = !span || span->from_ns <= track->times.now.moment_ns;
+    while (follows && common < depth && &track->frames[common] < track->top &&
            track->frames[common + 1].function == stack[common].function &&
            track->frames[common + 1].site == site_of(stack, common))
         common++;
@@ -167,6 +177,10 @@ void profile_add_sample(struct profile *profile, const struct sample_frame *stac
             return;
         }
     }
+    if (span) {
+        call_times_advance(accumulator, span->to_ns, 0, 0);
+        call_times_begin(accumulator, track->top, span->to_ns - span->from_ns);
+    }
     if (!charge_top(profile, stack[depth - 1], time)) {
         profile->notices |= NOTICE_NO_MEMORY;
         return;
@@ -175,6 +189,22 @@ void profile_add_sample(struct profile *profile, const struct sample_frame *stac
     accumulator->paths.nodes[track->top->node].samples += samples;
     profile->samples += samples;
     profile->run.is_running = true;
+}
+
+void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
+                        struct duration time, uint32_t samples)
+{
+    add_sample(profile, stack, depth, time, samples, NULL);
+}
+
+void profile_add_timed_sample(struct profile *profile, const struct sample_frame *stack,
+                              size_t depth, struct duration time, struct sample_span span)
+{
+    profile->contents |= CONTENT_ELAPSED;
+    profile->accumulator.times.is_on = true;
+    span = (struct sample_span){ profile_moment(profile, span.from_ns),
+                                 profile_moment(profile, span.to_ns) };
+    add_sample(profile, stack, depth, time, 1, &span);
 }
 
 void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_t depth,
@@ -192,6 +222,7 @@ void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_
         }
         accumulator->functions[function].has_uncounted_call = true;
         accumulator->functions[function].is_uncounted = true;
+        track->top->is_partial = true;
     }
     charges_add(accumulator, track->top, time);
     accumulator_return_to(accumulator, &track->frames[allocator]);
@@ -201,6 +232,7 @@ void profile_reset(struct profile *profile)
 {
     struct accumulator *accumulator = &profile->accumulator;
     profile->resets++;
+    profile->origin_ns = clock_monotonic_ns();
     profile->samples = profile->run.samples_discarded = profile->run.overhead_ns = 0;
     profile->run.preempted_ns = profile->run.cpu_ns = 0;
     profile->run.gc_cycles = profile->run.gc_bound_ns = 0;
@@ -244,11 +276,13 @@ struct snapshot *profile_snapshot(struct profile *profile, bool begin_lap)
         .functions = array_copy(profile->catalog.functions, count, sizeof *snapshot->functions),
         .function_count = count,
     };
+    const bool shows_stacks = run->is_running && !profile_has_stopped(profile);
     tracks_update(&profile->tracks, &profile->accumulator);
     if (!snapshot->functions || !totals_read(&profile->accumulator, snapshot, begin_lap) ||
         !aborts_read(&profile->aborts, snapshot) ||
-        !track_snapshot_read(&profile->tracks, &profile->accumulator, snapshot,
-                             run->is_running && !profile_has_stopped(profile))) {
+        !track_snapshot_read(&profile->tracks, &profile->accumulator, snapshot, shows_stacks) ||
+        !call_times_snapshot_read(&profile->tracks, &profile->accumulator, snapshot,
+                                  shows_stacks)) {
         snapshot_free(snapshot);
         return NULL;
     }

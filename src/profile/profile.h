@@ -45,6 +45,7 @@ struct profile {
     unsigned notices;
     uint32_t resets;
     uint64_t samples;
+    uint64_t origin_ns;                 /* the monotonic clock when it was set up or last reset */
     uint32_t gc_function, jit_function; /* each is 0 until it is needed */
     struct aborts aborts;
     struct catalog catalog;
@@ -118,6 +119,29 @@ struct sample_frame {
  */
 void profile_add_sample(struct profile *profile, const struct sample_frame *stack, size_t depth,
                         struct duration time, uint32_t samples);
+
+/* The part of the monotonic clock that a sample stands for. It was taken at the end. */
+struct sample_span {
+    uint64_t from_ns, to_ns;
+};
+
+/* Adds one sample, and gives it its place in time. The profile then has CONTENT_ELAPSED. */
+void profile_add_timed_sample(struct profile *profile, const struct sample_frame *stack,
+                              size_t depth, struct duration time, struct sample_span span);
+
+/* A time by the monotonic clock as a moment of the profile; 0 if it is earlier than that began. */
+static inline uint64_t profile_moment(const struct profile *profile, uint64_t monotonic_ns)
+{
+    return monotonic_ns > profile->origin_ns ? monotonic_ns - profile->origin_ns : 0;
+}
+
+/* Notes the size of a track's heap for the timeline. The track need not be current. */
+static inline void profile_note_heap(struct profile *profile, struct track *track,
+                                     uint64_t moment_ns, uint64_t bytes)
+{
+    slices_add_heap_point(&profile->accumulator.times.slices, &track->last_heap_point,
+                          (struct heap_point){ track->summary.id, moment_ns, bytes });
+}
 
 /* Charges the gc beneath the top frame, or the functions of a finalizer beneath that. */
 void profile_charge_gc(struct profile *profile, const uint32_t *finalizer, size_t depth,

@@ -14,6 +14,7 @@ size_t totals_item_count(const struct accumulator *accumulator, enum item_kind k
         [ITEM_FUNCTION] = accumulator->function_count,
         [ITEM_PATH_CODE] = accumulator->paths.code_times.count,
         [ITEM_ROW_CODE] = accumulator->steps.code_times.count,
+        [ITEM_BUCKET] = accumulator->times.bucket_count,
     };
     return counts[kind];
 }
@@ -33,6 +34,9 @@ void totals_counters(const struct accumulator *accumulator, struct item item,
         first = &accumulator->paths.code_times.items[item.index];
     else if (item.kind == ITEM_ROW_CODE)
         first = &accumulator->steps.code_times.items[item.index];
+    else if (item.kind == ITEM_BUCKET)
+        first =
+            (const char *)&accumulator->times.buckets[item.index] + offsetof(struct bucket, count);
     else
         first = &accumulator->functions[item.index].track_max;
     memcpy(counters, first, item_counter_counts[item.kind] * sizeof *counters);

@@ -21,6 +21,7 @@ enum item_kind {
     ITEM_FUNCTION,  /* struct longest_call; these are maxima, not sums */
     ITEM_PATH_CODE, /* struct code_time, of a path */
     ITEM_ROW_CODE,  /* the same of a row */
+    ITEM_BUCKET,    /* struct bucket */
     ITEM_KIND_COUNT,
 };
 

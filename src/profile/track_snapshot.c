@@ -60,6 +60,11 @@ static void add_item(struct track_reading *reading, struct item item, const uint
         for (size_t i = 0; i < CODE_TIME_COUNTERS; i++)
             add_figure(reading, LIST_LINES, key_of(&steps->rows[item.index]),
                        metrics[code_time_metric(i)].in_line / sizeof *counters, counters[i]);
+    } else if (item.kind == ITEM_BUCKET) {
+        for (size_t i = 0; item.index && i < item_counter_counts[ITEM_BUCKET]; i++)
+            add_figure(reading, LIST_BUCKETS,
+                       key_of(&reading->accumulator->times.buckets[item.index]), 1 + i,
+                       counters[i]);
     } else if (item.kind == ITEM_PAIR && item.index) {
         add_figure(reading, LIST_PAIRS, key_of(&steps->pairs[item.index]), 1, *counters);
     } else if (item.index) {

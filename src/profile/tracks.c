@@ -167,6 +167,7 @@ struct track *tracks_add(struct tracks *tracks, struct accumulator *accumulator)
     struct track *track = calloc(1, sizeof *track);
     if (track && track_stacks_init(&track->stacks) && append(&tracks->alive, track)) {
         track->summary = (struct track_summary){ .id = ++tracks->last_id, .count = 1 };
+        track->stacks.times.id = track->summary.id;
         track->has_heap = true;
         return track;
     }
@@ -220,6 +221,7 @@ void tracks_finish(struct tracks *tracks, struct accumulator *accumulator, struc
 {
     tracks_switch(tracks, accumulator, track);
     accumulator_end_calls(accumulator);
+    slices_add(&accumulator->times.slices, accumulator->track.times.gc);
     tracks_switch(tracks, accumulator, NULL);
     track_stacks_free(&track->stacks);
     heap_forget_blocks(&track->heap);
@@ -253,6 +255,7 @@ bool tracks_reset(struct tracks *tracks, struct accumulator *accumulator)
             heap_clear(&track->heap);
         track_summary_clear(&track->summary);
         track->running_ns = 0;
+        track->last_heap_point = (struct heap_point){ 0 };
     }
     tracks->figure_words = tracks->folded_heap_bytes = 0;
     tracks->is_incomplete = false;

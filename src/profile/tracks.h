@@ -27,6 +27,7 @@ struct track {
     bool has_heap;       /* it has not been released */
     size_t place;        /* in its list */
     uint64_t running_ns; /* at the latest snapshot */
+    struct heap_point last_heap_point;
 };
 
 struct track_list {

@@ -11,6 +11,7 @@
 #include "profile/aborts.h"
 #include "profile/code_times.h"
 #include "profile/inclusive.h"
+#include "profile/single_call_lists.h"
 #include "profile/snapshot_tracks.h"
 
 /* Over a century of nanoseconds, and small enough that adding two figures cannot overflow. */
@@ -163,6 +164,7 @@ static const struct list_rule {
                           offsetof(struct path_line, excl_ns) },
     [LIST_OPCODES] = { .unknown_owner = unknown_opcode },
     [LIST_PAIRS] = { .unknown_owner = unknown_opcode },
+    [LIST_BUCKETS] = { .unknown_owner = "a bucket is of an unknown function" },
 };
 
 /* `keys` has room to sort the list, and `spent_ns` a zero for each owner. */
@@ -192,7 +194,8 @@ static const char *list_fault(const struct snapshot *snapshot, enum list_id id, 
     sort_keyed(keys, list.count, keys + list.count);
     for (size_t i = 1; i < list.count; i++)
         if (keys[i].key == keys[i - 1].key)
-            return "a line or an opcode is listed twice";
+            return id == LIST_BUCKETS ? "a bucket is listed twice"
+                                      : "a line or an opcode is listed twice";
     return NULL;
 }
 
@@ -387,7 +390,7 @@ bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
 {
     static const char *(*const checks[])(const struct snapshot *) = {
         table_fault,   tree_fault,      metrics_fault,       history_fault,
-        opcodes_fault, summaries_fault, track_figures_fault,
+        opcodes_fault, summaries_fault, track_figures_fault, single_call_lists_fault,
     };
     *fault = NULL;
     for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)

@@ -5,12 +5,14 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 
 enum {
     ENOUGH_RUNNING_WEIGHT = 16 * BATCH_FULL_WEIGHT,
     MOST_RUNNING_SAMPLES = 128,
     MOST_SAMPLES = 512,
     MOST_FRAMES = 1 << 14,
+    LONGEST_UNEXPLAINED_MS = 100,
 };
 
 void batch_free(struct batch *batch)
@@ -27,8 +29,12 @@ bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight, bool 
     if (!array_reserve(batch->samples, batch->capacity, batch->count + 1) ||
         !array_reserve(batch->frames, batch->frame_capacity, batch->frame_count + depth + 1))
         return false;
+    const struct sample_span span = { batch->latest_ns, clock_monotonic_ns() };
+    const uint64_t heap_bytes = batch->track ? batch->track->summary.heap_bytes : 0;
+    batch->latest_ns = span.to_ns;
     batch->samples[batch->count++] =
-        (struct batch_sample){ kind, weight, is_in_lua, batch->track, batch->frame_count, depth };
+        (struct batch_sample){ kind,  weight, is_in_lua, batch->track, batch->frame_count,
+                               depth, span,   heap_bytes };
     memcpy(batch->frames + batch->frame_count, stack, depth * sizeof *stack);
     batch->frame_count += depth;
     batch->pools[kind].weight += weight;
@@ -89,6 +95,15 @@ static void level_weights_in_lua(struct batch *batch)
     }
 }
 
+/* After a long time without samples, as in a pause or a stop, one stands only for its own share. */
+static struct sample_span span_of(const struct batch_sample *sample, uint64_t share_ns)
+{
+    struct sample_span span = sample->span;
+    if (span.to_ns - span.from_ns > 4 * share_ns + LONGEST_UNEXPLAINED_MS * NS_PER_MS)
+        span.from_ns = span.to_ns - share_ns;
+    return span;
+}
+
 void batch_flush(struct batch *batch, struct profile *profile)
 {
     if (batch->pools[BATCH_WAITING].count == 0)
@@ -111,7 +126,10 @@ void batch_flush(struct batch *batch, struct profile *profile)
             continue;
         profile_switch(profile, track);
         /* Without any time, the callers in a sample would have no rows. */
-        profile_add_sample(profile, stack, sample->depth, duration_of(sample->kind, MAX(ns, 1)), 1);
+        profile_add_timed_sample(profile, stack, sample->depth,
+                                 duration_of(sample->kind, MAX(ns, 1)), span_of(sample, ns));
+        profile_note_heap(profile, track, profile_moment(profile, sample->span.to_ns),
+                          sample->heap_bytes);
     }
     give_delays(batch, batch->track, 1);
     batch->count = batch->frame_count = 0;
@@ -137,6 +155,6 @@ void batch_clear(struct batch *batch)
 {
     for (struct batch_pool *pool = batch->pools; pool < batch->pools + BATCH_KINDS; pool++)
         pool->ns = pool->weight = pool->count = pool->last_depth = 0;
-    batch->overhead_ns = batch->preempted_ns = 0;
+    batch->overhead_ns = batch->preempted_ns = batch->latest_ns = 0;
     batch->count = batch->frame_count = 0;
 }

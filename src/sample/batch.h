@@ -27,6 +27,8 @@ struct batch_sample {
     bool is_in_lua;      /* a Lua function was on top */
     struct track *track; /* NULL if the batch had none yet */
     size_t first_frame, depth;
+    struct sample_span span; /* since the sample before; from 0 if there was none */
+    uint64_t heap_bytes;
 };
 
 struct batch_pool {
@@ -42,6 +44,7 @@ struct batch {
     /* The caller sets the track of the next samples, which also gets what no sample stands for. */
     struct track *track;
     uint64_t overhead_ns, preempted_ns; /* the caller adds to them; shared like running time */
+    uint64_t latest_ns;                 /* the monotonic clock when the latest sample was added */
     struct batch_pool pools[BATCH_KINDS];
     struct batch_sample *samples;
     size_t count, capacity;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "profile/call_times.h"
 #include "trace/plain_calls.h"
 #include "trace/turns.h"
 
@@ -49,6 +50,7 @@ static void activate(struct decoder *decoder)
         decoder->steps.previous_opcode = 0;
         time_attribution_reset(&decoder->attribution);
     }
+    decoder->attribution.origin = trace->reset_at;
     profile_switch(decoder->profile, decoder->state ? decoder->state->track : NULL);
     if (!hook_costs_grow(&decoder->attribution.costs, decoder->profile))
         decoder->profile->notices |= NOTICE_NO_MEMORY;
@@ -141,11 +143,15 @@ static unsigned decode_enter(struct decoder *decoder, uint32_t id)
     if (!function)
         return NOTICE_DAMAGED;
     accumulator->functions[function].has_uncounted_call = true;
-    return unless_memory_ran_out(accumulator_enter(accumulator, function, 0));
+    if (!accumulator_enter(accumulator, function, 0))
+        return NOTICE_NO_MEMORY;
+    accumulator->track.top->is_partial = true;
+    return GO_ON;
 }
 
 static unsigned decode_unwind(struct accumulator *accumulator, uint32_t frames)
 {
+    call_times_note_error(accumulator);
     for (; frames > 0; frames--)
         if (!accumulator_return(accumulator))
             return NOTICE_DAMAGED;
@@ -255,6 +261,16 @@ static unsigned decode_begin(struct decoder *decoder, unsigned extras)
     return unless_memory_ran_out(id_map_begin(&decoder->ids));
 }
 
+/* A track's wall clock has stood still since its last turn. */
+static unsigned decode_switch(struct decoder *decoder, uint32_t number, uint32_t turn)
+{
+    const unsigned verdict = turns_begin(decoder, number, turn);
+    if (verdict == GO_ON)
+        call_times_advance(&decoder->profile->accumulator,
+                           time_attribution_moment(&decoder->attribution), 0, 0);
+    return verdict;
+}
+
 static unsigned decode_status(struct decoder *decoder, uint32_t word, const uint32_t *words,
                               size_t count)
 {
@@ -335,7 +351,7 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
         return GO_ON;
     case RECORD_SWITCH:
         *used = RECORD_SWITCH_WORDS;
-        return count < *used ? NOTICE_DAMAGED : turns_begin(decoder, operand, words[1]);
+        return count < *used ? NOTICE_DAMAGED : decode_switch(decoder, operand, words[1]);
     case RECORD_STATUS:
     case RECORD_LEAVE:
     case RECORD_END:
@@ -437,6 +453,9 @@ void decoder_tick(struct decoder *decoder, uint64_t now, const struct gc_status 
         activate(decoder);
     time_attribution_tick(&decoder->attribution, now,
                           decoder->state ? gc : &(struct gc_status){ 0 });
+    if (decoder->state)
+        profile_note_heap(decoder->profile, decoder->state->track,
+                          time_attribution_moment(&decoder->attribution), gc->heap_bytes);
 }
 
 void decoder_settle(struct decoder *decoder, struct cpu_reading cpu)

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "profile/call_times.h"
 
 #define MICROSECONDS(count) ((count)*NS_PER_US * COST_SCALE)
 
@@ -15,6 +16,7 @@ enum {
     LONGEST_BUSY_WINDOW_US = 200,
     SHORT_INTERVAL_US = 1000, /* a stopwatch interval this short may well have no tick */
     SHORTEST_GAP_US = 150,    /* that is worth more ticks */
+    USUAL_WINDOW_US = 50,
 };
 
 void time_attribution_free(struct time_attribution *attribution)
@@ -68,6 +70,14 @@ static uint64_t less(uint64_t time, uint64_t part)
     return time > part ? time - part : 0;
 }
 
+uint64_t time_attribution_moment(const struct time_attribution *attribution)
+{
+    __extension__ typedef unsigned __int128 wide;
+    const wide ns = (wide)less(attribution->last_reading, attribution->origin) * attribution->rate /
+                    CLOCK_RATE_ONE;
+    return (uint64_t)MIN(ns, INT64_MAX / 4);
+}
+
 static struct duration duration_of(uint64_t running, uint64_t waiting)
 {
     const uint64_t wait_ns = (waiting + COST_SCALE / 2) / COST_SCALE;
@@ -107,10 +117,12 @@ static void charge(struct time_attribution *attribution, struct profile *profile
     const struct duration time = duration_of(running - overhead, waiting);
     if (waiting && !is_gc)
         attribution->last_wait = (struct charged_path){ frame->function, frame->node };
-    if (is_gc)
+    if (is_gc) {
         profile_charge_gc(profile, gc->finalizer, gc->depth, time);
-    else
+        call_times_note_gc(&profile->accumulator, duration_of(running, waiting).ns);
+    } else {
         charges_add(&profile->accumulator, frame, time);
+    }
 }
 
 void time_attribution_charge_step(struct time_attribution *attribution, struct profile *profile)
@@ -267,6 +279,7 @@ static void settle_stopwatch(struct time_attribution *attribution, struct profil
         duration_of(hook_costs_plain_length(&attribution->costs, split.running), split.waiting);
     attribution->costs.silence = split.running;
     charges_measure(&profile->accumulator, frame, length, length, true);
+    call_times_begin(&profile->accumulator, frame, duration_of(attribution->open, 0).ns);
 
     struct gc_odds *odds =
         gc_ran && profile->contents & CONTENT_GC ? odds_of(attribution, frame->function) : NULL;
@@ -299,6 +312,15 @@ static void measure_window(struct time_attribution *attribution, struct profile 
         frame--; /* its call has only just begun */
     charges_measure(accumulator, frame, duration_of(running, waiting),
                     duration_of(gap, is_located ? waiting : 0), is_located && window->words == 0);
+    /*
+     * A call's end is taken to be at the last stamp within it. To make up for that, its start is at
+     * the last stamp before it, unless the window is long for a reason that may lie before the
+     * call.
+     */
+    const uint64_t usual = MICROSECONDS(USUAL_WINDOW_US);
+    const uint64_t since = is_located ? less(attribution->open, less(window->running, gap + usual))
+                                      : MIN(attribution->open, usual);
+    call_times_begin(accumulator, frame, duration_of(since, 0).ns);
     accumulator->max_bound_ns =
         MAX(accumulator->max_bound_ns, duration_of(running - gap, 0).ns + SHORTEST_KNOWN_MAX_NS);
 }
@@ -387,6 +409,9 @@ static void settle(struct time_attribution *attribution, struct profile *profile
         end->cpu.kind == READING_NONE ? BLOCKING_NEVER : blocking_of(attribution, profile));
     attribution->overhead += split.overhead;
     attribution->preempted += split.preempted;
+    call_times_advance(&profile->accumulator, time_attribution_moment(attribution),
+                       split.stopped / COST_SCALE, (split.preempted + split.repaid) / COST_SCALE);
+    call_times_note_running(&profile->accumulator, running_frame(attribution, profile));
     if (split.repaid)
         charges_add_late(&profile->accumulator, attribution->last_wait,
                          duration_of(0, split.repaid));
@@ -428,8 +453,10 @@ void time_attribution_stamp(struct time_attribution *attribution, struct profile
     attribution->off_cpu.was_asleep = false;
     attribution->last_finalizer.depth = 0;
     attribution->timing = next;
-    if (next == TIMING_UNSEEN)
+    if (next == TIMING_UNSEEN) {
         attribution->pause_pending = false;
+        call_times_note_pause(&profile->accumulator);
+    }
 }
 
 void time_attribution_settle(struct time_attribution *attribution, struct profile *profile,

@@ -32,6 +32,7 @@ struct time_attribution {
 
     uint64_t rate;                    /* nanoseconds per unit of the clock, times CLOCK_RATE_ONE */
     uint64_t last_reading, last_tick; /* readings of the clock */
+    uint64_t origin;                  /* its reading at the profile's moment 0 */
     enum timing timing;
 
     /* The interval since the last settlement. */
@@ -78,6 +79,9 @@ static inline bool time_attribution_is_paused(const struct time_attribution *att
 
 void time_attribution_set_costs(struct time_attribution *attribution,
                                 const struct costs_message *message);
+
+/* The latest reading as a moment of the profile, in plain nanoseconds. */
+uint64_t time_attribution_moment(const struct time_attribution *attribution);
 
 /* The script was at the last record decoded when the clock read `now`. */
 void time_attribution_tick(struct time_attribution *attribution, uint64_t now,

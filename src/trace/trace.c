@@ -12,7 +12,8 @@ bool trace_init(struct trace *trace, unsigned extras)
 {
     trace->extras = extras;
     step_decoder_begin(&trace->steps, extras & EXTRA_OPCODES);
-    return profile_init(&trace->profile, CONTENT_CALL_SITES | ring_contents(extras)) &&
+    return profile_init(&trace->profile,
+                        CONTENT_CALL_SITES | CONTENT_ELAPSED | ring_contents(extras)) &&
            map_init(&trace->states_by_key);
 }
 

@@ -38,7 +38,7 @@ struct trace {
     bool extras_may_change; /* as they do when the module on its own starts in another mode */
     bool has_seen_state;
     unsigned writer_notices;    /* what has stopped some ring, and not the whole profile */
-    uint64_t reset_at;          /* a clock reading; 0 before the first reset */
+    uint64_t reset_at;          /* the clock's reading at the start or the last reset */
     struct costs_message costs; /* the latest that any writer sent; its type is 0 before that */
 
     struct traced_state **states;

@@ -20,6 +20,7 @@ bool tracer_init(struct tracer *tracer, bool tsc, unsigned extras)
 {
     tracer->clock = (struct run_clock){ tsc, clock_mark(tsc), CLOCK_RATE_ONE };
     tracer->began_ns = tracer->checked_ns = tracer->clock.origin.ns;
+    tracer->trace.reset_at = tracer->clock.origin.units;
     return trace_init(&tracer->trace, extras);
 }
 

@@ -88,8 +88,7 @@ START_TEST(the_same_profile_twice_doubles)
     for (size_t i = 0; i < one->function_count; i++)
         for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
             ck_assert_uint_eq(sum->functions[i].metrics[metric],
-                              one->functions[i].metrics[metric] *
-                                  (metrics[metric].combination == COMBINE_MAXIMUM ? 1 : 2));
+                              one->functions[i].metrics[metric] * (metric_adds_up(metric) ? 2 : 1));
     ck_assert_uint_eq(sum->path_line_count, one->path_line_count);
     for (size_t i = 0; i < one->path_line_count; i++)
         ck_assert_uint_eq(sum->path_lines[i].excl_ns, 2 * one->path_lines[i].excl_ns);

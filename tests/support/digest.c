@@ -21,7 +21,7 @@ static void add_metrics(const struct snapshot *snapshot, uint64_t digest[DIGEST_
                              hash_function(snapshot, snapshot->nodes[i].function));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
         const enum combination combination = metrics[metric].combination;
-        for (size_t i = 0; combination != COMBINE_MAXIMUM && i < snapshot->function_count; i++)
+        for (size_t i = 0; metric_adds_up(metric) && i < snapshot->function_count; i++)
             digest[combination == COMBINE_LEVEL ? IN_LIVE_BYTES : IN_TABLE] +=
                 hash_word(hash_function(snapshot, i), metric) *
                 snapshot->functions[i].metrics[metric];

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 enum {
-    USUAL_MARGIN = 8,     /* a call within an eighth of the usual is no slower than that */
-    PREEMPTED_FACTOR = 3, /* preemption is the cause if it is this many times the growth */
+    USUAL_MARGIN = 8,      /* a call within an eighth of the usual is no slower than that */
+    PREEMPTED_FACTOR = 20, /* preemption of this many times the growth outweighs any growth */
 };
 
 struct search {
@@ -113,6 +113,16 @@ static uint32_t leave_scheduler(const struct search *search, uint32_t path)
     return path;
 }
 
+/* A busy machine stretches every call, so it is blamed only for those with little else to show. */
+static bool is_preempted(const struct compared_call *compared, uint64_t grown_ns)
+{
+    const struct compared_path *whole = &compared->paths[0];
+    const uint64_t preempted_ns = compared->call.parts_ns[PART_PREEMPTED];
+    if (preempted_ns <= MAX(grown_ns, whole->total_ns / USUAL_MARGIN))
+        return false;
+    return grown_ns < whole->usual_total_ns / 2 || grown_ns < preempted_ns / PREEMPTED_FACTOR;
+}
+
 struct slow_cause slow_cause_of(const struct compared_call *compared,
                                 const struct snapshot *snapshot)
 {
@@ -123,10 +133,7 @@ struct slow_cause slow_cause_of(const struct compared_call *compared,
     uint32_t path = descend(&search);
     if (paths[path].suspended_ns > paths[path].total_ns / 2)
         path = leave_scheduler(&search, path);
-    const uint64_t preempted_ns = compared->call.parts_ns[PART_PREEMPTED];
-    return (struct slow_cause){ path, paths[path].function,
-                                preempted_ns / PREEMPTED_FACTOR > grown_ns &&
-                                    preempted_ns > paths[0].total_ns / USUAL_MARGIN };
+    return (struct slow_cause){ path, paths[path].function, is_preempted(compared, grown_ns) };
 }
 
 bool slow_cause_find(struct slow_cause *out, const struct usual_index *index,

@@ -33,17 +33,46 @@ static bool is_the_program(const struct snapshot *snapshot, const struct slow_ca
         return false;
     if (function->kind == FUNCTION_LUA && function->line == 0)
         return call->elapsed_ns > run_ns / 2;
-    for (size_t i = 0; call->elapsed_ns > run_ns - run_ns / 10 && i < snapshot->slow_call_count; i++)
+    for (size_t i = 0; call->elapsed_ns > run_ns - run_ns / 10 && i < snapshot->slow_call_count;
+         i++)
         if (!snapshot->slow_calls[i].is_duplicate && lies_within(&snapshot->slow_calls[i], call))
             return true;
     return false;
+}
+
+static bool ran_throughout(const struct slow_call *call)
+{
+    return call->parts_ns[PART_SUSPENDED] == 0;
+}
+
+/* Of two calls on one track that were never suspended, one lies within the other only as a callee.
+ */
+bool slow_list_is_repeat(const struct snapshot *snapshot, const struct slow_call *call)
+{
+    for (const struct slow_call *outer = call; !call->is_duplicate && ran_throughout(call) &&
+                                               outer > snapshot->slow_calls &&
+                                               outer[-1].elapsed_ns / 2 < call->elapsed_ns;) {
+        outer--;
+        if (lies_within(call, outer) && !outer->is_duplicate && ran_throughout(outer) &&
+            snapshot->functions[outer->function].line > 0 && !is_the_program(snapshot, outer))
+            return true;
+    }
+    return call->is_duplicate;
+}
+
+/* Calls that take about as long as their function's median are all alike, so one is enough. */
+static unsigned most_rows(const struct snapshot *snapshot, const struct slow_call *call)
+{
+    const uint64_t median_ns = snapshot->functions[call->function].metrics[METRIC_P50];
+    return call->elapsed_ns < median_ns + median_ns / 2 ? 1 : SLOW_LIST_MOST_OF_ONE;
 }
 
 /* A duplicate that has most of the program's time stands for its chain in the program's place. */
 static bool stands_in(const struct table *list, const struct snapshot *snapshot,
                       const struct slow_call *call, const struct slow_call *program)
 {
-    if (!program || !lies_within(call, program) || call->elapsed_ns < program->elapsed_ns / 2)
+    if (!call->is_duplicate || !program || !lies_within(call, program) ||
+        call->elapsed_ns < program->elapsed_ns / 2)
         return false;
     for (size_t row = 0; row < list->count; row++)
         if (lies_within(call, &snapshot->slow_calls[list->rows[row]]))
@@ -61,8 +90,9 @@ static bool list_all(struct table *list, const struct snapshot *snapshot)
         const struct slow_call *call = &snapshot->slow_calls[i];
         if (is_the_program(snapshot, call)) {
             program = call->is_duplicate ? program : call;
-        } else if ((!call->is_duplicate || stands_in(list, snapshot, call, program)) &&
-                   listed[call->function] < SLOW_LIST_MOST_OF_ONE) {
+        } else if (listed[call->function] < most_rows(snapshot, call) &&
+                   (!slow_list_is_repeat(snapshot, call) ||
+                    stands_in(list, snapshot, call, program))) {
             listed[call->function]++;
             list->rows[list->count++] = i;
         }
@@ -82,6 +112,17 @@ bool slow_list_build(struct table *list, const struct snapshot *snapshot, uint32
         if (snapshot->slow_calls[i].function == function)
             list->rows[list->count++] = i;
     return true;
+}
+
+bool slow_list_part_matters(const struct table *list, const struct snapshot *snapshot,
+                            enum call_part part)
+{
+    for (size_t row = 0; row < list->count; row++) {
+        const struct slow_call *call = &snapshot->slow_calls[list->rows[row]];
+        if (call->parts_ns[part] > call->elapsed_ns / 50)
+            return true;
+    }
+    return false;
 }
 
 struct figure slow_list_time(uint64_t ns, bool is_estimate)

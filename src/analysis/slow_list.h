@@ -22,6 +22,14 @@ enum {
  */
 bool slow_list_build(struct table *list, const struct snapshot *snapshot, uint32_t function);
 
+/* Whether another of the snapshot's slow calls stands for the chain of callers that this one is in.
+ */
+bool slow_list_is_repeat(const struct snapshot *snapshot, const struct slow_call *call);
+
+/* Whether a part is worth a column: a listed call has over a fiftieth of its time there. */
+bool slow_list_part_matters(const struct table *list, const struct snapshot *snapshot,
+                            enum call_part part);
+
 enum slow_column_id {
     SLOW_COLUMN_CALL,
     SLOW_COLUMN_BEGAN,

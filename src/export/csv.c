@@ -6,6 +6,7 @@
 #include "analysis/abort_ranking.h"
 #include "analysis/line_tables.h"
 #include "analysis/slow_cause.h"
+#include "analysis/slow_list.h"
 #include "analysis/table.h"
 #include "base/array.h"
 #include "base/sort.h"
@@ -274,7 +275,7 @@ bool csv_write_slow(FILE *out, const struct report *report)
          i++) {
         const struct slow_call *call = &snapshot->slow_calls[i];
         struct slow_cause cause;
-        if (call->is_duplicate)
+        if (slow_list_is_repeat(snapshot, call))
             continue;
         found = slow_cause_find(&cause, &index, call);
         if (found)

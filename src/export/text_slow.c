@@ -36,13 +36,16 @@ static const char *cell(const void *context, size_t row, size_t column,
     return *figure.text ? memcpy(buffer, figure.text, sizeof figure.text) : "-";
 }
 
-static void write_listing(FILE *out, const struct slow_listing *listing, size_t count)
+static void write_listing(FILE *out, const struct slow_listing *listing, const struct table *list)
 {
+    const size_t count = list->count;
     struct grid grid = { .row_count = count, .cell = cell, .context = listing };
     grid_add_column(&grid, columns[COLUMN_POSITION].title, true, POSITION_COLUMN);
     grid_add_column(&grid, columns[COLUMN_NAME].title, true, NAME_COLUMN);
-    for (size_t id = 0; id <= SLOW_COLUMN_FIRST_PART + PART_SUSPENDED; id++)
-        grid_add_column(&grid, slow_columns[id].title, false, id);
+    for (size_t id = 0; id < SLOW_COLUMN_COUNT; id++)
+        if (id < SLOW_COLUMN_FIRST_PART ||
+            slow_list_part_matters(list, listing->snapshot, id - SLOW_COLUMN_FIRST_PART))
+            grid_add_column(&grid, slow_columns[id].title, false, id);
     grid_add_column(&grid, "CAUSE", true, CAUSE_COLUMN);
     bool has_estimates = false;
     for (size_t row = 0; row < count; row++)
@@ -59,14 +62,14 @@ bool text_slow_write(FILE *out, const struct report *report)
     struct table list;
     if (!slow_list_build(&list, report->snapshot, SLOW_LIST_ALL))
         return false;
-    const size_t count = MIN(list.count, MIN(report->max_rows, MOST_ROWS));
+    const size_t count = list.count = MIN(list.count, MIN(report->max_rows, MOST_ROWS));
     bool found = count == 0 || usual_index_build(&index, report->snapshot);
     for (size_t row = 0; found && row < count; row++) {
         listing.calls[row] = &report->snapshot->slow_calls[list.rows[row]];
         found = slow_cause_find(&listing.causes[row], &index, listing.calls[row]);
     }
     if (found && count > 0)
-        write_listing(out, &listing, count);
+        write_listing(out, &listing, &list);
     usual_index_free(&index);
     table_free(&list);
     return found;

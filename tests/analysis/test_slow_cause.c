@@ -88,7 +88,7 @@ END_TEST
 START_TEST(preemption_is_blamed_only_if_it_dwarfs_the_growth)
 {
     struct snapshot *snapshot = chain_profile(cases[0].chain);
-    snapshot->slow_calls[0].parts_ns[PART_PREEMPTED] = (_i ? 200 : 80) * (uint64_t)MS;
+    snapshot->slow_calls[0].parts_ns[PART_PREEMPTED] = (_i ? 1000 : 200) * (uint64_t)MS;
     struct compared_call compared = first_call_of(snapshot);
     ck_assert_str_eq(slow_cause_name(slow_cause_of(&compared, snapshot), snapshot),
                      _i ? "(preempted)" : "c");

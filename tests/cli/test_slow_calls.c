@@ -8,7 +8,8 @@
 #include "support/suite.h"
 #include "support/watched.h"
 
-#define BURN "local function burn(s) local stop = os.clock() + s repeat until os.clock() > stop end\n"
+#define BURN \
+    "local function burn(s) local stop = os.clock() + s repeat until os.clock() > stop end\n"
 
 #define GAME                                                                                  \
     "local function autosave() local stop = os.clock() + 0.2 repeat until os.clock() > stop " \
@@ -16,9 +17,9 @@
     "local function frame(f) if f == 20 then autosave() end end\n"                            \
     "for f = 1, 30 do frame(f) end\n" BURN "burn(0.2)\n"
 
-#define SERVER                                                         \
-    BURN "local function query() coroutine.yield() end\n"              \
-         "local function request() query() end\n"                      \
+#define SERVER                                                              \
+    BURN "local function query() coroutine.yield() end\n"                   \
+         "local function request() query() end\n"                           \
          "local job = coroutine.wrap(function() request() request() end)\n" \
          "job() burn(0.2) job()\n"
 

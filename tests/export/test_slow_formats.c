@@ -46,19 +46,17 @@ START_TEST(report_ends_with_the_worst_calls)
     ck_assert_pstr_eq(
         strstr(text, "\nSlowest"),
         "\nSlowest calls, by the wall clock\n\n"
-        "POSITION    FUNCTION  CALL    BEGAN  ELAPSED  RUNNING       GC  WAITING  SUSPENDED  "
+        "POSITION    FUNCTION  CALL    BEGAN  ELAPSED  RUNNING       GC  SUSPENDED  PREEMPTED  "
         "CAUSE\n"
-        "game.lua:8  request      1  0.000 s   201 ms  1.00 ms        -        -     200 ms  "
+        "game.lua:8  request      1  0.000 s   201 ms  1.00 ms        -     200 ms          -  "
         "query\n"
-        "game.lua:8  request      2  0.500 s   200 ms  1.00 ms        -        -     199 ms  "
-        "query\n"
-        "game.lua:1  frame       20  0.380 s  45.0 ms  45.0 ms        -        -          -  "
+        "game.lua:1  frame       20  0.380 s  45.0 ms  45.0 ms        -          -          -  "
         "autosave\n"
-        "game.lua:1  frame       40  0.780 s  35.0 ms  35.0 ms        -        -          -  "
+        "game.lua:1  frame       40  0.780 s  35.0 ms  35.0 ms        -          -          -  "
         "pathfind\n"
-        "game.lua:1  frame       70  1.380 s  25.0 ms  5.00 ms  20.0 ms        -          -  "
+        "game.lua:1  frame       70  1.380 s  25.0 ms  5.00 ms  20.0 ms          -          -  "
         "(garbage collector)\n"
-        "game.lua:1  frame       90  1.780 s  15.0 ms  5.00 ms        -        -          -  "
+        "game.lua:1  frame       90  1.780 s  15.0 ms  5.00 ms        -          -    10.0 ms  "
         "(preempted)\n");
 }
 END_TEST
@@ -71,7 +69,7 @@ START_TEST(neither_the_program_nor_one_function_crowds_the_report)
                      &(struct slow_node){ .function = SLOW_MAIN, .excl_ns = 1900000000 }, 1);
     for (uint64_t i = 1; i <= 20; i++)
         sketch_slow_call(
-            sketch, (struct slow_call){ .number = i, .start_ns = i },
+            sketch, (struct slow_call){ .number = i, .start_ns = i * 10000000 },
             &(struct slow_node){ .function = i < 20 ? SLOW_FRAME : SLOW_THINK, .excl_ns = 9000000 },
             1);
     write_snapshot(sketch, "p.txt");
@@ -90,7 +88,7 @@ START_TEST(hitch_that_fills_the_run_is_not_left_out_with_the_main_loop)
                   { SLOW_AUTOSAVE, 1, 1980, false },
                   { SLOW_FRAME, 2, 1700, true },
                   { SLOW_THINK, 3, 1600, true },
-                  { SLOW_FRAME, 1800, 5, false } };
+                  { SLOW_FRAME, 1800, 9, false } };
     struct snapshot *sketch = specimen_slow(false);
     sketch->slow_call_count = 0;
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
@@ -102,7 +100,22 @@ START_TEST(hitch_that_fills_the_run_is_not_left_out_with_the_main_loop)
             1);
     write_snapshot(sketch, "p.txt");
     ck_assert_str_eq(output_of("awk 'slow { print $2, $6 } /CAUSE/ { slow = 1 }' p.txt"),
-                     "frame 1.70\nframe 5.00\n");
+                     "frame 1.70\nframe 9.00\n");
+}
+END_TEST
+
+START_TEST(callee_with_most_of_a_listed_call_is_left_out)
+{
+    struct snapshot *sketch = specimen_slow(false);
+    sketch->slow_call_count = 0;
+    static const struct slow_node nodes[] = { { .function = SLOW_FRAME, .excl_ns = 10000000 },
+                                              { .function = SLOW_QUERY, .suspended_ns = 7000000 },
+                                              { .function = SLOW_THINK, .excl_ns = 6000000 },
+                                              { .function = SLOW_PHYSICS, .excl_ns = 3000000 } };
+    for (size_t i = 0; i < sizeof nodes / sizeof *nodes; i++)
+        sketch_slow_call(sketch, (struct slow_call){ .number = 1 }, &nodes[i], 1);
+    write_snapshot(sketch, "p.slow.csv");
+    ck_assert_str_eq(output_of("cut -d, -f1 p.slow.csv"), "function\nframe\nquery\nphysics\n");
 }
 END_TEST
 
@@ -140,6 +153,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, report_ends_with_the_worst_calls);
     tcase_add_test(tests, neither_the_program_nor_one_function_crowds_the_report);
     tcase_add_test(tests, hitch_that_fills_the_run_is_not_left_out_with_the_main_loop);
+    tcase_add_test(tests, callee_with_most_of_a_listed_call_is_left_out);
     tcase_add_test(tests, estimates_are_marked);
     tcase_add_test(tests, names_stay_text);
     tcase_add_test(tests, moments_of_a_long_run_read_as_a_clock);

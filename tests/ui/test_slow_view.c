@@ -25,15 +25,14 @@ START_TEST(function_without_slow_calls_leads_to_those_that_have_them)
     screen_press("8");
     assert_lines(4, 1, " 1 Functions  2 Tree  3 Flame  4 Source  6 Output  7 States  8 Slow\n");
     assert_lines(
-        12, 9,
+        12, 8,
         "─ No slow call of pathfind; slowest of all functions ──── 8 shows one function ─\n"
-        " FUNCTION CALL   BEGAN  ELAPSED  RUNNING       GC SUSPENDED CAUSE\n"
-        " request     1 0.000 s   201 ms  1.00 ms             200 ms query\n"
-        " request     2 0.500 s   200 ms  1.00 ms             199 ms query\n"
-        " frame      20 0.380 s  45.0 ms  45.0 ms                    autosave\n"
-        " frame      40 0.780 s  35.0 ms  35.0 ms                    pathfind\n"
-        " frame      70 1.380 s  25.0 ms  5.00 ms  20.0 ms           (garbage collector)\n"
-        " frame      90 1.780 s  15.0 ms  5.00 ms                    (preempted)\n"
+        " FUNCTION CALL   BEGAN  ELAPSED       GC SUSPENDED PREEMPTED CAUSE\n"
+        " request     1 0.000 s   201 ms             200 ms           query\n"
+        " frame      20 0.380 s  45.0 ms                              autosave\n"
+        " frame      40 0.780 s  35.0 ms                              pathfind\n"
+        " frame      70 1.380 s  25.0 ms  20.0 ms                     (garbage collector)\n"
+        " frame      90 1.780 s  15.0 ms                      10.0 ms (preempted)\n"
         "\n");
     screen_press("Down Down");
     assert_contains(screen_text(), "─ Slowest calls of all functions ─");

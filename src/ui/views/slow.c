@@ -183,20 +183,10 @@ static void draw_rule(const struct ui *ui, struct pen line)
                                     : "");
 }
 
-/* A part gets room if a listed call has a fiftieth of its time there. */
-static bool part_matters(const struct ui *ui, enum call_part part)
-{
-    const struct slow_call *call;
-    for (size_t row = 0; (call = call_in_row(ui, row)); row++)
-        if (call->parts_ns[part] > call->elapsed_ns / 50)
-            return true;
-    return false;
-}
-
 static struct layout fit_fields(struct ui *ui)
 {
-    static const enum call_part parts[] = { PART_SUSPENDED, PART_WAITING,   PART_GC,
-                                            PART_RUNNING,   PART_PREEMPTED, PART_OVERHEAD };
+    static const enum call_part parts[] = { PART_SUSPENDED, PART_WAITING, PART_GC,
+                                            PART_PREEMPTED, PART_RUNNING, PART_OVERHEAD };
     const struct slow_state *state = ui->view_state;
     struct layout layout = { .room = ui->canvas->width };
     layout_add(&layout, function_list_field(ui, &columns[COLUMN_NAME]));
@@ -225,7 +215,7 @@ static struct layout fit_fields(struct ui *ui)
     layout_claim(&layout, FIELD_FIGURES + SLOW_COLUMN_CALL, number);
     layout_claim(&layout, FIELD_FIGURES + SLOW_COLUMN_BEGAN, began);
     for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
-        if (part_matters(ui, parts[i]))
+        if (slow_list_part_matters(&state->list, ui->model.wall, parts[i]))
             layout_claim(&layout, FIELD_FIGURES + SLOW_COLUMN_FIRST_PART + (int)parts[i],
                          TIME_WIDTH + 1);
     layout_claim(&layout, FIELD_NAME, MIN(name, 32));

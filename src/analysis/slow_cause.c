@@ -1,5 +1,6 @@
 #include "analysis/slow_cause.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -98,6 +99,16 @@ static uint32_t descend(const struct search *search)
     }
 }
 
+/*
+ * `scheduler` is the innermost Lua file of a suspended stack. The libraries above it, such as that
+ * of sockets, are known by the folder that Lua and LuaRocks install into.
+ */
+static bool is_library(const struct function *function, const struct source *scheduler)
+{
+    return function->kind != FUNCTION_LUA || function->source == scheduler ||
+           strstr(function->source->file, "/share/lua/");
+}
+
 /* Goes up to the function that called the scheduler or, if that is the call itself, its callee. */
 static uint32_t leave_scheduler(const struct search *search, uint32_t path)
 {
@@ -107,8 +118,7 @@ static uint32_t leave_scheduler(const struct search *search, uint32_t path)
     const struct source *scheduler = function_at(search, path)->source;
     if (scheduler == function_at(search, 0)->source)
         return path;
-    while (search->paths[path].parent > 0 && (function_at(search, path)->source == scheduler ||
-                                              function_at(search, path)->kind != FUNCTION_LUA))
+    while (search->paths[path].parent > 0 && is_library(function_at(search, path), scheduler))
         path = search->paths[path].parent;
     return path;
 }
@@ -159,11 +169,9 @@ const struct suspended_frame *slow_cause_of_suspension(const struct snapshot *sn
     const struct suspended_frame *innermost = NULL;
     for (uint32_t i = suspension->depth; i-- > 0;) {
         const struct function *function = &snapshot->functions[frames[i].function];
-        if (function->kind != FUNCTION_LUA)
-            continue;
-        if (!innermost)
+        if (!innermost && function->kind == FUNCTION_LUA)
             innermost = &frames[i];
-        else if (function->source != snapshot->functions[innermost->function].source)
+        if (innermost && !is_library(function, snapshot->functions[innermost->function].source))
             return &frames[i];
     }
     return innermost ? innermost : &frames[suspension->depth - 1];

@@ -28,7 +28,7 @@ const char *slow_cause_name(struct slow_cause cause, const struct snapshot *snap
 
 /*
  * The frame that says what a suspended coroutine waits for. All waits end in the same few
- * functions of a scheduler, so it is the one that called into the innermost Lua file.
+ * functions of a scheduler, so it is the program's last before the libraries.
  */
 const struct suspended_frame *slow_cause_of_suspension(const struct snapshot *snapshot,
                                                        const struct suspension *suspension);

@@ -80,6 +80,13 @@ static bool stands_in(const struct table *list, const struct snapshot *snapshot,
     return true;
 }
 
+/* The gc and the compiler interrupt the program. Other markers, such as the host, are no calls. */
+static bool is_call_or_pause(const struct snapshot *snapshot, uint32_t function)
+{
+    return snapshot->functions[function].kind != FUNCTION_MARKER ||
+           function == snapshot->gc_function || function == snapshot->jit_function;
+}
+
 static bool list_all(struct table *list, const struct snapshot *snapshot)
 {
     uint8_t *listed = calloc(snapshot->function_count, sizeof *listed);
@@ -88,6 +95,8 @@ static bool list_all(struct table *list, const struct snapshot *snapshot)
     const struct slow_call *program = NULL;
     for (uint32_t i = 0; i < snapshot->slow_call_count; i++) {
         const struct slow_call *call = &snapshot->slow_calls[i];
+        if (!is_call_or_pause(snapshot, call->function))
+            continue;
         if (is_the_program(snapshot, call)) {
             program = call->is_duplicate ? program : call;
         } else if (listed[call->function] < most_rows(snapshot, call) &&

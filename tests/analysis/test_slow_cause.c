@@ -41,6 +41,11 @@ static const struct {
         { "yield", NULL, 1, 1, 200 } } },
     { "sleep",
       { { "sleep", "loop", 1, 1, 0 }, { "poll", "loop", 1, 1, 0 }, { "yield", NULL, 1, 1, 200 } } },
+    { "query",
+      { { "query", "app", 1, 1, 0 },
+        { "read", "/usr/share/lua/5.4/socket.lua", 1, 1, 0 },
+        { "poll", "loop", 1, 1, 0 },
+        { "yield", NULL, 1, 1, 200 } } },
     { "wait", { { "wait", "app", 1, 1, 0 }, { "yield", NULL, 1, 1, 200 } } },
     { "yield", { { "yield", NULL, 1, 1, 200 } } },
 };
@@ -54,6 +59,8 @@ static struct snapshot *chain_profile(const struct link *chain)
     uint32_t count = 1, node = sketch_call(sketch, TREE_ROOT, nodes[0].function, CALLS, 0);
     for (const struct link *link = chain; link < chain + MOST_LINKS && link->name; link++) {
         const struct source *source = !link->file ? NULL : *link->file == 'a' ? app : loop;
+        if (link->file && *link->file == '/')
+            source = sketch_source(link->file, NULL);
         const uint32_t function = sketch_function(sketch, link->name, source, 0);
         node = sketch_call(sketch, node, function, link->usual ? CALLS : 1,
                            ((CALLS - 1) * link->usual + link->slow) * MS);

@@ -10,7 +10,7 @@
 
 #define CSV_HEADER                                                             \
     "function,file,line,calls,excl_ns,incl_ns,avg_excl_ns,avg_incl_ns,max_ns," \
-    "wait_ns,max_bound_ns\r\n"
+    "wait_ns,max_bound_ns,elapsed_ns,p50_ns,p99_ns\r\n"
 
 static const char script[] = "local function often() end\n"
                              "local function slow() require 'probe'.sleep(0.01) end\n"

@@ -118,8 +118,8 @@ START_TEST(a_sleep_is_gone_from_the_cpu_clock)
                         "work()\n"
                         "os.execute 'sleep 0.5'\n");
     output_of("$LUATOP -b --clock cpu -o p.luatop -o cpu.csv a.lua");
-    assert_contains(read_file("cpu.csv"), "max_bound_ns\r\nwork,");
-    assert_contains(output_of("$LUATOP -r p.luatop -f csv"), "max_bound_ns\r\nos.execute,");
+    assert_contains(read_file("cpu.csv"), "p99_ns\r\nwork,");
+    assert_contains(output_of("$LUATOP -r p.luatop -f csv"), "p99_ns\r\nos.execute,");
 }
 END_TEST
 

@@ -72,11 +72,19 @@ function cases.report_and_rows_sort_and_limit()
   collect()
   expect.match(luatop.report(), "often")
   local first = luatop.report { sort = "calls", rows = 1 }
-  expect.match(first, "FUNCTION[^\n]*\n[^\n]* often +50 [^\n]*\n$")
+  expect.match(first:gsub("\nSlowest calls.*", ""), "FUNCTION[^\n]*\n[^\n]* often +50 [^\n]*\n$")
   expect.match(luatop.report { sort = "name" }, " often .* probe.sleep .* slow ")
   local rows = luatop.rows { sort = "calls", rows = 1 }
   expect.equal(#rows, 1)
   expect.equal(rows[1]["function"], "often")
+end
+
+function cases.rows_have_elapsed_times()
+  collect()
+  local row = expect.row "slow"
+  assert(VALGRIND or row.elapsed_ns >= 1e7, row.elapsed_ns)
+  expect.equal(row.p50_ns, row.elapsed_ns)
+  expect.equal(row.p99_ns, row.elapsed_ns)
 end
 
 function cases.the_cpu_clock_leaves_out_the_wait()

@@ -176,7 +176,7 @@ START_TEST(it_counts_as_the_command_does)
                              "luatop.start() program() luatop.stop()\n"
                              "assert(luatop.write 'module.csv')\n");
     output_of(WITH_MODULE "$LUA driver.lua '%s'", path);
-    static const char counts[] = "sed -E 's/(,[0-9]*){7}.$//' %s.csv | "
+    static const char counts[] = "sed -E 's/(,[0-9]*){10}.$//' %s.csv | "
                                  "grep -v -e ',0$' -e ',$' -e ^os.clock, | sort";
     const char *expected = output_of(counts, "command");
     assert_contains(expected, "<main>");

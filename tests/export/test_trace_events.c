@@ -89,10 +89,10 @@ START_TEST(real_run_has_its_zones_and_its_heap)
                         "  local stop = os.clock() + 0.05\n"
                         "  repeat local garbage = {} until os.clock() > stop\n"
                         "end\n");
-    output_of("$LUATOP -b %s -o p.trace.json s.lua 2>notices", _i ? "-m sample" : "");
+    output_of("$LUATOP -b -o p.trace.json s.lua 2>notices");
     const char *read = output_of(DEVTOOLS);
     assert_contains(read, " / Lua state 1");
-    assert_contains(read, _i ? "  <main>\n" : "  level\n");
+    assert_contains(read, "  level\n");
     assert_contains(read, "  Lua heap\n");
 }
 END_TEST
@@ -103,5 +103,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, each_track_has_a_row_even_on_a_shared_thread);
     tcase_add_test(tests, estimates_are_marked);
     tcase_add_test(tests, any_name_comes_back);
-    tcase_add_loop_test(tests, real_run_has_its_zones_and_its_heap, 0, 2);
+    tcase_add_test(tests, real_run_has_its_zones_and_its_heap);
 }

@@ -38,12 +38,25 @@ static void retract_if_buffer(struct collector *collector)
     collector->heap_before_large_block = 0;
 }
 
-static inline void put_blocks(struct collector *collector, struct block old, struct block fresh)
+static inline struct stream *begin_records(struct collector *collector)
 {
     struct stream *stream = collector_stream(collector);
     stream_continue(stream);
     if (unlikely(stream->head >= atomic_load_explicit(&stream->ring->limit, memory_order_relaxed)))
         make_room(collector);
+    return stream;
+}
+
+void allocations_put_record(struct collector *collector, enum record_kind kind, uint32_t operand)
+{
+    struct stream *stream = begin_records(collector);
+    stream_put(stream, kind, operand);
+    stream_publish(stream);
+}
+
+static inline void put_blocks(struct collector *collector, struct block old, struct block fresh)
+{
+    struct stream *stream = begin_records(collector);
     if (unlikely(collector->heap_before_large_block))
         retract_if_buffer(collector);
     if (old.address)

@@ -15,6 +15,9 @@ void allocations_watch(struct collector *collector);
 /* Removes the allocator's wrapper. False if it has to stay, as for allocator_unwrap. */
 bool allocations_unwatch(struct collector *collector);
 
+/* Writes a record from within an allocator. The state is current, and the collector not busy. */
+void allocations_put_record(struct collector *collector, enum record_kind kind, uint32_t operand);
+
 /* The wrapper, whose context is the collector. */
 void *allocations_allocate(void *context, void *block, size_t old_size, size_t size);
 

@@ -1,5 +1,6 @@
 #include "collector/threads.h"
 
+#include "collector/allocations.h"
 #include "collector/hooks.h"
 #include "collector/interrupt.h"
 
@@ -8,10 +9,24 @@ static bool is_watching(const struct collector *collector)
     return collector->state != COLLECTOR_STOPPED && collector_is_usable_here(collector);
 }
 
+/* Otherwise the reader would list the thread as suspended, until its id is used again. */
+static void tell_if_abandoned(struct collector *collector, const lua_State *L)
+{
+    const uint32_t id = map_get(&collector->stacks.by_thread, (uintptr_t)L);
+    if (!id || collector->state != COLLECTOR_COLLECTING || collector->busy ||
+        !collector_is_current(collector))
+        return;
+    const struct stack *stack = collector->stacks.all[id];
+    if (!stack->running && stack->top != &stack->entries[STACK_FLOOR])
+        allocations_put_record(collector, RECORD_ABANDON, id);
+}
+
 __attribute__((noinline)) static void *
 free_possible_thread(struct collector *collector, void *block, size_t old_size, size_t size)
 {
     lua_State *L = vm_thread_in(block);
+    if (is_watching(collector))
+        tell_if_abandoned(collector, L); /* the collector may stop in it, for lack of a reader */
     if (is_watching(collector) && map_slot(&collector->stacks.by_thread, (uintptr_t)L)->key) {
         hooks_check(collector, L);
         collector_set_busy(collector, true);

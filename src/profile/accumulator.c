@@ -319,6 +319,12 @@ void accumulator_suspend(struct accumulator *accumulator)
     make_running(&accumulator->track, thread->resumer);
 }
 
+void accumulator_abandon(struct accumulator *accumulator, uint32_t id)
+{
+    if (id < accumulator->track.thread_count && !accumulator->track.threads[id].running)
+        drop_frames(accumulator, id);
+}
+
 struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_t chains)
 {
     struct frame *frame = accumulator->track.top;

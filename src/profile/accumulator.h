@@ -97,6 +97,9 @@ void accumulator_close_zone(struct accumulator *accumulator, uint32_t function);
 /* The running thread must not be the host. */
 void accumulator_suspend(struct accumulator *accumulator);
 
+/* Ends the frames of a suspended thread. Any other number is ignored. */
+void accumulator_abandon(struct accumulator *accumulator, uint32_t thread);
+
 /* The running thread's frame beneath its top `chains` chains, or else its frame 0. */
 struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_t chains);
 

@@ -43,10 +43,11 @@ enum record_kind {
     RECORD_THREAD,   /* operand: the id of the OS thread that writes from here on */
     /* The operand of these is a state's number. The records between the first and one of the last
      * two are that state's. */
-    RECORD_SWITCH, /* then a word: how many turns the state has had */
-    RECORD_STATUS, /* then a struct state_status */
-    RECORD_LEAVE,  /* likewise; the state's turn ends */
-    RECORD_END,    /* likewise; so does the state */
+    RECORD_SWITCH,  /* then a word: how many turns the state has had */
+    RECORD_STATUS,  /* then a struct state_status */
+    RECORD_LEAVE,   /* likewise; the state's turn ends */
+    RECORD_END,     /* likewise; so does the state */
+    RECORD_ABANDON, /* operand: thread; it was freed while suspended, so its frames end */
 };
 
 enum {

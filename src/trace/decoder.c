@@ -333,6 +333,9 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
         return decode_resume(decoder, operand, kind == RECORD_START);
     case RECORD_SUSPEND:
         return decode_suspend(decoder);
+    case RECORD_ABANDON:
+        accumulator_abandon(accumulator, operand);
+        return GO_ON;
     case RECORD_FALLBACK:
         return decode_fallback(accumulator);
     case RECORD_ALLOCATE:

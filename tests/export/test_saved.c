@@ -8,10 +8,12 @@
 #include "base/array.h"
 #include "export/byte_buffer.h"
 #include "export/saved.h"
+#include "profile/difference.h"
 #include "profile/jit_run.h"
 #include "profile/narrow.h"
 #include "support/command.h"
 #include "support/digest.h"
+#include "support/recording.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
 #include "support/suite.h"
@@ -72,6 +74,19 @@ static struct snapshot *jit_snapshot(void)
     profile_switch(profile, profile_add_track(profile));
     game_play(profile, FRAME_CODE_COMPILED);
     return snapshot_of(profile);
+}
+
+/* Two traced states, with something in every list of single calls. */
+static struct snapshot *timed_snapshot(void)
+{
+    struct recording *recording = recording_start();
+    recording_play(recording, "+a 2000000 +b 3000000 - - +a 300000 -");
+    recording_begin(recording, 0);
+    recording_play(recording, "+a {2 +b @1 +Y ] 4000000 [2 - +C _1000000 - - +b @2 +Y ] 9");
+    decoder_tick(recording->decoder, recording->now, &(struct gc_status){ .heap_bytes = 77 });
+    struct snapshot *snapshot = snapshot_copy(recording_snapshot(recording, false));
+    ck_assert(snapshot && snapshot->suspension_count && snapshot->heap_point_count);
+    return snapshot;
 }
 
 /* Straight from the writer, so that nothing checks the snapshot. */
@@ -183,6 +198,27 @@ static void assert_same_aborts(const struct snapshot *a, const struct snapshot *
     }
 }
 
+#define assert_same_items(items, count, last_field)                                      \
+    do {                                                                                 \
+        assert_same(count);                                                              \
+        for (size_t i = 0; i < a->count; i++)                                            \
+            ck_assert_mem_eq(                                                            \
+                &a->items[i], &b->items[i],                                              \
+                (size_t)((char *)(&a->items[i].last_field + 1) - (char *)&a->items[i])); \
+    } while (0)
+
+static void assert_same_single_calls(const struct snapshot *a, const struct snapshot *b)
+{
+    assert_same_list(buckets, bucket_count);
+    assert_same_list(strip_points, strip_point_count);
+    assert_same_list(slow_nodes, slow_node_count);
+    assert_same_list(suspended_frames, suspended_frame_count);
+    assert_same_items(slow_calls, slow_call_count, is_estimate);
+    assert_same_items(slices, slice_count, is_estimate);
+    assert_same_items(suspensions, suspension_count, depth);
+    assert_same_items(heap_points, heap_point_count, track);
+}
+
 static void assert_same_track(const struct track_summary *a, const struct track_summary *b)
 {
     ck_assert_mem_eq(a, b, offsetof(struct track_summary, command));
@@ -251,6 +287,43 @@ START_TEST(what_the_jit_did_comes_back)
     struct snapshot *read = read_snapshot("jit.luatop");
     assert_same_snapshot(saved, read);
     snapshot_free(read);
+}
+END_TEST
+
+START_TEST(single_calls_come_back)
+{
+    struct snapshot *saved = timed_snapshot();
+    write_snapshot(saved, "timed.luatop");
+    struct snapshot *read = read_snapshot("timed.luatop");
+    assert_same_single_calls(saved, read);
+    ck_assert_mem_eq(&read->suspensions->count, &saved->suspensions->count, 3 * sizeof(uint64_t));
+    ck_assert_mem_eq(&read->heap_points->at_ns, &saved->heap_points->at_ns, 2 * sizeof(uint64_t));
+    for (size_t i = 0; i < saved->function_count; i++)
+        assert_same_function(&saved->functions[i], &read->functions[i]);
+    struct snapshot *parts[] = { snapshot_narrow(saved, (const bool[]){ true, false }),
+                                 snapshot_narrow(read, (const bool[]){ true, false }) };
+    ck_assert_uint_gt(parts[0]->bucket_count, 0);
+    assert_same_single_calls(parts[0], parts[1]);
+    snapshot_free(parts[0]);
+    snapshot_free(parts[1]);
+    snapshot_free(saved);
+    snapshot_free(read);
+}
+END_TEST
+
+START_TEST(impossible_single_call_is_refused)
+{
+    struct snapshot *saved = timed_snapshot();
+    uint32_t *const indexes[] = {
+        &saved->buckets->index,           &saved->strip_points->function,
+        &saved->slow_calls->track,        &saved->slow_calls->node_count,
+        &saved->slow_nodes->parent,       &saved->slices->function,
+        &saved->suspensions->first_frame, &saved->suspended_frames->function,
+        &saved->heap_points->track,
+    };
+    *indexes[_i] = 5000;
+    assert_contains(refusal(file_of(saved)), _i == 0 ? "a bucket" : "a single call");
+    snapshot_free(saved);
 }
 END_TEST
 
@@ -582,7 +655,9 @@ static void assert_can_be_added(const struct snapshot *one, const struct snapsho
 /* Whatever the reader lets through can be narrowed and added, and every format can write it. */
 START_TEST(fuzzed_body_is_refused_or_usable)
 {
-    struct snapshot *sketch = _i < 4 ? complete_snapshot() : jit_snapshot();
+    struct snapshot *sketch = _i < 4   ? complete_snapshot()
+                              : _i < 8 ? jit_snapshot()
+                                       : timed_snapshot();
     sketch->notices = _i % 2 ? NOTICE_TREE_FULL : 0;
     const struct blob original = unpacked(file_of(sketch));
     FILE *out = fopen("/dev/null", "w");
@@ -623,6 +698,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, everything_comes_back, 0, SPECIMEN_MADE_UP_COUNT + 1);
     tcase_add_loop_test(tests, what_the_jit_did_comes_back, 0, 2);
+    tcase_add_test(tests, single_calls_come_back);
+    tcase_add_loop_test(tests, impossible_single_call_is_refused, 0, 9);
     tcase_add_test(tests, profile_is_whole_without_the_sections_of_the_jit);
     tcase_add_loop_test(tests, any_mix_of_contents_comes_back, 0, 2 * CONTENT_GC);
     tcase_add_test(tests, old_sampled_profile_has_the_row_of_the_gc);
@@ -636,5 +713,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, broken_promise_is_named, 0, 44);
     tcase_add_loop_test(tests, broken_promise_of_the_jit_is_named, 0, 16);
     tcase_add_test(tests, file_that_would_be_refused_is_not_written);
-    tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 8);
+    tcase_add_loop_test(tests, fuzzed_body_is_refused_or_usable, 0, 12);
 }

@@ -8,6 +8,7 @@
 
 #include "analysis/history.h"
 #include "base/clock.h"
+#include "profile/call_times.h"
 #include "profile/charges.h"
 #include "profile/cpu_clock.h"
 #include "profile/difference.h"
@@ -25,7 +26,7 @@ enum {
     COMMANDS = 32,
     BUSY_PROCESSES = 4,
     TRACED = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY | CONTENT_WAITING |
-             CONTENT_CALL_SITES | CONTENT_GC,
+             CONTENT_CALL_SITES | CONTENT_GC | CONTENT_ELAPSED,
     SAMPLED = CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES,
 };
 
@@ -125,6 +126,10 @@ static void add_traced_event(struct profile *profile, uint64_t *random)
     } else if (kind < 4) {
         accumulator_return(accumulator);
     } else if (kind < 6) {
+        /* The wall clock runs faster, so that calls fall in many buckets. */
+        const uint64_t ns = 1000 * time.ns;
+        call_times_advance(accumulator, accumulator->track.times.now.moment_ns + ns, 0, 0);
+        call_times_begin(accumulator, accumulator->track.top, ns);
         charges_add(accumulator, accumulator->track.top, time);
         charges_measure(accumulator, accumulator->track.top, time, time, true);
     } else if (kind == 6) {

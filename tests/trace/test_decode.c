@@ -364,8 +364,8 @@ START_TEST(figures_outlast_changes_of_mode)
     }
     const struct snapshot *snapshot = recording_snapshot(recording, false);
     ck_assert_uint_eq(snapshot->notices, 0);
-    ck_assert_uint_eq(snapshot->contents, CONTENT_WAITING | CONTENT_CALL_SITES | CONTENT_LINES |
-                                              CONTENT_OPCODES | CONTENT_MEMORY);
+    ck_assert_uint_eq(snapshot->contents, CONTENT_WAITING | CONTENT_ELAPSED | CONTENT_CALL_SITES |
+                                              CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY);
     ck_assert_str_eq(table_of(snapshot), "Z:8/80/80/10");
     ck_assert_uint_eq(row(snapshot, "Z")->metrics[METRIC_ALLOC], 200);
     ck_assert_uint_eq(snapshot->line_count, 2);

@@ -284,6 +284,23 @@ START_TEST(lines_have_the_time_of_their_calls_once)
 }
 END_TEST
 
+/* The slices are in order of their starts, so those around one are still on `open`. */
+static void assert_slices_nest(const struct snapshot *snapshot)
+{
+    static const struct slice *open[THREADS * DEEPEST + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->slice_count; i++) {
+        const struct slice *slice = &snapshot->slices[i];
+        while (count > 0 && open[count - 1]->start_ns + open[count - 1]->ns <= slice->start_ns)
+            count--;
+        const struct slice *outer = count > 0 ? open[count - 1] : NULL;
+        if (outer && (slice->depth <= outer->depth ||
+                      slice->start_ns + slice->ns > outer->start_ns + outer->ns))
+            ck_abort_msg("slice %zu overlaps another without lying within it", i);
+        open[count++] = slice;
+    }
+}
+
 START_TEST(snapshots_stay_sound_whatever_the_timing)
 {
     static const char *const timings[] = { "W", "T", "T", "O",     "U",    ".",
@@ -298,10 +315,15 @@ START_TEST(snapshots_stay_sound_whatever_the_timing)
         take_random_step(recording, &random);
         if (random_below(&random, 8) == 0)
             recording->decoder->attribution.frames_gone = random_below(&random, DEEPEST);
-        recording->now += random_below(&random, 2000);
+        recording->now += random_below(&random, _i % 2 ? 2000 : 600000);
+        if (random_below(&random, 16) == 0)
+            decoder_tick(recording->decoder, recording->now,
+                         &(struct gc_status){ .is_in_gc = true });
         recording_play(recording, timings[random_below(&random, ARRAY_LENGTH(timings))]);
-        if (step % STEPS_PER_LOOK == 0)
-            ck_assert_uint_eq(recording_snapshot(recording, step % 2)->notices, 0);
+        if (step % STEPS_PER_LOOK != 0)
+            continue;
+        ck_assert_uint_eq(recording_snapshot(recording, step % 2)->notices, 0);
+        assert_slices_nest(recording->snapshot);
     }
 }
 END_TEST

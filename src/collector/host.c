@@ -8,17 +8,25 @@
 #include "collector/injection_names.h"
 #include "collector/interrupt.h"
 
-bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
+static bool runs_start_up_code(const struct vm_frame *frame)
 {
-    if (collector->standalone)
-        return vm_caller(frame) == collector->floor;
-    /* An interpreter that is linked to the shared library is about to attach by itself. */
     struct vm_proto proto;
     char start[sizeof "=" INJECTION_INIT];
     if (!vm_read_proto(vm_own(), vm_frame_proto(vm_record(frame)), &proto))
         return false;
     vm_read_string(vm_own(), proto.source, start, sizeof start);
-    return strcmp(start, "=" INJECTION_INIT) != 0;
+    return strcmp(start, "=" INJECTION_INIT) == 0;
+}
+
+/*
+ * With start-up code, an interpreter that is linked to the shared library is about to attach by
+ * itself. LuaJIT's has attached, and its chunk has made a tail call of the user's.
+ */
+bool host_is_starting(const struct collector *collector, const struct vm_frame *frame)
+{
+    return (collector->standalone ? vm_caller(frame) == collector->floor
+                                  : vm_runs_lua(vm_record(frame))) &&
+           !runs_start_up_code(frame);
 }
 
 static lua_CFunction stock_getenv; /* NULL unless the environment is hidden */
@@ -51,7 +59,8 @@ static void *(*_Atomic open_module)(void);
 /* The module is large, so it is loaded only for a script that asks for it. */
 static int load_module(lua_State *L)
 {
-    void *module = open_module();
+    /* gcc would call through the pointer with a plain load. */
+    void *module = atomic_load(&open_module)();
     void *open = module ? dlsym(module, "luaopen_luatop") : NULL;
     if (!open)
         return luaL_error(L, "luatop: %s", dlerror());

@@ -41,7 +41,7 @@ void preempt_read_status(struct preempt *preempt)
 void preempt_follow(struct preempt *preempt)
 {
     const struct task_status *status = &preempt->status;
-    if (preempt->stands_aside) {
+    if (preempt->stands_aside || preempt->is_needless) {
         if (preempt->cpu >= 0 || status->cpu == cpus_current())
             thread_avoid(pthread_self(), &preempt->allowed_cpus.set, status->cpu);
         preempt->cpu = -1;
@@ -76,9 +76,13 @@ void preempt_note_result(struct preempt *preempt, int cpu)
     preempt->preemptions = preempt->has_preempted ? MIN(preempt->preemptions + 1, STEADY_COUNT) : 0;
 }
 
-bool preempt_is_steady_with_spare_cpu(const struct preempt *preempt, size_t busy_threads)
+bool preempt_is_steady(const struct preempt *preempt)
 {
-    return preempt->has_preempted && preempt->preemptions == STEADY_COUNT && preempt->cpu >= 0 &&
-           !preempt->status.is_real_time &&
+    return preempt->preemptions == STEADY_COUNT;
+}
+
+bool preempt_has_spare_cpu(const struct preempt *preempt, size_t busy_threads)
+{
+    return preempt->has_preempted && preempt->cpu >= 0 && !preempt->status.is_real_time &&
            cpus_count_others(&preempt->allowed_cpus, preempt->cpu) >= MAX(busy_threads, 1);
 }

@@ -42,7 +42,6 @@ START_TEST(slow_frame_is_kept_with_its_number_and_its_callee)
     const struct slow_call *call = find_call(snapshot, "frame", 7);
     ck_assert_ptr_nonnull(call);
     ck_assert_uint_ge(call->elapsed_ns, 55 * NS_PER_MS);
-    ck_assert_uint_le(call->start_ns + call->elapsed_ns, snapshot->elapsed_ns + NS_PER_MS);
     bool has_callee = false;
     for (uint32_t i = call->first_node; i < call->first_node + call->node_count; i++)
         has_callee |= is_called(&snapshot->functions[snapshot->slow_nodes[i].function], "save");

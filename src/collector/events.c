@@ -109,11 +109,27 @@ static void record_new_frame(struct collector *collector, lua_State *L,
     }
 }
 
+/* Only on LuaJIT can the callee be a C function. */
+static void record_tail_call(struct collector *collector, lua_State *L, enum record_kind kind)
+{
+    struct stream *stream = collector_stream(collector);
+    struct functions *functions = collector_functions(collector);
+    const uint32_t id = functions_identify(functions, stream, L, vm_top_record(L));
+    if (id == FUNCTION_ID_HIDDEN)
+        return;
+    stream_put(stream, kind, id);
+    *collector->stacks.position.top |= RING_FRAME_MARK;
+    if (id == functions->yield_id)
+        stacks_suspend(&collector->stacks);
+}
+
 static void record(struct collector *collector, lua_State *L, int event)
 {
     struct stacks *stacks = &collector->stacks;
     struct stream *stream = collector_stream(collector);
     const struct vm_frame *frame = vm_top_frame(L);
+    if (unlikely(event == EVENT_CALL_AFTER_ERROR) && !stacks_has_place_of(stacks, L, frame))
+        event = LUA_HOOKCALL;
     const struct vm_frame *place = event == LUA_HOOKTAILCALL ? vm_replaced_frame(frame) : frame;
     if (!stacks_has_on_top(stacks, event == LUA_HOOKCALL ? vm_caller(frame) : place) &&
         !follow(collector, L, event, place))
@@ -126,11 +142,9 @@ static void record(struct collector *collector, lua_State *L, int event)
             stacks_suspend(stacks);
     } else if (event == LUA_HOOKCALL) {
         record_new_frame(collector, L, frame);
-    } else if (event == LUA_HOOKTAILCALL) {
-        const uint32_t id =
-            functions_identify(collector_functions(collector), stream, L, vm_top_record(L));
-        stream_put(stream, RECORD_TAIL_CALL, id);
-        *stacks->position.top |= RING_FRAME_MARK;
+    } else if (event == LUA_HOOKTAILCALL || event == EVENT_CALL_AFTER_ERROR) {
+        record_tail_call(collector, L,
+                         event == LUA_HOOKTAILCALL ? RECORD_TAIL_CALL : RECORD_REPLACE);
     } else if (event == EVENT_HOOK_YIELD) {
         stacks_suspend(stacks);
     } else if (event != EVENT_HOOK_RESUME &&
@@ -229,12 +243,14 @@ static void waking_hook(lua_State *L, lua_Debug *event)
 lua_Hook hooks_own(enum own_hook hook)
 {
     static const lua_Hook *const fast[] = {
-        events_hooks_5_1, events_hooks_5_2, events_hooks_5_3, events_hooks_5_4, events_hooks_5_5,
+        events_hooks_5_1, events_hooks_5_2, events_hooks_5_3,
+        events_hooks_5_4, events_hooks_5_5, events_hooks_luajit,
     };
     static const lua_Hook others[OWN_HOOK_COUNT] = {
         [HOOK_GUARDED_LINES] = guarded_line_hook,
         [HOOK_WAKING] = waking_hook,
         [HOOK_INTERRUPT] = interrupt_hook,
+        [HOOK_LUAJIT_CHAINING] = events_luajit_chaining_hook,
     };
     return hook < FAST_HOOK_COUNT ? fast[vm_facts.layout.version][hook] : others[hook];
 }

@@ -25,9 +25,19 @@ enum stop_result {
     STOP_LOST,    /* the thread has ended. The caller must end too, or its parent is never told */
 };
 
-/* Call both from one thread, and the second only after STOP_BEGUN. It gives false for STOP_LOST. */
-enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid);
+/*
+ * Call both from one thread, and the second only after STOP_BEGUN. It gives false for STOP_LOST.
+ * With `is_elsewhere` the caller is on another processor, and watches for the stop at first, since
+ * waking it would take as long again.
+ */
+enum stop_result thread_stop_begin(struct thread_stop *stop, pid_t tid, bool is_elsewhere);
 bool thread_stop_end(const struct thread_stop *stop);
+
+/*
+ * Whether there has been a stop. From then on no SIGCHLD tells that a child has been stopped or
+ * continued, and job control waits for a stop to end before it suspends luatop.
+ */
+bool thread_stop_has_begun(void);
 
 /* No thread is stopped between these two calls, so luatop may stop itself there. */
 void thread_stop_forbid(void);

@@ -134,7 +134,7 @@ static bool is_handed_on(const struct stack_reader *reader, bool is_asleep)
 struct running_threads {
     struct lua_thread items[MOST_HINTED];
     size_t count;
-    bool needs_registers;
+    bool needs_stop;
 };
 
 /* A thread that was entered later lies lower on the C stack. */
@@ -150,12 +150,12 @@ static void find_running(struct stack_reader *reader, bool is_asleep,
             innermost = thread;
     luajit->innermost = innermost ? innermost->address : 0;
     luajit->is_asleep = is_asleep;
-    running->needs_registers = false;
+    running->needs_stop = false;
     if (!innermost || is_asleep || !vm_is_luajit(innermost->layout))
         return;
     const struct vm vm = { innermost->layout, &reader->cache };
-    running->needs_registers =
-        luajit_needs_registers(luajit, vm, innermost) || luajit_has_switched(vm, innermost->global);
+    running->needs_stop = luajit_needs_stop(luajit, vm, innermost, reader->is_moving) ||
+                          luajit_has_switched(vm, innermost->global);
 }
 
 static enum walk_result walk_running(struct stack_reader *reader,
@@ -165,36 +165,58 @@ static enum walk_result walk_running(struct stack_reader *reader,
                       running->count);
 }
 
-static enum walk_result walk_stopped(struct stack_reader *reader, struct running_threads *running)
+/* With `is_shown`, the walk has what memory alone showed before, which stands if the stop is late.
+ */
+static enum walk_result walk_stopped(struct stack_reader *reader, bool is_elsewhere, bool is_shown)
 {
-    struct walk *walk = &reader->walk;
-    walk->luajit.registers = register_stops_begin(&reader->stops, reader->cache.tid);
-    if (!walk->luajit.registers)
-        return walk_running(reader, running);
+    struct running_threads running;
+    const struct registers *registers =
+        register_stops_begin(&reader->stops, reader->cache.tid, is_elsewhere);
     memory_cache_refresh(&reader->cache);
-    find_running(reader, false, running);
-    const enum walk_result result =
-        running->needs_registers ? walk_running(reader, running) : WALK_TORN;
-    register_stops_end(&reader->stops);
-    walk->luajit.registers = NULL;
-    if (!running->needs_registers)
+    find_running(reader, false, &running);
+    reader->walk.luajit.registers = registers;
+    const bool is_in_time = running.needs_stop || !registers;
+    const enum walk_result result = is_in_time ? walk_running(reader, &running)
+                                    : is_shown ? WALK_WHOLE
+                                               : WALK_TORN;
+    reader->walk.luajit.registers = NULL;
+    if (registers)
+        register_stops_end(&reader->stops);
+    if (!is_in_time && !is_shown)
         reader->stops.latest = STOPPED_IN_VAIN;
     return result;
 }
 
-static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep)
+static enum walk_result finish_walk(struct stack_reader *reader, enum walk_result result,
+                                    bool is_asleep)
 {
-    struct running_threads running;
-    find_running(reader, is_asleep, &running);
-    reader->stops.latest = STOPPED_NOT;
-    const enum walk_result result =
-        running.needs_registers ? walk_stopped(reader, &running) : walk_running(reader, &running);
     if (result == WALK_WHOLE && is_handed_on(reader, is_asleep))
         walk_stack(&reader->walk, &reader->cache, reader->hints.stack, NULL, 0);
     if (result == WALK_WHOLE)
         read_heap(reader, is_asleep);
     reader->cache.is_learning = false;
     return result;
+}
+
+/* A thread that runs on may leave a trace before it stops, and memory shows which trace it was. */
+static enum walk_result read_known_threads(struct stack_reader *reader, bool is_asleep,
+                                           bool may_defer)
+{
+    struct running_threads running;
+    find_running(reader, is_asleep, &running);
+    reader->stops.latest = running.needs_stop ? STOPPED_SOON : STOPPED_NOT;
+    if (!running.needs_stop)
+        return finish_walk(reader, walk_running(reader, &running), is_asleep);
+    if (may_defer)
+        return WALK_TORN;
+    const bool is_shown = reader->is_moving && walk_running(reader, &running) == WALK_WHOLE &&
+                          (reader->walk.work == LUAJIT_WORK_COMPILED || reader->walk.work == LUAJIT_WORK_WITH_INLINED) && !reader->walk.luajit.has_marked_calls;
+    return finish_walk(reader, walk_stopped(reader, reader->is_moving, is_shown), false);
+}
+
+enum walk_result stack_reader_finish_stop(struct stack_reader *reader)
+{
+    return finish_walk(reader, walk_stopped(reader, true, false), false);
 }
 
 /*
@@ -206,14 +228,14 @@ enum walk_result stack_reader_read(struct stack_reader *reader, bool is_asleep, 
 {
     memory_cache_refresh(&reader->cache);
     reader->deferred.occurrences = NULL;
-    const enum walk_result result = read_known_threads(reader, is_asleep);
+    const enum walk_result result = read_known_threads(reader, is_asleep, may_defer);
     if (result != WALK_WHOLE)
         return result;
     const struct planned_search search = plan_search(reader, is_asleep);
     if (may_defer && reader->walk.thread_count > 0 && !reader->has_met_unwalked)
         reader->deferred = search;
     else if (finds_new_hint(reader, search))
-        return read_known_threads(reader, is_asleep);
+        return read_known_threads(reader, is_asleep, may_defer);
     return result;
 }
 
@@ -234,7 +256,8 @@ void stack_reader_shrink(struct stack_reader *reader)
 bool stack_reader_is_in_c(const struct stack_reader *reader)
 {
     return reader->stops.latest == STOPPED_NOT &&
-           (reader->walk.depth == 0 || reader->walk.frames[reader->walk.depth - 1].c_function);
+           (reader->walk.depth == 0 || reader->walk.luajit.may_be_blocked ||
+            reader->walk.frames[reader->walk.depth - 1].c_function);
 }
 
 static void push(struct stack_reader *reader, uint32_t function, size_t last_depth)

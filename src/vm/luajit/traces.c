@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "vm/luajit/bytecode.h"
+#include "vm/luajit/interpreter.h"
 #include "vm/versions/luajit.h"
 
 enum {
@@ -11,10 +12,14 @@ enum {
     /* The compiler's state follows the global state, whose size differs among builds. */
     FIRST_LIST_OFFSET = 1112,
     LAST_LIST_OFFSET = 1176,
+    /* From that list to the compiler's last field, which says whether it compiles for profiling. */
+    FIRST_MODE_OFFSET = 2716,
+    LAST_MODE_OFFSET = 2756,
     SAVED_REGISTER_BYTES = 16, /* on the C stack, between the record of entry and a trace's frame */
     /* Of the intermediate representation. Constants lie before the first instruction. */
     FIRST_INSTRUCTION = 0x8000,
     LAST_INSTRUCTION = 0xFFFF,
+    SHORT_TRACE = 256, /* instructions */
     IR_PROFILER_CHECK = 21,
     IR_FOREIGN_CALL = 99, /* its right operand is the function, or a pair that starts with that */
     IR_PAIR,
@@ -58,7 +63,7 @@ static bool read_trace(struct memory_cache *memory, uintptr_t address, struct tr
 {
     return remote_is_plausible(address) && vm_get(memory, address, copy) &&
            copy->type == LUAJIT_TRACE && copy->first_constant <= FIRST_INSTRUCTION &&
-           copy->ir_end <= LAST_INSTRUCTION;
+           copy->ir_end >= FIRST_INSTRUCTION && copy->ir_end <= LAST_INSTRUCTION;
 }
 
 static uintptr_t find_in_list(struct memory_cache *memory, uintptr_t list_address, uint32_t number,
@@ -86,17 +91,28 @@ static uintptr_t proto_of_constant(struct vm vm, uintptr_t constant)
                : 0;
 }
 
+static bool has_profiler_checks(struct memory_cache *memory, const struct trace_copy *copy)
+{
+    struct ir_copy ir;
+    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(memory, copy->ir, i, &ir); i++)
+        if (ir.opcode == IR_PROFILER_CHECK)
+            return true;
+    return false;
+}
+
+static bool is_profiling(struct memory_cache *memory, uintptr_t list_address)
+{
+    int32_t mode;
+    for (size_t offset = FIRST_MODE_OFFSET; offset <= LAST_MODE_OFFSET; offset += sizeof(void *))
+        if (vm_get(memory, list_address + offset, &mode) && (mode == 'f' || mode == 'l'))
+            return true;
+    return false;
+}
+
 /* A trace keeps every function that it has inlined among its constants. */
-static bool hides_calls(struct vm vm, const struct trace_copy *copy)
+static bool has_calls(struct vm vm, const struct trace_copy *copy)
 {
     uint64_t word;
-    struct ir_copy ir;
-    vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof word,
-                (copy->ir_end - copy->first_constant) * sizeof word);
-    for (uint32_t i = FIRST_INSTRUCTION; i < copy->ir_end && vm_item(vm.memory, copy->ir, i, &ir);
-         i++)
-        if (ir.opcode == IR_PROFILER_CHECK)
-            return false;
     for (uint32_t i = copy->first_constant;
          i < FIRST_INSTRUCTION && vm_item(vm.memory, copy->ir, i, &word); i++) {
         const uintptr_t proto = proto_of_constant(vm, word);
@@ -104,6 +120,25 @@ static bool hides_calls(struct vm vm, const struct trace_copy *copy)
             return true;
     }
     return false;
+}
+
+/* None of what it reads is needed again. */
+static struct luajit_trace examine(struct vm vm, uintptr_t list_address, uintptr_t address,
+                                   const struct trace_copy *copy)
+{
+    struct luajit_trace trace = { address, .code = { copy->code, copy->code + copy->code_size } };
+    const bool is_learning = vm.memory->is_learning;
+    vm.memory->is_learning = false;
+    vm_prefetch(vm.memory, copy->ir + copy->first_constant * sizeof(struct ir_copy),
+                (copy->ir_end - copy->first_constant) * sizeof(struct ir_copy));
+    trace.has_calls = has_calls(vm, copy);
+    /* While profiling, a trace lacks checks if it stays in one function, or was too long for them.
+     */
+    trace.hides_calls =
+        trace.has_calls && !has_profiler_checks(vm.memory, copy) &&
+        !(copy->ir_end < FIRST_INSTRUCTION + SHORT_TRACE && is_profiling(vm.memory, list_address));
+    vm.memory->is_learning = is_learning;
+    return trace;
 }
 
 static bool is_copy_of(const struct trace_copy *copy, const struct luajit_trace *trace)
@@ -130,12 +165,7 @@ struct luajit_trace *luajit_find_trace(struct luajit_traces *traces, struct vm v
         traces->count = 0;
     if (!array_reserve(traces->items, traces->capacity, traces->count + 1))
         return NULL;
-    const bool is_learning = vm.memory->is_learning;
-    vm.memory->is_learning = false;
-    traces->items[traces->count] = (struct luajit_trace){ address,
-                                                          { copy.code, copy.code + copy.code_size },
-                                                          .hides_calls = hides_calls(vm, &copy) };
-    vm.memory->is_learning = is_learning;
+    traces->items[traces->count] = examine(vm, global + traces->list_offset, address, &copy);
     return &traces->items[traces->count++];
 }
 
@@ -217,15 +247,14 @@ static uintptr_t find_foreign_function(struct memory_cache *memory, const struct
 }
 
 /* LuaJIT takes a snapshot just after an FFI call, unless it can merge that with the next. */
-static uintptr_t find_after_call(struct memory_cache *memory, const struct trace_copy *copy,
-                                 size_t index, uintptr_t base, const struct luajit_place *place)
+static void move_to_call(struct memory_cache *memory, const struct trace_copy *copy, size_t index,
+                         uintptr_t base, struct luajit_place *place)
 {
     struct luajit_place next;
     uint32_t word;
-    const bool is_found =
-        read_snapshot(memory, copy, index + 1, base, &next) && next.base == place->base &&
-        vm_get(memory, next.next_instruction - 2 * sizeof word, &word) && luajit_is_call(word);
-    return is_found ? next.next_instruction - sizeof word : 0;
+    if (read_snapshot(memory, copy, index + 1, base, &next) && next.base == place->base &&
+        vm_get(memory, next.next_instruction - 2 * sizeof word, &word) && luajit_is_call(word))
+        place->next_instruction = next.next_instruction - sizeof word;
 }
 
 /* A trace says that it is running only a few instructions after another has jumped to it. */
@@ -274,19 +303,25 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
                                              const struct luajit_trace *trace, uintptr_t base,
                                              const struct registers *registers, bool is_in_call)
 {
-    struct luajit_trace_place found = { .place.base = base, .hides_calls = trace->hides_calls };
+    struct luajit_trace_place found = { .place.base = base,
+                                        .hides_calls = trace && trace->hides_calls };
     struct trace_copy copy;
     uintptr_t return_address = 0;
     if (!registers && !is_in_call) {
-        found.hides_calls = true;
+        found.hides_calls = trace && trace->has_calls;
         return found;
     }
     const struct luajit_trace *holder =
         registers ? trace_at(traces, vm.memory, registers->rip, &copy) : NULL;
-    if (!holder && (return_address = find_return_address(vm.memory, thread, trace, registers)))
+    if (!holder && trace &&
+        (return_address = find_return_address(vm.memory, thread, trace, registers)))
         holder = read_trace(vm.memory, trace->address, &copy) ? trace : NULL;
-    if (!holder)
+    if (!holder) {
+        /* The interpreter's own code leads into a trace and out of it. */
+        if (registers)
+            luajit_place_in_registers(vm, thread, registers, &found.place);
         return found;
+    }
     size_t index;
     found.hides_calls = holder->hides_calls;
     if (!find_snapshot(vm.memory, &copy, return_address ? return_address - 1 : registers->rip,
@@ -300,7 +335,7 @@ struct luajit_trace_place luajit_trace_place(const struct luajit_traces *traces,
     const uintptr_t target = function ? call_target(vm.memory, return_address) : 0;
     if (function && (!target || target == function)) {
         found.foreign_function = function;
-        found.after_call = find_after_call(vm.memory, &copy, index, base, &found.place);
+        move_to_call(vm.memory, &copy, index, base, &found.place);
     }
     if (found.hides_calls)
         found.place = leave_inlined_frames(vm, thread, found.place, base);

@@ -8,7 +8,7 @@ enum {
     PREEMPTED_FACTOR = 20, /* preemption of this many times the growth outweighs any growth */
 };
 
-struct search {
+struct cause_search {
     const struct compared_path *paths;
     const struct function *functions;
     uint32_t count;
@@ -20,25 +20,25 @@ static uint64_t excess(uint64_t ns, uint64_t usual_ns)
     return ns - MIN(ns, usual_ns);
 }
 
-static uint64_t growth(const struct search *search, uint32_t path)
+static uint64_t growth(const struct cause_search *search, uint32_t path)
 {
     const struct compared_path *figures = &search->paths[path];
     return excess(figures->total_ns, search->has_grown ? figures->usual_total_ns : 0);
 }
 
-static uint64_t own_growth(const struct search *search, uint32_t path)
+static uint64_t own_growth(const struct cause_search *search, uint32_t path)
 {
     const struct compared_path *figures = &search->paths[path];
     return excess(figures->own_ns, search->has_grown ? figures->usual_own_ns : 0);
 }
 
-static const struct function *function_at(const struct search *search, uint32_t path)
+static const struct function *function_at(const struct cause_search *search, uint32_t path)
 {
     return &search->functions[search->paths[path].function];
 }
 
 /* 0 if it has no callee. */
-static uint32_t most_grown_callee(const struct search *search, uint32_t path)
+static uint32_t most_grown_callee(const struct cause_search *search, uint32_t path)
 {
     uint32_t best = search->paths[path].first_child;
     for (uint32_t child = best; child; child = search->paths[child].next_sibling)
@@ -47,7 +47,7 @@ static uint32_t most_grown_callee(const struct search *search, uint32_t path)
     return best;
 }
 
-static bool is_within(const struct search *search, uint32_t path, uint32_t top)
+static bool is_within(const struct cause_search *search, uint32_t path, uint32_t top)
 {
     while (path > top)
         path = search->paths[path].parent;
@@ -58,7 +58,7 @@ static bool is_within(const struct search *search, uint32_t path, uint32_t top)
  * Growth that no one callee explains may still be one function's, such as the gc's beneath several
  * callers. Returns the most grown path of the function that grew most in its own code.
  */
-static uint32_t most_grown_row(const struct search *search, uint32_t top)
+static uint32_t most_grown_row(const struct cause_search *search, uint32_t top)
 {
     uint32_t best = top;
     uint64_t most_ns = 0;
@@ -83,7 +83,7 @@ static uint32_t most_grown_row(const struct search *search, uint32_t top)
  * A path that calls rarely take is itself the news, whatever library functions and collections its
  * work consists of. It gives way only to a Lua function that has nearly all of its time.
  */
-static uint32_t descend(const struct search *search)
+static uint32_t descend(const struct cause_search *search)
 {
     for (uint32_t path = 0;;) {
         const uint32_t callee = most_grown_callee(search, path);
@@ -110,7 +110,7 @@ static bool is_library(const struct function *function, const struct source *sch
 }
 
 /* Goes up to the function that called the scheduler or, if that is the call itself, its callee. */
-static uint32_t leave_scheduler(const struct search *search, uint32_t path)
+static uint32_t leave_scheduler(const struct cause_search *search, uint32_t path)
 {
     while (path > 0 && function_at(search, path)->kind != FUNCTION_LUA &&
            search->paths[path].parent > 0)
@@ -138,8 +138,8 @@ struct slow_cause slow_cause_of(const struct compared_call *compared,
 {
     const struct compared_path *paths = compared->paths;
     const uint64_t grown_ns = excess(paths[0].total_ns, paths[0].usual_total_ns);
-    const struct search search = { paths, snapshot->functions, compared->call.node_count,
-                                   grown_ns > paths[0].usual_total_ns / USUAL_MARGIN };
+    const struct cause_search search = { paths, snapshot->functions, compared->call.node_count,
+                                         grown_ns > paths[0].usual_total_ns / USUAL_MARGIN };
     uint32_t path = descend(&search);
     if (paths[path].suspended_ns > paths[path].total_ns / 2)
         path = leave_scheduler(&search, path);

@@ -21,7 +21,7 @@ struct open_call {
 };
 
 /* NULL when memory runs out. */
-struct open_call *open_call_new(const struct usual_index *index, const struct slow_call *call);
+struct open_call *open_call_new(const struct usual_index *index, const struct slow_call *slow);
 void open_call_free(struct open_call *call);
 
 /* Whether the coroutine was suspended with that node on top of its stack. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/slow_list.h"
+#include "base/clock.h"
 #include "support/readers.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
@@ -81,8 +82,7 @@ END_TEST
 START_TEST(hitch_that_fills_the_run_is_not_left_out_with_the_main_loop)
 {
     static const struct {
-        uint32_t function;
-        uint64_t start_ms, ms;
+        uint32_t function, start_ms, ms;
         bool is_duplicate;
     } calls[] = { { SLOW_MAIN, 0, 1990, true },
                   { SLOW_AUTOSAVE, 1, 1980, false },
@@ -92,12 +92,12 @@ START_TEST(hitch_that_fills_the_run_is_not_left_out_with_the_main_loop)
     struct snapshot *sketch = specimen_slow(false);
     sketch->slow_call_count = 0;
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        sketch_slow_call(
-            sketch,
-            (struct slow_call){ .start_ns = calls[i].start_ms * 1000000,
-                                .is_duplicate = calls[i].is_duplicate },
-            &(struct slow_node){ .function = calls[i].function, .excl_ns = calls[i].ms * 1000000 },
-            1);
+        sketch_slow_call(sketch,
+                         (struct slow_call){ .start_ns = calls[i].start_ms * NS_PER_MS,
+                                             .is_duplicate = calls[i].is_duplicate },
+                         &(struct slow_node){ .function = calls[i].function,
+                                              .excl_ns = calls[i].ms * NS_PER_MS },
+                         1);
     write_snapshot(sketch, "p.txt");
     ck_assert_str_eq(output_of("awk 'slow { print $2, $6 } /CAUSE/ { slow = 1 }' p.txt"),
                      "frame 1.70\nframe 9.00\n");

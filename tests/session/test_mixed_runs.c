@@ -82,7 +82,8 @@ START_TEST(lua_out_of_the_collectors_reach_is_sampled)
     ck_assert_str_eq(outcome.err, "luatop: sampled: luatop's collector cannot reach this Lua, so "
                                   "calls are not counted\n");
     const struct snapshot *profile = read_profile("p.luatop");
-    ck_assert_uint_eq(profile->contents, CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES);
+    ck_assert_uint_eq(profile->contents,
+                      CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES | CONTENT_ELAPSED);
     ck_assert_uint_eq(profile->track_count, 1);
     ck_assert_uint_eq(profile->missed.count, 0);
     assert_contains(read_file("p.txt"), "\nNote: sampled: ");

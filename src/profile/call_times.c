@@ -179,8 +179,7 @@ static void end_gc_slice(struct accumulator *accumulator)
     gc->ns = 0;
 }
 
-/* The thread runs again after it has left. */
-static void come_back(struct accumulator *accumulator, uint32_t id)
+void call_times_come_back(struct accumulator *accumulator, uint32_t id)
 {
     struct track_stacks *track = &accumulator->track;
     struct accumulator_thread *thread = &track->threads[id];
@@ -220,8 +219,7 @@ struct slice call_times_slice(const struct accumulator *accumulator, uint32_t th
     return slice_until(accumulator, thread, frame, accumulator->track.times.now.moment_ns);
 }
 
-/* The running thread stopped running at this time. */
-static void leave(struct accumulator *accumulator, struct wall_time at)
+void call_times_leave(struct accumulator *accumulator, struct wall_time at)
 {
     struct track_stacks *track = &accumulator->track;
     struct thread_times *own = &track->threads[track->thread].times;
@@ -236,23 +234,6 @@ static void leave(struct accumulator *accumulator, struct wall_time at)
         if (track->frames[i].flags & FRAME_IS_TIMED)
             slices_add(slices,
                        slice_until(accumulator, track->thread, &track->frames[i], at.moment_ns));
-}
-
-void call_times_suspend(struct accumulator *accumulator)
-{
-    struct track_stacks *track = &accumulator->track;
-    if (!track->threads[track->thread].times.is_away)
-        leave(accumulator, track->times.now);
-}
-
-void call_times_resume(struct accumulator *accumulator, uint32_t thread)
-{
-    struct track_stacks *track = &accumulator->track;
-    if (unlikely(track->threads[track->thread].times.is_away))
-        come_back(accumulator, track->thread);
-    track->threads[thread].times.base_depth =
-        track->threads[track->thread].times.base_depth + (uint32_t)top_of(track, track->thread);
-    come_back(accumulator, thread);
 }
 
 void call_times_advance(struct accumulator *accumulator, uint64_t moment_ns, uint64_t stopped_ns,
@@ -275,13 +256,14 @@ void call_times_note_running(struct accumulator *accumulator, struct frame *fram
     struct thread_times *own = &track->threads[track->thread].times;
     if (frame == track->top) {
         if (unlikely(own->is_away))
-            come_back(accumulator, track->thread);
+            call_times_come_back(accumulator, track->thread);
     } else if (frame > track->frames) {
         while (frame++ < track->top)
             frame->is_partial = true;
     } else if (!own->is_away) {
-        leave(accumulator, (struct wall_time){ MAX(track->times.earlier_ns, track->times.edge_ns),
-                                               track->times.now.stopped_ns });
+        call_times_leave(accumulator,
+                         (struct wall_time){ MAX(track->times.earlier_ns, track->times.edge_ns),
+                                             track->times.now.stopped_ns });
         own->is_away = true;
         begin_frames(accumulator, &track->threads[track->thread], track->top, own->left);
     }
@@ -462,7 +444,7 @@ void call_times_end(struct accumulator *accumulator, uint32_t id, const struct f
     struct track_stacks *track = &accumulator->track;
     const struct accumulator_thread *thread = &track->threads[id];
     if (unlikely(thread->times.is_away) && thread->running)
-        come_back(accumulator, id);
+        call_times_come_back(accumulator, id);
     const bool is_timed = frame->flags & FRAME_IS_TIMED;
     if (is_timed && thread->running) {
         end_gc_slice(accumulator);

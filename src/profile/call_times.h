@@ -46,16 +46,43 @@ void call_times_note_pause(struct accumulator *accumulator);
 /* The gc has run for so long until now, beneath the top frame. */
 void call_times_note_gc(struct accumulator *accumulator, uint64_t ns);
 
-/* The accumulator calls the next four: for a frame of the running thread that is charged, */
+/* The rest are for the accumulator. This one is for a frame of the running thread. */
 void call_times_charge(struct accumulator *accumulator, const struct frame *frame,
                        struct duration time);
 
-/* for a frame with flags that ends, */
+/* Only a frame with flags needs it. */
 void call_times_end(struct accumulator *accumulator, uint32_t thread, const struct frame *frame);
 
-/* before the running thread is suspended, and before another is resumed on top of it. */
-void call_times_suspend(struct accumulator *accumulator);
-void call_times_resume(struct accumulator *accumulator, uint32_t thread);
+/* The slow parts of the next two: the running thread stopped at a time, and a thread runs again. */
+void call_times_leave(struct accumulator *accumulator, struct wall_time at);
+void call_times_come_back(struct accumulator *accumulator, uint32_t id);
+
+/* Call it before the running thread is suspended. Most switches find that no time has passed. */
+static inline void call_times_suspend(struct accumulator *accumulator)
+{
+    struct track_stacks *track = &accumulator->track;
+    struct thread_times *own = &track->threads[track->thread].times;
+    if (unlikely(own->is_away))
+        return;
+    own->left = track->times.now;
+    own->pauses = track->times.pauses;
+    if (unlikely(own->resumed_ns != own->left.moment_ns))
+        call_times_leave(accumulator, own->left);
+}
+
+/* Call it before a thread is resumed on top of the running one. */
+static inline void call_times_resume(struct accumulator *accumulator, uint32_t thread)
+{
+    struct track_stacks *track = &accumulator->track;
+    struct thread_times *own = &track->threads[thread].times;
+    const struct thread_times *resumer = &track->threads[track->thread].times;
+    if (unlikely(resumer->is_away))
+        call_times_come_back(accumulator, track->thread);
+    own->base_depth = resumer->base_depth + (uint32_t)(track->top - track->frames);
+    own->resumed_ns = track->times.now.moment_ns;
+    if (unlikely(own->left.moment_ns != own->resumed_ns || own->is_away))
+        call_times_come_back(accumulator, thread);
+}
 
 /* The slice that a timed frame of a running thread has had so far. */
 struct slice call_times_slice(const struct accumulator *accumulator, uint32_t thread,

@@ -166,7 +166,8 @@ static void add_sample(struct profile *profile, const struct sample_frame *stack
     size_t common = 0;
     /* No call is known to have lasted through a time for which the track has no sample. */
     const bool follows = !span || span->from_ns <= track->times.now.moment_ns;
-    while (follows && common < depth && &track->frames[common] < track->top &&
+    const size_t most = !follows ? 0 : span && span->is_new_call ? depth - 1 : depth;
+    while (common < most && &track->frames[common] < track->top &&
            track->frames[common + 1].function == stack[common].function &&
            track->frames[common + 1].site == site_of(stack, common))
         common++;
@@ -202,8 +203,8 @@ void profile_add_timed_sample(struct profile *profile, const struct sample_frame
 {
     profile->contents |= CONTENT_ELAPSED;
     profile->accumulator.times.is_on = true;
-    span = (struct sample_span){ profile_moment(profile, span.from_ns),
-                                 profile_moment(profile, span.to_ns) };
+    span.from_ns = profile_moment(profile, span.from_ns);
+    span.to_ns = profile_moment(profile, span.to_ns);
     add_sample(profile, stack, depth, time, 1, &span);
 }
 

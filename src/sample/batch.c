@@ -13,6 +13,7 @@ enum {
     MOST_SAMPLES = 512,
     MOST_FRAMES = 1 << 14,
     LONGEST_UNEXPLAINED_MS = 100,
+    LONGEST_RUN_IN_SLEEP_US = 200,
 };
 
 void batch_free(struct batch *batch)
@@ -29,7 +30,13 @@ bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight, bool 
     if (!array_reserve(batch->samples, batch->capacity, batch->count + 1) ||
         !array_reserve(batch->frames, batch->frame_capacity, batch->frame_count + depth + 1))
         return false;
-    const struct sample_span span = { batch->latest_ns, clock_monotonic_ns() };
+    /* A thread that is found asleep, but has run for a while since, is in another sleep. */
+    const uint64_t running_ns = batch->pools[BATCH_RUNNING].ns;
+    const bool has_run =
+        running_ns > batch->earlier_running_ns + LONGEST_RUN_IN_SLEEP_US * NS_PER_US;
+    const struct sample_span span = { batch->latest_ns, clock_monotonic_ns(),
+                                      kind == BATCH_WAITING && has_run };
+    batch->earlier_running_ns = running_ns;
     const uint64_t heap_bytes = batch->track ? batch->track->summary.heap_bytes : 0;
     batch->latest_ns = span.to_ns;
     batch->samples[batch->count++] =
@@ -132,6 +139,7 @@ void batch_flush(struct batch *batch, struct profile *profile)
                           sample->heap_bytes);
     }
     give_delays(batch, batch->track, 1);
+    batch->earlier_running_ns = MIN(batch->earlier_running_ns, batch->pools[BATCH_RUNNING].ns);
     batch->count = batch->frame_count = 0;
 }
 
@@ -155,6 +163,6 @@ void batch_clear(struct batch *batch)
 {
     for (struct batch_pool *pool = batch->pools; pool < batch->pools + BATCH_KINDS; pool++)
         pool->ns = pool->weight = pool->count = pool->last_depth = 0;
-    batch->overhead_ns = batch->preempted_ns = batch->latest_ns = 0;
+    batch->overhead_ns = batch->preempted_ns = batch->latest_ns = batch->earlier_running_ns = 0;
     batch->count = batch->frame_count = 0;
 }

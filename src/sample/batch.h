@@ -45,6 +45,7 @@ struct batch {
     struct track *track;
     uint64_t overhead_ns, preempted_ns; /* the caller adds to them; shared like running time */
     uint64_t latest_ns;                 /* the monotonic clock when the latest sample was added */
+    uint64_t earlier_running_ns;        /* what the pool of running time held then */
     struct batch_pool pools[BATCH_KINDS];
     struct batch_sample *samples;
     size_t count, capacity;

@@ -306,7 +306,7 @@ START_TEST(suspended_coroutines_are_grouped_by_place)
 {
     struct recording *recording = recording_start();
     /* The last one has died in a function that never yields. */
-    recording_play(recording, "+b {2 +a @1 +Y ] [2 - @1 +Y ] 1" MS " {3 +a @2 +Y ] 2" MS
+    recording_play(recording, "+b {2 +a @1 +Y ] 9 [2 - @1 +Y ] 1" MS " {3 +a @2 +Y ] 2" MS
                               " {4 +a @1 +Y ] {5 +a +E ] 4" MS);
     ck_assert_str_eq(suspensions_of(recording_snapshot(recording, false)),
                      "a1Y0 x2 4-7;a2Y0 x1 6-6;");
@@ -398,12 +398,12 @@ START_TEST(samples_give_long_stretches_as_estimates)
     profile_switch(&profile, profile_add_track(&profile));
     const struct sample_frame stack[] = { { .function = FUNCTION_HOST },
                                           { .function = FUNCTION_GC } };
-    /* The gc has one sample, and then ten. No sample stands for the time before the last. */
+    /* The gc has one sample, then eight and two. No sample stands for the time before the last. */
     for (uint64_t i = 0; i <= 20; i++) {
         const uint64_t from_ns = profile.origin_ns + (i < 20 ? 2 * i : 100) * NS_PER_MS;
         profile_add_timed_sample(&profile, stack, i == 2 || (i >= 5 && i < 15) ? 2 : 1,
                                  (struct duration){ 2 * NS_PER_MS, 0 },
-                                 (struct sample_span){ from_ns, from_ns + 2 * NS_PER_MS });
+                                 (struct sample_span){ from_ns, from_ns + 2 * NS_PER_MS, i == 13 });
     }
     struct snapshot *snapshot = profile_snapshot(&profile, false);
     assert_sound(snapshot);
@@ -412,8 +412,8 @@ START_TEST(samples_give_long_stretches_as_estimates)
     ck_assert_uint_eq(calls[0].elapsed_ns, 40 * NS_PER_MS);
     ck_assert_uint_eq(calls[0].parts_ns[PART_GC], 22 * NS_PER_MS);
     ck_assert_uint_eq(calls[1].start_ns, 10 * NS_PER_MS);
-    ck_assert_uint_eq(calls[1].elapsed_ns, 20 * NS_PER_MS);
-    ck_assert_uint_eq(snapshot->slice_count, 4);
+    ck_assert_uint_eq(calls[1].elapsed_ns, 16 * NS_PER_MS);
+    ck_assert_uint_eq(snapshot->slice_count, 5);
     ck_assert_uint_eq(snapshot->bucket_count, 0);
     snapshot_free(snapshot);
     profile_free(&profile);

@@ -98,7 +98,7 @@ void accumulator_close_zone(struct accumulator *accumulator, uint32_t function);
 void accumulator_suspend(struct accumulator *accumulator);
 
 /* Ends the frames of a suspended thread. Any other number is ignored. */
-void accumulator_abandon(struct accumulator *accumulator, uint32_t thread);
+void accumulator_abandon(struct accumulator *accumulator, uint32_t id);
 
 /* The running thread's frame beneath its top `chains` chains, or else its frame 0. */
 struct frame *accumulator_frame_beneath(struct accumulator *accumulator, uint32_t chains);

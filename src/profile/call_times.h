@@ -51,7 +51,7 @@ void call_times_charge(struct accumulator *accumulator, const struct frame *fram
                        struct duration time);
 
 /* Only a frame with flags needs it. */
-void call_times_end(struct accumulator *accumulator, uint32_t thread, const struct frame *frame);
+void call_times_end(struct accumulator *accumulator, uint32_t id, const struct frame *frame);
 
 /* The slow parts of the next two: the running thread stopped at a time, and a thread runs again. */
 void call_times_leave(struct accumulator *accumulator, struct wall_time at);

@@ -103,7 +103,7 @@ static bool add_suspended(struct times_reading *reading, const struct accumulato
     uint64_t key = hash_word(0, times->id);
     for (const struct frame *frame = first; frame <= top; frame++)
         key = hash_word(key, (uint64_t)frame->function << 32 | (frame > first ? frame->site : 0));
-    if (snapshot->suspension_count == MOST_PLACES && !map_slot(&reading->places, key)->key)
+    if (reading->places.count == MOST_PLACES && !map_slot(&reading->places, key)->key)
         return true;
     uint32_t place;
     if (!map_number(&reading->places, key, &place) ||

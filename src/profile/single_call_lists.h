@@ -10,10 +10,9 @@
 /* Where the items of a list have a field. NO_FIELD if they do not. */
 struct single_call_list {
     enum list_id id;
+    enum list_id parts; /* another list, of which each item has a range; 0 for none */
     size_t function, track;
     size_t moment, length; /* when it began, and for how long it lasted */
-    /* The range of another list that belongs to each item. */
-    enum list_id parts;
     size_t first_part, part_count;
     size_t most; /* items that single_call_lists_tidy leaves */
 };

@@ -145,8 +145,8 @@ const char *snapshot_notice_text(enum notice notice)
         return "too many states and call paths: one state's figures may be incomplete; the sum is "
                "exact";
     case NOTICE_CONTENTS_DIFFER:
-        return "left out of the sum: lines, opcodes, memory, waits or gc that only some profiles "
-               "have";
+        return "left out of the sum: lines, opcodes, memory, waits, gc or elapsed times that only "
+               "some profiles have";
     case NOTICE_SAMPLED:
         return "sampled: luatop's collector cannot reach this Lua, so calls are not counted";
     case NOTICE_JIT_OFF:

@@ -689,6 +689,7 @@ START_TEST(fuzzed_body_is_refused_or_usable)
         snapshot_free(read);
     }
     fclose(out);
+    snapshot_free(_i < 8 ? NULL : sketch);
     ck_assert_uint_gt(accepted, 100);
     ck_assert_uint_lt(accepted, 2000);
 }

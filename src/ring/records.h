@@ -53,6 +53,7 @@ enum record_kind {
      * returned.
      */
     RECORD_REPLACE,
+    RECORD_ABANDON, /* operand: thread; it was freed while suspended, so its frames end */
 };
 
 enum {

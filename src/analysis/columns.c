@@ -182,9 +182,6 @@ bool column_is_shown(const struct column *column, unsigned contents)
 
 bool column_check(const struct column *column, unsigned contents, struct error *error)
 {
-    /* Where a saved profile has no elapsed times, they are all absent, as those of short calls are.
-     */
-    contents |= CONTENT_ELAPSED;
     if (column_needs(column) & ~contents)
         return error_set(error, "--sort %s needs a profile made with %s", column->name,
                          snapshot_content_option(column_needs(column)));

@@ -76,7 +76,7 @@ static bool follow(struct collector *collector, lua_State *L, int event,
         /* Frames that end without events may also mean that the hook was taken away. */
         if (!stacks_is_empty(stacks))
             hooks_check(collector, stacks->running->L);
-        stacks_suspend(stacks);
+        stacks_leave(stacks);
     }
     if (L != collector->main_thread)
         threads_watch(collector);

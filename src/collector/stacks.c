@@ -124,6 +124,14 @@ static void unwind_to(struct stacks *stacks, const struct vm_frame *frame)
     position->top = entry;
 }
 
+void stacks_leave(struct stacks *stacks)
+{
+    const lua_State *L = stacks->running->L;
+    if (!L || vm_status(L) != LUA_YIELD)
+        unwind_to(stacks, floor_frame(stacks));
+    stacks_suspend(stacks);
+}
+
 /*
  * The highest of `frame` and its callers that is on the running stack, which may be its floor. NULL
  * if `frame` lies beneath the floor.

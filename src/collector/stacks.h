@@ -127,6 +127,9 @@ bool stacks_has_place_of(const struct stacks *stacks, const lua_State *L,
 /* Records that the running thread has stopped, and makes its resumer's stack the running one. */
 void stacks_suspend(struct stacks *stacks);
 
+/* The same for a thread that has left without an event. Unless it has yielded, its frames end. */
+void stacks_leave(struct stacks *stacks);
+
 /*
  * Makes `frame` the top of the running stack, or its floor. `L` is the frame's thread, whose hook
  * is running. Stacks of other threads that have left must have been suspended.

@@ -189,7 +189,6 @@ void call_times_come_back(struct accumulator *accumulator, uint32_t id)
     thread->times.resumed_ns = track->times.now.moment_ns;
     if (top == 0)
         return;
-    accumulator->functions[thread->frames[top].function].times.has_yielded = true;
     if (ns >= SHORTEST_SUSPENSION_NS)
         begin_frames(accumulator, thread, &thread->frames[top], thread->times.left);
     if (ns == 0 || !(thread->frames[1].flags & FRAME_IS_TIMED))

@@ -45,7 +45,6 @@ static bool add_open_slices(struct times_reading *reading)
     return fits;
 }
 
-/* A coroutine that has died of an error keeps its frames too, but its top one does not yield. */
 static bool is_suspended(const struct times_reading *reading,
                          const struct accumulator_thread *thread)
 {
@@ -53,10 +52,7 @@ static bool is_suspended(const struct times_reading *reading,
     if ((thread->running && !thread->times.is_away) || thread->top == 0 ||
         thread->times.pauses != accumulator->track.times.pauses)
         return false;
-    const uint32_t top = thread->frames[thread->top].function;
-    return accumulator->functions[top].is_c &&
-           (accumulator->functions[top].times.has_yielded ||
-            strstr(reading->snapshot->functions[top].name, "yield"));
+    return accumulator->functions[thread->frames[thread->top].function].is_c;
 }
 
 /* Where a frame called the next one. A zone runs the code of the function that opened it. */

@@ -49,7 +49,6 @@ struct function_times {
     uint32_t first_bucket; /* the place of its bucket 0; 0 until it has one */
     uint32_t begun;        /* its timed calls; it may wrap around */
     uint32_t last_node;    /* see `earlier_nodes` */
-    bool has_yielded;      /* a coroutine has been resumed within it, after some time */
     struct strip_claim strip;
 };
 

@@ -79,10 +79,11 @@ struct sampler *sampler_start(const struct sampler_settings *settings)
     sampling->since_ns = sampler->began_ns = clock_monotonic_ns();
     sampler->tree.sampling = sampling;
     sampler->end_fd = settings->is_attached ? ready_flag_open() : -1;
-    const bool ready =
-        (!settings->is_attached || sampler->end_fd >= 0) && map_init(&sampling->accounted_pids) &&
-        profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES) &&
-        process_tree_init(&sampler->tree, settings->pids, settings->pid_count);
+    const bool ready = (!settings->is_attached || sampler->end_fd >= 0) &&
+                       map_init(&sampling->accounted_pids) &&
+                       profile_init(&sampling->profile, CONTENT_SAMPLES | CONTENT_WAITING |
+                                                            CONTENT_CALL_SITES | CONTENT_ELAPSED) &&
+                       process_tree_init(&sampler->tree, settings->pids, settings->pid_count);
     sampling->profile.run =
         (struct run_facts){ .command = settings->command, .started_at = time(NULL) };
     const int failure = ready ? thread_start(&sampler->watcher, watch_processes, sampler) : errno;

@@ -20,8 +20,9 @@ tests_sample_test_corrupt_luajit_LDFLAGS = -rdynamic
 tests_sample_test_corrupt_state_SOURCES = tests/sample/test_corrupt_state.c $(FUZZING)
 tests_sample_test_corrupt_state_LDADD = $(LDADD) $(LUA_LIBS)
 
-check_PROGRAMS += tests/sample/host tests/sample/unprompt tests/sample/workers
+check_PROGRAMS += tests/sample/host tests/sample/other_lua tests/sample/unprompt tests/sample/workers
 tests_sample_unprompt_LDADD =
 EXTRA_DIST += tests/sample/bursts.lua
 tests_sample_host_LDADD = $(LUA_LIBS)
+tests_sample_other_lua_LDADD = $(LUA_LIBS)
 tests_sample_workers_LDADD = $(LUA_LIBS)

@@ -66,28 +66,23 @@ static void await_profile(pid_t luatop)
     await_stack(luatop, "*busy*");
 }
 
-static const char *const other_luas[] = { "luajit" };
+#define OTHER_LUA "'" BUILD_DIR "/tests/sample/other_lua'"
 
 START_TEST(other_lua_is_refused)
 {
-    test_needs(other_luas[_i], text_of("command -v %s", other_luas[_i]));
-    write_file("s.lua", BUSY UNTIL_GO);
-    const pid_t pid = start_command("exec %s s.lua", other_luas[_i]);
+    const pid_t pid = start_command("exec " OTHER_LUA " go");
     WAIT_UNTIL(exists("ready"));
-    assert_refused(
-        run_command("$LUATOP -p %d", pid),
-        text_of("cannot profile the Lua in %s s.lua: it is LuaJIT, which", other_luas[_i]));
+    assert_refused(run_command("$LUATOP -p %d", pid),
+                   ": it is a version or build that luatop cannot read");
 }
 END_TEST
 
-/* In odd rounds a Lua that can be read follows, so that a part of the command is profiled. */
+/* In the second round a Lua that can be read follows, so that a part of the command is profiled. */
 START_TEST(other_lua_in_a_command_is_reported)
 {
-    const char *lua = other_luas[_i / 2];
-    test_needs(lua, text_of("command -v %s", lua));
     write_file("s.lua", BUSY "repeat busy(0.01) until io.open(...)");
     const pid_t luatop =
-        start_command("exec $LUATOP -b -m sample -o p.luatop -x sh -c '%s s.lua go; %s'", lua,
+        start_command("exec $LUATOP -b -m sample -o p.luatop -x sh -c '\"$0\" go; %s' " OTHER_LUA,
                       _i % 2 ? "$LUA s.lua stop" : "true");
     await_start(luatop);
     WAIT_UNTIL(kill(luatop, SIGUSR1) == 0 && exists("p.luatop") &&
@@ -98,7 +93,8 @@ START_TEST(other_lua_in_a_command_is_reported)
     write_file("stop", "");
     const struct outcome outcome = finish_command(luatop);
     ck_assert_int_eq(outcome.status, _i % 2 ? 0 : EXIT_LUATOP_FAILED);
-    assert_contains(outcome.err, _i % 2 ? "not covered: a version or build" : "it is LuaJIT");
+    assert_contains(outcome.err,
+                    _i % 2 ? "not covered: a version or build" : "it is a version or build");
 }
 END_TEST
 
@@ -471,8 +467,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, senseless_request_is_refused_before_the_start, 0,
                         ARRAY_LENGTH(refusals));
-    tcase_add_loop_test(tests, other_lua_is_refused, 0, ARRAY_LENGTH(other_luas));
-    tcase_add_loop_test(tests, other_lua_in_a_command_is_reported, 0, 2 * ARRAY_LENGTH(other_luas));
+    tcase_add_test(tests, other_lua_is_refused);
+    tcase_add_loop_test(tests, other_lua_in_a_command_is_reported, 0, 2);
     tcase_add_test(tests, lack_of_descriptors_is_named);
     tcase_add_test(tests, proc_of_another_namespace_is_named);
     tcase_add_test(tests, lack_of_permission_names_the_remedy);

@@ -305,9 +305,8 @@ static const char *suspensions_of(const struct snapshot *snapshot)
 START_TEST(suspended_coroutines_are_grouped_by_place)
 {
     struct recording *recording = recording_start();
-    /* The last one has died in a function that never yields. */
     recording_play(recording, "+b {2 +a @1 +Y ] 9 [2 - @1 +Y ] 1" MS " {3 +a @2 +Y ] 2" MS
-                              " {4 +a @1 +Y ] {5 +a +E ] 4" MS);
+                              " {4 +a @1 +Y ] 4" MS);
     ck_assert_str_eq(suspensions_of(recording_snapshot(recording, false)),
                      "a1Y0 x2 4-7;a2Y0 x1 6-6;");
     recording_put(recording, RECORD_ABANDON, 2);

@@ -89,10 +89,30 @@ START_TEST(only_living_coroutines_are_suspended)
 }
 END_TEST
 
+/* Its C function yields by itself, and has never been resumed. */
+START_TEST(coroutine_that_waits_for_ever_in_c_is_suspended)
+{
+    test_needs("lua-cqueues", "$LUA -l cqueues -e ''");
+    luas_offer_module(LUA_5_4);
+    write_file("s.lua", "local luatop, loop = require 'luatop', require 'cqueues'.new()\n"
+                        "local never = require 'cqueues.condition'.new()\n"
+                        "luatop.start()\n"
+                        "loop:wrap(function() never:wait() end)\n"
+                        "loop:step(0)\n"
+                        "assert(luatop.write 'run.luatop')\n");
+    const struct outcome outcome = run_command("$LUA s.lua");
+    ck_assert_msg(outcome.status == 0, "%s", outcome.err);
+    const struct snapshot *snapshot = saved_profile();
+    ck_assert_uint_eq(snapshot->suspension_count, 1);
+    ck_assert_uint_eq(snapshot->suspended_frames[snapshot->suspensions->first_frame].line, 4);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, slow_frame_is_kept_with_its_number_and_its_callee, 0,
                         LUA_VERSIONS + 3);
     tcase_add_loop_test(tests, request_lasts_while_it_is_suspended, 0, LUA_VERSIONS);
     tcase_add_loop_test(tests, only_living_coroutines_are_suspended, 0, LUA_VERSIONS);
+    tcase_add_test(tests, coroutine_that_waits_for_ever_in_c_is_suspended);
 }

@@ -378,8 +378,8 @@ static void split_into_parts(const struct accumulator *accumulator, uint32_t id,
     struct duration length = { 0 };
     if (call->is_estimate) {
         const struct duration charged = charged_in(now, frame);
-        length =
-            (struct duration){ left_ns, portion_of(left_ns, charged.wait_ns, MAX(charged.ns, 1)) };
+        const uint64_t ns = left_ns - MIN(own->preempted_ns - frame->start.preempted_ns, left_ns);
+        length = (struct duration){ ns, portion_of(ns, charged.wait_ns, MAX(charged.ns, 1)) };
     } else if (frame->flags & FRAME_IS_MEASURED) {
         length = duration_difference(now.measured, frame->began.measured);
     }

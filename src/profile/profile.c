@@ -179,7 +179,7 @@ static void add_sample(struct profile *profile, const struct sample_frame *stack
         }
     }
     if (span) {
-        call_times_advance(accumulator, span->to_ns, 0, 0);
+        call_times_advance(accumulator, span->to_ns, 0, span->preempted_ns);
         call_times_begin(accumulator, track->top, span->to_ns - span->from_ns);
     }
     if (!charge_top(profile, stack[depth - 1], time)) {

@@ -123,7 +123,8 @@ void profile_add_sample(struct profile *profile, const struct sample_frame *stac
 /* The part of the monotonic clock that a sample stands for. It was taken at the end. */
 struct sample_span {
     uint64_t from_ns, to_ns;
-    bool is_new_call; /* its top frame is known not to be that of the sample before */
+    bool is_new_call;      /* its top frame is known not to be that of the sample before */
+    uint64_t preempted_ns; /* its share of the time in which the thread could not run */
 };
 
 /* Adds one sample, and gives it its place in time. The profile then has CONTENT_ELAPSED. */

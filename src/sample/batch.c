@@ -35,7 +35,7 @@ bool batch_add(struct batch *batch, enum batch_kind kind, uint64_t weight, bool 
     const bool has_run =
         running_ns > batch->earlier_running_ns + LONGEST_RUN_IN_SLEEP_US * NS_PER_US;
     const struct sample_span span = { batch->latest_ns, clock_monotonic_ns(),
-                                      kind == BATCH_WAITING && has_run };
+                                      kind == BATCH_WAITING && has_run, 0 };
     batch->earlier_running_ns = running_ns;
     const uint64_t heap_bytes = batch->track ? batch->track->summary.heap_bytes : 0;
     batch->latest_ns = span.to_ns;
@@ -103,9 +103,11 @@ static void level_weights_in_lua(struct batch *batch)
 }
 
 /* After a long time without samples, as in a pause or a stop, one stands only for its own share. */
-static struct sample_span span_of(const struct batch_sample *sample, uint64_t share_ns)
+static struct sample_span span_of(const struct batch_sample *sample, uint64_t share_ns,
+                                  uint64_t preempted_ns)
 {
     struct sample_span span = sample->span;
+    span.preempted_ns = preempted_ns;
     if (span.to_ns - span.from_ns > 4 * share_ns + LONGEST_UNEXPLAINED_MS * NS_PER_MS)
         span.from_ns = span.to_ns - share_ns;
     return span;
@@ -125,6 +127,7 @@ void batch_flush(struct batch *batch, struct profile *profile)
         pool->weight -= sample->weight;
         if (--pool->count == 0)
             keep_last_stack(pool, stack, sample->depth);
+        const uint64_t preempted_ns = batch->preempted_ns;
         if (sample->kind == BATCH_RUNNING) {
             track->summary.cpu_ns += ns;
             give_delays(batch, track, share);
@@ -134,7 +137,8 @@ void batch_flush(struct batch *batch, struct profile *profile)
         profile_switch(profile, track);
         /* Without any time, the callers in a sample would have no rows. */
         profile_add_timed_sample(profile, stack, sample->depth,
-                                 duration_of(sample->kind, MAX(ns, 1)), span_of(sample, ns));
+                                 duration_of(sample->kind, MAX(ns, 1)),
+                                 span_of(sample, ns, preempted_ns - batch->preempted_ns));
         profile_note_heap(profile, track, profile_moment(profile, sample->span.to_ns),
                           sample->heap_bytes);
     }

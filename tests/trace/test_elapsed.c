@@ -400,9 +400,10 @@ START_TEST(samples_give_long_stretches_as_estimates)
     /* The gc has one sample, then eight and two. No sample stands for the time before the last. */
     for (uint64_t i = 0; i <= 20; i++) {
         const uint64_t from_ns = profile.origin_ns + (i < 20 ? 2 * i : 100) * NS_PER_MS;
-        profile_add_timed_sample(&profile, stack, i == 2 || (i >= 5 && i < 15) ? 2 : 1,
-                                 (struct duration){ 2 * NS_PER_MS, 0 },
-                                 (struct sample_span){ from_ns, from_ns + 2 * NS_PER_MS, i == 13 });
+        profile_add_timed_sample(
+            &profile, stack, i == 2 || (i >= 5 && i < 15) ? 2 : 1,
+            (struct duration){ 2 * NS_PER_MS, 0 },
+            (struct sample_span){ from_ns, from_ns + 2 * NS_PER_MS, i == 13, 0 });
     }
     struct snapshot *snapshot = profile_snapshot(&profile, false);
     assert_sound(snapshot);
@@ -414,6 +415,29 @@ START_TEST(samples_give_long_stretches_as_estimates)
     ck_assert_uint_eq(calls[1].elapsed_ns, 16 * NS_PER_MS);
     ck_assert_uint_eq(snapshot->slice_count, 5);
     ck_assert_uint_eq(snapshot->bucket_count, 0);
+    snapshot_free(snapshot);
+    profile_free(&profile);
+}
+END_TEST
+
+START_TEST(estimate_tells_preempted_time_from_running)
+{
+    static struct profile profile;
+    ck_assert(profile_init(&profile, CONTENT_SAMPLES | CONTENT_WAITING));
+    profile_switch(&profile, profile_add_track(&profile));
+    const struct sample_frame stack[] = { { .function = FUNCTION_HOST },
+                                          { .function = FUNCTION_GC } };
+    for (uint64_t i = 0; i <= 10; i++) {
+        const uint64_t from_ns = profile.origin_ns + 4 * i * NS_PER_MS,
+                       lost_ns = i > 0 ? 3 * NS_PER_MS : 0;
+        profile_add_timed_sample(
+            &profile, stack, i < 10 ? 2 : 1, (struct duration){ NS_PER_MS, 0 },
+            (struct sample_span){ from_ns, from_ns + 4 * NS_PER_MS, false, lost_ns });
+    }
+    struct snapshot *snapshot = profile_snapshot(&profile, false);
+    ck_assert_uint_eq(snapshot->slow_call_count, 1);
+    ck_assert_uint_eq(snapshot->slow_calls->elapsed_ns, 40 * NS_PER_MS);
+    ck_assert_uint_eq(snapshot->slow_calls->parts_ns[PART_PREEMPTED], 27 * NS_PER_MS);
     snapshot_free(snapshot);
     profile_free(&profile);
 }
@@ -437,4 +461,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, heap_has_a_bounded_history);
     tcase_add_test(tests, figures_survive_windows_tracks_clocks_and_sums);
     tcase_add_test(tests, samples_give_long_stretches_as_estimates);
+    tcase_add_test(tests, estimate_tells_preempted_time_from_running);
 }

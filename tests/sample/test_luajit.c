@@ -54,7 +54,8 @@ START_TEST(loops_have_their_shares)
     ck_assert_double_eq_tol(ratio_of(profile, "<main>;hot", "<main>;cold"), 0.75, TOLERANCE);
     ck_assert_double_gt(part_of_own_time(profile, "hot", _i ? METRIC_COMPILED : METRIC_INTERPRETED),
                         0.9);
-    ck_assert(!function_has_inlined_calls(row(profile, "hot")));
+    /* The trace that leaves the loop goes on into the other function. */
+    ck_assert_double_lt(part_of_own_time(profile, "hot", METRIC_WITH_INLINED), 0.1);
     ck_assert_uint_gt(time_of_line(profile, 1), 2 * time_of_line(profile, 2));
     ck_assert_uint_lt(profile->samples_discarded, profile->samples / 50);
     assert_contains(describe_tracks(profile), "state 1 (LuaJIT 2.1.");
@@ -99,7 +100,7 @@ START_TEST(inlined_functions_have_their_shares_where_luatop_starts_the_program)
                             TOLERANCE);
     ck_assert_double_gt(ratio_of(profile, "<main>;loop;*", "<main>;loop"), 0.85);
     ck_assert_double_gt(part_of_own_time(profile, "big", METRIC_COMPILED), 0.9);
-    ck_assert(!function_has_inlined_calls(row(profile, "big")));
+    ck_assert_double_lt(part_of_own_time(profile, "big", METRIC_WITH_INLINED), 0.1);
 }
 END_TEST
 

@@ -6,6 +6,7 @@ libcollector_a_SOURCES =
 include src/base/local.mk
 include src/os/local.mk
 include src/vm/local.mk
+include src/holders/local.mk
 include src/ring/local.mk
 include src/collector/local.mk
 include src/profile/local.mk

@@ -16,6 +16,7 @@ libluatop_a_SOURCES += \
 	src/vm/gc_steps.c src/vm/gc_steps.h \
 	src/vm/gc_watch.c src/vm/gc_watch.h \
 	src/vm/heap_list.c src/vm/heap_list.h \
+	src/vm/heap_walk.h \
 	src/vm/identify.c src/vm/identify.h \
 	src/vm/instruction.c src/vm/instruction.h \
 	src/vm/jit_engine.c src/vm/jit_engine.h \

@@ -1,0 +1,43 @@
+/*
+ * heap_walk.h - goes through everything that is reachable in a Lua state of this process.
+ *
+ * It only reads the state: it calls none of Lua's functions, allocates nothing in Lua's heap and
+ * leaves the gc's marks alone. It follows no reference that the gc would not follow, so it is safe
+ * in any phase of the gc. What it finds goes out as a stream of words, which holders/graph.h reads.
+ */
+#ifndef LUATOP_VM_HEAP_WALK_H
+#define LUATOP_VM_HEAP_WALK_H
+
+#include "vm/common_api.h"
+
+enum {
+    VM_WALK_CHUNK_WORDS = 1000 /* the most that `write` is given at once */
+};
+
+struct vm_walk_request {
+    bool wants_references; /* without them, the stream has only the objects' blocks */
+    /*
+     * Takes the next chunk of the stream, which must reach graph_add as one piece. `bytes` is the
+     * size of all blocks so far, and ends at no more than vm_heap_bytes. False ends the walk.
+     */
+    bool (*write)(void *context, const uint32_t *words, size_t count, uint64_t bytes);
+    void *context;
+};
+
+enum vm_walk_result {
+    VM_WALK_DONE,
+    VM_WALK_STOPPED, /* by `write` */
+    VM_WALK_NO_MEMORY,
+    VM_WALK_REFUSED, /* see vm_walk_refusal; nothing was written */
+};
+
+/* Once vm_check has passed: why this Lua's heap cannot be walked, or NULL if it can. */
+const char *vm_walk_refusal(void);
+
+/*
+ * `L` is the thread that runs, or any thread of a state that is idle. Call it from a hook, from a C
+ * function or between calls of the API, but never from the allocator or once lua_close has begun.
+ */
+enum vm_walk_result vm_walk_heap(const lua_State *L, const struct vm_walk_request *request);
+
+#endif

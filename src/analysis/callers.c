@@ -10,7 +10,7 @@ static struct call_edge *costliest_first(const struct call_edge *found, size_t c
     struct call_edge *sorted = items ? calloc(count + 1, sizeof *sorted) : NULL;
     if (sorted) {
         for (uint32_t i = 0; i < count; i++)
-            items[i] = (struct keyed){ ~found[i].incl_ns, i };
+            items[i] = (struct keyed){ ~found[i].inclusive, i };
         sort_keyed(items, count, items + count);
         for (size_t i = 0; i < count; i++)
             sorted[i] = found[items[i].index];
@@ -19,7 +19,7 @@ static struct call_edge *costliest_first(const struct call_edge *found, size_t c
     return sorted;
 }
 
-struct call_edge *callers_find(const struct snapshot *snapshot, const struct inclusive *times,
+struct call_edge *callers_find(const struct snapshot *snapshot, const struct inclusive *costs,
                                uint32_t function, enum side side, size_t *count)
 {
     struct call_edge *sums = calloc(snapshot->function_count, sizeof *sums);
@@ -30,12 +30,12 @@ struct call_edge *callers_find(const struct snapshot *snapshot, const struct inc
         const uint32_t ends[SIDE_COUNT] = { snapshot->nodes[node->parent].function,
                                             node->function };
         const uint64_t calls = snapshot->node_metrics[METRIC_CALLS][i];
-        if (ends[!side] != function || !(calls || times->totals[i]))
+        if (ends[!side] != function || !(calls || costs->totals[i]))
             continue;
         struct call_edge *sum = &sums[ends[side]];
         sum->function = ends[side];
         sum->calls += calls;
-        sum->incl_ns += inclusive_cost(times, i);
+        sum->inclusive += inclusive_cost(costs, i);
     }
     *count = 0;
     for (size_t i = 0; i < snapshot->function_count; i++)

@@ -10,17 +10,17 @@ enum side {
     SIDE_COUNT,
 };
 
-/* All calls from or to another function. Their time is added up as by inclusive_cost. */
+/* All calls from or to another function. Their cost is added up as by inclusive_cost. */
 struct call_edge {
     uint32_t function;
-    uint64_t calls, incl_ns;
+    uint64_t calls, inclusive;
 };
 
 /*
  * The costliest comes first, and the root is nobody's caller. To be freed by the caller; NULL when
  * memory runs out.
  */
-struct call_edge *callers_find(const struct snapshot *snapshot, const struct inclusive *times,
+struct call_edge *callers_find(const struct snapshot *snapshot, const struct inclusive *costs,
                                uint32_t function, enum side side, size_t *count);
 
 #endif

@@ -143,7 +143,13 @@ const struct column columns[COLUMN_COUNT] = {
         .help = "number of those allocations (--memory)" },
     [COLUMN_LIVE] = { .name = "live", .title = "LIVE", .csv_title = "live_bytes",
         .metric = METRIC_LIVE, .csv_place = 8,
-        .help = "those bytes not yet freed (--memory)" },
+        .help = "those bytes that survived the latest collection (--memory)" },
+    [COLUMN_PEAK] = { .name = "peak", .title = "PEAK", .csv_title = "peak_bytes",
+        .metric = METRIC_PEAK, .csv_place = 18,
+        .help = "its live bytes when the heap's were highest (--memory)" },
+    [COLUMN_GROWTH] = { .name = "growth", .title = "GROWTH", .csv_title = "growth_bytes",
+        .metric = METRIC_GROWTH, .csv_place = 19,
+        .help = "rise in live bytes over recent collections (--memory)" },
 };
 /* clang-format on */
 
@@ -182,6 +188,9 @@ bool column_is_shown(const struct column *column, unsigned contents)
 
 bool column_check(const struct column *column, unsigned contents, struct error *error)
 {
+    if (column_needs(column) == CONTENT_GROWTH && (contents & CONTENT_MEMORY) &&
+        !(contents & CONTENT_GROWTH))
+        return error_set(error, "--sort %s needs a profile made with a newer luatop", column->name);
     if (column_needs(column) & ~contents)
         return error_set(error, "--sort %s needs a profile made with %s", column->name,
                          snapshot_content_option(column_needs(column)));
@@ -195,6 +204,16 @@ const struct column *column_weight(const struct column *sort, unsigned contents)
                    metric_is_held(sort->metric, contents)
                ? sort
                : &columns[COLUMN_EXCL];
+}
+
+uint64_t column_total(const struct column *weight, const struct snapshot *snapshot)
+{
+    if (weight == &columns[COLUMN_EXCL])
+        return snapshot->total_ns;
+    uint64_t total = 0;
+    for (size_t i = 0; i < snapshot->function_count; i++)
+        total += snapshot->functions[i].metrics[weight->metric];
+    return total;
 }
 
 const char *column_figure(enum unit unit, uint64_t value, char buffer[SNAPSHOT_POSITION_SIZE])

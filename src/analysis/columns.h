@@ -28,6 +28,8 @@ enum column_id {
     COLUMN_ALLOC,
     COLUMN_ALLOCS,
     COLUMN_LIVE,
+    COLUMN_PEAK,
+    COLUMN_GROWTH,
     COLUMN_COUNT,
 };
 
@@ -105,8 +107,16 @@ bool column_is_shown(const struct column *column, unsigned contents);
 /* The same, with the reason why one cannot sort by it. */
 bool column_check(const struct column *column, unsigned contents, struct error *error);
 
-/* What a flame graph's widths show: `sort` if its metric has a caption, else exclusive time. */
+/* What shares and a flame graph's widths show: `sort` if its metric has a caption, else EXCL. */
 const struct column *column_weight(const struct column *sort, unsigned contents);
+
+/* The sum of such a column over all functions, which its shares are parts of. */
+uint64_t column_total(const struct column *weight, const struct snapshot *snapshot);
+
+static inline bool column_is_of_memory(const struct column *column)
+{
+    return column_needs(column) & (CONTENT_MEMORY | CONTENT_GROWTH);
+}
 
 /* Rounded; COLUMN_ABSENT with no count. */
 uint64_t column_average(uint64_t total, uint64_t count);

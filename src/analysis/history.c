@@ -4,6 +4,7 @@
  */
 #include "analysis/history.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -83,6 +84,41 @@ static void record_interval(struct history *history, const struct snapshot *befo
         interval_ns ? (uint64_t)(calls * (double)NS_PER_SECOND / (double)interval_ns + 0.5) : 0;
 }
 
+/* Between collections, the latest place follows what is freed or found to be unreachable. */
+static void record_live(struct history *history, const struct snapshot *before,
+                        const struct snapshot *after)
+{
+    const bool is_new = after->gc_cycles != before->gc_cycles;
+    for (size_t i = 0; i < after->function_count; i++) {
+        float *bytes = history->live_trends[i].bytes;
+        if (i >= MIN(before->function_count, history->live_trend_count))
+            history->live_trends[i] = (struct live_trend){ 0 };
+        if (is_new)
+            memmove(bytes, bytes + 1, (TREND_LENGTH - 1) * sizeof *bytes);
+        bytes[TREND_LENGTH - 1] = (float)after->functions[i].metrics[METRIC_LIVE];
+    }
+    history->live_trend_count = after->function_count;
+}
+
+const uint8_t *history_live_levels(const struct history *history, uint32_t function,
+                                   uint8_t levels[TREND_LENGTH])
+{
+    memset(levels, 0, TREND_LENGTH);
+    if (function >= history->live_trend_count)
+        return levels;
+    const float *bytes = history->live_trends[function].bytes;
+    float least = FLT_MAX, most = 0;
+    for (size_t i = 0; i < TREND_LENGTH; i++) {
+        least = bytes[i] > 0 ? MIN(least, bytes[i]) : least;
+        most = MAX(most, bytes[i]);
+    }
+    const float range = MAX(most - least, most / TREND_LEVELS);
+    for (size_t i = 0; i < TREND_LENGTH; i++)
+        if (bytes[i] > 0)
+            levels[i] = (uint8_t)(1.5F + (bytes[i] - least) / range * (TREND_LEVELS - 1));
+    return levels;
+}
+
 static void extend_lap(struct snapshot *snapshot, const struct snapshot *earlier, size_t function)
 {
     if (function >= earlier->function_count)
@@ -113,7 +149,9 @@ static void retire_latest(struct history *history, struct snapshot *next)
 
 bool history_add(struct history *history, struct snapshot *snapshot)
 {
-    if (!array_reserve(history->trends, history->trend_capacity, snapshot->function_count)) {
+    const size_t live_count = snapshot->contents & CONTENT_MEMORY ? snapshot->function_count : 0;
+    if (!array_reserve(history->trends, history->trend_capacity, snapshot->function_count) ||
+        !array_reserve(history->live_trends, history->live_trend_capacity, live_count)) {
         snapshot_free(snapshot);
         return false;
     }
@@ -121,6 +159,8 @@ bool history_add(struct history *history, struct snapshot *snapshot)
         forget(history);
     static const struct snapshot start;
     record_interval(history, history->latest ? history->latest : &start, snapshot);
+    if (live_count > 0)
+        record_live(history, history->latest ? history->latest : &start, snapshot);
     memmove(history->heap_bytes, history->heap_bytes + 1,
             sizeof history->heap_bytes - sizeof *history->heap_bytes);
     history->heap_bytes[TREND_LENGTH - 1] = snapshot->heap_bytes;
@@ -154,5 +194,6 @@ void history_free(struct history *history)
 {
     forget(history);
     free(history->trends);
+    free(history->live_trends);
     *history = (struct history){ 0 };
 }

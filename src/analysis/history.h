@@ -19,6 +19,11 @@ struct trend {
     uint8_t cpu_levels[TREND_LENGTH]; /* the same on the CPU clock */
 };
 
+/* A function's live bytes at the last snapshots that followed a collection, oldest first. */
+struct live_trend {
+    float bytes[TREND_LENGTH];
+};
+
 /* All zeros is an empty history. */
 struct history {
     struct snapshot *latest;
@@ -26,6 +31,8 @@ struct history {
     size_t mark_count;
     struct trend *trends; /* one per function of `latest` */
     size_t trend_capacity;
+    struct live_trend *live_trends; /* likewise, with CONTENT_MEMORY */
+    size_t live_trend_count, live_trend_capacity;
     uint64_t heap_bytes[TREND_LENGTH]; /* at the last snapshots, oldest first; 0 before the first */
     uint64_t calls_per_second;         /* in the last interval */
 };
@@ -38,6 +45,13 @@ bool history_add(struct history *history, struct snapshot *snapshot);
 
 /* The last four to six seconds, to be freed by the caller; NULL when memory runs out. */
 struct snapshot *history_recent(const struct history *history);
+
+/*
+ * A function's live bytes as levels of a trend, which it returns. They reach from its least to its
+ * most, but a change of under an eighth does not fill that height.
+ */
+const uint8_t *history_live_levels(const struct history *history, uint32_t function,
+                                   uint8_t levels[TREND_LENGTH]);
 
 void history_free(struct history *history);
 

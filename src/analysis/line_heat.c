@@ -62,7 +62,8 @@ uint64_t *line_heat_find(const struct snapshot *snapshot)
 
 uint64_t *line_heat_find_by(const struct snapshot *snapshot, enum metric metric)
 {
-    if (metric == METRIC_EXCL || !metrics[metric].in_line)
+    if (metric == METRIC_EXCL || !metrics[metric].in_line ||
+        !(metric_is_divided_among_lines(metric) || (snapshot->contents & CONTENT_GROWTH)))
         return line_heat_find(snapshot);
     uint64_t *heats = calloc(snapshot->line_count + 1, sizeof *heats);
     for (size_t i = 0; heats && i < snapshot->line_count; i++)

@@ -17,7 +17,7 @@
  */
 uint64_t *line_heat_find(const struct snapshot *snapshot);
 
-/* The same, but a kind of LuaJIT's code is itself the heat: only time in that code counts. */
+/* The same, but a figure of memory, or the time in a kind of LuaJIT's code, is itself the heat. */
 uint64_t *line_heat_find_by(const struct snapshot *snapshot, enum metric metric);
 
 #endif

@@ -13,7 +13,7 @@ static bool is_chosen(uint32_t function, uint32_t chosen)
     return chosen == LINE_TABLE_ALL_FUNCTIONS || function == chosen;
 }
 
-struct line_table_row line_table_row_of(const struct line *line, uint64_t heat_ns)
+struct line_table_row line_table_row_of(const struct line *line, uint64_t heat)
 {
     return (struct line_table_row){
         .function = line->function,
@@ -27,8 +27,19 @@ struct line_table_row line_table_row_of(const struct line *line, uint64_t heat_n
         .compiled_ns = line->compiled_ns,
         .interpreted_ns = line->interpreted_ns,
         .with_inlined_ns = line->with_inlined_ns,
-        .heat_ns = heat_ns,
+        .alloc_bytes = line->alloc_bytes,
+        .allocs = line->allocs,
+        .live_bytes = line->live_bytes,
+        .peak_bytes = line->peak_bytes,
+        .growth_bytes = line->growth_bytes,
+        .heat = heat,
     };
+}
+
+bool line_table_row_is_empty(const struct line_table_row *row)
+{
+    return !(row->count || row->excl_ns || row->fallbacks || row->c_calls || row->incl_ns ||
+             row->allocs || row->live_bytes || row->peak_bytes || row->growth_bytes);
 }
 
 void line_table_add_row(struct line_table_row *sum, const struct line_table_row *row)
@@ -42,7 +53,12 @@ void line_table_add_row(struct line_table_row *sum, const struct line_table_row 
     sum->compiled_ns += row->compiled_ns;
     sum->interpreted_ns += row->interpreted_ns;
     sum->with_inlined_ns += row->with_inlined_ns;
-    sum->heat_ns += row->heat_ns;
+    sum->alloc_bytes += row->alloc_bytes;
+    sum->allocs += row->allocs;
+    sum->live_bytes += row->live_bytes;
+    sum->peak_bytes += row->peak_bytes;
+    sum->growth_bytes += row->growth_bytes;
+    sum->heat += row->heat;
 }
 
 static struct line_table_row *gather_lines(const struct snapshot *snapshot, uint32_t function,
@@ -132,11 +148,21 @@ static const struct line_table_column
         UNIT_TIME, FIGURE(c_ns), .needs = CONTENT_CALL_SITES },
     inclusive = { "INCL", "time in the line and all that it calls",
         UNIT_TIME, FIGURE(incl_ns), .needs = CONTENT_CALL_SITES },
-    heat = { .unit = UNIT_TIME, FIGURE(heat_ns) },
+    line_heat = { .unit = UNIT_TIME, FIGURE(heat) },
     fallbacks = { "FALLBACKS", "instructions that called a metamethod",
         UNIT_COUNT, FIGURE(fallbacks), .needs = CONTENT_LINES },
     c_calls = { "C-CALLS", "calls into a C function",
         UNIT_COUNT, FIGURE(c_calls), .needs = CONTENT_LINES },
+    alloc = { "ALLOC", "bytes allocated by it and the C functions that it calls",
+        UNIT_BYTES, FIGURE(alloc_bytes), .needs = CONTENT_GROWTH },
+    allocs = { "ALLOCS", "number of those allocations",
+        UNIT_COUNT, FIGURE(allocs), .needs = CONTENT_GROWTH },
+    live = { "LIVE", "those bytes that are live",
+        UNIT_BYTES, FIGURE(live_bytes), .needs = CONTENT_GROWTH },
+    peak = { "PEAK", "those that were when the heap's were highest",
+        UNIT_BYTES, FIGURE(peak_bytes), .needs = CONTENT_GROWTH },
+    growth = { "GROWTH", "their rise over recent collections",
+        UNIT_BYTES, FIGURE(growth_bytes), .needs = CONTENT_GROWTH },
     opcode_name = { "OPCODE", "as luac -l names it", .text = opcode_text },
     first = { "FIRST", "an opcode", .text = opcode_text },
     second = { "SECOND", "the opcode that ran next", .text = next_opcode_text },
@@ -147,9 +173,10 @@ static const struct line_table_column
     average = { "AVG", "that time per run", UNIT_TIME, FIGURE(excl_ns), .per_count = true };
 
 const struct line_table_kind
-    line_table_of_lines = { "Lines", CONTENT_LINES | CONTENT_CALL_SITES, &heat,
-        11, { &position, &function_name, &hits, &line_time, &compiled, &interpreted, &line_share,
-              &c_time, &inclusive, &fallbacks, &c_calls }, gather_lines },
+    line_table_of_lines = { "Lines", CONTENT_LINES | CONTENT_CALL_SITES, &line_heat,
+        16, { &position, &function_name, &hits, &line_time, &compiled, &interpreted, &line_share,
+              &c_time, &inclusive, &fallbacks, &c_calls, &alloc, &allocs, &live, &peak, &growth },
+        gather_lines },
     line_table_of_opcodes = { "Opcodes", CONTENT_OPCODES, &runs,
         5, { &opcode_name, &runs, &run_share, &opcode_time, &average }, gather_opcodes },
     line_table_of_pairs = { "Opcode pairs", CONTENT_OPCODES, &runs,
@@ -165,7 +192,7 @@ bool line_table_build(struct line_table *table, const struct line_table_kind *ki
     if (!table->rows)
         return false;
     for (const struct line_table_row *row = table->rows; row < table->rows + gathered; row++) {
-        if (!row->count && !row->excl_ns && !row->fallbacks && !row->c_calls && !row->incl_ns)
+        if (line_table_row_is_empty(row))
             continue;
         line_table_add_row(&table->total, row);
         table->rows[table->count++] = *row;
@@ -201,6 +228,8 @@ uint64_t line_table_value(const struct line_table *table, const struct line_tabl
     if (!line_table_column_is_shown(column, table->snapshot->contents) ||
         ((column->needs & CONTENT_JIT) && lacks_own_time(table, row)))
         return COLUMN_ABSENT;
+    if (column == &line_share && table->weight)
+        return units_share(figure_of(table->weight, row), table->total_weight);
     const uint64_t whole = column == &line_share ? table->snapshot->total_ns : table->total.count;
     return column->unit == UNIT_SHARE ? units_share(figure_of(column, row), whole)
                                       : figure_of(column, row);
@@ -248,6 +277,16 @@ void line_table_sort(struct line_table *table, const struct line_table_column *s
 {
     struct row_order order = { table, sort, reversed ? -1 : 1 };
     qsort_r(table->rows, table->count, sizeof *table->rows, compare_rows, &order);
+}
+
+void line_table_weigh(struct line_table *table, const struct column *weight)
+{
+    if (!column_is_of_memory(weight) || !(table->snapshot->contents & CONTENT_GROWTH))
+        return;
+    table->weight = line_table_of_lines.columns[line_column_like(weight)];
+    table->total_weight = column_total(weight, table->snapshot);
+    if (table->count > 0)
+        line_table_sort(table, table->weight, false);
 }
 
 const char *line_table_cell(const struct line_table *table, const struct line_table_column *column,

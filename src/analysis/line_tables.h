@@ -18,14 +18,18 @@ struct line_table_row {
     uint64_t fallbacks, c_calls;
     uint64_t incl_ns, c_ns; /* as in struct line */
     uint64_t compiled_ns, interpreted_ns, with_inlined_ns;
-    uint64_t heat_ns; /* see line_heat.h */
+    uint64_t alloc_bytes, allocs, live_bytes, peak_bytes, growth_bytes;
+    uint64_t heat; /* see line_heat.h */
 };
 
 struct line_table {
     const struct snapshot *snapshot;
-    struct line_table_row *rows; /* only those with a count or a time */
+    struct line_table_row *rows; /* only those with a figure */
     size_t count;
     struct line_table_row total; /* inclusive times overlap, so their sum means little */
+    /* Of lines: what their shares are of. NULL for their own time. */
+    const struct line_table_column *weight;
+    uint64_t total_weight;
 };
 
 /* A column has either `text`, or a `unit` and a `figure`. */
@@ -53,6 +57,11 @@ enum line_column_id {
     LINE_COLUMN_INCL,
     LINE_COLUMN_FALLBACKS,
     LINE_COLUMN_C_CALLS,
+    LINE_COLUMN_ALLOC, /* from here on in the order of enum column_id */
+    LINE_COLUMN_ALLOCS,
+    LINE_COLUMN_LIVE,
+    LINE_COLUMN_PEAK,
+    LINE_COLUMN_GROWTH,
     LINE_TABLE_MOST_COLUMNS,
 };
 
@@ -77,17 +86,28 @@ static inline bool line_table_column_is_shown(const struct line_table_column *co
     return !column->needs || (column->needs & contents);
 }
 
+/* The place of the column that has the same figure as a function's column of memory. */
+static inline enum line_column_id line_column_like(const struct column *of_memory)
+{
+    return (enum line_column_id)(LINE_COLUMN_ALLOC + (of_memory - &columns[COLUMN_ALLOC]));
+}
+
+bool line_table_row_is_empty(const struct line_table_row *row);
+
 /* Adds the figures of `row` to those of `sum`. */
 void line_table_add_row(struct line_table_row *sum, const struct line_table_row *row);
 
 /* The row of one line, with its heat from line_heat_find. */
-struct line_table_row line_table_row_of(const struct line *line, uint64_t heat_ns);
+struct line_table_row line_table_row_of(const struct line *line, uint64_t heat);
 
 /* False when memory runs out. Free the table either way. */
 bool line_table_build(struct line_table *table, const struct line_table_kind *kind,
                       const struct snapshot *snapshot, uint32_t function);
 
 void line_table_free(struct line_table *table);
+
+/* If `weight` is a figure of memory that lines have, their shares and their order follow it. */
+void line_table_weigh(struct line_table *table, const struct column *weight);
 
 /* Figures fall and text rises, unless reversed. */
 void line_table_sort(struct line_table *table, const struct line_table_column *sort, bool reversed);

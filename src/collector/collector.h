@@ -15,6 +15,7 @@
 #include "collector/group.h"
 #include "collector/stacks.h"
 #include "os/thread_identity.h"
+#include "vm/allocation_place.h"
 #include "vm/api.h"
 
 enum collector_state {
@@ -81,6 +82,8 @@ struct collector {
     /* The allocators that the wrappers in threads.c and allocations.c call. */
     struct allocator inner_for_threads, inner_for_allocations;
     uint64_t heap_before_large_block; /* see allocations.c */
+    bool swept_white;                 /* vm_white when the reader was last told of a sweep */
+    struct pc_search pc_search;
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
     lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */
     const void *sentinel;               /* see cycles.h */

@@ -1,5 +1,7 @@
 #include "collector/cycles.h"
 
+#include "collector/allocations.h"
+
 enum {
     SENTINELS = 8
 };
@@ -47,6 +49,7 @@ int cycles_finalize(lua_State *L)
         count(collector, 1);
     else if (!vm_may_finalize_for_closing(L))
         count(collector, 2);
+    allocations_check_sweep(collector);
     lua_getmetatable(L, 1);
     vm_finalize_in_next_cycle(L, 1);
     suspend_while_deep(collector, L);

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "os/linker.h"
+#include "os/procfs.h"
 
 static void put_status(const struct collector *collector, enum record_kind kind)
 {
@@ -201,12 +202,26 @@ void switches_return(struct collector *collector)
     pthread_mutex_unlock(&collector->group->lock);
 }
 
+/* The process may be gone by the time that the reader learns of the state's end. */
+static void send_resident_memory(struct stream *stream)
+{
+    const int host_errno = errno;
+    stream_begin_overhead(stream);
+    const struct resident_message message = {
+        MESSAGE_RESIDENT, (uint32_t)(procfs_resident_bytes(PROCFS_SELF) / 1024)
+    };
+    stream_send(stream, &(struct message_part){ &message, sizeof message }, 1);
+    errno = host_errno;
+}
+
 void switches_end(struct collector *collector)
 {
     struct collector_group *group = collector->group;
     if (collector->number && collector->state != COLLECTOR_STOPPED &&
         switches_take_turn(collector)) {
         stream_open(collector_stream(collector));
+        if (collector->extras & EXTRA_MEMORY)
+            send_resident_memory(collector_stream(collector));
         stream_make_room(collector_stream(collector), RECORD_STATUS_WORDS);
     }
     pthread_mutex_lock(&group->lock);

@@ -20,7 +20,8 @@ static void add_event(struct call_graph *graph, enum metric metric)
     if (metric == METRIC_WAIT)
         graph->wait_event = graph->event_count;
     graph->events[graph->event_count++] =
-        (struct event){ info->callgrind_name, info->callgrind_title, metric, info->in_line };
+        (struct event){ info->callgrind_name, info->callgrind_title, metric,
+                        metric_is_divided_among_lines(metric) ? info->in_line : 0 };
 }
 
 /* Time is first, and always there. */

@@ -122,6 +122,8 @@ static bool write_line_table(FILE *out, const struct report *report,
     if (!line_table_build(&table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
         return false;
     fprintf(out, "%s\r\n", titles);
+    if (kind == &line_table_of_lines)
+        line_table_weigh(&table, column_weight(report->sort, report->snapshot->contents));
     if (kind == &line_table_of_opcodes)
         write_row(out, &table, &table.total);
     for (size_t i = 0; i < table.count && i < report->max_rows; i++)
@@ -150,16 +152,24 @@ static void write_line_row(FILE *out, const struct line_table *table,
         write_figure(out, line_table_value(table, all[LINE_COLUMN_INTERPRETED], row));
         write_figure(out, compiled_ns == COLUMN_ABSENT ? COLUMN_ABSENT : row->with_inlined_ns);
     }
+    if (table->snapshot->contents & CONTENT_GROWTH) {
+        const uint64_t figures[] = { row->alloc_bytes, row->live_bytes, row->allocs,
+                                     row->peak_bytes, row->growth_bytes };
+        for (size_t i = 0; i < ARRAY_LENGTH(figures); i++)
+            write_figure(out, figures[i]);
+    }
     fputs("\r\n", out);
 }
 
 bool csv_write_lines(FILE *out, const struct report *report)
 {
     const unsigned contents = report->snapshot->contents;
-    char titles[128];
-    snprintf(titles, sizeof titles, "file,line,function,hits,excl_ns,fallbacks,c_calls%s%s",
+    char titles[256];
+    snprintf(titles, sizeof titles, "file,line,function,hits,excl_ns,fallbacks,c_calls%s%s%s",
              contents & CONTENT_CALL_SITES ? ",incl_ns" : "",
-             contents & CONTENT_JIT ? ",compiled_ns,interpreted_ns,with_inlined_ns" : "");
+             contents & CONTENT_JIT ? ",compiled_ns,interpreted_ns,with_inlined_ns" : "",
+             contents & CONTENT_GROWTH ? ",alloc_bytes,live_bytes,allocs,peak_bytes,growth_bytes"
+                                       : "");
     return write_line_table(out, report, &line_table_of_lines, titles, write_line_row);
 }
 

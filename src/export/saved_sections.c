@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "export/saved_single_calls.h"
 #include "export/saved_tracks.h"
+#include "profile/heap_figures.h"
 #include "profile/histogram.h"
 #include "profile/single_call_lists.h"
 #include "profile/verify.h"
@@ -310,6 +311,14 @@ static bool has_tracks(const struct snapshot *snapshot)
     return snapshot->track_count > 0;
 }
 
+static bool has_resident_bytes(const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->track_count; i++)
+        if (snapshot->tracks[i].resident_bytes)
+            return true;
+    return false;
+}
+
 static bool has_track_figures(const struct snapshot *snapshot)
 {
     return snapshot->track_count > 1;
@@ -334,7 +343,7 @@ static void code_metrics(struct coder *coder)
     const struct snapshot_list lines = snapshot_get_list(snapshot, LIST_LINES);
     for (size_t i = 0; i < lines.count && !coder->failed; i++)
         for (size_t j = 0; j < coder->metric_count; j++)
-            if (metrics[coder->metrics[j]].in_line)
+            if (metric_is_divided_among_lines(coder->metrics[j]))
                 CODE(coder, *list_counter(lines, i, metrics[coder->metrics[j]].in_line));
 }
 
@@ -349,6 +358,18 @@ static void code_jit(struct coder *coder)
     for (size_t i = 0; i < snapshot->line_count && !coder->failed; i++)
         CODE(coder, snapshot->lines[i].excl_ns);
     code_path_lines(coder);
+}
+
+/* The lines have all memory figures here, since the layout of the section `heap` is released. */
+static void code_growth(struct coder *coder)
+{
+    const struct snapshot *snapshot = coder->snapshot;
+    if (!(snapshot->contents & CONTENT_MEMORY))
+        coder_fail(coder, "it is damaged: it has no heap section");
+    code_metrics(coder);
+    for (size_t i = 0; i < snapshot->line_count && !coder->failed; i++)
+        for (size_t k = 0; k < HEAP_METRIC_COUNT; k++)
+            CODE(coder, *line_metric(&snapshot->lines[i], heap_metrics[k]));
 }
 
 static void code_aborts(struct coder *coder)
@@ -389,9 +410,11 @@ static const struct section {
     { "garb", code_gc, .is_written = has_gc },
     { "mixd", code_mixed, .content = CONTENT_MIXED },
     { "jitc", code_jit, .content = CONTENT_JIT },
+    { "grow", code_growth, .content = CONTENT_GROWTH },
     { "abrt", code_aborts, .is_written = has_aborts },
     { "note", code_notes, .is_written = has_notes },
     { "trak", saved_tracks_code, .is_written = has_tracks },
+    { "resi", saved_tracks_code_resident, .is_written = has_resident_bytes },
     { "part", saved_tracks_code_figures, .is_written = has_track_figures },
     { "elap", saved_single_calls_code, .content = CONTENT_ELAPSED },
     { "elpt", saved_single_calls_code_figures, .content = CONTENT_ELAPSED,

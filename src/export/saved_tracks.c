@@ -37,6 +37,12 @@ void saved_tracks_code(struct coder *coder)
         CODE(coder, coder->snapshot->track_stacks[i]);
 }
 
+void saved_tracks_code_resident(struct coder *coder)
+{
+    for (size_t i = 0; i < coder->snapshot->track_count && !coder->failed; i++)
+        CODE_UP_TO(coder, coder->snapshot->tracks[i].resident_bytes, TRACK_MOST_RESIDENT_BYTES);
+}
+
 /* A key goes field by field, since the order of its bytes differs between machines. */
 static void code_figure_item(struct coder *coder, struct track_figure *figure)
 {

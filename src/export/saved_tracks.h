@@ -5,6 +5,7 @@
 #include "export/saved_coder.h"
 
 void saved_tracks_code(struct coder *coder);
+void saved_tracks_code_resident(struct coder *coder);
 void saved_tracks_code_figures(struct coder *coder);
 
 #endif

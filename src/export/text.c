@@ -56,6 +56,8 @@ static void write_rows(FILE *out, const struct report *report, struct grid *grid
 struct listing {
     const struct snapshot *snapshot;
     struct table table;
+    const struct column *weight;
+    uint64_t total_weight;
 };
 
 static const char *function_cell(const void *context, size_t row, size_t column,
@@ -65,7 +67,8 @@ static const char *function_cell(const void *context, size_t row, size_t column,
     const struct function *function = &listing->snapshot->functions[listing->table.rows[row]];
     if (column != SHARE_COLUMN)
         return column_cell(&columns[column], function, buffer);
-    const uint64_t share = units_share(function->metrics[METRIC_EXCL], listing->snapshot->total_ns);
+    const uint64_t share =
+        units_share(function->metrics[listing->weight->metric], listing->total_weight);
     snprintf(buffer, SNAPSHOT_POSITION_SIZE, "%6s", units_format(UNIT_SHARE, share).text);
     return buffer;
 }
@@ -135,12 +138,34 @@ static const char *line_cell(const void *context, size_t index, size_t column,
     return line_table_cell(table, listing->kind->columns[column], row, buffer);
 }
 
+/*
+ * Lines that have no time of their own are listed for their memory: those that allocate, by live
+ * bytes unless another such figure was chosen. Returns the column of memory that orders them.
+ */
+static const struct column *weigh_lines(struct line_table *table, const struct column *sort)
+{
+    const unsigned contents = table->snapshot->contents;
+    const struct column *weight = column_weight(sort, contents);
+    if (!contents_have_line_times(contents)) {
+        size_t kept = 0;
+        for (size_t i = 0; i < table->count; i++)
+            if (table->rows[i].allocs || table->rows[i].live_bytes)
+                table->rows[kept++] = table->rows[i];
+        table->count = kept;
+        weight = column_is_of_memory(weight) ? weight : &columns[COLUMN_LIVE];
+    }
+    line_table_weigh(table, weight);
+    return table->weight ? weight : NULL;
+}
+
 static bool write_line_table(FILE *out, const struct report *report,
                              const struct line_table_kind *kind)
 {
     struct line_listing listing = { .kind = kind, .total_rows = kind == &line_table_of_opcodes };
     if (!line_table_build(&listing.table, kind, report->snapshot, LINE_TABLE_ALL_FUNCTIONS))
         return false;
+    const struct column *weight =
+        kind == &line_table_of_lines ? weigh_lines(&listing.table, report->sort) : NULL;
     const size_t most = MIN(report->max_rows, MOST_LINE_ROWS);
     struct grid grid = { .row_count = listing.table.count, .cell = line_cell, .context = &listing };
     for (size_t i = 0; i < kind->column_count; i++)
@@ -148,6 +173,8 @@ static bool write_line_table(FILE *out, const struct report *report,
             grid_add_column(&grid, kind->columns[i]->title, kind->columns[i]->text != NULL, i);
 
     fprintf(out, "\n%s %s", kind->title, units_format(UNIT_COUNT, grid.row_count).text);
+    if (weight)
+        fprintf(out, ", by %s", weight->name);
     limit_rows(out, &grid, most);
     putc('\n', out);
     if (kind == &line_table_of_lines) {
@@ -220,10 +247,15 @@ static void write_jit_split(FILE *out, const struct snapshot *snapshot)
 
 static void write_memory(FILE *out, const struct snapshot *snapshot)
 {
-    fprintf(out, "Allocated %s in %s blocks; %s live\n",
+    fprintf(out, "Allocated %s in %s blocks; %s live",
             units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_ALLOC)).text,
             units_format(UNIT_COUNT, snapshot_node_total(snapshot, METRIC_ALLOCS)).text,
             units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_LIVE)).text);
+    if (snapshot->contents & CONTENT_GROWTH)
+        fprintf(out, ", %s at the peak, %s of recent growth",
+                units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_PEAK)).text,
+                units_format(UNIT_BYTES, snapshot_node_total(snapshot, METRIC_GROWTH)).text);
+    putc('\n', out);
 }
 
 static void write_waiting(FILE *out, const struct snapshot *snapshot)
@@ -308,14 +340,21 @@ static void write_header(FILE *out, const struct report *report, const struct tr
     if (snapshot->contents & CONTENT_MEMORY)
         write_memory(out, snapshot);
     write_counts(out, snapshot);
-    fprintf(out, ", functions %s, Lua heap %s; sorted by %s", units_format(UNIT_COUNT, rows).text,
-            units_format(UNIT_BYTES, snapshot->heap_bytes).text, report->sort->name);
+    fprintf(out, ", functions %s, Lua heap %s", units_format(UNIT_COUNT, rows).text,
+            units_format(UNIT_BYTES, snapshot->heap_bytes).text);
+    const uint64_t resident_bytes = snapshot_resident_bytes(snapshot);
+    if (resident_bytes)
+        fprintf(out, ", resident %s", units_format(UNIT_BYTES, resident_bytes).text);
+    fprintf(out, "; sorted by %s", report->sort->name);
 }
 
 bool text_write(FILE *out, const struct report *report)
 {
     const struct snapshot *snapshot = report->snapshot;
-    struct listing listing = { .snapshot = snapshot };
+    const struct column *weight = column_weight(report->sort, snapshot->contents);
+    struct listing listing = { .snapshot = snapshot,
+                               .weight = weight,
+                               .total_weight = column_total(weight, snapshot) };
     struct track_census census;
     if (!snapshot_count_tracks(snapshot, &census) ||
         !table_build(&listing.table, snapshot, report->sort, report->reversed))
@@ -326,14 +365,15 @@ bool text_write(FILE *out, const struct report *report)
     for (size_t i = 0; i < COLUMN_COUNT; i++) {
         if (column_is_shown(&columns[i], snapshot->contents))
             grid_add_column(&grid, columns[i].title, columns[i].text != NULL, i);
-        if (i == COLUMN_SAMPLES) /* the last that is about time */
+        /* The share follows the last column of its kind. */
+        if (i == (column_is_of_memory(weight) ? COLUMN_COUNT - 1 : COLUMN_SAMPLES))
             grid_add_column(&grid, " SHARE", false, SHARE_COLUMN);
     }
     write_header(out, report, &census, listing.table.count);
     write_rows(out, report, &grid);
     table_free(&listing.table);
 
-    if (contents_have_line_times(snapshot->contents) &&
+    if ((contents_have_line_times(snapshot->contents) || (snapshot->contents & CONTENT_GROWTH)) &&
         (snapshot->contents & line_table_of_lines.needs) &&
         !write_line_table(out, report, &line_table_of_lines))
         return false;
@@ -405,6 +445,10 @@ void text_write_comparison(FILE *out, const struct report *report,
                     (struct difference){ base->gc_ns, now->gc_ns });
     if (!((base->contents | now->contents) & CONTENT_SAMPLES))
         write_total(out, "Calls", UNIT_COUNT, (struct difference){ base->calls, now->calls });
+    if (column_is_of_memory(report->sort) && compare_has(comparison, report->sort))
+        write_total(out, metrics[report->sort->metric].callgrind_title, column_unit(report->sort),
+                    (struct difference){ snapshot_node_total(base, report->sort->metric),
+                                         snapshot_node_total(now, report->sort->metric) });
     fprintf(out, "Functions %s, of which %s new and %s gone; sorted by %s%s",
             units_format(UNIT_COUNT, comparison->count).text, units_format(UNIT_COUNT, added).text,
             units_format(UNIT_COUNT, gone).text, report->sort->text ? "" : "the change in ",

@@ -215,6 +215,13 @@ struct task_switches procfs_switches(int fd)
                                    number_after(status, "\nnonvoluntary_ctxt_switches:") };
 }
 
+uint64_t procfs_resident_bytes(pid_t pid)
+{
+    char status[STATUS_SIZE];
+    procfs_read(pid, "status", status, sizeof status);
+    return (number_after(status, "\nRssAnon:") + number_after(status, "\nRssFile:")) * 1024;
+}
+
 static bool set_has(const char *status, const char *label, int signal_number)
 {
     const char *line = strstr(status, label);

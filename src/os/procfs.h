@@ -106,6 +106,9 @@ struct task_switches {
 /* `fd` is the thread's "status", which takes several times as long to read as its "schedstat". */
 struct task_switches procfs_switches(int fd);
 
+/* It leaves out shared memory, and so luatop's rings. 0 if it is unknown. */
+uint64_t procfs_resident_bytes(pid_t pid);
+
 struct signal_status {
     bool is_caught, is_blocked, is_pending;
 };

@@ -34,6 +34,24 @@ static uint32_t find_calling_line(struct accumulator *accumulator, const struct 
                                frame->chain_index ? CALL_SITE_TAIL : frame->site);
 }
 
+uint32_t charges_find_running_line(struct accumulator *accumulator, uint32_t site)
+{
+    const struct track_stacks *track = &accumulator->track;
+    const struct frame *frame = track->top;
+    if (frame == track->frames)
+        return 0;
+    if (accumulator->functions[frame->function].is_c && !frame->is_zone) {
+        while (frame - 1 > track->frames && !frame[-1].is_zone &&
+               accumulator->functions[frame[-1].function].is_c)
+            frame--;
+        return frame - 1 > track->frames ? find_calling_line(accumulator, frame) : 0;
+    }
+    while (frame->is_zone)
+        frame--;
+    return call_sites_find_row(&accumulator->call_sites, &accumulator->steps, frame->function,
+                               track->version, site);
+}
+
 static void begin_charging(struct accumulator *accumulator, uint32_t thread, struct frame *frame)
 {
     const bool is_first = frame - 1 == accumulator->track.threads[thread].frames;

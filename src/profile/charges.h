@@ -25,6 +25,12 @@ void charges_add(struct accumulator *accumulator, struct frame *frame, struct du
 bool charges_add_code(struct accumulator *accumulator, uint32_t line, struct duration time,
                       struct code_time code);
 
+/*
+ * The row of the innermost Lua line of the running thread, or 0. That is the line at `site` if the
+ * top frame runs Lua, and otherwise the one that has called into C.
+ */
+uint32_t charges_find_running_line(struct accumulator *accumulator, uint32_t site);
+
 struct charged_path {
     uint32_t function, node;
 };

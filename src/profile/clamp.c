@@ -47,7 +47,7 @@ static bool clamp_own_times_of_lines(struct snapshot *snapshot)
     if (!left)
         return false;
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (!metrics[metric].in_line || !metric_is_held(metric, snapshot->contents))
+        if (!metric_is_divided_among_lines(metric) || !metric_is_held(metric, snapshot->contents))
             continue;
         for (size_t i = 0; i < snapshot->function_count; i++)
             left[i] = snapshot->functions[i].metrics[metric];

@@ -30,6 +30,9 @@ void contents_keep(struct snapshot *snapshot, unsigned contents)
         for (size_t i = 0; i < snapshot->line_count; i++)
             snapshot->lines[i].excl_ns = 0;
     }
+    for (size_t i = 0; !(contents & CONTENT_GROWTH) && i < snapshot->line_count; i++)
+        snapshot->lines[i].alloc_bytes = snapshot->lines[i].allocs = snapshot->lines[i].live_bytes =
+            0;
     if (!(contents & CONTENT_OPCODES))
         snapshot->opcode_count = snapshot->pair_count = 0;
     if (!(contents & CONTENT_ELAPSED))

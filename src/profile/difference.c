@@ -112,6 +112,7 @@ static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct sna
     struct map moved;
     if (!map_init(&moved))
         return false;
+    const size_t end_of_sums = id == LIST_LINES ? LINE_FIRST_LEVEL : list.item_size;
     bool fits = true;
     for (size_t i = 0; fits && i < earlier.count; i++)
         if (i >= list.count || key_at(earlier, i) != key_at(list, i))
@@ -120,7 +121,7 @@ static bool subtract_list(struct snapshot *snapshot, enum list_id id, struct sna
     for (size_t i = 0; fits && i < list.count; i++) {
         const bool stayed = i < earlier.count && key_at(earlier, i) == key_at(list, i);
         const size_t number = stayed ? i + 1 : map_get(&moved, key_at(list, i));
-        for (size_t at = sizeof(uint64_t); number && at < list.item_size; at += sizeof(uint64_t))
+        for (size_t at = sizeof(uint64_t); number && at < end_of_sums; at += sizeof(uint64_t))
             clamp_subtract(list_counter(list, i, at), *list_counter(earlier, number - 1, at));
     }
     snapshot_drop_empty_items(snapshot, id);

@@ -1,13 +1,15 @@
 /*
- * heap.h - who allocated what, and how much of it is still live.
+ * heap.h - who allocated what in one Lua state, and how much of it is live.
  *
- * Each live block's owner is noted in pages that mirror the script's address space. Neighbouring
- * blocks are allocated and swept together, so that is kinder to the cache than a hash table.
+ * A block is *young* until a collection has looked at it. The gc swaps its two whites when it has
+ * finished marking, so a young block is known by the white under which it was allocated. When a
+ * sweep ends, the blocks of the white before have survived, and are live until they are freed.
  */
 #ifndef LUATOP_PROFILE_HEAP_H
 #define LUATOP_PROFILE_HEAP_H
 
-#include "base/map.h"
+#include "profile/block_map.h"
+#include "profile/growth.h"
 #include "profile/snapshot.h"
 
 struct heap_block {
@@ -15,23 +17,51 @@ struct heap_block {
 };
 
 /* The node does not imply the function: in a full tree, functions share (other paths) nodes. */
-struct heap_owner {
+struct heap_origin {
     uint32_t function, node;
-    uint64_t alloc_bytes, allocs, live_bytes;
+    uint32_t row; /* in the profile's steps, of the Lua line that ran or had called C; 0 if none */
+};
+
+enum heap_age {
+    HEAP_LIVE,
+    HEAP_FIRST_WHITE,
+    HEAP_SECOND_WHITE,
+    HEAP_AGE_COUNT,
+};
+
+/* The blocks of one origin. */
+struct heap_owner {
+    struct heap_origin origin;
+    uint32_t peak_number; /* `peak_bytes` is of this peak; at a later one it had its live bytes */
+    uint64_t bytes[HEAP_AGE_COUNT];
+    uint64_t alloc_bytes, allocs;
+    uint64_t peak_bytes, growth_bytes;
+    uint64_t counted_bytes; /* in the latest census */
+    bool is_listed;         /* in `young_owners` */
+};
+
+struct index_list {
+    uint32_t *items;
+    size_t count, capacity;
 };
 
 struct heap {
-    struct heap_owner *owners; /* the first stands for nobody */
+    /* The first stands for nobody, and has the live bytes of blocks that were not seen. */
+    struct heap_owner *owners;
     size_t owner_count, owner_capacity;
     struct map owners_by_key;
+    struct block_map blocks;
+    struct index_list young_owners, young_pages; /* all that have young blocks, and maybe more */
 
-    struct heap_page *pages; /* the first is not used */
-    size_t page_count, page_capacity;
-    struct map pages_by_number;
-    uint32_t spare_page;
+    uint64_t bytes[HEAP_AGE_COUNT]; /* of all owners */
+    uint64_t peak_bytes;            /* the most that was live at the end of a collection */
+    uint32_t peak_number;
+    struct growth growth;
+    bool white;     /* of the latest allocation */
+    bool in_census; /* one has begun and not ended */
 
     /* The latest release and allocation, which a resize and a retraction refer to. */
-    uint32_t freed_owner;
+    uint32_t freed_word;
     uint64_t freed_size;
     struct heap_block allocated;
     uint64_t allocated_bytes; /* what that allocation added to its owner's alloc_bytes */
@@ -41,29 +71,53 @@ struct heap {
 bool heap_init(struct heap *heap);
 void heap_free(struct heap *heap);
 
-/* Forgets where the blocks are, but not whose they are. Only heap_read and heap_free may follow. */
+/* Forgets where the blocks are, but not whose they are. Only reading and heap_free may follow. */
 void heap_forget_blocks(struct heap *heap);
 
-/* Adds an owner's allocations from another heap, with no live bytes. False without memory. */
-bool heap_add_allocations(struct heap *heap, const struct heap_owner *from);
-
-/* Forgets all owners; the blocks that are live then belong to nobody. */
+/* Forgets all owners; the blocks that exist then belong to nobody. */
 void heap_clear(struct heap *heap);
 
 /*
- * A block that shrinks keeps its owner. A block that grows counts by its growth if its owner stays
- * the same, and otherwise by its whole size. Blocks that FUNCTION_ROOT allocates have no owner.
- * False when memory runs out.
+ * A block that is resized keeps its age, and if it shrinks its owner too. One that grows counts by
+ * its growth if its owner's call path stays the same, and otherwise by its whole size. Blocks that
+ * FUNCTION_ROOT allocates have no owner. False when memory runs out.
  */
-bool heap_allocate(struct heap *heap, struct heap_block block, bool resized, uint32_t function,
-                   uint32_t node);
+bool heap_allocate(struct heap *heap, struct heap_block block, bool resized, bool white,
+                   struct heap_origin origin);
 
 void heap_release(struct heap *heap, struct heap_block block);
 
 /* Undoes the latest heap_allocate. */
 void heap_retract(struct heap *heap);
 
-/* Adds the memory metrics, and returns the live bytes. Without `is_live` there are none. */
-uint64_t heap_read(const struct heap *heap, struct snapshot *snapshot, bool is_live);
+struct heap_sweep {
+    bool white;          /* the current one */
+    uint64_t heap_bytes; /* by Lua's own count */
+    uint64_t moment_ns;
+};
+
+/* A collection has freed all that it found dead. False when memory runs out. */
+bool heap_end_sweep(struct heap *heap, struct heap_sweep sweep);
+
+/*
+ * A census counts every block that is reachable. heap_count_block returns the block's index in
+ * `owners`. At the end, which is false when memory runs out, exactly those blocks are live. A
+ * census that does not end changes no figure.
+ */
+void heap_begin_census(struct heap *heap);
+uint32_t heap_count_block(struct heap *heap, struct heap_block block);
+bool heap_end_census(struct heap *heap, uint64_t moment_ns);
+
+/* The owner's live bytes when the heap's were highest. */
+static inline uint64_t heap_owner_peak(const struct heap *heap, const struct heap_owner *owner)
+{
+    return owner->peak_number == heap->peak_number ? owner->peak_bytes : owner->bytes[HEAP_LIVE];
+}
+
+/*
+ * Adds the allocations of a heap that has gone to `sum`, which has no blocks. `sum` keeps the
+ * highest peak of those that were added. False when memory runs out.
+ */
+bool heap_add_past(struct heap *sum, const struct heap *past);
 
 #endif

@@ -1,6 +1,7 @@
 libluatop_a_SOURCES += \
 	src/profile/aborts.c src/profile/aborts.h \
 	src/profile/accumulator.c src/profile/accumulator.h \
+	src/profile/block_map.c src/profile/block_map.h \
 	src/profile/call_log.c src/profile/call_log.h \
 	src/profile/call_sites.c src/profile/call_sites.h \
 	src/profile/call_times.c src/profile/call_times.h \
@@ -15,7 +16,9 @@ libluatop_a_SOURCES += \
 	src/profile/difference.c src/profile/difference.h \
 	src/profile/duration.h \
 	src/profile/frames.h \
+	src/profile/growth.c src/profile/growth.h \
 	src/profile/heap.c src/profile/heap.h \
+	src/profile/heap_figures.c src/profile/heap_figures.h \
 	src/profile/histogram.c src/profile/histogram.h \
 	src/profile/inclusive.c src/profile/inclusive.h \
 	src/profile/metrics.c src/profile/metrics.h \

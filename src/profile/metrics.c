@@ -12,12 +12,15 @@ const struct metric_info metrics[METRIC_COUNT] = {
     [METRIC_MAX] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "FUNC", .counts_calls = true },
     [METRIC_LAP_MAX] = { UNIT_TIME, COMBINE_MAXIMUM, .section = "FUNC", .counts_calls = true },
     [METRIC_ALLOC] = { UNIT_BYTES, COMBINE_SUM, .section = "heap", .by_path = true,
+        .in_line = offsetof(struct line, alloc_bytes),
         .needs = CONTENT_MEMORY, .pprof_name = "alloc_space", .pprof_place = 4,
         .callgrind_name = "Bytes", .callgrind_title = "Bytes allocated", .caption = "allocated" },
     [METRIC_ALLOCS] = { UNIT_COUNT, COMBINE_SUM, .section = "heap", .by_path = true,
+        .in_line = offsetof(struct line, allocs),
         .needs = CONTENT_MEMORY, .pprof_name = "alloc_objects", .pprof_place = 3,
         .callgrind_name = "Allocs", .callgrind_title = "Allocations", .caption = "allocations" },
     [METRIC_LIVE] = { UNIT_BYTES, COMBINE_LEVEL, .section = "heap", .by_path = true,
+        .in_line = offsetof(struct line, live_bytes),
         .needs = CONTENT_MEMORY, .pprof_name = "inuse_space", .pprof_place = 5,
         .callgrind_name = "Live", .callgrind_title = "Bytes still live", .caption = "still live" },
     [METRIC_SAMPLES] = { UNIT_COUNT, COMBINE_SUM, .section = "SMPL", .by_path = true,
@@ -54,6 +57,16 @@ const struct metric_info metrics[METRIC_COUNT] = {
         .needs = CONTENT_ELAPSED },
     [METRIC_P99] = { UNIT_TIME, COMBINE_DERIVED, .section = "elap", .counts_calls = true,
         .needs = CONTENT_ELAPSED },
+    [METRIC_PEAK] = { UNIT_BYTES, COMBINE_LEVEL, .section = "grow", .by_path = true,
+        .in_line = offsetof(struct line, peak_bytes),
+        .needs = CONTENT_GROWTH, .pprof_name = "peak_space", .pprof_place = 10,
+        .callgrind_name = "Peak", .callgrind_title = "Bytes live at the peak",
+        .caption = "live at the peak" },
+    [METRIC_GROWTH] = { UNIT_BYTES, COMBINE_LEVEL, .section = "grow", .by_path = true,
+        .in_line = offsetof(struct line, growth_bytes),
+        .needs = CONTENT_GROWTH, .pprof_name = "growth_space", .pprof_place = 11,
+        .callgrind_name = "Growth", .callgrind_title = "Recent growth of live bytes",
+        .caption = "of recent growth" },
 };
 /* clang-format on */
 
@@ -65,6 +78,7 @@ const char *snapshot_content_option(enum content content)
     case CONTENT_OPCODES:
         return "--mode opcodes";
     case CONTENT_MEMORY:
+    case CONTENT_GROWTH:
         return "--memory";
     case CONTENT_SAMPLES:
         return "--mode sample";

@@ -29,6 +29,8 @@ enum content {
     CONTENT_MIXED = 1 << 7,
     CONTENT_JIT = 1 << 8, /* LuaJIT was sampled: its compiled and interpreted time are told apart */
     CONTENT_ELAPSED = 1 << 9, /* single calls were timed by the wall clock; see single_calls.h */
+    /* Only with CONTENT_MEMORY: live bytes leave out garbage, and lines have memory figures. */
+    CONTENT_GROWTH = 1 << 10,
 };
 
 /* Whether all tracks are sampled, so that nothing is known of single calls. */
@@ -64,7 +66,7 @@ enum metric {
     METRIC_LAP_MAX, /* the same, among calls that were open since the last lap began */
     METRIC_ALLOC,   /* a block that grows counts by its growth */
     METRIC_ALLOCS,
-    METRIC_LIVE,      /* the root path has the bytes that no function allocated */
+    METRIC_LIVE,      /* see heap.h; the root path has the bytes that no function allocated */
     METRIC_SAMPLES,   /* with the function on top */
     METRIC_WAIT,      /* the part of METRIC_EXCL in which the thread was blocked */
     METRIC_INCL_WAIT, /* likewise of METRIC_INCL */
@@ -81,6 +83,8 @@ enum metric {
     METRIC_AVG_ELAPSED,
     METRIC_P50, /* these two are 0 where they fall among calls that are too short to know */
     METRIC_P99,
+    METRIC_PEAK,   /* METRIC_LIVE when that of the whole heap was highest */
+    METRIC_GROWTH, /* of METRIC_LIVE; see growth.h */
     METRIC_COUNT,
 };
 
@@ -108,7 +112,14 @@ struct line {
 
     /* These are 0 without CONTENT_JIT. They are parts of `excl_ns`, as the metrics are. */
     uint64_t compiled_ns, interpreted_ns, with_inlined_ns;
+
+    /* These are 0 without CONTENT_GROWTH. They include the blocks of the C functions called. */
+    uint64_t alloc_bytes, allocs;
+    uint64_t live_bytes, peak_bytes, growth_bytes;
 };
+
+/* The counters of a line from this offset on describe one moment, as COMBINE_LEVEL says. */
+#define LINE_FIRST_LEVEL offsetof(struct line, live_bytes)
 
 enum combination {
     COMBINE_SUM,       /* adds up over call paths and over time */
@@ -160,6 +171,12 @@ static inline bool metric_is_known(enum metric metric, unsigned contents)
 {
     return metric_is_held(metric, contents) &&
            !(metrics[metric].counts_calls && contents_are_only_sampled(contents));
+}
+
+/* Whether lines have the metric, and those of a function add up to at most its own figure. */
+static inline bool metric_is_divided_among_lines(enum metric metric)
+{
+    return metrics[metric].in_line && metrics[metric].in_line < offsetof(struct line, alloc_bytes);
 }
 
 /* A line's figure of a metric that has `in_line`. */

@@ -70,6 +70,25 @@ bool snapshot_count_tracks(const struct snapshot *snapshot, struct track_census 
     return counted;
 }
 
+uint64_t snapshot_resident_bytes(const struct snapshot *snapshot)
+{
+    struct map processes = { 0 };
+    uint64_t of_alive = 0, largest = 0;
+    for (size_t i = 0; i < snapshot->track_count; i++) {
+        const struct track_summary *track = &snapshot->tracks[i];
+        const uint64_t key = ~((uint64_t)track->run << 32 | (uint32_t)track->pid);
+        const size_t count = processes.count;
+        uint32_t number;
+        if (track->activity != TRACK_FINISHED && map_number(&processes, key, &number) &&
+            number == count)
+            of_alive += track->resident_bytes;
+        largest = MAX(largest, track->resident_bytes);
+    }
+    const bool any_is_alive = processes.count > 0;
+    map_free(&processes);
+    return any_is_alive ? of_alive : largest;
+}
+
 struct figure_visit {
     figure_visitor *visitor;
     void *context;

@@ -24,6 +24,12 @@ struct track_census {
 /* False when memory runs out. */
 bool snapshot_count_tracks(const struct snapshot *snapshot, struct track_census *census);
 
+/*
+ * The resident memory of the processes whose tracks are alive, or once none is, the most that one
+ * ended with. 0 if it is not known.
+ */
+uint64_t snapshot_resident_bytes(const struct snapshot *snapshot);
+
 /* Returns whether to go on. */
 typedef bool figure_visitor(struct track_figure figure, void *context);
 
@@ -46,7 +52,9 @@ static inline uint64_t track_figure_key(const struct track_figure *figure)
 /* Whether a figure adds up over time, unlike a longest call or live bytes. */
 static inline bool track_figure_is_sum(const struct track_figure *figure)
 {
-    return figure->list >= LIST_LINES || metrics[figure->counter].combination == COMBINE_SUM;
+    if (figure->list == LIST_LINES)
+        return figure->counter * sizeof figure->value < LINE_FIRST_LEVEL;
+    return figure->list > LIST_LINES || metrics[figure->counter].combination == COMBINE_SUM;
 }
 
 /*

@@ -16,6 +16,7 @@ const size_t item_counter_counts[ITEM_KIND_COUNT] = {
     [ITEM_PATH_CODE] = CODE_TIME_COUNTERS,
     [ITEM_ROW_CODE] = CODE_TIME_COUNTERS,
     [ITEM_BUCKET] = 3,
+    [ITEM_ROW_BLOCKS] = 2,
 };
 
 void track_figures_free(struct track_figures *figures)

@@ -14,14 +14,15 @@
 
 /* Each kind of item has a few counters, in the order in which its structure has them. */
 enum item_kind {
-    ITEM_PATH,      /* struct path */
-    ITEM_ROW,       /* struct step_row */
-    ITEM_PAIR,      /* struct opcode_pair */
-    ITEM_BLOCKS,    /* of a call path: bytes allocated and allocations */
-    ITEM_FUNCTION,  /* struct longest_call; these are maxima, not sums */
-    ITEM_PATH_CODE, /* struct code_time, of a path */
-    ITEM_ROW_CODE,  /* the same of a row */
-    ITEM_BUCKET,    /* struct bucket */
+    ITEM_PATH,       /* struct path */
+    ITEM_ROW,        /* struct step_row */
+    ITEM_PAIR,       /* struct opcode_pair */
+    ITEM_BLOCKS,     /* of a call path: bytes allocated and allocations */
+    ITEM_FUNCTION,   /* struct longest_call; these are maxima, not sums */
+    ITEM_PATH_CODE,  /* struct code_time, of a path */
+    ITEM_ROW_CODE,   /* the same of a row */
+    ITEM_BUCKET,     /* struct bucket */
+    ITEM_ROW_BLOCKS, /* as ITEM_BLOCKS, of a row */
     ITEM_KIND_COUNT,
 };
 

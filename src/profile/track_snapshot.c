@@ -3,11 +3,14 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "profile/heap_figures.h"
 
 struct track_reading {
     struct snapshot *snapshot;
     struct accumulator *accumulator;
     size_t stack_capacity, figure_capacity;
+    struct heap_reading heaps;
+    bool peak_is_past;
     bool has_failed;
 };
 
@@ -41,6 +44,14 @@ static uint64_t key_of(const void *list_item)
     return *(const uint64_t *)memcpy(&key, list_item, sizeof key);
 }
 
+static void add_line_figure(struct track_reading *reading, uint32_t row, enum metric metric,
+                            uint64_t value)
+{
+    if (row)
+        add_figure(reading, LIST_LINES, key_of(&reading->accumulator->steps.rows[row]),
+                   metrics[metric].in_line / sizeof value, value);
+}
+
 static void add_item(struct track_reading *reading, struct item item, const uint64_t *counters)
 {
     static const enum metric of_path[ITEM_MOST_COUNTERS] = { METRIC_CALLS, METRIC_SAMPLES,
@@ -58,8 +69,10 @@ static void add_item(struct track_reading *reading, struct item item, const uint
             add_figure(reading, LIST_NODES, item.index, code_time_metric(i), counters[i]);
     } else if (item.kind == ITEM_ROW_CODE) {
         for (size_t i = 0; i < CODE_TIME_COUNTERS; i++)
-            add_figure(reading, LIST_LINES, key_of(&steps->rows[item.index]),
-                       metrics[code_time_metric(i)].in_line / sizeof *counters, counters[i]);
+            add_line_figure(reading, item.index, code_time_metric(i), counters[i]);
+    } else if (item.kind == ITEM_ROW_BLOCKS) {
+        for (size_t i = 0; i < item_counter_counts[ITEM_ROW_BLOCKS]; i++)
+            add_line_figure(reading, item.index, of_blocks[i], counters[i]);
     } else if (item.kind == ITEM_BUCKET) {
         for (size_t i = 0; item.index && i < item_counter_counts[ITEM_BUCKET]; i++)
             add_figure(reading, LIST_BUCKETS,
@@ -76,25 +89,41 @@ static void add_item(struct track_reading *reading, struct item item, const uint
     }
 }
 
-/* The part of the heap's size that has no owner goes to the root path. */
+static void add_figures_of_heap(struct track_reading *reading, const struct heap *heap,
+                                unsigned parts)
+{
+    for (size_t i = 0; i < heap->owner_count; i++) {
+        const struct heap_origin origin = heap->owners[i].origin;
+        const struct heap_figures figures = heap_figures_of(heap, i, parts);
+        for (size_t k = 0; k < HEAP_METRIC_COUNT; k++) {
+            add_figure(reading, LIST_NODES, origin.node, heap_metrics[k], figures.values[k]);
+            add_line_figure(reading, origin.row, heap_metrics[k], figures.values[k]);
+        }
+    }
+}
+
 static void read_heap(struct track_reading *reading, const struct track *track, bool is_live)
 {
     struct snapshot *snapshot = reading->snapshot;
-    const bool is_apart = reading->accumulator->changes.is_on;
     snapshot->heap_bytes += is_live ? track->summary.heap_bytes : 0;
     if (!(snapshot->contents & CONTENT_MEMORY))
         return;
-    const uint64_t owned = heap_read(&track->heap, snapshot, is_live);
-    const uint64_t unowned =
-        is_live && track->summary.heap_bytes > owned ? track->summary.heap_bytes - owned : 0;
-    snapshot->node_metrics[METRIC_LIVE][TREE_ROOT] += unowned;
-    add_figure(reading, LIST_NODES, TREE_ROOT, METRIC_LIVE, is_apart ? unowned : 0);
-    for (size_t i = 1; is_apart && i < track->heap.owner_count; i++) {
-        const struct heap_owner *owner = &track->heap.owners[i];
-        add_figure(reading, LIST_NODES, owner->node, METRIC_ALLOC, owner->alloc_bytes);
-        add_figure(reading, LIST_NODES, owner->node, METRIC_ALLOCS, owner->allocs);
-        add_figure(reading, LIST_NODES, owner->node, METRIC_LIVE, is_live ? owner->live_bytes : 0);
-    }
+    const unsigned parts =
+        (is_live ? HEAP_PART_LIVE : 0) | (reading->peak_is_past ? 0 : HEAP_PART_PEAK);
+    heap_reading_add(&reading->heaps, &track->heap, parts);
+    if (reading->accumulator->changes.is_on)
+        add_figures_of_heap(reading, &track->heap, parts);
+}
+
+/* The peaks of the heaps that there are add up, unless one that has gone was higher than that. */
+static bool peak_is_past(const struct tracks *tracks)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < tracks->alive.count; i++)
+        bytes += tracks->alive.items[i]->heap.peak_bytes;
+    for (size_t i = 0; i < tracks->finished.count; i++)
+        bytes += tracks->finished.items[i]->heap.peak_bytes;
+    return tracks->released.peak_bytes > bytes;
 }
 
 static struct track_summary *read_track(struct track_reading *reading, const struct track *track,
@@ -164,12 +193,15 @@ static const struct track_summary *read_alive(struct track_reading *reading, str
 bool track_snapshot_read(struct tracks *tracks, struct accumulator *accumulator,
                          struct snapshot *snapshot, bool shows_stacks)
 {
-    struct track_reading reading = { .snapshot = snapshot, .accumulator = accumulator };
+    struct track_reading reading = { .snapshot = snapshot,
+                                     .accumulator = accumulator,
+                                     .peak_is_past = peak_is_past(tracks) };
     snapshot->notices |= tracks->is_incomplete ? NOTICE_TRACKS_FULL : 0;
     snapshot->tracks =
         calloc(tracks->alive.count + tracks->finished.count + tracks->folded.count + 1,
                sizeof *snapshot->tracks);
-    if (!snapshot->tracks)
+    if (!snapshot->tracks || ((snapshot->contents & CONTENT_MEMORY) &&
+                              !heap_reading_begin(&reading.heaps, snapshot, &accumulator->steps)))
         return false;
     const struct track_summary *busiest = read_alive(&reading, tracks, shows_stacks);
     /* Once all states have finished, the heaps that the last of them had are the result. */
@@ -182,9 +214,12 @@ bool track_snapshot_read(struct tracks *tracks, struct accumulator *accumulator,
     const uint64_t folded_bytes = tracks->alive.count == 0 ? tracks->folded_heap_bytes : 0;
     snapshot->heap_bytes += folded_bytes;
     if (snapshot->contents & CONTENT_MEMORY) {
-        heap_read(&tracks->released, snapshot, false);
-        snapshot->node_metrics[METRIC_LIVE][TREE_ROOT] += folded_bytes;
+        heap_reading_add(&reading.heaps, &tracks->released,
+                         reading.peak_is_past ? HEAP_PART_PEAK : 0);
+        snapshot->node_metrics[METRIC_LIVE][TREE_ROOT] +=
+            tracks->alive.count == 0 ? tracks->folded_live_bytes : 0;
     }
+    heap_reading_end(&reading.heaps);
 
     return snapshot_set_stack(snapshot, busiest) && !reading.has_failed;
 }

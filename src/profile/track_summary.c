@@ -58,6 +58,7 @@ void track_summary_add(struct track_summary *sum, const struct track_summary *ot
     sum->cpu_ns += other->cpu_ns;
     sum->gc_cycles += other->gc_cycles;
     sum->heap_bytes += other->heap_bytes;
+    sum->resident_bytes = MAX(sum->resident_bytes, other->resident_bytes);
 }
 
 static void subtract(uint64_t *value, uint64_t amount)

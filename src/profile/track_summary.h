@@ -14,6 +14,8 @@ enum {
     TRACK_LUA_SIZE = 24,
 };
 
+#define TRACK_MOST_RESIDENT_BYTES (UINT64_C(1) << 44)
+
 enum track_activity {
     TRACK_IDLE,    /* it is alive, and its host is not running it */
     TRACK_RUNNING, /* or ready to */
@@ -45,6 +47,7 @@ struct track_summary {
      * with; of folded tracks, the largest of those.
      */
     uint64_t calls, total_ns, wait_ns, overhead_ns, preempted_ns, cpu_ns, gc_cycles, heap_bytes;
+    uint64_t resident_bytes; /* of its process, as of `heap_bytes`; 0 if that is not known */
 };
 
 /*

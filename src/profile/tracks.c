@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "os/procfs.h"
 #include "profile/totals.h"
 
 enum {
@@ -147,11 +148,12 @@ static void begin_noting_changes(struct tracks *tracks, struct accumulator *accu
 static void release_heap(struct tracks *tracks, struct track *track)
 {
     const struct heap *heap = &track->heap;
+    tracks->out_of_memory |= !heap_add_past(&tracks->released, heap);
     for (size_t i = 1; i < heap->owner_count; i++) {
         const struct heap_owner *owner = &heap->owners[i];
-        tracks->out_of_memory |= !heap_add_allocations(&tracks->released, owner);
-        add_figures(tracks, track, (struct item){ ITEM_BLOCKS, owner->node },
-                    (const uint64_t[]){ owner->alloc_bytes, owner->allocs });
+        const uint64_t counters[] = { owner->alloc_bytes, owner->allocs };
+        add_figures(tracks, track, (struct item){ ITEM_BLOCKS, owner->origin.node }, counters);
+        add_figures(tracks, track, (struct item){ ITEM_ROW_BLOCKS, owner->origin.row }, counters);
     }
     heap_free(&track->heap);
     track->has_heap = false;
@@ -163,7 +165,7 @@ struct track *tracks_add(struct tracks *tracks, struct accumulator *accumulator)
         begin_noting_changes(tracks, accumulator);
     for (size_t i = 0; i < tracks->finished.count; i++)
         release_heap(tracks, tracks->finished.items[i]);
-    tracks->folded_heap_bytes = 0;
+    tracks->folded_heap_bytes = tracks->folded_live_bytes = 0;
     struct track *track = calloc(1, sizeof *track);
     if (track && track_stacks_init(&track->stacks) && append(&tracks->alive, track)) {
         track->summary = (struct track_summary){ .id = ++tracks->last_id, .count = 1 };
@@ -192,6 +194,7 @@ static void fold(struct tracks *tracks, struct track *track)
 {
     take_out(&tracks->finished, track);
     tracks->folded_heap_bytes += track->has_heap ? track->summary.heap_bytes : 0;
+    tracks->folded_live_bytes += track->heap.bytes[HEAP_LIVE];
     release_heap(tracks, track);
     struct track_summary *summary = &track->summary;
     struct track *into = NULL;
@@ -225,6 +228,7 @@ void tracks_finish(struct tracks *tracks, struct accumulator *accumulator, struc
     tracks_switch(tracks, accumulator, NULL);
     track_stacks_free(&track->stacks);
     heap_forget_blocks(&track->heap);
+    track->summary.resident_bytes = track->final_resident_bytes;
     track->summary.activity = TRACK_FINISHED;
     take_out(&tracks->alive, track);
     append(&tracks->finished, track);
@@ -251,16 +255,33 @@ bool tracks_reset(struct tracks *tracks, struct accumulator *accumulator)
         tracks_switch(tracks, accumulator, track);
         has_memory &= accumulator_reset_track(accumulator);
         track_figures_free(&track->figures);
-        if (track->heap.pages)
+        if (track->heap.owners)
             heap_clear(&track->heap);
         track_summary_clear(&track->summary);
         track->running_ns = 0;
         track->last_heap_point = (struct heap_point){ 0 };
     }
-    tracks->figure_words = tracks->folded_heap_bytes = 0;
+    tracks->figure_words = tracks->folded_heap_bytes = tracks->folded_live_bytes = 0;
     tracks->is_incomplete = false;
     tracks_switch(tracks, accumulator, current);
     return has_memory;
+}
+
+void tracks_read_resident(struct tracks *tracks)
+{
+    struct map places; /* from a pid to 1 more than the place of its first track */
+    if (!map_init(&places))
+        return;
+    for (uint32_t i = 0; i < tracks->alive.count; i++) {
+        struct track_summary *summary = &tracks->alive.items[i]->summary;
+        if (summary->pid <= 0)
+            continue;
+        const uint32_t known = map_get(&places, (uint64_t)summary->pid);
+        summary->resident_bytes = known ? tracks->alive.items[known - 1]->summary.resident_bytes
+                                        : procfs_resident_bytes(summary->pid);
+        tracks->out_of_memory |= !known && !map_put(&places, (uint64_t)summary->pid, i + 1);
+    }
+    map_free(&places);
 }
 
 void tracks_update(struct tracks *tracks, struct accumulator *accumulator)

@@ -21,6 +21,7 @@ struct track {
     bool hides_stack;     /* its frames are not known to be what runs now */
     uint32_t frames_gone; /* how many chains on top of its stack have ended without an event */
     struct heap heap;     /* set up by tracks_heap */
+    uint64_t final_resident_bytes; /* what the summary is to have once it has finished */
 
     struct track_stacks stacks; /* out of date while the track is current */
     struct track_figures figures;
@@ -41,9 +42,10 @@ struct tracks {
     struct track_list alive, finished, folded;
     struct heap released; /* what finished tracks allocated */
     uint32_t last_id;
-    uint64_t folded_heap_bytes; /* of the tracks that were folded while they had their heaps */
-    size_t figure_words;        /* in all tracks' figures */
-    bool is_incomplete;         /* some of those have been left out, past the limit */
+    /* Of the tracks that were folded while they had their heaps. */
+    uint64_t folded_heap_bytes, folded_live_bytes;
+    size_t figure_words; /* in all tracks' figures */
+    bool is_incomplete;  /* some of those have been left out, past the limit */
     bool out_of_memory;
 };
 
@@ -64,11 +66,14 @@ void tracks_finish(struct tracks *tracks, struct accumulator *accumulator, struc
 static inline struct heap *tracks_heap(struct tracks *tracks)
 {
     struct heap *heap = &tracks->current->heap;
-    return !unlikely(!heap->pages) || heap_init(heap) ? heap : NULL;
+    return !unlikely(!heap->owners) || heap_init(heap) ? heap : NULL;
 }
 
 /* Zeroes all figures, the accumulator's too, and forgets finished tracks. False without memory. */
 bool tracks_reset(struct tracks *tracks, struct accumulator *accumulator);
+
+/* Asks the system for the resident memory of the processes of all tracks that are alive. */
+void tracks_read_resident(struct tracks *tracks);
 
 /* Brings the open calls and the figures of every track up to this moment. */
 void tracks_update(struct tracks *tracks, struct accumulator *accumulator);

@@ -31,9 +31,9 @@ enum record_kind {
     RECORD_MESSAGE,    /* operand: length in bytes; then a message, padded to whole words */
     RECORD_STEP,     /* operand: the index of the top function's instruction that is about to run */
     RECORD_FALLBACK, /* the call just made was of a metamethod */
-    RECORD_ALLOCATE, /* a block, as record_put_block writes it */
-    RECORD_FREE,     /* likewise */
-    RECORD_RESIZE,   /* likewise: what has become of the block just freed */
+    RECORD_ALLOCATE, /* a block, as record_put_block writes it; then a word of enum origin_bit */
+    RECORD_FREE,     /* a block */
+    RECORD_RESIZE,   /* as an allocation: what has become of the block just freed */
     RECORD_RETRACT,  /* the latest allocation was C code's own, and no part of Lua's heap */
     RECORD_BEGIN,    /* operand: enum ring_extra; the ids of functions and sources start afresh */
     RECORD_RESET,    /* the script has asked for the figures to be zeroed */
@@ -54,6 +54,7 @@ enum record_kind {
      */
     RECORD_REPLACE,
     RECORD_ABANDON, /* operand: thread; it was freed while suspended, so its frames end */
+    RECORD_SWEPT,   /* the gc has ended a sweep; a block with its white and the heap's size */
 };
 
 enum {
@@ -64,6 +65,7 @@ enum {
     RECORD_STAMP_WORDS = 3,
     RECORD_CPU_WORDS = 2, /* more, with STAMP_HAS_CPU */
     RECORD_BLOCK_WORDS = 3,
+    RECORD_ALLOCATION_WORDS = RECORD_BLOCK_WORDS + 1,
     RECORD_SWITCH_WORDS = 2,
     RECORD_STATUS_WORDS = 5,
     RECORD_LARGEST_OPERAND = (1 << RECORD_OPERAND_BITS) - 1,
@@ -131,6 +133,13 @@ struct block {
     uint64_t address, size;
 };
 
+/* Where and when a block was allocated. */
+enum origin_bit {
+    ORIGIN_PLACE_MASK = (1 << 29) - 1, /* a position in the top function, as in record_call, or 0 */
+    ORIGIN_IS_LINE = 1 << 29,          /* the place is a line instead */
+    ORIGIN_WHITE = 1 << 30,            /* vm_white */
+};
+
 /* The operand holds the low bits of the size, and the rest of it lies above the address. */
 static inline void record_put_block(uint32_t words[RECORD_BLOCK_WORDS], enum record_kind kind,
                                     struct block block)
@@ -191,6 +200,7 @@ enum message_type {
     MESSAGE_CODE,
     MESSAGE_CALL_SITES,
     MESSAGE_STATE,
+    MESSAGE_RESIDENT,
 };
 
 /* A new Lua state, between turns. Followed by the name of its release of Lua. */
@@ -198,6 +208,12 @@ struct state_message {
     uint32_t type;
     uint32_t number;
     uint32_t version; /* an enum vm_version */
+};
+
+/* The process's resident memory, as the current state ends. */
+struct resident_message {
+    uint32_t type;
+    uint32_t kibibytes;
 };
 
 /* Followed by the chunk's name as Lua has it, then by the path of its file if that was found. */

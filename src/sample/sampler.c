@@ -132,6 +132,7 @@ struct snapshot *sampler_snapshot(struct sampler *sampler)
     visit_threads(sampler, thread_sampler_flush_if_handed_over);
     visit_threads(sampler, thread_sampler_flush);
     profile->run.elapsed_ns = clock_of(sampler) - sampler->began_ns;
+    tracks_read_resident(&profile->tracks);
     struct snapshot *snapshot = profile_snapshot(profile, false);
     unlock(sampler);
     return snapshot;

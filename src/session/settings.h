@@ -81,7 +81,7 @@ static inline unsigned settings_contents(const struct settings *settings)
         [MODE_SAMPLE] = CONTENT_SAMPLES,
     };
     return CONTENT_WAITING | CONTENT_CALL_SITES | CONTENT_ELAPSED | of_mode[settings->mode] |
-           (settings->memory ? CONTENT_MEMORY : 0) |
+           (settings->memory ? CONTENT_MEMORY | CONTENT_GROWTH : 0) |
            (settings->may_run_luajit && settings_sample_luajit(settings) ? CONTENT_JIT : 0);
 }
 

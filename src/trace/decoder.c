@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "profile/call_times.h"
+#include "trace/block_decoder.h"
 #include "trace/plain_calls.h"
 #include "trace/turns.h"
 
@@ -194,33 +195,6 @@ static unsigned decode_fallback(struct accumulator *accumulator)
     return GO_ON;
 }
 
-static inline unsigned decode_block(struct decoder *decoder, enum record_kind kind,
-                                    const uint32_t *words, size_t count)
-{
-    if (unlikely(count < RECORD_BLOCK_WORDS || !decoder->state))
-        return NOTICE_DAMAGED;
-    const struct block sent = record_get_block(words);
-    struct heap *heap = tracks_heap(&decoder->profile->tracks);
-    if (unlikely(!heap))
-        return NOTICE_NO_MEMORY;
-    const struct heap_block block = { sent.address, sent.size };
-    const struct frame *top = decoder->profile->accumulator.track.top;
-    struct time_attribution *attribution = &decoder->attribution;
-    const uint64_t cost = 2 * attribution->costs.halves[COST_BLOCK];
-    if (kind == RECORD_FREE && decoder->profile->contents & CONTENT_GC)
-        hook_costs_add(&attribution->costs, &attribution->freeing, cost);
-    else
-        add_cost_on_top(decoder, cost);
-    if (kind == RECORD_FREE) {
-        heap_release(heap, block);
-        return GO_ON;
-    }
-    const uint32_t function =
-        time_attribution_is_paused(&decoder->attribution) ? FUNCTION_ROOT : top->function;
-    return unless_memory_ran_out(
-        heap_allocate(heap, block, kind == RECORD_RESIZE, function, top->node));
-}
-
 static unsigned decode_stamp(struct decoder *decoder, uint32_t flags, const uint32_t *words,
                              size_t count, size_t *used)
 {
@@ -293,6 +267,8 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
     const struct bytes message = { (const char *)words, length };
     if (type == MESSAGE_STATE)
         return turns_add_state(decoder, message);
+    if (type == MESSAGE_RESIDENT)
+        return turns_take_resident(decoder, message);
     if (type == MESSAGE_CODE && decoder->trace->extras & (EXTRA_LINES | EXTRA_OPCODES))
         return step_decoder_add_code(&decoder->steps, message);
     const unsigned verdict =
@@ -354,8 +330,8 @@ __attribute__((noinline)) static unsigned decode_other(struct decoder *decoder, 
     case RECORD_ALLOCATE:
     case RECORD_FREE:
     case RECORD_RESIZE:
-        *used = RECORD_BLOCK_WORDS;
-        return decode_block(decoder, kind, words, count);
+    case RECORD_SWEPT:
+        return block_decoder_run(decoder, kind, words, count, used);
     case RECORD_RETRACT:
         heap_retract(&decoder->profile->tracks.current->heap);
         return GO_ON;

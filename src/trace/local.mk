@@ -1,5 +1,6 @@
 libluatop_a_SOURCES += \
 	src/trace/admission.c src/trace/admission.h \
+	src/trace/block_decoder.c src/trace/block_decoder.h \
 	src/trace/call_lengths.c src/trace/call_lengths.h \
 	src/trace/decoder.c src/trace/decoder.h \
 	src/trace/decoder_state.h \

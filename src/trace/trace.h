@@ -16,7 +16,7 @@ static inline unsigned ring_contents(unsigned extras)
 {
     return (extras & EXTRA_LINES ? CONTENT_LINES : 0) |
            (extras & EXTRA_OPCODES ? CONTENT_OPCODES : 0) |
-           (extras & EXTRA_MEMORY ? CONTENT_MEMORY : 0);
+           (extras & EXTRA_MEMORY ? CONTENT_MEMORY | CONTENT_GROWTH : 0);
 }
 
 struct traced_state {

@@ -197,6 +197,7 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool begin_lap)
     const uint64_t now_ns = tracer->ended_ns ? tracer->ended_ns : clock_monotonic_ns();
     profile->run.elapsed_ns = now_ns > began_ns ? now_ns - began_ns : 0;
     profile->run.is_running = !tracer->ended_ns;
+    tracks_read_resident(&profile->tracks);
     struct snapshot *snapshot = profile_snapshot(profile, begin_lap);
     if (snapshot)
         snapshot->notices |= tracer->trace.writer_notices;

@@ -79,6 +79,16 @@ unsigned turns_add_state(struct decoder *decoder, struct bytes message)
     return 0;
 }
 
+unsigned turns_take_resident(struct decoder *decoder, struct bytes message)
+{
+    struct resident_message resident;
+    if (message.length != sizeof resident || !decoder->state)
+        return NOTICE_DAMAGED;
+    memcpy(&resident, message.start, sizeof resident);
+    decoder->state->track->final_resident_bytes = (uint64_t)resident.kibibytes * 1024;
+    return 0;
+}
+
 unsigned turns_begin(struct decoder *decoder, uint32_t number, uint32_t turn)
 {
     struct traced_state *state = trace_find_state(decoder->trace, decoder->process, number);

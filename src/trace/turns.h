@@ -10,6 +10,7 @@
 
 /* The bytes may change while they are read. */
 unsigned turns_add_state(struct decoder *decoder, struct bytes message);
+unsigned turns_take_resident(struct decoder *decoder, struct bytes message);
 
 /* A turn can begin only once the one before has ended, and that may be in another ring. */
 unsigned turns_begin(struct decoder *decoder, uint32_t number, uint32_t turn);

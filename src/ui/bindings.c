@@ -174,6 +174,8 @@ const struct binding bindings[] = {
       .help = "sort or weigh by bytes, allocations, live bytes" },
     { { 'A' }, sort, .argument = COLUMN_ALLOCS },
     { { 'L' }, sort, COLUMN_LIVE, .label = "Live" },
+    { { 'g' }, sort, COLUMN_GROWTH, .label = "Growth",
+      .help = "sort or weigh by the growth of live bytes: leaks" },
     { { ']' }, hot_lines_step, +1, NEED_LINES, "Hot line",
       "the hottest line, then the next; the one before" },
     { { '[' }, hot_lines_step, -1, .need = NEED_LINES },

@@ -7,7 +7,7 @@
 
 const struct screen_column screen_columns[] = {
     { "share", "SHARE", "its part of all exclusive time, or of sorted memory" },
-    { "trend", "TREND", "share of time at each recent refresh, newest last" },
+    { "trend", "TREND", "recent shares of time; by memory, live bytes" },
 };
 
 struct layout function_list_call_layout(const struct ui *ui)

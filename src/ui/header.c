@@ -23,6 +23,7 @@ enum {
 enum {
     FAILURE_ROWS = 3,
     CLOCK_TITLE_LEAST_WIDTH = 60,
+    RESIDENT_LEAST_WIDTH = 110, /* beside all other figures */
     COMMAND_LEAST_WIDTH = 12,
     LONG_TREND_LEAST_WIDTH = 100,
 };
@@ -156,11 +157,17 @@ static void draw_figures(const struct ui *ui, struct pen line)
                              units_format(UNIT_SHORT_COUNT, rate).text, "/s");
     if (sampled)
         draw_samples(&line, whole);
-    widget_header_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text,
-                         "");
+    const uint64_t resident_bytes = ui->model.resident_bytes;
+    const bool has_memory = whole->contents & CONTENT_MEMORY,
+               is_wide = line.end >= RESIDENT_LEAST_WIDTH;
+    if (is_wide || !has_memory || !resident_bytes)
+        widget_header_figure(&line, "Functions", units_format(UNIT_COUNT, ui->model.row_count).text,
+                             "");
     widget_header_figure(&line, "Heap", units_format(UNIT_BYTES, whole->heap_bytes).text, "");
-    if ((whole->contents & CONTENT_MEMORY) && ui->run.state != RUN_SAVED && !ui->model.narrowed)
+    if (has_memory && ui->run.state != RUN_SAVED && !ui->model.narrowed)
         draw_heap_trend(&line, &ui->model.history);
+    if (resident_bytes && (is_wide || has_memory || sampled))
+        widget_header_figure(&line, "RSS", units_format(UNIT_BYTES, resident_bytes).text, "");
     if (sampled)
         return;
     widget_header_figure(&line, "Overhead", units_format(UNIT_SHARE, overhead).text, "");
@@ -241,7 +248,7 @@ static void draw_scope(struct ui *ui, struct pen *line)
     }
     if (ui->model.call) {
         pen_right(line, STYLE_FLAME_C, " one call ");
-    } else if (ui->model.weight != &columns[COLUMN_EXCL]) {
+    } else if (ui->model.weight != &columns[COLUMN_EXCL] && views[ui->view]->follows_weight) {
         snprintf(text, sizeof text, " by %s ", ui->model.weight->name);
         pen_right(line, STYLE_FLAME_C, text);
     }

@@ -22,7 +22,7 @@ static bool is_hotter(const struct ranking *ranking, const struct line *a, const
 
 static bool is_ranked(struct ui *ui, const struct line *line)
 {
-    return (line->hits || line->excl_ns || line->incl_ns) &&
+    return (line->hits || line->excl_ns || line->incl_ns || line->allocs || line->live_bytes) &&
            model_matches(&ui->model, line->function);
 }
 

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "profile/cpu_clock.h"
 #include "profile/narrow.h"
+#include "profile/snapshot_tracks.h"
 
 /* In UNIT_SHARE. The two differ so that a column does not come and go with every refresh. */
 enum {
@@ -43,7 +44,7 @@ static void forget_figures(struct model *model)
 {
     forget_rows(model);
     table_free(&model->sorted);
-    inclusive_free(&model->times);
+    inclusive_free(&model->path_weights);
     free(model->tree);
     free(model->wait_tree);
     free(model->line_heats);
@@ -64,12 +65,7 @@ static void update_weight(struct model *model)
 {
     const struct snapshot *snapshot = model->shown;
     model->weight = column_weight(model->sort, snapshot->contents);
-    model->total_weight = snapshot->total_ns;
-    if (model->weight == &columns[COLUMN_EXCL])
-        return;
-    model->total_weight = 0;
-    for (size_t i = 0; i < snapshot->function_count; i++)
-        model->total_weight += column_value(model->weight, &snapshot->functions[i]);
+    model->total_weight = column_total(model->weight, snapshot);
 }
 
 static uint64_t waiting_share(const struct snapshot *snapshot)
@@ -119,6 +115,7 @@ static void update_totals(struct model *model)
 {
     const struct snapshot *latest = model->history.latest, *narrowed = model->narrowed;
     model->totals = *latest;
+    model->resident_bytes = snapshot_resident_bytes(narrowed ? narrowed : latest);
     model->calls_per_second = model->history.calls_per_second;
     if (!narrowed || narrowed->track_count == latest->track_count)
         return;
@@ -362,10 +359,11 @@ struct call_paths model_paths(const struct model *model)
                                 model->weight };
 }
 
-const struct inclusive *model_path_times(struct model *model)
+const struct inclusive *model_path_weights(struct model *model)
 {
-    if (model->times.totals || inclusive_build(&model->times, model->shown, METRIC_EXCL))
-        return &model->times;
+    if (model->path_weights.totals ||
+        inclusive_build(&model->path_weights, model->shown, model->weight->metric))
+        return &model->path_weights;
     model->out_of_memory = true;
     return NULL;
 }

@@ -49,6 +49,7 @@ struct model {
     struct track_set narrowed_to;
     /* Of the tracks in `narrowed_to` since the last reset, also while recent figures are shown. */
     struct snapshot totals;            /* only its own figures are valid, not its lists */
+    uint64_t resident_bytes;           /* as snapshot_resident_bytes gives them */
     uint64_t calls_per_second;         /* in the last interval */
     struct track_set selected_tracks;  /* in the view of states; all until the user picks some */
     struct narrowed_command *commands; /* the latest first */
@@ -70,7 +71,7 @@ struct model {
     struct table sorted, rows;
     bool *matches;
     size_t match_count;
-    struct inclusive times;
+    struct inclusive path_weights;
     struct tree_node *tree, *wait_tree;
     uint64_t *line_heats;
 };
@@ -130,7 +131,7 @@ struct call_paths {
 struct call_paths model_paths(const struct model *model);
 
 /* NULL when memory runs out. */
-const struct inclusive *model_path_times(struct model *model);
+const struct inclusive *model_path_weights(struct model *model);
 const struct tree_node *model_tree(struct model *model);
 const uint64_t *model_line_heats(struct model *model); /* in the order of the snapshot's lines */
 

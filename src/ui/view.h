@@ -15,6 +15,7 @@ struct view {
     const char *enter_label; /* for the key bar; NULL if Enter does nothing */
     bool is_overlay;         /* it has no tab: it opens over one, and Esc closes it */
     bool click_enters;       /* a click on the cursor's row acts as Enter */
+    bool follows_weight;     /* its shares are of the model's weight */
     unsigned needs;          /* what a snapshot must contain to have the view */
     size_t state_size;       /* of its own struct, which starts as zeros */
     void (*draw)(struct ui *ui, struct area area);

@@ -288,8 +288,9 @@ static void add_to_summary(struct pen *line, const struct snapshot *snapshot,
 void widget_summary(struct area *area, const struct snapshot *snapshot, uint32_t index)
 {
     /* The columns that are not named here follow in their own order. */
-    static const enum column_id first[] = { COLUMN_CALLS, COLUMN_SAMPLES, COLUMN_EXCL, COLUMN_INCL,
-                                            COLUMN_WAIT,  COLUMN_ALLOC,   COLUMN_LIVE, COLUMN_MAX };
+    static const enum column_id first[] = { COLUMN_CALLS, COLUMN_SAMPLES, COLUMN_EXCL,
+                                            COLUMN_INCL,  COLUMN_WAIT,    COLUMN_ALLOC,
+                                            COLUMN_LIVE,  COLUMN_GROWTH,  COLUMN_MAX };
     const struct function *function = &snapshot->functions[index];
     widget_heading(area_next_line(area), function);
     struct pen line = pen_part(area_next_line(area), 1, PEN_REST);

@@ -76,6 +76,12 @@ static bool may_call_metamethod(const struct vm_layout *layout, unsigned opcode)
            (vm_is_arithmetic(opcode) && layout->version < VM_LUA_5_4);
 }
 
+static bool may_allocate(unsigned opcode)
+{
+    return opcode == OP_NEWTABLE || opcode == OP_SETLIST || opcode == OP_CLOSURE ||
+           opcode == OP_VARARG || opcode == OP_VARARGPREP;
+}
+
 /* Until the list is made, `line` is UINT32_MAX where calls on several lines share a position. */
 static void note_site(struct call_site *site, uint32_t line)
 {
@@ -93,7 +99,8 @@ struct call_site *vm_list_call_sites(struct vm vm, uintptr_t proto, size_t *coun
         const uint32_t line = read_line(&listing, i);
         const unsigned opcode = listing.code[i].opcode;
         if (vm_is_call(opcode) ||
-            (length <= CALL_SITE_MASK && may_call_metamethod(vm.layout, opcode)))
+            (length <= CALL_SITE_MASK &&
+             (may_call_metamethod(vm.layout, opcode) || may_allocate(opcode))))
             note_site(&sites[(i + 1) & CALL_SITE_MASK], line);
         if (opcode == OP_TAILCALL)
             note_site(&sites[tail], line);

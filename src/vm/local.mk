@@ -1,5 +1,6 @@
 libluatop_a_SOURCES += \
 	src/vm/abort_reasons.c src/vm/abort_reasons.h \
+	src/vm/allocation_place.c src/vm/allocation_place.h \
 	src/vm/api.c src/vm/api.h \
 	src/vm/bytecode.c src/vm/bytecode.h \
 	src/vm/call_site.c src/vm/call_site.h \

@@ -57,6 +57,13 @@ static inline bool vm_white(const struct vm_global *state)
                             : vm_is_second_white(&VM_LAYOUT, white);
 }
 
+/* Whether objects that the gc has found dead may not all be freed yet. Not for LuaJIT. */
+static inline bool vm_is_sweeping(const struct vm_global *state)
+{
+    const uint8_t phase = VM_LAYOUT.gc.phases[vm_byte(state, VM_LAYOUT.global.phase)];
+    return phase >= VM_PHASE_ATOMIC && phase < VM_PHASE_FINALIZE;
+}
+
 /* A number that changes when the gc finishes a step, and at no other time. */
 static inline uint64_t vm_gc_step(const struct vm_global *state)
 {

@@ -98,9 +98,9 @@ START_TEST(callers_and_callees_are_the_edges_that_files_get)
             struct call_edge *found = callers_find(profile, &times, ends[!side], side, &count);
             size_t i = 0;
             for (; i + 1 < count && found[i].function != ends[side]; i++)
-                ck_assert_uint_ge(found[i].incl_ns, found[i + 1].incl_ns);
+                ck_assert_uint_ge(found[i].inclusive, found[i + 1].inclusive);
             ck_assert(found[i].function == ends[side] && found[i].calls == edge->calls &&
-                      found[i].incl_ns == graph.edge_costs[index * graph.event_count]);
+                      found[i].inclusive == graph.edge_costs[index * graph.event_count]);
             free(found);
         }
     }

@@ -122,7 +122,7 @@ START_TEST(heat_goes_to_the_deepest_known_line)
     static const uint64_t expected[][2] = { { 2, 701 }, { 6, 300 }, { 12, 0 }, { 11, 0 } };
     ck_assert_uint_eq(table.count, ARRAY_LENGTH(expected));
     for (size_t i = 0; i < ARRAY_LENGTH(expected); i++)
-        ck_assert(table.rows[i].line == expected[i][0] && table.rows[i].heat_ns == expected[i][1]);
+        ck_assert(table.rows[i].line == expected[i][0] && table.rows[i].heat == expected[i][1]);
     line_table_free(&table);
 }
 END_TEST

@@ -108,7 +108,8 @@ static void add_block(struct profile *profile, uint64_t *random)
     const struct heap_block block = { 4096 + 16 * (uint64_t)random_below(random, 8), 40 };
     struct heap *heap = tracks_heap(&profile->tracks);
     heap_release(heap, block);
-    ck_assert(heap_allocate(heap, block, false, top->function, top->node));
+    ck_assert(heap_allocate(heap, block, false, false,
+                            (struct heap_origin){ top->function, top->node, 0 }));
 }
 
 static void add_traced_event(struct profile *profile, uint64_t *random)

@@ -23,7 +23,8 @@ struct callers_state {
     struct call_edge *waits[SIDE_COUNT]; /* the same edges by their waiting time; may be NULL */
     size_t wait_counts[SIDE_COUNT];
     struct viewport lists[SIDE_COUNT];
-    uint32_t listed; /* the function that the edges are of, at this version of the model */
+    uint64_t inclusive; /* the subject's, of the figure that the model weighs by */
+    uint32_t listed;    /* the function that the edges are of, at this version of the model */
     unsigned version;
 };
 
@@ -39,7 +40,7 @@ static void restart(struct ui *ui)
 static void list_waits(struct callers_state *state, struct model *model)
 {
     struct inclusive waits = { 0 };
-    const bool is_wanted = model->waits_matter && snapshot_includes_waits(model->shown);
+    const bool is_wanted = model->waits_matter && model_weighs_waits(model);
     const bool is_built = is_wanted && inclusive_build(&waits, model->shown, METRIC_WAIT);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         free(state->waits[side]);
@@ -56,10 +57,19 @@ static void list_waits(struct callers_state *state, struct model *model)
 static uint64_t wait_of(const struct callers_state *state, enum side side, uint32_t function)
 {
     const struct call_edge *waits = state->waits[side];
-    for (size_t i = 0; waits && i < state->wait_counts[side] && waits[i].incl_ns > 0; i++)
+    for (size_t i = 0; waits && i < state->wait_counts[side] && waits[i].inclusive > 0; i++)
         if (waits[i].function == function)
-            return waits[i].incl_ns;
+            return waits[i].inclusive;
     return 0;
+}
+
+static uint64_t inclusive_cost_of(const struct snapshot *snapshot, const struct inclusive *costs,
+                                  uint32_t function)
+{
+    uint64_t sum = 0;
+    for (size_t i = TREE_ROOT + 1; i < snapshot->node_count; i++)
+        sum += snapshot->nodes[i].function == function ? inclusive_cost(costs, i) : 0;
+    return sum;
 }
 
 static void list_edges(struct callers_state *state, struct model *model)
@@ -68,12 +78,15 @@ static void list_edges(struct callers_state *state, struct model *model)
         return;
     state->listed = state->subject;
     state->version = model->version;
-    const struct inclusive *times = model_path_times(model);
+    const struct inclusive *costs = model_path_weights(model);
+    state->inclusive = model->shown->functions[state->subject].metrics[METRIC_INCL];
+    if (costs && model->weight != &columns[COLUMN_EXCL])
+        state->inclusive = inclusive_cost_of(model->shown, costs, state->subject);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         size_t count = 0;
         free(state->edges[side]);
         state->edges[side] =
-            times ? callers_find(model->shown, times, state->subject, side, &count) : NULL;
+            costs ? callers_find(model->shown, costs, state->subject, side, &count) : NULL;
         state->lists[side].count = state->edges[side] ? count : 0;
         model->out_of_memory |= !state->edges[side];
     }
@@ -107,10 +120,10 @@ static void draw_row(struct ui *ui, const struct layout *layout, struct pen line
         return;
     }
     layout_draw_figure(layout, line, CALL_AVERAGE,
-                       column_per_call(callee, edge->incl_ns, edge->calls));
-    layout_draw_figure(layout, line, CALL_INCL, edge->incl_ns);
-    widget_time_share(share, edge->incl_ns, wait_of(state, side, edge->function),
-                      functions[state->subject].metrics[METRIC_INCL]);
+                       column_per_call(callee, edge->inclusive, edge->calls));
+    layout_draw_figure(layout, line, CALL_INCL, edge->inclusive);
+    widget_time_share(share, edge->inclusive, wait_of(state, side, edge->function),
+                      state->inclusive);
 }
 
 static void draw_side(struct ui *ui, enum side side, struct pen titles)
@@ -118,6 +131,8 @@ static void draw_side(struct ui *ui, enum side side, struct pen titles)
     const struct callers_state *state = ui->view_state;
     struct layout layout = function_list_call_layout(ui);
     layout.fields[CALL_NAME].title = side == SIDE_CALLERS ? "CALLERS" : "CALLEES";
+    layout.fields[CALL_INCL].unit = layout.fields[CALL_AVERAGE].unit =
+        column_unit(ui->model.weight);
     layout_claim(&layout, CALL_NAME, 14);
     layout_claim_figure(&layout, CALL_INCL);
     layout_claim_figure(&layout, CALL_COUNT);
@@ -251,6 +266,7 @@ const struct view view_callers = {
     .title = "Callers and callees",
     .enter_label = "Walk",
     .is_overlay = true,
+    .follows_weight = true,
     .state_size = sizeof(struct callers_state),
     .draw = draw,
     .restart = restart,
@@ -258,5 +274,6 @@ const struct view view_callers = {
     .enter = enter,
     .back = back,
     .click = click,
+    .sort = view_sort_by_weight,
     .free = free_state,
 };

@@ -323,6 +323,7 @@ static void free_state(void *memory)
 const struct view view_flame = {
     .title = "Flame",
     .enter_label = "Zoom",
+    .follows_weight = true,
     .state_size = sizeof(struct flame_state),
     .draw = draw,
     .move = move,

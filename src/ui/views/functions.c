@@ -29,11 +29,11 @@ static void claim(const struct ui *ui, struct layout *layout, int id)
 static void fit_fields(const struct ui *ui, struct layout *layout)
 {
     /* The columns that are not named here get room after these, in their own order. */
-    static const int important[] = { COLUMN_EXCL,     COLUMN_POSITION, COLUMN_INTERPRETED,
-                                     COLUMN_COMPILED, COLUMN_CALLS,    COLUMN_ALLOC,
-                                     COLUMN_LIVE,     COLUMN_INCL,     SCREEN_COLUMN_SHARE,
-                                     COLUMN_WAIT,     COLUMN_SAMPLES,  COLUMN_ALLOCS,
-                                     COLUMN_AVG_EXCL, COLUMN_AVG_INCL };
+    static const int important[] = { COLUMN_EXCL,         COLUMN_POSITION, COLUMN_INTERPRETED,
+                                     COLUMN_COMPILED,     COLUMN_CALLS,    COLUMN_ALLOC,
+                                     COLUMN_LIVE,         COLUMN_GROWTH,   COLUMN_INCL,
+                                     SCREEN_COLUMN_SHARE, COLUMN_WAIT,     COLUMN_SAMPLES,
+                                     COLUMN_ALLOCS,       COLUMN_AVG_EXCL, COLUMN_AVG_INCL };
     *layout = (struct layout){ .room = ui->canvas->width };
     for (int id = 0; id < COLUMN_COUNT; id++) {
         layout_add(layout, function_list_field(ui, &columns[id]));
@@ -51,6 +51,13 @@ static void fit_fields(const struct ui *ui, struct layout *layout)
     for (int id = 0; column_is_elapsed(ui->model.sort) && id < COLUMN_COUNT; id++)
         if (column_is_elapsed(&columns[id]))
             claim(ui, layout, id);
+    if (column_is_of_memory(ui->model.sort)) {
+        claim(ui, layout, COLUMN_POSITION);
+        claim(ui, layout, COLUMN_LIVE);
+        claim(ui, layout, SCREEN_COLUMN_SHARE);
+        layout_claim(layout, SCREEN_COLUMN_TREND, trend / 2);
+        claim(ui, layout, COLUMN_ALLOC);
+    }
     for (size_t i = 0; i < ARRAY_LENGTH(important); i++) {
         claim(ui, layout, important[i]);
         if (important[i] == COLUMN_INCL && function_list_shows_suspensions(ui))
@@ -103,6 +110,9 @@ static void draw_row(const struct model *model, const struct layout *layout, str
     const struct trend *recent = &model->history.trends[index];
     const uint8_t *levels =
         model->shown->clock == PROFILE_CLOCK_CPU ? recent->cpu_levels : recent->levels;
+    uint8_t of_memory[TREND_LENGTH];
+    if (column_is_of_memory(model->weight))
+        levels = history_live_levels(&model->history, index, of_memory);
     struct pen trend = layout_cell(layout, line, SCREEN_COLUMN_TREND);
     for (int i = TREND_LENGTH - MIN(pen_room(&trend), TREND_LENGTH); i < TREND_LENGTH; i++)
         widget_spark(&trend, levels[i] * SPARK_LEVELS / TREND_LEVELS);
@@ -148,6 +158,7 @@ const struct view view_functions = {
     .title = "Functions",
     .enter_label = "Callers",
     .click_enters = true,
+    .follows_weight = true,
     .state_size = sizeof(struct layout),
     .draw = draw,
     .select = select_row,

@@ -50,7 +50,7 @@ static bool list_lines(struct gutter *gutter, struct model *model)
             return false;
         const struct line_table_row row = line_table_row_of(line, heats[i]);
         line_table_add_row(&gutter->total, &row);
-        gutter->hottest_ns = MAX(gutter->hottest_ns, heats[i]);
+        gutter->hottest = MAX(gutter->hottest, heats[i]);
     }
     return heats != NULL;
 }
@@ -67,7 +67,7 @@ static void update(struct gutter *gutter, struct model *model, const struct sour
         return;
     gutter->source = source;
     gutter->figures_version = model->figures_version;
-    gutter->definitions.count = gutter->lines.count = gutter->hottest_ns = 0;
+    gutter->definitions.count = gutter->lines.count = gutter->hottest = 0;
     gutter->total = (struct line_table_row){ 0 };
     if (!list_lines(gutter, model) || !(has_line_times(gutter, model->shown->contents) ||
                                         list_definitions(gutter, model->shown))) {
@@ -95,8 +95,9 @@ static int draw_definitions(struct ui *ui, const struct gutter *gutter,
         if (row < first || row >= end)
             continue;
         uint32_t *best = &defined[row - first];
-        if (*best == NO_FUNCTION || snapshot->functions[item.index].metrics[METRIC_EXCL] >
-                                        snapshot->functions[*best].metrics[METRIC_EXCL])
+        if (*best == NO_FUNCTION ||
+            column_value(ui->model.weight, &snapshot->functions[item.index]) >
+                column_value(ui->model.weight, &snapshot->functions[*best]))
             *best = item.index;
     }
     for (size_t row = first; defined && row < end; row++) {
@@ -112,6 +113,9 @@ static int draw_definitions(struct ui *ui, const struct gutter *gutter,
     free(defined);
     return width;
 }
+
+static const enum line_column_id of_memory[] = { LINE_COLUMN_ALLOC, LINE_COLUMN_LIVE,
+                                                 LINE_COLUMN_GROWTH };
 
 /*
  * A column that is 0 throughout the file is shown only on a wide screen. Where lines have inclusive
@@ -142,20 +146,27 @@ static void fit_lines(struct layout *layout, int screen_width, const struct line
         (shown & CONTENT_JIT) && screen_width < C_TIME_LEAST_WIDTH;
 
     const bool is_roomy = screen_width >= ROOMY_WIDTH, has_calls = contents & CONTENT_CALL_SITES;
+    for (int id = 0; id < layout->count; id++)
+        if (all[id] == table->weight)
+            layout_claim_figure(layout, id);
+    for (size_t i = 0; i < ARRAY_LENGTH(of_memory); i++)
+        layout_claim_figure(layout, (int)of_memory[i]);
     const enum line_column_id *order = has_calls ? with_calls : by_own_time;
     for (size_t i = 0; i < (has_calls ? ARRAY_LENGTH(with_calls) : ARRAY_LENGTH(by_own_time)); i++)
         if (is_roomy || line_table_value(table, all[order[i]], &table->total))
             layout_claim_figure(layout, (int)order[i]);
+    if (is_roomy)
+        layout_claim_figure(layout, LINE_COLUMN_PEAK);
     for (int i = 0; is_roomy && i < layout->count; i++)
         if (all[i]->needs & CONTENT_LINES)
             layout_claim(layout, i, layout_least_width(layout->fields[i].unit) + COUNT_WIDTH);
 }
 
-static void draw_heat(struct pen cell, uint64_t heat_ns, uint64_t hottest_ns)
+static void draw_heat(struct pen cell, uint64_t heat, uint64_t hottest)
 {
-    uint64_t threshold = hottest_ns / 2;
+    uint64_t threshold = hottest / 2;
     for (int level = 0; level < HEAT_LEVELS; level++, threshold /= HEAT_STEP) {
-        if (heat_ns > threshold) {
+        if (heat > threshold) {
             pen_restyle(cell, STYLE_HEAT + level);
             return;
         }
@@ -214,19 +225,21 @@ static int draw_lines(struct ui *ui, const struct gutter *gutter, const struct s
     struct line_table table = { .snapshot = ui->model.shown,
                                 .rows = gather_rows(ui, gutter, rows),
                                 .total = gutter->total };
+    line_table_weigh(&table, ui->model.weight);
     struct layout layout = { .x = x, .room = room_in(titles) - x };
     fit_lines(&layout, titles.end, &table, has_line_times(gutter, table.snapshot->contents));
     const int edge = layout_finish(&layout, pen_part(titles, x, PEN_REST));
-    const int coloured =
+    const enum line_column_id of_time =
         table.snapshot->contents & CONTENT_CALL_SITES ? LINE_COLUMN_INCL : LINE_COLUMN_EXCL;
+    const int coloured = (int)(table.weight ? line_column_like(ui->model.weight) : of_time);
 
     for (size_t row = ui->viewport->first; table.rows && row < ui->viewport->end; row++) {
         const struct line_table_row *figures = &table.rows[row - ui->viewport->first];
         const struct pen line = viewport_pen(ui->viewport, row);
-        if (!figures->count && !figures->excl_ns && !figures->incl_ns)
+        if (line_table_row_is_empty(figures))
             continue;
         draw_line(&layout, line, &table, figures);
-        draw_heat(layout_cell(&layout, line, coloured), figures->heat_ns, gutter->hottest_ns);
+        draw_heat(layout_cell(&layout, line, coloured), figures->heat, gutter->hottest);
     }
     line_table_free(&table);
     return edge;
@@ -241,7 +254,9 @@ int gutter_draw(struct gutter *gutter, struct ui *ui, const struct source *sourc
         return draw_lines(ui, gutter, rows, titles, 0);
     if (!(contents & CONTENT_CALL_SITES))
         return draw_definitions(ui, gutter, rows, titles, room_in(titles));
-    const int room = room_in(titles) - (TIME_WIDTH + 1);
+    const int for_memory = (int)ARRAY_LENGTH(of_memory) * (layout_least_width(UNIT_BYTES) + 1);
+    const int room =
+        room_in(titles) - (TIME_WIDTH + 1) - (contents & CONTENT_GROWTH ? for_memory : 0);
     const int x = draw_definitions(ui, gutter, rows, titles, room > TIME_WIDTH ? room : 0);
     return draw_lines(ui, gutter, rows, titles, x);
 }

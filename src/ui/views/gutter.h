@@ -24,7 +24,7 @@ struct gutter {
     unsigned figures_version; /* of the model */
     struct gutter_list definitions, lines;
     struct line_table_row total;
-    uint64_t hottest_ns;
+    uint64_t hottest;
 };
 
 /* Draws the figures for the rows of ui->viewport, and returns their width. */

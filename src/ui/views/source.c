@@ -226,8 +226,10 @@ static void free_state(void *memory)
 const struct view view_source = {
     .title = "Source",
     .enter_label = "Callers",
+    .follows_weight = true,
     .state_size = sizeof(struct source_state),
     .draw = draw,
+    .sort = view_sort_by_weight,
     .restart = restart,
     .move = move,
     .enter = view_open_callers,

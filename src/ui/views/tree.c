@@ -293,6 +293,7 @@ const struct view view_tree = {
     .title = "Tree",
     .enter_label = "Fold",
     .click_enters = true,
+    .follows_weight = true,
     .state_size = sizeof(struct tree_state),
     .draw = draw,
     .move = move,

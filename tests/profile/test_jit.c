@@ -141,8 +141,8 @@ START_TEST(heat_counts_all_time_once)
     ck_assert_uint_eq(table.rows[0].line, 3);
     ck_assert_uint_eq(table.rows[1].line, 8);
     const uint64_t without_markers_ns = (1060 - 30 - 40) * MS;
-    ck_assert_uint_le(table.total.heat_ns, without_markers_ns);
-    ck_assert_uint_ge(table.total.heat_ns, without_markers_ns - table.count); /* rounding */
+    ck_assert_uint_le(table.total.heat, without_markers_ns);
+    ck_assert_uint_ge(table.total.heat, without_markers_ns - table.count); /* rounding */
     line_table_free(&table);
 }
 END_TEST

@@ -50,9 +50,15 @@ int api_get_item(lua_State *L, int index, int64_t key)
     return lua_type(L, -1);
 }
 
+static void push_own_key(lua_State *L, const void *key)
+{
+    const uintptr_t mark = vm_is_luajit(&vm_facts.layout) ? 0 : API_OWN_KEY_MARK;
+    lua_pushlightuserdata(L, (const void *)((uintptr_t)key | mark));
+}
+
 int api_get_registered(lua_State *L, const void *key)
 {
-    lua_pushlightuserdata(L, key);
+    push_own_key(L, key);
     lua_rawget(L, api_registry());
     return lua_type(L, -1);
 }
@@ -78,7 +84,7 @@ int api_get_global(lua_State *L, const char *name)
 
 void api_register(lua_State *L, const void *key)
 {
-    lua_pushlightuserdata(L, key);
+    push_own_key(L, key);
     lua_pushvalue(L, -2);
     lua_rawset(L, api_registry());
     api_pop(L, 1);

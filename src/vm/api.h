@@ -36,6 +36,17 @@ int api_get_global(lua_State *L, const char *name);  /* without a metamethod; li
 /* Pops a value into the registry. */
 void api_register(lua_State *L, const void *key);
 
+/*
+ * In the registry those keys have a mark in bits that no address uses, by which a heap walk knows
+ * them, whichever of luatop's libraries made them. LuaJIT has no room for it.
+ */
+#define API_OWN_KEY_MARK (UINT64_C(0x6C75) << 48)
+
+static inline bool api_is_own_key(uint64_t light_userdata)
+{
+    return (light_userdata ^ API_OWN_KEY_MARK) >> 48 == 0;
+}
+
 /* Pushes a userdata without user values. */
 void *api_new_userdata(lua_State *L, size_t size);
 

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "vm/check_heap.h"
 #include "vm/check_luajit.h"
 #include "vm/code.h"
 #include "vm/frames.h"
@@ -402,6 +403,8 @@ static const char *compare(lua_State *L)
 static int compare_protected(lua_State *L)
 {
     mismatch = vm_has_luajit() ? vm_compare_luajit(L) : compare(L);
+    if (!mismatch)
+        vm_check_heap(L, under_test(), block_around);
     return 0;
 }
 

@@ -5,6 +5,17 @@
 #include "vm/common_api.h"
 #include "vm/finalizers.h"
 
+/* What a heap walk needs of the sizes that patches and compilers change. */
+struct vm_heap_facts {
+    const char *refusal; /* NULL if the rest is valid */
+    size_t table_size, table_metatable;
+    uintptr_t no_nodes; /* what every table without a hash part points to */
+    size_t hint_flag;   /* the offset of the byte that says that an array's count is a hint, or 0 */
+    size_t userdata_headers[2]; /* without user values, and less those */
+    size_t upvalue_size, frame_size;
+    size_t stack_margin; /* bytes past the last slot that a thread points to */
+};
+
 struct vm_facts {
     struct vm_layout layout;
     size_t thread_block_size;
@@ -18,6 +29,7 @@ struct vm_facts {
     size_t profile_mode_offset; /* in LuaJIT's global state; 0 without one. See jit_engine.h */
     bool has_compiler;          /* it is a LuaJIT that was built with its JIT */
     struct vm_finalizer_signs finalizer_signs;
+    struct vm_heap_facts heap;
     char release[24];    /* such as "Lua 5.4.4" */
     lua_CFunction yield; /* coroutine.yield */
     /* lua_sethook, taken before the collector intercepts it. */

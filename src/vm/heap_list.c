@@ -1,9 +1,6 @@
 #include "vm/heap_list.h"
 
 enum {
-    /* In a long string of 5.5 that took its bytes over from C code. */
-    EXTERNAL_KIND = 0xFD,
-    EXTERNAL_ALLOCATOR = 32,
     /* Bits of the marks of LuaJIT's objects. */
     LUAJIT_WHITES = 3,
     LUAJIT_BLACK = 4,
@@ -42,9 +39,9 @@ void vm_replace_allocator(lua_State *L, struct allocator allocator)
     *vm_allocator(L) = allocator;
     for (struct vm_object *object = first_object(vm_state_of(L));
          object && VM_LAYOUT.string.long_is_apart; object = next_object(object)) {
-        char *kept = (char *)object + EXTERNAL_ALLOCATOR;
+        char *kept = (char *)object + VM_STRING_ALLOCATOR;
         if (object->type == VM_LONG_STRING &&
-            vm_byte(object, VM_LAYOUT.string.short_length) == EXTERNAL_KIND &&
+            vm_byte(object, VM_LAYOUT.string.short_length) == VM_STRING_EXTERNAL &&
             memcmp(kept, &old, sizeof old) == 0)
             memcpy(kept, &allocator, sizeof allocator);
     }

@@ -18,7 +18,8 @@ struct vm_walk_request {
     bool wants_references; /* without them, the stream has only the objects' blocks */
     /*
      * Takes the next chunk of the stream, which must reach graph_add as one piece. `bytes` is the
-     * size of all blocks so far, and ends at no more than vm_heap_bytes. False ends the walk.
+     * size of all blocks so far. It may pass vm_heap_bytes, which leaves out 5.5's external
+     * strings. False ends the walk.
      */
     bool (*write)(void *context, const uint32_t *words, size_t count, uint64_t bytes);
     void *context;
@@ -36,7 +37,9 @@ const char *vm_walk_refusal(void);
 
 /*
  * `L` is the thread that runs, or any thread of a state that is idle. Call it from a hook, from a C
- * function or between calls of the API, but never from the allocator or once lua_close has begun.
+ * function, a finalizer (also one that lua_close calls) or between calls of the API, but never from
+ * the allocator. In a return event before Lua
+ * 5.3, whatever the hook has pushed has overwritten a local of the returning function.
  */
 enum vm_walk_result vm_walk_heap(const lua_State *L, const struct vm_walk_request *request);
 

@@ -26,6 +26,7 @@ enum {
     VM_THREAD_TOP = 16,     /* the first free slot of its stack */
     VM_FRAME_PREVIOUS = 16, /* these two where frames are a list */
     VM_FRAME_NEXT = 24,
+    VM_STRING_TABLE_SIZE = 12, /* an int, from the start of that table's record */
 };
 
 /* An object's type. That of a prototype is in the description. */
@@ -51,6 +52,13 @@ enum vm_tag {
     VM_TAG_TABLE = 69,
     VM_TAG_USERDATA = 71,
     VM_TAG_THREAD = 72,
+};
+
+/* A long string of 5.5 has its kind in place of the short length. */
+enum {
+    VM_STRING_WITH_BYTES = 0xFF,
+    VM_STRING_EXTERNAL = 0xFD, /* it took its bytes over from C code, and will free them */
+    VM_STRING_ALLOCATOR = 32,  /* the offset of what it will free them with */
 };
 
 /* The gc's phases, as 5.4 numbers them. Those between the sweep and finalizing sweep too. */
@@ -166,6 +174,30 @@ struct vm_layout {
         uint8_t absolute_line_count, absolute_lines; /* where lines are kept as differences */
         uint8_t upvalue_size;
     } proto;
+
+    /* What only a heap walk reads. facts.h has what is measured instead. */
+    struct {
+        bool has_ephemerons;
+        bool has_array_hint;   /* a table's array may be larger than `array_count` says */
+        uint8_t before_nodes;  /* bytes in the block of eight nodes or more */
+        uint8_t strings;       /* the global state's table of them; its size is an int further on */
+        uint8_t environment;   /* of a closure */
+        uint8_t globals;       /* of a thread: a value */
+        bool frames_have_base; /* at `frame.registers`; otherwise registers follow the function */
+        bool has_stale_slots;  /* the gc clears a stack only as far as its frames reach */
+        bool ends_locals_early; /* before a function's last instruction, and not after it */
+        uint8_t register_count; /* of a prototype */
+        uint8_t fixed_code_bit; /* in the byte before that: its code and lines are not Lua's own */
+        /* `next` is given where a thread keeps its open upvalues alive. */
+        struct {
+            uint8_t value, next;
+        } upvalue;
+        /* One user value is a table, or has its tag apart. Or there are `value_count` whole ones.
+         */
+        struct {
+            uint8_t metatable, length, value, value_tag, value_count;
+        } userdata;
+    } heap;
 
     struct {
         bool has_wide_operands;  /* nine bits, of which the highest marks a constant */

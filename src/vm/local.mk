@@ -5,6 +5,7 @@ libluatop_a_SOURCES += \
 	src/vm/bytecode.c src/vm/bytecode.h \
 	src/vm/call_site.c src/vm/call_site.h \
 	src/vm/check.c src/vm/check.h \
+	src/vm/check_heap.c src/vm/check_heap.h \
 	src/vm/check_luajit.c src/vm/check_luajit.h \
 	src/vm/code.c src/vm/code.h \
 	src/vm/common_api.h \
@@ -17,7 +18,12 @@ libluatop_a_SOURCES += \
 	src/vm/gc_steps.c src/vm/gc_steps.h \
 	src/vm/gc_watch.c src/vm/gc_watch.h \
 	src/vm/heap_list.c src/vm/heap_list.h \
-	src/vm/heap_walk.h \
+	src/vm/heap_objects.c src/vm/heap_objects.h \
+	src/vm/heap_stream.h \
+	src/vm/heap_tables.c src/vm/heap_tables.h \
+	src/vm/heap_threads.c src/vm/heap_threads.h \
+	src/vm/heap_walk.c src/vm/heap_walk.h \
+	src/vm/heap_walker.c src/vm/heap_walker.h \
 	src/vm/identify.c src/vm/identify.h \
 	src/vm/instruction.c src/vm/instruction.h \
 	src/vm/jit_engine.c src/vm/jit_engine.h \

@@ -59,8 +59,7 @@ static struct range bytes_of_plain_name(struct memory_cache *memory, uintptr_t s
     return (struct range){ start, end };
 }
 
-/* Where a string's bytes are; empty if it is no string. */
-static struct range bytes_of(struct vm vm, uintptr_t string)
+struct range vm_string_bytes(struct vm vm, uintptr_t string)
 {
     const struct vm_layout *layout = vm.layout;
     uint8_t header[LARGEST_STRING_HEADER];
@@ -87,7 +86,7 @@ static struct range bytes_of(struct vm vm, uintptr_t string)
 
 size_t vm_read_string(struct vm vm, uintptr_t string, char *out, size_t size)
 {
-    const struct range bytes = bytes_of(vm, string);
+    const struct range bytes = vm_string_bytes(vm, string);
     size_t length = bytes.high - bytes.low;
     if (length > 0 && !vm_read(vm.memory, bytes.low, out, MIN(length, size - 1)))
         length = 0;
@@ -97,13 +96,13 @@ size_t vm_read_string(struct vm vm, uintptr_t string, char *out, size_t size)
 
 uint64_t vm_hash_string(struct vm vm, uint64_t hash, uintptr_t string)
 {
-    const struct range bytes = bytes_of(vm, string);
+    const struct range bytes = vm_string_bytes(vm, string);
     return vm_hash_bytes(vm.memory, hash, bytes.low, bytes.high - bytes.low);
 }
 
 size_t vm_string_length(struct vm vm, uintptr_t string)
 {
-    const struct range bytes = bytes_of(vm, string);
+    const struct range bytes = vm_string_bytes(vm, string);
     return bytes.high - bytes.low;
 }
 

@@ -40,6 +40,9 @@ static inline uintptr_t vm_value_string(struct vm_value value)
  */
 size_t vm_read_string(struct vm vm, uintptr_t string, char *out, size_t size);
 
+/* Where a string's bytes are; empty if it is no string. */
+struct range vm_string_bytes(struct vm vm, uintptr_t string);
+
 size_t vm_string_length(struct vm vm, uintptr_t string);
 
 /* As vm_hash_bytes. */

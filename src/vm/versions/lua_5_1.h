@@ -29,6 +29,10 @@ static const struct vm_layout vm_lua_5_1 = {
     .proto = { .type = 9, .size = 120, .parameter_count = 113, .counts = 72, .line = 96,
                .constants = 16, .code = 24, .children = 32, .upvalues = 56, .lines = 40,
                .locals = 48, .source = 64, .upvalue_size = 8 },
+    .heap = { .environment = 24, .globals = 120, .frames_have_base = true,
+              .has_stale_slots = true, .ends_locals_early = true, .register_count = 115,
+              .upvalue = { .value = 16 },
+              .userdata = { .metatable = 16, .length = 32, .value = 24 } },
     .code = { .has_wide_operands = true, .lists_upvalues = true, .opcodes = {
         OP_MOVE, OP_LOADK, OP_LOADBOOL, OP_LOADNIL, OP_GETUPVAL, OP_GETGLOBAL, OP_GETTABLE,
         OP_SETGLOBAL, OP_SETUPVAL, OP_SETTABLE, OP_NEWTABLE, OP_SELF, OP_ADD, OP_SUB, OP_MUL,

@@ -30,6 +30,9 @@ static const struct vm_layout vm_lua_5_2 = {
     .proto = { .type = 9, .size = 128, .parameter_count = 120, .counts = 80, .line = 104,
                .constants = 16, .code = 24, .children = 32, .upvalues = 56, .lines = 40,
                .locals = 48, .source = 72, .upvalue_size = 16 },
+    .heap = { .has_ephemerons = true, .strings = 48, .frames_have_base = true,
+              .register_count = 122, .upvalue = { .value = 16 },
+              .userdata = { .metatable = 16, .length = 32, .value = 24 } },
     .code = { .has_wide_operands = true, .opcodes = {
         OP_MOVE, OP_LOADK, OP_LOADKX, OP_LOADBOOL, OP_LOADNIL, OP_GETUPVAL, OP_GETTABUP,
         OP_GETTABLE, OP_SETTABUP, OP_SETUPVAL, OP_SETTABLE, OP_NEWTABLE, OP_SELF, OP_ADD, OP_SUB,

@@ -32,6 +32,9 @@ static const struct vm_layout vm_lua_5_3 = {
     .proto = { .type = 9, .size = 120, .parameter_count = 10, .counts = 16, .line = 40,
                .constants = 48, .code = 56, .children = 64, .upvalues = 88, .lines = 72,
                .locals = 80, .source = 104, .upvalue_size = 16 },
+    .heap = { .has_ephemerons = true, .strings = 48, .frames_have_base = true,
+              .register_count = 12, .upvalue = { .next = 16 },
+              .userdata = { .metatable = 16, .length = 24, .value = 32, .value_tag = 10 } },
     .code = { .has_wide_operands = true, .opcodes = {
         OP_MOVE, OP_LOADK, OP_LOADKX, OP_LOADBOOL, OP_LOADNIL, OP_GETUPVAL, OP_GETTABUP,
         OP_GETTABLE, OP_SETTABUP, OP_SETUPVAL, OP_SETTABLE, OP_NEWTABLE, OP_SELF, OP_ADD, OP_SUB,

@@ -31,6 +31,9 @@ static const struct vm_layout vm_lua_5_4 = {
                .constants = 56, .code = 64, .children = 72, .upvalues = 80, .lines = 88,
                .locals = 104, .source = 112, .absolute_line_count = 40, .absolute_lines = 96,
                .upvalue_size = 16 },
+    .heap = { .has_ephemerons = true, .has_array_hint = true, .strings = 48,
+              .register_count = 12, .upvalue = { .value = 16, .next = 24 },
+              .userdata = { .metatable = 24, .length = 16, .value_count = 10 } },
 };
 /* clang-format on */
 

@@ -33,6 +33,9 @@ static const struct vm_layout vm_lua_5_5 = {
                .constants = 56, .code = 64, .children = 72, .upvalues = 80, .lines = 88,
                .locals = 104, .source = 112, .absolute_line_count = 40, .absolute_lines = 96,
                .upvalue_size = 16 },
+    .heap = { .has_ephemerons = true, .before_nodes = 8, .strings = 48,
+              .register_count = 12, .fixed_code_bit = 4, .upvalue = { .value = 16, .next = 24 },
+              .userdata = { .metatable = 24, .length = 16, .value_count = 10 } },
     .code = { .table_size_bits = 6, .opcodes = {
         [32] = OP_SHLI, OP_SHRI, [81] = OP_GETVARG, OP_ERRNNIL, OP_VARARGPREP, OP_EXTRAARG } },
 };

@@ -44,6 +44,7 @@ include tests/build/local.mk
 include tests/cli/local.mk
 include tests/collector/local.mk
 include tests/export/local.mk
+include tests/holders/local.mk
 include tests/hosts/local.mk
 include tests/lua/local.mk
 include tests/module/local.mk

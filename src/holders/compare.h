@@ -15,7 +15,7 @@ bool holders_growth(const struct holders *holders, const struct holders *earlier
 
 /*
  * Adds a tree to `sum`, which may be all zeros. Past the limit on rows, the smallest count only in
- * their parents. False, with `sum` unchanged, when memory runs out.
+ * their parents. False, with `sum` unchanged, when memory runs out or the sum would overflow.
  */
 bool holders_add(struct holders *sum, const struct holders *holders);
 

@@ -22,6 +22,12 @@ enum {
 
 #define HOLDERS_NO_ROW UINT32_MAX
 
+/*
+ * Of the objects at one path, some may be held only that way and others in another way too. Those
+ * are then in a row nearer to the root, whose label ends in this.
+ */
+#define HOLDERS_SHARED_MARK " (shared)"
+
 /* What the last step of a row's path is. Saved files have these numbers. */
 enum holder_kind {
     HOLDER_OTHER, /* its label says it, as in "(metatable)" */
@@ -70,6 +76,9 @@ static inline const char *holders_label(const struct holders *holders, uint32_t 
 {
     return holders->labels + holders->rows[row].label;
 }
+
+/* Adds a label to the path from `start` to `end`, with any dot, and returns its terminator. */
+char *holders_append_step(const char *start, char *end, const char *label);
 
 /* Such as `Bus.listeners[*]`. */
 void holders_path(const struct holders *holders, uint32_t row, char path[HOLDERS_PATH_SIZE]);

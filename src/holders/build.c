@@ -21,7 +21,8 @@ static bool report(struct holders_progress *progress, unsigned percent)
 }
 
 /* Neighbouring objects often have one row and one origin, so their bytes wait in `pending`. */
-static bool add_share(struct draft *draft, struct holder_share *pending, struct holder_share share)
+static bool add_share(struct tree_draft *draft, struct holder_share *pending,
+                      struct holder_share share)
 {
     if (share.row == pending->row && share.origin == pending->origin) {
         pending->bytes += share.bytes;
@@ -32,7 +33,7 @@ static bool add_share(struct draft *draft, struct holder_share *pending, struct 
     return is_added;
 }
 
-static bool add_figures(struct draft *draft, const struct graph *graph, const uint32_t *rows)
+static bool add_figures(struct tree_draft *draft, const struct graph *graph, const uint32_t *rows)
 {
     struct holder_share pending = { 0 };
     size_t next_part = 0;
@@ -59,7 +60,7 @@ static bool add_figures(struct draft *draft, const struct graph *graph, const ui
 }
 
 /* Gives the row of each object, as grouping_make_rows does. */
-static uint32_t *make_rows(struct draft *draft, const struct graph *graph,
+static uint32_t *make_rows(struct tree_draft *draft, const struct graph *graph,
                            struct holders_progress *progress)
 {
     struct retention retention;
@@ -77,7 +78,7 @@ static uint32_t *make_rows(struct draft *draft, const struct graph *graph,
 
 bool holders_build(struct holders *holders, struct graph *graph, struct holders_progress *progress)
 {
-    struct draft draft = { 0 };
+    struct tree_draft draft = { 0 };
     *holders = (struct holders){ 0 };
     uint32_t *rows =
         graph->is_complete && report(progress, 0) ? make_rows(&draft, graph, progress) : NULL;

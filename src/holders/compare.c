@@ -33,7 +33,7 @@ bool holders_growth(const struct holders *holders, const struct holders *earlier
     return is_done;
 }
 
-static bool add_to_draft(struct draft *draft, const struct holders *holders)
+static bool add_to_draft(struct tree_draft *draft, const struct holders *holders)
 {
     uint32_t *rows = calloc(holders->row_count + 1, sizeof *rows);
     bool is_done = rows != NULL;
@@ -69,7 +69,7 @@ bool holders_add(struct holders *sum, const struct holders *holders)
 {
     if (holders->row_count == 0)
         return true;
-    struct draft draft = { 0 };
+    struct tree_draft draft = { 0 };
     struct holders added;
     const bool is_done = can_add(sum, holders) && add_to_draft(&draft, sum) &&
                          add_to_draft(&draft, holders) && draft_finish(&draft, &added);

@@ -22,7 +22,7 @@ struct predecessor {
     uint32_t vertex, next;
 };
 
-struct search {
+struct dominator_search {
     uint32_t count;
     uint32_t *vertex_of; /* by object */
     struct vertex *vertices;
@@ -33,7 +33,7 @@ struct search {
 };
 
 /* Until the dominators are computed, their array has the next reference of each stacked object. */
-static void number_vertices(struct search *search, const struct graph *graph)
+static void number_vertices(struct dominator_search *search, const struct graph *graph)
 {
     uint32_t *resume = search->dominators, depth = 0, count = 1, predecessor_count = 0;
     uint32_t object = WALK_ROOT, vertex = 0, next = 0;
@@ -68,7 +68,7 @@ static void number_vertices(struct search *search, const struct graph *graph)
  * The vertices after `done` have their semidominators. Of those on the path up from `start`, this
  * gives the one whose semidominator is lowest.
  */
-static uint32_t evaluate(struct search *search, uint32_t start, uint32_t done)
+static uint32_t evaluate(struct dominator_search *search, uint32_t start, uint32_t done)
 {
     struct vertex *vertices = search->vertices;
     if (start <= done)
@@ -88,7 +88,7 @@ static uint32_t evaluate(struct search *search, uint32_t start, uint32_t done)
 }
 
 /* Each gets its dominator, or a vertex that has the same one. */
-static void empty_bucket(struct search *search, uint32_t owner)
+static void empty_bucket(struct dominator_search *search, uint32_t owner)
 {
     const struct vertex *vertices = search->vertices;
     for (uint32_t vertex = vertices[owner].bucket; vertex; vertex = vertices[vertex].bucket) {
@@ -97,7 +97,7 @@ static void empty_bucket(struct search *search, uint32_t owner)
     }
 }
 
-static void find_dominators(struct search *search)
+static void find_dominators(struct dominator_search *search)
 {
     struct vertex *vertices = search->vertices;
     for (uint32_t vertex = search->count - 1; vertex > 0; vertex--) {
@@ -126,7 +126,7 @@ static void find_dominators(struct search *search)
 }
 
 /* It turns `vertex_of` into the result. */
-static uint32_t *take_result(struct search *search)
+static uint32_t *take_result(struct dominator_search *search)
 {
     uint32_t *object_of = search->stack, *result = search->vertex_of;
     for (uint32_t object = 0; object < search->count; object++)
@@ -140,7 +140,7 @@ static uint32_t *take_result(struct search *search)
 uint32_t *dominators_find(const struct graph *graph)
 {
     const size_t count = graph->object_count;
-    struct search search = {
+    struct dominator_search search = {
         .count = (uint32_t)count,
         .vertex_of = calloc(count, sizeof(uint32_t)),
         .vertices = calloc(count, sizeof(struct vertex)),

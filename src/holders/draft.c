@@ -19,7 +19,7 @@ uint64_t draft_key(uint32_t parent, const char *label)
     return hash_bytes(hash_word(0, parent), label, unmarked_length(label));
 }
 
-static bool add_label(struct draft *draft, const char *text, size_t length, const char *ending)
+static bool add_label(struct tree_draft *draft, const char *text, size_t length, const char *ending)
 {
     struct holders *tree = &draft->tree;
     const size_t size = tree->labels_size + length + strlen(ending) + 1;
@@ -30,7 +30,7 @@ static bool add_label(struct draft *draft, const char *text, size_t length, cons
     return true;
 }
 
-bool draft_row(struct draft *draft, uint32_t parent, const char *label, enum holder_kind kind,
+bool draft_row(struct tree_draft *draft, uint32_t parent, const char *label, enum holder_kind kind,
                uint32_t *row)
 {
     struct holders *tree = &draft->tree;
@@ -44,7 +44,7 @@ bool draft_row(struct draft *draft, uint32_t parent, const char *label, enum hol
     return add_label(draft, label, unmarked_length(label), "");
 }
 
-bool draft_add_share(struct draft *draft, struct holder_share share)
+bool draft_add_share(struct tree_draft *draft, struct holder_share share)
 {
     struct holders *tree = &draft->tree;
     uint32_t index;
@@ -59,7 +59,7 @@ bool draft_add_share(struct draft *draft, struct holder_share share)
     return true;
 }
 
-void draft_free(struct draft *draft)
+void draft_free(struct tree_draft *draft)
 {
     holders_free(&draft->tree);
     map_free(&draft->rows_by_key);
@@ -77,7 +77,7 @@ static uint64_t hash_path(uint64_t parent_hash, bool is_first, const char *label
 }
 
 /* Of two rows with one path, the one with the longer label begins nearer to the root. */
-static bool mark_shared_rows(struct draft *draft)
+static bool mark_shared_rows(struct tree_draft *draft)
 {
     struct holders *tree = &draft->tree;
     uint64_t *hashes = calloc(tree->row_count, sizeof *hashes);
@@ -113,7 +113,8 @@ static bool mark_shared_rows(struct draft *draft)
  * Copies the largest rows, and gives for each row the one that it counts in. A parent is no smaller
  * than its child and comes before it, so it does in the sorted order too.
  */
-static bool copy_largest_rows(struct draft *kept, const struct holders *tree, uint32_t *new_rows)
+static bool copy_largest_rows(struct tree_draft *kept, const struct holders *tree,
+                              uint32_t *new_rows)
 {
     struct keyed *order = sort_allocate(tree->row_count);
     if (!order)
@@ -145,7 +146,7 @@ static int compare_shares(const void *a, const void *b)
     return sort_compare(second->bytes, first->bytes);
 }
 
-static bool copy_largest_shares(struct draft *kept, const struct holders *tree,
+static bool copy_largest_shares(struct tree_draft *kept, const struct holders *tree,
                                 const uint32_t *new_rows)
 {
     for (size_t i = 0; i < tree->share_count; i++) {
@@ -161,14 +162,14 @@ static bool copy_largest_shares(struct draft *kept, const struct holders *tree,
     return true;
 }
 
-bool draft_finish(struct draft *draft, struct holders *holders)
+bool draft_finish(struct tree_draft *draft, struct holders *holders)
 {
     const struct holders *tree = &draft->tree;
     for (size_t row = tree->row_count - 1; row > 0; row--) {
         tree->rows[tree->rows[row].parent].bytes += tree->rows[row].bytes;
         tree->rows[tree->rows[row].parent].objects += tree->rows[row].objects;
     }
-    struct draft kept = { 0 };
+    struct tree_draft kept = { 0 };
     uint32_t *new_rows = calloc(tree->row_count, sizeof *new_rows);
     *holders = (struct holders){ 0 };
     const bool is_done = new_rows && copy_largest_rows(&kept, tree, new_rows) &&

@@ -3,7 +3,6 @@
 #define LUATOP_HOLDERS_GRAPH_STATE_H
 
 #include "base/map.h"
-#include "holders/graph.h"
 #include "vm/heap_stream.h"
 
 enum {

@@ -44,7 +44,7 @@ struct open_row {
 };
 
 struct grouping {
-    struct draft *draft;
+    struct tree_draft *draft;
     const struct retention *retention;
     const struct routes *routes;
     uint32_t elements_route;
@@ -245,7 +245,7 @@ static bool make_rows(struct grouping *grouping)
     return true;
 }
 
-uint32_t *grouping_make_rows(struct draft *draft, const struct retention *retention,
+uint32_t *grouping_make_rows(struct tree_draft *draft, const struct retention *retention,
                              struct routes *routes)
 {
     const size_t count = retention->graph->object_count;

@@ -11,8 +11,8 @@
 #include "base/map.h"
 #include "base/unlikely.h"
 #include "vm/facts.h"
+#include "vm/heap_request.h"
 #include "vm/heap_stream.h"
-#include "vm/heap_walk.h"
 
 /* An object's address, with its enum walk_type in the low bits; 0 for a value that is no object. */
 typedef uintptr_t walk_object;

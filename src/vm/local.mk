@@ -19,6 +19,7 @@ libluatop_a_SOURCES += \
 	src/vm/gc_watch.c src/vm/gc_watch.h \
 	src/vm/heap_list.c src/vm/heap_list.h \
 	src/vm/heap_objects.c src/vm/heap_objects.h \
+	src/vm/heap_request.h \
 	src/vm/heap_stream.h \
 	src/vm/heap_tables.c src/vm/heap_tables.h \
 	src/vm/heap_threads.c src/vm/heap_threads.h \

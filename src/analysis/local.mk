@@ -4,6 +4,7 @@ libluatop_a_SOURCES += \
 	src/analysis/columns.c src/analysis/columns.h \
 	src/analysis/compare.c src/analysis/compare.h \
 	src/analysis/history.c src/analysis/history.h \
+	src/analysis/holder_table.c src/analysis/holder_table.h \
 	src/analysis/jit_split.c src/analysis/jit_split.h \
 	src/analysis/line_heat.c src/analysis/line_heat.h \
 	src/analysis/line_tables.c src/analysis/line_tables.h \

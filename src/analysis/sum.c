@@ -10,6 +10,7 @@
 #include "profile/histogram.h"
 #include "profile/single_call_lists.h"
 #include "profile/snapshot_tracks.h"
+#include "profile/snapshot_walks.h"
 
 enum {
     /* Once the sum has more than either, further tracks are folded. */
@@ -309,6 +310,19 @@ static bool add_single_calls(const struct addition *addition)
     return true;
 }
 
+static bool add_walks(const struct addition *addition)
+{
+    struct snapshot *all = addition->sum->snapshot;
+    for (size_t i = 0; i < addition->profile->walk_count; i++) {
+        struct track_walk walk = addition->profile->walks[i];
+        walk.track = addition->sum->is_folding ? (uint32_t)all->track_count - 1
+                                               : addition->first_track + walk.track;
+        if (!snapshot_import_walk(all, walk, addition->part->places.functions))
+            return false;
+    }
+    return true;
+}
+
 static void add_header(struct snapshot *all, const struct snapshot *profile)
 {
     all->started_at = MIN(all->started_at, profile->started_at);
@@ -336,7 +350,7 @@ bool sum_add(struct sum *sum, struct sum_part *part, const struct snapshot *prof
         return false;
     add_functions(&addition);
     if (!add_paths(&addition) || !add_tracks(&addition, edit, context) || !add_aborts(&addition) ||
-        !add_single_calls(&addition) ||
+        !add_single_calls(&addition) || !add_walks(&addition) ||
         (sum->snapshot->stack_depth == 0 && !add_frames(&addition, LIST_STACK)))
         return false;
     for (enum list_id id = LIST_LINES; id < LIST_COUNT; id++)
@@ -395,6 +409,7 @@ void sum_clear_figures(struct sum *sum)
         function->on_stack = function->is_uncounted = function->is_sampled = false;
         memset(function->metrics, 0, sizeof function->metrics);
     }
+    snapshot_drop_walks(all);
     *all = cleared;
     aborts_clear_counts(&sum->aborts);
     sum->is_folding = false;

@@ -308,6 +308,9 @@ static bool check_pid_options(struct settings *settings, struct error *error)
 
 static bool check_mode_options(struct settings *settings, struct error *error)
 {
+    if (settings->mode == MODE_SAMPLE && settings_want_holders(settings))
+        return error_set(error, "samples cannot see the heap, so there are no holders to write");
+    settings->memory |= settings_want_holders(settings);
     if (settings->rate_hz && settings->mode != MODE_SAMPLE && !settings_sample_the_rest(settings))
         return error_set(error, "--%s%s takes no samples, so --rate does not apply",
                          settings->mode_given ? "mode " : "memory",

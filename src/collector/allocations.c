@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "collector/heap_requests.h"
 #include "collector/switches.h"
 
 /* The allocator is no place to pause or calibrate, so that is left to the next event. */
@@ -13,6 +14,7 @@ __attribute__((noinline)) static void make_room(struct collector *collector)
     collector_answer_requests(collector);
     stream_close(stream, timing);
     collector->checkpoint_due = true;
+    heap_requests_notice(collector);
     if (!stacks_is_empty(&collector->stacks))
         *collector->stacks.position.top |= RING_FRAME_MARK;
     if (stream->broken)

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "collector/environment.h"
+#include "collector/final_walk.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/injection_names.h"
@@ -43,6 +44,7 @@ static int finish_at_close(lua_State *L)
     struct collector *collector = *collector_slot(L);
     if (!collector || collector->group != group)
         return 0;
+    final_walk_at_close(collector);
     /* The stock interpreter is ending, and its hook and signal handler still use the collector. */
     if (collector->standalone) {
         collector_finish(collector);

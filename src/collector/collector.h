@@ -42,6 +42,15 @@ struct luajit_hook {
     bool has_left_c; /* the latest count event was the first after a C function */
 };
 
+/* What final_walk.c keeps. */
+struct final_walk {
+    uintptr_t os_exit;    /* its C function */
+    size_t handler_place; /* vm_message_handler_place, when the interpreter last made a call */
+    unsigned chunks;
+    bool is_in_chunk; /* whose end is to be walked */
+    bool is_done;     /* and no chunk has begun since */
+};
+
 struct collector {
     const struct control *control; /* first in every release; see control.h */
     const uint16_t gc_marks; /* 0, since the gc may take this for an object; see vm_spare_pointer */
@@ -88,6 +97,9 @@ struct collector {
     lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */
     const void *sentinel;               /* see cycles.h */
     uint64_t gc_cycles;                 /* that were collected */
+    /* The numbers of the latest request that it has looked at, and of those that it answered. */
+    unsigned noticed_heap_request, heap_answers[HEAP_REQUEST_KINDS];
+    struct final_walk final_walk;
     struct luajit_hook luajit;
     struct collector *next, **link; /* in the group's list */
 };
@@ -116,6 +128,14 @@ static inline bool collector_is_under_command(const struct collector *collector)
 static inline bool collector_is_current(const struct collector *collector)
 {
     return atomic_load_explicit(&collector->owner, memory_order_relaxed) == thread_identity();
+}
+
+/* Whether the reader has asked some state of the ring for something since this one last looked. */
+static inline bool collector_has_heap_request(const struct collector *collector)
+{
+    return collector->extras & EXTRA_MEMORY && collector->ring &&
+           atomic_load_explicit(&collector->ring->latest_heap_request, memory_order_relaxed) !=
+               collector->noticed_heap_request;
 }
 
 /* These two are for the state's owner. */

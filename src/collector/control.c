@@ -3,6 +3,7 @@
 #include "collector/hooks.h"
 #include "collector/pause.h"
 #include "collector/switches.h"
+#include "collector/walk_sender.h"
 
 /*
  * Makes the next event take the slow path, which ends the overhead. That event is usually the
@@ -132,9 +133,19 @@ static FILE *ask_for_snapshot(lua_State *L)
                                : NULL;
 }
 
+static void walk_heap(lua_State *L)
+{
+    struct collector *collector = *collector_slot(L);
+    enum timing timing;
+    if (!(collector->extras & EXTRA_MEMORY) || !walk_sender_open(collector, &timing))
+        return;
+    walk_sender_walk(collector, L, true);
+    walk_sender_close(collector, timing);
+}
+
 const struct control control_table = {
     CONTROL_VERSION,  start, stop, reset, open_zone, close_zone, hide, begin_overhead,
-    ask_for_snapshot,
+    ask_for_snapshot, walk_heap,
 };
 
 const struct control *control_of(const lua_State *L)

@@ -14,7 +14,7 @@
 #include "vm/api.h"
 
 /* The number grows whenever the table changes between two releases. */
-#define CONTROL_VERSION PACKAGE_VERSION "+2"
+#define CONTROL_VERSION PACKAGE_VERSION "+3"
 
 struct control {
     const char *version; /* first in every release; use the rest only if the versions match */
@@ -30,6 +30,8 @@ struct control {
     void (*begin_overhead)(lua_State *L);
     /* As ring_ask_for_snapshot; NULL too once the collector has stopped. */
     FILE *(*ask_for_snapshot)(lua_State *L);
+    /* Sends the reader the state's heap, if allocations are tracked. */
+    void (*walk_heap)(lua_State *L);
 };
 
 /* The table of this copy of the collector's code. */

@@ -3,6 +3,8 @@
 
 #include "collector/calibration.h"
 #include "collector/cycles.h"
+#include "collector/final_walk.h"
+#include "collector/heap_requests.h"
 #include "collector/hooks.h"
 #include "collector/host.h"
 #include "collector/interrupt.h"
@@ -62,6 +64,8 @@ __attribute__((noinline)) static bool change_state(struct collector *collector, 
         if (collector->state == COLLECTOR_PAUSED && vm_caller(vm_top_frame(L)) == collector->floor)
             interrupt_watch(collector);
         pause_disarm(collector, L);
+        if (collector_has_heap_request(collector))
+            heap_requests_answer(collector, L);
         return false;
     }
 }
@@ -185,8 +189,11 @@ void events_take_slow_path(lua_State *L, int event)
         return;
     }
     event = vm_event(L, event);
-    if (event == VM_NO_EVENT ||
-        (unlikely(collector->state != COLLECTOR_COLLECTING) &&
+    if (event == VM_NO_EVENT)
+        return;
+    if (final_walk_is_wanted(collector))
+        final_walk_note_event(collector, L, event);
+    if ((unlikely(collector->state != COLLECTOR_COLLECTING) &&
          !change_state(collector, L, event)) ||
         !switches_take_turn(collector))
         return;
@@ -224,6 +231,8 @@ void events_take_slow_path(lua_State *L, int event)
                                : INTERVAL_IN_C;
     if (unlikely(collector->outer) && stacks_are_all_empty(&collector->stacks))
         switches_return(collector);
+    else if (unlikely(collector_has_heap_request(collector)) && !vm_has_stopped(L))
+        heap_requests_answer(collector, L);
 }
 
 /* A count event comes just before Lua decides on the line event of the same instruction. */
@@ -237,6 +246,9 @@ static void guarded_line_hook(lua_State *L, lua_Debug *event)
 
 static void waking_hook(lua_State *L, lua_Debug *event)
 {
+    struct collector *collector = *collector_slot(L);
+    if (collector && collector->state == COLLECTOR_COLLECTING)
+        hooks_rearm(collector, L);
     events_take_slow_path(L, event->event);
 }
 

@@ -110,7 +110,8 @@ __attribute__((noinline)) static void chain(lua_State *L, lua_Debug *event, size
         events_take_slow_path(L, EVENT_HOOK_RESUME);
     } else if (collector && bit & hooks_mask(collector->extras)) {
         own_hook(collector)(L, event);
-    } else if (!collector || collector->state == COLLECTOR_WAKING || !(bit & chained.mask)) {
+    } else if (!collector || collector->state == COLLECTOR_WAKING || !(bit & chained.mask) ||
+               collector_has_heap_request(collector)) {
         *vm_hook_mask(L) &= (uint8_t) ~(LUA_MASKLINE & ~chained.mask);
         events_take_slow_path(L, event->event);
     }
@@ -280,7 +281,7 @@ void hooks_arm_all(struct collector *collector)
 
 void hooks_arm_to_wake(struct collector *collector, lua_State *L)
 {
-    if (!*vm_hook(L) && !vm_runs_luajit()) {
+    if (!hooks_chained(L).hook && *vm_hook(L) != hooks_own(HOOK_INTERRUPT) && !vm_runs_luajit()) {
         vm_facts.set_hook(L, hooks_own(HOOK_WAKING), hooks_mask(EXTRA_OPCODES), 1);
         return;
     }
@@ -290,6 +291,15 @@ void hooks_arm_to_wake(struct collector *collector, lua_State *L)
     if (chain_slot(L) < CHAIN_SLOTS)
         vm_facts.set_hook(L, *vm_hook(L), *vm_hook_mask(L) | LUA_MASKLINE,
                           vm_hook_counts(L)->period);
+}
+
+void hooks_keep_calls(lua_State *L)
+{
+    if (*vm_hook(L) == hooks_own(HOOK_WAKING) && *vm_hook_mask(L) == hooks_mask(0))
+        return;
+    hooks_disarm(L);
+    if (!*vm_hook(L))
+        vm_facts.set_hook(L, hooks_own(HOOK_WAKING), hooks_mask(0), 1);
 }
 
 void hooks_disarm(lua_State *L)

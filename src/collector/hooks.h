@@ -52,6 +52,9 @@ void hooks_arm_to_wake(struct collector *collector, lua_State *L);
 /* Removes the collector's hook, and puts back the chained hook if there is one. */
 void hooks_disarm(lua_State *L);
 
+/* The same, but a thread without a chained hook goes on having call and return events. */
+void hooks_keep_calls(lua_State *L);
+
 /* Tells the reader if a thread that should have the hook has lost it. `L` may be NULL. */
 void hooks_check(const struct collector *collector, lua_State *L);
 

@@ -5,6 +5,7 @@
 
 #include "collector/debug_library.h"
 #include "collector/environment.h"
+#include "collector/final_walk.h"
 #include "collector/injection_names.h"
 #include "collector/interrupt.h"
 
@@ -74,6 +75,7 @@ void host_prepare_libraries(struct collector *collector, lua_State *L)
     open_module = collector->group->open_module;
     interrupt_watch(collector);
     debug_library_wrap(L);
+    final_walk_prepare(collector, L);
     if (stock_getenv)
         host_hide_environment(L);
     functions_note_libraries(&collector->group->table, L);

@@ -1,5 +1,6 @@
 #include "collector/interrupt.h"
 
+#include "collector/final_walk.h"
 #include "collector/hooks.h"
 
 enum {
@@ -15,6 +16,7 @@ void interrupt_hook(lua_State *L, lua_Debug *event)
 {
     (void)event;
     hooks_drop_chained(*collector_slot(L), L);
+    final_walk_note_interrupt(*collector_slot(L), L);
     /* Each interpreter puts another function's position in front. */
     luaL_where(L, vm_runs_luajit() ? 0 : 1);
     lua_pushstring(L, "interrupted!");

@@ -7,6 +7,7 @@
 #include "collector/calibration.h"
 #include "collector/control.h"
 #include "collector/cycles.h"
+#include "collector/final_walk.h"
 #include "collector/hooks.h"
 #include "collector/intercepts.h"
 #include "collector/interrupt.h"
@@ -150,6 +151,8 @@ void collector_begin(struct collector *collector)
         vm_stop_compiling(collector->main_thread);
     if (collector->extras & EXTRA_MEMORY)
         allocations_watch(collector);
+    if (collector->extras & EXTRA_MEMORY && collector_is_under_command(collector))
+        pause_listen_for_requests(collector->group);
     collector->state = COLLECTOR_COLLECTING;
 }
 
@@ -185,6 +188,7 @@ void collector_finish_thread(struct collector_group *group)
         pthread_mutex_unlock(&group->lock);
         if (!current)
             break;
+        final_walk_at_exit(current);
         collector_finish(current);
     }
     if (!writer->stream.ring->ended_at)

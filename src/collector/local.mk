@@ -12,8 +12,10 @@ libcollector_a_SOURCES += \
 	src/collector/debug_library.c src/collector/debug_library.h \
 	src/collector/events.c \
 	src/collector/fast_path.h \
+	src/collector/final_walk.c src/collector/final_walk.h \
 	src/collector/functions.c src/collector/functions.h \
 	src/collector/group.c src/collector/group.h \
+	src/collector/heap_requests.c src/collector/heap_requests.h \
 	src/collector/hooks.c src/collector/hooks.h \
 	src/collector/host.c src/collector/host.h \
 	src/collector/injection_names.h \
@@ -28,6 +30,7 @@ libcollector_a_SOURCES += \
 	src/collector/stream.c src/collector/stream.h \
 	src/collector/switches.c src/collector/switches.h \
 	src/collector/threads.c src/collector/threads.h \
+	src/collector/walk_sender.c src/collector/walk_sender.h \
 	src/collector/versions/hooks_5_1.c \
 	src/collector/versions/hooks_5_2.c \
 	src/collector/versions/hooks_5_3.c \

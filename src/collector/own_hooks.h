@@ -11,7 +11,7 @@ enum own_hook {
     FAST_HOOK_COUNT,
     HOOK_GUARDED_LINES =
         FAST_HOOK_COUNT,  /* for lines on 5.4.0: count events keep Lua from crashing */
-    HOOK_WAKING,          /* takes any event, and ends a pause */
+    HOOK_WAKING,          /* takes any event, to end a pause or answer a request */
     HOOK_INTERRUPT,       /* see interrupt.h */
     HOOK_LUAJIT_CHAINING, /* calls the collector's `chained` too */
     OWN_HOOK_COUNT,

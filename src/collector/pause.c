@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "collector/final_walk.h"
+#include "collector/heap_requests.h"
 #include "collector/hooks.h"
 #include "collector/interrupt.h"
 #include "collector/switches.h"
@@ -13,10 +15,10 @@
 static struct collector_group *_Atomic paused_group;
 
 /* A state is armed by the thread that ran it last, or by any if that has ended. */
-static bool may_wake(const struct collector *collector)
+static bool may_arm(const struct collector *collector)
 {
     const struct ring_writer *writer = collector->writer;
-    return collector->state == COLLECTOR_PAUSED && writer && writer->stream.ring->collecting &&
+    return collector->state == COLLECTOR_PAUSED && writer &&
            (writer->thread ? writer->thread == thread_identity()
                            : collector_is_usable_here(collector)) &&
            !collector->busy;
@@ -40,8 +42,10 @@ static void wake_collectors(void)
     for (struct ring_writer *writer = group->writers; writer; writer = writer->next)
         writer->stream.ring->paused = false;
     for (struct collector *collector = group->collectors; collector; collector = collector->next) {
-        if (collector->holds_signal && may_wake(collector))
+        if (collector->holds_signal && may_arm(collector) && collector->ring->collecting)
             arm_to_wake(collector);
+        else if (collector_is_current(collector) || may_arm(collector))
+            heap_requests_notice(collector);
         if (collector->holds_signal && collector->state == COLLECTOR_PAUSED && collector->ring)
             collector->ring->paused = true;
     }
@@ -69,18 +73,43 @@ static void add_waker(struct collector_copies *copies)
     }
 }
 
+static const struct sigaction own_action = { .sa_handler = on_resume_signal,
+                                             .sa_flags = SA_RESTART };
+
+/* During a pause the program's action is the one that will be put back. */
+void pause_listen_for_requests(struct collector_group *group)
+{
+    struct collector_copies *copies = group->copies;
+    struct sigaction action;
+    pthread_mutex_lock(&group->lock);
+    paused_group = group;
+    add_waker(copies);
+    if (copies->signal_holders && copies->script_action.sa_handler == SIG_DFL)
+        copies->script_action = own_action;
+    else if (sigaction(RING_RESUME_SIGNAL, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(RING_RESUME_SIGNAL, &own_action, NULL);
+    pthread_mutex_unlock(&group->lock);
+}
+
 static void hold_signal(struct collector *collector)
 {
     struct collector_group *group = collector->group;
-    const struct sigaction action = { .sa_handler = on_resume_signal, .sa_flags = SA_RESTART };
     pthread_mutex_lock(&group->lock);
     paused_group = group;
     collector->holds_signal = true;
     add_waker(group->copies);
     if (group->signal_holders++ == 0 && group->copies->signal_holders++ == 0)
-        sigaction(RING_RESUME_SIGNAL, &action, &group->copies->script_action);
+        sigaction(RING_RESUME_SIGNAL, &own_action, &group->copies->script_action);
     collector->ring->paused = true;
     pthread_mutex_unlock(&group->lock);
+}
+
+static void disarm(const struct collector *collector, lua_State *L)
+{
+    if (final_walk_needs_events(collector, L))
+        hooks_keep_calls(L);
+    else
+        hooks_disarm(L);
 }
 
 /* The resume signal may have armed this thread since the event began; the hook must then stay. */
@@ -89,7 +118,7 @@ void pause_disarm(struct collector *collector, lua_State *L)
     collector_set_busy(collector, true);
     threads_note_unarmed(collector, L);
     if (collector->state != COLLECTOR_WAKING)
-        hooks_disarm(L);
+        disarm(collector, L);
     collector_set_busy(collector, false);
 }
 
@@ -113,7 +142,7 @@ void pause_begin(struct collector *collector, lua_State *L)
         note_every_thread(collector);
     for (size_t place = 0; (L = stacks_next_thread(&collector->stacks, &place));)
         if (vm_is_thread_of(L, collector->global))
-            hooks_disarm(L);
+            disarm(collector, L);
     if (may_be_final)
         threads_unwatch(collector);
     else

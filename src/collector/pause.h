@@ -20,6 +20,12 @@ void pause_begin(struct collector *collector, lua_State *L);
 /* Takes the hook off a thread that has had an event while nothing is being collected. */
 void pause_disarm(struct collector *collector, lua_State *L);
 
+/*
+ * From now on the signal also makes states notice the requests of heap_requests.h, unless the
+ * program has a handler of its own for it.
+ */
+void pause_listen_for_requests(struct collector_group *group);
+
 /* Gives the signal back to the script, unless other collectors wait for it. */
 void pause_release_signal(struct collector *collector);
 

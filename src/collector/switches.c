@@ -77,6 +77,10 @@ static void announce_state(struct collector *collector, struct stream *stream)
     struct collector_group *group = collector->group;
     collector->number = group->copies->states++ % RECORD_LARGEST_OPERAND + 1;
     collector->turns = 0;
+    /* A state answers no request that is older than it is. */
+    collector->noticed_heap_request = stream->ring->noticed_heap_request;
+    for (enum heap_request kind = 0; kind < HEAP_REQUEST_KINDS; kind++)
+        collector->heap_answers[kind] = stream->ring->latest_heap_request;
     if (collector->is_inherited) {
         stacks_restart(&collector->stacks);
         collector->gc_cycles = 0;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/abort_ranking.h"
+#include "analysis/holder_table.h"
 #include "analysis/line_tables.h"
 #include "analysis/slow_cause.h"
 #include "analysis/slow_list.h"
@@ -294,6 +295,24 @@ bool csv_write_slow(FILE *out, const struct report *report)
     }
     usual_index_free(&index);
     return found;
+}
+
+bool csv_write_holders(FILE *out, const struct report *report)
+{
+    struct holder_table table;
+    const bool is_built = holder_table_build(&table, report->snapshot);
+    fputs("path,objects,bytes\r\n", out);
+    for (size_t i = 0; i < table.count && i < report->max_rows; i++) {
+        const uint32_t row = table.order[i].index;
+        char path[HOLDERS_PATH_SIZE];
+        holders_path(&table.holders, row, path);
+        write_text(out, path);
+        write_figure(out, table.holders.rows[row].objects);
+        write_figure(out, table.holders.rows[row].bytes);
+        fputs("\r\n", out);
+    }
+    holder_table_free(&table);
+    return is_built;
 }
 
 static void write_state(FILE *out, const struct track_summary *track, unsigned contents)

@@ -26,6 +26,8 @@ const struct format formats[] = {
     { "aborts", { "*.aborts.csv" }, "where and why LuaJIT gave up compiling",
       .write = csv_write_aborts },
     { "slow", { "*.slow.csv" }, "the slowest calls, each with its cause", .write = csv_write_slow },
+    { "holders", { "*.holders.csv" }, "what holds the heap, by path (implies --memory)",
+      .needs = CONTENT_MEMORY, .write = csv_write_holders },
     { "csv", { "*.csv" }, "one row per function, in nanoseconds",
       .write = csv_write, .write_comparison = csv_write_comparison },
     { "folded", { "*.folded" }, "stacks for flamegraph.pl and speedscope", .write = folded_write },
@@ -75,6 +77,9 @@ bool export_check(const char *name, const struct format *format, const struct re
                          format->name);
     if (!format_check(name, format, report->snapshot->contents, error))
         return false;
+    if (format_has_holders(format))
+        return report->snapshot->walk_count > 0 ||
+               error_set(error, "cannot write %s: no heap was walked in this run", name);
     /* So that a run without waits is not lost: these two say which clock they are on. */
     if (!report->base && (format->write == text_write || format->write == saved_write))
         return true;

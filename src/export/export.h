@@ -22,6 +22,12 @@ struct format {
 /* The first is text; the last entry has no name. */
 extern const struct format formats[];
 
+/* Whether the heaps must be walked before the format is written. */
+static inline bool format_has_holders(const struct format *format)
+{
+    return format && format->write == csv_write_holders;
+}
+
 /* NULL if no format has that name. */
 const struct format *format_named(const char *name);
 

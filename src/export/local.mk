@@ -20,6 +20,7 @@ libluatop_a_SOURCES += \
 	src/export/saved_sections.c src/export/saved_sections.h \
 	src/export/saved_single_calls.c src/export/saved_single_calls.h \
 	src/export/saved_tracks.c src/export/saved_tracks.h \
+	src/export/saved_walks.c src/export/saved_walks.h \
 	src/export/svg.c \
 	$(SVG_ASSETS) src/export/embed.sh \
 	src/export/text.c \

@@ -13,6 +13,7 @@
 #include "export/saved_single_calls.h"
 #include "export/saved_tracks.h"
 #include "profile/heap_figures.h"
+#include "export/saved_walks.h"
 #include "profile/histogram.h"
 #include "profile/single_call_lists.h"
 #include "profile/verify.h"
@@ -24,7 +25,7 @@ bool saved_sections_can_hold(const struct snapshot *snapshot)
         if (id != LIST_TRACK_FIGURES &&
             snapshot_get_list(snapshot, id).count > coder_most_items(id))
             return false;
-    return true;
+    return saved_walks_fit(snapshot);
 }
 
 /* Source texts may fill half of the largest body. A text that does not fit is left out. */
@@ -390,6 +391,11 @@ static bool has_aborts(const struct snapshot *snapshot)
     return snapshot->abort_count > 0;
 }
 
+static bool has_walks(const struct snapshot *snapshot)
+{
+    return snapshot->walk_count > 0;
+}
+
 /* Written in this order, and followed by the sections that metrics name. */
 static const struct section {
     const char *tag;
@@ -419,6 +425,7 @@ static const struct section {
     { "elap", saved_single_calls_code, .content = CONTENT_ELAPSED },
     { "elpt", saved_single_calls_code_figures, .content = CONTENT_ELAPSED,
       .is_written = has_track_figures },
+    { "hold", saved_walks_code, .is_written = has_walks },
 };
 
 enum {

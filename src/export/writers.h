@@ -24,6 +24,7 @@ bool csv_write_pairs(FILE *out, const struct report *report);
 bool csv_write_states(FILE *out, const struct report *report);
 bool csv_write_aborts(FILE *out, const struct report *report);
 bool csv_write_slow(FILE *out, const struct report *report);
+bool csv_write_holders(FILE *out, const struct report *report);
 bool folded_write(FILE *out, const struct report *report);
 bool svg_write(FILE *out, const struct report *report);
 bool callgrind_write(FILE *out, const struct report *report);

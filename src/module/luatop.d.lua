@@ -38,6 +38,7 @@
 ---| "states"
 ---| "aborts"
 ---| "slow"
+---| "holders" # needs memory; it walks the heap first
 ---| "folded"
 ---| "svg"
 ---| "callgrind"
@@ -77,6 +78,14 @@
 ---@field interpreted_ns? integer With sampled LuaJIT: the part of excl_ns in the interpreter.
 ---@field with_inlined_ns? integer With sampled LuaJIT: the part of compiled_ns that includes inlined calls.
 
+---@class luatop.HolderOptions
+---@field rows? integer The most rows; the default is all.
+
+---@class luatop.Holder
+---@field path string How the objects are reached, such as "Bus.listeners".
+---@field objects integer How many objects would be freed without it.
+---@field bytes integer Their size.
+
 ---From Lua 5.4 on, it can be kept in a `<close>` variable.
 ---@class luatop.Zone
 ---@field close fun(self: luatop.Zone) Ends the zone; call it in the function that opened it.
@@ -105,6 +114,12 @@ function luatop.zone(name) end
 ---@return luatop.Row[]
 ---@nodiscard
 function luatop.rows(options) end
+
+---Walks the heap, and gives what holds it, the largest first. It needs memory.
+---@param options? luatop.HolderOptions
+---@return luatop.Holder[]
+---@nodiscard
+function luatop.holders(options) end
 
 ---The text table.
 ---@param options? luatop.ReportOptions

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/holder_table.h"
 #include "analysis/table.h"
 #include "base/array.h"
 #include "collector/control.h"
@@ -169,6 +170,7 @@ static int zone(lua_State *L)
 struct resources {
     struct snapshot *snapshot;
     struct table table;
+    struct holder_table holders;
     char *text;
 };
 
@@ -176,6 +178,7 @@ static void release(struct resources *resources)
 {
     snapshot_free(resources->snapshot);
     table_free(&resources->table);
+    holder_table_free(&resources->holders);
     free(resources->text);
     *resources = (struct resources){ 0 };
 }
@@ -187,12 +190,23 @@ static int release_resources(lua_State *L)
 }
 
 /* Takes a snapshot, for the caller to release. It is NULL on failure. */
-static struct resources *hold_snapshot(lua_State *L, struct error *error)
+static struct resources *hold_snapshot(lua_State *L, bool with_holders, struct error *error)
 {
     struct profiler *profiler = profiler_of(L);
     struct resources *resources = push_userdata(L, sizeof *resources, release_resources);
-    resources->snapshot = profiler_snapshot(profiler, L, error);
+    resources->snapshot = profiler_snapshot(profiler, L, with_holders, error);
     return resources;
+}
+
+/* The option "rows" in argument `at`; SIZE_MAX without it. */
+static size_t read_row_limit(lua_State *L, int at)
+{
+    if (!push_option(L, at, "rows", LUA_TNUMBER))
+        return SIZE_MAX;
+    const double count = luaL_checknumber(L, -1);
+    if (!(count >= 1) || (count < UINT32_MAX && count != (uint32_t)count))
+        luaL_argerror(L, at, "rows must be a whole number above 0");
+    return count < UINT32_MAX ? (size_t)count : SIZE_MAX;
 }
 
 /* The order, the length and the clock of a report, from the options in argument `at`. */
@@ -206,12 +220,7 @@ static struct report read_report_options(lua_State *L, int at)
         report.sort = column_named(api_to_string(L, -1));
     if (!report.sort)
         luaL_argerror(L, at, lua_pushfstring(L, "no column '%s' to sort by", api_to_string(L, -1)));
-    if (push_option(L, at, "rows", LUA_TNUMBER)) {
-        const double count = luaL_checknumber(L, -1);
-        if (!(count >= 1) || (count < UINT32_MAX && count != (uint32_t)count))
-            luaL_argerror(L, at, "rows must be a whole number above 0");
-        report.max_rows = count < UINT32_MAX ? (size_t)count : SIZE_MAX;
-    }
+    report.max_rows = read_row_limit(L, at);
     if (push_option(L, at, "clock", LUA_TSTRING) &&
         !clock_named(api_to_string(L, -1), &report.clock))
         luaL_argerror(
@@ -224,7 +233,7 @@ static struct resources *hold_report(lua_State *L, struct report *report)
 {
     *report = read_report_options(L, 1);
     struct error error;
-    struct resources *resources = hold_snapshot(L, &error);
+    struct resources *resources = hold_snapshot(L, false, &error);
     report->snapshot = resources->snapshot;
     if (!report->snapshot || !column_check(report->sort, report->snapshot->contents, &error) ||
         !clock_check(report->clock, report->snapshot, "the profile", &error))
@@ -272,6 +281,44 @@ static int rows(lua_State *L)
     return 1;
 }
 
+static void push_holder(lua_State *L, const struct holders *holders, uint32_t row)
+{
+    char path[HOLDERS_PATH_SIZE];
+    holders_path(holders, row, path);
+    lua_createtable(L, 0, 3);
+    lua_pushstring(L, path);
+    lua_setfield(L, -2, "path");
+    lua_pushinteger(L, (int64_t)holders->rows[row].objects);
+    lua_setfield(L, -2, "objects");
+    lua_pushinteger(L, (int64_t)holders->rows[row].bytes);
+    lua_setfield(L, -2, "bytes");
+}
+
+static int list_holders(lua_State *L)
+{
+    static const char *const names[] = { "rows", NULL };
+    const size_t most = check_options(L, 1, names, "only rows") ? read_row_limit(L, 1) : SIZE_MAX;
+    struct error error;
+    struct resources *resources = hold_snapshot(L, true, &error);
+    const struct snapshot *snapshot = resources->snapshot;
+    const struct holder_table *table = &resources->holders;
+    if (!snapshot)
+        return raise_error(L, &error);
+    if (snapshot->walk_count == 0)
+        return luaL_error(L, snapshot->contents & CONTENT_MEMORY
+                                 ? "luatop: the heap could not be walked"
+                                 : "luatop: holders need start{ memory = true }, or --memory");
+    if (!holder_table_build(&resources->holders, snapshot))
+        return luaL_error(L, "luatop: out of memory");
+    lua_createtable(L, 0, 0);
+    for (size_t i = 0; i < table->count && i < most; i++) {
+        push_holder(L, &table->holders, table->order[i].index);
+        lua_rawseti(L, -2, (int64_t)i + 1);
+    }
+    release(resources);
+    return 1;
+}
+
 static int report_text(lua_State *L)
 {
     struct report report;
@@ -301,7 +348,7 @@ static int write_file(lua_State *L)
 
     struct error error;
     struct report report = read_report_options(L, omits_format ? 2 : 3);
-    struct resources *resources = hold_snapshot(L, &error);
+    struct resources *resources = hold_snapshot(L, format_has_holders(format), &error);
     report.snapshot = resources->snapshot;
     const bool is_written = report.snapshot &&
                             column_check(report.sort, report.snapshot->contents, &error) &&
@@ -321,7 +368,7 @@ static const struct {
     lua_CFunction function;
 } library[] = {
     { "start", start }, { "stop", stop },          { "reset", reset },      { "zone", zone },
-    { "rows", rows },   { "report", report_text }, { "write", write_file },
+    { "rows", rows },   { "report", report_text }, { "write", write_file }, { "holders", list_holders },
 };
 
 static void hide_own_functions(lua_State *L)

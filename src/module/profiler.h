@@ -32,8 +32,11 @@ bool profiler_check(lua_State *L, struct error *error);
 bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras,
                       struct error *error);
 
-/* Valid until the profiler is next prepared or closed. NULL on failure. */
-struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, struct error *error);
+/*
+ * Valid until the profiler is next prepared or closed. NULL on failure. With `walks_first`, it has
+ * this state's holders as they are now, if allocations are tracked.
+ */
+struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, bool walks_first, struct error *error);
 
 void profiler_close(struct profiler *profiler);
 

@@ -35,6 +35,8 @@ void contents_keep(struct snapshot *snapshot, unsigned contents)
             0;
     if (!(contents & CONTENT_OPCODES))
         snapshot->opcode_count = snapshot->pair_count = 0;
+    if (!(contents & CONTENT_MEMORY))
+        snapshot_drop_walks(snapshot);
     if (!(contents & CONTENT_ELAPSED))
         single_call_lists_clear(snapshot);
     if (!(contents & CONTENT_WAITING)) {

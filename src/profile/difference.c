@@ -12,6 +12,7 @@
 #include "profile/inclusive.h"
 #include "profile/single_call_lists.h"
 #include "profile/snapshot_tracks.h"
+#include "profile/snapshot_walks.h"
 
 /* An absent array stays absent. */
 static void *copy_array(const void *items, size_t count, size_t item_size, bool *copied)
@@ -28,7 +29,7 @@ struct snapshot *snapshot_copy(const struct snapshot *snapshot)
         return NULL;
     *copy = *snapshot;
     copy->storage = NULL;
-    bool copied = true;
+    bool copied = snapshot_copy_walks(copy, snapshot);
     for (enum list_id id = 0; id < LIST_COUNT; id++) {
         struct snapshot_list list = snapshot_get_list(snapshot, id);
         list.items = copy_array(list.items, list.count, list.item_size, &copied);

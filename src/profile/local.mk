@@ -31,6 +31,7 @@ libluatop_a_SOURCES += \
 	src/profile/slow_calls.c src/profile/slow_calls.h \
 	src/profile/snapshot.c src/profile/snapshot.h \
 	src/profile/snapshot_tracks.c src/profile/snapshot_tracks.h \
+	src/profile/snapshot_walks.c src/profile/snapshot_walks.h \
 	src/profile/source_names.c src/profile/source_names.h \
 	src/profile/steps.c src/profile/steps.h \
 	src/profile/strips.c src/profile/strips.h \
@@ -40,4 +41,5 @@ libluatop_a_SOURCES += \
 	src/profile/track_snapshot.c src/profile/track_snapshot.h \
 	src/profile/track_summary.c src/profile/track_summary.h \
 	src/profile/tracks.c src/profile/tracks.h \
-	src/profile/verify.c src/profile/verify.h
+	src/profile/verify.c src/profile/verify.h \
+	src/profile/walk_tree.c src/profile/walk_tree.h

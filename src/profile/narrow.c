@@ -16,6 +16,7 @@
 #include "profile/histogram.h"
 #include "profile/inclusive.h"
 #include "profile/single_call_lists.h"
+#include "profile/snapshot_walks.h"
 
 /* `context` has the new index of each track, or TRACK_UNKNOWN for one that is not chosen. */
 static bool move_track(const void *context, uint32_t *track)
@@ -25,7 +26,7 @@ static bool move_track(const void *context, uint32_t *track)
     return *track != TRACK_UNKNOWN;
 }
 
-/* Keeps the chosen tracks, their figures and their single calls. */
+/* Keeps the chosen tracks, their figures, their single calls and their walks. */
 static bool keep_tracks(struct snapshot *part, const bool *is_chosen)
 {
     uint32_t *places = calloc(part->track_count, sizeof *places);
@@ -48,6 +49,7 @@ static bool keep_tracks(struct snapshot *part, const bool *is_chosen)
     }
     part->track_figure_count = kept;
     single_call_lists_move_tracks(part, move_track, places);
+    snapshot_move_walks(part, places);
     free(places);
     return true;
 }

@@ -104,6 +104,17 @@ uint64_t snapshot_node_total(const struct snapshot *snapshot, enum metric metric
     return total;
 }
 
+void snapshot_drop_walks(struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->walk_count; i++) {
+        walk_tree_release(snapshot->walks[i].latest);
+        walk_tree_release(snapshot->walks[i].earlier);
+    }
+    free(snapshot->walks);
+    snapshot->walks = NULL;
+    snapshot->walk_count = 0;
+}
+
 void snapshot_free(struct snapshot *snapshot)
 {
     if (!snapshot)
@@ -112,6 +123,7 @@ void snapshot_free(struct snapshot *snapshot)
         free(snapshot_get_list(snapshot, id).items);
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
         free(snapshot->node_metrics[metric]);
+    snapshot_drop_walks(snapshot);
     free(snapshot->storage);
     free(snapshot);
 }

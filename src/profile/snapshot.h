@@ -25,6 +25,7 @@
 #include "profile/metrics.h"
 #include "profile/single_calls.h"
 #include "profile/track_summary.h"
+#include "profile/walk_tree.h"
 #include "vm/instruction.h"
 
 enum {
@@ -112,6 +113,15 @@ struct trace_abort {
     const char *reason; /* clean and never empty, like a name */
     uint32_t function_line, line;
     uint64_t count; /* never 0 in a snapshot */
+};
+
+/* The holders of one track. Shares have origins as origin_pack gives them. */
+struct track_walk {
+    uint32_t track;
+    uint64_t age_ns;      /* of the latest walk */
+    uint64_t interval_ns; /* from the walk before to that one */
+    struct walk_tree *latest;
+    struct walk_tree *earlier; /* NULL if there has been only one walk */
 };
 
 /* Warnings that go with the figures, wherever those are shown. */
@@ -233,6 +243,13 @@ struct snapshot {
     size_t heap_point_count;
 
     /*
+     * With CONTENT_MEMORY, for the tracks whose heaps were walked. They describe the moments of
+     * those walks, also in a difference. A track that others were folded into may have several.
+     */
+    struct track_walk *walks;
+    size_t walk_count;
+
+    /*
      * The arrays belong to the snapshot. Strings and sources belong to the profile that it
      * was taken from, or else live in this one block, which is freed with it.
      */
@@ -328,6 +345,7 @@ void snapshot_drop_empty_items(struct snapshot *snapshot, enum list_id id);
 /* Makes the stack that of one of its tracks, or with NULL empty. False when memory runs out. */
 bool snapshot_set_stack(struct snapshot *snapshot, const struct track_summary *track);
 
+void snapshot_drop_walks(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot);
 
 /* One sentence for one notice. */

@@ -13,6 +13,7 @@
 #include "profile/inclusive.h"
 #include "profile/single_call_lists.h"
 #include "profile/snapshot_tracks.h"
+#include "profile/snapshot_walks.h"
 
 /* Over a century of nanoseconds, and small enough that adding two figures cannot overflow. */
 static const uint64_t largest_figure = UINT64_MAX / 4;
@@ -391,6 +392,7 @@ bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
     static const char *(*const checks[])(const struct snapshot *) = {
         table_fault,   tree_fault,      metrics_fault,       history_fault,
         opcodes_fault, summaries_fault, track_figures_fault, single_call_lists_fault,
+ snapshot_walks_fault,
     };
     *fault = NULL;
     for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)

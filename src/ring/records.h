@@ -201,6 +201,7 @@ enum message_type {
     MESSAGE_CALL_SITES,
     MESSAGE_STATE,
     MESSAGE_RESIDENT,
+    MESSAGE_HEAP,
 };
 
 /* A new Lua state, between turns. Followed by the name of its release of Lua. */
@@ -238,6 +239,23 @@ struct function_message {
 /* Followed by the next few instructions of the latest function, or by all its call sites. */
 struct code_message {
     uint32_t type;
+};
+
+enum heap_step {
+    HEAP_CENSUS_BEGIN,   /* of a walk without references */
+    HEAP_WALK_BEGIN,     /* of one with references */
+    HEAP_WALK_CHUNK,     /* followed by a chunk of vm/heap_walk.h; the last chunk ends the walk */
+    HEAP_WALK_REFUSED,   /* this and the next end a walk that has failed */
+    HEAP_WALK_NO_MEMORY,
+    HEAP_COLLECTED, /* a full collection that was asked for has finished */
+};
+
+/* The state is the one whose turn it is, or an idle one whose last turn was in this ring. */
+struct heap_message {
+    uint32_t type;
+    uint32_t state;
+    uint16_t step;    /* enum heap_step */
+    uint16_t percent; /* of the heap's bytes that have been walked */
 };
 
 enum hook_cost {

@@ -17,6 +17,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "ring/heap_request.h"
 #include "ring/reader_link.h"
 #include "vm/finalizers.h"
 
@@ -42,6 +43,10 @@ enum ring_extra {
     EXTRA_LINES = 1 << 0,
     EXTRA_OPCODES = 1 << 1,
     EXTRA_MEMORY = 1 << 2,
+};
+
+enum {
+    RING_HEAP_REQUEST_SLOTS = 4096 /* states whose numbers are this far apart share their requests */
 };
 
 enum ring_trouble {
@@ -96,6 +101,8 @@ struct ring {
     _Atomic uint64_t challenge; /* see writer_process.c */
     atomic_uint snapshots_served;
     _Atomic uint64_t waking_time; /* how long every function is on the stopwatch after a wake-up */
+    atomic_bool wants_final_holders; /* the walk at the end of a state is to have references */
+    atomic_uint latest_heap_request; /* its number; it is set after `heap_requests` */
 
     /* A futex word, nonzero while the writer sleeps. */
     alignas(RING_CACHE_LINE) atomic_uint writer_asleep;
@@ -106,6 +113,7 @@ struct ring {
     atomic_bool is_set_up;           /* by that process */
     _Atomic uint64_t writer_mapping; /* the ring's address in it */
     atomic_uint snapshots_asked;
+    atomic_uint noticed_heap_request;
     atomic_int writer_tid;
     atomic_int writer_cpu;
     atomic_bool paused; /* a state has no hook, and waits for RING_RESUME_SIGNAL */
@@ -121,12 +129,21 @@ struct ring {
     atomic_uchar counted_white; /* see gc_watch_pause */
     struct ring_peek_addresses peek_addresses;
 
+    /* Written by the reader: the number of each state's latest request of each kind. */
+    atomic_uint heap_requests[RING_HEAP_REQUEST_SLOTS][HEAP_REQUEST_KINDS];
+
     alignas(RING_HEADER_SIZE) uint32_t words[2 * RING_WORDS];
 };
 
 static inline uint32_t *ring_at(struct ring *ring, uint64_t position)
 {
     return &ring->words[position & (RING_WORDS - 1)];
+}
+
+static inline atomic_uint *ring_heap_request(struct ring *ring, enum heap_request kind,
+                                             uint32_t state)
+{
+    return &ring->heap_requests[state % RING_HEAP_REQUEST_SLOTS][kind];
 }
 
 void ring_unmap(struct ring *ring);

@@ -18,6 +18,7 @@
 #include "os/pipeline.h"
 #include "os/ready_flag.h"
 #include "profile/difference.h"
+#include "session/heap_screen.h"
 #include "session/last_error.h"
 #include "session/refresh.h"
 #include "session/relay.h"
@@ -53,6 +54,7 @@ struct interactive {
     unsigned message_number;
     uint64_t output_at, kill_at; /* when output may next be shown, and SIGKILL is due */
     bool stopping;
+    struct job stop_job; /* it has the heaps walked for the outputs before the script is stopped */
 };
 
 bool interactive_possible(const struct settings *settings)
@@ -119,6 +121,10 @@ static void follow_session(struct interactive *screen)
     screen->run.attached = !has_script_pty(screen);
     screen->run.collecting = status.collecting;
     screen->run.has_only_workers = status.has_only_workers;
+    struct error news;
+    if (heap_screen_follow(&screen->refresh, &screen->run.heap, &status.heap, &news))
+        tell(screen, news.exit_status != 0, news.text);
+    screen->run.heap = status.heap;
     if (has_ended(screen) && !had_ended) {
         script_pty_stop(&screen->script_pty);
         if (has_script_pty(screen) && status.state == RUN_EXITED && status.code == EXIT_FAILURE)
@@ -178,8 +184,9 @@ static void save(struct interactive *screen, const char *path)
     report.snapshot = &with_notices;
     if (screen->settings->max_rows)
         report.max_rows = screen->settings->max_rows;
+    const struct save_walk walk = { screen->session, *ui_tracks(screen->ui) };
     struct error error;
-    if (save_jobs_add(&screen->save_jobs, screen->settings, &report, path, screen->saved_fd,
+    if (save_jobs_add(&screen->save_jobs, screen->settings, &report, path, &walk, screen->saved_fd,
                       &error))
         tell(screen, false, "writing...");
     else
@@ -198,13 +205,27 @@ static void tell_of_saved_files(struct interactive *screen)
     }
 }
 
+static void terminate(void *session)
+{
+    session_walk_for_outputs(session);
+    session_signal(session, SIGTERM);
+    session_signal(session, SIGCONT);
+}
+
 static void stop_script(struct interactive *screen)
 {
-    session_signal(screen->session, SIGTERM);
-    session_signal(screen->session, SIGCONT);
-    screen->kill_at = MIN(screen->kill_at, clock_monotonic_ns() + kill_after_ns);
+    if (!screen->stop_job.is_started)
+        job_start(&screen->stop_job, terminate, screen->session, screen->saved_fd);
     screen->stopping = true;
     tell(screen, false, "stopping the script...");
+}
+
+static void ask_about_heap(struct interactive *screen, enum request request)
+{
+    const char *refusal = heap_screen_ask(&screen->refresh, request);
+    if (refusal)
+        tell(screen, false, refusal);
+    follow_session(screen);
 }
 
 static void handle_key(struct interactive *screen, struct input input)
@@ -247,6 +268,10 @@ static void handle_key(struct interactive *screen, struct input input)
         session_collect(screen->session, !screen->run.collecting);
         follow_session(screen);
         break;
+    case REQUEST_COLLECT_GARBAGE:
+    case REQUEST_WALK:
+        ask_about_heap(screen, request);
+        break;
     case REQUEST_WRITE:
     case REQUEST_SAVE:
         save(screen, request == REQUEST_SAVE ? ui_path(screen->ui) : NULL);
@@ -281,6 +306,10 @@ static void run_timers(struct interactive *screen)
     if (now >= screen->message_ends_at) {
         ui_tell(screen->ui, false, NULL);
         screen->message_ends_at = never;
+    }
+    if (screen->stop_job.is_done) {
+        job_finish(&screen->stop_job);
+        screen->kill_at = MIN(screen->kill_at, now + kill_after_ns);
     }
     if (now >= screen->kill_at) {
         session_signal(screen->session, SIGKILL);
@@ -317,6 +346,8 @@ static unsigned wait_for_event(const struct interactive *screen, struct pollfd f
         until = MIN(until, screen->refresh.due_ns);
     if (is_updating(screen) && has_script_pty(screen) && !takes_output)
         until = MIN(until, screen->output_at);
+    if (screen->stop_job.is_started || (!has_ended(screen) && heap_status_is_busy(&screen->run.heap)))
+        until = MIN(until, now + HEAP_SCREEN_INTERVAL_NS);
     if (!screen->on_screen)
         until = MIN(until, now + USER_TTY_FOREGROUND_CHECK_NS);
     return user_tty_wait(fds, POLL_COUNT, until == never ? never : until - MIN(until, now));
@@ -404,6 +435,7 @@ static bool prepare(struct interactive *screen, const struct settings *settings,
 
 static void clean_up(struct interactive *screen)
 {
+    job_finish(&screen->stop_job);
     refresh_cancel(&screen->refresh);
     for (struct save_job **link = &screen->save_jobs; *link;) {
         struct error message;

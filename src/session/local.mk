@@ -1,5 +1,6 @@
 libluatop_a_SOURCES += \
 	src/session/escape_filter.c src/session/escape_filter.h \
+	src/session/heap_screen.c src/session/heap_screen.h \
 	src/session/incoming_signals.c src/session/incoming_signals.h \
 	src/session/injection.c src/session/injection.h \
 	src/session/interactive.c src/session/interactive.h \
@@ -25,4 +26,5 @@ libluatop_a_SOURCES += \
 	src/session/target.c src/session/target.h \
 	src/session/unreached.c src/session/unreached.h \
 	src/session/user_tty.c src/session/user_tty.h \
+	src/session/walking.c src/session/walking.h \
 	src/session/workers.c src/session/workers.h

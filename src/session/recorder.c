@@ -81,6 +81,7 @@ static bool prepare_tracing(struct recorder *recorder, struct error *error)
         recorder->has_server = true;
         recorder->reader_thread = reader_thread;
         recorder->unreached.admission = reader_thread_admission(reader_thread);
+        reader_thread_want_final_holders(reader_thread, settings_want_holders(settings));
         return true;
     }
     recorder_cannot_start(errno, error);
@@ -221,6 +222,7 @@ void recorder_finish(struct recorder *recorder)
     if (recorder->reader_thread) {
         unreached_finish(&recorder->unreached);
         reader_thread_finish(recorder->reader_thread);
+        reader_thread_build_holders(recorder->reader_thread);
     }
 }
 
@@ -293,6 +295,30 @@ void recorder_collect(struct recorder *recorder, bool collecting)
         sampler_collect(recorder->sampler, collecting);
     if (recorder->reader_thread)
         reader_thread_collect(recorder->reader_thread, collecting);
+}
+
+size_t recorder_ask(struct recorder *recorder, enum heap_request kind, struct track_choice choice)
+{
+    return recorder->settings->memory ? reader_thread_ask(recorder->reader_thread, kind, choice)
+                                      : 0;
+}
+
+void recorder_want_final_holders(struct recorder *recorder, bool is_wanted)
+{
+    if (recorder->settings->memory)
+        reader_thread_want_final_holders(recorder->reader_thread, is_wanted);
+}
+
+void recorder_build_holders(struct recorder *recorder)
+{
+    if (recorder->settings->memory)
+        reader_thread_build_holders(recorder->reader_thread);
+}
+
+struct heap_status recorder_heap_status(struct recorder *recorder)
+{
+    return recorder->settings->memory ? reader_thread_heap_status(recorder->reader_thread)
+                                      : (struct heap_status){ 0 };
 }
 
 bool recorder_is_collecting(const struct recorder *recorder, bool requested)

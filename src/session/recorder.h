@@ -10,6 +10,7 @@
 #define LUATOP_SESSION_RECORDER_H
 
 #include "session/settings.h"
+#include "trace/heap_status.h"
 
 struct recorder;
 
@@ -35,6 +36,12 @@ void recorder_finish(struct recorder *recorder);
 struct snapshot *recorder_snapshot(struct recorder *recorder, bool begin_lap);
 void recorder_reset(struct recorder *recorder);
 void recorder_collect(struct recorder *recorder, bool collecting);
+
+/* These four are as in trace/reader_thread.h. Without --memory they do nothing. */
+size_t recorder_ask(struct recorder *recorder, enum heap_request kind, struct track_choice choice);
+void recorder_want_final_holders(struct recorder *recorder, bool is_wanted);
+void recorder_build_holders(struct recorder *recorder);
+struct heap_status recorder_heap_status(struct recorder *recorder);
 
 /* `requested` is what luatop last asked for. A traced script can change that itself. */
 bool recorder_is_collecting(const struct recorder *recorder, bool requested);

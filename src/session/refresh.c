@@ -29,6 +29,7 @@ static void show_snapshot(struct refresh *refresh, struct snapshot *snapshot, ui
 static void take_snapshot(void *context)
 {
     struct refresh *refresh = context;
+    session_build_holders(refresh->session); /* apart, so that its time delays no later refresh */
     const uint64_t start = clock_monotonic_ns();
     refresh->next_snapshot = session_snapshot(refresh->session, true);
     refresh->snapshot_ns = clock_monotonic_ns() - start;

@@ -64,14 +64,6 @@ static void note_failure(struct reporting *reporting, const struct error *failur
         reporting->failure = *failure;
 }
 
-/* For a failure that a later write may still make good. */
-static void warn(struct target *target, const struct error *failure)
-{
-    target_tell(target, true, failure->text);
-    if (!target->has_screen)
-        error_print(failure);
-}
-
 static void write_stream(void *context)
 {
     struct output_stream *stream = context;
@@ -87,7 +79,7 @@ static void write_stream(void *context)
     if (!written && stream->is_last)
         stream->failure = error;
     else if (!written)
-        warn(stream->target, &error);
+        target_warn(stream->target, &error);
 }
 
 /* A stream that is still busy with an earlier write is left to reporting_finish. */
@@ -144,6 +136,11 @@ static bool write_files(struct target *target, struct error *message)
     return written;
 }
 
+bool reporting_has_written(const struct reporting *reporting)
+{
+    return reporting->files_are_written || !outputs_first_for(reporting->target->settings, DESTINATION_FILES);
+}
+
 void reporting_write(struct reporting *reporting, enum write_trigger trigger)
 {
     struct target *target = reporting->target;
@@ -173,7 +170,7 @@ void reporting_write(struct reporting *reporting, enum write_trigger trigger)
     if (reporting->files_are_written || trigger == ON_END)
         target_tell(target, !reporting->files_are_written, message.text);
     else
-        warn(target, &message);
+        target_warn(target, &message);
     if (!reporting->files_are_written && trigger == ON_END)
         note_failure(reporting, &message);
 }

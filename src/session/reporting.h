@@ -27,6 +27,9 @@ void reporting_free(struct reporting *reporting);
 /* Writes the outputs that the trigger calls for, and tells the user how that went. */
 void reporting_write(struct reporting *reporting, enum write_trigger trigger);
 
+/* Whether the latest attempt has written every file. */
+bool reporting_has_written(const struct reporting *reporting);
+
 /*
  * After ON_END: waits for the pipes, prints what is left for stdout and stderr, and returns
  * luatop's exit status.

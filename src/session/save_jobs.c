@@ -3,13 +3,29 @@
 #include <stdlib.h>
 
 #include "profile/difference.h"
+#include "session/heap_screen.h"
 #include "session/outputs.h"
+
+/* False when memory runs out. */
+static bool walk_heaps(struct save_job *save)
+{
+    session_walk(save->walk.session, heap_screen_choice(&save->walk.tracks));
+    struct snapshot *all = session_snapshot(save->walk.session, false);
+    snapshot_free(save->snapshot);
+    save->report.snapshot = save->snapshot = all ? track_set_narrow(&save->walk.tracks, all) : NULL;
+    snapshot_free(all);
+    return save->snapshot;
+}
 
 static void write_file(void *context)
 {
     struct save_job *save = context;
     struct error *message = &save->message;
     const struct output output = { save->path, format_of_path(save->path) };
+    if (save->walk.session && format_has_holders(output.format) && !walk_heaps(save)) {
+        save->written = error_no_memory(message);
+        return;
+    }
     save->written = *save->path
                         ? outputs_write_file(save->settings, &output, &save->report, message)
                         : export_dated(&save->report, save->path, message);
@@ -18,7 +34,7 @@ static void write_file(void *context)
 }
 
 bool save_jobs_add(struct save_job **jobs, const struct settings *settings,
-                   const struct report *report, const char *path, int done_fd, struct error *error)
+                   const struct report *report, const char *path, const struct save_walk *walk, int done_fd, struct error *error)
 {
     struct save_job *save = calloc(1, sizeof *save);
     if (!save || !(save->snapshot = snapshot_copy(report->snapshot))) {
@@ -27,6 +43,7 @@ bool save_jobs_add(struct save_job **jobs, const struct settings *settings,
     }
     save->settings = settings;
     save->report = *report;
+    save->walk = *walk;
     save->report.snapshot = save->snapshot;
     snprintf(save->path, sizeof save->path, "%s", path ? path : "");
     save->next = *jobs;

@@ -190,6 +190,7 @@ struct session_status session_status(struct session *session)
     struct session_status status = session->target.status;
     status.collecting = recorder_is_collecting(session->target.recorder, status.collecting);
     pthread_mutex_unlock(&session->target.lock);
+    status.heap = recorder_heap_status(session->target.recorder);
     return status;
 }
 
@@ -206,6 +207,26 @@ void session_reset(struct session *session)
 void session_collect(struct session *session, bool collecting)
 {
     target_collect(&session->target, collecting);
+}
+
+size_t session_ask(struct session *session, enum heap_request kind, struct track_choice choice)
+{
+    return recorder_ask(session->target.recorder, kind, choice);
+}
+
+void session_walk(struct session *session, struct track_choice choice)
+{
+    walking_await(&session->target, choice);
+}
+
+void session_walk_for_outputs(struct session *session)
+{
+    walking_await_for_outputs(&session->target);
+}
+
+void session_build_holders(struct session *session)
+{
+    recorder_build_holders(session->target.recorder);
 }
 
 void session_signal(struct session *session, int signal_number)

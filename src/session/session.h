@@ -51,6 +51,16 @@ void session_reset(struct session *session);
 /* Suspends collection, or resumes it. */
 void session_collect(struct session *session, bool collecting);
 
+/* Asks the chosen states for a collection or a walk, and returns how many they are. */
+size_t session_ask(struct session *session, enum heap_request kind, struct track_choice choice);
+
+/* These two are as in walking.h. They and the next may take seconds. */
+void session_walk(struct session *session, struct track_choice choice);
+void session_walk_for_outputs(struct session *session);
+
+/* The part of session_snapshot that turns the walks that have come into trees. */
+void session_build_holders(struct session *session);
+
 /* Signals the script, if it has not ended; with a terminal of its own, its whole process group. */
 void session_signal(struct session *session, int signal_number);
 

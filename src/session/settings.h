@@ -54,6 +54,15 @@ struct settings {
     uint64_t duration_ns; /* 0 without --duration */
 };
 
+/* Whether an output, or the table that is printed without one, is of the holders. */
+static inline bool settings_want_holders(const struct settings *settings)
+{
+    bool is_wanted = settings->output_count == 0 && format_has_holders(settings->format);
+    for (size_t i = 0; i < settings->output_count; i++)
+        is_wanted |= format_has_holders(settings->outputs[i].format);
+    return is_wanted;
+}
+
 /* Whether a traced run samples the Lua that the collector cannot reach. */
 static inline bool settings_sample_the_rest(const struct settings *settings)
 {

@@ -25,6 +25,7 @@ static void end_recording(struct supervisor *supervisor)
 {
     struct target *target = supervisor->target;
     recorder_finish(target->recorder);
+    walking_hide_progress(&supervisor->progress);
     supervisor->is_over = true;
     supervisor->deadline_ns = 0;
 }
@@ -190,6 +191,9 @@ static void pass_on(struct supervisor *supervisor, const struct received_signal 
     const bool reached_script =
         !target->has_screen &&
         (from_keyboard || (number == SIGINT && script_was_interrupted(supervisor)));
+    /* Any other signal may kill the script, which would then not be walked at its end. */
+    if (number != SIGINT)
+        walking_await_for_outputs(target);
     if (!reached_script)
         target_signal(target, number);
     if (number == SIGINT)
@@ -206,6 +210,7 @@ static void take_signal(struct supervisor *supervisor, const struct received_sig
     struct target *target = supervisor->target;
     const enum urgency urgency = incoming_signals_note(supervisor->signals, signal->number);
     if (signal->number == SIGUSR1) {
+        walking_await_for_outputs(target);
         reporting_write(supervisor->reporting, ON_REQUEST);
     } else if (signal->number == SIGCHLD) {
         if (!target_is_attached(target))
@@ -236,8 +241,12 @@ static void check_deadline(struct supervisor *supervisor)
     if (target_is_attached(target) && !target->has_screen) {
         detach(supervisor, false);
     } else if (!supervisor->end.si_pid) {
+        walking_await_for_outputs(target);
         target_collect(target, false);
         reporting_write(supervisor->reporting, ON_DEADLINE);
+        /* These outputs are the last, so the script can run on at full speed. */
+        if (!target->has_screen && reporting_has_written(supervisor->reporting))
+            recorder_want_final_holders(target->recorder, false);
     }
 }
 
@@ -287,8 +296,12 @@ int supervisor_start(struct supervisor *supervisor)
 {
     const uint64_t duration_ns = supervisor->target->settings->duration_ns;
     supervisor->deadline_ns = duration_ns ? clock_monotonic_ns() + duration_ns : 0;
+    if (!supervisor->target->has_screen && settings_want_holders(supervisor->target->settings))
+        walking_show_progress(&supervisor->progress, supervisor->target->recorder);
     const int failure = thread_start(&supervisor->thread, supervise, supervisor);
     supervisor->is_running = !failure;
+    if (failure)
+        walking_hide_progress(&supervisor->progress);
     return failure;
 }
 

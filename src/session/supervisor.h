@@ -3,6 +3,7 @@
 #define LUATOP_SESSION_SUPERVISOR_H
 
 #include "session/reporting.h"
+#include "session/walking.h"
 #include "session/workers.h"
 
 struct supervisor {
@@ -13,6 +14,7 @@ struct supervisor {
     int end_fd;   /* readable once an attached process has ended; -1 for a child */
     int leave_fd; /* a ready flag, which asks the thread to end */
     pthread_t thread;
+    struct walk_progress progress;
     bool is_running;
     atomic_bool skips_workers; /* the user wants the run to end with the command */
 

@@ -24,6 +24,13 @@ void target_tell(struct target *target, bool is_error, const char *message)
     target_end_change(target);
 }
 
+void target_warn(struct target *target, const struct error *failure)
+{
+    target_tell(target, true, failure->text);
+    if (!target->has_screen)
+        error_print(failure);
+}
+
 void target_set_outcome(struct target *target)
 {
     struct recorder *recorder = target->recorder;

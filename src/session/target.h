@@ -17,6 +17,7 @@ struct session_status {
     bool collecting;
     bool has_only_workers; /* the command itself has ended */
     bool told_to_leave;    /* by a signal such as SIGTERM, so no screen should stay open */
+    struct heap_status heap;
     const char *shortfall; /* once the recording is over: what was missed and why, or NULL */
     /* The latest thing to tell the user, such as "wrote out.csv"; the number counts them. */
     unsigned message_number;
@@ -61,6 +62,9 @@ void target_end_change(struct target *target);
 
 /* Gives the user a message. */
 void target_tell(struct target *target, bool is_error, const char *message);
+
+/* The same for a failure that a later write may still make good. In batch it is printed. */
+void target_warn(struct target *target, const struct error *failure);
 
 /* Sets `outcome` and the shortfall. Call it within a change, once the recorder has finished. */
 void target_set_outcome(struct target *target);

@@ -53,6 +53,7 @@ static struct ring_offer *make_offer(const struct admission *admission)
     ring->has_accounts = admission->has_accounts;
     ring->has_costs = offer->is_later = admission->has_costs;
     ring->extras = admission->extras;
+    ring->wants_final_holders = admission->wants_final_holders;
     ring->collecting = admission->collecting;
     offer->ring = ring;
     return offer;

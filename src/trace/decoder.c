@@ -6,6 +6,7 @@
 #include "trace/block_decoder.h"
 #include "trace/plain_calls.h"
 #include "trace/turns.h"
+#include "trace/walk_decoder.h"
 
 /* Each decode_ function returns GO_ON, DECODER_MUST_WAIT, or the notice that stops the decoder. */
 enum {
@@ -68,6 +69,7 @@ void decoder_destroy(struct decoder *decoder)
     time_attribution_take_tables(&trace->attribution, &decoder->attribution);
     step_decoder_take_code(&trace->steps, &decoder->steps);
     trace->active = NULL;
+    walk_decoder_abandon(decoder);
     id_map_free(&decoder->ids);
     free(decoder);
 }
@@ -269,6 +271,8 @@ static unsigned decode_message(struct decoder *decoder, const uint32_t *words, s
         return turns_add_state(decoder, message);
     if (type == MESSAGE_RESIDENT)
         return turns_take_resident(decoder, message);
+    if (type == MESSAGE_HEAP)
+        return walk_decoder_take(decoder, message);
     if (type == MESSAGE_CODE && decoder->trace->extras & (EXTRA_LINES | EXTRA_OPCODES))
         return step_decoder_add_code(&decoder->steps, message);
     const unsigned verdict =

@@ -15,12 +15,21 @@ struct credited {
     uint64_t overhead_ns, preempted_ns, cpu_ns;
 };
 
+/* The walk of a heap that is coming through the ring. */
+struct incoming_walk {
+    struct graph *graph; /* NULL for none */
+    uint32_t state;      /* its number */
+    bool has_references;
+    unsigned percent;
+};
+
 struct decoder {
     struct trace *trace;
     struct profile *profile; /* the trace's */
     struct time_attribution attribution;
     struct id_map ids;
     struct step_decoder steps;
+    struct incoming_walk walk;
 
     /* The writer's process. `process` is the same for all its rings, and for no other's. */
     uint64_t process;

@@ -7,6 +7,8 @@ libluatop_a_SOURCES += \
 	src/trace/finalizer_ids.c src/trace/finalizer_ids.h \
 	src/trace/gc_probe.c src/trace/gc_probe.h \
 	src/trace/gc_ticks.c src/trace/gc_ticks.h \
+	src/trace/heap_asking.c src/trace/heap_asking.h \
+	src/trace/heap_status.h \
 	src/trace/hook_costs.c src/trace/hook_costs.h \
 	src/trace/id_map.c src/trace/id_map.h \
 	src/trace/off_cpu.c src/trace/off_cpu.h \
@@ -21,4 +23,6 @@ libluatop_a_SOURCES += \
 	src/trace/trace.c src/trace/trace.h \
 	src/trace/tracer.c src/trace/tracer.h \
 	src/trace/turns.c src/trace/turns.h \
+	src/trace/walk_decoder.c src/trace/walk_decoder.h \
+	src/trace/walks.c src/trace/walks.h \
 	src/trace/writer_process.c src/trace/writer_process.h

@@ -20,6 +20,8 @@ enum {
     QUICK_TICKS = 250,
     WAKING_TICKS = 3, /* after an idle time, the hook uses the stopwatch for so many ticks */
     RESUME_AGAIN_US = 2000,
+    FIRST_SIGNAL_MS = 5, /* for a request that is not noticed; then at twice the interval each time */
+    RAREST_SIGNAL_MS = 1000,
     CLOCK_SKEW_US = 100000,        /* far more than processors' clocks ever differ by */
     PREFAULTED_WORDS = 128 * 1024, /* how far ahead of the tail the ring's pages are touched */
     PREFAULTED_AT_ONCE = 16 * 1024,
@@ -298,6 +300,22 @@ static bool resume_writer(const struct reader *reader)
     return is_overdue;
 }
 
+/*
+ * A loop that neither calls nor allocates notices a request only by a signal. That would cut a wait
+ * short, so it is sent only to a thread that has been running without a record since the last tick.
+ */
+static void signal_heap_request(struct reader *reader)
+{
+    const struct ring *ring = reader->ring;
+    if (!reader->heap_request || ring->noticed_heap_request == reader->heap_request ||
+        reader->quiet_ticks == 0 || clock_monotonic_ns() < reader->signal_due_ns ||
+        writer_state(&reader->writer) != TASK_RUNNABLE || ring->head != reader->tail)
+        return;
+    writer_resume(&reader->writer, ring);
+    reader->signal_interval_ns = MIN(2 * reader->signal_interval_ns, RAREST_SIGNAL_MS * NS_PER_MS);
+    reader->signal_due_ns = clock_monotonic_ns() + reader->signal_interval_ns;
+}
+
 static uint64_t time_to_next_tick(struct reader *reader, struct workload workload)
 {
     struct call_lengths *lengths = &reader->decoder->attribution.lengths;
@@ -372,6 +390,7 @@ void reader_tick(struct reader *reader, struct workload workload)
         count_holding_up(reader, workload);
         take_tick(reader);
     }
+    signal_heap_request(reader);
     prefault_ring(reader);
     reader->due_ns =
         clock_monotonic_ns() +
@@ -424,4 +443,12 @@ void reader_collect(struct reader *reader, bool collecting)
     ring_request(reader->ring, REQUEST_ATTENTION);
     if (resume_writer(reader))
         reader->due_ns = 0;
+}
+
+void reader_announce_heap_request(struct reader *reader, unsigned number)
+{
+    reader->ring->latest_heap_request = reader->heap_request = number;
+    reader->signal_interval_ns = FIRST_SIGNAL_MS * NS_PER_MS;
+    reader->signal_due_ns = clock_monotonic_ns() + reader->signal_interval_ns;
+    ring_request(reader->ring, REQUEST_ATTENTION);
 }

@@ -56,6 +56,8 @@ struct reader {
     bool heap_is_still;   /* its size was the same at the tick before, and the gc was not running */
     struct task_account account; /* at the latest tick */
     pid_t account_tid;
+    unsigned heap_request; /* the latest number that the ring has been given */
+    uint64_t signal_due_ns, signal_interval_ns; /* while the writer has not noticed that request */
     uint64_t
         cpu_ns; /* the reader thread's processor time at its latest tick on a shared one; or 0 */
 };
@@ -93,5 +95,8 @@ void reader_excuse(struct reader *reader, uint64_t ns);
 void reader_update_track(struct reader *reader);
 
 void reader_collect(struct reader *reader, bool collecting);
+
+/* Has the writer look at the requests in its ring, of which this is the latest number. */
+void reader_announce_heap_request(struct reader *reader, unsigned number);
 
 #endif

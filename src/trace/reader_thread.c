@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "holders/build.h"
 #include "os/thread.h"
 
 enum {
@@ -20,6 +21,11 @@ struct reader_thread {
     int link_fd;
     struct admission admission;
     atomic_bool is_collecting, is_ending;
+
+    pthread_mutex_t build_lock; /* held by the thread that builds holders; it is taken first */
+    struct holders_progress build_progress;
+    pthread_mutex_t status_lock; /* guards the next member; it is taken last */
+    struct heap_status heap_status;
 
     pthread_mutex_t lock; /* guards the rest */
     uint32_t reported_resets;
@@ -63,6 +69,17 @@ static struct tracer *lock(struct reader_thread *reader_thread)
     return tracer;
 }
 
+static void publish_heap_status(struct reader_thread *reader_thread)
+{
+    const struct tracer *tracer = &reader_thread->tracer;
+    if (!(tracer->trace.extras & EXTRA_MEMORY))
+        return;
+    const struct heap_status status = heap_asking_status(&tracer->trace, tracer_readers(tracer));
+    pthread_mutex_lock(&reader_thread->status_lock);
+    reader_thread->heap_status = status;
+    pthread_mutex_unlock(&reader_thread->status_lock);
+}
+
 static void unlock(struct reader_thread *reader_thread)
 {
     const struct tracer *tracer = &reader_thread->tracer;
@@ -75,6 +92,7 @@ static void unlock(struct reader_thread *reader_thread)
     if (settings->on_reset && resets != reader_thread->reported_resets)
         settings->on_reset(settings->context, resets);
     reader_thread->reported_resets = resets;
+    publish_heap_status(reader_thread);
     pthread_mutex_unlock(&reader_thread->lock);
 }
 
@@ -147,6 +165,8 @@ struct reader_thread *reader_thread_create(const struct reader_thread_settings *
         return NULL;
     }
     pthread_mutex_init(&reader_thread->lock, NULL);
+    pthread_mutex_init(&reader_thread->build_lock, NULL);
+    pthread_mutex_init(&reader_thread->status_lock, NULL);
     struct admission *admission = &reader_thread->admission;
     struct trace *trace = &reader_thread->tracer.trace;
     admission_init(admission, reader_thread->link, settings->extras, settings->collecting);
@@ -206,8 +226,64 @@ int reader_thread_link_fd(const struct reader_thread *reader_thread)
     return reader_thread->link_fd;
 }
 
+size_t reader_thread_ask(struct reader_thread *reader_thread, enum heap_request kind,
+                         struct track_choice choice)
+{
+    struct tracer *tracer = lock(reader_thread);
+    tracer_catch_up(tracer);
+    const size_t asked =
+        tracer->ended_ns ? 0
+                         : heap_asking_ask(&tracer->trace, tracer_readers(tracer), kind, choice);
+    unlock_and_wake(reader_thread);
+    return asked;
+}
+
+void reader_thread_want_final_holders(struct reader_thread *reader_thread, bool is_wanted)
+{
+    reader_thread->admission.wants_final_holders = is_wanted;
+    const struct tracer *tracer = lock(reader_thread);
+    for (size_t i = 0; i < tracer->count; i++)
+        tracer->readers[i]->ring->wants_final_holders = is_wanted;
+    unlock(reader_thread);
+}
+
+void reader_thread_build_holders(struct reader_thread *reader_thread)
+{
+    pthread_mutex_lock(&reader_thread->build_lock);
+    struct trace *trace = &lock(reader_thread)->trace;
+    if (trace->extras & EXTRA_MEMORY || trace->extras_may_change)
+        tracer_catch_up(&reader_thread->tracer);
+    struct taken_graph taken;
+    for (size_t place = SIZE_MAX; walks_take_graph(&trace->walks, &place, &taken);) {
+        unlock_and_wake(reader_thread);
+        struct holders holders;
+        struct walk_tree *tree =
+            holders_build(&holders, taken.graph, &reader_thread->build_progress)
+                ? walk_tree_new(&holders)
+                : NULL;
+        lock(reader_thread);
+        reader_thread->build_progress.percent = 0;
+        walks_put_tree(&trace->walks, &taken, tree);
+        if (!tree)
+            trace_note_failed_walk(trace, "luatop ran out of memory");
+    }
+    unlock_and_wake(reader_thread);
+    pthread_mutex_unlock(&reader_thread->build_lock);
+}
+
+struct heap_status reader_thread_heap_status(struct reader_thread *reader_thread)
+{
+    pthread_mutex_lock(&reader_thread->status_lock);
+    struct heap_status status = reader_thread->heap_status;
+    pthread_mutex_unlock(&reader_thread->status_lock);
+    if (status.stage == WALK_STAGE_BUILDING)
+        status.percent = reader_thread->build_progress.percent;
+    return status;
+}
+
 struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap)
 {
+    reader_thread_build_holders(reader_thread);
     struct snapshot *snapshot = tracer_snapshot(lock(reader_thread), begin_lap);
     unlock_and_wake(reader_thread);
     return snapshot;

@@ -48,13 +48,29 @@ struct admission *reader_thread_admission(struct reader_thread *reader_thread);
 /* The descriptor of the link that writers map; -1 if the only writer is this process. */
 int reader_thread_link_fd(const struct reader_thread *reader_thread);
 
-/* NULL when memory runs out. */
+/* It first builds the holders, as below. NULL when memory runs out. */
 struct snapshot *reader_thread_snapshot(struct reader_thread *reader_thread, bool begin_lap);
 void reader_thread_reset(struct reader_thread *reader_thread);
 void reader_thread_collect(struct reader_thread *reader_thread, bool collecting);
 
 /* Whether any writer is to collect, which a script can change. It never waits for the tracer. */
 bool reader_thread_is_collecting(const struct reader_thread *reader_thread);
+
+/* Returns how many states were asked. */
+size_t reader_thread_ask(struct reader_thread *reader_thread, enum heap_request kind,
+                         struct track_choice choice);
+
+/* Whether each state that ends from now on is to send its holders. */
+void reader_thread_want_final_holders(struct reader_thread *reader_thread, bool is_wanted);
+
+/*
+ * Builds the trees of the heaps that have been walked. That may take seconds, which are the calling
+ * thread's alone: the rings are read meanwhile.
+ */
+void reader_thread_build_holders(struct reader_thread *reader_thread);
+
+/* It never waits for the tracer. */
+struct heap_status reader_thread_heap_status(struct reader_thread *reader_thread);
 
 struct tracer_status {
     bool has_seen_writer; /* a process has asked for a ring */

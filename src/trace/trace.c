@@ -22,6 +22,7 @@ void trace_free(struct trace *trace)
     for (size_t i = 0; i < trace->state_count; i++)
         free(trace->states[i]);
     free(trace->states);
+    walks_free(&trace->walks);
     map_free(&trace->states_by_key);
     time_attribution_free(&trace->attribution);
     step_decoder_free(&trace->steps);
@@ -55,6 +56,7 @@ struct traced_state *trace_add_state(struct trace *trace, uint64_t process, uint
         free(state);
         return NULL;
     }
+    walks_drop_finished(&trace->walks);
     trace->has_seen_state = true;
     return trace->states[trace->state_count++] = state;
 }
@@ -65,6 +67,9 @@ void trace_finish_state(struct trace *trace, struct traced_state *state)
     trace->states[last->place = state->place] = last;
     map_slot(&trace->states_by_key, key_of(last->process, last->number))->value = last->place + 1;
     map_remove(&trace->states_by_key, key_of(state->process, state->number));
+    for (enum heap_request kind = 0; kind < HEAP_REQUEST_KINDS; kind++)
+        trace_note_answer(trace, state, kind);
+    walks_finish_state(&trace->walks, state->walks);
     profile_finish_track(&trace->profile, state->track);
     free(state);
 }
@@ -86,10 +91,23 @@ void trace_set_status(struct traced_state *state, struct state_status status)
     state->track->summary.gc_cycles = state->gc_cycles - state->cycles_before_reset;
 }
 
+void trace_note_answer(struct trace *trace, struct traced_state *state, enum heap_request kind)
+{
+    trace->heap_status.waiting[kind] -= state->heap_requests[kind] != 0;
+    state->heap_requests[kind] = 0;
+}
+
+void trace_note_failed_walk(struct trace *trace, const char *reason)
+{
+    trace->heap_status.failures++;
+    trace->heap_status.failure = reason;
+}
+
 void trace_reset(struct trace *trace, uint64_t now)
 {
     trace->reset_at = now;
     for (size_t i = 0; i < trace->state_count; i++)
         trace->states[i]->cycles_before_reset = trace->states[i]->gc_cycles;
+    walks_drop_finished(&trace->walks);
     profile_reset(&trace->profile);
 }

@@ -6,8 +6,10 @@
 #define LUATOP_TRACE_TRACE_H
 
 #include "ring/ring.h"
+#include "trace/heap_status.h"
 #include "trace/step_decoder.h"
 #include "trace/time_attribution.h"
+#include "trace/walks.h"
 
 struct decoder;
 
@@ -30,6 +32,8 @@ struct traced_state {
     /* Its track's thread and time before the latest turn. */
     int32_t earlier_tid;
     uint64_t earlier_ns;
+    unsigned heap_requests[HEAP_REQUEST_KINDS]; /* the numbers of those that are open, or 0 */
+    struct state_walks *walks;                  /* NULL until it has been walked */
 };
 
 struct trace {
@@ -44,6 +48,10 @@ struct trace {
     struct traced_state **states;
     size_t state_count, state_capacity;
     struct map states_by_key; /* to a place plus 1 */
+
+    struct walks walks;
+    struct heap_status heap_status; /* without its stage; see heap_asking_status */
+    unsigned latest_heap_request;
 
     /*
      * The tables by function, line and opcode are the same for all rings. The decoder that ran last
@@ -69,6 +77,12 @@ void trace_finish_state(struct trace *trace, struct traced_state *state);
 void trace_finish_process(struct trace *trace, uint64_t process);
 
 void trace_set_status(struct traced_state *state, struct state_status status);
+
+/* Closes the state's open request of that kind, if it has one. */
+void trace_note_answer(struct trace *trace, struct traced_state *state, enum heap_request kind);
+
+/* `reason` is a constant. */
+void trace_note_failed_walk(struct trace *trace, const char *reason);
 
 /* Zeroes the figures. Each decoder follows when it next runs. */
 void trace_reset(struct trace *trace, uint64_t now);

@@ -39,6 +39,7 @@ void tracer_add(struct tracer *tracer, const struct ring_offer *offer)
     tracer->has_seen_writer = true;
     if (reader && array_reserve(tracer->readers, tracer->capacity, tracer->count + 1)) {
         tracer->readers[tracer->count++] = reader;
+        heap_asking_post_open(&tracer->trace, reader);
         tracer->due_ns = 0;
         return;
     }
@@ -185,6 +186,11 @@ static void catch_up(struct tracer *tracer, bool is_final)
     }
 }
 
+void tracer_catch_up(struct tracer *tracer)
+{
+    catch_up(tracer, false);
+}
+
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool begin_lap)
 {
     catch_up(tracer, false);
@@ -199,8 +205,12 @@ struct snapshot *tracer_snapshot(struct tracer *tracer, bool begin_lap)
     profile->run.is_running = !tracer->ended_ns;
     tracks_read_resident(&profile->tracks);
     struct snapshot *snapshot = profile_snapshot(profile, begin_lap);
-    if (snapshot)
-        snapshot->notices |= tracer->trace.writer_notices;
+    if (!snapshot ||
+        !walks_read(&tracer->trace.walks, tracer->trace.state_count > 0, now_ns, snapshot)) {
+        snapshot_free(snapshot);
+        return NULL;
+    }
+    snapshot->notices |= tracer->trace.writer_notices;
     return snapshot;
 }
 

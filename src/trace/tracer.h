@@ -7,7 +7,7 @@
 #ifndef LUATOP_TRACE_TRACER_H
 #define LUATOP_TRACE_TRACER_H
 
-#include "trace/reader.h"
+#include "trace/heap_asking.h"
 
 struct tracer {
     struct trace trace;
@@ -42,10 +42,17 @@ void tracer_add(struct tracer *tracer, const struct ring_offer *offer);
  */
 uint64_t tracer_work(struct tracer *tracer);
 
+static inline struct reader_list tracer_readers(const struct tracer *tracer)
+{
+    return (struct reader_list){ tracer->readers, tracer->count };
+}
+
 /* Updates child_stopped. */
 void tracer_check_child(struct tracer *tracer);
 
 /* The rest first bring the profile up to this moment. */
+
+void tracer_catch_up(struct tracer *tracer);
 
 /* NULL when memory runs out. */
 struct snapshot *tracer_snapshot(struct tracer *tracer, bool begin_lap);

@@ -3,9 +3,11 @@
 
 #include "analysis/line_tables.h"
 #include "base/array.h"
+#include "ui/heap_keys.h"
 #include "ui/hot_lines.h"
 #include "ui/prompt.h"
 #include "ui/view.h"
+#include "ui/views/holders.h"
 
 /* On a narrower screen the key bar has room only for the keys that matter to this profile. */
 enum {
@@ -57,12 +59,15 @@ static void back(struct ui *ui, int unused)
 /* The key that opened an overlay also closes it. */
 static void open_view(struct ui *ui, int view)
 {
-    if (views[view]->is_overlay && ui->view == (enum view_id)view)
+    if (views[view]->is_overlay && ui->view == (enum view_id)view) {
         back(ui, 0);
-    else if (views[view]->reopen && ui->view == (enum view_id)view)
+    } else if (views[view]->reopen && ui->view == (enum view_id)view) {
         views[view]->reopen(ui);
-    else
+    } else {
         view_open(ui, (enum view_id)view);
+        if (views[view]->open)
+            views[view]->open(ui);
+    }
 }
 
 static void next_tab(struct ui *ui, int step)
@@ -176,6 +181,10 @@ const struct binding bindings[] = {
     { { 'L' }, sort, COLUMN_LIVE, .label = "Live" },
     { { 'g' }, sort, COLUMN_GROWTH, .label = "Growth",
       .help = "sort or weigh by the growth of live bytes: leaks" },
+    { { 'H' }, view_holders_open_focused, 0, NEED_MEMORY, "Held by",
+      "the holders of what the function or line allocated" },
+    { { 'G' }, heap_keys_ask, REQUEST_COLLECT_GARBAGE, NEED_MEMORY,
+      .help = "run a full garbage collection in the program" },
     { { ']' }, hot_lines_step, +1, NEED_LINES, "Hot line",
       "the hottest line, then the next; the one before" },
     { { '[' }, hot_lines_step, -1, .need = NEED_LINES },
@@ -199,6 +208,7 @@ const struct binding bindings[] = {
     { { '6' }, open_view, VIEW_OUTPUT, .help = "the script's output" },
     { { '7' }, open_view, VIEW_STATES, .help = "processes, threads and states; Enter narrows to one" },
     { { '8' }, open_view, VIEW_SLOW, .help = "the function's slowest calls; again for all functions'" },
+    { { '9' }, open_view, VIEW_HOLDERS, .help = "what holds the heap; again to see what grew" },
     { { INPUT_TAB }, next_tab, +1, .help = "the next or previous view" },
     { { INPUT_BACK_TAB }, next_tab, .argument = -1 },
     { { INPUT_UP, 'k' }, move, MOVE_UP, .help = "move; so do the wheel and a click" },
@@ -241,6 +251,8 @@ static unsigned content_needed(const struct binding *binding)
         return views[binding->argument]->needs;
     if (binding->run == sort)
         return column_needs(&columns[binding->argument]);
+    if (binding->need == NEED_MEMORY)
+        return CONTENT_MEMORY;
     return binding->need == NEED_LINES ? CONTENT_LINES : 0;
 }
 
@@ -252,6 +264,8 @@ bool binding_applies(const struct binding *binding, const struct ui *ui)
         return state_has_column(ui, &columns[binding->argument]);
     if (binding->need == NEED_LINES)
         return ui->model.shown->contents & line_table_of_lines.needs;
+    if (binding->need == NEED_MEMORY)
+        return !heap_keys_obstacle(ui);
     return binding->need == NEED_NOTHING || ui->run.state != RUN_SAVED;
 }
 
@@ -267,6 +281,8 @@ static bool is_worth_a_label(const struct binding *binding, const struct ui *ui)
     if (binding->run == toggle_clock)
         return model->clock == PROFILE_CLOCK_CPU || model->waits_matter ||
                (is_wide && (model->shown->contents & CONTENT_WAITING));
+    if (binding->run == view_holders_open_focused)
+        return ui->tab != VIEW_HOLDERS;
     if (binding->need == NEED_LINES)
         return is_wide || ui->view == VIEW_SOURCE || (model->shown->contents & CONTENT_LINES);
     return true;
@@ -321,6 +337,8 @@ void binding_dispatch(struct ui *ui, int key)
     else if (binding->run == sort && column_is_elapsed(&columns[binding->argument]) &&
              (ui->model.shown->contents & CONTENT_ELAPSED))
         state_tell(ui, false, "sampling does not see single calls; 8 has estimates");
+    else if (content_needed(binding) == CONTENT_MEMORY && binding->run != sort)
+        state_tell(ui, false, "%s", heap_keys_obstacle(ui));
     else if (content_needed(binding))
         state_tell(ui, false, "that key needs %s",
                    snapshot_content_option(content_needed(binding)));

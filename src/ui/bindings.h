@@ -16,6 +16,7 @@ enum {
 enum need {
     NEED_NOTHING,
     NEED_LINES,
+    NEED_MEMORY,
     NEED_RUN,    /* not a saved profile */
     NEED_SCRIPT, /* a script that has not ended */
 };

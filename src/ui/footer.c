@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "ui/bindings.h"
+#include "ui/heap_keys.h"
 #include "ui/prompt.h"
 #include "ui/view.h"
 
@@ -42,6 +43,7 @@ void footer_draw(struct ui *ui, struct area *area)
         struct pen line = pen_part(area_pen(area_take_bottom(area, 1), 0), 1, PEN_REST);
         pen_elide(&line, ui->message_is_error ? STYLE_ERROR : STYLE_GOOD, ui->message);
     }
+    heap_keys_draw_progress(ui, area);
 }
 
 void footer_draw_output(struct ui *ui, struct area *area)

@@ -8,6 +8,8 @@ libluatop_a_SOURCES += \
 	src/ui/footer.c src/ui/footer.h \
 	src/ui/function_list.c src/ui/function_list.h \
 	src/ui/header.c src/ui/header.h \
+	src/ui/heap_keys.c src/ui/heap_keys.h \
+	src/ui/holder_list.c src/ui/holder_list.h \
 	src/ui/hot_lines.c src/ui/hot_lines.h \
 	src/ui/input.h \
 	src/ui/layout.c src/ui/layout.h \
@@ -33,6 +35,7 @@ libluatop_a_SOURCES += \
 	src/ui/views/functions.c \
 	src/ui/views/gutter.c src/ui/views/gutter.h \
 	src/ui/views/help.c \
+	src/ui/views/holders.c src/ui/views/holders.h \
 	src/ui/views/opcodes.c \
 	src/ui/views/output.c \
 	src/ui/views/slow.c \

@@ -10,7 +10,6 @@
 #include "base/portion.h"
 #include "base/text.h"
 #include "profile/cpu_clock.h"
-#include "profile/narrow.h"
 #include "profile/snapshot_tracks.h"
 
 /* In UNIT_SHARE. The two differ so that a column does not come and go with every refresh. */
@@ -87,17 +86,6 @@ static void update_shown(struct model *model)
     update_weight(model);
 }
 
-static struct snapshot *narrow(struct model *model)
-{
-    const struct snapshot *all = model->all;
-    bool *is_chosen = model_allocate(model, all->track_count, sizeof *is_chosen);
-    for (size_t i = 0; is_chosen && i < all->track_count; i++)
-        is_chosen[i] = track_set_has(&model->narrowed_to, &all->tracks[i]);
-    struct snapshot *narrowed = is_chosen ? snapshot_narrow(all, is_chosen) : NULL;
-    free(is_chosen);
-    return narrowed;
-}
-
 static uint64_t narrowed_samples(const struct model *model)
 {
     const struct snapshot *latest = model->history.latest;
@@ -144,7 +132,7 @@ static void update_totals(struct model *model)
 static void update_wall(struct model *model)
 {
     forget_derived_snapshots(model);
-    if (model_is_narrowed(model) && !(model->narrowed = narrow(model))) {
+    if (model_is_narrowed(model) && !(model->narrowed = track_set_narrow(&model->narrowed_to, model->all))) {
         model->narrowed_to = (struct track_set){ 0 };
         model->out_of_memory = true;
     }

@@ -2,7 +2,7 @@
 #ifndef LUATOP_UI_RUN_H
 #define LUATOP_UI_RUN_H
 
-#include <stdbool.h>
+#include "trace/heap_status.h"
 
 enum run_state {
     RUN_SAVED, /* a profile from a file: there is no script */
@@ -24,6 +24,7 @@ struct run {
     bool attached;         /* to a process that is not luatop's to signal or to end */
     char failure[512];     /* Lua's error message, cleaned; may be empty */
     bool has_only_workers; /* the command itself has ended */
+    struct heap_status heap;
 };
 
 enum request {
@@ -36,6 +37,8 @@ enum request {
     REQUEST_REPAINT,
     REQUEST_RESET,
     REQUEST_TOGGLE_COLLECTION,
+    REQUEST_COLLECT_GARBAGE, /* this and the next are for ui_tracks */
+    REQUEST_WALK,
     REQUEST_WRITE, /* ui_report, to a dated file */
     REQUEST_SAVE,  /* ui_report, to ui_path */
     REQUEST_TYPE,  /* the key is the script's */

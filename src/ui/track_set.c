@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/units.h"
+#include "profile/narrow.h"
 #include "profile/snapshot_tracks.h"
 
 bool track_set_joins(enum track_set_kind kind, const struct track_summary *one,
@@ -20,6 +22,16 @@ bool track_set_has(const struct track_set *set, const struct track_summary *trac
     if (set->kind == TRACK_SET_FINISHED)
         return track->activity == TRACK_FINISHED;
     return set->kind == TRACK_SET_ALL || track_set_joins(set->kind, track, &set->member);
+}
+
+struct snapshot *track_set_narrow(const struct track_set *set, const struct snapshot *snapshot)
+{
+    bool *is_chosen = calloc(snapshot->track_count + 1, sizeof *is_chosen);
+    for (size_t i = 0; is_chosen && i < snapshot->track_count; i++)
+        is_chosen[i] = track_set_has(set, &snapshot->tracks[i]);
+    struct snapshot *narrowed = is_chosen ? snapshot_narrow(snapshot, is_chosen) : NULL;
+    free(is_chosen);
+    return narrowed;
 }
 
 void track_set_follow(struct track_set *set, const struct snapshot *snapshot)

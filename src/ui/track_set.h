@@ -28,6 +28,9 @@ bool track_set_joins(enum track_set_kind kind, const struct track_summary *one,
 
 bool track_set_has(const struct track_set *set, const struct track_summary *track);
 
+/* The part of a snapshot that is in the set. NULL when memory runs out. */
+struct snapshot *track_set_narrow(const struct track_set *set, const struct snapshot *snapshot);
+
 /* A state that has been folded into another track since becomes that track. */
 void track_set_follow(struct track_set *set, const struct snapshot *snapshot);
 

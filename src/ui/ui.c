@@ -91,6 +91,11 @@ uint64_t ui_delay_ns(const struct ui *ui)
     return ui->delay_ns;
 }
 
+const struct track_set *ui_tracks(const struct ui *ui)
+{
+    return &ui->model.narrowed_to;
+}
+
 struct report ui_report(const struct ui *ui)
 {
     struct report report = state_report(ui);

@@ -11,6 +11,7 @@
 #include "ui/input.h"
 #include "ui/run.h"
 #include "ui/scrollback.h"
+#include "ui/track_set.h"
 
 struct ui;
 
@@ -43,6 +44,9 @@ enum request ui_input(struct ui *ui, struct input input);
 
 bool ui_is_frozen(const struct ui *ui);
 uint64_t ui_delay_ns(const struct ui *ui);
+
+/* Those that the screen is narrowed to, or all. */
+const struct track_set *ui_tracks(const struct ui *ui);
 
 /*
  * All rows of what is on screen, in its order; valid until the next update or key. If the last key

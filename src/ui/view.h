@@ -23,6 +23,7 @@ struct view {
     /* The rest may be NULL. */
     bool (*exists)(const struct ui *ui); /* a further condition beside `needs` */
     void (*restart)(struct ui *ui);      /* view_open_at has opened it on the chosen function */
+    void (*open)(struct ui *ui);         /* its key has opened it */
     void (*reopen)(struct ui *ui);       /* its key was pressed while it was open */
     void (*select)(struct ui *ui, size_t row); /* the viewport's cursor has moved to that row */
     void (*enter)(struct ui *ui);

@@ -12,6 +12,7 @@
     ROW(VIEW_OUTPUT, view_output)       \
     ROW(VIEW_STATES, view_states)       \
     ROW(VIEW_SLOW, view_slow)           \
+    ROW(VIEW_HOLDERS, view_holders)     \
     ROW(VIEW_CALLERS, view_callers)     \
     ROW(VIEW_STACK, view_stack)         \
     ROW(VIEW_HELP, view_help)

@@ -50,6 +50,7 @@ libluatop_a_SOURCES += \
 	src/vm/opcodes.h \
 	src/vm/roles.c src/vm/roles.h \
 	src/vm/running.h \
+	src/vm/safe_points.c src/vm/safe_points.h \
 	src/vm/state_facts.c src/vm/state_facts.h \
 	src/vm/states.c src/vm/states.h \
 	src/vm/tables.c src/vm/tables.h \

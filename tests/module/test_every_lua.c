@@ -48,6 +48,18 @@ static const struct {
                "luatop.start() work()\n"
                "local is_written, why = luatop.write 'no/such/folder.csv'\n"
                "assert(not is_written) expect.match(why, 'No such file')\n" },
+    /* Each call walks afresh, also after a stop. */
+    { LUA_5_1, "luatop.start { memory = true }\n"
+               "local kept = { names = { ('x'):rep(1e6) } }\n"
+               "local top = luatop.holders { rows = 2 }\n"
+               "expect.equal(#top, 2) expect.equal(top[1].path, 'kept')\n"
+               "expect.equal(top[2].path, 'kept.names') expect.equal(top[2].objects, 2)\n"
+               "assert(top[1].bytes > top[2].bytes and top[2].bytes > 1e6)\n"
+               "luatop.stop() later = ('y'):rep(2e6)\n"
+               "assert(luatop.write 'x.holders.csv')\n"
+               "local csv = io.open('x.holders.csv'):read '*a'\n"
+               "expect.match(csv, '^path,objects,bytes\\r\\nlater,1,20000')\n"
+               "expect.error('unknown option', luatop.holders, { sort = 'live' })\n" },
     { LUA_5_4, "local function after() end\n"
                "local function phases()\n"
                "  for _ = 1, 3 do do local _ <close> = luatop.zone 'phase' work() end after() end\n"

@@ -1,5 +1,6 @@
 SUITES += \
 	tests/session/test_escape_filter \
+	tests/session/test_holders_output \
 	tests/session/test_io_failures \
 	tests/session/test_luajit_launch \
 	tests/session/test_mixed_runs \
@@ -7,6 +8,7 @@ SUITES += \
 	tests/session/test_pipelines \
 	tests/session/test_saved_profiles \
 	tests/session/test_screen_failures \
+	tests/session/test_screen_heap \
 	tests/session/test_screen_states \
 	tests/session/test_screen_times \
 	tests/session/test_session \

@@ -13,6 +13,7 @@ libtests_a_SOURCES = \
 	tests/support/lighttpd.c tests/support/lighttpd.h \
 	tests/support/luas.c tests/support/luas.h \
 	tests/support/main.c \
+	tests/support/made_up_holders.c tests/support/made_up_holders.h \
 	tests/support/made_up_run.c tests/support/made_up_run.h \
 	tests/support/profiled.c tests/support/profiled.h \
 	tests/support/readers.c tests/support/readers.h \

@@ -15,6 +15,8 @@ const char *heap_keys_obstacle(const struct ui *ui)
     const struct snapshot *snapshot = ui->model.shown;
     if (snapshot->contents & CONTENT_MEMORY)
         return NULL;
+    if (ui->run.state == RUN_SAVED)
+        return "that key needs a profile made with --memory";
     if (has_only_luajit(snapshot))
         return "that key needs --memory, which does not work on LuaJIT";
     if (contents_are_only_sampled(snapshot->contents))

@@ -13,6 +13,7 @@
 #include "profile/narrow.h"
 #include "support/command.h"
 #include "support/digest.h"
+#include "support/made_up_holders.h"
 #include "support/recording.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
@@ -53,6 +54,13 @@ static struct snapshot *complete_snapshot(void)
     sketch->stack_depth = ARRAY_LENGTH(stack);
     sketch->missed = (struct missed){ 3, "make, ü" };
     sketch_tracks(sketch, 3, 1);
+    const struct made_up_holder holders[] = {
+        { 0, HOLDER_GLOBAL, "Bus", 1, 56, { 0 } },
+        { 1, HOLDER_FIELD, "[\"ü\"]", 300, 70000, { FUNCTION_FIRST_REAL + 1, FUNCTION_FIRST_REAL, 9 } },
+    };
+    made_up_walk(sketch, 2, holders, 1);
+    made_up_walk(sketch, 2, holders, 2);
+    made_up_walk(sketch, 0, holders, 2);
     sketch->track_stacks = stack;
     sketch->track_stack_count = ARRAY_LENGTH(stack);
     struct track_summary *track = &sketch->tracks[1];
@@ -673,7 +681,8 @@ START_TEST(fuzzed_body_is_refused_or_usable)
                                  .sort = &columns[round % COLUMN_COUNT],
                                  .max_rows = SIZE_MAX };
         for (const struct format *format = formats; read && format->name; format++) {
-            if (!format_check("p", format, read->contents, &error))
+            if (!format_check("p", format, read->contents, &error) ||
+                (format_has_holders(format) && read->walk_count == 0))
                 continue;
             report.clock = read->contents & CONTENT_WAITING && round % 4 < 2 ? PROFILE_CLOCK_CPU
                                                                              : PROFILE_CLOCK_WALL;

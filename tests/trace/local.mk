@@ -11,4 +11,5 @@ SUITES += \
 	tests/trace/test_scaling \
 	tests/trace/test_step_times \
 	tests/trace/test_tracks \
+	tests/trace/test_walk_decode \
 	tests/trace/test_worker_failures

@@ -76,6 +76,8 @@ static const struct {
     FIELD(troubles),
     FIELD(ended_at),
     FIELD(peek_addresses),
+    FIELD(latest_heap_request),
+    FIELD(heap_requests),
 };
 
 START_TEST(garbage_in_the_header_loses_nothing_unnoticed)

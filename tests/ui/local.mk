@@ -1,4 +1,5 @@
 SUITES += \
+	tests/ui/test_holder_view \
 	tests/ui/test_jit_views \
 	tests/ui/test_mode_views \
 	tests/ui/test_slow_view \

@@ -133,18 +133,19 @@ static FILE *ask_for_snapshot(lua_State *L)
                                : NULL;
 }
 
-static void walk_heap(lua_State *L)
+static void walk_heap(lua_State *L, bool for_holders)
 {
     struct collector *collector = *collector_slot(L);
     enum timing timing;
-    if (!(collector->extras & EXTRA_MEMORY) || !walk_sender_open(collector, &timing))
+    if (!(collector->extras & EXTRA_MEMORY) || !(for_holders || collector->in_pause) ||
+        !walk_sender_open(collector, &timing))
         return;
-    walk_sender_walk(collector, L, true);
+    walk_sender_walk(collector, L, for_holders);
     walk_sender_close(collector, timing);
 }
 
 const struct control control_table = {
-    CONTROL_VERSION,  start, stop, reset, open_zone, close_zone, hide, begin_overhead,
+    CONTROL_VERSION,  start,     stop, reset, open_zone, close_zone, hide, begin_overhead,
     ask_for_snapshot, walk_heap,
 };
 

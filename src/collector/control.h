@@ -30,8 +30,12 @@ struct control {
     void (*begin_overhead)(lua_State *L);
     /* As ring_ask_for_snapshot; NULL too once the collector has stopped. */
     FILE *(*ask_for_snapshot)(lua_State *L);
-    /* Sends the reader the state's heap, if allocations are tracked. */
-    void (*walk_heap)(lua_State *L);
+    /*
+     * If allocations are tracked, sends the reader the state's heap for its holders. If those are
+     * not wanted, only a state that has stopped collecting sends it, as the census of its run's
+     * end.
+     */
+    void (*walk_heap)(lua_State *L, bool for_holders);
 };
 
 /* The table of this copy of the collector's code. */

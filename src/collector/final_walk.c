@@ -34,6 +34,7 @@ static void walk(struct collector *collector, const lua_State *L, bool process_e
         const bool with_references = collector->ring->wants_final_holders;
         collector->final_walk.is_done = true;
         walk_sender_walk(collector, L, with_references);
+        walk_sender_note(collector, HEAP_RUN_ENDED);
         if (process_ends)
             walk_sender_walk_idle(collector, take_idle_state, with_references);
         walk_sender_close(collector, timing);
@@ -49,12 +50,26 @@ static bool runs_chunk(const struct vm_record *frame)
            proto.line == 0;
 }
 
-static void note_call_by_interpreter(struct final_walk *end, const lua_State *L)
+static void resume_run(struct collector *collector)
 {
+    const int script_errno = errno;
+    enum timing timing;
+    collector->final_walk.is_done = false;
+    if (walk_sender_open(collector, &timing)) {
+        walk_sender_note(collector, HEAP_RUN_RESUMED);
+        walk_sender_close(collector, timing);
+    }
+    errno = script_errno;
+}
+
+static void note_call_by_interpreter(struct collector *collector, const lua_State *L)
+{
+    struct final_walk *end = &collector->final_walk;
     const bool is_chunk = runs_chunk(vm_top_record(L));
     end->is_in_chunk = is_chunk && end->chunks < MOST_WALKED_CHUNKS;
     end->chunks += end->is_in_chunk;
-    end->is_done = end->is_done && !is_chunk;
+    if (end->is_done && is_chunk)
+        resume_run(collector);
     end->handler_place = vm_message_handler_place(L);
 }
 
@@ -70,7 +85,7 @@ void final_walk_note_event(struct collector *collector, lua_State *L, int event)
     const struct vm_frame *frame = vm_top_frame(L);
     if (collector->standalone && vm_caller(frame) == collector->floor) {
         if (event == LUA_HOOKCALL)
-            note_call_by_interpreter(end, L);
+            note_call_by_interpreter(collector, L);
         else if (event == LUA_HOOKRET && end->is_in_chunk)
             walk(collector, L, false);
     } else if (event == LUA_HOOKCALL && !vm_runs_lua(vm_record(frame))) {
@@ -86,8 +101,7 @@ void final_walk_note_interrupt(struct collector *collector, lua_State *L)
         walk(collector, L, false);
 }
 
-/* A paused interpreter has lost its locals unseen, so a census would leave out most that was live.
- */
+/* A paused interpreter has lost its locals unseen, so a census would miss most that was live. */
 void final_walk_at_close(struct collector *collector)
 {
     if (final_walk_is_wanted(collector) && !collector->final_walk.is_done && collector->number &&

@@ -72,7 +72,7 @@ static bool collect_garbage(struct collector *collector, lua_State *L, enum timi
         *timing = collector->in_pause ? TIMING_UNSEEN : TIMING_TICKS;
     stream_make_room(collector_stream(collector), RECORD_STATUS_WORDS);
     switches_put_status(collector);
-    walk_sender_note_collection(collector);
+    walk_sender_note(collector, HEAP_COLLECTED);
     return true;
 }
 

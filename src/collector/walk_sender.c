@@ -93,8 +93,8 @@ void walk_sender_walk_idle(const struct collector *current, bool (*is_wanted)(st
             walk_state(collector_stream(current), other, other->main_thread, with_references);
 }
 
-void walk_sender_note_collection(const struct collector *collector)
+void walk_sender_note(const struct collector *collector, enum heap_step step)
 {
-    const struct heap_message message = { .state = collector->number, .step = HEAP_COLLECTED };
+    const struct heap_message message = { .state = collector->number, .step = (uint16_t)step };
     send_step(collector_stream(collector), message, NULL, 0);
 }

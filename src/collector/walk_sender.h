@@ -5,7 +5,7 @@
 #include "collector/collector.h"
 
 /*
- * Call these two between events, around the next two and around a collection. The first makes the
+ * Call these two between events, around the others and around a collection. The first makes the
  * state current, and gives the timing for the second. It returns false if nothing can be sent.
  */
 bool walk_sender_open(struct collector *collector, enum timing *timing);
@@ -22,7 +22,7 @@ void walk_sender_walk(const struct collector *collector, const lua_State *L, boo
 void walk_sender_walk_idle(const struct collector *current, bool (*is_wanted)(struct collector *),
                            bool with_references);
 
-/* Tells the reader that the current state has run a full collection. */
-void walk_sender_note_collection(const struct collector *collector);
+/* Tells the reader of a step of the current state that is no part of a walk. */
+void walk_sender_note(const struct collector *collector, enum heap_step step);
 
 #endif

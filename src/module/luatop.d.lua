@@ -24,6 +24,8 @@
 ---| "alloc" # needs memory
 ---| "allocs" # needs memory
 ---| "live" # needs memory
+---| "peak" # needs memory
+---| "growth" # needs memory
 
 ---@alias luatop.Clock
 ---| "wall" # running and blocked time
@@ -73,7 +75,9 @@
 ---@field wait_ns integer Time blocked in its own code; a part of excl_ns on the wall clock.
 ---@field alloc_bytes? integer With memory: bytes that its own code allocated.
 ---@field allocs? integer With memory: the number of those allocations.
----@field live_bytes? integer With memory: those bytes not yet freed.
+---@field live_bytes? integer With memory: those bytes that survived the latest collection.
+---@field peak_bytes? integer With memory: its live bytes when the heap's were highest.
+---@field growth_bytes? integer With memory: the rise of its live bytes over recent collections.
 ---@field compiled_ns? integer With sampled LuaJIT: the part of excl_ns in compiled code.
 ---@field interpreted_ns? integer With sampled LuaJIT: the part of excl_ns in the interpreter.
 ---@field with_inlined_ns? integer With sampled LuaJIT: the part of compiled_ns that includes inlined calls.

@@ -125,13 +125,13 @@ static struct snapshot *ask_command(lua_State *L, struct error *error)
     return snapshot;
 }
 
-struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, bool walks_first, struct error *error)
+struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, bool with_holders,
+                                   struct error *error)
 {
     if (!profiler_prepare(profiler, L, profiler->ring ? profiler->ring->extras : 0, error))
         return NULL;
     control_of(L)->begin_overhead(L);
-    if (walks_first)
-        control_of(L)->walk_heap(L);
+    control_of(L)->walk_heap(L, with_holders);
     if (!profiler->reader_thread)
         return ask_command(L, error);
     struct snapshot *snapshot = reader_thread_snapshot(profiler->reader_thread, false);

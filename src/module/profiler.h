@@ -33,10 +33,11 @@ bool profiler_prepare(struct profiler *profiler, lua_State *L, unsigned extras,
                       struct error *error);
 
 /*
- * Valid until the profiler is next prepared or closed. NULL on failure. With `walks_first`, it has
+ * Valid until the profiler is next prepared or closed. NULL on failure. With `with_holders`, it has
  * this state's holders as they are now, if allocations are tracked.
  */
-struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, bool walks_first, struct error *error);
+struct snapshot *profiler_snapshot(struct profiler *profiler, lua_State *L, bool with_holders,
+                                   struct error *error);
 
 void profiler_close(struct profiler *profiler);
 

@@ -71,6 +71,7 @@ void heap_clear(struct heap *heap)
     heap->freed_word = NOBODY;
     heap->allocated_bytes = 0;
     heap->owner_count = 1;
+    heap->has_census = heap->holds_census = false;
     heap->bytes[HEAP_FIRST_WHITE] = heap->bytes[HEAP_SECOND_WHITE] = 0;
     heap->peak_bytes = heap->bytes[HEAP_LIVE];
     heap->owners[NOBODY] =
@@ -250,6 +251,8 @@ bool heap_end_sweep(struct heap *heap, struct heap_sweep sweep)
     const uint64_t owned = heap->bytes[HEAP_LIVE] - nobody->bytes[HEAP_LIVE] +
                            heap->bytes[HEAP_FIRST_WHITE] + heap->bytes[HEAP_SECOND_WHITE];
     set_bytes(heap, nobody, HEAP_LIVE, sweep.heap_bytes - MIN(owned, sweep.heap_bytes));
+    if (heap->holds_census)
+        return true;
     note_peak(heap);
     return !growth_is_due(&heap->growth, sweep.moment_ns) || note_growth(heap, sweep.moment_ns);
 }
@@ -262,6 +265,7 @@ void heap_begin_census(struct heap *heap)
     for (size_t i = 0; i < heap->owner_count; i++)
         heap->owners[i].counted_bytes = 0;
     heap->in_census = true;
+    heap->has_census = heap->holds_census = false;
 }
 
 uint32_t heap_count_block(struct heap *heap, struct heap_block block)
@@ -294,6 +298,7 @@ bool heap_end_census(struct heap *heap, uint64_t moment_ns)
     const enum heap_age young = age_under(heap->white), other = age_under(!heap->white);
     bool fits = true;
     heap->in_census = false;
+    heap->has_census = true;
     for (uint32_t i = 1; i < heap->blocks.page_count; i++) {
         struct block_page *page = &heap->blocks.pages[i];
         if (page->used > 0 && sort_words(page->words, young))
@@ -303,7 +308,8 @@ bool heap_end_census(struct heap *heap, uint64_t moment_ns)
     for (uint32_t i = NOBODY + 1; i < heap->owner_count; i++) {
         struct heap_owner *owner = &heap->owners[i];
         const uint64_t all = owner->bytes[HEAP_LIVE] + owner->bytes[young] + owner->bytes[other];
-        set_bytes(heap, owner, HEAP_LIVE, MIN(owner->counted_bytes, all));
+        owner->counted_bytes = MIN(owner->counted_bytes, all);
+        set_bytes(heap, owner, HEAP_LIVE, owner->counted_bytes);
         set_bytes(heap, owner, young, all - owner->bytes[HEAP_LIVE]);
         set_bytes(heap, owner, other, 0);
         if (owner->bytes[young] > 0)
@@ -311,6 +317,14 @@ bool heap_end_census(struct heap *heap, uint64_t moment_ns)
     }
     note_peak(heap);
     return fits && note_growth(heap, moment_ns);
+}
+
+uint64_t heap_live_bytes(const struct heap *heap)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < heap->owner_count; i++)
+        bytes += heap_owner_live(heap, &heap->owners[i]);
+    return bytes;
 }
 
 bool heap_add_past(struct heap *sum, const struct heap *past)

@@ -57,8 +57,9 @@ struct heap {
     uint64_t peak_bytes;            /* the most that was live at the end of a collection */
     uint32_t peak_number;
     struct growth growth;
-    bool white;     /* of the latest allocation */
-    bool in_census; /* one has begun and not ended */
+    bool white;                    /* of the latest allocation */
+    bool in_census;                /* one has begun and not ended */
+    bool has_census, holds_census; /* the latest has ended; see heap_hold_census */
 
     /* The latest release and allocation, which a resize and a retraction refer to. */
     uint32_t freed_word;
@@ -107,6 +108,23 @@ bool heap_end_sweep(struct heap *heap, struct heap_sweep sweep);
 void heap_begin_census(struct heap *heap);
 uint32_t heap_count_block(struct heap *heap, struct heap_block block);
 bool heap_end_census(struct heap *heap, uint64_t moment_ns);
+
+/*
+ * While a census is held, the figures stay as it left them. When a script has failed, Lua 5.1 and
+ * 5.2 collect what it had, and that is no part of its run. The next census ends the hold too.
+ */
+static inline void heap_hold_census(struct heap *heap, bool holds)
+{
+    heap->holds_census = holds && heap->has_census;
+}
+
+static inline uint64_t heap_owner_live(const struct heap *heap, const struct heap_owner *owner)
+{
+    return heap->holds_census ? owner->counted_bytes : owner->bytes[HEAP_LIVE];
+}
+
+/* Of all owners. */
+uint64_t heap_live_bytes(const struct heap *heap);
 
 /* The owner's live bytes when the heap's were highest. */
 static inline uint64_t heap_owner_peak(const struct heap *heap, const struct heap_owner *owner)

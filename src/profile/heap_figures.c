@@ -11,7 +11,7 @@ struct heap_figures heap_figures_of(const struct heap *heap, size_t owner, unsig
     return (struct heap_figures){ {
         own->alloc_bytes,
         own->allocs,
-        parts & HEAP_PART_LIVE ? own->bytes[HEAP_LIVE] : 0,
+        parts & HEAP_PART_LIVE ? heap_owner_live(heap, own) : 0,
         parts & HEAP_PART_PEAK ? heap_owner_peak(heap, own) : 0,
         parts & HEAP_PART_LIVE ? own->growth_bytes : 0,
     } };

@@ -194,7 +194,7 @@ static void fold(struct tracks *tracks, struct track *track)
 {
     take_out(&tracks->finished, track);
     tracks->folded_heap_bytes += track->has_heap ? track->summary.heap_bytes : 0;
-    tracks->folded_live_bytes += track->heap.bytes[HEAP_LIVE];
+    tracks->folded_live_bytes += heap_live_bytes(&track->heap);
     release_heap(tracks, track);
     struct track_summary *summary = &track->summary;
     struct track *into = NULL;

@@ -242,12 +242,14 @@ struct code_message {
 };
 
 enum heap_step {
-    HEAP_CENSUS_BEGIN,   /* of a walk without references */
-    HEAP_WALK_BEGIN,     /* of one with references */
-    HEAP_WALK_CHUNK,     /* followed by a chunk of vm/heap_walk.h; the last chunk ends the walk */
-    HEAP_WALK_REFUSED,   /* this and the next end a walk that has failed */
+    HEAP_CENSUS_BEGIN, /* of a walk without references */
+    HEAP_WALK_BEGIN,   /* of one with references */
+    HEAP_WALK_CHUNK,   /* followed by a chunk of vm/heap_walk.h; the last chunk ends the walk */
+    HEAP_WALK_REFUSED, /* this and the next end a walk that has failed */
     HEAP_WALK_NO_MEMORY,
     HEAP_COLLECTED, /* a full collection that was asked for has finished */
+    HEAP_RUN_ENDED, /* the walk before was at what may be the end of the run */
+    HEAP_RUN_RESUMED,
 };
 
 /* The state is the one whose turn it is, or an idle one whose last turn was in this ring. */

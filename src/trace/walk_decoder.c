@@ -91,6 +91,10 @@ static unsigned take_step(struct decoder *decoder, struct traced_state *state,
         trace_note_answer(decoder->trace, state, HEAP_REQUEST_COLLECTION);
         return 0;
     }
+    if (fixed.step == HEAP_RUN_ENDED || fixed.step == HEAP_RUN_RESUMED) {
+        heap_hold_census(&state->track->heap, fixed.step == HEAP_RUN_ENDED);
+        return 0;
+    }
     if (!decoder->walk.graph || decoder->walk.state != state->number || fixed.step > HEAP_COLLECTED)
         return NOTICE_DAMAGED;
     decoder->walk.percent = MIN(fixed.percent, 100);

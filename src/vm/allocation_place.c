@@ -3,6 +3,12 @@
 #include "vm/instruction.h"
 #include "vm/lines.h"
 
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#else
+#define VALGRIND_MAKE_MEM_DEFINED(address, size) 0
+#endif
+
 enum {
     WORDS_UNPROTECTED = 48,       /* to search where no protected call marks an end */
     CODE_COUNT = 2 * sizeof(int), /* after `proto.counts` */
@@ -22,12 +28,22 @@ struct sought {
     const uintptr_t *stack;
 };
 
-/*
- * The position after the instruction that `word` points past, or NULL if that is not the one
- * sought. Since 5.4 the interpreter may have skipped the word after it too.
- */
-static inline const uint32_t *fit(const struct sought *sought, uintptr_t word)
+/* The word may be in any C function's frame, and unset. Memory checkers are told that this is
+ * meant. */
+__attribute__((no_sanitize("address"))) static inline uintptr_t read_stack(const uintptr_t *place)
 {
+    uintptr_t word = *place;
+    (void)VALGRIND_MAKE_MEM_DEFINED(&word, sizeof word);
+    return word;
+}
+
+/*
+ * The position after the instruction that a word of the stack points past, or NULL if that is not
+ * the one sought. Since 5.4 the interpreter may have skipped the word after it too.
+ */
+static inline const uint32_t *fit(const struct sought *sought, size_t offset)
+{
+    const uintptr_t word = read_stack(sought->stack + offset);
     const size_t next = (word - (uintptr_t)sought->code.start) / sizeof(uint32_t);
     if (word % sizeof(uint32_t) || next - 1 >= sought->code.count)
         return NULL;
@@ -38,13 +54,12 @@ static inline const uint32_t *fit(const struct sought *sought, uintptr_t word)
 }
 
 /* Drops the offsets that do not fit, unless none does. */
-__attribute__((no_sanitize("address"))) static inline const uint32_t *
-try_offsets(const struct sought *sought, struct pc_offsets *offsets)
+static inline const uint32_t *try_offsets(const struct sought *sought, struct pc_offsets *offsets)
 {
     const uint32_t *found = NULL;
     uint8_t kept = 0;
     for (uint8_t i = 0; i < offsets->count; i++) {
-        const uint32_t *position = fit(sought, sought->stack[offsets->words[i]]);
+        const uint32_t *position = fit(sought, offsets->words[i]);
         if (position)
             offsets->words[kept++] = offsets->words[i];
         found = found ? found : position;
@@ -53,12 +68,11 @@ try_offsets(const struct sought *sought, struct pc_offsets *offsets)
     return found;
 }
 
-__attribute__((no_sanitize("address"))) static void
-find_offsets(const struct sought *sought, size_t words, struct pc_offsets *offsets)
+static void find_offsets(const struct sought *sought, size_t words, struct pc_offsets *offsets)
 {
     struct pc_offsets found = { 0 };
     for (size_t i = 0; i < words && found.count < PC_MOST_OFFSETS; i++)
-        if (fit(sought, sought->stack[i]))
+        if (fit(sought, i))
             found.words[found.count++] = (uint8_t)i;
     if (found.count > 0)
         *offsets = found;

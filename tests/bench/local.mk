@@ -5,6 +5,7 @@ BENCHMARKS = \
 	tests/bench/module \
 	tests/bench/sampling \
 	tests/bench/crowds \
+	tests/bench/holders \
 	tests/bench/screen \
 	tests/bench/export
 BENCHMARKS_ON_OTHER_LUAS = overhead accuracy 'sampling overhead accuracy'
@@ -19,6 +20,7 @@ tests_bench_module_LDADD = $(BENCH_LIBS)
 tests_bench_sampling_LDADD = $(BENCH_LIBS)
 tests_bench_luajit_LDADD = $(BENCH_LIBS)
 tests_bench_crowds_LDADD = $(BENCH_LIBS)
+tests_bench_holders_LDADD = $(BENCH_LIBS)
 tests_bench_screen_LDADD = $(BENCH_LIBS)
 tests_bench_export_LDADD = libtests.a $(BENCH_LIBS)
 tests_bench_empty_hook_so_SOURCES = tests/bench/empty_hook.c
@@ -29,7 +31,7 @@ tests/bench/%/empty_hook.so: tests/bench/empty_hook.c
 	$(build_for_other_lua)
 EXTRA_DIST += \
 	tests/bench/crowd.lua \
-	tests/bench/job.lua tests/bench/large.lua tests/bench/pooled.lua \
+	tests/bench/heaps.lua tests/bench/job.lua tests/bench/large.lua tests/bench/pooled.lua \
 	tests/bench/peak_memory.lua tests/bench/phases.lua tests/bench/shapes.lua \
 	tests/bench/repeat.lua tests/bench/split.lua \
 	tests/bench/workloads

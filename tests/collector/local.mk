@@ -9,6 +9,7 @@ SUITES += \
 	tests/collector/test_interrupts \
 	tests/collector/test_compiler_watch \
 	tests/collector/test_luajit_calls \
+	tests/collector/test_leaks \
 	tests/collector/test_memory \
 	tests/collector/test_other_builds \
 	tests/collector/test_steps \

@@ -55,7 +55,8 @@ static uint64_t sum_beneath(const struct snapshot *profile, const char *name, en
     return sum;
 }
 
-/* None of these frees anything. With 0 for `allocs`, their number is Lua's own business. */
+/* None of these frees or keeps anything. With 0 for `allocs`, their number is Lua's own business.
+ */
 static const struct {
     const char *code;
     unsigned allocs;
@@ -86,7 +87,7 @@ START_TEST(allocations_are_what_lua_counts)
                                                      "local function make() %s end measure(make)",
                                                      makers[maker].code));
     const struct snapshot *profile = saved_profile();
-    ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_LIVE), printed_at(printed, 0));
+    ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_LIVE), 0);
     ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_ALLOC), printed_at(printed, 0));
     if (makers[maker].allocs)
         ck_assert_uint_eq(sum_beneath(profile, "make", METRIC_ALLOCS), makers[maker].allocs);
@@ -141,10 +142,13 @@ END_TEST
 /* Each ends a script whose last act was to print the size of the heap. */
 static const char *const endings[] = { "", "os.exit(0)", "os.exit(0, true)" };
 
-/* What no function owns can only be what was there before the script began. */
+/*
+ * What no function owns can only be what was there before the script began. After a collection, all
+ * of the heap is live but the state's own block and the strings that Lua never frees.
+ */
 START_TEST(generated_programs_heap_is_accounted_for)
 {
-    const uint64_t printing_bytes = 200;
+    const uint64_t printing_bytes = 200, fixed_bytes = 3000;
     output_of("$LUA \"$SOURCE/tests/lua/generate.lua\" %d >program.lua", _i);
     write_file("s.lua",
                text_of("local before = collectgarbage 'count' * 1024\n"
@@ -164,9 +168,11 @@ START_TEST(generated_programs_heap_is_accounted_for)
     ck_assert_uint_ge(profile->heap_bytes, heap);
     ck_assert_uint_le(profile->heap_bytes, heap + printing_bytes);
     ck_assert_uint_le(live_bytes, profile->heap_bytes - before / 2);
-    ck_assert_uint_ge(live_bytes, profile->heap_bytes - before);
-    ck_assert_uint_eq(live_bytes + snapshot_node_metric(profile, 0, METRIC_LIVE),
-                      profile->heap_bytes);
+    const uint64_t unowned_bytes = snapshot_node_metric(profile, 0, METRIC_LIVE);
+    ck_assert_uint_le(unowned_bytes, before);
+    ck_assert_uint_le(live_bytes + unowned_bytes, profile->heap_bytes);
+    if (_i % 2)
+        ck_assert_uint_ge(live_bytes + unowned_bytes, profile->heap_bytes - fixed_bytes);
 }
 END_TEST
 

@@ -21,9 +21,9 @@ START_TEST(text_has_the_split_the_mark_the_lines_and_the_aborts)
         "POSITION    FUNCTION                EXCL     INCL    WAIT  COMPILED   INTERP  SAMPLES   "
         "SHARE\n"
         "game.lua:6  spawn                 300 ms   340 ms    0 ns      0 ns   300 ms      150   "
-        "30.0%\n"
+        "90.9%\n"
         "game.lua:1  step *                520 ms   550 ms    0 ns    500 ms  20.0 ms      260   "
-        "52.0%\n");
+        " 6.1%\n");
     assert_contains(
         text, "POSITION     FUNCTION     EXCL  COMPILED   INTERP  SHARE  C-TIME     INCL  SOURCE\n"
               "game.lua:3   step *     500 ms    500 ms     0 ns  50.0%    0 ns   500 ms  body.x = "

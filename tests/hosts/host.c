@@ -14,8 +14,6 @@
  * Any other step is Lua code for the current state. Its global first(code) runs code in the oldest
  * state. A failure ends the program with a message.
  */
-#include <lauxlib.h>
-#include <lualib.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -23,6 +21,8 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "../lua/portable.h"
 
 enum {
     MOST_STATES = 8,
@@ -80,7 +80,8 @@ static int run_in_first(lua_State *L)
 static void open_state(struct runner *runner, const char *step)
 {
     require(runner->count < MOST_STATES, "too many states");
-    lua_State *L = strcmp(step, "open-own") == 0 ? lua_newstate(allocate, runner) : luaL_newstate();
+    lua_State *L =
+        strcmp(step, "open-own") == 0 ? portable_new_state(allocate, runner) : luaL_newstate();
     require(L, "no memory");
     if (strcmp(step, "open-bare") != 0)
         luaL_openlibs(L);

@@ -1,4 +1,5 @@
 SUITES += \
+	tests/profile/test_heap \
 	tests/profile/test_jit \
 	tests/profile/test_narrow \
 	tests/profile/test_source_names

@@ -25,7 +25,7 @@ enum {
     FUNCTIONS = 6,
     COMMANDS = 32,
     BUSY_PROCESSES = 4,
-    TRACED = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY | CONTENT_WAITING |
+    TRACED = CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY | CONTENT_GROWTH | CONTENT_WAITING |
              CONTENT_CALL_SITES | CONTENT_GC | CONTENT_ELAPSED,
     SAMPLED = CONTENT_SAMPLES | CONTENT_WAITING | CONTENT_CALL_SITES,
 };
@@ -108,8 +108,12 @@ static void add_block(struct profile *profile, uint64_t *random)
     const struct heap_block block = { 4096 + 16 * (uint64_t)random_below(random, 8), 40 };
     struct heap *heap = tracks_heap(&profile->tracks);
     heap_release(heap, block);
+    const uint32_t row = charges_find_running_line(&profile->accumulator,
+                                                   SITE_IS_LINE | (1 + random_below(random, 3)));
     ck_assert(heap_allocate(heap, block, false, false,
-                            (struct heap_origin){ top->function, top->node, 0 }));
+                            (struct heap_origin){ top->function, top->node, row }));
+    if (random_below(random, 2))
+        ck_assert(heap_end_sweep(heap, (struct heap_sweep){ .white = true }));
 }
 
 static void add_traced_event(struct profile *profile, uint64_t *random)
@@ -254,8 +258,8 @@ static void check_tracks(struct run *run, const struct snapshot *all, size_t fir
             assert_same_calls(part, own, all->resets > 0);
         snapshot_free(own);
     }
-    /* What a finished track left live is gone once another has begun. */
-    assert_digest(part, expected, all_are_alive ? DIGEST_PARTS : IN_LIVE_BYTES);
+    /* What a finished track left live is gone once another has begun. Peaks do not add up. */
+    assert_digest(part, expected, all_are_alive ? IN_PEAK_BYTES : IN_LIVE_BYTES);
     digest_add(part, sum);
 
     ck_assert(snapshot_to_cpu_clock(part));
@@ -277,7 +281,7 @@ static void check(struct run *run, const struct snapshot *earlier)
         count = random_below(&run->random, 4) ? 1 : MIN(3, all->track_count - first);
         check_tracks(run, all, first, count, sum);
     }
-    assert_digest(all, sum, DIGEST_PARTS);
+    assert_digest(all, sum, IN_PEAK_BYTES);
     snapshot_free(all);
 }
 

@@ -8,10 +8,10 @@
 
 #define WITH_MEMORY "$LUATOP -d 0.05 --memory "
 
-#define ON_COLLECTION                                                  \
-    "local function on_collection(f)\n"                                \
-    "  if newproxy then getmetatable(newproxy(true)).__gc = f\n"       \
-    "  else setmetatable({}, { __gc = f }) end\n"                      \
+#define ON_COLLECTION                                            \
+    "local function on_collection(f)\n"                          \
+    "  if newproxy then getmetatable(newproxy(true)).__gc = f\n" \
+    "  else setmetatable({}, { __gc = f }) end\n"                \
     "end\n"
 
 /* Only a collection can end the loop, and the script would see a second one. */
@@ -81,7 +81,7 @@ START_TEST(second_look_shows_what_grew_and_its_line)
     watch(leak, WITH_MEMORY "s.lua");
     tmux_expect("^ready");
     tmux_press("9");
-    tmux_expect("HOLDER.*\n +steady +2\\.86 MiB .* <main>:6");
+    tmux_expect("HOLDER.*\n +steady +2\\.86 MiB .* s.lua:6");
     write_file("go", "");
     tmux_expect("^grown");
     tmux_press("9");
@@ -91,8 +91,33 @@ START_TEST(second_look_shows_what_grew_and_its_line)
     tmux_press("Enter");
     tmux_expect(" 8 ┃ +cache\\[i\\]");
     tmux_press("H");
-    tmux_expect(" from remember:8(.*\n)*.*FROM IT.*\n . cache ");
+    tmux_expect(" from remember:8(.*\n)*.*FROM IT.*\n ▾ cache ");
     tmux_expect_no("steady");
+}
+END_TEST
+
+/* The route of the walk-through. Most bytes are garbage or steady, and `make` has two callers. */
+START_TEST(growth_leads_to_the_line_and_its_holder)
+{
+    watch(
+        "local steady, Bus = ('x'):rep(3e6), { listeners = {} }\n"
+        "local function make() return { 1, 2, 3, 4, 5, 6, 7, 8 } end\n"
+        "local function churn() for _ = 1, 50 do make() end end\n"
+        "local function leak() table.insert(Bus.listeners, (make())) end\n"
+        "while os.clock() < 120 do for _ = 1, 20 do churn() leak() end spin() collectgarbage() end",
+        WITH_MEMORY "s.lua");
+    tmux_expect("Heap [0-9.]+ MiB .*RSS [0-9.]+ MiB");
+    tmux_press("g");
+    tmux_expect("▼GROWTH.*TREND\n.s.lua:7 +make .* (▁|▂|▃|▄|▅|▆|▇)+█+$");
+    tmux_press("Enter");
+    tmux_expect("CALLERS.*\n leak .* [KM]iB .*(100\\.0|99\\.[0-9])%\n churn ");
+    tmux_press("Escape");
+    tmux_expect("▼GROWTH");
+    tmux_press("]");
+    tmux_expect("ALLOC +LIVE +GROWTH(.*\n)*.*iB +[0-9.]+ [KM]iB +[0-9.]+ [KM]?i?B +7 ┃ local "
+                "function make");
+    tmux_press("H");
+    tmux_expect(" from make:7(.*\n)*.*Bus.listeners\\[\\*\\] ");
 }
 END_TEST
 
@@ -149,6 +174,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, collection_waits_for_a_finalizer_to_end, 0, 2);
     tcase_add_test(tests, blocked_script_answers_when_it_wakes);
     tcase_add_test(tests, second_look_shows_what_grew_and_its_line);
+    tcase_add_test(tests, growth_leads_to_the_line_and_its_holder);
     tcase_add_test(tests, saving_and_stopping_walk_first);
     tcase_add_test(tests, narrowed_screen_asks_only_its_states);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <regex.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -187,4 +188,13 @@ void assert_same_text(const char *what, const char *found, const char *expected)
             line = i + 1;
     ck_assert_msg(strcmp(found, expected) == 0, "%s gives\n%.600s\ninstead of\n%.600s", what,
                   found + line, expected + line);
+}
+
+bool text_matches(const char *text, const char *pattern)
+{
+    regex_t expression;
+    ck_assert_int_eq(regcomp(&expression, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB), 0);
+    const bool is_match = regexec(&expression, text, 0, NULL, 0) == 0;
+    regfree(&expression);
+    return is_match;
 }

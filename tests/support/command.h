@@ -42,6 +42,12 @@ void wait_a_moment(unsigned *tries, const char *condition);
 /* A failure shows the texts from the first line that differs. */
 void assert_same_text(const char *what, const char *found, const char *expected);
 
+/* The pattern is an extended regular expression, in which ^ and $ also match at a line's ends. */
+bool text_matches(const char *text, const char *pattern);
+
+#define assert_matches(text, pattern) \
+    ck_assert_msg(text_matches(text, pattern), "no /%s/ in:\n%.2500s", pattern, text)
+
 #define assert_contains(text, part) \
     ck_assert_msg(strstr(text, part), "no \"%s\" in:\n%.1500s", part, text)
 

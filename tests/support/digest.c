@@ -12,6 +12,22 @@ static uint64_t hash_function(const struct snapshot *snapshot, size_t index)
     return hash_word(hash_text(snapshot->functions[index].name), snapshot->functions[index].line);
 }
 
+/* `usual` is the part for a figure that is no level. */
+static enum digest_part part_of_metric(enum metric metric, enum digest_part usual)
+{
+    return metric == METRIC_PEAK                          ? IN_PEAK_BYTES
+           : metrics[metric].combination == COMBINE_LEVEL ? IN_LIVE_BYTES
+                                                          : usual;
+}
+
+static enum digest_part part_of_counter(enum list_id list, size_t offset)
+{
+    for (enum metric metric = 0; list == LIST_LINES && metric < METRIC_COUNT; metric++)
+        if (metrics[metric].in_line == offset)
+            return part_of_metric(metric, IN_LISTS);
+    return IN_LISTS;
+}
+
 static void add_metrics(const struct snapshot *snapshot, uint64_t digest[DIGEST_PARTS])
 {
     uint64_t *paths = calloc(snapshot->node_count, sizeof *paths);
@@ -20,13 +36,12 @@ static void add_metrics(const struct snapshot *snapshot, uint64_t digest[DIGEST_
         paths[i] = hash_word(paths[snapshot->nodes[i].parent] + 1,
                              hash_function(snapshot, snapshot->nodes[i].function));
     for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        const enum combination combination = metrics[metric].combination;
         for (size_t i = 0; metric_adds_up(metric) && i < snapshot->function_count; i++)
-            digest[combination == COMBINE_LEVEL ? IN_LIVE_BYTES : IN_TABLE] +=
+            digest[part_of_metric(metric, IN_TABLE)] +=
                 hash_word(hash_function(snapshot, i), metric) *
                 snapshot->functions[i].metrics[metric];
         for (size_t i = 0; snapshot->node_metrics[metric] && i < snapshot->node_count; i++)
-            digest[combination == COMBINE_LEVEL ? IN_LIVE_BYTES : IN_TREE] +=
+            digest[part_of_metric(metric, IN_TREE)] +=
                 hash_word(paths[i], metric) * snapshot->node_metrics[metric][i];
     }
     free(paths);
@@ -48,7 +63,7 @@ void digest_add(const struct snapshot *snapshot, uint64_t digest[DIGEST_PARTS])
             const uint64_t item =
                 hash_word(hash_function(snapshot, key[0]), (uint64_t)id << 32 | key[1]);
             for (size_t at = sizeof key; at < list.item_size; at += sizeof(uint64_t))
-                digest[IN_LISTS] += hash_word(item, at) * *list_counter(list, i, at);
+                digest[part_of_counter(id, at)] += hash_word(item, at) * *list_counter(list, i, at);
         }
     }
 }

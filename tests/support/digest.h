@@ -14,7 +14,8 @@ enum digest_part {
     IN_TREE,
     IN_LISTS, /* but for the lines of call paths */
     IN_HEADER,
-    IN_LIVE_BYTES,
+    IN_LIVE_BYTES, /* with their growth */
+    IN_PEAK_BYTES,
     DIGEST_PARTS,
 };
 

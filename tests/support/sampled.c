@@ -3,7 +3,6 @@
 #include <check.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <regex.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -63,13 +62,7 @@ static const char *path_of(const struct snapshot *snapshot, uint32_t node, char 
 
 static bool matches(const char *pattern, const char *path)
 {
-    if (*pattern != '^')
-        return fnmatch(pattern, path, 0) == 0;
-    regex_t expression;
-    ck_assert_int_eq(regcomp(&expression, pattern, REG_EXTENDED | REG_NOSUB), 0);
-    const bool is_match = regexec(&expression, path, 0, NULL, 0) == 0;
-    regfree(&expression);
-    return is_match;
+    return *pattern == '^' ? text_matches(path, pattern) : fnmatch(pattern, path, 0) == 0;
 }
 
 uint64_t count_samples(const struct snapshot *snapshot, const char *pattern)

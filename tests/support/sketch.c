@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "export/labels.h"
+#include "profile/heap_figures.h"
 #include "profile/histogram.h"
 #include "profile/inclusive.h"
 #include "profile/snapshot_tracks.h"
@@ -189,9 +190,13 @@ static void add_memory(struct snapshot *sketch)
         uint64_t of_root, per_call;
     } amounts[] = { { METRIC_ALLOC, 512, 1024 },
                     { METRIC_ALLOCS, 1, 2 },
-                    { METRIC_LIVE, 512, 256 } };
+                    { METRIC_LIVE, 512, 256 },
+                    { METRIC_PEAK, 512, 384 },
+                    { METRIC_GROWTH, 0, 64 } };
     for (size_t j = 0; j < ARRAY_LENGTH(amounts); j++) {
         const enum metric metric = amounts[j].metric;
+        if (metrics[metric].needs & ~sketch->contents)
+            continue;
         sketch->node_metrics[metric] = keep(calloc(sketch->node_count, sizeof(uint64_t)));
         sketch->node_metrics[metric][TREE_ROOT] = amounts[j].of_root;
         for (size_t i = TREE_ROOT + 1; i < sketch->node_count; i++)
@@ -272,6 +277,16 @@ static void add_call_sites(struct snapshot *sketch)
     }
 }
 
+/* The line after a function's first has all that the function allocated. */
+static void add_memory_of_lines(struct snapshot *sketch)
+{
+    for (struct line *line = sketch->lines; line < sketch->lines + sketch->line_count; line++) {
+        const struct function *function = &sketch->functions[line->function];
+        for (size_t k = 0; line->line != labels_first_line(function) && k < HEAP_METRIC_COUNT; k++)
+            *line_metric(line, heap_metrics[k]) = function->metrics[heap_metrics[k]];
+    }
+}
+
 struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)
 {
     sketch->contents = contents;
@@ -287,6 +302,8 @@ struct snapshot *sketch_detail(struct snapshot *sketch, unsigned contents)
         add_waits(sketch);
     if (contents & CONTENT_CALL_SITES)
         add_call_sites(sketch);
+    if (contents & CONTENT_GROWTH)
+        add_memory_of_lines(sketch);
     if (contents & CONTENT_GC)
         sketch->gc_cycles = 5;
     return sketch;

@@ -1,6 +1,5 @@
 #include "tmux.h"
 
-#include <regex.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -61,15 +60,11 @@ const char *tmux_screen(void)
 
 static const char *await(const char *pattern, bool wanted)
 {
-    regex_t regex;
-    ck_assert_int_eq(regcomp(&regex, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB), 0);
     const time_t deadline = time(NULL) + PATIENCE_SECONDS;
     for (unsigned tries = 0;; wait_a_moment(&tries, pattern)) {
         const char *text = tmux_screen();
-        if ((regexec(&regex, text, 0, NULL, 0) == 0) == wanted) {
-            regfree(&regex);
+        if (text_matches(text, pattern) == wanted)
             return text;
-        }
         ck_assert_msg(time(NULL) < deadline, "/%s/ is %s:\n%.3500s", pattern,
                       wanted ? "not on" : "still on", text);
     }

@@ -320,9 +320,16 @@ END_TEST
 
 static void send_block(struct recording *recording, enum record_kind kind, struct block block)
 {
-    uint32_t words[RECORD_BLOCK_WORDS];
+    uint32_t words[RECORD_ALLOCATION_WORDS] = { 0 };
+    const size_t count = kind == RECORD_ALLOCATE ? RECORD_ALLOCATION_WORDS : RECORD_BLOCK_WORDS;
     record_put_block(words, kind, block);
-    decoder_feed(recording->decoder, words, RECORD_BLOCK_WORDS, RECORD_BLOCK_WORDS);
+    decoder_feed(recording->decoder, words, count, count);
+}
+
+/* All blocks were allocated under the other white, so they have survived. */
+static void send_sweep(struct recording *recording)
+{
+    send_block(recording, RECORD_SWEPT, (struct block){ 1, 0 });
 }
 
 START_TEST(blocks_keep_their_owners_at_any_spacing)
@@ -337,6 +344,7 @@ START_TEST(blocks_keep_their_owners_at_any_spacing)
     }
     for (uint64_t i = 0; i < 600; i += 2)
         send_block(recording, RECORD_FREE, (struct block){ first + i * size, size });
+    send_sweep(recording);
     const struct snapshot *snapshot = recording_snapshot(recording, false);
     ck_assert_uint_eq(row(snapshot, "a")->metrics[METRIC_LIVE], 0);
     ck_assert_uint_eq(row(snapshot, "b")->metrics[METRIC_LIVE], 300 * size);
@@ -356,8 +364,10 @@ START_TEST(figures_outlast_changes_of_mode)
             send_code(recording, 1);
             step_through(recording, 0, extras == EXTRA_LINES ? 2 : 3);
         }
-        if (extras & EXTRA_MEMORY)
+        if (extras & EXTRA_MEMORY) {
             send_block(recording, RECORD_ALLOCATE, (struct block){ 4096, 100 });
+            send_sweep(recording);
+        }
         recording_play(recording, "10 -");
         ck_assert_uint_eq(row(recording_snapshot(recording, false), "Z")->metrics[METRIC_LIVE],
                           extras & EXTRA_MEMORY ? 100 : 0);
@@ -365,7 +375,8 @@ START_TEST(figures_outlast_changes_of_mode)
     const struct snapshot *snapshot = recording_snapshot(recording, false);
     ck_assert_uint_eq(snapshot->notices, 0);
     ck_assert_uint_eq(snapshot->contents, CONTENT_WAITING | CONTENT_ELAPSED | CONTENT_CALL_SITES |
-                                              CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY);
+                                              CONTENT_LINES | CONTENT_OPCODES | CONTENT_MEMORY |
+                                              CONTENT_GROWTH);
     ck_assert_str_eq(table_of(snapshot), "Z:8/80/80/10");
     ck_assert_uint_eq(row(snapshot, "Z")->metrics[METRIC_ALLOC], 200);
     ck_assert_uint_eq(snapshot->line_count, 2);

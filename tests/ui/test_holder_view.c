@@ -30,7 +30,8 @@ static void walk_shop(struct snapshot *shop, uint32_t track, uint64_t orders)
 
 static struct snapshot *shop_with_memory(uint32_t tracks)
 {
-    return sketch_tracks(sketch_detail(shop_profile(), CONTENT_MEMORY), tracks, tracks);
+    return sketch_tracks(sketch_detail(shop_profile(), CONTENT_MEMORY | CONTENT_GROWTH), tracks,
+                         tracks);
 }
 
 static struct snapshot *open_walked_shop(void)
@@ -66,11 +67,24 @@ START_TEST(tree_is_open_down_to_the_named_holder)
 {
     open_walked_shop();
     screen_press("9 Down");
-    assert_lines(SUMMARY_LINE, 7, "@1");
-    assert_lines(21, 2, "@2");
+    assert_lines(SUMMARY_LINE, 7,
+                 " 752 KiB in 1,042 objects, 3 s ago                      9 again shows what grew\n"
+                 " HOLDER                              ▼RETAINED OBJECTS   SHARE ALLOCATED BY\n"
+                 "   catalog                             600 KiB     900 ██79.8% shop.lua:1\n"
+                 " ▾ Shop                                122 KiB     112 █▏16.2% price_order:4\n"
+                 "  ▸ Shop.queue                         121 KiB     111 █▏16.1% price_order:4\n"
+                 "   words                              30.0 KiB      30 ▎  4.0% parse:6\n"
+                 "\n");
+    assert_lines(21, 2,
+                 " global Shop\n"
+                 " 82.0% price_order:4, 16.4% parse:6 (string.match), 0.8% (not seen)\n");
     screen_press("Down Right Right Right Right");
-    assert_lines(FIRST_ROW + 3, 2, "@3");
-    assert_lines(21, 2, "@4");
+    assert_lines(FIRST_ROW + 3, 2,
+                 "   ▾ Shop.queue[*]                     120 KiB     110 █▏16.0% price_order:4\n"
+                 "      Shop.queue[*].sku               20.0 KiB      10 ▎  2.7% parse:6\n");
+    assert_lines(21, 2,
+                 " field Shop.queue[*].sku\n"
+                 " 100.0% parse:6 (string.match)\n");
     screen_press("Left Left Left Left Left Left Left");
     ck_assert(!strstr(screen_text(), "Shop.queue"));
 }
@@ -84,7 +98,13 @@ START_TEST(second_walk_shows_growth_and_keeps_the_folds)
     screen_update(shop);
     assert_contains(selected_row(), "Shop.queue[*] ");
     screen_press("g");
-    assert_lines(SUMMARY_LINE, 6, "@5");
+    assert_lines(SUMMARY_LINE, 6,
+                 " 1.03 MiB in 1,342 objects, 3 s ago; grown over 5.00 s            9 looks again\n"
+                 " HOLDER                       RETAINED    ▼GROWN OBJECTS   SHARE ALLOCATED BY\n"
+                 " ▾ Shop                        422 KiB  +300 KiB     412 ██40.1% price_order:4\n"
+                 "  ▸ Shop.queue                 421 KiB  +300 KiB     411 ██40.0% price_order:4\n"
+                 "   catalog                     600 KiB       0 B     900 ██57.0% shop.lua:1\n"
+                 "   words                      30.0 KiB       0 B      30 ▎  2.9% parse:6\n");
     screen_press(">");
     assert_contains(screen_text(), "▼OBJECTS");
     screen_click("RETAINED");
@@ -98,9 +118,17 @@ START_TEST(function_leads_to_its_holders_and_back)
     screen_press("/");
     screen_type("match");
     screen_press("Enter H");
-    assert_lines(SUMMARY_LINE, 8, "@6");
+    assert_lines(SUMMARY_LINE, 8,
+                 " 50.0 KiB from string.match, 3 s ago                    9 again shows what grew\n"
+                 " HOLDER                        ▼FROM IT RETAINED OBJECTS   SHARE ALLOCATED BY\n"
+                 "   words                       30.0 KiB 30.0 KiB      30 ██60.0% parse:6\n"
+                 " ▾ Shop                        20.0 KiB  122 KiB     112 ██40.0% parse:6\n"
+                 "  ▾ Shop.queue                 20.0 KiB  121 KiB     111 ██40.0% parse:6\n"
+                 "   ▾ Shop.queue[*]             20.0 KiB  120 KiB     110 ██40.0% parse:6\n"
+                 "      Shop.queue[*].sku        20.0 KiB 20.0 KiB      10 ██40.0% parse:6\n"
+                 "\n");
     screen_press("Enter");
-    assert_contains(selected_row(), "6 ┃ local function parse");
+    assert_contains(selected_row(), "6 local function parse");
     screen_press("H");
     assert_contains(screen_text(), "50.0 KiB from parse:6");
     screen_press("Esc");
@@ -147,7 +175,8 @@ START_TEST(progress_and_waiting_have_a_line)
     open_walked_shop();
     struct run run = { RUN_RUNNING, .collecting = true, .heap.waiting[HEAP_REQUEST_WALK] = 2 };
     ui_set_run(screen.ui, &run);
-    assert_lines(22, 1, " waiting for 2 states to be walked; a blocked one answers when it wakes\n");
+    assert_lines(22, 1,
+                 " waiting for 2 states to be walked; a blocked one answers when it wakes\n");
     run.heap.stage = WALK_STAGE_WALKING;
     run.heap.percent = 40;
     ui_set_run(screen.ui, &run);
@@ -173,7 +202,8 @@ static const struct {
 
 START_TEST(key_says_why_it_cannot)
 {
-    struct snapshot *shop = sketch_tracks(sketch_detail(shop_profile(), refusals[_i].contents), 1, 1);
+    struct snapshot *shop =
+        sketch_tracks(sketch_detail(shop_profile(), refusals[_i].contents), 1, 1);
     snprintf(shop->tracks->lua, sizeof shop->tracks->lua, "%s", refusals[_i].lua);
     screen_open(shop, 80, 24);
     ui_set_run(screen.ui, &(struct run){ .state = refusals[_i].state });

@@ -153,10 +153,10 @@ START_TEST(memory_sorts_the_table_and_weighs_the_graphs)
     screen_press("a");
     assert_lines(
         3, 4,
-        " 1 Functions  2 Tree  3 Flame  4 Source  6 Output  7 States            by alloc\n"
-        " POSITION       FUNCTION      CALLS    EXCL    INCL   ▼ALLOC     LIVE      SHARE\n"
-        " shop.lua:6     parse         1,000  200 ms  360 ms 3.00 MiB 1.00 KiB █████75.0%\n"
-        " shop.lua:7     walk              3 30.0 ms  300 ms 1.00 MiB 3.00 KiB ██▌  25.0%\n");
+        " 1 Functions 2 Tree 3 Flame 4 Source 6 Output 7 States 9 Holders       by alloc\n"
+        " POSITION       FUNCTION      CALLS    EXCL   ▼ALLOC     LIVE     SHARE    TREND\n"
+        " shop.lua:6     parse         1,000  200 ms 3.00 MiB 1.00 KiB ████75.0%        ▁\n"
+        " shop.lua:7     walk              3 30.0 ms 1.00 MiB 3.00 KiB ██▎ 25.0%        ▁\n");
     screen_press("3");
     assert_lines(6, 1, text_of("▏parse%54s▏walk\n", ""));
     screen_press("L");

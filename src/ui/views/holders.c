@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "ui/heap_keys.h"
 #include "ui/holder_list.h"
@@ -39,7 +40,7 @@ static struct holder_list *list_of(const struct ui *ui)
     return &((struct holders_state *)ui->view_states[VIEW_HOLDERS])->list;
 }
 
-/* "render:9", where the line is known. */
+/* "render:9", where the line is known. Every file has a main chunk, so that goes by the file. */
 static void draw_origin(const struct ui *ui, struct pen *pen, struct block_origin origin)
 {
     const uint32_t function = origin.lua_function ? origin.lua_function : origin.function;
@@ -51,7 +52,11 @@ static void draw_origin(const struct ui *ui, struct pen *pen, struct block_origi
     if (origin.line)
         snprintf(line, sizeof line, ":%" PRIu32, origin.line);
     struct pen name = pen_part(*pen, pen->x, pen_room(pen) - (int)strlen(line));
-    widget_name(&name, &ui->model.shown->functions[function]);
+    const struct function *named = &ui->model.shown->functions[function];
+    if (origin.line && named->line == 0)
+        pen_tail(&name, STYLE_PLAIN, widget_file_and_line(named->source->file));
+    else
+        widget_name(&name, named);
     pen->x = name.x;
     pen_text(pen, STYLE_FAINT, line);
 }
@@ -64,11 +69,12 @@ static void draw_times(const struct ui *ui, struct pen *line)
         age_ns = MAX(age_ns, snapshot->walks[i].age_ns);
         interval_ns = MAX(interval_ns, snapshot->walks[i].interval_ns);
     }
-    if (state_script_is_alive(ui))
-        pen_format(line, STYLE_PLAIN, ", %" PRIu64 " s ago", age_ns / 1000000000);
-    if (list_of(ui)->growth) {
+    const uint64_t age_s = age_ns / NS_PER_SECOND;
+    if (state_script_is_alive(ui) || age_s > 0)
+        pen_format(line, STYLE_PLAIN, ", %" PRIu64 " s %s", age_s,
+                   state_script_is_alive(ui) ? "ago" : "before the end");
+    if (list_of(ui)->growth)
         pen_format(line, STYLE_PLAIN, "; grown over %s", units_format(UNIT_TIME, interval_ns).text);
-    }
     const char *hint = list_of(ui)->growth ? "9 looks again " : "9 again shows what grew ";
     if (state_script_is_alive(ui) && (int)strlen(hint) < pen_room(line))
         pen_right(line, STYLE_FAINT, hint);
@@ -319,8 +325,8 @@ static bool sort(struct ui *ui, const struct column *column, int step)
     enum holder_order order = list->order;
     if (!column) {
         do
-            order = (enum holder_order)(((int)order + HOLDER_ORDER_COUNT + step) %
-                                        HOLDER_ORDER_COUNT);
+            order =
+                (enum holder_order)(((int)order + HOLDER_ORDER_COUNT + step) % HOLDER_ORDER_COUNT);
         while (order == HOLDER_ORDER_GROWTH && !list->growth);
     } else if (column == &columns[COLUMN_GROWTH]) {
         order = HOLDER_ORDER_GROWTH;

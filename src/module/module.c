@@ -367,8 +367,10 @@ static const struct {
     const char *name;
     lua_CFunction function;
 } library[] = {
-    { "start", start }, { "stop", stop },          { "reset", reset },      { "zone", zone },
-    { "rows", rows },   { "report", report_text }, { "write", write_file }, { "holders", list_holders },
+    { "start", start },      { "stop", stop },
+    { "reset", reset },      { "zone", zone },
+    { "rows", rows },        { "report", report_text },
+    { "write", write_file }, { "holders", list_holders },
 };
 
 static void hide_own_functions(lua_State *L)

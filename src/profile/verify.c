@@ -390,9 +390,9 @@ static bool compare_tree_with_table(const struct snapshot *snapshot, const char 
 bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
 {
     static const char *(*const checks[])(const struct snapshot *) = {
-        table_fault,   tree_fault,      metrics_fault,       history_fault,
-        opcodes_fault, summaries_fault, track_figures_fault, single_call_lists_fault,
- snapshot_walks_fault,
+        table_fault,          tree_fault,      metrics_fault,       history_fault,
+        opcodes_fault,        summaries_fault, track_figures_fault, single_call_lists_fault,
+        snapshot_walks_fault,
     };
     *fault = NULL;
     for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)

@@ -37,9 +37,9 @@ static uint64_t if_it_fits(uint32_t part, uint32_t largest)
 
 uint64_t origin_pack(struct block_origin origin)
 {
-    const uint64_t functions =
-        if_it_fits(origin.function, ORIGIN_LARGEST_FUNCTION) << ORIGIN_FUNCTION_BITS |
-        if_it_fits(origin.lua_function, ORIGIN_LARGEST_FUNCTION);
+    const uint64_t functions = if_it_fits(origin.function, ORIGIN_LARGEST_FUNCTION)
+                                   << ORIGIN_FUNCTION_BITS |
+                               if_it_fits(origin.lua_function, ORIGIN_LARGEST_FUNCTION);
     return functions << ORIGIN_LINE_BITS | if_it_fits(origin.line, ORIGIN_LARGEST_LINE);
 }
 

@@ -46,7 +46,8 @@ enum ring_extra {
 };
 
 enum {
-    RING_HEAP_REQUEST_SLOTS = 4096 /* states whose numbers are this far apart share their requests */
+    RING_HEAP_REQUEST_SLOTS =
+        4096 /* states whose numbers are this far apart share their requests */
 };
 
 enum ring_trouble {

@@ -346,7 +346,8 @@ static unsigned wait_for_event(const struct interactive *screen, struct pollfd f
         until = MIN(until, screen->refresh.due_ns);
     if (is_updating(screen) && has_script_pty(screen) && !takes_output)
         until = MIN(until, screen->output_at);
-    if (screen->stop_job.is_started || (!has_ended(screen) && heap_status_is_busy(&screen->run.heap)))
+    if (screen->stop_job.is_started ||
+        (!has_ended(screen) && heap_status_is_busy(&screen->run.heap)))
         until = MIN(until, now + HEAP_SCREEN_INTERVAL_NS);
     if (!screen->on_screen)
         until = MIN(until, now + USER_TTY_FOREGROUND_CHECK_NS);

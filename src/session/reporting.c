@@ -138,7 +138,8 @@ static bool write_files(struct target *target, struct error *message)
 
 bool reporting_has_written(const struct reporting *reporting)
 {
-    return reporting->files_are_written || !outputs_first_for(reporting->target->settings, DESTINATION_FILES);
+    return reporting->files_are_written ||
+           !outputs_first_for(reporting->target->settings, DESTINATION_FILES);
 }
 
 void reporting_write(struct reporting *reporting, enum write_trigger trigger)

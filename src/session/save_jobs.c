@@ -34,7 +34,8 @@ static void write_file(void *context)
 }
 
 bool save_jobs_add(struct save_job **jobs, const struct settings *settings,
-                   const struct report *report, const char *path, const struct save_walk *walk, int done_fd, struct error *error)
+                   const struct report *report, const char *path, const struct save_walk *walk,
+                   int done_fd, struct error *error)
 {
     struct save_job *save = calloc(1, sizeof *save);
     if (!save || !(save->snapshot = snapshot_copy(report->snapshot))) {

@@ -27,7 +27,8 @@ struct save_job {
 
 /* Adds a job that writes a copy of the report; with no path, to a new dated file. */
 bool save_jobs_add(struct save_job **jobs, const struct settings *settings,
-                   const struct report *report, const char *path, const struct save_walk *walk, int done_fd, struct error *error);
+                   const struct report *report, const char *path, const struct save_walk *walk,
+                   int done_fd, struct error *error);
 
 /* Waits for a job and unlinks it. Returns whether the file was written. */
 bool save_jobs_remove(struct save_job **link, struct error *message);

@@ -19,7 +19,7 @@ struct admission {
     bool tsc, has_accounts;
     unsigned extras;
     atomic_bool wants_final_holders; /* what a new ring is told */
-    atomic_bool has_admitted; /* any ring; it is set before that ring's Lua runs a script */
+    atomic_bool has_admitted;        /* any ring; it is set before that ring's Lua runs a script */
 
     pthread_mutex_t lock; /* guards the rest */
     bool collecting;      /* what a new ring starts with */

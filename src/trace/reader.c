@@ -20,7 +20,8 @@ enum {
     QUICK_TICKS = 250,
     WAKING_TICKS = 3, /* after an idle time, the hook uses the stopwatch for so many ticks */
     RESUME_AGAIN_US = 2000,
-    FIRST_SIGNAL_MS = 5, /* for a request that is not noticed; then at twice the interval each time */
+    FIRST_SIGNAL_MS =
+        5, /* for a request that is not noticed; then at twice the interval each time */
     RAREST_SIGNAL_MS = 1000,
     CLOCK_SKEW_US = 100000,        /* far more than processors' clocks ever differ by */
     PREFAULTED_WORDS = 128 * 1024, /* how far ahead of the tail the ring's pages are touched */

@@ -56,7 +56,7 @@ struct reader {
     bool heap_is_still;   /* its size was the same at the tick before, and the gc was not running */
     struct task_account account; /* at the latest tick */
     pid_t account_tid;
-    unsigned heap_request; /* the latest number that the ring has been given */
+    unsigned heap_request;                      /* the latest number that the ring has been given */
     uint64_t signal_due_ns, signal_interval_ns; /* while the writer has not noticed that request */
     uint64_t
         cpu_ns; /* the reader thread's processor time at its latest tick on a shared one; or 0 */

@@ -102,7 +102,8 @@ static void link_rows(struct holder_list *list, const bool *is_shown, struct key
     size_t count = 0;
     for (uint32_t row = (uint32_t)list->holders.row_count - 1; row > 0; row--)
         if (is_shown[row])
-            order[count++] = (struct keyed){ (uint64_t)weight_of(list, row) ^ UINT64_C(1) << 63, row };
+            order[count++] =
+                (struct keyed){ (uint64_t)weight_of(list, row) ^ UINT64_C(1) << 63, row };
     sort_keyed(order, count, order + count);
     for (uint32_t row = 0; row < list->holders.row_count; row++) {
         const uint8_t depth = row ? list->items[list->holders.rows[row].parent].depth + 1 : 0;
@@ -130,10 +131,10 @@ static void open_by_weight(struct holder_list *list, const struct model *model)
         if (child && *model->filter)
             holders_path(&list->holders, row, path);
         list->items[row].is_open =
-            child && (!model_filter_is_in(model, path) ||
-                      (weight > least && weight_of(list, child) > weight / 2 &&
-                       (holder_list_has_focus(list) ||
-                        list->holders.rows[child].kind != HOLDER_ELEMENTS)));
+            child &&
+            (!model_filter_is_in(model, path) ||
+             (weight > least && weight_of(list, child) > weight / 2 &&
+              (holder_list_has_focus(list) || list->holders.rows[child].kind != HOLDER_ELEMENTS)));
     }
     list->selected = list->items[0].first_child;
 }

@@ -132,7 +132,8 @@ static void update_totals(struct model *model)
 static void update_wall(struct model *model)
 {
     forget_derived_snapshots(model);
-    if (model_is_narrowed(model) && !(model->narrowed = track_set_narrow(&model->narrowed_to, model->all))) {
+    if (model_is_narrowed(model) &&
+        !(model->narrowed = track_set_narrow(&model->narrowed_to, model->all))) {
         model->narrowed_to = (struct track_set){ 0 };
         model->out_of_memory = true;
     }

@@ -106,7 +106,7 @@ START_TEST(peak_is_of_the_fullest_moment)
         profile_of((enum lua_version)_i, "",
                    "local function early() return { ('a'):rep(3e6) } end\n"
                    "local function late() return { ('b'):rep(1e6) } end\n"
-                   "local function passing() return #('c'):rep(9e6) end\n"
+                   "local function passing() local t = {} for i = 1, 5e5 do t[i] = i end end\n"
                    "collectgarbage 'stop' kept = early() passing() collectgarbage()\n"
                    "kept = nil collectgarbage() kept = late() collectgarbage()\n");
     ck_assert_uint_eq(line_at(profile, 1).peak_bytes / 100000, 30);

@@ -56,7 +56,12 @@ static struct snapshot *complete_snapshot(void)
     sketch_tracks(sketch, 3, 1);
     const struct made_up_holder holders[] = {
         { 0, HOLDER_GLOBAL, "Bus", 1, 56, { 0 } },
-        { 1, HOLDER_FIELD, "[\"ü\"]", 300, 70000, { FUNCTION_FIRST_REAL + 1, FUNCTION_FIRST_REAL, 9 } },
+        { 1,
+          HOLDER_FIELD,
+          "[\"ü\"]",
+          300,
+          70000,
+          { FUNCTION_FIRST_REAL + 1, FUNCTION_FIRST_REAL, 9 } },
     };
     made_up_walk(sketch, 2, holders, 1);
     made_up_walk(sketch, 2, holders, 2);

@@ -88,7 +88,8 @@ START_TEST(census_runs_no_finalizer_and_saves_no_path)
     ck_assert_str_eq(run_command(PROFILED " --memory --lua \"$LUA\" s.lua").out, "end\n");
     assert_half_is_live();
     ck_assert_uint_eq(saved_profile()->walk_count, 0);
-    assert_refused(run_command("$LUATOP -r run.luatop -o x.holders.csv"), 125, "no heap was walked");
+    assert_refused(run_command("$LUATOP -r run.luatop -o x.holders.csv"), 125,
+                   "no heap was walked");
 }
 END_TEST
 
@@ -187,9 +188,8 @@ END_TEST
 START_TEST(closed_states_of_a_host_count_until_another_begins)
 {
     luas_build_host((enum lua_version)_i);
-    const struct outcome outcome =
-        run_command(HOLDERS "--exec ./host open " FILL("early") "close open " FILL(
-            "one") "open " FILL("two") "close close");
+    const struct outcome outcome = run_command(HOLDERS "--exec ./host open " FILL(
+        "early") "close open " FILL("one") "open " FILL("two") "close close");
     ck_assert_int_eq(outcome.status, 0);
     assert_holds("one", 1);
     assert_holds("two", 1);

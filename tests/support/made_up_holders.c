@@ -21,7 +21,8 @@ static struct walk_tree *make_tree(const struct made_up_holder *rows, size_t cou
         const struct made_up_holder *own = &rows[row - 1];
         holders.rows[row] = (struct holder){ own->bytes, own->objects, own->parent,
                                              (uint32_t)holders.labels_size, (uint8_t)own->kind };
-        holders.shares[row - 1] = (struct holder_share){ origin_pack(own->origin), own->bytes, row };
+        holders.shares[row - 1] =
+            (struct holder_share){ origin_pack(own->origin), own->bytes, row };
         const char *end = stpcpy(holders.labels + holders.labels_size, own->label);
         holders.labels_size = (size_t)(end + 1 - holders.labels);
     }

@@ -2,7 +2,7 @@
 #ifndef LUATOP_TRACE_BLOCK_DECODER_H
 #define LUATOP_TRACE_BLOCK_DECODER_H
 
-#include "trace/decoder.h"
+#include "trace/decoder_state.h"
 
 /*
  * Decodes the record at `words`, which is an allocation, a release, a resize or the end of a sweep.

@@ -24,7 +24,7 @@ static const struct {
 } nonsense[] = {
     { false, HEAP_WALK_CHUNK, "" },
     { false, HEAP_WALK_REFUSED, "" },
-    { true, HEAP_COLLECTED + 1, "" },
+    { true, HEAP_RUN_RESUMED + 1, "" },
     { true, HEAP_WALK_CHUNK, "odd" },
     { true, HEAP_WALK_CHUNK, "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF" },
 };

@@ -100,12 +100,15 @@ START_TEST(each_line_has_its_own_blocks)
 }
 END_TEST
 
+/* The strings are many, since Lua 5.1 keeps a buffer of a good part of the longest. */
 START_TEST(peak_is_of_the_fullest_moment)
 {
     const struct snapshot *profile =
         profile_of((enum lua_version)_i, "",
-                   "local function early() return { ('a'):rep(3e6) } end\n"
-                   "local function late() return { ('b'):rep(1e6) } end\n"
+                   "local function early() local t = {} "
+                   "for i = 1, 30 do t[i] = string.char(i):rep(1e5) end return t end\n"
+                   "local function late() local t = {} "
+                   "for i = 1, 10 do t[i] = string.char(i):rep(1e5) end return t end\n"
                    "local function passing() local t = {} for i = 1, 5e5 do t[i] = i end end\n"
                    "collectgarbage 'stop' kept = early() passing() collectgarbage()\n"
                    "kept = nil collectgarbage() kept = late() collectgarbage()\n");

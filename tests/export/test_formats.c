@@ -8,6 +8,7 @@
 #include "analysis/merge.h"
 #include "base/array.h"
 #include "export/saved.h"
+#include "support/made_up_holders.h"
 #include "support/readers.h"
 #include "support/sketch.h"
 #include "support/specimens.h"
@@ -159,9 +160,15 @@ static struct report odd_report(void)
 {
     struct snapshot *sketch = sketch_detail(specimen_made_up(SPECIMEN_ODD_NAMES),
                                             SKETCH_TRACED_DETAILS | CONTENT_SAMPLES);
-    return (struct report){ .snapshot = sketch_tracks(sketch, 3, 2),
-                            .sort = &columns[COLUMN_NAME],
-                            .max_rows = SIZE_MAX };
+    static const struct made_up_holder holders[] = {
+        { 0, HOLDER_GLOBAL, "cache", 1, 1500, { 0 } },
+        { 1, HOLDER_ELEMENTS, "[*]", 2000, 3000000, { 0 } },
+    };
+    sketch = sketch_tracks(sketch, 3, 2);
+    made_up_walk(sketch, 0, holders, ARRAY_LENGTH(holders));
+    made_up_walk(sketch, 1, holders, 1);
+    return (
+        struct report){ .snapshot = sketch, .sort = &columns[COLUMN_NAME], .max_rows = SIZE_MAX };
 }
 
 static void write_all(const char *folder, const struct report *report)

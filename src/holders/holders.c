@@ -77,18 +77,20 @@ static bool adds_up(const struct holders *holders, struct row_remainder *left)
     return true;
 }
 
-bool holders_are_valid(const struct holders *holders)
+bool holders_verify(const struct holders *holders, bool *is_valid)
 {
-    if (holders->row_count == 0)
-        return holders->share_count == 0;
-    if (holders->row_count > HOLDERS_MOST_ROWS || holders->share_count > HOLDERS_MOST_SHARES ||
-        holders->labels_size == 0 || holders->labels[holders->labels_size - 1] != '\0' ||
-        holders->rows[0].bytes > INT64_MAX || holders->rows[0].objects > INT64_MAX)
-        return false;
+    *is_valid = false;
+    if (holders->row_count == 0 || holders->row_count > HOLDERS_MOST_ROWS ||
+        holders->share_count > HOLDERS_MOST_SHARES || holders->labels_size == 0 ||
+        holders->labels[holders->labels_size - 1] != '\0' || holders->rows[0].bytes > INT64_MAX ||
+        holders->rows[0].objects > INT64_MAX)
+        return true;
     struct row_remainder *left = calloc(holders->row_count, sizeof *left);
-    const bool is_valid = left && adds_up(holders, left);
+    if (!left)
+        return false;
+    *is_valid = adds_up(holders, left);
     free(left);
-    return is_valid;
+    return true;
 }
 
 char *holders_append_step(const char *start, char *end, const char *label)

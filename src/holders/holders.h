@@ -68,8 +68,11 @@ void holders_free(struct holders *holders);
 /* False, with `copy` empty, when memory runs out. */
 bool holders_copy(struct holders *copy, const struct holders *holders);
 
-/* For a tree from a file: whether the functions here can use it, and its figures add up. */
-bool holders_are_valid(const struct holders *holders);
+/*
+ * For a tree from a file: finds whether the functions here can use it, and its figures add up.
+ * False when memory runs out.
+ */
+bool holders_verify(const struct holders *holders, bool *is_valid);
 
 /* The row's part of its path, such as `listeners`, `[*]` or `["a key"]`. */
 static inline const char *holders_label(const struct holders *holders, uint32_t row)

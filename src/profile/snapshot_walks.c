@@ -65,11 +65,9 @@ bool snapshot_import_walk(struct snapshot *snapshot, struct track_walk walk,
     return own->latest && !own->earlier == !walk.earlier;
 }
 
-static const char *tree_fault(const struct snapshot *snapshot, const struct holders *holders,
-                              uint64_t *sum)
+static const char *figures_fault(const struct snapshot *snapshot, const struct holders *holders,
+                                 uint64_t *sum)
 {
-    if (holders->row_count == 0 || !holders_are_valid(holders))
-        return "a tree of holders is impossible";
     const struct holder *all = &holders->rows[0];
     if (all->bytes > largest_sum || all->objects > largest_sum ||
         (*sum += all->bytes + all->objects) > largest_sum)
@@ -83,20 +81,32 @@ static const char *tree_fault(const struct snapshot *snapshot, const struct hold
     return NULL;
 }
 
-const char *snapshot_walks_fault(const struct snapshot *snapshot)
+static bool check_tree(const struct snapshot *snapshot, const struct walk_tree *tree, uint64_t *sum,
+                       const char **fault)
 {
-    const char *fault = NULL;
+    if (*fault || !tree)
+        return true;
+    bool is_valid;
+    if (!holders_verify(&tree->holders, &is_valid))
+        return false;
+    *fault =
+        is_valid ? figures_fault(snapshot, &tree->holders, sum) : "a tree of holders is impossible";
+    return true;
+}
+
+bool snapshot_check_walks(const struct snapshot *snapshot, const char **fault)
+{
     uint64_t sum = 0;
-    for (size_t i = 0; !fault && i < snapshot->walk_count; i++) {
+    for (size_t i = 0; !*fault && i < snapshot->walk_count; i++) {
         const struct track_walk *walk = &snapshot->walks[i];
         if (walk->track >= snapshot->track_count || !walk->latest ||
             !(snapshot->contents & CONTENT_MEMORY))
-            return "a tree of holders belongs nowhere";
-        fault = tree_fault(snapshot, &walk->latest->holders, &sum);
-        if (!fault && walk->earlier)
-            fault = tree_fault(snapshot, &walk->earlier->holders, &sum);
+            *fault = "a tree of holders belongs nowhere";
+        if (!check_tree(snapshot, walk->latest, &sum, fault) ||
+            !check_tree(snapshot, walk->earlier, &sum, fault))
+            return false;
     }
-    return fault;
+    return true;
 }
 
 bool snapshot_sum_holders(const struct snapshot *snapshot, bool is_earlier, struct holders *sum)

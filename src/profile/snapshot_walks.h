@@ -17,8 +17,8 @@ void snapshot_move_walks(struct snapshot *snapshot, const uint32_t *places);
 bool snapshot_import_walk(struct snapshot *snapshot, struct track_walk walk,
                           const uint32_t *functions);
 
-/* What is wrong with the walks; NULL if nothing is. */
-const char *snapshot_walks_fault(const struct snapshot *snapshot);
+/* Sets `fault`, unless it is set, to what is wrong with the walks. False when memory runs out. */
+bool snapshot_check_walks(const struct snapshot *snapshot, const char **fault);
 
 /*
  * Adds up the latest trees of all walks or, with `is_earlier`, those before them. A track that has

@@ -390,15 +390,14 @@ static bool compare_tree_with_table(const struct snapshot *snapshot, const char 
 bool snapshot_verify(const struct snapshot *snapshot, const char **fault)
 {
     static const char *(*const checks[])(const struct snapshot *) = {
-        table_fault,          tree_fault,      metrics_fault,       history_fault,
-        opcodes_fault,        summaries_fault, track_figures_fault, single_call_lists_fault,
-        snapshot_walks_fault,
+        table_fault,   tree_fault,      metrics_fault,       history_fault,
+        opcodes_fault, summaries_fault, track_figures_fault, single_call_lists_fault,
     };
     *fault = NULL;
     for (size_t i = 0; !*fault && i < ARRAY_LENGTH(checks); i++)
         *fault = checks[i](snapshot);
     if (!check_lists(snapshot, fault) || !check_track_ids(snapshot, fault) ||
-        !check_aborts(snapshot, fault))
+        !check_aborts(snapshot, fault) || !snapshot_check_walks(snapshot, fault))
         return false;
     if (!*fault && (snapshot->contents & CONTENT_CALL_SITES))
         *fault = call_sites_fault(snapshot);

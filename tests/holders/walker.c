@@ -111,10 +111,11 @@ static void walk_heap(lua_State *L, struct walk *walk, bool wants_references)
     walk->walk_ns = walked - start - walk->read_ns;
     walk->objects = graph_object_count(walk->graph);
     map_free(&walk->reported);
+    bool is_valid;
     if (!wants_references)
         graph_free(walk->graph);
     else if (!holders_build(&walk->holders, walk->graph, NULL) ||
-             !holders_are_valid(&walk->holders))
+             !holders_verify(&walk->holders, &is_valid) || !is_valid)
         walk->fault = "no valid tree";
     walk->graph = NULL;
     walk->build_ns = clock_monotonic_ns() - walked;

@@ -86,12 +86,12 @@ struct collector {
     bool in_pause; /* PAUSED or WAKING; cheaper for the allocator than the volatile `state` */
     bool sentinel_is_suspended;
     bool counted_white; /* vm_white when a cycle was last counted */
+    bool swept_white;   /* vm_white when the reader was last told of a sweep */
     pthread_t os_thread;
 
     /* The allocators that the wrappers in threads.c and allocations.c call. */
     struct allocator inner_for_threads, inner_for_allocations;
     uint64_t heap_before_large_block; /* see allocations.c */
-    bool swept_white;                 /* vm_white when the reader was last told of a sweep */
     struct pc_search pc_search;
     struct map chained_counts; /* by thread: instructions until its chained hook's count event */
     lua_State *_Atomic count_restarted; /* the latest thread whose entry there is out of date */

@@ -81,10 +81,11 @@ static void code_holders(struct coder *coder, struct holders *holders)
 /* A tree that is written is shared with other threads, so only a copy of its head is used. */
 static void code_tree(struct coder *coder, struct walk_tree **tree, size_t *items)
 {
-    struct holders holders = coder->out ? (*tree)->holders : (struct holders){ 0 };
+    const bool is_written = *tree;
+    struct holders holders = is_written ? (*tree)->holders : (struct holders){ 0 };
     code_holders(coder, &holders);
-    if (coder->out)
-        return;
+    if (is_written)
+        return; /* NOLINT(clang-analyzer-unix.Malloc): only reading allocates */
     *tree = walk_tree_new(&holders);
     *items += count_items(*tree);
     if (!*tree)

@@ -190,7 +190,7 @@ static void put_in_row(struct grouping *grouping, struct object_list objects, ui
         grouping->rows[object] = row;
 }
 
-/* It recurses no deeper than HOLDERS_MOST_DEPTH. */
+/* NOLINTNEXTLINE(misc-no-recursion): HOLDERS_MOST_DEPTH bounds it */
 static bool make_child_rows(struct grouping *grouping, struct open_row *parent)
 {
     const struct retention *retention = grouping->retention;

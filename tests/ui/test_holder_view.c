@@ -8,8 +8,9 @@
 #include "support/sketch.h"
 #include "support/suite.h"
 
+#define KIB UINT64_C(1024)
+
 enum {
-    KIB = 1024,
     SUMMARY_LINE = 4,
     FIRST_ROW = SUMMARY_LINE + 2,
 };
@@ -186,18 +187,18 @@ END_TEST
 
 static const struct {
     unsigned contents;
-    const char *lua;
     enum run_state state;
+    const char *lua;
     const char *keys, *answer;
 } refusals[] = {
-    { 0, "Lua 5.4.4", RUN_RUNNING, "G", "that key needs --memory\n" },
-    { 0, "Lua 5.4.4", RUN_RUNNING, "H", "that key needs --memory\n" },
-    { CONTENT_SAMPLES, "Lua 5.4.4", RUN_RUNNING, "9", "does not work with sampling" },
-    { CONTENT_SAMPLES, "LuaJIT 2.1", RUN_RUNNING, "G", "does not work on LuaJIT" },
-    { CONTENT_MEMORY, "Lua 5.4.4", RUN_SAVED, "G", "there is no program to ask" },
-    { 0, "Lua 5.4.4", RUN_SAVED, "G", "needs a profile made with --memory" },
-    { CONTENT_MEMORY, "Lua 5.4.4", RUN_SAVED, "9", "No heap was walked" },
-    { CONTENT_MEMORY, "Lua 5.4.4", RUN_EXITED, "9", "The script has ended" },
+    { 0, RUN_RUNNING, "Lua 5.4.4", "G", "that key needs --memory\n" },
+    { 0, RUN_RUNNING, "Lua 5.4.4", "H", "that key needs --memory\n" },
+    { CONTENT_SAMPLES, RUN_RUNNING, "Lua 5.4.4", "9", "does not work with sampling" },
+    { CONTENT_SAMPLES, RUN_RUNNING, "LuaJIT 2.1", "G", "does not work on LuaJIT" },
+    { CONTENT_MEMORY, RUN_SAVED, "Lua 5.4.4", "G", "there is no program to ask" },
+    { 0, RUN_SAVED, "Lua 5.4.4", "G", "needs a profile made with --memory" },
+    { CONTENT_MEMORY, RUN_SAVED, "Lua 5.4.4", "9", "No heap was walked" },
+    { CONTENT_MEMORY, RUN_EXITED, "Lua 5.4.4", "9", "The script has ended" },
 };
 
 START_TEST(key_says_why_it_cannot)

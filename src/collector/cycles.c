@@ -3,10 +3,14 @@
 #include "collector/allocations.h"
 
 enum {
-    SENTINELS = 8
+    SENTINELS = 8,
+    FINALIZER = SENTINELS + 1,
 };
 
-/* Its address is the registry's key for a table that holds the sentinels and is their metatable. */
+/*
+ * Its address is the registry's key for a table that holds the sentinels, then their finalizer, and
+ * is their metatable.
+ */
 static const char key;
 
 static void count(struct collector *collector, unsigned cycles)
@@ -23,7 +27,7 @@ static void count(struct collector *collector, unsigned cycles)
     collector_stream(collector)->gc_step = 0;
 }
 
-/* Lua passes over a finalizer that is no function, and so drops the sentinel. */
+/* A cycle drops the sentinel while that has no finalizer. The change allocates nothing. */
 static void suspend_while_deep(struct collector *collector, lua_State *L)
 {
     if (vm_may_fail_to_finalize(L) == collector->sentinel_is_suspended)
@@ -31,9 +35,9 @@ static void suspend_while_deep(struct collector *collector, lua_State *L)
     collector->sentinel_is_suspended = !collector->sentinel_is_suspended;
     if (api_get_registered(L, &key) == LUA_TTABLE) {
         if (collector->sentinel_is_suspended)
-            lua_pushboolean(L, false);
+            lua_pushnil(L);
         else
-            api_push_function(L, cycles_finalize);
+            api_get_item(L, -1, FINALIZER);
         lua_setfield(L, -2, "__gc");
     }
     api_pop(L, 1);
@@ -61,8 +65,10 @@ int cycles_finalize(lua_State *L)
 
 static int make_sentinels(lua_State *L)
 {
-    lua_createtable(L, SENTINELS, 1);
+    lua_createtable(L, FINALIZER, 1);
     api_push_function(L, cycles_finalize);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, -3, FINALIZER);
     lua_setfield(L, -2, "__gc");
     for (int i = 1; i <= SENTINELS; i++) {
         api_new_userdata(L, 0);

@@ -215,6 +215,8 @@ void events_take_slow_path(lua_State *L, int event)
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
+    if (unlikely(vm_may_fail_to_finalize(L) != collector->sentinel_is_suspended))
+        cycles_check(collector, L);
     record(collector, L, event);
     if (unlikely(stream->broken)) {
         collector_stop(collector);

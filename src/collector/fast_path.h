@@ -138,7 +138,8 @@ __attribute__((always_inline)) static inline void on_event(lua_State *L, lua_Deb
     } else if (unlikely(event->event != LUA_HOOKCALL)) {
         if (!vm_hides_tail_calls())
             on_tail_call(L, collector, LUA_HOOKTAILCALL);
-    } else if (unlikely(top[0] != (uintptr_t)vm_caller_of_call(frame))) {
+    } else if (unlikely(top[0] != (uintptr_t)vm_caller_of_call(frame) ||
+                        vm_nears_c_stack_overflow(L))) {
         events_take_slow_path(L, event->event);
     } else if (!vm_runs_lua(vm_top_record(L))) {
         on_c_call(L, collector);

@@ -103,6 +103,7 @@ struct vm_layout {
         uint8_t handler;    /* the innermost protected call's record on the C stack */
         uint8_t base_frame; /* the frame itself, or the address of the array that starts with it */
         uint8_t next_instruction; /* of the top frame, where that does not keep its own */
+        uint8_t c_calls;          /* 16 bits; 0 where a finalizer's error never reaches a script */
     } thread;
 
     struct {

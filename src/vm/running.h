@@ -161,14 +161,26 @@ static inline bool vm_was_resumed_after(const lua_State *L, const lua_State *oth
 }
 
 /*
- * Whether the thread's stack is so deep that it may be on its way to an overflow, where a finalizer
- * would overflow it again. 5.2 and 5.3 run the gc there, and raise that second error in the script.
+ * Lua allows 200 nested C calls, and a finalizer is one. Before 5.4, the error of one too many
+ * reaches the script.
+ */
+static inline bool vm_nears_c_stack_overflow(const lua_State *L)
+{
+    uint16_t c_calls;
+    memcpy(&c_calls, (const char *)L + VM_LAYOUT.thread.c_calls, sizeof c_calls);
+    return VM_LAYOUT.thread.c_calls && c_calls >= 190;
+}
+
+/*
+ * Whether the thread may be on its way to an overflow, where a finalizer would raise an error in
+ * the script. 5.2 and 5.3 run the gc even when Lua's own stack has overflowed.
  */
 static inline bool vm_may_fail_to_finalize(const lua_State *L)
 {
     const size_t deep = (size_t)VM_VALUE_SIZE << 18;
-    return (VM_LAYOUT.version == VM_LUA_5_2 || VM_LAYOUT.version == VM_LUA_5_3) &&
-           vm_word(L, VM_THREAD_TOP) - vm_word(L, VM_LAYOUT.thread.stack) > deep;
+    return vm_nears_c_stack_overflow(L) ||
+           ((VM_LAYOUT.version == VM_LUA_5_2 || VM_LAYOUT.version == VM_LUA_5_3) &&
+            vm_word(L, VM_THREAD_TOP) - vm_word(L, VM_LAYOUT.thread.stack) > deep);
 }
 
 /* A thread's hook and its settings. On LuaJIT, all threads of a state share them. */

@@ -204,8 +204,25 @@ START_TEST(a_cycle_that_a_full_collection_ends_is_counted)
 }
 END_TEST
 
+/* A cycle ends at every depth, also at the one where Lua has no room to call a finalizer. */
+START_TEST(counting_cycles_does_not_overflow_the_c_stack)
+{
+    luas_use(_i);
+    write_file("s.lua", "local depth\n"
+                        "local function dive()\n"
+                        "  collectgarbage() depth = depth + 1 string.gsub('x', 'x', dive)\n"
+                        "end\n"
+                        "for _ = 1, 3 do depth = 0 print(pcall(dive)) print(depth) end");
+    const struct outcome outcome =
+        run_like_plain_lua("LUATOP_TEST_OPTIONS=\"--lua $LUA\";", "s.lua");
+    ck_assert_ptr_nonnull(strstr(outcome.out, "stack overflow"));
+    ck_assert_uint_gt(saved_profile()->gc_cycles, 500);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, counting_cycles_does_not_overflow_the_c_stack, 0, LUA_VERSIONS);
     tcase_add_loop_test(tests, short_steps_add_up, 0, EVERY_WAY);
     tcase_add_loop_test(tests, full_collections_have_the_time_that_the_script_measures, 0,
                         TRACED_AND_SAMPLED);

@@ -12,7 +12,7 @@ static const struct vm_layout vm_lua_5_1 = {
     .tail_calls = VM_TAIL_CALL_AS_A_CALL,
     .has_bare_tags = true,
     .thread = { .status = 10, .allows_hook = 101, .global = 32, .frame = 40, .stack = 64,
-                .handler = 168, .base_frame = 80, .next_instruction = 48 },
+                .handler = 168, .base_frame = 80, .next_instruction = 48, .c_calls = 96 },
     .frame = { .size_in_array = 40, .function = 8, .next_instruction = 24, .flags = 32,
                .tail_calls = 36 },
     .global = { .allocator = 16, .heap = 112, .heap_form = VM_HEAP_SECOND, .registry = 160,

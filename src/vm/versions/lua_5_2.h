@@ -11,7 +11,7 @@ static const struct vm_layout vm_lua_5_2 = {
     .registry_index = -1001000, .upvalue_index = -1001000,
     .tail_calls = VM_TAIL_CALL_ABOVE,
     .thread = { .status = 10, .allows_hook = 73, .global = 24, .frame = 32, .stack = 56,
-                .handler = 112, .base_frame = 128 },
+                .handler = 112, .base_frame = 128, .c_calls = 70 },
     .frame = { .next_instruction = 56, .flags = 32, .registers = 48, .top = 8,
                .is_lua = 0x01 << 16, .is_tail = 0x40 << 16, .is_interrupted = 0x02 << 16 },
     .global = { .heap = 16, .registry = 64, .white = 84, .phase = 85, .kind = 86,

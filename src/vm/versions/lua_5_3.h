@@ -12,7 +12,7 @@ static const struct vm_layout vm_lua_5_3 = {
     .tail_calls = VM_TAIL_CALL_ABOVE,
     .integer_tag = VM_TAG_OTHER_NUMBER,
     .thread = { .status = 12, .allows_hook = 204, .global = 24, .frame = 32, .stack = 56,
-                .handler = 88, .base_frame = 96 },
+                .handler = 88, .base_frame = 96, .c_calls = 198 },
     .frame = { .next_instruction = 40, .flags = 64, .registers = 32, .top = 8,
                .is_lua = 0x02 << 16, .is_tail = 0x20 << 16, .is_interrupted = 0x04 << 16 },
     .global = { .heap = 16, .registry = 64, .white = 84, .phase = 85,

@@ -51,6 +51,9 @@ START_TEST(signals_arrive_and_the_thread_runs_on_however_luatop_ends)
     static const int endings[] = { SIGKILL, SIGTERM, SIGSEGV };
     const pid_t lua = start_luajit(text_of(COUNTS_SIGNALS, SIGRTMIN));
     uint64_t sent = 0;
+    /* The fault is deliberate, and nothing for a sanitizer to report. */
+    const char *options = getenv("ASAN_OPTIONS");
+    setenv("ASAN_OPTIONS", text_of("%s:handle_segv=0", options ? options : ""), true);
     for (unsigned round = 0; round < 12; round++) {
         const pid_t luatop = start_command(
             "ulimit -c 0; rm -f p.luatop; exec $LUATOP -b -o p.luatop --rate 10000 -p %d", lua);

@@ -139,6 +139,7 @@ static const struct snapshot *profile_of_script(int variant)
  */
 static double over_plain_time(int variant, enum metric metric)
 {
+    skip_unless(!SANITIZED, "needs a build without sanitizers, which slow only the profiled run");
     uint64_t profiled_ns = UINT64_MAX;
     double plain_seconds = DBL_MAX;
     for (int round = 0; round < 4; round++) {
@@ -211,7 +212,6 @@ static const char *const slow_lines[] = {
 
 START_TEST(slow_instruction_shows_on_its_line)
 {
-    skip_unless(!SANITIZED, "needs a build without sanitizers, which slow comparisons down");
     write_file("s.lua", text_of("%slocal began = os.clock() work() print(os.clock() - began)",
                                 slow_lines[_i / 4]));
     ck_assert_double_eq_tol(over_plain_time(_i, METRIC_EXCL), 1.1, 0.5);

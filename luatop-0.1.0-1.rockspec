@@ -15,15 +15,15 @@ external_dependencies = {
 }
 build = {
   type = "command",
-  -- The sources are those of the libraries that make builds; the linker drops what is unused.
+  -- The sources are those of make's libraries, less the command's; the linker drops what is unused.
   build_command = [[mkdir -p build-rock && \
     sh src/export/embed.sh src/export/*.js src/export/*.css >build-rock/svg_assets.c && \
     $(CC) $(CFLAGS) $(LIBFLAG) -o build-rock/luatop.so \
     -std=c11 -pthread -fvisibility=hidden -ffunction-sections -fdata-sections \
     -D_GNU_SOURCE -DPACKAGE_VERSION='"]] .. release .. [["' -DPACKAGE_STRING='"luatop " PACKAGE_VERSION' \
     -Isrc -I'$(ZLIB_INCDIR)' \
-    build-rock/svg_assets.c src/module/*.c `grep -Eohw \
-      'src/(base|os|vm|ring|profile|collector|sample|trace|analysis|export)/[a-z0-9_/]+[.]c' src/*/local.mk` \
+    build-rock/svg_assets.c src/module/*.c \
+    `grep -Eohw 'src/[a-z0-9_/]+[.]c' src/*/local.mk | grep -Ev '^src/(cli|session|ui)/'` \
     -Wl,--gc-sections,-z,nodelete -L'$(ZLIB_LIBDIR)' -lz -ldl]],
   install = { lib = { luatop = "build-rock/luatop.so" } },
   copy_directories = {},

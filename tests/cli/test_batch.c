@@ -234,13 +234,14 @@ static const struct {
 
 START_TEST(script_starts_as_under_lua)
 {
-    write_file("s.lua", text_of("%s print(...) print(arg[0], arg[-1], arg[-2])\n"
+    /* The timed wait is the last, so that it cannot take on the scheduler's delay of another. */
+    write_file("s.lua", text_of("os.execute 'ls /proc/$PPID/fd' %s\n"
+                                "print(...) print(arg[0], arg[-1], arg[-2])\n"
                                 "for line in io.lines '/proc/self/status' do\n"
                                 "  if line:find '^Sig[BI]' or line:find '^Threads' then\n"
                                 "    print(line)\n"
                                 "  end\n"
-                                "end\n"
-                                "os.execute 'ls /proc/$PPID/fd'\n",
+                                "end\n",
                                 script));
     run_like_plain_lua(ways_to_start[_i].before, ways_to_start[_i].after);
     const struct snapshot *profile = saved_profile();

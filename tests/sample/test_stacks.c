@@ -349,7 +349,9 @@ START_TEST(short_lived_code_keeps_its_name)
                  100);
     assert_share(snapshot, "*;brief", 15, 85);
     ck_assert_uint_le(snapshot_row_count(snapshot), 6);
-    ck_assert_uint_le(snapshot->samples_discarded * 20, snapshot->samples);
+    /* Under TSan a sample takes several times as long, so more chunks are gone before its end. */
+    if (!THREAD_SANITIZED)
+        ck_assert_uint_le(snapshot->samples_discarded * 20, snapshot->samples);
 }
 END_TEST
 

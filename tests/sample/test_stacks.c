@@ -349,8 +349,8 @@ START_TEST(short_lived_code_keeps_its_name)
                  100);
     assert_share(snapshot, "*;brief", 15, 85);
     ck_assert_uint_le(snapshot_row_count(snapshot), 6);
-    /* Under TSan a sample takes several times as long, so more chunks are gone before its end. */
-    if (!THREAD_SANITIZED)
+    /* A sanitizer makes a sample longer, so more chunks are gone before its end. */
+    if (!SANITIZED)
         ck_assert_uint_le(snapshot->samples_discarded * 20, snapshot->samples);
 }
 END_TEST

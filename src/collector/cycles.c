@@ -106,10 +106,13 @@ void cycles_start(struct collector *collector, lua_State *L)
 
 void cycles_check(struct collector *collector, lua_State *L)
 {
+    const bool was_suspended = collector->sentinel_is_suspended;
     suspend_while_deep(collector, L);
-    if (vm_white(collector->global) == collector->counted_white ||
-        !vm_has_finalized(collector->global))
-        return;
-    count(collector, 1);
-    cycles_start(collector, L);
+    if (vm_white(collector->global) != collector->counted_white &&
+        vm_has_finalized(collector->global)) {
+        count(collector, 1);
+        cycles_start(collector, L);
+    } else if (was_suspended && !collector->sentinel_is_suspended && !collector->sentinel) {
+        cycles_start(collector, L);
+    }
 }

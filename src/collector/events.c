@@ -76,6 +76,7 @@ static bool follow(struct collector *collector, lua_State *L, int event,
 {
     struct stacks *stacks = &collector->stacks;
     vm_allow_steps_while_closing(L);
+    cycles_check(collector, L); /* the event may follow a stack overflow */
     while (stacks->running->L != L && stacks_thread_has_left(stacks)) {
         /* Frames that end without events may also mean that the hook was taken away. */
         if (!stacks_is_empty(stacks))
@@ -215,7 +216,7 @@ void events_take_slow_path(lua_State *L, int event)
         if (collector->state != COLLECTOR_COLLECTING)
             return;
     }
-    if (unlikely(vm_may_fail_to_finalize(L) != collector->sentinel_is_suspended))
+    if (unlikely(collector->sentinel_is_suspended || vm_may_fail_to_finalize(L)))
         cycles_check(collector, L);
     record(collector, L, event);
     if (unlikely(stream->broken)) {

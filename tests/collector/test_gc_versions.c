@@ -216,7 +216,9 @@ START_TEST(counting_cycles_does_not_overflow_the_c_stack)
     const struct outcome outcome =
         run_like_plain_lua("LUATOP_TEST_OPTIONS=\"--lua $LUA\";", "s.lua");
     ck_assert_ptr_nonnull(strstr(outcome.out, "stack overflow"));
-    ck_assert_uint_gt(saved_profile()->gc_cycles, 500);
+    const double depth = strtod(strchr(outcome.out, '\n'), NULL);
+    ck_assert_double_gt(depth, 100);
+    ck_assert_double_eq_tol((double)saved_profile()->gc_cycles, 3 * depth, 10);
 }
 END_TEST
 
